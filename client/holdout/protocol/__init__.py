@@ -1,0 +1,1 @@
+"""What the client and the server must agree on, byte for byte."""

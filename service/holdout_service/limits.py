@@ -1,0 +1,30 @@
+"""How much the vault takes at once."""
+
+from dataclasses import dataclass
+
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The operator sets each through HOLDOUT_ and its name in capitals."""
+
+    max_upload_bytes: int = 2**30
+    max_unpacked_bytes: int = 2**31
+    max_rows: int = 20_000_000
+    max_columns: int = 10_000
+    max_pipeline_bytes: int = 2**20
+    max_pipeline_depth: int = 64
+
+    def require(self, limit: str, amount: int, what: str) -> None:
+        """Refuse an `amount` past the limit called `limit`; `what` is, say, "rows in a file"."""
+        most: int = getattr(self, limit)
+        if amount > most:
+            setting = f"HOLDOUT_{limit.upper()}"
+            raise Refusal(
+                Code.TOO_LARGE,
+                f"This vault takes at most {most:,} {what}. "
+                f"Send less, or ask its operator to raise {setting}.",
+                limit=setting,
+            )

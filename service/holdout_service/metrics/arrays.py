@@ -1,0 +1,97 @@
+"""The validated arrays that metrics take, with one row per test row (in ranking, per query).
+
+| task               | `Truth.values`                  | `Predicted.values`          | `.scores`    |
+|--------------------|---------------------------------|-----------------------------|--------------|
+| binary             | class indexes, (rows,)          | the same                    | (rows,)      |
+| multiclass         | class indexes, (rows,)          | the same                    | (rows, k)    |
+| multilabel         | booleans, (rows, k)             | the same                    | (rows, k)    |
+| regression         | float64, (rows, targets)        | the same                    |              |
+| ranking            | List(Struct(document, grade))   | List(String), best first    |              |
+| text               | List(String) of references      | String                      |              |
+| spans              | List(String) of tags            | the same, of equal lengths  |              |
+
+The first four are numpy arrays and the rest polars Series. A binary score points to the positive
+class. A (rows, k) matrix of scores may be float32, so that a large one is never widened whole.
+"""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Values = NDArray[Any] | pl.Series
+
+
+class Task(StrEnum):
+    BINARY = "binary"
+    MULTICLASS = "multiclass"
+    MULTILABEL = "multilabel"
+    REGRESSION = "regression"
+    RANKING = "ranking"
+    TEXT = "text"
+    SPANS = "spans"
+
+
+class Takes(StrEnum):
+    """What a metric needs from a prediction file."""
+
+    CLASS = "classes"
+    SCORE = "scores"  # any finite numbers: only their order counts
+    PROBABILITY = "probabilities"
+    NUMBER = "numbers"
+    RANKING = "rankings"
+    TEXT = "texts"
+    TAGS = "tags"
+
+
+class Normalisation(StrEnum):
+    """What is done to answers and references before they are compared."""
+
+    NONE = "none"
+    LOWERCASE = "lowercase"
+    SQUAD = "squad"  # lower case, without punctuation, articles or repeated spaces
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Truth:
+    """A test set's labels. It has no repr, so that no traceback or log line shows one."""
+
+    task: Task
+    values: Values
+    class_count: int = 0
+    positive: int | None = None
+    weights: Floats | None = None
+    groups: Ints | None = None  # codes from 0; some may be unused after `take`
+    normalisation: Normalisation = Normalisation.NONE
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            values=self.values[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predicted:
+    """Predictions in the labels' row order. A part that no metric takes may be None."""
+
+    values: Values | None = None
+    scores: Floats | None = None
+
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            values=None if self.values is None else self.values[rows],
+            scores=None if self.scores is None else self.scores[rows],
+        )
