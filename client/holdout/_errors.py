@@ -1,0 +1,117 @@
+"""One error tree, and the way from a problem document to its class."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from holdout._results import Problem, Result, parse_time
+from holdout.protocol.codes import Code
+
+
+class HoldoutError(Exception):
+    """Base of all errors. `code` is stable; `document` is the RFC 9457 problem document."""
+
+    code: str = "error"
+
+    def __init__(self, message: str, document: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.document = dict(document or {"code": self.code, "detail": message})
+        self.code = self.document["code"]
+
+
+class InvalidFile(HoldoutError):
+    """A file was refused, and nothing was spent."""
+
+    code = Code.INVALID_FILE.value
+
+    @property
+    def problems(self) -> list[Problem]:
+        found = self.document.get("problems")
+        if not found:
+            return [Problem(self.code, self.document["detail"])]
+        return [Problem.parse(problem) for problem in found]
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class InvalidPipeline(HoldoutError):
+    """A pipeline cannot be frozen as it is."""
+
+    code = Code.INVALID_PIPELINE.value
+
+
+class AlreadyScored(HoldoutError):
+    """The spec has been scored with other predictions."""
+
+    code = Code.ALREADY_SCORED.value
+
+    @property
+    def result(self) -> Result:
+        """The first result, which stands."""
+        return Result.parse(self.document["result"])
+
+
+class BudgetSpent(HoldoutError):
+    """No look is left: for good, or until `resets_at`."""
+
+    code = Code.BUDGET_SPENT.value
+
+    @property
+    def resets_at(self) -> datetime | None:
+        return parse_time(self.document.get("resets_at"))
+
+
+class Closed(HoldoutError):
+    """The test set takes no submissions: no longer, or not yet."""
+
+    code = Code.CLOSED.value
+
+
+class NotAllowed(HoldoutError):
+    """The token is not valid, or its user lacks the role."""
+
+    code = Code.NOT_ALLOWED.value
+
+
+class NotFound(HoldoutError):
+    """There is no such thing, or none that the caller may see."""
+
+    code = Code.NOT_FOUND.value
+
+
+class Unreachable(HoldoutError):
+    """The vault did not answer, also after retries."""
+
+    code = "unreachable"
+
+
+class VerificationFailed(HoldoutError):
+    """A proof does not hold, or the log is not the one seen before."""
+
+    code = "verification_failed"
+
+    @property
+    def result(self) -> Result | None:
+        """What the vault answered, if a submission brought this to light."""
+        return Result.parse(self.document["result"]) if "result" in self.document else None
+
+
+_CLASSES: dict[str, type[HoldoutError]] = {
+    Code.UNAUTHENTICATED: NotAllowed,
+    Code.NOT_ALLOWED: NotAllowed,
+    Code.NOT_FOUND: NotFound,
+    Code.ALREADY_SCORED: AlreadyScored,
+    Code.BUDGET_SPENT: BudgetSpent,
+    Code.CLOSED: Closed,
+    Code.TOO_LARGE: InvalidFile,
+    Code.INVALID_FILE: InvalidFile,
+    Code.INVALID_PIPELINE: InvalidPipeline,
+    Code.RATE_LIMITED: Unreachable,
+    Code.BUSY: Unreachable,
+    Code.UNAVAILABLE: Unreachable,
+}
+
+
+def error_for(document: Mapping[str, Any]) -> HoldoutError:
+    return _CLASSES.get(document["code"], HoldoutError)(document["detail"], document)

@@ -1,0 +1,103 @@
+"""The words of the log, and which role may do what."""
+
+from enum import StrEnum, auto
+
+# Entrants that are no user or team.
+EVERYONE = "everyone"  # all who submit to a shared set
+BASELINES = "baselines"  # the custodians of a competition
+
+
+class Role(StrEnum):
+    CUSTODIAN = auto()
+    SUBMITTER = auto()
+    REVIEWER = auto()
+
+
+class Outcome(StrEnum):
+    OK = auto()
+    REPLAYED = auto()  # the same request again: answered as before, and nothing changed
+    KNOWN = auto()  # a new spec with predictions that were scored before: no look spent
+    REFUSED = auto()
+
+
+class Action(StrEnum):
+    # In a test set's log.
+    SEAL = auto()
+    WARN = auto()  # what the vault noticed about a set, for its custodians and reviewers
+    SHOW = auto()
+    DESCRIBE = auto()
+    GRANT = auto()
+    REVOKE = auto()
+    TRANSFER = auto()
+    LIST_GRANTS = auto()
+    FREEZE = auto()
+    LIST_SPECS = auto()
+    SHOW_SPEC = auto()
+    FETCH_TEMPLATE = auto()
+    FETCH_INPUTS = auto()
+    FETCH_LABELS = auto()
+    CHECK = auto()
+    SUBMIT = auto()
+    SCORE_PRIVATE = auto()  # follows a submit, so that its body can open later than the submit's
+    COMPARE = auto()
+    LEADERBOARD = auto()
+    PICK = auto()
+    TOP_UP = auto()
+    RESCHEDULE = auto()
+    DISQUALIFY = auto()
+    CLOSE = auto()
+    REVEAL = auto()
+    RETIRE = auto()
+
+    # In both kinds of log.
+    READ_LOG = auto()
+    PROVE = auto()  # a checkpoint or a proof; logged only when refused
+    JOIN_TEAM = auto()
+    LEAVE_TEAM = auto()
+
+    # In the vault's own log.
+    CREATE_VAULT = auto()
+    LIST_TEST_SETS = auto()
+    LIST_METRICS = auto()
+    SIZE = auto()
+    WHOAMI = auto()
+    SHOW_KEY = auto()
+    ADD_USER = auto()
+    IMPORT_USERS = auto()
+    LIST_USERS = auto()
+    CHANGE_USER = auto()
+    ADD_TEAM = auto()
+    LIST_TEAMS = auto()
+    CREATE_TOKEN = auto()
+    LIST_TOKENS = auto()
+    REVOKE_TOKEN = auto()
+    FAILED_LOGINS = auto()
+    RATE_LIMITED = auto()
+
+
+_CUSTODIANS = frozenset({Role.CUSTODIAN})
+_SUBMITTERS = frozenset({Role.CUSTODIAN, Role.SUBMITTER})
+
+_NEEDS = {
+    Action.DESCRIBE: _CUSTODIANS,
+    Action.GRANT: _CUSTODIANS,
+    Action.REVOKE: _CUSTODIANS,
+    Action.TOP_UP: _CUSTODIANS,
+    Action.RESCHEDULE: _CUSTODIANS,
+    Action.DISQUALIFY: _CUSTODIANS,
+    Action.CLOSE: _CUSTODIANS,
+    Action.REVEAL: _CUSTODIANS,
+    Action.RETIRE: _CUSTODIANS,
+    Action.FETCH_LABELS: _CUSTODIANS,
+    Action.LIST_GRANTS: frozenset({Role.CUSTODIAN, Role.REVIEWER}),
+    Action.FREEZE: _SUBMITTERS,
+    Action.CHECK: _SUBMITTERS,
+    Action.SUBMIT: _SUBMITTERS,
+    Action.SCORE_PRIVATE: _SUBMITTERS,
+    Action.PICK: frozenset({Role.SUBMITTER}),
+}
+
+
+def roles_for(action: Action) -> frozenset[Role]:
+    """The roles on a test set that allow `action`. Any role may read."""
+    return _NEEDS.get(action, frozenset(Role))
