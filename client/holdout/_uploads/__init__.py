@@ -1,0 +1,106 @@
+"""Turning whatever a script holds into a file that the vault reads."""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from holdout._errors import InvalidFile
+from holdout._libraries import is_a
+from holdout._uploads.arrays import as_array, is_array
+from holdout._uploads.columns import is_frame, is_keyed_by_id
+from holdout._uploads.ids import columns_with_ids
+from holdout._uploads.writers import write, write_json
+
+__all__ = ["are_shards", "as_upload"]
+
+
+def as_upload(
+    data: Any,
+    *,
+    ids: Any = None,
+    id_columns: Sequence[str] = (),
+    columns: Sequence[str] | None = None,
+) -> Path | bytes:
+    """Labels, inputs or predictions as a file: its path if it is one already, else its bytes.
+
+    `ids` go beside the values, by position. `id_columns` are the test set's, where known.
+    `columns` names the columns of a matrix. Equal input gives equal bytes.
+    """
+    if isinstance(data, str | os.PathLike | bytes | bytearray | memoryview) or _is_open(data):
+        if ids is not None or columns is not None:
+            raise InvalidFile(
+                "ids= and columns= go with values in memory, not with a file. "
+                "Put the ids and the header in the file."
+            )
+        return _as_file(data)
+
+    if ids is None and columns is None:
+        if is_array(data):
+            data = as_array(data)
+            if type(data).__name__ == "ndarray" and data.dtype.kind in "biuf":
+                return _npy(data)
+        elif _is_scores_by_id(data, id_columns):
+            return write_json(data)
+    return write(columns_with_ids(data, ids, id_columns, columns))
+
+
+def are_shards(data: object) -> bool:
+    """Whether `data` lists the parts of one table, as files or frames, rather than its values."""
+    if not isinstance(data, list | tuple) or not data:
+        return False
+    # A Path is never a class name, so a missing one is reported as a missing file. And
+    # os.path.isfile, unlike Path's, takes text that is too long to be a file's name.
+    return all(
+        is_frame(part)
+        or isinstance(part, os.PathLike)
+        or (isinstance(part, str) and os.path.isfile(part))  # noqa: PTH113
+        for part in data
+    )
+
+
+def _is_open(data: object) -> bool:
+    # A pandas object answers to the name of any of its columns, "read" included.
+    return not is_a(data, "pandas", "DataFrame", "Series") and hasattr(data, "read")
+
+
+def _as_file(data: Any) -> Path | bytes:
+    if isinstance(data, str | os.PathLike):
+        path = Path(os.path.expanduser(os.fsdecode(data)))  # noqa: PTH111 - Path's can raise
+        if os.path.isdir(path):  # noqa: PTH112
+            raise InvalidFile(f"{str(path)!r} is a folder. Name a file, or a list of files.")
+        if not os.path.exists(path):  # noqa: PTH110
+            raise InvalidFile(f"There is no file {str(path)[:200]!r}. Check the path.")
+        # A pipe can be read only once, and a retry has to send the same bytes.
+        return path if path.is_file() else path.read_bytes()
+    if not _is_open(data):
+        return bytes(data)
+    try:
+        # A buffer that was just written stands at its end.
+        if getattr(data, "seekable", bool)():
+            data.seek(0)
+        content = data.read()
+    except (OSError, ValueError) as error:
+        raise InvalidFile(
+            f"The open file cannot be read ({type(error).__name__}). Pass its path instead."
+        ) from None
+    return content.encode() if isinstance(content, str) else bytes(content)
+
+
+def _is_scores_by_id(data: object, id_columns: Sequence[str]) -> bool:
+    """{id: {class or document: score}}, which a column for each document would blow up."""
+    return (
+        isinstance(data, Mapping)
+        and all(isinstance(scores, Mapping) for scores in data.values())
+        and not any(isinstance(key, tuple) for key in data)
+        and is_keyed_by_id(data, id_columns)
+    )
+
+
+def _npy(array: Any) -> bytes:
+    import numpy as np
+
+    file = io.BytesIO()
+    np.save(file, np.ascontiguousarray(array), allow_pickle=False)
+    return file.getvalue()

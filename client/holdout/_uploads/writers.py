@@ -1,0 +1,128 @@
+"""Columns as Parquet where a library writes it, else as JSON. CSV would lose "" against null."""
+
+import io
+import json
+from collections.abc import Mapping, Set
+from datetime import date, datetime
+from enum import Enum
+from typing import Any
+
+from holdout._errors import InvalidFile
+from holdout._libraries import installed, is_a
+from holdout._uploads.columns import Columns, as_list
+
+_SCALARS = {str, int, float, bool, type(None), date, datetime}
+
+
+def write(columns: Columns) -> bytes:
+    if not any(map(len, columns.values())):
+        raise InvalidFile("There are no rows to send.")
+    try:
+        return _write(columns)
+    except UnicodeError:
+        raise InvalidFile(
+            "Some text is not valid Unicode. Decode it with its encoding, then send it again."
+        ) from None
+
+
+def write_json(data: Any) -> bytes:
+    return json.dumps(_plain(data), separators=(",", ":"), default=str).encode()
+
+
+def _write(columns: Columns) -> bytes:
+    typed = {
+        name: _of_one_type(column) if isinstance(column, list) else column
+        for name, column in columns.items()
+    }
+    if all(column is not None for column in typed.values()):
+        from_polars = any(is_a(column, "polars", "Series") for column in typed.values())
+        if installed("pyarrow") and not from_polars:
+            return _arrow_parquet(typed)
+        if installed("polars"):
+            return _polars_parquet(typed)
+    rows = zip(*map(as_list, columns.values()), strict=True)
+    return write_json([dict(zip(columns, row, strict=True)) for row in rows])
+
+
+def _arrow_parquet(columns: Columns) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    file = io.BytesIO()
+    # Page boundaries follow chunks, and equal tables must give equal bytes.
+    table = pa.table(columns).combine_chunks()
+    pq.write_table(table, file, use_dictionary=False, write_statistics=False)
+    return file.getvalue()
+
+
+def _polars_parquet(columns: Columns) -> bytes:
+    import polars as pl
+
+    file = io.BytesIO()
+    frame = pl.DataFrame({name: pl.Series(column) for name, column in columns.items()})
+    frame.rechunk().write_parquet(file, compression="snappy", statistics=False)
+    return file.getvalue()
+
+
+def _of_one_type(values: list[Any]) -> list[Any] | None:
+    """The values in one Parquet type, with nothing rounded; None if only JSON can hold them."""
+    kinds = set(map(type, values))
+    if not kinds <= _SCALARS:
+        values = _plain(values)
+        kinds = set(map(type, values))
+    kinds.discard(type(None))
+
+    if kinds == {list}:
+        items = _of_one_type([item for value in values if value for item in value])
+        if items is None:
+            return None
+        rest = iter(items)
+        return [value and [next(rest) for _ in value] for value in values]
+    if kinds & {list, dict}:
+        return None
+    if int in kinds:
+        largest = max(abs(value) for value in values if type(value) is int)
+        if kinds == {int} and largest < 2**63:
+            return values
+        if kinds == {int, float} and largest <= 2**53:
+            return [None if value is None else float(value) for value in values]
+    elif len(kinds) <= 1:
+        return values
+    # Text, as a CSV file would have it. Among words, NaN is what pandas leaves for a missing one.
+    return [None if v is None or (v != v and str in kinds) else str(v) for v in values]
+
+
+def _plain(value: Any) -> Any:
+    """`value` in Python's own scalars, lists and dicts."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, list | tuple):
+        return [item if type(item) in _SCALARS else _plain(item) for item in value]
+    if isinstance(value, Mapping):
+        plain = {str(_plain(key)): _plain(item) for key, item in value.items()}
+        if len(plain) < len(value):
+            raise InvalidFile("Two keys of a dict read the same as text, like 1 and '1'. Drop one.")
+        return plain
+    if isinstance(value, Set):
+        return sorted(map(_plain, value), key=str)
+    if isinstance(value, Enum):
+        return _plain(value.value)
+    if isinstance(value, bytes):
+        return value.decode()
+    if is_a(value, "pandas.api.typing", "NAType", "NaTType"):
+        return None
+    if is_a(value, "pandas", "Timestamp"):
+        return value.to_pydatetime(warn=False)
+    if is_a(value, "numpy", "datetime64"):
+        return value.astype("M8[us]").item()
+    if is_a(value, "numpy", "floating"):
+        return float(value)
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if hasattr(value, "__array__"):
+        return _plain(value.__array__())
+    if type(value).__str__ is object.__str__ and not isinstance(value, int | float):
+        raise InvalidFile(
+            f"A cell holds a {type(value).__name__}. Cells take text, numbers, times and lists."
+        )
+    return str(value)
