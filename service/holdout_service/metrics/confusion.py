@@ -1,0 +1,81 @@
+"""The counts behind every metric on predicted classes."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from holdout_service.metrics.arrays import Floats, Ints, Task
+from holdout_service.metrics.sample import BLOCK_CELLS, Measured, Sample, blocks
+
+
+class Margins(ABC):
+    """Per class, the weight of rows that are right (`hits`), that have it, and that predict it."""
+
+    hits: Floats
+    actual: Floats
+    predicted: Floats
+    in_play: Floats  # 1 for each class that a macro average counts, else 0
+
+    @abstractmethod
+    def chain(
+        self, value: float, by_hits: Floats, by_actual: Floats, by_predicted: Floats
+    ) -> Measured:
+        """The result, given the value's derivatives by the three margins."""
+
+
+class Confusion(Margins):
+    """Pairs of label and prediction: the rows, or for an anonymous sample the matrix's cells."""
+
+    def __init__(self, sample: Sample) -> None:
+        classes = sample.truth.class_count
+        self.labels: Ints = sample.labels
+        self.guesses: Ints = sample.predictions
+        self.weights = sample.weights
+        self.repeats: Floats | None = None
+        if sample.anonymous and classes**2 <= BLOCK_CELLS:
+            counts = np.zeros(classes**2)
+            for rows in blocks(len(sample)):
+                cells = self.labels[rows].astype(np.intp) * classes + self.guesses[rows].astype(
+                    np.intp
+                )
+                counts += np.bincount(cells, minlength=classes**2)
+            filled = np.flatnonzero(counts)
+            self.labels, self.guesses = np.divmod(filled, classes)
+            self.weights = self.repeats = counts[filled]
+
+        def total(indexes: Ints, weights: Floats | None) -> Floats:
+            return np.bincount(indexes, weights, minlength=classes).astype(np.float64)
+
+        self.right = (self.labels == self.guesses).astype(np.float64)
+        self.hits = total(self.labels, self.right * (1 if self.weights is None else self.weights))
+        self.actual = total(self.labels, self.weights)
+        self.predicted = total(self.guesses, self.weights)
+        self.in_play = np.zeros(classes)
+        self.in_play[self.labels] = self.in_play[self.guesses] = 1
+
+    def chain(
+        self, value: float, by_hits: Floats, by_actual: Floats, by_predicted: Floats
+    ) -> Measured:
+        slopes = by_hits[self.labels] * self.right + by_actual[self.labels]
+        return Measured(value, slopes + by_predicted[self.guesses], self.repeats)
+
+
+class LabelTables(Margins):
+    """The margins of a multilabel task, where a row can count for several classes."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.tables = (sample.labels & sample.predictions, sample.labels, sample.predictions)
+        self.hits, self.actual, self.predicted = map(sample.totals, self.tables)
+        self.in_play = np.ones(len(self.hits))
+
+    def chain(
+        self, value: float, by_hits: Floats, by_actual: Floats, by_predicted: Floats
+    ) -> Measured:
+        parts = zip(self.tables, (by_hits, by_actual, by_predicted), strict=True)
+        return Measured(value, np.sum([np.einsum("ij,j->i", *part) for part in parts], axis=0))
+
+
+def margins(sample: Sample) -> Margins:
+    if sample.truth.task is Task.MULTILABEL:
+        return sample.shared(LabelTables)
+    return sample.shared(Confusion)

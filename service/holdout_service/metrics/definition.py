@@ -1,0 +1,150 @@
+"""What a metric is, and the decorators that define one."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Required, TypedDict, Unpack
+
+import numpy as np
+
+from holdout_service.metrics.arrays import Takes, Task, Truth
+from holdout_service.metrics.sample import Measured, Sample, blocks
+
+Bounds = tuple[float, float]
+Measure = Callable[[Sample], Measured]
+Check = Callable[[Truth], str | None]
+
+SHARE: Bounds = (0, 1)
+CORRELATION: Bounds = (-1, 1)
+LOSS: Bounds = (0, math.inf)
+
+ONE_CLASS_A_ROW = frozenset({Task.BINARY, Task.MULTICLASS})
+CLASSIFICATION = ONE_CLASS_A_ROW | {Task.MULTILABEL}
+
+_USUAL_TASKS: dict[Takes, Collection[Task]] = {
+    Takes.CLASS: ONE_CLASS_A_ROW,
+    Takes.SCORE: {Task.BINARY},
+    Takes.PROBABILITY: {Task.BINARY},
+    Takes.NUMBER: {Task.REGRESSION},
+    Takes.RANKING: {Task.RANKING},
+    Takes.TEXT: {Task.TEXT},
+    Takes.TAGS: {Task.SPANS},
+}
+
+
+class Better(StrEnum):
+    HIGHER = "higher"
+    LOWER = "lower"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    """A measure and its traits. `version` goes up with any change that can move a score."""
+
+    name: str
+    measure: Measure
+    description: str
+    tasks: frozenset[Task]
+    takes: Takes
+    better: Better
+    version: int = 1
+    bounds: Bounds = (-math.inf, math.inf)  # they decide the scale that intervals are built on
+    has_units: bool = False  # those of the labels, so a number of decimals means nothing
+    counts_hits: bool = False  # a share of rows that are simply right or wrong
+    needs_positive: bool = False
+    lowest_prediction: float | None = None
+    check: Check | None = None  # why given labels cannot support it, if so
+
+
+class Traits(TypedDict, total=False):
+    """The fields of `Metric` that a definition sets."""
+
+    takes: Required[Takes]
+    better: Required[Better]
+    version: int
+    bounds: Bounds
+    has_units: bool
+    counts_hits: bool
+    needs_positive: bool
+    lowest_prediction: float | None
+    check: Check | None
+
+
+@dataclass(frozen=True)
+class Family:
+    """Metrics whose names differ by one number, such as `ndcg@5` and `ndcg@10`."""
+
+    template: str  # the name, with {} for the number
+    build: Callable[[str, float], Metric]
+    examples: tuple[float, ...]
+    rule: str = "a whole number from 1"
+    accepts: Callable[[float], bool] = lambda number: number >= 1 and number == int(number)
+
+    def member(self, number: float) -> Metric:
+        return self.build(
+            self.template.format(np.format_float_positional(number, trim="-")), number
+        )
+
+
+def metric(
+    name: str, *, tasks: Collection[Task] = (), description: str = "", **traits: Unpack[Traits]
+) -> Callable[[Measure], Metric]:
+    """Define a metric by a function from a `Sample` to its value and slopes.
+
+    The description is by default the first line of the function's docstring.
+    """
+
+    def define(measure: Measure) -> Metric:
+        return Metric(
+            name=name,
+            measure=measure,
+            description=description or (measure.__doc__ or "").strip().partition("\n")[0],
+            tasks=frozenset(tasks or _USUAL_TASKS[traits["takes"]]),
+            **traits,
+        )
+
+    return define
+
+
+def mean_of_rows(
+    name: str, *, tasks: Collection[Task] = (), description: str = "", **traits: Unpack[Traits]
+) -> Callable[[Callable[[Any, Any], Any]], Metric]:
+    """Define a metric that is the mean of one number per row, or per row and column.
+
+    The function gets a block of labels and the same block of predictions, shaped as `arrays`
+    says. Scores come as float64, and beside binary scores a label is 1.0 for the positive class
+    and otherwise 0.0. Weights, groups and the interval are applied to the result.
+    """
+
+    def define(per_row: Callable[[Any, Any], Any]) -> Metric:
+        def measure(sample: Sample) -> Measured:
+            values = np.empty(len(sample))
+            for rows in blocks(len(sample), _width(sample, traits["takes"])):
+                block = np.asarray(per_row(*_block(sample, traits["takes"], rows)))
+                values[rows] = block if block.ndim == 1 else block.mean(axis=1)
+            return sample.mean(values)
+
+        measure.__doc__ = per_row.__doc__
+        return metric(name, tasks=tasks, description=description, **traits)(measure)
+
+    return define
+
+
+def _width(sample: Sample, takes: Takes) -> int:
+    return math.prod(_block(sample, takes, slice(1))[1].shape)
+
+
+def _block(sample: Sample, takes: Takes, rows: slice) -> tuple[Any, Any]:
+    if takes not in (Takes.SCORE, Takes.PROBABILITY):
+        return _read_only(sample.labels[rows]), _read_only(sample.predictions[rows])
+    binary = sample.truth.task is Task.BINARY
+    labels = sample.positives[rows].astype(np.float64) if binary else sample.labels[rows]
+    return _read_only(labels), _read_only(sample.scores(rows).astype(np.float64, copy=False))
+
+
+def _read_only(view: Any) -> Any:
+    """A plug-in that wrote to its arguments would change the scores that follow."""
+    if isinstance(view, np.ndarray):
+        view.flags.writeable = False
+    return view

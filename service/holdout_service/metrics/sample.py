@@ -1,0 +1,163 @@
+"""What a metric is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import EllipsisType
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from holdout_service.messages import Note
+from holdout_service.metrics.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Normalisation,
+    Predicted,
+    Task,
+    Truth,
+)
+
+T = TypeVar("T")
+
+BLOCK_CELLS = 1 << 16  # temporaries of this size stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measured:
+    """A metric's value, and its derivative by each row's weight in `Sample.weights`.
+
+    For an anonymous sample the slopes may come in any order, and one slope may stand for as many
+    rows as `repeats` says. A note may rest on the predictions, but never on the labels.
+    """
+
+    value: float
+    slopes: Floats
+    repeats: Floats | None = None
+    note: Note | None = None
+
+
+class Sample:
+    """The rows being scored, and the work that their metrics share.
+
+    `labels` and `predictions` are the `values` of `Truth` and `Predicted`, with text normalised.
+    """
+
+    def __init__(
+        self, truth: Truth, predicted: Predicted, rows: Ints | None = None, *, paired: bool = False
+    ) -> None:
+        self.truth = truth if rows is None else truth.take(rows)
+        # Anonymous: nothing later needs to know which slope belongs to which row.
+        self.anonymous = truth.weights is None and truth.groups is None and not paired
+        self._predicted = predicted
+        self._rows = rows
+        self._shared: dict[object, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    @cached_property
+    def labels(self) -> Any:
+        return normalised(self.truth.values, self.truth)
+
+    @cached_property
+    def predictions(self) -> Any:
+        values: Any = self._predicted.values
+        return normalised(values if self._rows is None else values[self._rows], self.truth)
+
+    @cached_property
+    def positives(self) -> Bools:
+        """Which rows of a binary task have the class that scores point to."""
+        return np.asarray(self.labels == positive_class(self.truth))
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """The weights, scaled to a mean of 1."""
+        weights = self.truth.weights
+        return None if weights is None else weights.astype(np.float64) / weights.mean(dtype=float)
+
+    def scores(self, rows: slice = slice(None), columns: slice | EllipsisType = ...) -> Floats:
+        """Part of the scores. Asking block by block means that a large matrix is never copied."""
+        scores: Any = self._predicted.scores
+        return np.asarray(scores[rows if self._rows is None else self._rows[rows], columns])
+
+    def shared(self, work: Callable[["Sample"], T]) -> T:
+        """`work(self)`, done once however many metrics ask."""
+        if work not in self._shared:
+            self._shared[work] = work(self)
+        result: T = self._shared[work]
+        return result
+
+    def totals(self, table: NDArray[Any]) -> Floats:
+        """The weighted sum of each column of a (rows, columns) table."""
+        if self.weights is None:
+            return np.asarray(table.sum(axis=0), dtype=np.float64)
+        return np.asarray(np.einsum("i,ij->j", self.weights, table))
+
+    def mean(self, values: NDArray[Any]) -> Measured:
+        """The weighted mean of one number per row."""
+        total = values.sum(dtype=float) if self.weights is None else dot(self.weights, values)
+        value = float(total) / len(self)
+        slopes = np.subtract(values, value, dtype=np.float64)
+        slopes /= len(self)
+        return Measured(value, slopes)
+
+    def ratio(self, top: NDArray[Any], bottom: NDArray[Any]) -> Measured:
+        """One weighted sum over another."""
+        over, under = self.mean(top), self.mean(bottom)
+        if not under.value:
+            return self.zero()
+        value = over.value / under.value
+        return Measured(value, (over.slopes - value * under.slopes) / under.value)
+
+    def zero(self, note: Note | None = None) -> Measured:
+        """The result for 0/0."""
+        return Measured(0.0, np.zeros(len(self)), note=note)
+
+
+def positive_class(truth: Truth) -> int:
+    """With no class named positive, a binary score points to the second."""
+    return 1 if truth.positive is None else truth.positive
+
+
+def normalised(values: Any, truth: Truth) -> Any:
+    """Answers or lists of references as the test set compares them. Other values pass through."""
+    if truth.task is not Task.TEXT or truth.normalisation is Normalisation.NONE:
+        return values
+    listed = values.dtype == pl.List
+    text = (pl.element() if listed else pl.first()).str.to_lowercase()
+    if truth.normalisation is Normalisation.SQUAD:
+        text = text.str.replace_all("[[:punct:]]", "").str.replace_all(r"\b(a|an|the)\b", " ")
+        text = text.str.replace_all(r"\s+", " ").str.strip_chars()
+    return values.list.eval(text) if listed else values.to_frame().select(text).to_series()
+
+
+def average(parts: Sequence[Measured]) -> Measured:
+    """The plain mean of several results on the same rows."""
+    if len(parts) == 1:
+        return parts[0]
+    return Measured(
+        float(np.mean([part.value for part in parts])),
+        np.mean([part.slopes for part in parts], axis=0),
+        note=next((part.note for part in parts if part.note), None),
+    )
+
+
+def blocks(rows: int, width: int = 1) -> Iterator[slice]:
+    step = max(1, BLOCK_CELLS // max(1, width))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def dot(a: NDArray[Any], b: NDArray[Any]) -> float:
+    # `a @ b` would wake BLAS threads, which go on spinning on cores that requests need.
+    return float(np.einsum("i,i->", a, b))
+
+
+def divide(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """Division in which anything over 0 is 0."""
+    quotient = np.zeros(np.broadcast(top, bottom).shape)
+    np.divide(top, bottom, out=quotient, where=np.not_equal(bottom, 0))
+    return quotient
