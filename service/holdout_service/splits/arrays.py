@@ -1,0 +1,50 @@
+"""Array types, and the two primitives that make every split repeatable."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+class Chance:
+    """Seeded draws. numpy keeps a bit generator's raw stream stable, but not Generator's."""
+
+    def __init__(self, seed: int) -> None:
+        self._bits = np.random.PCG64(seed % 2**256)
+
+    def uniform(self, count: int) -> Floats:
+        """Draw `count` numbers from [0, 1)."""
+        return (self._bits.random_raw(count) >> np.uint64(11)) / 2.0**53
+
+    def order(self, count: int) -> Ints:
+        """Shuffle 0 … count − 1."""
+        # With the index in its low bits no two keys tie, so any sorting algorithm agrees.
+        low = np.uint64(2 ** count.bit_length() - 1)
+        keys = self._bits.random_raw(count) & ~low | np.arange(count, dtype=np.uint64)
+        return (np.sort(keys) & low).astype(np.int64)
+
+
+def first_equal_row(frame: pl.DataFrame) -> Ints:
+    """For each row, the index of the first row with the same values. Null equals null.
+
+    >>> first_equal_row(pl.DataFrame({"x": ["b", "a", "b"]})).tolist()
+    [0, 1, 0]
+    """
+    # Renamed, since polars reads a name such as `^a.*$` as a pattern.
+    names = [str(position) for position in range(frame.width)]
+    plain = frame.rename(dict(zip(frame.columns, names, strict=True))).with_row_index("row")
+    return plain.select(pl.col("row").first().over(names)).to_series().to_numpy().astype(np.int64)
+
+
+def renumber(first_rows: Ints) -> Ints:
+    """Turn each row's first equal row into codes 0, 1, 2, … in order of appearance."""
+    is_first = first_rows == np.arange(len(first_rows))
+    return (np.cumsum(is_first) - 1)[first_rows]
+
+
+def codes(values: pl.Series) -> Ints:
+    """Number the distinct values 0, 1, 2, … in order of appearance."""
+    return renumber(first_equal_row(values.to_frame()))

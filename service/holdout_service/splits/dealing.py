@@ -1,0 +1,114 @@
+"""Dealing whole units of rows into parts of given shares, at random and stratum by stratum."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from holdout_service.splits.arrays import Chance, Floats, Ints
+
+# A unit is bulky when it alone is more than this share of the smallest part.
+BULKY = 0.02
+MOST_BULKY = 1000
+DRAWS = 200
+# How much more a part's size counts than its class balance when draws are compared.
+SIZE_WEIGHT = 10
+
+
+def deal(units: Ints, strata: Ints, shares: Sequence[float], chance: Chance) -> Ints:
+    """Give each row the index of a share, such that rows of one unit get the same one.
+
+    `units` and `strata` have shape (rows,), and units are numbered from 0 without holes. The
+    shares are positive and sum to 1. No part is empty if there are enough units to go round.
+
+    >>> parts = deal(np.arange(20) // 2, np.zeros(20, int), [0.8, 0.2], Chance(0))
+    >>> np.bincount(parts).tolist()
+    [16, 4]
+    """
+    wanted = np.array(shares)
+    sizes = np.bincount(units)
+    shuffled = chance.order(len(sizes))
+    bulky = shuffled[sizes[shuffled] > max(1, BULKY * wanted.min() * len(units))]
+    bulky = bulky[np.argsort(-sizes[bulky], kind="stable")][:MOST_BULKY]
+
+    place = np.full(len(sizes), -1)
+    place[bulky] = np.arange(len(bulky))
+    in_bulky = place[units] >= 0
+    stratum_sizes = np.bincount(strata)
+    contents = np.zeros((len(bulky), len(stratum_sizes)))
+    np.add.at(contents, (place[units[in_bulky]], strata[in_bulky]), 1)
+
+    parts = np.empty(len(sizes), np.int64)
+    parts[bulky] = _pack(contents, stratum_sizes, wanted, chance)
+    held = np.zeros((len(wanted), len(stratum_sizes)))
+    np.add.at(held, parts[bulky], contents)
+
+    small = shuffled[place[shuffled] < 0]
+    kinds = _rarest_stratum(units, strata, stratum_sizes)
+    parts[small] = _fill(sizes[small], kinds[small], held, wanted)
+    _give_each_part_a_unit(parts, sizes, shuffled, len(wanted))
+    return parts[units]
+
+
+def _pack(contents: Floats, stratum_sizes: Ints, shares: Floats, chance: Chance) -> Ints:
+    """Place bulky units, largest first, in many random ways, and keep the way that fits best.
+
+    A greedy packing would ignore the seed and send every large group to the training part.
+    """
+    rows = stratum_sizes.sum()
+    room = np.tile(shares * rows, (DRAWS, 1))
+    choices = np.empty((DRAWS, len(contents)), np.int64)
+    for unit, size in enumerate(contents.sum(axis=1)):
+        odds = np.cumsum(np.where(room >= size / 2, room, 0), axis=1)
+        drawn = (odds > chance.uniform(DRAWS)[:, None] * odds[:, -1:]).argmax(axis=1)
+        choices[:, unit] = np.where(odds[:, -1] > 0, drawn, room.argmax(axis=1))
+        room[np.arange(DRAWS), choices[:, unit]] -= size
+
+    # Only excess counts, since small units can still make up for a lack.
+    misfit = SIZE_WEIGHT * (np.minimum(room, 0) ** 2).sum(axis=1) / rows
+    for part, share in enumerate(shares):
+        excess = np.maximum((choices == part) @ contents - share * stratum_sizes, 0)
+        misfit += (excess**2 / np.maximum(stratum_sizes, 1)).sum(axis=1)
+    # Rounded, so that the last bits of a sum cannot break a tie.
+    best: Ints = choices[misfit.round(6).argmin()]
+    return best
+
+
+def _rarest_stratum(units: Ints, strata: Ints, stratum_sizes: Ints) -> Ints:
+    """A unit of mixed rows is dealt with the stratum that needs it most."""
+    by_rarity = np.argsort(stratum_sizes, kind="stable")
+    rarest = np.full(units.max() + 1, len(by_rarity))
+    np.minimum.at(rarest, units, np.argsort(by_rarity)[strata])
+    return by_rarity[rarest]
+
+
+def _fill(sizes: Ints, strata: Ints, held: Floats, shares: Floats) -> Ints:
+    """Cut each stratum's shuffled small units into one run a part, given what the parts hold.
+
+    Runs, and not every tenth unit: that pattern would tell test labels to whoever knows the seed.
+    """
+    mass = np.bincount(strata, sizes, held.shape[1])
+    lack = np.maximum(np.outer(shares, mass + held.sum(axis=0)) - held, 1e-9)
+    quotas = lack / lack.sum(axis=0) * mass
+    # What the quotas, and then each rounding, leave owing is spread over the strata still to come.
+    owed = shares * (mass.sum() + held.sum()) - held.sum(axis=1) - quotas.sum(axis=1)
+    to_come = mass.sum()
+
+    parts = np.empty(len(sizes), np.int64)
+    by_stratum = np.argsort(strata.astype(np.uint16), kind="stable")
+    members = np.split(by_stratum, np.cumsum(np.bincount(strata, minlength=len(mass)))[:-1])
+    for stratum in np.argsort(mass, kind="stable")[np.count_nonzero(mass == 0) :]:
+        run = sizes[members[stratum]]
+        quota = np.maximum(quotas[:, stratum] + owed * mass[stratum] / to_come, 0)
+        ends = (np.cumsum(quota) / quota.sum() * mass[stratum]).round(6)
+        dealt = np.searchsorted(ends[:-1], np.cumsum(run) - run / 2)
+        parts[members[stratum]] = dealt
+        owed += quotas[:, stratum] - np.bincount(dealt, run, len(shares))
+        to_come -= mass[stratum]
+    return parts
+
+
+def _give_each_part_a_unit(parts: Ints, sizes: Ints, shuffled: Ints, count: int) -> None:
+    for empty in np.flatnonzero(np.bincount(parts, minlength=count) == 0):
+        spare = shuffled[np.bincount(parts)[parts[shuffled]] > 1]
+        if len(spare):
+            parts[spare[sizes[spare].argmin()]] = empty
