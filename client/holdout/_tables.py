@@ -78,6 +78,7 @@ class Table:
             "integer": pl.Int64,
             "number": pl.Float64,
             "boolean": pl.Boolean,
+            "time": pl.Datetime,
         }
         return pl.DataFrame(
             [pl.Series(name, self[name], dtypes.get(kind)) for name, kind in self._types.items()]
@@ -119,7 +120,9 @@ class Table:
             return pd.Series(values, dtype="Int64" if kind == "integer" else "boolean")
         # From pandas 3 on, text has a dtype of its own.
         text = object if pd.__version__.startswith("2.") else "str"
-        return pd.Series(values, dtype={"text": text, "number": float, "other": object}.get(kind))
+        dtypes = {"text": text, "number": float, "boolean": bool, "other": object}
+        # Left to infer, pandas finds int64, or uint64 where that is needed.
+        return pd.Series(values, dtype=dtypes.get(kind, None if values else "int64"))
 
     @cached_property
     def _arrow(self) -> Any:

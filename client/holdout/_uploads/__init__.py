@@ -92,6 +92,7 @@ def _is_scores_by_id(data: object, id_columns: Sequence[str]) -> bool:
     """{id: {class or document: score}}, which a column for each document would blow up."""
     return (
         isinstance(data, Mapping)
+        and len(data) > 0
         and all(isinstance(scores, Mapping) for scores in data.values())
         and not any(isinstance(key, tuple) for key in data)
         and is_keyed_by_id(data, id_columns)

@@ -26,7 +26,7 @@ def as_array(data: Any) -> Any:
     """An array of shape (rows,) or (rows, k) with k > 1; a list where numpy cannot hold it."""
     if is_a(data, "torch", "Tensor") and not installed("numpy"):
         return (data.squeeze(1) if data.ndim == 2 else data).tolist()
-    array = _to_numpy(data)
+    array = to_numpy(data)
     if array.ndim > 1 and math.prod(array.shape[1:]) == 1:
         array = array.reshape(len(array))
     if array.ndim not in (1, 2):
@@ -48,7 +48,7 @@ def join_batches(parts: Sequence[Any], rows: int | None) -> Any:
 
     import numpy as np
 
-    arrays = [_to_numpy(part) for part in parts]
+    arrays = [to_numpy(part) for part in parts]
     if len({array.shape[1:] for array in arrays}) > 1:
         raise InvalidFile("The batches differ in their columns. Give each the same shape.")
     if all(array.ndim == 1 for array in arrays):
@@ -70,7 +70,7 @@ def _look_like_rows(arrays: Sequence[Any], are_tensors: bool) -> bool:
     return are_probabilities or not are_tensors
 
 
-def _to_numpy(data: Any) -> Any:
+def to_numpy(data: Any) -> Any:
     import numpy as np
 
     if is_a(data, "torch", "Tensor"):

@@ -26,7 +26,7 @@ def write(columns: Columns) -> bytes:
 
 
 def write_json(data: Any) -> bytes:
-    return json.dumps(_plain(data), separators=(",", ":"), default=str).encode()
+    return json.dumps(plain(data), separators=(",", ":"), default=str).encode()
 
 
 def _write(columns: Columns) -> bytes:
@@ -68,7 +68,7 @@ def _of_one_type(values: list[Any]) -> list[Any] | None:
     """The values in one Parquet type, with nothing rounded; None if only JSON can hold them."""
     kinds = set(map(type, values))
     if not kinds <= _SCALARS:
-        values = _plain(values)
+        values = plain(values)
         kinds = set(map(type, values))
     kinds.discard(type(None))
 
@@ -92,21 +92,21 @@ def _of_one_type(values: list[Any]) -> list[Any] | None:
     return [None if v is None or (v != v and str in kinds) else str(v) for v in values]
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """`value` in Python's own scalars, lists and dicts."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, list | tuple):
-        return [item if type(item) in _SCALARS else _plain(item) for item in value]
+        return [item if type(item) in _SCALARS else plain(item) for item in value]
     if isinstance(value, Mapping):
-        plain = {str(_plain(key)): _plain(item) for key, item in value.items()}
-        if len(plain) < len(value):
+        texts = {str(plain(key)): plain(item) for key, item in value.items()}
+        if len(texts) < len(value):
             raise InvalidFile("Two keys of a dict read the same as text, like 1 and '1'. Drop one.")
-        return plain
+        return texts
     if isinstance(value, Set):
-        return sorted(map(_plain, value), key=str)
+        return sorted(map(plain, value), key=str)
     if isinstance(value, Enum):
-        return _plain(value.value)
+        return plain(value.value)
     if isinstance(value, bytes):
         return value.decode()
     if is_a(value, "pandas.api.typing", "NAType", "NaTType"):
@@ -118,11 +118,11 @@ def _plain(value: Any) -> Any:
     if is_a(value, "numpy", "floating"):
         return float(value)
     if hasattr(value, "tolist"):
-        return _plain(value.tolist())
+        return plain(value.tolist())
     if hasattr(value, "__array__"):
-        return _plain(value.__array__())
-    if type(value).__str__ is object.__str__ and not isinstance(value, int | float):
+        return plain(value.__array__())
+    if " at 0x" in (text := str(value)) and not isinstance(value, str):  # No more than an address.
         raise InvalidFile(
-            f"A cell holds a {type(value).__name__}. Cells take text, numbers, times and lists."
+            f"A cell is of type {type(value).__name__}. Cells take text, numbers, times and lists."
         )
-    return str(value)
+    return text
