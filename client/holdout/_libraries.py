@@ -7,8 +7,8 @@ from importlib.util import find_spec
 def is_a(value: object, module: str, *classes: str) -> bool:
     """`isinstance` without an import: a library that is not loaded has no objects yet."""
     library = sys.modules.get(module)
-    return library is not None and any(
-        isinstance(value, getattr(library, name, ())) for name in classes
+    return library is not None and isinstance(
+        value, tuple([getattr(library, name, ()) for name in classes])
     )
 
 

@@ -13,9 +13,11 @@ from typing import Any
 
 from holdout._errors import HoldoutError
 from holdout._libraries import installed
+from holdout.protocol.spreadsheets import FORMULA
 
 # One cell and its separator. Before Python 3.12, the csv module cannot tell "" from no value.
 _CELL = re.compile(r'("(?:[^"]++|"")*+"|[^",\r\n]*+)(?:,|\r?\n)')
+_GUARDED = re.compile(f"'(?:{FORMULA})")
 
 
 class Table:
@@ -174,7 +176,8 @@ def _widened(column: Any, kind: str) -> Any:
 
 
 def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if cell.startswith('"') else cell
+    text = cell[1:-1].replace('""', '"') if cell.startswith('"') else cell
+    return text[1:] if _GUARDED.match(text) else text
 
 
 def _time(text: str) -> datetime:

@@ -1,4 +1,3 @@
-import io
 from datetime import UTC, date, datetime
 
 import pandas as pd
@@ -9,6 +8,7 @@ from polars.testing import assert_frame_equal
 from holdout._errors import HoldoutError
 from holdout._tables import Table
 from holdout._uploads import as_upload
+from holdout_service.frames.tables.writer import write_table
 
 COLUMNS = {
     "id": ("text", ["007", "1e3", "9007199254740993"]),
@@ -20,6 +20,8 @@ COLUMNS = {
     "flag": ("boolean", [True, False, True]),
     "maybe": ("boolean", [True, None, False]),
     "at": ("time", [datetime(2024, 1, 2, 3, 4, 5, 6, tzinfo=UTC), None, None]),
+    "=formula": ("text", ["=1+1", "'tis", "-1"]),
+    "tags": ("other", [["a", "b"], [], None]),
     "day": ("time", [date(2024, 1, 2), date(2024, 1, 3), None]),
 }
 FRAME = pl.DataFrame({name: values for name, (_, values) in COLUMNS.items()}).cast(
@@ -31,9 +33,7 @@ def download(frame=FRAME, fetched=None):
     def fetch(suffix):
         if fetched is not None:
             fetched.append(suffix)
-        file = io.BytesIO()
-        getattr(frame, f"write_{suffix}")(file)
-        return file.getvalue()
+        return write_table(frame, suffix)
 
     return Table(fetch, {name: COLUMNS[name][0] for name in frame.columns})
 
@@ -58,7 +58,7 @@ def test_a_lone_column_keeps_its_missing_values(suffix):
 
 @pytest.mark.parametrize("rows", [3, 0])
 def test_frames_are_the_same_by_either_format(without, rows):
-    frame = FRAME if rows else FRAME.drop("at").clear()
+    frame = FRAME if rows else FRAME.drop("at", "tags").clear()
     by_parquet = download(frame)
     without("pyarrow")
     by_csv = download(frame)
@@ -85,7 +85,7 @@ def test_each_format_is_fetched_once_and_only_when_needed(suffix, tmp_path):
     table.to_pandas(), table.to_polars(), table.to_records(), table.save(tmp_path / f"a.{suffix}")
     assert fetched == [suffix]
 
-    assert table.save(tmp_path / "new" / "b.CSV").read_bytes() == FRAME.write_csv().encode()
+    assert table.save(tmp_path / "new" / "b.CSV").read_bytes() == write_table(FRAME, "csv")
     assert pl.read_parquet(table.save(tmp_path / "b.parquet")).equals(FRAME)
     assert sorted(fetched) == ["csv", "parquet"]
 

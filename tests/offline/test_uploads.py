@@ -172,7 +172,7 @@ class TestWithAnyWriter:
     def test_equal_tables_give_equal_bytes(self):
         whole = pa.table({"y": np.arange(3000)})
         assert as_upload(whole) == as_upload(pa.concat_tables([whole[:7], whole[7:]]))
-        assert as_upload([set("holdut")]) == as_upload([sorted("holdut")])
+        assert sent([set("holdut")]) == {"value": [sorted("holdut")]}
 
 
 def test_a_bare_array_goes_as_npy():
@@ -189,6 +189,12 @@ def test_a_tall_matrix_keeps_every_cell():
 def test_scores_by_document_stay_sparse():
     run = {"q1": {"d1": np.float32(0.5)}, np.int64(2): {"d2": 1}, "q3": {}}
     assert json.loads(as_upload(run)) == {"q1": {"d1": 0.5}, "2": {"d2": 1}, "q3": {}}
+    assert as_upload(list(run.values()), ids=list(run)) == as_upload(run)
+
+
+def test_pairs_of_id_and_value_are_left_for_the_vault_to_read():
+    pairs = list(zip(IDS, np.arange(3), strict=True))
+    assert json.loads(as_upload(pairs, id_columns=["id"])) == [["b", 0], ["a", 1], ["c", 2]]
 
 
 def test_a_dict_of_lists_is_told_from_a_table():

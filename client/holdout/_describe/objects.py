@@ -40,12 +40,12 @@ def parameters_of(value: Any, *, any_own: bool) -> dict[str, Any] | None:
 
 def distribution_of(value: Any) -> dict[str, Any] | None:
     """A scipy.stats distribution's name and arguments, however those were passed."""
-    family = value.dist if hasattr(value, "dist") else value
+    family: Any = getattr(value, "dist", value)
     if not is_a(family, "scipy.stats", "rv_continuous", "rv_discrete"):
         return None
     if hasattr(family, "xk"):
         arguments = {"values": family.xk, "probabilities": family.pk}
-    elif type(getattr(sys.modules["scipy.stats"], family.name, None)) is type(family):
+    elif isinstance(vars(sys.modules["scipy.stats"]).get(family.name), type(family)):
         arguments = {"$distribution": family.name}
     else:
         return None

@@ -9,7 +9,7 @@ from typing import Any
 from holdout._errors import InvalidFile
 from holdout._libraries import is_a
 from holdout._uploads.arrays import as_array, is_array
-from holdout._uploads.columns import is_frame, is_keyed_by_id
+from holdout._uploads.columns import as_list, is_frame, is_keyed_by_id
 from holdout._uploads.ids import columns_with_ids
 from holdout._uploads.writers import write, write_json
 
@@ -41,8 +41,14 @@ def as_upload(
             data = as_array(data)
             if type(data).__name__ == "ndarray" and data.dtype.kind in "biuf":
                 return _npy(data)
-        elif _is_scores_by_id(data, id_columns):
+        elif _is_scores_by_id(data, id_columns) or _is_headless_rows(data):
             return write_json(data)
+    elif columns is None and _are_sparse_scores(data):
+        *keys, _ = columns_with_ids(range(len(data)), ids, id_columns, None).values()
+        if len(keys) == 1 and len(by_id := dict(zip(as_list(keys[0]), data, strict=True))) == len(
+            data
+        ):
+            return write_json(by_id)
     return write(columns_with_ids(data, ids, id_columns, columns))
 
 
@@ -97,6 +103,23 @@ def _is_scores_by_id(data: object, id_columns: Sequence[str]) -> bool:
         and not any(isinstance(key, tuple) for key in data)
         and is_keyed_by_id(data, id_columns)
     )
+
+
+def _are_sparse_scores(data: object) -> bool:
+    """A {document: score} for each row. Records would all have the same keys."""
+    return (
+        isinstance(data, list)
+        and all(isinstance(scores, Mapping) for scores in data)
+        and any(scores.keys() != data[0].keys() for scores in data)
+    )
+
+
+def _is_headless_rows(data: object) -> bool:
+    """Rows such as (id, class), or tags: only the vault, which knows the task, can tell which."""
+    if not isinstance(data, list) or not data or not set(map(type, data)) <= {list, tuple}:
+        return False
+    is_rectangle = len(set(map(len, data))) == 1 and len(data[0]) > 1
+    return is_rectangle and not isinstance(data[0][0], float)
 
 
 def _npy(array: Any) -> bytes:

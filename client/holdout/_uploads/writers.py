@@ -26,7 +26,11 @@ def write(columns: Columns) -> bytes:
 
 
 def write_json(data: Any) -> bytes:
-    return json.dumps(plain(data), separators=(",", ":"), default=str).encode()
+    return _json(plain(data))
+
+
+def _json(data: Any) -> bytes:
+    return json.dumps(data, separators=(",", ":"), default=str).encode()
 
 
 def _write(columns: Columns) -> bytes:
@@ -40,8 +44,8 @@ def _write(columns: Columns) -> bytes:
             return _arrow_parquet(typed)
         if installed("polars"):
             return _polars_parquet(typed)
-    rows = zip(*map(as_list, columns.values()), strict=True)
-    return write_json([dict(zip(columns, row, strict=True)) for row in rows])
+    rows = zip(*(plain(as_list(column)) for column in columns.values()), strict=True)
+    return _json([dict(zip(columns, row, strict=True)) for row in rows])
 
 
 def _arrow_parquet(columns: Columns) -> bytes:
@@ -67,16 +71,18 @@ def _polars_parquet(columns: Columns) -> bytes:
 def _of_one_type(values: list[Any]) -> list[Any] | None:
     """The values in one Parquet type, with nothing rounded; None if only JSON can hold them."""
     kinds = set(map(type, values))
-    if not kinds <= _SCALARS:
+    if not kinds <= _SCALARS | {list}:
         values = plain(values)
         kinds = set(map(type, values))
     kinds.discard(type(None))
 
     if kinds == {list}:
-        items = _of_one_type([item for value in values if value for item in value])
-        if items is None:
+        items = [item for value in values if value for item in value]
+        if (typed := _of_one_type(items)) is None:
             return None
-        rest = iter(items)
+        if typed is items:
+            return values
+        rest = iter(typed)
         return [value and [next(rest) for _ in value] for value in values]
     if kinds & {list, dict}:
         return None
@@ -96,8 +102,12 @@ def plain(value: Any) -> Any:
     """`value` in Python's own scalars, lists and dicts."""
     if type(value) in _SCALARS:
         return value
+    if isinstance(value, float):  # numpy's float64 is one, and comes by the million.
+        return float(value)
     if isinstance(value, list | tuple):
         return [item if type(item) in _SCALARS else plain(item) for item in value]
+    if is_a(value, "numpy", "generic"):
+        return _from_numpy(value)
     if isinstance(value, Mapping):
         texts = {str(plain(key)): plain(item) for key, item in value.items()}
         if len(texts) < len(value):
@@ -113,10 +123,6 @@ def plain(value: Any) -> Any:
         return None
     if is_a(value, "pandas", "Timestamp"):
         return value.to_pydatetime(warn=False)
-    if is_a(value, "numpy", "datetime64"):
-        return value.astype("M8[us]").item()
-    if is_a(value, "numpy", "floating"):
-        return float(value)
     if hasattr(value, "tolist"):
         return plain(value.tolist())
     if hasattr(value, "__array__"):
@@ -126,3 +132,9 @@ def plain(value: Any) -> Any:
             f"A cell is of type {type(value).__name__}. Cells take text, numbers, times and lists."
         )
     return text
+
+
+def _from_numpy(scalar: Any) -> Any:
+    if scalar.dtype.kind == "f":
+        return float(scalar)
+    return plain((scalar.astype("M8[us]") if scalar.dtype.kind == "M" else scalar).item())
