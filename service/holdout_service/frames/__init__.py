@@ -1,0 +1,54 @@
+"""Files as typed columns, and predictions matched to a test set's rows. Nothing touches a disk."""
+
+from holdout_service.frames.cells import typed
+from holdout_service.frames.exports import labels_frame, predictions_frame, template
+from holdout_service.frames.ids import RowIds, public_order
+from holdout_service.frames.inputs import inputs_from_table, read_inputs
+from holdout_service.frames.labels import Answers, Labels
+from holdout_service.frames.layout import LabelOptions, Layout
+from holdout_service.frames.predictions import Predictions, read_predictions
+from holdout_service.frames.sealing import labels_from_table, read_labelled_table, read_labels
+from holdout_service.frames.stored import (
+    pack_answers,
+    pack_frame,
+    pack_ids,
+    pack_predicted,
+    unpack_answers,
+    unpack_frame,
+    unpack_ids,
+    unpack_predicted,
+)
+from holdout_service.frames.tables.reader import read_table
+from holdout_service.frames.tables.table import Table
+from holdout_service.frames.tables.writer import write_table
+
+__all__ = [
+    "Answers",
+    "LabelOptions",
+    "Labels",
+    "Layout",
+    "Predictions",
+    "RowIds",
+    "Table",
+    "inputs_from_table",
+    "labels_frame",
+    "labels_from_table",
+    "pack_answers",
+    "pack_frame",
+    "pack_ids",
+    "pack_predicted",
+    "predictions_frame",
+    "public_order",
+    "read_inputs",
+    "read_labelled_table",
+    "read_labels",
+    "read_predictions",
+    "read_table",
+    "template",
+    "typed",
+    "unpack_answers",
+    "unpack_frame",
+    "unpack_ids",
+    "unpack_predicted",
+    "write_table",
+]

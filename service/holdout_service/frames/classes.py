@@ -1,0 +1,161 @@
+"""Class lists, and matching cells and column names to them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
+
+import numpy as np
+import polars as pl
+
+from holdout_service.frames import names
+from holdout_service.frames.cells import as_text
+from holdout_service.frames.faults import Findings, counted, quoted, refused
+from holdout_service.metrics import Bools, Ints
+
+NO_CLASS = -1
+_MOST_SPELLINGS = 20_000
+_NUMBER = re.compile(r"[+-]?(\d{1,40}[.,]?\d{0,40}|\.\d{1,40})(e[+-]?\d{1,3})?", re.ASCII)
+_PREFIXED = re.compile(r"(?i)(?:p|prob|proba|probability|score)[_ .(](.+?)\)?")
+_BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+def class_key(name: str) -> str:
+    """What is left of a class without its case and its spelling of a number or boolean.
+
+    >>> {class_key(name) for name in ("1", "1.0", "1,0", "1e0", "TRUE", "Yes")}
+    {'1'}
+    """
+    word = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("−", "-").split())
+    if _NUMBER.fullmatch(word):
+        return f"{Decimal(word.replace(',', '.')).normalize() + 0:f}"
+    return _BOOLEANS.get(word, word)
+
+
+def in_order(classes: Iterable[str]) -> tuple[str, ...]:
+    """Sorted as scikit-learn sorts them: numbers as numbers."""
+    words = sorted(classes)
+    if all(map(_NUMBER.fullmatch, words)):
+        words.sort(key=lambda word: float(word.replace(",", ".")))
+    return tuple(words)
+
+
+def are_mostly_unique(cells: pl.Series, least: int) -> bool:
+    distinct = cells.n_unique()
+    return distinct >= least and distinct > len(cells) / 2
+
+
+def class_list(
+    labels: pl.Series, given: Sequence[str] | None, findings: Findings
+) -> tuple[str, ...]:
+    """The classes that were `given`, or else those that occur among the `labels`."""
+    if given is not None:
+        classes = [name.strip() for name in given]
+        if "" in classes or len(set(classes)) < len(classes):
+            raise refused("classes", "--classes has an empty or a repeated class. Name each once.")
+        return in_order(classes)
+    labels = labels.drop_nulls()
+    if are_mostly_unique(labels, least=100):
+        raise findings.refusal(
+            "mostly_unique",
+            "The labels are mostly unique, so a public list of classes would give them away. "
+            "Use --task text or --task regression, or list every possible class with --classes.",
+        )
+    spellings: dict[str, str] = {}
+    for label in labels.unique().sort():
+        spellings.setdefault(_same_class(label), _tidied(label))
+    classes = list(spellings.values())
+    if alike := len(classes) - len(set(map(class_key, classes))):
+        findings.note(
+            "similar_classes",
+            f"The labels have {counted(alike, 'class')} that only case or spelling sets apart from "
+            "another, and each is scored on its own. To merge them, seal with --classes.",
+        )
+    return in_order(classes)
+
+
+def _tidied(label: str) -> str:
+    label = unicodedata.normalize("NFC", label).replace("\xa0", " ")
+    if re.fullmatch(r"-?\d+[.,]0+|-?\d(\.\d+)?[eE][+-]\d\d", label, re.ASCII):
+        return class_key(label)
+    return label
+
+
+def _same_class(label: str) -> str:
+    """Labels that differ in case may be two classes. `1` and `1.0`, or `Yes` and `yes`, are not."""
+    return label.lower() if label.lower() in _BOOLEANS else _tidied(label)
+
+
+def find_classes(words: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
+    """Each word's index among the classes: by value, or else by a key that one class has."""
+    keys = list(map(class_key, classes))
+    counts = Counter(keys)
+    by_key = {key: index for index, key in enumerate(keys) if counts[key] == 1}
+    by_value = {_same_class(name): index for index, name in enumerate(classes)}
+    exact = {name: index for index, name in enumerate(classes)}
+    return {
+        word: exact.get(
+            word, by_value.get(_same_class(word), by_key.get(class_key(word), NO_CLASS))
+        )
+        for word in words
+    }
+
+
+def class_indexes(cells: pl.Series, classes: Sequence[str]) -> Ints:
+    """Each cell's index among the classes, or NO_CLASS."""
+    text = as_text(cells)
+    indexes = text.cast(pl.Enum(classes), strict=False).to_physical().cast(pl.Int32)
+    if indexes.null_count() > text.null_count():
+        others = text.filter(indexes.is_null()).drop_nulls().unique(maintain_order=True)
+        found = find_classes(others.head(_MOST_SPELLINGS + len(classes)), classes)
+        indexes = indexes.fill_null(text.replace_strict(found, default=None, return_dtype=pl.Int32))
+    return indexes.fill_null(NO_CLASS).to_numpy()
+
+
+def flag_unknown_classes(
+    rows: Ints, cells: pl.Series, classes: Sequence[str], findings: Findings
+) -> None:
+    """For predictions only: the message quotes the `cells`, one for each of the `rows`."""
+    if len(rows):
+        unknown = quoted(as_text(cells.head(1000)).fill_null("").unique(maintain_order=True))
+        cure = f"Found {unknown}, where the classes are {quoted(classes, most=30)}."
+        findings.flag(rows, "unknown_classes", "The class is unknown", cure)
+
+
+def flag_unlisted(rows: Ints, findings: Findings) -> None:
+    findings.flag(rows, "unknown_classes", "The label is not in --classes", "List every class.")
+
+
+def class_columns(columns: Collection[str], classes: Sequence[str]) -> dict[int, str]:
+    """By class, the column named for it, bare or after a prefix like `prob_`. Some may lack one."""
+    first = classes[0]
+    prefixes = {column[: -len(first)] for column in columns if _ends_in(column, first)}
+    by_fold = {names.fold(name): index for index, name in enumerate(classes)}
+    best: dict[int, str] = {}
+    for prefix in ("", *sorted(prefixes)[:20]):
+        rests = {column[len(prefix) :]: column for column in columns if column.startswith(prefix)}
+        found = {rest: n for rest, n in find_classes(rests, classes).items() if n != NO_CLASS}
+        if len(by_fold) == len(classes):
+            found |= {r: by_fold[f] for r in rests if (f := names.fold(r)) in by_fold}
+        if len(set(found.values())) == len(found) > len(best):
+            best = {index: rests[rest] for rest, index in found.items()}
+    return best
+
+
+def _ends_in(column: str, name: str) -> bool:
+    return len(column) > len(name) and column.lower().endswith(name.lower())
+
+
+def named_class(column: str, classes: Sequence[str]) -> int:
+    """The class that a lone column is named for, as `cat`, `p_cat` or `P(cat)` are, or NO_CLASS."""
+    prefixed = _PREFIXED.fullmatch(column)
+    words = [column, prefixed[1]] if prefixed else [column]
+    return next((n for n in find_classes(words, classes).values() if n != NO_CLASS), NO_CLASS)
+
+
+def one_hot(rows: int, width: int, at_rows: Ints, at_classes: Ints) -> Bools:
+    matrix = np.zeros((rows, width), dtype=np.bool_)
+    known = at_classes != NO_CLASS
+    matrix[at_rows[known], at_classes[known]] = True
+    return matrix

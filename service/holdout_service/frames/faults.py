@@ -1,0 +1,115 @@
+"""Gathering a file's problems, so that one reply names them all."""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+import polars as pl
+
+from holdout_service.messages import FileRefused, Note, Problem, Refusal
+from holdout_service.metrics.arrays import Bools, Ints
+
+SHOWN = 5
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def refused(code: str, message: str, *lines: int) -> FileRefused:
+    return FileRefused([Problem(code, message, lines=lines)])
+
+
+def hiding_library_errors(read: Callable[P, R]) -> Callable[P, R]:
+    """Let nothing but a Refusal out of `read`: a library's own message may quote a cell."""
+
+    @functools.wraps(read)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return read(*args, **kwargs)
+        except (Refusal, MemoryError):
+            raise
+        except (Exception, pl.exceptions.PanicException):
+            pass
+        # Raised out here, so that the library's error is not even its context.
+        raise refused(
+            "unreadable",
+            "The file is damaged, cut short or holds cells of a kind that cannot be read. "
+            "Save it again as CSV or Parquet.",
+        )
+
+    return guarded
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "row"), counted(2, "query"), counted(2, "class")
+    ('1 row', '1,200 rows', '2 queries', '2 classes')
+    """
+    plural = {"query": "queries", "class": "classes"}.get(noun, f"{noun}s")
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def quoted(words: Iterable[str], most: int = SHOWN) -> str:
+    """The first few `words`, cut short and with control characters spelled out."""
+    first = list(islice(words, most + 1))
+    shown = [repr(word if len(word) <= 60 else word[:60] + "…") for word in first[:most]]
+    return ", ".join(shown + ["…"] * (len(first) > most))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lines:
+    """Where each row of a table stands in its file."""
+
+    numbers: Ints
+    unit: str = "line"  # "row" in a format without lines
+    files: Ints | None = None  # which shard, counting from 1
+
+    def take(self, rows: Ints | Bools) -> "Lines":
+        files = None if self.files is None else self.files[rows]
+        return Lines(self.numbers[rows], self.unit, files)
+
+    def describe(self, rows: Ints) -> str:
+        first = rows[:SHOWN]
+        places = [str(number) for number in self.numbers[first]]
+        if self.files is not None:
+            places = [f"{p} of file {f}" for p, f in zip(places, self.files[first], strict=True)]
+        more = ", …" * (len(rows) > SHOWN)
+        return f"{self.unit}{'s' * (len(rows) > 1)} {', '.join(places)}{more}"
+
+
+@dataclass(repr=False)
+class Findings:
+    """What is wrong with a table, and what is only worth a note."""
+
+    lines: Lines
+    notes: list[Note] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def note(self, code: str, message: str) -> None:
+        if (note := Note(code, message)) not in self.notes:
+            self.notes.append(note)
+
+    def problem(self, code: str, message: str, count: int = 1) -> None:
+        self.problems.append(Problem(code, message, count))
+
+    def flag(self, where: pl.Series | Bools | Ints, code: str, fault: str, cure: str) -> None:
+        """Record a `fault` of the rows that a mask or a list of indexes picks, if there are any."""
+        picked = where.fill_null(False).to_numpy() if isinstance(where, pl.Series) else where
+        rows = np.flatnonzero(picked) if picked.dtype == np.bool_ else np.unique(picked)
+        if len(rows):
+            place = counted(len(rows), "row")
+            if self.lines.files is not None:  # Line numbers alone would not say which shard.
+                place += f" ({self.lines.describe(rows)})"
+            lines = tuple(self.lines.numbers[rows[:SHOWN]].tolist())
+            self.problems.append(Problem(code, f"{fault} in {place}. {cure}", len(rows), lines))
+
+    def refusal(self, code: str, message: str) -> FileRefused:
+        """A problem that ends the reading, with those found before it."""
+        return FileRefused([*self.problems, Problem(code, message)])
+
+    def settle(self) -> None:
+        if self.problems:
+            raise FileRefused(self.problems)

@@ -1,0 +1,62 @@
+"""What a sealer asks of a labels file, and what anyone may know of it afterwards."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+from holdout_service.metrics import Metric, Normalisation, Takes, Task, find_metric
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions:
+    """A column is named by its header, in any case, or as `#3`. What is left out is inferred."""
+
+    ids: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    task: Task | None = None
+    positive: str | None = None
+    classes: tuple[str, ...] | None = None
+    group: str | None = None
+    weight: str | None = None
+    slices: tuple[str, ...] = ()
+    private: str | None = None
+    header_rows: int | None = None
+    encoding: str | None = None
+    drop_unlabelled: bool = False
+    normalisation: Normalisation | None = None
+
+    def columns(self) -> tuple[str, ...]:
+        roles = (*self.ids, *self.targets, self.group, self.weight, *self.slices, self.private)
+        return tuple(column for column in roles if column is not None)
+
+
+class Layout(BaseModel):
+    """The public shape of a test set. Nothing in it tells any row's label."""
+
+    model_config = ConfigDict(frozen=True)
+
+    task: Task
+    rows: int
+    id_columns: tuple[str, ...] = ()  # none where rows match by position
+    targets: tuple[str, ...]
+    classes: tuple[str, ...] | None = None  # sorted
+    positive: str | None = None
+    metrics: tuple[str, ...]
+    normalisation: Normalisation = Normalisation.NONE
+    group: str | None = None
+    weight: str | None = None
+    slices: tuple[str, ...] = ()
+    private: str | None = None
+
+    def definitions(self) -> list[Metric]:
+        return [find_metric(name, self.task) for name in self.metrics]
+
+    def takes(self) -> frozenset[Takes]:
+        return frozenset(metric.takes for metric in self.definitions())
+
+    def takes_scores(self) -> bool:
+        return bool(self.takes() & {Takes.SCORE, Takes.PROBABILITY})
+
+    def positive_index(self) -> int | None:
+        return None if self.positive is None else (self.classes or ()).index(self.positive)

@@ -1,0 +1,56 @@
+"""How column names compare, and the names that people commonly give to each kind of column."""
+
+import re
+import unicodedata
+
+
+def fold(name: str) -> str:
+    """A name without its case, spaces and underscores.
+
+    >>> fold("Patient ID") == fold("patient_id") == fold("PatientId")
+    True
+    """
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", plain.strip())
+
+
+def _folded(names: str) -> frozenset[str]:
+    return frozenset(map(fold, names.split()))
+
+
+QUERY = _folded("query qid query_id topic topic_id user user_id")
+DOCUMENT = _folded(
+    "document documents doc docs doc_id doc_ids docno document_id corpus_id "
+    "item items item_id passage_id pid"
+)
+GRADE = _folded("grade relevance rel rating score label")
+RANK = _folded("rank position")
+ID = _folded("id ids key uid uuid guid qid idx index row file filename file_path image")
+TARGET = _folded(
+    "y y_true y_test label labels target targets class classes category outcome truth "
+    "ground_truth gold answer answers reference references tags ner_tags value"
+)
+PREDICTION = _folded(
+    "prediction predictions pred preds predicted y_pred y_hat predicted_label pred_label "
+    "predicted_class prediction_text hypothesis output"
+)
+SCORE = _folded("p prob probs proba probability probabilities score scores y_score y_prob y_proba")
+
+_COMMON = ID | TARGET | PREDICTION | SCORE | DOCUMENT | {"query", "text"}
+
+
+def suggests_id(name: str) -> bool:
+    """
+    >>> [suggests_id(name) for name in ("ID", "user_id", "PassengerId", "valid")]
+    [True, True, True, False]
+    """
+    return fold(name) in ID or bool(re.search(r"[\s_.-][Ii][Dd]$|[a-z]I[Dd]$", name))
+
+
+def is_common(name: str) -> bool:
+    return len(name) <= 40 and (fold(name) in _COMMON or suggests_id(name))
+
+
+def is_index(name: str) -> bool:
+    """Whether this is what pandas, R or pyarrow call a data frame's unnamed index."""
+    return bool(re.fullmatch(r"|Unnamed: \d+|\.\.\.1|__index_level_\d+__", name))

@@ -1,0 +1,100 @@
+"""Reading a submission. Only the layout and the ids are seen here, so no reply can tell a label."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from holdout_service.frames.faults import hiding_library_errors
+from holdout_service.frames.ids import RowIds
+from holdout_service.frames.labels import canonical_bytes
+from holdout_service.frames.layout import Layout
+from holdout_service.frames.matching import collapse_repeats, match_rows
+from holdout_service.frames.tables.shards import read_shards
+from holdout_service.frames.tables.table import Expected
+from holdout_service.frames.tasks import FILES
+from holdout_service.frames.tasks.definition import Offer
+from holdout_service.limits import Limits
+from holdout_service.messages import Note
+from holdout_service.metrics import Predicted, Values
+
+_HASHED_CELLS = 2**18
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions:
+    layout: Layout
+    predicted: Predicted  # in sealed row order
+    notes: list[Note]
+
+    @cached_property
+    def digest(self) -> bytes:
+        """SHA-256 of the predictions as float32, whatever their order, format or threshold."""
+        given = _as_given(self.predicted)
+        digest = hashlib.sha256(b"values" if self.predicted.scores is None else b"scores")
+        if isinstance(given, pl.Series):
+            digest.update(canonical_bytes(given))
+            return digest.digest()
+        step = max(1, _HASHED_CELLS // given[:1].size)
+        for start in range(0, len(given), step):
+            part = given[start : start + step].astype("<f4", order="C")
+            part += 0  # −0 becomes 0
+            digest.update(part.data)
+        return digest.digest()
+
+    @cached_property
+    def slips(self) -> list[Note]:
+        """What is valid in the file, but surely not meant."""
+        slips = list(FILES[self.layout.task].slips(self.layout, self.predicted))
+        given = _as_given(self.predicted)
+        if isinstance(given, pl.Series):
+            is_constant = given.n_unique() == 1
+        else:
+            is_constant = all((part == given[0]).all() for part in (given[:100], given))
+        if is_constant and len(given) > 1:
+            slips.insert(0, Note("constant_predictions", "Every row has the same prediction."))
+        return slips
+
+
+def _as_given(predicted: Predicted) -> Values:
+    """Scores if there are any, since the classes then follow from them and the threshold."""
+    given = predicted.values if predicted.scores is None else predicted.scores
+    assert given is not None
+    return given
+
+
+@hiding_library_errors
+def read_predictions(
+    files: Sequence[bytes | bytearray],
+    layout: Layout,
+    ids: RowIds,
+    limits: Limits,
+    *,
+    column: str | None = None,
+    encoding: str | None = None,
+    threshold: float | None = None,
+) -> Predictions:
+    """Read a file, or the shards of one, or refuse it with every kind of problem that it has."""
+    columns = (*layout.id_columns, *layout.targets, *([column] if column else []))
+    has_ids = bool(layout.id_columns)
+    expected = Expected(layout.task, columns, layout.classes or (), has_ids, layout.rows)
+    table = read_shards(files, limits, encoding, expected)
+    findings = table.findings()
+    matched = match_rows(table, ids, findings)
+    task_files = FILES[layout.task]
+    if not task_files.gathers_rows:
+        matched.flag_missing(findings)
+        matched.flag_unknown(findings)
+    predicted = task_files.read_predictions(
+        Offer(table, layout, matched, findings, column, threshold)
+    )
+    del table  # A wide one is as large as the copy that reordering makes.
+
+    if task_files.gathers_rows or matched.is_in_order:
+        findings.settle()
+        return Predictions(layout, predicted, findings.notes)
+    collapse_repeats([_as_given(predicted)], *matched.repeats(), findings, "predictions")
+    findings.settle()
+    return Predictions(layout, predicted.take(matched.sources), findings.notes)

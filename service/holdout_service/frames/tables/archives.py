@@ -1,0 +1,68 @@
+"""Taking a table out of gzip and zip, in memory and within the limit."""
+
+import gzip
+import io
+import zipfile
+from pathlib import PurePosixPath
+from typing import IO
+
+from holdout_service.frames.faults import quoted, refused
+from holdout_service.frames.tables.table import Reading, no_rows
+
+_DEEPEST = 3
+_TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".npy", ".gz", ".zip"}
+_BYSTANDERS = {"thumbs", "desktop", "readme", "license", "licence"}
+
+
+def unpack(data: bytes | bytearray, reading: Reading) -> bytes | bytearray:
+    """The file inside any archives around it. A workbook stays the zip file that it is."""
+    for _ in range(_DEEPEST + 1):
+        if data.startswith(b"\x1f\x8b"):
+            data = _read_capped(gzip.GzipFile(fileobj=io.BytesIO(data)), reading)
+        elif data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            if "xl/workbook.xml" in archive.namelist():
+                return data
+            data = read_member(archive, _only_table(archive), reading)
+        elif data[257:263] in (b"ustar\0", b"ustar ") and b"\0" in data[:257]:
+            raise refused("unknown_format", "The file is a tar archive. Use zip, or gzip alone.")
+        else:
+            return data
+    raise refused("nested_archive", "The file is an archive within archives. Pack it once.")
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, reading: Reading) -> bytes:
+    reading.require_size(member.file_size)
+    if member.flag_bits & 1:
+        raise refused("encrypted", "The zip file has a password. Pack it without one.")
+    # zipfile unpacks the other methods in steps that have no bound.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise refused("unknown_format", "The zip file is not packed with Deflate. Pack it again.")
+    with archive.open(member) as file:
+        return _read_capped(file, reading)
+
+
+def _read_capped(file: gzip.GzipFile | IO[bytes], reading: Reading) -> bytes:
+    unpacked = io.BytesIO()
+    while chunk := file.read(2**20):
+        reading.require_size(unpacked.tell() + len(chunk))
+        unpacked.write(chunk)
+    return unpacked.getvalue()
+
+
+def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    paths = {m: PurePosixPath(m.filename.replace("\\", "/")) for m in archive.infolist()}
+    files = [m for m, path in paths.items() if m.file_size and not _is_bystander(path)]
+    tables = [m for m in files if paths[m].suffix.lower() in {*_TABLE_SUFFIXES, ".txt"}] or files
+    if not tables:
+        raise no_rows()
+    if len(tables) > 1:
+        found = quoted(member.filename for member in tables)
+        raise refused("several_tables", f"The zip file holds several tables: {found}. Send one.")
+    return tables[0]
+
+
+def _is_bystander(path: PurePosixPath) -> bool:
+    is_hidden = any(p.startswith((".", "~$", "__MACOSX")) and p != ".." for p in path.parts)
+    is_aside = path.stem.lower() in _BYSTANDERS and path.suffix.lower() not in _TABLE_SUFFIXES
+    return is_hidden or is_aside

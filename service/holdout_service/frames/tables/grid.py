@@ -1,0 +1,151 @@
+"""Finding the table in a grid of text cells, as a CSV file or a sheet gives it."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from holdout_service.frames.cells import as_numbers
+from holdout_service.frames.faults import Findings, Lines, counted, refused
+from holdout_service.frames.tables.header import Row, Top
+from holdout_service.frames.tables.table import Reading, Table, no_rows, unnamed, with_header
+from holdout_service.metrics.arrays import Ints
+
+_TOTALS = {"total", "totals", "grand total", "sum"}
+
+
+def find_table(
+    grid: pl.DataFrame, lines: Lines, reading: Reading, widths: Ints | None = None
+) -> Table:
+    """The rows below any title and header. `widths` counts the cells of a CSV file's first rows."""
+    if reading.header_rows is not None and reading.header_rows < 0:
+        raise refused("header_rows", "--header-rows cannot be negative.")
+    table, kept = _without_empty_rows(Table(grid, lines, has_nulls=False))
+    findings = Findings(table.lines)
+    after_gap = [False, *(np.diff(kept[:100]) > 1).tolist()]
+    used = [cells.name for cells in table.frame if cells.null_count() < len(cells)]
+    top = Top(table.frame.select(used), after_gap, reading.expected)
+
+    start, count = _header_span(top, reading.header_rows, findings)
+    if start:
+        above = table.lines.describe(np.arange(start))
+        findings.note("title_skipped", f"What stands above the table ({above}) was skipped.")
+    if start + count >= table.frame.height:
+        raise no_rows()
+    header = top.grid.slice(start, count).rows()
+    body = _sliced(replace(table, frame=top.grid), start + count)
+
+    if count:
+        if widths is not None and kept[start] < len(widths):
+            header = _align(header, body, int(widths[kept[start]]))
+        body = _named(_without_repeated_header(body, header[0]), header)
+    else:
+        frame = pl.DataFrame([c for c in body.frame if c.null_count() < len(c)])
+        frame.columns = unnamed(frame.width)
+        body = replace(body, frame=frame, has_header=False)
+    if count and not top.is_sure_header(start):
+        body = replace(body, is_header_sure=False)
+        if body.frame.width == 1 and reading.header_rows is None:
+            body = replace(body, frame=body.frame.select(value=pl.first()), has_header=False)
+    return replace(_without_totals(body, findings), notes=tuple(findings.notes))
+
+
+def _header_span(top: Top, header_rows: int | None, findings: Findings) -> tuple[int, int]:
+    """The header's first row, and how many it has."""
+    start = top.title_rows()
+    if header_rows is not None:
+        # Rows of group names look like a title, and users may count either.
+        is_counted = start < header_rows and not top.is_second_header(start + 1)
+        return (0 if is_counted and header_rows > 1 else start), header_rows
+    first = findings.lines.describe(np.array([start]))
+    if top.is_sure_header(start):
+        if not top.is_second_header(start + 1):
+            return start, 1
+        second = findings.lines.describe(np.array([start + 1]))
+        findings.note("header_guessed", f"The header was read as two rows, down to {second}.")
+        return start, 2
+    if top.is_likely_header(start):
+        findings.note(
+            "header_guessed",
+            f"The first row ({first}) was read as a header. If it is data, add a header above it.",
+        )
+        return start, 1
+    return start, 0
+
+
+def _without_empty_rows(table: Table) -> tuple[Table, Ints]:
+    if not all(table.frame.null_count().row(0)):
+        kept = np.arange(table.frame.height, dtype=np.uint32)
+    else:
+        is_filled = table.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        kept = is_filled.arg_true().to_numpy()
+        lines = table.lines.take(kept)
+        table = replace(table, frame=table.frame.filter(is_filled), lines=lines)
+    if not len(kept):
+        raise no_rows()
+    return table, kept
+
+
+def _sliced(table: Table, start: int, end: int | None = None) -> Table:
+    lines = replace(table.lines, numbers=table.lines.numbers[start:end])
+    index = None if table.index is None else table.index[start:end]
+    return replace(table, frame=table.frame[start:end], lines=lines, index=index)
+
+
+def _align(header: list[Row], body: Table, width: int) -> list[Row]:
+    """Refuse cells beyond the header's, unless they are R's row names or other rows' index."""
+    beyond = [cells for cells in body.frame if int(cells.name) >= width]
+    if not any(cells.null_count() < len(cells) for cells in beyond):
+        return header
+    if len(beyond) == 1 and not beyond[0].has_nulls():
+        if body.frame.to_series().equals(pl.int_range(1, len(beyond[0]) + 1, eager=True).cast(str)):
+            if not any(name and name.lower() == "id" for name in header[0][:1]):
+                return [[None, *row[:-1]] for row in header]
+    findings = Findings(body.lines)
+    findings.flag(
+        pl.DataFrame(beyond).select(pl.any_horizontal(pl.all().is_not_null())).to_series(),
+        "too_many_cells",
+        f"There are more than the header's {counted(width, 'cell')}",
+        "Put quotes around a cell that holds the separator, as a decimal comma does.",
+    )
+    findings.settle()
+    return header
+
+
+def _named(body: Table, header: list[Row]) -> Table:
+    """Name each column by the top row, and by the rows below where a name spans several."""
+    top = [cell or "" for cell in header[0]]
+    top[0] = top[0].removeprefix("# ")  # numpy.savetxt writes the header as a comment
+    if len(header) == 1:
+        return with_header(body, top)
+    names, spellings, spanning = [], {}, ""
+    for column, name in enumerate(top):
+        parts = [cell for row in header[1:] if (cell := row[column])]
+        spanning = name or spanning
+        is_alone = name and top[column + 1 : column + 2] != [""]
+        names.append(name if is_alone else ": ".join(filter(None, [spanning, *parts])))
+        spellings[names[-1]] = [name, *parts]
+    return with_header(replace(body, spellings=spellings), names)
+
+
+def _without_repeated_header(body: Table, header: Row) -> Table:
+    """Shards joined with `cat` each bring their header."""
+    if header[-1] is None or len(header) < 2 or not (body.frame[:, -1] == header[-1]).any():
+        return body
+    same = (cells.eq_missing(name) for cells, name in zip(body.frame, header, strict=True))
+    return body.take(~np.logical_and.reduce([mask.to_numpy() for mask in same]))
+
+
+def _without_totals(table: Table, findings: Findings) -> Table:
+    """Drop a last row that is called a total and adds up as one."""
+    if table.frame.height < 3 or table.frame.width < 2:
+        return table
+    first, *rest = table.frame.row(-1)
+    if (first or "").lower().rstrip(":") not in _TOTALS:
+        return table
+    for cells, last in zip(table.frame.get_columns()[1:], rest, strict=True):
+        numbers = as_numbers(cells)
+        if last and not (numbers[-1] is not None and np.isclose(numbers[:-1].sum(), numbers[-1])):
+            return table
+    findings.note("totals_skipped", "The last row adds up the others, and was skipped.")
+    return _sliced(table, 0, -1)

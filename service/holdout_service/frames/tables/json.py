@@ -1,0 +1,198 @@
+"""JSON and JSON Lines, in the shapes that people dump labels and predictions in."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from holdout_service.frames import names
+from holdout_service.frames.faults import Lines, refused
+from holdout_service.frames.tables.table import Reading, Table, no_rows, with_header
+from holdout_service.frames.tables.text import count_lines
+from holdout_service.metrics.arrays import Task
+
+_LIST_TASKS = (Task.MULTILABEL, Task.RANKING, Task.SPANS, Task.TEXT)
+_START = re.compile(rb"\s*(//[^\n]*\s*)*+(?=[\[{])")
+_SURELY_JSON = re.compile(r'\s*(\{\s*"|\[\s*(\{|\[|$|\n))')
+_DTYPES: dict[frozenset[type], type[pl.DataType]] = {
+    frozenset(): pl.String,
+    frozenset({str}): pl.String,
+    frozenset({bool}): pl.Boolean,
+    frozenset({int}): pl.Int64,
+    frozenset({float}): pl.Float64,
+    frozenset({int, float}): pl.Float64,
+}
+
+
+class _Repeating(dict[str, Any]):
+    """An object with a key twice, which a plain dict would hide."""
+
+    pairs: list[tuple[str, Any]]
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    plain = dict(pairs)
+    if len(plain) == len(pairs):
+        return plain
+    repeating = _Repeating(plain)
+    repeating.pairs = pairs
+    return repeating
+
+
+def _pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
+    return mapping.pairs if isinstance(mapping, _Repeating) else list(mapping.items())
+
+
+def read(text: bytes, reading: Reading) -> Table | None:
+    if not (start := _START.match(text)):
+        return None
+    # Python's objects take some tens of bytes each, however short their text.
+    reading.require_size(32 * (text.count(b",") + text.count(b"[") + text.count(b"{")))
+    source = "\n" * start[0].count(b"\n") + text[start.end() :].decode()
+    try:
+        documents, lines = _parse(source, reading)
+    except json.JSONDecodeError as error:
+        if not _SURELY_JSON.match(source):
+            return None
+        message = (
+            f"The JSON breaks at line {error.lineno}, column {error.colno}. "
+            "Look there for a stray or missing comma, quote or bracket."
+        )
+        raise refused("invalid_json", message, error.lineno) from None
+    if len(documents) == 1:
+        return _of_document(documents[0], reading)
+    count_lines(text, reading)
+    if all(isinstance(document, dict) and len(document) == 1 for document in documents):
+        pairs = [pair for document in documents for pair in document.items()]
+        if len({key for key, _ in pairs}) > 1:  # one id → value a line
+            return _of_pairs(pairs, reading)
+    table = _of_list(documents, reading)
+    is_one_a_line = table.frame.height == len(lines)
+    return replace(table, lines=Lines(np.array(lines))) if is_one_a_line else table
+
+
+def _parse(source: str, reading: Reading) -> tuple[list[Any], list[int]]:
+    """Each JSON value in `source`, and the line on which it starts."""
+    decode = json.JSONDecoder(object_pairs_hook=_object, strict=False).raw_decode
+    find_value = re.compile(r"\S").search
+    documents, lines = [], []
+    line, start, end = 1, 0, 0
+    while found := find_value(source, end):
+        line += source.count("\n", start, found.start())
+        start = found.start()
+        document, end = decode(source, start)
+        documents.append(document)
+        lines.append(line)
+    reading.require_shape(len(documents), 0)
+    return documents, lines
+
+
+def _of_document(document: Any, reading: Reading) -> Table:
+    if isinstance(document, list):
+        return _of_list(document, reading)
+    values = list(document.values())
+    has_names = any(map(reading.expected.is_column, list(document)[:100]))
+    if {"columns", "data"} <= document.keys():  # pandas' orient="split"
+        rows = [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+        return _of_list(rows, reading)
+    tables = [value for value in values if value and isinstance(value, list)]
+    if len(tables) == 1 and isinstance(tables[0][0], dict) and len(values) <= 10:
+        if reading.expected.task is not Task.RANKING or len(tables[0][0]) > 2:
+            return _of_list(tables[0], reading)  # records in an envelope, like {"data": [...]}
+    if has_names and len(values) == 1 and isinstance(values[0], dict):
+        return _of_document(values[0], reading)
+    if has_names and len(values) <= reading.limits.max_columns:
+        if all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
+            return _of_columns(document, reading)
+        if all(isinstance(v, dict) and v.keys() == values[0].keys() for v in values):
+            by_index = {name: [cells[key] for key in values[0]] for name, cells in document.items()}
+            return _of_columns({"": list(values[0]), **by_index}, reading)  # pandas' default
+        if sum(map(reading.expected.is_column, document)) > 1 and len(values) <= 10:
+            return _of_list([document], reading)  # JSON Lines with one line
+    return _of_pairs(_pairs(document), reading)
+
+
+def _of_list(items: list[Any], reading: Reading) -> Table:
+    if not items:
+        raise no_rows()
+    reading.require_shape(len(items), 1)
+    if all(isinstance(item, dict) for item in items):
+        return _of_columns(_columns_of(items, reading), reading)
+    columns: Sequence[Sequence[Any]] = [items]
+    if all(isinstance(item, list) and len(item) == len(items[0]) for item in items):
+        if reading.expected.has_ids or reading.expected.task not in _LIST_TASKS:
+            reading.require_shape(len(items), len(items[0]))
+            columns = list(zip(*items, strict=True)) or columns
+    frame = pl.DataFrame({str(n): _series(cells) for n, cells in enumerate(columns)})
+    return Table.of_rows(frame, has_header=False)
+
+
+def _of_pairs(pairs: list[tuple[str, Any]], reading: Reading) -> Table:
+    """An object from each id to its value, list or record."""
+    keys, values = [key for key, _ in pairs], [value for _, value in pairs]
+    columns: dict[str, list[Any]] = {"id": keys, "value": values}
+    if pairs and all(isinstance(value, dict) for value in values):
+        if reading.expected.task is Task.RANKING and not _are_records(values):
+            rows = [(k, *pair) for k, v in pairs for pair in _pairs(v) or [(None, None)]]
+            cells = map(list, zip(*rows, strict=True))
+            columns = dict(zip(("query", "document", "score"), cells, strict=True))
+        else:
+            fields = _columns_of(values, reading)
+            columns = {"key" if "id" in fields else "id": keys, **fields}
+    return replace(_of_columns(columns, reading), is_keyed=True)
+
+
+def _are_records(values: list[dict[str, Any]]) -> bool:
+    return any(names.fold(key) in names.DOCUMENT for key in values[0])
+
+
+def _columns_of(records: list[dict[str, Any]], reading: Reading) -> dict[str, list[Any]]:
+    if any(isinstance(record, _Repeating) for record in records):
+        raise refused("repeated_key", "A JSON record has the same key twice. Keep one.")
+    keys = dict.fromkeys(chain.from_iterable(records))
+    reading.require_shape(len(records), len(keys))
+    return {key: [record.get(key) for record in records] for key in keys}
+
+
+def _of_columns(columns: dict[str, list[Any]], reading: Reading) -> Table:
+    reading.require_shape(max(map(len, columns.values()), default=0), len(columns))
+    frame = pl.DataFrame({str(n): _series(cells) for n, cells in enumerate(columns.values())})
+    return with_header(Table.of_rows(frame), [name.strip() for name in columns])
+
+
+def _series(values: Sequence[Any]) -> pl.Series:
+    """Values in one type, or as text if they are mixed. No integer is rounded."""
+    kinds = frozenset(map(type, values)) - {type(None)}
+    if kinds == {list} or kinds == {list, str}:
+        return _lists([[value] if isinstance(value, str) else value for value in values])
+    if kinds == {dict}:
+        keys = list(dict.fromkeys(chain.from_iterable(filter(None, values))))
+        if 0 < len(keys) * len(values) <= 4 * sum(map(len, filter(None, values))):
+            fields = {key: _series([(value or {}).get(key) for value in values]) for key in keys}
+            return pl.DataFrame(fields).to_struct()
+    is_long = int in kinds and any(type(value) is int and abs(value) > 2**53 for value in values)
+    if kinds in _DTYPES and not is_long:
+        cells = pl.Series(values, dtype=_DTYPES[kinds])
+        return cells.str.strip_chars() if cells.dtype == pl.String else cells
+    return pl.Series([_as_text(value) for value in values], dtype=pl.String)
+
+
+def _lists(values: list[list[Any] | None]) -> pl.Series:
+    items = _series(list(chain.from_iterable(filter(None, values))))
+    lengths = pl.Series([None if value is None else len(value) for value in values], dtype=pl.Int64)
+    ends = lengths.fill_null(0).cum_sum()
+    offsets = pa.array(np.concatenate([[0], ends.to_numpy()]))
+    mask = lengths.is_null().to_arrow()
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, items.to_arrow(), mask=mask))
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None:
+        return None
+    return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,63 @@
+"""One answer or list a line, where a comma is no separator and an empty line is a value."""
+
+import re
+
+import numpy as np
+
+from holdout_service.frames.faults import Lines
+from holdout_service.frames.tables.delimited import read_grid
+from holdout_service.frames.tables.table import Reading, Table, no_rows, unnamed
+from holdout_service.frames.tables.text import first_lines, split_lines
+from holdout_service.metrics.arrays import Task
+
+_TASKS = (Task.TEXT, Task.MULTILABEL, Task.SPANS)
+
+
+def read(text: bytes, reading: Reading) -> Table | None:
+    expected = reading.expected
+    if expected.task not in _TASKS or expected.has_ids:
+        return None
+    if not text:
+        raise no_rows()
+    head = first_lines(text)
+    if _is_table(head, reading):
+        return None
+    cells = split_lines(text, reading)
+    name = head[0].strip().strip('"')
+    has_header = reading.header_rows
+    if has_header is None:
+        has_header = expected.is_column(name) and len(cells) != expected.rows
+
+    numbers = np.arange(1, len(cells) + 1)
+    if has_header:  # A header shows that a CSV writer made the file, and quoted its cells.
+        grid, lines, _ = read_grid(text, "\0", reading)
+        cells, numbers = grid.to_series()[has_header:], lines.numbers[has_header:]
+    if expected.rows is not None and (cells[expected.rows :].fill_null("") == "").all():
+        cells, numbers = cells[: expected.rows], numbers[: expected.rows]
+    is_named = bool(has_header) and expected.is_column(name)
+    frame = cells.replace("", None).to_frame(name if is_named else unnamed(1)[0])
+    return Table(frame, Lines(numbers), has_header=is_named, has_nulls=False)
+
+
+def _is_table(head: list[str], reading: Reading) -> bool:
+    lines = [line for line in head if line.strip()]
+    for mark in "\t;,":
+        rows = [[cell.strip(' "') for cell in line.split(mark)] for line in lines]
+        headers = (row for row in rows[:5] if len(row) > 1 and max(map(len, row)) <= 40)
+        is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+        for header in headers:
+            known = sum(map(reading.expected.is_column, header))
+            if known > 1 or (known and header is rows[0] and all(len(r) > 1 for r in rows)):
+                return True
+        if is_even and (mark == "\t" or (reading.header_rows and mark + " " not in lines[0])):
+            return True
+        if is_even and reading.expected.task is Task.MULTILABEL and _are_shares(rows[1:]):
+            return True
+    rows = [line.split() for line in lines]
+    is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 2
+    return reading.expected.task is Task.MULTILABEL and is_even and _are_shares(rows)
+
+
+def _are_shares(rows: list[list[str]]) -> bool:
+    share = re.compile(r"[01]|\d?[.,]\d+(e[+-]\d+)?|\de-\d+|true|false", re.IGNORECASE)
+    return bool(rows) and all(share.fullmatch(cell) for row in rows for cell in row)

@@ -1,0 +1,78 @@
+"""Parquet. pyarrow reads it in place, and tells its unpacked size before it is unpacked."""
+
+from collections import defaultdict
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from holdout_service.frames.tables.table import Reading, Table, with_header
+
+_NARROW_FROM_CELLS = 2**24
+_BATCH_CELLS = 2**22
+
+
+def read(data: bytes | bytearray, reading: Reading) -> Table:
+    file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
+    rows, header = file.metadata.num_rows, file.schema_arrow.names
+    reading.require_shape(rows, file.metadata.num_columns)
+    _require_size(data, file.metadata, reading)
+
+    is_huge = reading.expected.rows is not None and rows * len(header) > _NARROW_FROM_CELLS
+    narrow = is_huge and len(header) > 20
+    # A few columns at a time, so that a wide file never stands in memory as float64.
+    step = max(1, _BATCH_CELLS // max(rows, 1))
+    distinct = list(dict.fromkeys(header))
+    columns: list[tuple[str, pl.Series]] = []
+    for start in range(0, len(distinct), step):
+        batch = file.read(distinct[start : start + step])
+        for name, array in zip(batch.column_names, batch.columns, strict=True):
+            columns.append((name.strip(), _series(array, narrow=narrow)))
+    pa.default_memory_pool().release_unused()
+
+    frame = pl.DataFrame({str(n): cells for n, (_, cells) in enumerate(columns)})
+    return with_header(Table.of_rows(frame), [name for name, _ in columns])
+
+
+def _series(array: Any, *, narrow: bool) -> pl.Series:
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    if pa.types.is_float16(array.type) or (narrow and pa.types.is_float64(array.type)):
+        array = array.cast(pa.float32())
+    # pyarrow takes a file's word that its text is UTF-8, and polars takes pyarrow's.
+    array.validate(full=True)
+    cells = pl.Series(array)
+    if cells.dtype == pl.String:
+        return cells.str.strip_chars()
+    return cells
+
+
+def _require_size(data: bytes | bytearray, metadata: Any, reading: Reading) -> None:
+    size = 0
+    worst_cases: dict[str, int] = defaultdict(int)
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            width = 4 if chunk.physical_type in ("BOOLEAN", "INT32", "FLOAT") else 8
+            size += max(chunk.total_uncompressed_size, chunk.num_values * width)
+            if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:
+                worst_case = chunk.total_uncompressed_size * chunk.num_values
+                worst_cases[chunk.path_in_schema] += worst_case
+    reading.require_size(size)
+
+    # One long text, stored once, may stand in every row.
+    if size + sum(worst_cases.values()) > reading.limits.max_unpacked_bytes:
+        coded = pq.ParquetFile(pa.BufferReader(data), read_dictionary=list(worst_cases))
+        for group in range(metadata.num_row_groups):
+            for column in coded.read_row_group(group, list(worst_cases)).columns:
+                size += sum(map(_decoded_size, column.chunks))
+        reading.require_size(size)
+
+
+def _decoded_size(array: Any) -> int:
+    if pa.types.is_dictionary(array.type):
+        return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+    if pa.types.is_struct(array.type):
+        return sum(map(_decoded_size, array.flatten()))
+    return _decoded_size(array.values) if pa.types.is_nested(array.type) else 0

@@ -1,0 +1,171 @@
+"""What every format is read into, and what a reader may know beforehand."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from holdout_service.frames import names
+from holdout_service.frames.faults import Findings, Lines, quoted, refused
+from holdout_service.limits import Limits
+from holdout_service.messages import FileRefused, Note
+from holdout_service.metrics.arrays import Bools, Ints, Task
+
+
+@dataclass(frozen=True, repr=False)
+class Expected:
+    """What the caller knows of a file. It settles only what the bytes leave open."""
+
+    task: Task | None = None
+    columns: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    has_ids: bool = False
+    rows: int | None = None  # given for predictions, which a huge file may hold as float32
+
+    @cached_property
+    def folded_columns(self) -> frozenset[str]:
+        return frozenset(map(names.fold, self.columns))
+
+    @cached_property
+    def folded_classes(self) -> frozenset[str]:
+        return frozenset(map(names.fold, self.classes))
+
+    def is_column(self, cell: str) -> bool:
+        folded = names.fold(cell)
+        is_name = folded in self.folded_columns or names.is_common(cell)
+        return is_name and folded not in self.folded_classes
+
+
+@dataclass(frozen=True, repr=False)
+class Reading:
+    """How one file is to be read."""
+
+    limits: Limits
+    expected: Expected
+    encoding: str | None = None
+    header_rows: int | None = None
+
+    def require_shape(self, rows: int, columns: int) -> None:
+        self.limits.require("max_rows", rows, "rows in a file")
+        self.limits.require("max_columns", columns, "columns in a file")
+        # Even an empty cell takes memory, and a file of a few bytes can claim many.
+        self.require_size(rows * columns * 4)
+
+    def require_size(self, unpacked_bytes: int) -> None:
+        self.limits.require("max_unpacked_bytes", unpacked_bytes, "bytes once a file is unpacked")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """A file's rows. Text formats give text columns, stripped, with null for an empty cell."""
+
+    frame: pl.DataFrame
+    lines: Lines
+    notes: tuple[Note, ...] = ()
+    has_header: bool = True
+    # False where the names may be a row of data, and so must not be quoted.
+    is_header_sure: bool = True
+    # False in formats that cannot tell an empty answer from a missing one.
+    has_nulls: bool = True
+    # The file maps keys to values, and the keys are the first column.
+    is_keyed: bool = False
+    # A data frame's unnamed index, which is no part of `frame`.
+    index: pl.Series | None = None
+    # By column, as the header spells them where `frame` had to differ.
+    spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # They also bound what is built from the table, such as a column for each class.
+    limits: Limits = field(default_factory=Limits)
+
+    @classmethod
+    def of_rows(cls, frame: pl.DataFrame, *, has_header: bool = True) -> Self:
+        """A table from a format that has no lines."""
+        lines = Lines(np.arange(1, frame.height + 1, dtype=np.uint32), "row")
+        if not has_header:
+            frame.columns = unnamed(frame.width)
+        return cls(frame, lines, has_header=has_header)
+
+    def findings(self) -> Findings:
+        return Findings(self.lines, list(self.notes))
+
+    def take(self, rows: Ints | Bools) -> Self:
+        picked = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        index = None if self.index is None else self.index[picked]
+        return replace(self, frame=self.frame[picked], lines=self.lines.take(picked), index=index)
+
+    def require_matrix(self, width: int) -> None:
+        size = self.frame.height * width * 4
+        self.limits.require("max_unpacked_bytes", size, "bytes once a file is unpacked")
+
+    def named(self, wanted: frozenset[str]) -> list[str]:
+        """The columns whose folded names are among `wanted`."""
+        return [name for name in self.frame.columns if names.fold(name) in wanted]
+
+    def find(self, name: str) -> list[str]:
+        """The columns that a header in any case, or `#3`, could mean."""
+        columns = self.frame.columns
+        if name in columns and name not in self.spellings:
+            return [name]
+        if position := re.fullmatch(r"#([1-9]\d{0,8})", name):
+            at = int(position[1]) - 1 - (self.index is not None)
+            return columns[at : at + 1] if at >= 0 else []
+        folded = names.fold(name)
+        return [
+            column
+            for column in columns
+            if folded in map(names.fold, [column, *self.spellings.get(column, ())])
+        ]
+
+    def column(self, name: str) -> str:
+        """The one column that a user's COL means."""
+        found = self.find(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            places = ", ".join(map(self._position, found[:5]))
+            raise refused(
+                "ambiguous_column",
+                f"Several columns are called {quoted([name])} ({places}). Name one by its number.",
+            )
+        raise refused(
+            "missing_column",
+            f"The file has no column {quoted([name])}. It has {self.describe(self.frame.columns)}.",
+        )
+
+    def describe(self, columns: Sequence[str]) -> str:
+        """Columns for a message: by name only where the names are surely no data."""
+        if self.has_header and self.is_header_sure:
+            return quoted(columns, most=20)
+        return ", ".join(map(self._position, columns[:20])) + ", …" * (len(columns) > 20)
+
+    def _position(self, column: str) -> str:
+        return f"#{self.frame.get_column_index(column) + 1 + (self.index is not None)}"
+
+
+def unnamed(width: int) -> list[str]:
+    """What the columns of a file without a header are called."""
+    return ["value"] if width == 1 else [f"column_{n + 1}" for n in range(width)]
+
+
+def with_header(table: Table, header: Sequence[str]) -> Table:
+    """Name the columns, telling repeated names apart and setting a data frame's index aside."""
+    index, columns, spellings, seen = None, {}, dict(table.spellings), set(header)
+    for position, (name, cells) in enumerate(zip(header, table.frame, strict=True)):
+        is_index = names.is_index(name) and len(header) > 1
+        if is_index and (position == 0 or name.startswith("__")):
+            index = cells if index is None else index
+        elif name or cells.null_count() < len(cells):
+            unique = name
+            while not unique or unique in columns or (unique != name and unique in seen):
+                unique = f"{unique or 'column'}_{position + 1}"
+            if name in columns:
+                spellings[name] = spellings[unique] = [name]
+            columns[unique] = cells
+    return replace(table, frame=pl.DataFrame(columns), spellings=spellings, index=index)
+
+
+def no_rows() -> FileRefused:
+    return refused("empty_file", "The file has no rows. Check that it was written to the end.")

@@ -1,0 +1,41 @@
+"""Tables as the files that the vault serves."""
+
+import io
+from typing import Literal
+
+import polars as pl
+
+from holdout_service.frames.cells import as_text
+
+# What a spreadsheet would run. Negative numbers, "@name" and "== Heading ==" are left alone.
+FORMULA = r"""=\s*[\w(+\-"'@]|[+\-@]\s*\S*[\w.][(|]"""
+
+
+def write_table(frame: pl.DataFrame, file_format: Literal["csv", "parquet"]) -> bytes:
+    """`frame` as a file. CSV is UTF-8 with one header row, and nested cells as JSON.
+
+    In CSV, a cell that a spreadsheet would run gets a leading apostrophe, which reading removes.
+
+    >>> write_table(pl.DataFrame({"id": ["=1+1"], "tags": [["a", "b"]]}), "csv").decode()
+    'id,tags\\n\\'=1+1,"[""a"",""b""]"\\n'
+    """
+    file = io.BytesIO()
+    if file_format == "parquet":
+        frame.write_parquet(file)
+    else:
+        flat = pl.DataFrame([_flat(cells) for cells in frame])
+        flat.columns = _inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
+        flat.write_csv(file)
+    return file.getvalue()
+
+
+def _flat(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Binary:
+        return cells.bin.encode("base64")
+    if cells.dtype.is_nested() or isinstance(cells.dtype, pl.Duration):
+        return as_text(cells)
+    return _inert(cells) if cells.dtype == pl.String else cells
+
+
+def _inert(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(f"^({FORMULA})", "'$1")

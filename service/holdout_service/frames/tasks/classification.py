@@ -1,0 +1,209 @@
+"""Binary and multiclass: a class for each row, or scores for the classes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from holdout_service.frames import names
+from holdout_service.frames.cells import as_numbers, as_text, finite_numbers, flag_empty, is_list
+from holdout_service.frames.classes import (
+    NO_CLASS,
+    class_indexes,
+    class_list,
+    flag_unknown_classes,
+    flag_unlisted,
+    named_class,
+    one_hot,
+)
+from holdout_service.frames.faults import counted, quoted
+from holdout_service.frames.layout import Layout
+from holdout_service.frames.tasks import scores as scoring
+from holdout_service.frames.tasks.definition import LabelCells, LabelValues, Offer, TaskFiles
+from holdout_service.messages import Note
+from holdout_service.metrics import Floats, Ints, Predicted, Takes, Task, Values
+
+# Rows of probabilities this far from 1 are as good as exact, and this far were only rounded.
+_EXACT_SUM, _ROUNDED_SUM = 0.002, 0.05
+
+
+class Classification(TaskFiles):
+    def read_labels(self, cells: LabelCells) -> LabelValues:
+        if cells.lone().dtype.is_nested():
+            raise cells.findings.refusal(
+                "task", "The labels are lists or records, not classes. Give another --task."
+            )
+        labels = as_text(cells.lone())
+        classes = class_list(labels, cells.options.classes, cells.findings)
+        if len(classes) < 2:
+            raise cells.findings.refusal(
+                "one_class", "There is only one class. Check --target, or give --classes."
+            )
+        if cells.task is Task.BINARY and len(classes) > 2:
+            raise cells.findings.refusal(
+                "task",
+                f"A binary task has two classes, and there are {len(classes):,}. Look for a "
+                "misspelt label or a second header row, or use --task multiclass.",
+            )
+        indexes = class_indexes(labels, classes)
+        flag_unlisted(
+            np.flatnonzero((indexes == NO_CLASS) & labels.is_not_null().to_numpy()), cells.findings
+        )
+        return LabelValues(indexes, classes)
+
+    def read_predictions(self, offer: Offer) -> Predicted:
+        if (columns := scoring.column_per_class(offer)) is not None:
+            return _of_matrix(finite_numbers(columns, offer.findings), offer)
+        classes = offer.layout.classes or ()
+        parts = offer.spread()
+        if (parts is not None and parts.width > 1) or (
+            len(offer.columns) > 1 and not offer.table.has_header
+        ):
+            width = len(offer.columns) if parts is None else parts.width
+            raise offer.findings.refusal(
+                "missing_class_columns",
+                f"The file has {width:,} values a row, and the test set has {len(classes):,} "
+                "classes. Give one class a row, or a probability for each class.",
+            )
+        cells = parts.to_series() if parts is not None and is_list(offer.lone()) else offer.lone()
+        if offer.layout.task is Task.BINARY and _are_scores(cells, offer):
+            _require_positive(cells.name, offer)
+            return _of_binary_scores(finite_numbers(cells.to_frame(), offer.findings)[:, 0], offer)
+        return _of_classes(cells, offer)
+
+    def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
+        return pl.Series(layout.targets[0], layout.classes, pl.String).gather(values).to_frame()
+
+    def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
+        if (scores := predicted.scores) is None:
+            return super().prediction_columns(layout, predicted)
+        if scores.ndim == 1 and layout.positive is not None:
+            return pl.DataFrame({layout.targets[0]: scores})
+        matrix = np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+        return pl.DataFrame(matrix, scoring.class_column_names(layout), orient="row")
+
+    def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
+        if not layout.takes_scores():
+            return super().template_columns(layout)
+        columns = layout.targets if layout.positive else scoring.class_column_names(layout)
+        return dict.fromkeys(columns, pl.Float64())
+
+    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+        if message := scoring.hard_labels_note(layout, predicted.scores):
+            yield Note("hard_labels", message)
+
+
+def _are_scores(cells: pl.Series, offer: Offer) -> bool:
+    """Whether a binary task's lone column holds scores, rather than classes right or wrong."""
+    classes = offer.layout.classes or ()
+    for part in (cells.head(100), cells):
+        is_other = (class_indexes(part, classes) == NO_CLASS) & part.is_not_null().to_numpy()
+        numbers = as_numbers(part.filter(is_other)).drop_nulls()
+        if len(numbers) > is_other.sum() / 2:
+            is_fraction = (numbers.fill_nan(0) % 1 != 0).any()
+            if offer.layout.takes_scores() or is_fraction:
+                return True
+    return False
+
+
+def _require_positive(column: str, offer: Offer) -> None:
+    layout = offer.layout
+    classes, positive = layout.classes or (), layout.positive_index()
+    is_target = names.fold(column) == names.fold(layout.targets[0])
+    named = NO_CLASS if is_target else named_class(column, classes)
+    if positive is None:
+        offer.findings.problem(
+            "missing_class_columns",
+            f"This test set has no positive class for a lone score to point to. Send classes, or "
+            f"a column of probabilities for each of {quoted(classes)}.",
+        )
+    elif named not in (NO_CLASS, positive):
+        offer.findings.problem(
+            "negative_class_column",
+            f"The column is named {quoted([column])}, but a lone score is for the positive class, "
+            f"{quoted([classes[positive]])}. Send that class's, or call the column 'prediction'.",
+        )
+
+
+def _of_classes(cells: pl.Series, offer: Offer) -> Predicted:
+    layout, classes = offer.layout, offer.layout.classes or ()
+    indexes = class_indexes(cells, classes)
+    if indexes.min() == NO_CLASS:
+        is_empty = (as_text(cells).fill_null("") == "").to_numpy()
+        flag_empty(is_empty, offer.findings)
+        unknown = np.flatnonzero((indexes == NO_CLASS) & ~is_empty)
+        flag_unknown_classes(unknown, cells[unknown], classes, offer.findings)
+    if not layout.takes_scores():
+        return Predicted(indexes)
+    if layout.task is Task.BINARY:
+        return Predicted(indexes, (indexes == _scored_class(layout)).astype(np.float64))
+    offer.table.require_matrix(len(classes))
+    certain = one_hot(len(indexes), len(classes), np.arange(len(indexes)), indexes)
+    return Predicted(indexes, certain.astype(np.float32))
+
+
+def _of_binary_scores(scores: Floats, offer: Offer) -> Predicted:
+    scoring.require_rule(offer)
+    scoring.require_probabilities(scores, offer)
+    is_scored = scoring.above_threshold(scores, offer)
+    indexes = is_scored if _scored_class(offer.layout) == 1 else ~is_scored
+    return Predicted(indexes.astype(np.int32), scores.astype(np.float64, copy=False))
+
+
+def _of_matrix(scores: Floats, offer: Offer) -> Predicted:
+    layout = offer.layout
+    if Takes.PROBABILITY in layout.takes():
+        scoring.require_probabilities(scores, offer)
+        scores = _summing_to_one(scores, offer)
+    if layout.task is Task.MULTICLASS:
+        scoring.require_rule(offer)
+        return Predicted(_best(scores), scores)
+
+    if layout.positive is None and offer.threshold not in (None, 0.5):
+        offer.findings.problem(
+            "needs_positive",
+            "The spec's threshold needs a positive class, and this test set has none. "
+            "Send classes.",
+        )
+    scored = _scored_class(layout)
+    if np.abs(scores.sum(axis=1) - 1).max() <= _ROUNDED_SUM or Takes.PROBABILITY in layout.takes():
+        return _of_binary_scores(scores[:, scored].clip(0, 1), offer)
+    # Of two logits, only the difference says anything.
+    margins = scores[:, scored].astype(np.float64) - scores[:, 1 - scored]
+    if offer.threshold is not None and Takes.CLASS in layout.takes():
+        offer.findings.problem(
+            "not_a_probability",
+            "The spec's threshold needs one score a row, or two probabilities that add up to 1.",
+        )
+    scoring.require_rule(offer)
+    return Predicted(_best(scores), margins)
+
+
+def _best(scores: Floats) -> Ints:
+    return np.asarray(scores.argmax(axis=1), dtype=np.int32)
+
+
+def _summing_to_one(scores: Floats, offer: Offer) -> Floats:
+    """Without this, a file of ones would get a perfect log loss."""
+    sums = scores.sum(axis=1, dtype=np.float64)
+    gaps = np.abs(sums - 1)
+    offer.findings.flag(
+        gaps > _ROUNDED_SUM,
+        "probability_sum",
+        "The probabilities do not add up to 1",
+        "Divide each row by its sum, or apply a softmax.",
+    )
+    if len(rounded := np.flatnonzero((gaps > _EXACT_SUM) & (gaps <= _ROUNDED_SUM))):
+        scores = np.require(scores, requirements="W")
+        scores[rounded] /= sums[rounded, None]
+        offer.findings.note(
+            "probabilities_rescaled",
+            f"The probabilities add up to nearly 1 in {counted(len(rounded), 'row')}, "
+            "and were divided by their sum.",
+        )
+    return scores
+
+
+def _scored_class(layout: Layout) -> int:
+    """The class that a binary score points to: the positive one, or else the second."""
+    return 1 if (positive := layout.positive_index()) is None else positive

@@ -1,0 +1,150 @@
+"""What a task's definition is given, and what it must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from holdout_service.frames import names
+from holdout_service.frames.cells import flag_empty, spread
+from holdout_service.frames.faults import Findings, counted, quoted
+from holdout_service.frames.layout import LabelOptions, Layout
+from holdout_service.frames.matching import Matched
+from holdout_service.frames.tables.table import Table
+from holdout_service.messages import Note
+from holdout_service.metrics import Ints, Predicted, Task, Values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelCells:
+    """A labels file, with its target columns picked out."""
+
+    table: Table
+    targets: pl.DataFrame
+    task: Task
+    options: LabelOptions
+    findings: Findings
+    positions: Ints  # for each row of the file, its sealed row
+
+    def lone(self) -> pl.Series:
+        if self.targets.width > 1:
+            raise self.findings.refusal(
+                "several_targets",
+                f"A {self.task} task has one target column. Give one --target, or another --task.",
+            )
+        return self.targets.to_series()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelValues:
+    values: Values
+    classes: tuple[str, ...] | None = None
+    lengths: Ints | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Offer:
+    """A prediction file, with what the test set and the spec ask of it."""
+
+    table: Table
+    layout: Layout
+    matched: Matched
+    findings: Findings
+    column: str | None
+    threshold: float | None
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns that may hold predictions."""
+        if self.column is not None:
+            if len(found := self.table.find(self.column)) == 1:
+                return found
+            raise self.findings.refusal(
+                "missing_column",
+                f"--column {quoted([self.column])} does not name one column of the file. "
+                f"It has {self.table.describe(self.table.frame.columns)}.",
+            )
+        frame = self.table.frame
+        others = [name for name in frame.columns if name not in self.matched.id_columns]
+        if not others:
+            raise self.findings.refusal(
+                "missing_column", "The file has only ids. Add the predictions, as in the template."
+            )
+        filled = [name for name in others if frame[name].null_count() < frame.height]
+        return filled if self.table.has_nulls and filled else others
+
+    def use(self, columns: Sequence[str]) -> pl.DataFrame:
+        """Take these columns as the predictions, and note the rest."""
+        used = set(columns)
+        if ignored := [name for name in self.columns if name not in used]:
+            by_position = "" if self.layout.id_columns else " Rows were matched by position."
+            self.findings.note(
+                "columns_ignored",
+                f"Ignored {counted(len(ignored), 'column')}: {quoted(ignored)}.{by_position}",
+            )
+        return pl.DataFrame([self.table.frame[name] for name in columns])
+
+    def lone(self) -> pl.Series:
+        """The one column of predictions."""
+        frame = self.table.frame
+        filled = [name for name in self.columns if frame[name].null_count() < frame.height]
+        unlike_ids = [name for name in filled if not names.suggests_id(name)]
+        values = names.PREDICTION | set(map(names.fold, self.layout.targets))
+        if self.layout.takes_scores():
+            values |= names.SCORE
+        named, scores = (
+            [name for name in self.columns if names.fold(name) in wanted]
+            for wanted in (values, names.SCORE | names.TARGET)
+        )
+        for candidates in (self.columns, filled, named, named or unlike_ids, named or scores):
+            if len(candidates) == 1:
+                return self.use(candidates).to_series()
+        raise self.findings.refusal(
+            "several_columns",
+            f"Several columns could hold the predictions: {self.table.describe(self.columns)}. "
+            "Pick one with --column, or name the columns as the template does.",
+        )
+
+    def spread(self) -> pl.DataFrame | None:
+        """A lone column of records or lists of numbers, as a column for each part."""
+        return spread(self.table.frame[self.columns[0]]) if len(self.columns) == 1 else None
+
+
+class TaskFiles(ABC):
+    # Whether an empty cell of a CSV file is a value, such as an empty answer.
+    blank_is_value = False
+    # Whether an id spans many rows, and may have none. The readers then gather the rows themselves.
+    gathers_rows = False
+
+    @abstractmethod
+    def read_labels(self, cells: LabelCells) -> LabelValues:
+        """A value for each row. No message may quote a cell."""
+
+    @abstractmethod
+    def read_predictions(self, offer: Offer) -> Predicted:
+        """A prediction for each row of the file."""
+
+    @abstractmethod
+    def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
+        """Labels as the columns that `read_labels` reads back."""
+
+    def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
+        """Predictions as the columns that `read_predictions` reads back."""
+        assert predicted.values is not None
+        return self.label_columns(layout, predicted.values)
+
+    def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
+        return {layout.targets[0]: pl.String()}
+
+    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+        """What is valid in these predictions, but surely not meant."""
+        yield from ()
+
+
+def or_empty(cells: pl.Series, empty: object, table: Table, findings: Findings) -> pl.Series:
+    """Cells with `empty` for a blank. Where the format has a null of its own, that is a fault."""
+    if table.has_nulls:
+        flag_empty(cells.is_null(), findings)
+    return cells.fill_null(pl.lit(empty, cells.dtype))

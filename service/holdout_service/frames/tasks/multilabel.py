@@ -1,0 +1,146 @@
+"""Multilabel: a list of classes for each row, or a column for each class."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from holdout_service.frames.cells import as_booleans, as_lists, finite_numbers, items_of, spread
+from holdout_service.frames.classes import (
+    NO_CLASS,
+    class_indexes,
+    class_list,
+    find_classes,
+    flag_unknown_classes,
+    flag_unlisted,
+    in_order,
+    one_hot,
+)
+from holdout_service.frames.faults import Findings
+from holdout_service.frames.layout import Layout
+from holdout_service.frames.tables.table import Table
+from holdout_service.frames.tasks import scores as scoring
+from holdout_service.frames.tasks.definition import (
+    LabelCells,
+    LabelValues,
+    Offer,
+    TaskFiles,
+    or_empty,
+)
+from holdout_service.messages import Note
+from holdout_service.metrics import Ints, Predicted, Values
+
+
+class Multilabel(TaskFiles):
+    blank_is_value = True
+
+    def read_labels(self, cells: LabelCells) -> LabelValues:
+        given = cells.options.classes
+        if cells.targets.width > 1:
+            return _of_columns(cells.targets, cells.table.has_header, cells)
+        if _are_indicators(parts := spread(cells.lone())) and parts is not None:
+            return _of_columns(parts, isinstance(cells.lone().dtype, pl.Struct), cells)
+        items, rows = _items(cells.lone(), given or (), cells.table, cells.findings)
+        classes = class_list(items, given, cells.findings)
+        if not classes:
+            raise cells.findings.refusal("one_class", "Every list is empty. Check --target.")
+        cells.table.require_matrix(len(classes))
+        indexes = class_indexes(items, classes)
+        flag_unlisted(rows[indexes == NO_CLASS], cells.findings)
+        return LabelValues(one_hot(cells.targets.height, len(classes), rows, indexes), classes)
+
+    def read_predictions(self, offer: Offer) -> Predicted:
+        layout, classes = offer.layout, offer.layout.classes or ()
+        parts = offer.spread()
+        names_classes = parts is not None and not _are_indicators(parts) and _are_whole(parts)
+        is_one_list = len(classes) == 1 or names_classes
+        if is_one_list or (columns := scoring.column_per_class(offer)) is None:
+            items, rows = _items(offer.lone(), classes, offer.table, offer.findings)
+            indexes = class_indexes(items, classes)
+            unknown = indexes == NO_CLASS
+            flag_unknown_classes(rows[unknown], items.filter(unknown), classes, offer.findings)
+            offer.table.require_matrix(len(classes))
+            chosen = one_hot(offer.table.frame.height, len(classes), rows, indexes)
+        elif not _are_indicators(columns):
+            scores = finite_numbers(columns, offer.findings)
+            scoring.require_rule(offer)
+            scoring.require_probabilities(scores, offer)
+            return Predicted(scoring.above_threshold(scores, offer), scores)
+        else:
+            chosen = pl.DataFrame(list(map(as_booleans, columns))).to_numpy(order="c")
+        return Predicted(chosen, chosen.astype(np.float32) if layout.takes_scores() else None)
+
+    def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
+        classes = layout.classes or ()
+        if len(layout.targets) > 1:
+            columns = classes if set(classes) == set(layout.targets) else layout.targets
+            return pl.DataFrame(np.asarray(values, dtype=np.int8), columns, orient="row")
+        rows, indexes = np.nonzero(np.asarray(values))
+        chosen = pl.DataFrame({"row": rows, "class": pl.Series(classes).gather(indexes)})
+        every_row = pl.DataFrame({"row": np.arange(len(values))})
+        lists = every_row.join(
+            chosen.group_by("row").agg("class"), "row", "left", maintain_order="left"
+        )
+        return lists.select(pl.col("class").fill_null([]).alias(layout.targets[0]))
+
+    def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
+        if predicted.scores is None and len(layout.targets) == 1:
+            return super().prediction_columns(layout, predicted)
+        matrix = (
+            np.asarray(predicted.values, np.int8) if predicted.scores is None else predicted.scores
+        )
+        return pl.DataFrame(matrix, scoring.class_column_names(layout), orient="row")
+
+    def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
+        if len(layout.targets) == 1 and not layout.takes_scores():
+            return super().template_columns(layout)
+        return dict.fromkeys(scoring.class_column_names(layout), pl.Float64())
+
+    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+        if message := scoring.hard_labels_note(layout, predicted.scores):
+            yield Note("hard_labels", message)
+
+
+def _are_indicators(columns: pl.DataFrame | None) -> bool:
+    if columns is None or columns.width < 2:
+        return False
+    parts = (columns.head(10), columns)
+    return not any(as_booleans(cells).has_nulls() for part in parts for cells in part)
+
+
+def _are_whole(columns: pl.DataFrame) -> bool:
+    return all(c.dtype.is_numeric() and (c % 1 == 0).all() for c in columns)
+
+
+def _of_columns(columns: pl.DataFrame, are_named: bool, cells: LabelCells) -> LabelValues:
+    given = cells.options.classes
+    named = columns.columns if are_named else given or [str(n) for n in range(columns.width)]
+    classes = in_order(named)
+    if len(set(named)) != columns.width or (
+        given is not None
+        and sorted(find_classes(given, classes).values()) != list(range(len(classes)))
+    ):
+        raise cells.findings.refusal(
+            "classes", "Each target column is a class here. Make --classes agree, or leave it out."
+        )
+    by_class = dict(zip(named, columns, strict=True))
+    flags = pl.DataFrame([as_booleans(by_class[name]) for name in classes])
+    cells.findings.flag(
+        flags.select(pl.any_horizontal(pl.all().is_null())).to_series(),
+        "not_an_indicator",
+        "A label is neither 0 nor 1",
+        "Each target column of a multilabel task says whether its class applies.",
+    )
+    return LabelValues(flags.fill_null(False).to_numpy(order="c"), classes)
+
+
+def _items(
+    cells: pl.Series, classes: Sequence[str], table: Table, findings: Findings
+) -> tuple[pl.Series, Ints]:
+    # A mark that stands within a class's name separates nothing.
+    within = "".join(classes)
+    marks = "".join(mark for mark in ",;|" if mark not in within)
+    lists = as_lists(cells, marks=marks, spaces=" " not in within)
+    items, rows = items_of(or_empty(lists, [], table, findings))
+    is_filled = (items != "").fill_null(False)
+    return items.filter(is_filled), rows[is_filled.to_numpy()]

@@ -1,0 +1,63 @@
+"""Regression: a number for each row and target."""
+
+import numpy as np
+import polars as pl
+
+from holdout_service.frames.cells import finite_numbers, spread
+from holdout_service.frames.faults import quoted
+from holdout_service.frames.layout import Layout
+from holdout_service.frames.tasks.definition import LabelCells, LabelValues, Offer, TaskFiles
+from holdout_service.metrics import Predicted, Values
+
+
+class Regression(TaskFiles):
+    def read_labels(self, cells: LabelCells) -> LabelValues:
+        if cells.targets.width == 1 and spread(cells.lone()) is not None:
+            raise cells.findings.refusal(
+                "not_a_number", "The labels are lists of numbers. Give each target its own column."
+            )
+        return LabelValues(finite_numbers(cells.targets, cells.findings).astype(np.float64))
+
+    def read_predictions(self, offer: Offer) -> Predicted:
+        values = finite_numbers(_columns(offer), offer.findings).astype(np.float64, copy=False)
+        for metric in offer.layout.definitions():
+            if (lowest := metric.lowest_prediction) is not None:
+                offer.findings.flag(
+                    (values < lowest).any(axis=1),
+                    "below_lowest",
+                    f"A prediction is below {lowest:g}",
+                    f"{metric.name} takes none that low, so clip them.",
+                )
+        return Predicted(values)
+
+    def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
+        return pl.DataFrame(np.asarray(values), layout.targets, orient="row")
+
+    def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
+        return dict.fromkeys(layout.targets, pl.Float64())
+
+
+def _columns(offer: Offer) -> pl.DataFrame:
+    targets, parts = offer.layout.targets, offer.spread()
+    if len(targets) == 1:
+        return parts if parts is not None and parts.width == 1 else offer.lone().to_frame()
+    found = [[name for name in offer.table.find(t) if name in offer.columns] for t in targets]
+    if offer.table.has_header and all(len(names) == 1 for names in found):
+        return offer.use([name for (name,) in found])
+    if parts is not None and set(parts.columns) >= set(targets):
+        return pl.DataFrame([parts[name] for name in targets])
+
+    is_record = isinstance(offer.table.frame[offer.columns[0]].dtype, pl.Struct)
+    is_numbered = offer.columns == [str(n) for n in range(len(targets))]
+    if parts is None and (is_numbered or not offer.table.has_header):
+        parts = offer.use(offer.columns)
+    if parts is None or is_record or parts.width != len(targets):
+        raise offer.findings.refusal(
+            "missing_column",
+            f"The file needs a column for each target, named {quoted(targets, most=30)}.",
+        )
+    offer.findings.note(
+        "columns_by_order",
+        f"The columns have no names, and were read in this order: {quoted(targets, most=10)}.",
+    )
+    return parts

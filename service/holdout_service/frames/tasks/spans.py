@@ -1,0 +1,61 @@
+"""Spans: a sequence of tags, such as `B-PER I-PER O`, for each row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from holdout_service.frames.cells import as_lists, items_of
+from holdout_service.frames.faults import Findings
+from holdout_service.frames.layout import Layout
+from holdout_service.frames.matching import UNKNOWN
+from holdout_service.frames.tables.table import Table
+from holdout_service.frames.tasks.definition import (
+    LabelCells,
+    LabelValues,
+    Offer,
+    TaskFiles,
+    or_empty,
+)
+from holdout_service.messages import Note
+from holdout_service.metrics import Predicted, Values
+
+
+class Spans(TaskFiles):
+    blank_is_value = True
+
+    def read_labels(self, cells: LabelCells) -> LabelValues:
+        tags = _tags(cells.lone(), cells.table, cells.findings)
+        return LabelValues(tags, lengths=tags.list.len().to_numpy())
+
+    def read_predictions(self, offer: Offer) -> Predicted:
+        tags = _tags(offer.lone(), offer.table, offer.findings)
+        positions, lengths = offer.matched.positions, offer.matched.ids.lengths
+        assert lengths is not None
+        if offer.layout.id_columns or len(positions) == len(lengths):
+            offer.findings.flag(
+                (positions != UNKNOWN) & (tags.list.len().to_numpy() != lengths[positions]),
+                "tag_count",
+                "There are more or fewer tags than tokens",
+                "Give one tag for each token, without padding or word pieces.",
+            )
+        return Predicted(tags)
+
+    def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
+        return pl.DataFrame({layout.targets[0]: values})
+
+    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+        if (items_of(pl.Series(predicted.values))[0] == "O").all():
+            yield Note("no_entities", "Every tag is O, so no entity is predicted.")
+
+
+def _tags(cells: pl.Series, table: Table, findings: Findings) -> pl.Series:
+    tags = or_empty(as_lists(cells), [], table, findings)
+    items, rows = items_of(tags)
+    findings.flag(
+        rows[np.asarray((~items.str.contains(r"^\p{L}")).fill_null(True))],
+        "not_a_tag",
+        "A tag is empty or a number",
+        "Write tags by name, such as B-PER, I-PER and the letter O.",
+    )
+    return tags

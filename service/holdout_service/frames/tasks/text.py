@@ -1,0 +1,100 @@
+"""Text: one answer for each row, against one or several references."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from holdout_service.frames.cells import are_bracketed, as_lists, as_text, is_list
+from holdout_service.frames.faults import Findings
+from holdout_service.frames.layout import Layout
+from holdout_service.frames.tasks.definition import (
+    LabelCells,
+    LabelValues,
+    Offer,
+    TaskFiles,
+    or_empty,
+)
+from holdout_service.messages import Note
+from holdout_service.metrics import MAX_ANSWER_CHARACTERS, Predicted, Values
+
+_LIST_OF_TEXTS = r"""(?s)^\[\s*(["'].*["'])?\s*\]$"""
+
+
+class Text(TaskFiles):
+    blank_is_value = True
+
+    def read_labels(self, cells: LabelCells) -> LabelValues:
+        columns = [_references(column, cells.findings) for column in cells.targets]
+        if len(columns) == 1:
+            references = or_empty(columns[0], [], cells.table, cells.findings)
+        else:  # Rows may differ in how many references they have.
+            joined = pl.DataFrame(columns).select(pl.concat_list(pl.all().fill_null([])))
+            references = joined.to_series().list.filter(pl.element() != "")
+        references = references.list.drop_nulls().list.eval(pl.element().str.normalize("NFC"))
+        _flag_long(references.list.eval(pl.element().str.len_chars()).list.max(), cells.findings)
+        # No reference at all means that the right answer is the empty one.
+        filled = pl.when(pl.first().list.len() > 0).then(pl.first()).otherwise([""])
+        return LabelValues(references.to_frame().select(filled).to_series())
+
+    def read_predictions(self, offer: Offer) -> Predicted:
+        cells = offer.lone()
+        if is_list(cells):
+            lists = as_lists(cells)
+            offer.findings.flag(
+                lists.list.len() > 1, "several_answers", "There are several answers", "Give one."
+            )
+            cells = lists.list.join("")
+        elif cells.dtype.is_nested():
+            raise offer.findings.refusal("not_text", "The answers are records. Give each as text.")
+        answers = or_empty(as_text(cells), "", offer.table, offer.findings).str.normalize("NFC")
+        _flag_long(answers.str.len_chars(), offer.findings)
+        return Predicted(answers)
+
+    def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
+        references = pl.Series(layout.targets[0], values)
+        has_more = (references.list.len() > len(layout.targets)).any()
+        if has_more or _are_lists(references.list.first()):
+            others = {name: pl.lit(None, pl.String) for name in layout.targets[1:]}
+            return references.to_frame().with_columns(**others)
+        targets = enumerate(layout.targets)
+        return pl.DataFrame({name: references.list.get(n, null_on_oob=True) for n, name in targets})
+
+    def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
+        return pl.DataFrame({layout.targets[0]: predicted.values})
+
+    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+        if (pl.Series(predicted.values) == "").sum() > layout.rows / 2:
+            yield Note("mostly_empty", "Most of the answers are empty.")
+
+
+def _references(cells: pl.Series, findings: Findings) -> pl.Series:
+    # SQuAD keeps references as {"text": [...], ...} or as [{"text": ...}, ...].
+    inner = cells.dtype.inner if isinstance(cells.dtype, pl.List) else cells.dtype
+    if isinstance(inner, pl.Struct):
+        if "text" not in inner.to_schema():
+            raise findings.refusal(
+                "not_text", "The labels are records. Give each as a text or a list of texts."
+            )
+        text = pl.element().struct.field("text")
+        cells = (
+            cells.list.eval(text)
+            if is_list(cells)
+            else cells.struct.field("text").alias(cells.name)
+        )
+    if is_list(cells) or _are_lists(cells):
+        return as_lists(cells)
+    lists = pl.when(pl.first().is_not_null()).then(pl.concat_list(pl.first()))
+    return as_text(cells).to_frame().select(lists).to_series()
+
+
+def _are_lists(cells: pl.Series) -> bool:
+    return are_bracketed(cells) and cells.drop_nulls().str.contains(_LIST_OF_TEXTS).all()
+
+
+def _flag_long(lengths: pl.Series, findings: Findings) -> None:
+    findings.flag(
+        lengths > MAX_ANSWER_CHARACTERS,
+        "too_long",
+        f"A text is over {MAX_ANSWER_CHARACTERS:,} characters long",
+        "Shorten it, or look for a quote that was never closed.",
+    )

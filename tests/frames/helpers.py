@@ -1,0 +1,55 @@
+import io
+import zipfile
+
+import pytest
+
+from holdout_service import frames
+from holdout_service.limits import Limits
+from holdout_service.messages import FileRefused
+from holdout_service.metrics import score
+
+LIMITS = Limits()
+
+
+def seal(data, *metrics, **options):
+    return frames.read_labels(data, frames.LabelOptions(metrics=metrics, **options), LIMITS)
+
+
+def predict(labels, *files, **options):
+    ids = frames.unpack_ids(frames.pack_ids(labels.ids))
+    return frames.read_predictions(files, labels.layout, ids, LIMITS, **options)
+
+
+def value(labels, *files, **options):
+    """The first metric's value, by way of the stored forms."""
+    predicted = predict(labels, *files, **options).predicted
+    predicted = frames.unpack_predicted(b"".join(frames.pack_predicted(predicted)))
+    truth = frames.unpack_answers(frames.pack_answers(labels.answers), labels.layout).truth
+    scored = score(labels.layout.definitions(), truth, predicted)
+    return scored.estimates[labels.layout.metrics[0]].value
+
+
+def refusal(read, *args, **options):
+    with pytest.raises(FileRefused) as caught:
+        read(*args, **options)
+    return caught.value
+
+
+def codes(found):
+    """The codes of a refusal's problems, or of notes."""
+    return [each.code for each in getattr(found, "problems", found)]
+
+
+def zipped(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return file.getvalue()
+
+
+def saved(write, *args, **options):
+    """What a library's writer puts in a file."""
+    file = io.BytesIO()
+    write(file, *args, **options)
+    return file.getvalue()
