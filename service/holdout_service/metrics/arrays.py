@@ -1,17 +1,18 @@
 """The validated arrays that metrics take, with one row per test row (in ranking, per query).
 
-| task               | `Truth.values`                  | `Predicted.values`          | `.scores`    |
-|--------------------|---------------------------------|-----------------------------|--------------|
-| binary             | class indexes, (rows,)          | the same                    | (rows,)      |
-| multiclass         | class indexes, (rows,)          | the same                    | (rows, k)    |
-| multilabel         | booleans, (rows, k)             | the same                    | (rows, k)    |
-| regression         | float64, (rows, targets)        | the same                    |              |
-| ranking            | List(Struct(document, grade))   | List(String), best first    |              |
-| text               | List(String) of references      | String                      |              |
-| spans              | List(String) of tags            | the same, of equal lengths  |              |
+| task               | `Truth.values`                  | `Predicted.values`          | `.scores` |
+|--------------------|---------------------------------|-----------------------------|-----------|
+| binary             | class indexes, (rows,)          | the same                    | (rows,)   |
+| multiclass         | class indexes, (rows,)          | the same                    | (rows, k) |
+| multilabel         | booleans, (rows, k)             | the same                    | (rows, k) |
+| regression         | float64, (rows, targets)        | the same                    |           |
+| ranking            | List(Struct(document, grade))   | List(String), best first    |           |
+| text               | List(String) of references      | String                      |           |
+| spans              | List(String) of tags            | the same, of equal lengths  |           |
 
 The first four are numpy arrays and the rest polars Series. A binary score points to the positive
-class. A (rows, k) matrix of scores may be float32, so that a large one is never widened whole.
+class, or to the second class if none is positive. A (rows, k) matrix of scores may be float32, so
+that a large one is never widened whole.
 """
 
 from dataclasses import dataclass, replace

@@ -1,7 +1,6 @@
 """ROC AUC and average precision, which depend only on the order of scores."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,22 +13,26 @@ from holdout_service.metrics.support import needs_two_classes
 COLUMNS_AT_ONCE = 16  # one cache line of a float32 row
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class _Side:
     """The positive or the negative rows, by rising score."""
 
-    scores: Floats
-    rows: Ints | None
-    weights: Floats | None
-
-    @property
-    def total(self) -> float:
-        return len(self.scores) if self.weights is None else float(self.weights.sum())
+    def __init__(
+        self, mask: Bools, scores: Floats, weights: Floats | None, anonymous: bool
+    ) -> None:
+        self.rows: Ints | None = None
+        if anonymous:  # sorting values is several times faster than sorting their indexes
+            self.scores = _selected(mask, scores)
+            self.scores.sort()
+        else:
+            rows = np.flatnonzero(mask)
+            self.rows = rows[np.argsort(scores[rows])]
+            self.scores = scores[self.rows]
+        self.weights = None if weights is None else weights[self.rows]
+        self._before = None if self.weights is None else np.cumsum(np.append(0.0, self.weights))
+        self.total = float(len(self.scores) if self._before is None else self._before[-1])
 
     def weight_before(self, places: Ints) -> Floats | Ints:
-        if self.weights is None:
-            return places
-        return np.concatenate(([0.0], np.cumsum(self.weights)))[places]
+        return places if self._before is None else self._before[places]
 
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
@@ -41,72 +44,80 @@ class _Curve:
     def __init__(
         self, chosen: Bools, scores: Floats, weights: Floats | None, anonymous: bool
     ) -> None:
-        def side(mask: Bools) -> _Side:
-            own = np.compress(mask, scores)
-            if anonymous:  # sorting values is several times faster than sorting their indexes
-                own.sort()
-                return _Side(own, None, None)
-            order = np.argsort(own)
-            rows = np.flatnonzero(mask)[order]
-            return _Side(own[order], rows, None if weights is None else weights[rows])
+        self.positives = _Side(chosen, scores, weights, anonymous)
+        self.negatives = _Side(~chosen, scores, weights, anonymous)
 
-        self.positives, self.negatives = side(chosen), side(~chosen)
-        self.below, self.not_above = _places(self.positives.scores, self.negatives.scores)
+    def standings(self) -> Iterator[tuple[slice, Ints, Ints]]:
+        """For runs of positives, how many negatives are below each, and how many not above."""
+        among = self.negatives.scores
+        for run in blocks(len(self.positives.scores), 16):
+            # A short run of positives spans a short run of negatives, which stays in cache.
+            scores = self.positives.scores[run]
+            start = np.searchsorted(among, scores[0])
+            near = among[start : np.searchsorted(among, scores[-1], "right")]
+            below = start + np.searchsorted(near, scores)
+            not_above = below.copy()
+            tied = np.flatnonzero(among.take(below, mode="clip") == scores)
+            not_above[tied] = start + np.searchsorted(near, scores[tied], "right")
+            yield run, below, not_above
 
-    def passed(self, places: Ints, amounts: Floats | None) -> Floats | Ints:
-        """For each negative row, the amounts of the positive rows placed before it."""
-        steps = np.bincount(places, amounts, minlength=len(self.negatives.scores) + 1)
-        return np.cumsum(steps, out=steps)[:-1]
-
-    def result(self, value: float, of_positives: Floats, of_negatives: Floats) -> Measured:
+    def result(self, value: float, slopes: Floats) -> Measured:
+        """`slopes` holds the positives' and then the negatives', each by rising score."""
         if self.positives.rows is None:
-            return Measured(value, np.concatenate((of_positives, of_negatives)))
-        slopes = np.empty(len(of_positives) + len(of_negatives))
-        slopes[self.positives.rows], slopes[self.negatives.rows] = of_positives, of_negatives
-        return Measured(value, slopes)
+            return Measured(value, slopes)
+        by_row, count = np.empty(len(slopes)), len(self.positives.rows)
+        by_row[self.positives.rows], by_row[self.negatives.rows] = slopes[:count], slopes[count:]
+        return Measured(value, by_row)
 
 
-def _places(needles: Floats, among: Floats) -> tuple[Ints, Ints]:
-    """For each needle, how many of `among` are below it, and how many not above. Both are sorted."""
-    below, not_above = np.zeros((2, len(needles)), dtype=np.intp)
-    for rows in blocks(len(needles), 16):
-        # A short run of needles needs only a short run of the others, which stays in cache.
-        block = needles[rows]
-        start = np.searchsorted(among, block[0])
-        near = among[start : np.searchsorted(among, block[-1], "right")]
-        places = np.searchsorted(near, block)
-        below[rows] = start + places
-        if len(near) and (near.take(places, mode="clip") == block).any():
-            places = np.searchsorted(near, block, "right")
-        not_above[rows] = start + places
-    return below, not_above
+def _selected(mask: Bools, values: Floats) -> Floats:
+    """`values[mask]`, three times as fast for a mask without a pattern."""
+    selected, filled = np.empty(np.count_nonzero(mask), values.dtype), 0
+    for rows in blocks(len(mask)):
+        block = np.compress(mask[rows], values[rows])
+        selected[filled : filled + len(block)] = block
+        filled += len(block)
+    return selected
 
 
 def _auc(curve: _Curve) -> Measured:
     positives, negatives = curve.positives, curve.negatives
-    pairs = 2 * positives.total * negatives.total  # doubled, so that a tie counts 1 and a win 2
-    wins = (negatives.weight_before(curve.below) + negatives.weight_before(curve.not_above)) / pairs
-    losses = curve.passed(curve.below, positives.weights)
-    losses = (losses + curve.passed(curve.not_above, positives.weights)) / -pairs
-    value = float(positives.weighted(wins).sum())
+    # One array is filled in place, since fresh memory costs more than the arithmetic does.
+    # Its spare last cell takes the positives that are above every negative.
+    slopes = np.zeros(len(positives.scores) + len(negatives.scores) + 1)
+    wins, losses = np.split(slopes, [len(positives.scores)])
+    for run, below, not_above in curve.standings():
+        wins[run] = negatives.weight_before(below) + negatives.weight_before(not_above)
+        for places in (below, not_above):
+            np.subtract.at(
+                losses, places, 1.0 if positives.weights is None else positives.weights[run]
+            )
+    np.cumsum(losses, out=losses)
+
+    pairs = 2 * positives.total * negatives.total  # doubled, since a tie counted 1 and a win 2
+    value = float(positives.weighted(wins).sum()) / pairs
+    slopes /= pairs
     wins -= value / positives.total
     losses += (1 - value) / negatives.total
-    return curve.result(value, wins, losses)
+    return curve.result(value, slopes[:-1])
 
 
 def _average_precision(curve: _Curve) -> Measured:
     positives, negatives = curve.positives, curve.negatives
-    first_tied, past_tied = _places(positives.scores, positives.scores)
-    found = positives.total - positives.weight_before(first_tied)
-    flagged = found + (negatives.total - negatives.weight_before(curve.below))
+    below = np.concatenate([below for _, below, _ in curve.standings()])
+    found = positives.total - positives.weight_before(
+        np.searchsorted(positives.scores, positives.scores)
+    )
+    flagged = found + (negatives.total - negatives.weight_before(below))
     precision = divide(found, flagged)
     value = float(positives.weighted(precision).sum()) / positives.total
+
+    # A row's weight moves the precision of every positive whose score is not above its own.
     stake = positives.weighted(divide(1, flagged))
-    lifted = np.cumsum(stake * (1 - precision))[past_tied - 1]
-    lowered = curve.passed(curve.below, stake * precision)
-    return curve.result(
-        value, (precision - value + lifted) / positives.total, -lowered / positives.total
-    )
+    last_tied = np.searchsorted(positives.scores, positives.scores, "right") - 1
+    lifts = np.cumsum(stake * (1 - precision))[last_tied]
+    drops = np.cumsum(np.bincount(below, stake * precision, len(negatives.scores) + 1))[:-1]
+    return curve.result(value, np.append(precision - value + lifts, -drops) / positives.total)
 
 
 def _binary_curve(sample: Sample) -> _Curve:

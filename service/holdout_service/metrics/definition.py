@@ -122,8 +122,12 @@ def mean_of_rows(
             values = np.empty(len(sample))
             for rows in blocks(len(sample), _width(sample, traits["takes"])):
                 block = np.asarray(per_row(*_block(sample, traits["takes"], rows)))
-                values[rows] = block if block.ndim == 1 else block.mean(axis=1)
-            return sample.mean(values)
+                if block.ndim > 1:
+                    block = block.mean(axis=1)
+                values[rows] = block.reshape(
+                    values[rows].shape
+                )  # one number must not fill them all
+            return sample.mean(values, out=values)
 
         measure.__doc__ = per_row.__doc__
         return metric(name, tasks=tasks, description=description, **traits)(measure)

@@ -45,7 +45,9 @@ def estimate(metric: Metric, sample: Sample, measured: Measured) -> Estimate:
         low, high = _without_spread(value, _cautious_rows(sample, noise), metric.bounds)
     else:
         low = high = value
-    return Estimate(value, float(min(low, value)), float(max(high, value)), noise.se)
+    # Floating point can put a bound a hair outside the range, or on the value's wrong side.
+    low, high = max(floor, min(low, value)), min(ceiling, max(high, value))
+    return Estimate(value, float(low), float(high), noise.se)
 
 
 def difference(metric: Metric, sample: Sample, a: Measured, b: Measured) -> Estimate:

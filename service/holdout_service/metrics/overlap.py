@@ -30,7 +30,7 @@ class _Ratio:
     predicted: float = 0
 
     def bottom(self, hits: Floats, actual: Floats, predicted: Floats) -> Floats:
-        return self.hits * hits + self.actual * actual + self.predicted * predicted
+        return np.asarray(self.hits * hits + self.actual * actual + self.predicted * predicted)
 
 
 _PRECISION = _Ratio("Precision", predicted=1)
@@ -129,7 +129,7 @@ def balanced_accuracy(sample: Sample) -> Measured:
     return _blend(_RECALL, table, np.sign(table.actual))
 
 
-METRICS = (
+METRICS: tuple[Metric | Family, ...] = (
     balanced_accuracy,
     *(
         Family(f"f{{}}{average.suffix}", average.f_beta, (1, 2), "above 0", lambda beta: beta > 0)

@@ -90,7 +90,7 @@ def _surprise(probabilities: Floats) -> Floats:
     return -np.log(np.clip(probabilities, CLIP, 1 - CLIP))
 
 
-METRICS = (
+METRICS: tuple[Metric | Family, ...] = (
     log_loss,
     multiclass_log_loss,
     brier,

@@ -129,7 +129,7 @@ _map = partial(_define, _average_precision, "Mean average precision")
 _mrr = partial(_define, _reciprocal_rank, "Mean reciprocal rank of the first relevant document")
 _gain = partial(_define, _ndcg, "Normalised discounted cumulative gain")
 
-METRICS = (
+METRICS: tuple[Metric | Family, ...] = (
     _map("map"),
     Family("map@{}", _map, (10,)),
     _mrr("mrr"),

@@ -185,7 +185,7 @@ def _sum_below(levels: Ints, amounts: Floats) -> Floats:
     return np.asarray(np.cumsum(totals) - totals / 2)[levels]
 
 
-METRICS = (
+METRICS: tuple[Metric | Family, ...] = (
     mae,
     mse,
     rmse,

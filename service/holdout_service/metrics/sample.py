@@ -97,11 +97,11 @@ class Sample:
             return np.asarray(table.sum(axis=0), dtype=np.float64)
         return np.asarray(np.einsum("i,ij->j", self.weights, table))
 
-    def mean(self, values: NDArray[Any]) -> Measured:
-        """The weighted mean of one number per row."""
+    def mean(self, values: NDArray[Any], *, out: Floats | None = None) -> Measured:
+        """The weighted mean of one number per row. The slopes are written to `out`, if given."""
         total = values.sum(dtype=float) if self.weights is None else dot(self.weights, values)
         value = float(total) / len(self)
-        slopes = np.subtract(values, value, dtype=np.float64)
+        slopes = np.subtract(values, value, out=out, dtype=np.float64)
         slopes /= len(self)
         return Measured(value, slopes)
 

@@ -1,6 +1,5 @@
 """Scores and paired comparisons. Neither fails on valid arrays, whatever a metric does."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,9 +10,7 @@ from holdout_service.metrics.arrays import Ints, Predicted, Truth
 from holdout_service.metrics.definition import Metric
 from holdout_service.metrics.intervals import Estimate, difference, estimate
 from holdout_service.metrics.sample import Measured, Sample, dot
-from holdout_service.metrics.support import unsupported
-
-logger = logging.getLogger(__name__)
+from holdout_service.metrics.support import log_failure, unsupported
 
 LARGEST = 1e140  # leaves room to square and add; NaN is not below it either
 
@@ -62,8 +59,7 @@ def _measure(metric: Metric, sample: Sample) -> Measured:
     except MemoryError:
         raise  # The server's trouble must not become a spec's score for good.
     except Exception as error:
-        # The error's own text may quote a label.
-        logger.error("The metric %s failed with %s.", metric.name, type(error).__name__)
+        log_failure(metric, error)
         message = f"{metric.name} could not be computed and counts as 0. Tell the vault's operator."
         return sample.zero(Note("metric_failed", message))
 

@@ -1,10 +1,14 @@
 """Whether labels can support a metric. No reason given here holds a label or a class's count."""
 
+import logging
+
 import numpy as np
 
 from holdout_service.metrics.arrays import Ints, Task, Truth
 from holdout_service.metrics.definition import CLASSIFICATION, Metric
 from holdout_service.metrics.sample import positive_class
+
+logger = logging.getLogger(__name__)
 
 
 def unsupported(metric: Metric, truth: Truth) -> str | None:
@@ -13,13 +17,22 @@ def unsupported(metric: Metric, truth: Truth) -> str | None:
         truth = truth.take(np.flatnonzero(truth.weights))
     if unit_count(truth) < 2:
         return f"{metric.name} needs at least two {unit_name(truth)} to show its noise."
-    reason = metric.check(truth) if metric.check else None
+    try:
+        reason = metric.check(truth) if metric.check else None
+    except Exception as error:
+        log_failure(metric, error)
+        reason = "failed while checking these labels: tell the vault's operator"
     return reason and f"{metric.name} {reason}."
+
+
+def log_failure(metric: Metric, error: Exception) -> None:
+    # The error's own text may quote a label.
+    logger.error("The metric %s failed with %s.", metric.name, type(error).__name__)
 
 
 def unit_count(truth: Truth) -> int:
     """How many independent units the rows form."""
-    return len(truth) if truth.groups is None else len(np.unique(truth.groups))
+    return len(truth) if truth.groups is None else int(np.count_nonzero(np.bincount(truth.groups)))
 
 
 def unit_name(truth: Truth) -> str:
