@@ -1,0 +1,130 @@
+"""Seeded labels and predictions for every task, with ties, weights and absent classes."""
+
+import numpy as np
+import polars as pl
+
+from holdout_service.metrics import Predicted, Task, Truth, catalogue, find_metric, score
+
+EVERY_METRIC = [(info.name, task) for info in catalogue() for task in info.tasks]
+
+WORDS = ["the", "The", "cat", "sat", "on", "a", "mat.", "café", "3,5", "dog's", "", "x\ty"]
+TAGS = ["O", "O", "O", "B-PER", "I-PER", "B-LOC", "I-LOC", "E-LOC", "S-PER", "B-A-B", "B", "I"]
+JUDGED = pl.List(pl.Struct({"document": pl.String, "grade": pl.Int64}))
+
+
+def estimate(name, truth, predicted):
+    metric = find_metric(name, truth.task)
+    scored = score([metric], truth, predicted)
+    assert "metric_failed" not in [note.code for note in scored.notes]
+    return scored.estimates[metric.name]
+
+
+def binary(labels, scores, **options):
+    labels, scores = np.asarray(labels, dtype=np.int32), np.asarray(scores, dtype=float)
+    predicted = Predicted((scores > 0.5).astype(np.int32), scores)
+    return Truth(Task.BINARY, labels, 2, 1, **options), predicted
+
+
+def regression(labels, predictions, **options):
+    labels, predictions = (np.array(each, dtype=float)[:, None] for each in (labels, predictions))
+    return Truth(Task.REGRESSION, labels, **options), Predicted(predictions)
+
+
+def texts(references, answers, **options):
+    return Truth(Task.TEXT, pl.Series(references), **options), Predicted(pl.Series(answers))
+
+
+def draw(task, seed, *, weighted=False, rows=None):
+    """Weights are whole numbers, so that repeating rows tells an oracle about them."""
+    rng = np.random.default_rng(seed)
+    rows = rows or int(rng.integers(8, 40))
+    labels, predicted, options = _DRAWS[task](rng, rows)
+    weights = rng.integers(1, 4, rows).astype(float) if weighted else None
+    return Truth(task, labels, weights=weights, **options), predicted
+
+
+def repeated(truth, predicted):
+    """The same rows without weights, each as often as its weight says."""
+    if truth.weights is None:
+        return truth, predicted
+    rows = np.repeat(np.arange(len(truth)), truth.weights.astype(int))
+    return truth.take(rows), predicted.take(rows)
+
+
+def _probabilities(rng, *shape):
+    return rng.random(shape).round(rng.choice([0, 1, 1, 9]))
+
+
+def _binary(rng, rows):
+    labels = np.append([0, 1], rng.random(rows - 2) < rng.random()).astype(np.uint8)
+    positive, scores = int(rng.integers(2)), _probabilities(rng, rows)
+    guesses = np.where(scores > rng.uniform(0.2, 1.1), positive, 1 - positive).astype(np.uint8)
+    return labels, Predicted(guesses, scores), {"class_count": 2, "positive": positive}
+
+
+def _multiclass(rng, rows):
+    classes = int(rng.choice([6, 7, 20]))
+    labels = np.append([0, 2], rng.choice(rng.choice(classes, 4), rows - 2)).astype(np.uint8)
+    guesses = np.where(rng.random(rows) < 0.5, labels, rng.integers(0, classes, rows))
+    scores = _probabilities(rng, rows, classes)
+    scores[np.arange(rows), guesses] += 0.5
+    scores /= scores.sum(axis=1, keepdims=True)
+    return labels, Predicted(guesses.astype(np.uint8), scores), {"class_count": classes}
+
+
+def _multilabel(rng, rows):
+    labels = rng.random((rows, 4)) < [0.5, 0.3, 0.1, 0.02]
+    labels[:2, 0] = True, False
+    scores = _probabilities(rng, rows, 4)
+    return labels, Predicted(scores > [0.5, 0.6, 0.8, 0.95], scores), {"class_count": 4}
+
+
+def _regression(rng, rows):
+    shape, decimals = (rows, int(rng.integers(1, 4))), rng.choice([0, 6])
+    labels = rng.uniform(1, 9, shape).round(decimals)
+    return labels, Predicted(np.abs(labels + rng.normal(0, 2, shape)).round(decimals)), {}
+
+
+def _ranking(rng, rows):
+    def documents(fewest, most):
+        return [f"d{n}" for n in rng.permutation(30)[: rng.integers(fewest, most)]]
+
+    judged = [
+        [{"document": name, "grade": int(rng.integers(-1, 4))} for name in documents(1, 16)]
+        for _ in range(rows)
+    ]
+    runs = pl.Series([documents(0, 20) for _ in range(rows)], dtype=pl.List(pl.String))
+    return pl.Series(judged, dtype=JUDGED), Predicted(runs), {}
+
+
+def _blur(rng, tokens, choices, chance):
+    return [str(rng.choice(choices)) if rng.random() < chance else token for token in tokens]
+
+
+def _text(rng, rows):
+    most = rng.choice([1, 3])
+    sources = [rng.choice(WORDS, rng.integers(0, 12)).tolist() for _ in range(rows)]
+    references = [
+        [" ".join(_blur(rng, words, WORDS, 0.1)) for _ in range(rng.integers(1, most + 1))]
+        for words in sources
+    ]
+    answers = [" ".join(_blur(rng, words, WORDS, 0.15)[rng.integers(2) :]) for words in sources]
+    return pl.Series(references), Predicted(pl.Series(answers)), {}
+
+
+def _spans(rng, rows):
+    tags = [rng.choice(TAGS, rng.integers(0, 9)).tolist() for _ in range(rows)]
+    guesses = [_blur(rng, sequence, TAGS, 0.2) for sequence in tags]
+    listed = pl.List(pl.String)
+    return pl.Series(tags, dtype=listed), Predicted(pl.Series(guesses, dtype=listed)), {}
+
+
+_DRAWS = {
+    Task.BINARY: _binary,
+    Task.MULTICLASS: _multiclass,
+    Task.MULTILABEL: _multilabel,
+    Task.REGRESSION: _regression,
+    Task.RANKING: _ranking,
+    Task.TEXT: _text,
+    Task.SPANS: _spans,
+}

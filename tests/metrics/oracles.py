@@ -1,0 +1,157 @@
+"""Each metric's value by the tool that people check it against."""
+
+import re
+from functools import partial
+
+import jiwer
+import numpy as np
+import pytrec_eval
+import sacrebleu
+import seqeval.metrics
+from rouge_score.rouge_scorer import RougeScorer
+from scipy import stats
+from sklearn import metrics as sk
+
+from holdout_service.metrics import Task
+from tests.metrics.cases import repeated
+
+
+def expected(name, truth, predicted):
+    if truth.task in (Task.BINARY, Task.MULTICLASS, Task.MULTILABEL):
+        return _classification(name, truth, predicted)
+    truth, predicted = repeated(truth, predicted)
+    if truth.task is Task.REGRESSION:
+        return _regression(name, truth.values, predicted.values)
+    oracle = {Task.RANKING: _ranking, Task.TEXT: _text, Task.SPANS: _spans}[truth.task]
+    return oracle(name, truth.values.to_list(), predicted.values.to_list())
+
+
+def _classification(name, truth, predicted):
+    classes = np.arange(truth.class_count)
+    on_classes = {
+        "accuracy": sk.accuracy_score,
+        "subset_accuracy": sk.accuracy_score,
+        "balanced_accuracy": sk.balanced_accuracy_score,
+        "hamming_loss": sk.hamming_loss,
+        "mcc": sk.matthews_corrcoef,
+        "kappa": sk.cohen_kappa_score,
+        "kappa_quadratic": partial(sk.cohen_kappa_score, weights="quadratic", labels=classes),
+    }
+    if ratio := re.fullmatch(r"(precision|recall|jaccard|f([\d.]+))_?(\w*)", name):
+        function = (
+            partial(sk.fbeta_score, beta=float(ratio[2]))
+            if ratio[2]
+            else getattr(sk, f"{ratio[1]}_score")
+        )
+        average = {"average": ratio[3]} if ratio[3] else {"pos_label": truth.positive}
+        on_classes[name] = partial(function, zero_division=0, **average)
+    if name in on_classes:
+        return on_classes[name](truth.values, predicted.values, sample_weight=truth.weights)
+    return _on_scores(name, truth, predicted.scores)
+
+
+def _on_scores(name, truth, scores):
+    classes = np.arange(truth.class_count)
+    function = {
+        "log_loss": sk.log_loss,
+        "brier": sk.brier_score_loss,
+        "roc_auc": sk.roc_auc_score,
+        "average_precision": sk.average_precision_score,
+        "accuracy@5": partial(sk.top_k_accuracy_score, k=5),
+    }[name.removesuffix("_weighted")]
+    function = partial(function, sample_weight=truth.weights)
+    curve = name.startswith(("roc_auc", "average_precision"))
+    if truth.task is Task.BINARY:
+        return function(truth.values == truth.positive, scores)
+    if truth.task is Task.MULTICLASS and not curve:
+        return function(truth.values, scores, labels=classes)
+    table = truth.values if truth.task is Task.MULTILABEL else truth.values[:, None] == classes
+    if not curve:
+        return np.mean([function(table[:, k], scores[:, k], labels=[False, True]) for k in classes])
+    varied = table.any(axis=0) & ~table.all(axis=0)
+    average = "weighted" if name.endswith("_weighted") else "macro"
+    return function(table[:, varied].squeeze(), scores[:, varied].squeeze(), average=average)
+
+
+def _regression(name, labels, predictions):
+    def correlation(function):
+        return lambda y, p: np.mean([function(*pair)[0] for pair in zip(y.T, p.T, strict=True)])
+
+    return {
+        "mae": sk.mean_absolute_error,
+        "mse": sk.mean_squared_error,
+        "rmse": sk.root_mean_squared_error,
+        "rmsle": sk.root_mean_squared_log_error,
+        "mape": sk.mean_absolute_percentage_error,
+        "smape": lambda y, p: np.mean(abs(y - p) / ((abs(y) + abs(p)) / 2)),
+        "pinball@0.9": partial(sk.mean_pinball_loss, alpha=0.9),
+        "r2": sk.r2_score,
+        "pearson": correlation(stats.pearsonr),
+        "spearman": correlation(stats.spearmanr),
+    }[name](labels, predictions)
+
+
+def _ranking(name, judged, runs):
+    measure = {
+        "map": "map",
+        "map@10": "map_cut_10",
+        "mrr": "recip_rank",
+        "mrr@10": "recip_rank",
+        "ndcg": "ndcg",
+        "ndcg@10": "ndcg_cut_10",
+        "precision@10": "P_10",
+        "recall@100": "recall_100",
+        "recall@5": "recall_5",
+    }[name]
+    depth = 10 if name == "mrr@10" else None
+    qrels = {
+        str(query): {each["document"]: max(each["grade"], 0) for each in documents}
+        for query, documents in enumerate(judged)
+    }
+    run = {
+        str(query): {document: -float(rank) for rank, document in enumerate(documents[:depth])}
+        for query, documents in enumerate(runs)
+        if documents
+    }
+    results = pytrec_eval.RelevanceEvaluator(qrels, {measure}).evaluate(run)
+    return sum(result[measure] for result in results.values()) / len(judged)
+
+
+def _text(name, references, answers):
+    rows = list(zip(references, answers, strict=True))
+    if name in ("bleu", "chrf"):
+        most = max(map(len, references))
+        streams = list(
+            zip(*(each + [None] * (most - len(each)) for each in references), strict=True)
+        )
+        return getattr(sacrebleu, f"corpus_{name}")(answers, streams).score
+    if name in ("wer", "cer"):
+        align = jiwer.process_words if name == "wer" else jiwer.process_characters
+
+        def cost(answer, reference):
+            edits = align(reference, answer)
+            missed = edits.substitutions + edits.deletions
+            return missed + edits.insertions, -(missed + edits.hits)
+
+        closest = [min(each, key=partial(cost, answer)) for each, answer in rows]
+        return getattr(jiwer, name)(closest, answers)
+    rouge = RougeScorer(["rougeL"])
+    of_pair = {
+        "exact_match": str.__eq__,
+        "token_f1": _squad_f1,
+        "rouge_l": lambda reference, answer: rouge.score(reference, answer)["rougeL"].fmeasure,
+    }[name]
+    return np.mean([max(of_pair(one, answer) for one in each) for each, answer in rows])
+
+
+def _squad_f1(reference, answer):
+    wanted, given = reference.split(), answer.split()
+    shared = sum(min(wanted.count(word), given.count(word)) for word in set(given))
+    if not shared:
+        return float(wanted == given)
+    return stats.hmean([shared / len(given), shared / len(wanted)])
+
+
+def _spans(name, tags, guesses):
+    function = getattr(seqeval.metrics, f"{name.removeprefix('entity_')}_score")
+    return function(tags, guesses, zero_division=0)

@@ -1,0 +1,150 @@
+"""What holds for every metric."""
+
+import math
+import tracemalloc
+from dataclasses import astuple, replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from holdout_service.metrics import (
+    Better,
+    Predicted,
+    Sample,
+    Task,
+    Truth,
+    compare,
+    find_metric,
+    score,
+    score_slice,
+    unsupported,
+)
+from tests.metrics.cases import EVERY_METRIC, draw, estimate
+
+every_metric = pytest.mark.parametrize(("name", "task"), EVERY_METRIC)
+
+
+@every_metric
+def test_influences_are_the_derivatives_by_each_rows_weight(name, task):
+    metric, step = find_metric(name, task), 1e-6
+    for seed in range(3):
+        truth, predicted = draw(task, seed, weighted=True, rows=14)
+        direction = np.random.default_rng(seed).normal(size=14)
+        up, down = (
+            estimate(name, replace(truth, weights=truth.weights * (1 + move)), predicted).value
+            for move in (step * direction, -step * direction)
+        )
+
+        sample = Sample(truth, predicted)
+        influence = sample.weights * metric.measure(sample).slopes
+
+        assert influence @ direction == pytest.approx((up - down) / (2 * step), rel=1e-5, abs=1e-7)
+
+
+@every_metric
+def test_equal_weights_and_groups_of_one_change_nothing(name, task):
+    truth, predicted = draw(task, 1)
+    dressed = replace(truth, weights=np.full(len(truth), 7.0), groups=3 * np.arange(len(truth)))
+
+    plain, other = estimate(name, truth, predicted), estimate(name, dressed, predicted)
+
+    assert (other.value, other.se) == pytest.approx((plain.value, plain.se))
+    if not find_metric(name, task).counts_hits:
+        assert (other.low, other.high) == pytest.approx((plain.low, plain.high))
+
+
+@every_metric
+def test_a_slice_scores_like_its_rows_alone_in_any_order(name, task):
+    truth, predicted = draw(task, 2, weighted=True, rows=40)
+    rows = np.arange(30)
+
+    sliced = score_slice([find_metric(name, task)], truth, predicted, rows[::-1])
+
+    alone = estimate(name, truth.take(rows), predicted.take(rows))
+    assert astuple(sliced[name]) == pytest.approx(astuple(alone))
+
+
+@every_metric
+def test_perfect_predictions_are_better_in_the_stated_direction(name, task):
+    truth, predicted = draw(task, 3, rows=40)
+    metric = find_metric(name, task)
+
+    gain = compare(metric, truth, perfect(truth), predicted)
+
+    assert unsupported(metric, truth) is None
+    assert gain.low < gain.value <= gain.high
+    assert (gain.value > 0) == (metric.better is Better.HIGHER)
+    assert gain.value == pytest.approx(
+        estimate(name, truth, perfect(truth)).value - estimate(name, truth, predicted).value
+    )
+
+
+@every_metric
+def test_degenerate_arrays_give_finite_bounds_around_the_value(name, task):
+    truth, predicted = draw(task, 4, rows=12)
+    same, floor, ceiling = np.zeros(12, dtype=int), *find_metric(name, task).bounds
+    cases = [
+        (truth, perfect(truth)),
+        (truth, predicted.take(same)),
+        (truth.take(same), predicted),
+        (truth.take(same), perfect(truth.take(same))),
+        (truth.take(same[:1]), predicted.take(same[:1])),
+        (replace(truth, groups=same), predicted),
+        (replace(truth, weights=np.arange(12) % 2.0), predicted),
+        (replace(truth, weights=np.logspace(-30, 30, 12)), predicted),
+        *((truth, each) for each in extremes(truth, predicted)),
+    ]
+    for case in cases:
+        result = estimate(name, *case)
+
+        assert all(map(math.isfinite, astuple(result)))
+        assert floor <= result.low <= result.value <= result.high <= ceiling
+
+
+def test_a_large_matrix_of_probabilities_is_never_copied():
+    rng = np.random.default_rng(0)
+    scores = rng.random((10_000, 300), dtype=np.float32)
+    truth = Truth(Task.MULTICLASS, rng.integers(0, 300, 10_000), 300)
+    predicted = Predicted(scores.argmax(axis=1), scores)
+    names = ("log_loss", "brier", "accuracy@5", "roc_auc", "f1_macro")
+    metrics = [find_metric(name, Task.MULTICLASS) for name in names]
+
+    tracemalloc.start()
+    notes = score(metrics, truth, predicted).notes
+    score_slice(metrics, truth, predicted, np.arange(9_900))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert not notes
+    assert peak < scores.nbytes / 3
+
+
+def perfect(truth):
+    labels = truth.values
+    match truth.task:
+        case Task.BINARY:
+            return Predicted(labels, (labels == truth.positive) * 1.0)
+        case Task.MULTICLASS:
+            return Predicted(labels, np.eye(truth.class_count)[labels])
+        case Task.MULTILABEL:
+            return Predicted(labels, labels * 1.0)
+        case Task.RANKING:
+            field = pl.element().struct.field
+            return Predicted(labels.list.eval(field("document").sort_by(-field("grade"))))
+        case Task.TEXT:
+            return Predicted(labels.list.first())
+    return Predicted(labels)
+
+
+def extremes(truth, predicted):
+    match truth.task:
+        case Task.REGRESSION:
+            return [Predicted(predicted.values * size) for size in (1e28, 1e-300, 0)]
+        case Task.RANKING:
+            return [Predicted(predicted.values.list.head(0))]
+        case Task.TEXT:
+            return [Predicted(predicted.values.str.head(0))]
+        case Task.SPANS:
+            return [Predicted(predicted.values.list.eval(pl.element().str.head(0) + "O"))]
+    return [Predicted(np.zeros_like(predicted.values), predicted.scores.round())]
