@@ -1,8 +1,10 @@
-"""Array types, and the two primitives that make every split repeatable."""
+"""Seeded draws and numberings of rows that no library's version or hash seed can change."""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -24,7 +26,7 @@ class Chance:
         # With the index in its low bits no two keys tie, so any sorting algorithm agrees.
         low = np.uint64(2 ** count.bit_length() - 1)
         keys = self._bits.random_raw(count) & ~low | np.arange(count, dtype=np.uint64)
-        return (np.sort(keys) & low).astype(np.int64)
+        return np.asarray(np.sort(keys) & low, np.int64)
 
 
 def first_equal_row(frame: pl.DataFrame) -> Ints:
@@ -42,9 +44,26 @@ def first_equal_row(frame: pl.DataFrame) -> Ints:
 def renumber(first_rows: Ints) -> Ints:
     """Turn each row's first equal row into codes 0, 1, 2, … in order of appearance."""
     is_first = first_rows == np.arange(len(first_rows))
-    return (np.cumsum(is_first) - 1)[first_rows]
+    return np.cumsum(is_first, dtype=np.int64)[first_rows] - 1
 
 
 def codes(values: pl.Series) -> Ints:
     """Number the distinct values 0, 1, 2, … in order of appearance."""
     return renumber(first_equal_row(values.to_frame()))
+
+
+def merge(first_rows: Ints, left: Ints, right: Ints) -> Ints:
+    """Join the sets of each `left` and `right` row. A set goes by its first row's index.
+
+    >>> merge(np.array([0, 1, 1, 3]), np.array([2]), np.array([0])).tolist()
+    [0, 0, 0, 3]
+    """
+    if not len(left):
+        return first_rows
+    rows = len(first_rows)
+    links = (np.ones(len(left), np.bool_), (first_rows[left], first_rows[right]))
+    count, components = connected_components(coo_array(links, shape=(rows, rows)), directed=False)
+    first_of_component = np.full(count, rows)
+    np.minimum.at(first_of_component, components, np.arange(rows))
+    merged: Ints = first_of_component[components[first_rows]]
+    return merged

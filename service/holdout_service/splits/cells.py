@@ -2,15 +2,74 @@
 
 import polars as pl
 
+from holdout_service.messages import FileRefused
+from holdout_service.splits.times import read_together
+
+_BOOLEANS = {"true": "1", "false": "0"}
+_FLOAT32_WHOLE = 2**24
+
+
+def unnamed(values: pl.Series) -> pl.Series:
+    """polars takes a name such as `*` or `^a.*$` for a pattern, even on a Series."""
+    return values.alias("")
+
 
 def as_text(values: pl.Series) -> pl.Series:
     """Spell a column of any type as stripped text. An empty cell is null."""
-    if isinstance(values.dtype, pl.Struct):
-        values = values.struct.json_encode()
-    elif values.dtype.is_nested():
+    values = unnamed(values)
+    if values.dtype.is_nested():
         values = values.to_frame("cell").to_struct().struct.json_encode()
     elif values.dtype == pl.Binary:
         values = values.bin.encode("hex")
     elif values.dtype == pl.Duration:
         values = values.dt.to_string()
     return values.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def stack_names(first: pl.Series, second: pl.Series) -> pl.Series:
+    """One column of both sides' ids or groups. They stay text, but `007`, `7` and `7.0` agree."""
+    text = pl.concat([as_text(first), as_text(second)])
+    return text.str.replace(r"^0*(\d+?)(?:\.0*)?$", "$1")
+
+
+def stack_values(first: pl.Series, second: pl.Series) -> pl.Series:
+    """One column of both sides' values, in which equal ones agree whatever their types.
+
+    >>> stack_values(pl.Series([1, 0]), pl.Series(["1.0", " False"])).to_list()
+    [1.0, 0.0, 1.0, 0.0]
+    """
+    sides = unnamed(first), unnamed(second)
+    if any(side.dtype in (pl.Date, pl.Datetime) for side in sides):
+        try:
+            return pl.concat(read_together(*sides, None))
+        except FileRefused:
+            return pl.concat([as_text(side) for side in sides])
+    if all(_is_whole(side) for side in sides):
+        return pl.concat([side.cast(pl.Int128) for side in sides])
+    # Beside numbers, a word such as `NA` is a missing value.
+    if any(side.dtype.is_numeric() or _spells_numbers(side) for side in sides):
+        numbers = pl.concat([_as_numbers(side) for side in sides])
+        if numbers.null_count() < len(numbers):
+            # A copy may have passed through float32, or lost its last digits in a file.
+            rounded = numbers.cast(pl.Float32).cast(pl.Float64)
+            return rounded.zip_with((numbers.abs() < _FLOAT32_WHOLE).fill_null(True), numbers)
+    return pl.concat([as_text(side) for side in sides])
+
+
+def _is_whole(values: pl.Series) -> bool:
+    if values.dtype == pl.String:
+        return values.cast(pl.Int128, strict=False).null_count() == values.null_count()
+    return values.dtype.is_integer()
+
+
+def _spells_numbers(values: pl.Series) -> bool:
+    def all_of(some: pl.Series) -> bool:
+        return _as_numbers(some).null_count() == as_text(some).null_count() < len(some)
+
+    return all_of(values.drop_nulls().head(100)) and all_of(values)
+
+
+def _as_numbers(values: pl.Series) -> pl.Series:
+    if not values.dtype.is_numeric():
+        values = as_text(values).str.to_lowercase().replace(_BOOLEANS)
+    return values.cast(pl.Float64, strict=False).fill_nan(None)

@@ -24,7 +24,7 @@ def deal(units: Ints, strata: Ints, shares: Sequence[float], chance: Chance) -> 
     >>> np.bincount(parts).tolist()
     [16, 4]
     """
-    wanted = np.array(shares)
+    wanted = np.array(shares, np.float64)
     sizes = np.bincount(units)
     shuffled = chance.order(len(sizes))
     bulky = shuffled[sizes[shuffled] > max(1, BULKY * wanted.min() * len(units))]
@@ -43,7 +43,7 @@ def deal(units: Ints, strata: Ints, shares: Sequence[float], chance: Chance) -> 
     np.add.at(held, parts[bulky], contents)
 
     small = shuffled[place[shuffled] < 0]
-    kinds = _rarest_stratum(units, strata, stratum_sizes)
+    kinds = _main_stratum(units, strata, sizes, stratum_sizes)
     parts[small] = _fill(sizes[small], kinds[small], held, wanted)
     _give_each_part_a_unit(parts, sizes, shuffled, len(wanted))
     return parts[units]
@@ -63,22 +63,33 @@ def _pack(contents: Floats, stratum_sizes: Ints, shares: Floats, chance: Chance)
         choices[:, unit] = np.where(odds[:, -1] > 0, drawn, room.argmax(axis=1))
         room[np.arange(DRAWS), choices[:, unit]] -= size
 
-    # Only excess counts, since small units can still make up for a lack.
-    misfit = SIZE_WEIGHT * (np.minimum(room, 0) ** 2).sum(axis=1) / rows
+    # Chi-squared of the sizes, less the room that small units will fill, and of each part's mix.
+    spare = np.maximum(room, 0)
+    fillable = (rows - contents.sum()) / np.maximum(spare.sum(axis=1, keepdims=True), 1)
+    misfit = SIZE_WEIGHT * ((room - spare * fillable) ** 2 / (shares * rows)).sum(axis=1)
+    mix = contents.sum(axis=0) / max(contents.sum(), 1)
     for part, share in enumerate(shares):
-        excess = np.maximum((choices == part) @ contents - share * stratum_sizes, 0)
-        misfit += (excess**2 / np.maximum(stratum_sizes, 1)).sum(axis=1)
+        held = (choices == part) @ contents
+        skew = held - held.sum(axis=1, keepdims=True) * mix
+        misfit += (skew**2 / (share * np.maximum(stratum_sizes, 1))).sum(axis=1)
     # Rounded, so that the last bits of a sum cannot break a tie.
     best: Ints = choices[misfit.round(6).argmin()]
     return best
 
 
-def _rarest_stratum(units: Ints, strata: Ints, stratum_sizes: Ints) -> Ints:
-    """A unit of mixed rows is dealt with the stratum that needs it most."""
-    by_rarity = np.argsort(stratum_sizes, kind="stable")
-    rarest = np.full(units.max() + 1, len(by_rarity))
-    np.minimum.at(rarest, units, np.argsort(by_rarity)[strata])
-    return by_rarity[rarest]
+def _main_stratum(units: Ints, strata: Ints, sizes: Ints, stratum_sizes: Ints) -> Ints:
+    """A unit of mixed rows is dealt with the stratum of which it holds the largest share."""
+    main = np.empty(len(sizes), np.int64)
+    main[units] = strata
+    shared = sizes[units] > 1
+    cells, counts = np.unique(
+        units[shared] * len(stratum_sizes) + strata[shared], return_counts=True
+    )
+    unit, stratum = np.divmod(cells, len(stratum_sizes))
+    order = np.lexsort((-counts / stratum_sizes[stratum], unit))
+    best = order[np.diff(unit[order], prepend=-1) > 0]
+    main[unit[best]] = stratum[best]
+    return main
 
 
 def _fill(sizes: Ints, strata: Ints, held: Floats, shares: Floats) -> Ints:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from holdout_service.messages import Note
 from holdout_service.splits import dependence
 from holdout_service.splits.arrays import Chance, Floats, Ints, codes
-from holdout_service.splits.cells import as_text
+from holdout_service.splits.cells import as_text, unnamed
 
 SHIFTS = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5)
 SAMPLED_CELLS = 1_000_000
@@ -79,7 +80,7 @@ def sealing_warnings(
 class _Sample:
     """The target of some rows, once for each shift. Arrays have shape (shifts, rows)."""
 
-    rows: Ints
+    rows: pl.Series
     shifts: tuple[int, ...]
     words: pl.Series
     numbers: Floats
@@ -100,7 +101,7 @@ class _Sample:
         # The more columns and shifts are tried, the more it takes to rule out luck.
         evidence = 3 + math.log(tests * len(shifts))
         floats, count = numbers.to_numpy().reshape(shape), len(np.unique(classes[0]))
-        return cls(rows, shifts, _words(text), floats, classes, count, ranks, evidence)
+        return cls(pl.Series(rows), shifts, _words(text), floats, classes, count, ranks, evidence)
 
     @property
     def has_classes(self) -> bool:
@@ -122,22 +123,25 @@ class _Sample:
         return _at_least(MATCHES, scores)
 
     def copies(self, values: Floats) -> Floats:
-        controls = values[self._others()] == self.numbers[0]
+        controls = values[self._others] == self.numbers[0]
         scores = dependence.matches_beyond_chance(values == self.numbers, controls, self.evidence)
         return _at_least(MATCHES, scores)
 
     def names(self, text: pl.Series) -> Floats:
         size = len(self.rows)
         own = np.tile(np.arange(size), len(self.shifts))
-        cells = _words(text).gather(np.concatenate([own, self._others().ravel()]))
+        cells = _words(text).gather(np.concatenate([own, self._others.ravel()]))
         labels = pl.concat([self.words, *[self.words[:size]] * CONTROLS])
         # A passage may well hold a free-text answer, so only a class is looked for within a cell.
-        found = cells.str.contains(labels, literal=True) if self.has_classes else cells == labels
+        found = cells == labels
+        if self.has_classes:
+            found = pl.select(pl.lit(cells).str.contains(pl.lit(labels), literal=True)).to_series()
         matches, controls = np.split(found.to_numpy().reshape(-1, size), [len(self.shifts)])
         return _at_least(
             MATCHES, dependence.matches_beyond_chance(matches, controls, self.evidence)
         )
 
+    @cached_property
     def _others(self) -> Ints:
         size = len(self.rows)
         return np.add.outer(np.arange(1, CONTROLS + 1), np.arange(size)) % size
@@ -149,7 +153,7 @@ def _giveaway(column: pl.Series, samples: list[_Sample], *, is_id: bool) -> str 
         return None
     best, found = 0.0, None
     for sample in samples:
-        for how, scores in _measures(column.gather(sample.rows), sample, is_id=is_id):
+        for how, scores in _measures(unnamed(column).gather(sample.rows), sample, is_id=is_id):
             if (score := round(float(scores.max()), 6)) > best:
                 shift = sample.shifts[scores.argmax()]
                 rows = f"{abs(shift)} row{'s' * (abs(shift) > 1)}"

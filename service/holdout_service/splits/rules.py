@@ -1,0 +1,47 @@
+"""What a caller asks for: which column is what, and how to cut."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """The roles of a table's columns, by exact name.
+
+    `text` is searched for near-duplicates. `time_format` is a strftime pattern for `time`, or
+    `"number"` for a count of steps that looks like years or epoch seconds; it is needed only where
+    a refusal asks for it.
+    """
+
+    ids: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    text: str | None = None
+    time_format: str | None = None
+
+    def inputs(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The columns in which duplicates agree. A copy may have another id, label or group."""
+        others = {*self.ids, *self.targets, self.group}
+        return pl.DataFrame([column for column in table if column.name not in others])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """How to cut a table.
+
+    `test` and `dev` are fractions of all rows; `dev=0` cuts no dev part. In a split by time,
+    `test_from` and `dev_from` replace them with the part's first instant, and `gap` (`7d`, `12h`,
+    `1mo`, or a plain number of steps) is left out before each later part. `folds` cuts the training
+    rows for cross-validation.
+    """
+
+    test: float = 0.1
+    dev: float = 0.1
+    folds: int | None = None
+    seed: int = 0
+    stratify: bool = True
+    test_from: str | None = None
+    dev_from: str | None = None
+    gap: str | None = None

@@ -1,0 +1,102 @@
+"""Units: sets of rows that must stay on one side, as one group or as copies of each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from holdout_service.messages import Note
+from holdout_service.splits.arrays import Ints, Mask, first_equal_row, merge, renumber
+from holdout_service.splits.cells import as_text
+from holdout_service.splits.rules import Columns
+from holdout_service.splits.similarity import clusters
+
+# A column of text with more values than this, or longer ones, is not a category.
+MOST_CATEGORIES = 100
+LONGEST_CATEGORY = 30
+
+
+@dataclass(frozen=True)
+class Units:
+    """Each row's unit, numbered from 0, and what joined rows, as (cause, cure) for a refusal."""
+
+    of_row: Ints
+    ties: tuple[tuple[str, str], ...]
+    notes: tuple[Note, ...]
+
+
+def find_units(table: pl.DataFrame, columns: Columns) -> Units:
+    """Join rows by group, equal inputs and nearly equal text, and by any chain of those."""
+    rows = np.arange(table.height)
+    joined, notes = rows, []
+    ties: list[tuple[str, str]] = []
+
+    def tie(first_rows: Ints, cause: str, cure: str) -> int:
+        nonlocal joined
+        later = np.flatnonzero(first_rows != rows)
+        if len(later):
+            joined = merge(joined, later, first_rows[later]) if ties else first_rows
+            ties.append((cause, cure))
+        return len(later)
+
+    if columns.group:
+        groups = as_text(table[columns.group])
+        tie(first_copies(groups.to_frame()), "groups", "name a finer --group, or none")
+        if missing := groups.null_count():
+            message = f"{missing:,} rows have no {columns.group!r}. Each counts as its own group."
+            notes.append(Note("missing_group", message))
+
+    inputs = columns.inputs(table)
+    copies = first_copies(inputs) if inputs.width else rows
+    if (copies != rows).any() and repeats_by_chance(inputs, among=table.height):
+        message = (
+            "The input columns take so few values that different cases have equal rows. "
+            "They were not kept on one side; name a --group if some rows belong together."
+        )
+        notes.append(Note("few_distinct_rows", message))
+    elif count := tie(copies, "duplicate rows", "remove the duplicates"):
+        message = f"{count:,} rows repeat an earlier row's inputs. Copies stay on one side."
+        notes.append(Note("duplicates_together", message))
+
+    if columns.text and (
+        count := tie(clusters(table[columns.text]), "near-duplicate texts", "leave out --text")
+    ):
+        message = (
+            f"{count:,} rows have the same or nearly the same {columns.text!r} as another. "
+            "They stay on one side."
+        )
+        notes.append(Note("near_duplicates_together", message))
+    return Units(renumber(joined), tuple(ties), tuple(notes))
+
+
+def first_copies(frame: pl.DataFrame) -> Ints:
+    """For each row, the index of the first equal one. A row of empty cells equals no other."""
+    blank: Mask = np.ones(frame.height, np.bool_)
+    for column in frame:
+        blank &= (
+            column.fill_null("") == "" if column.dtype == pl.String else column.is_null()
+        ).to_numpy()
+        if not blank.any():
+            break
+    return np.where(blank, np.arange(frame.height), first_equal_row(frame))
+
+
+def repeats_by_chance(inputs: pl.DataFrame, *, among: int) -> bool:
+    """Whether a row would expect its equal `among` so many, even with independent columns.
+
+    Equal rows are then different cases, such as two men of 40, and no sign of a copy.
+    """
+    twins = among - 1.0
+    for column in inputs:
+        counts = column.unique_counts().to_numpy().astype(np.float64)
+        twins *= (counts * (counts - 1)).sum() / max(1, inputs.height * (inputs.height - 1))
+        if twins <= 1 or (len(counts) > 1 and _is_content(column, len(counts))):
+            return False
+    return True
+
+
+def _is_content(column: pl.Series, distinct: int) -> bool:
+    if column.dtype != pl.String:
+        return column.dtype.is_nested() or column.dtype == pl.Binary
+    length = column.str.len_chars().fill_null(0).to_numpy().mean()
+    return distinct > MOST_CATEGORIES or bool(length > LONGEST_CATEGORY)
