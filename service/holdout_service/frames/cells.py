@@ -204,9 +204,8 @@ def _natural(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells
     # Most text gives itself away at once.
-    if len(cells) > 1000 and (head := _present(cells.head(1000)).drop_nulls()).len():
-        if _natural(head).dtype == pl.String and not head.str.contains(AMBIGUOUS_COMMA).any():
-            return cells
+    if len(cells) > 1000 and _present(cells.head(1000)).str.contains(r"^\p{L}{9}|\p{L} ").any():
+        return cells
     present = _present(cells)
     if present.null_count() == len(cells) or present.str.contains(r"^[+-]?0\d").any():
         return cells

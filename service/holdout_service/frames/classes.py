@@ -72,11 +72,19 @@ def class_list(
             f"The labels have {counted(alike, 'class')} that only case or spelling sets apart from "
             "another, and each is scored on its own. To merge them, seal with --classes.",
         )
+    words = [name for name in classes if not _NUMBER.fullmatch(name)]
+    if len(words) == 1 < len(classes) - 1:
+        findings.note(
+            "word_among_numbers",
+            "One class is a word and the others are numbers. If it stands for a missing label, "
+            "empty those cells and seal with --drop-unlabelled.",
+        )
     return in_order(classes)
 
 
 def _tidied(label: str) -> str:
-    label = unicodedata.normalize("NFC", label).replace("\xa0", " ")
+    label = unicodedata.normalize("NFKC" if label.isdecimal() else "NFC", label)
+    label = label.replace("\xa0", " ")
     if re.fullmatch(r"-?\d+[.,]0+|-?\d(\.\d+)?[eE][+-]\d\d", label, re.ASCII):
         return class_key(label)
     return label

@@ -77,9 +77,9 @@ def _likely_tasks(
     are_lists = is_list(labels) or are_bracketed(labels)
     head = as_lists(labels.head(1000))
     tags = items_of(head)[0]
-    if tags.str.contains(f"^(?:{TAG})$").all() and tags.str.contains("-").any():
-        if (head.list.len() > 1).any():
-            return [Task.SPANS]
+    are_tags = tags.str.contains(f"^(?:{TAG})$").all() and tags.str.contains("-").any()
+    if are_tags and len(tags) > len(head):
+        return [Task.SPANS]
     if are_lists:
         # Lists of mostly unique words are references or documents, which must not be listed.
         return [] if are_mostly_unique(tags, least=10) else [Task.MULTILABEL]

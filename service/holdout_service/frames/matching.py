@@ -46,7 +46,7 @@ class Matched:
         return len(rows), _shown(keys_of(lacking.columns[public_order(lacking)[: SHOWN + 1]]))
 
     def flag_missing(self, findings: Findings) -> None:
-        if self.is_in_order or self.keys is None:
+        if self.is_in_order:
             return
         count, shown = self.missing()
         if count:
@@ -71,9 +71,10 @@ class Matched:
 
     def repeats(self) -> tuple[Ints, Ints]:
         """The file's rows whose id came before, and the first row with each of those ids."""
-        known = np.flatnonzero(self.positions != UNKNOWN)
-        if len(known) == np.count_nonzero(self.sources != UNKNOWN):
-            return known[:0], known[:0]
+        is_known = self.positions != UNKNOWN
+        if np.count_nonzero(is_known) == np.count_nonzero(self.sources != UNKNOWN):
+            return self.positions[:0], self.positions[:0]
+        known = np.flatnonzero(is_known)
         firsts = self.sources[self.positions[known]]
         return known[firsts != known], firsts[firsts != known]
 
@@ -140,7 +141,7 @@ def match_rows(table: Table, ids: RowIds, findings: Findings) -> Matched:
         return Matched(ids, id_columns, keys, in_order, is_in_order=True)
     positions = _pair_by_hash(keys, sealed)
     if len(rest := np.flatnonzero(positions == UNKNOWN)):
-        positions[rest] = _look_up(keys[rest], sealed)
+        positions[rest] = _look_up(keys if len(rest) == height else keys[rest], sealed)
         _match_respelled(given, ids, positions, findings)
     return Matched(ids, id_columns, keys, positions)
 
@@ -209,12 +210,14 @@ def _pair_by_hash(keys: pl.Series, sealed: pl.Series) -> Ints:
     if len(keys) != len(sealed):
         return positions
     low_bits = np.uint64(2 ** len(keys).bit_length() - 1)
+    numbers = np.arange(len(keys), dtype=np.uint32)
 
     def by_hash(side: pl.Series) -> Ints:
         packed = side.hash(1).to_numpy() & ~low_bits
-        packed |= np.arange(len(side), dtype=np.uint64)
+        packed |= numbers
         packed.sort()
-        return (packed & low_bits).view(np.int64)
+        packed &= low_bits
+        return packed.view(np.int64)
 
     positions[by_hash(keys)] = by_hash(sealed)
     positions[sealed.hash(2).to_numpy()[positions] != keys.hash(2).to_numpy()] = UNKNOWN

@@ -82,7 +82,7 @@ def _infer_ids(
     if first.dtype.is_nested() or first.dtype.is_float() or not _are_distinct(first):
         return ()
     text = as_text(first)
-    if text.str.contains(r"^[+-]?\d*[.,]\d+([eE][+-]?\d+)?$|\s\S+\s\S+\s").any():
+    if text.str.contains(r"^[+-]?\d*[.,]0*[1-9]\d*([eE][+-]?\d+)?$|\s\S+\s\S+\s").any():
         return ()  # measurements or sentences
     if not table.has_header and task is Task.MULTILABEL and not as_booleans(first).has_nulls():
         return ()

@@ -35,6 +35,11 @@ def find_table(
     header = top.grid.slice(start, count).rows()
     body = _sliced(replace(table, frame=top.grid), start + count)
 
+    if body.frame.width == 1 and (
+        gaps := int(kept[-1] - kept[start + count]) + 1 - body.frame.height
+    ):
+        findings.note("empty_rows_skipped", f"Skipped {counted(gaps, 'empty row')} among the rest.")
+
     if count:
         if widths is not None and kept[start] < len(widths):
             header = _align(header, body, int(widths[kept[start]]))
@@ -93,14 +98,12 @@ def _sliced(table: Table, start: int, end: int | None = None) -> Table:
 
 
 def _align(header: list[Row], body: Table, width: int) -> list[Row]:
-    """Refuse cells beyond the header's, unless they are R's row names or other rows' index."""
+    """Refuse cells beyond the header's, unless the header lacks only R's row names."""
     beyond = [cells for cells in body.frame if int(cells.name) >= width]
     if not any(cells.null_count() < len(cells) for cells in beyond):
         return header
-    if len(beyond) == 1 and not beyond[0].has_nulls():
-        if body.frame.to_series().equals(pl.int_range(1, len(beyond[0]) + 1, eager=True).cast(str)):
-            if not any(name and name.lower() == "id" for name in header[0][:1]):
-                return [[None, *row[:-1]] for row in header]
+    if len(beyond) == 1 and not beyond[0].has_nulls() and _has_row_names(header[0], body):
+        return [[None, *row[:-1]] for row in header]
     findings = Findings(body.lines)
     findings.flag(
         pl.DataFrame(beyond).select(pl.any_horizontal(pl.all().is_not_null())).to_series(),
@@ -110,6 +113,18 @@ def _align(header: list[Row], body: Table, width: int) -> list[Row]:
     )
     findings.settle()
     return header
+
+
+def _has_row_names(header: Row, body: Table) -> bool:
+    """R's write.table numbers the rows from 1, in a column that its header leaves out."""
+    numbers = pl.int_range(1, body.frame.height + 1, eager=True).cast(pl.String)
+    first = body.frame.to_series()
+    # Otherwise these are ids, and a decimal comma has cut the last cell in two.
+    is_cut = (
+        body.frame[:, -1].str.contains(r"^\d+$").all()
+        and body.frame[:, -2].str.contains(r"^-?\d+$").all()
+    )
+    return first.equals(numbers) and not is_cut
 
 
 def _named(body: Table, header: list[Row]) -> Table:

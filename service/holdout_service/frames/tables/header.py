@@ -17,6 +17,7 @@ Row = Sequence[str | None]
 _SAMPLED_ROWS = 60
 _DEEPEST_HEADER = 20
 _NUMBER = re.compile(r"[+−-]?([.,]?\d[\d.,]*([eE][+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
 def is_number(cell: str) -> bool:
@@ -64,19 +65,21 @@ class Top:
         is_indexed = row[0] is None and len(row) > 1 and None not in row[1:]
         return (
             bool(self._known_names(at))
-            or self._tops_numbers(at)
+            or (len(row) > 1 and self._tops_numbers(at))
             or self._lists_classes(at)
             or (is_indexed and all(below[0] for below in self.rows[at + 1 :]))
         )
 
     def is_likely_header(self, at: int) -> bool:
-        """Whether a row of words above words is unlike them."""
+        """Whether a row that shows no sure sign of a header is still unlike the rows below."""
         if self._is_data(at) or any(self._recurs(at, n) for n in range(self.grid.width)):
             return False
         if self.grid.width > 1:
             return True
-        if self.expected.classes:
-            return self.grid.height - at - 1 == self.expected.rows
+        if self.expected.rows in (self.grid.height - at, self.grid.height - at - 1):
+            return self.expected.rows == self.grid.height - at - 1
+        if self._tops_numbers(at):
+            return True
         # The share of values seen once is the chance that a label would be new (Good–Turing).
         column = self.grid.to_series().slice(at)
         return column.is_unique().sum() < 0.05 * len(column)
@@ -115,9 +118,10 @@ class Top:
             return False
         return any(
             cell
-            and not is_number(cell)
+            and not (is_number(cell) or _SHEET_ERROR.fullmatch(cell))
             and (below := self._below(at, column))
-            and all(map(is_number, below))
+            and cell not in below
+            and sum(map(is_number, below)) > len(below) * 2 / 3
             for column, cell in enumerate(row)
         )
 

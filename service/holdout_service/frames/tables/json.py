@@ -14,7 +14,6 @@ import pyarrow as pa
 from holdout_service.frames import names
 from holdout_service.frames.faults import Lines, refused
 from holdout_service.frames.tables.table import Reading, Table, no_rows, with_header
-from holdout_service.frames.tables.text import count_lines
 from holdout_service.metrics.arrays import Task
 
 _LIST_TASKS = (Task.MULTILABEL, Task.RANKING, Task.SPANS, Task.TEXT)
@@ -67,7 +66,6 @@ def read(text: bytes, reading: Reading) -> Table | None:
         raise refused("invalid_json", message, error.lineno) from None
     if len(documents) == 1:
         return _of_document(documents[0], reading)
-    count_lines(text, reading)
     if all(isinstance(document, dict) and len(document) == 1 for document in documents):
         pairs = [pair for document in documents for pair in document.items()]
         if len({key for key, _ in pairs}) > 1:  # one id → value a line
@@ -103,8 +101,7 @@ def _of_document(document: Any, reading: Reading) -> Table:
         return _of_list(rows, reading)
     tables = [value for value in values if value and isinstance(value, list)]
     if len(tables) == 1 and isinstance(tables[0][0], dict) and len(values) <= 10:
-        if reading.expected.task is not Task.RANKING or len(tables[0][0]) > 2:
-            return _of_list(tables[0], reading)  # records in an envelope, like {"data": [...]}
+        return _of_list(tables[0], reading)  # records in an envelope, like {"data": [...]}
     if has_names and len(values) == 1 and isinstance(values[0], dict):
         return _of_document(values[0], reading)
     if has_names and len(values) <= reading.limits.max_columns:
@@ -125,10 +122,10 @@ def _of_list(items: list[Any], reading: Reading) -> Table:
     if all(isinstance(item, dict) for item in items):
         return _of_columns(_columns_of(items, reading), reading)
     columns: Sequence[Sequence[Any]] = [items]
-    if all(isinstance(item, list) and len(item) == len(items[0]) for item in items):
-        if reading.expected.has_ids or reading.expected.task not in _LIST_TASKS:
-            reading.require_shape(len(items), len(items[0]))
-            columns = list(zip(*items, strict=True)) or columns
+    is_even = all(isinstance(item, list) and len(item) == len(items[0]) for item in items)
+    if is_even and (reading.expected.has_ids or reading.expected.task not in _LIST_TASKS):
+        reading.require_shape(len(items), len(items[0]))
+        columns = list(zip(*items, strict=True)) or columns
     frame = pl.DataFrame({str(n): _series(cells) for n, cells in enumerate(columns)})
     return Table.of_rows(frame, has_header=False)
 

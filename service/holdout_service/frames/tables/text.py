@@ -18,12 +18,13 @@ _SPARE_LINES = 100
 
 def as_utf8(data: bytes | bytearray, encoding: str | None) -> bytes:
     text = bytes(data)
-    if encoding or b"\0" in text or not _is_utf8(text):
+    if encoding or not _is_utf8(text):
         text = _decode(text, encoding).encode()
     text = text.removeprefix(codecs.BOM_UTF8)
     if b"\0" in text:
         # Fixed-width exports pad cells with NUL. Anywhere else it shows that this is no text.
-        if b"\0" in text[:4] or b"\0" in (text := re.sub(rb'\0++(?![^,;\t\r\n"])', b"", text)):
+        text = text[:4] + re.sub(rb'(?<!\0)\0++(?![^,;\t\r\n"])', b"", text[4:])
+        if b"\0" in text:
             raise refused(
                 "unknown_format",
                 "The file is neither text nor Parquet, xlsx or .npy. "

@@ -1,0 +1,242 @@
+"""The same rows, saved in every way, give the same labels and the same predictions."""
+
+import gzip
+import json
+import pickle
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+
+from holdout_service import frames
+from tests.frames.examples import rows
+from tests.frames.helpers import LIMITS, codes, predict, refusal, saved, seal, zipped
+
+PRICES = {"Zoë": 1250.5, "b 2": -0.000123456789012, "007": 3.0}
+CLEAN = "id,price\n" + "".join(f"{name},{price!r}\n" for name, price in PRICES.items())
+RECORDS = [{"id": name, "price": price} for name, price in PRICES.items()]
+FRAME = pd.DataFrame(RECORDS)
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, cells in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in cells:
+            sheet.append(row)
+    return saved(book.save)
+
+
+SHEET = [["id", "price"], *PRICES.items()]
+FORMS = {
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "points between thousands": CLEAN.replace(",", ";").replace(".", ",").replace("125", "1.25"),
+    "commas between thousands": CLEAN.replace("1250.5", '"1,250.5"'),
+    "a declared separator": "sep=;\n" + CLEAN.replace(",", ";"),
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "a byte order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n  \n,\n"),
+    "a title": "Prices, as sold\n\n" + CLEAN,
+    "a padded title": 'The "final" prices,\n,\n' + CLEAN,
+    "export details": "Exported,2024-01-31\nRows,3\n\n" + CLEAN,
+    "comments": "# made by export.py\n# rows: 3\n" + CLEAN,
+    "group names above the header": "Details,Values\n" + CLEAN,
+    "units below the header": f"{HEADER}\n,(EUR)\n{BODY}",
+    "a row of totals": CLEAN + f"Total,{sum(PRICES.values())}\n",
+    "a repeated header": CLEAN.replace("007", f"{HEADER}\n007"),
+    "no header": BODY,
+    "spaces": CLEAN.replace(",", " , "),
+    "spaces around quotes": "".join(f'"{a}" , "{b}"\n' for a, b in SHEET),
+    "another case": f"ID,Price\n{BODY}",
+    "a separator after each row": CLEAN.replace("\n", ",\n"),
+    "a typographic minus": CLEAN.replace("-0", "−0"),
+    "a code fence": f"```csv\n{CLEAN}```\n",
+    "an index": FRAME.to_csv(),
+    "an index read back": FRAME.reset_index(names="Unnamed: 0").to_csv(index=False),
+    "row names from R": HEADER + "".join(f"\n{n},{r}" for n, r in enumerate(BODY.splitlines(), 1)),
+    "json records": json.dumps(RECORDS, indent=1),
+    "json by id": json.dumps(PRICES),
+    "json records by id": json.dumps({name: {"price": p} for name, p in PRICES.items()}),
+    "json columns": json.dumps(FRAME.to_dict("list")),
+    "json from pandas": json.dumps(FRAME.to_dict()),
+    "json split by pandas": json.dumps(FRAME.to_dict("split")),
+    "json in an envelope": json.dumps({"version": 2, "data": RECORDS}),
+    "json pairs": json.dumps(list(PRICES.items())),
+    "json lines": "\n\n".join(map(json.dumps, RECORDS)),
+    "parquet": saved(pl.DataFrame(RECORDS).write_parquet),
+    "parquet with an index": FRAME.set_axis([7, 3, 9]).to_parquet(),
+    "parquet indexed by id": FRAME.set_index("id").to_parquet(),
+    "parquet with categories": FRAME.astype({"id": "category"}).to_parquet(),
+    "npy records": saved(np.save, np.array(list(PRICES.items()), [("id", "U9"), ("price", ">f8")])),
+    "xlsx": workbook(prices=SHEET),
+    "xlsx with notes and a title": workbook(
+        notes=[["Read me"]], prices=[[], [None, "Prices"], [], *([None, *row] for row in SHEET)]
+    ),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "zip from a mac": zipped(
+        {"a/b/p.csv": CLEAN, "__MACOSX/a/b/._p.csv": "x", "a/.DS_Store": "x", "README.txt": "x"}
+    ),
+    "xlsx in a zip": zipped({"p.xlsx": workbook(prices=SHEET), "Thumbs.db": "x"}),
+}
+
+
+@pytest.fixture(params=FORMS)
+def form(request):
+    data = FORMS[request.param]
+    return data.encode() if isinstance(data, str) else data
+
+
+def test_every_form_gives_the_same_labels(form):
+    labels = seal(form, "mae")
+
+    ids = labels.ids.frame().to_series()
+    assert dict(zip(ids, labels.answers.truth.values[:, 0], strict=True)) == PRICES
+    assert labels.digest() == seal(CLEAN.encode(), "mae").digest()
+
+
+def test_every_form_gives_the_same_predictions(form):
+    labels = seal(rows("007,1; Zoë,2; b 2,3", "id,price"), "mae")
+
+    predictions = predict(labels, bytearray(form))
+
+    assert predictions.predicted.values[:, 0].tolist() == [3.0, 1250.5, -0.000123456789012]
+    assert predictions.digest == predict(labels, CLEAN.encode()).digest
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"0.5\n0.25\n0.125\n",
+        b"0,5\n0,25\n0,125\n",
+        b"cost\n0,5\n0,25\n0,125\n",
+        b"cost\n\n5e-1\n.25\n\n+0.125",
+        b"Costs by row\n\ny\n0.5\n0.25\n0.125\n",
+        b",0\n0,0.5\n1,0.25\n2,0.125\n",
+        b"[0.5, 0.25, 0.125]",
+        b"[[0.5], [0.25], [0.125]]",
+        b'{"predictions": [0.5, 0.25, 0.125]}',
+        saved(np.save, np.array([[0.5], [0.25], [0.125]], dtype=np.float16)),
+        saved(np.savetxt, [0.5, 0.25, 0.125], header="y"),
+    ],
+)
+def test_one_value_a_row_is_read_with_or_without_a_header(data):
+    labels = seal(data, "mae")
+
+    assert labels.layout.id_columns == ()
+    assert labels.answers.truth.values.tolist() == [[0.5], [0.25], [0.125]]
+    assert predict(labels, data).predicted.values.tolist() == [[0.5], [0.25], [0.125]]
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("bird; cat; dog; cat; dog", 5),
+        ("label; cat; dog", 2),
+        ("id; en; id; fr", 4),
+        ("species; " + "cat; dog; " * 20 + "cat", 41),
+        ("other; 1; 2; other; 1; 2; 1", 7),
+        ("sea lion; cat; label; cat; sea lion", 5),
+        ("great white; blue whale; great white", 3),
+    ],
+)
+def test_a_first_line_that_is_a_value_is_no_header(text, count):
+    assert seal(rows(text, None), "accuracy").layout.rows == count
+
+
+def test_stray_quotes_stay_text():
+    data = b'id\ttext\na\t5" disk\nb\t"Well" he said\nc\t"open\nd\tshut"\n'
+
+    table = frames.read_table(data, LIMITS)
+
+    assert table.frame["text"].to_list() == ['5" disk', '"Well" he said', '"open', 'shut"']
+
+
+def test_lines_are_counted_as_an_editor_counts_them():
+    data = b'Title\n\nid,y,note\na,1,"two\nlines"\n\nb,oops,x\n'
+
+    assert refusal(seal, data, "mae", targets=("y",)).problems[0].lines == (7,)
+
+
+@pytest.mark.parametrize("before", [0, 500])
+def test_a_decimal_comma_between_commas_is_refused_at_its_line(before):
+    data = rows("".join(f"r{n},1; " for n in range(before)) + "a,1; b,0,5; c,2")
+
+    (problem,) = refusal(seal, data, "mae").problems
+
+    assert (problem.code, problem.lines) == ("too_many_cells", (before + 3,))
+
+
+def test_a_comma_before_three_digits_is_decimal_only_between_semicolons():
+    assert seal(b"id;y\na;1,250\nb;2\n", "mae").answers.truth.values[0, 0] == 1.25
+    assert codes(refusal(seal, rows('a,"1,250"; b,2'), "mae")) == ["ambiguous_number"]
+
+
+def test_another_encoding_is_named():
+    data = "id,y\na,猫\nb,犬\n".encode("shift_jis")
+
+    assert seal(data, encoding="shift_jis").layout.classes == ("犬", "猫")
+    assert refusal(seal, data, encoding="utf-8").problems[0].lines == (2,)
+    assert codes(refusal(seal, data, encoding="klingon")) == ["encoding"]
+
+
+@pytest.mark.parametrize(
+    ("data", "code", "words"),
+    [
+        (zipped({"a.csv": CLEAN, "x/b.csv": CLEAN}), "several_tables", "'a.csv', 'x/b.csv'"),
+        (zipped({}), "empty_file", "no rows"),
+        (b" \n\n", "empty_file", "no rows"),
+        (pickle.dumps([1, 2]), "unknown_format", "pickle"),
+        (saved(np.save, np.array([{}], dtype=object)), "pickle", "never opened"),
+        (saved(np.save, np.zeros((2, 2, 2))), "array_shape", "(rows, columns)"),
+        (b'[{"id": 1},\n]', "invalid_json", "line 2"),
+        (FORMS["parquet"][:-20], "unreadable", "cut short"),
+        (FORMS["gzip"][:-9], "unreadable", "cut short"),
+        (CLEAN.encode("utf-16-le"), "unknown_format", "--encoding"),
+    ],
+    ids=range(10),
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(data, code, words):
+    refused = refusal(frames.read_table, data, LIMITS)
+
+    assert codes(refused) == [code]
+    assert words in refused.message
+
+
+def test_columns_are_found_in_any_case_or_by_number():
+    table = frames.read_table(b",Patient ID,x,x\n0,a,1,2\n", LIMITS)
+
+    assert table.column("patient_id") == table.column("#2") == "Patient ID"
+    assert table.frame[table.column("#4")].to_list() == ["2"]
+    assert codes(refusal(table.column, "x")) == ["ambiguous_column"]
+    assert codes(refusal(table.column, "#5")) == ["missing_column"]
+
+
+def test_text_columns_get_their_natural_types():
+    data = b"n;x;flag;zip;word;long\n1;0,5;TRUE;001;NA;%d\nNA;2;false;2;b;1\n" % 2**70
+
+    frame = frames.typed(frames.read_table(data, LIMITS).frame)
+
+    assert frame.rows() == [
+        (1, 0.5, True, "001", "NA", str(2**70)),
+        (None, 2.0, False, "2", "b", "1"),
+    ]
+    assert frame.dtypes[:3] == [pl.Int64, pl.Float64, pl.Boolean]
+
+
+def test_a_formula_is_written_as_text_and_read_back_whole():
+    frame = pl.DataFrame({"id": ["=HYPERLINK(A1)", "@SUM(A1)", "-5", "@user hello"]})
+
+    data = frames.write_table(frame, "csv")
+
+    assert data == b"id\n'=HYPERLINK(A1)\n'@SUM(A1)\n-5\n@user hello\n"
+    assert frames.read_table(data, LIMITS).frame.equals(frame)

@@ -1,0 +1,92 @@
+"""Small files that unpack large are refused, and damaged ones raise nothing but a refusal."""
+
+import gzip
+import io
+import random
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from holdout_service import frames
+from holdout_service.limits import Limits
+from holdout_service.messages import Refusal
+from tests.frames.helpers import predict, saved, seal, zipped
+from tests.frames.test_formats import CLEAN, FORMS
+
+SMALL = Limits(max_upload_bytes=10**5, max_unpacked_bytes=10**6, max_rows=1000, max_columns=50)
+
+
+def far_corner():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["AW999"] = "y", 1
+    return saved(book.save)
+
+
+def claimed_array(shape):
+    header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+    return saved(np.lib.format.write_array_header_1_0, header)
+
+
+def one_text_in_every_row():
+    file = io.BytesIO()
+    pq.write_table(pa.table({"y": [["x" * 10**4]] * 500}), file, compression="zstd")
+    return file.getvalue()
+
+
+TOO_LARGE = {
+    "upload": (b"1\n" * 10**5, "UPLOAD_BYTES"),
+    "gzip": (gzip.compress(b"1" * 10**7), "UNPACKED_BYTES"),
+    "zip": (zipped({"y.csv": b"1" * 10**7}), "UNPACKED_BYTES"),
+    "xlsx": (far_corner(), "UNPACKED_BYTES"),
+    "parquet text": (one_text_in_every_row(), "UNPACKED_BYTES"),
+    "parquet list": (saved(pl.DataFrame({"y": [[0] * 10**6]}).write_parquet), "UNPACKED_BYTES"),
+    "parquet rows": (saved(pl.DataFrame({"y": np.zeros(10**4)}).write_parquet), "ROWS"),
+    "npy rows": (claimed_array((10**12,)), "ROWS"),
+    "npy columns": (claimed_array((1, 10**12)), "COLUMNS"),
+    "csv rows": (b"1\n" * 1001, "ROWS"),
+    "csv columns": (b"1," * 51, "COLUMNS"),
+    "json rows": (str([1] * 1001).encode(), "ROWS"),
+    "json columns": (b"\n".join(b'{"id": 1, "k%d": 1}' % n for n in range(51)), "COLUMNS"),
+}
+
+
+@pytest.mark.parametrize("name", TOO_LARGE)
+def test_a_file_past_a_limit_is_refused_by_the_limit_s_name(name):
+    data, limit = TOO_LARGE[name]
+
+    with pytest.raises(Refusal) as caught:
+        frames.read_table(data, SMALL)
+
+    assert caught.value.members == {"limit": f"HOLDOUT_MAX_{limit}"}
+
+
+def test_a_file_at_the_limit_is_read():
+    assert frames.read_table(b"y\n" + b"1\n" * 1000, SMALL).frame.height == 1000
+
+
+def test_the_limits_hold_for_all_shards_together():
+    labels = seal(b"1\n0\n")
+
+    with pytest.raises(Refusal, match="HOLDOUT_MAX_ROWS"):
+        frames.read_predictions([b"1\n" * 600] * 2, labels.layout, labels.ids, SMALL)
+
+
+def test_damaged_files_are_read_or_refused():
+    rng, labels, outcomes = random.Random(0), seal(CLEAN.encode(), "mae"), set()
+    for form in list(FORMS.values()) * 3:
+        data = bytearray(form.encode() if isinstance(form, str) else form)
+        at = rng.randrange(len(data))
+        data[at : at + rng.randrange(4)] = rng.choice([b"", b'"', b"\n", b",", rng.randbytes(2)])
+        for read in (seal, lambda data: predict(labels, data)):
+            try:
+                read(data)
+                outcomes.add("read")
+            except Refusal as refusal:
+                assert refusal.__cause__ is None  # noqa: PT017
+                outcomes.add("refused")
+
+    assert outcomes == {"read", "refused"}
