@@ -51,6 +51,9 @@ class AlreadyScored(HoldoutError):
         """The first result, which stands."""
         return Result.parse(self.document["result"])
 
+    def __str__(self) -> str:
+        return f"{super().__str__()}\n{self.result}"
+
 
 class BudgetSpent(HoldoutError):
     """No look is left: for good, or until `resets_at`."""

@@ -59,12 +59,7 @@ class Problem:
         return cls(raw["code"], raw["message"], raw["count"], tuple(raw["lines"]))
 
     def __str__(self) -> str:
-        if not self.lines:
-            return self.message
-        where = "Line" if self.count == 1 else "Lines"
-        more = self.count - len(self.lines)
-        rest = f" and {more:,} more" if more > 0 else ""
-        return f"{where} {', '.join(map(str, self.lines))}{rest}: {self.message}"
+        return self.message
 
 
 @dataclass(frozen=True)

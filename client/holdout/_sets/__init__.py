@@ -1,0 +1,11 @@
+"""A test set, as the client sees it. Its methods are grouped by who calls them."""
+
+from holdout._sets.custody import Custody
+from holdout._sets.history import History
+from holdout._sets.scoring import Scoring
+
+
+class TestSet(Scoring, History, Custody):
+    """One sealed test set. Get it from `Vault.test_set`, `Vault.seal` or `Vault.split`."""
+
+    __test__ = False  # pytest would collect it from users' test modules

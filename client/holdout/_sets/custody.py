@@ -1,0 +1,67 @@
+"""What a custodian does. A change of the set itself returns its new `info`."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from holdout._http import given
+from holdout._results import Json
+from holdout._sets.base import SetBase
+from holdout._tables import Table
+
+
+class Custody(SetBase):
+    def grant(self, who: str | Iterable[str], role: str) -> list[Json]:
+        """Make users or teams a `custodian`, a `submitter` or a `reviewer`."""
+        return list(self._send("POST", "grants", body={"who": who, "role": role})["items"])
+
+    def revoke(self, who: str) -> list[Json]:
+        """Take away a user's or a team's own roles, and return them."""
+        return list(self._send("DELETE", "grants", who, once=True)["items"])
+
+    def grants(self) -> list[Json]:
+        return list(self._connection.items(self._path("grants")))
+
+    def set_description(self, markdown: str) -> Json:
+        return self._change("PUT", "description", body={"description": markdown})
+
+    def top_up(self, looks: int, *, reason: str, entrant: str | None = None) -> Json:
+        """Add looks to the budget of every entrant, or of one."""
+        request = given(looks=looks, reason=reason, entrant=entrant)
+        return self._change("POST", "top-ups", body=request, once=True)
+
+    def reschedule(
+        self,
+        *,
+        reason: str,
+        opens_at: datetime | str | None = None,
+        closes_at: datetime | str | None = None,
+    ) -> Json:
+        """Move the opening or the deadline. A time without a zone is UTC."""
+        request = given(reason=reason, opens_at=opens_at, closes_at=closes_at)
+        return self._change("PATCH", "schedule", body=request)
+
+    def disqualify(self, entrant: str, *, reason: str, undo: bool = False) -> Json:
+        """Take an entrant out of the ranking. The board shows the reason."""
+        request = {"entrant": entrant, "reason": reason, "undo": undo}
+        return self._send("POST", "disqualifications", body=request)
+
+    def close(self) -> Json:
+        """Take no more specs or submissions, for good."""
+        return self._change("POST", "close")
+
+    def reveal(self) -> Json:
+        """After closing, release the withheld and the private scores."""
+        return self._change("POST", "reveal")
+
+    def retire(self) -> Json:
+        """After closing, let custodians export the labels."""
+        return self._change("POST", "retire")
+
+    def labels(self) -> Table:
+        """The labels of a retired set."""
+        return self._table("labels")
+
+    def _change(self, method: str, part: str, **options: Any) -> Json:
+        self._info = self._send(method, part, **options)
+        return self._info

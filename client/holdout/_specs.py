@@ -1,0 +1,58 @@
+"""A frozen pipeline, as the client sees it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Self
+
+from holdout._describe import read_pipeline_file, spec_hash
+from holdout._results import Json, Result
+from holdout.protocol.specs import short
+
+
+@dataclass(frozen=True)
+class Spec:
+    """`result` is its score as of when this was fetched, or None. `raw` is the API's reply."""
+
+    test_set: str
+    hash: str
+    name: str | None
+    entrant: str
+    frozen_by: str
+    frozen_at: datetime
+    result: Result | None
+    raw: Json = field(repr=False, compare=False)
+
+    @classmethod
+    def parse(cls, raw: Json) -> Self:
+        return cls(
+            test_set=raw["test_set"],
+            hash=raw["hash"],
+            name=raw["name"],
+            entrant=raw["entrant"],
+            frozen_by=raw["frozen_by"],
+            frozen_at=datetime.fromisoformat(raw["frozen_at"]),
+            result=raw["result"] and Result.parse(raw["result"]),
+            raw=raw,
+        )
+
+    @property
+    def pipeline(self) -> Json | None:
+        """None in a list of specs: `test_set.spec(spec)` fetches it."""
+        return self.raw.get("pipeline")
+
+    def __str__(self) -> str:
+        return f"{self.name} ({short(self.hash)})" if self.name else short(self.hash)
+
+
+SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]
+
+
+def reference_to(spec: SpecLike) -> str:
+    """Text is a hash, a prefix or a name. A Path or a dict is a pipeline, and is only hashed."""
+    if isinstance(spec, Spec):
+        return spec.hash
+    if isinstance(spec, str):
+        return spec
+    return spec_hash(read_pipeline_file(spec) if isinstance(spec, os.PathLike) else spec)

@@ -1,0 +1,111 @@
+"""A vault, as the client sees it."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Self, Unpack
+
+from holdout._http import Connection, as_json, given, path_of
+from holdout._login import find_login
+from holdout._options import SealOptions
+from holdout._people import Teams, Tokens, Users
+from holdout._results import Json
+from holdout._sets import TestSet
+from holdout._uploads import as_upload
+
+
+class Vault:
+    """A connection to a vault. It can be shared between threads.
+
+    Without arguments it uses HOLDOUT_URL and HOLDOUT_TOKEN, else the saved login. After a lost
+    connection or a busy vault, a request is sent up to `retries` more times.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 900,
+        retries: int = 5,
+    ) -> None:
+        self.url, self.token = find_login(url, token)
+        self._connection = Connection(self.url, self.token, timeout=timeout, retries=retries)
+        self.users = Users(self._connection)
+        self.teams = Teams(self._connection)
+        self.tokens = Tokens(self._connection)
+
+    def __repr__(self) -> str:
+        return f"<Vault at {self.url}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    def test_set(self, name: str) -> TestSet:
+        """Raises `NotFound` unless the caller has a role on it."""
+        test_set = TestSet(self._connection, name)
+        test_set.refresh()
+        return test_set
+
+    def test_sets(self) -> list[Json]:
+        """A summary of each set on which the caller has a role."""
+        return list(self._connection.items("/test-sets"))
+
+    def seal(
+        self, name: str, labels: Any, *, inputs: Any = None, **options: Unpack[SealOptions]
+    ) -> TestSet:
+        """Seal labels, with optional inputs, and become their custodian. It can be repeated.
+
+        `labels` and `inputs` are paths, frames, arrays, lists or dicts. Read the returned set's
+        `notes`: they tell of columns that give the target away.
+        """
+        parts = [("settings", as_json(given(name=name, **options))), ("labels", as_upload(labels))]
+        if inputs is not None:
+            parts.append(("inputs", as_upload(inputs)))
+        info = self._connection.request("POST", "/test-sets", parts=parts)
+        return TestSet(self._connection, name, info)
+
+    def transfer(self, name: str, to: str, *, reason: str) -> list[Json]:
+        """As an admin, hand a test set to a new custodian, who replaces the present ones."""
+        path, request = path_of("test-sets", name, "transfer"), {"to": to, "reason": reason}
+        return list(self._connection.request("POST", path, body=request)["items"])
+
+    def whoami(self) -> Json:
+        return self._connection.get("/me")
+
+    def key(self) -> str:
+        """The public key that this vault signs checkpoints with, as a C2SP verifier key."""
+        return str(self._connection.get("/key")["key"])
+
+    def metrics(self) -> list[Json]:
+        """Each metric with its direction and what it takes."""
+        return list(self._connection.items("/metrics"))
+
+    def size(
+        self,
+        *,
+        rows: int | None = None,
+        accuracy: float | None = None,
+        versus: float | None = None,
+        disagreement: float | None = None,
+    ) -> Json:
+        """How wide an interval `rows` give, and how many tell `accuracy` from `versus`."""
+        return self._connection.get(
+            "/size", rows=rows, accuracy=accuracy, versus=versus, disagreement=disagreement
+        )
+
+    def log(
+        self,
+        *,
+        actor: str | None = None,
+        action: str | None = None,
+        outcome: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+    ) -> Iterator[Json]:
+        """For an admin: the vault's own events, oldest first."""
+        return self._connection.items(
+            "/log", actor=actor, action=action, outcome=outcome, since=since, until=until
+        )

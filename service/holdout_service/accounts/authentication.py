@@ -1,0 +1,50 @@
+"""Making a token's secret, and recognising it again."""
+
+import hashlib
+import secrets
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Refusal
+from holdout_service.runtime import Runtime
+from holdout_service.store.schema import Token
+
+
+def _hash(secret: str) -> bytes:
+    # 256 random bits cannot be guessed, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode()).digest()
+
+
+def mint(session: Session, token: Token) -> str:
+    """Store `token` under a new id and secret. Returns the secret, which is not kept."""
+    secret = f"holdout_{secrets.token_urlsafe(32)}"
+    token.id = secrets.token_hex(6)
+    token.secret_hash = _hash(secret)
+    session.add(token)
+    return secret
+
+
+def authenticate(runtime: Runtime, secret: str | None, action: Action) -> Caller:
+    token = None
+    if secret:
+        with runtime.database.read() as session:
+            token = session.scalar(select(Token).where(Token.secret_hash == _hash(secret)))
+
+    if not secret:
+        fault = "Send a token as `Authorization: Bearer TOKEN`, or run `holdout login URL`."
+    elif token is None:
+        fault = "This vault does not know that token. Check it, or ask an admin for a new one."
+    elif token.revoked_at:
+        fault = "This token was revoked. Ask an admin for a new one."
+    elif token.expires_at and token.expires_at <= runtime.clock():
+        fault = "This token has expired. Ask an admin for a new one."
+    elif token.account.is_disabled:
+        fault = f"The user {token.user} is disabled. Ask an admin to enable it."
+    else:
+        return Caller(runtime, token, action)
+    runtime.tally.count(Action.FAILED_LOGINS, token.user if token else None)
+    raise Refusal(Code.UNAUTHENTICATED, fault)

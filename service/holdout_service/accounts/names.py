@@ -1,0 +1,68 @@
+"""The names of users and teams."""
+
+import unicodedata
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from holdout.protocol.actions import BASELINES, EVERYONE
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal
+from holdout_service.models import Label
+from holdout_service.store.schema import Account
+
+Kind = Literal["user", "team"]
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _usable(name: str) -> str:
+    if "/" in name or not name.strip("."):
+        raise ValueError("a name has no slash, and is not dots alone")
+    if _fold(name) in (EVERYONE, BASELINES):
+        raise ValueError(f"'{EVERYONE}' and '{BASELINES}' are the vault's own; choose another name")
+    return name
+
+
+AccountName = Annotated[Label, AfterValidator(_usable)]
+
+
+def kind_of(account: Account) -> Kind:
+    return "team" if account.is_team else "user"
+
+
+def find_account(session: Session, name: str) -> Account | None:
+    """Letter case does not count, so that Ada cannot be passed off as ada."""
+    return session.scalar(select(Account).where(Account.folded_name == _fold(name)))
+
+
+def get_account(session: Session, name: str, kind: Kind | None = None) -> Account:
+    account = find_account(session, name)
+    if account is None or kind not in (None, kind_of(account)):
+        raise Refusal(
+            Code.NOT_FOUND,
+            f"There is no {kind or 'user or team'} called {name}. "
+            f"An admin adds one with `holdout {kind or 'user'} add`.",
+        )
+    return account
+
+
+def add_account(
+    session: Session, name: str, now: datetime, *, is_team: bool = False, is_admin: bool = False
+) -> Account:
+    if taken := find_account(session, name):
+        raise Refusal(
+            Code.CONFLICT,
+            f"There is a {kind_of(taken)} called {taken.name} already. Choose another name.",
+        )
+    account = Account(
+        name=name, folded_name=_fold(name), is_team=is_team, is_admin=is_admin, created_at=now
+    )
+    session.add(account)
+    session.flush()
+    return account

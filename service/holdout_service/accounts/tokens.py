@@ -1,0 +1,100 @@
+"""Users manage their own tokens, and an admin anyone's."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.codes import Code
+from holdout_service.accounts.authentication import mint
+from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.names import get_account
+from holdout_service.messages import Refusal
+from holdout_service.models import Label, Page, Paging, Request, Time, page_of
+from holdout_service.store.schema import Token
+
+
+class TokenRequest(Request):
+    user: Label | None = Field(default=None, description="Whose it is; the caller's by default.")
+    label: Label | None = None
+    expires_at: Time | None = None
+    test_set: Label | None = Field(default=None, description="The only test set that it opens.")
+
+
+class TokensQuery(Paging):
+    user: Label | None = None
+
+
+class TokenInfo(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    user: str
+    label: str | None
+    issuer: str | None
+    test_set: str | None
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+class NewToken(TokenInfo):
+    token: str = Field(description="The secret. It is shown this once.")
+
+
+def issue(tx: Transaction, user: str, request: TokenRequest) -> NewToken:
+    if request.expires_at and request.expires_at <= tx.now:
+        raise Refusal(Code.INVALID_REQUEST, "That expiry is in the past. Give a later time.")
+    # Otherwise a token that expires could renew itself for ever.
+    inherited = tx.caller.token.expires_at if user == tx.caller.name else None
+    token = Token(
+        user=user,
+        label=request.label,
+        issuer=tx.caller.name,
+        test_set=request.test_set,
+        created_at=tx.now,
+        expires_at=min(filter(None, (request.expires_at, inherited)), default=None),
+    )
+    secret = mint(tx.session, token)
+    info = TokenInfo.model_validate(token).model_dump()
+    tx.log(info, action=Action.CREATE_TOKEN)
+    return NewToken(**info, token=secret)
+
+
+def create_token(caller: Caller, request: TokenRequest) -> NewToken:
+    caller.require_whole_vault()
+    user = request.user or caller.name
+    _require_own_or_admin(caller, user)
+    with caller.locked() as tx:
+        return issue(tx, get_account(tx.session, user, "user").name, request)
+
+
+def list_tokens(caller: Caller, query: TokensQuery) -> Page[TokenInfo]:
+    caller.require_whole_vault()
+    user = query.user or caller.name
+    _require_own_or_admin(caller, user)
+    with caller.reading() as session:
+        owner = get_account(session, user, "user")
+        owned = select(Token).where(Token.user == owner.name).order_by(Token.created_at, Token.id)
+        return page_of(session.scalars(owned).all(), query, TokenInfo.model_validate)
+
+
+def revoke_token(caller: Caller, token_id: str) -> TokenInfo:
+    if token_id != caller.token.id:
+        caller.require_whole_vault()
+    with caller.locked() as tx:
+        token = tx.session.get(Token, token_id)
+        if token is None or not (token.user == caller.name or caller.is_admin):
+            raise Refusal(
+                Code.NOT_FOUND, "You have no token with that id. `holdout token list` shows them."
+            )
+        outcome = Outcome.REPLAYED if token.revoked_at else Outcome.OK
+        token.revoked_at = token.revoked_at or tx.now
+        tx.log({"id": token.id, "user": token.user}, outcome=outcome)
+        return TokenInfo.model_validate(token)
+
+
+def _require_own_or_admin(caller: Caller, user: str) -> None:
+    if user != caller.name:
+        caller.require_admin()

@@ -1,0 +1,93 @@
+"""Adding, listing and disabling users. A user is never deleted, since history names them."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.names import AccountName, add_account, get_account
+from holdout_service.accounts.tokens import TokenInfo, TokenRequest, issue
+from holdout_service.messages import Refusal
+from holdout_service.models import Page, Paging, Request, Time, page_of
+from holdout_service.store.schema import Account, Member
+
+
+class UserRequest(Request):
+    name: AccountName
+    admin: bool = False
+    expires_at: Time | None = Field(default=None, description="When their first token expires.")
+
+
+class UserChange(Request):
+    admin: bool | None = None
+    disabled: bool | None = None
+
+
+class UserInfo(BaseModel):
+    name: str
+    admin: bool
+    disabled: bool
+    created_at: datetime
+
+
+class NewUser(UserInfo):
+    token: str = Field(description="Their first token. It is shown this once.")
+
+
+class Identity(UserInfo):
+    teams: list[str]
+    token: TokenInfo
+    key: str = Field(description="The vault's public key, as a C2SP verifier key.")
+
+
+def _info(user: Account) -> UserInfo:
+    return UserInfo(
+        name=user.name, admin=user.is_admin, disabled=user.is_disabled, created_at=user.created_at
+    )
+
+
+def create_user(tx: Transaction, request: UserRequest) -> NewUser:
+    user = add_account(tx.session, request.name, tx.now, is_admin=request.admin)
+    tx.log({"user": user.name, "admin": user.is_admin}, action=Action.ADD_USER)
+    first = issue(tx, user.name, TokenRequest(expires_at=request.expires_at))
+    return NewUser(**_info(user).model_dump(), token=first.token)
+
+
+def add_user(caller: Caller, request: UserRequest) -> NewUser:
+    caller.require_admin()
+    with caller.locked() as tx:
+        return create_user(tx, request)
+
+
+def list_users(caller: Caller, paging: Paging) -> Page[UserInfo]:
+    caller.require_admin()
+    with caller.reading() as session:
+        query = select(Account).where(~Account.is_team).order_by(Account.created_at, Account.name)
+        return page_of(session.scalars(query).all(), paging, _info)
+
+
+def change_user(caller: Caller, name: str, change: UserChange) -> UserInfo:
+    caller.require_admin()
+    with caller.locked() as tx:
+        user = get_account(tx.session, name, "user")
+        if change.admin is not None:
+            user.is_admin = change.admin
+        if change.disabled is not None:
+            user.is_disabled = change.disabled
+        if not tx.session.scalar(select(Account).where(Account.is_admin, ~Account.is_disabled)):
+            raise Refusal(Code.CONFLICT, "That would leave no admin. Make another one first.")
+        tx.log({"user": user.name, **change.model_dump(exclude_none=True)})
+        return _info(user)
+
+
+def whoami(caller: Caller) -> Identity:
+    with caller.reading() as session:
+        return Identity(
+            **_info(caller.token.account).model_dump(),
+            teams=sorted(session.scalars(select(Member.team).where(Member.user == caller.name))),
+            token=TokenInfo.model_validate(caller.token),
+            key=str(caller.runtime.signer.key),
+        )

@@ -1,0 +1,210 @@
+"""Request bodies, read into memory under a cap.
+
+Starlette's own form parser would spool an upload of over 1 MiB to disk, labels and all.
+"""
+
+import io
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import anyio
+from fastapi import Depends, Request
+from pydantic import BaseModel, ValidationError
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+
+from holdout.protocol.codes import Code
+from holdout_service.api.problems import invalid_request
+from holdout_service.messages import Refusal
+from holdout_service.settings import Settings
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_MAX_PARTS = 10_000
+_BESIDE_PIPELINE_BYTES = 2**20
+
+
+async def _chunks(request: Request, require: Callable[[int], None]) -> AsyncIterator[bytes]:
+    settings: Settings = request.app.state.settings
+    require(int(request.headers.get("content-length", 0)))
+    received, stream = 0, request.stream()
+    while True:
+        # A stalled upload must not keep its slot.
+        with anyio.move_on_after(settings.upload_idle_seconds) as wait:
+            chunk = await anext(stream, b"")
+        if wait.cancelled_caught:
+            raise Refusal(Code.INVALID_REQUEST, "The upload stalled. Send it again.")
+        if not chunk:
+            return
+        received += len(chunk)
+        require(received)
+        yield chunk
+
+
+def _require_json_size(settings: Settings, size: int) -> None:
+    # Indentation and escapes make JSON longer than the canonical form that the limit is for.
+    pipeline_bytes = (size - _BESIDE_PIPELINE_BYTES) // 4
+    settings.limits.require("max_pipeline_bytes", pipeline_bytes, "bytes in a pipeline")
+
+
+async def with_json_body(request: Request) -> Request:
+    """The request, with its body read and taken as JSON even where `curl -d` calls it a form."""
+    settings: Settings = request.app.state.settings
+    chunks = _chunks(request, lambda size: _require_json_size(settings, size))
+    body = b"".join([chunk async for chunk in chunks])
+
+    async def receive() -> dict[str, Any]:
+        return {"type": "http.request", "body": body}
+
+    others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+    request.scope["headers"] = [*others, (b"content-type", b"application/json")]
+    return Request(request.scope, receive)
+
+
+@dataclass(frozen=True, repr=False)
+class Parts:
+    """A multipart body's parts by name. Any other body is one part without a name."""
+
+    by_name: dict[str, list[bytes]]
+    server: Settings
+
+    def allow(self, *names: str) -> None:
+        if not self.by_name.keys() <= set(names):
+            raise Refusal(
+                Code.INVALID_REQUEST,
+                f"Send multipart/form-data with no other parts than: {', '.join(names)}.",
+            )
+
+    def optional(self, name: str) -> bytes | None:
+        return self.one(name) if name in self.by_name else None
+
+    def one(self, name: str) -> bytes:
+        if len(self.by_name.get(name, ())) != 1:
+            raise Refusal(Code.INVALID_REQUEST, f"Send exactly one part called {name}.")
+        return self.by_name[name][0]
+
+    def every(self) -> list[bytes]:
+        return [file for files in self.by_name.values() for file in files] or [b""]
+
+    def settings(self, model: type[Model]) -> Model:
+        text = self.one("settings")
+        _require_json_size(self.server, len(text))
+        try:
+            return model.model_validate_json(text)
+        except ValidationError as error:
+            raise invalid_request(error.errors()) from None
+
+
+class _Collector:
+    """Gathers what python-multipart's streaming parser finds."""
+
+    def __init__(self, boundary: bytes) -> None:
+        self.parts: list[tuple[dict[bytes, bytes], io.BytesIO]] = []
+        self.is_complete = False
+        self._field, self._value = bytearray(), bytearray()
+        self.write = MultipartParser(
+            boundary,
+            {
+                "on_part_begin": self._begin,
+                "on_header_field": lambda data, start, end: self._field.extend(data[start:end]),
+                "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
+                "on_header_end": self._end_header,
+                "on_part_data": self._add,
+                "on_end": self._end,
+            },
+        ).write
+
+    def _begin(self) -> None:
+        if len(self.parts) == _MAX_PARTS:
+            raise Refusal(Code.TOO_LARGE, f"Send at most {_MAX_PARTS:,} files at once.")
+        self.parts.append(({}, io.BytesIO()))
+
+    def _end_header(self) -> None:
+        self.parts[-1][0][bytes(self._field.lower())] = bytes(self._value)
+        self._field, self._value = bytearray(), bytearray()
+
+    def _add(self, data: bytes, start: int, end: int) -> None:
+        self.parts[-1][1].write(memoryview(data)[start:end])
+
+    def _end(self) -> None:
+        self.is_complete = True
+
+
+async def _read_multipart(chunks: AsyncIterator[bytes], boundary: bytes) -> dict[str, list[bytes]]:
+    malformed = Refusal(Code.INVALID_REQUEST, "The multipart body is malformed or cut short.")
+    try:
+        collector = _Collector(boundary)
+        async for chunk in chunks:
+            collector.write(chunk)
+    except FormParserError:
+        raise malformed from None
+    if not collector.is_complete:
+        raise malformed
+    by_name = defaultdict(list)
+    for headers, content in collector.parts:
+        _, options = parse_options_header(headers.get(b"content-disposition"))
+        by_name[options.get(b"name", b"").decode("latin-1")].append(content.getvalue())
+    return dict(by_name)
+
+
+async def _hold_slot(request: Request) -> AsyncIterator[None]:
+    """Bounds memory: only a few requests at once hold a file or a test set."""
+    slots: anyio.Semaphore = request.app.state.slots
+    with anyio.move_on_after(request.app.state.settings.slot_wait_seconds) as wait:
+        await slots.acquire()
+    if wait.cancelled_caught:
+        raise Refusal(Code.BUSY, "The vault is busy with other files. Send the request again.")
+    try:
+        yield
+    finally:
+        slots.release()
+
+
+SLOT = Depends(_hold_slot, scope="function")
+
+
+async def _receive(request: Request, _slot: Annotated[None, SLOT]) -> Parts:
+    settings: Settings = request.app.state.settings
+    limits = settings.limits
+    chunks = _chunks(request, lambda it: limits.require("max_upload_bytes", it, "bytes an upload"))
+    kind, options = parse_options_header(request.headers.get("content-type"))
+    if kind == b"multipart/form-data":
+        return Parts(await _read_multipart(chunks, options.get(b"boundary", b"")), settings)
+    body = io.BytesIO()
+    async for chunk in chunks:
+        body.write(chunk)
+    return Parts({"": [body.getvalue()]}, settings)
+
+
+Upload = Annotated[Parts, Depends(_receive, scope="function")]
+
+_FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
+
+# The OpenAPI document cannot see bodies that are read by hand.
+FILE_BODY = {"requestBody": {"required": True, "content": {"*/*": {"schema": _FILE}}}}
+
+
+def form_body(settings: type[BaseModel], required: str, *optional: str) -> dict[str, Any]:
+    schema = settings.model_json_schema()
+    files = dict.fromkeys((required, *optional), _FILE)
+    form = {
+        "schema": {
+            "type": "object",
+            "properties": {"settings": _inlined(schema, schema.pop("$defs", {})), **files},
+            "required": ["settings", required],
+        },
+        "encoding": {"settings": {"contentType": "application/json"}},
+    }
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": form}}}
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {key: _inlined(value, definitions) for key, value in schema.items()}

@@ -1,0 +1,113 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from holdout.protocol.actions import Action
+from holdout_service.accounts import teams, tokens, users
+from holdout_service.accounts.teams import TeamInfo
+from holdout_service.accounts.tokens import TokenInfo, TokensQuery
+from holdout_service.api.bodies import FILE_BODY, Upload
+from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.models import Page, Paging
+from holdout_service.vault.people import enrol, grants, membership
+from holdout_service.vault.people.grants import GrantInfo
+
+router = guarded_router("people")
+
+
+@router.get("/me", name=Action.WHOAMI)
+def whoami(caller: Asking) -> users.Identity:
+    """Whose token this is."""
+    return users.whoami(caller)
+
+
+@router.post("/users", name=Action.ADD_USER, status_code=201)
+def add_user(caller: Asking, request: users.UserRequest) -> users.NewUser:
+    """Add a user, with their first token."""
+    return users.add_user(caller, request)
+
+
+@router.post("/user-imports", name=Action.IMPORT_USERS, openapi_extra=FILE_BODY)
+def import_users(
+    caller: Asking, options: Annotated[enrol.ImportOptions, Query()], upload: Upload
+) -> Page[enrol.Enrolled]:
+    """Add the users and teams of a table with the columns `user` and, optionally, `team`."""
+    return enrol.import_users(caller, upload.every()[0], options)
+
+
+@router.get("/users", name=Action.LIST_USERS)
+def list_users(caller: Asking, paging: Annotated[Paging, Query()]) -> Page[users.UserInfo]:
+    """All users, for an admin."""
+    return users.list_users(caller, paging)
+
+
+@router.patch("/users/{user}", name=Action.CHANGE_USER)
+def change_user(user: str, caller: Asking, change: users.UserChange) -> users.UserInfo:
+    """Disable or enable a user, or change whether they are an admin."""
+    return users.change_user(caller, user, change)
+
+
+@router.post("/tokens", name=Action.CREATE_TOKEN, status_code=201)
+def create_token(caller: Asking, request: tokens.TokenRequest) -> tokens.NewToken:
+    """Issue a token. Its secret is shown this once."""
+    return tokens.create_token(caller, request)
+
+
+@router.get("/tokens", name=Action.LIST_TOKENS)
+def list_tokens(caller: Asking, query: Annotated[TokensQuery, Query()]) -> Page[TokenInfo]:
+    """A user's tokens, without their secrets."""
+    return tokens.list_tokens(caller, query)
+
+
+@router.delete("/tokens/{token_id}", name=Action.REVOKE_TOKEN)
+def revoke_token(token_id: str, caller: Asking) -> TokenInfo:
+    """End a token at once."""
+    return tokens.revoke_token(caller, token_id)
+
+
+@router.post("/teams", name=Action.ADD_TEAM, status_code=201)
+def add_team(caller: Asking, request: membership.TeamRequest) -> TeamInfo:
+    """Add a team."""
+    return membership.add_team(caller, request)
+
+
+@router.get("/teams", name=Action.LIST_TEAMS)
+def list_teams(caller: Asking, paging: Annotated[Paging, Query()]) -> Page[TeamInfo]:
+    """All teams for an admin; one's own for anyone else."""
+    return teams.list_teams(caller, paging)
+
+
+@router.put("/teams/{team}/members/{user}", name=Action.JOIN_TEAM)
+def join_team(team: str, user: str, caller: Asking) -> TeamInfo:
+    """Put a user in a team, and so give them its roles."""
+    return membership.change_team(caller, team, user, joins=True)
+
+
+@router.delete("/teams/{team}/members/{user}", name=Action.LEAVE_TEAM)
+def leave_team(team: str, user: str, caller: Asking) -> TeamInfo:
+    """Take a user out of a team."""
+    return membership.change_team(caller, team, user, joins=False)
+
+
+@router.post("/test-sets/{name}/grants", name=Action.GRANT)
+def grant(name: str, caller: Asking, request: grants.GrantRequest) -> Page[GrantInfo]:
+    """Give users or teams a role on the set."""
+    return grants.grant(caller, name, request)
+
+
+@router.get("/test-sets/{name}/grants", name=Action.LIST_GRANTS)
+def list_grants(name: str, caller: Asking, paging: Annotated[Paging, Query()]) -> Page[GrantInfo]:
+    """Who holds which role."""
+    return grants.list_grants(caller, name, paging)
+
+
+@router.delete("/test-sets/{name}/grants/{who}", name=Action.REVOKE)
+def revoke(name: str, who: str, caller: Asking) -> Page[GrantInfo]:
+    """Take away a user's or a team's roles on the set."""
+    return grants.revoke(caller, name, who)
+
+
+@router.post("/test-sets/{name}/transfer", name=Action.TRANSFER)
+def transfer(name: str, caller: Asking, request: grants.Transfer) -> Page[GrantInfo]:
+    """As an admin, replace the set's custodians."""
+    return grants.transfer(caller, name, request)

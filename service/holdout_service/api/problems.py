@@ -1,0 +1,106 @@
+"""Every failure becomes an RFC 9457 problem document. No library's message is passed on."""
+
+import json
+import logging
+import traceback
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_jsonable_python
+from sqlalchemy import exc
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from holdout.protocol.codes import Code
+from holdout_service.messages import Problem, Refusal
+
+MEDIA_TYPE = "application/problem+json"
+
+logger = logging.getLogger("holdout")
+
+
+class ProblemDocument(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    title: str
+    status: int
+    code: Code
+    detail: str
+    problems: list[Problem] = []
+
+
+def documented(*statuses: int | str) -> dict[int | str, dict[str, Any]]:
+    """Problem replies, for a route's `responses`."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
+    reply = {"description": "A problem document.", "model": ProblemDocument, "content": content}
+    return dict.fromkeys(statuses, reply)
+
+
+def problem_response(refusal: Refusal) -> Response:
+    status = refusal.code.status
+    document = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "code": refusal.code,
+        "detail": refusal.message,
+        **to_jsonable_python(refusal.members),
+    }
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}.get(status)
+    return Response(json.dumps(document), status, headers, MEDIA_TYPE)
+
+
+_RETRY = {"Retry-After": "1"}
+
+
+def invalid_request(errors: Iterable[Mapping[str, Any]]) -> Refusal:
+    """From pydantic's errors, without the values that they quote."""
+    faults = []
+    for error in errors:
+        if error["type"] == "json_invalid":
+            faults.append("The JSON is not valid.")
+            continue
+        place = [str(part)[:80] for part in error["loc"] if part not in ("body", "query", "path")]
+        why = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"]
+        faults.append(f"{'.'.join(place) or 'The request'}: {why.removeprefix('Value error, ')}.")
+    return Refusal(Code.INVALID_REQUEST, " ".join(faults[:10]))
+
+
+def as_refusal(error: BaseException) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case RequestValidationError():
+            return invalid_request(error.errors())
+        case ClientDisconnect():
+            return Refusal(Code.INVALID_REQUEST, "The upload was cut short. Send it again.")
+        case HTTPException(status_code=404):
+            return Refusal(Code.NOT_FOUND, "There is no such route. /openapi.json lists them.")
+        case HTTPException(status_code=405):
+            return Refusal(Code.WRONG_METHOD, "This route takes another method: see /openapi.json.")
+        case HTTPException():
+            return Refusal(Code.INVALID_REQUEST, "The body is not JSON, or is nested too deeply.")
+    report(error)
+    if isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError):
+        return Refusal(
+            Code.UNAVAILABLE,
+            "The vault cannot use its database just now. Send the request again: that is safe.",
+        )
+    return Refusal(Code.INTERNAL, "The vault failed. Its operator finds where in the server's log.")
+
+
+def report(error: BaseException) -> None:
+    """Log where it failed and not what it said, since libraries quote the values at fault."""
+    cause = getattr(error, "orig", None)
+    kind = getattr(cause, "sqlite_errorname", None) or type(cause or error).__name__
+    logger.error("%s at\n%s", kind, "".join(traceback.format_tb(error.__traceback__)).rstrip())
+
+
+async def unrouted(_request: Request, error: Exception) -> Response:
+    response = problem_response(as_refusal(error))
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response

@@ -1,0 +1,75 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from holdout.protocol.actions import Action
+from holdout_service.api.bodies import FILE_BODY, SLOT, Upload
+from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.replies import created, creates
+from holdout_service.metrics import MetricInfo
+from holdout_service.models import Page, Paging
+from holdout_service.vault.scores import board, catalogue, check, compare, submit, top_up
+from holdout_service.vault.scores.check import Check, CheckOptions
+from holdout_service.vault.scores.results import Result
+from holdout_service.vault.sets.show import TestSetInfo
+
+router = guarded_router("scores")
+
+
+@router.put(
+    "/test-sets/{name}/submissions/{spec:path}",
+    name=Action.SUBMIT,
+    openapi_extra=FILE_BODY,
+    **creates(Result),
+)
+def submit_predictions(
+    name: str,
+    spec: str,
+    caller: Asking,
+    options: Annotated[submit.FileOptions, Query()],
+    upload: Upload,
+    response: Response,
+) -> Result:
+    """Score a frozen spec's predictions, once. Sending the same ones again is free.
+
+    The body is the file, or multipart/form-data with a part for each shard.
+    """
+    return created(submit.submit(caller, name, spec, upload.every(), options), response)
+
+
+@router.post("/test-sets/{name}/checks", name=Action.CHECK, openapi_extra=FILE_BODY)
+def check_predictions(
+    name: str, caller: Asking, options: Annotated[CheckOptions, Query()], upload: Upload
+) -> Check:
+    """Validate a prediction file as a submission would. It is free, and sees no test label."""
+    return check.check(caller, name, upload.every(), options)
+
+
+@router.get("/test-sets/{name}/leaderboard", name=Action.LEADERBOARD)
+def leaderboard(name: str, caller: Asking, paging: Annotated[Paging, Query()]) -> board.Board:
+    """Released scores, best first."""
+    return board.leaderboard(caller, name, paging)
+
+
+@router.post("/test-sets/{name}/comparisons", name=Action.COMPARE, dependencies=[SLOT])
+def compare_specs(name: str, caller: Asking, pair: compare.Pair) -> compare.Comparison:
+    """The paired difference of two released scores."""
+    return compare.compare(caller, name, pair)
+
+
+@router.post("/test-sets/{name}/top-ups", name=Action.TOP_UP)
+def top_up_budget(name: str, caller: Asking, request: top_up.TopUp) -> TestSetInfo:
+    """Add looks to the budget of every entrant, or of one."""
+    return top_up.top_up(caller, name, request)
+
+
+@router.get("/metrics", name=Action.LIST_METRICS)
+def list_metrics(caller: Asking) -> Page[MetricInfo]:
+    """Each metric with its direction and what it takes."""
+    return catalogue.list_metrics(caller)
+
+
+@router.get("/size", name=Action.SIZE)
+def size(caller: Asking, question: Annotated[catalogue.SizeQuestion, Query()]) -> catalogue.Sizes:
+    """How wide an interval some rows give, and how many tell two accuracies apart."""
+    return catalogue.size(caller, question)

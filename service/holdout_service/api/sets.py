@@ -1,0 +1,91 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from holdout.protocol.actions import Action
+from holdout_service.api.bodies import SLOT, Upload, form_body
+from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.replies import TABLE, created, creates, table
+from holdout_service.models import Label, Page, Paging
+from holdout_service.vault.sets import downloads, lifecycle, schedule, seal, show
+from holdout_service.vault.sets.downloads import Format
+from holdout_service.vault.sets.settings import SealSettings
+from holdout_service.vault.sets.show import Sealed, TestSetInfo, TestSetSummary
+
+router = guarded_router("test sets")
+
+
+@router.post(
+    "/test-sets",
+    name=Action.SEAL,
+    openapi_extra=form_body(SealSettings, "labels", "inputs"),
+    **creates(Sealed),
+)
+def seal_test_set(caller: Asking, upload: Upload, response: Response) -> Sealed:
+    """Seal labels, with optional inputs. The caller becomes the set's custodian."""
+    upload.allow("settings", "labels", "inputs")
+    settings = upload.settings(SealSettings)
+    sealed = seal.seal(caller, settings, upload.one("labels"), upload.optional("inputs"))
+    return created(sealed, response)
+
+
+@router.get("/test-sets", name=Action.LIST_TEST_SETS)
+def list_test_sets(caller: Asking, paging: Annotated[Paging, Query()]) -> Page[TestSetSummary]:
+    """The test sets on which the caller has a role."""
+    return show.list_test_sets(caller, paging)
+
+
+@router.get("/test-sets/{name}", name=Action.SHOW)
+def show_test_set(name: str, caller: Asking) -> TestSetInfo:
+    """A set's rules and state, and the caller's looks."""
+    return show.show(caller, name)
+
+
+@router.get("/test-sets/{name}/template", name=Action.FETCH_TEMPLATE, dependencies=[SLOT], **TABLE)
+def fetch_template(name: str, caller: Asking, format: Format = "csv") -> Response:
+    """A prediction file with its ids filled in."""
+    return table(downloads.template(caller, name, format), format)
+
+
+@router.get("/test-sets/{name}/inputs", name=Action.FETCH_INPUTS, dependencies=[SLOT], **TABLE)
+def fetch_inputs(
+    name: str, caller: Asking, spec: Label | None = None, format: Format = "csv"
+) -> Response:
+    """The test rows without their targets. On a shared set, only after a freeze."""
+    return table(downloads.inputs(caller, name, spec, format), format)
+
+
+@router.get("/test-sets/{name}/labels", name=Action.FETCH_LABELS, dependencies=[SLOT], **TABLE)
+def fetch_labels(name: str, caller: Asking, format: Format = "csv") -> Response:
+    """The labels of a retired set."""
+    return table(downloads.labels(caller, name, format), format)
+
+
+@router.put("/test-sets/{name}/description", name=Action.DESCRIBE)
+def describe(name: str, caller: Asking, request: lifecycle.Description) -> TestSetInfo:
+    """Replace the Markdown description."""
+    return lifecycle.set_description(caller, name, request)
+
+
+@router.patch("/test-sets/{name}/schedule", name=Action.RESCHEDULE)
+def reschedule(name: str, caller: Asking, request: schedule.Schedule) -> TestSetInfo:
+    """Move the opening or the deadline."""
+    return schedule.reschedule(caller, name, request)
+
+
+@router.post("/test-sets/{name}/close", name=Action.CLOSE)
+def close(name: str, caller: Asking) -> TestSetInfo:
+    """Take no more specs or submissions, for good."""
+    return lifecycle.close(caller, name)
+
+
+@router.post("/test-sets/{name}/reveal", name=Action.REVEAL)
+def reveal(name: str, caller: Asking) -> TestSetInfo:
+    """Release the withheld and the private scores of a closed set."""
+    return lifecycle.reveal(caller, name)
+
+
+@router.post("/test-sets/{name}/retire", name=Action.RETIRE)
+def retire(name: str, caller: Asking) -> TestSetInfo:
+    """Let a closed set's custodians export its labels."""
+    return lifecycle.retire(caller, name)

@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from holdout.protocol.actions import Action
+from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.replies import created, creates
+from holdout_service.models import Label, Page
+from holdout_service.vault.specs import freeze, show
+from holdout_service.vault.specs.show import Frozen, SpecDetails, SpecInfo, SpecsQuery
+
+router = guarded_router("specs")
+
+
+@router.post("/test-sets/{name}/specs", name=Action.FREEZE, **creates(Frozen))
+def freeze_pipeline(
+    name: str, caller: Asking, request: freeze.FreezeRequest, response: Response
+) -> Frozen:
+    """Register a pipeline under its hash. It costs no look."""
+    return created(freeze.freeze(caller, name, request), response)
+
+
+@router.get("/test-sets/{name}/specs", name=Action.LIST_SPECS)
+def list_specs(name: str, caller: Asking, query: Annotated[SpecsQuery, Query()]) -> Page[SpecInfo]:
+    """The specs that the caller may read, scored or not, in the order of freezing."""
+    return show.list_specs(caller, name, query)
+
+
+@router.get("/test-sets/{name}/specs/{spec:path}", name=Action.SHOW_SPEC)
+def show_spec(name: str, spec: str, caller: Asking, entrant: Label | None = None) -> SpecDetails:
+    """One spec, by its hash, a unique prefix of that, or its name."""
+    return show.show_spec(caller, name, spec, entrant)

@@ -1,0 +1,70 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import anyio
+from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+from holdout_service.api import ROUTERS, problems
+from holdout_service.api.rate import RateLimit
+from holdout_service.audit.tally import FLUSH_SECONDS, Tally
+from holdout_service.runtime import Clock, system_clock
+from holdout_service.settings import Settings
+from holdout_service.vault.opening import open_vault
+
+
+def create_app(settings: Settings | None = None, clock: Clock = system_clock) -> FastAPI:
+    """Open the vault and serve it. Without `settings`, they come from the environment."""
+    settings = settings or Settings()
+    app = FastAPI(
+        title="Holdout",
+        summary="A test-set vault: sealed labels, one score per frozen pipeline, a provable log.",
+        version=version("holdout-vault"),
+        lifespan=_lifespan,
+        exception_handlers={HTTPException: problems.unrouted},
+        docs_url=None,  # these pages load their scripts from other hosts
+        redoc_url=None,
+        # Telemetry would export exception messages and request bodies.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.settings = settings
+    app.state.runtime = open_vault(settings, clock)
+    app.state.rate_limit = RateLimit(settings.rate_limit)
+    app.state.slots = anyio.Semaphore(settings.slots)
+    app.add_api_route("/health", health, tags=["operations"])
+    for router in ROUTERS:
+        app.include_router(router)
+    return app
+
+
+async def health() -> dict[str, str]:
+    """Answers once the vault is ready. It needs no token and is not logged."""
+    return {"status": "ok"}
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    runtime = app.state.runtime
+
+    async def flush_each_minute() -> None:
+        while True:
+            await anyio.sleep(FLUSH_SECONDS)
+            await _flush(runtime.tally)
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(flush_each_minute)
+        yield
+        tasks.cancel_scope.cancel()
+    await _flush(runtime.tally)
+    runtime.database.close()
+
+
+async def _flush(tally: Tally) -> None:
+    try:
+        await run_in_threadpool(tally.flush)
+    except Exception as error:
+        problems.report(error)

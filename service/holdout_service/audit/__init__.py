@@ -1,0 +1,1 @@
+"""The append-only logs: one per test set, and one for the vault itself."""

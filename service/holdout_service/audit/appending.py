@@ -1,0 +1,101 @@
+"""Appending to a log, under the lock on its head."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from holdout.protocol import leaves
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.merkle import HASH_BYTES, Frontier
+from holdout_service.store.schema import Entry, LogHead, Opens
+
+VAULT_LOG = "vault"
+
+
+@dataclass(frozen=True)
+class Event:
+    """An entry before it has its place and time."""
+
+    action: Action
+    outcome: Outcome = Outcome.OK
+    body: Mapping[str, Any] = field(default_factory=dict)
+    opens: Opens = Opens.ALWAYS
+    actor: str | None = None
+    token: str | None = None
+    issuer: str | None = None
+    entrant: str | None = None
+    spec: str | None = None
+    look: int | None = None
+
+
+def split_hashes(joined: bytes) -> list[bytes]:
+    return [joined[at : at + HASH_BYTES] for at in range(0, len(joined), HASH_BYTES)]
+
+
+def frontier_of(head: LogHead) -> Frontier:
+    return Frontier(head.size, split_hashes(head.frontier))
+
+
+def create_log(session: Session, log_id: str) -> LogHead:
+    head = LogHead(id=log_id, size=0, frontier=b"")
+    session.add(head)
+    session.flush()
+    return head
+
+
+def lock_log(session: Session, log_id: str) -> LogHead:
+    """Hold the log until the transaction ends. To hold several, lock the vault's own first."""
+    return session.scalars(select(LogHead).where(LogHead.id == log_id).with_for_update()).one()
+
+
+def append(session: Session, head: LogHead, time: datetime, events: Sequence[Event]) -> int:
+    """Add events to a locked log. Returns the index of the first."""
+    first = head.size
+    tree = frontier_of(head)
+    session.execute(insert(Entry), [_grow(tree, head.id, time, event) for event in events])
+    head.size, head.frontier = tree.size, b"".join(tree.subtrees)
+    return first
+
+
+def _grow(tree: Frontier, log_id: str, time: datetime, event: Event) -> dict[str, Any]:
+    index = tree.size
+    salt = secrets.token_bytes(leaves.SALT_BYTES)
+    body = leaves.as_text(to_jsonable_python(event.body))
+    leaf = leaves.as_text(
+        leaves.Envelope(
+            version=leaves.VERSION,
+            index=index,
+            time=leaves.timestamp(time),
+            action=event.action,
+            outcome=event.outcome,
+            actor=event.actor,
+            token=event.token,
+            issuer=event.issuer,
+            entrant=event.entrant,
+            spec=event.spec,
+            look=event.look,
+            commitment=leaves.commitment(salt, body),
+        )
+    )
+    return {
+        "log_id": log_id,
+        "index": index,
+        "leaf": leaf,
+        "salt": salt,
+        "body": body,
+        "opens": event.opens,
+        "subtrees": b"".join(tree.append(leaf.encode())),
+        "time": time,
+        "action": event.action,
+        "outcome": event.outcome,
+        "actor": event.actor,
+        "entrant": event.entrant,
+        "spec": event.spec,
+        "look": event.look,
+    }

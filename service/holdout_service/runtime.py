@@ -1,0 +1,30 @@
+"""An open vault: all that a use case needs from the process that it runs in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from holdout_service.audit.recorder import Recorder
+from holdout_service.audit.signing import Signer
+from holdout_service.audit.tally import Tally
+from holdout_service.limits import Limits
+from holdout_service.store.database import Database
+from holdout_service.store.keys import Keyring
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    database: Database
+    keyring: Keyring
+    fingerprint_key: bytes = field(repr=False)
+    signer: Signer
+    recorder: Recorder
+    tally: Tally
+    limits: Limits
+    clock: Clock

@@ -1,0 +1,1 @@
+"""The schema, the database, the keys and the encrypted blobs."""

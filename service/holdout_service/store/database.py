@@ -1,0 +1,82 @@
+"""Connections and transactions, the same on SQLite and on PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
+from sqlalchemy.orm import Session
+
+_SETUP_LOCK = int.from_bytes(b"holdout")
+
+
+class StartupError(Exception):
+    """The vault cannot be opened. The message tells the operator what to do."""
+
+
+def _with_driver(text: str) -> URL:
+    url = make_url(text)
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "postgresql" or (url.drivername == "sqlite" and url.database):
+        return url
+    raise StartupError("The database must be postgresql://USER@HOST/NAME or sqlite:///FILE.")
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
+    connection.isolation_level = None  # _begin_sqlite says how each transaction starts
+    for pragma in ("busy_timeout=60000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _with_driver(url)
+        self.is_sqlite = self.url.drivername == "sqlite"
+        self.engine = create_engine(
+            self.url,
+            hide_parameters=True,
+            pool_size=10,
+            max_overflow=10,
+            pool_pre_ping=not self.is_sqlite,
+        )
+        self._writer = self.engine.execution_options(writes=True)
+        self._turn: AbstractContextManager[object] = nullcontext()
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "begin", _begin_sqlite)
+            # SQLite's own wait for the write lock polls; threads can queue instead.
+            self._turn = threading.Lock()
+
+    def read(self) -> Session:
+        """A session for a `with` block. What it loaded stays readable afterwards."""
+        return Session(self.engine)
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """A transaction that is durable when the block ends, or undone if it raises."""
+        with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def write_alone(self) -> Iterator[Session]:
+        """Like `write`, for setting up: servers that start together take turns."""
+        if self.is_sqlite:
+            # The switch to WAL comes before any transaction, and does not wait for others.
+            with FileLock(f"{self.url.database}.lock"), self.write() as session:
+                yield session
+        else:
+            with self.write() as session:
+                session.execute(select(func.pg_advisory_xact_lock(_SETUP_LOCK)))
+                yield session
+
+    def close(self) -> None:
+        self.engine.dispose()

@@ -1,0 +1,30 @@
+"""Every table. A change here needs a migration, and a test fails without one."""
+
+from holdout_service.store.schema.accounts import Account, Member, Token
+from holdout_service.store.schema.base import Base
+from holdout_service.store.schema.logs import Entry, LogHead, Opens
+from holdout_service.store.schema.scores import ComparedPair, Look, Spec, Submission
+from holdout_service.store.schema.secrets import BlobChunk, VaultInfo, WrappedKey
+from holdout_service.store.schema.sets import Binding, Entrant, Grant, Release, TestSet
+
+__all__ = [
+    "Account",
+    "Base",
+    "Binding",
+    "BlobChunk",
+    "ComparedPair",
+    "Entrant",
+    "Entry",
+    "Grant",
+    "LogHead",
+    "Look",
+    "Member",
+    "Opens",
+    "Release",
+    "Spec",
+    "Submission",
+    "TestSet",
+    "Token",
+    "VaultInfo",
+    "WrappedKey",
+]

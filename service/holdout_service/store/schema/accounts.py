@@ -1,0 +1,42 @@
+from datetime import datetime
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from holdout_service.store.schema.base import Base
+
+
+class Account(Base):
+    """A user or a team. They share one set of names, and a name never changes: logs hold it."""
+
+    __tablename__ = "accounts"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    folded_name: Mapped[str] = mapped_column(unique=True)
+    is_team: Mapped[bool]
+    is_admin: Mapped[bool] = mapped_column(default=False)
+    is_disabled: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime]
+
+
+class Member(Base):
+    __tablename__ = "members"
+
+    team: Mapped[str] = mapped_column(ForeignKey(Account.name), primary_key=True)
+    user: Mapped[str] = mapped_column(ForeignKey(Account.name), primary_key=True, index=True)
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    secret_hash: Mapped[bytes] = mapped_column(unique=True)
+    user: Mapped[str] = mapped_column(ForeignKey(Account.name), index=True)
+    label: Mapped[str | None]
+    issuer: Mapped[str | None]  # None: the operator, on the server
+    test_set: Mapped[str | None]  # the name of the only set that it opens
+    created_at: Mapped[datetime]
+    expires_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+
+    account: Mapped[Account] = relationship(lazy="joined", innerjoin=True)

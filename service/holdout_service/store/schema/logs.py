@@ -1,0 +1,50 @@
+from datetime import datetime
+from enum import StrEnum, auto
+
+from sqlalchemy import BigInteger, ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from holdout.protocol.actions import Action, Outcome
+from holdout_service.store.schema.base import Base
+
+
+class Opens(StrEnum):
+    """When an entry's body is shown to someone who may see its leaf."""
+
+    ALWAYS = auto()
+    IN_CONFIDENCE = auto()  # to its own entrant, custodians and reviewers
+    WITH_SCORE = auto()  # once the scores of its look are released
+    AT_REVEAL = auto()
+
+
+class LogHead(Base):
+    """A log's growing end. Its row is the lock on all that the log covers."""
+
+    __tablename__ = "logs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    size: Mapped[int] = mapped_column(BigInteger)
+    frontier: Mapped[bytes]
+
+
+class Entry(Base):
+    __tablename__ = "log_entries"
+    __table_args__ = (Index(None, "log_id", "action", "index"),)
+
+    log_id: Mapped[str] = mapped_column(ForeignKey(LogHead.id), primary_key=True)
+    index: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    leaf: Mapped[str]
+    salt: Mapped[bytes]
+    body: Mapped[str]
+    opens: Mapped[Opens]
+    # The roots of the full subtrees that end here, lowest first: a proof is one query for these.
+    subtrees: Mapped[bytes]
+
+    # Copies from the leaf, to filter by.
+    time: Mapped[datetime]
+    action: Mapped[Action]
+    outcome: Mapped[Outcome]
+    actor: Mapped[str | None]
+    entrant: Mapped[str | None]
+    spec: Mapped[str | None]
+    look: Mapped[int | None]

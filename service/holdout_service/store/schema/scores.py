@@ -1,0 +1,79 @@
+from datetime import datetime
+
+from sqlalchemy import BigInteger, Double, ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from holdout_service.store.schema.accounts import Account
+from holdout_service.store.schema.base import Base, Json
+from holdout_service.store.schema.sets import TestSet
+
+
+class Spec(Base):
+    __tablename__ = "specs"
+    __table_args__ = (UniqueConstraint("test_set_id", "entrant", "hash"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    test_set_id: Mapped[str] = mapped_column(ForeignKey(TestSet.id))
+    entrant: Mapped[str]
+    hash: Mapped[str]
+    pipeline: Mapped[str] = mapped_column(deferred=True)  # the exact text that was hashed
+    threshold: Mapped[float | None] = mapped_column(Double)
+    supersedes: Mapped[str | None]
+    name: Mapped[str | None]
+    declared: Mapped[Json]  # what was recorded beside the pipeline, and not hashed
+    frozen_by: Mapped[str] = mapped_column(ForeignKey(Account.name))
+    frozen_at: Mapped[datetime]
+
+
+class Look(Base):
+    """Scores are stored rounded: the unrounded ones would tell labels to a database dump."""
+
+    __tablename__ = "looks"
+    __table_args__ = (
+        UniqueConstraint("test_set_id", "entrant", "number"),
+        UniqueConstraint("test_set_id", "entrant", "fingerprint"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    test_set_id: Mapped[str] = mapped_column(ForeignKey(TestSet.id))
+    entrant: Mapped[str]
+    number: Mapped[int]
+    fingerprint: Mapped[bytes]  # of the predictions and the threshold
+    spent_at: Mapped[datetime]
+
+    scores: Mapped[Json]
+    private_scores: Mapped[Json | None]
+    slices: Mapped[Json | None]
+    score_notes: Mapped[list[Json]]
+    # The first metric's value, signed so that higher is better.
+    merit: Mapped[float] = mapped_column(Double)
+    private_merit: Mapped[float | None] = mapped_column(Double)
+    is_shown: Mapped[bool]  # the release policy lets it out before the reveal
+    is_held: Mapped[bool] = mapped_column(default=False)  # by a plan, whatever the policy
+
+
+class Submission(Base):
+    __tablename__ = "submissions"
+
+    # A spec is one (set, entrant, hash), so this key is what backs "once".
+    spec_id: Mapped[int] = mapped_column(ForeignKey(Spec.id), primary_key=True)
+    look_id: Mapped[int] = mapped_column(ForeignKey(Look.id), index=True)
+    fingerprint: Mapped[bytes]  # of the predictions alone
+    scored_by: Mapped[str] = mapped_column(ForeignKey(Account.name))
+    scored_at: Mapped[datetime]
+    by_custodian: Mapped[bool]
+    notes: Mapped[list[Json]]
+    entry: Mapped[int] = mapped_column(BigInteger)  # its index in the set's log
+    is_final: Mapped[bool] = mapped_column(default=False)
+
+    spec: Mapped[Spec] = relationship(lazy="joined", innerjoin=True)
+    look: Mapped[Look] = relationship(lazy="joined", innerjoin=True)
+
+
+class ComparedPair(Base):
+    __tablename__ = "compared_pairs"
+
+    test_set_id: Mapped[str] = mapped_column(ForeignKey(TestSet.id), primary_key=True)
+    asker: Mapped[str] = mapped_column(primary_key=True)
+    earlier_look_id: Mapped[int] = mapped_column(ForeignKey(Look.id), primary_key=True)
+    later_look_id: Mapped[int] = mapped_column(ForeignKey(Look.id), primary_key=True)

@@ -1,0 +1,79 @@
+from datetime import datetime
+from enum import StrEnum, auto
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from holdout.protocol.actions import Role
+from holdout_service.store.schema.accounts import Account
+from holdout_service.store.schema.base import Base, Json
+from holdout_service.store.schema.logs import LogHead
+
+
+class Release(StrEnum):
+    NOW = auto()
+    LADDER = auto()
+    DEFERRED = auto()
+
+
+class TestSet(Base):
+    __tablename__ = "test_sets"
+
+    id: Mapped[str] = mapped_column(ForeignKey(LogHead.id), primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    description: Mapped[str]
+    sealed_by: Mapped[str] = mapped_column(ForeignKey(Account.name))
+    sealed_at: Mapped[datetime]
+    request_fingerprint: Mapped[bytes]  # tells a retry from another set of the same name
+    labels_fingerprint: Mapped[bytes]  # equal only for the same labels from the same sealer
+
+    # Fixed at sealing.
+    layout: Mapped[Json]
+    tables: Mapped[Json]  # those that it serves, each with its columns' types
+    metrics: Mapped[list[Json]]  # each with the version that it is pinned to
+    digits: Mapped[int | None]  # None: full
+    is_competition: Mapped[bool]
+    release: Mapped[Release]
+    private_rows: Mapped[int]
+    looks: Mapped[int]
+    looks_per_day: Mapped[int | None]
+    finals: Mapped[int]
+    open_slices: Mapped[bool]
+    result_notes: Mapped[list[Json]]  # go with every score
+
+    # Custodians and reviewers only: "sorted by label" would be a hint to anyone else.
+    warnings: Mapped[list[Json]]
+
+    extra_looks: Mapped[int] = mapped_column(default=0)
+    opens_at: Mapped[datetime | None]
+    closes_at: Mapped[datetime | None]
+    closed_at: Mapped[datetime | None]
+    revealed_at: Mapped[datetime | None]
+    retired_at: Mapped[datetime | None]
+
+
+class Grant(Base):
+    __tablename__ = "grants"
+
+    test_set_id: Mapped[str] = mapped_column(ForeignKey(TestSet.id), primary_key=True)
+    who: Mapped[str] = mapped_column(ForeignKey(Account.name), primary_key=True, index=True)
+    role: Mapped[Role] = mapped_column(primary_key=True)
+
+
+class Entrant(Base):
+    __tablename__ = "entrants"
+
+    test_set_id: Mapped[str] = mapped_column(ForeignKey(TestSet.id), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    extra_looks: Mapped[int] = mapped_column(default=0)
+    disqualified_for: Mapped[str | None]
+
+
+class Binding(Base):
+    """The entrant that a user counts for in a competition, for good."""
+
+    __tablename__ = "bindings"
+
+    test_set_id: Mapped[str] = mapped_column(ForeignKey(TestSet.id), primary_key=True)
+    user: Mapped[str] = mapped_column(ForeignKey(Account.name), primary_key=True)
+    entrant: Mapped[str]

@@ -1,0 +1,63 @@
+"""A real, throwaway vault for tests."""
+
+import socket
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+import holdout
+from holdout_service.app import create_app
+from holdout_service.runtime import Clock, system_clock
+from holdout_service.settings import Settings
+
+__all__ = ["temporary_vault"]
+
+
+@contextmanager
+def temporary_vault(
+    *, database: str | None = None, clock: Clock = system_clock, **settings: Any
+) -> Iterator[holdout.Vault]:
+    """Serve a new vault on loopback, and give a client that is logged in as its admin.
+
+    `database` is the URL of an empty database; by default it is SQLite in a temporary folder.
+    `clock` gives the vault's time, with a time zone. Other `settings` are the server's, such as
+    `max_rows`. The client's `url` and `token` serve other programs.
+
+    >>> with temporary_vault() as vault:
+    ...     pets = vault.seal("pets", ["cat", "dog", "dog", "cat"], metrics=["accuracy"])
+    ...     spec = pets.freeze({"model": "always a dog"})
+    ...     pets.submit(spec, ["dog"] * 4).scores["accuracy"].value
+    0.5
+    """
+    with tempfile.TemporaryDirectory(prefix="holdout-") as folder:
+        # Every field is given, so that no HOLDOUT_DATABASE leads a test to a real vault.
+        defaults = {name: field.default for name, field in Settings.model_fields.items()}
+        chosen = Settings(**{**defaults, "data": Path(folder), "database": database, **settings})
+        config = uvicorn.Config(create_app(chosen, clock), log_config=None, access_log=False)
+        token = chosen.admin_token_file.read_text().strip()
+        with _serving(uvicorn.Server(config)) as url, holdout.Vault(url, token) as vault:
+            yield vault
+
+
+@contextmanager
+def _serving(server: uvicorn.Server) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            while not server.started:
+                if not thread.is_alive():
+                    raise RuntimeError("The temporary vault did not start.")
+                time.sleep(0.005)
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()

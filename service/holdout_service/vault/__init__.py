@@ -1,0 +1,1 @@
+"""The rules, grouped by subject. No other code opens labels."""

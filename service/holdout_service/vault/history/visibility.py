@@ -1,0 +1,52 @@
+"""Which entries of a set's log a caller sees, and which of their bodies are open."""
+
+from collections.abc import Callable
+
+from sqlalchemy import ColumnElement, select, true
+
+from holdout.protocol.actions import Action, Outcome
+from holdout_service.store.schema import Entry, Look, Opens
+from holdout_service.vault.access import Access
+from holdout_service.vault.scores.release import is_released
+
+_RULES_FOR_ALL = (Action.SEAL, Action.DESCRIBE, Action.RESCHEDULE, Action.TOP_UP, Action.CLOSE)
+
+
+def sees_whole_log(access: Access) -> bool:
+    test_set = access.test_set
+    return access.oversees or not test_set.is_competition or test_set.revealed_at is not None
+
+
+def visible_entries(access: Access) -> ColumnElement[bool]:
+    """Until the reveal, an entrant gets their own entries and the rules, never a rival's leaf."""
+    own = (Entry.entrant == access.entrant) | (Entry.actor == access.caller.name)
+    rules = (
+        Entry.action.in_(_RULES_FOR_ALL) & (Entry.outcome == Outcome.OK) & Entry.entrant.is_(None)
+    )
+    return (Entry.log_id == access.test_set.id) & (
+        true() if sees_whole_log(access) else own | rules
+    )
+
+
+def body_opener(access: Access) -> Callable[[Entry], bool]:
+    """Call it after fixing which entries are shown: a look that it does not know stays sealed."""
+    test_set = access.test_set
+    gates = select(Look.entrant, Look.number, Look.is_shown, Look.is_held)
+    released = {
+        (look.entrant, look.number)
+        for look in access.session.execute(gates.where(Look.test_set_id == test_set.id))
+        if is_released(test_set, look)
+    }
+
+    def is_open(entry: Entry) -> bool:
+        match entry.opens:
+            case Opens.ALWAYS:
+                return True
+            case Opens.IN_CONFIDENCE:
+                return access.sees(entry.entrant)
+            case Opens.WITH_SCORE:
+                return (entry.entrant, entry.look) in released
+            case Opens.AT_REVEAL:
+                return test_set.revealed_at is not None and (entry.entrant, entry.look) in released
+
+    return is_open

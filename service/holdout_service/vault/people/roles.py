@@ -1,0 +1,85 @@
+"""A user's roles on a test set, and the entrant that they count for."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from holdout.protocol.actions import BASELINES, EVERYONE, Action, Role, roles_for
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal
+from holdout_service.store.schema import Binding, Entrant, Grant, Member, TestSet
+
+
+@dataclass(frozen=True)
+class Standing:
+    roles: frozenset[Role]
+    entrant: str | None  # None for someone who cannot submit
+
+
+def reaches(user: str) -> ColumnElement[bool]:
+    """The grants that a user holds, in person or through a team."""
+    return (Grant.who == user) | Grant.who.in_(select(Member.team).where(Member.user == user))
+
+
+def standing_of(session: Session, test_set: TestSet, user: str) -> Standing:
+    query = select(Grant.who, Grant.role).where(Grant.test_set_id == test_set.id, reaches(user))
+    grants = session.execute(query).all()
+    roles = frozenset(role for _, role in grants)
+    if not roles & roles_for(Action.SUBMIT):
+        return Standing(roles, None)
+    if not test_set.is_competition:
+        return Standing(roles, EVERYONE)
+    if binding := session.get(Binding, (test_set.id, user)):
+        return Standing(roles, binding.entrant)
+    return Standing(roles, next((who for who, _ in grants if who != user), user))
+
+
+def enter(session: Session, test_set: TestSet, user: str, entrant: str) -> None:
+    """Bind `user` to `entrant` for good, so that changing teams refills no budget."""
+    if session.get(Entrant, (test_set.id, entrant)) is None:
+        session.add(Entrant(test_set_id=test_set.id, name=entrant))
+    if test_set.is_competition and session.get(Binding, (test_set.id, user)) is None:
+        session.add(Binding(test_set_id=test_set.id, user=user, entrant=entrant))
+
+
+def holders(session: Session, test_set: TestSet) -> dict[str, list[Grant]]:
+    """Each user with a role on the set, and the grants that give it."""
+    query = select(Grant, Member.user).outerjoin(Member, Member.team == Grant.who)
+    held = defaultdict(list)
+    for grant, member in session.execute(query.where(Grant.test_set_id == test_set.id)):
+        held[member or grant.who].append(grant)
+    return held
+
+
+def settle_roles(session: Session, test_set: TestSet, users: Collection[str]) -> None:
+    """Call after `users` gained a role. In a competition nobody is both judge and entrant."""
+    if not test_set.is_competition:
+        return
+    held = holders(session, test_set)
+    query = select(Binding.user, Binding.entrant).where(Binding.test_set_id == test_set.id)
+    bound = dict(session.execute(query).all())
+    for user in users:
+        roles = {grant.role for grant in held[user]}
+        if fault := _unfairness(user, held[user], bound.get(user)):
+            raise Refusal(Code.CONFLICT, f"In the competition {test_set.name}, {user} {fault}")
+        if roles - {Role.SUBMITTER}:
+            # They can read every pipeline now, and may hold the labels: they never compete.
+            enter(session, test_set, user, BASELINES)
+
+
+def _unfairness(user: str, grants: list[Grant], bound_to: str | None) -> str | None:
+    roles = {grant.role for grant in grants}
+    teams = sorted({grant.who for grant in grants} - {user})
+    if len(roles) > 1:
+        return f"would be both {' and '.join(sorted(roles))}. Nobody holds two roles there."
+    if Role.SUBMITTER not in roles:
+        if bound_to not in (None, BASELINES):
+            return f"has competed for {bound_to}, and so cannot be its custodian or reviewer."
+    elif bound_to == BASELINES:
+        return "has been a custodian or a reviewer, and so cannot compete."
+    elif bound_to is None and len(teams) > 1:
+        return f"would compete for both {' and '.join(teams)}. Take them out of one first."
+    return None

@@ -1,0 +1,1 @@
+"""Submissions, looks, and the scores that they release."""

@@ -1,0 +1,93 @@
+"""A submission as it is told: its released scores, its look, and its notes."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from holdout_service.messages import Note
+from holdout_service.metrics import Better
+from holdout_service.store.schema import Submission, TestSet
+from holdout_service.vault.access import Access
+from holdout_service.vault.scores.budget import budgets_of
+from holdout_service.vault.scores.release import Scores, Slices, release
+
+
+def is_none(value: object) -> bool:
+    return value is None
+
+
+class Result(BaseModel):
+    test_set: str
+    spec: str
+    name: str | None
+    entrant: str
+    look: int
+    looks_left: int
+    replayed: bool = False
+    scores: Scores | None = Field(description="Null while withheld.")
+    private_scores: Scores | None = Field(default=None, exclude_if=is_none)
+    slices: Slices | None = Field(default=None, exclude_if=is_none)
+    notes: list[Note]
+    scored_at: datetime
+    scored_by: str
+    by_custodian: bool
+    final: bool = Field(description="Whether it is one of its entrant's finals.")
+    entry: int = Field(description="Its index in the set's log.")
+
+
+def results_of(access: Access, submissions: Sequence[Submission]) -> list[Result]:
+    if not submissions:
+        return []
+    budgets = budgets_of(access, {submission.spec.entrant for submission in submissions})
+    return [_result(access, it, budgets[it.spec.entrant].left) for it in submissions]
+
+
+def result_of(access: Access, submission: Submission) -> Result:
+    return results_of(access, [submission])[0]
+
+
+def _result(access: Access, submission: Submission, looks_left: int) -> Result:
+    test_set, spec = access.test_set, submission.spec
+    released = release(access, submission.look)
+    notes = [
+        *(Note(**note) for note in (*submission.notes, *test_set.result_notes)),
+        *released.notes,
+        *_dev_score_notes(test_set, spec.declared.get("dev_scores", {}), released.scores or {}),
+    ]
+    if submission.by_custodian:
+        message = f"Submitted by {submission.scored_by}, a custodian, who may have seen the labels."
+        notes.append(Note("by_custodian", message))
+    return Result(
+        test_set=test_set.name,
+        spec=spec.hash,
+        name=spec.name,
+        entrant=spec.entrant,
+        look=submission.look.number,
+        looks_left=looks_left,
+        scores=released.scores,
+        private_scores=released.private_scores,
+        slices=released.slices,
+        notes=notes,
+        scored_at=submission.scored_at,
+        scored_by=submission.scored_by,
+        by_custodian=submission.by_custodian,
+        final=submission.is_final,
+        entry=submission.entry,
+    )
+
+
+def _dev_score_notes(test_set: TestSet, dev: dict[str, float], scores: Scores) -> Iterator[Note]:
+    """From released scores only: a note on a withheld one would let anyone bisect it."""
+    for metric in test_set.metrics:
+        name = metric["name"]
+        if name not in dev or name not in scores:
+            continue
+        value, test = dev[name], scores[name]
+        if value > test.high if metric["better"] == Better.HIGHER else value < test.low:
+            yield Note(
+                "dev_score_above_interval",
+                f"The dev {name} ({value:.4g}) is better than the whole test interval "
+                f"({test.low:.4g} to {test.high:.4g}). Look for a step that was fitted on dev "
+                "rows, too much tuning on them, or test rows unlike them.",
+            )

@@ -1,0 +1,67 @@
+"""From predictions and labels to a look that is ready to be stored. It holds no connection."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from holdout_service import metrics
+from holdout_service.frames import Answers
+from holdout_service.metrics import Better, Metric, Predicted, Task
+from holdout_service.store.schema import Look, TestSet
+from holdout_service.store.schema.base import Json
+from holdout_service.vault.scores.release import releasable
+
+
+@dataclass(frozen=True, repr=False)
+class Scored:
+    look: Look  # without its entrant, number and release
+    # Of the first metric and unrounded: the ladder decides by these, and they are not kept.
+    merit: float
+    standard_error: float
+
+
+def pinned_metrics(test_set: TestSet) -> list[Metric]:
+    task = Task(test_set.layout["task"])
+    return [metrics.find_metric(it["name"], task, it["version"]) for it in test_set.metrics]
+
+
+def merit_of(test_set: TestSet, value: float) -> float:
+    """The first metric's `value`, signed so that higher is better."""
+    return value if test_set.metrics[0]["better"] == Better.HIGHER else -value
+
+
+def rows_of(answers: Answers, *, private: bool) -> metrics.Ints | None:
+    """The public or the private rows. None where the set has no such division."""
+    return None if answers.private is None else np.flatnonzero(answers.private == private)
+
+
+def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
+    chosen = pinned_metrics(test_set)
+    first = chosen[0].name
+    look = Look(test_set_id=test_set.id)
+    truth, slices = answers.truth, answers.slices
+
+    if (private := rows_of(answers, private=True)) is not None:
+        hidden = metrics.score(chosen, truth.take(private), predicted.take(private))
+        look.private_scores = releasable(hidden.estimates, chosen, test_set.digits)
+        look.private_merit = merit_of(test_set, look.private_scores[first]["value"])
+    if (public := rows_of(answers, private=False)) is not None:
+        truth, predicted = truth.take(public), predicted.take(public)
+        slices = {name: column[public] for name, column in slices.items()}
+
+    scored = metrics.score(chosen, truth, predicted)
+    look.scores = releasable(scored.estimates, chosen, test_set.digits)
+    look.merit = merit_of(test_set, look.scores[first]["value"])
+    look.score_notes = [asdict(note) for note in scored.notes]
+
+    def score_rows(rows: metrics.Ints) -> Json:
+        estimates = metrics.score_slice(chosen, truth, predicted, rows)
+        digits = test_set.digits and min(test_set.digits, metrics.default_digits(len(rows)))
+        return releasable(estimates, chosen, digits)
+
+    look.slices = {
+        name: {value: score_rows(rows) for value, rows in metrics.slice_rows(column).items()}
+        for name, column in slices.items()
+    } or None
+    estimate = scored.estimates[first]
+    return Scored(look, merit_of(test_set, estimate.value), estimate.se)

@@ -1,0 +1,167 @@
+"""A submission, from its file to its one score."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from pydantic import Field
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action, Outcome, Role
+from holdout.protocol.codes import Code
+from holdout.protocol.specs import short
+from holdout_service import frames
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Note, Refusal
+from holdout_service.models import Label, Request, spoken
+from holdout_service.store.keys import fingerprint
+from holdout_service.store.schema import Look, Opens, Spec, Submission
+from holdout_service.vault.access import Access, Locked, peek, write
+from holdout_service.vault.competitions.disqualify import require_qualified
+from holdout_service.vault.contents import Contents
+from holdout_service.vault.people.roles import enter
+from holdout_service.vault.scores.budget import next_look
+from holdout_service.vault.scores.release import policy_shows
+from holdout_service.vault.scores.results import Result, result_of
+from holdout_service.vault.scores.scoring import Scored, score
+from holdout_service.vault.sets.settings import Column
+from holdout_service.vault.sets.state import require_open
+from holdout_service.vault.specs.lookup import find_spec
+
+
+class FileOptions(Request):
+    column: Column | None = Field(default=None, description="The one that holds the predictions.")
+    encoding: Label | None = None
+
+
+def submit(
+    caller: Caller, name: str, reference: str, files: Sequence[bytes], options: FileOptions
+) -> Result:
+    with peek(caller, name, Action.SUBMIT) as access:
+        spec = find_spec(access, reference, access.own_entrant)
+        caller.spec = spec.hash
+        is_scored = access.session.get(Submission, spec.id) is not None
+        if not is_scored:
+            require_open(access)
+        contents = Contents.of(access)
+        ids = contents.ids()
+        answers = None if is_scored else contents.answers()
+
+    # The slow part holds no connection. Reading sees the ids, and never the labels.
+    predictions = frames.read_predictions(
+        files,
+        contents.layout,
+        ids,
+        caller.runtime.limits,
+        threshold=spec.threshold,
+        **dict(options),
+    )
+    scored = score(access.test_set, answers, predictions.predicted) if answers else None
+
+    with write(caller, name, Action.SUBMIT) as locked:
+        return _record(locked, find_spec(locked, spec.hash, locked.entrant), predictions, scored)
+
+
+def _record(
+    access: Locked, spec: Spec, predictions: frames.Predictions, scored: Scored | None
+) -> Result:
+    """Keep a score, its look and its log entry together, or none of them."""
+    key = access.caller.runtime.fingerprint_key
+    of_file = fingerprint(key, access.test_set.id, predictions.digest)
+    # Replay comes first: a retry has to work after the last look or a close.
+    if first := access.session.get(Submission, spec.id):
+        return _replay_or_refuse(access, first, of_file)
+    assert scored, "a submission is never taken back"
+
+    require_open(access)
+    require_qualified(access)
+    enter(access.session, access.test_set, access.caller.name, spec.entrant)
+    # Bound to the entrant, since the log shows it and rivals must not see that files are equal.
+    of_look = fingerprint(key, of_file, spec.entrant, repr(spec.threshold))
+    known = _known_look(access, of_look)
+    look = known or _spend_look(access, scored, of_look, predictions)
+
+    notes = [*predictions.notes, *([_known_note(known)] if known else [])]
+    submission = Submission(
+        spec=spec,
+        look=look,
+        fingerprint=of_file,
+        scored_by=access.caller.name,
+        scored_at=access.now,
+        by_custodian=_may_hold_labels(access),
+        notes=[asdict(note) for note in notes],
+        entry=log_score(access, spec, look, Outcome.KNOWN if known else Outcome.OK),
+    )
+    access.session.add(submission)
+    access.session.flush()
+    return result_of(access, submission)
+
+
+def _replay_or_refuse(access: Locked, first: Submission, of_file: bytes) -> Result:
+    result = result_of(access, first)
+    if first.fingerprint != of_file:
+        raise Refusal(
+            Code.ALREADY_SCORED,
+            f"Spec {first.spec.name or short(first.spec.hash)} was scored at "
+            f"{spoken(first.scored_at)} by {first.scored_by} (look {result.look}), with other "
+            "predictions. That result stands; this file was not scored and cost nothing. "
+            "If the pipeline changed, freeze it as a new spec. If the first file had a bug, freeze "
+            "again with --supersedes and --reason. If the predictions vary between runs, fix the "
+            "seed.",
+            result=result,
+        )
+    access.log({"entry": first.entry}, outcome=Outcome.REPLAYED, look=result.look)
+    return result.model_copy(update={"replayed": True})
+
+
+def _known_look(access: Access, of_look: bytes) -> Look | None:
+    return access.session.scalar(
+        select(Look).where(
+            Look.test_set_id == access.test_set.id,
+            Look.entrant == access.entrant,
+            Look.fingerprint == of_look,
+        )
+    )
+
+
+def _spend_look(
+    access: Locked, scored: Scored, of_look: bytes, predictions: frames.Predictions
+) -> Look:
+    look = scored.look
+    look.number = next_look(access)
+    look.entrant, look.fingerprint, look.spent_at = access.own_entrant, of_look, access.now
+    look.is_shown = policy_shows(access, look.entrant, scored.merit, scored.standard_error)
+    access.session.add(look)
+    Contents.of(access).keep_predictions(look, predictions.predicted)
+    return look
+
+
+def log_score(access: Locked, spec: Spec, look: Look, outcome: Outcome) -> int:
+    body = {
+        "scores": look.scores,
+        "predictions_fingerprint": look.fingerprint.hex(),
+        "by_custodian": _may_hold_labels(access),
+    }
+    entry = access.log(
+        body, outcome=outcome, opens=Opens.WITH_SCORE, spec=spec.hash, look=look.number
+    )
+    if look.private_scores:
+        access.log(
+            {"private_scores": look.private_scores},
+            action=Action.SCORE_PRIVATE,
+            opens=Opens.AT_REVEAL,
+            spec=spec.hash,
+            look=look.number,
+        )
+    return entry
+
+
+def _may_hold_labels(access: Access) -> bool:
+    return Role.CUSTODIAN in access.roles or access.caller.name == access.test_set.sealed_by
+
+
+def _known_note(known: Look) -> Note:
+    return Note(
+        "known_predictions",
+        f"These predictions were scored at look {known.number} under another spec. "
+        "This is that score, and it cost no look.",
+    )

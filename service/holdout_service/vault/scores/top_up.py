@@ -1,0 +1,34 @@
+"""More looks, on the record."""
+
+from pydantic import Field
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Refusal
+from holdout_service.models import Label, Request, Text
+from holdout_service.vault.access import write
+from holdout_service.vault.competitions.entrants import get_entrant
+from holdout_service.vault.sets.settings import MAX_LOOKS, Looks
+from holdout_service.vault.sets.show import TestSetInfo, describe
+from holdout_service.vault.sets.state import is_closed_for_good
+
+
+class TopUp(Request):
+    looks: Looks
+    reason: Text
+    entrant: Label | None = Field(default=None, description="Every entrant by default.")
+
+
+def top_up(caller: Caller, name: str, request: TopUp) -> TestSetInfo:
+    with write(caller, name, Action.TOP_UP) as access:
+        if is_closed_for_good(access.test_set):
+            raise Refusal(Code.CLOSED, f"{name} is closed, so nobody could spend more looks.")
+        entrant = get_entrant(access, request.entrant) if request.entrant else None
+        receiver = entrant or access.test_set
+        receiver.extra_looks += request.looks
+        if receiver.extra_looks > MAX_LOOKS:
+            raise Refusal(Code.CONFLICT, f"Top-ups add up to at most {MAX_LOOKS:,} looks.")
+        body = {"looks": request.looks, "reason": request.reason}
+        access.log(body, entrant=entrant.name if entrant else None)
+        return describe(access)

@@ -1,0 +1,85 @@
+"""The tables that leave the vault: the template, the inputs and, after retirement, the labels."""
+
+from typing import Literal
+
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service import frames
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Refusal
+from holdout_service.store.schema import Spec
+from holdout_service.vault.access import Access, read
+from holdout_service.vault.contents import Contents
+from holdout_service.vault.sets.state import State, require_begun, state_of
+from holdout_service.vault.specs.lookup import find_spec
+
+Format = Literal["csv", "parquet"]
+
+
+def template(caller: Caller, name: str, form: Format) -> bytes:
+    with read(caller, name, Action.FETCH_TEMPLATE) as access:
+        require_begun(access)
+        contents = Contents.of(access)
+        ids = contents.ids()
+    return frames.write_table(frames.template(contents.layout, ids), form)
+
+
+def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
+    with read(caller, name, Action.FETCH_INPUTS) as access:
+        require_begun(access)
+        if "inputs" not in access.test_set.tables:
+            raise Refusal(
+                Code.NOT_FOUND,
+                f"{name} was sealed without inputs. Get the test rows from its custodian; "
+                "the template lists their ids.",
+            )
+        if spec is not None:
+            caller.spec = find_spec(access, spec).hash
+        elif _withholds_inputs(access):
+            caller.spec = _latest_own_spec(access)
+        contents = Contents.of(access)
+        table, ids = contents.table("inputs"), contents.ids()
+    return frames.write_table(table[frames.public_order(ids)], form)
+
+
+def labels(caller: Caller, name: str, form: Format) -> bytes:
+    with read(caller, name, Action.FETCH_LABELS) as access:
+        require_labels_free(access)
+        contents = Contents.of(access)
+        ids, answers = contents.ids(), contents.answers()
+    return frames.write_table(frames.labels_frame(contents.layout, ids, answers), form)
+
+
+def require_labels_free(access: Access) -> None:
+    name = access.test_set.name
+    if not access.test_set.retired_at:
+        raise Refusal(
+            Code.NOT_ALLOWED,
+            f"Labels leave the vault only once their set is retired. To end {name} for good, "
+            f"run `holdout close {name}` and `holdout retire {name}`.",
+        )
+
+
+def _withholds_inputs(access: Access) -> bool:
+    """On a shared set the pipeline comes first, so that the test rows cannot shape it."""
+    test_set = access.test_set
+    can_score = access.entrant is not None and state_of(test_set, access.now) is State.OPEN
+    return can_score and not test_set.is_competition
+
+
+def _latest_own_spec(access: Access) -> str:
+    test_set = access.test_set
+    own = select(Spec.hash).where(
+        Spec.test_set_id == test_set.id, Spec.frozen_by == access.caller.name
+    )
+    latest = access.session.scalar(own.order_by(Spec.id.desc()).limit(1))
+    if latest is None:
+        raise Refusal(
+            Code.NOT_ALLOWED,
+            f"The inputs of {test_set.name} are withheld until your pipeline is frozen, so that "
+            f"they cannot shape it. Run `holdout freeze {test_set.name} PIPELINE_FILE` first, "
+            "or name a frozen spec with --spec.",
+        )
+    return latest

@@ -1,0 +1,76 @@
+"""Close, reveal, retire: one way only. Each can be repeated, which changes nothing."""
+
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.codes import Code
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Refusal
+from holdout_service.models import Markdown, Request
+from holdout_service.vault.access import Locked, write
+from holdout_service.vault.competitions.finals import settle_finals
+from holdout_service.vault.scores.release import awaits_reveal
+from holdout_service.vault.sets.show import TestSetInfo, describe
+from holdout_service.vault.sets.state import State, state_of
+
+
+class Description(Request):
+    description: Markdown
+
+
+def set_description(caller: Caller, name: str, request: Description) -> TestSetInfo:
+    with write(caller, name, Action.DESCRIBE) as access:
+        access.test_set.description = request.description
+        access.log(request.model_dump())
+        return describe(access)
+
+
+def close(caller: Caller, name: str) -> TestSetInfo:
+    with write(caller, name, Action.CLOSE) as access:
+        if access.test_set.closed_at:
+            return _repeated(access)
+        access.test_set.closed_at = access.now
+        access.log()
+        return describe(access)
+
+
+def reveal(caller: Caller, name: str) -> TestSetInfo:
+    with write(caller, name, Action.REVEAL) as access:
+        if access.test_set.revealed_at:
+            return _repeated(access)
+        _close_for_good(access)
+        access.test_set.revealed_at = access.now
+        access.log({"finals": settle_finals(access)})
+        return describe(access)
+
+
+def retire(caller: Caller, name: str) -> TestSetInfo:
+    with write(caller, name, Action.RETIRE) as access:
+        if access.test_set.retired_at:
+            return _repeated(access)
+        _close_for_good(access)
+        if awaits_reveal(access.test_set):
+            raise Refusal(
+                Code.CONFLICT,
+                f"{name} has not been revealed, and its labels would give away what is withheld. "
+                f"Run `holdout reveal {name}` first.",
+            )
+        access.test_set.retired_at = access.now
+        access.log()
+        return describe(access)
+
+
+def _close_for_good(access: Locked) -> None:
+    """A set that only its deadline closed can be reopened until now."""
+    test_set = access.test_set
+    if state_of(test_set, access.now) in (State.UPCOMING, State.OPEN):
+        raise Refusal(
+            Code.CONFLICT,
+            f"{test_set.name} has not closed yet. Run `holdout close {test_set.name}` first.",
+        )
+    if not test_set.closed_at:
+        test_set.closed_at = access.now
+        access.log(action=Action.CLOSE)
+
+
+def _repeated(access: Locked) -> TestSetInfo:
+    access.log(outcome=Outcome.REPLAYED)
+    return describe(access)

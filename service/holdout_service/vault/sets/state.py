@@ -1,0 +1,57 @@
+"""Where a test set is in its life, by its custodian's word and by the clock."""
+
+from datetime import datetime
+from enum import StrEnum, auto
+
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal
+from holdout_service.models import spoken
+from holdout_service.store.schema import TestSet
+from holdout_service.vault.access import Access
+
+
+class State(StrEnum):
+    UPCOMING = auto()
+    OPEN = auto()
+    CLOSED = auto()
+    RETIRED = auto()
+
+
+def state_of(test_set: TestSet, now: datetime) -> State:
+    if test_set.retired_at:
+        return State.RETIRED
+    if test_set.closed_at or (test_set.closes_at and test_set.closes_at <= now):
+        return State.CLOSED
+    if test_set.opens_at and now < test_set.opens_at:
+        return State.UPCOMING
+    return State.OPEN
+
+
+def is_closed_for_good(test_set: TestSet) -> bool:
+    """A deadline that passed can still be moved, so it alone unlocks nothing."""
+    return test_set.closed_at is not None
+
+
+def require_begun(access: Access) -> None:
+    """Custodians and reviewers need not wait: baselines go on the board before the start."""
+    test_set = access.test_set
+    if state_of(test_set, access.now) is State.UPCOMING and not access.oversees:
+        assert test_set.opens_at
+        raise Refusal(
+            Code.CLOSED,
+            f"{test_set.name} opens at {spoken(test_set.opens_at)}. Come back then.",
+            opens_at=test_set.opens_at,
+        )
+
+
+def require_open(access: Access) -> None:
+    require_begun(access)
+    test_set = access.test_set
+    if state_of(test_set, access.now) in (State.CLOSED, State.RETIRED):
+        closed_at = min(filter(None, (test_set.closed_at, test_set.closes_at)))
+        raise Refusal(
+            Code.CLOSED,
+            f"{test_set.name} closed at {spoken(closed_at)} and takes nothing new. "
+            "Its results can still be read; for a new score, use a fresh test set.",
+            closed_at=closed_at,
+        )

@@ -1,0 +1,34 @@
+"""The column types of the tables that a set serves. CSV has none, so a client reads them here."""
+
+import numpy as np
+import polars as pl
+
+from holdout_service import frames
+from holdout_service.vault.sets.vetting import Vetted
+
+
+def served_tables(vetted: Vetted) -> dict[str, dict[str, str]]:
+    one_row = np.arange(1)
+    layout, ids = vetted.labels.layout, vetted.labels.ids.take(one_row)
+    tables = {
+        "template": frames.template(layout, ids),
+        "inputs": vetted.inputs,
+        "labels": frames.labels_frame(layout, ids, vetted.answers.take(one_row)),
+    }
+    return {
+        part: {column: _kind(dtype) for column, dtype in table.schema.items()}
+        for part, table in tables.items()
+        if table is not None
+    }
+
+
+def _kind(dtype: pl.DataType) -> str:
+    if dtype.is_integer():
+        return "integer"
+    if dtype.is_numeric():
+        return "number"
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return "text"
+    if dtype in (pl.Date, pl.Datetime):
+        return "time"
+    return "boolean" if dtype == pl.Boolean else "other"

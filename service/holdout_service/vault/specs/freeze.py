@@ -1,0 +1,107 @@
+"""Freezing: a pipeline becomes a spec, before any of its predictions are seen."""
+
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.specs import hash_of
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import FileRefused
+from holdout_service.metrics import Task, find_metric
+from holdout_service.models import Label
+from holdout_service.store.schema import Opens, Spec
+from holdout_service.vault.access import Access, Locked, peek, write
+from holdout_service.vault.competitions.disqualify import require_qualified
+from holdout_service.vault.people.roles import enter
+from holdout_service.vault.sets.state import require_open
+from holdout_service.vault.specs.declarations import Declared
+from holdout_service.vault.specs.lookup import find_spec
+from holdout_service.vault.specs.pipelines import Pipeline, frozen_form, invalid, threshold_of
+from holdout_service.vault.specs.show import Frozen, spec_details
+
+
+class FreezeRequest(Declared):
+    pipeline: dict[str, Any]
+    name: Label | None = None
+    supersedes: Label | None = Field(
+        default=None, description="A spec with a bug. Its hash is put in the pipeline."
+    )
+
+
+def freeze(caller: Caller, name: str, request: FreezeRequest) -> Frozen:
+    with peek(caller, name, Action.FREEZE) as access:
+        spec = draft(access, request)
+    caller.spec = spec.hash
+    with write(caller, name, Action.FREEZE) as access:
+        spec, is_new = keep(access, spec)
+        return Frozen(**dict(spec_details(access, spec)), replayed=not is_new)
+
+
+def draft(access: Access, request: FreezeRequest) -> Spec:
+    """Check and hash a pipeline, which takes too long to do under the lock."""
+    pipeline, supersedes = _with_superseded(access, request)
+    text = frozen_form(pipeline, access.caller.runtime.limits)
+    declared = request.model_dump(include=set(Declared.model_fields), exclude_defaults=True)
+    if request.dev_scores:
+        task = Task(access.test_set.layout["task"])
+        declared["dev_scores"] = {
+            _metric_name(metric, task): value for metric, value in request.dev_scores.items()
+        }
+    return Spec(
+        test_set_id=access.test_set.id,
+        hash=hash_of(text),
+        pipeline=text.decode(),
+        threshold=threshold_of(pipeline),
+        supersedes=supersedes,
+        name=request.name,
+        declared=declared,
+        frozen_by=access.caller.name,
+    )
+
+
+def keep(access: Locked, spec: Spec) -> tuple[Spec, bool]:
+    """Store a drafted spec. If it is known, return the first instead, and False."""
+    session, entrant = access.session, access.own_entrant
+    same = select(Spec).where(
+        Spec.test_set_id == spec.test_set_id, Spec.entrant == entrant, Spec.hash == spec.hash
+    )
+    enter(session, access.test_set, access.caller.name, entrant)
+    if first := session.scalar(same):
+        access.log(action=Action.FREEZE, outcome=Outcome.REPLAYED, spec=spec.hash)
+        return first, False
+
+    require_open(access)
+    require_qualified(access)
+    spec.entrant, spec.frozen_at = entrant, access.now
+    session.add(spec)
+    session.flush()
+    body = {"name": spec.name, **spec.declared}
+    access.log(body, action=Action.FREEZE, opens=Opens.IN_CONFIDENCE, spec=spec.hash)
+    return spec, True
+
+
+def _with_superseded(access: Access, request: FreezeRequest) -> tuple[Pipeline, str | None]:
+    written = request.pipeline.get("supersedes")
+    if written is not None and not (isinstance(written, str) and written.isprintable()):
+        raise invalid("The pipeline's supersedes must be the hash or the name of a spec.")
+    reference = request.supersedes or written
+    if reference is None:
+        if request.reason:
+            raise invalid("A reason goes with the spec that is superseded. Add --supersedes.")
+        return request.pipeline, None
+    if request.reason is None:
+        raise invalid("Say what was wrong with the spec that this one supersedes: add --reason.")
+    earlier = find_spec(access, reference, access.own_entrant).hash
+    if request.supersedes is None:
+        return request.pipeline, earlier
+    return {**request.pipeline, "supersedes": earlier}, earlier
+
+
+def _metric_name(name: str, task: Task) -> str:
+    """The vault's spelling, so that a dev `AUC` meets the test `roc_auc`."""
+    try:
+        return find_metric(name, task).name
+    except FileRefused:
+        return name

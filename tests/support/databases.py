@@ -1,0 +1,42 @@
+"""Empty databases of both kinds."""
+
+import os
+import secrets
+from contextlib import contextmanager
+
+import pytest
+import sqlalchemy as sa
+
+KINDS = ["sqlite", "postgres"]
+
+
+def _postgres_server():
+    url = os.environ.get("HOLDOUT_TEST_POSTGRES")
+    if url:
+        return sa.make_url(url).set(drivername="postgresql+psycopg")
+    advice = "no PostgreSQL: `apt-get install postgresql`, then run scripts/test"
+    return pytest.fail(advice) if os.environ.get("CI") else pytest.skip(advice)
+
+
+@contextmanager
+def empty_database(kind, folder):
+    """Its URL."""
+    if kind == "sqlite":
+        yield f"sqlite:///{folder / 'vault.db'}"
+        return
+    server, name = _postgres_server(), f"holdout_{secrets.token_hex(6)}"
+    engine = sa.create_engine(server, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+    try:
+        yield server.set(database=name).render_as_string(hide_password=False)
+    finally:
+        with engine.connect() as connection:
+            connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def behind_the_server(url):
+    """A transaction on a vault's database, as an operator with a SQL prompt has it."""
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        yield connection
