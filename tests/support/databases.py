@@ -4,8 +4,9 @@ import os
 import secrets
 from contextlib import contextmanager
 
-import pytest
 import sqlalchemy as sa
+
+from tests.support.programs import missing
 
 KINDS = ["sqlite", "postgres"]
 
@@ -14,8 +15,7 @@ def _postgres_server():
     url = os.environ.get("HOLDOUT_TEST_POSTGRES")
     if url:
         return sa.make_url(url).set(drivername="postgresql+psycopg")
-    advice = "no PostgreSQL: `apt-get install postgresql`, then run scripts/test"
-    return pytest.fail(advice) if os.environ.get("CI") else pytest.skip(advice)
+    return missing("no PostgreSQL: `apt-get install postgresql`, then run scripts/test")
 
 
 @contextmanager
