@@ -59,7 +59,18 @@ class Problem:
         return cls(raw["code"], raw["message"], raw["count"], tuple(raw["lines"]))
 
     def __str__(self) -> str:
-        return self.message
+        """
+        >>> print(Problem("empty_id", "The id is empty.", 12, (2, 5)))
+        The id is empty. (12 in all, first on lines 2, 5)
+        >>> print(Problem("empty_id", "The id is empty.", 1, (7,)))
+        The id is empty. (line 7)
+        """
+        if not self.lines:  # The message itself counts what has no line, such as missing ids.
+            return self.message
+        place = f"line{'s' * (len(self.lines) > 1)} {', '.join(map(str, self.lines))}"
+        if self.count > len(self.lines):
+            place = f"{self.count:,} in all, first on {place}"
+        return f"{self.message} ({place})"
 
 
 @dataclass(frozen=True)
