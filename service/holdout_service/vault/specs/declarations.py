@@ -1,8 +1,15 @@
 """What is recorded beside a pipeline. It is not hashed, so a change here buys no second score."""
 
+from collections.abc import Mapping
+from typing import Annotated, Any
+
 from pydantic import Field
 
+from holdout.protocol.fits import WIDE_FIT, wide_fit_message
+from holdout_service.messages import Note
 from holdout_service.models import Label, Request, Text
+
+Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class Git(Request):
@@ -15,13 +22,29 @@ class Environment(Request):
     packages: dict[Label, Label] = Field(default={}, max_length=2000)
 
 
+class WideFit(Request):
+    """A transform that was fitted on more rows than the training data has."""
+
+    step: Label
+    rows: Count
+    training_rows: Count
+
+
 class Declared(Request):
     """The freezer's own word: the vault cannot check any of it."""
 
     note: Text | None = None
     dev_scores: dict[Label, float] = Field(default={}, max_length=100)
     trials: int | None = Field(default=None, ge=1, lt=2**53, description="Configurations tried.")
+    cv_score: float | None = Field(default=None, description="A search's best, by `cv_scoring`.")
+    cv_scoring: Label | None = None
+    wide_fits: list[WideFit] = Field(default=[], max_length=20)
     git: Git | None = None
     environment: Environment | None = None
     mlflow_run: Label | None = None
     reason: Text | None = Field(default=None, description="Why it supersedes another spec.")
+
+
+def declared_notes(declared: Mapping[str, Any]) -> list[Note]:
+    """What the freezer's own client noticed. It stays with the spec, and shows on its result."""
+    return [Note(WIDE_FIT, wide_fit_message(**fit)) for fit in declared.get("wide_fits", [])]

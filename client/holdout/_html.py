@@ -1,0 +1,43 @@
+"""How things look in a notebook. Every text is escaped here, so callers pass plain text."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+# Colours are inherited or translucent, so that light and dark themes both work.
+_RULE = "1px solid rgba(128,128,128,.35)"
+_CARD = f"display:inline-block;max-width:100%;border:{_RULE};border-radius:6px;padding:10px 14px"
+_TABLE = "border-collapse:collapse;margin:8px 0 0;font-variant-numeric:tabular-nums"
+_CELL = f"text-align:left;padding:3px 18px 3px 0;border-bottom:{_RULE};overflow-wrap:anywhere"
+_NOTE = "margin-top:8px;padding-left:8px;border-left:3px solid #d9962b;max-width:46em"
+_LONGEST_CELL = 300
+
+
+def card(title: str, subtitle: str, *tables: str, notes: Iterable[object] = ()) -> str:
+    """A box around `tables`, which come from `table` or `facts`."""
+    # MathJax would set whatever stands between two dollar signs as a formula.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore" style="{_CARD}">'
+        f"<div><strong>{escape(title)}</strong></div>"
+        f'<div style="opacity:.7">{escape(subtitle)}</div>'
+        + "".join(tables)
+        + "".join(f'<div style="{_NOTE}">{escape(str(note))}</div>' for note in notes)
+        + "</div>"
+    )
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    """Nothing, if there are no rows. A cell that is None stays empty."""
+    body = "".join(f"<tr>{_cells('td', row)}</tr>" for row in rows)
+    head = f"<thead><tr>{_cells('th', header)}</tr></thead>" if header else ""
+    return body and f'<table style="{_TABLE}">{head}<tbody>{body}</tbody></table>'
+
+
+def facts(pairs: Iterable[tuple[str, object]]) -> str:
+    """Names beside their values, without those that are None or empty."""
+    return table((), [(name, value) for name, value in pairs if value not in (None, "")])
+
+
+def _cells(tag: str, cells: Sequence[object]) -> str:
+    texts = ("" if cell is None else str(cell) for cell in cells)
+    cut = (text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…" for text in texts)
+    return "".join(f'<{tag} style="{_CELL}">{escape(text)}</{tag}>' for text in cut)

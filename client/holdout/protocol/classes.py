@@ -1,0 +1,20 @@
+"""When two spellings name one class. A model's `classes_` and a file's cells match alike."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+NUMBER = re.compile(r"[+-]?(\d{1,40}[.,]?\d{0,40}|\.\d{1,40})(e[+-]?\d{1,3})?", re.ASCII)
+BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+def class_key(name: str) -> str:
+    """What is left of a class without its case and its spelling of a number or boolean.
+
+    >>> {class_key(name) for name in ("1", "1.0", "1,0", "1e0", "TRUE", "Yes")}
+    {'1'}
+    """
+    word = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("−", "-").split())
+    if NUMBER.fullmatch(word):
+        return f"{Decimal(word.replace(',', '.')).normalize() + 0:f}"
+    return BOOLEANS.get(word, word)
