@@ -24,7 +24,12 @@ class Action(StrEnum):
     # In a test set's log.
     SEAL = auto()
     WARN = auto()  # what the vault noticed about a set, for its custodians and reviewers
+    LINK = auto()  # a later set replaces this one, or has the same rows
+    AMEND = auto()  # a successor with corrected labels takes over
+    INHERIT = auto()  # in that successor: a spec from the amended set
+    RESCORE = auto()  # and its predictions, scored against the corrected labels
     SHOW = auto()
+    SHOW_AMENDMENT = auto()
     DESCRIBE = auto()
     GRANT = auto()
     REVOKE = auto()
@@ -36,7 +41,17 @@ class Action(StrEnum):
     FETCH_TEMPLATE = auto()
     FETCH_INPUTS = auto()
     FETCH_LABELS = auto()
+    FETCH_TRAIN = auto()
+    FETCH_DEV = auto()
+    FETCH_FOLDS = auto()
     CHECK = auto()
+    CHECK_DEV = auto()
+    CHECK_LEAKS = auto()
+    PLAN = auto()
+    COMPLETE_PLAN = auto()
+    ABANDON_PLAN = auto()
+    LIST_PLANS = auto()
+    SHOW_PLAN = auto()
     SUBMIT = auto()
     SCORE_PRIVATE = auto()  # follows a submit, so that its body can open later than the submit's
     COMPARE = auto()
@@ -48,15 +63,25 @@ class Action(StrEnum):
     CLOSE = auto()
     REVEAL = auto()
     RETIRE = auto()
+    RECEIPT = auto()
+    EXPORT = auto()
+    REPORT = auto()
 
     # In both kinds of log.
     READ_LOG = auto()
     PROVE = auto()  # a checkpoint or a proof; logged only when refused
     JOIN_TEAM = auto()
     LEAVE_TEAM = auto()
+    RESTORE = auto()
 
     # In the vault's own log.
     CREATE_VAULT = auto()
+    BACKUP = auto()
+    ROTATE_KEY = auto()
+    SIGN_IN = auto()
+    SIGN_OUT = auto()
+    LIST_SIGN_INS = auto()
+    PREVIEW = auto()  # a trial of sealing, which stores nothing
     LIST_TEST_SETS = auto()
     LIST_METRICS = auto()
     SIZE = auto()
@@ -80,6 +105,9 @@ _SUBMITTERS = frozenset({Role.CUSTODIAN, Role.SUBMITTER})
 
 _NEEDS = {
     Action.DESCRIBE: _CUSTODIANS,
+    Action.AMEND: _CUSTODIANS,
+    Action.INHERIT: _CUSTODIANS,
+    Action.RESCORE: _CUSTODIANS,
     Action.GRANT: _CUSTODIANS,
     Action.REVOKE: _CUSTODIANS,
     Action.TOP_UP: _CUSTODIANS,
@@ -92,6 +120,11 @@ _NEEDS = {
     Action.LIST_GRANTS: frozenset({Role.CUSTODIAN, Role.REVIEWER}),
     Action.FREEZE: _SUBMITTERS,
     Action.CHECK: _SUBMITTERS,
+    Action.CHECK_DEV: _SUBMITTERS,
+    Action.CHECK_LEAKS: _SUBMITTERS,
+    Action.PLAN: _SUBMITTERS,
+    Action.COMPLETE_PLAN: _SUBMITTERS,
+    Action.ABANDON_PLAN: _SUBMITTERS,
     Action.SUBMIT: _SUBMITTERS,
     Action.SCORE_PRIVATE: _SUBMITTERS,
     Action.PICK: frozenset({Role.SUBMITTER}),

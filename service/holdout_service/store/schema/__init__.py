@@ -3,9 +3,11 @@
 from holdout_service.store.schema.accounts import Account, Member, Token
 from holdout_service.store.schema.base import Base
 from holdout_service.store.schema.logs import Entry, LogHead, Opens
+from holdout_service.store.schema.plans import Plan
 from holdout_service.store.schema.scores import ComparedPair, Look, Spec, Submission
 from holdout_service.store.schema.secrets import BlobChunk, VaultInfo, WrappedKey
 from holdout_service.store.schema.sets import Binding, Entrant, Grant, Release, TestSet
+from holdout_service.store.schema.signins import ProviderIdentity, SignIn
 
 __all__ = [
     "Account",
@@ -20,7 +22,10 @@ __all__ = [
     "Look",
     "Member",
     "Opens",
+    "Plan",
+    "ProviderIdentity",
     "Release",
+    "SignIn",
     "Spec",
     "Submission",
     "TestSet",

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from holdout_service.store.schema.accounts import Account
 from holdout_service.store.schema.base import Base, Json
+from holdout_service.store.schema.plans import Plan
 from holdout_service.store.schema.sets import TestSet
 
 
@@ -21,6 +22,8 @@ class Spec(Base):
     supersedes: Mapped[str | None]
     name: Mapped[str | None]
     declared: Mapped[Json]  # what was recorded beside the pipeline, and not hashed
+    leaks: Mapped[Json | None]  # what the checks of its training data found
+    plan_id: Mapped[int | None] = mapped_column(ForeignKey(Plan.id), index=True)
     frozen_by: Mapped[str] = mapped_column(ForeignKey(Account.name))
     frozen_at: Mapped[datetime]
 
@@ -50,6 +53,7 @@ class Look(Base):
     private_merit: Mapped[float | None] = mapped_column(Double)
     is_shown: Mapped[bool]  # the release policy lets it out before the reveal
     is_held: Mapped[bool] = mapped_column(default=False)  # by a plan, whatever the policy
+    is_inherited: Mapped[bool] = mapped_column(default=False)  # from the set that this one amends
 
 
 class Submission(Base):

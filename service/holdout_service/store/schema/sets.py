@@ -25,7 +25,9 @@ class TestSet(Base):
     sealed_by: Mapped[str] = mapped_column(ForeignKey(Account.name))
     sealed_at: Mapped[datetime]
     request_fingerprint: Mapped[bytes]  # tells a retry from another set of the same name
-    labels_fingerprint: Mapped[bytes]  # equal only for the same labels from the same sealer
+    # The first is equal only for the same labels from the same sealer.
+    labels_fingerprint: Mapped[bytes] = mapped_column(index=True)
+    inputs_fingerprint: Mapped[bytes | None] = mapped_column(index=True)
 
     # Fixed at sealing.
     layout: Mapped[Json]
@@ -40,6 +42,10 @@ class TestSet(Base):
     finals: Mapped[int]
     open_slices: Mapped[bool]
     result_notes: Mapped[list[Json]]  # go with every score
+    input_roles: Mapped[Json]  # the columns that leak checks read as text and as time
+    split: Mapped[Json | None]  # how it was cut, if the vault did that
+    replaces_id: Mapped[str | None] = mapped_column(ForeignKey("test_sets.id"), index=True)
+    amends_id: Mapped[str | None] = mapped_column(ForeignKey("test_sets.id"), unique=True)
 
     # Custodians and reviewers only: "sorted by label" would be a hint to anyone else.
     warnings: Mapped[list[Json]]
@@ -47,6 +53,7 @@ class TestSet(Base):
     extra_looks: Mapped[int] = mapped_column(default=0)
     opens_at: Mapped[datetime | None]
     closes_at: Mapped[datetime | None]
+    amended_at: Mapped[datetime | None]  # its successor takes the submissions from then on
     closed_at: Mapped[datetime | None]
     revealed_at: Mapped[datetime | None]
     retired_at: Mapped[datetime | None]
@@ -66,6 +73,7 @@ class Entrant(Base):
     test_set_id: Mapped[str] = mapped_column(ForeignKey(TestSet.id), primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     extra_looks: Mapped[int] = mapped_column(default=0)
+    reserved_looks: Mapped[int] = mapped_column(default=0)  # for plans' specs that are not scored
     disqualified_for: Mapped[str | None]
 
 

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from sqlalchemy import func, select
 
+from holdout.protocol.actions import Role
 from holdout_service.messages import Note
 from holdout_service.metrics import Estimate, Metric, Score, rounded
 from holdout_service.store.schema import Look, Release, TestSet
@@ -26,12 +27,17 @@ class Released:
 
 
 class Gated(Protocol):
-    """The two columns of a look that decide its release."""
+    """A look, or a row of its `GATES`."""
 
     @property
     def is_shown(self) -> bool: ...
     @property
     def is_held(self) -> bool: ...
+    @property
+    def is_inherited(self) -> bool: ...
+
+
+GATES = (Look.is_shown, Look.is_held, Look.is_inherited)
 
 
 def releasable(
@@ -47,7 +53,7 @@ def releasable(
 
 def release(access: Access, look: Look) -> Released:
     test_set = access.test_set
-    if not is_released(test_set, look):
+    if not releases(access, look):
         return Released(notes=[_why_withheld(test_set, look)])
     is_revealed = test_set.revealed_at is not None
     shows_slices = access.oversees or test_set.open_slices or is_closed_for_good(test_set)
@@ -61,6 +67,18 @@ def release(access: Access, look: Look) -> Released:
         slices=_slices(look.slices) if shows_slices and look.slices else None,
         notes=[Note(**note) for note in look.score_notes] if shows_notes else [],
     )
+
+
+def releases(access: Access, look: Gated) -> bool:
+    test_set = access.test_set
+    if look.is_inherited and not shows_rescored(access):
+        return False
+    return not look.is_held and (look.is_shown or test_set.revealed_at is not None)
+
+
+def shows_rescored(access: Access) -> bool:
+    """Old and new scores of the same predictions would tell the corrected labels."""
+    return Role.CUSTODIAN in access.roles or is_closed_for_good(access.test_set)
 
 
 def is_released(test_set: TestSet, look: Gated) -> bool:
@@ -89,6 +107,8 @@ def policy_shows(access: Access, entrant: str, merit: float, standard_error: flo
 def _why_withheld(test_set: TestSet, look: Look) -> Note:
     if look.is_held:
         why = "The score is withheld unless every arm of its plan is scored."
+    elif look.is_inherited and not is_closed_for_good(test_set):
+        why = "It was scored again on corrected labels. Until closing, only custodians see that."
     elif test_set.release is Release.LADDER:
         why = "The score does not beat your best by its standard error, so it waits for the reveal."
     else:

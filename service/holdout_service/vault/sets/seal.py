@@ -110,6 +110,7 @@ def create(tx: Transaction, settings: SealSettings, vetted: Vetted, request: byt
         finals=settings.finals,
         open_slices=settings.open_slices,
         result_notes=[asdict(note) for note in vetted.result_notes],
+        input_roles={},
         warnings=[asdict(note) for note in vetted.warnings],
         opens_at=settings.opens_at,
         closes_at=settings.closes_at,
