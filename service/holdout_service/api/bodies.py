@@ -165,10 +165,10 @@ async def _hold_slot(request: Request) -> AsyncIterator[None]:
 SLOT = Depends(_hold_slot, scope="function")
 
 
-async def _receive(request: Request, _slot: Annotated[None, SLOT]) -> Parts:
+async def read_parts(request: Request, require: Callable[[int], None]) -> Parts:
+    """`require` refuses a number of bytes that is too high."""
     settings: Settings = request.app.state.settings
-    limits = settings.limits
-    chunks = _chunks(request, lambda it: limits.require("max_upload_bytes", it, "bytes an upload"))
+    chunks = _chunks(request, require)
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind == b"multipart/form-data":
         return Parts(await _read_multipart(chunks, options.get(b"boundary", b"")), settings)
@@ -176,6 +176,11 @@ async def _receive(request: Request, _slot: Annotated[None, SLOT]) -> Parts:
     async for chunk in chunks:
         body.write(chunk)
     return Parts({"": [body.getvalue()]}, settings)
+
+
+async def _receive(request: Request, _slot: Annotated[None, SLOT]) -> Parts:
+    require = request.app.state.settings.limits.require
+    return await read_parts(request, lambda it: require("max_upload_bytes", it, "bytes an upload"))
 
 
 Upload = Annotated[Parts, Depends(_receive, scope="function")]

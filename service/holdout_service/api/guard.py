@@ -24,45 +24,52 @@ _bearer = HTTPBearer(auto_error=False)
 
 
 class GuardedRoute(APIRoute):
-    """A route's `name` is the action that its requests are logged as."""
+    """A route's `name` is the action that its requests are logged as.
+
+    Another way in overrides `identify`, `prepare` and `refuse`, and keeps the order of the steps.
+    """
+
+    async def identify(self, request: Request) -> Caller:
+        credentials = await _bearer(request)
+        secret = credentials.credentials if credentials else None
+        runtime = request.app.state.runtime
+        return await run_in_threadpool(authenticate, runtime, secret, Action(self.name))
+
+    async def prepare(self, request: Request) -> Request:
+        return request if self.body_field is None else await with_json_body(request)
+
+    def refuse(self, request: Request, refusal: Refusal) -> Response:
+        return problem_response(refusal)
 
     def get_route_handler(self) -> Handler:
         handle, action = super().get_route_handler(), Action(self.name)
-        takes_json = self.body_field is not None
 
         async def answer(request: Request, caller: Caller) -> Response:
             if not _is_printable(request):
                 raise Refusal(Code.INVALID_REQUEST, "Remove the control characters from the URL.")
-            response = await handle(await with_json_body(request) if takes_json else request)
+            response = await handle(await self.prepare(request))
             if not caller.is_logged and action is not Action.PROVE:
                 raise RuntimeError("an answer without a log entry")
             return response
 
         async def guarded(request: Request) -> Response:
             try:
-                caller = request.state.caller = await _identify(request, action)
+                caller = request.state.caller = await self.identify(request)
+                request.app.state.rate_limit.admit(caller)
                 try:
                     response = await answer(request, caller)
                 except (Exception, PanicException) as error:
                     refusal = as_refusal(error)
                     name = request.path_params.get("name") if _is_printable(request) else None
                     await run_in_threadpool(log_refusal, caller, name, refusal)
-                    response = problem_response(refusal)
+                    response = self.refuse(request, refusal)
             except Exception as error:
                 # No caller, or no log: the refusal says nothing about any test set.
-                response = problem_response(as_refusal(error))
+                response = self.refuse(request, as_refusal(error))
             response.headers["Cache-Control"] = "no-store"
             return response
 
         return guarded
-
-
-async def _identify(request: Request, action: Action) -> Caller:
-    credentials = await _bearer(request)
-    secret = credentials.credentials if credentials else None
-    caller = await run_in_threadpool(authenticate, request.app.state.runtime, secret, action)
-    request.app.state.rate_limit.admit(caller)
-    return caller
 
 
 def _is_printable(request: Request) -> bool:

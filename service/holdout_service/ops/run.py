@@ -21,10 +21,12 @@ def run(
     settings, runtime = open_or_exit(data, database)
     runtime.database.close()
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-    lines = [f"Holdout is starting at http://{shown}:{port}"]
+    url = f"http://{shown}:{port}"
+    lines = [f"Holdout is starting at {url}"]
     if settings.admin_token_file.exists():
         token_file = shlex.quote(str(settings.admin_token_file))
-        lines.append(f"  Log in as its admin:  holdout login http://{shown}:{port} < {token_file}")
+        lines.append(f"  Log in as its admin:  holdout login {url} < {token_file}")
+        lines.append(f"  Or open {url}/ in a browser, and sign in with the token in that file.")
     lines.append(f"  Keep a copy of {settings.key_file}: without it, no test set can be read.")
     print("\n".join(lines), file=sys.stderr, flush=True)
     uvicorn.run(
