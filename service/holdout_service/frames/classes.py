@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from decimal import Decimal
 
 import numpy as np
 import polars as pl
 
+from holdout.protocol.classes import BOOLEANS, NUMBER, class_key
 from holdout_service.frames import names
 from holdout_service.frames.cells import as_text
 from holdout_service.frames.faults import Findings, counted, quoted, refused
@@ -16,27 +16,13 @@ from holdout_service.metrics import Bools, Ints
 
 NO_CLASS = -1
 _MOST_SPELLINGS = 20_000
-_NUMBER = re.compile(r"[+-]?(\d{1,40}[.,]?\d{0,40}|\.\d{1,40})(e[+-]?\d{1,3})?", re.ASCII)
 _PREFIXED = re.compile(r"(?i)(?:p|prob|proba|probability|score)[_ .(](.+?)\)?")
-_BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-
-
-def class_key(name: str) -> str:
-    """What is left of a class without its case and its spelling of a number or boolean.
-
-    >>> {class_key(name) for name in ("1", "1.0", "1,0", "1e0", "TRUE", "Yes")}
-    {'1'}
-    """
-    word = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("−", "-").split())
-    if _NUMBER.fullmatch(word):
-        return f"{Decimal(word.replace(',', '.')).normalize() + 0:f}"
-    return _BOOLEANS.get(word, word)
 
 
 def in_order(classes: Iterable[str]) -> tuple[str, ...]:
     """Sorted as scikit-learn sorts them: numbers as numbers."""
     words = sorted(classes)
-    if all(map(_NUMBER.fullmatch, words)):
+    if all(map(NUMBER.fullmatch, words)):
         words.sort(key=lambda word: float(word.replace(",", ".")))
     return tuple(words)
 
@@ -72,7 +58,7 @@ def class_list(
             f"The labels have {counted(alike, 'class')} that only case or spelling sets apart from "
             "another, and each is scored on its own. To merge them, seal with --classes.",
         )
-    words = [name for name in classes if not _NUMBER.fullmatch(name)]
+    words = [name for name in classes if not NUMBER.fullmatch(name)]
     if len(words) == 1 < len(classes) - 1:
         findings.note(
             "word_among_numbers",
@@ -92,7 +78,7 @@ def _tidied(label: str) -> str:
 
 def _same_class(label: str) -> str:
     """Labels that differ in case may be two classes. `1` and `1.0`, or `Yes` and `yes`, are not."""
-    return label.lower() if label.lower() in _BOOLEANS else _tidied(label)
+    return label.lower() if label.lower() in BOOLEANS else _tidied(label)
 
 
 def find_classes(words: Iterable[str], classes: Sequence[str]) -> dict[str, int]:

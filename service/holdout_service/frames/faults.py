@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from holdout_service.messages import FileRefused, Note, Problem, Refusal
 from holdout_service.metrics.arrays import Bools, Ints
@@ -95,9 +96,9 @@ class Findings:
     def problem(self, code: str, message: str, count: int = 1) -> None:
         self.problems.append(Problem(code, message, count))
 
-    def flag(self, where: pl.Series | Bools | Ints, code: str, fault: str, cure: str) -> None:
+    def flag(self, where: pl.Series | ArrayLike, code: str, fault: str, cure: str) -> None:
         """Record a `fault` of the rows that a mask or a list of indexes picks, if there are any."""
-        picked = where.fill_null(False).to_numpy() if isinstance(where, pl.Series) else where
+        picked = np.asarray(where.fill_null(False) if isinstance(where, pl.Series) else where)
         rows = np.flatnonzero(picked) if picked.dtype == np.bool_ else np.unique(picked)
         if len(rows):
             place = counted(len(rows), "row")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from holdout.protocol.classes import class_key
 from holdout_service.frames.cells import (
     are_bracketed,
     as_booleans,
@@ -16,7 +17,6 @@ from holdout_service.frames.cells import (
 from holdout_service.frames.classes import (
     NO_CLASS,
     are_mostly_unique,
-    class_key,
     class_list,
     find_classes,
 )

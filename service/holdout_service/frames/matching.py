@@ -94,9 +94,11 @@ def collapse_repeats(
     """Note the repeats of an id that agree with its first row, and flag those that do not."""
     if not len(later):
         return
-    differ = np.logical_or.reduce([_differ(part[later], part[firsts]) for part in parts] or [False])
+    differ = np.zeros(len(later), dtype=np.bool_)
+    for part in parts:
+        differ |= _differ(part[later], part[firsts])
     findings.flag(
-        later[np.broadcast_to(differ, len(later))],
+        later[differ],
         "repeated_ids",
         f"An id is repeated with different {what}",
         "Keep one row for each id.",
@@ -110,7 +112,7 @@ def collapse_repeats(
 
 def _differ(a: Any, b: Any) -> Bools:
     if isinstance(a, pl.Series):
-        return a.ne_missing(b).to_numpy()
+        return np.asarray(a.ne_missing(b))
     return np.asarray((a != b).reshape(len(a), -1).any(axis=1))
 
 
@@ -217,7 +219,7 @@ def _pair_by_hash(keys: pl.Series, sealed: pl.Series) -> Ints:
         packed |= numbers
         packed.sort()
         packed &= low_bits
-        return packed.view(np.int64)
+        return np.asarray(packed.view(np.int64))
 
     positions[by_hash(keys)] = by_hash(sealed)
     positions[sealed.hash(2).to_numpy()[positions] != keys.hash(2).to_numpy()] = UNKNOWN

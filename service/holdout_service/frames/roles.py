@@ -101,9 +101,11 @@ def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[st
     frame = table.frame
     free = [name for name in free if frame[name].null_count() < frame.height] or free
     named = [name for name in table.named(names.TARGET) if name in free]
-    if len(free) == 1 or len(named) == 1:
+    if len(free) == 1 or (len(named) == 1 and task is not Task.MULTILABEL):
         return tuple(named or free)
     flags = [name for name in free if not as_booleans(frame[name]).has_nulls()]
+    if len(named) == 1 and not (len(flags) > 1 and named[0] in flags):
+        return tuple(named)
     if len(flags) > 1 and (task is Task.MULTILABEL or (flags == free and task is None)):
         return tuple(flags)
     if free and not table.has_header and table.has_nulls and task is Task.REGRESSION:

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from holdout.protocol.spreadsheets import FORMULA
 from holdout_service.frames.cells import AMBIGUOUS_COMMA
 from holdout_service.frames.faults import Lines
 from holdout_service.frames.tables.grid import find_table
 from holdout_service.frames.tables.header import is_number
 from holdout_service.frames.tables.table import Reading, Table, no_rows
 from holdout_service.frames.tables.text import count_lines, first_lines
-from holdout_service.frames.tables.writer import FORMULA
 from holdout_service.metrics.arrays import Ints, Task
 
 # A comma comes last, since it also stands inside the cells of the other kinds.
@@ -125,7 +125,7 @@ def _widths(text: str, separator: str) -> Ints:
     # The first lines may end within a quoted cell.
     unquoted = pl.Series([text]).str.replace_all(r'"[^"]*(?:"|$)', "")
     rows = unquoted.str.split("\n").explode()
-    return rows.str.count_matches(separator, literal=True).to_numpy() + 1
+    return (rows.str.count_matches(separator, literal=True) + 1).to_numpy()
 
 
 def _mend_quotes(text: bytes, separator: str) -> bytes:

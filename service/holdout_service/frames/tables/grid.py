@@ -32,7 +32,7 @@ def find_table(
         findings.note("title_skipped", f"What stands above the table ({above}) was skipped.")
     if start + count >= table.frame.height:
         raise no_rows()
-    header = top.grid.slice(start, count).rows()
+    header: list[Row] = list(top.grid.slice(start, count).rows())
     body = _sliced(replace(table, frame=top.grid), start + count)
 
     if body.frame.width == 1 and (
@@ -160,7 +160,9 @@ def _without_totals(table: Table, findings: Findings) -> Table:
         return table
     for cells, last in zip(table.frame.get_columns()[1:], rest, strict=True):
         numbers = as_numbers(cells)
-        if last and not (numbers[-1] is not None and np.isclose(numbers[:-1].sum(), numbers[-1])):
+        if last and not (
+            numbers[-1] is not None and np.isclose(float(numbers[:-1].sum()), numbers[-1])
+        ):
             return table
     findings.note("totals_skipped", "The last row adds up the others, and was skipped.")
     return _sliced(table, 0, -1)

@@ -99,7 +99,19 @@ class Top:
         return (has_no_id or are_units) and self._tops_numbers(at) and not self._is_data(at)
 
     def _below(self, at: int, column: int) -> list[str]:
-        return _filled([row[column] for row in self.rows[at + 1 :]])
+        below = self.rows[at + 1 :]
+        if self._may_repeat(at):
+            below = [row for row in below if row != self.rows[at]]
+        return _filled([row[column] for row in below])
+
+    def _may_repeat(self, at: int) -> bool:
+        """Joined shards repeat their whole header. A word that recurs alone is a value."""
+        cells = _filled(self.rows[at])
+        return (
+            len(cells) > 1
+            and self.rows[at] in self.rows[at + 1 :]
+            and any(map(self.expected.is_column, cells))
+        )
 
     def _recurs(self, at: int, column: int) -> bool:
         return self.rows[at][column] in self._below(at, column)
@@ -107,9 +119,7 @@ class Top:
     def _known_names(self, at: int) -> int:
         cells = enumerate(self.rows[at])
         known = [n for n, cell in cells if cell and self.expected.is_column(cell.lstrip("# "))]
-        # Joined shards repeat their whole header. A word that recurs alone is a value.
-        is_repeated = len(known) > 1 and self.rows[at] in self.rows[at + 1 :]
-        return sum(is_repeated or not self._recurs(at, column) for column in known)
+        return sum(not self._recurs(at, column) for column in known)
 
     def _tops_numbers(self, at: int) -> bool:
         """Whether a word stands above a column of numbers, and no fraction beside it."""

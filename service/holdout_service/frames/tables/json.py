@@ -136,7 +136,8 @@ def _of_pairs(pairs: list[tuple[str, Any]], reading: Reading) -> Table:
     columns: dict[str, list[Any]] = {"id": keys, "value": values}
     if pairs and all(isinstance(value, dict) for value in values):
         if reading.expected.task is Task.RANKING and not _are_records(values):
-            rows = [(k, *pair) for k, v in pairs for pair in _pairs(v) or [(None, None)]]
+            nothing: list[Any] = [(None, None)]
+            rows = [(k, *pair) for k, v in pairs for pair in _pairs(v) or nothing]
             cells = map(list, zip(*rows, strict=True))
             columns = dict(zip(("query", "document", "score"), cells, strict=True))
         else:

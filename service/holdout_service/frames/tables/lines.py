@@ -8,7 +8,7 @@ from holdout_service.frames.faults import Lines
 from holdout_service.frames.tables.delimited import read_grid
 from holdout_service.frames.tables.table import Reading, Table, no_rows, unnamed
 from holdout_service.frames.tables.text import first_lines, split_lines
-from holdout_service.metrics.arrays import Task
+from holdout_service.metrics.arrays import Ints, Task
 
 _TASKS = (Task.TEXT, Task.MULTILABEL, Task.SPANS)
 
@@ -28,7 +28,7 @@ def read(text: bytes, reading: Reading) -> Table | None:
     if has_header is None:
         has_header = expected.is_column(name) and len(cells) != expected.rows
 
-    numbers = np.arange(1, len(cells) + 1)
+    numbers: Ints = np.arange(1, len(cells) + 1)
     if has_header:  # A header shows that a CSV writer made the file, and quoted its cells.
         grid, lines, _ = read_grid(text, "\0", reading)
         cells, numbers = grid.to_series()[has_header:], lines.numbers[has_header:]
@@ -47,7 +47,8 @@ def _is_table(head: list[str], reading: Reading) -> bool:
         is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
         for header in headers:
             known = sum(map(reading.expected.is_column, header))
-            if known > 1 or (known and header is rows[0] and all(len(r) > 1 for r in rows)):
+            is_on_top = header is rows[0] and len(rows) > 1 and all(len(row) > 1 for row in rows)
+            if known > 1 or (known and is_on_top):
                 return True
         if is_even and (mark == "\t" or (reading.header_rows and mark + " " not in lines[0])):
             return True

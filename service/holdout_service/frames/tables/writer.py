@@ -5,10 +5,8 @@ from typing import Literal
 
 import polars as pl
 
+from holdout.protocol.spreadsheets import FORMULA
 from holdout_service.frames.cells import as_text
-
-# What a spreadsheet would run. Negative numbers, "@name" and "== Heading ==" are left alone.
-FORMULA = r"""=\s*[\w(+\-"'@]|[+\-@]\s*\S*[\w.][(|]"""
 
 
 def write_table(frame: pl.DataFrame, file_format: Literal["csv", "parquet"]) -> bytes:
