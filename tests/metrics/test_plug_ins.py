@@ -118,6 +118,7 @@ def test_a_faulty_metric_scores_zero_with_a_note_and_spoils_nothing(faulty, capl
     assert astuple(scored.estimates["faulty"]) == (0, 0, 0, 0)
     assert scored.estimates["mae"].value == 2
     assert [note.code for note in scored.notes] == ["metric_failed"]
+    assert scored.failed == {"faulty"}
     assert compare(faulty, truth, predicted, predicted).value == 0
     assert "faulty" in caplog.text
     assert "7701" not in caplog.text + scored.notes[0].message

@@ -13,12 +13,14 @@ from holdout_service.metrics.sample import Measured, Sample, dot
 from holdout_service.metrics.support import log_failure, unsupported
 
 LARGEST = 1e140  # leaves room to square and add; NaN is not below it either
+_FAILED = "metric_failed"
 
 
 @dataclass(frozen=True)
 class Scored:
     estimates: dict[str, Estimate]
     notes: list[Note]
+    failed: set[str]  # the metrics that could not be computed, and count as 0
 
 
 def score(metrics: Sequence[Metric], truth: Truth, predicted: Predicted) -> Scored:
@@ -42,10 +44,12 @@ def compare(metric: Metric, truth: Truth, a: Predicted, b: Predicted) -> Estimat
 
 
 def _score(metrics: Sequence[Metric], sample: Sample) -> Scored:
-    scored = Scored({}, [])
+    scored = Scored({}, [], set())
     for metric in metrics:
         measured = _measure(metric, sample)
         scored.estimates[metric.name] = estimate(metric, sample, measured)
+        if measured.note and measured.note.code == _FAILED:
+            scored.failed.add(metric.name)
         if measured.note and measured.note not in scored.notes:
             scored.notes.append(measured.note)
     return scored
@@ -61,7 +65,7 @@ def _measure(metric: Metric, sample: Sample) -> Measured:
     except Exception as error:
         log_failure(metric, error)
         message = f"{metric.name} could not be computed and counts as 0. Tell the vault's operator."
-        return sample.zero(Note("metric_failed", message))
+        return sample.zero(Note(_FAILED, message))
 
 
 def _checked(measured: Measured, sample: Sample) -> Measured:

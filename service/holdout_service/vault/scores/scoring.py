@@ -9,6 +9,7 @@ from holdout_service.frames import Answers
 from holdout_service.metrics import Better, Metric, Predicted, Task
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.store.schema.base import Json
+from holdout_service.vault.scores.ranking import FAILED
 from holdout_service.vault.scores.release import releasable
 
 
@@ -41,17 +42,20 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
     look = Look(test_set_id=test_set.id)
     truth, slices = answers.truth, answers.slices
 
+    def merit(scored: metrics.Scored, value: float) -> float:
+        return FAILED if first in scored.failed else merit_of(test_set, value)
+
     if (private := rows_of(answers, private=True)) is not None:
         hidden = metrics.score(chosen, truth.take(private), predicted.take(private))
         look.private_scores = releasable(hidden.estimates, chosen, test_set.digits)
-        look.private_merit = merit_of(test_set, look.private_scores[first]["value"])
+        look.private_merit = merit(hidden, look.private_scores[first]["value"])
     if (public := rows_of(answers, private=False)) is not None:
         truth, predicted = truth.take(public), predicted.take(public)
         slices = {name: column[public] for name, column in slices.items()}
 
     scored = metrics.score(chosen, truth, predicted)
     look.scores = releasable(scored.estimates, chosen, test_set.digits)
-    look.merit = merit_of(test_set, look.scores[first]["value"])
+    look.merit = merit(scored, look.scores[first]["value"])
     look.score_notes = [asdict(note) for note in scored.notes]
 
     def score_rows(rows: metrics.Ints) -> Json:
@@ -64,4 +68,4 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
         for name, column in slices.items()
     } or None
     estimate = scored.estimates[first]
-    return Scored(look, merit_of(test_set, estimate.value), estimate.se)
+    return Scored(look, merit(scored, estimate.value), estimate.se)
