@@ -1,6 +1,6 @@
 """How things look in a notebook. Every text is escaped here, so callers pass plain text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 # Colours are inherited or translucent, so that light and dark themes both work.
@@ -35,6 +35,14 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 def facts(pairs: Iterable[tuple[str, object]]) -> str:
     """Names beside their values, without those that are None or empty."""
     return table((), [(name, value) for name, value in pairs if value not in (None, "")])
+
+
+def scores_table(**parts: Mapping[str, object] | None) -> str:
+    """A row for each metric, and a column for each part that has scores."""
+    shown = {part: scores for part, scores in parts.items() if scores}
+    metrics = dict.fromkeys(metric for scores in shown.values() for metric in scores)
+    rows = ([metric, *(scores.get(metric) for scores in shown.values())] for metric in metrics)
+    return table(["metric", *(f"{part} (95% interval)" for part in shown)], rows)
 
 
 def _cells(tag: str, cells: Sequence[object]) -> str:

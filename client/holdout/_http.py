@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -61,20 +62,32 @@ class _Upload(httpx.SyncByteStream):
 
 class Connection:
     def __init__(self, url: str, token: str, *, timeout: float, retries: int) -> None:
-        self.url, self.token, self._retries = url, token, retries
+        self.url, self.token, self._timeout, self._retries = url, token, timeout, max(retries, 0)
         try:
-            address = httpx.URL(url)
+            self._host = httpx.URL(url).host
         except httpx.InvalidURL:
             raise HoldoutError(f"{url!r} is not a vault's address. Check it.") from None
-        self._client = httpx.Client(
-            base_url=f"{url}/api/v1",
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
-            trust_env=address.host not in _LOOPBACK,  # a company's proxy cannot reach those
-        )
+        self._clients: dict[int, httpx.Client] = {}
+
+    def __getstate__(self) -> Json:
+        """A worker that is handed a test set opens its own sockets."""
+        return vars(self) | {"_clients": {}}
+
+    @property
+    def _client(self) -> httpx.Client:
+        # Forked workers that shared their parent's sockets would read each other's replies.
+        if (client := self._clients.get(os.getpid())) is None:
+            client = httpx.Client(
+                base_url=f"{self.url}/api/v1",
+                headers={"Authorization": f"Bearer {self.token}"},
+                timeout=httpx.Timeout(self._timeout, connect=min(self._timeout, 10)),
+                trust_env=self._host not in _LOOPBACK,  # a company's proxy cannot reach those
+            )
+        return self._clients.setdefault(os.getpid(), client)
 
     def close(self) -> None:
-        self._client.close()
+        if client := self._clients.pop(os.getpid(), None):
+            client.close()
 
     def get(self, path: str, **query: Any) -> Json:
         return self.request("GET", path, query=query)
@@ -131,10 +144,11 @@ class Connection:
                     error = self._error_in(response)
                 if response.status_code not in _PASSING:
                     raise error
-                if (asked := response.headers.get("retry-after", "")).isdigit():
+                if (asked := response.headers.get("retry-after", "")).isdecimal():
                     wait = max(wait, min(int(asked), 60))
             except httpx.RequestError as failure:
-                advice = "It may have taken effect: check before you repeat it." if once else ""
+                is_risky = once and not isinstance(failure, httpx.ConnectError)
+                advice = "It may have taken effect: check before you repeat it." if is_risky else ""
                 cause = str(failure) or type(failure).__name__
                 error = Unreachable(
                     f"The vault at {self.url} did not answer ({cause}). "

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
+from holdout._html import card, scores_table
 from holdout.protocol.specs import short
 
 Json = dict[str, Any]
@@ -74,6 +75,25 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Superseded:
+    """The spec that a corrected one replaces. `scores` is None if withheld or never scored."""
+
+    spec: str
+    name: str | None
+    reason: str
+    look: int | None
+    scores: dict[str, Score] | None
+
+    @classmethod
+    def parse(cls, raw: Json) -> Self:
+        return cls(**raw | {"scores": parse_scores(raw["scores"])})
+
+    def __str__(self) -> str:
+        look = "never scored" if self.look is None else f"look {self.look}"
+        return f"supersedes {self.name or short(self.spec)} ({look}): {self.reason}"
+
+
+@dataclass(frozen=True)
 class Result:
     """A spec's one score. `scores` is None while the release policy withholds it."""
 
@@ -90,6 +110,7 @@ class Result:
     notes: list[Note]
     scored_at: datetime
     scored_by: str
+    supersedes: Superseded | None
     raw: Json = field(repr=False, compare=False)
 
     @classmethod
@@ -112,20 +133,35 @@ class Result:
             notes=parse_notes(raw["notes"]),
             scored_at=datetime.fromisoformat(raw["scored_at"]),
             scored_by=raw["scored_by"],
+            supersedes=raw.get("supersedes") and Superseded.parse(raw["supersedes"]),
             raw=raw,
         )
 
     def __str__(self) -> str:
-        replayed = ", replayed" if self.replayed else ""
-        spec = self.name or short(self.spec)
-        return "\n".join(
-            [
-                f"{spec} on {self.test_set}: look {self.look}, {self.looks_left} left{replayed}",
-                *(f"  {name} {it}" for name, it in (self.scores or {}).items()),
-                *(f"  private {name} {it}" for name, it in (self.private_scores or {}).items()),
-                *(f"  note: {note}" for note in self.notes),
-            ]
+        before = (self.supersedes and self.supersedes.scores) or {}
+        scores = (
+            f"{name} {it}" + (f", was {before[name]}" if name in before else "")
+            for name, it in (self.scores or {}).items()
         )
+        private = (f"private {name} {it}" for name, it in (self.private_scores or {}).items())
+        notes = (f"note: {note}" for note in self._remarks())
+        return "\n  ".join([f"{self._title()}: {self._looks()}", *scores, *private, *notes])
+
+    def _repr_html_(self) -> str:
+        return card(self._title(), self._looks(), self._scores_table(), notes=self._remarks())
+
+    def _scores_table(self) -> str:
+        before = self.supersedes and self.supersedes.scores
+        return scores_table(test=self.scores, private=self.private_scores, superseded=before)
+
+    def _title(self) -> str:
+        return f"{self.name or short(self.spec)} on {self.test_set}"
+
+    def _looks(self) -> str:
+        return f"look {self.look}, {self.looks_left} left" + ", replayed" * self.replayed
+
+    def _remarks(self) -> list[object]:
+        return [self.supersedes, *self.notes] if self.supersedes else [*self.notes]
 
 
 @dataclass(frozen=True)
@@ -140,6 +176,19 @@ class Check:
     @classmethod
     def parse(cls, raw: Json) -> Self:
         return cls(raw["rows"], parse_notes(raw["notes"]), parse_scores(raw.get("scores")), raw)
+
+    def __str__(self) -> str:
+        scores = (f"dev {name} {it}" for name, it in (self.scores or {}).items())
+        return "\n  ".join([self._summary(), *scores, *(f"note: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        title = f"Check on {self.raw['test_set']}"
+        return card(title, self._summary(), scores_table(dev=self.scores), notes=self.notes)
+
+    def _summary(self) -> str:
+        if self.scores is None:
+            return f"{self.rows:,} rows would be accepted; no look spent"
+        return f"dev check {self.raw['dev_checks']}: {self.rows:,} rows, no look spent"
 
 
 @dataclass(frozen=True)
@@ -156,3 +205,7 @@ class Comparison:
     def parse(cls, raw: Json) -> Self:
         differences = parse_scores(raw["differences"]) or {}
         return cls(raw["a"], raw["b"], differences, raw["pairs_left"], raw)
+
+    def _repr_html_(self) -> str:
+        title = f"{short(self.a)} minus {short(self.b)}"
+        return card(title, "paired on the same rows", scores_table(difference=self.differences))

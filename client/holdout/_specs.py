@@ -1,5 +1,6 @@
 """A frozen pipeline, as the client sees it."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,8 +8,11 @@ from datetime import datetime
 from typing import Any, Self
 
 from holdout._describe import read_pipeline_file, spec_hash
+from holdout._html import card, facts
 from holdout._results import Json, Result
 from holdout.protocol.specs import short
+
+_SHOWN = ("note", "dev_scores", "trials", "mlflow_run")
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,23 @@ class Spec:
 
     def __str__(self) -> str:
         return f"{self.name} ({short(self.hash)})" if self.name else short(self.hash)
+
+    def _repr_html_(self) -> str:
+        state = "not scored yet" if self.result is None else f"look {self.result.look}"
+        frozen = f"frozen by {self.frozen_by} at {self.frozen_at:%Y-%m-%d %H:%M} UTC"
+        recorded = {k: v for k, v in self.raw["declared"].items() if k in _SHOWN and v}
+        pairs = [("hash", self.hash), *(self.pipeline or {}).items(), *recorded.items()]
+        return card(
+            f"Spec {self} on {self.test_set}",
+            f"{frozen} · {state}",
+            facts((key, _as_text(value)) for key, value in pairs),
+            self.result._scores_table() if self.result else "",
+            notes=self.result._remarks() if self.result else (),
+        )
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]

@@ -363,7 +363,7 @@ def test_the_deepest_pipeline_that_a_vault_takes_is_described():
         ({}, "accuracy"),
         ({"scoring": "neg_log_loss"}, "neg_log_loss"),
         ({"scoring": ["accuracy", "f1"], "refit": "f1"}, "f1"),
-        ({"scoring": make_scorer(fbeta_score, beta=2)}, "fbeta_score"),
+        ({"scoring": make_scorer(fbeta_score, beta=2)}, "fbeta_score(beta)"),
     ],
 )
 def test_a_fitted_search_tells_its_trials_and_best_score(options, name):

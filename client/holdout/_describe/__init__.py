@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from holdout._describe.digests import describe_data, describe_files
 from holdout._describe.estimators import as_pipeline, is_estimator, search_record
-from holdout._describe.formats import parse_pipeline_file
 from holdout._describe.provenance import provenance
 from holdout._describe.values import Place, describe_value
 from holdout._errors import InvalidPipeline
 from holdout.protocol.credentials import credential_path
+from holdout.protocol.pipeline_files import parse_pipeline
 from holdout.protocol.specs import canonical, hash_of
 
 __all__ = ["describe", "provenance", "read_pipeline_file", "search_record", "spec_hash"]
@@ -52,7 +53,14 @@ def spec_hash(obj: Any, *, files: Iterable[_Path] = (), train: Any = None) -> st
 
 def read_pipeline_file(path: _Path) -> dict[str, Any]:
     """The pipeline in a JSON, YAML or TOML file."""
-    return describe(parse_pipeline_file(path))
+    file = Path(path).expanduser()
+    try:
+        pipeline = parse_pipeline(file.read_bytes(), file.name)
+    except OSError as error:
+        raise InvalidPipeline(f"Cannot read {str(file)!r}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InvalidPipeline(str(error)) from None
+    return describe(pipeline)
 
 
 def _pipeline_of(obj: Any) -> dict[str, Any]:

@@ -56,6 +56,20 @@ def search_record(obj: Any) -> dict[str, Any]:
     return record
 
 
+def cv_as_dev_score(record: dict[str, Any]) -> dict[str, float]:
+    """A search's best score under its metric's name, so that it is held against the test's.
+
+    >>> cv_as_dev_score({"cv_score": -2.5, "cv_scoring": "neg_mean_absolute_error"})
+    {'mean_absolute_error': 2.5}
+    """
+    name = record.get("cv_scoring", "score")
+    # f1_score(average="macro") is not f1, and nothing is known of one's own scoring.
+    if name == "score" or name.endswith(")"):
+        return {}
+    sign = -1 if name.startswith("neg_") else 1
+    return {name.removeprefix("neg_"): sign * record["cv_score"]}
+
+
 def _ends_in_model(pipeline: Any) -> bool:
     return bool(pipeline.steps) and is_estimator(pipeline.steps[-1][1])
 
@@ -74,5 +88,7 @@ def _scoring_name(search: Any) -> str:
     if search.scoring is not None:
         function = getattr(search.scoring, "_score_func", search.scoring)
         sign = "neg_" if getattr(search.scoring, "_sign", 1) < 0 else ""
-        return sign + str(getattr(function, "__name__", "score"))
+        settings = getattr(search.scoring, "_kwargs", {})
+        arguments = f"({', '.join(settings)})" if settings else ""
+        return f"{sign}{getattr(function, '__name__', 'score')}{arguments}"[:200]
     return "accuracy" if is_classifier(search) else "r2" if is_regressor(search) else "score"

@@ -24,9 +24,9 @@ from holdout._errors import InvalidPipeline
 from holdout._libraries import is_a
 from holdout._uploads.arrays import is_array
 from holdout._uploads.columns import is_frame
+from holdout.protocol.pipeline_files import as_number, iso_text
 
 _MAX_DEPTH = 64
-_MAX_EXACT_INTEGER = 2**53 - 1
 _MAX_LISTED_ARRAY = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOLD_BY_REPR = (complex, range, slice, operator.itemgetter, operator.attrgetter)
@@ -62,20 +62,14 @@ def describe_value(value: Any, place: Place) -> Any:
     return _compound(value, replace(place, parents=(*place.parents, id(value))))
 
 
-def iso_text(moment: date | time) -> str:
-    return moment.isoformat().replace("+00:00", "Z")
-
-
 def _scalar(value: str | int | float, place: Place) -> Any:
     if isinstance(value, str):
         if _SURROGATE.search(value):
             return _refuse(value, place, "it is not valid Unicode. Decode it with its encoding.")
         return str.__str__(value)
-    if isinstance(value, int):
-        return int(value) if abs(value) <= _MAX_EXACT_INTEGER else {"$int": str(Decimal(value))}
-    if not math.isfinite(value) or (place.in_object and value.is_integer()):
+    if isinstance(value, float) and place.in_object and value.is_integer():
         return {"$float": repr(float(value))}
-    return float(value)
+    return as_number(value)
 
 
 def _compound(value: Any, place: Place) -> Any:

@@ -1,42 +1,53 @@
 """Pipeline files. JSON, YAML and TOML give the same pipeline for the same content."""
 
 import json
-import os
+import math
 from collections import Counter
 from collections.abc import Iterator
-from datetime import date
-from pathlib import Path
+from datetime import date, time
+from decimal import Decimal
+from pathlib import PurePath
 from typing import Any
-
-from holdout._describe.values import iso_text
-from holdout._errors import InvalidPipeline
 
 # YAML's aliases let a few lines stand for any number of values. About this many fit in 1 MiB.
 _MAX_VALUES = 500_000
 
 
-def parse_pipeline_file(file: str | os.PathLike[str]) -> dict[str, Any]:
-    """Read by the suffix. Any but .json and .toml is read as YAML, of which JSON is a part."""
-    path = Path(file).expanduser()
-    parse = {".json": _json, ".toml": _toml}.get(path.suffix.lower(), _yaml)
+def parse_pipeline(content: bytes, file_name: str) -> dict[str, Any]:
+    """Read by the suffix. Any but .json and .toml is read as YAML, of which JSON is a part.
+
+    Raises ValueError with a message for the user.
+
+    >>> parse_pipeline(b"rate: 1e-3\\nuntil: 2026-01-31", "run.yaml")
+    {'rate': 0.001, 'until': '2026-01-31'}
+    """
+    parse = {".json": _json, ".toml": _toml}.get(PurePath(file_name).suffix.lower(), _yaml)
     try:
-        content = path.read_bytes()
         text = content.decode(json.detect_encoding(content))
-        pipeline = _with_text_keys(parse(text), iter(range(_MAX_VALUES)))
-    except OSError as error:
-        raise InvalidPipeline(f"Cannot read {str(path)!r}: {error.strerror}.") from None
+        pipeline = _as_json(parse(text), iter(range(_MAX_VALUES)))
     except UnicodeDecodeError:
-        raise InvalidPipeline(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+        raise ValueError(f"{file_name} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
-        raise InvalidPipeline(f"{path.name} is nested too deep, or contains itself.") from None
+        raise ValueError(f"{file_name} is nested too deep, or contains itself.") from None
     except ValueError as error:
-        raise InvalidPipeline(f"Cannot read {path.name}: {error}.") from None
+        raise ValueError(f"Cannot read {file_name}: {error}.") from None
     if not isinstance(pipeline, dict) or not text.strip():
-        raise InvalidPipeline(
-            f'{path.name} holds no keys and values. A pipeline is JSON such as {{"model": "knn"}}, '
+        raise ValueError(
+            f'{file_name} holds no keys and values. A pipeline is JSON such as {{"model": "knn"}}, '
             "or the same in YAML or in a .toml file."
         )
     return pipeline
+
+
+def iso_text(moment: date | time) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
+
+
+def as_number(number: int | float) -> Any:
+    """The number itself, or a tag for one that RFC 8785 cannot hold."""
+    if isinstance(number, int):
+        return int(number) if abs(number) < 2**53 else {"$int": str(Decimal(number))}
+    return float(number) if math.isfinite(number) else {"$float": repr(float(number))}
 
 
 def _json(text: str) -> Any:
@@ -69,15 +80,17 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _with_text_keys(value: Any, budget: Iterator[int]) -> Any:
+def _as_json(value: Any, budget: Iterator[int]) -> Any:
     """YAML's key 0 becomes "0", which is all that JSON and TOML can write."""
     if next(budget, None) is None:
         raise ValueError(f"it holds over {_MAX_VALUES:,} values")
     if isinstance(value, list):
-        return [_with_text_keys(item, budget) for item in value]
+        return [_as_json(item, budget) for item in value]
     if isinstance(value, dict):
-        return _without_repeats([(_key(k), _with_text_keys(v, budget)) for k, v in value.items()])
-    return value
+        return _without_repeats([(_key(k), _as_json(v, budget)) for k, v in value.items()])
+    if isinstance(value, date | time):
+        return iso_text(value)
+    return as_number(value) if type(value) in (int, float) else value
 
 
 def _key(key: Any) -> str:

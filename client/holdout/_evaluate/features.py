@@ -1,0 +1,135 @@
+"""Which of a test set's input columns a model takes, and in what form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from holdout._errors import InvalidPipeline
+from holdout._evaluate.dtypes import as_array, like_training
+from holdout._evaluate.models import first_step
+from holdout._evaluate.training import Training, as_pandas
+from holdout._libraries import is_a
+from holdout._results import Json
+
+_NUMERIC = ("integer", "number", "boolean")
+
+
+class Form(Enum):
+    FRAME = auto()
+    COLUMN = auto()
+    ARRAY = auto()
+
+
+@dataclass(frozen=True)
+class Features:
+    names: list[str]
+    form: Form
+    training: Training
+    are_all: bool
+    """They are all the inputs but the ids, so the pipeline need not list them."""
+    withheld: list[str] = field(default_factory=list)
+    """A ColumnTransformer was fitted with these too. It may well drop them."""
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        info: Json,
+        offered: dict[str, str],
+        training: Training,
+        chosen: str | Sequence[str] | None,
+    ) -> "Features":
+        hidden = {*info["columns"]["id"], *info["columns"]["target"]}
+        usual = [n for n in training.columns or offered if n in offered and n not in hidden]
+        fitted = [str(name) for name in getattr(model, "feature_names_in_", ())]
+        first = first_step(model)
+        # A vectorizer takes one column. Given a frame, it would read the header as the documents.
+        takes_column = hasattr(first, "build_analyzer") or training.is_column
+        withheld = []
+
+        if isinstance(chosen, str):
+            names, form = [chosen], Form.FRAME if fitted else Form.COLUMN
+        elif chosen is not None:
+            names = list(map(str, chosen))
+            form = Form.COLUMN if takes_column and len(names) == 1 else _form(model, fitted)
+        elif fitted:
+            if is_a(first, "sklearn.compose", "ColumnTransformer"):
+                withheld = [name for name in fitted if name not in offered]
+            names, form = [name for name in fitted if name not in withheld], Form.FRAME
+        elif takes_column:
+            names, form = [_text_column(usual, offered, training)], Form.COLUMN
+        else:
+            names, form = _unnamed(model, info, usual, offered), _form(model, fitted)
+
+        if missing := [name for name in names if name not in offered]:
+            raise InvalidPipeline(_lacking(missing, offered, info))
+        return cls(names, form, training, names == usual, withheld)
+
+    def take(self, rows: Any) -> Any:
+        frame, x = rows[self.names], self.training.x
+        if self.training.columns is not None:
+            frame = like_training(frame, x)
+        if self.form is Form.COLUMN:
+            column = frame[self.names[0]]
+            # The vault holds an empty text as a missing one, which no vectorizer takes.
+            is_text = is_a(column, "pandas", "Series") and column.dtype.kind == "O"
+            return column.astype(object).fillna("") if is_text else column
+        if self.form is Form.ARRAY:
+            dtype = None if self.training.columns is not None else getattr(x, "dtype", None)
+            return as_array(as_pandas(frame), dtype)
+        return frame
+
+    def told(self) -> str:
+        told = f"It was given {_listed(self.names)}."
+        if self.withheld:
+            told += f" It was also fitted with {_listed(self.withheld)}, which the inputs lack."
+        return told
+
+
+def _form(model: Any, fitted: list[str]) -> Form:
+    return Form.ARRAY if not fitted and hasattr(model, "n_features_in_") else Form.FRAME
+
+
+def _text_column(usual: list[str], offered: dict[str, str], training: Training) -> str:
+    texts = usual if training.is_column else []
+    texts = texts or [name for name in usual or offered if offered[name] == "text"]
+    if len(texts) != 1:
+        raise InvalidPipeline(
+            f"The model takes one column of text, and the inputs offer {_listed(texts)}. "
+            'Say which, as in features="text".'
+        )
+    return texts[0]
+
+
+def _unnamed(model: Any, info: Json, usual: list[str], offered: dict[str, str]) -> list[str]:
+    """The columns for a model that was fitted on an array, and knows at most their number."""
+    width = getattr(model, "n_features_in_", None)
+    if width is None or [offered[name] for name in usual] == ["other"]:
+        return usual  # The one column may hold a vector in each row.
+    ungrouped = [name for name in usual if name != info["columns"]["group"]]
+    for names in (usual, ungrouped, [name for name in ungrouped if offered[name] in _NUMERIC]):
+        if len(names) == width:
+            return names
+    raise InvalidPipeline(
+        f"The model was fitted on an array of {width:,} column(s), and the inputs have "
+        f"{len(usual):,}: {_listed(usual)}. List its columns in order, in features=. If the array "
+        "came out of a transform, put that in a Pipeline with the model."
+    )
+
+
+def _lacking(missing: list[str], offered: dict[str, str], info: Json) -> str:
+    if targets := [name for name in missing if name in info["columns"]["target"]]:
+        return (
+            f"The model was fitted with the target, {_listed(targets)}, among its features. "
+            "Drop it, and fit again."
+        )
+    return (
+        f"The model needs {_listed(missing)}, and the inputs have only {_listed(list(offered))}. "
+        "Fit it on those, and derive any other feature in a step of its pipeline."
+    )
+
+
+def _listed(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(map(repr, names[:most])) or "none"
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

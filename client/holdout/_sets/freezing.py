@@ -1,0 +1,76 @@
+"""Registering a pipeline, with all that is recorded beside it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict, Unpack
+
+from holdout._describe import describe, provenance, read_pipeline_file
+from holdout._describe.estimators import cv_as_dev_score, search_record
+from holdout._evaluate.models import wide_fits
+from holdout._evaluate.training import training_rows
+from holdout._http import given
+from holdout._mlflow import active_run_id
+from holdout._results import Json, Score
+from holdout._sets.base import SetBase
+from holdout._specs import Spec, SpecLike, reference_to
+
+
+class FreezeOptions(TypedDict, total=False):
+    # Hashed.
+    train: Any  # a path, a frame, an array or (X, y)
+    files: Iterable[str | os.PathLike[str]]
+    supersedes: SpecLike | None  # a spec that had a bug
+
+    # Recorded at the first freeze.
+    name: str | None
+    note: str | None
+    reason: str | None  # why it supersedes that spec
+    dev_scores: Mapping[str, float | Score] | None
+    trials: int | None
+
+
+class Freezing(SetBase):
+    def freeze(self, pipeline: Any, **options: Unpack[FreezeOptions]) -> Spec:
+        """Register how predictions will be made. It costs no look, and can be repeated.
+
+        `pipeline` is whatever `holdout.describe` takes, or the path of a JSON, YAML or TOML file.
+        `files` and `train` put digests in it, and `train` is checked for leaks. `supersedes` names
+        a spec that had a bug, for a `reason`. `name`, `note`, `dev_scores` and `trials` are
+        recorded at the first freeze, and are not hashed.
+        """
+        return self._freeze(freeze_request(pipeline, options), options.get("train"))
+
+    def _freeze(self, request: Json, train: Any) -> Spec:
+        spec = Spec.parse(self._send("POST", "specs", body=request | provenance()))
+        return spec
+
+
+def freeze_request(pipeline: Any, options: FreezeOptions) -> Json:
+    if unknown := sorted(options.keys() - FreezeOptions.__optional_keys__):
+        known = ", ".join(FreezeOptions.__annotations__)
+        raise TypeError(f"There is no option {unknown[0]!r}. A freeze takes {known}.")
+    if isinstance(pipeline, str | os.PathLike):
+        pipeline = read_pipeline_file(pipeline)
+    train, supersedes = options.get("train"), options.get("supersedes")
+    described = describe(pipeline, files=options.get("files") or (), train=train)
+
+    search = search_record(pipeline)
+    dev_scores = cv_as_dev_score(search) | dev_values(options.get("dev_scores"))
+    return search | given(
+        pipeline=described,
+        name=options.get("name"),
+        note=options.get("note"),
+        dev_scores=dev_scores or None,
+        trials=options.get("trials"),
+        supersedes=None if supersedes is None else reference_to(supersedes),
+        reason=options.get("reason"),
+        wide_fits=wide_fits(pipeline, training_rows(train)) or None,
+        mlflow_run=active_run_id(),
+    )
+
+
+def dev_values(scores: Mapping[str, float | Score] | None) -> dict[str, float]:
+    return {
+        metric: score.value if isinstance(score, Score) else float(score)
+        for metric, score in (scores or {}).items()
+    }
