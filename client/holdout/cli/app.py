@@ -1,0 +1,146 @@
+"""Which commands there are, and their help."""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperOption
+
+from holdout.cli.commands import (
+    catalogue,
+    competitions,
+    custody,
+    freezing,
+    history,
+    login,
+    people,
+    reading,
+    scoring,
+    sealing,
+)
+from holdout.cli.replies import Reply
+
+Function = Callable[..., Reply]
+Group = tuple[str, dict[str, Function]]
+
+_ABOUT = """Seal test labels in a vault, and score each frozen pipeline on them once.
+
+  holdout login https://vault.example.org
+  holdout seal churn labels.csv --metric roc_auc
+  holdout freeze churn pipeline.yaml --name deep
+  holdout submit churn predictions.csv --spec deep
+
+Every command takes --json and --help."""
+
+_STATUSES = (
+    "Exit status: 0 done, 1 other failure, 2 usage, 3 file refused (nothing spent), 4 already "
+    "scored, budget spent or closed, 5 not allowed or not found, 6 verification failed, 7 leaks."
+)
+
+COMMANDS: dict[str, dict[str, Function | Group]] = {
+    "Start": {"login": login.login, "logout": login.logout, "whoami": login.whoami},
+    "Make a test set": {
+        "seal": sealing.seal,
+        "metrics": catalogue.metrics,
+        "size": catalogue.size,
+    },
+    "Get a score": {
+        "download": scoring.download,
+        "freeze": freezing.freeze,
+        "check": scoring.check,
+        "submit": scoring.submit,
+        "hash": freezing.hash_pipeline,
+    },
+    "Read": {
+        "list": reading.list_sets,
+        "show": reading.show,
+        "specs": reading.list_specs,
+        "leaderboard": reading.leaderboard,
+        "compare": reading.compare,
+        "log": history.log,
+    },
+    "Look after a test set": {
+        "grant": custody.grant,
+        "revoke": custody.revoke,
+        "grants": custody.grants,
+        "describe": custody.describe,
+        "top-up": custody.top_up,
+        "reschedule": custody.reschedule,
+        "close": custody.close,
+        "reveal": custody.reveal,
+        "retire": custody.retire,
+        "transfer": custody.transfer,
+    },
+    "Competitions": {
+        "pick": competitions.pick,
+        "disqualify": competitions.disqualify,
+    },
+    "Proof": {"key": login.key},
+    "People": {
+        "user": ("Add, import, list and disable users.", people.USER_COMMANDS),
+        "team": ("Add and list teams, and change their members.", people.TEAM_COMMANDS),
+        "token": ("Create, list and revoke tokens.", people.TOKEN_COMMANDS),
+    },
+}
+
+
+class _Command(TyperCommand):
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        # For the help alone: `main` has taken it out of the arguments.
+        about = "Print the vault's reply, or the problem, as JSON."
+        self.params.append(
+            TyperOption(param_decls=["--json"], is_flag=True, expose_value=False, help=about)
+        )
+
+
+def build(words: list[str], *, helps_when_bare: bool = True) -> Any:
+    """The parser. It has only the command that `words` name, if any, so that it starts quickly."""
+    app = typer.Typer(
+        help=_ABOUT,
+        epilog=_STATUSES,
+        callback=_root,
+        no_args_is_help=helps_when_bare,
+        context_settings={"help_option_names": ["--help", "-h"], "token_normalize_func": _tidy},
+    )
+    entries = [(panel, *entry) for panel, named in COMMANDS.items() for entry in named.items()]
+    for panel, name, entry in [it for it in entries if [it[1]] == words[:1]] or entries:
+        if isinstance(entry, tuple):
+            group = typer.Typer(help=entry[0], no_args_is_help=helps_when_bare)
+            for inner, function in entry[1].items():
+                _add(group, inner, function)
+            app.add_typer(group, name=name, rich_help_panel=panel)
+        else:
+            _add(app, name, entry, panel)
+    return typer.main.get_command(app)
+
+
+def _add(app: typer.Typer, name: str, function: Function, panel: str | None = None) -> None:
+    """A docstring's last paragraph holds its examples."""
+    *paragraphs, examples = (inspect.getdoc(function) or "").split("\n\n")
+    about = [paragraph.replace("\n", " ") for paragraph in paragraphs]
+    about.append("Example:\n" + textwrap.indent(examples, "  "))
+    app.command(name, cls=_Command, help="\n\n".join(about), rich_help_panel=panel)(function)
+
+
+def _tidy(token: str) -> str:
+    return token.lower().replace("_", "-")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"holdout {version('holdout-vault')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass

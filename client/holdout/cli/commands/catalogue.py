@@ -1,0 +1,78 @@
+"""Questions to ask before sealing."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from holdout._results import Json
+from holdout.cli.connection import connect
+from holdout.cli.options import option, share, word
+from holdout.cli.replies import Reply, listing
+from holdout.cli.terminal import Block, Rows, heading
+from holdout.cli.views.words import listed
+
+
+def metrics(
+    task: Annotated[str | None, option("--task", "TASK", "Only this task's metrics.")] = None,
+) -> Reply:
+    """List the metrics, with their direction and what they take.
+
+    holdout metrics --task regression
+    """
+    known = connect().metrics()
+    chosen = [it for it in known if task is None or word(task) in it["tasks"]]
+    if not chosen:
+        tasks = listed(dict.fromkeys(name for it in known for name in it["tasks"]))
+        raise typer.BadParameter(f"the tasks are {tasks}.", param_hint="--task")
+    return listing(chosen, _metrics(chosen))
+
+
+def size(
+    rows: Annotated[int | None, option("--rows", "N", "The test rows that you plan.")] = None,
+    accuracy: Annotated[
+        float | None, share("--accuracy", "The one expected. Default: 0.9.")
+    ] = None,
+    versus: Annotated[float | None, share("--versus", "A second model's accuracy.")] = None,
+    disagreement: Annotated[
+        float | None, share("--disagreement", "Rows on which just one of the two is right.")
+    ] = None,
+) -> Reply:
+    """Tell how many test rows you need.
+
+    It shows how wide an interval some rows give, and how many tell two accuracies apart.
+
+    holdout size --rows 2000 --accuracy 0.85 --versus 0.87
+    """
+    sizes = connect().size(rows=rows, accuracy=accuracy, versus=versus, disagreement=disagreement)
+    return Reply(sizes, _sizes(sizes))
+
+
+def _metrics(metrics: list[Json]) -> Iterator[Block]:
+    by_tasks: dict[str, list[Json]] = {}
+    for metric in metrics:
+        by_tasks.setdefault(listed(metric["tasks"]), []).append(metric)
+    for place, (tasks, alike) in enumerate(by_tasks.items()):
+        yield from [""] * bool(place)
+        yield heading(f"For {tasks}")
+        yield Rows(
+            ["metric", "better", "takes", "what it is"],
+            ([it["name"], it["better"], it["takes"], it["description"]] for it in alike),
+        )
+
+
+def _sizes(sizes: Json) -> Iterator[Block]:
+    yield heading(f"The 95% interval around an accuracy of {sizes['accuracy']:g}")
+    yield Rows(
+        ["rows", "interval", "width"],
+        (_interval(it["rows"], **it["interval"]) for it in sizes["intervals"]),
+        right=["rows"],
+    )
+    yield ""
+    yield heading("Rows that tell it from another accuracy (5% level, 80% power)")
+    needed = ([f"{it['versus']:g}", f"{it['rows']:,}"] for it in sizes["rows_needed"])
+    yield Rows(["versus", "rows"], needed, right=["rows"])
+
+
+def _interval(rows: int, value: float, low: float, high: float) -> list[str]:
+    return [f"{rows:,}", f"{low:.4f} to {high:.4f}", f"{high - low:.4f}"]

@@ -1,0 +1,45 @@
+"""What only a competition has."""
+
+from typing import Annotated
+
+import typer
+
+from holdout.cli.connection import open_set
+from holdout.cli.options import SPEC_HELP, Reason, SetName, argument, spec_named, switch
+from holdout.cli.replies import Reply
+from holdout.cli.views.words import listed
+from holdout.protocol.specs import short
+
+
+def pick(
+    name: SetName,
+    specs: Annotated[list[str] | None, argument("SPEC...", SPEC_HELP)] = None,
+    clear: Annotated[bool, switch("--clear", "Go back to your best public scores.")] = False,
+) -> Reply:
+    """Choose the submissions that rank you at the reveal.
+
+    They replace earlier picks. Without picks, your best public scores are your finals.
+
+    holdout pick cup deep wide
+    """
+    if bool(specs) == clear:
+        raise typer.BadParameter("name the specs to pick, or give --clear alone.")
+    finals = open_set(name).pick(*map(spec_named, specs or ()))
+    picked = listed(map(short, finals["specs"]), 100) or "its best public scores"
+    done = f"The finals of {finals['entrant']} are {picked} ({finals['allowed']} allowed)."
+    return Reply(finals, [done])
+
+
+def disqualify(
+    name: SetName,
+    entrant: Annotated[str, argument("ENTRANT", "A team, or a user who competes alone.")],
+    reason: Reason,
+    undo: Annotated[bool, switch("--undo", "Let the entrant compete again.")] = False,
+) -> Reply:
+    """Take an entrant out of the ranking. The board shows the reason.
+
+    holdout disqualify cup owls --reason 'two accounts'
+    """
+    status = open_set(name).disqualify(entrant, reason=reason, undo=undo)
+    standing = "is disqualified from" if status["disqualified"] else "competes again in"
+    return Reply(status, [f"{status['entrant']} {standing} {name}."])

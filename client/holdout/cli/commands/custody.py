@@ -1,0 +1,160 @@
+"""What a custodian does."""
+
+from typing import Annotated
+
+import typer
+
+from holdout._results import Json
+from holdout.cli.connection import connect, open_set
+from holdout.cli.options import (
+    Entrant,
+    Reason,
+    SetName,
+    Yes,
+    argument,
+    comma_list,
+    confirm,
+    option,
+    text_file,
+)
+from holdout.cli.replies import Reply, listing
+from holdout.cli.terminal import View, command, facts, next_step
+from holdout.cli.views import sets
+from holdout.cli.views.words import counted, listed, notes, when
+
+
+def grant(
+    name: SetName,
+    who: Annotated[list[str], argument("WHO...", "Users or teams.")],
+    role: Annotated[str, argument("ROLE", "custodian, submitter or reviewer.")],
+) -> Reply:
+    """Give users or teams a role on a test set.
+
+    A submitter freezes and submits. A reviewer reads all but labels and withheld scores. A
+    custodian also grants, closes and retires.
+
+    holdout grant churn ada,grace submitter
+    """
+    given = open_set(name).grant(comma_list(who), role.strip().lower().removesuffix("s"))
+    return listing(given, [f"Granted on {name}:", *sets.grant_list(given)])
+
+
+def revoke(name: SetName, who: Annotated[str, argument("WHO", "A user or a team.")]) -> Reply:
+    """Take away a user's or a team's roles on a test set.
+
+    holdout revoke churn ada
+    """
+    taken = open_set(name).revoke(who)
+    roles = listed(it["role"] for it in taken)
+    return listing(taken, [f"{taken[0]['who']} is no longer {roles} on {name}."])
+
+
+def grants(name: SetName) -> Reply:
+    """List who holds which role on a test set.
+
+    holdout grants churn
+    """
+    held = open_set(name).grants()
+    return listing(held, sets.grant_list(held))
+
+
+def describe(
+    name: SetName,
+    file: Annotated[str | None, argument("[FILE]", "Markdown, or - for standard input.")] = None,
+    text: Annotated[str | None, option("--text", "TEXT", "The description itself.")] = None,
+) -> Reply:
+    """Replace a test set's description, such as a competition's rules.
+
+    holdout describe cup rules.md
+    """
+    if (file is None) == (text is None):
+        raise typer.BadParameter("give either a Markdown file or --text.")
+    info = open_set(name).set_description(text_file(file) if file else text or "")
+    return Reply(info, [f"Replaced the description of {name}."])
+
+
+def top_up(
+    name: SetName,
+    looks: Annotated[int, argument("N", "How many looks to add.")],
+    reason: Reason,
+    entrant: Entrant = None,
+) -> Reply:
+    """Add looks to the budget of every entrant, or of one.
+
+    holdout top-up churn 5 --reason 'a second round of review'
+    """
+    info = open_set(name).top_up(looks, reason=reason, entrant=entrant)
+    added = f"Added {counted(looks, 'look')} on {name}"
+    done = f"{added} for {entrant}." if entrant else f"{added}: {sets.looks(info)}."
+    return Reply(info, [done, *notes(info["notes"])])
+
+
+def reschedule(
+    name: SetName,
+    reason: Reason,
+    opens_at: Annotated[str | None, option("--opens-at", "TIME", "Without a zone, UTC.")] = None,
+    closes_at: Annotated[
+        str | None, option("--closes-at", "TIME", "A day alone counts whole. Or: never.")
+    ] = None,
+) -> Reply:
+    """Move a test set's opening or its deadline.
+
+    holdout reschedule cup --closes-at '15 March 2027 6pm CET' --reason outage
+    """
+    if opens_at is None and closes_at is None:
+        raise typer.BadParameter("give --opens-at, --closes-at or both.")
+    info = open_set(name).reschedule(reason=reason, opens_at=opens_at, closes_at=closes_at)
+    dates = facts(("opens", when(info["opens_at"])), ("closes", when(info["closes_at"]) or "never"))
+    return Reply(
+        info, [f"Rescheduled {name}, which is {info['state']}.", dates, *notes(info["notes"])]
+    )
+
+
+def close(name: SetName, yes: Yes = False) -> Reply:
+    """Take no more specs or submissions, for good.
+
+    holdout close churn
+    """
+    confirm(f"Close {name}? It can never be opened again.", yes=yes)
+    info = open_set(name).close()
+    return Reply(info, [f"{name} is closed. Its results stay readable.", *_after_closing(info)])
+
+
+def reveal(name: SetName, yes: Yes = False) -> Reply:
+    """Release a closed set's withheld and private scores, for good.
+
+    holdout reveal cup
+    """
+    confirm(f"Release the withheld and private scores of {name}? It cannot be undone.", yes=yes)
+    info = open_set(name).reveal()
+    board = next_step("See the final ranks", command("leaderboard", name))
+    return Reply(info, [f"The scores of {name} are released.", *board])
+
+
+def retire(name: SetName, yes: Yes = False) -> Reply:
+    """Let a closed set's custodians export its labels, for good.
+
+    holdout retire churn
+    """
+    confirm(f"Retire {name}, so that its labels can leave the vault?", yes=yes)
+    info = open_set(name).retire()
+    fetch = command("download", name, "labels", "--out", "labels.csv")
+    return Reply(info, [f"{name} is retired.", *next_step("Export its labels", fetch)])
+
+
+def transfer(
+    name: SetName, to: Annotated[str, argument("USER", "The new custodian.")], reason: Reason
+) -> Reply:
+    """As an admin, hand a test set to a custodian who replaces the present ones.
+
+    holdout transfer churn grace --reason 'Ada has left'
+    """
+    held = connect().transfer(name, to, reason=reason)
+    return listing(held, [f"{held[0]['who']} is now the only custodian of {name}."])
+
+
+def _after_closing(info: Json) -> View:
+    name = info["name"]
+    if (info["private_rows"] or info["release"] != "now") and not info["revealed_at"]:
+        return next_step("Release what was withheld", command("reveal", name))
+    return next_step("To let its labels be exported", command("retire", name))

@@ -1,0 +1,99 @@
+"""Which vault, and as whom."""
+
+import json
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from holdout._login import forget_login, save_login, tidy_url
+from holdout._results import Json
+from holdout.cli.connection import connect
+from holdout.cli.options import argument, ask
+from holdout.cli.replies import Reply
+from holdout.cli.terminal import Block, Verbatim, clean, command, facts, heading, next_step
+from holdout.cli.views.words import listed, when
+
+_VARIABLES = ("HOLDOUT_URL", "HOLDOUT_TOKEN")
+
+
+def login(url: Annotated[str, argument("URL", "The vault's address.")]) -> Reply:
+    """Save a token for a vault, and use that vault from now on.
+
+    The token comes from standard input, else from HOLDOUT_TOKEN, else from a hidden prompt. It is
+    never an argument, which other users of a machine could see.
+
+    holdout login https://vault.example.org
+    holdout login http://127.0.0.1:8000 < admin.token
+    """
+    url = tidy_url(url)
+    vault = connect(url, _token(url))
+    identity = vault.whoami()
+    saved = save_login(vault.url, vault.token)
+    view = [*_identity(identity, vault.url), "", f"The token is saved in {saved}."]
+    chosen = dict(zip(_VARIABLES, (vault.url, vault.token), strict=True))
+    view += _overridden([it for it in _VARIABLES if os.environ.get(it) not in (None, chosen[it])])
+    return Reply(identity, [*view, *next_step("See your test sets", command("list"))])
+
+
+def logout() -> Reply:
+    """Forget the saved tokens.
+
+    They stay valid: `holdout token revoke` ends one.
+
+    holdout logout
+    """
+    forget_login()
+    overrides = _overridden([name for name in _VARIABLES if os.environ.get(name)])
+    return Reply({"logged_in": False}, ["Logged out. No token is saved any more.", *overrides])
+
+
+def whoami() -> Reply:
+    """Show the vault in use, and who you are there.
+
+    holdout whoami
+    """
+    vault = connect()
+    identity = vault.whoami()
+    return Reply(identity, _identity(identity, vault.url))
+
+
+def key() -> Reply:
+    """Print the vault's public key, which its proofs verify against.
+
+    holdout key > vault.pub
+    """
+    public = connect().key()
+    return Reply({"key": public}, [Verbatim(public)])
+
+
+def _token(url: str) -> str:
+    is_terminal = sys.stdin.isatty()
+    piped = b"" if is_terminal else sys.stdin.buffer.read(4096)
+    token = piped.decode(json.detect_encoding(piped), "replace").strip()
+    token = token or os.environ.get("HOLDOUT_TOKEN", "")
+    if not token and is_terminal:
+        token = ask(f"Token for {clean(url)} (hidden): ", hidden=True).strip()
+    if not token:
+        raise typer.BadParameter(
+            f"no token came. Run `{command('login', url)} < TOKEN_FILE`, or set HOLDOUT_TOKEN."
+        )
+    return token
+
+
+def _identity(identity: Json, url: str) -> list[Block]:
+    token = identity["token"]
+    return [
+        heading(f"You are {identity['name']}{', an admin,' * identity['admin']} at {url}"),
+        facts(
+            ("teams", listed(identity["teams"])),
+            ("token", token["id"] + (f" ({token['label']})" if token["label"] else "")),
+            ("expires", when(token["expires_at"])),
+            ("limited to", token["test_set"]),
+        ),
+    ]
+
+
+def _overridden(variables: list[str]) -> list[Block]:
+    return [f"{name} is set, and comes before any saved login." for name in variables]

@@ -1,0 +1,91 @@
+"""Sets, specs and scores. None of it spends a look."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from holdout._results import Json
+from holdout._sets import TestSet
+from holdout.cli.connection import connect, open_set
+from holdout.cli.options import SPEC_HELP, Entrant, SetName, argument, option, spec_named
+from holdout.cli.replies import Reply, listing
+from holdout.cli.terminal import Block
+from holdout.cli.views import boards, scores, sets, specs
+
+
+def list_sets() -> Reply:
+    """List the test sets on which you have a role.
+
+    holdout list
+    """
+    found = connect().test_sets()
+    return listing(found, sets.set_list(found))
+
+
+def show(
+    name: SetName,
+    spec: Annotated[str | None, argument("[SPEC]", SPEC_HELP)] = None,
+    entrant: Entrant = None,
+) -> Reply:
+    """Show a test set with its specs, or one spec with its result.
+
+    holdout show churn
+    holdout show churn deep
+    """
+    test_set = open_set(name)
+    info = test_set.info
+    if spec is None:
+        return Reply(info, _set_with_specs(test_set, info, entrant))
+    found = test_set.spec(spec_named(spec), entrant=entrant).raw
+    return Reply(found, specs.spec_details(found, info))
+
+
+def list_specs(name: SetName, entrant: Entrant = None) -> Reply:
+    """List a test set's specs, scored or not.
+
+    holdout specs churn
+    """
+    test_set = open_set(name)
+    found = [spec.raw for spec in test_set.specs(entrant=entrant)]
+    return listing(found, specs.spec_list(found, test_set.info))
+
+
+def leaderboard(name: SetName) -> Reply:
+    """Rank the released scores.
+
+    holdout leaderboard churn
+    """
+    test_set = open_set(name)
+    board = test_set.leaderboard().raw
+    return Reply(board, boards.leaderboard(board, test_set.info["digits"]))
+
+
+def compare(
+    name: SetName,
+    a: Annotated[str, argument("A", SPEC_HELP)],
+    b: Annotated[str, argument("B", "Another one.")],
+    entrants: Annotated[
+        list[str] | None, option("--entrant", "WHO", "Whose specs they are: once, or for each.")
+    ] = None,
+) -> Reply:
+    """Tell whether one spec beats another, paired on the same rows.
+
+    It spends no look. Until the set is closed, you can compare as many pairs as there are looks.
+
+    holdout compare churn deep shallow
+    """
+    test_set, first, second = open_set(name), spec_named(a), spec_named(b)
+    if entrants:
+        pair = test_set.compare(
+            test_set.spec(first, entrant=entrants[0]), test_set.spec(second, entrant=entrants[-1])
+        )
+    else:
+        pair = test_set.compare(first, second)
+    return Reply(pair.raw, scores.comparison(pair.raw, a, b, test_set.info))
+
+
+def _set_with_specs(test_set: TestSet, info: Json, entrant: str | None) -> Iterator[Block]:
+    yield from sets.set_details(info)
+    if info["description"]:
+        yield from ("", info["description"].strip())
+    yield ""
+    yield from specs.spec_list([spec.raw for spec in test_set.specs(entrant=entrant)], info)

@@ -1,0 +1,18 @@
+"""The vault that a command talks to."""
+
+from contextlib import ExitStack
+
+from holdout._sets import TestSet
+from holdout._vault import Vault
+
+# Closed once the reply is printed, since a long list is fetched while it prints.
+opened = ExitStack()
+
+
+def connect(url: str | None = None, token: str | None = None) -> Vault:
+    return opened.enter_context(Vault(url, token))
+
+
+def open_set(name: str) -> TestSet:
+    """Unlike `Vault.test_set` it asks nothing yet, so the log gets no needless `show` entry."""
+    return TestSet(connect()._connection, name)

@@ -1,0 +1,116 @@
+"""What a command answers, or fails with: a document for programs, a view for people, a status."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from tempfile import SpooledTemporaryFile
+
+import typer
+from rich.text import Text
+
+from holdout import _errors
+from holdout._errors import HoldoutError, InvalidFile
+from holdout._results import Json
+from holdout.cli.terminal import Block, View, facts, next_step, show, styled
+from holdout.protocol.codes import Code
+
+
+class Status(IntEnum):
+    DONE = 0
+    FAILED = 1
+    USAGE = 2
+    FILE_REFUSED = 3
+    NO_LOOK = 4
+    NOT_ALLOWED = 5
+    NOT_VERIFIED = 6
+    LEAKS_FOUND = 7
+    INTERRUPTED = 130
+
+
+_STATUSES: dict[type[HoldoutError], Status] = {
+    _errors.InvalidFile: Status.FILE_REFUSED,
+    _errors.InvalidPipeline: Status.FILE_REFUSED,
+    _errors.AlreadyScored: Status.NO_LOOK,
+    _errors.BudgetSpent: Status.NO_LOOK,
+    _errors.Closed: Status.NO_LOOK,
+    _errors.NotAllowed: Status.NOT_ALLOWED,
+    _errors.NotFound: Status.NOT_ALLOWED,
+    _errors.VerificationFailed: Status.NOT_VERIFIED,
+}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`document` is an iterator for a list of any length. Only one of it and `view` is read."""
+
+    document: Json | Iterator[Json]
+    view: View
+    status: Status = Status.DONE
+
+    def print(self, *, as_json: bool) -> None:
+        if not as_json:
+            answered = self.status in (Status.DONE, Status.LEAKS_FOUND)
+            show(self.view, sys.stdout if answered else sys.stderr)
+        elif isinstance(self.document, dict):
+            print(json.dumps(self.document, indent=2), flush=True)
+        else:
+            _print_items(self.document)
+
+
+def listing(items: list[Json], view: View) -> Reply:
+    return Reply({"items": items, "next_cursor": None}, view)
+
+
+def _print_items(items: Iterator[Json]) -> None:
+    # Held back until the last page, so that a failure prints its problem document alone.
+    with SpooledTemporaryFile(2**24, "w+") as spool:
+        spool.write('{"items": [')
+        for place, item in enumerate(items):
+            spool.write(f"{',' if place else ''}\n  {json.dumps(item)}")
+        spool.write('\n], "next_cursor": null}\n')
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout)
+    sys.stdout.flush()
+
+
+def refusal(error: HoldoutError, more: View = ()) -> Reply:
+    status = next((it for kind, it in _STATUSES.items() if isinstance(error, kind)), Status.FAILED)
+    if error.code == Code.INVALID_REQUEST:
+        status = Status.USAGE
+    if not isinstance(error, InvalidFile):
+        return _problem(error.document, [_error(error.document["detail"]), *more], status)
+    problems = [vars(problem) for problem in error.problems]
+    return _problem({"problems": problems} | error.document, _refused_file(error), status)
+
+
+def misuse(error: typer.TyperException) -> Reply:
+    message, context = error.format_message(), getattr(error, "ctx", None)
+    view: list[Block] = [_error(message)]
+    if context:
+        view += next_step("See the options and an example", f"{context.command_path} --help")
+    return _problem({"code": "usage", "detail": message}, view, Status.USAGE)
+
+
+def failure(code: str, message: str, status: Status = Status.FAILED) -> Reply:
+    return _problem({"code": code, "detail": message}, [_error(message)], status)
+
+
+def _problem(document: Json, view: View, status: Status) -> Reply:
+    """A failure on this side gets the members that the vault's own problem documents have."""
+    title = document["code"].replace("_", " ").capitalize()
+    return Reply({"type": "about:blank", "title": title} | document, view, status)
+
+
+def _error(message: str) -> Text:
+    return Text.assemble(styled("Error: ", "bold red"), styled(message, ""))
+
+
+def _refused_file(error: InvalidFile) -> Iterator[Block]:
+    if "problems" not in error.document:
+        yield _error(error.document["detail"])
+        return
+    yield _error("The file was refused, and nothing was spent.")
+    yield facts(*((f"{place}.", it) for place, it in enumerate(error.problems, 1)))

@@ -1,0 +1,124 @@
+"""Blocks of output, and how they reach a terminal or a pipe. All text is cleaned here."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
+
+from rich.console import Console, JustifyMethod
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+# Control characters, and those that reorder a line.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_UNLIMITED = 1_000_000
+
+
+class Verbatim(str):
+    """A line that is never wrapped, since people copy it: a command, a token, a hash."""
+
+
+class Rows:
+    """A table. Empty columns are left out, and so are `spare` ones, last first, to fit."""
+
+    def __init__(
+        self,
+        headers: Sequence[str],
+        rows: Iterable[Sequence[object]],
+        *,
+        right: Sequence[str] = (),
+        spare: Sequence[str] = (),
+    ) -> None:
+        self._headers, self._right, self._spare = headers, right, spare
+        self._rows = [[_cell(value) for value in row] for row in rows]
+
+    def fitted(self, width: int) -> Padding:
+        widths = {
+            place: max(len(header), widest)
+            for place, header in enumerate(self._headers)
+            if (widest := max((row[place].cell_len for row in self._rows), default=0))
+        }
+        for header in reversed(self._spare):
+            if sum(widths.values()) + 2 * len(widths) > width:
+                widths.pop(self._headers.index(header), None)
+        table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
+        for header in (self._headers[place] for place in widths):
+            side: JustifyMethod = "right" if header in self._right else "left"
+            table.add_column(_cell(header), justify=side, overflow="fold")
+        for row in self._rows:
+            table.add_row(*(row[place] for place in widths))
+        return _indented(table)
+
+
+Block = str | Text | Padding | Rows
+View = Iterable[Block]
+
+
+def clean(text: str) -> str:
+    r"""What a user typed cannot move the cursor or recolour the screen.
+
+    >>> print(clean("\x1b[2Jhello"))
+    \x1b[2Jhello
+    """
+    text = text.replace("\r\n", "\n").replace("\t", "    ")
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def styled(text: str, style: str) -> Text:
+    return Text(clean(text), style)
+
+
+def heading(text: str) -> Text:
+    return styled(text, "bold")
+
+
+def facts(*pairs: tuple[str, object], style: str = "dim") -> Padding:
+    """Labels and values, aligned. A pair without a value is left out."""
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    grid.add_column(overflow="fold")
+    grid.add_column(overflow="fold")
+    for label, value in pairs:
+        if value is not None and value != "":
+            grid.add_row(styled(label, style), Text(clean(str(value))))
+    return _indented(grid)
+
+
+def command(*words: object) -> str:
+    """
+    >>> print(command("show", "churn", "it's mine"))
+    holdout show churn 'it'"'"'s mine'
+    """
+    return shlex.join(["holdout", *map(str, words)])
+
+
+def next_step(purpose: str, *commands: str) -> Iterator[Block]:
+    yield ""
+    yield styled(f"{purpose}:", "dim")
+    yield from (Verbatim(f"  {line}") for line in commands)
+
+
+def show(view: View, stream: TextIO) -> None:
+    """Wrapped to a terminal's width. In a pipe nothing is wrapped, so that grep finds it."""
+    console = Console(file=stream, highlight=False, markup=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _UNLIMITED
+    for block in view:
+        if isinstance(block, Verbatim):
+            stream.write(f"{clean(block)}\n")
+            continue
+        with console.capture() as captured:
+            if isinstance(block, Rows):
+                console.print(block.fitted(console.width))
+            else:
+                console.print(clean(block) if isinstance(block, str) else block)
+        stream.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+    stream.flush()
+
+
+def _cell(value: object) -> Text:
+    return Text("" if value is None else clean(str(value)).replace("\n", " "))
+
+
+def _indented(table: Table) -> Padding:
+    return Padding(table, (0, 0, 0, 2), expand=False)

@@ -1,0 +1,1 @@
+"""The vault's replies, as people read them. A view asks nothing of the vault."""

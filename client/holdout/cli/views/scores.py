@@ -1,0 +1,84 @@
+"""Results and comparisons."""
+
+from collections.abc import Iterator
+
+from holdout._results import Json
+from holdout.cli.terminal import Block, Rows, heading
+from holdout.cli.views.words import Digits, counted, figures, notes, spec_label, when, with_interval
+
+
+def score_table(scores: Json, digits: Digits) -> Rows:
+    rows = ([metric, *figures(score, digits)] for metric, score in scores.items())
+    return Rows(["metric", "score", "95% interval"], rows, right=["score"])
+
+
+def result(scored: Json, digits: Digits) -> Iterator[Block]:
+    spec, left = spec_label(scored["name"], scored["spec"]), scored["looks_left"]
+    yield heading(f"{spec} on {scored['test_set']}: look {scored['look']}, {left:,} left")
+    if scored["replayed"]:
+        by = f"{when(scored['scored_at'])} by {scored['scored_by']}"
+        yield f"Replayed: these predictions were scored at {by}. No look was spent."
+    yield from scores_of(scored, digits)
+
+
+def scores_of(scored: Json, digits: Digits) -> Iterator[Block]:
+    scores, earlier = scored["scores"] or {}, scored.get("supersedes") or {}
+    private, before = scored.get("private_scores") or {}, earlier.get("scores") or {}
+    if private or (scores and before):
+        columns = {"public" if private else "score": scores, "private": private}
+        columns[f"superseded, look {earlier.get('look')}"] = before
+        yield Rows(
+            ["metric", *columns],
+            (
+                [metric, *(with_interval(it.get(metric), digits) for it in columns.values())]
+                for metric in scores or private
+            ),
+        )
+    elif scores:
+        yield score_table(scores, digits)
+    else:
+        yield "  The score is withheld for now."
+    if earlier:
+        yield f"It supersedes {spec_label(earlier['name'], earlier['spec'])}: {earlier['reason']}"
+    for column, parts in (scored.get("slices") or {}).items():
+        yield ""
+        yield _slices(column, parts, list(scores or private), digits)
+    yield from notes(scored["notes"])
+
+
+def _slices(column: str, parts: Json, metrics: list[str], digits: Digits) -> Rows:
+    rows = (
+        [value, *(with_interval(scores.get(it), digits) for it in metrics)]
+        if scores
+        else [value, "too few rows", *[None] * (len(metrics) - 1)]
+        for value, scores in parts.items()
+    )
+    return Rows([f"by {column}", *metrics], rows, spare=metrics[1:])
+
+
+def comparison(pair: Json, a: str, b: str, info: Json) -> Iterator[Block]:
+    digits = info["digits"]
+    yield heading(f"a: {a}, b: {b}, paired on {pair['rows']} rows of {pair['test_set']}")
+    yield Rows(
+        ["metric", "a", "b", "a - b", "95% interval", "better"],
+        (
+            [
+                metric["name"],
+                figures(pair["a_scores"][metric["name"]], digits)[0],
+                figures(pair["b_scores"][metric["name"]], digits)[0],
+                *figures(pair["differences"][metric["name"]], digits, "+"),
+                _better(pair["differences"][metric["name"]], metric["better"]),
+            ]
+            for metric in info["metric_details"]
+        ),
+        right=["a", "b", "a - b"],
+    )
+    if pair["pairs_left"] is not None:
+        yield ""
+        yield f"No look was spent. You can compare {counted(pair['pairs_left'], 'more pair')}."
+
+
+def _better(difference: Json, better: str) -> str:
+    if difference["low"] <= 0 <= difference["high"]:
+        return "cannot tell"
+    return "a" if (difference["low"] > 0) == (better == "higher") else "b"

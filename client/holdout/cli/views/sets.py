@@ -1,0 +1,106 @@
+"""Test sets."""
+
+from collections.abc import Iterator
+
+from holdout._results import Json
+from holdout.cli.terminal import Block, Rows, command, facts, heading, next_step
+from holdout.cli.views.words import counted, listed, notes, when
+
+_RELEASES = {
+    "now": "each score at once",
+    "ladder": "only a score that clearly beats the best so far",
+    "deferred": "no score until the reveal",
+}
+
+
+def set_list(sets: list[Json]) -> Iterator[Block]:
+    if not sets:
+        yield "You have no role on any test set. Ask a custodian for one."
+        yield from next_step("Or seal your own", command("seal", "NAME", "LABELS"))
+        return
+    yield Rows(
+        ["name", "state", "kind", "task", "rows", "metric", "looks left", "your roles", "closes"],
+        (
+            [
+                it["name"],
+                it["state"],
+                "competition" if it["competition"] else "shared",
+                it["task"],
+                f"{it['rows']:,}",
+                it["metrics"][0],
+                None if it["looks_left"] is None else f"{it['looks_left']:,} of {it['looks']:,}",
+                listed(it["roles"]),
+                when(it["closes_at"]),
+            ]
+            for it in sets
+        ),
+        right=["rows", "looks left"],
+        spare=["kind", "your roles", "closes", "task"],
+    )
+
+
+def set_details(info: Json) -> Iterator[Block]:
+    kind = "competition" if info["competition"] else "shared test set"
+    columns, private = info["columns"], info["private_rows"]
+    digits = "all digits" if info["digits"] == "full" else counted(info["digits"], "digit")
+    first, *other_metrics = info["metrics"]
+    yield heading(f"{info['name']}: {kind}, {info['state']}")
+    yield facts(
+        ("task", info["task"]),
+        ("rows", f"{info['rows']:,}" + (f", of which {private:,} private" if private else "")),
+        ("id", listed(columns["id"]) or "none: rows match by position"),
+        ("target", listed(columns["target"])),
+        ("classes", listed(info["classes"])),
+        ("positive", info["positive"]),
+        ("normalised", info["normalisation"]),
+        ("group", columns["group"]),
+        ("weight", columns["weight"]),
+        ("slices", listed(columns["slices"])),
+        ("inputs", listed(columns["inputs"], 8)),
+        ("metrics", listed([f"{first} (ranks)", *other_metrics], 50) if other_metrics else first),
+        ("looks", looks(info)),
+        ("release", f"{info['release']}: {_RELEASES[info['release']]}, with {digits}"),
+        ("finals", info["finals"]),
+        ("opens", when(info["opens_at"])),
+        ("closes", "" if info["closed_at"] else when(info["closes_at"])),
+        ("sealed", f"{when(info['sealed_at'])} by {info['sealed_by']}"),
+        *((event, when(info[f"{event}_at"])) for event in ("closed", "revealed", "retired")),
+        ("your roles", listed(info["roles"])),
+        ("your entrant", info["entrant"] if info["competition"] else None),
+    )
+    yield from notes(info["notes"])
+
+
+def looks(info: Json) -> str:
+    total, left, daily = info["looks"], info["looks_left"], info["looks_per_day"]
+    if left is None or (info["competition"] and "custodian" in info["roles"]):
+        return f"{total:,} for each entrant" + (f", {daily:,} a day" if daily else "")
+    today = f", {info['looks_left_today']:,} of {daily:,} today" if daily else ""
+    return f"{left:,} of {total:,} left{today}"
+
+
+def sealed(info: Json) -> Iterator[Block]:
+    name = info["name"]
+    if info["replayed"]:
+        yield f"You had sealed {name} from the same file and options, so nothing changed."
+    else:
+        yield f"Sealed {counted(info['rows'], 'row')}. Your file still holds their labels."
+    yield ""
+    yield from set_details(info)
+    yield from first_steps(info)
+
+
+def first_steps(info: Json) -> Iterator[Block]:
+    name = info["name"]
+    if info["competition"]:
+        yield from next_step(
+            "Let the teams in, from a table with the columns user and team",
+            command("user", "import", "people.csv", "--grant", name, "--out", "tokens.csv"),
+        )
+    else:
+        yield from next_step("Let someone submit", command("grant", name, "WHO", "submitter"))
+        yield from next_step("Or freeze a pipeline", command("freeze", name, "PIPELINE_FILE"))
+
+
+def grant_list(grants: list[Json]) -> Iterator[Block]:
+    yield Rows(["who", "kind", "role"], ([it["who"], it["kind"], it["role"]] for it in grants))

@@ -1,0 +1,91 @@
+"""Specs."""
+
+import json
+from collections.abc import Iterator
+
+from holdout._results import Json
+from holdout.cli.terminal import Block, Rows, Verbatim, command, facts, heading, next_step
+from holdout.cli.views.scores import scores_of
+from holdout.cli.views.words import listed, notes, spec_label, when, with_interval
+from holdout.protocol.specs import short
+
+
+def spec_list(specs: list[Json], info: Json) -> Iterator[Block]:
+    if not specs:
+        yield "No spec is frozen yet."
+        return
+    metric = info["metrics"][0]
+
+    def row(spec: Json) -> list[object]:
+        scored = spec["result"] or {}
+        score = (scored.get("scores") or {}).get(metric)
+        return [
+            short(spec["hash"]),
+            spec["name"],
+            spec["entrant"] if spec["entrant"] != info["entrant"] and info["competition"] else None,
+            scored.get("look"),
+            with_interval(score, info["digits"]) or ("withheld" if scored else "not scored"),
+            "final" if scored.get("final") else None,
+            spec["frozen_by"],
+            when(spec["frozen_at"]),
+        ]
+
+    headers = ["spec", "name", "entrant", "look", metric, "", "frozen by", "at"]
+    yield Rows(headers, map(row, specs), right=["look"], spare=["frozen by", "at"])
+
+
+def spec_details(spec: Json, info: Json) -> Iterator[Block]:
+    declared, scored = spec["declared"], spec["result"]
+    git, cv_score = declared.get("git"), declared.get("cv_score")
+    dev_scores = (f"{metric} {value:g}" for metric, value in declared["dev_scores"].items())
+    yield heading(f"{spec['name'] or 'A spec'} on {spec['test_set']}")
+    yield Verbatim(f"  {spec['hash']}")
+    yield facts(
+        ("entrant", spec["entrant"] if info["competition"] else None),
+        ("frozen", f"{when(spec['frozen_at'])} by {spec['frozen_by']}"),
+        ("note", declared["note"]),
+        ("dev scores", listed(dev_scores)),
+        ("trials", declared["trials"]),
+        ("best CV", None if cv_score is None else f"{cv_score:g} {declared['cv_scoring'] or ''}"),
+        ("git commit", git and git["commit"][:12] + " with local changes" * git["dirty"]),
+        ("MLflow run", declared["mlflow_run"]),
+        ("supersedes", spec["supersedes"] and f"{short(spec['supersedes'])}: {declared['reason']}"),
+        ("superseded by", listed(map(short, spec["superseded_by"]))),
+    )
+    yield ""
+    yield heading("Pipeline")
+    pipeline = json.dumps(spec["pipeline"], indent=2, ensure_ascii=False)
+    yield from (Verbatim(f"  {line}") for line in pipeline.split("\n"))
+    yield ""
+    if scored:
+        by = f"{when(scored['scored_at'])} by {scored['scored_by']}"
+        yield heading(f"Look {scored['look']}, scored at {by}")
+        yield from scores_of(scored, info["digits"])
+    else:
+        yield "It is not scored yet."
+        yield from notes(spec.get("notes"))
+
+
+def frozen(spec: Json, info: Json) -> Iterator[Block]:
+    name, reference = spec["test_set"], short(spec["hash"])
+    label = spec_label(spec["name"], spec["hash"])
+    if spec["replayed"]:
+        yield heading(f"This pipeline is frozen on {name} already, as {label}.")
+        yield f"{spec['frozen_by']} froze it at {when(spec['frozen_at'])}; that record stands."
+    else:
+        yield heading(f"Froze {label} on {name}. No look was spent.")
+    yield Verbatim(f"  {spec['hash']}")
+    if spec["result"]:
+        yield ""
+        yield f"It was scored at look {spec['result']['look']}:"
+        yield from scores_of(spec["result"], info["digits"])
+        return
+    yield from notes(spec.get("notes"))
+    if "inputs" in info["tables"] and not info["competition"]:
+        fetch = command("download", name, "inputs", "--spec", reference, "--out", "inputs.csv")
+        yield from next_step("Fetch the test rows", fetch)
+    yield from next_step(
+        "Check your predictions for free, then score them once",
+        command("check", name, "PREDICTIONS"),
+        command("submit", name, "PREDICTIONS", "--spec", reference),
+    )
