@@ -1,52 +1,71 @@
 """A leaderboard, as the client sees it."""
 
+import json
+import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
 
+from holdout._errors import HoldoutError
+from holdout._html import card, table
 from holdout._results import Json, Score, parse_scores
+from holdout.protocol.boards import as_csv, as_table
+from holdout.protocol.specs import short
+
+_LINES_SHOWN = 50
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One line. `rank` is None for a withheld score, a baseline or a disqualified entrant."""
+    """One line. `rank` is None if it is withheld, failed, disqualified or a baseline."""
 
     rank: int | None
     entrant: str
-    spec: str | None
-    name: str | None
+    spec: str | None  # a rival's is None until the reveal
+    name: str | None  # a rival's is None
     scores: dict[str, Score] | None
     private_scores: dict[str, Score] | None
+    look: int
     looks_used: int
     overlaps_leader: bool | None
-    move: int | None
+    public_rank: int | None
+    move: int | None  # places gained at the reveal
+    baseline: bool
+    disqualified: str | None  # the reason
+    metric_failed: bool
+    scored_at: datetime
     raw: Json = field(repr=False, compare=False)
 
     @classmethod
     def parse(cls, raw: Json) -> Self:
-        return cls(
-            rank=raw["rank"],
-            entrant=raw["entrant"],
-            spec=raw["spec"],
-            name=raw["name"],
-            scores=parse_scores(raw["scores"]),
-            private_scores=parse_scores(raw.get("private_scores")),
-            looks_used=raw["looks_used"],
-            overlaps_leader=raw["overlaps_leader"],
-            move=raw.get("move"),
-            raw=raw,
-        )
+        plain: Json = {it.name: raw.get(it.name) for it in fields(cls)}
+        parsed: Json = {
+            "scores": parse_scores(raw["scores"]),
+            "private_scores": parse_scores(raw.get("private_scores")),
+            "scored_at": datetime.fromisoformat(raw["scored_at"]),
+            "raw": raw,
+        }
+        return cls(**plain | parsed)
 
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """Standings, best first. `optimism` is what luck gives the best of `looks_used` equals."""
+    """Standings, best first. `optimism` is what luck gives the best of `looks_used` equals.
+
+    `identical_files` is for a competition's custodians: for each file that several entrants sent,
+    its `entrant`s and `spec`s in the order of sending.
+    """
 
     test_set: str
     metric: str
+    ranked_by: str  # "scores" or "private_scores"
+    revealed: bool
     items: list[Standing]
     looks_used: int
     optimism: float | None
+    identical_files: list[list[Json]]
     raw: Json = field(repr=False, compare=False)
 
     @classmethod
@@ -56,9 +75,12 @@ class Leaderboard:
         return cls(
             test_set=first["test_set"],
             metric=first["metric"],
+            ranked_by=first["ranked_by"],
+            revealed=first["revealed"],
             items=[Standing.parse(item) for item in items],
             looks_used=first["looks_used"],
             optimism=first["optimism"],
+            identical_files=[file["sent_by"] for file in first.get("identical_files", ())],
             raw=first | {"items": items, "next_cursor": None},
         )
 
@@ -70,3 +92,65 @@ class Leaderboard:
 
     def __getitem__(self, index: int) -> Standing:
         return self.items[index]
+
+    def to_csv(self) -> str:
+        """A row per line, for a spreadsheet: a name that it would run follows an apostrophe."""
+        return as_csv(self.raw)
+
+    def to_json(self) -> str:
+        return json.dumps(self.raw, indent=2, ensure_ascii=False) + "\n"
+
+    def to_dicts(self) -> list[Json]:
+        """The columns of `to_csv` as flat records, such as `pandas.DataFrame` takes."""
+        header, rows = as_table(self.raw)
+        return [dict(zip(header, row, strict=True)) for row in rows]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write CSV or JSON, by the file's ending."""
+        file = Path(path)
+        write = {".csv": self.to_csv, ".json": self.to_json}.get(file.suffix.lower())
+        if write is None:
+            raise HoldoutError(f"A board is saved as .csv or .json. Rename {file.name}.")
+        file.write_bytes(write().encode())
+
+    def __str__(self) -> str:
+        rows = [["" if cell is None else str(cell) for cell in row] for row in self._grid()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join([*lines, *self._notes()])
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._grid()
+        subtitle = f"ranked by {self.metric}, with 95% intervals"
+        title = f"Leaderboard of {self.test_set}"
+        return card(title, subtitle, table(header, rows), notes=self._notes())
+
+    def _grid(self) -> list[list[Any]]:
+        """The header and the first lines."""
+        metric, is_private = self.metric, self.ranked_by == "private_scores"
+        private = [f"private {metric}", "move"] * is_private
+        grid: list[list[Any]] = [["rank", "entrant", "spec", *private, metric, "looks", ""]]
+        for it in self.items[:_LINES_SHOWN]:
+            spec = it.name or (it.spec and short(it.spec))
+            private_score = (it.private_scores or {}).get(metric)
+            moved = [private_score, f"{it.move:+}" if it.move else None] * is_private
+            score = (it.scores or {}).get(metric, "withheld")
+            grid.append([it.rank, it.entrant, spec, *moved, score, it.looks_used, _remark(it)])
+        return grid
+
+    def _notes(self) -> Iterator[str]:
+        if len(self) > _LINES_SHOWN:
+            yield f"The first {_LINES_SHOWN} of {len(self):,} lines."
+        if self.optimism:
+            yield (
+                f"Luck alone would lift the best of {self.looks_used:,} equal models "
+                f"by about {self.optimism:.2g}."
+            )
+
+
+def _remark(line: Standing) -> str | None:
+    if line.disqualified:
+        return "disqualified"
+    if line.metric_failed:
+        return "the metric failed"
+    return "overlaps the leader" if line.overlaps_leader and line.rank != 1 else None

@@ -1,15 +1,35 @@
 """Users, teams and tokens. Each call returns the API's reply."""
 
+import csv
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from holdout._http import Connection, given, path_of
-from holdout._results import Json
+from holdout._results import Json, parse_notes
 from holdout._uploads import as_upload
+from holdout.protocol.spreadsheets import text_cell
 
 Records = list[Json]
+
+
+class Imported(Records):
+    """Each person's `name`, `team` and `token`, which is None for a user who was there before."""
+
+    def __init__(self, raw: Json) -> None:
+        super().__init__(raw["items"])
+        self.raw, self.notes = raw, parse_notes(raw["notes"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a CSV file for a mail merge. Only its owner can read it."""
+        Path(path).touch(0o600)
+        Path(path).chmod(0o600)
+        with Path(path).open("w", encoding="utf-8", newline="") as file:
+            rows = ([text_cell(it[key] or "") for key in ("name", "team", "token")] for it in self)
+            csv.writer(file).writerows([["user", "team", "token"], *rows])
 
 
 @dataclass(frozen=True)
@@ -31,17 +51,28 @@ class Users:
         *,
         grant: str | None = None,
         expires_at: datetime | str | None = None,
+        user_column: str | None = None,
+        team_column: str | None = None,
         encoding: str | None = None,
-    ) -> Records:
+    ) -> Imported:
         """Add the users and teams of a table with the columns `user` and, optionally, `team`.
 
-        `grant` names a test set of the caller's that they may submit to.
+        `table` is a path, a frame, records or a list of names. `grant` names a test set of the
+        caller's that they may submit to. All of the table is taken, or none of it.
         """
-        query = {"grant": grant, "expires_at": expires_at, "encoding": encoding}
-        reply = self._connection.request(
-            "POST", "/user-imports", query=query, file=as_upload(table), once=True
+        if isinstance(table, list | tuple) and all(isinstance(name, str) for name in table):
+            table = [{"user": name} for name in table]
+        query = given(
+            grant=grant,
+            expires_at=expires_at,
+            user_column=user_column,
+            team_column=team_column,
+            encoding=encoding,
         )
-        return list(reply["items"])
+        file = as_upload(table)
+        return Imported(
+            self._connection.request("POST", "/user-imports", query=query, file=file, once=True)
+        )
 
     def list(self) -> Records:
         return [*self._connection.items("/users")]
@@ -59,7 +90,7 @@ class Teams:
     _connection: Connection
 
     def add(self, name: str, members: Iterable[str] = ()) -> Json:
-        request = {"name": name, "members": members}
+        request = {"name": name, "members": [members] if isinstance(members, str) else members}
         return self._connection.request("POST", "/teams", body=request, once=True)
 
     def list(self) -> Records:

@@ -22,6 +22,10 @@ class Custody(SetBase):
     def grants(self) -> list[Json]:
         return list(self._connection.items(self._path("grants")))
 
+    def entrants(self) -> list[Json]:
+        """In a competition: each entrant's users, looks and finals. Reviewers may ask too."""
+        return list(self._connection.items(self._path("entrants")))
+
     def set_description(self, markdown: str) -> Json:
         return self._change("PUT", "description", body={"description": markdown})
 
@@ -37,7 +41,10 @@ class Custody(SetBase):
         opens_at: datetime | str | None = None,
         closes_at: datetime | str | None = None,
     ) -> Json:
-        """Move the opening or the deadline. A time without a zone is UTC."""
+        """Move the opening or the deadline. A time without a zone is UTC.
+
+        `closes_at="never"` removes the deadline. One that has passed can be moved until `close`.
+        """
         request = given(reason=reason, opens_at=opens_at, closes_at=closes_at)
         return self._change("PATCH", "schedule", body=request)
 

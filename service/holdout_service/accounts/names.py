@@ -17,14 +17,14 @@ from holdout_service.store.schema import Account
 Kind = Literal["user", "team"]
 
 
-def _fold(name: str) -> str:
+def fold_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _usable(name: str) -> str:
     if "/" in name or not name.strip("."):
         raise ValueError("a name has no slash, and is not dots alone")
-    if _fold(name) in (EVERYONE, BASELINES):
+    if fold_name(name) in (EVERYONE, BASELINES):
         raise ValueError(f"'{EVERYONE}' and '{BASELINES}' are the vault's own; choose another name")
     return name
 
@@ -38,7 +38,7 @@ def kind_of(account: Account) -> Kind:
 
 def find_account(session: Session, name: str) -> Account | None:
     """Letter case does not count, so that Ada cannot be passed off as ada."""
-    return session.scalar(select(Account).where(Account.folded_name == _fold(name)))
+    return session.scalar(select(Account).where(Account.folded_name == fold_name(name)))
 
 
 def get_account(session: Session, name: str, kind: Kind | None = None) -> Account:
@@ -61,7 +61,7 @@ def add_account(
             f"There is a {kind_of(taken)} called {taken.name} already. Choose another name.",
         )
     account = Account(
-        name=name, folded_name=_fold(name), is_team=is_team, is_admin=is_admin, created_at=now
+        name=name, folded_name=fold_name(name), is_team=is_team, is_admin=is_admin, created_at=now
     )
     session.add(account)
     session.flush()

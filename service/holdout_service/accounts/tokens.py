@@ -9,10 +9,10 @@ from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
 from holdout_service.accounts.authentication import mint
 from holdout_service.accounts.callers import Caller, Transaction
-from holdout_service.accounts.names import get_account
+from holdout_service.accounts.names import fold_name, get_account
 from holdout_service.messages import Refusal
 from holdout_service.models import Label, Page, Paging, Request, Time, page_of
-from holdout_service.store.schema import Token
+from holdout_service.store.schema import TestSet, Token
 
 
 class TokenRequest(Request):
@@ -67,6 +67,8 @@ def create_token(caller: Caller, request: TokenRequest) -> NewToken:
     user = request.user or caller.name
     _require_own_or_admin(caller, user)
     with caller.locked() as tx:
+        if request.test_set:
+            _require_test_set(tx, request.test_set)
         return issue(tx, get_account(tx.session, user, "user").name, request)
 
 
@@ -96,5 +98,13 @@ def revoke_token(caller: Caller, token_id: str) -> TokenInfo:
 
 
 def _require_own_or_admin(caller: Caller, user: str) -> None:
-    if user != caller.name:
+    if fold_name(user) != fold_name(caller.name):
         caller.require_admin()
+
+
+def _require_test_set(tx: Transaction, name: str) -> None:
+    """A slip would give a token that opens nothing. Sealing tells of a name in use just as well."""
+    if tx.session.scalar(select(TestSet.id).where(TestSet.name == name)) is None:
+        raise Refusal(
+            Code.NOT_FOUND, f"There is no test set called {name}. `holdout list` shows yours."
+        )

@@ -1,9 +1,22 @@
+from typing import Annotated
+
+from fastapi import Query
+
 from holdout.protocol.actions import Action
 from holdout_service.api.guard import Asking, guarded_router
-from holdout_service.vault.competitions import disqualify, finals
+from holdout_service.models import Page, Paging
+from holdout_service.vault.competitions import disqualify, finals, roster
 from holdout_service.vault.competitions.disqualify import Disqualification, EntrantStatus
 
 router = guarded_router("competitions")
+
+
+@router.get("/test-sets/{name}/entrants", name=Action.LIST_GRANTS)
+def list_entrants(
+    name: str, caller: Asking, paging: Annotated[Paging, Query()]
+) -> Page[roster.EntrantInfo]:
+    """Each entrant's users, looks and finals, for custodians and reviewers."""
+    return roster.list_entrants(caller, name, paging)
 
 
 @router.put("/test-sets/{name}/finals", name=Action.PICK)

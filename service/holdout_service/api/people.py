@@ -30,7 +30,7 @@ def add_user(caller: Asking, request: users.UserRequest) -> users.NewUser:
 @router.post("/user-imports", name=Action.IMPORT_USERS, openapi_extra=FILE_BODY)
 def import_users(
     caller: Asking, options: Annotated[enrol.ImportOptions, Query()], upload: Upload
-) -> Page[enrol.Enrolled]:
+) -> enrol.Imported:
     """Add the users and teams of a table with the columns `user` and, optionally, `team`."""
     return enrol.import_users(caller, upload.every()[0], options)
 

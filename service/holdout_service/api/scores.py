@@ -5,9 +5,9 @@ from fastapi import Query, Response
 from holdout.protocol.actions import Action
 from holdout_service.api.bodies import FILE_BODY, SLOT, Upload
 from holdout_service.api.guard import Asking, guarded_router
-from holdout_service.api.replies import created, creates
+from holdout_service.api.replies import created, creates, table
 from holdout_service.metrics import MetricInfo
-from holdout_service.models import Page, Paging
+from holdout_service.models import Page
 from holdout_service.vault.scores import board, catalogue, check, compare, submit, top_up
 from holdout_service.vault.scores.check import Check, CheckOptions
 from holdout_service.vault.scores.results import Result
@@ -45,10 +45,19 @@ def check_predictions(
     return check.check(caller, name, upload.every(), options)
 
 
-@router.get("/test-sets/{name}/leaderboard", name=Action.LEADERBOARD)
-def leaderboard(name: str, caller: Asking, paging: Annotated[Paging, Query()]) -> board.Board:
+@router.get(
+    "/test-sets/{name}/leaderboard",
+    name=Action.LEADERBOARD,
+    response_model=board.Board,
+    responses={200: {"content": {"text/csv": {}}}},
+)
+def leaderboard(
+    name: str, caller: Asking, query: Annotated[board.BoardQuery, Query()]
+) -> board.Board | Response:
     """Released scores, best first."""
-    return board.leaderboard(caller, name, paging)
+    if query.format == "csv":
+        return table(board.leaderboard_csv(caller, name), "csv")
+    return board.leaderboard(caller, name, query)
 
 
 @router.post("/test-sets/{name}/comparisons", name=Action.COMPARE, dependencies=[SLOT])

@@ -1,6 +1,6 @@
 """Files that several entrants sent. Only custodians are told: to an entrant it is a hint."""
 
-from itertools import groupby
+from collections import defaultdict
 
 from pydantic import BaseModel
 from sqlalchemy import func, select
@@ -33,9 +33,9 @@ def identical_files(access: Access) -> list[IdenticalFiles] | None:
     rows = access.session.execute(
         sent.add_columns(Spec.entrant, Spec.hash)
         .where(Submission.fingerprint.in_(shared.correlate(None)))
-        .order_by(Submission.fingerprint, Submission.entry)
+        .order_by(Submission.entry)
     )
-    return [
-        IdenticalFiles(sent_by=[Sender(entrant=row.entrant, spec=row.hash) for row in copies])
-        for _, copies in groupby(rows, lambda row: row.fingerprint)
-    ]
+    senders = defaultdict(list)
+    for fingerprint, entrant, spec in rows:
+        senders[fingerprint].append(Sender(entrant=entrant, spec=spec))
+    return [IdenticalFiles(sent_by=sent_by) for sent_by in senders.values()]

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from holdout.protocol.actions import Action
+from holdout.protocol.actions import BASELINES, Action, Outcome
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
@@ -27,8 +27,13 @@ class EntrantStatus(BaseModel):
 def disqualify(caller: Caller, name: str, request: Disqualification) -> EntrantStatus:
     with write(caller, name, Action.DISQUALIFY) as access:
         entrant = get_entrant(access, request.entrant)
-        entrant.disqualified_for = None if request.undo else request.reason
-        access.log({"reason": request.reason, "undo": request.undo}, entrant=entrant.name)
+        if entrant.name == BASELINES:
+            raise Refusal(Code.CONFLICT, "Baselines have no rank to lose. Name an entrant.")
+        reason = None if request.undo else request.reason
+        outcome = Outcome.REPLAYED if entrant.disqualified_for == reason else Outcome.OK
+        entrant.disqualified_for = reason
+        body = {"reason": request.reason, "undo": request.undo}
+        access.log(body, entrant=entrant.name, outcome=outcome)
         return EntrantStatus(entrant=entrant.name, disqualified=entrant.disqualified_for)
 
 

@@ -6,6 +6,7 @@ from holdout_service.accounts.names import find_account
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import Entrant, Grant
 from holdout_service.vault.access import Access
+from holdout_service.vault.people.roles import standing_of
 
 
 def require_competition(access: Access, what: str) -> None:
@@ -24,6 +25,11 @@ def get_entrant(access: Access, name: str) -> Entrant:
     name = account.name if account else name
     if entrant := session.get(Entrant, (test_set.id, name)):
         return entrant
+    standing = standing_of(session, test_set, name)
+    if standing.entrant not in (None, name):
+        raise Refusal(
+            Code.NOT_FOUND, f"{name} counts for {standing.entrant} on {test_set.name}. Name that."
+        )
     if name != BASELINES and not session.get(Grant, (test_set.id, name, Role.SUBMITTER)):
         raise Refusal(
             Code.NOT_FOUND,

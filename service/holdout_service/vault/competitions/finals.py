@@ -10,7 +10,7 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
 from holdout_service.models import Label, Request
 from holdout_service.store.schema import Spec, Submission
-from holdout_service.vault.access import Locked, write
+from holdout_service.vault.access import Access, Locked, write
 from holdout_service.vault.competitions.disqualify import require_qualified
 from holdout_service.vault.competitions.entrants import require_competition
 from holdout_service.vault.scores import ranking
@@ -70,16 +70,18 @@ def settle_finals(access: Locked) -> dict[str, list[str]]:
         if entrant != BASELINES and not any(it.is_final for it in released):
             # Known predictions share a look, and must not take up two finals.
             distinct = {it.look: it for it in reversed(released)}
-            in_order = [distinct[look] for look in sorted(distinct)]
-            defaults += ranking.best_first(in_order, ranking.by_public)[: test_set.finals]
+            defaults += ranking.best_first(distinct.values(), ranking.by_public)[: test_set.finals]
     if defaults:
         session.execute(
             update(Submission), [{"spec_id": it.spec_id, "is_final": True} for it in defaults]
         )
-    finals: dict[str, list[str]] = {}
+    return finals_by_entrant(access)
+
+
+def finals_by_entrant(access: Access) -> dict[str, list[str]]:
     query = select(Spec.entrant, Spec.hash).join(Submission).where(Submission.is_final)
-    for entrant, spec in session.execute(
-        query.where(Spec.test_set_id == test_set.id).order_by(Spec.id)
-    ):
+    of_set = query.where(Spec.test_set_id == access.test_set.id).order_by(Spec.id)
+    finals: dict[str, list[str]] = {}
+    for entrant, spec in access.session.execute(of_set):
         finals.setdefault(entrant, []).append(spec)
     return finals

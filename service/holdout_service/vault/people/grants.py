@@ -43,7 +43,7 @@ class GrantInfo(BaseModel):
 def grant(caller: Caller, name: str, request: GrantRequest) -> Page[GrantInfo]:
     with _changing_roles(caller, name, Action.GRANT) as (tx, test_set):
         admit_locked(tx, test_set)
-        accounts = [get_account(tx.session, who) for who in request.who]
+        accounts = list(dict.fromkeys(get_account(tx.session, who) for who in request.who))
         give_role(tx, test_set, accounts, request.role)
         return Page(items=[_info(account, request.role) for account in accounts])
 
@@ -89,6 +89,8 @@ def transfer(caller: Caller, name: str, request: Transfer) -> Page[GrantInfo]:
     caller.require_admin()
     with _changing_roles(caller, name, Action.TRANSFER) as (tx, test_set):
         heir = get_account(tx.session, request.to, "user")
+        if heir.is_disabled:
+            raise Refusal(Code.CONFLICT, f"{heir.name} is disabled. Name a user who can log in.")
         before = [it for it in _grants_of(tx, test_set) if it.role is Role.CUSTODIAN]
         for it in before:
             tx.session.delete(it)

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import BASELINES, EVERYONE, Action, Role, roles_for
 from holdout.protocol.codes import Code
 from holdout_service.messages import Refusal
-from holdout_service.store.schema import Binding, Entrant, Grant, Member, TestSet
+from holdout_service.store.schema import Account, Binding, Entrant, Grant, Member, TestSet
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,12 @@ def standing_of(session: Session, test_set: TestSet, user: str) -> Standing:
         return Standing(roles, EVERYONE)
     if binding := session.get(Binding, (test_set.id, user)):
         return Standing(roles, binding.entrant)
-    return Standing(roles, next((who for who, _ in grants if who != user), user))
+    return Standing(roles, unbound_entrant(user, [who for who, _ in grants]))
+
+
+def unbound_entrant(user: str, granted: Collection[str]) -> str:
+    """Until their first freeze, a user counts for their team, or else alone."""
+    return next((who for who in granted if who != user), user)
 
 
 def enter(session: Session, test_set: TestSet, user: str, entrant: str) -> None:
@@ -45,22 +50,36 @@ def enter(session: Session, test_set: TestSet, user: str, entrant: str) -> None:
         session.add(Binding(test_set_id=test_set.id, user=user, entrant=entrant))
 
 
-def holders(session: Session, test_set: TestSet) -> dict[str, list[Grant]]:
-    """Each user with a role on the set, and the grants that give it."""
-    query = select(Grant, Member.user).outerjoin(Member, Member.team == Grant.who)
+def holders(
+    session: Session, test_set: TestSet, users: Collection[str] | None = None
+) -> dict[str, list[Grant]]:
+    """Each user with a role on the set, or each of `users`, and the grants that give it."""
+    user = func.coalesce(Member.user, Grant.who)
+    query = (
+        select(Grant, user)
+        .join(Account, Account.name == Grant.who)
+        .outerjoin(Member, Member.team == Grant.who)
+        .where(Grant.test_set_id == test_set.id, ~Account.is_team | Member.user.is_not(None))
+    )
     held = defaultdict(list)
-    for grant, member in session.execute(query.where(Grant.test_set_id == test_set.id)):
-        held[member or grant.who].append(grant)
+    for grant, name in session.execute(query if users is None else query.where(user.in_(users))):
+        held[name].append(grant)
     return held
+
+
+def bindings_of(
+    session: Session, test_set: TestSet, users: Collection[str] | None = None
+) -> dict[str, str]:
+    query = select(Binding.user, Binding.entrant).where(Binding.test_set_id == test_set.id)
+    rows = session.execute(query if users is None else query.where(Binding.user.in_(users)))
+    return dict(rows.all())
 
 
 def settle_roles(session: Session, test_set: TestSet, users: Collection[str]) -> None:
     """Call after `users` gained a role. In a competition nobody is both judge and entrant."""
     if not test_set.is_competition:
         return
-    held = holders(session, test_set)
-    query = select(Binding.user, Binding.entrant).where(Binding.test_set_id == test_set.id)
-    bound = dict(session.execute(query).all())
+    held, bound = holders(session, test_set, users), bindings_of(session, test_set, users)
     for user in users:
         roles = {grant.role for grant in held[user]}
         if fault := _unfairness(user, held[user], bound.get(user)):

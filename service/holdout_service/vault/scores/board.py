@@ -1,14 +1,15 @@
 """The leaderboard: a line per spec on a shared set, and per entrant in a competition."""
 
+import sys
 from collections import Counter
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import Integer, bindparam, select
 
 from holdout.protocol.actions import BASELINES, Action
+from holdout.protocol.boards import as_csv
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.metrics import Better, Score
@@ -17,14 +18,14 @@ from holdout_service.store.schema import Submission
 from holdout_service.vault.access import Access, read
 from holdout_service.vault.competitions.copies import IdenticalFiles, identical_files
 from holdout_service.vault.competitions.disqualify import disqualified_entrants
-from holdout_service.vault.scores import ranking
-from holdout_service.vault.scores.ranking import Runner, by_private, by_public
+from holdout_service.vault.scores.ranking import FAILED, by_private, runners_of
 from holdout_service.vault.scores.release import Released, Scores, release
 from holdout_service.vault.scores.results import is_none
+from holdout_service.vault.scores.standings import Place, places_of_entrants, places_of_specs
 
 
 class Line(BaseModel):
-    rank: int | None = Field(description="Null if withheld, disqualified or a baseline.")
+    rank: int | None = Field(description="Null if withheld, failed, disqualified or a baseline.")
     entrant: str
     spec: str | None = Field(description="A rival's is null until the reveal.")
     name: str | None = Field(description="A rival's is null.")
@@ -38,13 +39,16 @@ class Line(BaseModel):
     baseline: bool
     by_custodian: bool
     disqualified: str | None = Field(description="The reason.")
+    metric_failed: bool = Field(description="The ranking metric could not be computed.")
     scored_at: datetime
 
 
 class Board(Page[Line]):
     test_set: str
     competition: bool
-    metric: str
+    revealed: bool
+    metrics: list[str]
+    metric: str = Field(description="The one that ranks.")
     better: Better
     ranked_by: Literal["scores", "private_scores"]
     looks_used: int = Field(description="By all entrants together.")
@@ -54,11 +58,8 @@ class Board(Page[Line]):
     identical_files: list[IdenticalFiles] | None = Field(default=None, exclude_if=is_none)
 
 
-@dataclass(frozen=True)
-class _Place:
-    runner: Runner
-    rank: int | None = None
-    public_rank: int | None = None
+class BoardQuery(Paging):
+    format: Literal["json", "csv"] = Field(default="json", description="CSV is never paged.")
 
 
 def leaderboard(caller: Caller, name: str, paging: Paging) -> Board:
@@ -66,29 +67,41 @@ def leaderboard(caller: Caller, name: str, paging: Paging) -> Board:
         return board_of(access, paging)
 
 
+def leaderboard_csv(caller: Caller, name: str) -> bytes:
+    with read(caller, name, Action.LEADERBOARD) as access:
+        board = whole_board(access)
+    return as_csv(board.model_dump(mode="json")).encode()
+
+
+def whole_board(access: Access) -> Board:
+    return board_of(access, Paging.model_construct(cursor=0, limit=sys.maxsize))
+
+
 def board_of(access: Access, paging: Paging) -> Board:
     test_set, metric = access.test_set, access.test_set.metrics[0]
-    runners = ranking.runners_of(access)
+    is_revealed = test_set.revealed_at is not None
+    runners = runners_of(access)
     disqualified = disqualified_entrants(access)
     looks = Counter(entrant for entrant, _ in {(it.entrant, it.look) for it in runners})
     looks_used = looks.total() - looks[BASELINES]
-    places = _places(access, runners, disqualified)
+    places = (
+        places_of_entrants(runners, disqualified, is_revealed=is_revealed)
+        if test_set.is_competition
+        else places_of_specs(runners)
+    )
     page = page_of(places, paging, lambda place: place)
     leaders = [place for place in places if place.rank == 1][:1]
 
-    # Only the lines that are shown are loaded whole.
-    wanted = [place.runner.spec_id for place in page.items + leaders]
-    query = select(Submission).where(Submission.spec_id.in_(wanted))
-    loaded = {submission.spec_id: submission for submission in access.session.scalars(query)}
+    loaded = _load(access, [place.runner.spec_id for place in page.items + leaders])
     released = {spec_id: release(access, it.look) for spec_id, it in loaded.items()}
     leading = _deciding(released[leaders[0].runner.spec_id], metric["name"]) if leaders else None
-    is_revealed = test_set.revealed_at is not None
     by_private_rows = is_revealed and test_set.private_rows > 0
 
-    def line(place: _Place) -> Line:
+    def line(place: Place) -> Line:
         entrant, submission = place.runner.entrant, loaded[place.runner.spec_id]
         shown = released[submission.spec_id]
-        score = _deciding(shown, metric["name"])
+        has_failed = by_private(place.runner) == FAILED
+        score = None if has_failed else _deciding(shown, metric["name"])
         is_own = access.sees(entrant) or entrant == BASELINES
         was = place.public_rank if by_private_rows else None
         return Line(
@@ -106,6 +119,7 @@ def board_of(access: Access, paging: Paging) -> Board:
             baseline=entrant == BASELINES,
             by_custodian=submission.by_custodian,
             disqualified=disqualified.get(entrant),
+            metric_failed=has_failed,
             scored_at=submission.scored_at,
         )
 
@@ -114,6 +128,8 @@ def board_of(access: Access, paging: Paging) -> Board:
         next_cursor=page.next_cursor,
         test_set=test_set.name,
         competition=test_set.is_competition,
+        revealed=is_revealed,
+        metrics=[it["name"] for it in test_set.metrics],
         metric=metric["name"],
         better=metric["better"],
         ranked_by="private_scores" if by_private_rows else "scores",
@@ -123,33 +139,12 @@ def board_of(access: Access, paging: Paging) -> Board:
     )
 
 
-def _places(access: Access, runners: list[Runner], disqualified: dict[str, str]) -> list[_Place]:
-    if not access.test_set.is_competition:
-        rank, was = ranking.ranks(runners, by_private), ranking.ranks(runners, by_public)
-        ordered = ranking.best_first(runners, by_private)
-        return [_Place(it, rank.get(it.spec_id), was.get(it.spec_id)) for it in ordered]
-
-    entrants = ranking.by_entrant(runners)
-    baselines = entrants.pop(BASELINES, [])
-    is_revealed = access.test_set.revealed_at is not None
-    on_public, standing = {}, []
-    for entrant, own in entrants.items():
-        on_public[entrant] = ranking.best_first(own, by_public)[0]
-        finals = [it for it in own if it.is_final and is_revealed]
-        standing.append(ranking.best_first(finals or own, by_private)[0])
-
-    competing = [it for it in standing if it.entrant not in disqualified]
-    rank = ranking.ranks(competing, by_private)
-    was = ranking.ranks([on_public[it.entrant] for it in competing], by_public)
-    return [
-        _Place(it, rank[it.spec_id], was.get(on_public[it.entrant].spec_id))
-        if it.spec_id in rank
-        else _Place(it)
-        for it in (
-            *ranking.best_first(competing + baselines, by_private),
-            *(it for it in standing if it.entrant in disqualified),
-        )
-    ]
+def _load(access: Access, spec_ids: list[int]) -> dict[int, Submission]:
+    """Only the lines that are shown are loaded whole."""
+    # As literals, since a whole board can have more lines than a query may have parameters.
+    wanted = bindparam("wanted", spec_ids, expanding=True, literal_execute=True, type_=Integer)
+    query = select(Submission).where(Submission.spec_id.in_(wanted))
+    return {submission.spec_id: submission for submission in access.session.scalars(query)}
 
 
 def _deciding(released: Released, metric: str) -> Score | None:

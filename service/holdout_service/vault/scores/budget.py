@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 
 from holdout.protocol.actions import EVERYONE
 from holdout.protocol.codes import Code
+from holdout_service.frames.faults import counted
 from holdout_service.messages import Refusal
 from holdout_service.models import spoken
 from holdout_service.store.schema import Entrant, Look
@@ -20,10 +21,11 @@ class Budget:
     used: int
     per_day: int | None
     used_today: int
+    reserved: int = 0  # for plans' specs that are not scored yet
 
     @property
     def left(self) -> int:
-        return self.total - self.used
+        return self.total - self.used - self.reserved
 
     @property
     def left_today(self) -> int | None:
@@ -38,15 +40,16 @@ def budgets_of(access: Access, entrants: Collection[str]) -> dict[str, Budget]:
     test_set = access.test_set
     today = func.count(Look.id).filter(Look.spent_at >= _midnight(access.now))
     query = (
-        select(Entrant.name, Entrant.extra_looks, func.count(Look.id), today)
+        select(Entrant.name, Entrant.extra_looks, Entrant.reserved_looks)
+        .add_columns(func.count(Look.id), today)
         .outerjoin(Look, (Look.test_set_id == Entrant.test_set_id) & (Look.entrant == Entrant.name))
         .where(Entrant.test_set_id == test_set.id, Entrant.name.in_(entrants))
-        .group_by(Entrant.name, Entrant.extra_looks)
+        .group_by(Entrant.name, Entrant.extra_looks, Entrant.reserved_looks)
     )
     total, per_day = test_set.looks + test_set.extra_looks, test_set.looks_per_day
     return dict.fromkeys(entrants, Budget(total, 0, per_day, 0)) | {
-        name: Budget(total + extra, used, per_day, used_today)
-        for name, extra, used, used_today in access.session.execute(query)
+        name: Budget(total + extra, used, per_day, used_today, reserved)
+        for name, extra, reserved, used, used_today in access.session.execute(query)
     }
 
 
@@ -58,20 +61,35 @@ def budget_of(access: Access) -> Budget | None:
 
 def next_look(access: Access) -> int:
     """The number of the caller's next look, if there is one to spend."""
-    name, entrant = access.test_set.name, access.own_entrant
-    budget = budgets_of(access, [entrant])[entrant]
+    budget = budgets_of(access, [access.own_entrant])[access.own_entrant]
     if budget.left <= 0:
-        raise Refusal(
-            Code.BUDGET_SPENT,
-            f"All {budget.total} looks at {name} are spent, so nothing was scored. Each look wears "
-            "a test set: go on with dev data, seal a fresh set, or ask the custodian for a top-up.",
-        )
+        raise Refusal(Code.BUDGET_SPENT, _why_none_is_left(access, budget), resets_at=None)
     if budget.left_today is not None and budget.left_today <= 0:
-        resets_at = _midnight(access.now) + timedelta(days=1)
+        test_set, resets_at = access.test_set, _midnight(access.now) + timedelta(days=1)
+        advice = f"Send the file again from {spoken(resets_at)}."
+        if test_set.closes_at and test_set.closes_at <= resets_at:
+            advice = (
+                f"It resets at {spoken(resets_at)}, but the set closes at "
+                f"{spoken(test_set.closes_at)}."
+            )
         raise Refusal(
             Code.BUDGET_SPENT,
-            f"Today's {budget.per_day} looks at {name} are spent, so nothing was scored. "
-            f"Send the file again from {spoken(resets_at)}.",
+            f"Today's budget of {counted(budget.used_today, 'look')} at {test_set.name} is spent, "
+            f"so nothing was scored. {advice}",
             resets_at=resets_at,
         )
     return budget.used + 1
+
+
+def _why_none_is_left(access: Access, budget: Budget) -> str:
+    total = f"budget of {counted(budget.total, 'look')} at {access.test_set.name}"
+    if budget.reserved:
+        return (
+            f"Of the {total}, {budget.used} are spent and {budget.reserved} reserved for a plan, "
+            "so nothing was scored. Finish the plan or abandon it."
+        )
+    fresh = "" if access.test_set.is_competition else ", seal a fresh set,"
+    return (
+        f"The {total} is spent and does not reset, so nothing was scored. Each look wears a test "
+        f"set: go on with dev data{fresh} or ask the custodian for a top-up."
+    )

@@ -16,6 +16,7 @@ from holdout_service.store.schema import ComparedPair, Submission
 from holdout_service.vault.access import Access, peek, write
 from holdout_service.vault.contents import Contents
 from holdout_service.vault.scores.budget import budget_of
+from holdout_service.vault.scores.ranking import FAILED
 from holdout_service.vault.scores.release import Scores, release
 from holdout_service.vault.scores.scoring import pinned_metrics, rows_of
 from holdout_service.vault.sets.state import is_closed_for_good
@@ -90,6 +91,13 @@ def _released(access: Access, reference: str, entrant: str | None) -> tuple[Subm
             Code.CONFLICT,
             f"Spec {spec.name or short(spec.hash)} has no released score. "
             "Compare it once it is scored and its score is shown.",
+        )
+    look = submission.look
+    if (look.private_merit if released.private_scores else look.merit) == FAILED:
+        raise Refusal(
+            Code.CONFLICT,
+            f"The metric could not be computed for spec {spec.name or short(spec.hash)}, "
+            "so there is nothing to compare. Tell the vault's operator.",
         )
     return submission, released.private_scores or released.scores
 

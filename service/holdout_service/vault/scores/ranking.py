@@ -1,23 +1,29 @@
 """Which submissions stand on a board, and in what order. It rests on released scores only."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import select
 
 from holdout_service.store.schema import Look, Submission
 from holdout_service.vault.access import Access
-from holdout_service.vault.scores.release import is_released
+from holdout_service.vault.scores.release import GATES, releases
+
+# The merit of a look whose first metric could not be computed. Its 0 may look like the best loss.
+FAILED = -sys.float_info.max
 
 
 class Runner(NamedTuple):
     """As little of a submission as ranking needs. A merit that is withheld is None."""
 
     spec_id: int
+    entry: int
     entrant: str
     look: int
     is_final: bool
+    is_shown: bool
     merit: float | None
     private_merit: float | None
 
@@ -36,21 +42,25 @@ def by_private(runner: Runner) -> float | None:
 
 def runners_of(access: Access) -> list[Runner]:
     """Every submission to the set, in the order of scoring."""
-    test_set = access.test_set
-    is_revealed = test_set.revealed_at is not None
+    is_revealed = access.test_set.revealed_at is not None
     query = (
-        select(Submission.spec_id, Look.entrant, Look.number, Submission.is_final)
-        .add_columns(Look.merit, Look.private_merit, Look.is_shown, Look.is_held)
+        select(Submission.spec_id, Submission.entry, Look.entrant, Look.number, Submission.is_final)
+        .add_columns(Look.merit, Look.private_merit, *GATES)
         .join(Submission.look)
-        .where(Look.test_set_id == test_set.id)
+        .where(Look.test_set_id == access.test_set.id)
         .order_by(Submission.entry)
     )
-    return [
-        Runner(*row[:4], row.merit, row.private_merit if is_revealed else None)  # type: ignore[call-arg]
-        if is_released(test_set, row)
-        else Runner(*row[:4], None, None)  # type: ignore[call-arg]
-        for row in access.session.connection().execute(query)
-    ]
+    runners = []
+    for row in access.session.connection().execute(query):
+        spec_id, entry, entrant, look, is_final, merit, private_merit, *_ = row
+        if not releases(access, row):
+            merit = private_merit = None
+        elif not is_revealed:
+            private_merit = None
+        runners.append(
+            Runner(spec_id, entry, entrant, look, is_final, row.is_shown, merit, private_merit)
+        )
+    return runners
 
 
 def by_entrant(runners: Sequence[Runner]) -> dict[str, list[Runner]]:
@@ -60,14 +70,22 @@ def by_entrant(runners: Sequence[Runner]) -> dict[str, list[Runner]]:
     return grouped
 
 
-def best_first(runners: Sequence[Runner], merit: Merit) -> list[Runner]:
-    """Equal merits keep their order, and withheld ones come last in theirs."""
+def _order(merit: Merit) -> Callable[[Runner], tuple[bool, float, int]]:
+    """Among equal merits the earlier submission comes first, and withheld ones come last."""
 
-    def order(runner: Runner) -> tuple[bool, float]:
+    def order(runner: Runner) -> tuple[bool, float, int]:
         value = merit(runner)
-        return value is None, -(value or 0.0)
+        return value is None, -(value or 0.0), runner.entry
 
-    return sorted(runners, key=order)
+    return order
+
+
+def best_first(runners: Iterable[Runner], merit: Merit) -> list[Runner]:
+    return sorted(runners, key=_order(merit))
+
+
+def best_of(runners: Iterable[Runner], merit: Merit) -> Runner:
+    return min(runners, key=_order(merit))
 
 
 def ranks(runners: Sequence[Runner], merit: Merit) -> dict[int, int]:
@@ -76,5 +94,5 @@ def ranks(runners: Sequence[Runner], merit: Merit) -> dict[int, int]:
     return {
         runner.spec_id: first_with.setdefault(value, place)
         for place, runner in enumerate(best_first(runners, merit), start=1)
-        if (value := merit(runner)) is not None
+        if (value := merit(runner)) is not None and value != FAILED
     }

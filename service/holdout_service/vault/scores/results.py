@@ -11,6 +11,8 @@ from holdout_service.store.schema import Submission, TestSet
 from holdout_service.vault.access import Access
 from holdout_service.vault.scores.budget import budgets_of
 from holdout_service.vault.scores.release import Scores, Slices, release
+from holdout_service.vault.specs.declarations import declared_notes
+from holdout_service.vault.specs.superseded import Superseded, superseded_of
 
 
 def is_none(value: object) -> bool:
@@ -28,6 +30,7 @@ class Result(BaseModel):
     scores: Scores | None = Field(description="Null while withheld.")
     private_scores: Scores | None = Field(default=None, exclude_if=is_none)
     slices: Slices | None = Field(default=None, exclude_if=is_none)
+    supersedes: Superseded | None = Field(default=None, exclude_if=is_none)
     notes: list[Note]
     scored_at: datetime
     scored_by: str
@@ -53,6 +56,7 @@ def _result(access: Access, submission: Submission, looks_left: int) -> Result:
     notes = [
         *(Note(**note) for note in (*submission.notes, *test_set.result_notes)),
         *released.notes,
+        *declared_notes(spec.declared),
         *_dev_score_notes(test_set, spec.declared.get("dev_scores", {}), released.scores or {}),
     ]
     if submission.by_custodian:
@@ -68,6 +72,7 @@ def _result(access: Access, submission: Submission, looks_left: int) -> Result:
         scores=released.scores,
         private_scores=released.private_scores,
         slices=released.slices,
+        supersedes=superseded_of(access, spec),
         notes=notes,
         scored_at=submission.scored_at,
         scored_by=submission.scored_by,

@@ -5,13 +5,14 @@ from pydantic import Field
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
-from holdout_service.messages import Refusal
+from holdout_service.messages import Note, Refusal
 from holdout_service.models import Label, Request, Text
 from holdout_service.vault.access import write
 from holdout_service.vault.competitions.entrants import get_entrant
+from holdout_service.vault.scores.budget import budgets_of
 from holdout_service.vault.sets.settings import MAX_LOOKS, Looks
 from holdout_service.vault.sets.show import TestSetInfo, describe
-from holdout_service.vault.sets.state import is_closed_for_good
+from holdout_service.vault.sets.state import require_changeable
 
 
 class TopUp(Request):
@@ -22,8 +23,7 @@ class TopUp(Request):
 
 def top_up(caller: Caller, name: str, request: TopUp) -> TestSetInfo:
     with write(caller, name, Action.TOP_UP) as access:
-        if is_closed_for_good(access.test_set):
-            raise Refusal(Code.CLOSED, f"{name} is closed, so nobody could spend more looks.")
+        require_changeable(access.test_set)
         entrant = get_entrant(access, request.entrant) if request.entrant else None
         receiver = entrant or access.test_set
         receiver.extra_looks += request.looks
@@ -31,4 +31,9 @@ def top_up(caller: Caller, name: str, request: TopUp) -> TestSetInfo:
             raise Refusal(Code.CONFLICT, f"Top-ups add up to at most {MAX_LOOKS:,} looks.")
         body = {"looks": request.looks, "reason": request.reason}
         access.log(body, entrant=entrant.name if entrant else None)
-        return describe(access)
+        info = describe(access)
+        if entrant:  # The rest of the reply is about the caller's own budget.
+            budget = budgets_of(access, [entrant.name])[entrant.name]
+            message = f"{entrant.name} has {budget.left:,} of {budget.total:,} looks left."
+            info.notes.append(Note("topped_up", message))
+        return info

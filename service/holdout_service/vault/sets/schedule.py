@@ -1,23 +1,37 @@
 """When a test set opens and closes."""
 
 from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, model_validator
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
-from holdout_service.messages import Refusal
+from holdout_service.messages import Note, Refusal
 from holdout_service.models import Request, Text, Time, spoken
+from holdout_service.models import Time as Deadline
 from holdout_service.vault.access import write
 from holdout_service.vault.sets.show import TestSetInfo, describe
-from holdout_service.vault.sets.state import State, is_closed_for_good, state_of
+from holdout_service.vault.sets.state import State, require_changeable, state_of
+
+
+def _never(value: object) -> object:
+    return None if isinstance(value, str) and value.strip().lower() == "never" else value
 
 
 class Schedule(Request):
-    """A time that is left out stays as it is; null removes it."""
+    """A time that is left out stays as it is. Null removes it, as does a deadline of `never`."""
 
     opens_at: Time | None = None
-    closes_at: Time | None = None
+    closes_at: Annotated[Deadline | None, BeforeValidator(_never)] = None
     reason: Text
+
+    @model_validator(mode="after")
+    def _moves_something(self) -> Self:
+        if self.model_fields_set == {"reason"}:
+            raise ValueError("give --opens-at, --closes-at or both")
+        return self
 
 
 def require_dates_in_order(
@@ -35,8 +49,8 @@ def require_dates_in_order(
 def reschedule(caller: Caller, name: str, schedule: Schedule) -> TestSetInfo:
     with write(caller, name, Action.RESCHEDULE) as access:
         test_set = access.test_set
-        if is_closed_for_good(test_set):
-            raise Refusal(Code.CLOSED, f"{name} is closed for good, so its dates cannot change.")
+        require_changeable(test_set)
+        deadline = test_set.closes_at
         if "opens_at" in schedule.model_fields_set and schedule.opens_at != test_set.opens_at:
             if state_of(test_set, access.now) is not State.UPCOMING:
                 raise Refusal(Code.CONFLICT, f"{name} has opened already. Move only its deadline.")
@@ -46,4 +60,11 @@ def reschedule(caller: Caller, name: str, schedule: Schedule) -> TestSetInfo:
         require_dates_in_order(test_set.opens_at, test_set.closes_at, access.now)
         dates = {"opens_at": test_set.opens_at, "closes_at": test_set.closes_at}
         access.log({**dates, "reason": schedule.reason})
-        return describe(access)
+        info = describe(access)
+        if test_set.looks_per_day and deadline and (test_set.closes_at or deadline) > deadline:
+            message = (
+                "More days bring no more looks: the total budget is as it was. "
+                f"`holdout top-up {name} N` adds some."
+            )
+            info.notes.append(Note("budget_unchanged", message))
+        return info

@@ -20,7 +20,8 @@ class State(StrEnum):
 def state_of(test_set: TestSet, now: datetime) -> State:
     if test_set.retired_at:
         return State.RETIRED
-    if test_set.closed_at or (test_set.closes_at and test_set.closes_at <= now):
+    has_lapsed = test_set.closes_at and test_set.closes_at <= now
+    if test_set.closed_at or test_set.amended_at or has_lapsed:
         return State.CLOSED
     if test_set.opens_at and now < test_set.opens_at:
         return State.UPCOMING
@@ -44,7 +45,27 @@ def require_begun(access: Access) -> None:
         )
 
 
+def _require_not_amended(test_set: TestSet) -> None:
+    if test_set.amended_at:
+        raise Refusal(
+            Code.CLOSED,
+            f"The labels of {test_set.name} were corrected at {spoken(test_set.amended_at)}. Its "
+            f"successor has the same rows, specs and looks: `holdout show {test_set.name}` "
+            "names it.",
+        )
+
+
+def require_changeable(test_set: TestSet) -> None:
+    """Budgets and dates can change as long as the set could take another submission."""
+    _require_not_amended(test_set)
+    if is_closed_for_good(test_set):
+        raise Refusal(
+            Code.CLOSED, f"{test_set.name} is closed for good, so its looks and dates are final."
+        )
+
+
 def require_open(access: Access) -> None:
+    _require_not_amended(access.test_set)
     require_begun(access)
     test_set = access.test_set
     if state_of(test_set, access.now) in (State.CLOSED, State.RETIRED):

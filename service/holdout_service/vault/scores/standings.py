@@ -1,0 +1,53 @@
+"""The order of a board: a place per spec on a shared set, and per entrant in a competition."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from holdout.protocol.actions import BASELINES
+from holdout_service.vault.scores.ranking import (
+    Runner,
+    best_first,
+    best_of,
+    by_entrant,
+    by_private,
+    by_public,
+    ranks,
+)
+
+
+class Place(NamedTuple):
+    runner: Runner
+    rank: int | None
+    public_rank: int | None
+
+
+def places_of_specs(runners: Sequence[Runner]) -> list[Place]:
+    rank, was = ranks(runners, by_private), ranks(runners, by_public)
+    ordered = best_first(runners, by_private)
+    return [Place(it, rank.get(it.spec_id), was.get(it.spec_id)) for it in ordered]
+
+
+def places_of_entrants(
+    runners: Sequence[Runner], disqualified: Collection[str], *, is_revealed: bool
+) -> list[Place]:
+    """Baselines stand among the entrants without a rank, and the disqualified below all."""
+    entrants = by_entrant(runners)
+    baselines = entrants.pop(BASELINES, [])
+    standing, on_public = {}, {}
+    for entrant, own in entrants.items():
+        finals = [it for it in own if it.is_final and is_revealed]
+        standing[entrant] = best_of(finals or own, by_private)
+        # A move counts from the last board that people saw, where there was one.
+        on_public[entrant] = best_of([it for it in own if it.is_shown] or own, by_public)
+
+    competing = [it for it in standing.values() if it.entrant not in disqualified]
+    rank = ranks(competing, by_private)
+    was = ranks([on_public[it.entrant] for it in competing], by_public)
+
+    def place(runner: Runner) -> Place:
+        if runner.spec_id not in rank:
+            return Place(runner, None, None)
+        return Place(runner, rank[runner.spec_id], was.get(on_public[runner.entrant].spec_id))
+
+    out = [it for it in standing.values() if it.entrant in disqualified]
+    return [place(it) for it in (*best_first(competing + baselines, by_private), *out)]

@@ -1,0 +1,39 @@
+import pytest
+
+from holdout_service.metrics import registry
+from tests.competitions.contest import Contest
+
+
+@pytest.fixture
+def host(sqlite_vault, name, new_user):
+    """`host(**settings)` seals a competition."""
+    return lambda **settings: Contest(sqlite_vault, name, new_user, settings)
+
+
+@pytest.fixture
+def host_on_each(vault, name, new_user):
+    """The same, on each kind of database in turn."""
+    return lambda **settings: Contest(vault, name, new_user, settings)
+
+
+FRAGILE = """
+import numpy as np
+from holdout_service.metrics import Better, Takes, mean_of_rows
+
+@mean_of_rows("fragile", version=1, takes=Takes.NUMBER, better=Better.LOWER, has_units=True)
+def fragile(labels, predictions):
+    return np.abs(np.sqrt(predictions) ** 2 - labels)
+"""
+
+
+@pytest.fixture
+def fragile_metric(tmp_path, monkeypatch):
+    """The name of an installed plug-in: an absolute error that fails on a negative prediction."""
+    (tmp_path / "fragile_plug_in.py").write_text(FRAGILE)
+    (info := tmp_path / "fragile-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: fragile\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[holdout.metrics]\nfragile = fragile_plug_in:fragile")
+    monkeypatch.syspath_prepend(tmp_path)
+    registry._plug_ins.cache_clear()
+    yield "fragile"
+    registry._plug_ins.cache_clear()

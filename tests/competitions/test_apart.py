@@ -1,0 +1,114 @@
+"""Entrants stay apart: nobody reads a rival's pipeline, or learns that a file equals a rival's."""
+
+import json
+
+import pytest
+
+import holdout
+from tests.competitions.contest import answers, codes, play
+
+SECRETS = ("secret-model", "secret-name", "secret-note")
+
+
+def freeze_secret(test_set):
+    return test_set.freeze({"model": "secret-model"}, name="secret-name", note="secret-note")
+
+
+def all_told(test_set):
+    specs = [test_set.spec(it).raw for it in test_set.specs()]
+    return json.dumps([test_set.refresh(), test_set.leaderboard().raw, specs, list(test_set.log())])
+
+
+def test_the_same_spec_name_and_file_are_new_to_each_entrant(host_on_each):
+    ada, bob, cy = host_on_each().users(3)
+    first = play(ada, 60, name="best")
+
+    spec = bob.freeze({"right": [60, 50]}, name="best")
+    same = bob.submit("best", answers(60))
+    other = cy.submit(cy.freeze({"right": [60, 50]}), answers(70))
+
+    assert (spec.raw["replayed"], spec.result, same.replayed) == (False, None, False)
+    assert (same.look, same.looks_left, same.notes) == (1, 19, first.notes)
+    assert (other.spec, other.scores["accuracy"].value) == (first.spec, 0.7)
+    (of_ada,), (of_bob,) = ada.log(action="submit"), bob.log(action="submit")
+    assert of_ada["outcome"] == of_bob["outcome"] == "ok"
+    assert of_ada["body"]["predictions_fingerprint"] != of_bob["body"]["predictions_fingerprint"]
+
+
+def test_only_custodians_are_shown_identical_files(host_on_each):
+    contest = host_on_each(release="deferred")
+    ada, bob, cy, reviewer = *contest.users(3), contest.user("reviewer")
+    original, own = play(bob, 60), play(cy, 61)
+    copy = ada.submit(ada.freeze({"mine": True}), dict(reversed(answers(60).items())))
+    assert "known_predictions" in codes(cy.submit(cy.freeze({"again": True}), answers(61)))
+
+    assert contest.custodian.leaderboard().identical_files == [
+        [{"entrant": bob.user, "spec": original.spec}, {"entrant": ada.user, "spec": copy.spec}]
+    ]
+    assert codes(copy) == codes(own)
+    contest.end()
+    for reader in (ada, reviewer):
+        assert "identical_files" not in reader.leaderboard().raw
+
+
+def test_a_rivals_pipeline_name_and_note_stay_unread_also_after_the_reveal(host):
+    contest = host()
+    ada, bob, reviewer = *contest.users(2), contest.user("reviewer")
+    spec = freeze_secret(bob)
+    bob.submit(spec, answers(70))
+    bob.pick(spec)
+    play(ada, 60)
+
+    assert all(secret in all_told(reviewer) for secret in SECRETS)
+    assert not any(secret in all_told(ada) for secret in (*SECRETS, spec.hash))
+    contest.end()
+    assert not any(secret in all_told(ada) for secret in SECRETS)
+    assert spec.hash in all_told(ada)
+
+
+def test_a_rivals_spec_is_refused_in_the_words_of_one_that_is_not_there(host):
+    ada, bob = host().users(2)
+    own, spec = play(ada, 60).spec, holdout.spec_hash({"model": "secret-model"})
+
+    def answers_to_guesses():
+        told = []
+        for guess in (spec, spec[7:15], "secret-name"):
+            for ask in (
+                lambda it: ada.spec(it),
+                lambda it: ada.spec(it, entrant=bob.user),
+                lambda it: ada.submit(it, answers(70)),
+                lambda it: ada.check(answers(70), spec=it),
+                lambda it: ada.compare(own, it),
+                lambda it: ada.pick(it),
+                lambda it: ada.freeze({"fixed": True}, supersedes=it, reason="a bug"),
+            ):
+                with pytest.raises(holdout.NotFound) as refusal:
+                    ask(guess)
+                told.append(refusal.value.document)
+            told.append(list(ada.log(spec=guess)))
+        return [*told, ada.specs(entrant=bob.user), list(ada.log(actor=bob.user))]
+
+    before = answers_to_guesses()
+    bob.submit(freeze_secret(bob), answers(70))
+
+    assert answers_to_guesses() == before
+
+
+def test_until_the_reveal_the_log_holds_ones_own_entries_and_the_rules(host_on_each):
+    contest = host_on_each()
+    (red, ada, al), (blue, bob) = contest.team(2), contest.team()
+    play(al, 60), play(bob, 70), play(contest.custodian, 50)
+    contest.custodian.top_up(1, entrant=blue, reason="theirs")
+    contest.custodian.top_up(1, reason="for all")
+    contest.custodian.close()
+
+    entries = list(ada.log())
+
+    assert [it["action"] for it in entries if it["entrant"] != red] == ["seal", "top_up", "close"]
+    assert [it["actor"] for it in entries if it["action"] == "submit"] == [al.user]
+    for forbidden in (ada.grants, ada.entrants):
+        with pytest.raises(holdout.NotAllowed):
+            forbidden()
+    contest.custodian.reveal()
+    indexes = [it["index"] for it in ada.log()]
+    assert indexes == list(range(len(indexes)))
