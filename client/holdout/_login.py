@@ -13,25 +13,34 @@ def home() -> Path:
     """Where the client keeps what it remembers."""
     if folder := os.environ.get("HOLDOUT_HOME"):
         return Path(folder)
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "holdout"
+    try:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "holdout"
+    except RuntimeError:  # A container's user may have no home.
+        return Path(os.devnull) / "holdout"
 
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, TypeError):
         raise HoldoutError(f"Cannot read {path}. Delete it, and log in again.") from None
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
+def write_text(path: Path, text: str) -> None:
     """For its owner alone, and whole even if several processes write at once."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    with os.fdopen(descriptor, "w") as file:
-        json.dump(content, file, indent=2)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(text.encode())
+        file.flush()
+        os.fsync(descriptor)  # An empty file after a crash would look like a forgery.
     Path(draft).replace(path)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps(content, indent=2))
 
 
 def _login_file() -> Path:

@@ -6,18 +6,18 @@ from datetime import datetime
 from holdout._boards import Leaderboard
 from holdout._http import given
 from holdout._results import Comparison, Json
-from holdout._sets.base import SetBase
+from holdout._sets.proofs import Proofs, entrant_of
 from holdout._specs import Spec, SpecLike, reference_to
 
 
-class History(SetBase):
+class History(Proofs):
     def specs(self, *, entrant: str | None = None) -> list[Spec]:
         """Every spec that the caller may read, scored or not, in the order of freezing."""
         return list(map(Spec.parse, self._connection.items(self._path("specs"), entrant=entrant)))
 
     def spec(self, spec: SpecLike, *, entrant: str | None = None) -> Spec:
         """One spec, with its pipeline and its result. `entrant` is for a competition's host."""
-        query = {"entrant": entrant or _entrant_of(spec)}
+        query = {"entrant": entrant or entrant_of(spec)}
         return Spec.parse(self._send("GET", "specs", reference_to(spec), query=query))
 
     def leaderboard(self) -> Leaderboard:
@@ -26,7 +26,7 @@ class History(SetBase):
     def compare(self, a: SpecLike, b: SpecLike) -> Comparison:
         """`a` minus `b`, paired by row. It is free, for as many pairs as there are looks."""
         pair = given(
-            a=reference_to(a), b=reference_to(b), a_entrant=_entrant_of(a), b_entrant=_entrant_of(b)
+            a=reference_to(a), b=reference_to(b), a_entrant=entrant_of(a), b_entrant=entrant_of(b)
         )
         return Comparison.parse(self._send("POST", "comparisons", body=pair))
 
@@ -34,6 +34,7 @@ class History(SetBase):
         self,
         *,
         actor: str | None = None,
+        entrant: str | None = None,
         action: str | None = None,
         outcome: str | None = None,
         spec: SpecLike | None = None,
@@ -44,17 +45,10 @@ class History(SetBase):
         return self._connection.items(
             self._path("log"),
             actor=actor,
+            entrant=entrant,
             action=action,
             outcome=outcome,
             spec=None if spec is None else reference_to(spec),
             since=since,
             until=until,
         )
-
-    def checkpoint(self) -> str:
-        """The size and root of the log, as a note signed by the vault."""
-        return self._connection.download(self._path("checkpoint")).decode()
-
-
-def _entrant_of(spec: SpecLike) -> str | None:
-    return spec.entrant if isinstance(spec, Spec) else None

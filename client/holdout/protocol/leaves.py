@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 VERSION = 1
 SALT_BYTES = 16
@@ -34,6 +36,14 @@ def commitment(salt: bytes, body: str) -> str:
     return hashlib.sha256(salt + body.encode()).hexdigest()
 
 
+def part_fingerprint(salt: bytes, pieces: Iterable[bytes | memoryview]) -> str:
+    """The same commitment, to stored labels or predictions."""
+    digest = hashlib.sha256(salt)
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
+
+
 def timestamp(time: datetime) -> str:
     """RFC 3339 in UTC and at a fixed width, so that the texts sort as the times do.
 
@@ -41,3 +51,69 @@ def timestamp(time: datetime) -> str:
     '2026-01-02T00:00:00.000000Z'
     """
     return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+class Leaf(NamedTuple):
+    """An envelope as a verifier reads it."""
+
+    number: int  # its index
+    time: str
+    action: str
+    outcome: str
+    actor: str | None
+    entrant: str | None
+    spec: str | None
+    look: int | None
+    commitment: str
+
+
+_CHARACTERS = r'(?:[ !#-\[\]-~]++|\\["\\/bfnrt]|\\u[0-9a-f]{4})++'
+# One pattern fixes the keys, their order and their types, and is faster than parsing JSON.
+_LEAF = re.compile(
+    rf'\{{"version":{VERSION},"index":(0|[1-9][0-9]{{0,17}}),'
+    r'"time":"([0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z)",'
+    r'"action":"([a-z_]++)","outcome":"(ok|replayed|known|refused)",'
+    rf'"actor":(?:null|"({_CHARACTERS})"),'
+    rf'"token":(?:null|"{_CHARACTERS}"),"issuer":(?:null|"{_CHARACTERS}"),'
+    rf'"entrant":(?:null|"({_CHARACTERS})"),'
+    r'"spec":(?:null|"(sha256:[0-9a-f]{64})"),"look":(?:null|([1-9][0-9]{0,17})),'
+    r'"commitment":"([0-9a-f]{64})"\}'
+)
+
+
+def read_leaf(text: str) -> Leaf:
+    """Raises ValueError unless it is an envelope as `as_text` writes it."""
+    parts = _LEAF.fullmatch(text)
+    if parts is None:
+        raise ValueError("not a leaf")
+    index, time, action, outcome, actor, entrant, spec, look, committed = parts.groups()
+    if "\\" in text:
+        envelope = json.loads(text)
+        actor, entrant = envelope["actor"], envelope["entrant"]
+    look = int(look) if look else None
+    return Leaf(int(index), time, action, outcome, actor, entrant, spec, look, committed)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise ValueError("a key is repeated")
+    return found
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")
+
+
+_BODY = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=_no_constant)
+
+
+def read_body(text: str) -> dict[str, Any]:
+    """Raises ValueError unless it is a JSON object that every parser reads alike."""
+    try:
+        body = {} if text == "{}" else _BODY.decode(text)
+    except RecursionError:
+        raise ValueError("nested too deep") from None
+    if not isinstance(body, dict):
+        raise ValueError("not an object")
+    return body

@@ -1,12 +1,12 @@
 from typing import Annotated
 
 from fastapi import Query
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from holdout.protocol.actions import Action
 from holdout_service.api.guard import Asking, guarded_router
-from holdout_service.models import Page
-from holdout_service.vault.history import checkpoints, log
+from holdout_service.models import Label, Page
+from holdout_service.vault.history import checkpoints, export, log, proofs, receipts
 from holdout_service.vault.history.log import LogEntry, LogQuery
 
 router = guarded_router("history")
@@ -22,6 +22,48 @@ def read_log(name: str, caller: Asking, query: Annotated[LogQuery, Query()]) -> 
 def checkpoint(name: str, caller: Asking) -> str:
     """The size and root of the set's log, as a signed note."""
     return checkpoints.checkpoint(caller, name)
+
+
+@router.get("/test-sets/{name}/proofs/inclusion", name=Action.PROVE)
+def prove_inclusion(
+    name: str, caller: Asking, query: Annotated[proofs.InclusionQuery, Query()]
+) -> proofs.Inclusion:
+    """That an entry is in the log at some size (RFC 9162, 2.1.3)."""
+    return proofs.inclusion(caller, name, query)
+
+
+@router.get("/test-sets/{name}/proofs/consistency", name=Action.PROVE)
+def prove_consistency(
+    name: str, caller: Asking, query: Annotated[proofs.ConsistencyQuery, Query()]
+) -> proofs.Consistency:
+    """That the log only grew from one size to another (RFC 9162, 2.1.4)."""
+    return proofs.consistency(caller, name, query)
+
+
+@router.get("/test-sets/{name}/proofs/restores", name=Action.PROVE)
+def prove_restores(name: str, caller: Asking) -> proofs.Proofs:
+    """The entries that log a restore from a backup, under the present checkpoint."""
+    return proofs.restores(caller, name)
+
+
+@router.get("/test-sets/{name}/receipts/{spec:path}", name=Action.RECEIPT)
+def show_receipt(
+    name: str, spec: str, caller: Asking, entrant: Label | None = None
+) -> receipts.Receipt:
+    """The proof of a spec's score, with all that is released by now. It verifies offline."""
+    return receipts.show_receipt(caller, name, spec, entrant)
+
+
+@router.get(
+    "/test-sets/{name}/export",
+    name=Action.EXPORT,
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/json": {}}}},
+)
+def export_history(name: str, caller: Asking, labels: bool = False) -> StreamingResponse:
+    """The set's history with its specs; with `labels`, a retired set's labels and predictions."""
+    pieces = export.export(caller, name, labels=labels)
+    return StreamingResponse(pieces, media_type="application/json")
 
 
 @router.get("/log", name=Action.READ_LOG)

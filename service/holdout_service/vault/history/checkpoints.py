@@ -5,7 +5,6 @@ from pydantic import BaseModel, Field
 from holdout.protocol.actions import Action
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG
-from holdout_service.store.schema import LogHead
 from holdout_service.vault.access import peek
 
 
@@ -15,13 +14,13 @@ class VaultKey(BaseModel):
 
 def checkpoint(caller: Caller, name: str) -> str:
     with peek(caller, name, Action.PROVE) as access:
-        return caller.runtime.signer.checkpoint(access.session.get_one(LogHead, caller.log_id))
+        return caller.runtime.signer.checkpoint(access.session, caller.log_id)
 
 
 def vault_checkpoint(caller: Caller) -> str:
     caller.require_admin()
     with caller.runtime.database.read() as session:
-        return caller.runtime.signer.checkpoint(session.get_one(LogHead, VAULT_LOG))
+        return caller.runtime.signer.checkpoint(session, VAULT_LOG)
 
 
 def show_key(caller: Caller) -> VaultKey:

@@ -1,7 +1,6 @@
 """Reading a log."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -10,17 +9,24 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome
 from holdout_service.accounts.callers import Caller
+from holdout_service.accounts.names import find_account
 from holdout_service.audit.appending import VAULT_LOG
+from holdout_service.audit.proving import size_of
 from holdout_service.models import Label, Page, Paging, Time
 from holdout_service.store.schema import Entry
 from holdout_service.vault.access import read
-from holdout_service.vault.history.visibility import body_opener, visible_entries
+from holdout_service.vault.history.visibility import IsOpen, body_opener, visible_entries
 from holdout_service.vault.specs.lookup import hashes_for
+
+# Reading a page adds an entry, so a reader could chase the end for ever. A cursor therefore holds
+# where the log ended at the first page, too: it is end * _END + start.
+_END = 10**12
 
 
 class LogQuery(Paging):
-    cursor: int = Field(default=0, ge=0, lt=2**63, description="The last page's `next_cursor`.")
+    cursor: int = Field(default=0, ge=0, lt=_END**2, description="The last page's `next_cursor`.")
     actor: Label | None = None
+    entrant: Label | None = None
     action: Action | None = None
     outcome: Outcome | None = None
     spec: Label | None = None
@@ -50,7 +56,7 @@ def read_log(caller: Caller, name: str, query: LogQuery) -> Page[LogEntry]:
         shown = visible_entries(access)
         if query.spec:
             shown &= Entry.spec.in_(hashes_for(access, query.spec))
-        return _page(access.session, shown, query, body_opener(access))
+        return _page(access.session, caller.log_id, shown, query, body_opener(access))
 
 
 def read_vault_log(caller: Caller, query: LogQuery) -> Page[LogEntry]:
@@ -59,14 +65,19 @@ def read_vault_log(caller: Caller, query: LogQuery) -> Page[LogEntry]:
         shown = Entry.log_id == VAULT_LOG
         if query.spec:
             shown &= Entry.spec == query.spec
-        return _page(session, shown, query, lambda _: True)
+        return _page(session, VAULT_LOG, shown, query, lambda _: True)
 
 
 def _page(
-    session: Session, shown: ColumnElement[bool], query: LogQuery, is_open: Callable[[Entry], bool]
+    session: Session, log_id: str, shown: ColumnElement[bool], query: LogQuery, is_open: IsOpen
 ) -> Page[LogEntry]:
-    exact = query.model_dump(include={"actor", "action", "outcome"}, exclude_none=True)
-    found = select(Entry).where(shown, Entry.index >= query.cursor).filter_by(**exact)
+    exact = query.model_dump(include={"action", "outcome"}, exclude_none=True)
+    for column, name in query.model_dump(include={"actor", "entrant"}, exclude_none=True).items():
+        account = find_account(session, name)
+        exact[column] = account.name if account else name
+    end, start = divmod(query.cursor, _END)
+    end = end or size_of(session, log_id)
+    found = select(Entry).where(shown, Entry.index >= start, Entry.index < end).filter_by(**exact)
     if query.since:
         found = found.where(Entry.time >= query.since)
     if query.until:
@@ -81,5 +92,5 @@ def _page(
             )
             for entry in entries[: query.limit]
         ],
-        next_cursor=str(entries[-1].index) if len(entries) > query.limit else None,
+        next_cursor=str(end * _END + entries[-1].index) if len(entries) > query.limit else None,
     )

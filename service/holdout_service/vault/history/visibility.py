@@ -1,15 +1,35 @@
 """Which entries of a set's log a caller sees, and which of their bodies are open."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 from sqlalchemy import ColumnElement, select, true
 
 from holdout.protocol.actions import Action, Outcome
 from holdout_service.store.schema import Entry, Look, Opens
 from holdout_service.vault.access import Access
-from holdout_service.vault.scores.release import is_released
+from holdout_service.vault.scores.release import GATES, releases
 
-_RULES_FOR_ALL = (Action.SEAL, Action.DESCRIBE, Action.RESCHEDULE, Action.TOP_UP, Action.CLOSE)
+_RULES_FOR_ALL = (
+    *(Action.SEAL, Action.DESCRIBE, Action.RESCHEDULE, Action.TOP_UP, Action.CLOSE),
+    Action.RESTORE,
+)
+
+
+class Sealable(Protocol):
+    """An entry, or a row of its `SEAL_COLUMNS`."""
+
+    @property
+    def opens(self) -> Opens: ...
+    @property
+    def entrant(self) -> str | None: ...
+    @property
+    def look(self) -> int | None: ...
+
+
+SEAL_COLUMNS = (Entry.opens, Entry.entrant, Entry.look)
+
+IsOpen = Callable[[Sealable], bool]
 
 
 def sees_whole_log(access: Access) -> bool:
@@ -28,17 +48,17 @@ def visible_entries(access: Access) -> ColumnElement[bool]:
     )
 
 
-def body_opener(access: Access) -> Callable[[Entry], bool]:
+def body_opener(access: Access, *of_looks: ColumnElement[bool]) -> IsOpen:
     """Call it after fixing which entries are shown: a look that it does not know stays sealed."""
     test_set = access.test_set
-    gates = select(Look.entrant, Look.number, Look.is_shown, Look.is_held)
+    gates = select(Look.entrant, Look.number, *GATES)
     released = {
         (look.entrant, look.number)
-        for look in access.session.execute(gates.where(Look.test_set_id == test_set.id))
-        if is_released(test_set, look)
+        for look in access.session.execute(gates.where(Look.test_set_id == test_set.id, *of_looks))
+        if releases(access, look)
     }
 
-    def is_open(entry: Entry) -> bool:
+    def is_open(entry: Sealable) -> bool:
         match entry.opens:
             case Opens.ALWAYS:
                 return True

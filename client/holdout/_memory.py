@@ -1,0 +1,59 @@
+"""What the client remembers of vaults: small files in its home, or in memory if it has none.
+
+A file is written whole and never edited, so processes that share a home need no lock.
+"""
+
+import logging
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from holdout._login import home, write_text
+
+_DRAFT = "."
+_unsaved: defaultdict[Path, dict[str, str]] = defaultdict(dict)
+
+
+def place(*names: str) -> Path:
+    return home().joinpath(*names)
+
+
+def recall(folder: str) -> dict[str, str]:
+    """The text of each file in a folder, by its name."""
+    while True:
+        try:
+            files = [it for it in place(folder).iterdir() if not it.name.startswith(_DRAFT)]
+        except OSError:
+            files = []
+        found = dict(_unsaved.get(place(folder), {}))
+        is_current = True
+        for file in files:
+            try:
+                found[file.name] = file.read_bytes().decode(errors="replace")
+            except FileNotFoundError:
+                # Another process has put a newer one in its place.
+                is_current = is_current and file.is_symlink()
+            except OSError:
+                continue
+        if is_current:
+            return found
+
+
+def remember(folder: str, name: str, text: str) -> None:
+    try:
+        write_text(place(folder, name), text)
+    except OSError as error:
+        if not _unsaved:
+            logging.getLogger("holdout").warning(
+                "Cannot write to %s (%s), so only this process will notice if the vault rewrites "
+                "its log. Keep your receipts, or set HOLDOUT_HOME to a folder that can be written.",
+                home(),
+                error.strerror,
+            )
+        _unsaved[place(folder)][name] = text
+
+
+def forget(folder: str, name: str) -> None:
+    _unsaved.get(place(folder), {}).pop(name, None)
+    with suppress(OSError):
+        place(folder, name).unlink()

@@ -1,0 +1,99 @@
+"""The keys that this client trusts. A vault's is pinned the first time that a token is used."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+
+from holdout import _memory
+from holdout._errors import HoldoutError, VerificationFailed
+from holdout._http import Connection
+from holdout._results import Note
+from holdout.protocol.checkpoints import VerifierKey
+
+KeyLike = str | os.PathLike[str]
+
+_FOLDER = "keys"
+_logger = logging.getLogger("holdout")
+
+
+def read_key(key: KeyLike) -> VerifierKey:
+    """From a verifier key, or from a file that holds nothing else."""
+    try:
+        return VerifierKey.parse(os.fspath(key))
+    except ValueError:
+        pass
+    try:
+        with Path(key).expanduser().open("rb") as file:
+            text = file.read(1000)
+        return VerifierKey.parse(text.decode("utf-16" if b"\0" in text else "utf-8-sig"))
+    except (OSError, ValueError):
+        raise HoldoutError(
+            "That is neither a vault's key nor a file with one. `holdout key` prints it: "
+            "a name, 8 hex digits and 44 more characters, joined by +."
+        ) from None
+
+
+def _pins() -> dict[str, tuple[str, VerifierKey]]:
+    """Each login's address and key."""
+    pins = {}
+    for name, text in _memory.recall(_FOLDER).items():
+        try:
+            key, url = text.splitlines()
+            pins[name] = url, VerifierKey.parse(key)
+        except ValueError:
+            raise VerificationFailed(
+                f"{_memory.place(_FOLDER, name)} holds no key. Delete it, and log in again."
+            ) from None
+    return pins
+
+
+def pinned_keys() -> set[VerifierKey]:
+    return {key for _, key in _pins().values()}
+
+
+def _login_of(connection: Connection) -> str:
+    # By token too: a vault that is set up anew at the same address comes with new tokens.
+    return hashlib.sha256(f"{connection.url} {connection.token}".encode()).hexdigest()[:32]
+
+
+def trusted_key(connection: Connection) -> VerifierKey:
+    """The key pinned for this login. On first use, the one that the vault shows."""
+    if pin := _pins().get(_login_of(connection)):
+        return pin[1]
+    key, notes = pin_key(connection)
+    for note in notes:
+        _logger.warning(note.message)
+    return key
+
+
+def pin_key(connection: Connection, key: KeyLike | None = None) -> tuple[VerifierKey, list[Note]]:
+    """Ask the vault for its key and keep it. It must be `key`, or else fit the earlier pins."""
+    try:
+        shown = VerifierKey.parse(str(connection.get("/key").get("key")))
+    except ValueError:
+        raise VerificationFailed(f"The vault at {connection.url} shows no valid key.") from None
+    if key is not None and read_key(key) != shown:
+        raise VerificationFailed(
+            f"The vault at {connection.url} has the key {shown}, and not the one that you gave. "
+            "Check the address, and ask its operator."
+        )
+    notes = [] if key is not None else _compare_with_pins(connection, shown)
+    _memory.remember(_FOLDER, _login_of(connection), f"{shown}\n{connection.url}\n")
+    return shown, notes
+
+
+def _compare_with_pins(connection: Connection, shown: VerifierKey) -> list[Note]:
+    url, pins = connection.url, _pins()
+    for login, (_, pinned) in pins.items():
+        if pinned != shown and (login == _login_of(connection) or pinned.name == shown.name):
+            raise VerificationFailed(
+                f"The key of the vault at {url} has changed from {pinned} to {shown}. A vault's "
+                "key never changes, so ask its operator. To trust the new one, run "
+                f"`holdout login {url} --key KEY`."
+            )
+    earlier = {key for address, key in pins.values() if address == url}
+    if earlier and shown not in earlier:
+        message = f"The vault at {url} is not the one that you used there before. Its key: {shown}"
+        return [Note("other_vault", message)]
+    return []

@@ -1,0 +1,190 @@
+"""Offline verification, and the account of what it proved."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from holdout._errors import HoldoutError, VerificationFailed
+from holdout._pins import KeyLike, pinned_keys, read_key
+from holdout._results import Json, parse_scores
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.checkpoints import VerifierKey, open_note
+from holdout.protocol.evidence.files import Proved, Wanted
+from holdout.protocol.evidence.histories import check_one_history, explain_restore
+from holdout.protocol.evidence.opening import checkpoint_at, verify_path
+from holdout.protocol.evidence.reading import Format
+from holdout.protocol.faults import Fault, printable
+
+_KINDS = {Format.RECEIPT: "receipt", Format.EXPORT: "export", Format.EXTRACT: "extract"}
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What `verify` proved. Print it, or read `raw`, which has an item in `files` for each file."""
+
+    raw: Json
+
+    def __str__(self) -> str:
+        lines = [line for file in self.raw["files"] for line in _account(file)]
+        if not self.raw["one_history"]:
+            lines.append(
+                "Not proved: that these files belong to one history. They do not contradict each "
+                "other, but only a later export can link them."
+            )
+        elif len(self.raw["files"]) > 1:
+            lines.append(f"All {len(self.raw['files'])} files belong to one history.")
+        return "\n".join(map(printable, [*lines, f"Signed by {self.raw['key']}"]))
+
+
+def verify(*files: str | os.PathLike[str], key: KeyLike | None = None) -> Verification:
+    """Check receipts, exports and checkpoints offline, and that they tell one history.
+
+    `key` is the vault's public key, or a file that holds it. By default it is the one that was
+    pinned at login; it is never taken from the files. Raises `VerificationFailed`, which names
+    the first fault.
+    """
+    if not files:
+        raise HoldoutError("Give a receipt, an export or a checkpoint to verify.")
+    keys = _trusted(key)
+    paths = {os.fspath(file): Path(file).expanduser() for file in files}
+    sizes, proved = set(), {}
+    for name, path in paths.items() if len(paths) > 1 else ():
+        with reading(name):
+            sizes.add(checkpoint_at(path, keys).size)
+    for name, path in paths.items():
+        with reading(name):
+            proved[name] = verify_path(path, keys, Wanted(sizes))
+    with reading(None):
+        is_one_history = len(proved) == 1 or check_one_history(proved)
+    _, signer = open_note(next(iter(proved.values())).checkpoint.note, keys)
+    facts = [_facts(name, it) for name, it in proved.items()]
+    return Verification(
+        {"verified": True, "key": str(signer), "one_history": is_one_history, "files": facts}
+    )
+
+
+def _trusted(key: KeyLike | None) -> Collection[VerifierKey]:
+    if keys := pinned_keys() if key is None else [read_key(key)]:
+        return keys
+    raise HoldoutError(
+        "No vault's key is pinned here. Give it with --key: `holdout key` prints it for anyone "
+        "who can log in. Get it from someone whom you trust, and not along with the file."
+    )
+
+
+@contextmanager
+def reading(name: str | None) -> Iterator[None]:
+    """Turns what goes wrong with the file of that name into the client's errors."""
+    try:
+        yield
+    except OSError as error:
+        raise HoldoutError(f"Cannot read {name}: {error.strerror}.") from None
+    except Fault as fault:
+        failure = VerificationFailed(f"{name or 'These files'}: {fault}")
+        failure.document |= {"file": name, "check": fault.check.value, "entry": fault.entry}
+        raise failure from None
+
+
+def _facts(name: str, proved: Proved) -> Json:
+    checkpoint, replay = proved.checkpoint, proved.replay
+    facts: Json = {
+        "file": name,
+        "kind": _KINDS[proved.format] if proved.format else "checkpoint",
+        "log": checkpoint.log,
+        "epoch": checkpoint.epoch,
+        "size": checkpoint.size,
+    }
+    if replay is None or proved.last is None:
+        return facts
+    facts |= {
+        "test_set": (proved.first[0][1] or {})["name"],
+        "until": proved.last[0].time,
+        "entries": proved.entries,
+        "sealed": proved.sealed,
+        "sealed_scores": proved.sealed_scores,
+    }
+    if proved.format is Format.RECEIPT:
+        return facts | _submission(proved)
+    ledgers, counts = replay.ledgers.values(), replay.counts
+    return facts | {
+        "specs": sum(len(ledger.specs) for ledger in ledgers),
+        "scored": counts[Action.SUBMIT] + counts[Action.RESCORE],
+        "inherited": counts[Action.RESCORE],
+        "looks": sum(len(ledger.looks) for ledger in ledgers),
+        "top_ups": counts[Action.TOP_UP],
+        "refusals": counts[Outcome.REFUSED],
+        "restores": [explain_restore(leaf) for leaf, _ in replay.restores],
+        "parts": proved.parts,
+    }
+
+
+def _submission(receipt: Proved) -> Json:
+    (frozen, declared), (scored, body), *private = receipt.first[1:]
+    return {
+        "spec": scored.spec,
+        "name": (declared or {}).get("name"),
+        "entrant": scored.entrant,
+        "look": scored.look,
+        "frozen_at": frozen.time,
+        "frozen_by": frozen.actor,
+        "scored_at": scored.time,
+        "scored_by": scored.actor,
+        "inherited": scored.action == Action.RESCORE,
+        "by_custodian": (body or {}).get("by_custodian"),
+        "scores": (body or {}).get("scores"),
+        "private_scores": next((it["private_scores"] for _, it in private if it), None),
+    }
+
+
+def _account(file: Json) -> Iterator[str]:
+    if file["kind"] == "checkpoint":
+        yield f"{file['file']}: a checkpoint of the log {file['log']}, at {file['size']:,} entries."
+        return
+    whole = "the whole history" if file["kind"] == "export" else "one entrant's part of the history"
+    what = "a receipt for a score on" if file["kind"] == "receipt" else f"{whole} of"
+    yield f"{file['file']}: {what} {file['test_set']}, verified up to {file['until']}."
+    yield from (f"  {it}" for it in (_receipt if file["kind"] == "receipt" else _history)(file))
+    yield (
+        f"  Bodies still sealed: {file['sealed']:,} of {file['entries']:,}"
+        + (f", of which {file['sealed_scores']:,} hold scores." if file["sealed"] else ".")
+    )
+
+
+def _receipt(file: Json) -> Iterator[str]:
+    yield f"Spec {file['spec']}" + (f" ({file['name']})" if file["name"] else "")
+    if file["inherited"]:
+        yield f"was inherited from an amended set, and scored anew at {file['scored_at']}."
+    else:
+        yield f"was frozen at {file['frozen_at']} by {file['frozen_by']},"
+        yield f"and then scored at {file['scored_at']} by {file['scored_by']}."
+    yield f"Look {file['look']} of {file['entrant']}:" + ("" if file["scores"] else " withheld.")
+    for prefix, key in (("", "scores"), ("private ", "private_scores")):
+        yield from (
+            f"  {prefix}{name} {it}" for name, it in (parse_scores(file[key]) or {}).items()
+        )
+    if file["by_custodian"]:
+        yield "It was submitted by a custodian, who may have seen the labels."
+    yield "Not shown by a receipt: other attempts, roles and the budget. An export shows them."
+
+
+def _history(file: Json) -> Iterator[str]:
+    yield (
+        f"Specs frozen: {file['specs']:,}. Scored: {file['scored']:,}. Looks spent: "
+        f"{file['looks']:,}. Top-ups: {file['top_ups']:,}. Refused requests: {file['refusals']:,}."
+    )
+    yield "Each spec was frozen before it was scored, and was scored at most once per entrant."
+    yield "Looks were spent in order and within budget, and none after closing."
+    if file["kind"] == "export":
+        yield "Everyone who acted held the role for it."
+    else:
+        yield "Not shown before the reveal: roles, other entrants, and that no entry is left out."
+    if file["inherited"]:
+        yield f"Scores inherited from an amended set, which has its own log: {file['inherited']:,}."
+    yield from file["restores"]
+    if file["parts"]:
+        yield (
+            "The labels and predictions match their logged fingerprints. "
+            "`holdout-server check` recomputes the scores."
+        )

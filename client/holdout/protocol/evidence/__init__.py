@@ -1,0 +1,1 @@
+"""Verifying receipts and exports, offline. docs/formats.md specifies each step."""

@@ -1,0 +1,83 @@
+"""The checks on one entry alone: its form, its body and its pipeline."""
+
+import json
+import re
+from typing import Any
+
+from holdout.protocol import leaves, merkle, specs
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.checkpoints import Checkpoint
+from holdout.protocol.evidence.reading import Record
+from holdout.protocol.faults import Check, Fault, from_base64
+from holdout.protocol.leaves import Leaf
+from holdout.protocol.merkle import HASH_BYTES, Span
+
+Body = dict[str, Any]
+
+FREEZES = frozenset({Action.FREEZE, Action.INHERIT})
+SCORINGS = frozenset({Action.SUBMIT, Action.RESCORE})
+
+_ALWAYS = frozenset({"leaf", "salt", "body"})
+_KNOWN = _ALWAYS | {"pipeline", "proof"}
+_SALT = re.compile(f"[0-9a-f]{{{2 * leaves.SALT_BYTES}}}")
+
+
+def open_entry(record: Record, position: int) -> tuple[Leaf, Body | None]:
+    """An entry's envelope, and its body unless that is sealed."""
+    if record.keys() != _ALWAYS and not _ALWAYS < record.keys() <= _KNOWN:
+        odd = sorted((record.keys() - _KNOWN) | (_ALWAYS - record.keys()))[0]
+        fault = f"no proof covers {odd[:50]!r}." if odd in record else f"{odd!r} is missing."
+        raise Fault(Check.FORM, fault, position)
+    try:
+        leaf = leaves.read_leaf(record["leaf"] or "")
+    except ValueError:
+        raise Fault(Check.FORM, "the leaf is not a version 1 envelope.", position) from None
+
+    salt, text, body = record["salt"], record["body"], None
+    if salt is not None or text is not None:
+        if text is None or leaves.commitment(read_salt(salt, leaf.number), text) != leaf.commitment:
+            raise Fault(Check.COMMITMENT, "the body is not the one that was logged.", leaf.number)
+        try:
+            body = leaves.read_body(text)
+        except ValueError:
+            why = "the body is not a JSON object with distinct keys."
+            raise Fault(Check.FORM, why, leaf.number) from None
+
+    if leaf.action in FREEZES and leaf.outcome == Outcome.OK and body is not None:
+        _check_pipeline(record.get("pipeline"), leaf)
+    elif "pipeline" in record:
+        raise Fault(Check.FORM, "only an open freeze has a pipeline.", leaf.number)
+    return leaf, body
+
+
+def read_salt(text: str | None, entry: int | None = None) -> bytes:
+    if not (text and _SALT.fullmatch(text)):
+        raise Fault(Check.COMMITMENT, "the salt is not 32 lower-case hex digits.", entry)
+    return bytes.fromhex(text)
+
+
+def _check_pipeline(text: str | None, leaf: Leaf) -> None:
+    if text is None or specs.hash_of(text.encode()) != leaf.spec:
+        raise Fault(Check.SPEC_HASH, "the pipeline is not the one that was frozen.", leaf.number)
+    try:
+        pipeline = json.loads(text, parse_int=float)
+        is_canonical = isinstance(pipeline, dict) and specs.canonical(pipeline) == text.encode()
+    except (ValueError, RecursionError):
+        is_canonical = False
+    if not is_canonical:
+        # Otherwise one pipeline could have many hashes, and a score for each.
+        raise Fault(Check.SPEC_HASH, "the pipeline is not in RFC 8785 form.", leaf.number)
+
+
+def check_inclusion(record: Record, leaf: Leaf, checkpoint: Checkpoint) -> dict[Span, bytes]:
+    """Returns the hashes of the tree's nodes that the entry's proof shows."""
+    if not isinstance(record.get("proof"), list):
+        raise Fault(Check.FORM, "the proof is missing.", leaf.number)
+    try:
+        proof = [from_base64(it, HASH_BYTES) for it in record["proof"]]
+    except ValueError:
+        raise Fault(Check.FORM, "the proof is not a list of hashes.", leaf.number) from None
+    nodes = merkle.nodes_from(record["leaf"].encode(), leaf.number, checkpoint.size, proof)
+    if nodes.get((0, checkpoint.size)) != checkpoint.root:
+        raise Fault(Check.ROOT, "the entry is not in the log that was signed.", leaf.number)
+    return nodes

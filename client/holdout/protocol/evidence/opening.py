@@ -1,0 +1,71 @@
+"""Evidence on disk, also after a shell or a mail program has recoded or packed it."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from holdout.protocol.checkpoints import Checkpoint, VerifierKey
+from holdout.protocol.evidence.files import Proved, Wanted, verify_file
+from holdout.protocol.evidence.reading import Readable, members
+from holdout.protocol.faults import Check, Fault
+
+_HEAD_BYTES = 2**16  # more than any checkpoint takes
+
+
+class _Utf8:
+    """A file's text as UTF-8 without a byte order mark. `head` is its beginning."""
+
+    def __init__(self, file: Readable) -> None:
+        first = file.read(_HEAD_BYTES)
+        is_wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        self._file = file
+        self._decoder = codecs.getincrementaldecoder("utf-16")() if is_wide else None
+        self.head = self._unread = self._recoded(first).removeprefix(codecs.BOM_UTF8)
+
+    def _recoded(self, data: bytes) -> bytes:
+        return self._decoder.decode(data, not data).encode() if self._decoder else data
+
+    def read(self, size: int = -1) -> bytes:
+        self._unread = self._unread or self._recoded(self._file.read(_HEAD_BYTES))
+        size = len(self._unread) if size < 0 else size
+        data, self._unread = self._unread[:size], self._unread[size:]
+        return data
+
+    def bare_note(self) -> str | None:
+        if self.head.lstrip()[:1] == b"{" or "\n— ".encode() not in self.head:
+            return None
+        return self.head.decode().replace("\r\n", "\n").rstrip("\n") + "\n"
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[_Utf8]:
+    with path.open("rb") as file:
+        try:
+            is_packed = file.peek(2).startswith(b"\x1f\x8b")
+            yield _Utf8(gzip.GzipFile(fileobj=file) if is_packed else file)
+        except (UnicodeError, EOFError, zlib.error, gzip.BadGzipFile):
+            raise Fault(Check.FORM, "the file is cut short, or is not text.") from None
+
+
+def verify_path(path: Path, keys: Collection[VerifierKey], wanted: Wanted) -> Proved:
+    """A receipt, an export or a bare checkpoint. Raises `Fault`, or OSError."""
+    with _opened(path) as file:
+        if note := file.bare_note():
+            return Proved(Checkpoint.open(note, keys))
+        return verify_file(file, keys, wanted)
+
+
+def checkpoint_at(path: Path, keys: Collection[VerifierKey]) -> Checkpoint:
+    """The signed checkpoint alone, without reading the entries."""
+    with _opened(path) as file:
+        if note := file.bare_note():
+            return Checkpoint.open(note, keys)
+        for key, value in members(file):
+            if key == "checkpoint":
+                return Checkpoint.open(value, keys)
+            if key != "format":
+                break
+    raise Fault(Check.FORM, "the checkpoint comes first, then entries, then any parts.")

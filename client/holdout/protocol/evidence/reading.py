@@ -1,0 +1,86 @@
+"""A receipt's or an export's members, one at a time, from a file of any size."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any, Protocol
+
+import ijson
+
+from holdout.protocol.faults import Check, Fault
+
+Record = dict[str, Any]  # its values are texts, nulls and lists of texts
+_Events = Iterator[tuple[str, Any]]
+
+
+class Readable(Protocol):
+    def read(self, size: int = ..., /) -> bytes: ...
+
+
+class Format(StrEnum):
+    RECEIPT = "holdout-receipt/1"
+    EXPORT = "holdout-export/1"
+    EXTRACT = "holdout-extract/1"  # an entrant's export before the reveal
+
+
+def members(file: Readable) -> Iterator[tuple[str, Any]]:
+    """`format` and `checkpoint` with their texts; `entries` and `parts` with their records.
+
+    Exhaust each list's records before asking for the next member.
+    """
+    events = _events(file)
+    if next(events)[0] != "start_map":
+        raise _malformed("the file is not a JSON object")
+    seen = set()
+    for event, key in events:
+        if event == "end_map":
+            continue  # The parser now raises if anything follows.
+        if key in seen:
+            raise _malformed(f"the key {key!r} is repeated")
+        seen.add(key)
+        event, value = next(events)
+        if key in ("format", "checkpoint") and event == "string":
+            yield key, value
+        elif key in ("entries", "parts") and event == "start_array":
+            yield key, _records(events, key)
+        else:
+            raise _malformed(f"no proof covers {key[:50]!r} as it is given here")
+
+
+def _events(file: Readable) -> _Events:
+    try:
+        yield from ijson.basic_parse(file)
+    except (ijson.JSONError, ValueError, ArithmeticError):
+        raise _malformed("the file is cut short, or is not JSON") from None
+
+
+def _records(events: _Events, name: str) -> Iterator[Record]:
+    for event, _ in events:
+        if event == "end_array":
+            return
+        if event != "start_map":
+            raise _malformed(f"an item of {name} is not an object")
+        record: Record = {}
+        for event, key in events:
+            if event == "end_map":
+                break
+            if key in record:
+                raise _malformed(f"an item of {name} repeats the key {key[:50]!r}")
+            event, value = next(events)
+            record[key] = value if event in ("string", "null") else _texts(events, event, key)
+        yield record
+
+
+def _texts(events: _Events, opening: str, key: str) -> list[str]:
+    texts: list[str] = []
+    if opening == "start_array" and key == "proof":
+        for event, value in events:
+            if event == "end_array":
+                return texts
+            if event != "string":
+                break
+            texts.append(value)
+    raise _malformed(f"no proof covers {key[:50]!r} as it is given here")
+
+
+def _malformed(why: str) -> Fault:
+    return Fault(Check.FORM, f"{why}.")

@@ -1,0 +1,96 @@
+"""A receipt: the seal, a spec's freeze and its score, each with its proof."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.codes import Code
+from holdout.protocol.evidence.entries import FREEZES
+from holdout.protocol.evidence.reading import Format
+from holdout.protocol.specs import short
+from holdout_service.accounts.callers import Caller
+from holdout_service.accounts.names import find_account
+from holdout_service.audit.proving import broken_log
+from holdout_service.messages import Refusal
+from holdout_service.store.schema import Entry, Look, Spec, Submission
+from holdout_service.vault.access import Access, peek, read
+from holdout_service.vault.history.records import ROWS, Record, proved_records
+from holdout_service.vault.history.visibility import body_opener
+from holdout_service.vault.scores import submit
+from holdout_service.vault.scores.results import Result, is_none
+from holdout_service.vault.specs.lookup import find_spec
+
+
+class Receipt(BaseModel):
+    format: Literal[Format.RECEIPT] = Format.RECEIPT
+    checkpoint: str
+    entries: list[Record]
+
+
+class SubmitOptions(submit.FileOptions):
+    receipt: bool = Field(default=False, description="Whether the result carries its receipt.")
+
+
+class Receipted(Result):
+    receipt: Receipt | None = Field(default=None, exclude_if=is_none)
+
+
+def submit_with_receipt(
+    caller: Caller, name: str, reference: str, files: Sequence[bytes], options: SubmitOptions
+) -> Receipted:
+    """The submission's own entry logs the receipt too, which shows what the result does."""
+    of_file = submit.FileOptions(**options.model_dump(exclude={"receipt"}))
+    result = submit.submit(caller, name, reference, files, of_file)
+    receipt = None
+    if options.receipt:
+        try:
+            with peek(caller, name, Action.SUBMIT) as access:
+                receipt = _receipt(access, find_spec(access, result.spec, result.entrant))
+        except Refusal:
+            # The look is spent, so the result must go out. Asking for the receipt tells why not.
+            receipt = None
+    return Receipted(**dict(result), receipt=receipt)
+
+
+def show_receipt(caller: Caller, name: str, reference: str, entrant: str | None) -> Receipt:
+    with read(caller, name, Action.RECEIPT) as access:
+        account = find_account(access.session, entrant) if entrant else None
+        spec = find_spec(access, reference, account.name if account else entrant)
+        caller.spec, access.logged["entrant"] = spec.hash, spec.entrant
+        return _receipt(access, spec)
+
+
+def _receipt(access: Access, spec: Spec) -> Receipt:
+    """Its checkpoint ends with the submission, so that asking again gives the same proofs."""
+    session, log_id = access.session, access.test_set.id
+    submission = session.get(Submission, spec.id)
+    if submission is None:
+        raise Refusal(
+            Code.NOT_FOUND,
+            f"Spec {spec.name or short(spec.hash)} has not been scored, so it has no receipt.",
+        )
+    scores = range(submission.entry, submission.entry + (2 if access.test_set.private_rows else 1))
+    indexes = [0, _freeze_entry(access, spec), *scores]
+    rows = list(session.execute(ROWS.where(Entry.log_id == log_id, Entry.index.in_(indexes))))
+    if len(rows) < len(indexes):
+        raise broken_log()
+    is_open = body_opener(access, Look.id == submission.look_id)
+    return Receipt(
+        checkpoint=access.caller.runtime.signer.checkpoint(session, log_id, scores.stop),
+        entries=proved_records(session, rows, scores.stop, is_open),
+    )
+
+
+def _freeze_entry(access: Access, spec: Spec) -> int | None:
+    of_spec = select(Entry.index).filter_by(
+        log_id=spec.test_set_id, outcome=Outcome.OK, entrant=spec.entrant, spec=spec.hash
+    )
+    for action in sorted(FREEZES):
+        # From the end, since a spec is mostly scored soon after it is frozen.
+        latest = of_spec.filter_by(action=action).order_by(Entry.index.desc()).limit(1)
+        if index := access.session.scalar(latest):
+            return index
+    return None

@@ -1,0 +1,58 @@
+"""An entry as receipts and exports hold it: only texts that its proof covers."""
+
+from typing import NotRequired
+
+from sqlalchemy import Row, bindparam, select
+from sqlalchemy.orm import Session
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from holdout.protocol.actions import Outcome
+from holdout.protocol.evidence.entries import FREEZES
+from holdout_service.audit.proving import inclusion_proofs
+from holdout_service.store.schema import Entry, Spec
+from holdout_service.vault.history.visibility import SEAL_COLUMNS, IsOpen
+
+
+class Record(TypedDict):
+    leaf: str
+    salt: str | None
+    body: str | None
+    pipeline: NotRequired[str | None]
+    proof: NotRequired[list[str]]
+
+
+# Plain rows, which cost a fraction of what mapped objects do.
+ROWS = select(
+    *(Entry.log_id, Entry.index, Entry.leaf, Entry.salt, Entry.body),
+    *(Entry.action, Entry.outcome, Entry.spec, *SEAL_COLUMNS),
+).order_by(Entry.index)
+
+EntryRow = Row[*tuple[object, ...]]
+
+_PIPELINE = select(Spec.pipeline).where(
+    Spec.test_set_id == bindparam("log_id"),
+    Spec.entrant == bindparam("entrant"),
+    Spec.hash == bindparam("spec"),
+)
+
+
+def record_of(session: Session, row: EntryRow, is_open: IsOpen) -> Record:
+    if not is_open(row):
+        return Record(leaf=row.leaf, salt=None, body=None)
+    record = Record(leaf=row.leaf, salt=row.salt.hex(), body=row.body)
+    if row.action in FREEZES and row.outcome is Outcome.OK:
+        spec = {"log_id": row.log_id, "entrant": row.entrant, "spec": row.spec}
+        record["pipeline"] = session.scalar(_PIPELINE, spec)
+    return record
+
+
+def proved_records(
+    session: Session, rows: list[EntryRow], size: int, is_open: IsOpen
+) -> list[Record]:
+    if not rows:
+        return []
+    proofs = inclusion_proofs(session, rows[0].log_id, [row.index for row in rows], size)
+    return [
+        {**record_of(session, row, is_open), "proof": proof}
+        for row, proof in zip(rows, proofs, strict=True)
+    ]
