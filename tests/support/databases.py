@@ -40,3 +40,40 @@ def behind_the_server(url):
     """A transaction on a vault's database, as an operator with a SQL prompt has it."""
     with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
         yield connection
+
+
+def dump(url):
+    """Every cell of every table, as bytes."""
+    with behind_the_server(url) as connection:
+        names = sa.inspect(connection).get_table_names()
+        rows = [
+            row for name in names for row in connection.exec_driver_sql(f'SELECT * FROM "{name}"')
+        ]
+    return b"\n".join(
+        it if isinstance(it, bytes) else str(it).encode() for row in rows for it in row
+    )
+
+
+@contextmanager
+def failing_inserts(url, table):
+    """The database refuses new rows in one table, as it would on a full disk."""
+    if url.startswith("sqlite"):
+        start = [
+            f"CREATE TRIGGER fail BEFORE INSERT ON {table} BEGIN SELECT RAISE(FAIL, 'no'); END"
+        ]
+        end = "DROP TRIGGER fail"
+    else:
+        start = [
+            "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql "
+            "AS $$ BEGIN RAISE disk_full; END $$",
+            f"CREATE TRIGGER fail BEFORE INSERT ON {table} EXECUTE FUNCTION fail()",
+        ]
+        end = "DROP FUNCTION fail CASCADE"
+    with behind_the_server(url) as connection:
+        for statement in start:
+            connection.exec_driver_sql(statement)
+    try:
+        yield
+    finally:
+        with behind_the_server(url) as connection:
+            connection.exec_driver_sql(end)

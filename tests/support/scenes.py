@@ -70,6 +70,8 @@ class Scene(ExitStack):
             self.act(role, "POST", "specs", json={"pipeline": {"model": spec}, "name": spec})
             self.act(role, "PUT", f"submissions/{spec}", content=self.predictions(spec))
         self.act("submitter", "POST", "specs", json={"pipeline": {"model": 3}, "name": "third"})
+        spare = self.ask("admin", "POST", "/tokens", json={"user": self.users["bystander"]})
+        self._spare_token = spare["id"]
 
     def ask(self, role, method, path, **request):
         reply = self.clients[role].request(method, f"/api/v1{path}", **request)
@@ -109,7 +111,10 @@ class Scene(ExitStack):
 
     def extras(self, route):
         """Fields that a route needs although its schema does not require them."""
-        return {"users": {"disabled": False} if route.method == "PATCH" else {}}.get(route.word, {})
+        return {
+            "PATCH users": {"disabled": False},
+            "PATCH schedule": {"closes_at": "2099-01-01"},
+        }.get(f"{route.method} {route.word}", {})
 
     def file(self, name):
         """By the name of its part or, for a lone file, the last fixed word of the route's path."""
@@ -120,6 +125,3 @@ class Scene(ExitStack):
             "checks": self._other_predictions,
             "user-imports": table(user=[self.new_name()], team=[self.team]),
         }[name]
-
-    def _spare_token(self):
-        return self.ask("admin", "POST", "/tokens", json={"user": self.users["bystander"]})["id"]

@@ -1,11 +1,12 @@
-"""The real `holdout-server run`, in processes of its own."""
+"""The real `holdout-server`, in processes of its own."""
 
 import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +14,14 @@ import httpx
 
 import holdout
 
+SERVER = (sys.executable, "-m", "holdout_service")
+
 
 @dataclass
 class Server:
     url: str
     data: Path
+    database: str | None
     output: Path
     process: subprocess.Popen
 
@@ -30,36 +34,52 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def server_command(data, database=None, *arguments):
+def server_command(data, database=None, *arguments, program=SERVER):
     options = ["--data", str(data), *(["--database", database] if database else [])]
-    return [sys.executable, "-m", "holdout_service", "run", *options, *arguments]
+    return [*program, "run", *options, *arguments]
 
 
 @contextmanager
-def running_server(folder, database=None, *, workers=1, port=None, env=None):
+def running_server(
+    folder, database=None, *, workers=1, port=None, env=None, python_path=None, program=SERVER
+):
     """Keeps its data in `folder`/data, and all that it prints in `folder`/server.log."""
     port = port or free_port()
-    command = server_command(folder / "data", database, f"--port={port}", f"--workers={workers}")
+    options = f"--port={port}", f"--workers={workers}"
+    command = server_command(folder / "data", database, *options, program=program)
+    env = os.environ | (env or {})
+    if python_path:
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(python_path), env.get("PYTHONPATH"))))
     output = folder / "server.log"
     with output.open("ab") as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | (env or {}))
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd=folder)
     try:
-        server = Server(f"http://127.0.0.1:{port}", folder / "data", output, process)
-        _wait_until_ready(server)
+        server = Server(f"http://127.0.0.1:{port}", folder / "data", database, output, process)
+        wait_until_ready(server.url, process, output)
         yield server
     finally:
         process.terminate()
         process.wait(60)
 
 
-def _wait_until_ready(server):
-    deadline = time.monotonic() + 120
-    with httpx.Client(trust_env=False) as http:
-        while server.process.poll() is None and time.monotonic() < deadline:
+@contextmanager
+def replicas(folder, database, count, **options):
+    """Servers of one vault, started at the same moment."""
+    with ExitStack() as stack:
+        with ThreadPoolExecutor(count) as pool:
+            starting = [running_server(folder, database, **options) for _ in range(count)]
+            servers = list(pool.map(stack.enter_context, starting))
+        yield servers
+
+
+def wait_until_ready(url, process, output):
+    deadline = time.monotonic() + 180
+    with httpx.Client(trust_env=False, timeout=60) as http:
+        while process.poll() is None and time.monotonic() < deadline:
             try:
-                http.get(f"{server.url}/health").raise_for_status()
-            except httpx.TransportError:
+                http.get(f"{url}/health").raise_for_status()
+            except httpx.HTTPError:
                 time.sleep(0.05)
             else:
                 return
-    raise AssertionError(f"the server did not start:\n{server.output.read_text()}")
+    raise AssertionError(f"the server did not start:\n{output.read_text()}")

@@ -6,6 +6,7 @@ Starlette's own form parser would spool an upload of over 1 MiB to disk, labels 
 import io
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -149,7 +150,8 @@ async def _read_multipart(chunks: AsyncIterator[bytes], boundary: bytes) -> dict
     return dict(by_name)
 
 
-async def _hold_slot(request: Request) -> AsyncIterator[None]:
+@asynccontextmanager
+async def slot(request: Request) -> AsyncIterator[None]:
     """Bounds memory: only a few requests at once hold a file or a test set."""
     slots: anyio.Semaphore = request.app.state.slots
     with anyio.move_on_after(request.app.state.settings.slot_wait_seconds) as wait:
@@ -160,6 +162,11 @@ async def _hold_slot(request: Request) -> AsyncIterator[None]:
         yield
     finally:
         slots.release()
+
+
+async def _hold_slot(request: Request) -> AsyncIterator[None]:
+    async with slot(request):
+        yield
 
 
 SLOT = Depends(_hold_slot, scope="function")

@@ -3,6 +3,7 @@
 import typer
 
 from holdout_service.ops.run import run
+from holdout_service.ops.upkeep import admin_token, backup, restore, rotate_key
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -12,4 +13,5 @@ def server() -> None:
     """Run and look after a Holdout vault."""
 
 
-app.command()(run)
+for command in (run, backup, restore, rotate_key, admin_token):
+    app.command()(command)

@@ -2,15 +2,19 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
+from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
 from holdout_service.settings import Settings
-from holdout_service.store.database import StartupError
+from holdout_service.store.database import Database, StartupError, explained_to_operator
+from holdout_service.store.migrate import holds_vault
 from holdout_service.vault.opening import open_vault
 
 Data = Annotated[
@@ -31,18 +35,40 @@ DatabaseUrl = Annotated[
 ]
 
 
-def open_or_exit(data: Path | None, database: str | None) -> tuple[Settings, Runtime]:
+@contextmanager
+def settings_or_exit(data: Path | None, database: str | None) -> Iterator[Settings]:
+    """What goes wrong in the block ends the command with a message."""
     # Through the environment, which is how worker processes get their settings too.
     given = {"HOLDOUT_DATA": data, "HOLDOUT_DATABASE": database}
     os.environ.update({name: str(value) for name, value in given.items() if value})
     try:
         settings = Settings()
-        return settings, open_vault(settings)
     except ValidationError as error:
-        sys.exit(
-            "\n".join(
-                f"HOLDOUT_{it['loc'][0]}".upper() + f": {it['msg']}." for it in error.errors()
-            )
-        )
+        sys.exit("\n".join(_fault(it["loc"], it["msg"]) for it in error.errors()))
+    try:
+        with explained_to_operator():
+            yield settings
     except StartupError as error:
         sys.exit(str(error))
+    except Refusal as refusal:
+        sys.exit(refusal.message)
+
+
+def _fault(place: tuple[int | str, ...], why: str) -> str:
+    setting = f"HOLDOUT_{place[0]}: ".upper() if place else ""
+    return f"{setting}{why.removeprefix('Value error, ').rstrip('.')}."
+
+
+@contextmanager
+def existing_vault(data: Path | None, database: str | None) -> Iterator[tuple[Settings, Runtime]]:
+    """Unlike a start it creates none, or a mistyped folder would back up an empty vault."""
+    with settings_or_exit(data, database) as settings:
+        with closing(Database(settings.database_url)) as found:
+            if not holds_vault(found):
+                raise StartupError(
+                    f"There is no vault in {found.url.database}. "
+                    "Give the --data and --database that the server runs with."
+                )
+        runtime = open_vault(settings)
+        with closing(runtime.database):
+            yield settings, runtime

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 import uvicorn
 
-from holdout_service.ops.options import Data, DatabaseUrl, open_or_exit
+from holdout_service.ops.options import Data, DatabaseUrl, settings_or_exit
+from holdout_service.vault.opening import open_vault
 
 
 def run(
@@ -18,8 +19,8 @@ def run(
     workers: Annotated[int, typer.Option(min=1, help="Server processes.")] = 1,
 ) -> None:
     """Serve the vault. The first start creates it, with its key file and an admin's token."""
-    settings, runtime = open_or_exit(data, database)
-    runtime.database.close()
+    with settings_or_exit(data, database) as settings:
+        open_vault(settings).database.close()
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     url = f"http://{shown}:{port}"
     lines = [f"Holdout is starting at {url}"]

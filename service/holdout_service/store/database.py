@@ -4,10 +4,12 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
 _SETUP_LOCK = int.from_bytes(b"holdout")
@@ -17,13 +19,30 @@ class StartupError(Exception):
     """The vault cannot be opened. The message tells the operator what to do."""
 
 
+@contextmanager
+def explained_to_operator() -> Iterator[None]:
+    """For steps that handle no label, so that the system's own message can be shown."""
+    try:
+        yield
+    except OSError as error:
+        raise StartupError(f"Cannot use {error.filename or 'a file'}: {error.strerror}.") from None
+    except ModuleNotFoundError:
+        raise StartupError("For PostgreSQL, install holdout-vault with [postgres].") from None
+    except DBAPIError as error:
+        raise StartupError(f"Cannot use the database: {error.orig}") from None
+
+
 def _with_driver(text: str) -> URL:
-    url = make_url(text)
-    if url.drivername in ("postgres", "postgresql"):
+    unusable = StartupError("The database must be postgresql://USER@HOST/NAME or sqlite:///FILE.")
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise unusable from None
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
         return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "postgresql" or (url.drivername == "sqlite" and url.database):
+    if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
         return url
-    raise StartupError("The database must be postgresql://USER@HOST/NAME or sqlite:///FILE.")
+    raise unusable
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
@@ -56,6 +75,18 @@ class Database:
             # SQLite's own wait for the write lock polls; threads can queue instead.
             self._turn = threading.Lock()
 
+    def exists(self) -> bool:
+        """Whether connecting would find a database, where SQLite would make one."""
+        return not self.is_sqlite or Path(str(self.url.database)).exists()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads that all see one moment, while others go on writing."""
+        with self.engine.connect() as connection:
+            if not self.is_sqlite:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
     def read(self) -> Session:
         """A session for a `with` block. What it loaded stays readable afterwards."""
         return Session(self.engine)
@@ -71,8 +102,11 @@ class Database:
         """Like `write`, for setting up: servers that start together take turns."""
         if self.is_sqlite:
             # The switch to WAL comes before any transaction, and does not wait for others.
-            with FileLock(f"{self.url.database}.lock"), self.write() as session:
-                yield session
+            with FileLock(f"{self.url.database}.lock", mode=0o600):
+                if not self.exists():
+                    Path(str(self.url.database)).touch(0o600)  # its journal takes the same mode
+                with self.write() as session:
+                    yield session
         else:
             with self.write() as session:
                 session.execute(select(func.pg_advisory_xact_lock(_SETUP_LOCK)))

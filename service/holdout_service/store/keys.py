@@ -1,24 +1,23 @@
-"""The key file, and the keys that it wraps: one per test set, for fingerprints, for signing."""
+"""The keys that the key file wraps: one per test set, one for fingerprints, one for signing."""
 
 import hmac
-import os
 import secrets
-import tempfile
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.codes import Code
 from holdout_service.messages import Refusal
-from holdout_service.store.database import StartupError
-from holdout_service.store.schema import WrappedKey
+from holdout_service.store.key_file import KEY_BYTES, KeyFile, WrappingKey
+from holdout_service.store.private_files import write_secret as write_secret
+from holdout_service.store.schema import VaultInfo, WrappedKey
 
 SIGNING = "signing"
 FINGERPRINTS = "fingerprints"
 
-_KEY_BYTES = 32
 _NONCE_BYTES = 12
 
 
@@ -54,58 +53,52 @@ def fingerprint(key: bytes, *parts: bytes | str) -> bytes:
     return mac.digest()
 
 
-def write_secret(path: Path, text: str) -> None:
-    """Write a file that only its owner can read: whole and durable, or not at all."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=path.name)
-    with os.fdopen(descriptor, "w") as file:
-        file.write(text + "\n")
-        file.flush()
-        os.fsync(descriptor)
-    Path(draft).replace(path)
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
-
-
 class Keyring:
-    def __init__(self, wrapping_key: bytes) -> None:
-        self._wrapping_key = wrapping_key
+    """It follows a rotation by another process, since the database says which key is in use."""
+
+    def __init__(self, key_file: KeyFile, wrapping: WrappingKey) -> None:
+        self._file, self._wrapping = key_file, wrapping
         self._unwrapped: dict[str, bytes] = {}
-        self.id = fingerprint(wrapping_key, "key id").hex()[:16]
 
     @classmethod
     def open(cls, path: Path, expected_id: str | None) -> "Keyring":
         """Read the key file. A new vault, which expects no key yet, gets one if there is none."""
-        if not path.exists():
-            if expected_id:
-                raise StartupError(
-                    f"The key file {path} is missing, and the database cannot be read without it. "
-                    f"Put back the file with key {expected_id}, or name its folder with --data."
-                )
-            write_secret(path, secrets.token_hex(_KEY_BYTES))
-        try:
-            key = bytes.fromhex(path.read_text())
-        except ValueError:
-            key = b""
-        if len(key) != _KEY_BYTES:
-            raise StartupError(f"{path} is not a Holdout key file. Put back this vault's own.")
-        keyring = cls(key)
-        if expected_id and keyring.id != expected_id:
-            raise StartupError(
-                f"{path} holds key {keyring.id}, but the database was encrypted under key "
-                f"{expected_id}. Put back this vault's own key file."
-            )
-        return keyring
+        key_file = KeyFile(path)
+        return cls(
+            key_file, key_file.find(expected_id) if expected_id else key_file.for_new_vault()
+        )
+
+    @property
+    def id(self) -> str:
+        return self._wrapping.id
 
     def create(self, session: Session, name: str) -> None:
-        wrapped = encrypt(self._wrapping_key, secrets.token_bytes(_KEY_BYTES), name)
+        """Hold the vault's log, as a rotation does: it must not miss the new key."""
+        wrapping = self._in_use(session.scalars(select(VaultInfo.key_id)).one())
+        wrapped = encrypt(wrapping, secrets.token_bytes(KEY_BYTES), name)
         session.add(WrappedKey(name=name, wrapped=wrapped))
 
     def get(self, session: Session, name: str) -> bytes:
         if name not in self._unwrapped:
-            row = session.get(WrappedKey, name)
+            # One statement, so that no rotation comes between the two values.
+            query = select(WrappedKey.wrapped, select(VaultInfo.key_id).scalar_subquery())
+            row = session.execute(query.where(WrappedKey.name == name)).first()
             if row is None:
                 raise damaged()
-            self._unwrapped[name] = decrypt(self._wrapping_key, row.wrapped, name)
+            self._unwrapped[name] = decrypt(self._in_use(row[1]), row[0], name)
         return self._unwrapped[name]
+
+    def rewrap(self, session: Session, new: WrappingKey) -> int:
+        """Put every stored key under `new`. Returns how many there are."""
+        vault = session.scalars(select(VaultInfo)).one()
+        old, rows = self._in_use(vault.key_id), session.scalars(select(WrappedKey)).all()
+        for row in rows:
+            row.wrapped = encrypt(new.secret, decrypt(old, row.wrapped, row.name), row.name)
+        vault.key_id = new.id
+        return len(rows)
+
+    def _in_use(self, key_id: str) -> bytes:
+        wrapping = self._wrapping
+        if wrapping.id != key_id:
+            wrapping = self._wrapping = self._file.find(key_id)
+        return wrapping.secret

@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
-from holdout_service.store.database import StartupError
+from holdout_service.store.database import Database, StartupError
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the migrations inside the package; a checkout has them at its top.
@@ -23,6 +23,13 @@ def alembic_config(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
+
+
+def holds_vault(database: Database) -> bool:
+    if not database.exists():
+        return False
+    with database.snapshot() as connection:
+        return MigrationContext.configure(connection).get_current_revision() is not None
 
 
 def migrate(connection: Connection) -> None:

@@ -1,0 +1,54 @@
+"""`holdout-server backup`, `restore`, `rotate-key` and `admin-token`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from holdout_service.models import spoken
+from holdout_service.ops.options import Data, DatabaseUrl, existing_vault, settings_or_exit
+from holdout_service.vault.operating import admin, backups, rotation
+
+
+def backup(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.", dir_okay=False)],
+    data: Data = None,
+    database: DatabaseUrl = None,
+) -> None:
+    """Copy the vault to one file, also while it serves. The key file is not in it."""
+    with existing_vault(data, database) as (settings, runtime):
+        manifest = backups.back_up(runtime, out)
+    print(f"Wrote {out} ({out.stat().st_size:,} bytes): the vault at {spoken(manifest.taken_at)}.")
+    print(f"Restoring it takes {settings.key_file} (key {manifest.key_id}). Keep the two apart.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="What `backup` wrote.", exists=True, dir_okay=False)],
+    data: Data = None,
+    database: DatabaseUrl = None,
+) -> None:
+    """Fill an empty database, of either kind, from a backup. The data folder holds its key."""
+    with settings_or_exit(data, database) as settings:
+        done = backups.restore(settings, file)
+    print(
+        f"Restored the vault as it was at {spoken(done.backup.taken_at)}. "
+        f"Test sets: {done.test_sets}.\n"
+        f"Looks spent since then are forgotten, so every log notes the restore: epoch {done.epoch}.\n"
+        f"All tokens are revoked. The admin's new one is in {settings.admin_token_file}."
+    )
+
+
+def rotate_key(data: Data = None, database: DatabaseUrl = None) -> None:
+    """Replace the key file, also while the vault serves."""
+    with existing_vault(data, database) as (settings, runtime):
+        done = rotation.rotate_key(runtime, settings)
+    print(f"{settings.key_file} now holds key {done.key_id}. Keep a copy of it.")
+    print(f"Earlier backups take the old key, {done.old_file}. Move that off this server.")
+
+
+def admin_token(data: Data = None, database: DatabaseUrl = None) -> None:
+    """Print a new token for the user admin, and save it in the data folder."""
+    with existing_vault(data, database) as (settings, runtime):
+        print(admin.new_admin_token(runtime, settings))
+    print(f"It is also in {settings.admin_token_file}. Earlier tokens still work.", file=sys.stderr)

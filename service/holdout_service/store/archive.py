@@ -1,0 +1,100 @@
+"""A backup: a zip file of a manifest and of the tables as a SQLite database, whatever they came from.
+
+So an old backup is brought up to date by the ordinary migrations, and zip's checksums tell damage.
+"""
+
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+from sqlalchemy import URL, Connection, NullPool, Table, create_engine, func, select, update
+
+from holdout_service.store.database import StartupError
+from holdout_service.store.migrate import migrate
+from holdout_service.store.private_files import replacing
+from holdout_service.store.schema import Base, BlobChunk
+
+_MANIFEST, _TABLES = "backup.json", "vault.db"
+
+
+class Manifest(BaseModel):
+    vault: str
+    key_id: str
+    taken_at: AwareDatetime
+
+
+@dataclass(frozen=True)
+class Archive:
+    manifest: Manifest
+    tables: Connection
+
+
+def write_archive(path: Path, manifest: Manifest, source: Connection) -> None:
+    if not path.parent.is_dir():
+        raise StartupError(f"There is no folder {path.parent}. Make it first.")
+    if path.exists() and not _is_archive(path):
+        raise StartupError(f"{path} exists and is not a backup. Choose another name.")
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
+        copy = Path(scratch, _TABLES)
+        with _migrated(copy) as target:
+            copy_tables(source, target)
+        with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
+            archive.write(copy, _TABLES)
+
+
+@contextmanager
+def read_archive(path: Path, scratch_in: Path) -> Iterator[Archive]:
+    with tempfile.TemporaryDirectory(dir=scratch_in, prefix=".restore.") as scratch:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                manifest = Manifest.model_validate_json(archive.read(_MANIFEST))
+                copy = Path(archive.extract(_TABLES, scratch))
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError):
+            raise StartupError(
+                f"{path} is damaged, or is not a file that `holdout-server backup` wrote."
+            ) from None
+        with _migrated(copy) as tables:
+            yield Archive(manifest, tables)
+
+
+def _is_archive(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, _MANIFEST).exists()
+
+
+@contextmanager
+def _migrated(path: Path) -> Iterator[Connection]:
+    url = URL.create("sqlite", database=str(path))
+    with create_engine(url, poolclass=NullPool, hide_parameters=True).begin() as connection:
+        migrate(connection)
+        yield connection
+
+
+def copy_tables(source: Connection, target: Connection) -> None:
+    """Into empty tables, a few rows at a time."""
+    for table in Base.metadata.sorted_tables:
+        # A row may point at one that comes later in its own table, so such links are set last.
+        links = [key.parent for key in table.foreign_keys if key.column.table is table]
+        plain = select(*(it for it in table.columns if not any(it is link for link in links)))
+        batch = 4 if table is BlobChunk.__table__ else 200
+        for rows in (
+            source.execute(plain.execution_options(yield_per=batch)).mappings().partitions()
+        ):
+            target.execute(table.insert(), [dict(row) for row in rows])
+        for link in links:
+            (key,) = table.primary_key
+            for row, value in source.execute(select(key, link).where(link.is_not(None))):
+                target.execute(update(table).where(key == row).values({link: value}))
+        _continue_numbering(target, table)
+
+
+def _continue_numbering(target: Connection, table: Table) -> None:
+    """PostgreSQL's sequences do not notice rows that bring their own ids."""
+    if target.dialect.name == "postgresql" and (column := table.autoincrement_column) is not None:
+        sequence = func.pg_get_serial_sequence(table.name, column.name)
+        target.execute(select(func.setval(sequence, func.max(column))))

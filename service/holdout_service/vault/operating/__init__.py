@@ -1,0 +1,1 @@
+"""What an operator does on the server. Their entries in the logs name no actor."""

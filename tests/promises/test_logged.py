@@ -1,0 +1,146 @@
+"""No answer leaves without its log entry."""
+
+import json
+from collections import Counter
+
+import pytest
+import sqlalchemy as sa
+
+import holdout
+from holdout_service.testing import temporary_vault
+from tests.support.clients import http
+from tests.support.data import LABELS, predictions, score
+from tests.support.databases import behind_the_server, failing_inserts
+from tests.support.routes import api_routes
+from tests.support.scenes import Scene
+from tests.support.walker import require_all_answered, walk
+
+# By the last word of their path. A refusal of any but the first is logged all the same.
+UNLOGGED = {"health", "checkpoint", "consistency", "inclusion", "restores"}
+
+
+class Watch:
+    """Sends a request, and notes the entries that are committed when its reply arrives."""
+
+    def __init__(self, connection):
+        self._connection, self.entries = connection, []
+
+    def _sizes(self):
+        return dict(self._connection.exec_driver_sql("SELECT id, size FROM logs").all())
+
+    def __call__(self, draft, _role, client):
+        before = self._sizes()
+        response = draft.send(client)
+        query = sa.text('SELECT leaf FROM log_entries WHERE log_id = :log AND "index" >= :first')
+        self.entries = [
+            {"log": log, **json.loads(leaf)}
+            for log, size in self._sizes().items()
+            if size != (first := before.get(log, 0))
+            for leaf in self._connection.scalars(query, {"log": log, "first": first})
+        ]
+        return response
+
+
+def fault_in(visit, entries, user, set_log):
+    if visit.role == "anonymous" or visit.route.word == "health":
+        is_refused = visit.response.status_code == 401 or visit.route.word == "health"
+        return None if is_refused else "answered without a token"
+    if visit.route.word in UNLOGGED and visit.response.is_success:
+        return None
+    own = [it for it in entries if it["actor"] == user]
+    if "name" in visit.route.placeholders:
+        own = [it for it in own if it["log"] == set_log]
+    if not own:
+        return "not logged"
+    if (own[-1]["outcome"] == "refused") == visit.response.is_success:
+        return f"logged as {own[-1]['outcome']}"
+    return None
+
+
+def test_each_access_to_each_route_is_logged_when_its_reply_arrives(vault):
+    routes, visits, faults = api_routes(vault.url), [], []
+    engine = sa.create_engine(vault.database, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+    with engine.connect() as connection:
+        watch = Watch(connection)
+        for settings in ({"competition": True, "private": 0.5}, {}):
+            answered = {it.route for it in visits if it.response.is_success}
+            with Scene(vault, **settings) as scene:
+                find = sa.text("SELECT id FROM test_sets WHERE name = :name")
+                set_log = connection.scalar(find, {"name": scene.name})
+                for visit in walk(scene, [it for it in routes if it not in answered], send=watch):
+                    visits.append(visit)
+                    if fault := fault_in(visit, watch.entries, scene.users[visit.role], set_log):
+                        faults.append(f"{visit}: {fault}")
+
+    require_all_answered(visits, routes)
+    assert faults == []
+
+
+def test_no_route_answers_while_the_log_cannot_be_written(vault):
+    routes = [it for it in api_routes(vault.url) if it.word not in UNLOGGED]
+    with Scene(vault, competition=True, private=0.5) as scene:
+        clients = {role: scene.clients[role] for role in ("outsider", "admin", "custodian")}
+        with failing_inserts(vault.database, "log_entries"):
+            visits = list(walk(scene, routes, clients=clients, stages=["open"]))
+
+    assert len(visits) > 100
+    assert [str(it) for it in visits if not it.response.is_server_error] == []
+    assert not any(scene.name in it.response.text for it in visits)
+
+
+@pytest.mark.parametrize("table", ["log_entries", "looks", "submissions", "blob_chunks"])
+def test_a_score_its_look_and_its_entry_commit_together(vault, name, table):
+    churn = vault.seal(name, LABELS, metrics=["accuracy"], looks=1)
+    spec = churn.freeze({"model": "a"})
+
+    with holdout.Vault(vault.url, vault.token, retries=0) as impatient:
+        same = impatient.test_set(name)
+        with failing_inserts(vault.database, table), pytest.raises(holdout.HoldoutError) as failure:
+            same.submit(spec, predictions(37))
+
+    assert "0.63" not in json.dumps(failure.value.document)
+    assert not list(churn.log(action="submit", outcome="ok"))
+    result = churn.submit(spec, predictions(10))
+    assert (result.look, result.replayed, result.scores["accuracy"].value) == (1, False, 0.9)
+
+
+def test_a_submissions_entry_names_who_what_and_which_look(vault, name, new_user):
+    churn, ada = vault.seal(name, LABELS, metrics=["accuracy"]), new_user(vault)
+    churn.grant(ada.name, "submitter")
+
+    result = score(ada.test_set(name), 10)
+
+    (entry,) = churn.log(action="submit")
+    assert (entry["actor"], entry["issuer"], entry["look"]) == (ada.name, "admin", 1)
+    assert (entry["spec"], entry["token"]) == (result.spec, ada.tokens.list()[0]["id"])
+    assert entry["body"]["scores"]["accuracy"]["value"] == 0.9
+
+
+def counts_in(database, action):
+    query = sa.text("SELECT body FROM log_entries WHERE action = :action")
+    with behind_the_server(database) as connection:
+        return [json.loads(it)["count"] for it in connection.scalars(query, {"action": action})]
+
+
+def test_failed_logins_and_rate_limited_requests_are_logged_as_counts(database):
+    with temporary_vault(database=database, rate_limit=0.001) as vault, http(vault) as client:
+        replies = [client.get("/me") for _ in range(20)]
+        replies += [client.get("/me", headers={"Authorization": "Bearer no"}) for _ in range(30)]
+
+    assert Counter(it.status_code for it in replies) == {200: 1, 429: 19, 401: 30}
+    assert replies[1].headers["Retry-After"].isdigit()
+    assert replies[1].json()["limit"] == "HOLDOUT_RATE_LIMIT"
+    assert counts_in(database, "failed_logins") == [30]
+    assert counts_in(database, "rate_limited") == [19]
+
+
+def test_counts_are_written_while_serving_and_survive_a_log_that_fails(database, monkeypatch):
+    monkeypatch.setattr("holdout_service.app.FLUSH_SECONDS", 0.01)
+    with temporary_vault(database=database) as vault, http(vault) as client:
+        with failing_inserts(database, "log_entries"):
+            for _ in range(10):
+                client.get("/me", headers={"Authorization": "Bearer no"})
+        for _ in range(500):
+            if list(vault.log(action="failed_logins")):
+                break
+        assert counts_in(database, "failed_logins") == [10]

@@ -1,0 +1,169 @@
+"""Opening a vault: its schema, its key, and what stops a start."""
+
+import os
+import stat
+import sys
+from contextlib import ExitStack, closing
+from subprocess import PIPE, STDOUT, Popen
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+import holdout
+from holdout_service.settings import Settings
+from holdout_service.store.database import Database
+from holdout_service.store.migrate import MIGRATIONS
+from holdout_service.store.schema import Base
+from holdout_service.vault.opening import open_vault
+from tests.support.data import LABELS, score
+from tests.support.databases import behind_the_server, dump
+from tests.support.operating import operate, serving
+from tests.support.servers import running_server
+
+
+def create(data, database=None):
+    open_vault(Settings(data=data, database=database)).database.close()
+
+
+@pytest.fixture
+def refusal(monkeypatch):
+    """What `run` says when it does not start."""
+    monkeypatch.setattr("uvicorn.run", lambda *_, **__: pytest.fail("the server started"))
+
+    def run(data, database=None):
+        result = operate("run", data=data, database=database)
+        assert result.exit_code == 1
+        return result.output
+
+    return run
+
+
+def test_the_checkouts_migrations_give_the_models_schema(vault, pytestconfig):
+    assert pytestconfig.rootpath / "migrations" == MIGRATIONS
+    with behind_the_server(vault.database) as connection:
+        context = MigrationContext.configure(connection, opts={"compare_server_default": True})
+        assert compare_metadata(context, Base.metadata) == []
+
+
+def test_sqlite_commits_are_durable(sqlite_vault):
+    with closing(Database(sqlite_vault.database)) as database, database.snapshot() as connection:
+        pragmas = ("journal_mode", "synchronous", "foreign_keys")
+        assert [connection.exec_driver_sql(f"PRAGMA {it}").scalar() for it in pragmas] == [
+            "wal",
+            2,
+            1,
+        ]
+
+
+# They load their code first, and then wait for each other.
+OPEN_ON_CUE = """
+from holdout_service.settings import Settings
+from holdout_service.vault.opening import open_vault
+print(flush=True)
+input()
+print(open_vault(Settings()).signer.key.name)
+"""
+
+
+def test_processes_that_start_together_make_one_vault(database, tmp_path):
+    env = os.environ | {"HOLDOUT_DATA": str(tmp_path), "HOLDOUT_DATABASE": database}
+    options = {"stdin": PIPE, "stdout": PIPE, "stderr": STDOUT, "text": True, "env": env}
+    with ExitStack() as stack:
+        command = [sys.executable, "-c", OPEN_ON_CUE]
+        processes = [stack.enter_context(Popen(command, **options)) for _ in range(3)]
+        for process in processes:
+            process.stdout.readline()
+        for process in processes:
+            print(file=process.stdin, flush=True)
+        outputs = {process.stdout.read() for process in processes}
+
+    assert (len(outputs), [it.returncode for it in processes]) == (1, [0] * 3), outputs
+    with serving(tmp_path, database) as admin:
+        assert len(list(admin.log(action="create_vault"))) == 1
+
+
+@pytest.mark.heavy
+def test_several_workers_serve_and_a_restart_keeps_everything(database, tmp_path):
+    with running_server(tmp_path, database, workers=2) as server, server.admin() as admin:
+        first, key = score(admin.seal("churn", LABELS, metrics=["accuracy"]), 10), admin.key()
+
+    with running_server(tmp_path, database) as server, server.admin() as admin:
+        again = score(admin.test_set("churn"), 10)
+        assert (again.replayed, again.scores, admin.key()) == (True, first.scores, key)
+
+
+def test_a_missing_wrong_or_broken_key_stops_the_start(database, tmp_path, refusal):
+    data, other = tmp_path / "data", tmp_path / "other"
+    create(data, database)
+    create(other)
+    key_file = data / "vault.key"
+    key = key_file.read_text()
+
+    key_file.unlink()
+    assert f"{key_file} is missing" in refusal(data, database)
+    assert not key_file.exists()
+    key_file.write_text((other / "vault.key").read_text())
+    assert "but the vault was encrypted under key" in refusal(data, database)
+    for broken in (key[:40].encode(), b"", b"\xff\xfe"):
+        key_file.write_bytes(broken)
+        assert "is not a Holdout key file" in refusal(data, database)
+
+    key_file.write_bytes(key.strip().encode() + b"\r\n")
+    create(data, database)
+
+
+def test_a_database_from_a_newer_version_stops_the_start(database, tmp_path, refusal):
+    create(tmp_path, database)
+    with behind_the_server(database) as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+
+    assert "newer Holdout. Upgrade this server" in refusal(tmp_path, database)
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("vault.db", "must be postgresql://"),
+        ("mysql://me:hunter2@127.0.0.1/vault", "must be postgresql://"),
+        ("postgresql://me:hunter2@127.0.0.1:port/vault", "must be postgresql://"),
+        ("sqlite:///:memory:", "must be postgresql://"),
+        ("postgresql://me:hunter2@/vault?host={folder}", "Cannot use the database: connection"),
+        ("sqlite:///{folder}/notes.txt", "file is not a database"),
+    ],
+)
+def test_an_unusable_database_is_explained_without_its_password(tmp_path, refusal, url, message):
+    (tmp_path / "notes.txt").write_text("Some notes.\n" * 100)
+
+    told = refusal(tmp_path, url.format(folder=tmp_path))
+
+    assert message in told
+    assert "hunter2" not in told
+
+
+def test_a_bad_setting_is_named(tmp_path, refusal, monkeypatch):
+    monkeypatch.setenv("HOLDOUT_MAX_ROWS", "many")
+    assert refusal(tmp_path).startswith("HOLDOUT_MAX_ROWS: ")
+
+
+@pytest.mark.parametrize("folder", ["data", "my data?x=%20#1"])
+def test_only_the_owner_can_read_the_data(tmp_path, folder):
+    data = tmp_path / folder
+    with serving(data):
+        modes = {it.name: stat.S_IMODE(it.stat().st_mode) for it in (data, *data.iterdir())}
+
+    assert modes.pop(folder) == 0o700
+    assert modes.keys() >= {"vault.key", "admin.token", "vault.db", "vault.db-wal"}
+    assert set(modes.values()) == {0o600}
+
+
+def test_the_database_holds_no_token_and_not_the_key(database, tmp_path):
+    with serving(tmp_path, database) as admin:
+        tokens = [admin.token, admin.users.add("ada")["token"], admin.tokens.create()["token"]]
+        with holdout.Vault(admin.url, tokens[1]) as ada:
+            assert ada.whoami()["name"] == "ada"
+    key, stored = (tmp_path / "vault.key").read_text().strip(), dump(database)
+
+    assert b"ada" in stored
+    for secret in (key.encode(), bytes.fromhex(key), *(it[8:].encode() for it in tokens)):
+        assert secret not in stored
