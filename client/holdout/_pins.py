@@ -3,13 +3,13 @@
 import hashlib
 import logging
 import os
-from pathlib import Path
 
 from holdout import _memory
 from holdout._errors import HoldoutError, VerificationFailed
 from holdout._http import Connection
 from holdout._results import Note
 from holdout.protocol.checkpoints import VerifierKey
+from holdout.protocol.evidence.opening import key_from
 
 KeyLike = str | os.PathLike[str]
 
@@ -18,20 +18,10 @@ _logger = logging.getLogger("holdout")
 
 
 def read_key(key: KeyLike) -> VerifierKey:
-    """From a verifier key, or from a file that holds nothing else."""
     try:
-        return VerifierKey.parse(os.fspath(key))
-    except ValueError:
-        pass
-    try:
-        with Path(key).expanduser().open("rb") as file:
-            text = file.read(1000)
-        return VerifierKey.parse(text.decode("utf-16" if b"\0" in text else "utf-8-sig"))
-    except (OSError, ValueError):
-        raise HoldoutError(
-            "That is neither a vault's key nor a file with one. `holdout key` prints it: "
-            "a name, 8 hex digits and 44 more characters, joined by +."
-        ) from None
+        return key_from(os.fspath(key))
+    except ValueError as error:
+        raise HoldoutError(str(error)) from None
 
 
 def _pins() -> dict[str, tuple[str, VerifierKey]]:

@@ -4,7 +4,7 @@ import codecs
 import gzip
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey
@@ -69,3 +69,15 @@ def checkpoint_at(path: Path, keys: Collection[VerifierKey]) -> Checkpoint:
             if key != "format":
                 break
     raise Fault(Check.FORM, "the checkpoint comes first, then entries, then any parts.")
+
+
+def key_from(given: str) -> VerifierKey:
+    """From a verifier key, or the path of a file that holds nothing else. Raises ValueError."""
+    with suppress(ValueError):
+        return VerifierKey.parse(given)
+    with suppress(OSError, ValueError, Fault), _opened(Path(given).expanduser()) as file:
+        return VerifierKey.parse(file.head.decode())
+    raise ValueError(
+        "That is neither a vault's key nor a file with one. `holdout key` prints it: "
+        "a name, 8 hex digits and 44 more characters, joined by +."
+    )

@@ -16,7 +16,7 @@ from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
 from holdout_service.store.schema import Entry, Look, TestSet
 from holdout_service.vault.access import Access, peek, write
-from holdout_service.vault.contents import Contents
+from holdout_service.vault.contents import Contents, predictions_part
 from holdout_service.vault.history.records import ROWS, EntryRow, proved_records, record_of
 from holdout_service.vault.history.visibility import (
     SEAL_COLUMNS,
@@ -88,7 +88,7 @@ def _parts(access: Access) -> list[str]:
     require_labels_free(access)
     looks = select(Look).where(Look.test_set_id == access.test_set.id).order_by(Look.id)
     released = (look for look in access.session.scalars(looks) if releases(access, look))
-    return ["ids", "answers", *(f"predictions/{it.entrant}/{it.number}" for it in released)]
+    return ["ids", "answers", *map(predictions_part, released)]
 
 
 def _text(export: _Export, checkpoint: str) -> Iterator[str]:

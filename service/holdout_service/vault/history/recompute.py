@@ -1,0 +1,132 @@
+"""Scoring a retired set's predictions again, from its export alone. It needs no vault."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import polars as pl
+
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.checkpoints import VerifierKey
+from holdout.protocol.evidence.entries import SCORINGS, Body
+from holdout.protocol.evidence.files import Wanted
+from holdout.protocol.evidence.opening import verify_path
+from holdout.protocol.faults import Check, Fault
+from holdout.protocol.leaves import Leaf
+from holdout_service import frames
+from holdout_service.metrics import Normalisation
+from holdout_service.store.schema import Look, TestSet
+from holdout_service.vault.contents import predictions_part
+from holdout_service.vault.scores.scoring import score
+
+
+@dataclass
+class Recomputation:
+    """Fed with an export's entries and then its parts, it holds one prediction at a time."""
+
+    out: Path | None = None
+    name: str = ""
+    looks: int = 0
+    scores: int = 0
+    sealed: int = 0  # looks whose scores were never released
+    _logged: defaultdict[str, list[tuple[Leaf, str, Any]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    _seal: Body = field(default_factory=dict)
+    _ids: frames.RowIds | None = None
+    _answers: frames.Answers | None = None
+
+    def note_entry(self, leaf: Leaf, body: Body | None) -> None:
+        is_scoring = leaf.action in SCORINGS and leaf.outcome in (Outcome.OK, Outcome.KNOWN)
+        is_private = (leaf.action, leaf.outcome) == (Action.SCORE_PRIVATE, Outcome.OK)
+        if body is None:
+            self.sealed += is_scoring and leaf.outcome == Outcome.OK
+        elif leaf.number == 0:
+            self._seal, self.name = body, str(body.get("name"))
+        elif is_scoring or is_private:
+            kind = "private_scores" if is_private else "scores"
+            part = predictions_part(Look(entrant=leaf.entrant, number=leaf.look))
+            self._logged[part].append((leaf, kind, body.get(kind)))
+
+    def take_part(self, part: str, data: bytes) -> None:
+        try:
+            self._take(part, data, _layout(self._seal))
+        except (ValueError, KeyError, TypeError, IndexError, pl.exceptions.PolarsError):
+            raise Fault(Check.CONTENTS, f"{part} cannot be scored as the seal says.") from None
+
+    def _take(self, part: str, data: bytes, layout: frames.Layout) -> None:
+        if part == "ids":
+            self._ids = frames.unpack_ids(data)
+        elif self._ids is None or (self._answers is None and part != "answers"):
+            raise Fault(Check.CONTENTS, "the ids come first, then the answers, then predictions.")
+        elif self._answers is None:
+            self._answers = frames.unpack_answers(data, layout)
+            if self.out:
+                _save(
+                    self.out / "labels.csv", frames.labels_frame(layout, self._ids, self._answers)
+                )
+        else:
+            predicted = frames.unpack_predicted(data)
+            look = score(_test_set(self._seal, layout), self._answers, predicted).look
+            for leaf, kind, logged in self._logged.pop(part, ()):
+                _compare(leaf, logged, getattr(look, kind))
+                self.scores += len(logged)
+            self.looks += 1
+            if self.out:
+                name = quote(part.replace("/", "-"), safe="")
+                _save(
+                    self.out / f"{name}.csv", frames.predictions_frame(layout, self._ids, predicted)
+                )
+
+    def require_all(self) -> None:
+        for (leaf, _, _), *_ in self._logged.values():
+            raise Fault(Check.CONTENTS, "the file lacks this score's predictions.", leaf.number)
+
+
+def recompute(path: Path, keys: Collection[VerifierKey], out: Path | None) -> Recomputation | None:
+    """Raises `Fault` unless the file verifies and its scores are right. None if it has no labels."""
+    found = Recomputation(out)
+    if not verify_path(path, keys, Wanted(entry=found.note_entry, part=found.take_part)).parts:
+        return None
+    found.require_all()
+    return found
+
+
+def _layout(seal: Body) -> frames.Layout:
+    columns = seal["columns"]
+    return frames.Layout(
+        **{key: seal[key] for key in ("task", "rows", "classes", "positive", "metrics")},
+        **{key: columns[key] for key in ("group", "weight", "slices")},
+        id_columns=columns["id"],
+        targets=columns["target"],
+        normalisation=seal["normalisation"] or Normalisation.NONE,
+    )
+
+
+def _test_set(seal: Body, layout: frames.Layout) -> TestSet:
+    digits = None if seal["digits"] == "full" else seal["digits"]
+    return TestSet(layout=layout.model_dump(), metrics=seal["metric_details"], digits=digits)
+
+
+def _compare(leaf: Leaf, logged: Any, computed: Any) -> None:
+    if logged.keys() != computed.keys():
+        raise Fault(Check.CONTENTS, "its metrics are not those of the seal.", leaf.number)
+    for metric, numbers in computed.items():
+        for key in ("value", "low", "high"):
+            # Another processor may add in another order.
+            if not math.isclose(logged[metric][key], numbers[key], rel_tol=1e-9, abs_tol=1e-12):
+                raise Fault(
+                    Check.CONTENTS,
+                    f"the {key} of {metric} was logged as {logged[metric][key]}, and the labels "
+                    f"and predictions give {numbers[key]}.",
+                    leaf.number,
+                )
+
+
+def _save(path: Path, table: pl.DataFrame) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(frames.write_table(table, "csv"))
