@@ -14,6 +14,7 @@ from holdout._errors import (
     Unreachable,
     VerificationFailed,
 )
+from holdout._plans import Plan
 from holdout._results import Result, Score
 from holdout._sets import TestSet
 from holdout._specs import Spec
@@ -30,6 +31,7 @@ __all__ = [
     "Leaderboard",
     "NotAllowed",
     "NotFound",
+    "Plan",
     "Result",
     "Score",
     "Spec",

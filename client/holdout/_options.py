@@ -1,7 +1,7 @@
-"""The options of sealing."""
+"""The options of sealing and splitting."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, TypedDict
 
 Columns = str | Sequence[str]
@@ -11,6 +11,7 @@ class SealOptions(TypedDict, total=False):
     """A column is named by its header, or as `#3` for the third. None leaves the default."""
 
     description: str | None  # Markdown
+    replaces: str | None  # a worn set
     id: Columns | None
     target: Columns | None
     metrics: str | Sequence[str] | None  # the first one ranks
@@ -21,6 +22,9 @@ class SealOptions(TypedDict, total=False):
     group: str | None
     weight: str | None
     slices: Columns | None
+    text: str | None  # the input that is searched for near-duplicates
+    time: str | None  # the input that says when a row is from
+    time_format: str | None
     header_rows: int | None
     encoding: str | None
     drop_unlabelled: bool | None
@@ -36,3 +40,16 @@ class SealOptions(TypedDict, total=False):
     finals: int | None
     opens_at: datetime | str | None  # without a zone, UTC
     closes_at: datetime | str | None
+
+
+class SplitOptions(SealOptions, total=False):
+    """With `time` the parts follow one another; otherwise they are drawn at random."""
+
+    test: float | None  # a fraction of the rows
+    dev: float | None
+    folds: int | None
+    seed: int | None
+    stratify: bool | None
+    test_from: date | str | float | None  # the part's first instant, in place of a fraction
+    dev_from: date | str | float | None
+    gap: str | float | None  # left out before each cut, such as "7d"

@@ -1,15 +1,17 @@
 """A vault, as the client sees it."""
 
+import sys
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Self, Unpack
 
 from holdout._http import Connection, as_json, given, path_of
 from holdout._login import find_login
-from holdout._options import SealOptions
+from holdout._options import SealOptions, SplitOptions
 from holdout._people import Teams, Tokens, Users
 from holdout._results import Json
 from holdout._sets import TestSet
+from holdout._splitting import split_files, summary
 from holdout._uploads import as_upload
 
 
@@ -65,6 +67,28 @@ class Vault:
         if inputs is not None:
             parts.append(("inputs", as_upload(inputs)))
         info = self._connection.request("POST", "/test-sets", parts=parts)
+        return TestSet(self._connection, name, info)
+
+    def split(
+        self,
+        name: str,
+        data: Any,
+        *,
+        test_data: Any = None,
+        quiet: bool = False,
+        **options: Unpack[SplitOptions],
+    ) -> TestSet:
+        """Cut a table into train, dev and test rows, and seal the test rows. It can be repeated.
+
+        `data` is a path, a frame, a pair (X, y) or a Hugging Face DatasetDict. `test_data` is a
+        test part that is already cut. The returned set has `train()`, `dev()` and `folds()`.
+        Unless `quiet` is set, the parts' sizes and any warnings are printed to stderr.
+        """
+        files, options["target"] = split_files(data, test_data, options.get("target"))
+        settings = as_json(given(name=name, **options))
+        info = self._connection.request("POST", "/splits", parts=[("settings", settings), *files])
+        if not quiet:
+            print(summary(info), file=sys.stderr)
         return TestSet(self._connection, name, info)
 
     def transfer(self, name: str, to: str, *, reason: str) -> list[Json]:

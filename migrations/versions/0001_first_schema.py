@@ -118,6 +118,7 @@ def upgrade() -> None:
         sa.Column("replaces_id", sa.Text(), nullable=True),
         sa.Column("amends_id", sa.Text(), nullable=True),
         sa.Column("warnings", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("is_linked", sa.Boolean(), nullable=False),
         sa.Column("extra_looks", sa.Integer(), nullable=False),
         sa.Column("opens_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("closes_at", sa.DateTime(timezone=True), nullable=True),

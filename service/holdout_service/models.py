@@ -4,7 +4,16 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
+
+from holdout_service.dates import typed_deadline, typed_time
 
 Item = TypeVar("Item")
 Row = TypeVar("Row")
@@ -33,7 +42,8 @@ def listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-Time = Annotated[datetime, AfterValidator(_in_utc)]
+Time = Annotated[datetime, BeforeValidator(typed_time), AfterValidator(_in_utc)]
+Deadline = Annotated[datetime, BeforeValidator(typed_deadline), AfterValidator(_in_utc)]
 Label = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200),

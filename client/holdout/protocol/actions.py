@@ -80,7 +80,6 @@ class Action(StrEnum):
     ROTATE_KEY = auto()
     SIGN_IN = auto()
     SIGN_OUT = auto()
-    LIST_SIGN_INS = auto()
     PREVIEW = auto()  # a trial of sealing, which stores nothing
     LIST_TEST_SETS = auto()
     LIST_METRICS = auto()
@@ -105,6 +104,7 @@ _SUBMITTERS = frozenset({Role.CUSTODIAN, Role.SUBMITTER})
 
 _NEEDS = {
     Action.DESCRIBE: _CUSTODIANS,
+    Action.LINK: _CUSTODIANS,
     Action.AMEND: _CUSTODIANS,
     Action.INHERIT: _CUSTODIANS,
     Action.RESCORE: _CUSTODIANS,

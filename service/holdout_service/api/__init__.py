@@ -1,5 +1,18 @@
 """The JSON routes. Each takes HTTP in, makes one call, and gives HTTP out."""
 
-from holdout_service.api import competitions, history, people, scores, sets, specs
+from holdout_service.api import (
+    amendments,
+    competitions,
+    history,
+    parts,
+    people,
+    plans,
+    scores,
+    sets,
+    specs,
+)
 
-ROUTERS = [module.router for module in (sets, specs, scores, competitions, history, people)]
+ROUTERS = [
+    module.router
+    for module in (sets, parts, specs, scores, plans, competitions, amendments, history, people)
+]

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
+
+_WORDS_IN_PROSE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,3 +48,18 @@ class Rule:
     test_from: str | None = None
     dev_from: str | None = None
     gap: str | None = None
+
+
+def prose_column(inputs: pl.DataFrame) -> str | None:
+    """The column with the most words a cell, if that is enough for sentences.
+
+    >>> prose_column(pl.DataFrame({"city": ["New York"], "review": ["not at all what I ordered"]}))
+    'review'
+    """
+    words = {
+        column.name: float(np.mean(column.fill_null("").str.count_matches(r"\S+").to_numpy()))
+        for column in inputs.head(1000)
+        if column.dtype == pl.String and len(column)
+    }
+    wordiest = max(words, key=words.__getitem__, default=None)
+    return wordiest if wordiest is not None and words[wordiest] >= _WORDS_IN_PROSE else None

@@ -3,17 +3,22 @@
 import polars as pl
 from sqlalchemy.orm import Session
 
+from holdout.protocol import leaves
 from holdout_service import frames
+from holdout_service.accounts.callers import Caller
 from holdout_service.metrics import Predicted
 from holdout_service.store import blobs, keys
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.vault.access import Access
+
+Fingerprints = dict[str, str]  # by part, for the log entry that goes with it
 
 
 class Contents:
     def __init__(self, session: Session, keyring: keys.Keyring, test_set: TestSet) -> None:
         self._session = session
         self._set_id = test_set.id
+        self._tables = test_set.tables
         self._key = keyring.get(session, test_set.id)
         self.layout = frames.Layout.model_validate(test_set.layout)
 
@@ -27,14 +32,39 @@ class Contents:
     def answers(self) -> frames.Answers:
         return frames.unpack_answers(self.read("answers"), self.layout)
 
+    def keep_labels(self, ids: frames.RowIds, answers: frames.Answers) -> Fingerprints:
+        of_ids = self._write_provably("ids", [frames.pack_ids(ids)])
+        return of_ids | self._write_provably("answers", [frames.pack_answers(answers)])
+
+    def dev(self) -> tuple[frames.RowIds, frames.Answers]:
+        answers = frames.unpack_answers(self.read("dev/answers"), self.layout)
+        return frames.unpack_ids(self.read("dev/ids")), answers
+
+    def keep_dev(self, ids: frames.RowIds, answers: frames.Answers) -> None:
+        self.write("dev/ids", [frames.pack_ids(ids)])
+        self.write("dev/answers", [frames.pack_answers(answers)])
+
+    def rows_without_labels(self) -> pl.DataFrame:
+        """The ids, inputs and groups: all that other data may be compared with."""
+        rows = self.table("inputs") if "inputs" in self._tables else self.ids().frame()
+        if self.layout.group is None:
+            return rows
+        return pl.DataFrame(rows.to_dict() | {self.layout.group: self.answers().group_values})
+
     def table(self, part: str) -> pl.DataFrame:
         return frames.unpack_frame(self.read(part))
 
-    def predictions(self, look: Look) -> Predicted:
-        return frames.unpack_predicted(self.read(_predictions_part(look)))
+    def copy_tables(self, to: "Contents") -> None:
+        """All that a set keeps beside its labels and predictions."""
+        parts = [it for it in ("inputs", "train", "dev", "folds") if it in self._tables]
+        for part in parts + ["dev/ids", "dev/answers"] * ("dev" in parts):
+            to.write(part, [self.read(part)])
 
-    def keep_predictions(self, look: Look, predicted: Predicted) -> None:
-        self.write(_predictions_part(look), frames.pack_predicted(predicted))
+    def predictions(self, look: Look) -> Predicted:
+        return frames.unpack_predicted(self.read(predictions_part(look)))
+
+    def keep_predictions(self, look: Look, predicted: Predicted) -> Fingerprints:
+        return self._write_provably(predictions_part(look), list(frames.pack_predicted(predicted)))
 
     def read(self, part: str) -> bytes:
         return blobs.read_blob(self._session, self._key, f"{self._set_id}/{part}")
@@ -42,6 +72,20 @@ class Contents:
     def write(self, part: str, pieces: blobs.Pieces) -> None:
         blobs.write_blob(self._session, self._key, f"{self._set_id}/{part}", pieces)
 
+    def salt(self, part: str) -> bytes:
+        """It keeps a fingerprint from being guessed, so it leaves the vault only with its part."""
+        return keys.fingerprint(self._key, "salt", part)[: leaves.SALT_BYTES]
 
-def _predictions_part(look: Look) -> str:
+    def _write_provably(self, part: str, pieces: list[bytes | memoryview]) -> Fingerprints:
+        self.write(part, pieces)
+        return {part: leaves.part_fingerprint(self.salt(part), pieces)}
+
+
+def kept_predictions(caller: Caller, test_set: TestSet, look: Look) -> Predicted:
+    """For going through many looks: it holds a connection only while it reads."""
+    with caller.runtime.database.read() as session:
+        return Contents(session, caller.runtime.keyring, test_set).predictions(look)
+
+
+def predictions_part(look: Look) -> str:
     return f"predictions/{look.entrant}/{look.number}"

@@ -4,7 +4,6 @@ import secrets
 from datetime import datetime
 
 from sqlalchemy import select
-from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
@@ -17,8 +16,9 @@ from holdout_service.audit.tally import Tally
 from holdout_service.runtime import Clock, Runtime, system_clock
 from holdout_service.settings import Settings
 from holdout_service.store import keys
-from holdout_service.store.database import Database, StartupError
+from holdout_service.store.database import Database, explained_to_operator
 from holdout_service.store.migrate import migrate
+from holdout_service.store.private_files import write_secret
 from holdout_service.store.schema import Token, VaultInfo
 
 FIRST_ADMIN = "admin"
@@ -26,7 +26,7 @@ FIRST_ADMIN = "admin"
 
 def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:
     """Safe when several processes call it together. Raises StartupError with what to do."""
-    try:
+    with explained_to_operator():
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = Database(settings.database_url)
         with database.write_alone() as session:
@@ -36,14 +36,6 @@ def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:
             vault = vault or _create(session, keyring, settings, clock())
             signer = Signer(vault, keyring.get(session, keys.SIGNING))
             fingerprint_key = keyring.get(session, keys.FINGERPRINTS)
-    except OSError as error:
-        raise StartupError(f"Cannot use {error.filename}: {error.strerror}.") from None
-    except ArgumentError:
-        raise StartupError("The database must be a URL: postgresql://USER@HOST/NAME.") from None
-    except ModuleNotFoundError:
-        raise StartupError("For PostgreSQL, install holdout-vault with [postgres].") from None
-    except OperationalError as error:
-        raise StartupError(f"Cannot open the database: {error.orig}") from None
     recorder = Recorder(database, clock)
     return Runtime(
         database=database,
@@ -67,7 +59,7 @@ def _create(
     add_account(session, FIRST_ADMIN, now, is_admin=True)
     token = Token(user=FIRST_ADMIN, label="first start", created_at=now)
     # Before the commit: after a crash here, the next start makes the vault and the file anew.
-    keys.write_secret(settings.admin_token_file, mint(session, token))
+    write_secret(settings.admin_token_file, mint(session, token))
     body = {"vault": vault.id, "admin": FIRST_ADMIN, "token": token.id}
     append(session, create_log(session, VAULT_LOG), now, [Event(Action.CREATE_VAULT, body=body)])
     return vault

@@ -50,6 +50,7 @@ class TestSet(Base):
     # Custodians and reviewers only: "sorted by label" would be a hint to anyone else.
     warnings: Mapped[list[Json]]
 
+    is_linked: Mapped[bool] = mapped_column(default=False)  # spares most reads a search for links
     extra_looks: Mapped[int] = mapped_column(default=0)
     opens_at: Mapped[datetime | None]
     closes_at: Mapped[datetime | None]

@@ -1,6 +1,7 @@
 """A free rehearsal: is this file one that a submission would take?"""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -9,39 +10,63 @@ from holdout_service import frames
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note
 from holdout_service.models import Label
+from holdout_service.store.schema import Opens
 from holdout_service.vault.access import peek
 from holdout_service.vault.contents import Contents
+from holdout_service.vault.parts.dev import dev_checks, dev_scores
+from holdout_service.vault.scores.release import Scores
+from holdout_service.vault.scores.results import is_none
 from holdout_service.vault.scores.submit import FileOptions
+from holdout_service.vault.sets.downloads import require_part
 from holdout_service.vault.sets.state import require_begun
 from holdout_service.vault.specs.lookup import find_spec
 
 
 class CheckOptions(FileOptions):
+    on: Literal["test", "dev"] = Field(default="test", description="Only dev rows are scored.")
     spec: Label | None = Field(default=None, description="The spec whose threshold applies.")
+    threshold: float | None = Field(default=None, description="In place of a spec's.")
 
 
 class Check(BaseModel):
     test_set: str
+    on: Literal["test", "dev"]
     rows: int
     notes: list[Note]
+    scores: Scores | None = Field(default=None, exclude_if=is_none, description="On dev rows.")
+    dev_checks: int | None = Field(default=None, exclude_if=is_none, description="With this one.")
 
 
 def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptions) -> Check:
-    with peek(caller, name, Action.CHECK) as access:
+    on_dev = options.on == "dev"
+    with peek(caller, name, Action.CHECK_DEV if on_dev else Action.CHECK) as access:
         require_begun(access)
         spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
         caller.spec = spec.hash if spec else None
         contents = Contents.of(access)
-        ids = contents.ids()
+        if on_dev:
+            require_part(access, "dev")
+            ids, answers = contents.dev()
+            earlier_checks = dev_checks(access) or 0
+        else:
+            ids = contents.ids()
+
+    frozen_threshold = spec.threshold if spec else None
     predictions = frames.read_predictions(
         files,
-        contents.layout,
+        contents.layout.model_copy(update={"rows": len(ids)}),
         ids,
         caller.runtime.limits,
         column=options.column,
         encoding=options.encoding,
-        threshold=spec.threshold if spec else None,
+        threshold=frozen_threshold if options.threshold is None else options.threshold,
     )
     notes = [*predictions.notes, *predictions.slips]
-    caller.log()
-    return Check(test_set=name, rows=contents.layout.rows, notes=notes)
+    checked = Check(test_set=name, on=options.on, rows=len(ids), notes=notes)
+    if not on_dev:
+        caller.log()
+        return checked
+    checked.scores = dev_scores(access.test_set, answers, predictions.predicted)
+    checked.dev_checks = earlier_checks + 1
+    caller.log({"scores": checked.scores}, opens=Opens.IN_CONFIDENCE)
+    return checked

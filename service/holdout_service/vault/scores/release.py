@@ -56,16 +56,18 @@ def release(access: Access, look: Look) -> Released:
     if not releases(access, look):
         return Released(notes=[_why_withheld(test_set, look)])
     is_revealed = test_set.revealed_at is not None
-    shows_slices = access.oversees or test_set.open_slices or is_closed_for_good(test_set)
-    # A note on the public rows alone would hint at which rows those are.
-    shows_notes = is_revealed or not test_set.private_rows
+    # Slices of the public rows, or a note on them, would hint at which rows those are.
+    hides_rows = test_set.private_rows > 0 and not is_revealed
+    may_see_slices = access.oversees or is_closed_for_good(test_set)
+    shows_slices = test_set.open_slices or (may_see_slices and not hides_rows)
+    notes = [it for it in look.score_notes if not hides_rows or it["code"] == "metric_failed"]
     return Released(
         scores=_scores(look.scores),
         private_scores=_scores(look.private_scores)
         if is_revealed and look.private_scores
         else None,
         slices=_slices(look.slices) if shows_slices and look.slices else None,
-        notes=[Note(**note) for note in look.score_notes] if shows_notes else [],
+        notes=[Note(**note) for note in notes],
     )
 
 
@@ -79,10 +81,6 @@ def releases(access: Access, look: Gated) -> bool:
 def shows_rescored(access: Access) -> bool:
     """Old and new scores of the same predictions would tell the corrected labels."""
     return Role.CUSTODIAN in access.roles or is_closed_for_good(access.test_set)
-
-
-def is_released(test_set: TestSet, look: Gated) -> bool:
-    return not look.is_held and (look.is_shown or test_set.revealed_at is not None)
 
 
 def awaits_reveal(test_set: TestSet) -> bool:

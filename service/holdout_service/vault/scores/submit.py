@@ -13,13 +13,15 @@ from holdout_service import frames
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
 from holdout_service.models import Label, Request, spoken
-from holdout_service.store.keys import fingerprint
-from holdout_service.store.schema import Look, Opens, Spec, Submission
+from holdout_service.store.schema import Look, Spec, Submission
 from holdout_service.vault.access import Access, Locked, peek, write
 from holdout_service.vault.competitions.disqualify import require_qualified
 from holdout_service.vault.contents import Contents
+from holdout_service.vault.parts.findings import leak_notes
 from holdout_service.vault.people.roles import enter
+from holdout_service.vault.plans.progress import complete_if_all_arrived, reserve
 from holdout_service.vault.scores.budget import next_look
+from holdout_service.vault.scores.records import file_fingerprint, log_score, look_fingerprint
 from holdout_service.vault.scores.release import policy_shows
 from holdout_service.vault.scores.results import Result, result_of
 from holdout_service.vault.scores.scoring import Scored, score
@@ -65,8 +67,7 @@ def _record(
     access: Locked, spec: Spec, predictions: frames.Predictions, scored: Scored | None
 ) -> Result:
     """Keep a score, its look and its log entry together, or none of them."""
-    key = access.caller.runtime.fingerprint_key
-    of_file = fingerprint(key, access.test_set.id, predictions.digest)
+    of_file = file_fingerprint(access, predictions.digest)
     # Replay comes first: a retry has to work after the last look or a close.
     if first := access.session.get(Submission, spec.id):
         return _replay_or_refuse(access, first, of_file)
@@ -75,12 +76,14 @@ def _record(
     require_open(access)
     require_qualified(access)
     enter(access.session, access.test_set, access.caller.name, spec.entrant)
-    # Bound to the entrant, since the log shows it and rivals must not see that files are equal.
-    of_look = fingerprint(key, of_file, spec.entrant, repr(spec.threshold))
+    if spec.plan_id:
+        reserve(access, -1)
+    of_look = look_fingerprint(access, of_file, spec)
     known = _known_look(access, of_look)
-    look = known or _spend_look(access, scored, of_look, predictions)
+    look = known or _spend_look(access, spec, scored, of_look)
+    kept = None if known else Contents.of(access).keep_predictions(look, predictions.predicted)
 
-    notes = [*predictions.notes, *([_known_note(known)] if known else [])]
+    notes = [*predictions.notes, *leak_notes(spec), *([_known_note(known)] if known else [])]
     submission = Submission(
         spec=spec,
         look=look,
@@ -89,10 +92,12 @@ def _record(
         scored_at=access.now,
         by_custodian=_may_hold_labels(access),
         notes=[asdict(note) for note in notes],
-        entry=log_score(access, spec, look, Outcome.KNOWN if known else Outcome.OK),
     )
+    submission.entry = log_score(access, submission, Outcome.KNOWN if known else Outcome.OK, kept)
     access.session.add(submission)
     access.session.flush()
+    if spec.plan_id:
+        complete_if_all_arrived(access, spec.plan_id)
     return result_of(access, submission)
 
 
@@ -123,36 +128,14 @@ def _known_look(access: Access, of_look: bytes) -> Look | None:
     )
 
 
-def _spend_look(
-    access: Locked, scored: Scored, of_look: bytes, predictions: frames.Predictions
-) -> Look:
+def _spend_look(access: Locked, spec: Spec, scored: Scored, of_look: bytes) -> Look:
     look = scored.look
     look.number = next_look(access)
     look.entrant, look.fingerprint, look.spent_at = access.own_entrant, of_look, access.now
     look.is_shown = policy_shows(access, look.entrant, scored.merit, scored.standard_error)
+    look.is_held = spec.plan_id is not None
     access.session.add(look)
-    Contents.of(access).keep_predictions(look, predictions.predicted)
     return look
-
-
-def log_score(access: Locked, spec: Spec, look: Look, outcome: Outcome) -> int:
-    body = {
-        "scores": look.scores,
-        "predictions_fingerprint": look.fingerprint.hex(),
-        "by_custodian": _may_hold_labels(access),
-    }
-    entry = access.log(
-        body, outcome=outcome, opens=Opens.WITH_SCORE, spec=spec.hash, look=look.number
-    )
-    if look.private_scores:
-        access.log(
-            {"private_scores": look.private_scores},
-            action=Action.SCORE_PRIVATE,
-            opens=Opens.AT_REVEAL,
-            spec=spec.hash,
-            look=look.number,
-        )
-    return entry
 
 
 def _may_hold_labels(access: Access) -> bool:

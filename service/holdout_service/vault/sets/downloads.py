@@ -1,4 +1,4 @@
-"""The tables that leave the vault: the template, the inputs and, after retirement, the labels."""
+"""The tables that leave the vault: template, inputs, a split's parts, and at last labels."""
 
 from typing import Literal
 
@@ -12,10 +12,12 @@ from holdout_service.messages import Refusal
 from holdout_service.store.schema import Spec
 from holdout_service.vault.access import Access, read
 from holdout_service.vault.contents import Contents
-from holdout_service.vault.sets.state import State, require_begun, state_of
+from holdout_service.vault.links.lineage import require_lineage_retired
+from holdout_service.vault.sets.state import is_closed_for_good, require_begun
 from holdout_service.vault.specs.lookup import find_spec
 
 Format = Literal["csv", "parquet"]
+Part = Literal["train", "dev", "folds"]
 
 
 def template(caller: Caller, name: str, form: Format) -> bytes:
@@ -44,6 +46,26 @@ def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
     return frames.write_table(table[frames.public_order(ids)], form)
 
 
+def part(caller: Caller, name: str, which: Part, form: Format) -> bytes:
+    with read(caller, name, Action(f"fetch_{which}")) as access:
+        require_begun(access)
+        require_part(access, which)
+        table = Contents.of(access).table(which)
+    return frames.write_table(table, form)
+
+
+def require_part(access: Access, which: Part) -> None:
+    test_set = access.test_set
+    if which in test_set.tables:
+        return
+    why = f"was split without --{which}" if test_set.split else "was sealed, not split"
+    raise Refusal(
+        Code.NOT_FOUND,
+        f"{test_set.name} {why}, so the vault has no {which} table for it. "
+        "`holdout split` makes a set that has one.",
+    )
+
+
 def labels(caller: Caller, name: str, form: Format) -> bytes:
     with read(caller, name, Action.FETCH_LABELS) as access:
         require_labels_free(access)
@@ -60,12 +82,13 @@ def require_labels_free(access: Access) -> None:
             f"Labels leave the vault only once their set is retired. To end {name} for good, "
             f"run `holdout close {name}` and `holdout retire {name}`.",
         )
+    require_lineage_retired(access)
 
 
 def _withholds_inputs(access: Access) -> bool:
     """On a shared set the pipeline comes first, so that the test rows cannot shape it."""
     test_set = access.test_set
-    can_score = access.entrant is not None and state_of(test_set, access.now) is State.OPEN
+    can_score = access.entrant is not None and not is_closed_for_good(test_set)
     return can_score and not test_set.is_competition
 
 

@@ -7,6 +7,7 @@ from holdout_service.messages import Refusal
 from holdout_service.models import Markdown, Request
 from holdout_service.vault.access import Locked, write
 from holdout_service.vault.competitions.finals import settle_finals
+from holdout_service.vault.links.lineage import require_successor_closed, require_successor_revealed
 from holdout_service.vault.scores.release import awaits_reveal
 from holdout_service.vault.sets.show import TestSetInfo, describe
 from holdout_service.vault.sets.state import State, state_of
@@ -27,6 +28,7 @@ def close(caller: Caller, name: str) -> TestSetInfo:
     with write(caller, name, Action.CLOSE) as access:
         if access.test_set.closed_at:
             return _repeated(access)
+        require_successor_closed(access)
         access.test_set.closed_at = access.now
         access.log()
         return describe(access)
@@ -37,6 +39,7 @@ def reveal(caller: Caller, name: str) -> TestSetInfo:
         if access.test_set.revealed_at:
             return _repeated(access)
         _close_for_good(access)
+        require_successor_revealed(access)
         access.test_set.revealed_at = access.now
         access.log({"finals": settle_finals(access)})
         return describe(access)
@@ -67,6 +70,7 @@ def _close_for_good(access: Locked) -> None:
             f"{test_set.name} has not closed yet. Run `holdout close {test_set.name}` first.",
         )
     if not test_set.closed_at:
+        require_successor_closed(access)
         test_set.closed_at = access.now
         access.log(action=Action.CLOSE)
 

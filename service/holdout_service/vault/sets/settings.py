@@ -1,13 +1,14 @@
 """What a custodian chooses at sealing."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, WrapValidator, model_validator
 
 from holdout_service.frames import LabelOptions
 from holdout_service.metrics import Normalisation, Task
-from holdout_service.models import Label, Markdown, Request, Time, listed
+from holdout_service.models import Deadline, Label, Markdown, Request, Time, listed
 from holdout_service.store.schema import Release
 
 DEFAULT_LOOKS = 20
@@ -20,10 +21,25 @@ def _class_name(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-SetName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+def _explain_name(name: Any, check: Callable[[Any], str]) -> str:
+    try:
+        return check(name)
+    except ValueError:
+        raise ValueError(
+            "use up to 100 letters, digits, dots, dashes and underscores, "
+            "starting with a letter or a digit"
+        ) from None
+
+
+SetName = Annotated[
+    str,
+    StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"),
+    WrapValidator(_explain_name),
+]
 Column = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
 Columns = Annotated[tuple[Column, ...], BeforeValidator(listed)]
 ClassName = Annotated[Column, BeforeValidator(_class_name)]
+HeaderRows = Annotated[int, Field(ge=0, le=100)]
 Looks = Annotated[int, Field(ge=1, le=MAX_LOOKS)]
 
 
@@ -32,6 +48,7 @@ class SealSettings(Request):
 
     name: SetName
     description: Markdown = ""
+    replaces: Label | None = Field(default=None, description="A worn set of the same custodian.")
 
     id: Columns = ()
     target: Columns = ()
@@ -45,7 +62,10 @@ class SealSettings(Request):
     group: Column | None = None
     weight: Column | None = None
     slices: Columns = ()
-    header_rows: int | None = Field(default=None, ge=0, le=100)
+    text: Column | None = Field(default=None, description="Searched for near-duplicates.")
+    time: Column | None = Field(default=None, description="Says when each row is from.")
+    time_format: Label | None = Field(default=None, description="Such as %d/%m/%Y, or number.")
+    header_rows: HeaderRows | None = None
     encoding: Label | None = None
     drop_unlabelled: bool = False
 
@@ -61,18 +81,7 @@ class SealSettings(Request):
     )
     finals: int = Field(default=2, ge=1, le=100)
     opens_at: Time | None = None
-    closes_at: Time | None = None
-
-    @field_validator("name", mode="wrap")
-    @classmethod
-    def _explain_name(cls, name: Any, check: Any) -> Any:
-        try:
-            return check(name)
-        except ValueError:
-            raise ValueError(
-                "use up to 100 letters, digits, dots, dashes and underscores, "
-                "starting with a letter or a digit"
-            ) from None
+    closes_at: Deadline | None = None
 
     @model_validator(mode="after")
     def _finals_need_a_competition(self) -> Self:

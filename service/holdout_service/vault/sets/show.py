@@ -14,6 +14,9 @@ from holdout_service.metrics import Better, Normalisation, Takes, Task
 from holdout_service.models import Page, Paging, page_of
 from holdout_service.store.schema import Grant, Release, TestSet
 from holdout_service.vault.access import Access, read
+from holdout_service.vault.links.related import Link, link_notes, links_of
+from holdout_service.vault.parts.dev import dev_checks
+from holdout_service.vault.parts.summary import SplitInfo
 from holdout_service.vault.people.roles import reaches, standing_of
 from holdout_service.vault.scores.budget import budget_of
 from holdout_service.vault.sets.state import State, state_of
@@ -55,6 +58,7 @@ class Rules(BaseModel):
     finals: int | None
     opens_at: datetime | None
     closes_at: datetime | None
+    split: SplitInfo | None = Field(description="Null unless the vault cut it from a table.")
 
 
 class TestSetInfo(Rules):
@@ -72,6 +76,8 @@ class TestSetInfo(Rules):
     looks_used: int | None
     looks_left: int | None
     looks_left_today: int | None
+    dev_checks: int | None = Field(description="How often the dev rows were scored.")
+    links: list[Link]
     notes: list[Note]
 
 
@@ -121,6 +127,7 @@ def rules_of(test_set: TestSet) -> Rules:
         finals=test_set.finals if test_set.is_competition else None,
         opens_at=test_set.opens_at,
         closes_at=test_set.closes_at,
+        split=SplitInfo(**test_set.split) if test_set.split else None,
     )
 
 
@@ -129,6 +136,7 @@ def describe(access: Access) -> TestSetInfo:
     budget = budget_of(access)
     rules = dict(rules_of(test_set)) | ({"looks": budget.total} if budget else {})
     notes = [*test_set.result_notes, *(test_set.warnings if access.oversees else [])]
+    links = links_of(access)
     return TestSetInfo(
         **rules,
         id=test_set.id,
@@ -145,7 +153,9 @@ def describe(access: Access) -> TestSetInfo:
         looks_used=budget.used if budget else None,
         looks_left=budget.left if budget else None,
         looks_left_today=budget.left_today if budget else None,
-        notes=[Note(**note) for note in notes],
+        dev_checks=dev_checks(access),
+        links=links,
+        notes=[*(Note(**note) for note in notes), *link_notes(links)],
     )
 
 
@@ -161,7 +171,14 @@ def list_test_sets(caller: Caller, paging: Paging) -> Page[TestSetSummary]:
         def summarise(test_set: TestSet) -> TestSetSummary:
             standing = standing_of(session, test_set, caller.name)
             access = Access(caller, session, test_set, standing.roles, standing.entrant, now)
-            return TestSetSummary.model_validate(describe(access), from_attributes=True)
+            rules, budget = rules_of(test_set), budget_of(access)
+            return TestSetSummary(
+                **rules.model_dump(include=set(TestSetSummary.model_fields) - {"looks"}),
+                state=state_of(test_set, now),
+                roles=sorted(standing.roles),
+                looks=budget.total if budget else rules.looks,
+                looks_left=budget.left if budget else None,
+            )
 
         query = select(TestSet).where(
             TestSet.id.in_(select(Grant.test_set_id).where(reaches(caller.name)))

@@ -14,6 +14,7 @@ def served_tables(vetted: Vetted) -> dict[str, dict[str, str]]:
         "template": frames.template(layout, ids),
         "inputs": vetted.inputs,
         "labels": frames.labels_frame(layout, ids, vetted.answers.take(one_row)),
+        **vetted.parts,
     }
     return {
         part: {column: _kind(dtype) for column, dtype in table.schema.items()}

@@ -1,7 +1,7 @@
 """What is settled about labels before they are sealed: private rows, metrics, warnings."""
 
 import secrets
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,8 @@ import polars as pl
 from holdout_service import frames, metrics, splits
 from holdout_service.messages import FileRefused, Note, Problem
 from holdout_service.metrics import Metric, Task, Truth
+from holdout_service.vault.competitions.marks import private_marks
+from holdout_service.vault.parts.summary import SplitInfo
 from holdout_service.vault.sets.settings import SealSettings
 
 _ONE_VALUE_A_ROW = (Task.BINARY, Task.MULTICLASS, Task.REGRESSION)
@@ -25,6 +27,13 @@ class Vetted:
     digits: int | None
     result_notes: list[Note]
     warnings: list[Note]
+    input_roles: dict[str, str | None]
+    replaces_id: str | None = None
+
+    # Of a split.
+    split: SplitInfo | None = None
+    parts: dict[str, pl.DataFrame] = field(default_factory=dict)  # train, dev, folds
+    dev: frames.Labels | None = None
 
     @property
     def private_rows(self) -> int:
@@ -35,42 +44,60 @@ def vet(
     settings: SealSettings, labels: frames.Labels, inputs: pl.DataFrame | None, notes: list[Note]
 ) -> Vetted:
     layout, answers = labels.layout, labels.answers
-    target = _plain_target(answers.truth)
     if isinstance(settings.private, float):
         private = splits.private_rows(
             layout.rows,
             settings.private,
             secrets.randbits(63),
-            strata=target,
+            strata=_plain_target(answers.truth),
             groups=answers.truth.groups,
         )
         answers = replace(answers, private=private)
 
     chosen = [metrics.find_metric(name, layout.task) for name in layout.metrics]
-    parts = _scored_parts(answers)
-    _require_support(chosen, parts)
-    rough = next(filter(None, map(metrics.rough_interval, parts.values())), None)
+    result_notes = require_scorable(chosen, answers)
 
     warnings = [*labels.notes, *notes]
-    if target is not None:
-        if layout.classes:
-            target = pl.Series(layout.classes).gather(target)
-        continuous = layout.task is Task.REGRESSION
-        warnings += splits.sealing_warnings(
-            target, labels.ids.frame(), inputs, continuous=continuous
-        )
-    digits = settings.digits or metrics.default_digits(min(map(len, parts.values())))
+    warnings += private_marks(settings.private, labels.ids, inputs, answers.private)
+    fewest_rows = min(map(len, _scored_parts(answers).values()))
+    digits = settings.digits or metrics.default_digits(fewest_rows)
     if digits == "full":
         warnings.append(_UNROUNDED)
+    known = labels.ids.frame() if inputs is None else inputs
     return Vetted(
         labels=labels,
         answers=answers,
         inputs=inputs,
         metrics=chosen,
         digits=None if digits == "full" else digits,
-        result_notes=[rough] if rough else [],
+        result_notes=result_notes,
         warnings=warnings,
+        input_roles={
+            "text": input_column(known, settings.text),
+            "time": input_column(known, settings.time),
+            "time_format": settings.time_format,
+        },
     )
+
+
+def giveaways(labels: frames.Labels, inputs: pl.DataFrame | None) -> list[Note]:
+    """Warnings of ids, inputs or a row order that tell the target."""
+    layout, target = labels.layout, _plain_target(labels.answers.truth)
+    if target is None:
+        return []
+    if layout.classes:
+        target = pl.Series(layout.classes).gather(target)
+    continuous = layout.task is Task.REGRESSION
+    return splits.sealing_warnings(target, labels.ids.frame(), inputs, continuous=continuous)
+
+
+def input_column(inputs: pl.DataFrame, name: str | None) -> str | None:
+    if name is None:
+        return None
+    if len(found := frames.Table.of_rows(inputs).find(name)) != 1:
+        message = f"--text and --time name a column of the test inputs, and {name!r} is none."
+        raise FileRefused([Problem("missing_column", message)])
+    return found[0]
 
 
 _UNROUNDED = Note(
@@ -97,9 +124,9 @@ def _scored_parts(answers: frames.Answers) -> dict[str, Truth]:
     }
 
 
-def _require_support(chosen: list[Metric], parts: dict[str, Truth]) -> None:
-    """Refuse now whatever could fail later, since scoring a valid file never does."""
-    problems = []
+def require_scorable(chosen: list[Metric], answers: frames.Answers) -> list[Note]:
+    """Refuse now whatever could fail later. Returns the notes that go with every score."""
+    parts, problems = _scored_parts(answers), []
     for part, truth in parts.items():
         if len(truth) == 0:
             message = f"There is none of {part}. Mark some rows Public and some Private."
@@ -112,3 +139,4 @@ def _require_support(chosen: list[Metric], parts: dict[str, Truth]) -> None:
         ]
     if problems:
         raise FileRefused(problems)
+    return list(filter(None, map(metrics.rough_interval, parts.values())))[:1]

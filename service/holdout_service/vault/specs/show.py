@@ -13,6 +13,7 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.models import Label, Page, Paging
 from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.access import Access, read
+from holdout_service.vault.parts.findings import LeakFindings, findings_of
 from holdout_service.vault.scores.results import Result, results_of
 from holdout_service.vault.specs.declarations import Declared
 from holdout_service.vault.specs.lookup import find_spec, visible_specs
@@ -31,6 +32,7 @@ class SpecInfo(BaseModel):
     frozen_at: datetime
     supersedes: str | None
     declared: Declared
+    leaks: LeakFindings | None = Field(description="Null if no training data was checked.")
     result: Result | None = Field(description="Null until it is scored.")
 
 
@@ -58,6 +60,7 @@ def spec_infos(access: Access, specs: Sequence[Spec]) -> list[SpecInfo]:
             frozen_at=spec.frozen_at,
             supersedes=spec.supersedes,
             declared=Declared(**spec.declared),
+            leaks=findings_of(spec),
             result=results.get(spec.id),
         )
         for spec in specs

@@ -1,0 +1,47 @@
+"""What leak checks answer."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from holdout._results import Json, Note, parse_notes
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One kind of leak. `rows` are the first of `count` training rows, counted from 1."""
+
+    code: str
+    message: str
+    count: int
+    rows: tuple[int, ...]
+
+    def __str__(self) -> str:
+        more = ", …" * (self.count > len(self.rows))
+        return f"{self.message} Rows: {', '.join(map(str, self.rows))}{more}"
+
+
+@dataclass(frozen=True)
+class Leaks:
+    """`checked` has the codes of the checks that ran, and `notes` tells of those that could not."""
+
+    findings: list[Finding]
+    checked: list[str]
+    notes: list[Note]
+    raw: Json = field(repr=False, compare=False)
+
+    @classmethod
+    def parse(cls, raw: Json) -> Self:
+        findings = [
+            Finding(it["code"], it["message"], it["count"], tuple(it["rows"]))
+            for it in raw["findings"]
+        ]
+        return cls(findings, raw["checked"], parse_notes(raw["notes"]), raw)
+
+    def __bool__(self) -> bool:
+        """Whether any leak was found."""
+        return bool(self.findings)
+
+    def __str__(self) -> str:
+        checked = ", ".join(self.checked).replace("_", " ") or "nothing"
+        lines = self.findings or [f"No leak found. Checked: {checked}."]
+        return "\n".join([*map(str, lines), *(f"note: {note}" for note in self.notes)])

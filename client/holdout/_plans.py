@@ -1,0 +1,81 @@
+"""A plan, as the client sees it."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from holdout._html import card, table
+from holdout._results import Json, Score, parse_scores
+
+
+@dataclass(frozen=True)
+class Run:
+    """One arm with one seed. Submit its predictions for `spec`; `look` is None until then."""
+
+    arm: str
+    seed: int | None
+    spec: str
+    look: int | None
+    scores: dict[str, Score] | None
+
+
+@dataclass(frozen=True)
+class Mean(Score):
+    """A mean over seeds. Its interval holds the noise of both the test rows and the seeds."""
+
+    sd: float | None
+
+    def __str__(self) -> str:
+        return super().__str__() + ("" if self.sd is None else f", sd {self.sd:g}")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`state` is `open`, `complete` or `abandoned`.
+
+    Once all scores are released, `means` has them by arm and metric, and `differences` has each
+    later arm minus the first.
+    """
+
+    test_set: str
+    name: str
+    state: str
+    runs: list[Run]
+    means: dict[str, dict[str, Mean]] | None
+    differences: dict[str, dict[str, Mean]] | None
+    raw: Json = field(repr=False, compare=False)
+
+    @classmethod
+    def parse(cls, raw: Json) -> Self:
+        runs = [
+            Run(it["arm"], it["seed"], it["spec"], it["look"], parse_scores(it["scores"]))
+            for it in raw["runs"]
+        ]
+        means, differences = _parse_means(raw.get("means")), _parse_means(raw.get("differences"))
+        return cls(raw["test_set"], raw["name"], raw["state"], runs, means, differences, raw)
+
+    def __str__(self) -> str:
+        lines = (f"  {what} {metric} {mean}" for what, metric, mean in self._rows())
+        return "\n".join([f"Plan {self.name} on {self.test_set}: {self._progress()}", *lines])
+
+    def _repr_html_(self) -> str:
+        rows = table(["arm", "metric", "mean (95% interval)"], self._rows())
+        return card(f"Plan {self.name} on {self.test_set}", self._progress(), rows)
+
+    def _progress(self) -> str:
+        scored = sum(run.look is not None for run in self.runs)
+        return f"{self.state}, {scored} of {len(self.runs)} runs scored"
+
+    def _rows(self) -> list[tuple[str, str, Mean]]:
+        first = self.runs[0].arm
+        gaps = {f"{arm} − {first}": means for arm, means in (self.differences or {}).items()}
+        parts = [*(self.means or {}).items(), *gaps.items()]
+        return [(what, metric, mean) for what, means in parts for metric, mean in means.items()]
+
+
+def _parse_means(raw: Json | None) -> dict[str, dict[str, Mean]] | None:
+    if raw is None:
+        return None
+    return {
+        arm: {name: Mean(it["value"], it["low"], it["high"], it["sd"]) for name, it in of.items()}
+        for arm, of in raw.items()
+    }

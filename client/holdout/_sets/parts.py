@@ -1,0 +1,71 @@
+"""The rows that a model may learn from, and checks that test rows are not among them."""
+
+import warnings
+from typing import Any
+
+from holdout._errors import HoldoutError
+from holdout._folds import Folds
+from holdout._leaks import Leaks
+from holdout._sets.base import SetBase
+from holdout._specs import Spec, SpecLike, reference_to
+from holdout._splitting import as_table, is_pair
+from holdout._tables import Table
+from holdout._uploads import as_upload
+from holdout._uploads.arrays import is_array
+
+
+class Parts(SetBase):
+    def train(self) -> Table:
+        """A split's training rows, with their targets."""
+        return self._table("train")
+
+    def dev(self) -> Table:
+        """A split's dev rows, with their targets."""
+        return self._table("dev")
+
+    def folds(self) -> Folds:
+        """A split's folds of the training rows, for scikit-learn's `cv=`."""
+        return Folds(self._table("folds")["fold"])
+
+    def leaks(
+        self,
+        train: Any,
+        *,
+        spec: SpecLike | None = None,
+        text: str | None = None,
+        time: str | None = None,
+        time_format: str | None = None,
+        header_rows: int | None = None,
+        encoding: str | None = None,
+    ) -> Leaks:
+        """Look for test rows in training data: a path, a frame, an array or (X, y). It is free.
+
+        The answer is true if it has findings, and those stay with `spec` if one is named. `text`
+        and `time` name input columns, in place of those that were named at sealing.
+        """
+        query = {
+            "spec": None if spec is None else reference_to(spec),
+            "text": text,
+            "time": time,
+            "time_format": time_format,
+            "header_rows": header_rows,
+            "encoding": encoding,
+        }
+        features = train[0] if is_pair(train) else train
+        is_named = is_array(features) and "x0" in (self.info["columns"]["inputs"] or ())
+        file = as_table(features, {}) if is_named else as_upload(features)
+        return Leaks.parse(self._send("POST", "leak-checks", query=query, file=file))
+
+    def _check_training_data(self, spec: Spec, train: Any) -> Spec:
+        """Never raises: training data need not be a table, and the spec is frozen either way."""
+        if spec.raw["leaks"] is None:
+            try:
+                leaks = self.leaks(train, spec=spec).raw
+            except HoldoutError as error:
+                warnings.warn(f"The training data was not checked for leaks. {error}", stacklevel=4)
+                return spec
+            found = {key: leaks[key] for key in ("rows", "checked", "findings")}
+            spec = Spec.parse(spec.raw | {"leaks": found})
+        for finding in Leaks.parse(spec.raw["leaks"] | {"notes": []}).findings:
+            warnings.warn(f"A leak stays on record with spec {spec}: {finding}", stacklevel=4)
+        return spec

@@ -1,0 +1,88 @@
+"""What goes into a split from Python, and what is printed when it is made."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from holdout._errors import InvalidFile
+from holdout._http import File
+from holdout._libraries import is_a
+from holdout._results import Json
+from holdout._uploads import are_shards, as_upload
+from holdout._uploads.arrays import is_array, to_numpy
+from holdout._uploads.columns import UNNAMED, Columns, columns_of, named
+from holdout._uploads.writers import write
+
+
+def split_files(
+    data: Any, test_data: Any, target: str | Sequence[str] | None
+) -> tuple[list[tuple[str, File]], str | Sequence[str] | None]:
+    """A request's parts, and the targets' names, which a pair (X, y) brings along."""
+    if is_a(data, "datasets", "DatasetDict"):
+        if test_data is None:
+            test_data = data.get("test")
+        data = [rows for name, rows in data.items() if name != "test"]
+    tables = [("data", it) for it in (data if _are_parts(data) else [data])]
+    tables += [] if test_data is None else [("test", test_data)]
+    files = []
+    for part, table in tables:
+        if is_pair(table):
+            targets = _targets(table[1], target)
+            target = list(targets)
+            files.append((part, as_table(table[0], targets)))
+        else:
+            files.append((part, as_upload(table)))
+    return files, target
+
+
+def is_pair(data: object) -> bool:
+    return isinstance(data, tuple) and len(data) == 2 and not _are_paths(data)
+
+
+def as_table(features: Any, targets: Columns) -> File:
+    """Features of any shape as columns, beside `targets`. An array's are called x0, x1 and so on."""
+    if is_array(features):
+        array = to_numpy(features)
+        flat = array.reshape(len(array), math.prod(array.shape[1:]))
+        columns = {f"x{at}": it for at, it in enumerate(columns_of(flat).values())}
+    else:
+        columns = columns_of(features)
+    lengths = {len(column) for column in (*columns.values(), *targets.values())}
+    if len(lengths) > 1:
+        raise InvalidFile(
+            f"X and y have {min(lengths):,} and {max(lengths):,} rows. Give each row one target."
+        )
+    return write(named([*columns.items(), *targets.items()]))
+
+
+def summary(info: Json) -> str:
+    split = info["split"]
+    sizes = ", ".join(f"{n:,} {part.replace('_', ' ')}" for part, n in split["rows"].items() if n)
+    lines = [f"Split {info['name']} ({split['rule']['method']}): {sizes} rows."]
+    for part in ("train", "dev"):
+        if split["balance"] and (rows := split["rows"][part]):
+            shares = (f"{name!r} {n[part] / rows:.1%}" for name, n in split["balance"].items())
+            lines.append(f"  {part}: {', '.join(shares)}")
+    notes = [note["message"] for note in info["notes"]]
+    return "\n".join([*lines, split["expected_interval"], *(f"note: {it}" for it in notes)])
+
+
+def _are_parts(data: object) -> bool:
+    return not is_pair(data) and are_shards(data)
+
+
+def _are_paths(data: Sequence[object]) -> bool:
+    return all(isinstance(part, str) or hasattr(type(part), "__fspath__") for part in data)
+
+
+def _targets(values: Any, names: str | Sequence[str] | None) -> Columns:
+    columns = columns_of(values)
+    if names is None:
+        return {
+            "target" if name == UNNAMED else f"y{name}" if name.isdigit() else name: column
+            for name, column in columns.items()
+        }
+    names = [names] if isinstance(names, str) else names
+    if len(names) != len(columns):
+        raise InvalidFile(f"target= has {len(names)} name(s), and y has {len(columns)} column(s).")
+    return dict(zip(names, columns.values(), strict=True))

@@ -1,0 +1,58 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from holdout.protocol.actions import Action
+from holdout_service.api.bodies import FILE_BODY, SLOT, Upload, form_body
+from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.replies import TABLE, created, creates, table
+from holdout_service.vault.parts import leaks, split
+from holdout_service.vault.parts.settings import SplitSettings
+from holdout_service.vault.sets import downloads
+from holdout_service.vault.sets.downloads import Format
+from holdout_service.vault.sets.show import Sealed
+
+router = guarded_router("splits and leaks")
+
+
+@router.post(
+    "/splits",
+    name=Action.SEAL,
+    openapi_extra=form_body(SplitSettings, "data", "test"),
+    **creates(Sealed),
+)
+def split_table(caller: Asking, upload: Upload, response: Response) -> Sealed:
+    """Cut a table into train, dev and test parts, and seal the test part.
+
+    `data` may come in several parts. `test` is a test part that is already cut.
+    """
+    upload.allow("settings", "data", "test")
+    settings = upload.settings(SplitSettings)
+    data = upload.by_name.get("data") or [upload.one("data")]
+    return created(split.split(caller, settings, data, upload.optional("test")), response)
+
+
+@router.get("/test-sets/{name}/train", name=Action.FETCH_TRAIN, dependencies=[SLOT], **TABLE)
+def fetch_train(name: str, caller: Asking, format: Format = "csv") -> Response:
+    """A split's training rows, with their targets."""
+    return table(downloads.part(caller, name, "train", format), format)
+
+
+@router.get("/test-sets/{name}/dev", name=Action.FETCH_DEV, dependencies=[SLOT], **TABLE)
+def fetch_dev(name: str, caller: Asking, format: Format = "csv") -> Response:
+    """A split's dev rows, with their targets."""
+    return table(downloads.part(caller, name, "dev", format), format)
+
+
+@router.get("/test-sets/{name}/folds", name=Action.FETCH_FOLDS, dependencies=[SLOT], **TABLE)
+def fetch_folds(name: str, caller: Asking, format: Format = "csv") -> Response:
+    """Each training row's fold, in the order of the training rows."""
+    return table(downloads.part(caller, name, "folds", format), format)
+
+
+@router.post("/test-sets/{name}/leak-checks", name=Action.CHECK_LEAKS, openapi_extra=FILE_BODY)
+def check_leaks(
+    name: str, caller: Asking, options: Annotated[leaks.LeakOptions, Query()], upload: Upload
+) -> leaks.LeakReport:
+    """Look for test rows in training data. Targets are not compared, and the file is not kept."""
+    return leaks.check_leaks(caller, name, upload.one(next(iter(upload.by_name), "")), options)

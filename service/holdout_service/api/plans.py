@@ -1,0 +1,41 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from holdout.protocol.actions import Action
+from holdout_service.api.bodies import SLOT
+from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.replies import created, creates
+from holdout_service.models import Label, Page, Paging
+from holdout_service.vault.plans import planning, report, show
+from holdout_service.vault.plans.show import PlanInfo, Planned
+
+router = guarded_router("plans")
+
+
+@router.post("/test-sets/{name}/plans", name=Action.PLAN, **creates(Planned))
+def make_plan(
+    name: str, caller: Asking, request: planning.PlanRequest, response: Response
+) -> Planned:
+    """Freeze arms and seeds together and reserve their looks. Scores wait until all have arrived."""
+    return created(planning.make_plan(caller, name, request), response)
+
+
+@router.get("/test-sets/{name}/plans", name=Action.LIST_PLANS)
+def list_plans(name: str, caller: Asking, paging: Annotated[Paging, Query()]) -> Page[PlanInfo]:
+    """The plans that the caller may read."""
+    return show.list_plans(caller, name, paging)
+
+
+@router.get("/test-sets/{name}/plans/{plan:path}", name=Action.SHOW_PLAN, dependencies=[SLOT])
+def show_plan(
+    name: str, plan: str, caller: Asking, entrant: Label | None = None
+) -> report.PlanReport:
+    """One plan, by its name or hash; once complete, with means and paired differences."""
+    return report.show_plan(caller, name, plan, entrant)
+
+
+@router.post("/test-sets/{name}/plans/{plan:path}/abandon", name=Action.ABANDON_PLAN)
+def abandon_plan(name: str, plan: str, caller: Asking, request: planning.Abandonment) -> PlanInfo:
+    """Give up a plan. No score is released, and only unscored specs' looks come back."""
+    return planning.abandon_plan(caller, name, plan, request)

@@ -1,0 +1,54 @@
+"""The mean of several seeds' scores. Its noise comes from the test rows and from the seeds."""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from holdout_service.metrics.arrays import Predicted, Truth
+from holdout_service.metrics.definition import Metric
+from holdout_service.metrics.intervals import Estimate, difference, estimate
+from holdout_service.metrics.sample import Measured, Sample
+from holdout_service.metrics.scoring import _measure
+
+
+class OverSeeds:
+    """One arm's runs on the same rows. Each row's influence is averaged over them."""
+
+    def __init__(self, metrics: Sequence[Metric], truth: Truth, runs: Iterable[Predicted]) -> None:
+        values = dict.fromkeys((metric.name for metric in metrics), 0.0)
+        slopes = {metric.name: np.zeros(len(truth)) for metric in metrics}
+        count = 0
+        for predicted in runs:
+            self._sample = Sample(truth, predicted, paired=True)
+            count += 1
+            for metric in metrics:
+                measured = _measure(metric, self._sample)
+                values[metric.name] += measured.value
+                slopes[metric.name] += measured.slopes
+        self._means = {it: Measured(values[it] / count, slopes[it] / count) for it in values}
+
+    def mean(self, metric: Metric, scores: Sequence[float]) -> Estimate:
+        """The mean of the runs' released `scores`."""
+        by_rows = estimate(metric, self._sample, self._means[metric.name])
+        return _with_seed_noise(by_rows, scores, *metric.bounds)
+
+    def minus(self, other: "OverSeeds", metric: Metric, gaps: Sequence[float]) -> Estimate:
+        """The mean of `gaps`, the differences of released scores seed by seed."""
+        ours, theirs = self._means[metric.name], other._means[metric.name]
+        span = metric.bounds[1] - metric.bounds[0]
+        return _with_seed_noise(difference(metric, self._sample, ours, theirs), gaps, -span, span)
+
+
+def _with_seed_noise(
+    by_rows: Estimate, values: Sequence[float], floor: float, ceiling: float
+) -> Estimate:
+    """The two margins add in squares. Noise that both hold counts twice, which errs wide."""
+    mean, runs = statistics.fmean(values), len(values)
+    se = statistics.stdev(values) / math.sqrt(runs) if runs > 1 else 0.0
+    by_seeds = se and float(stdtrit(runs - 1, 0.975)) * se
+    low = mean - math.hypot(by_rows.value - by_rows.low, by_seeds)
+    high = mean + math.hypot(by_rows.high - by_rows.value, by_seeds)
+    return Estimate(mean, max(low, floor), min(high, ceiling), math.hypot(by_rows.se, se))

@@ -1,0 +1,1 @@
+"""Sets that replace or amend another, or share its rows."""

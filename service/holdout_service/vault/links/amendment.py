@@ -1,0 +1,66 @@
+"""Each inherited submission's score before and after the labels were corrected."""
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Refusal
+from holdout_service.models import Page, Paging, page_of
+from holdout_service.store.schema import Look, Spec, Submission, TestSet
+from holdout_service.vault.access import Access, read
+from holdout_service.vault.people.roles import standing_of
+from holdout_service.vault.scores.release import Released, Scores, release, shows_rescored
+from holdout_service.vault.specs.lookup import visible_specs
+
+
+class Rescored(BaseModel):
+    spec: str
+    name: str | None
+    entrant: str
+    look: int
+    old_scores: Scores | None = Field(description="Null while withheld.")
+    new_scores: Scores | None
+
+
+def show_amendment(caller: Caller, name: str, paging: Paging) -> Page[Rescored]:
+    with read(caller, name, Action.SHOW_AMENDMENT) as access:
+        session, test_set = access.session, access.test_set
+        if test_set.amends_id is None:
+            message = f"{name} amends no other set. Name the successor that `amend` made."
+            raise Refusal(Code.NOT_FOUND, message)
+        if not shows_rescored(access):
+            raise Refusal(
+                Code.NOT_ALLOWED,
+                f"Until {name} closes, only its custodians see old and new scores side by side: "
+                "their difference tells the corrected labels.",
+            )
+        earlier = session.get_one(TestSet, test_set.amends_id)
+        standing = standing_of(session, earlier, caller.name)
+        before = Access(caller, session, earlier, standing.roles, standing.entrant, access.now)
+        old_looks = {
+            (look.entrant, look.number): look
+            for look in session.scalars(select(Look).where(Look.test_set_id == earlier.id))
+        }
+
+        def side_by_side(submission: Submission) -> Rescored:
+            spec, look = submission.spec, submission.look
+            old, new = release(before, old_looks[look.entrant, look.number]), release(access, look)
+            on_private = bool(old.private_scores and new.private_scores)
+            return Rescored(
+                spec=spec.hash,
+                name=spec.name,
+                entrant=spec.entrant,
+                look=look.number,
+                old_scores=_scores(old, on_private),
+                new_scores=_scores(new, on_private),
+            )
+
+        query = select(Submission).join(Spec).join(Look).where(visible_specs(access))
+        inherited = session.scalars(query.where(Look.is_inherited).order_by(Submission.entry))
+        return page_of(inherited.all(), paging, side_by_side)
+
+
+def _scores(released: Released, on_private: bool) -> Scores | None:
+    return released.private_scores if on_private else released.scores

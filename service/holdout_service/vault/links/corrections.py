@@ -1,0 +1,107 @@
+"""Applying a file of corrected labels. No message says whether a label really changed."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from holdout_service import frames
+from holdout_service.frames import Answers, Labels, Layout, RowIds, Table
+from holdout_service.frames.faults import Findings, counted, hiding_library_errors
+from holdout_service.frames.matching import match_rows
+from holdout_service.limits import Limits
+from holdout_service.messages import Note
+from holdout_service.metrics import Ints, Task, Values
+from holdout_service.vault.sets.options import options_of
+
+ROW = "row"
+_SUGGESTS_A_FIX = re.compile(r"(?i)(?<![a-z])(new|correct|fix|true|gold|amend|revis)")
+
+
+@hiding_library_errors
+def corrected(
+    layout: Layout,
+    ids: RowIds,
+    answers: Answers,
+    fixes: bytes,
+    of_file: frames.LabelOptions,
+    limits: Limits,
+) -> Labels:
+    """All labels, with those that `fixes` has a row for replaced. `of_file` may name its targets."""
+    only_labels = layout.model_copy(
+        update={"group": None, "weight": None, "slices": (), "private": None}
+    )
+    options = options_of(only_labels, of_file)
+    table = frames.read_labelled_table(fixes, options, limits)
+    findings, keys = table.findings(), ids
+    if not layout.id_columns and table.has_header and table.find(ROW):
+        keys = RowIds(len(ids), pl.DataFrame({ROW: np.arange(1, len(ids) + 1)}).cast(pl.String))
+    elif not layout.id_columns and table.frame.height != len(ids):
+        raise findings.refusal(
+            "row_count",
+            f"This set has no ids, so give all {len(ids):,} labels in order, or add a column "
+            f"called {ROW} that counts the test rows from 1.",
+        )
+    matched = match_rows(table, keys, findings)
+    matched.flag_unknown(findings)
+    targets = _target_columns(table, matched.id_columns, layout, of_file.targets, findings)
+    findings.settle()
+
+    columns = keys.take(matched.positions).columns.to_dict()
+    columns |= {ours: table.frame[its] for ours, its in zip(layout.targets, targets, strict=True)}
+    tidy = replace(table, frame=pl.DataFrame(columns), has_header=True, spellings={}, notes=())
+    fixed = frames.labels_from_table(tidy, replace(options, ids=tuple(keys.columns.columns)))
+    rows = matched.positions[fixed.source_rows]
+    if ids.lengths is not None:
+        differs = fixed.source_rows[ids.lengths[rows] != fixed.ids.lengths]
+        findings.flag(differs, "tag_count", "The number of tags changes", "Keep one a token.")
+        findings.settle()
+
+    old, new = answers.truth.values, fixed.answers.truth.values
+    if layout.task is Task.RANKING and len(layout.targets) == 2:
+        new = _merged_judgments(pl.Series(old[rows]), pl.Series(new))
+    truth = replace(answers.truth, values=_replaced(old, rows, new))
+    notes = [*findings.notes, Note("amended", f"{counted(len(rows), 'row')} got new labels.")]
+    return Labels(layout, ids, replace(answers, truth=truth), notes, np.arange(len(ids)), len(ids))
+
+
+def _target_columns(
+    table: Table,
+    id_columns: tuple[str, ...],
+    layout: Layout,
+    named: tuple[str, ...],
+    findings: Findings,
+) -> list[str]:
+    others = [name for name in table.frame.columns if name not in id_columns]
+    if named:
+        chosen = list(map(table.column, named))
+    elif all(map(table.find, layout.targets)):
+        chosen = list(map(table.column, layout.targets))
+        # Beside a column such as "corrected", the one with the target's name holds the old labels.
+        if any(_SUGGESTS_A_FIX.search(name) for name in others if name not in chosen):
+            chosen = []
+    else:
+        chosen = others
+    if len(chosen) != len(layout.targets):
+        raise findings.refusal(
+            "ambiguous_target",
+            f"The corrected labels take {counted(len(layout.targets), 'column')}, and the file has "
+            f"{table.describe(table.frame.columns)}. Say which with --target.",
+        )
+    return chosen
+
+
+def _merged_judgments(old: pl.Series, new: pl.Series) -> pl.Series:
+    """A fix names a query and a document. The query's other judgments stay."""
+    both = pl.DataFrame({"old": old, "new": new}).select(pl.concat_list("new", "old"))
+    is_first = pl.element().struct.field("document").is_first_distinct()
+    return both.to_series().list.eval(pl.element().filter(is_first))
+
+
+def _replaced(old: Values, rows: Ints, new: Values) -> Values:
+    sources = np.arange(len(old))
+    sources[rows] = len(old) + np.arange(len(rows))
+    if isinstance(old, pl.Series):
+        return pl.concat([old, pl.Series(new)])[sources]
+    return np.concatenate([old, new])[sources]

@@ -1,0 +1,56 @@
+"""Sets that are linked by `amend`. They share most labels, so neither may give the other away."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal
+from holdout_service.store.schema import TestSet
+from holdout_service.vault.access import Access
+
+
+def successor_of(session: Session, test_set: TestSet) -> TestSet | None:
+    if test_set.amended_at is None:
+        return None
+    return session.scalars(select(TestSet).where(TestSet.amends_id == test_set.id)).one()
+
+
+def lineage(session: Session, test_set: TestSet) -> list[TestSet]:
+    """The first version and each amendment of it, in order."""
+    versions = [test_set]
+    while earlier := versions[0].amends_id:
+        versions.insert(0, session.get_one(TestSet, earlier))
+    while later := successor_of(session, versions[-1]):
+        versions.append(later)
+    return versions
+
+
+def require_successor_closed(access: Access) -> None:
+    """Closing unlocks slices and comparisons, which would tell of the successor's labels."""
+    successor = successor_of(access.session, access.test_set)
+    if successor and not successor.closed_at:
+        raise _waits_for_successor(access.test_set, "closed")
+
+
+def require_successor_revealed(access: Access) -> None:
+    successor = successor_of(access.session, access.test_set)
+    if successor and not successor.revealed_at:
+        raise _waits_for_successor(access.test_set, "revealed")
+
+
+def require_lineage_retired(access: Access) -> None:
+    name = access.test_set.name
+    if not all(version.retired_at for version in lineage(access.session, access.test_set)):
+        raise Refusal(
+            Code.NOT_ALLOWED,
+            f"{name} shares its labels with a set that is linked to it by an amendment and is not "
+            f"retired. Retire that too; `holdout show {name}` lists the links.",
+        )
+
+
+def _waits_for_successor(test_set: TestSet, done: str) -> Refusal:
+    return Refusal(
+        Code.CONFLICT,
+        f"{test_set.name} was amended, and its successor has nearly the same labels. "
+        f"That must be {done} first; `holdout show {test_set.name}` names it.",
+    )

@@ -1,0 +1,108 @@
+"""Checking a caller's training data against the test rows. It is read, and not kept."""
+
+from dataclasses import replace
+
+import polars as pl
+from pydantic import Field
+
+from holdout.protocol.actions import Action
+from holdout_service import frames, splits
+from holdout_service.accounts.callers import Caller
+from holdout_service.frames.tables.table import Expected
+from holdout_service.messages import FileRefused, Note, Problem
+from holdout_service.metrics import Task
+from holdout_service.models import Label, Request
+from holdout_service.store.schema import Opens, Spec, TestSet
+from holdout_service.vault.access import peek, write
+from holdout_service.vault.contents import Contents
+from holdout_service.vault.parts.findings import LeakFindings, add_findings
+from holdout_service.vault.sets.settings import Column, HeaderRows
+from holdout_service.vault.sets.state import require_begun
+from holdout_service.vault.sets.vetting import input_column
+from holdout_service.vault.specs.lookup import find_spec
+
+
+class LeakOptions(Request):
+    spec: Label | None = Field(default=None, description="The findings stay with this spec.")
+    text: Column | None = Field(default=None, description="In place of the set's text column.")
+    time: Column | None = Field(default=None, description="In place of the set's time column.")
+    time_format: Label | None = None
+    header_rows: HeaderRows | None = None
+    encoding: Label | None = None
+
+
+class LeakReport(LeakFindings):
+    test_set: str
+    spec: str | None
+    notes: list[Note]
+
+
+def check_leaks(caller: Caller, name: str, data: bytes, options: LeakOptions) -> LeakReport:
+    with peek(caller, name, Action.CHECK_LEAKS) as access:
+        require_begun(access)
+        spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
+        caller.spec = spec.hash if spec else None
+        contents = Contents.of(access)
+        test = contents.rows_without_labels()
+
+    columns = _columns(access.test_set, contents.layout, test, options)
+    if not test.width:
+        message = f"{name} has no ids, inputs or groups, so there is nothing to compare."
+        raise FileRefused([Problem("nothing_to_compare", message)])
+    train = _read(caller, data, contents.layout, test, options)
+    leaks = splits.find_leaks(train.frame, test, columns)
+    if not leaks.checked and not any(map(train.find, test.columns)):
+        message = (
+            f"The training data has none of the columns of {name}, so nothing could be checked. "
+            f"Give it the same headers; `holdout show {name}` lists them."
+        )
+        raise FileRefused([Problem("nothing_to_compare", message)])
+    found = LeakFindings(
+        rows=train.frame.height, checked=list(leaks.checked), findings=list(leaks.findings)
+    )
+
+    with write(caller, name, Action.CHECK_LEAKS) as locked:
+        if spec:
+            add_findings(locked.session.get_one(Spec, spec.id), found)
+        counts = [{"code": it.code, "count": it.count} for it in found.findings]
+        body = {"rows": found.rows, "checked": found.checked, "findings": counts}
+        locked.log(body, opens=Opens.IN_CONFIDENCE)
+    return LeakReport(**dict(found), test_set=name, spec=caller.spec, notes=list(leaks.notes))
+
+
+def _columns(
+    test_set: TestSet, layout: frames.Layout, test: pl.DataFrame, options: LeakOptions
+) -> splits.Columns:
+    sealed = test_set.input_roles
+    columns = splits.Columns(
+        ids=layout.id_columns,
+        targets=layout.targets,
+        group=layout.group,
+        time=input_column(test, options.time) or sealed.get("time"),
+        time_format=options.time_format or sealed.get("time_format"),
+    )
+    text = input_column(test, options.text) or sealed.get("text")
+    return replace(columns, text=text or splits.prose_column(columns.inputs(test)))
+
+
+def _read(
+    caller: Caller, data: bytes, layout: frames.Layout, test: pl.DataFrame, options: LeakOptions
+) -> frames.Table:
+    """Files without a header, such as one text a line, match the test inputs column by column."""
+    is_prose = test.columns == ["value"] and test.dtypes == [pl.String]
+    expected = Expected(
+        Task.TEXT if is_prose else None,
+        (*test.columns, *layout.targets),
+        has_ids=bool(layout.id_columns),
+    )
+    table = frames.read_table(
+        data,
+        caller.runtime.limits,
+        encoding=options.encoding,
+        header_rows=options.header_rows,
+        expected=expected,
+    )
+    frame = frames.typed(table.frame, keep_text=[*layout.id_columns, layout.group or ""])
+    if frame.width == test.width and (frame.width == 1 or not table.has_header):
+        frame.columns = test.columns
+    return replace(table, frame=frame)

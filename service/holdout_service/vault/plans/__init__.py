@@ -1,0 +1,1 @@
+"""Several arms and seeds whose scores come out together."""

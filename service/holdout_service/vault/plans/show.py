@@ -1,0 +1,101 @@
+"""What is told about plans."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Select, select
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Refusal
+from holdout_service.models import Page, Paging, page_of
+from holdout_service.store.schema import Plan, Spec, Submission
+from holdout_service.vault.access import Access, read
+from holdout_service.vault.scores.release import Released, Scores, release
+from holdout_service.vault.scores.results import is_none
+
+
+class Run(BaseModel):
+    arm: str
+    seed: int | None
+    spec: str
+    look: int | None = Field(description="Null until it is scored.")
+    scores: Scores | None = Field(description="Null until the plan is complete and released.")
+    private_scores: Scores | None = Field(default=None, exclude_if=is_none)
+
+
+class PlanInfo(BaseModel):
+    test_set: str
+    name: str
+    hash: str
+    entrant: str
+    state: Literal["open", "complete", "abandoned"]
+    planned_by: str
+    planned_at: datetime
+    abandoned_for: str | None
+    runs: list[Run]
+
+
+class Planned(PlanInfo):
+    replayed: bool
+
+
+def list_plans(caller: Caller, name: str, paging: Paging) -> Page[PlanInfo]:
+    with read(caller, name, Action.LIST_PLANS) as access:
+        plans = access.session.scalars(_visible_plans(access).order_by(Plan.id)).all()
+        return page_of(plans, paging, lambda plan: plan_info(access, plan))
+
+
+def find_plan(access: Access, reference: str, entrant: str | None) -> Plan:
+    query = _visible_plans(access).where((Plan.name == reference) | (Plan.hash == reference))
+    if entrant is not None:
+        query = query.where(Plan.entrant == entrant)
+    found, name = access.session.scalars(query.limit(2)).all(), access.test_set.name
+    if not found:
+        message = f"{name} has no plan {reference}. `holdout plans {name}` lists those it has."
+        raise Refusal(Code.NOT_FOUND, message)
+    if len(found) > 1:
+        message = f"Several entrants have a plan {reference}. Name one with --entrant."
+        raise Refusal(Code.CONFLICT, message)
+    return found[0]
+
+
+def submissions_of(access: Access, plan: Plan) -> dict[str, Submission]:
+    """By their specs' hashes."""
+    query = select(Submission).join(Spec).where(Spec.plan_id == plan.id)
+    return {submission.spec.hash: submission for submission in access.session.scalars(query)}
+
+
+def plan_info(access: Access, plan: Plan) -> PlanInfo:
+    submissions = submissions_of(access, plan)
+
+    def run(arm: str, seed: int | None, spec: str) -> Run:
+        look = submissions[spec].look if spec in submissions else None
+        shown = release(access, look) if look and plan.completed_at else Released()
+        return Run(
+            arm=arm,
+            seed=seed,
+            spec=spec,
+            look=look.number if look else None,
+            scores=shown.scores,
+            private_scores=shown.private_scores,
+        )
+
+    return PlanInfo(
+        test_set=access.test_set.name,
+        name=plan.name,
+        hash=plan.hash,
+        entrant=plan.entrant,
+        state="complete" if plan.completed_at else "abandoned" if plan.abandoned_at else "open",
+        planned_by=plan.planned_by,
+        planned_at=plan.planned_at,
+        abandoned_for=plan.abandoned_for,
+        runs=[run(**it) for it in plan.runs],
+    )
+
+
+def _visible_plans(access: Access) -> Select[Plan]:
+    plans = select(Plan).where(Plan.test_set_id == access.test_set.id)
+    return plans if access.oversees else plans.where(Plan.entrant == access.entrant)

@@ -1,0 +1,97 @@
+"""Storing a new set with its key, its custodian, and a log that opens with its rules."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from holdout.protocol.actions import Action, Role
+from holdout_service import frames
+from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.audit.appending import create_log
+from holdout_service.store.schema import Grant, Opens, TestSet
+from holdout_service.vault.access import Locked, admit_locked
+from holdout_service.vault.contents import Contents, Fingerprints
+from holdout_service.vault.links.fingerprints import inputs_fingerprint, labels_fingerprint
+from holdout_service.vault.links.related import link
+from holdout_service.vault.people.roles import settle_roles
+from holdout_service.vault.sets.settings import SealSettings
+from holdout_service.vault.sets.show import rules_of
+from holdout_service.vault.sets.tables import served_tables
+from holdout_service.vault.sets.vetting import Vetted
+
+
+def draft(caller: Caller, settings: SealSettings, vetted: Vetted) -> TestSet:
+    """All of a set's row that is too slow to make under the vault's lock."""
+    key, layout = caller.runtime.fingerprint_key, vetted.labels.layout
+    return TestSet(
+        name=settings.name,
+        description=settings.description,
+        labels_fingerprint=labels_fingerprint(key, caller.name, vetted.labels.digest()),
+        inputs_fingerprint=inputs_fingerprint(key, layout, vetted.inputs),
+        layout=layout.model_dump(mode="json"),
+        tables=served_tables(vetted),
+        metrics=[
+            {"name": it.name, "version": it.version, "better": it.better, "takes": it.takes}
+            for it in vetted.metrics
+        ],
+        digits=vetted.digits,
+        is_competition=settings.competition,
+        release=settings.release_policy(),
+        private_rows=vetted.private_rows,
+        looks=settings.budget(caller.runtime.clock()),
+        looks_per_day=settings.looks_per_day,
+        finals=settings.finals,
+        open_slices=settings.open_slices,
+        result_notes=[asdict(note) for note in vetted.result_notes],
+        input_roles=vetted.input_roles,
+        split=vetted.split and vetted.split.model_dump(mode="json"),
+        replaces_id=vetted.replaces_id,
+        warnings=[asdict(note) for note in vetted.warnings],
+        opens_at=settings.opens_at,
+        closes_at=settings.closes_at,
+    )
+
+
+def create(
+    tx: Transaction,
+    test_set: TestSet,
+    request: bytes,
+    fill: Callable[[Contents], Fingerprints],
+    amends: dict[str, Any] | None = None,
+) -> Locked:
+    """Store a drafted set, whose contents `fill` writes. `tx` holds the vault's lock."""
+    caller, session = tx.caller, tx.session
+    head = create_log(session, secrets.token_hex(16))
+    test_set.id, test_set.request_fingerprint = head.id, request
+    test_set.sealed_by, test_set.sealed_at = caller.name, tx.now
+    session.add(test_set)
+    caller.runtime.keyring.create(session, test_set.id)
+    session.flush()
+    session.add(Grant(test_set_id=test_set.id, who=caller.name, role=Role.CUSTODIAN))
+    settle_roles(session, test_set, [caller.name])
+
+    access = admit_locked(tx.also(head), test_set)
+    body = {
+        **rules_of(test_set).model_dump(),
+        "description": test_set.description,
+        "labels_fingerprint": test_set.labels_fingerprint.hex(),
+        "fingerprints": fill(Contents.of(access)),
+        "replaces": test_set.replaces_id and {"id": test_set.replaces_id},
+        "amends": amends,
+    }
+    access.log(body, action=Action.SEAL, entrant=None)
+    if test_set.warnings:
+        warnings = {"warnings": test_set.warnings}
+        access.log(warnings, action=Action.WARN, opens=Opens.IN_CONFIDENCE, entrant=None)
+    link(tx, test_set)
+    return access
+
+
+def keep(vetted: Vetted, contents: Contents) -> Fingerprints:
+    if vetted.dev:
+        contents.keep_dev(vetted.dev.ids, vetted.dev.answers)
+    for part, table in ({"inputs": vetted.inputs} | vetted.parts).items():
+        if table is not None:
+            contents.write(part, [frames.pack_frame(table)])
+    return contents.keep_labels(vetted.labels.ids, vetted.answers)

@@ -1,0 +1,66 @@
+"""A trial of sealing or splitting, to review before the real one. It stores nothing."""
+
+from collections.abc import Callable
+
+from pydantic import BaseModel, Field
+
+from holdout.protocol.actions import Action
+from holdout_service import frames
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import FileRefused, Note, Problem
+from holdout_service.vault.parts import split
+from holdout_service.vault.parts.settings import SplitSettings
+from holdout_service.vault.sets import seal
+from holdout_service.vault.sets.creation import draft
+from holdout_service.vault.sets.settings import SealSettings
+from holdout_service.vault.sets.show import Rules, rules_of
+from holdout_service.vault.sets.vetting import Vetted
+
+
+class Preview(BaseModel):
+    columns: list[str] = Field(description="As settings name them: by header, or else as #1, #2…")
+    rules: Rules | None = Field(description="What would be sealed; null if there are problems.")
+    notes: list[Note]
+    problems: list[Problem]
+
+
+def preview_seal(
+    caller: Caller, settings: SealSettings, labels: bytes, inputs: bytes | None
+) -> Preview:
+    limits = caller.runtime.limits
+    return _preview(caller, settings, labels, lambda: seal.read(settings, labels, inputs, limits))
+
+
+def preview_split(
+    caller: Caller, settings: SplitSettings, data: bytes, test: bytes | None = None
+) -> Preview:
+    limits = caller.runtime.limits
+    return _preview(caller, settings, data, lambda: split.cut(settings, [data], test, limits))
+
+
+def _preview(
+    caller: Caller, settings: SealSettings, file: bytes, prepare: Callable[[], Vetted]
+) -> Preview:
+    caller.action = Action.PREVIEW
+    caller.require_whole_vault()
+    preview = Preview(columns=[], rules=None, notes=[], problems=[])
+    try:
+        table = frames.read_labelled_table(file, settings.label_options(), caller.runtime.limits)
+        preview.columns = _names(table)
+        del table
+        vetted = prepare()
+    except FileRefused as refusal:
+        preview.problems = list(refusal.problems)
+    else:
+        test_set = draft(caller, settings, vetted)
+        test_set.extra_looks = 0
+        preview.rules, preview.notes = rules_of(test_set), vetted.result_notes + vetted.warnings
+    caller.log({"problems": [it.code for it in preview.problems]})
+    return preview
+
+
+def _names(table: frames.Table) -> list[str]:
+    """A first row that may be data is not shown: it may hold a label."""
+    if table.has_header and table.is_header_sure:
+        return table.frame.columns
+    return [table.describe([name]) for name in table.frame.columns]
