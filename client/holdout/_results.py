@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from holdout._html import card, scores_table
+from holdout._receipts import Receipt
 from holdout.protocol.specs import short
 
 Json = dict[str, Any]
@@ -61,8 +62,12 @@ class Problem:
 
     def __str__(self) -> str:
         """
+        >>> print(Problem("empty_id", "The id is empty in 12 rows.", 12, (2, 5)))
+        The id is empty in 12 rows. (first on lines 2, 5)
         >>> print(Problem("empty_id", "The id is empty.", 12, (2, 5)))
         The id is empty. (12 in all, first on lines 2, 5)
+        >>> print(Problem("empty_id", "The id is empty in 12 rows.", 12, (2, 5)))
+        The id is empty in 12 rows. (first on lines 2, 5)
         >>> print(Problem("empty_id", "The id is empty.", 1, (7,)))
         The id is empty. (line 7)
         """
@@ -70,7 +75,8 @@ class Problem:
             return self.message
         place = f"line{'s' * (len(self.lines) > 1)} {', '.join(map(str, self.lines))}"
         if self.count > len(self.lines):
-            place = f"{self.count:,} in all, first on {place}"
+            is_counted = f" {self.count:,} " in self.message
+            place = f"{self.count:,} in all, " * (not is_counted) + f"first on {place}"
         return f"{self.message} ({place})"
 
 
@@ -95,7 +101,10 @@ class Superseded:
 
 @dataclass(frozen=True)
 class Result:
-    """A spec's one score. `scores` is None while the release policy withholds it."""
+    """A spec's one score. `scores` is None while the release policy withholds it.
+
+    `receipt` is set on what a submission returns. `test_set.receipt(spec)` fetches one later.
+    """
 
     test_set: str
     spec: str
@@ -112,6 +121,7 @@ class Result:
     scored_by: str
     supersedes: Superseded | None
     raw: Json = field(repr=False, compare=False)
+    receipt: Receipt | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def parse(cls, raw: Json) -> Self:

@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from holdout._errors import Unreachable
-from holdout._http import File
+from holdout._http import File, given
 from holdout._results import Json
 
 FOLDER = "holdout-unsent"
@@ -50,8 +50,10 @@ def keep_unsent(
 
 
 def _as_file(freeze: Json) -> tuple[Path, list[tuple[str, Any]]]:
-    pipeline = _save(json.dumps(freeze["pipeline"], indent=2).encode(), "pipeline")
-    named = ("name", "note", "trials", "supersedes", "reason")
+    # `supersedes` is hashed, and the file has to name the same spec in both commands.
+    content = freeze["pipeline"] | given(supersedes=freeze.get("supersedes"))
+    pipeline = _save(json.dumps(content, indent=2).encode(), "pipeline")
+    named = ("name", "note", "trials", "reason")
     scores = freeze.get("dev_scores", {}).items()
     return pipeline, [
         *((name, freeze.get(name)) for name in named),
@@ -60,8 +62,8 @@ def _as_file(freeze: Json) -> tuple[Path, list[tuple[str, Any]]]:
 
 
 def _joined(words: Sequence[object], options: Sequence[tuple[str, Any]]) -> str:
-    given = (f"--{name}={value}" for name, value in options if value is not None)
-    return shlex.join([*map(str, words), *given])
+    flags = (f"--{name}={value}" for name, value in options if value is not None)
+    return shlex.join([*map(str, words), *flags])
 
 
 def _save(content: bytes, kind: str = "predictions") -> Path:

@@ -11,13 +11,7 @@ def like_training(frame: Any, x: Any) -> Any:
     import pandas as pd
 
     if is_a(x, "polars", "DataFrame"):
-        import polars as pl
-
-        sample = x[[name for name in frame if name in x.columns]].to_pandas()
-        converted = pl.from_pandas(like_training(frame, sample))
-        # An Enum refuses a category that it lacks, so those stay Categorical.
-        same = {n: x.schema[n] for n in sample if x.schema[n] != pl.Enum}
-        return converted.cast(same)
+        return _like_polars(frame, x)
 
     known = {str(name): column for name, column in x.items()}
     columns = {}
@@ -45,6 +39,21 @@ def as_array(frame: Any, dtype: Any = None) -> Any:
     else:
         return frame.astype(object).where(frame.notna(), np.nan).to_numpy()
     return array.astype(dtype) if is_a(dtype, "numpy", "dtype") and dtype.kind == "f" else array
+
+
+def _like_polars(frame: Any, x: Any) -> Any:
+    import polars as pl
+
+    known = x.select(name for name in frame if name in x.columns)
+    by_pandas = like_training(frame, known.to_pandas())
+    converted = pl.from_pandas(by_pandas)
+    for name, dtype in known.schema.items():
+        if dtype == pl.Enum:
+            dtype = pl.Enum(list(by_pandas[name].cat.categories))
+        cast = converted[name].cast(dtype, strict=False)
+        if not dtype.is_integer() or cast.eq_missing(converted[name]).all():
+            converted = converted.with_columns(cast)
+    return converted
 
 
 def _like(served: Any, trained: Any) -> Any:

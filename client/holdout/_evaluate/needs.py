@@ -27,12 +27,12 @@ def outputs_for(
     named = training.target_names if columns is None else list(map(str, columns))
     names = named or (targets if len(targets) > 1 else classes)
     order = [] if named or len(targets) < 2 else targets
-    if task != "multilabel" or (set(needs) == {"class"} and threshold is None):
+    if task != "multilabel" or (set(needs) == {"classes"} and threshold is None):
         return Outputs(model=model, names=names, target_order=order)
     method = _scoring_method(model, needs)
     if method == DECISIONS:
         order = []
-        threshold = 0.0 if threshold is None and "class" in needs else threshold
+        threshold = 0.0 if threshold is None and "classes" in needs else threshold
     return Outputs(model=model, method=method, names=names, threshold=threshold, target_order=order)
 
 
@@ -40,7 +40,7 @@ def _for_one_class(
     model: Any, info: Json, needs: dict[str, str], threshold: float | None
 ) -> Outputs:
     classes, known = info["classes"], getattr(model, "classes_", None)
-    if set(needs) == {"class"} and threshold is None:
+    if set(needs) == {"classes"} and threshold is None:
         if known is not None:
             places_of(known, classes, needs_all=False)
         return Outputs(model=model)
@@ -53,12 +53,12 @@ def _for_one_class(
     places = places_of(known, classes, needs_all=True)
     positive = 1 if info["positive"] is None else classes.index(info["positive"])
 
-    follows_predict = "class" in needs and threshold is None
+    follows_predict = "classes" in needs and threshold is None
     if follows_predict and (cut := own_cut(model)):
         method = cut.method
-        if method == DECISIONS and "probability" in needs:
+        if method == DECISIONS and "probabilities" in needs:
             raise InvalidPipeline(
-                f"The model cuts its {DECISIONS}(), but {needs['probability']} takes "
+                f"The model cuts its {DECISIONS}(), but {needs['probabilities']} takes "
                 f'probabilities. Fit it with response_method="{PROBABILITIES}".'
             )
         mirrored = 1 - cut.value if method == PROBABILITIES else -cut.value
@@ -91,9 +91,9 @@ def _for_one_class(
 def _scoring_method(model: Any, needs: dict[str, str]) -> str:
     if hasattr(model, PROBABILITIES):
         return PROBABILITIES
-    if hasattr(model, DECISIONS) and "probability" not in needs:
+    if hasattr(model, DECISIONS) and "probabilities" not in needs:
         return DECISIONS
-    asker = needs.get("probability") or needs.get("score") or "A threshold"
+    asker = needs.get("probabilities") or needs.get("scores") or "A threshold"
     raise InvalidPipeline(
         f"{asker} needs probabilities, and this {type(model).__name__} has no {PROBABILITIES}(). "
         "Wrap a classifier in CalibratedClassifierCV, or choose one that has it."

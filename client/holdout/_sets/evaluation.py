@@ -1,7 +1,7 @@
 """One line in a training script: from a fitted model to its one test score."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar, Unpack, overload
 
@@ -125,4 +125,5 @@ def _replayed(result: Result) -> Result:
 
 
 def _with_notes(answer: Answer, notes: list[Note]) -> Answer:
-    return replace(answer, notes=list(dict.fromkeys([*answer.notes, *notes])))
+    notes = list(dict.fromkeys([*answer.notes, *notes]))
+    return replace(answer, notes=notes, raw=answer.raw | {"notes": list(map(asdict, notes))})

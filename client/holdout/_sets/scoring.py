@@ -13,6 +13,7 @@ from holdout._specs import Spec, SpecLike, reference_to
 from holdout._tables import Table
 from holdout._unsent import keep_unsent
 from holdout._uploads import are_shards, as_upload
+from holdout._witness import witnessed
 
 IfScored = Literal["raise", "return"]
 Part = Literal["test", "dev"]
@@ -104,7 +105,7 @@ class Scoring(Freezing):
             reply = error.result.raw | {"replayed": True}
         except Unreachable as error:
             raise self._unsent(error, reference, files, options) from None
-        result = Result.parse(reply)
+        result = witnessed(self._connection, self.name, reply)
         log_result(result)
         return result
 

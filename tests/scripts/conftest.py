@@ -1,0 +1,40 @@
+from types import SimpleNamespace
+
+import pytest
+
+import holdout
+from tests.scripts.proxy import unreliable_proxy
+from tests.scripts.tables import labelled, seal_half
+
+
+@pytest.fixture
+def seal(sqlite_vault, name):
+    return lambda frame, **options: seal_half(sqlite_vault, name, frame, **options)
+
+
+@pytest.fixture
+def churn(seal):
+    """The set, its training rows and its test rows. The positive class sorts first."""
+    return seal(labelled(), metrics=["roc_auc", "accuracy"], positive="gone")
+
+
+@pytest.fixture
+def proxy(sqlite_vault):
+    with unreliable_proxy(sqlite_vault.url) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that the client would have slept between attempts."""
+    waits = []
+    monkeypatch.setattr("holdout._http.time", SimpleNamespace(sleep=waits.append))
+    return waits
+
+
+@pytest.fixture
+def far_vault(sqlite_vault, proxy, waits, tmp_path, monkeypatch):
+    """The admin's client, by way of the proxy."""
+    monkeypatch.chdir(tmp_path)
+    with holdout.Vault(proxy.url, sqlite_vault.token, retries=3) as vault:
+        yield vault

@@ -1,0 +1,96 @@
+"""Predictions outlive an outage: the command that is printed sends them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import holdout
+from tests.scripts.tables import NUMBERS, labelled
+from tests.support.data import LABELS, predictions
+
+
+@pytest.fixture
+def send_later(far_vault, proxy, capsys, tmp_path, monkeypatch):
+    """Make a call while the vault is down, then run what it printed from another folder."""
+    folder = tmp_path / "it's $HOME; a `run`"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+
+    def send_later(call):
+        proxy.is_down = True
+        with pytest.raises(holdout.Unreachable) as raised:
+            call()
+        command = capsys.readouterr().err.splitlines()[-1]
+        assert command in str(raised.value)
+        assert far_vault.token not in command
+
+        proxy.is_down = False
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        env = os.environ | {"PATH": path, "HOLDOUT_TOKEN": far_vault.token}
+        ran = subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True)
+        assert ran.returncode == 0, ran.stderr.decode()
+
+    return send_later
+
+
+def test_a_frozen_specs_predictions(far_vault, name, send_later):
+    sealed = far_vault.seal(name, list(LABELS.values()), metrics=["accuracy"])
+    spec = sealed.freeze({"model": "m"})
+
+    send_later(lambda: sealed.submit(spec, np.array(list(predictions(10).values()))))
+
+    assert sealed.spec(spec).result.scores["accuracy"].value == 0.9
+
+
+def test_a_pipeline_that_is_not_frozen_yet(far_vault, name, send_later):
+    sealed = far_vault.seal(name, LABELS, metrics=["accuracy"])
+    pipeline = {"model": "m", "seed": 2**64 - 1, "limit": float("inf")}
+
+    send_later(lambda: sealed.submit(pipeline, predictions(20), freeze=True))
+
+    assert sealed.spec(pipeline).result.scores["accuracy"].value == 0.8
+
+
+def test_a_model_with_all_that_was_to_be_recorded(far_vault, name, send_later):
+    train, test = labelled()[:200], labelled()[200:]
+    sealed = far_vault.seal(name, test[["id", "y"]], metrics=["brier"], positive="gone")
+    first = sealed.freeze({"model": "buggy"})
+    model = LogisticRegression().fit(train[NUMBERS], train.y)
+    options = {
+        "inputs": test.drop(columns="y"),
+        "name": "--it's $(late)",
+        "dev_scores": {"brier": 0.2},
+        "trials": 4,
+        "supersedes": first,
+        "reason": 'A "bug" & more',
+    }
+
+    send_later(lambda: sealed.evaluate(model, **options))
+
+    result = sealed.evaluate(model, **options)
+    assert (result.replayed, result.name) == (True, options["name"])
+    assert result.supersedes.reason == options["reason"]
+    declared = sealed.spec(result.spec).raw["declared"]
+    assert (declared["dev_scores"], declared["trials"]) == ({"brier": 0.2}, 4)
+
+
+def test_a_file_is_not_copied(far_vault, proxy, name, tmp_path):
+    sealed = far_vault.seal(name, LABELS, metrics=["accuracy"])
+    (tmp_path / "mine.csv").write_text("id,y\n")
+    proxy.is_down = True
+    with pytest.raises(holdout.Unreachable, match=f"{tmp_path}/mine.csv --spec=deep --column=y"):
+        sealed.submit("deep", "mine.csv", column="y")
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.csv"]
+
+
+def test_a_folder_that_cannot_be_written_is_told(far_vault, proxy, name, tmp_path):
+    sealed = far_vault.seal(name, LABELS, metrics=["accuracy"])
+    (tmp_path / "holdout-unsent").write_text("in the way")
+    proxy.is_down = True
+    with pytest.raises(holdout.Unreachable, match="could not be saved"):
+        sealed.submit("deep", predictions(0))
