@@ -34,7 +34,7 @@ def codes(told):
 
 
 class Contest:
-    """The admin is its custodian. Each test set that it hands out has its user's name as `.user`."""
+    """The admin is its custodian. Each set that it hands out has its user's name as `.user`."""
 
     def __init__(self, vault, name, new_user, settings):
         self.vault, self._new_user = vault, new_user

@@ -63,7 +63,7 @@ def test_intervals_overlaps_and_optimism_come_from_released_bounds(host):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_random_competition_ends_as_worked_out_by_hand(host, seed):
+def test_a_random_competition_ends_as_its_rules_say(host, seed):
     draw = random.Random(seed)
     finals = draw.randint(1, 2)
     contest, public, private = host(finals=finals), {}, {}
@@ -73,9 +73,8 @@ def test_a_random_competition_ends_as_worked_out_by_hand(host, seed):
         picks = draw.sample(files, draw.randint(0, finals))
         entrant.pick(*map(specs.get, picks))
         public[entrant.user] = max(a for a, _ in files)
-        private[entrant.user] = max(
-            b for _, b in picks or sorted(files, key=lambda it: -it[0])[:finals]
-        )
+        by_default = sorted(files, key=lambda file: -file[0])[:finals]
+        private[entrant.user] = max(b for _, b in picks or by_default)
 
     def rank(scores, entrant):
         return 1 + sum(other > scores[entrant] for other in scores.values())

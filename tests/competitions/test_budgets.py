@@ -133,7 +133,7 @@ def test_changing_teams_refills_no_budget(host_on_each):
     contest = host_on_each(looks=1)
     (red, ada), (blue, bob), teams = contest.team(), contest.team(), contest.vault.teams
     play(ada, 60)
-    bob.freeze({"secret": "of blue"})
+    bob.freeze({"model": "of blue"})
 
     teams.leave(red, ada.user)
     with pytest.raises(holdout.NotFound):

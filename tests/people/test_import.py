@@ -38,7 +38,7 @@ def workbook(*rows):
         ),
         "USER\tGROUP\nada\tRed Fox\nbob\tRed\xa0 Fox \nzoë\tblue\ndee\tN/A".encode("utf-16"),
         "Cup 2031, sign-ups\n\nuser,team\nada,Red Fox\nbob,Red Fox\nzoë,blue\ndee,\nADA,red fox\n",
-        "Timestamp,Name,Username *,Team:\n1,A L,ada,Red Fox\n2,B,bob,Red Fox\n3,Z,zoë,blue\n4,D,dee,",
+        "Time,Name,Username *,Team:\n1,A,ada,Red Fox\n2,B,bob,Red Fox\n3,Z,zoë,blue\n4,D,dee,",
         'team,members\nRed Fox,"ada, bob"\nblue,zoë\nDee,dee\n',
         "Team,Member 1,Member 2\nRed Fox,ada,bob\nblue,zoë,\n,dee,\n",
         "".join(f'{{"user": "{user}", "team": "{team or ""}"}}\n' for user, team in PEOPLE),

@@ -11,14 +11,14 @@ from holdout_service.accounts.authentication import mint
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import fold_name, get_account
 from holdout_service.messages import Refusal
-from holdout_service.models import Label, Page, Paging, Request, Time, page_of
+from holdout_service.models import Deadline, Label, Page, Paging, Request, page_of
 from holdout_service.store.schema import TestSet, Token
 
 
 class TokenRequest(Request):
     user: Label | None = Field(default=None, description="Whose it is; the caller's by default.")
     label: Label | None = None
-    expires_at: Time | None = None
+    expires_at: Deadline | None = None
     test_set: Label | None = Field(default=None, description="The only test set that it opens.")
 
 

@@ -11,14 +11,14 @@ from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import AccountName, add_account, get_account
 from holdout_service.accounts.tokens import TokenInfo, TokenRequest, issue
 from holdout_service.messages import Refusal
-from holdout_service.models import Page, Paging, Request, Time, page_of
+from holdout_service.models import Deadline, Page, Paging, Request, page_of
 from holdout_service.store.schema import Account, Member
 
 
 class UserRequest(Request):
     name: AccountName
     admin: bool = False
-    expires_at: Time | None = Field(default=None, description="When their first token expires.")
+    expires_at: Deadline | None = Field(default=None, description="Of their first token.")
 
 
 class UserChange(Request):

@@ -8,9 +8,9 @@ from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.api.replies import created, creates, table
 from holdout_service.metrics import MetricInfo
 from holdout_service.models import Page
-from holdout_service.vault.scores import board, catalogue, check, compare, submit, top_up
+from holdout_service.vault.history import receipts
+from holdout_service.vault.scores import board, catalogue, check, compare, top_up
 from holdout_service.vault.scores.check import Check, CheckOptions
-from holdout_service.vault.scores.results import Result
 from holdout_service.vault.sets.show import TestSetInfo
 
 router = guarded_router("scores")
@@ -20,21 +20,22 @@ router = guarded_router("scores")
     "/test-sets/{name}/submissions/{spec:path}",
     name=Action.SUBMIT,
     openapi_extra=FILE_BODY,
-    **creates(Result),
+    **creates(receipts.Receipted),
 )
 def submit_predictions(
     name: str,
     spec: str,
     caller: Asking,
-    options: Annotated[submit.FileOptions, Query()],
+    options: Annotated[receipts.SubmitOptions, Query()],
     upload: Upload,
     response: Response,
-) -> Result:
+) -> receipts.Receipted:
     """Score a frozen spec's predictions, once. Sending the same ones again is free.
 
     The body is the file, or multipart/form-data with a part for each shard.
     """
-    return created(submit.submit(caller, name, spec, upload.every(), options), response)
+    result = receipts.submit_with_receipt(caller, name, spec, upload.every(), options)
+    return created(result, response)
 
 
 @router.post("/test-sets/{name}/checks", name=Action.CHECK, openapi_extra=FILE_BODY)

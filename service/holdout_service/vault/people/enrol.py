@@ -9,8 +9,7 @@ from holdout_service.accounts.teams import create_team
 from holdout_service.accounts.users import UserRequest, create_user
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Note
-from holdout_service.models import Label, Page
-from holdout_service.models import Time as Deadline
+from holdout_service.models import Deadline, Label, Page
 from holdout_service.store.schema import Account
 from holdout_service.vault.access import admit_locked, find_test_set
 from holdout_service.vault.people.files import PeopleColumns, Person, read_people

@@ -9,8 +9,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
-from holdout_service.models import Request, Text, Time, spoken
-from holdout_service.models import Time as Deadline
+from holdout_service.models import Deadline, Request, Text, Time, spoken
 from holdout_service.vault.access import write
 from holdout_service.vault.sets.show import TestSetInfo, describe
 from holdout_service.vault.sets.state import State, require_changeable, state_of
