@@ -1,9 +1,11 @@
 """One error tree, and the way from a problem document to its class."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from holdout._receipts import Receipt
 from holdout._results import Problem, Result, parse_time
 from holdout.protocol.codes import Code
 
@@ -97,7 +99,11 @@ class VerificationFailed(HoldoutError):
     @property
     def result(self) -> Result | None:
         """What the vault answered, if a submission brought this to light."""
-        return Result.parse(self.document["result"]) if "result" in self.document else None
+        if "result" not in self.document:
+            return None
+        receipt = self.document.get("receipt")
+        result = Result.parse(self.document["result"])
+        return replace(result, receipt=Receipt(receipt) if receipt else None)
 
 
 _CLASSES: dict[str, type[HoldoutError]] = {

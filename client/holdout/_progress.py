@@ -7,22 +7,30 @@ _LONG_BYTES = 8 * 2**20
 
 
 def tracked(chunks: Iterable[bytes], label: str, total: int) -> Iterator[bytes]:
-    if total < _LONG_BYTES or not (sys.stderr and sys.stderr.isatty()):
-        yield from chunks
-        return
+    """`total` is 0 where the size is not known: the bar then appears once it proves long."""
+    rest, done = iter(chunks), 0
+    is_watched = sys.stderr and sys.stderr.isatty()
+    while not is_watched or max(total, done) < _LONG_BYTES:
+        if (chunk := next(rest, None)) is None:
+            return
+        done += len(chunk)
+        yield chunk
 
     from rich import progress
     from rich.console import Console
 
-    columns = [
+    bar = progress.Progress(
         progress.TextColumn(label),
         progress.BarColumn(),
         progress.DownloadColumn(),
         progress.TransferSpeedColumn(),
         progress.TimeRemainingColumn(),
-    ]
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(label, total=total)
-        for chunk in chunks:
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,  # a script's own output stays where it was going
+    )
+    task = bar.add_task(label, total=total or None, completed=done)
+    with bar:
+        for chunk in rest:
             yield chunk
             bar.advance(task, len(chunk))

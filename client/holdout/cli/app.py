@@ -12,10 +12,12 @@ from holdout.cli.commands import (
     catalogue,
     competitions,
     custody,
+    fetching,
     freezing,
     history,
     login,
     people,
+    proofs,
     reading,
     scoring,
     sealing,
@@ -27,6 +29,7 @@ Group = tuple[str, dict[str, Function]]
 
 _ABOUT = """Seal test labels in a vault, and score each frozen pipeline on them once.
 
+Example:
   holdout login https://vault.example.org
   holdout seal churn labels.csv --metric roc_auc
   holdout freeze churn pipeline.yaml --name deep
@@ -47,7 +50,7 @@ COMMANDS: dict[str, dict[str, Function | Group]] = {
         "size": catalogue.size,
     },
     "Get a score": {
-        "download": scoring.download,
+        "download": fetching.download,
         "freeze": freezing.freeze,
         "check": scoring.check,
         "submit": scoring.submit,
@@ -75,9 +78,17 @@ COMMANDS: dict[str, dict[str, Function | Group]] = {
     },
     "Competitions": {
         "pick": competitions.pick,
+        "entrants": competitions.entrants,
         "disqualify": competitions.disqualify,
     },
-    "Proof": {"key": login.key},
+    "Proof": {
+        "receipt": proofs.receipt,
+        "export": proofs.export,
+        "verify": proofs.verify,
+        "witness": proofs.witness,
+        "checkpoint": proofs.checkpoint,
+        "key": proofs.key,
+    },
     "People": {
         "user": ("Add, import, list and disable users.", people.USER_COMMANDS),
         "team": ("Add and list teams, and change their members.", people.TEAM_COMMANDS),
@@ -94,6 +105,9 @@ class _Command(TyperCommand):
         self.params.append(
             TyperOption(param_decls=["--json"], is_flag=True, expose_value=False, help=about)
         )
+
+    def collect_usage_pieces(self, context: Any) -> list[str]:
+        return [piece.strip("{}") for piece in super().collect_usage_pieces(context)]
 
 
 def build(words: list[str], *, helps_when_bare: bool = True) -> Any:

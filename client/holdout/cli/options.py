@@ -7,13 +7,15 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from holdout._errors import HoldoutError, InvalidFile
 from holdout._uploads import as_upload
 from holdout.cli.terminal import clean
+
+Word = TypeVar("Word", bound=str)
 
 PIPELINE_SUFFIXES = (".json", ".yaml", ".yml", ".toml")
 SPEC_HELP = "A spec's hash, a prefix of it, its name, or its pipeline file."
@@ -40,6 +42,9 @@ Entrant = Annotated[
 ExpiresAt = Annotated[
     str | None, option("--expires-at", "TIME", "When the token ends. Without a zone, UTC.")
 ]
+Key = Annotated[
+    str | None, option("--key", "KEY", "The vault's public key, or a file that holds it.")
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
@@ -50,6 +55,14 @@ def word(text: str | None) -> str | None:
     'top_up'
     """
     return text and text.strip().lower().replace("-", "_")
+
+
+def one_of(text: str, hint: str, *words: Word) -> Word:
+    for known in words:
+        if word(text) == known:
+            return known
+    choices = f"{', '.join(words[:-1])} or {words[-1]}"
+    raise typer.BadParameter(f"give {choices}, not {text!r}.", param_hint=hint)
 
 
 def comma_list(values: Iterable[str] | None) -> list[str]:

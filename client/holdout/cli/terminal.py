@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
-from rich.console import Console, JustifyMethod
+from rich.cells import cell_len
+from rich.console import Console, Group, JustifyMethod
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -33,25 +34,28 @@ class Rows:
         self._headers, self._right, self._spare = headers, right, spare
         self._rows = [[_cell(value) for value in row] for row in rows]
 
-    def fitted(self, width: int) -> Padding:
+    def fitted(self, width: int) -> Group:
         widths = {
-            place: max(len(header), widest)
+            place: max(cell_len(header), widest)
             for place, header in enumerate(self._headers)
             if (widest := max((row[place].cell_len for row in self._rows), default=0))
         }
+        left_out: list[str] = []
         for header in reversed(self._spare):
-            if sum(widths.values()) + 2 * len(widths) > width:
-                widths.pop(self._headers.index(header), None)
-        table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
+            is_too_wide = sum(widths.values()) + 2 * len(widths) > width
+            if is_too_wide and widths.pop(self._headers.index(header), None):
+                left_out.insert(0, header)
+        table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="")
         for header in (self._headers[place] for place in widths):
             side: JustifyMethod = "right" if header in self._right else "left"
-            table.add_column(_cell(header), justify=side, overflow="fold")
+            table.add_column(styled(header, "dim"), justify=side, overflow="fold")
         for row in self._rows:
             table.add_row(*(row[place] for place in widths))
-        return _indented(table)
+        remark = styled(f"  A wider window, or a pipe, also shows: {', '.join(left_out)}", "dim")
+        return Group(_indented(table), *[remark] * bool(left_out))
 
 
-Block = str | Text | Padding | Rows
+Block = str | bytes | Text | Padding | Rows  # bytes are signed, so no encoding may change them
 View = Iterable[Block]
 
 
@@ -106,6 +110,10 @@ def show(view: View, stream: TextIO) -> None:
     for block in view:
         if isinstance(block, Verbatim):
             stream.write(f"{clean(block)}\n")
+            continue
+        if isinstance(block, bytes):
+            stream.flush()
+            stream.buffer.write(clean(block.decode()).encode())
             continue
         with console.capture() as captured:
             if isinstance(block, Rows):

@@ -6,7 +6,8 @@ import typer
 
 from holdout.cli.connection import open_set
 from holdout.cli.options import SPEC_HELP, Reason, SetName, argument, spec_named, switch
-from holdout.cli.replies import Reply
+from holdout.cli.replies import Reply, listing
+from holdout.cli.terminal import Rows
 from holdout.cli.views.words import listed
 from holdout.protocol.specs import short
 
@@ -28,6 +29,28 @@ def pick(
     picked = listed(map(short, finals["specs"]), 100) or "its best public scores"
     done = f"The finals of {finals['entrant']} are {picked} ({finals['allowed']} allowed)."
     return Reply(finals, [done])
+
+
+def entrants(name: SetName) -> Reply:
+    """List a competition's entrants, with their looks and finals.
+
+    holdout entrants cup
+    """
+    found = open_set(name).entrants()
+    rows = (
+        [
+            it["entrant"],
+            listed(it["users"]),
+            f"{it['looks_used']:,} of {it['looks']:,}",
+            listed(map(short, it["finals"])),
+            it["disqualified"],
+        ]
+        for it in found
+    )
+    table = Rows(
+        ["entrant", "users", "looks used", "finals", "disqualified"], rows, right=["looks used"]
+    )
+    return listing(found, [table if found else "Nobody has been let in yet."])
 
 
 def disqualify(

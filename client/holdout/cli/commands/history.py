@@ -1,16 +1,22 @@
 """The log."""
 
+import sys
 from collections.abc import Iterator
-from typing import Annotated
+from itertools import chain, islice
+from typing import Annotated, Literal
 
+import typer
+
+from holdout._log_files import write_log
 from holdout._results import Json
 from holdout.cli.connection import connect, open_set
-from holdout.cli.options import argument, option, spec_named, word
+from holdout.cli.options import Entrant, argument, one_of, option, spec_named, word, writable
 from holdout.cli.replies import Reply
 from holdout.cli.terminal import Block, Verbatim
 from holdout.protocol.specs import short
 
 Filter = str | None
+Form = Literal["jsonl", "csv"]
 
 
 def log(
@@ -23,18 +29,46 @@ def log(
     spec: Annotated[Filter, option("--spec", "SPEC", "Only about this spec.")] = None,
     since: Annotated[Filter, option("--since", "TIME", "Without a zone, UTC.")] = None,
     until: Annotated[Filter, option("--until", "TIME", "Not included.")] = None,
+    entrant: Entrant = None,
+    out: Annotated[Filter, option("--out", "FILE", "Save it as .jsonl or .csv.")] = None,
+    form: Annotated[Filter, option("--format", "jsonl|csv", "Default: by --out's ending.")] = None,
 ) -> Reply:
     """List every access to a test set, oldest first.
 
+    With --format and no --out, JSON Lines or CSV go to standard output.
+
     holdout log churn --action submit --since 2026-03-01
+    holdout log churn --out log.csv
     """
     filters: Json = {"actor": actor, "action": word(action), "outcome": word(outcome)}
     filters |= {"since": since, "until": until}
-    if name is None:
-        entries = connect().log(**filters)
+    path = None if out is None else writable(out, *(() if form else (".jsonl", ".csv")))
+    if name is not None:
+        entries = open_set(name).log(spec=spec and spec_named(spec), entrant=entrant, **filters)
+    elif spec or entrant:
+        raise typer.BadParameter("--spec and --entrant need a test set's name.")
     else:
-        entries = open_set(name).log(spec=spec and spec_named(spec), **filters)
-    return Reply(entries, _lines(entries))
+        entries = connect().log(**filters)
+    if path is None:
+        return Reply(entries, _printed(entries, _form(form)) if form else _lines(entries))
+
+    chosen = _form(form or path.suffix[1:])
+    # The first page comes before the file is opened, so that a refusal leaves an old one whole.
+    entries = chain(list(islice(entries, 1)), entries)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        count = write_log(entries, file, chosen)
+    saved = {"path": str(path), "entries": count}
+    return Reply(saved, [f"Wrote {count:,} {'entry' if count == 1 else 'entries'} to {path}."])
+
+
+def _form(text: str) -> Form:
+    return one_of(text, "--format", "jsonl", "csv")
+
+
+def _printed(entries: Iterator[Json], form: Form) -> Iterator[Block]:
+    """A view that writes for itself: these are files for programs, whatever the terminal."""
+    write_log(chain(list(islice(entries, 1)), entries), sys.stdout, form)
+    yield from ()
 
 
 def _lines(entries: Iterator[Json]) -> Iterator[Block]:

@@ -8,21 +8,23 @@ from typing import Annotated
 import typer
 
 from holdout._login import forget_login, save_login, tidy_url
+from holdout._pins import pin_key
 from holdout._results import Json
 from holdout.cli.connection import connect
-from holdout.cli.options import argument, ask
+from holdout.cli.options import Key, argument, ask
 from holdout.cli.replies import Reply
 from holdout.cli.terminal import Block, Verbatim, clean, command, facts, heading, next_step
-from holdout.cli.views.words import listed, when
+from holdout.cli.views.words import listed, notes, when
 
 _VARIABLES = ("HOLDOUT_URL", "HOLDOUT_TOKEN")
 
 
-def login(url: Annotated[str, argument("URL", "The vault's address.")]) -> Reply:
+def login(url: Annotated[str, argument("URL", "The vault's address.")], key: Key = None) -> Reply:
     """Save a token for a vault, and use that vault from now on.
 
     The token comes from standard input, else from HOLDOUT_TOKEN, else from a hidden prompt. It is
-    never an argument, which other users of a machine could see.
+    never an argument, which other users of a machine could see. The vault's public key is pinned,
+    so that a changed one is noticed; with --key it must be that one.
 
     holdout login https://vault.example.org
     holdout login http://127.0.0.1:8000 < admin.token
@@ -30,8 +32,14 @@ def login(url: Annotated[str, argument("URL", "The vault's address.")]) -> Reply
     url = tidy_url(url)
     vault = connect(url, _token(url))
     identity = vault.whoami()
+    pinned, remarks = pin_key(vault._connection, key)
     saved = save_login(vault.url, vault.token)
     view = [*_identity(identity, vault.url), "", f"The token is saved in {saved}."]
+    view += [
+        "This key of the vault is pinned:",
+        Verbatim(f"  {pinned}"),
+        *notes(map(vars, remarks)),
+    ]
     chosen = dict(zip(_VARIABLES, (vault.url, vault.token), strict=True))
     view += _overridden([it for it in _VARIABLES if os.environ.get(it) not in (None, chosen[it])])
     return Reply(identity, [*view, *next_step("See your test sets", command("list"))])
@@ -59,15 +67,6 @@ def whoami() -> Reply:
     return Reply(identity, _identity(identity, vault.url))
 
 
-def key() -> Reply:
-    """Print the vault's public key, which its proofs verify against.
-
-    holdout key > vault.pub
-    """
-    public = connect().key()
-    return Reply({"key": public}, [Verbatim(public)])
-
-
 def _token(url: str) -> str:
     is_terminal = sys.stdin.isatty()
     piped = b"" if is_terminal else sys.stdin.buffer.read(4096)
@@ -85,8 +84,9 @@ def _token(url: str) -> str:
 def _identity(identity: Json, url: str) -> list[Block]:
     token = identity["token"]
     return [
-        heading(f"You are {identity['name']}{', an admin,' * identity['admin']} at {url}"),
+        heading(f"You are {identity['name']} at {url}"),
         facts(
+            ("admin", "yes" if identity["admin"] else None),
             ("teams", listed(identity["teams"])),
             ("token", token["id"] + (f" ({token['label']})" if token["label"] else "")),
             ("expires", when(token["expires_at"])),

@@ -1,7 +1,11 @@
 """Users, teams and tokens."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated
+
+import typer
+from rich.cells import cell_len, set_cell_size
 
 from holdout._results import Json
 from holdout.cli.connection import connect
@@ -13,10 +17,11 @@ from holdout.cli.options import (
     option,
     switch,
     upload,
+    writable,
 )
 from holdout.cli.replies import Reply, listing
 from holdout.cli.terminal import Block, Rows, Verbatim, command, next_step
-from holdout.cli.views.words import counted, listed, when
+from holdout.cli.views.words import counted, listed, notes, when
 
 User = Annotated[str, argument("USER", "The user's name.")]
 Team = Annotated[str, argument("TEAM", "The team's name.")]
@@ -40,17 +45,41 @@ def add_user(
 def import_users(
     file: Annotated[str, argument("FILE", "A table with the columns user and, if any, team.")],
     grant: Annotated[str | None, option("--grant", "NAME", "Let them submit to this set.")] = None,
+    out: Annotated[
+        str | None, option("--out", "FILE", "Write the tokens to a new CSV file, unshown.")
+    ] = None,
     expires_at: ExpiresAt = None,
+    user_column: Annotated[str | None, option("--user-column", "COL", "Default: found.")] = None,
+    team_column: Annotated[str | None, option("--team-column", "COL", "Default: found.")] = None,
     encoding: Encoding = None,
 ) -> Reply:
-    """Add the users and teams of a table, and show the new users' tokens this once.
+    """Add the users and teams of a table, and give the new users' tokens this once.
 
-    holdout user import people.csv --grant cup
+    All of the table is taken, or none of it. Users and teams that exist are kept as they are.
+
+    holdout user import people.csv --grant cup --out tokens.csv
     """
-    people = connect().users.add_from(
-        upload(file), grant=grant, expires_at=expires_at, encoding=encoding
+    table, path = upload(file), None if out is None else writable(out)
+    if path and path.is_file() and path.stat().st_size:
+        message = f"{out} exists, and tokens in it could not be shown again. Name a new file."
+        raise typer.BadParameter(message, param_hint="--out")
+    vault = connect()
+    people = vault.users.add_from(
+        table,
+        grant=grant,
+        expires_at=expires_at,
+        user_column=user_column,
+        team_column=team_column,
+        encoding=encoding,
     )
-    return listing(people, [Verbatim(f"{it['name']} {it['token']}") for it in people])
+    reply = people.raw
+    if path:
+        try:
+            people.save(path)
+        except OSError as error:  # The tokens are shown instead, or they would be lost.
+            note = {"code": "not_saved", "message": f"Cannot write {path}: {error.strerror}."}
+            reply, path = reply | {"notes": [*reply["notes"], note]}, None
+    return Reply(reply, _imported(reply, grant, path, vault.url))
 
 
 def list_users() -> Reply:
@@ -170,6 +199,26 @@ def revoke_token(token_id: Annotated[str, argument("ID", "From `holdout token li
     """
     token = connect().tokens.revoke(token_id)
     return Reply(token, [f"Revoked token {token['id']} of {token['user']}."])
+
+
+def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> Iterator[Block]:
+    people = reply["items"]
+    users, new = {it["name"] for it in people}, [it for it in people if it["token"]]
+    teams = {it["team"] for it in people} - {None}
+    in_teams = f" in {counted(len(teams), 'team')}" if teams else ""
+    let_in = f" They may submit to {grant}." if grant else ""
+    yield f"Imported {counted(len(users), 'user')}{in_teams}, {len(new):,} of them new.{let_in}"
+    if new and path:
+        yield f"Their tokens are in {path}, and cannot be shown again."
+    elif new:
+        yield "Their tokens are shown this once:"
+        width = max(cell_len(it["name"]) for it in new)
+        for it in new:
+            team = f"  {it['team']}" if it["team"] else ""
+            yield Verbatim(f"  {set_cell_size(it['name'], width)}  {it['token']}{team}")
+    yield from notes(reply["notes"])
+    if new:
+        yield from next_step("Send each their own token, to enter here", command("login", url))
 
 
 def _secret(subject: str, token: str, url: str) -> Iterator[Block]:

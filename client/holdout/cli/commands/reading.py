@@ -6,10 +6,11 @@ from typing import Annotated
 from holdout._results import Json
 from holdout._sets import TestSet
 from holdout.cli.connection import connect, open_set
-from holdout.cli.options import SPEC_HELP, Entrant, SetName, argument, option, spec_named
+from holdout.cli.options import SPEC_HELP, Entrant, SetName, argument, option, spec_named, writable
 from holdout.cli.replies import Reply, listing
 from holdout.cli.terminal import Block
 from holdout.cli.views import boards, scores, sets, specs
+from holdout.cli.views.words import counted
 
 
 def list_sets() -> Reply:
@@ -49,14 +50,21 @@ def list_specs(name: SetName, entrant: Entrant = None) -> Reply:
     return listing(found, specs.spec_list(found, test_set.info))
 
 
-def leaderboard(name: SetName) -> Reply:
+def leaderboard(
+    name: SetName,
+    out: Annotated[str | None, option("--out", "FILE", "Save it as .csv or .json.")] = None,
+) -> Reply:
     """Rank the released scores.
 
     holdout leaderboard churn
+    holdout leaderboard cup --out board.csv
     """
-    test_set = open_set(name)
-    board = test_set.leaderboard().raw
-    return Reply(board, boards.leaderboard(board, test_set.info["digits"]))
+    path, test_set = out and writable(out, ".csv", ".json"), open_set(name)
+    board = test_set.leaderboard()
+    if path:
+        board.save(path)
+        return Reply(board.raw, [f"Wrote {counted(len(board), 'line')} to {path}."])
+    return Reply(board.raw, boards.leaderboard(board.raw, test_set.info["digits"]))
 
 
 def compare(

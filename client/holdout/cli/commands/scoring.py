@@ -1,11 +1,11 @@
-"""A submitter's path: fetch, check, submit."""
+"""A submitter's path: check, then submit."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from holdout._errors import AlreadyScored, NotFound
-from holdout._results import Json
+from holdout._errors import AlreadyScored, NotFound, VerificationFailed
+from holdout._results import Json, Result
 from holdout._sets import TestSet
 from holdout._specs import Spec
 from holdout.cli.commands.freezing import SpecName
@@ -16,16 +16,18 @@ from holdout.cli.options import (
     SetName,
     argument,
     local_path,
+    one_of,
     option,
+    share,
     spec_named,
     switch,
     uploads,
     writable,
 )
-from holdout.cli.replies import Reply, refusal
+from holdout.cli.replies import Reply, Status, refusal
 from holdout.cli.terminal import Block, command, heading, next_step
 from holdout.cli.views import scores
-from holdout.cli.views.words import counted, listed, notes
+from holdout.cli.views.words import counted, notes
 from holdout.protocol.specs import short
 
 Predictions = Annotated[
@@ -34,61 +36,41 @@ Predictions = Annotated[
 Column = Annotated[str | None, option("--column", "COL", "The column to score, among several.")]
 
 
-def download(
-    name: SetName,
-    table: Annotated[
-        Literal["template", "inputs", "labels"],
-        argument("TABLE", "train, dev, template, inputs or labels."),
-    ],
-    out: Annotated[str, option("--out", "FILE", "Ends in .csv or .parquet.")],
-    spec: Annotated[str | None, option("--spec", "SPEC", "For inputs: the frozen spec.")] = None,
-) -> Reply:
-    """Fetch training rows, dev rows, a template, the test inputs or the labels.
-
-    A template is a prediction file with its ids filled in. On a shared set, inputs come only
-    after a freeze. Labels come only once the set is retired.
-
-    holdout download churn inputs --spec deep --out inputs.csv
-    """
-    path, test_set = writable(out, ".csv", ".parquet"), open_set(name)
-    if table == "inputs":
-        rows = test_set.inputs(None if spec is None else spec_named(spec))
-    else:
-        rows = getattr(test_set, table)()
-    rows.save(path)
-    saved = {"test_set": name, "table": table, "path": str(path), "columns": rows.columns}
-    return Reply(saved, [f"Wrote the {table} of {name} to {path}: {listed(rows.columns, 8)}."])
-
-
 def check(
     name: SetName,
     predictions: Predictions,
-    spec: Annotated[
-        str | None, option("--spec", "SPEC", "The spec whose threshold applies.")
-    ] = None,
+    on: Annotated[str, option("--on", "test|dev", "Which rows they are for.")] = "test",
+    spec: Annotated[str | None, option("--spec", "SPEC", "Use this spec's threshold.")] = None,
+    threshold: Annotated[float | None, share("--threshold", "Or try this one.")] = None,
     column: Column = None,
     encoding: Encoding = None,
 ) -> Reply:
     """Validate predictions as a submission would, for free.
 
-    It sees no test label, and spends no look.
+    It sees no test label, and spends no look. Predictions for the dev rows are scored too.
 
     holdout check churn predictions.csv
+    holdout check churn dev-predictions.csv --on dev
     """
-    checked = open_set(name).check(
-        uploads(predictions),
+    files, test_set = uploads(predictions), open_set(name)
+    checked = test_set.check(
+        files,
+        on=one_of(on, "--on", "test", "dev"),
         spec=None if spec is None else spec_named(spec),
+        threshold=threshold,
         column=column,
         encoding=encoding,
-    )
+    ).raw
+    if checked.get("scores"):
+        return Reply(checked, scores.dev_check(checked, test_set.info))
     options = [*_flag("--column", column), *_flag("--encoding", encoding)]
     scoring = command("submit", name, *predictions, "--spec", spec or "SPEC", *options)
     view = [
-        heading(f"{name} would take these predictions: {counted(checked.rows, 'row')}."),
-        *notes(checked.raw["notes"]),
+        heading(f"{name} would take these predictions: {counted(checked['rows'], 'row')}."),
+        *notes(checked["notes"]),
         *next_step("Score them, once", scoring),
     ]
-    return Reply(checked.raw, view)
+    return Reply(checked, view)
 
 
 def submit(
@@ -97,6 +79,9 @@ def submit(
     spec: Annotated[str, option("--spec", "SPEC", SPEC_HELP)],
     freeze: Annotated[bool, switch("--freeze", "Freeze the pipeline file if it is new.")] = False,
     spec_name: SpecName = None,
+    receipt: Annotated[
+        str | None, option("--receipt", "FILE", "Save the score's proof, as JSON.")
+    ] = None,
     column: Column = None,
     encoding: Encoding = None,
 ) -> Reply:
@@ -105,10 +90,12 @@ def submit(
     The same predictions again replay the result for free, and a refused file costs nothing. On a
     shared set a new pipeline file needs --freeze, so that an edit never spends a look unasked.
 
-    holdout submit churn predictions.csv --spec deep
+    holdout submit churn predictions.csv --spec deep --receipt receipt.json
     holdout submit churn part-1.csv part-2.csv --spec pipeline.yaml --freeze
     """
-    files, test_set = uploads(predictions), open_set(name)
+    files = uploads(predictions)
+    path = writable(receipt, flag="--receipt", beside=[spec, *predictions]) if receipt else None
+    test_set = open_set(name)
     digits = test_set.info["digits"]
     frozen = _frozen(test_set, spec, freeze=freeze, name=spec_name)
     try:
@@ -119,7 +106,28 @@ def submit(
         if not isinstance(frozen, Path):
             raise
         return refusal(error, _not_frozen(name, spec))
-    return Reply(result.raw, scores.result(result.raw, digits))
+    except VerificationFailed as error:
+        if error.result is None:
+            raise
+        answered = scores.result(error.result.raw, digits)
+        return refusal(error, ["", *answered, *_keep_receipt(error.result, path)[1]])
+    is_kept, remarks = _keep_receipt(result, path)
+    view = [*scores.result(result.raw, digits), *remarks]
+    return Reply(result.raw, view, Status.DONE if is_kept else Status.FAILED)
+
+
+def _keep_receipt(result: Result, path: Path | None) -> tuple[bool, list[Block]]:
+    """Whether all went as asked. The look is spent by now, so no failure may hide the result."""
+    if path is None:
+        return True, []
+    why = "none came"
+    if result.receipt:
+        try:
+            return True, ["", f"Wrote the receipt to {result.receipt.save(path)}."]
+        except OSError as error:
+            why = str(error.strerror)
+    again = command("receipt", result.test_set, short(result.spec), "--out", path)
+    return False, list(next_step(f"The receipt was not saved ({why}). Fetch it for free", again))
 
 
 def _frozen(test_set: TestSet, spec: str, *, freeze: bool, name: str | None) -> Spec | Path | str:

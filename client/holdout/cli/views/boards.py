@@ -23,8 +23,12 @@ def leaderboard(board: Json, digits: Digits) -> Iterator[Block]:
     yield Rows(
         headers,
         ([line.get(header) for header in headers] for line in cells),
-        right=["rank", metric, "look", "looks", "move"],
-        spare=["public", "name" if board["competition"] else "spec", *others],
+        right=["rank", metric, "look", "looks", "was", "move"],
+        spare=[
+            "public",
+            *(["looks", "was", "name"] if board["competition"] else ["spec"]),
+            *others,
+        ],
     )
     yield ""
     if any(line[""].startswith("~") for line in cells):
@@ -45,10 +49,7 @@ def _cells(line: Json, board: Json, digits: Digits) -> Json:
         looks = {"looks": line["looks_used"]}
     else:
         who, looks = {"name": line["name"] or spec, "spec": spec}, {"look": line["look"]}
-    was = ""
-    if board["ranked_by"] == "private_scores" and public:
-        was = figures(public[metric], digits)[0]
-        was += f" (#{line['public_rank']})" if line.get("public_rank") else ""
+    on_public = public.get(metric) if board["ranked_by"] == "private_scores" else None
     marks = {
         "~": line["overlaps_leader"] and line["rank"] != 1,
         "baseline": line["baseline"],
@@ -61,7 +62,8 @@ def _cells(line: Json, board: Json, digits: Digits) -> Json:
         **who,
         metric: value,
         "95% interval": interval,
-        "public": was,
+        "public": with_interval(on_public, digits),
+        "was": line.get("public_rank"),
         "move": None if line.get("move") is None else f"{line['move']:+}".replace("+0", "="),
         **looks,
         "": " ".join(mark for mark, applies in marks.items() if applies),

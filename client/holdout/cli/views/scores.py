@@ -46,6 +46,12 @@ def scores_of(scored: Json, digits: Digits) -> Iterator[Block]:
     yield from notes(scored["notes"])
 
 
+def dev_check(checked: Json, info: Json) -> Iterator[Block]:
+    yield heading(f"On the {counted(checked['rows'], 'dev row')} of {checked['test_set']}")
+    yield score_table(checked["scores"], info["digits"])
+    yield from notes(checked["notes"])
+
+
 def _slices(column: str, parts: Json, metrics: list[str], digits: Digits) -> Rows:
     rows = (
         [value, *(with_interval(scores.get(it), digits) for it in metrics)]
@@ -57,28 +63,30 @@ def _slices(column: str, parts: Json, metrics: list[str], digits: Digits) -> Row
 
 
 def comparison(pair: Json, a: str, b: str, info: Json) -> Iterator[Block]:
-    digits = info["digits"]
-    yield heading(f"a: {a}, b: {b}, paired on {pair['rows']} rows of {pair['test_set']}")
+    digits, gaps = info["digits"], pair["differences"]
+    directions = {it["name"]: it["better"] for it in info["metric_details"]}
+    rows = "all rows" if pair["rows"] == "all" else f"the {pair['rows']} rows"
+    yield heading(f"{a} against {b}, on {rows} of {pair['test_set']}")
+    sides = (pair["a_scores"], pair["b_scores"])
     yield Rows(
-        ["metric", "a", "b", "a - b", "95% interval", "better"],
+        ["metric", a, b],
+        ([metric, *(with_interval(it[metric], digits) for it in sides)] for metric in gaps),
+    )
+    yield ""
+    yield Rows(
+        ["metric", "difference", "paired 95% interval", "better"],
         (
-            [
-                metric["name"],
-                figures(pair["a_scores"][metric["name"]], digits)[0],
-                figures(pair["b_scores"][metric["name"]], digits)[0],
-                *figures(pair["differences"][metric["name"]], digits, "+"),
-                _better(pair["differences"][metric["name"]], metric["better"]),
-            ]
-            for metric in info["metric_details"]
+            [metric, *figures(gap, digits, "+"), _better(gap, directions[metric], a, b)]
+            for metric, gap in gaps.items()
         ),
-        right=["a", "b", "a - b"],
+        right=["difference"],
     )
     if pair["pairs_left"] is not None:
         yield ""
         yield f"No look was spent. You can compare {counted(pair['pairs_left'], 'more pair')}."
 
 
-def _better(difference: Json, better: str) -> str:
+def _better(difference: Json, direction: str, a: str, b: str) -> str:
     if difference["low"] <= 0 <= difference["high"]:
         return "cannot tell"
-    return "a" if (difference["low"] > 0) == (better == "higher") else "b"
+    return a if (difference["low"] > 0) == (direction == "higher") else b

@@ -1,0 +1,113 @@
+"""Evidence for someone who does not trust the vault."""
+
+from typing import Annotated
+
+from holdout._verify import verify as verify_files
+from holdout.cli.connection import connect, open_set
+from holdout.cli.options import (
+    SPEC_HELP,
+    Entrant,
+    Key,
+    SetName,
+    argument,
+    option,
+    spec_named,
+    switch,
+    writable,
+)
+from holdout.cli.replies import Reply
+from holdout.cli.terminal import Verbatim, command, next_step
+from holdout.cli.views.words import notes
+
+Out = Annotated[str, option("--out", "FILE", "Where to write it, as JSON.")]
+
+
+def key() -> Reply:
+    """Print the vault's public key, which its proofs verify against.
+
+    holdout key > vault.pub
+    """
+    public = connect().key()
+    return Reply({"key": public}, [Verbatim(public)])
+
+
+def receipt(
+    name: SetName,
+    spec: Annotated[str, argument("SPEC", SPEC_HELP)],
+    out: Out,
+    entrant: Entrant = None,
+) -> Reply:
+    """Save the proof of one score.
+
+    Fetch it again after a reveal, and it holds the scores that were withheld.
+
+    holdout receipt churn deep --out receipt.json
+    """
+    path = writable(out, beside=[spec])
+    proof = open_set(name).receipt(spec_named(spec), entrant=entrant)
+    proof.save(path)
+    check = next_step("Anyone with the vault's key can check it offline", command("verify", path))
+    return Reply(proof.raw, [f"Wrote the receipt to {path}.", *check])
+
+
+def export(
+    name: SetName,
+    out: Out,
+    labels: Annotated[
+        bool, switch("--labels", "Of a retired set: add the labels and the predictions.")
+    ] = False,
+) -> Reply:
+    """Save a test set's whole history with its specs, for `holdout verify`.
+
+    holdout export churn --out history.json
+    """
+    path = open_set(name).export(writable(out), labels=labels)
+    check = next_step("Anyone with the vault's key can check it offline", command("verify", path))
+    view = [f"Wrote the history of {name} to {path}.", *check]
+    return Reply({"test_set": name, "path": str(path)}, view)
+
+
+def verify(
+    files: Annotated[list[str], argument("FILE...", "Receipts, exports or checkpoints.")],
+    key: Key = None,
+) -> Reply:
+    """Check proofs offline, and that they tell one history.
+
+    It checks signatures and hashes, then replays the rules. The key is the one pinned at login,
+    or --key; it is never taken from the files. A fault gives exit status 6.
+
+    holdout verify history.json receipt.json --key vault.pub
+    """
+    proved = verify_files(*files, key=key)
+    return Reply(proved.raw, str(proved).split("\n"))
+
+
+def checkpoint(name: SetName) -> Reply:
+    """Print the signed size and root of a test set's log.
+
+    Whoever keeps it can tell later if the history was rewritten.
+
+    holdout checkpoint churn > churn.checkpoint
+    """
+    note = open_set(name).checkpoint()
+    return Reply({"checkpoint": note}, [note.encode()])
+
+
+def witness(
+    name: SetName,
+    files: Annotated[
+        list[str] | None, argument("[FILE]...", "Earlier receipts, exports or checkpoints.")
+    ] = None,
+) -> Reply:
+    """Check that a test set's log has only grown since you last saw it.
+
+    Each submission does the same. A rewritten or rolled-back log gives exit status 6.
+
+    holdout witness churn receipt.json
+    """
+    found = [vars(note) for note in open_set(name).witness(*files or ())]
+    seen = "these files and all that this client saw" if files else "all that this client saw"
+    verdict = f"The log of {name} is signed, and agrees with {seen} of it."
+    if found:
+        verdict = f"The log of {name} is signed. Read the note."
+    return Reply({"test_set": name, "notes": found}, [verdict, *notes(found)])

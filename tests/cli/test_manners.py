@@ -1,0 +1,164 @@
+"""What holds for every command: help, JSON, bad input, and users' text."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from rich.cells import cell_len
+
+from holdout.cli.app import COMMANDS, build
+
+DOCS = Path(__file__).parents[2] / "docs" / "cli.md"
+STYLE = re.compile(r"\x1b\[[0-9;]*m")
+LONG = pytest.param("x" * 5000, id="long")
+
+
+def every_command():
+    for named in COMMANDS.values():
+        for name, entry in named.items():
+            yield from (f"{name} {it}" for it in entry[1]) if isinstance(entry, tuple) else [name]
+
+
+def parser_of(words):
+    """The command that `words` name, and the words that are left for it."""
+    parser = build(words)
+    while hasattr(parser, "commands"):
+        parser, words = parser.commands[words[0]], words[1:]
+    return parser, words
+
+
+@pytest.mark.parametrize("command", every_command())
+def test_each_command_has_help_with_examples_that_parse(logged_out, command):
+    words = command.split()
+    shown = logged_out(*words, "--help").out
+    examples = re.findall(rf"^ +holdout ({command}\b[^<>\n]*)", shown, re.MULTILINE)
+
+    assert examples
+    assert "--json" in shown
+    for example in examples:
+        parser, rest = parser_of(shlex.split(example))
+        parser.make_context(command, rest)
+    assert logged_out.json(*words, "--no-such-option", status=2)["code"] == "usage"
+
+
+def test_the_docs_name_every_command():
+    text = DOCS.read_text()
+
+    assert [it for it in every_command() if not re.search(rf"`{it}[ `]", text)] == []
+
+
+def test_no_command_gives_the_help_or_a_usage_problem(logged_out):
+    assert "leaderboard" in logged_out(status=2).out
+    assert "import" in logged_out("user", status=2).out
+    assert logged_out.json(status=2)["code"] == "usage"
+    assert logged_out("--json", "user", status=2).json["code"] == "usage"
+    assert "Did you mean 'submit'" in logged_out("sumbit", status=2).err
+    assert re.fullmatch(r"holdout \d+\.\d+\S*\n", logged_out("--version").out)
+
+
+@pytest.mark.parametrize("file", ["absent.json", "folder.json", LONG, "", "empty.json"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "seal NEW FILE",
+        "seal NEW labels.csv --inputs FILE",
+        "freeze SET FILE",
+        "hash FILE",
+        "check SET FILE",
+        "submit SET FILE --spec pipeline.yaml --freeze",
+        "submit SET good.csv --spec FILE --freeze",
+        "user import FILE",
+    ],
+    ids=lambda words: words.replace(" ", "_"),
+)
+def test_a_file_that_cannot_be_read_is_refused(cli, shared_set, words, file):
+    Path("folder.json").mkdir()
+    Path("empty.json").touch()
+    known = {"FILE": file, "SET": shared_set, "NEW": "never-sealed"}
+
+    problem = cli.json(*(known.get(it, it) for it in words.split()), status=3)
+
+    assert problem["code"] in ("invalid_file", "invalid_pipeline")
+    assert {"type", "title", "detail"} <= problem.keys()
+
+
+@pytest.mark.parametrize("out", [".", "new/", "good.csv/r.json", "good.csv", LONG])
+def test_an_unwritable_receipt_is_found_before_the_look_is_spent(cli, sealed, out):
+    before = Path("good.csv").read_bytes()
+
+    refused = cli(
+        *("submit", sealed, "good.csv", "--spec", "pipeline.yaml", "--freeze", "--receipt", out),
+        status=2,
+    )
+
+    assert "--receipt" in refused.err
+    assert cli.json("specs", sealed)["items"] == []
+    assert Path("good.csv").read_bytes() == before
+
+
+def test_a_full_disk_hides_neither_a_result_nor_new_tokens(cli, sealed, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("holdout._receipts.Receipt.save", fail)
+    monkeypatch.setattr("holdout._people.Imported.save", fail)
+    submit = ["submit", sealed, "good.csv", "--spec", "pipeline.yaml", "--freeze"]
+
+    scored = cli(*submit, "--receipt", "r.json", status=1).err
+    imported = cli("user", "import", "-", "--out", "t.csv", stdin=f"user\n{sealed}-u\n".encode())
+
+    assert "0.900" in scored
+    assert f"holdout receipt {sealed}" in scored
+    assert "holdout_" in imported.out
+    assert "No space left" in imported.out
+
+
+def test_users_text_is_neither_markup_nor_an_escape(cli, sealed, narrow_terminal):
+    markup = "[red]:smile:[/oops]"
+    Path("pipeline.yaml").write_text('model: "\\e]0;title\\a \\x9b2J \\u202e"\n')
+    cli("freeze", sealed, "pipeline.yaml", "--name", markup, "--note", f"{markup}\x9b2J\rover")
+    cli("submit", sealed, "good.csv", "--spec", markup)
+    cli("top-up", sealed, 1, "--reason", f"{markup}\n 99 forged \x9b2J")
+
+    runs = [
+        *(cli(*words) for words in (["show", sealed], ["leaderboard", sealed], ["log", sealed])),
+        cli("show", sealed, markup),
+        cli("compare", sealed, markup, markup),
+        cli("submit", sealed, "worse.csv", "--spec", markup, status=4),
+        cli("check", sealed, f"{markup}\x1b[2J", status=3),
+        cli(f"{markup}\x1b[2J", status=2),
+    ]
+
+    for run in runs:
+        text = STYLE.sub("", run.out + run.err)
+        assert markup in text
+        assert text.replace("\n", "").isprintable()
+        assert "\n 99 forged" not in text
+
+
+def test_output_fits_80_columns(cli, name, narrow_terminal):
+    metrics = "accuracy,f1,precision,recall,mcc,balanced_accuracy"
+    runs = [cli("seal", name, "labels.csv", "--metric", metrics), cli.score(name, 10)]
+    cli("freeze", name, "pipeline.yaml", "--name", "模型 with a name that goes on and on " * 3)
+    cli("submit", name, "worse.csv", "--spec", "pipeline.yaml")
+
+    runs += [cli(it, name) for it in ("show", "leaderboard", "log")]
+    runs += [cli("compare", name, "w10", "pipeline.yaml"), cli("list"), cli("metrics")]
+
+    for run in runs:
+        assert max(map(cell_len, STYLE.sub("", run.out).splitlines())) <= 80, run.out
+    assert "0.825 to 0.945" in runs[3].out
+    assert "also shows" in runs[3].out
+
+
+def test_a_pipe_gets_whole_lines_without_colour(cli, name):
+    cli("seal", name, "labels.csv", "--metric", "accuracy,f1,precision,recall,mcc")
+    cli.score(name, 10)
+
+    board = cli("leaderboard", name)
+
+    assert board.rows[1][-4:] == ["f1", "precision", "recall", "mcc"]
+    assert board.rows[2][-1].startswith("0.800 (")
+    assert "\x1b" not in board.out
+    assert " \n" not in board.out
