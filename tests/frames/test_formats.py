@@ -198,7 +198,7 @@ def test_another_encoding_is_named():
         (pickle.dumps([1, 2]), "unknown_format", "pickle"),
         (saved(np.save, np.array([{}], dtype=object)), "pickle", "never opened"),
         (saved(np.save, np.zeros((2, 2, 2))), "array_shape", "(rows, columns)"),
-        (b'[{"id": 1},\n]', "invalid_json", "line 2"),
+        (b'[{"id": 1},\n{"id" 2}]', "invalid_json", "line 2"),
         (FORMS["parquet"][:-20], "unreadable", "cut short"),
         (FORMS["gzip"][:-9], "unreadable", "cut short"),
         (CLEAN.encode("utf-16-le"), "unknown_format", "--encoding"),

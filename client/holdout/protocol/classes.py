@@ -5,7 +5,10 @@ import unicodedata
 from decimal import Decimal
 
 NUMBER = re.compile(r"[+-]?(\d{1,40}[.,]?\d{0,40}|\.\d{1,40})(e[+-]?\d{1,3})?", re.ASCII)
-BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+# Excel saves TRUE and FALSE in its user's language.
+_TRUE = ("true", "yes", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
+_FALSE = ("false", "no", "falsch", "faux", "falso", "onwaar")
+BOOLEANS = dict.fromkeys(_TRUE, "1") | dict.fromkeys(_FALSE, "0")
 
 
 def class_key(name: str) -> str:

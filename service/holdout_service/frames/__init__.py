@@ -1,11 +1,11 @@
 """Files as typed columns, and predictions matched to a test set's rows. Nothing touches a disk."""
 
-from holdout_service.frames.cells import typed
 from holdout_service.frames.exports import labels_frame, predictions_frame, template
 from holdout_service.frames.ids import RowIds, public_order
 from holdout_service.frames.inputs import inputs_from_table, read_inputs
 from holdout_service.frames.labels import Answers, Labels
 from holdout_service.frames.layout import LabelOptions, Layout
+from holdout_service.frames.natural import typed
 from holdout_service.frames.predictions import Predictions, read_predictions
 from holdout_service.frames.sealing import labels_from_table, read_labelled_table, read_labels
 from holdout_service.frames.stored import (

@@ -10,13 +10,14 @@ import polars as pl
 
 from holdout.protocol.classes import BOOLEANS, NUMBER, class_key
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_text
+from holdout_service.frames.cells import as_text, unwrapped
 from holdout_service.frames.faults import Findings, counted, quoted, refused
 from holdout_service.metrics import Bools, Ints
 
 NO_CLASS = -1
 _MOST_SPELLINGS = 20_000
-_PREFIXED = re.compile(r"(?i)(?:p|prob|proba|probability|score)[_ .(](.+?)\)?")
+_SCORE = r"(?:p|pr|prob|proba|probability|score|class|\.pred)"
+_AFFIXED = re.compile(rf"(?i){_SCORE}(?:[_ .(]+(.+?)\)?|(\d+))|(.+)[_ .]{_SCORE}")
 
 
 def in_order(classes: Iterable[str]) -> tuple[str, ...]:
@@ -65,6 +66,12 @@ def class_list(
             "One class is a word and the others are numbers. If it stands for a missing label, "
             "empty those cells and seal with --drop-unlabelled.",
         )
+    elif {"na", "nan", "<na>", "#n/a", "null"} & {name.lower() for name in classes}:
+        findings.note(
+            "class_like_missing",
+            "One class is spelled as programs write a missing value, and is scored as a class. If "
+            "those rows have no label, empty the cells and seal with --drop-unlabelled.",
+        )
     return in_order(classes)
 
 
@@ -102,7 +109,12 @@ def class_indexes(cells: pl.Series, classes: Sequence[str]) -> Ints:
     indexes = text.cast(pl.Enum(classes), strict=False).to_physical().cast(pl.Int32)
     if indexes.null_count() > text.null_count():
         others = text.filter(indexes.is_null()).drop_nulls().unique(maintain_order=True)
-        found = find_classes(others.head(_MOST_SPELLINGS + len(classes)), classes)
+        others = others.head(_MOST_SPELLINGS + len(classes))
+        found = find_classes(others, classes)
+        if NO_CLASS in found.values():
+            bare = unwrapped(others)
+            by_bare = find_classes(bare, unwrapped(pl.Series(classes)).to_list())
+            found |= {a: by_bare[b] for a, b in zip(others, bare, strict=True) if found[a] < 0}
         indexes = indexes.fill_null(text.replace_strict(found, default=None, return_dtype=pl.Int32))
     return indexes.fill_null(NO_CLASS).to_numpy()
 
@@ -122,29 +134,31 @@ def flag_unlisted(rows: Ints, findings: Findings) -> None:
 
 
 def class_columns(columns: Collection[str], classes: Sequence[str]) -> dict[int, str]:
-    """By class, the column named for it, bare or after a prefix like `prob_`. Some may lack one."""
-    first = classes[0]
-    prefixes = {column[: -len(first)] for column in columns if _ends_in(column, first)}
+    """By class, the column named for it, as `cat`, `p_cat` or `P(cat)` is. Some may lack one."""
+    around = re.compile(f"(?is)(.*){re.escape(classes[0])}(.*)")
+    affixes = {(it[1], it[2]) for column in columns if (it := around.fullmatch(column[:200]))}
     by_fold = {names.fold(name): index for index, name in enumerate(classes)}
     best: dict[int, str] = {}
-    for prefix in ("", *sorted(prefixes)[:20]):
-        rests = {column[len(prefix) :]: column for column in columns if column.startswith(prefix)}
+    for prefix, suffix in [("", ""), *sorted(affixes, key=lambda it: (len(it[1]), it))[:20]]:
+        rests = {
+            column[len(prefix) :].removesuffix(suffix): column
+            for column in columns
+            if column.startswith(prefix) and column.endswith(suffix)
+        }
         found = {rest: n for rest, n in find_classes(rests, classes).items() if n != NO_CLASS}
         if len(by_fold) == len(classes):
             found |= {r: by_fold[f] for r in rests if (f := names.fold(r)) in by_fold}
         if len(set(found.values())) == len(found) > len(best):
             best = {index: rests[rest] for rest, index in found.items()}
+        if len(best) == len(classes):
+            break
     return best
-
-
-def _ends_in(column: str, name: str) -> bool:
-    return len(column) > len(name) and column.lower().endswith(name.lower())
 
 
 def named_class(column: str, classes: Sequence[str]) -> int:
     """The class that a lone column is named for, as `cat`, `p_cat` or `P(cat)` are, or NO_CLASS."""
-    prefixed = _PREFIXED.fullmatch(column)
-    words = [column, prefixed[1]] if prefixed else [column]
+    affixed = _AFFIXED.fullmatch(column[:200])
+    words = [column, *filter(None, affixed.groups() if affixed else ())]
     return next((n for n in find_classes(words, classes).values() if n != NO_CLASS), NO_CLASS)
 
 

@@ -88,6 +88,7 @@ class Findings:
     lines: Lines
     notes: list[Note] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    doubtful_columns: frozenset[str] = frozenset()  # as in `Table`
 
     def note(self, code: str, message: str) -> None:
         if (note := Note(code, message)) not in self.notes:

@@ -1,19 +1,12 @@
 """Settling the task, the metrics and the positive class."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
 
 from holdout.protocol.classes import class_key
-from holdout_service.frames.cells import (
-    are_bracketed,
-    as_booleans,
-    as_lists,
-    as_numbers,
-    as_text,
-    is_list,
-    items_of,
-)
+from holdout_service.frames.cells import as_booleans, as_text, is_list
 from holdout_service.frames.classes import (
     NO_CLASS,
     are_mostly_unique,
@@ -22,6 +15,8 @@ from holdout_service.frames.classes import (
 )
 from holdout_service.frames.faults import Findings, quoted, refused
 from holdout_service.frames.layout import LabelOptions
+from holdout_service.frames.lists import are_bracketed, as_lists, items_of
+from holdout_service.frames.numbers import as_numbers
 from holdout_service.frames.tables.conll import TAG
 from holdout_service.metrics import Normalisation, Task, default_metrics, find_metric, tasks_of
 
@@ -93,9 +88,18 @@ def _likely_tasks(
         if len(numbers) < len(labels) and are_mostly_unique(labels, least=10):
             return []
     classes = class_list(as_text(labels), options.classes, Findings(findings.lines))
+    if Task.MULTILABEL in possible and options.classes is None and _combine_others(classes):
+        return []
     if len(classes) <= 2 and Task.BINARY in possible:
         return [Task.BINARY]
     return [Task.MULTICLASS, Task.BINARY, Task.MULTILABEL]
+
+
+def _combine_others(classes: Sequence[str]) -> bool:
+    """Whether some classes, like `a|b`, are lists of those that also occur alone."""
+    lists = [parts for name in classes if len(parts := re.split(r" *[|;,] *", name)) > 1]
+    alone = set(classes)
+    return sum(not alone.isdisjoint(parts) for parts in lists) > max(1, len(lists) / 2)
 
 
 def _are_class_numbers(numbers: pl.Series) -> bool:

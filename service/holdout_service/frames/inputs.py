@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_text, typed
+from holdout_service.frames.cells import as_text
 from holdout_service.frames.faults import Findings, counted, hiding_library_errors, refused
 from holdout_service.frames.labels import Labels
 from holdout_service.frames.layout import LabelOptions, Layout
 from holdout_service.frames.matching import UNKNOWN, collapse_repeats, match_rows
+from holdout_service.frames.natural import typed
 from holdout_service.frames.tables.reader import read_table
 from holdout_service.frames.tables.table import Expected, Table
 from holdout_service.frames.tasks import FILES
@@ -132,8 +133,9 @@ def _comparable(cells: pl.Series) -> pl.Series:
 
 
 def _served(table: Table, rows: Ints, hidden: set[str], labels: Labels) -> pl.DataFrame:
-    columns = [cells for cells in table.frame if cells.name not in hidden]
+    columns = [table.unstripped.get(c.name, c) for c in table.frame if c.name not in hidden]
     # Typed on all rows, so that every part of a split gets the same types.
-    features = typed(pl.DataFrame(columns))[rows].get_columns() if columns else []
+    frame = pl.DataFrame(columns) if table.has_types else typed(pl.DataFrame(columns))
+    features = frame[rows].get_columns() if columns else []
     ids = labels.ids.frame().get_columns()
     return pl.DataFrame([*ids, *(c for c in features if c.name not in labels.layout.id_columns)])

@@ -11,6 +11,7 @@ from holdout_service.frames import names
 from holdout_service.frames.cells import as_text
 from holdout_service.frames.faults import SHOWN, Findings, counted, quoted
 from holdout_service.frames.ids import KEY_JOINER, RowIds, id_text, keys_of, public_order
+from holdout_service.frames.respelling import comparable
 from holdout_service.frames.tables.table import Table
 from holdout_service.metrics import Bools, Ints, Values
 
@@ -135,6 +136,7 @@ def match_rows(table: Table, ids: RowIds, findings: Findings) -> Matched:
                 + " If the first row is a header, call it 'prediction'."
                 * (height == len(ids) + 1),
             )
+        _note_reordered(table, findings)
         return Matched(ids, (), None, in_order, is_in_order=True)
 
     id_columns, given = _find_ids(table, ids, findings)
@@ -146,6 +148,21 @@ def match_rows(table: Table, ids: RowIds, findings: Findings) -> Matched:
         positions[rest] = _look_up(keys if len(rest) == height else keys[rest], sealed)
         _match_respelled(given, ids, positions, findings)
     return Matched(ids, id_columns, keys, positions)
+
+
+def _note_reordered(table: Table, findings: Findings) -> None:
+    numbered = [table.index, *(table.frame[name] for name in table.named(names.ID))]
+    if any(is_shuffled(cells) for cells in numbered if cells is not None):
+        findings.note(
+            "row_order",
+            "The file numbers its rows out of order, but this test set has no ids. The rows were "
+            "matched as they stand, so sort them first if the numbers give the right order.",
+        )
+
+
+def is_shuffled(index: pl.Series) -> bool:
+    numbers = as_text(index).cast(pl.Int64, strict=False)
+    return not numbers.has_nulls() and not numbers.is_sorted() and numbers.is_unique().all()
 
 
 def _find_ids(
@@ -198,8 +215,10 @@ def _ids_by_content(table: Table, ids: RowIds) -> list[str]:
 
 def _holds_ids(given: pl.Series, sealed: pl.Series) -> bool:
     head = given.head(1000)
-    exact = head.is_in(sealed.implode()).sum()
-    return max(exact, _plain(head).is_in(_plain(sealed).implode()).sum()) >= len(head) / 2
+    if head.is_in(sealed.implode()).sum() >= len(head) / 2:
+        return True
+    head, sealed = comparable(head, sealed)
+    return head.is_in(sealed.implode()).sum() >= len(head) / 2
 
 
 def _pair_by_hash(keys: pl.Series, sealed: pl.Series) -> Ints:
@@ -238,7 +257,8 @@ def _match_respelled(given: pl.DataFrame, ids: RowIds, positions: Ints, findings
     """Match `7.0` to `7` and `1` to `001`, where neither side has a second such spelling."""
     if not len(rows := np.flatnonzero(positions == UNKNOWN)):
         return
-    sealed, loose = (keys_of(pl.DataFrame(list(map(_plain, s)))) for s in (ids.columns, given))
+    sides = zip(*map(comparable, given, ids.columns), strict=True)
+    loose, sealed = (keys_of(pl.DataFrame(list(side))) for side in sides)
     spellings = pl.DataFrame({"loose": loose, "key": keys_of(given)})
     is_alone = spellings.select(pl.col("key").n_unique().over("loose") == 1).to_series()
     rows = rows[is_alone.to_numpy()[rows]]
@@ -247,16 +267,5 @@ def _match_respelled(given: pl.DataFrame, ids: RowIds, positions: Ints, findings
         findings.note(
             "ids_respelled",
             f"The id is spelled differently in {counted(count, 'row')}, as when leading zeros are "
-            "lost or '.0' is added. Each fits one id only, and was matched to it.",
+            "lost or a date is reformatted. Each fits one id only, and was matched to it.",
         )
-
-
-def _plain(ids: pl.Series) -> pl.Series:
-    """Ids without leading zeros or a zero fraction. Those too long for a float stay as they are."""
-    text = pl.first().str.normalize("NFC").str.replace(r"^0*(\d{1,15})(?:[.,]0*)?$", "$1")
-    number = text.cast(pl.Float64, strict=False)
-    # numpy.savetxt writes 7 as 7.000000000000000000e+00. A spreadsheet's 1.2E+11 has lost digits.
-    is_exact = text.str.contains(r"^\d\.\d{15,}e\+(0\d|1[0-4])$|^\de\+0\d$") & (number % 1 == 0)
-    whole = number.cast(pl.Int64, strict=False).cast(pl.String)
-    plain = pl.when(is_exact).then(whole).otherwise(text.str.replace(r"^0+(\d+)$", "$1"))
-    return ids.to_frame().select(plain).to_series()

@@ -35,6 +35,7 @@ PREDICTION = _folded(
     "predicted_class prediction_text hypothesis output"
 )
 SCORE = _folded("p prob probs proba probability probabilities score scores y_score y_prob y_proba")
+ASIDE = _folded("note notes comment comments remark remarks")
 
 _COMMON = ID | TARGET | PREDICTION | SCORE | DOCUMENT | {"query", "text"}
 
@@ -53,4 +54,4 @@ def is_common(name: str) -> bool:
 
 def is_index(name: str) -> bool:
     """Whether this is what pandas, R or pyarrow call a data frame's unnamed index."""
-    return bool(re.fullmatch(r"|Unnamed: \d+|\.\.\.1|__index_level_\d+__", name))
+    return bool(re.fullmatch(r"|Unnamed: \d+(\.\d+)?|\.\.\.1|__index_level_\d+__", name))

@@ -28,7 +28,8 @@ class Roles:
 
 def find_roles(table: Table, options: LabelOptions, task: Task | None, findings: Findings) -> Roles:
     def several(given: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(map(table.column, given)))
+        listed = (part for name in given for part in _as_several(name, table))
+        return tuple(dict.fromkeys(map(table.column, listed)))
 
     def one(given: str | None) -> str | None:
         return None if given is None else table.column(given)
@@ -64,6 +65,12 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
     return roles
 
 
+def _as_several(name: str, table: Table) -> list[str]:
+    """People type `--id user,day`, but a header may hold a comma too."""
+    parts = [part.strip() for part in name.split(",")]
+    return parts if not table.find(name) and all(map(table.find, parts)) else [name]
+
+
 def _infer_ids(
     table: Table, free: list[str], task: Task | None, *, has_target: bool
 ) -> tuple[str, ...]:
@@ -72,7 +79,7 @@ def _infer_ids(
         return ()
     if table.is_keyed:
         return (frame.columns[0],)
-    is_pair = len(free) + has_target == 2
+    is_pair = sum(names.fold(name) not in names.ASIDE for name in free) + has_target == 2
     for name in filter(names.suggests_id, free):
         if is_pair or _are_distinct(frame[name]):
             return (name,)
@@ -100,6 +107,7 @@ def _are_distinct(cells: pl.Series) -> bool:
 def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[str, ...]:
     frame = table.frame
     free = [name for name in free if frame[name].null_count() < frame.height] or free
+    free = [name for name in free if names.fold(name) not in names.ASIDE] or free
     named = [name for name in table.named(names.TARGET) if name in free]
     if len(free) == 1 or (len(named) == 1 and task is not Task.MULTILABEL):
         return tuple(named or free)

@@ -7,19 +7,22 @@ import numpy as np
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_booleans, as_text, finite_numbers
+from holdout_service.frames.cells import as_booleans, as_text
 from holdout_service.frames.faults import Findings, counted, hiding_library_errors, refused
 from holdout_service.frames.ids import RowIds, id_text, keys_of
 from holdout_service.frames.inference import find_metrics, find_positive, infer_task, stated_task
 from holdout_service.frames.labels import Answers, Labels, truth_of
 from holdout_service.frames.layout import LabelOptions, Layout
-from holdout_service.frames.matching import ROUNDED, collapse_repeats, flag_rounded
+from holdout_service.frames.matching import ROUNDED, collapse_repeats, flag_rounded, is_shuffled
+from holdout_service.frames.natural import present
+from holdout_service.frames.numbers import finite_numbers
 from holdout_service.frames.roles import Roles, find_roles
 from holdout_service.frames.tables.reader import read_table
 from holdout_service.frames.tables.table import Expected, Table
 from holdout_service.frames.tasks import FILES
 from holdout_service.frames.tasks.definition import LabelCells
 from holdout_service.limits import Limits
+from holdout_service.messages import Note
 from holdout_service.metrics import Bools, Floats, Ints, Normalisation, Task
 
 
@@ -33,11 +36,28 @@ def read_labels(data: bytes | bytearray, options: LabelOptions, limits: Limits) 
 
 def read_labelled_table(data: bytes | bytearray, options: LabelOptions, limits: Limits) -> Table:
     """`read_table`, helped by what the options say of the file."""
-    columns = tuple(name for name in options.columns() if not name.startswith("#"))
+    named = (part for name in options.columns() for part in {name, *name.split(",")})
+    columns = tuple(name for name in named if name.strip() and not name.startswith("#"))
     expected = Expected(stated_task(options), columns, options.classes or (), bool(options.ids))
-    return read_table(
+    table = read_table(
         data, limits, encoding=options.encoding, header_rows=options.header_rows, expected=expected
     )
+    return table if table.index is None else _with_index_if_ids(table, table.index, options)
+
+
+def _with_index_if_ids(table: Table, index: pl.Series, options: LabelOptions) -> Table:
+    """A data frame's index holds the ids if it is named as that, or holds names and no numbers."""
+    if "#1" in options.ids and not table.find("#1"):
+        return table.with_index_as("index" if table.find("id") else "id")
+    if options.ids or index.dtype.is_nested() or any(map(names.suggests_id, table.frame.columns)):
+        return table
+    are_names = as_text(index).cast(pl.Float64, strict=False).null_count() > index.null_count()
+    if are_names and index.is_unique().all():
+        return table.with_index_as("id")
+    if not is_shuffled(index):
+        return table
+    note = Note("index_dropped", "The unnamed index was dropped. To match by it, give --id '#1'.")
+    return replace(table, notes=(*table.notes, note))
 
 
 @hiding_library_errors
@@ -120,6 +140,8 @@ def _labelled_rows(
     is_list = FILES[task].blank_is_value and (targets.width == 1 or task is not Task.MULTILABEL)
     if (is_list and not (table.has_nulls or options.drop_unlabelled)) or task is Task.RANKING:
         return np.arange(targets.height)
+    if task is Task.REGRESSION:  # R writes NA for a missing number.
+        targets = pl.DataFrame([present(c) if c.dtype == pl.String else c for c in targets])
     nulls = (targets if is_list else _blanks_as_null(targets)).select(pl.all().is_null())
     combine = pl.all_horizontal if is_list else pl.any_horizontal
     is_unlabelled = nulls.select(combine(pl.all())).to_series()
@@ -155,7 +177,7 @@ def _first_rows(ids: pl.DataFrame, findings: Findings) -> Ints:
 def _weights(table: Table, column: str | None, findings: Findings) -> Floats | None:
     if column is None:
         return None
-    checked = Findings(findings.lines)
+    checked = replace(findings, problems=[])
     weights = finite_numbers(table.frame[column].to_frame(), checked)[:, 0].astype(np.float64)
     findings.problems += [replace(p, message=f"Weights: {p.message}") for p in checked.problems]
     findings.flag(weights < 0, "weight", "The weight is negative", "Give 0 or more.")

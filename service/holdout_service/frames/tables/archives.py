@@ -7,10 +7,17 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from holdout_service.frames.faults import quoted, refused
-from holdout_service.frames.tables.table import Reading, no_rows
+from holdout_service.frames.tables.table import Reading, no_rows, not_read
 
 _DEEPEST = 3
+_SURELY_STATED, _DEFLATE_AT_BEST = 20, 1032  # times the packed size
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".npy", ".gz", ".zip"}
+_OTHER_FORMATS = {
+    "data.pkl": "a pickle from torch.save",
+    "content.xml": "an OpenDocument file",
+    "workbook.bin": "a binary Excel workbook",
+    "Document.iwa": "a Numbers document",
+}
 _BYSTANDERS = {"thumbs", "desktop", "readme", "license", "licence"}
 
 
@@ -18,6 +25,7 @@ def unpack(data: bytes | bytearray, reading: Reading) -> bytes | bytearray:
     """The file inside any archives around it. A workbook stays the zip file that it is."""
     for _ in range(_DEEPEST + 1):
         if data.startswith(b"\x1f\x8b"):
+            _require_stated_size(data, reading)
             data = _read_capped(gzip.GzipFile(fileobj=io.BytesIO(data)), reading)
         elif data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             archive = zipfile.ZipFile(io.BytesIO(data))
@@ -42,6 +50,13 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, reading: Read
         return _read_capped(file, reading)
 
 
+def _require_stated_size(data: bytes | bytearray, reading: Reading) -> None:
+    """A gzip file ends in its size. One that is cut short ends in any number, mostly unlikely."""
+    stated = int.from_bytes(data[-4:], "little")
+    if _SURELY_STATED * len(data) <= stated <= _DEFLATE_AT_BEST * len(data):
+        reading.require_size(stated)
+
+
 def _read_capped(file: gzip.GzipFile | IO[bytes], reading: Reading) -> bytes:
     unpacked = io.BytesIO()
     while chunk := file.read(2**20):
@@ -52,6 +67,9 @@ def _read_capped(file: gzip.GzipFile | IO[bytes], reading: Reading) -> bytes:
 
 def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     paths = {m: PurePosixPath(m.filename.replace("\\", "/")) for m in archive.infolist()}
+    for member, what in _OTHER_FORMATS.items():
+        if any(path.name == member for path in paths.values()):
+            raise not_read(what)
     files = [m for m, path in paths.items() if m.file_size and not _is_bystander(path)]
     tables = [m for m in files if paths[m].suffix.lower() in {*_TABLE_SUFFIXES, ".txt"}] or files
     if not tables:

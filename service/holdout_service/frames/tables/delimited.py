@@ -1,24 +1,19 @@
 """CSV with any common separator, and one value a line."""
 
 import re
-from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from holdout.protocol.spreadsheets import FORMULA
-from holdout_service.frames.cells import AMBIGUOUS_COMMA
 from holdout_service.frames.faults import Lines
 from holdout_service.frames.tables.grid import find_table
-from holdout_service.frames.tables.header import is_number
-from holdout_service.frames.tables.table import Reading, Table, no_rows
+from holdout_service.frames.tables.marks import settle_marks
+from holdout_service.frames.tables.separators import SEPARATORS, find_separator
+from holdout_service.frames.tables.table import Reading, Table
 from holdout_service.frames.tables.text import count_lines, first_lines
 from holdout_service.metrics.arrays import Ints, Task
 
-# A comma comes last, since it also stands inside the cells of the other kinds.
-_SEPARATORS = "\t;|,"
-_NO_SEPARATOR = "\0"
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -28,62 +23,31 @@ def read(text: bytes, reading: Reading) -> Table:
     else:
         separator = find_separator(first_lines(text), reading)
     if separator == " ":
-        text, separator = re.sub(rb"[ \t]+", b"\t", re.sub(rb"(?m)^(# | +)| +$", b"", text)), "\t"
+        text = re.sub(rb"(?m)^(# | +)|(?<! ) ++$", b"", text)
+        text, separator = re.sub(rb'("[^"\n]*")|[ \t]+', lambda it: it[1] or b"\t", text), "\t"
     grid, lines, widths = read_grid(text, separator, reading)
-    table = find_table(grid, lines, reading, widths)
-    if separator == ";" and b"," in text and reading.expected.task is not Task.MULTILABEL:
-        return replace(table, frame=pl.DataFrame(list(map(_settle_commas, table.frame))))
-    return table
+    if b'"' in text and (table := read_if_unsplit(grid, reading)):
+        return table
+    table = find_table(grid, lines, reading, widths, may_cut_cells=separator != "\t")
+    if separator == "," and b'"' not in text:
+        return table
+    return settle_marks(table, separator, reading.expected)
 
 
-def find_separator(head: list[str], reading: Reading) -> str:
-    """The mark that cuts most of the first lines into equally many cells."""
-    unquoted = re.sub(r'(?m)(?:^|(?<=[\t;|,])) *"(?:[^"]|"")*+"', "q", "\n".join(head))
-    lines = [line for line in unquoted.split("\n") if line.strip()]
-    lines = [line for line in lines if not line.startswith("# ")] or lines
-    if not lines:
-        raise no_rows()
-    if _are_decimal_commas(lines):
-        return _NO_SEPARATOR
-
-    def support(mark: str) -> tuple[bool, float]:
-        counts = Counter(line.count(mark) for line in lines if mark in line)
-        agreeing = max(counts.values(), default=0) / len(lines)
-        cells = (cell.strip() for line in lines[:10] if mark in line for cell in line.split(mark))
-        has_header = any(map(reading.expected.is_column, cells))
-        return has_header and counts.total() > len(lines) / 4, agreeing
-
-    is_named, agreeing = support(mark := max(_SEPARATORS, key=support))
-    if is_named or (agreeing >= 0.5 and not _is_lone_column(lines, reading)):
-        return mark
-    return " " if _are_aligned_by_spaces(lines, reading) else _NO_SEPARATOR
-
-
-def _is_lone_column(lines: list[str], reading: Reading) -> bool:
-    """Whether the header names one column, so that marks below it stand within cells."""
-    if not reading.expected.is_column(lines[0].strip()) or reading.expected.has_ids:
-        return False
-    return not any(re.search(r"[\t;|,] *$", line) for line in lines)
-
-
-def _are_decimal_commas(lines: list[str]) -> bool:
-    """Whether lines like `0,25` are one number each, rather than an id and a class."""
-    body = lines if re.search(r"[\t;|,]", lines[0]) else lines[1:]
-    parts = [re.fullmatch(r"(-?\d+)(?:,(\d+(?:[eE][+-]?\d+)?))?", line.strip()) for line in body]
-    wholes = [part[1] for part in parts if part]
-    if not body or len(wholes) < len(body):
-        return False
-    decimals = {part[2] for part in parts if part}
-    return len(set(wholes)) < len(wholes) and not decimals <= {"0", "1"}
-
-
-def _are_aligned_by_spaces(lines: list[str], reading: Reading) -> bool:
-    first, *rest = (line.split() for line in lines)
-    if len(first) < 2 or any(len(row) != len(first) for row in rest):
-        return False
-    if all(map(reading.expected.is_column, first)) or reading.expected.has_ids:
-        return True
-    return all(is_number(cell) for row in rest or [first] for cell in row)
+def read_if_unsplit(grid: pl.DataFrame, reading: Reading) -> Table | None:
+    """A spreadsheet that expects another separator holds a file's whole lines in one column."""
+    filled = [cells for cells in grid if cells.null_count() < len(cells)]
+    if len(filled) != 1 or (reading.expected.task is Task.TEXT and not reading.expected.has_ids):
+        return None
+    lines = filled[0].drop_nulls()
+    for mark in SEPARATORS:
+        names = [name.strip(' "') for name in lines[0].split(mark)]
+        is_header = len(names) > 1 and any(map(reading.expected.is_column, names))
+        if is_header and lines.str.contains(mark, literal=True).all():
+            text = filled[0].fill_null("").str.join("\n")[0].encode()
+            grid, numbers, widths = read_grid(text, mark, reading)
+            return find_table(grid, numbers, reading, widths)
+    return None
 
 
 def read_grid(text: bytes, separator: str, reading: Reading) -> tuple[pl.DataFrame, Lines, Ints]:
@@ -104,11 +68,15 @@ def read_grid(text: bytes, separator: str, reading: Reading) -> tuple[pl.DataFra
         breaks = grid.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)))
         starts[1:] += breaks.to_series().cum_sum().to_numpy()[:-1]
     has_tabs = separator != "\t" and b"\t" in text
-    if has_quotes or has_tabs or b" " in text or b"\xc2" in text or b"\xe3" in text:
+    if has_quotes or has_tabs or any(start in text for start in b" \xc2\xe2\xe3"):
         stripped = pl.all().str.strip_chars()
+        if b"\xe2" in text:  # Text from a web page brings spaces that have no width.
+            stripped = stripped.str.strip_chars("\u200b\u200e\u200f\u2060")
         grid = grid.select(pl.when(stripped != "").then(stripped))
     if b"'" in text:
         grid = grid.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
+    if has_quotes and b'="' in text:  # how exports keep a spreadsheet from dropping zeros
+        grid = grid.select(pl.all().str.replace(r'^="([^"]*)"$', "$1"))
     return grid, Lines(starts), widths
 
 
@@ -132,8 +100,10 @@ def _mend_quotes(text: bytes, separator: str) -> bytes:
     """Rewrite the cells that break RFC 4180, such as `5" disk` or a space before a quote."""
     mark = f"\\x{ord(separator):02x}"
     cell = rf'(?:{_QUOTED}|[^"{mark}\n]*)'
-    if pl.Series([text]).cast(pl.String).str.contains(rf"^{cell}(?:[{mark}\n]{cell})*$")[0]:
-        return text
+    # Spark and R's write.table put a backslash before a quote, where others double it.
+    for spelling in (text, text.replace(b'\\"', b'""')):
+        if pl.Series([spelling]).cast(pl.String).str.contains(rf"^{cell}(?:[{mark}\n]{cell})*$")[0]:
+            return spelling
 
     def mend(match: re.Match[bytes]) -> bytes:
         return match[1] or b'"%b"' % match[2].replace(b'"', b'""')
@@ -143,11 +113,3 @@ def _mend_quotes(text: bytes, separator: str) -> bytes:
     padded = rf' *+("(?:{inner}++|"")*+") *+(?![^{mark}\n])'
     stray = rf'([^"{mark}\n]*+"[^{mark}\n]*+)'
     return re.sub(rf"(?<![^{mark}\n])(?:{padded}|{stray})".encode(), mend, text)
-
-
-def _settle_commas(cells: pl.Series) -> pl.Series:
-    """Between semicolons, `1,234` has three decimals."""
-    commas = cells.filter(cells.str.contains(",", literal=True))
-    if commas.len() and commas.str.contains(AMBIGUOUS_COMMA).all():
-        return cells.str.replace(",", ".", literal=True)
-    return cells

@@ -5,22 +5,31 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from holdout_service.frames.cells import as_numbers
 from holdout_service.frames.faults import Findings, Lines, counted, refused
+from holdout_service.frames.tables.asides import footer_rows, is_rule, without_comments
 from holdout_service.frames.tables.header import Row, Top
 from holdout_service.frames.tables.table import Reading, Table, no_rows, unnamed, with_header
-from holdout_service.metrics.arrays import Ints
-
-_TOTALS = {"total", "totals", "grand total", "sum"}
+from holdout_service.metrics.arrays import Ints, Task
 
 
 def find_table(
-    grid: pl.DataFrame, lines: Lines, reading: Reading, widths: Ints | None = None
+    grid: pl.DataFrame,
+    lines: Lines,
+    reading: Reading,
+    widths: Ints | None = None,
+    *,
+    may_cut_cells: bool = True,
 ) -> Table:
-    """The rows below any title and header. `widths` counts the cells of a CSV file's first rows."""
+    """The rows below any title and header. `widths` counts the cells of a CSV file's first rows.
+
+    `may_cut_cells` says that the separator is one that also stands within cells.
+    """
     if reading.header_rows is not None and reading.header_rows < 0:
         raise refused("header_rows", "--header-rows cannot be negative.")
     table, kept = _without_empty_rows(Table(grid, lines, has_nulls=False))
+    table, kept = _without_rules(table, kept)
+    if table.frame.height == 1 and (column := _row_as_column(table.frame.row(0), reading)):
+        return column
     findings = Findings(table.lines)
     after_gap = [False, *(np.diff(kept[:100]) > 1).tolist()]
     used = [cells.name for cells in table.frame if cells.null_count() < len(cells)]
@@ -40,10 +49,14 @@ def find_table(
     ):
         findings.note("empty_rows_skipped", f"Skipped {counted(gaps, 'empty row')} among the rest.")
 
+    body = without_comments(body, findings)
+    if count:
+        body = _without_repeated_header(body, header[0])
+    body = _sliced(body, 0, body.frame.height - footer_rows(body, findings))
     if count:
         if widths is not None and kept[start] < len(widths):
-            header = _align(header, body, int(widths[kept[start]]))
-        body = _named(_without_repeated_header(body, header[0]), header)
+            header = _align(header, body, int(widths[kept[start]]), may_cut_cells)
+        body = _named(body, header)
     else:
         frame = pl.DataFrame([c for c in body.frame if c.null_count() < len(c)])
         frame.columns = unnamed(frame.width)
@@ -52,7 +65,7 @@ def find_table(
         body = replace(body, is_header_sure=False)
         if body.frame.width == 1 and reading.header_rows is None:
             body = replace(body, frame=body.frame.select(value=pl.first()), has_header=False)
-    return replace(_without_totals(body, findings), notes=tuple(findings.notes))
+    return replace(body, notes=tuple(findings.notes))
 
 
 def _header_span(top: Top, header_rows: int | None, findings: Findings) -> tuple[int, int]:
@@ -91,18 +104,41 @@ def _without_empty_rows(table: Table) -> tuple[Table, Ints]:
     return table, kept
 
 
+def _without_rules(table: Table, kept: Ints) -> tuple[Table, Ints]:
+    rules = [at for at, row in enumerate(table.frame.head(4).rows()) if is_rule(row)]
+    if not rules or table.frame.width < 2 or len(rules) == table.frame.height:
+        return table, kept
+    rest = np.delete(np.arange(len(kept)), rules)
+    return table.take(rest), kept[rest]
+
+
+def _row_as_column(row: Row, reading: Reading) -> Table | None:
+    """Values that were all written on one line. A header alone names no column twice."""
+    cells, expected = [cell for cell in row if cell is not None], reading.expected
+    if expected.has_ids or len(cells) < 3 or any(map(expected.is_column, cells)):
+        return None
+    if len(cells) == expected.rows or (
+        expected.task is not Task.MULTILABEL
+        and not expected.columns
+        and len(set(cells)) < len(cells)
+    ):
+        return Table.of_rows(pl.DataFrame([pl.Series(cells)]), has_header=False)
+    return None
+
+
 def _sliced(table: Table, start: int, end: int | None = None) -> Table:
     lines = replace(table.lines, numbers=table.lines.numbers[start:end])
     index = None if table.index is None else table.index[start:end]
     return replace(table, frame=table.frame[start:end], lines=lines, index=index)
 
 
-def _align(header: list[Row], body: Table, width: int) -> list[Row]:
+def _align(header: list[Row], body: Table, width: int, may_cut_cells: bool) -> list[Row]:
     """Refuse cells beyond the header's, unless the header lacks only R's row names."""
     beyond = [cells for cells in body.frame if int(cells.name) >= width]
     if not any(cells.null_count() < len(cells) for cells in beyond):
         return header
-    if len(beyond) == 1 and not beyond[0].has_nulls() and _has_row_names(header[0], body):
+    has_names = _has_row_numbers(body) if may_cut_cells else body.frame[:, 0].is_unique().all()
+    if len(beyond) == 1 and not beyond[0].has_nulls() and has_names:
         return [[None, *row[:-1]] for row in header]
     findings = Findings(body.lines)
     findings.flag(
@@ -115,7 +151,7 @@ def _align(header: list[Row], body: Table, width: int) -> list[Row]:
     return header
 
 
-def _has_row_names(header: Row, body: Table) -> bool:
+def _has_row_numbers(body: Table) -> bool:
     """R's write.table numbers the rows from 1, in a column that its header leaves out."""
     numbers = pl.int_range(1, body.frame.height + 1, eager=True).cast(pl.String)
     first = body.frame.to_series()
@@ -145,24 +181,8 @@ def _named(body: Table, header: list[Row]) -> Table:
 
 def _without_repeated_header(body: Table, header: Row) -> Table:
     """Shards joined with `cat` each bring their header."""
-    if header[-1] is None or len(header) < 2 or not (body.frame[:, -1] == header[-1]).any():
+    last = max(at for at, name in enumerate(header) if name is not None)
+    if len(header) < 2 or not (body.frame[:, last] == header[last]).any():
         return body
     same = (cells.eq_missing(name) for cells, name in zip(body.frame, header, strict=True))
     return body.take(~np.logical_and.reduce([mask.to_numpy() for mask in same]))
-
-
-def _without_totals(table: Table, findings: Findings) -> Table:
-    """Drop a last row that is called a total and adds up as one."""
-    if table.frame.height < 3 or table.frame.width < 2:
-        return table
-    first, *rest = table.frame.row(-1)
-    if (first or "").lower().rstrip(":") not in _TOTALS:
-        return table
-    for cells, last in zip(table.frame.get_columns()[1:], rest, strict=True):
-        numbers = as_numbers(cells)
-        if last and not (
-            numbers[-1] is not None and np.isclose(float(numbers[:-1].sum()), numbers[-1])
-        ):
-            return table
-    findings.note("totals_skipped", "The last row adds up the others, and was skipped.")
-    return _sliced(table, 0, -1)

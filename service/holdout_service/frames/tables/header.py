@@ -72,6 +72,8 @@ class Top:
 
     def is_likely_header(self, at: int) -> bool:
         """Whether a row that shows no sure sign of a header is still unlike the rows below."""
+        if self._is_series_name(at):
+            return True
         if self._is_data(at) or any(self._recurs(at, n) for n in range(self.grid.width)):
             return False
         if self.grid.width > 1:
@@ -97,6 +99,14 @@ class Top:
         if has_no_id and is_spanning:
             return True
         return (has_no_id or are_units) and self._tops_numbers(at) and not self._is_data(at)
+
+    def _is_series_name(self, at: int) -> bool:
+        """pandas calls a lone column without a name `0`."""
+        if tuple(self.rows[at]) != ("0",) or (self.grid.to_series()[at + 1 :] == "0").any():
+            return False
+        if self.expected.rows is not None:
+            return self.expected.rows == self.grid.height - at - 1
+        return at + 2 < len(self.rows) and not any(map(is_number, self._below(at, 0)))
 
     def _below(self, at: int, column: int) -> list[str]:
         below = self.rows[at + 1 :]

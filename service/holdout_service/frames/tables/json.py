@@ -9,24 +9,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from holdout_service.frames import names
 from holdout_service.frames.faults import Lines, refused
+from holdout_service.frames.literals import as_json
+from holdout_service.frames.tables.objects import series_of
 from holdout_service.frames.tables.table import Reading, Table, no_rows, with_header
 from holdout_service.metrics.arrays import Task
 
 _LIST_TASKS = (Task.MULTILABEL, Task.RANKING, Task.SPANS, Task.TEXT)
 _START = re.compile(rb"\s*(//[^\n]*\s*)*+(?=[\[{])")
-_SURELY_JSON = re.compile(r'\s*(\{\s*"|\[\s*(\{|\[|$|\n))')
-_DTYPES: dict[frozenset[type], type[pl.DataType]] = {
-    frozenset(): pl.String,
-    frozenset({str}): pl.String,
-    frozenset({bool}): pl.Boolean,
-    frozenset({int}): pl.Int64,
-    frozenset({float}): pl.Float64,
-    frozenset({int, float}): pl.Float64,
-}
+_SURELY_JSON = re.compile(r"""\{\s*(["']|\d+:)|\[\s*([{\[']|$|\n)|\[[^\n]*,\s*\]\s*\Z""")
 
 
 class _Repeating(dict[str, Any]):
@@ -57,13 +50,22 @@ def read(text: bytes, reading: Reading) -> Table | None:
     try:
         documents, lines = _parse(source, reading)
     except json.JSONDecodeError as error:
-        if not _SURELY_JSON.match(source):
+        if not _SURELY_JSON.match(source.lstrip()):
             return None
-        message = (
-            f"The JSON breaks at line {error.lineno}, column {error.colno}. "
-            "Look there for a stray or missing comma, quote or bracket."
-        )
-        raise refused("invalid_json", message, error.lineno) from None
+        try:
+            documents, lines = _parse(as_json(source), reading)
+        except json.JSONDecodeError:
+            if re.match(r"\s*\[ *[^\s\[{]", source):
+                return None  # Lines of text may start like a list.
+            message = (
+                f"The JSON breaks at line {error.lineno}, column {error.colno}. "
+                "Look there for a stray or missing comma, quote or bracket."
+            )
+            raise refused("invalid_json", message, error.lineno) from None
+    return _of_documents(documents, lines, reading).stripped()
+
+
+def _of_documents(documents: list[Any], lines: list[int], reading: Reading) -> Table:
     if len(documents) == 1:
         return _of_document(documents[0], reading)
     if all(isinstance(document, dict) and len(document) == 1 for document in documents):
@@ -78,7 +80,7 @@ def read(text: bytes, reading: Reading) -> Table | None:
 def _parse(source: str, reading: Reading) -> tuple[list[Any], list[int]]:
     """Each JSON value in `source`, and the line on which it starts."""
     decode = json.JSONDecoder(object_pairs_hook=_object, strict=False).raw_decode
-    find_value = re.compile(r"\S").search
+    find_value = re.compile(r"[^\s,]").search  # Some end each line with a comma.
     documents, lines = [], []
     line, start, end = 1, 0, 0
     while found := find_value(source, end):
@@ -98,7 +100,9 @@ def _of_document(document: Any, reading: Reading) -> Table:
     has_names = any(map(reading.expected.is_column, list(document)[:100]))
     if {"columns", "data"} <= document.keys():  # pandas' orient="split"
         rows = [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
-        return _of_list(rows, reading)
+        table = _of_list(rows, reading)
+        has_index = len(document.get("index", ())) == len(rows)
+        return replace(table, index=series_of(document["index"])) if has_index else table
     tables = [value for value in values if value and isinstance(value, list)]
     if len(tables) == 1 and isinstance(tables[0][0], dict) and len(values) <= 10:
         return _of_list(tables[0], reading)  # records in an envelope, like {"data": [...]}
@@ -125,9 +129,19 @@ def _of_list(items: list[Any], reading: Reading) -> Table:
     is_even = all(isinstance(item, list) and len(item) == len(items[0]) for item in items)
     if is_even and (reading.expected.has_ids or reading.expected.task not in _LIST_TASKS):
         reading.require_shape(len(items), len(items[0]))
+        if len(items) > 1 and _is_header(items[0], items[1:], reading):
+            below = map(list, zip(*items[1:], strict=True))
+            return _of_columns(dict(zip(items[0], below, strict=True)), reading)
         columns = list(zip(*items, strict=True)) or columns
-    frame = pl.DataFrame({str(n): _series(cells) for n, cells in enumerate(columns)})
+    frame = pl.DataFrame({str(n): series_of(cells) for n, cells in enumerate(columns)})
     return Table.of_rows(frame, has_header=False)
+
+
+def _is_header(first: list[Any], below: list[list[Any]], reading: Reading) -> bool:
+    if not all(isinstance(cell, str) for cell in first) or len(set(first)) < len(first):
+        return False
+    recurs = any(cell == name for row in below[:100] for cell, name in zip(row, first, strict=True))
+    return any(map(reading.expected.is_column, first)) and not recurs
 
 
 def _of_pairs(pairs: list[tuple[str, Any]], reading: Reading) -> Table:
@@ -142,6 +156,8 @@ def _of_pairs(pairs: list[tuple[str, Any]], reading: Reading) -> Table:
             columns = dict(zip(("query", "document", "score"), cells, strict=True))
         else:
             fields = _columns_of(values, reading)
+            if keys == list(map(str, range(len(keys)))) and any(map(names.suggests_id, fields)):
+                return _of_columns({"": keys, **fields}, reading)  # pandas' orient="index"
             columns = {"key" if "id" in fields else "id": keys, **fields}
     return replace(_of_columns(columns, reading), is_keyed=True)
 
@@ -155,42 +171,21 @@ def _columns_of(records: list[dict[str, Any]], reading: Reading) -> dict[str, li
         raise refused("repeated_key", "A JSON record has the same key twice. Keep one.")
     keys = dict.fromkeys(chain.from_iterable(records))
     reading.require_shape(len(records), len(keys))
-    return {key: [record.get(key) for record in records] for key in keys}
+    columns: dict[str, list[Any]] = {}
+    spellings: dict[str, str] = {}
+    for key in keys:
+        cells = [record.get(key) for record in records]
+        first = spellings.setdefault(names.fold(key), key)
+        if first != key and not any(first in record and key in record for record in records):
+            columns[first] = [
+                b if a is None else a for a, b in zip(columns[first], cells, strict=True)
+            ]
+        else:
+            columns[key] = cells
+    return columns
 
 
 def _of_columns(columns: dict[str, list[Any]], reading: Reading) -> Table:
     reading.require_shape(max(map(len, columns.values()), default=0), len(columns))
-    frame = pl.DataFrame({str(n): _series(cells) for n, cells in enumerate(columns.values())})
+    frame = pl.DataFrame({str(n): series_of(cells) for n, cells in enumerate(columns.values())})
     return with_header(Table.of_rows(frame), [name.strip() for name in columns])
-
-
-def _series(values: Sequence[Any]) -> pl.Series:
-    """Values in one type, or as text if they are mixed. No integer is rounded."""
-    kinds = frozenset(map(type, values)) - {type(None)}
-    if kinds == {list} or kinds == {list, str}:
-        return _lists([[value] if isinstance(value, str) else value for value in values])
-    if kinds == {dict}:
-        keys = list(dict.fromkeys(chain.from_iterable(filter(None, values))))
-        if 0 < len(keys) * len(values) <= 4 * sum(map(len, filter(None, values))):
-            fields = {key: _series([(value or {}).get(key) for value in values]) for key in keys}
-            return pl.DataFrame(fields).to_struct()
-    is_long = int in kinds and any(type(value) is int and abs(value) > 2**53 for value in values)
-    if kinds in _DTYPES and not is_long:
-        cells = pl.Series(values, dtype=_DTYPES[kinds])
-        return cells.str.strip_chars() if cells.dtype == pl.String else cells
-    return pl.Series([_as_text(value) for value in values], dtype=pl.String)
-
-
-def _lists(values: list[list[Any] | None]) -> pl.Series:
-    items = _series(list(chain.from_iterable(filter(None, values))))
-    lengths = pl.Series([None if value is None else len(value) for value in values], dtype=pl.Int64)
-    ends = lengths.fill_null(0).cum_sum()
-    offsets = pa.array(np.concatenate([[0], ends.to_numpy()]))
-    mask = lengths.is_null().to_arrow()
-    return pl.Series(pa.LargeListArray.from_arrays(offsets, items.to_arrow(), mask=mask))
-
-
-def _as_text(value: Any) -> str | None:
-    if value is None:
-        return None
-    return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -8,9 +8,15 @@ from holdout_service.frames.faults import Lines
 from holdout_service.frames.tables.delimited import read_grid
 from holdout_service.frames.tables.table import Reading, Table, no_rows, unnamed
 from holdout_service.frames.tables.text import first_lines, split_lines
+from holdout_service.messages import Note
 from holdout_service.metrics.arrays import Ints, Task
 
 _TASKS = (Task.TEXT, Task.MULTILABEL, Task.SPANS)
+_EMPTY_AT_END = Note(
+    "empty_last_line",
+    "The file ends in an empty line, which counts as a row with an empty value. If it is none, "
+    "remove it.",
+)
 
 
 def read(text: bytes, reading: Reading) -> Table | None:
@@ -36,7 +42,9 @@ def read(text: bytes, reading: Reading) -> Table | None:
         cells, numbers = cells[: expected.rows], numbers[: expected.rows]
     is_named = bool(has_header) and expected.is_column(name)
     frame = cells.replace("", None).to_frame(name if is_named else unnamed(1)[0])
-    return Table(frame, Lines(numbers), has_header=is_named, has_nulls=False)
+    ends_empty = expected.rows is None and len(frame) > 1 and frame[-1, 0] is None
+    notes = (_EMPTY_AT_END,) * ends_empty
+    return Table(frame, Lines(numbers), notes, has_header=is_named, has_nulls=False)
 
 
 def _is_table(head: list[str], reading: Reading) -> bool:

@@ -45,7 +45,10 @@ def read(data: bytes | bytearray, reading: Reading) -> Table:
 
 def _series(array: np.typing.NDArray[np.generic]) -> pl.Series:
     if array.dtype.kind in "US":
-        return pl.Series(array).cast(pl.String).str.strip_chars()
+        texts = array.astype(array.dtype.newbyteorder("="))
+        if array.dtype.kind == "U":  # numpy and polars both take the code points on trust.
+            texts.tobytes().decode("utf-32-le" if np.little_endian else "utf-32-be")
+        return pl.Series(texts).cast(pl.String).str.strip_chars()
     if array.dtype.kind == "f":
         return pl.Series(array.astype(np.float32 if array.itemsize <= 4 else np.float64))
     return pl.Series(array.astype(array.dtype.newbyteorder("=")))

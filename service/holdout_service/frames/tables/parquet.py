@@ -1,6 +1,7 @@
 """Parquet. pyarrow reads it in place, and tells its unpacked size before it is unpacked."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -33,7 +34,8 @@ def read(data: bytes | bytearray, reading: Reading) -> Table:
     pa.default_memory_pool().release_unused()
 
     frame = pl.DataFrame({str(n): cells for n, (_, cells) in enumerate(columns)})
-    return with_header(Table.of_rows(frame), [name for name, _ in columns])
+    table = with_header(Table.of_rows(frame), [name for name, _ in columns])
+    return replace(table, has_types=True).stripped()
 
 
 def _series(array: Any, *, narrow: bool) -> pl.Series:
@@ -43,22 +45,22 @@ def _series(array: Any, *, narrow: bool) -> pl.Series:
         array = array.cast(pa.float32())
     # pyarrow takes a file's word that its text is UTF-8, and polars takes pyarrow's.
     array.validate(full=True)
-    cells = pl.Series(array)
-    if cells.dtype == pl.String:
-        return cells.str.strip_chars()
-    return cells
+    return pl.Series(array)
 
 
 def _require_size(data: bytes | bytearray, metadata: Any, reading: Reading) -> None:
-    size = 0
+    size = longest = 0
     worst_cases: dict[str, int] = defaultdict(int)
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        for chunk in map(group.column, range(group.num_columns)):
+        for number, chunk in enumerate(map(group.column, range(group.num_columns))):
             width = 4 if chunk.physical_type in ("BOOLEAN", "INT32", "FLOAT") else 8
+            width = max(width, metadata.schema.column(number).length or 0)
             size += max(chunk.total_uncompressed_size, chunk.num_values * width)
             if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:
                 worst_case = chunk.total_uncompressed_size * chunk.num_values
                 worst_cases[chunk.path_in_schema] += worst_case
+            if "DELTA_BYTE_ARRAY" in chunk.encodings:
+                longest = max(longest, chunk.total_uncompressed_size)
     reading.require_size(size)
 
     # One long text, stored once, may stand in every row.
@@ -68,6 +70,12 @@ def _require_size(data: bytes | bytearray, metadata: Any, reading: Reading) -> N
             for column in coded.read_row_group(group, list(worst_cases)).columns:
                 size += sum(map(_decoded_size, column.chunks))
         reading.require_size(size)
+
+    # Or each text may repeat the start of the one before, which only reading them shows.
+    if longest * metadata.num_rows > reading.limits.max_unpacked_bytes:
+        rows, size = max(1, reading.limits.max_unpacked_bytes // longest), 0
+        for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(rows):
+            reading.require_size(size := size + batch.nbytes)
 
 
 def _decoded_size(array: Any) -> int:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from holdout_service.frames.faults import hiding_library_errors, refused
+from holdout_service.frames.faults import hiding_library_errors
 from holdout_service.frames.tables import conll, delimited, excel, json, lines, npy, parquet, trec
 from holdout_service.frames.tables.archives import unpack
-from holdout_service.frames.tables.table import Expected, Reading, Table, no_rows
+from holdout_service.frames.tables.table import Expected, Reading, Table, no_rows, not_read
 from holdout_service.frames.tables.text import as_utf8
 from holdout_service.limits import Limits
 
@@ -70,13 +70,8 @@ def _read(data: bytes | bytearray, reading: Reading) -> Table:
             return read_binary(data, reading)
     for magic, what in _UNREAD.items():
         if data.startswith(magic):
-            raise refused(
-                "unknown_format",
-                f"The file is {what}, which is not read. Send CSV, Parquet, JSON, xlsx or .npy, "
-                "plain or in gzip or zip.",
-            )
-    text = as_utf8(data, reading.encoding)
-    for read_text in _TEXT:
-        if (table := read_text(text, reading)) is not None:
-            return table
-    return delimited.read(text, reading)
+            raise not_read(what)
+    text, notes = as_utf8(data, reading.encoding)
+    tables = (read_text(text, reading) for read_text in _TEXT)
+    table = next(filter(None, tables), None) or delimited.read(text, reading)
+    return replace(table, notes=(*notes, *table.notes))

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_lists, as_text, is_list
+from holdout_service.frames.cells import as_text, is_list
 from holdout_service.frames.faults import Lines, refused
+from holdout_service.frames.lists import as_lists
 from holdout_service.frames.tables.reader import read_table
 from holdout_service.frames.tables.table import Expected, Reading, Table, no_rows
 from holdout_service.limits import Limits
@@ -50,6 +51,12 @@ def _joined(tables: dict[int, Table]) -> Table:
     first = shards[0]
     aligned = [_aligned(table, first, number) for number, table in tables.items()]
     columns = zip(first.frame.columns, zip(*aligned, strict=True), strict=True)
+    padded = {name for table in shards for name in table.unstripped}
+    unstripped = {
+        name: _stacked([table.unstripped.get(name, table.frame[name]) for table in shards])
+        for name in padded
+        if all(name in table.frame.columns for table in shards)
+    }
     indexes = [table.index for table in shards if table.index is not None]
     lines = Lines(
         np.concatenate([table.lines.numbers for table in shards]),
@@ -62,6 +69,9 @@ def _joined(tables: dict[int, Table]) -> Table:
         lines=lines,
         notes=tuple(dict.fromkeys(note for table in shards for note in table.notes)),
         has_nulls=all(table.has_nulls for table in shards),
+        has_types=all(table.has_types for table in shards),
+        doubtful_columns=frozenset().union(*(table.doubtful_columns for table in shards)),
+        unstripped=unstripped,
         index=_stacked(indexes) if len(indexes) == len(shards) else None,
     )
 

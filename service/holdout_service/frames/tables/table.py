@@ -77,6 +77,14 @@ class Table:
     index: pl.Series | None = None
     # By column, as the header spells them where `frame` had to differ.
     spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # By column, its number in the file, which counts the columns that were set aside.
+    places: Mapping[str, int] = field(default_factory=dict)
+    # Those in which a point could mark decimals or thousands. It matters if they are scored.
+    doubtful_columns: frozenset[str] = frozenset()
+    # True where the file itself says that a column is text, even if its cells look like numbers.
+    has_types: bool = False
+    # The columns that stripping changed, in formats where spaces are no accident of the layout.
+    unstripped: Mapping[str, pl.Series] = field(default_factory=dict)
     # They also bound what is built from the table, such as a column for each class.
     limits: Limits = field(default_factory=Limits)
 
@@ -89,12 +97,29 @@ class Table:
         return cls(frame, lines, has_header=has_header)
 
     def findings(self) -> Findings:
-        return Findings(self.lines, list(self.notes))
+        return Findings(self.lines, list(self.notes), doubtful_columns=self.doubtful_columns)
 
     def take(self, rows: Ints | Bools) -> Self:
         picked = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
         index = None if self.index is None else self.index[picked]
-        return replace(self, frame=self.frame[picked], lines=self.lines.take(picked), index=index)
+        return replace(
+            self,
+            frame=self.frame[picked],
+            lines=self.lines.take(picked),
+            index=index,
+            unstripped={name: cells[picked] for name, cells in self.unstripped.items()},
+        )
+
+    def stripped(self) -> Self:
+        """For a format with exact texts: labels and ids lose their spaces, and inputs do not."""
+        texts = (cells for cells in self.frame if cells.dtype == pl.String)
+        padded = {cells.name: cells for cells in texts if cells.str.contains(r"^\s|\s$").any()}
+        frame = self.frame.with_columns(cells.str.strip_chars() for cells in padded.values())
+        return replace(self, frame=frame, unstripped=padded)
+
+    def with_index_as(self, name: str) -> Self:
+        assert self.index is not None
+        return replace(self, frame=pl.DataFrame([self.index.alias(name), *self.frame]), index=None)
 
     def require_matrix(self, width: int) -> None:
         size = self.frame.height * width * 4
@@ -110,8 +135,7 @@ class Table:
         if name in columns and name not in self.spellings:
             return [name]
         if position := re.fullmatch(r"#([1-9]\d{0,8})", name):
-            at = int(position[1]) - 1 - (self.index is not None)
-            return columns[at : at + 1] if at >= 0 else []
+            return [column for column in columns if self._position(column) == position[0]]
         folded = names.fold(name)
         return [
             column
@@ -142,7 +166,7 @@ class Table:
         return ", ".join(map(self._position, columns[:20])) + ", …" * (len(columns) > 20)
 
     def _position(self, column: str) -> str:
-        return f"#{self.frame.get_column_index(column) + 1 + (self.index is not None)}"
+        return f"#{self.places.get(column) or self.frame.get_column_index(column) + 1}"
 
 
 def unnamed(width: int) -> list[str]:
@@ -152,20 +176,33 @@ def unnamed(width: int) -> list[str]:
 
 def with_header(table: Table, header: Sequence[str]) -> Table:
     """Name the columns, telling repeated names apart and setting a data frame's index aside."""
-    index, columns, spellings, seen = None, {}, dict(table.spellings), set(header)
+    index, spellings, seen = None, dict(table.spellings), set(header)
+    columns: dict[str, pl.Series] = {}
+    places = {}
     for position, (name, cells) in enumerate(zip(header, table.frame, strict=True)):
         is_index = names.is_index(name) and len(header) > 1
-        if is_index and (position == 0 or name.startswith("__")):
+        if is_index and (position == 0 or name.startswith("__") or (name and not columns)):
             index = cells if index is None else index
+        elif name in columns and cells.equals(columns[name]):
+            continue  # a join's second copy of its key
         elif name or cells.null_count() < len(cells):
             unique = name
             while not unique or unique in columns or (unique != name and unique in seen):
                 unique = f"{unique or 'column'}_{position + 1}"
             if name in columns:
                 spellings[name] = spellings[unique] = [name]
-            columns[unique] = cells
-    return replace(table, frame=pl.DataFrame(columns), spellings=spellings, index=index)
+            columns[unique], places[unique] = cells, position + 1
+    frame = pl.DataFrame(columns)
+    return replace(table, frame=frame, spellings=spellings, index=index, places=places)
 
 
 def no_rows() -> FileRefused:
     return refused("empty_file", "The file has no rows. Check that it was written to the end.")
+
+
+def not_read(what: str) -> FileRefused:
+    return refused(
+        "unknown_format",
+        f"The file is {what}, which is not read. Send CSV, Parquet, JSON, xlsx or .npy, "
+        "plain or in gzip or zip.",
+    )

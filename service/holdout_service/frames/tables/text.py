@@ -9,18 +9,28 @@ import polars as pl
 
 from holdout_service.frames.faults import quoted, refused
 from holdout_service.frames.tables.table import Reading
+from holdout_service.messages import Note
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 200
 # Titles and a header come on top of the rows, whose exact number is checked after reading.
 _SPARE_LINES = 100
+_GUESSED = Note(
+    "encoding_guessed",
+    "The file is not UTF-8, and was read as Western European text. If it is in another script, "
+    "name its encoding with --encoding.",
+)
 
 
-def as_utf8(data: bytes | bytearray, encoding: str | None) -> bytes:
-    text = bytes(data)
+def as_utf8(data: bytes | bytearray, encoding: str | None) -> tuple[bytes, list[Note]]:
+    text, notes = bytes(data), []
     if encoding or not _is_utf8(text):
+        is_guess = not encoding and not text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        notes = [_GUESSED] * is_guess
         text = _decode(text, encoding).encode()
-    text = text.removeprefix(codecs.BOM_UTF8)
+    if b"\xef" in text:  # Files that were joined each bring their mark.
+        text = text.replace(codecs.BOM_UTF8, b"")
+    text = text.removesuffix(b"\x1a")  # DOS's end of file, which `copy a+b` still writes
     if b"\0" in text:
         # Fixed-width exports pad cells with NUL. Anywhere else it shows that this is no text.
         text = text[:4] + re.sub(rb'(?<!\0)\0++(?![^,;\t\r\n"])', b"", text[4:])
@@ -34,7 +44,7 @@ def as_utf8(data: bytes | bytearray, encoding: str | None) -> bytes:
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if text.startswith(b"```") and text.rstrip().endswith(b"\n```"):
         text = text.rstrip().removesuffix(b"```").partition(b"\n")[2]
-    return text
+    return text, notes
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_numbers, as_text, finite_numbers, flag_empty, is_list
+from holdout_service.frames.cells import as_text, flag_empty, is_list
 from holdout_service.frames.classes import (
     NO_CLASS,
     class_indexes,
@@ -18,6 +18,7 @@ from holdout_service.frames.classes import (
 )
 from holdout_service.frames.faults import counted, quoted
 from holdout_service.frames.layout import Layout
+from holdout_service.frames.numbers import as_numbers, finite_numbers
 from holdout_service.frames.tasks import scores as scoring
 from holdout_service.frames.tasks.definition import LabelCells, LabelValues, Offer, TaskFiles
 from holdout_service.messages import Note
@@ -68,7 +69,8 @@ class Classification(TaskFiles):
         cells = parts.to_series() if parts is not None and is_list(offer.lone()) else offer.lone()
         if offer.layout.task is Task.BINARY and _are_scores(cells, offer):
             _require_positive(cells.name, offer)
-            return _of_binary_scores(finite_numbers(cells.to_frame(), offer.findings)[:, 0], offer)
+            scores = finite_numbers(cells.to_frame(), offer.findings)[:, 0]
+            return _of_binary_scores(_for_positive_class(scores, offer), offer)
         return _of_classes(cells, offer)
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
@@ -123,6 +125,23 @@ def _require_positive(column: str, offer: Offer) -> None:
             f"The column is named {quoted([column])}, but a lone score is for the positive class, "
             f"{quoted([classes[positive]])}. Send that class's, or call the column 'prediction'.",
         )
+
+
+def _for_positive_class(scores: Floats, offer: Offer) -> Floats:
+    """Beside a predicted class, a score that is never below one half is that class's own."""
+    if len(offer.columns) < 2 or scores.min() < 0.5 or scores.max() > 1:
+        return scores
+    for name in offer.table.named(names.PREDICTION | {"label", "class"}):
+        indexes = class_indexes(offer.table.frame[name], offer.layout.classes or ())
+        is_other = indexes != _scored_class(offer.layout)
+        if NO_CLASS not in indexes and is_other.any():
+            offer.findings.note(
+                "confidences",
+                f"No score is below 0.5, so each was read as the confidence in the class in "
+                f"{quoted([name])}. To take them as the positive class's, pick them with --column.",
+            )
+            return np.where(is_other, 1 - scores, scores)
+    return scores
 
 
 def _of_classes(cells: pl.Series, offer: Offer) -> Predicted:

@@ -8,9 +8,10 @@ from functools import cached_property
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import flag_empty, spread
+from holdout_service.frames.cells import flag_empty
 from holdout_service.frames.faults import Findings, counted, quoted
 from holdout_service.frames.layout import LabelOptions, Layout
+from holdout_service.frames.lists import spread
 from holdout_service.frames.matching import Matched
 from holdout_service.frames.tables.table import Table
 from holdout_service.messages import Note
@@ -98,7 +99,11 @@ class Offer:
             [name for name in self.columns if names.fold(name) in wanted]
             for wanted in (values, names.SCORE | names.TARGET)
         )
-        for candidates in (self.columns, filled, named, named or unlike_ids, named or scores):
+        # Of a class beside its score, the metrics say which is wanted.
+        kind = names.SCORE if self.layout.takes_scores() else names.TARGET
+        of_kind = [name for name in (named or scores) if names.fold(name) in kind]
+        choices = (self.columns, filled, named, named or unlike_ids, named or scores)
+        for candidates in (*choices, of_kind if self.table.named(names.SCORE) else []):
             if len(candidates) == 1:
                 return self.use(candidates).to_series()
         raise self.findings.refusal(

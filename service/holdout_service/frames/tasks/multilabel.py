@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from holdout_service.frames.cells import as_booleans, as_lists, finite_numbers, items_of, spread
+from holdout_service.frames.cells import as_booleans
 from holdout_service.frames.classes import (
     NO_CLASS,
     class_indexes,
@@ -18,6 +18,8 @@ from holdout_service.frames.classes import (
 )
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.layout import Layout
+from holdout_service.frames.lists import are_records, as_lists, items_of, spread
+from holdout_service.frames.numbers import finite_numbers
 from holdout_service.frames.tables.table import Table
 from holdout_service.frames.tasks import scores as scoring
 from holdout_service.frames.tasks.definition import (
@@ -39,7 +41,7 @@ class Multilabel(TaskFiles):
         if cells.targets.width > 1:
             return _of_columns(cells.targets, cells.table.has_header, cells)
         if _are_indicators(parts := spread(cells.lone())) and parts is not None:
-            return _of_columns(parts, isinstance(cells.lone().dtype, pl.Struct), cells)
+            return _of_columns(parts, are_records(cells.lone()), cells)
         items, rows = _items(cells.lone(), given or (), cells.table, cells.findings)
         classes = class_list(items, given, cells.findings)
         if not classes:

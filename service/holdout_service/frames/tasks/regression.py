@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from holdout_service.frames.cells import finite_numbers, spread
 from holdout_service.frames.faults import quoted
 from holdout_service.frames.layout import Layout
+from holdout_service.frames.lists import are_records, spread
+from holdout_service.frames.numbers import finite_numbers
 from holdout_service.frames.tasks.definition import LabelCells, LabelValues, Offer, TaskFiles
 from holdout_service.metrics import Predicted, Values
 
@@ -47,7 +48,7 @@ def _columns(offer: Offer) -> pl.DataFrame:
     if parts is not None and set(parts.columns) >= set(targets):
         return pl.DataFrame([parts[name] for name in targets])
 
-    is_record = isinstance(offer.table.frame[offer.columns[0]].dtype, pl.Struct)
+    is_record = are_records(offer.table.frame[offer.columns[0]])
     is_numbered = offer.columns == [str(n) for n in range(len(targets))]
     if parts is None and (is_numbered or not offer.table.has_header):
         parts = offer.use(offer.columns)

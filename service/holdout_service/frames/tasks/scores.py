@@ -7,6 +7,7 @@ from holdout_service.frames import names
 from holdout_service.frames.classes import class_columns
 from holdout_service.frames.faults import counted, quoted
 from holdout_service.frames.layout import Layout
+from holdout_service.frames.lists import are_records
 from holdout_service.frames.tasks.definition import Offer
 from holdout_service.metrics import Bools, Floats, Takes
 
@@ -15,9 +16,7 @@ def column_per_class(offer: Offer) -> pl.DataFrame | None:
     """The file's columns in class-list order, if it has one for each class."""
     classes = offer.layout.classes or ()
     parts = offer.spread()
-    is_list = parts is not None and not isinstance(
-        offer.table.frame[offer.columns[0]].dtype, pl.Struct
-    )
+    is_list = parts is not None and not are_records(offer.table.frame[offer.columns[0]])
     columns = offer.columns if parts is None else parts.columns
     if is_list or (parts is None and not offer.table.has_header):
         if len(columns) != len(classes):

@@ -1,0 +1,41 @@
+"""The types that a data frame library would give to columns of text."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from holdout_service.frames.cells import MISSING_WORDS, as_booleans, as_text
+from holdout_service.frames.numbers import as_numbers
+
+
+def typed(frame: pl.DataFrame, keep_text: Collection[str] = ()) -> pl.DataFrame:
+    """Give text columns their natural types. Columns named in `keep_text` become text.
+
+    >>> typed(pl.DataFrame({"n": ["1", "NA"], "x": ["0,5", "2"], "zip": ["001", "2"]})).rows()
+    [(1, 0.5, '001'), (None, 2.0, '2')]
+    """
+    return pl.DataFrame([as_text(c) if c.name in keep_text else _natural(c) for c in frame])
+
+
+def _natural(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells
+    # Most text gives itself away at once.
+    if len(cells) > 1000 and present(cells.head(1000)).str.contains(r"^\p{L}{9}|\p{L} ").any():
+        return cells
+    filled = present(cells)
+    if filled.null_count() == len(cells) or filled.str.contains(r"^[+-]?0\d").any():
+        return cells
+    if filled.str.contains(r"^[+-]?\d+$").all():
+        whole = filled.cast(pl.Int64, strict=False)
+        return whole if whole.null_count() == filled.null_count() else cells
+    if filled.str.contains("(?i)^(true|false)$").all():
+        return as_booleans(filled)
+    numbers = as_numbers(filled, signs=False)
+    return numbers if numbers.null_count() == filled.null_count() else cells
+
+
+def present(cells: pl.Series) -> pl.Series:
+    """Text with null for the words that stand for a missing number."""
+    is_missing = pl.first().str.to_lowercase().is_in(["", *MISSING_WORDS])
+    return cells.to_frame().select(pl.when(~is_missing).then(pl.first())).to_series()

@@ -1,0 +1,109 @@
+"""Rows of a grid that are no data: comments, rules, footers and totals."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from holdout_service.frames.faults import Findings, counted
+from holdout_service.frames.numbers import as_numbers
+from holdout_service.frames.tables.header import Row
+from holdout_service.frames.tables.table import Table
+
+_LONGEST_FOOTER = 10
+_RULE = re.compile(r"[-=+:|_ ]{3,}")
+_SUMMARY = re.compile(
+    r"(?i)((grand |sub)?(totals?|sum|average|avg|mean|count)|overall|totale|summe|gesamt\w*"
+    r"|mittelwert|somme|moyenne|suma|promedio|合計|合计|итого):?"
+)
+
+
+def is_rule(row: Row) -> bool:
+    """Whether a row is a line drawn across a table, as in Markdown or a database's output."""
+    return all(_RULE.fullmatch(cell) for cell in row if cell is not None)
+
+
+def without_comments(body: Table, findings: Findings) -> Table:
+    """Drop rows that start with `# `, unless ids or texts of the first column look like that."""
+    first = body.frame.to_series()
+    is_hashed = first.str.starts_with("#").fill_null(False)
+    if not is_hashed.any() or is_hashed.sum() > len(first) / 2:
+        return body
+    is_comment = is_hashed & first.str.contains(r"^#+ +\D")
+    if first.filter(~is_hashed).head(1000).str.contains(" ", literal=True).any():
+        is_alone = body.frame.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series()
+        is_comment &= is_alone & (body.frame.width > 1)
+    if count := int(is_comment.sum()):
+        findings.note("comments_skipped", f"Skipped {counted(count, 'comment line')}.")
+        return body.take(~is_comment.fill_null(False).to_numpy())
+    return body
+
+
+def footer_rows(body: Table, findings: Findings) -> int:
+    """How many of the last rows stand below the table."""
+    frame, count = body.frame, 0
+    if frame.width < 2:
+        return 0
+    head = frame.head(1000)
+    above = head.filter(pl.any_horizontal(pl.col(head.columns[1:]).is_not_null())).to_series()
+    most_words = int(above.str.count_matches(r"\S+").fill_null(0).to_numpy().max(initial=0))
+    while count < min(_LONGEST_FOOTER, frame.height - 2):
+        first, *rest = frame.row(-1 - count)
+        words = len((first or "").split())
+        is_remark = not any(rest) and bool(first) and _is_remark(first, words, most_words)
+        if not is_remark and not _sums_up(frame.head(-count or frame.height), findings):
+            break
+        count += 1
+    if count:
+        below = body.lines.describe(np.arange(frame.height - count, frame.height))
+        findings.note(
+            "footer_skipped", f"Totals or remarks below the table ({below}) were skipped."
+        )
+    return count
+
+
+def _is_remark(text: str, words: int, most_words: int) -> bool:
+    """A row with nothing but an id is unlabelled, so a remark has to be unlike any id."""
+    is_count = re.fullmatch(r"[(\[]?\d+ rows?\b.*", text)
+    return bool(is_count or _RULE.fullmatch(text)) or words > 2 * most_words > 0
+
+
+def _sums_up(frame: pl.DataFrame, findings: Findings) -> bool:
+    """Whether the last row is called a total or a mean, or has no id, and computes as one."""
+    first, *rest = frame.row(-1)
+    is_named = bool(first and _SUMMARY.fullmatch(first))
+    if not is_named and (first or frame.to_series().null_count() > 1):
+        return False
+    is_data = ~frame.to_series().str.contains(f"^{_SUMMARY.pattern}$").fill_null(True)
+    if is_named and (~is_data).sum() > _LONGEST_FOOTER:
+        return False  # one of a column's usual values
+    pairs = [(cells, last) for cells, last in zip(frame[:, 1:], rest, strict=True) if last]
+    if is_named:
+        if all(_is_among(cells, _summaries(cells.filter(is_data))) for cells, _ in pairs):
+            return True
+        findings.note(
+            "total_kept",
+            "The last row is named like a total, but does not add up, and was read as data.",
+        )
+        return False
+    # Without a name, a 1 below one other 1 must not pass for their sum.
+    return all(
+        last not in cells.head(-1) and _is_among(cells, _summaries(cells.head(-1))[1:2])
+        for cells, last in pairs
+    )
+
+
+def _summaries(cells: pl.Series) -> list[float]:
+    """The count, and of numbers the sum and the mean."""
+    numbers = as_numbers(cells).drop_nulls().to_numpy()
+    return [cells.count(), *([numbers.sum(), numbers.mean()] if len(numbers) else [])]
+
+
+def _is_among(cells: pl.Series, summaries: Sequence[float]) -> bool:
+    """Whether the last cell is one of them, but for its own rounding and that of those above."""
+    if (last := as_numbers(cells)[-1]) is None:
+        return False
+    decimals = re.search(r"[.,](\d{1,15})\D*$", cells[-1])
+    slack = 10.0 ** -len(decimals[1]) * len(cells) ** 0.5 if decimals else 0
+    return bool(np.isclose(last, summaries, atol=slack).any())

@@ -1,0 +1,50 @@
+"""Python's values, as a JSON parser gives them, in a typed column."""
+
+import json
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+_DTYPES: dict[frozenset[type], type[pl.DataType]] = {
+    frozenset(): pl.String,
+    frozenset({str}): pl.String,
+    frozenset({bool}): pl.Boolean,
+    frozenset({int}): pl.Int64,
+    frozenset({float}): pl.Float64,
+    frozenset({int, float}): pl.Float64,
+}
+
+
+def series_of(values: Sequence[Any]) -> pl.Series:
+    """Values in one type, or as text if they are mixed. No integer is rounded."""
+    kinds = frozenset(map(type, values)) - {type(None)}
+    if kinds == {list} or kinds == {list, str}:
+        return _lists([[value] if isinstance(value, str) else value for value in values])
+    if kinds == {dict}:
+        keys = list(dict.fromkeys(chain.from_iterable(filter(None, values))))
+        if 0 < len(keys) * len(values) <= 4 * sum(map(len, filter(None, values))):
+            fields = {key: series_of([(value or {}).get(key) for value in values]) for key in keys}
+            return pl.DataFrame(fields).to_struct()
+    is_long = int in kinds and any(type(value) is int and abs(value) > 2**53 for value in values)
+    if kinds in _DTYPES and not is_long:
+        return pl.Series(values, dtype=_DTYPES[kinds])
+    return pl.Series([_as_text(value) for value in values], dtype=pl.String)
+
+
+def _lists(values: list[list[Any] | None]) -> pl.Series:
+    items = series_of(list(chain.from_iterable(filter(None, values))))
+    lengths = pl.Series([None if value is None else len(value) for value in values], dtype=pl.Int64)
+    ends = lengths.fill_null(0).cum_sum()
+    offsets = pa.array(np.concatenate([[0], ends.to_numpy()]))
+    mask = lengths.is_null().to_arrow()
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, items.to_arrow(), mask=mask))
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None:
+        return None
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

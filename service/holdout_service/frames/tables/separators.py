@@ -1,0 +1,67 @@
+"""Which mark separates the cells of a text file, if any does."""
+
+import re
+from collections import Counter
+
+from holdout_service.frames.tables.header import is_number
+from holdout_service.frames.tables.table import Reading, no_rows
+
+# A comma comes last, since it also stands inside the cells of the other kinds.
+SEPARATORS = "\t;|,"
+_NO_SEPARATOR = "\0"
+
+
+def find_separator(head: list[str], reading: Reading) -> str:
+    """The mark that cuts most of the first lines into equally many cells."""
+    unquoted = re.sub(r'(?m)(?:^|(?<=[\t;|,])) *"(?:[^"]|"")*+"', "q", "\n".join(head))
+    lines = _without_remarks(unquoted.split("\n"))
+    if not lines:
+        raise no_rows()
+    if _are_decimal_commas(lines):
+        return _NO_SEPARATOR
+
+    def support(mark: str) -> tuple[bool, float]:
+        counts = Counter(line.count(mark) for line in lines if mark in line)
+        agreeing = max(counts.values(), default=0) / len(lines)
+        cells = (cell.strip() for line in lines[:10] if mark in line for cell in line.split(mark))
+        has_header = any(map(reading.expected.is_column, cells))
+        return has_header and counts.total() > len(lines) / 4, agreeing
+
+    is_named, agreeing = support(mark := max(SEPARATORS, key=support))
+    if is_named or (agreeing >= 0.5 and not _is_lone_column(lines, reading)):
+        return mark
+    return " " if _are_aligned_by_spaces(_without_remarks(head), reading) else _NO_SEPARATOR
+
+
+def _without_remarks(lines: list[str]) -> list[str]:
+    lines = [line for line in lines if line.strip()]
+    return [line for line in lines if not line.startswith("# ")] or lines
+
+
+def _is_lone_column(lines: list[str], reading: Reading) -> bool:
+    """Whether the header names one column, so that marks below it stand within cells."""
+    if not reading.expected.is_column(lines[0].strip()) or reading.expected.has_ids:
+        return False
+    return not any(re.search(r"[\t;|,] *$", line) for line in lines)
+
+
+def _are_decimal_commas(lines: list[str]) -> bool:
+    """Whether lines like `0,25` are one number each, rather than an id and a class."""
+    body = lines if re.search(r"[\t;|,]", lines[0]) else lines[1:]
+    parts = [re.fullmatch(r"(-?\d+)(?:,(\d+(?:[eE][+-]?\d+)?))?", line.strip()) for line in body]
+    wholes = [part[1] for part in parts if part]
+    if not body or len(wholes) < len(body):
+        return False
+    decimals = {part[2] for part in parts if part}
+    return len(set(wholes)) < len(wholes) and not decimals <= {"0", "1"}
+
+
+def _are_aligned_by_spaces(lines: list[str], reading: Reading) -> bool:
+    first, *rest = (re.findall(r'"[^"]*"|\S+', line) for line in lines)
+    # R and pandas print no name above the row names.
+    if len(first) < 2 or {len(row) - len(first) for row in rest} not in (set(), {0}, {1}):
+        return False
+    first = [name.strip('"') for name in first]
+    if all(map(reading.expected.is_column, first)) or reading.expected.has_ids:
+        return True
+    return all(is_number(cell) for row in rest or [first] for cell in row)
