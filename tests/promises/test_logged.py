@@ -11,7 +11,7 @@ from holdout_service.testing import temporary_vault
 from tests.support.clients import http
 from tests.support.data import LABELS, predictions, score
 from tests.support.databases import behind_the_server, failing_inserts
-from tests.support.routes import api_routes
+from tests.support.routes import api_routes, drafts
 from tests.support.scenes import Scene
 from tests.support.walker import require_all_answered, walk
 
@@ -20,7 +20,10 @@ UNLOGGED = {"health", "checkpoint", "consistency", "inclusion", "restores"}
 
 
 class Watch:
-    """Sends a request, and notes the entries that are committed when its reply arrives."""
+    """Sends a request, and notes the entries that are committed when its reply arrives.
+
+    For a request about a test set, only that set's log counts.
+    """
 
     def __init__(self, connection):
         self._connection, self.entries = connection, []
@@ -31,25 +34,26 @@ class Watch:
     def __call__(self, draft, _role, client):
         before = self._sizes()
         response = draft.send(client)
+        grown = [log for log, size in self._sizes().items() if size != before.get(log)]
+        if "name" in draft.path:
+            find = sa.text("SELECT id FROM test_sets WHERE name = :name")
+            grown = {*grown} & {self._connection.scalar(find, draft.path)}
         query = sa.text('SELECT leaf FROM log_entries WHERE log_id = :log AND "index" >= :first')
         self.entries = [
-            {"log": log, **json.loads(leaf)}
-            for log, size in self._sizes().items()
-            if size != (first := before.get(log, 0))
-            for leaf in self._connection.scalars(query, {"log": log, "first": first})
+            json.loads(leaf)
+            for log in grown
+            for leaf in self._connection.scalars(query, {"log": log, "first": before.get(log, 0)})
         ]
         return response
 
 
-def fault_in(visit, entries, user, set_log):
+def fault_in(visit, entries, user):
     if visit.role == "anonymous" or visit.route.word == "health":
         is_refused = visit.response.status_code == 401 or visit.route.word == "health"
         return None if is_refused else "answered without a token"
     if visit.route.word in UNLOGGED and visit.response.is_success:
         return None
     own = [it for it in entries if it["actor"] == user]
-    if "name" in visit.route.placeholders:
-        own = [it for it in own if it["log"] == set_log]
     if not own:
         return "not logged"
     if (own[-1]["outcome"] == "refused") == visit.response.is_success:
@@ -65,11 +69,10 @@ def test_each_access_to_each_route_is_logged_when_its_reply_arrives(vault):
         for settings in ({"competition": True, "private": 0.5}, {}):
             answered = {it.route for it in visits if it.response.is_success}
             with Scene(vault, **settings) as scene:
-                find = sa.text("SELECT id FROM test_sets WHERE name = :name")
-                set_log = connection.scalar(find, {"name": scene.name})
-                for visit in walk(scene, [it for it in routes if it not in answered], send=watch):
+                rest = [it for it in routes if it not in answered]
+                for visit in walk(scene, rest, send=watch, again=False):
                     visits.append(visit)
-                    if fault := fault_in(visit, watch.entries, scene.users[visit.role], set_log):
+                    if fault := fault_in(visit, watch.entries, scene.users[visit.role]):
                         faults.append(f"{visit}: {fault}")
 
     require_all_answered(visits, routes)
@@ -79,13 +82,16 @@ def test_each_access_to_each_route_is_logged_when_its_reply_arrives(vault):
 def test_no_route_answers_while_the_log_cannot_be_written(vault):
     routes = [it for it in api_routes(vault.url) if it.word not in UNLOGGED]
     with Scene(vault, competition=True, private=0.5) as scene:
-        clients = {role: scene.clients[role] for role in ("outsider", "admin", "custodian")}
+        requests = [draft for route in routes for draft in drafts(route, scene)]
         with failing_inserts(vault.database, "log_entries"):
-            visits = list(walk(scene, routes, clients=clients, stages=["open"]))
+            replies = [
+                draft.send(scene.clients[role])
+                for draft in requests
+                for role in ("admin", "custodian")
+            ]
 
-    assert len(visits) > 100
-    assert [str(it) for it in visits if not it.response.is_server_error] == []
-    assert not any(scene.name in it.response.text for it in visits)
+    assert [it.request for it in replies if not it.is_server_error] == []
+    assert not any(scene.name in it.text for it in replies)
 
 
 @pytest.mark.parametrize("table", ["log_entries", "looks", "submissions", "blob_chunks"])

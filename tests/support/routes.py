@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from dataclasses import dataclass, field
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 
@@ -56,9 +56,10 @@ class Draft:
     files: dict = field(default_factory=dict)  # by part; a lone file has the name ""
 
     def send(self, client):
-        parts = {name: quote(str(value), safe="") for name, value in self.path.items()}
+        parts = {name: quote(_as_text(value), safe="") for name, value in self.path.items()}
         url = re.sub(r"{(\w+)[^}]*}", lambda found: parts[found[1]], self.route.path)
-        return client.request(self.route.method, url, params=self.query, **self._body())
+        query = f"?{urlencode(self.query, doseq=True)}" if self.query else ""
+        return client.request(self.route.method, url + query, **self._body())
 
     def _body(self):
         text = self.json if isinstance(self.json, bytes) else json.dumps(self.json).encode()
@@ -70,6 +71,10 @@ class Draft:
             case "multipart/form-data":
                 return {"files": ({"settings": text} if self.json else {}) | self.files}
         return {"content": self.files[""]}
+
+
+def _as_text(value):
+    return value if isinstance(value, bytes) else str(value)
 
 
 def api_routes(url):
@@ -98,7 +103,7 @@ def drafts(route, scene):
     choices = {
         name: options
         for name, it in (in_path | in_query).items()
-        if 0 < len(options := _plain(it["schema"]).get("enum", ())) <= _FEW_CHOICES
+        if 0 < len(options := _choices(_plain(it["schema"]))) <= _FEW_CHOICES
     }
     for picked in itertools.product(*choices.values()):
         known = scene.known(route) | dict(zip(choices, picked, strict=True))
@@ -118,6 +123,10 @@ def drafts(route, scene):
                 f"Cannot build a request for {route}: no value for {error}. "
                 "Give its schema `examples`, or add it to Scene in tests/support/scenes.py."
             ) from None
+
+
+def _choices(schema):
+    return (False, True) if schema.get("type") == "boolean" else schema.get("enum", ())
 
 
 def _body(route, scene, known):

@@ -5,12 +5,13 @@ import json
 import random
 import secrets
 from contextlib import ExitStack
+from functools import cached_property
 
 import httpx
 
 ROLES = ("anonymous", "outsider", "admin", "reviewer", "rival", "submitter", "custodian")
 
-_EXTRAS = ("bystander",)  # whom requests change, so that the roles keep their standing
+_FEW_ROWS = 60
 
 
 def table(**columns):
@@ -27,25 +28,24 @@ class Scene(ExitStack):
     """A regression set on which the submitter has scored `first` and `second`, and frozen `third`.
 
     The rival, another submitter, has scored `rival-first`. The admin and the outsider have no
-    role. `clients` has an HTTP client for each role, and `replies` all that the set-up was told.
-    `settings` are those of sealing, such as `competition=True, private=0.5`.
+    role, and requests that change a user change a bystander. `clients` has an HTTP client for each
+    role, and `replies` all that the set-up was told. `settings` are those of sealing, such as
+    `competition=True, private=0.5`.
     """
 
     def __init__(self, admin, labels=None, id_width=3, **settings):
         super().__init__()
         self.url, self.replies = admin.url, []
-        self.labels = labels or numbers(60, "labels")
+        self.labels = labels or numbers(_FEW_ROWS, "labels")
         self.ids = [f"r{row:0{id_width}}" for row in range(len(self.labels))]
         self._suffix, self._count = secrets.token_hex(4), itertools.count()
         self.name, self.team = self.new_name(), self.new_name()
         self.users, self.tokens = {"anonymous": None}, {"anonymous": None}
-        for role in (*ROLES[1:], *_EXTRAS):
+        for role in (*ROLES[1:], "bystander"):
             user = admin.users.add(f"{role}-{self._suffix}", admin=role == "admin")
             self.users[role], self.tokens[role] = user["name"], user["token"]
         self.clients = {role: self._client(self.tokens[role]) for role in ROLES}
-        self._labels_file = table(id=self.ids, y=self.labels)
-        self._inputs_file = table(id=self.ids, x=numbers(len(self.ids), "inputs"))
-        self._other_predictions = self.predictions("other")
+        self._files = self._make_files()
         self._set_up(settings)
 
     def _client(self, token):
@@ -54,14 +54,23 @@ class Scene(ExitStack):
         options = {"timeout": 120, "trust_env": False, "verify": False}
         return self.enter_context(httpx.Client(base_url=self.url, headers=headers, **options))
 
+    def _make_files(self):
+        ids, labels, x = self.ids, self.labels, numbers(len(self.ids), "inputs")
+        train = {"id": [f"t{row}" for row in range(_FEW_ROWS)], "x": numbers(_FEW_ROWS, "x")}
+        return {
+            "labels": table(id=ids, y=labels),
+            "inputs": table(id=ids, x=x),
+            "data": table(**train, y=numbers(_FEW_ROWS, "y")),
+            "test": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS], y=labels[:_FEW_ROWS]),
+            "fixes": table(id=ids[10:12], y=labels[:2]),
+            "leak-checks": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS]),
+            **dict.fromkeys(("submissions", "checks"), self.predictions("other")),
+        }
+
     def _set_up(self, settings):
-        settings = {"name": self.name, "metrics": ["mae", "rmse"], "looks": 50, **settings}
-        files = {part: self.file(part) for part in ("labels", "inputs")}
-        files["settings"] = json.dumps(settings).encode()
-        self.ask("custodian", "POST", "/test-sets", files=files)
-        self.ask("admin", "POST", "/teams", json={"name": self.team})
-        for who, role in (("submitter",) * 2, ("rival", "submitter"), ("reviewer",) * 2):
-            self.act("custodian", "POST", "grants", json={"who": [self.users[who]], "role": role})
+        self._settings = {"metrics": ["mae", "rmse"], "looks": 50, **settings}
+        self._create("/test-sets", ["labels", "inputs"], **self._settings, name=self.name)
+        self._let_in(self.name)
         for role, spec in (
             ("submitter", "first"),
             ("submitter", "second"),
@@ -70,8 +79,58 @@ class Scene(ExitStack):
             self.act(role, "POST", "specs", json={"pipeline": {"model": spec}, "name": spec})
             self.act(role, "PUT", f"submissions/{spec}", content=self.predictions(spec))
         self.act("submitter", "POST", "specs", json={"pipeline": {"model": 3}, "name": "third"})
+        self.ask("admin", "POST", "/teams", json={"name": self.team})
         spare = self.ask("admin", "POST", "/tokens", json={"user": self.users["bystander"]})
         self._spare_token = spare["id"]
+
+    def _create(self, path, parts, **settings):
+        settings = {"name": self.new_name(), **settings}
+        files = {"settings": json.dumps(settings).encode()} | {it: self.file(it) for it in parts}
+        return self.ask("custodian", "POST", path, files=files)["name"]
+
+    def _let_in(self, name):
+        for who, role in (("submitter",) * 2, ("rival", "submitter"), ("reviewer",) * 2):
+            grant = {"who": [self.users[who]], "role": role}
+            self.ask("custodian", "POST", f"/test-sets/{name}/grants", json=grant)
+
+    def _split(self):
+        name = self._create("/splits", ["data", "test"], **self._settings, target="y", folds=2)
+        self._let_in(name)
+        return name
+
+    # Made when a route first needs them. The other sets hold the first few of the same labels.
+
+    @cached_property
+    def split(self):
+        return self._split()
+
+    @cached_property
+    def successor(self):
+        path = f"/test-sets/{self._split()}"
+        self.ask("submitter", "POST", f"{path}/specs", json={"pipeline": {"a": 1}, "name": "a"})
+        self.ask(
+            "submitter", "PUT", f"{path}/submissions/a", content=self.predictions(0, _FEW_ROWS)
+        )
+        fixes = {"fixes": table(id=self.ids[12:14], y=self.labels[:2])}
+        settings = json.dumps({"name": self.new_name(), "reason": "for a test"}).encode()
+        return self.ask(
+            "custodian", "POST", f"{path}/amend", files={"settings": settings, **fixes}
+        )["name"]
+
+    @cached_property
+    def complete_plan(self):
+        for run in self._plan("complete")["runs"]:
+            content = self.predictions(run["arm"])
+            self.act("submitter", "PUT", f"submissions/{run['spec']}", content=content)
+        return "complete"
+
+    @cached_property
+    def open_plan(self):
+        return self._plan("open")["name"]
+
+    def _plan(self, name):
+        arms = {arm: {"plan": name, "arm": arm} for arm in ("small", "large")}
+        return self.act("submitter", "POST", "plans", json={"arms": arms, "name": name})
 
     def ask(self, role, method, path, **request):
         reply = self.clients[role].request(method, f"/api/v1{path}", **request)
@@ -85,22 +144,23 @@ class Scene(ExitStack):
     def new_name(self):
         return f"new-{self._suffix}-{next(self._count)}"
 
-    def predictions(self, seed):
-        return table(id=self.ids, prediction=numbers(len(self.ids), seed))
+    def predictions(self, seed, rows=None):
+        ids = self.ids[:rows]
+        return table(id=ids, prediction=numbers(len(ids), seed))
 
     def known(self, route):
-        """Values for parameters and required fields, by name. A function makes a new one."""
-        bystander = self.users["bystander"]
+        """Values for parameters and required fields, by name. A function is called for its value."""
         return {
-            "name": self.name,
+            "name": lambda: self._set_for(route),
             "spec": "third" if route.method == "PUT" else "first",
             "specs": ["first"],
             "a": "first",
             "b": "second",
             "pipeline": lambda: {"model": self.new_name()},
+            "plan": lambda: self.complete_plan if route.method == "GET" else self.open_plan,
             "entrant": self.users["rival"],
-            "user": bystander,
-            "who": bystander,
+            "user": self.users["bystander"],
+            "who": self.users["bystander"],
             "role": "reviewer",
             "to": self.users["custodian"],
             "team": self.team,
@@ -109,19 +169,19 @@ class Scene(ExitStack):
             "description": "A set for a test.",
         }
 
+    def _set_for(self, route):
+        if route.word in ("train", "dev", "folds"):
+            return self.split
+        return self.successor if route.word in ("amend", "rescored") else self.name
+
     def extras(self, route):
         """Fields that a route needs although its schema does not require them."""
         return {
             "PATCH users": {"disabled": False},
             "PATCH schedule": {"closes_at": "2099-01-01"},
+            "POST splits": {"target": "y"},
         }.get(f"{route.method} {route.word}", {})
 
     def file(self, name):
         """By the name of its part or, for a lone file, the last fixed word of the route's path."""
-        return {
-            "labels": self._labels_file,
-            "inputs": self._inputs_file,
-            "submissions": self._other_predictions,
-            "checks": self._other_predictions,
-            "user-imports": table(user=[self.new_name()], team=[self.team]),
-        }[name]
+        return table(user=[self.new_name()]) if name == "user-imports" else self._files[name]

@@ -26,11 +26,12 @@ class Visit:
         return f"{self.route} as {self.role} while {self.stage}: {self.response.status_code}"
 
 
-def walk(scene, routes, *, clients=None, stages=tuple(STAGES), send=None):
+def walk(scene, routes, *, clients=None, stages=tuple(STAGES), send=None, again=True):
     """Yield each `Visit` as it happens. The scene's set is moved through the first few `stages`.
 
-    Reads are repeated at each stage, and so are writes that have not succeeded yet. For pages,
-    pass signed-in `clients` by role. `send(draft, role, client)` can watch or alter each request.
+    Later stages try the routes that have not succeeded yet and, with `again`, repeat the reads.
+    For pages, pass signed-in `clients` by role. `send(draft, role, client)` can watch or alter
+    each request.
     """
     send = send or (lambda draft, _role, client: draft.send(client))
     clients, answered = clients or scene.clients, set()
@@ -46,8 +47,8 @@ def walk(scene, routes, *, clients=None, stages=tuple(STAGES), send=None):
     endings = {it.word: it for it in routes if it.word in STAGES.values() and it.method == "POST"}
     for stage in stages:
         for route in sorted(routes, key=lambda it: it.method == "DELETE"):
-            is_news = route not in answered or (route.method == "GET" and route.placeholders)
-            if is_news and route not in endings.values():
+            repeats = again and route.method == "GET" and route.placeholders
+            if (repeats or route not in answered) and route not in endings.values():
                 yield from visit(route, stage)
         if stage != stages[-1]:
             if STAGES[stage] in endings:

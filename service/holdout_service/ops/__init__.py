@@ -2,6 +2,7 @@
 
 import typer
 
+from holdout_service.ops.check import check
 from holdout_service.ops.run import run
 from holdout_service.ops.upkeep import admin_token, backup, restore, rotate_key
 
@@ -13,5 +14,5 @@ def server() -> None:
     """Run and look after a Holdout vault."""
 
 
-for command in (run, backup, restore, rotate_key, admin_token):
+for command in (run, backup, restore, check, rotate_key, admin_token):
     app.command()(command)

@@ -34,7 +34,7 @@ def restore(
     print(
         f"Restored the vault as it was at {spoken(done.backup.taken_at)}. "
         f"Test sets: {done.test_sets}.\n"
-        f"Looks spent since then are forgotten, so every log notes the restore: epoch {done.epoch}.\n"
+        f"Later looks are forgotten, so every log notes the restore as epoch {done.epoch}.\n"
         f"All tokens are revoked. The admin's new one is in {settings.admin_token_file}."
     )
 

@@ -1,4 +1,4 @@
-"""A backup: a zip file of a manifest and of the tables as a SQLite database, whatever they came from.
+"""A backup: a zip of a manifest and of the tables as a SQLite database, whatever their source.
 
 So an old backup is brought up to date by the ordinary migrations, and zip's checksums tell damage.
 """

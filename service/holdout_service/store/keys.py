@@ -12,7 +12,6 @@ from sqlalchemy.orm import Session
 from holdout.protocol.codes import Code
 from holdout_service.messages import Refusal
 from holdout_service.store.key_file import KEY_BYTES, KeyFile, WrappingKey
-from holdout_service.store.private_files import write_secret as write_secret
 from holdout_service.store.schema import VaultInfo, WrappedKey
 
 SIGNING = "signing"
