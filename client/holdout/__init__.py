@@ -15,11 +15,13 @@ from holdout._errors import (
     VerificationFailed,
 )
 from holdout._plans import Plan
+from holdout._receipts import Receipt
 from holdout._results import Result, Score
 from holdout._sets import TestSet
 from holdout._specs import Spec
 from holdout._tables import Table
 from holdout._vault import Vault
+from holdout._verify import Verification, verify
 
 __all__ = [
     "AlreadyScored",
@@ -32,6 +34,7 @@ __all__ = [
     "NotAllowed",
     "NotFound",
     "Plan",
+    "Receipt",
     "Result",
     "Score",
     "Spec",
@@ -39,7 +42,9 @@ __all__ = [
     "TestSet",
     "Unreachable",
     "Vault",
+    "Verification",
     "VerificationFailed",
     "describe",
     "spec_hash",
+    "verify",
 ]

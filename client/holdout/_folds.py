@@ -41,7 +41,7 @@ class Folds:
         rows = len(self.of_row) if X is None else X.shape[0] if hasattr(X, "shape") else len(X)
         if rows != len(self.of_row):
             raise HoldoutError(
-                f"These folds are of {len(self.of_row):,} training rows, and the data has {rows:,}. "
+                f"These folds are of {len(self.of_row):,} rows, and the data has {rows:,}. "
                 "Pass the training rows in their order; if you drop some, use folds[kept]."
             )
         folds = np.array(self.of_row, dtype=float)

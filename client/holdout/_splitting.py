@@ -40,7 +40,7 @@ def is_pair(data: object) -> bool:
 
 
 def as_table(features: Any, targets: Columns) -> File:
-    """Features of any shape as columns, beside `targets`. An array's are called x0, x1 and so on."""
+    """Features as columns, beside `targets`. An array of any shape gives x0, x1 and so on."""
     if is_array(features):
         array = to_numpy(features)
         flat = array.reshape(len(array), math.prod(array.shape[1:]))

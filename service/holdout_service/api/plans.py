@@ -17,7 +17,7 @@ router = guarded_router("plans")
 def make_plan(
     name: str, caller: Asking, request: planning.PlanRequest, response: Response
 ) -> Planned:
-    """Freeze arms and seeds together and reserve their looks. Scores wait until all have arrived."""
+    """Freeze arms and seeds together and reserve their looks. Scores wait for the last run."""
     return created(planning.make_plan(caller, name, request), response)
 
 

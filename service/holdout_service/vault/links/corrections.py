@@ -28,7 +28,7 @@ def corrected(
     of_file: frames.LabelOptions,
     limits: Limits,
 ) -> Labels:
-    """All labels, with those that `fixes` has a row for replaced. `of_file` may name its targets."""
+    """All labels, with those that `fixes` has a row for replaced. `of_file` may name columns."""
     only_labels = layout.model_copy(
         update={"group": None, "weight": None, "slices": (), "private": None}
     )
@@ -95,8 +95,9 @@ def _target_columns(
 def _merged_judgments(old: pl.Series, new: pl.Series) -> pl.Series:
     """A fix names a query and a document. The query's other judgments stay."""
     both = pl.DataFrame({"old": old, "new": new}).select(pl.concat_list("new", "old"))
-    is_first = pl.element().struct.field("document").is_first_distinct()
-    return both.to_series().list.eval(pl.element().filter(is_first))
+    document = pl.element().struct.field("document")
+    merged = both.to_series().list.eval(pl.element().filter(document.is_first_distinct()))
+    return merged.list.eval(pl.element().sort_by(document))
 
 
 def _replaced(old: Values, rows: Ints, new: Values) -> Values:

@@ -74,9 +74,9 @@ def _columns(
     test_set: TestSet, layout: frames.Layout, test: pl.DataFrame, options: LeakOptions
 ) -> splits.Columns:
     sealed = test_set.input_roles
+    # No targets: the test rows come without them, and an input may have a target's name.
     columns = splits.Columns(
         ids=layout.id_columns,
-        targets=layout.targets,
         group=layout.group,
         time=input_column(test, options.time) or sealed.get("time"),
         time_format=options.time_format or sealed.get("time_format"),

@@ -1,0 +1,188 @@
+import json
+import re
+
+import pytest
+
+import holdout
+from tests.parts.tables import parts_of, people
+from tests.support.clients import race
+from tests.support.data import LABELS, predictions, score
+
+# The first five labels were wrong.
+CORRECT = predictions(5)
+FIXES = dict(list(CORRECT.items())[:5])
+
+
+def amend(test_set, fixes=FIXES, **options):
+    return test_set.amend(fixes, name=f"{test_set.name}-v2", reason="relabelled", **options)
+
+
+def accuracy(scores):
+    return scores and scores["accuracy"]["value"]
+
+
+@pytest.fixture
+def old(vault, name):
+    test_set = vault.seal(name, LABELS, metrics="accuracy", looks=3)
+    score(test_set, 0, name="perfect")
+    score(test_set, 10, name="sloppy")
+    return test_set
+
+
+def test_a_successor_rescores_kept_predictions_and_inherits_the_looks(old):
+    new = amend(old)
+
+    sides = [(accuracy(it["old_scores"]), accuracy(it["new_scores"])) for it in new.rescored()]
+    assert sides == [(1, 0.95), (0.9, 0.95)]
+    assert new.submit("sloppy", predictions(10)).replayed
+    with pytest.raises(holdout.AlreadyScored):
+        new.submit("sloppy", predictions(5))
+    assert new.submit(new.freeze({"renamed": True}), predictions(10)).look == 2
+    third = score(new, 5)
+    assert (third.look, third.looks_left, third.scores["accuracy"].value) == (3, 0, 1)
+    assert amend(old).info["replayed"]
+
+
+def test_the_amended_set_keeps_its_scores_and_takes_no_more(old):
+    new = amend(old)
+
+    assert old.spec("sloppy").result.scores["accuracy"].value == 0.9
+    assert {"kind": "amended_by", "test_set": new.name} in old.refresh()["links"]
+    with pytest.raises(holdout.Closed, match="were corrected"):
+        score(old, 20)
+    with pytest.raises(holdout.HoldoutError, match="Amend its successor"):
+        old.amend(FIXES, name=f"{old.name}-v3", reason="again")
+
+
+@pytest.mark.parametrize("role", ["submitter", "reviewer"])
+def test_until_closing_only_custodians_see_the_new_scores(vault, old, new_user, role, tmp_path):
+    user = new_user(vault)
+    old.grant(user.name, role)
+    new = amend(old)
+    theirs = user.test_set(new.name)
+
+    theirs.export(tmp_path / "history.json")
+    told = [*theirs.log(), theirs.leaderboard().raw, *(it.raw for it in theirs.specs())]
+    text = json.dumps(told, default=str) + (tmp_path / "history.json").read_text()
+    assert not re.search(r"\b(low|0\.95)\b", text)
+    with pytest.raises(holdout.NotAllowed, match="only its custodians"):
+        theirs.rescored()
+    new.close()
+    assert accuracy(theirs.rescored()[0]["new_scores"]) == 0.95
+
+
+def test_neither_version_gives_the_other_away(old):
+    new = amend(old)
+    for step in (old.close, old.reveal, old.retire):
+        with pytest.raises(holdout.HoldoutError, match="must be closed first"):
+            step()
+
+    new.close()
+    for first, second in ((old, new), (new, old)):
+        first.retire()
+        if second.state != "retired":
+            with pytest.raises(holdout.NotAllowed, match="linked to it by an amendment"):
+                first.labels()
+    for version, labels in ((old, LABELS), (new, CORRECT)):
+        assert [int(it["value"]) for it in version.labels().to_records()] == [*labels.values()]
+
+
+def test_no_look_is_lost_or_doubled_by_a_race_with_the_amendment(vault, name):
+    old = vault.seal(name, LABELS, metrics="accuracy")
+    specs = [old.freeze({"wrong": wrong}) for wrong in range(8)]
+    calls = [lambda n=n: old.submit(specs[n], predictions(n)) for n in range(8)]
+    calls[4:4] = [lambda: amend(old)] * 2
+
+    outcomes, errors = race(lambda call: call(), [(call,) for call in calls])
+
+    assert {type(error) for error in errors} <= {holdout.Closed}
+    scored = {it.spec for it in outcomes if isinstance(it, holdout.Result)}
+    assert {it["spec"] for it in vault.test_set(f"{name}-v2").rescored()} == scored
+
+
+def test_a_competition_goes_on_with_its_entrants_and_verifies(vault, name, new_user, tmp_path):
+    old = vault.seal(name, LABELS, metrics="accuracy", competition=True, private=0.5, looks=2)
+    ada, bob = new_user(vault), new_user(vault)
+    old.grant([ada.name, bob.name], "submitter")
+    score(ada.test_set(name), 0)
+    score(bob.test_set(name), 30)
+    old.top_up(1, reason="an outage", entrant=bob.name)
+    new = amend(old)
+
+    assert [user.test_set(new.name).looks_left for user in (ada, bob)] == [1, 2]
+    score(bob.test_set(new.name), 5)
+    new.close()
+    with pytest.raises(holdout.HoldoutError, match="must be revealed first"):
+        old.reveal()
+    new.reveal()
+    best = new.leaderboard().raw["items"][0]
+    assert (best["entrant"], accuracy(best["private_scores"])) == (bob.name, 1)
+    for version in (old, new):
+        version.export(tmp_path / "history.json")
+        assert holdout.verify(tmp_path / "history.json", key=vault.key())
+
+
+def test_a_set_that_has_ended_is_rescored_and_stays_ended(old):
+    old.close()
+    new = amend(old)
+    assert (new.state, len(new.rescored())) == ("closed", 2)
+
+
+def test_a_split_keeps_its_parts(sqlite_vault, name):
+    old = sqlite_vault.split(name, people(), target="churned", folds=2)
+    before = parts_of(old)
+    new = amend(old, {old.template()["id"][0]: "YES"})
+
+    assert all(a.equals(b) for a, b in zip(before, parts_of(new), strict=True))
+    assert new.check(new.dev().to_pandas()[["id", "churned"]], on="dev").scores
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "fixes", "expected"),
+    [
+        ("id,y\na,1\nb,0\nc,1", {}, "Y;ID;comment\n0;c;a typo", "id,y\na,1\nb,0\nc,0"),
+        ("id,y\na,1\nb,0\nc,1", {}, "id,right\na,0.0", "id,y\na,0\nb,0\nc,1"),
+        ("y\n1\n0\n1", {}, "row,y\n3,0", "y\n1\n0\n0"),
+        ("y\n1\n0\n1", {}, "0\n0\n1", "y\n0\n0\n1"),
+        ("id,y\na,1.5\nb,2.5", {}, "id,y\nb,7", "id,y\na,1.5\nb,7.0"),
+        ("id,y\na,hi\nb,so", {"task": "text"}, "id,y\nb,so long", "id,y\na,hi\nb,so long"),
+        (
+            "query,document,grade\nq,a,1\nq,b,2\nr,a,1",
+            {},
+            "query,document,grade\nq,b,0\nq,c,3",
+            "query,document,grade\nq,a,1\nq,b,0\nq,c,3\nr,a,1",
+        ),
+    ],
+)
+def test_fixes_replace_just_their_rows(sqlite_vault, name, labels, options, fixes, expected):
+    old = sqlite_vault.seal(name, labels.encode(), **options)
+    old.close()
+    new = amend(old, fixes.encode())
+    plain = sqlite_vault.seal(f"{name}-plain", expected.encode(), **options)
+    plain.close()
+    for version in (old, new, plain):
+        version.retire()
+    assert new.labels().to_records() == plain.labels().to_records()
+
+
+@pytest.mark.parametrize(
+    ("fixes", "cause"),
+    [
+        ("id,value\nnobody,1", "not in the test set"),
+        ("id,value\nr001,maybe", "class"),
+        ("id,value\nr001,1\nr001,0", "repeated with different labels"),
+        ("id,value,corrected\nr001,0,1", "Say which with --target"),
+    ],
+)
+def test_bad_fixes_change_nothing(sqlite_vault, name, fixes, cause):
+    old = sqlite_vault.seal(name, LABELS)
+    with pytest.raises(holdout.InvalidFile, match=cause):
+        amend(old, fixes.encode())
+    assert old.state == "open"
+
+
+def test_only_a_custodian_amends(vault, old, new_user):
+    user = new_user(vault)
+    old.grant(user.name, "submitter")
+    with pytest.raises(holdout.NotAllowed):
+        amend(user.test_set(old.name))

@@ -1,0 +1,82 @@
+import secrets
+
+import pytest
+
+import holdout
+from tests.parts.tables import parts_of, people
+
+
+def notes_of(test_set):
+    return {it["code"]: it["message"] for it in test_set.refresh()["notes"]}
+
+
+def seal(vault, name, table, **options):
+    inputs = table.drop(columns="churned")
+    return vault.seal(name, table[["id", "churned"]], inputs=inputs, **options)
+
+
+@pytest.fixture
+def table():
+    """Rows that no other test has sealed."""
+    return people(seed=secrets.randbits(32))
+
+
+def test_a_replacement_reports_rows_that_were_once_training_or_test_rows(vault, name, table):
+    old = vault.split(name, table[:300], target="churned")
+    train, _, test = parts_of(old)
+    used = table[table.id.isin([*train.id[:7], *test.id[:3]]) | (table.index >= 300)]
+    renumbered = used.assign(id=[f"new{row}" for row in range(110)])
+
+    new = seal(vault, f"{name}-2", renumbered, replaces=name)
+
+    notes = notes_of(new)
+    assert notes["once_train_rows"].startswith("7 of 110 rows")
+    assert notes["once_test_rows"].startswith("3 of 110 rows")
+    assert "once_dev_rows" not in notes
+    assert new.name in notes_of(old)["replaced_by"]
+    assert [it["body"]["test_set"] for it in old.log(action="link")] == [new.info["id"]]
+
+
+def test_without_inputs_a_replacement_is_compared_by_id(sqlite_vault, name, table):
+    labels = table[["id", "churned"]]
+    sqlite_vault.seal(name, labels[:100])
+    assert "no_overlap" in notes_of(sqlite_vault.seal(f"{name}-a", labels[100:], replaces=name))
+    worn = sqlite_vault.seal(f"{name}-b", labels[90:], replaces=name)
+    assert notes_of(worn)["once_test_rows"].startswith("10 of 310 rows have the id")
+
+
+def test_only_its_custodian_replaces_a_set(sqlite_vault, name, table, new_user):
+    old, user = seal(sqlite_vault, name, table), new_user(sqlite_vault)
+    with pytest.raises(holdout.NotFound):
+        seal(user, f"{name}-2", table, replaces=name)
+    old.grant(user.name, "submitter")
+    with pytest.raises(holdout.NotAllowed):
+        seal(user, f"{name}-2", table, replaces=name)
+
+
+def test_the_same_rows_again_are_noted_on_both_sets_for_those_who_oversee(
+    vault, name, table, new_user
+):
+    labels, submitter, reviewer = table[["id", "churned"]], new_user(vault), new_user(vault)
+    first = vault.seal(name, labels)
+    first.grant(submitter.name, "submitter")
+    first.grant(reviewer.name, "reviewer")
+    second = vault.seal(f"{name}-again", labels[::-1].to_csv(sep=";", index=False).encode())
+
+    assert second.name in notes_of(first)["same_rows"]
+    assert f"as {first.name}." in notes_of(second)["same_rows"]
+    assert "a set that you cannot see" in notes_of(reviewer.test_set(name))["same_rows"]
+    assert second.name not in str(list(reviewer.test_set(name).log()))
+    assert "same_rows" not in notes_of(submitter.test_set(name))
+
+
+def test_sealing_a_guess_tests_nothing_against_anothers_labels(sqlite_vault, name, table, new_user):
+    seal(sqlite_vault, name, table)
+    guesser = new_user(sqlite_vault)
+    wrong = table.assign(churned=table.churned.to_numpy()[::-1])
+
+    assert "same_rows" not in notes_of(guesser.seal(f"{name}-a", table[["id", "churned"]]))
+    # The same inputs are noticed, whatever the labels.
+    note = notes_of(seal(guesser, f"{name}-b", wrong.sample(frac=1)))["same_rows"]
+    assert "a set that you cannot see" in note
+    assert name not in note

@@ -1,0 +1,35 @@
+"""Tables to split, as pandas frames."""
+
+import numpy as np
+import pandas as pd
+
+
+def people(rows=400, seed=0):
+    """Ids, features of each kind, five rows a household, a day each, and a 30% class."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "id": [f"p{row:04}" for row in rng.permutation(rows)],
+            "household": [f"h{row // 5}" for row in range(rows)],
+            "day": pd.date_range("2024-01-01", periods=rows).strftime("%Y-%m-%d"),
+            "age": rng.integers(18, 90, rows),
+            "income": rng.lognormal(10, 1, rows).round(2),
+            "churned": rng.permutation(np.where(np.arange(rows) < 0.3 * rows, "yes", "no")),
+        }
+    )
+
+
+def sentences(count, seed=0):
+    rng = np.random.default_rng(seed)
+    words = ["".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in range(2000)]
+    return [" ".join(rng.choice(words, 12)) for _ in range(count)]
+
+
+def parts_of(test_set):
+    """Train, dev and the test inputs."""
+    inputs = test_set.inputs(test_set.freeze({"to": "see the inputs"}))
+    return test_set.train().to_pandas(), test_set.dev().to_pandas(), inputs.to_pandas()
+
+
+def codes(notes):
+    return [note.code for note in notes]

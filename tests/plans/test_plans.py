@@ -1,0 +1,157 @@
+import json
+import statistics
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import holdout
+from tests.support.clients import race
+from tests.support.data import LABELS, predictions, score
+
+ARMS = {"small": {"depth": 2}, "large": {"depth": 8}}
+WRONG = {"small": [31, 27, 35], "large": [13, 17, 11]}
+
+
+@pytest.fixture
+def test_set(vault, name):
+    return vault.seal(name, LABELS, metrics="accuracy", looks=8)
+
+
+def send(test_set, run):
+    return test_set.submit(run.spec, predictions(WRONG[run.arm][run.seed]))
+
+
+def all_that_is_told(test_set):
+    told = [*test_set.log(), test_set.leaderboard().raw, *(it.raw for it in test_set.specs())]
+    return json.dumps([*told, *(test_set.plan(it).raw for it in test_set.plans())], default=str)
+
+
+def test_no_score_is_told_until_the_last_run_arrives(test_set):
+    plan = test_set.make_plan(ARMS, seeds=range(3))
+    assert plan.runs[1].spec == holdout.spec_hash({"depth": 2, "seed": 1})
+    assert test_set.looks_left == 2
+
+    results = [send(test_set, run) for run in plan.runs[:-1]]
+    assert [(it.scores, it.looks_left) for it in results] == [(None, 2)] * 5
+    assert '"low"' not in all_that_is_told(test_set)
+    with pytest.raises(holdout.HoldoutError, match="no released score"):
+        test_set.compare(plan.runs[0].spec, plan.runs[1].spec)
+    # Nor do the same predictions under a spec outside the plan get one out.
+    assert score(test_set, 31).scores is None
+
+    assert send(test_set, plan.runs[-1]).scores["accuracy"].value == 0.89
+    assert send(test_set, plan.runs[0]).scores["accuracy"].value == 0.69
+    assert test_set.plan(plan).state == "complete"
+
+
+def test_the_report_equals_an_independent_computation(sqlite_vault, name):
+    test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy", digits="full")
+    plan = test_set.make_plan(ARMS, seeds=range(3), name="depth/2024")
+    for run in plan.runs:
+        send(test_set, run)
+    report = test_set.plan("depth/2024")
+
+    hits = {arm: np.arange(100) >= np.array(wrong)[:, None] for arm, wrong in WRONG.items()}
+    for arm, mean in report.means.items():
+        assert mean["accuracy"].value == pytest.approx(hits[arm].mean())
+        assert mean["accuracy"].sd == pytest.approx(statistics.stdev(hits[arm].mean(1)), rel=5e-3)
+    gaps = hits["large"].astype(float) - hits["small"]
+    by_rows, by_seeds = (
+        stats.sem(gaps.mean(axis)) * stats.t.ppf(0.975, gaps.shape[1 - axis] - 1) for axis in (0, 1)
+    )
+    gap = report.differences["large"]["accuracy"]
+    assert gap.value == pytest.approx(gaps.mean())
+    assert gap.high - gap.value == pytest.approx(np.hypot(by_rows, by_seeds), rel=0.01)
+    assert "large − small accuracy" in str(report)
+
+
+def test_reserved_looks_cannot_be_spent_elsewhere(test_set):
+    plan = test_set.make_plan(ARMS, seeds=range(3))
+    outcomes, errors = race(lambda wrong: score(test_set, wrong), [(n,) for n in range(40, 45)])
+    assert (len(outcomes), {type(it) for it in errors}) == (2, {holdout.BudgetSpent})
+
+    results, errors = race(lambda run: send(test_set, run), [(run,) for run in plan.runs])
+    assert sorted(it.look for it in results) == [3, 4, 5, 6, 7, 8]
+    assert sum(it.scores is not None for it in results) == 1
+    assert len(list(test_set.log(action="complete_plan"))) == 1
+
+
+def test_abandoning_releases_nothing_and_refunds_only_unscored_runs(test_set):
+    plan = test_set.make_plan(ARMS, seeds=range(3))
+    for run in plan.runs[:2]:
+        send(test_set, run)
+
+    for _ in range(2):
+        assert test_set.abandon_plan(plan, reason="out of memory").state == "abandoned"
+        assert test_set.looks_left == 6
+    assert next(iter(test_set.log(action="abandon_plan")))["body"]["refunded"] == 4
+    test_set.close()
+    test_set.reveal()
+    assert '"low"' not in all_that_is_told(test_set)
+
+
+def test_a_small_plan_does_not_let_out_a_larger_ones_score(test_set):
+    large = test_set.make_plan(ARMS, seeds=range(3))
+    send(test_set, large.runs[0])
+    (run,) = test_set.make_plan({"copy": {"depth": 3}}).runs
+
+    assert test_set.submit(run.spec, predictions(31)).scores is None
+    assert test_set.looks_left == 2
+
+
+def test_the_same_plan_again_replays_and_reserves_nothing_more(test_set):
+    first, again = (test_set.make_plan(ARMS, seeds=[0, 1]) for _ in range(2))
+    assert (first.name, again.raw["replayed"], test_set.looks_left) == (again.name, True, 4)
+
+
+@pytest.mark.parametrize(
+    ("arms", "seeds", "cause"),
+    [
+        (ARMS, range(10), "needs 20 looks, and .* has 19 left"),
+        ({"a": {"x": 1}, "b": {"x": 1}}, (), "a and b are the same pipeline"),
+        (ARMS, [1, 1], "small-seed-1 and small-seed-1 are the same"),
+        ({"new": {"x": 1}, "seen": {"wrong": 5}}, (), "has been scored"),
+    ],
+)
+def test_a_plan_that_cannot_be_made_freezes_nothing(sqlite_vault, name, arms, seeds, cause):
+    test_set = sqlite_vault.seal(name, LABELS)
+    score(test_set, 5)
+    with pytest.raises(holdout.HoldoutError, match=cause):
+        test_set.make_plan(arms, seeds=seeds)
+    assert (len(test_set.specs()), test_set.plans(), test_set.looks_left) == (1, [], 19)
+
+
+def test_a_plan_obeys_the_release_policy_and_stays_with_its_entrant(sqlite_vault, name, new_user):
+    host = sqlite_vault.seal(name, LABELS, metrics="accuracy", competition=True)
+    ada, bob = new_user(sqlite_vault), new_user(sqlite_vault)
+    host.grant([ada.name, bob.name], "submitter")
+    ours = ada.test_set(name)
+    plan = ours.make_plan(ARMS, seeds=[0])
+    for run in plan.runs:
+        send(ours, run)
+
+    assert (ours.plan(plan).state, ours.plan(plan).means) == ("complete", None)
+    assert bob.test_set(name).plans() == []
+    with pytest.raises(holdout.NotFound):
+        bob.test_set(name).abandon_plan(plan, reason="sabotage")
+    host.close()
+    host.reveal()
+    assert ours.plan(plan).differences["large"]["accuracy"].value == 0.18
+
+
+def test_a_plan_is_no_way_around_the_ladder(sqlite_vault, name):
+    with pytest.raises(holdout.HoldoutError, match="one by one"):
+        sqlite_vault.seal(name, LABELS, release="ladder").make_plan(ARMS)
+
+
+def test_a_history_with_plans_verifies(sqlite_vault, name, tmp_path):
+    test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy", looks=7)
+    given_up = test_set.make_plan(ARMS, seeds=range(3))
+    send(test_set, given_up.runs[0])
+    test_set.abandon_plan(given_up, reason="a bug")
+    for run in test_set.make_plan(ARMS, seeds=[1, 2]).runs:
+        send(test_set, run)
+
+    test_set.export(tmp_path / "history.json")
+    assert holdout.verify(tmp_path / "history.json", key=sqlite_vault.key())
