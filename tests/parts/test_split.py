@@ -144,6 +144,12 @@ def test_near_duplicates_stay_on_one_side_and_prose_gets_a_hint(sqlite_vault, na
     assert not careful.leaks(careful.train())
 
 
+def test_a_surveys_long_choices_are_no_free_text(sqlite_vault, name):
+    table = people().assign(answer=["I have seen it, and liked it", "I have not seen it"] * 200)
+    test_set = sqlite_vault.split(name, table, target="churned")
+    assert not test_set.leaks(test_set.train())
+
+
 def test_a_test_part_that_came_cut_is_sealed_in_its_order(sqlite_vault, name):
     images, digits = load_digits().images, load_digits().target
     is_test = (np.arange(len(digits)) >= 1500) & (digits != 9)
@@ -199,7 +205,7 @@ def test_dev_checks_are_free_scored_and_counted(vault, name, new_user):
     test_set.grant(ada.name, "submitter")
 
     test_set.check(dev.age, ids=dev.id, on="dev")
-    with pytest.raises(holdout.InvalidFile, match="not in the test set|dev"):
+    with pytest.raises(holdout.InvalidFile, match="nobody"):
         test_set.check({"nobody": 1}, on="dev")
     check = ada.test_set(name).check(dev.age * 500.0, ids=dev.id, on="dev")
 

@@ -51,7 +51,7 @@ class Rule:
 
 
 def prose_column(inputs: pl.DataFrame) -> str | None:
-    """The column with the most words a cell, if that is enough for sentences.
+    """The column with the most words a cell, if that is enough for sentences and most differ.
 
     >>> prose_column(pl.DataFrame({"city": ["New York"], "review": ["not at all what I ordered"]}))
     'review'
@@ -59,7 +59,8 @@ def prose_column(inputs: pl.DataFrame) -> str | None:
     words = {
         column.name: float(np.mean(column.fill_null("").str.count_matches(r"\S+").to_numpy()))
         for column in inputs.head(1000)
-        if column.dtype == pl.String and len(column)
+        # A survey's long answers are a few choices, not free text.
+        if column.dtype == pl.String and column.drop_nulls().n_unique() > len(column) / 3
     }
     wordiest = max(words, key=words.__getitem__, default=None)
     return wordiest if wordiest is not None and words[wordiest] >= _WORDS_IN_PROSE else None

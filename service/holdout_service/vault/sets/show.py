@@ -35,6 +35,8 @@ class Columns(BaseModel):
     group: str | None
     weight: str | None
     slices: list[str]
+    text: str | None
+    time: str | None
     inputs: list[str] | None
 
 
@@ -111,6 +113,8 @@ def rules_of(test_set: TestSet) -> Rules:
             group=layout.group,
             weight=layout.weight,
             slices=list(layout.slices),
+            text=test_set.input_roles["text"],
+            time=test_set.input_roles["time"],
             inputs=list(test_set.tables["inputs"]) if "inputs" in test_set.tables else None,
         ),
         classes=None if layout.classes is None else list(layout.classes),
