@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
+from holdout_service import web
 from holdout_service.api import ROUTERS, problems
 from holdout_service.api.rate import RateLimit
 from holdout_service.audit.tally import FLUSH_SECONDS, Tally
@@ -25,8 +26,8 @@ def create_app(settings: Settings | None = None, clock: Clock = system_clock) ->
         summary="A test-set vault: sealed labels, one score per frozen pipeline, a provable log.",
         version=version("holdout-vault"),
         lifespan=_lifespan,
-        exception_handlers={HTTPException: problems.unrouted},
-        docs_url=None,  # these pages load their scripts from other hosts
+        exception_handlers={HTTPException: web.unrouted},
+        docs_url=None,  # FastAPI's own would load scripts from other hosts
         redoc_url=None,
         # Telemetry would export exception messages and request bodies.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -38,6 +39,7 @@ def create_app(settings: Settings | None = None, clock: Clock = system_clock) ->
     app.add_api_route("/health", health, tags=["operations"])
     for router in ROUTERS:
         app.include_router(router)
+    web.add_pages(app, settings)
     return app
 
 

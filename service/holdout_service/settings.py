@@ -1,9 +1,19 @@
 """What an operator can set. Each field is also the variable HOLDOUT_ + its name in capitals."""
 
 from dataclasses import fields
+from datetime import timedelta
 from pathlib import Path
+from urllib.parse import quote
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    HttpUrl,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from holdout_service.limits import Limits
@@ -27,13 +37,34 @@ class Settings(BaseSettings):
     max_pipeline_bytes: PositiveInt = Limits.max_pipeline_bytes
     max_pipeline_depth: PositiveInt = Limits.max_pipeline_depth
 
+    public_url: HttpUrl | None = None  # where browsers reach the vault, if a proxy hides that
+    sign_in_hours: float = Field(default=7 * 24, gt=0, le=400 * 24)  # no cookie lasts longer
+    oidc_issuer: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = Field(default=None, repr=False)
+    oidc_name: str = "your company account"  # on the button
+    oidc_user_claim: str = "email"
+    oidc_add_users: bool = False
+
+    @field_validator("oidc_client_id")
+    @classmethod
+    def _goes_with_an_issuer(cls, client_id: str | None, info: ValidationInfo) -> str | None:
+        if "oidc_issuer" in info.data and bool(info.data["oidc_issuer"]) != bool(client_id):
+            raise ValueError("set it together with HOLDOUT_OIDC_ISSUER, or set neither")
+        return client_id
+
+    @property
+    def sign_in_lasts(self) -> timedelta:
+        return timedelta(hours=self.sign_in_hours)
+
     @property
     def limits(self) -> Limits:
         return Limits(**{limit.name: getattr(self, limit.name) for limit in fields(Limits)})
 
     @property
     def database_url(self) -> str:
-        return self.database or f"sqlite:///{self.data.resolve() / 'vault.db'}"
+        file = (self.data.resolve() / "vault.db").as_posix()
+        return self.database or f"sqlite:///{quote(file, safe='/:')}"
 
     @property
     def key_file(self) -> Path:

@@ -1,0 +1,107 @@
+"""Sign-ins: a browser holds a secret of its own, and acts as the token that it stands for.
+
+They are rows, so every replica knows them, and ending one takes effect at once.
+"""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel
+from sqlalchemy import delete, select
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service.accounts.authentication import admit, hash_secret
+from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.names import get_account
+from holdout_service.messages import Refusal
+from holdout_service.runtime import Runtime
+from holdout_service.store.schema import SignIn, Token
+
+
+@dataclass(frozen=True)
+class NewSignIn:
+    secret: str = field(repr=False)
+
+
+class SignInInfo(BaseModel):
+    id: str
+    token: str
+    by_provider: bool
+    created_at: datetime
+    expires_at: datetime
+
+
+def sign_in(caller: Caller, lasts: timedelta) -> NewSignIn:
+    with caller.locked() as tx:
+        return begin(tx, lasts, by_provider=False)
+
+
+def begin(tx: Transaction, lasts: timedelta, *, by_provider: bool) -> NewSignIn:
+    token, secret = tx.caller.token, secrets.token_urlsafe(32)
+    tx.session.execute(delete(SignIn).where(SignIn.expires_at <= tx.now))
+    new = SignIn(
+        id=secrets.token_hex(6),
+        secret_hash=hash_secret(secret),
+        token_id=token.id,
+        by_provider=by_provider,
+        created_at=tx.now,
+        expires_at=min(filter(None, (tx.now + lasts, token.expires_at))),
+    )
+    tx.session.add(new)
+    tx.log({"id": new.id, "expires_at": new.expires_at}, action=Action.SIGN_IN)
+    return NewSignIn(secret)
+
+
+def recognise(runtime: Runtime, secret: str | None, action: Action) -> tuple[Caller, str]:
+    """Whose browser this is, and the id of its sign-in."""
+    if not secret:
+        raise Refusal(Code.UNAUTHENTICATED, "Sign in to see this page.")
+    with runtime.database.read() as session:
+        found = session.scalar(select(SignIn).where(SignIn.secret_hash == hash_secret(secret)))
+    if found is None or found.expires_at <= runtime.clock():
+        runtime.tally.count(Action.FAILED_LOGINS, found.token.user if found else None)
+        raise Refusal(Code.UNAUTHENTICATED, "This browser's sign-in has ended. Sign in again.")
+    return admit(runtime, found.token, action), found.id
+
+
+def list_sign_ins(caller: Caller, user: str) -> list[SignInInfo]:
+    """Those that still work. A token that is limited to one test set sees only its own."""
+    if user != caller.name:
+        caller.require_admin()
+    with caller.reading() as session:
+        query = (
+            select(SignIn)
+            .join(Token)
+            .where(Token.user == get_account(session, user, "user").name)
+            .where(Token.revoked_at.is_(None), SignIn.expires_at > caller.runtime.clock())
+        )
+        return [
+            SignInInfo(
+                id=it.id,
+                token=it.token_id,
+                by_provider=it.by_provider,
+                created_at=it.created_at,
+                expires_at=it.expires_at,
+            )
+            for it in session.scalars(query.order_by(SignIn.created_at))
+            if _may_end(caller, it)
+        ]
+
+
+def sign_out(caller: Caller, sign_in_id: str) -> str:
+    """End a sign-in, and return whose it was."""
+    with caller.locked() as tx:
+        found = tx.session.get(SignIn, sign_in_id)
+        if found is None or not _may_end(caller, found):
+            raise Refusal(Code.NOT_FOUND, "You have no such sign-in. It may have ended already.")
+        tx.session.delete(found)
+        tx.log({"id": found.id, "user": found.token.user})
+        return found.token.user
+
+
+def _may_end(caller: Caller, found: SignIn) -> bool:
+    if caller.token.test_set is not None:
+        return found.token_id == caller.token.id
+    return found.token.user == caller.name or caller.is_admin

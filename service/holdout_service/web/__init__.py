@@ -1,0 +1,65 @@
+"""The HTML pages."""
+
+from fastapi import FastAPI, Request, Response
+from starlette.staticfiles import StaticFiles
+
+from holdout.protocol.codes import Code
+from holdout_service.api import problems
+from holdout_service.messages import Refusal
+from holdout_service.settings import Settings
+from holdout_service.web import provider, signin
+from holdout_service.web.pages import (
+    account,
+    admin,
+    amend,
+    custody,
+    downloads,
+    history,
+    plans,
+    seal,
+    sets,
+    specs,
+    submit,
+)
+from holdout_service.web.rendering import POLICY, page, refusal_page
+
+ROUTERS = [
+    module.router
+    for module in (
+        sets,
+        downloads,
+        specs,
+        plans,
+        submit,
+        seal,
+        custody,
+        amend,
+        history,
+        account,
+        admin,
+    )
+]
+
+
+def add_pages(app: FastAPI, settings: Settings) -> None:
+    for router in ROUTERS:
+        app.include_router(router)
+    # These need no sign-in, and tell nothing of any test set or user.
+    app.router.routes += [signin.ROUTE, *provider.routes(settings)]
+    app.add_route("/docs", _api_docs, include_in_schema=False)
+    app.mount("/static/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
+    app.mount("/static", StaticFiles(packages=[(__name__, "static")]))
+
+
+async def unrouted(request: Request, error: Exception) -> Response:
+    """A page for a browser that has lost its way, and a problem document for anyone else."""
+    if request.url.path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
+        return await problems.unrouted(request, error)
+    return refusal_page(request, Refusal(Code.NOT_FOUND, "There is no page at this address."))
+
+
+async def _api_docs(request: Request) -> Response:
+    response = page(request, "api_docs")
+    # Swagger UI's stylesheet holds its icons.
+    response.headers["Content-Security-Policy"] = POLICY.replace("img-src", "img-src data:")
+    return response

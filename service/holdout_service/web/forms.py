@@ -1,0 +1,110 @@
+"""Posted forms, read into memory as the API's uploads are, and turned into its requests."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+from fastapi import Request
+from pydantic import BaseModel, ValidationError
+
+from holdout.protocol.codes import Code
+from holdout_service.api.bodies import read_parts, slot
+from holdout_service.api.problems import invalid_request
+from holdout_service.limits import Limits
+from holdout_service.messages import Refusal
+
+Model = TypeVar("Model", bound=BaseModel)
+
+# A description of the greatest length fits, with every character escaped.
+MAX_TEXT_BYTES = 2 * 2**20
+_MAX_FIELDS = 20_000
+
+
+@dataclass(frozen=True, repr=False)
+class Form:
+    """A field that was left empty counts as not sent."""
+
+    fields: dict[str, list[bytes]]
+
+    def files(self, name: str) -> list[bytes]:
+        files = [it for it in self.fields.get(name, ()) if it]
+        if not files:
+            raise Refusal(Code.INVALID_REQUEST, f"Choose a file of {name} that is not empty.")
+        return files
+
+    def optional_file(self, name: str) -> bytes | None:
+        return next(filter(None, self.fields.get(name, ())), None)
+
+    def texts(self, name: str) -> list[str]:
+        values = self.fields.get(name, ())
+        if sum(map(len, values)) > MAX_TEXT_BYTES:
+            raise _too_long()
+        # Browsers send every line break as CRLF, which would change a prompt's hash.
+        texts = (it.decode(errors="replace").replace("\r\n", "\n") for it in values)
+        return [text for text in texts if text.strip()]
+
+    def text(self, name: str) -> str | None:
+        return next(iter(self.texts(name)), None)
+
+    def name(self, field: str) -> str:
+        """A name that the API takes in a path."""
+        text = (self.text(field) or "").strip()
+        if not (text and text.isprintable()):
+            raise Refusal(Code.INVALID_REQUEST, f"{field}: give a name, on one line.")
+        return text
+
+    def number(self, field: str) -> float | None:
+        text = self.text(field)
+        try:
+            return float(text) if text else None
+        except ValueError:
+            raise Refusal(Code.INVALID_REQUEST, f"{field}: give a number, such as 0.5.") from None
+
+    def require_confirmation(self, expected: str, advice: str) -> None:
+        if (self.text("confirm") or "").strip() != expected:
+            raise Refusal(Code.INVALID_REQUEST, f"Nothing was done. {advice}")
+
+    def listed(self, name: str) -> list[str]:
+        """What was typed with commas or line breaks between."""
+        lines = (line for text in self.texts(name) for line in text.splitlines())
+        return [it.strip() for line in lines for it in line.split(",") if it.strip()]
+
+    def read(self, model: type[Model], /, **given: Any) -> Model:
+        """The fields that `model` has. What is `given` stands in for them; None leaves one out."""
+        values = {name: self.text(name) for name in model.model_fields if name not in given} | given
+        try:
+            return model.model_validate({k: v for k, v in values.items() if v is not None})
+        except ValidationError as error:
+            raise invalid_request(error.errors()) from None
+
+
+@asynccontextmanager
+async def received(request: Request, *, takes_files: bool) -> AsyncIterator[Form]:
+    limits: Limits = request.app.state.settings.limits
+    has_files = takes_files and request.headers.get("content-type", "").startswith("multipart/")
+
+    def require(size: int) -> None:
+        if has_files:
+            limits.require("max_upload_bytes", size, "bytes an upload")
+        elif size > MAX_TEXT_BYTES:
+            raise _too_long()
+
+    async with slot(request) if has_files else nullcontext():
+        parts = (await read_parts(request, require)).by_name
+        yield Form(_url_decoded(parts[""][0]) if "" in parts else parts)
+
+
+def _url_decoded(body: bytes) -> dict[str, list[bytes]]:
+    if len(body) > MAX_TEXT_BYTES or body.count(b"&") > _MAX_FIELDS:
+        raise _too_long()
+    fields = defaultdict(list)
+    for name, value in parse_qsl(body.decode(errors="replace")):
+        fields[name].append(value.encode())
+    return dict(fields)
+
+
+def _too_long() -> Refusal:
+    return Refusal(Code.TOO_LARGE, f"A form takes at most {MAX_TEXT_BYTES:,} bytes of text.")

@@ -1,0 +1,58 @@
+"""Around every page: the API's guard, with a cookie for a token and a page for a problem."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service.accounts import signins
+from holdout_service.accounts.callers import Caller
+from holdout_service.api.guard import GuardedRoute
+from holdout_service.messages import Refusal
+from holdout_service.web import cookies
+from holdout_service.web.forms import Form, received
+from holdout_service.web.rendering import is_scripted, redirect, refusal_page
+from holdout_service.web.visits import Visit
+
+
+class PageRoute(GuardedRoute):
+    async def identify(self, request: Request) -> Caller:
+        caller, request.state.sign_in = await run_in_threadpool(
+            signins.recognise,
+            request.app.state.runtime,
+            cookies.read(request, "sign-in"),
+            Action(self.name),
+        )
+        return caller
+
+    def refuse(self, request: Request, refusal: Refusal) -> Response:
+        # A form's answer stays an error, so that the page keeps what was typed and chosen.
+        is_navigation = request.method == "GET" and not is_scripted(request)
+        if refusal.code is Code.UNAUTHENTICATED and is_navigation:
+            here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+            return redirect(request, "/sign-in" + (f"?{urlencode({'next': here})}" * (here != "/")))
+        return refusal_page(request, refusal)
+
+
+async def _visit(request: Request) -> AsyncIterator[Visit]:
+    if request.method == "GET":
+        yield Visit(request, Form({}))
+        return
+    async with received(request, takes_files=True) as form:
+        cookies.require_own_form(request, "sign-in", form.text("csrf"))
+        yield Visit(request, form)
+
+
+_VISIT = Depends(_visit, scope="function")
+Visiting = Annotated[Visit, _VISIT]
+
+
+def page_router(prefix: str = "") -> APIRouter:
+    """No route of it can skip the form's token. Its path parameter `name` is a test set's."""
+    return APIRouter(
+        prefix=prefix, route_class=PageRoute, dependencies=[_VISIT], include_in_schema=False
+    )

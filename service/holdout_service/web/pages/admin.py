@@ -1,0 +1,90 @@
+"""Users and teams, for an admin."""
+
+import csv
+import io
+from typing import Any
+
+from fastapi import Response
+
+from holdout.protocol.actions import Action
+from holdout.protocol.spreadsheets import text_cell
+from holdout_service.accounts import teams, users
+from holdout_service.models import Paging
+from holdout_service.vault.people import enrol, grants, membership
+from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.paging import SCREENFUL
+from holdout_service.web.rendering import link
+from holdout_service.web.visits import Visit
+
+router = page_router("/admin")
+
+
+@router.get("/users", name=Action.LIST_USERS)
+def list_users(visit: Visiting) -> Response:
+    return _users(visit)
+
+
+@router.post("/users", name=Action.ADD_USER)
+def add_user(visit: Visiting) -> Response:
+    new = users.add_user(visit.caller, visit.form.read(users.UserRequest))
+    visit.then(Action.LIST_USERS)
+    return _users(visit, new_user=new)
+
+
+@router.post("/user-imports", name=Action.IMPORT_USERS)
+def import_users(visit: Visiting) -> Response:
+    file, options = visit.form.files("users")[0], visit.form.read(enrol.ImportOptions)
+    imported = enrol.import_users(visit.caller, file, options)
+    sheet = io.StringIO()
+    rows = (
+        [text_cell(cell or "") for cell in (it.name, it.team, it.token)] for it in imported.items
+    )
+    csv.writer(sheet, lineterminator="\n").writerows([("user", "team", "token"), *rows])
+    visit.then(Action.LIST_USERS)
+    return _users(visit, imported=imported, sheet=sheet.getvalue())
+
+
+@router.post("/users/{user}", name=Action.CHANGE_USER)
+def change_user(visit: Visiting, user: str) -> Response:
+    users.change_user(visit.caller, user, visit.form.read(users.UserChange))
+    return _back(visit, "users")
+
+
+@router.get("/teams", name=Action.LIST_TEAMS)
+def list_teams(visit: Visiting) -> Response:
+    paging = visit.query.read(Paging, limit=SCREENFUL)
+    return visit.page("teams", teams=teams.list_teams(visit.caller, paging))
+
+
+@router.post("/teams", name=Action.ADD_TEAM)
+def add_team(visit: Visiting) -> Response:
+    request = visit.form.read(membership.TeamRequest, members=visit.form.listed("members"))
+    membership.add_team(visit.caller, request)
+    return _back(visit, "teams")
+
+
+@router.post("/teams/{team}/members", name=Action.JOIN_TEAM)
+def join_team(visit: Visiting, team: str) -> Response:
+    membership.change_team(visit.caller, team, visit.form.name("user"), joins=True)
+    return _back(visit, "teams")
+
+
+@router.post("/teams/{team}/members/{user}/remove", name=Action.LEAVE_TEAM)
+def leave_team(visit: Visiting, team: str, user: str) -> Response:
+    membership.change_team(visit.caller, team, user, joins=False)
+    return _back(visit, "teams")
+
+
+@router.post("/transfers", name=Action.TRANSFER)
+def transfer(visit: Visiting) -> Response:
+    grants.transfer(visit.caller, visit.form.name("test_set"), visit.form.read(grants.Transfer))
+    return _back(visit, "users")
+
+
+def _users(visit: Visit, **more: Any) -> Response:
+    paging = visit.query.read(Paging, limit=SCREENFUL)
+    return visit.page("users", users=users.list_users(visit.caller, paging), **more)
+
+
+def _back(visit: Visit, page: str) -> Response:
+    return visit.go(link("admin", page, cursor=visit.form.text("cursor"), done="saved"))

@@ -1,0 +1,99 @@
+"""What a custodian does with a sealed set."""
+
+from collections.abc import Callable
+
+from fastapi import Response
+
+from holdout.protocol.actions import Action
+from holdout_service.accounts.callers import Caller
+from holdout_service.models import Paging
+from holdout_service.vault.competitions import disqualify, roster
+from holdout_service.vault.people import grants
+from holdout_service.vault.scores import top_up
+from holdout_service.vault.sets import lifecycle, schedule, show
+from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.paging import WHOLE
+from holdout_service.web.rendering import link
+from holdout_service.web.visits import Visit
+
+router = page_router("/sets/{name}")
+
+
+@router.get("/manage", name=Action.LIST_GRANTS)
+def manage(visit: Visiting, name: str) -> Response:
+    held = grants.list_grants(visit.caller, name, Paging(limit=WHOLE)).items
+    info, entrants = show.show(visit.then(Action.SHOW), name), []
+    if info.competition:
+        caller = visit.then(Action.LIST_GRANTS)
+        entrants = roster.list_entrants(caller, name, Paging(limit=WHOLE)).items
+    return visit.page("manage", set=info, grants=held, entrants=entrants)
+
+
+@router.post("/grants", name=Action.GRANT)
+def grant(visit: Visiting, name: str) -> Response:
+    request = visit.form.read(grants.GrantRequest, who=visit.form.listed("who"))
+    grants.grant(visit.caller, name, request)
+    return _back(visit, name)
+
+
+@router.post("/grants/{who}/revoke", name=Action.REVOKE)
+def revoke(visit: Visiting, name: str, who: str) -> Response:
+    grants.revoke(visit.caller, name, who)
+    return visit.go("/") if who == visit.caller.name else _back(visit, name)
+
+
+@router.post("/description", name=Action.DESCRIBE)
+def describe(visit: Visiting, name: str) -> Response:
+    text = visit.form.text("description") or ""
+    request = visit.form.read(lifecycle.Description, description=text)
+    lifecycle.set_description(visit.caller, name, request)
+    return visit.go(link("sets", name, done="saved"))
+
+
+@router.post("/schedule", name=Action.RESCHEDULE)
+def reschedule(visit: Visiting, name: str) -> Response:
+    form = visit.form
+    emptied = {
+        it: None for it in ("opens_at", "closes_at") if it in form.fields and not form.text(it)
+    }
+    schedule.reschedule(visit.caller, name, form.read(schedule.Schedule).model_copy(update=emptied))
+    return _back(visit, name)
+
+
+@router.post("/top-ups", name=Action.TOP_UP)
+def add_looks(visit: Visiting, name: str) -> Response:
+    top_up.top_up(visit.caller, name, visit.form.read(top_up.TopUp))
+    return _back(visit, name)
+
+
+@router.post("/disqualifications", name=Action.DISQUALIFY)
+def disqualify_entrant(visit: Visiting, name: str) -> Response:
+    disqualify.disqualify(visit.caller, name, visit.form.read(disqualify.Disqualification))
+    return _back(visit, name)
+
+
+@router.post("/close", name=Action.CLOSE)
+def close(visit: Visiting, name: str) -> Response:
+    _for_good(visit, name, lifecycle.close)
+    return _back(visit, name, "closed")
+
+
+@router.post("/reveal", name=Action.REVEAL)
+def reveal(visit: Visiting, name: str) -> Response:
+    _for_good(visit, name, lifecycle.reveal)
+    return visit.go(link("sets", name, done="revealed"))
+
+
+@router.post("/retire", name=Action.RETIRE)
+def retire(visit: Visiting, name: str) -> Response:
+    _for_good(visit, name, lifecycle.retire)
+    return visit.go(link("sets", name, done="retired"))
+
+
+def _for_good(visit: Visit, name: str, step: Callable[[Caller, str], object]) -> None:
+    visit.form.require_confirmation(name, f"This cannot be undone: type {name} to confirm it.")
+    step(visit.caller, name)
+
+
+def _back(visit: Visit, name: str, done: str = "saved") -> Response:
+    return visit.go(link("sets", name, "manage", done=done))

@@ -1,0 +1,53 @@
+"""The tables that a set hands out."""
+
+from fastapi import Response
+
+from holdout.protocol.actions import Action
+from holdout_service.api.bodies import SLOT
+from holdout_service.api.replies import table
+from holdout_service.models import Label
+from holdout_service.vault.sets import downloads
+from holdout_service.vault.sets.downloads import Format
+from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.rendering import attachment
+
+router = page_router("/sets/{name}/downloads")
+router.dependencies.append(SLOT)
+
+
+@router.get("/template", name=Action.FETCH_TEMPLATE)
+def template(visit: Visiting, name: str, format: Format = "csv") -> Response:
+    return _file(downloads.template(visit.caller, name, format), f"{name}-template", format)
+
+
+@router.get("/inputs", name=Action.FETCH_INPUTS)
+def inputs(
+    visit: Visiting, name: str, spec: Label | None = None, format: Format = "csv"
+) -> Response:
+    return _file(downloads.inputs(visit.caller, name, spec, format), f"{name}-inputs", format)
+
+
+@router.get("/labels", name=Action.FETCH_LABELS)
+def labels(visit: Visiting, name: str, format: Format = "csv") -> Response:
+    return _file(downloads.labels(visit.caller, name, format), f"{name}-labels", format)
+
+
+@router.get("/train", name=Action.FETCH_TRAIN)
+def train(visit: Visiting, name: str, format: Format = "csv") -> Response:
+    return _file(downloads.part(visit.caller, name, "train", format), f"{name}-train", format)
+
+
+@router.get("/dev", name=Action.FETCH_DEV)
+def dev(visit: Visiting, name: str, format: Format = "csv") -> Response:
+    return _file(downloads.part(visit.caller, name, "dev", format), f"{name}-dev", format)
+
+
+@router.get("/folds", name=Action.FETCH_FOLDS)
+def folds(visit: Visiting, name: str, format: Format = "csv") -> Response:
+    return _file(downloads.part(visit.caller, name, "folds", format), f"{name}-folds", format)
+
+
+def _file(content: bytes, stem: str, form: Format) -> Response:
+    response = table(content, form)
+    response.headers.update(attachment(f"{stem}.{form}"))
+    return response

@@ -1,0 +1,46 @@
+"""The logs, and the files that prove them."""
+
+from typing import Any
+
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.specs import short
+from holdout_service.models import Label
+from holdout_service.vault.history import export, log, receipts
+from holdout_service.vault.sets.show import show
+from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.paging import SCREENFUL
+from holdout_service.web.rendering import attachment
+
+router = page_router()
+
+_CHOICES: dict[str, Any] = {"actions": sorted(Action), "outcomes": list(Outcome)}
+
+
+@router.get("/sets/{name}/log", name=Action.READ_LOG)
+def set_log(visit: Visiting, name: str) -> Response:
+    entries = log.read_log(visit.caller, name, visit.query.read(log.LogQuery, limit=SCREENFUL))
+    info = show(visit.then(Action.SHOW), name)
+    return visit.page("set_log", set=info, entries=entries, **_CHOICES)
+
+
+@router.get("/sets/{name}/export", name=Action.EXPORT)
+def export_history(visit: Visiting, name: str, labels: bool = False) -> Response:
+    pieces = export.export(visit.caller, name, labels=labels)
+    headers = attachment(f"{name}-history.json")
+    return StreamingResponse(pieces, headers=headers, media_type="application/json")
+
+
+@router.get("/sets/{name}/specs/{spec}/receipt", name=Action.RECEIPT)
+def receipt(visit: Visiting, name: str, spec: str, entrant: Label | None = None) -> Response:
+    text = receipts.show_receipt(visit.caller, name, spec, entrant).model_dump_json(indent=2)
+    headers = attachment(f"{name}-{short(visit.caller.spec or '')}-receipt.json")
+    return Response(text, headers=headers, media_type="application/json")
+
+
+@router.get("/admin/log", name=Action.READ_LOG)
+def vault_log(visit: Visiting) -> Response:
+    entries = log.read_vault_log(visit.caller, visit.query.read(log.LogQuery, limit=SCREENFUL))
+    return visit.page("vault_log", entries=entries, **_CHOICES)

@@ -1,0 +1,61 @@
+"""Home, a test set's own page, and its board on a wall."""
+
+from fastapi import Response
+from fastapi.responses import PlainTextResponse
+
+from holdout.protocol.actions import Action
+from holdout_service.models import Paging
+from holdout_service.vault.history.watching import board_checkpoint
+from holdout_service.vault.scores import board
+from holdout_service.vault.sets import show
+from holdout_service.vault.specs.show import SpecsQuery, list_specs
+from holdout_service.web import series
+from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.paging import SCREENFUL
+from holdout_service.web.rendering import HEADERS, attachment
+
+router = page_router()
+
+_ON_A_WALL = 40
+
+
+@router.get("/", name=Action.LIST_TEST_SETS)
+def home(visit: Visiting) -> Response:
+    paging = visit.query.read(Paging, limit=SCREENFUL)
+    return visit.page("home", sets=show.list_test_sets(visit.caller, paging))
+
+
+@router.get("/sets/{name}", name=Action.SHOW)
+def test_set(visit: Visiting, name: str) -> Response:
+    paging = visit.query.read(Paging, limit=SCREENFUL)
+    info = show.show(visit.caller, name)
+    standings = board.leaderboard(visit.then(Action.LEADERBOARD), name, paging)
+    specs = list_specs(visit.then(Action.LIST_SPECS), name, SpecsQuery())
+    return visit.page(
+        "set",
+        set=info,
+        board=standings,
+        specs=specs,
+        dev_and_test=series.dev_and_test(specs.items, standings.metric),
+        looks=series.looks_by_day(specs.items),
+    )
+
+
+@router.get("/sets/{name}/board.csv", name=Action.LEADERBOARD)
+def board_file(visit: Visiting, name: str) -> Response:
+    content = board.leaderboard_csv(visit.caller, name)
+    return Response(content, headers=attachment(f"{name}-board.csv"), media_type="text/csv")
+
+
+@router.get("/sets/{name}/wall", name=Action.SHOW)
+def wall(visit: Visiting, name: str) -> Response:
+    # Before the board, so that a score that arrives in between is not missed.
+    checkpoint = board_checkpoint(visit.caller, name)
+    info = show.show(visit.caller, name)
+    standings = board.leaderboard(visit.then(Action.LEADERBOARD), name, Paging(limit=_ON_A_WALL))
+    return visit.page("wall", set=info, board=standings, checkpoint=checkpoint)
+
+
+@router.get("/sets/{name}/wall/checkpoint", name=Action.PROVE)
+def wall_checkpoint(visit: Visiting, name: str) -> Response:
+    return PlainTextResponse(board_checkpoint(visit.caller, name), headers=HEADERS)

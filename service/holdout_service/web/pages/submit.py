@@ -1,0 +1,96 @@
+"""Check a file for free, freeze its pipeline, and spend a look on it."""
+
+from typing import Any
+
+from fastapi import Response
+
+from holdout.protocol.actions import Action
+from holdout.protocol.pipeline_files import parse_pipeline
+from holdout_service.vault.parts import leaks
+from holdout_service.vault.scores import check, submit
+from holdout_service.vault.sets.show import show
+from holdout_service.vault.specs import freeze
+from holdout_service.vault.specs.pipelines import invalid, threshold_of
+from holdout_service.vault.specs.show import Frozen, SpecsQuery, list_specs
+from holdout_service.web.forms import Form
+from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.paging import WHOLE
+from holdout_service.web.rendering import link
+from holdout_service.web.visits import Visit
+
+router = page_router("/sets/{name}")
+
+
+@router.get("/submit", name=Action.SHOW)
+def submit_form(visit: Visiting, name: str) -> Response:
+    info = show(visit.caller, name)
+    own = SpecsQuery(entrant=info.entrant, limit=WHOLE)
+    specs = list_specs(visit.then(Action.LIST_SPECS), name, own).items if info.entrant else []
+    return visit.page("submit", set=info, specs=specs)
+
+
+@router.post("/checks", name=Action.CHECK)
+def check_file(visit: Visiting, name: str) -> Response:
+    form = visit.form
+    threshold = None if form.text("spec") else threshold_of(_pipeline(form))
+    options = form.read(check.CheckOptions, threshold=threshold)
+    return visit.page(
+        "check", check=check.check(visit.caller, name, form.files("predictions"), options)
+    )
+
+
+@router.post("/leak-checks", name=Action.CHECK_LEAKS)
+def check_leaks(visit: Visiting, name: str) -> Response:
+    data, options = visit.form.files("training")[0], visit.form.read(leaks.LeakOptions)
+    return visit.page("leaks", leaks=leaks.check_leaks(visit.caller, name, data, options))
+
+
+@router.post("/specs", name=Action.FREEZE)
+def freeze_pipeline(visit: Visiting, name: str) -> Response:
+    spec = _freeze(visit, name)
+    return visit.go(link("sets", name, "specs", spec.hash, entrant=spec.entrant, done="frozen"))
+
+
+@router.post("/submissions", name=Action.SUBMIT)
+def submit_file(visit: Visiting, name: str) -> Response:
+    form = visit.form
+    form.require_confirmation("look", "Tick the box that says that this spends a look.")
+    files, options = form.files("predictions"), form.read(submit.FileOptions)
+    if form.text("spec"):
+        spec = form.name("spec")
+    else:
+        spec = _freeze(visit, name).hash
+        visit.then(Action.SUBMIT)
+    result = submit.submit(visit.caller, name, spec, files, options)
+    done = "replayed" if result.replayed else "scored"
+    return visit.go(link("sets", name, "specs", result.spec, entrant=result.entrant, done=done))
+
+
+def _freeze(visit: Visit, name: str) -> Frozen:
+    form = visit.form
+    pipeline, dev_score = _pipeline(form), form.text("dev_score")
+    if not pipeline:
+        raise invalid("Say how the predictions were made: name the model, or give a pipeline file.")
+    request = form.read(
+        freeze.FreezeRequest,
+        pipeline=pipeline,
+        dev_scores=dev_score and {form.name("dev_metric"): dev_score},
+    )
+    return freeze.freeze(visit.caller, name, request)
+
+
+def _pipeline(form: Form) -> dict[str, Any]:
+    """A file is read as the command line reads it, so that both give it the same hash."""
+    model, details = form.text("model"), form.text("details")
+    file = form.optional_file("pipeline")
+    if file and (model or details):
+        raise invalid("Give a pipeline file or describe the pipeline, but not both.")
+    try:
+        if file:
+            return parse_pipeline(file, form.text("pipeline_name") or "pipeline.yaml")
+        pipeline = parse_pipeline(details.encode(), "the settings") if details else {}
+    except ValueError as error:
+        raise invalid(str(error)) from None
+    if model and pipeline.setdefault("model", model.strip()) != model.strip():
+        raise invalid("The settings name another model. Name it in one place.")
+    return pipeline

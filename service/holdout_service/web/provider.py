@@ -1,0 +1,116 @@
+"""Signing in through the company's OpenID Connect provider."""
+
+import logging
+import re
+from collections.abc import Awaitable
+from typing import Any
+
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.starlette_client import OAuth
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from httpx2 import HTTPError
+from starlette.middleware.sessions import SessionMiddleware
+from starlette.routing import Route, request_response
+from starlette.types import Receive, Scope, Send
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service.accounts.identities import Provider, sign_in_by_provider
+from holdout_service.messages import Refusal
+from holdout_service.settings import Settings
+from holdout_service.store.keys import fingerprint
+from holdout_service.web import cookies
+from holdout_service.web.rendering import HEADERS, public_url
+from holdout_service.web.signin import Endpoint, next_url, or_the_form, signed_in
+
+_SECONDS_AT_PROVIDER = 600
+
+logger = logging.getLogger("holdout")
+
+
+def routes(settings: Settings) -> list[Route]:
+    if settings.oidc_issuer is None:
+        return []
+    client = OAuth().register(
+        "provider",
+        client_id=settings.oidc_client_id,
+        client_secret=settings.oidc_client_secret,
+        server_metadata_url=f"{settings.oidc_issuer.rstrip('/')}/.well-known/openid-configuration",
+        client_kwargs={"scope": "openid email profile", "code_challenge_method": "S256"},
+    )
+    flow = _Flow(
+        client, Provider(settings.oidc_issuer, settings.oidc_user_claim, settings.oidc_add_users)
+    )
+    return [
+        Route("/sign-in/provider", _WithSession(flow.leave), methods=["GET"]),
+        Route("/sign-in/callback", _WithSession(flow.come_back), methods=["GET"]),
+    ]
+
+
+class _WithSession:
+    """Authlib keeps state, nonce and PKCE verifier in a signed cookie that any replica can read."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._app = request_response(or_the_form(endpoint))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        await SessionMiddleware(
+            self._app,
+            secret_key=fingerprint(request.app.state.runtime.fingerprint_key, "provider").hex(),
+            session_cookie=cookies.name_of(request, "provider"),
+            max_age=_SECONDS_AT_PROVIDER,
+            https_only=cookies.is_secure(request),
+        )(scope, receive, send)
+
+
+class _Flow:
+    """The authorization code flow."""
+
+    def __init__(self, client: Any, provider: Provider) -> None:
+        self._client, self._provider = client, provider
+
+    async def leave(self, request: Request) -> Response:
+        request.session["next"] = next_url(request)
+        callback = f"{public_url(request)}/sign-in/callback"
+        response: Response = await self._ask(
+            request, self._client.authorize_redirect(request, callback)
+        )
+        response.headers.update(HEADERS)
+        return response
+
+    async def come_back(self, request: Request) -> Response:
+        state = request.app.state
+        claims = await self._ask(request, self._claims(request))
+        new = await run_in_threadpool(
+            sign_in_by_provider, state.runtime, self._provider, claims, state.settings.sign_in_lasts
+        )
+        return signed_in(request, new, request.session.pop("next", "/"))
+
+    async def _claims(self, request: Request) -> dict[str, Any]:
+        token = await self._client.authorize_access_token(request)
+        if "id_token" not in token:
+            raise AuthlibBaseError("no_id_token")
+        claims = dict(token["userinfo"])
+        # Some providers put a person's details only behind their UserInfo endpoint.
+        is_whole = self._provider.user_claim in claims
+        if not is_whole and "userinfo_endpoint" in self._client.server_metadata:
+            return dict(await self._client.userinfo(token=token)) | claims
+        return claims
+
+    async def _ask(self, request: Request, step: Awaitable[Any]) -> Any:
+        try:
+            return await step
+        except HTTPError as error:
+            logger.error("The OpenID Connect provider did not answer: %s", type(error).__name__)
+            raise Refusal(
+                Code.UNAVAILABLE, "The vault cannot reach the provider. Try again, or use a token."
+            ) from None
+        except AuthlibBaseError as error:
+            request.app.state.runtime.tally.count(Action.FAILED_LOGINS)
+            # Its code can come from the URL, so anything but a plain word is left out.
+            code = error.error if re.fullmatch(r"[a-z_]{1,40}", error.error or "") else "error"
+            raise Refusal(
+                Code.UNAUTHENTICATED, f"The provider did not sign you in (`{code}`). Try again."
+            ) from None

@@ -1,0 +1,113 @@
+"""Replies for a browser. Templates escape everything, and the policy lets nothing else run."""
+
+import zlib
+from functools import cache
+from http import HTTPStatus
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from holdout.protocol.actions import BASELINES
+from holdout_service.messages import Refusal
+from holdout_service.web import cookies, plots, prose, viewing, wording
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+HEADERS = {
+    "Content-Security-Policy": POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def link(*parts: str, **query: object) -> str:
+    """A URL of this vault, whatever the characters of a name in it.
+
+    >>> link("admin", "users", "a?b", cursor=0, entrant=None)
+    '/admin/users/a%3Fb?cursor=0'
+    """
+    given = urlencode({name: value for name, value in query.items() if value is not None})
+    return "/" + "/".join(quote(part, safe=":@") for part in parts) + (f"?{given}" if given else "")
+
+
+def public_url(request: Request) -> str:
+    return str(request.app.state.settings.public_url or request.base_url).rstrip("/")
+
+
+@cache
+def _asset(name: str) -> str:
+    """The URL changes with the file, so that no browser pairs a new page with an old script."""
+    content = files("holdout_service.web").joinpath("static", name).read_bytes()
+    return f"/static/{name}?v={zlib.crc32(content):x}"
+
+
+_templates = Environment(
+    loader=PackageLoader("holdout_service.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= wording.FILTERS | {
+    "markdown": prose.markdown,
+    "message": prose.message,
+    "deciding": viewing.deciding,
+}
+_templates.globals |= {
+    "asset": _asset,
+    "here": lambda is_here: Markup('aria-current="page"' if is_here else ""),
+    "link": link,
+    "plots": plots,
+    "oversees": viewing.oversees,
+    "has_budget": viewing.has_budget,
+    "withholds_scores": viewing.withholds_scores,
+    "BASELINES": BASELINES,
+    "DONE": wording.DONE,
+    "RELEASES": wording.RELEASES,
+}
+
+
+def page(request: Request, template: str, /, status: int = 200, **context: Any) -> Response:
+    caller = getattr(request.state, "caller", None)
+    secret = cookies.read(request, "sign-in")
+    shared = {
+        "me": caller
+        and {"name": caller.name, "is_admin": caller.is_admin, "only_set": caller.token.test_set},
+        "csrf": cookies.form_token(secret) if caller and secret else None,
+        "now": request.app.state.runtime.clock(),
+        "path": request.url.path,
+        "query": request.query_params,
+        "vault_url": public_url(request),
+    }
+    html = _templates.get_template(f"{template}.html").render(shared | context)
+    return HTMLResponse(html, status, HEADERS)
+
+
+def refusal_page(request: Request, refusal: Refusal) -> Response:
+    status = refusal.code.status
+    title = wording.REFUSALS.get(refusal.code, HTTPStatus(status).phrase)
+    return page(request, "refusal", status, title=title, refusal=refusal)
+
+
+def is_scripted(request: Request) -> bool:
+    return "holdout-script" in request.headers
+
+
+def redirect(request: Request, url: str) -> Response:
+    """A script is told where to go: had it followed, the next page would be logged twice."""
+    if is_scripted(request):
+        return Response(status_code=204, headers={**HEADERS, "Location": url})
+    return RedirectResponse(url, 303, HEADERS)
+
+
+def attachment(file_name: str) -> dict[str, str]:
+    """The headers of a download. `file_name` is made of a set's name, which needs no quoting."""
+    return {**HEADERS, "Content-Disposition": f'attachment; filename="{file_name}"'}

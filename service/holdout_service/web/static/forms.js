@@ -1,0 +1,93 @@
+// Forms are sent without leaving the page. So a refusal loses nothing that was typed, and a file
+// stays in the browser between the steps that need it: the server keeps none of it.
+//
+// An answer is a whole page. Each of its [data-part] takes the place of the one here that has the
+// same name. A button's data-into names another place for the part called "outcome".
+
+const running = new WeakMap();
+
+document.addEventListener("submit", async (event) => {
+  const { target: form, submitter: button } = event;
+  if (form.getAttribute("method") !== "post" || "plain" in form.dataset) return;
+  event.preventDefault();
+  // A trial may be overtaken by a newer request. Anything else must not be sent twice.
+  const earlier = running.get(form);
+  if (earlier && !earlier.isTrial) return;
+  if (form.dataset.ask && !confirm(form.dataset.ask)) return;
+  earlier?.stop();
+
+  const outcome = partOf(form, button?.dataset.into ?? "outcome");
+  const request = new XMLHttpRequest();
+  const stop = () => (request.abort(), outcome.replaceChildren());
+  running.set(form, { isTrial: Boolean(button?.formNoValidate), stop });
+  form.ariaBusy = "true";
+  try {
+    await send(request, form, button, outcome);
+  } catch {
+    say(outcome, "notice bad", "The vault did not answer, or the file has changed since you chose " +
+      "it. Choose it again or try once more: sending the same thing twice costs nothing.");
+    return;
+  } finally {
+    running.delete(form);
+    form.ariaBusy = null;
+  }
+  if (request.status === 204) location.assign(request.getResponseHeader("Location"));
+  else show(request, form, outcome);
+});
+
+function send(request, form, button, outcome) {
+  const fields = new FormData(form, button);
+  if (button?.dataset.without) fields.delete(button.dataset.without);
+  for (const [name, value] of [...fields]) {
+    if (value instanceof File) fields.append(`${name}_name`, value.name);
+  }
+  const hasFiles = form.enctype === "multipart/form-data";
+  if (hasFiles) {
+    const progress = say(outcome, "quiet", "Working…");
+    request.upload.onprogress = ({ loaded, total }) => {
+      const tenths = Math.floor((10 * loaded) / total);
+      progress.textContent = tenths < 10 ? `Sending, ${tenths * 10}%` : "Working…";
+    };
+  }
+  return new Promise((resolve, reject) => {
+    request.open("POST", button?.getAttribute("formaction") ?? form.getAttribute("action"));
+    request.setRequestHeader("Holdout-Script", "1");
+    request.responseType = "document";
+    request.onload = resolve;
+    request.onerror = reject;
+    request.send(hasFiles ? fields : new URLSearchParams(fields));
+  });
+}
+
+function show(request, form, outcome) {
+  const parts = [...(request.response?.querySelectorAll("[data-part]") ?? [])];
+  outcome.replaceChildren();
+  if (!parts.length) {
+    say(outcome, "notice bad", `Something between you and the vault answered ${request.status}.`);
+  }
+  for (const part of parts) {
+    const { part: name } = part.dataset;
+    const place = name === "outcome" ? outcome : document.querySelector(`[data-part="${name}"]`);
+    place?.replaceChildren(...part.childNodes);
+  }
+  if (request.status === 200 && "resets" in form.dataset) form.reset();
+  const news = request.status === 200 && document.querySelector("[data-focus]");
+  if (news) Object.assign(news, { tabIndex: -1 }).focus();
+  else if (request.status !== 200) outcome.scrollIntoView({ block: "nearest" });
+  news?.removeAttribute?.("data-focus");
+}
+
+function partOf(form, name) {
+  let part = form.querySelector(`[data-part="${name}"]`);
+  if (!part) {
+    part = form.appendChild(Object.assign(document.createElement("div"), { ariaLive: "polite" }));
+    part.dataset.part = name;
+  }
+  return part;
+}
+
+function say(place, className, textContent) {
+  const line = Object.assign(document.createElement("p"), { className, textContent });
+  place.replaceChildren(line);
+  return line;
+}

@@ -1,0 +1,62 @@
+// Small comforts: copying, dropping files, and fields that depend on others.
+
+const on = (type, selector, act) =>
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) act(element, event);
+  });
+
+on("click", "[data-copy]", async (button) => {
+  const text = button.parentElement.querySelector("code");
+  // Browsers give a clipboard only to HTTPS and to this computer. A selection works anywhere.
+  getSelection().selectAllChildren(text);
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(text.textContent);
+  button.firstChild.textContent = "Copied";
+  setTimeout(() => (button.firstChild.textContent = "Copy"), 2000);
+});
+
+on("dragenter", ".drop", (box) => box.classList.add("over"));
+on("dragleave", ".drop", (box) => box.classList.remove("over"));
+on("drop", ".drop", (box) => box.classList.remove("over"));
+
+function nameFiles(input) {
+  const names = [...input.files].map((file) => file.name);
+  input.parentElement.querySelector(".chosen").textContent = names.join(", ");
+}
+// Or choosing a mended file under the same name would be no change.
+on("click", ".drop input", (input) => ((input.value = ""), nameFiles(input)));
+on("change", ".drop input", nameFiles);
+on("reset", "form", (form) => form.querySelectorAll(".chosen").forEach((it) => it.replaceChildren()));
+
+// Choices that were made for another file or target.
+on("change", "[data-clears]", ({ dataset }) => document.getElementById(dataset.clears)?.replaceChildren());
+
+on("change", "[data-presses]", (input) => {
+  if (input.files.length) document.getElementById(input.dataset.presses).click();
+});
+
+// What was reviewed must be what is confirmed.
+on("input", "form:has([data-reviewed])", (form, { target }) => {
+  if (!target.closest("[data-reviewed], [data-harmless]")) form.querySelector("[data-reviewed]").remove();
+});
+
+function toggle(field) {
+  const isSet = field.type === "checkbox" ? field.checked : Boolean(field.value);
+  const { hides, shows } = field.dataset;
+  const group = document.getElementById(hides ?? shows);
+  group.hidden = group.disabled = isSet === Boolean(hides);
+}
+const TOGGLES = "[data-hides], [data-shows]";
+on("change", TOGGLES, toggle);
+addEventListener("pageshow", () => {
+  document.querySelectorAll(TOGGLES).forEach(toggle);
+  document.querySelectorAll(".drop input").forEach(nameFiles);
+});
+
+// "Saved." belongs to this visit, and not to a link that is copied or reloaded.
+const url = new URL(location);
+if (url.searchParams.has("done")) {
+  url.searchParams.delete("done");
+  history.replaceState(null, "", url);
+}

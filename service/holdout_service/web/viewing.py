@@ -1,0 +1,26 @@
+"""What a page offers to whom. It only spares people a refusal: the use cases decide."""
+
+from holdout.protocol.actions import Action, Role, roles_for
+from holdout_service.metrics import Score
+from holdout_service.vault.scores.board import Board, Line
+from holdout_service.vault.scores.results import Result
+from holdout_service.vault.sets.show import TestSetInfo, TestSetSummary
+
+
+def oversees(info: TestSetInfo) -> bool:
+    return not roles_for(Action.LIST_GRANTS).isdisjoint(info.roles)
+
+
+def has_budget(info: TestSetInfo | TestSetSummary) -> bool:
+    """A competition's custodian has looks too, but only for baselines."""
+    return info.looks_left is not None and (not info.competition or Role.SUBMITTER in info.roles)
+
+
+def withholds_scores(info: TestSetInfo) -> bool:
+    return bool(info.competition or info.private_rows or info.release != "now")
+
+
+def deciding(scored: Line | Result, board: Board) -> Score | None:
+    """The score by which the board ranks."""
+    scores: dict[str, Score] | None = getattr(scored, board.ranked_by)
+    return (scores or {}).get(board.metric)

@@ -1,0 +1,44 @@
+"""A signed-in request, as a page sees it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Request, Response
+
+from holdout.protocol.actions import Action
+from holdout_service.accounts.callers import Caller
+from holdout_service.audit.appending import VAULT_LOG
+from holdout_service.web import rendering
+from holdout_service.web.forms import Form
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: Request
+    form: Form
+
+    @property
+    def caller(self) -> Caller:
+        caller: Caller = self.request.state.caller
+        return caller
+
+    @property
+    def query(self) -> Form:
+        """The URL's parameters, read as a form: a filter that is left empty is still sent."""
+        sent = self.request.query_params
+        return Form({name: [it.encode() for it in sent.getlist(name)] for name in sent})
+
+    def then(self, action: Action) -> Caller:
+        """The caller for the page's next use case, which owes a log entry of its own."""
+        caller = self.caller
+        if not caller.is_logged:
+            raise RuntimeError("an answer without a log entry")
+        caller.action, caller.log_id, caller.is_logged = action, VAULT_LOG, False
+        caller.entrant = caller.spec = None
+        return caller
+
+    def page(self, template: str, /, **context: Any) -> Response:
+        return rendering.page(self.request, template, **context)
+
+    def go(self, url: str) -> Response:
+        return rendering.redirect(self.request, url)

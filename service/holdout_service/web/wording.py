@@ -1,0 +1,102 @@
+"""How pages write numbers, times and outcomes."""
+
+import json
+import shlex
+from collections.abc import Callable
+from datetime import date, datetime
+from typing import Any
+
+from holdout.protocol.codes import Code
+from holdout.protocol.specs import short
+from holdout_service.vault.reports.wording import counted, figures, number, when
+
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+
+# By a URL's `done`, which only ever picks one of these.
+DONE = {
+    "scored": "Your file is scored.",
+    "replayed": "This file was scored before. This is that result, and it cost no look.",
+    "frozen": "The pipeline is frozen. That cost no look.",
+    "sealed": "The labels are sealed. Next, let people in under Manage.",
+    "split": "The test rows are sealed. Your own file still holds their labels: put it away.",
+    "amended": "This is the corrected set. The earlier one is closed.",
+    "picked": "Your finals are saved.",
+    "saved": "Saved.",
+    "closed": "The set is closed.",
+    "revealed": "The scores are revealed.",
+    "retired": "The set is retired. Its labels can be downloaded now.",
+    "revoked": "The token is revoked.",
+    "ended": "That browser is signed out.",
+    "signed-out": "You are signed out.",
+}
+
+RELEASES = {
+    "now": "Shown at once",
+    "ladder": "Shown if clearly better than your best",
+    "deferred": "Withheld until the reveal",
+}
+
+REFUSALS = {
+    Code.UNAUTHENTICATED: "You are not signed in",
+    Code.NOT_ALLOWED: "That is not allowed",
+    Code.NOT_FOUND: "Not found",
+    Code.ALREADY_SCORED: "This spec has its score already",
+    Code.BUDGET_SPENT: "The budget is spent",
+    Code.CLOSED: "The set is not open",
+    Code.CONFLICT: "That cannot be done",
+    Code.TOO_LARGE: "That is too large",
+    Code.INVALID_FILE: "This file cannot be used",
+    Code.INVALID_PIPELINE: "This pipeline cannot be frozen",
+    Code.INVALID_REQUEST: "Something needs correcting",
+}
+
+
+def from_now(time: datetime, now: datetime) -> str:
+    """
+    >>> from_now(datetime(2026, 1, 4, 9), datetime(2026, 1, 1))
+    'in 3 days'
+    """
+    seconds = (time - now).total_seconds()
+    for unit, size in _UNITS:
+        if abs(seconds) >= (2 * size if unit == "day" else size):
+            amount = counted(int(abs(seconds) // size), unit)
+            return f"in {amount}" if seconds > 0 else f"{amount} ago"
+    return "in under a minute" if seconds > 0 else "just now"
+
+
+def as_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False)
+
+
+def day(ordinal: float) -> str:
+    it = date.fromordinal(round(ordinal))
+    return f"{it.day} {it:%b}"
+
+
+def gist(body: dict[str, Any]) -> str:
+    """A log entry's body on one line.
+
+    >>> gist({"who": "ada", "members": None, "scores": {"mae": {}}, "looks": 3})
+    'who: ada · scores · looks: 3'
+    """
+    told = (
+        name if isinstance(value, dict | list) else f"{name}: {value}"
+        for name, value in body.items()
+        if value not in (None, "", [], {})
+    )
+    return " · ".join(told)[:200]
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "number": number,
+    "about": lambda value, digits: number(float(f"{value:.{digits}g}")),
+    "figures": figures,
+    "counted": counted,
+    "when": when,
+    "from_now": from_now,
+    "json": as_json,
+    "short": short,
+    "shell": shlex.quote,
+    "day": day,
+    "gist": gist,
+}
