@@ -4,6 +4,7 @@ import platform
 import re
 import subprocess
 import sys
+from functools import lru_cache
 from typing import Any
 
 _TOP_LEVEL_MODULE = re.compile(r"^(\w+)(?:/|\.py,|\.[\w.-]*(?:so|pyd),)", re.MULTILINE)
@@ -11,7 +12,8 @@ _TOP_LEVEL_MODULE = re.compile(r"^(\w+)(?:/|\.py,|\.[\w.-]*(?:so|pyd),)", re.MUL
 
 def provenance() -> dict[str, Any]:
     """The working directory's git state, and the versions of Python and the imported packages."""
-    environment = {"python": platform.python_version(), "packages": _imported_packages()}
+    imported = frozenset(name.partition(".")[0] for name in list(sys.modules)) - {"__pycache__"}
+    environment = {"python": platform.python_version(), "packages": dict(_packages_of(imported))}
     return {"git": _git_state(), "environment": environment}
 
 
@@ -30,10 +32,10 @@ def _git_state() -> dict[str, Any] | None:
     return {"commit": commit[1].decode(), "dirty": dirty}
 
 
-def _imported_packages() -> dict[str, str]:
+@lru_cache(maxsize=1)  # A sweep freezes many times.
+def _packages_of(imported: frozenset[str]) -> dict[str, str]:
     from importlib.metadata import distributions
 
-    imported = {name.partition(".")[0] for name in list(sys.modules)} - {"__pycache__"}
     packages: dict[str, str] = {}
     # packages_distributions() makes a path of every installed file, which takes seconds.
     for distribution in distributions():

@@ -58,7 +58,7 @@ class Features:
                 withheld = [name for name in fitted if name not in offered]
             names, form = [name for name in fitted if name not in withheld], Form.FRAME
         elif takes_column:
-            names, form = [_text_column(usual, offered, training)], Form.COLUMN
+            names, form = [_text_column(info, usual, offered, training)], Form.COLUMN
         else:
             names, form = _unnamed(model, info, usual, offered), _form(model, fitted)
 
@@ -91,9 +91,11 @@ def _form(model: Any, fitted: list[str]) -> Form:
     return Form.ARRAY if not fitted and hasattr(model, "n_features_in_") else Form.FRAME
 
 
-def _text_column(usual: list[str], offered: dict[str, str], training: Training) -> str:
+def _text_column(info: Json, usual: list[str], offered: dict[str, str], training: Training) -> str:
     texts = usual if training.is_column else []
     texts = texts or [name for name in usual or offered if offered[name] == "text"]
+    if info["columns"]["text"] in texts:
+        return str(info["columns"]["text"])
     if len(texts) != 1:
         raise InvalidPipeline(
             f"The model takes one column of text, and the inputs offer {_listed(texts)}. "
@@ -107,8 +109,8 @@ def _unnamed(model: Any, info: Json, usual: list[str], offered: dict[str, str]) 
     width = getattr(model, "n_features_in_", None)
     if width is None or [offered[name] for name in usual] == ["other"]:
         return usual  # The one column may hold a vector in each row.
-    ungrouped = [name for name in usual if name != info["columns"]["group"]]
-    for names in (usual, ungrouped, [name for name in ungrouped if offered[name] in _NUMERIC]):
+    plain = [n for n in usual if n not in (info["columns"]["group"], info["columns"]["time"])]
+    for names in (usual, plain, [name for name in plain if offered[name] in _NUMERIC]):
         if len(names) == width:
             return names
     raise InvalidPipeline(

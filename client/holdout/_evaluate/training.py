@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from holdout._libraries import is_a
+from holdout._splitting import is_pair
 from holdout._tables import Table
 from holdout._uploads import are_shards
 from holdout._uploads.arrays import is_array
-from holdout._uploads.columns import is_frame
+from holdout._uploads.columns import as_list, columns_of, is_frame
+from holdout._uploads.writers import write
 
 _SAMPLE_ROWS = 500
 
@@ -56,6 +58,15 @@ def training_rows(train: Any) -> int | None:
     return None if None in counts else sum(filter(None, counts))
 
 
+def joined(train: Any) -> Any:
+    """Frames that are shards as one table, so that a leak check sees every row."""
+    if _is_pair(train) or not (are_shards(train) and all(map(is_frame, train))):
+        return train
+    tables = [columns_of(part) for part in train]
+    shared = [name for name in tables[0] if all(name in table for table in tables)]
+    return write({name: [it for table in tables for it in as_list(table[name])] for name in shared})
+
+
 def _rows(data: Any) -> int | None:
     if hasattr(type(data), "shape"):
         return int(data.shape[0])
@@ -64,10 +75,9 @@ def _rows(data: Any) -> int | None:
 
 def _is_pair(train: Any) -> bool:
     """Whether it is (X, y). Frames with the same columns are shards, such as (train, dev)."""
-    if not isinstance(train, tuple) or len(train) < 2:
-        return False
-    x, y = train[:2]
-    return not (is_frame(x) and is_frame(y) and _names(x) == _names(y))
+    return is_pair(train) and not (
+        all(map(is_frame, train)) and _names(train[0]) == _names(train[1])
+    )
 
 
 def _names(frame: Any) -> list[str]:

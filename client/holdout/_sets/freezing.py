@@ -7,11 +7,11 @@ from typing import Any, TypedDict, Unpack
 from holdout._describe import describe, provenance, read_pipeline_file
 from holdout._describe.estimators import cv_as_dev_score, search_record
 from holdout._evaluate.models import wide_fits
-from holdout._evaluate.training import training_rows
+from holdout._evaluate.training import joined, training_rows
 from holdout._http import given
 from holdout._mlflow import active_run_id
 from holdout._results import Json, Score
-from holdout._sets.base import SetBase
+from holdout._sets.parts import Parts
 from holdout._specs import Spec, SpecLike, reference_to
 
 
@@ -29,7 +29,7 @@ class FreezeOptions(TypedDict, total=False):
     trials: int | None
 
 
-class Freezing(SetBase):
+class Freezing(Parts):
     def freeze(self, pipeline: Any, **options: Unpack[FreezeOptions]) -> Spec:
         """Register how predictions will be made. It costs no look, and can be repeated.
 
@@ -42,7 +42,7 @@ class Freezing(SetBase):
 
     def _freeze(self, request: Json, train: Any) -> Spec:
         spec = Spec.parse(self._send("POST", "specs", body=request | provenance()))
-        return spec
+        return spec if train is None else self._check_training_data(spec, joined(train))
 
 
 def freeze_request(pipeline: Any, options: FreezeOptions) -> Json:

@@ -97,8 +97,9 @@ class Scoring(Freezing):
     def _submit(
         self, reference: str, files: list[File], options: Json, if_scored: IfScored
     ) -> Result:
+        query = options | {"receipt": True}
         try:
-            reply = self._send("PUT", "submissions", reference, query=options, **_as_body(files))
+            reply = self._send("PUT", "submissions", reference, query=query, **_as_body(files))
         except AlreadyScored as error:
             if if_scored == "raise":
                 raise

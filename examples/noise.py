@@ -1,0 +1,74 @@
+"""Selecting features before cross-validation finds skill in pure noise. A sealed test set does not.
+
+    python examples/noise.py [--repeats 30] [--out noise.png]
+
+The labels are balanced and the 500 features are random, so the true accuracy is always 50%.
+The experiment seals many sets, and so runs on a throwaway vault.
+"""
+
+import argparse
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import cross_val_score, train_test_split
+from sklearn.neighbors import NearestCentroid
+from sklearn.pipeline import make_pipeline
+
+from holdout_service.testing import temporary_vault
+
+ROWS, KEPT = [50, 100, 200, 400, 800], [2, 5, 10, 25, 50, 100]
+USUAL = {"rows": 100, "features kept": 10}
+WAYS = ["CV, selected before the folds", "CV, selected in each fold", "sealed test rows"]
+
+
+def experiment(vault, rows, seed):
+    x, y = np.random.default_rng([rows, seed]).normal(size=(rows, 500)), np.arange(rows) % 2
+    x, test_x, y, test_y = train_test_split(x, y, test_size=0.2, stratify=y, random_state=seed)
+    noise = vault.seal(f"noise-{rows}-{seed}", test_y, metrics=["accuracy"])
+
+    for kept in KEPT if rows == USUAL["rows"] else [USUAL["features kept"]]:
+        model = make_pipeline(SelectKBest(k=kept), NearestCentroid())
+        leaky = cross_val_score(
+            NearestCentroid(), SelectKBest(k=kept).fit_transform(x, y), y
+        ).mean()
+        honest = cross_val_score(model, x, y).mean()
+        spec = noise.freeze(model, dev_scores={"accuracy": leaky})
+        result = noise.submit(spec, model.fit(x, y).predict(test_x))
+        yield {
+            "rows": rows,
+            "features kept": kept,
+            **dict(zip(WAYS, [leaky, honest, result.scores["accuracy"].value], strict=True)),
+            "noted": any(note.code == "dev_score_above_interval" for note in result.notes),
+        }
+
+
+def plot(runs, path):
+    figure, panels = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
+    for panel, varied, fixed in zip(panels, USUAL, reversed(USUAL), strict=True):
+        groups = runs[runs[fixed] == USUAL[fixed]].groupby(varied)[WAYS]
+        means, errors = 100 * groups.mean(), 100 * groups.sem()
+        means.plot(ax=panel, yerr=errors, marker="o", capsize=3, logx=True, legend=False)
+        panel.axhline(50, color="grey", linestyle=":")
+        panel.set(title=f"{USUAL[fixed]} {fixed}", ylabel="accuracy (%) ± standard error")
+        panel.set_xticks(means.index, means.index)
+        panel.set_xlim(means.index[0] / 1.2, means.index[-1] * 1.2)
+        panel.minorticks_off()
+    panels[0].legend()
+    figure.suptitle("Accuracy on 500 features of pure noise")
+    figure.savefig(path, dpi=120)
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--repeats", type=int, default=30)
+parser.add_argument("--out", default="noise.png")
+options = parser.parse_args()
+
+with temporary_vault() as vault:
+    seeds = range(options.repeats)
+    runs = pd.DataFrame(run for n in ROWS for seed in seeds for run in experiment(vault, n, seed))
+plot(runs, options.out)
+for way in WAYS:
+    print(f"{way}: {runs[way].mean():.1%}")
+print(f"The vault noted the leaky score in {runs.noted.mean():.0%} of {len(runs)} results.")

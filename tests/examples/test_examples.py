@@ -1,0 +1,104 @@
+"""Each example runs as a user runs it, against a real vault."""
+
+import os
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+# A leak that is found, or training data that is not checked, comes as a UserWarning.
+pytestmark = pytest.mark.filterwarnings("error:.*leak:UserWarning")
+
+
+@pytest.fixture
+def user(sqlite_vault, new_user):
+    return new_user(sqlite_vault)
+
+
+@pytest.fixture
+def run(user, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("HOLDOUT_URL", user.url)
+    monkeypatch.setenv("HOLDOUT_TOKEN", user.token)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    monkeypatch.chdir(tmp_path)
+
+    def run(example, *arguments):
+        monkeypatch.setattr(sys, "argv", [example, *map(os.fspath, arguments)])
+        runpy.run_path(str(EXAMPLES / example), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def only_spec(user, name):
+    sealed = user.test_set(name)
+    (spec,) = sealed.specs()
+    assert sealed.looks_left == 19
+    assert {note.code for note in spec.result.notes} <= {"by_custodian", "rough_interval"}
+    return sealed.spec(spec)
+
+
+def test_star_wars(run, user, shared_data):
+    run("star_wars.py", shared_data / "star-wars" / "StarWars.csv")
+
+    spec = only_spec(user, "star-wars")
+    assert spec.result.scores["accuracy"].low > 552 / 836  # Always answering Yes.
+    assert spec.pipeline["training_data"]["rows"] + user.test_set("star-wars").rows == 836
+    assert (spec.pipeline["refit"], spec.raw["declared"]["trials"]) == ("on train + dev", 4)
+
+
+def test_forecast_and_its_rerun(run, user):
+    run("forecast.py")
+    assert "look 1, 19 left, replayed" in run("forecast.py")
+
+    spec = only_spec(user, "sales")
+    rmse = spec.result.scores["rmse"]
+    assert spec.name == "ridge"
+    assert rmse.low < 10 < rmse.high  # The noise that was put in.
+
+
+def test_noise(run, tmp_path):
+    printed = run("noise.py", "--repeats=2")
+
+    leaky, honest, sealed = map(float, re.findall(r": ([\d.]+)%", printed))
+    assert leaky > 70
+    assert 35 < min(honest, sealed) <= max(honest, sealed) < 62
+    assert (tmp_path / "noise.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.heavy
+def test_torch_stops_early_and_its_rerun_does_not_train(run, user):
+    pytest.importorskip("torch")
+    stopped, kept = re.search(
+        r"epoch (\d+), and kept epoch (\d+)", run("torch_early_stopping.py")
+    ).groups()
+
+    assert int(stopped) == int(kept) + 3
+    assert "epoch" not in run("torch_early_stopping.py")
+    assert only_spec(user, "digits").result.scores["accuracy"].low > 0.9
+
+
+@pytest.mark.heavy
+def test_prompt(run, user):
+    pytest.importorskip("transformers")
+    tried = re.findall(r"dev accuracy ([\d.]+)", run("prompt.py"))
+
+    spec = only_spec(user, "reviews")
+    assert len(tried) == user.test_set("reviews").info["dev_checks"] == 3
+    assert spec.raw["declared"]["dev_scores"] == {"accuracy": max(map(float, tried))}
+    assert spec.result.scores["accuracy"].value > 0.7
+
+
+def test_every_example_is_listed_and_uses_public_names_only():
+    listed = (EXAMPLES / "README.md").read_text()
+    for example in EXAMPLES.glob("*.py"):
+        assert f"({example.name})" in listed
+        assert not re.search(
+            r"holdout(_service)?\.(?!testing|[A-Z]|describe|spec_hash|verify)\w",
+            example.read_text(),
+        )
+        assert not re.search(r"\._[a-z]", example.read_text())
