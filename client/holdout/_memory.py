@@ -43,7 +43,7 @@ def remember(folder: str, name: str, text: str) -> None:
     try:
         write_text(place(folder, name), text)
     except OSError as error:
-        if not _unsaved:
+        if not any(it.is_relative_to(home()) for it in _unsaved):
             logging.getLogger("holdout").warning(
                 "Cannot write to %s (%s), so only this process will notice if the vault rewrites "
                 "its log. Keep your receipts, or set HOLDOUT_HOME to a folder that can be written.",

@@ -73,7 +73,7 @@ def _receipt(access: Access, spec: Spec) -> Receipt:
             f"Spec {spec.name or short(spec.hash)} has not been scored, so it has no receipt.",
         )
     scores = range(submission.entry, submission.entry + (2 if access.test_set.private_rows else 1))
-    indexes = [0, _freeze_entry(access, spec), *scores]
+    indexes = [0, _freeze_entry(access, spec, submission.entry), *scores]
     rows = list(session.execute(ROWS.where(Entry.log_id == log_id, Entry.index.in_(indexes))))
     if len(rows) < len(indexes):
         raise broken_log()
@@ -84,12 +84,16 @@ def _receipt(access: Access, spec: Spec) -> Receipt:
     )
 
 
-def _freeze_entry(access: Access, spec: Spec) -> int | None:
-    of_spec = select(Entry.index).filter_by(
-        log_id=spec.test_set_id, outcome=Outcome.OK, entrant=spec.entrant, spec=spec.hash
+def _freeze_entry(access: Access, spec: Spec, before: int) -> int | None:
+    of_spec = (
+        select(Entry.index)
+        .where(Entry.index < before)
+        .filter_by(
+            log_id=spec.test_set_id, outcome=Outcome.OK, entrant=spec.entrant, spec=spec.hash
+        )
     )
     for action in sorted(FREEZES):
-        # From the end, since a spec is mostly scored soon after it is frozen.
+        # Backwards, since a spec is mostly scored soon after it is frozen.
         latest = of_spec.filter_by(action=action).order_by(Entry.index.desc()).limit(1)
         if index := access.session.scalar(latest):
             return index

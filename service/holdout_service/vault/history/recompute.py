@@ -88,7 +88,7 @@ class Recomputation:
 
 
 def recompute(path: Path, keys: Collection[VerifierKey], out: Path | None) -> Recomputation | None:
-    """Raises `Fault` unless the file verifies and its scores are right. None if it has no labels."""
+    """Raises `Fault` unless the file verifies and its scores are right. None without labels."""
     found = Recomputation(out)
     if not verify_path(path, keys, Wanted(entry=found.note_entry, part=found.take_part)).parts:
         return None

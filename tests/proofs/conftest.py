@@ -1,0 +1,16 @@
+import pytest
+
+from holdout_service.testing import temporary_vault
+from tests.support.data import LABELS
+
+
+@pytest.fixture
+def own_vault(database):
+    """A vault whose `database` the test may spoil."""
+    with temporary_vault(database=database, rate_limit=0) as vault:
+        yield vault
+
+
+@pytest.fixture
+def churn(own_vault):
+    return own_vault.seal("churn", LABELS, metrics=["accuracy"])

@@ -1,0 +1,78 @@
+"""Good and forged files, with the verdict that any verifier must reach.
+
+`python -m tests.proofs.forgeries DIR` writes them all, and lists them in DIR/cases.json.
+"""
+
+import json
+import os
+import random
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.proofs import histories
+from tests.proofs.edits import edits
+from tests.proofs.forger import VAULT
+from tests.proofs.real import real_files
+
+
+@dataclass
+class Case:
+    name: str
+    texts: list[str]
+    key: str
+    verifies: bool
+    checks: list[str] | None = None  # one of which must be the one to fail; None for any
+    entry: int | None = None  # that the fault must name; None for any
+
+    def write(self, folder, prefix="file"):
+        paths = [folder / f"{prefix}-{number}.json" for number in range(len(self.texts))]
+        for path, text in zip(paths, self.texts, strict=True):
+            path.write_text(text, encoding="utf-8", newline="")
+        return paths
+
+
+def signed_cases():
+    """Histories that the key's holder made up."""
+    for name, log in histories.lawful().items():
+        yield Case(name, [json.dumps(log.export())], VAULT.key, True)
+    for check, logs in histories.unlawful().items():
+        for name, log in logs.items():
+            entry = len(log.entries) - 1
+            yield Case(name, [json.dumps(log.export())], VAULT.key, False, [check], entry)
+    for name, (check, *files) in histories.files().items():
+        texts = [it if isinstance(it, str) else json.dumps(it) for it in files]
+        yield Case(name, texts, VAULT.key, check is None, check and [check])
+
+
+def edited_cases(kind, document, key, seed=0):
+    """A real file, and then each edit of it."""
+    yield Case(kind, [json.dumps(document)], key, True)
+    for name, text, checks, entry in edits(document, random.Random(seed)):
+        yield Case(f"{kind}: {name}", [text], key, False, checks and sorted(checks), entry)
+
+
+def all_cases(admin, folder):
+    yield from signed_cases()
+    for kind, document in real_files(admin, folder).items():
+        yield from edited_cases(kind, document, admin.key())
+
+
+def main(folder):
+    from holdout_service.testing import temporary_vault
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch, temporary_vault() as admin:
+        os.environ["HOLDOUT_HOME"] = scratch
+        listed = [
+            {key: value for key, value in vars(case).items() if key != "texts"}
+            | {"files": [path.name for path in case.write(folder, f"{number:04}")]}
+            for number, case in enumerate(all_cases(admin, Path(scratch)))
+        ]
+    (folder / "cases.json").write_text(json.dumps(listed, indent=1))
+    print(f"Wrote {len(listed)} cases to {folder}.")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
