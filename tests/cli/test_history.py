@@ -2,6 +2,8 @@ import csv
 import json
 from pathlib import Path
 
+import holdout
+
 
 def test_the_log_is_filtered_and_exported(cli, sealed):
     cli.score(sealed, 10)
@@ -73,3 +75,35 @@ def test_a_retired_sets_export_can_carry_its_labels(cli, sealed):
     cli(*export)
 
     assert "match their logged fingerprints" in cli("verify", "all.json").out
+
+
+def test_a_forked_log_shows_the_result_and_keeps_the_receipt(cli, sealed, monkeypatch):
+    def fork(*_, **__):
+        raise holdout.VerificationFailed("The log was rewritten.")
+
+    monkeypatch.setattr("holdout._witness.Witness.see_receipt", fork)
+    submit = ["submit", sealed, "good.csv", "--spec", "pipeline.yaml", "--freeze"]
+
+    said = cli(*submit, "--receipt", "r.json", status=6).err
+
+    assert "rewritten" in said
+    assert "0.900" in said
+    assert cli.json("verify", "r.json")["files"][0]["look"] == 1
+
+
+def test_a_report_is_html_or_markdown_and_can_be_blind(cli, sealed, sqlite_vault, new_user):
+    ada = new_user(sqlite_vault, "ada")
+    cli("grant", sealed, ada.name, "submitter")
+    cli.be(ada)
+    cli.score(sealed, 10)
+    cli.be(sqlite_vault)
+
+    cli("report", sealed, "--out", "report.html")
+    cli("report", sealed, "--out", "blind.md", "--blind")
+
+    page, blind = Path("report.html").read_text(), Path("blind.md").read_text()
+    assert "<html" in page
+    assert ada.name in page
+    assert blind.startswith("#")
+    assert ada.name not in blind.replace("\\", "")
+    assert cli("report", sealed, "--out", "-", "--format", "Markdown").out.startswith("#")

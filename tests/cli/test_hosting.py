@@ -79,7 +79,7 @@ def test_a_competition_is_played_to_its_reveal(cli, sqlite_vault, new_user, name
     Path("cup.csv").write_text("id,y,usage\n" + "".join(rows))
     ada, bob, eve = (new_user(sqlite_vault, it) for it in ("ada", "bob", "eve"))
     cli("seal", name, "cup.csv", "--competition", "--private", "usage", "--metric", "accuracy")
-    cli("grant", name, f"{ada.name}, {bob.name}", eve.name, "Submitters")
+    cli("grant", name, f"{ada.name},{bob.name}", eve.name, "Submitters")
     cli("describe", name, "-", stdin=b"Be kind.")
     for entrant, wrongs in ((ada, [10]), (bob, [5, 60]), (eve, [10])):
         cli.be(entrant)
@@ -90,7 +90,7 @@ def test_a_competition_is_played_to_its_reveal(cli, sqlite_vault, new_user, name
     assert cli.json("pick", name, "--clear")["specs"] == []
     assert "(2 allowed)" in cli("pick", name, "w60").out
     assert "Be kind." in cli("show", name).out
-    assert [row[1] for row in cli("leaderboard", name).rows[2:5]][0] == bob.name
+    assert cli("leaderboard", name).rows[2][1] == bob.name
 
     cli.be(sqlite_vault)
     moved = cli("reschedule", name, "--closes-at", "2090-01-02 12:00", "--reason", "outage")
@@ -103,6 +103,9 @@ def test_a_competition_is_played_to_its_reveal(cli, sqlite_vault, new_user, name
     assert gap["value"] == -0.25
     cli("reveal", name, status=1)
     assert f"holdout reveal {name}" in cli("close", name).out
+    cli.be(ada)
+    assert "Replayed" in cli("submit", name, "10.csv", "--spec", "10.yaml").out
+    cli.be(sqlite_vault)
     cli("reveal", name)
 
     board = cli("leaderboard", name)

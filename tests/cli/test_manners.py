@@ -28,7 +28,7 @@ def parser_of(words):
     return parser, words
 
 
-@pytest.mark.parametrize("command", every_command())
+@pytest.mark.parametrize("command", list(every_command()))
 def test_each_command_has_help_with_examples_that_parse(logged_out, command):
     words = command.split()
     shown = logged_out(*words, "--help").out
@@ -95,6 +95,22 @@ def test_an_unwritable_receipt_is_found_before_the_look_is_spent(cli, sealed, ou
     assert "--receipt" in refused.err
     assert cli.json("specs", sealed)["items"] == []
     assert Path("good.csv").read_bytes() == before
+
+
+def test_a_refused_command_leaves_no_file_or_folder(cli):
+    before = sorted(Path().iterdir())
+
+    cli("download", "absent", "template", "--out", "a/b/rows.csv", status=5)
+    cli("split", "never-split", "labels.csv", "--target", "absent", status=3)
+
+    assert sorted(Path().iterdir()) == before
+
+
+def test_a_reply_that_makes_no_sense_gives_no_traceback(cli, monkeypatch):
+    monkeypatch.setattr("holdout.Vault.whoami", lambda _: {})
+    monkeypatch.delenv("HOLDOUT_DEBUG")
+
+    assert "HOLDOUT_DEBUG" in cli("whoami", status=1).err
 
 
 def test_a_full_disk_hides_neither_a_result_nor_new_tokens(cli, sealed, monkeypatch):

@@ -72,6 +72,11 @@ def test_a_person_is_asked_before_closing(cli, sealed, answer, status, state):
     assert cli.json("show", sealed)["state"] == state
 
 
+def test_a_silent_pipe_does_not_hold_up_a_login(cli, sqlite_vault):
+    with subprocess.Popen([HOLDOUT, "login", sqlite_vault.url], stdin=subprocess.PIPE) as process:
+        assert process.wait(60) == 0
+
+
 def test_yes_skips_the_question(cli, sealed):
     with at_a_terminal("close", sealed, "--yes") as (process, terminal):
         assert read_until(terminal) == b""
@@ -102,12 +107,12 @@ def test_ctrl_c_leaves_no_traceback(logged_out, monkeypatch):
     assert b"Traceback" not in said
 
 
-@pytest.mark.parametrize("options", [[], ["--json"]])
-def test_a_closed_pipe_ends_quietly(cli, sealed, options):
+@pytest.mark.parametrize("words", [["show"], ["log", "--json"]])
+def test_a_closed_pipe_ends_quietly(cli, sealed, words):
     reader, writer = os.pipe()
     os.close(reader)
 
-    run = subprocess.run([HOLDOUT, "log", sealed, *options], stdout=writer, stderr=subprocess.PIPE)
+    run = subprocess.run([HOLDOUT, *words, sealed], stdout=writer, stderr=subprocess.PIPE)
 
     os.close(writer)
     assert (run.returncode, run.stderr) == (0, b"")
@@ -118,7 +123,9 @@ def test_an_ascii_console_and_closed_streams_do_no_harm(cli, sealed):
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
 
     run = subprocess.run(
-        ["sh", "-c", '"$0" show "$1" <&-', HOLDOUT, sealed], env=environment, capture_output=True
+        ["sh", "-c", '"$0" close "$1" <&- >&- && "$0" show "$1"', HOLDOUT, sealed],
+        env=environment,
+        capture_output=True,
     )
 
     assert (run.returncode, run.stderr) == (0, b"")

@@ -60,6 +60,16 @@ def test_an_edited_pipeline_file_spends_no_look_unasked(cli, sealed):
     assert cli.json(*submit, "--freeze")["look"] == 1
 
 
+def test_a_slip_about_the_spec_is_explained(cli, sealed):
+    submit = ["submit", sealed, "good.csv", "--spec"]
+    cli("freeze", sealed, "pipeline.yaml", "--name", "knn")
+
+    assert "Nor is there a file" in cli(*submit, "pipelin.yaml", status=5).err
+    assert "leave --freeze out" in cli(*submit, "knn", "--freeze", status=3).err
+    assert "needs --freeze" in cli(*submit, "pipeline.yaml", "--name", "x", status=2).err
+    assert looks_left(cli, sealed) == 3
+
+
 def test_other_predictions_are_shown_the_first_result_and_a_way_on(cli, sealed):
     cli.score(sealed, 10)
     assert "Replayed" in cli.score(sealed, 10).out
@@ -154,7 +164,7 @@ def test_hash_needs_no_login(logged_out):
 
 
 def test_each_table_is_downloaded_when_the_rules_allow(cli, name):
-    Path("inputs.csv").write_text("id,x\n" + "".join(f"{key},{key[1:]}.5\n" for key in LABELS))
+    Path("inputs.csv").write_text("id,x\n" + "".join(f"{key},{int(key[1:])}.5\n" for key in LABELS))
     cli("seal", name, "labels.csv", "--inputs", "inputs.csv")
 
     def fetch(table, *options, status=0):
@@ -166,6 +176,9 @@ def test_each_table_is_downloaded_when_the_rules_allow(cli, name):
     fetch_inputs = cli("freeze", name, "pipeline.yaml").out.splitlines()[4]
     cli(*shlex.split(fetch_inputs)[1:])
     assert {"id": "r007", "x": "7.5"} in fetch("inputs", "--spec", "pipeline.yaml")
+    assert len(cli.json("log", name, "--action", "fetch-template")["items"]) == 1
+    cli("download", name, "inputs", "--out", "inputs.Parquet")
+    assert Path("inputs.Parquet").read_bytes().startswith(b"PAR1")
     fetch("labels", status=5)
     cli("close", name)
     cli("retire", name)

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import typer
 
@@ -28,6 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     end = words.index("--") if "--" in words else len(words)
     as_json = "--json" in words[:end]
     words[:end] = [word for word in words[:end] if word != "--json"]
+    for stream in ("stdin", "stdout", "stderr"):
+        if getattr(sys, stream) is None:  # closed by the shell
+            setattr(sys, stream, Path(os.devnull).open("r+"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -74,3 +78,11 @@ def _attempt(step: Callable[[], Reply | None]) -> Reply | None:
     except OSError as error:
         place = f"Cannot use {error.filename}" if error.filename else "Cannot go on"
         return failure("system_error", f"{place}: {error.strerror or error}.")
+    except Exception as error:
+        if os.environ.get("HOLDOUT_DEBUG"):
+            raise
+        return failure(
+            "unexpected",
+            f"The command failed unexpectedly ({type(error).__name__}). Check that it is as new "
+            "as the vault. With HOLDOUT_DEBUG=1 it shows where.",
+        )

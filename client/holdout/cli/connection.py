@@ -1,6 +1,7 @@
 """The vault that a command talks to."""
 
 from contextlib import ExitStack
+from typing import Any
 
 from holdout._sets import TestSet
 from holdout._vault import Vault
@@ -9,8 +10,8 @@ from holdout._vault import Vault
 opened = ExitStack()
 
 
-def connect(url: str | None = None, token: str | None = None) -> Vault:
-    return opened.enter_context(Vault(url, token))
+def connect(**settings: Any) -> Vault:
+    return opened.enter_context(Vault(**settings))
 
 
 def open_set(name: str) -> TestSet:

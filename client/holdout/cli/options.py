@@ -4,8 +4,10 @@ import errno
 import getpass
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -13,11 +15,11 @@ import typer
 
 from holdout._errors import HoldoutError, InvalidFile
 from holdout._uploads import as_upload
+from holdout.cli.connection import opened
 from holdout.cli.terminal import clean
 
 Word = TypeVar("Word", bound=str)
 
-PIPELINE_SUFFIXES = (".json", ".yaml", ".yml", ".toml")
 SPEC_HELP = "A spec's hash, a prefix of it, its name, or its pipeline file."
 
 
@@ -36,6 +38,7 @@ def switch(flag: str, help: str, panel: str | None = None) -> Any:
 SetName = Annotated[str, argument("NAME", "The test set.")]
 Reason = Annotated[str, option("--reason", "TEXT", "Why. It goes into the log.")]
 Encoding = Annotated[str | None, option("--encoding", "NAME", "Such as cp1252. Default: detected.")]
+HeaderRows = Annotated[int | None, option("--header-rows", "N", "Default: detected.")]
 Entrant = Annotated[
     str | None, option("--entrant", "WHO", "In a competition: the team, or lone user, meant.")
 ]
@@ -73,6 +76,15 @@ def comma_list(values: Iterable[str] | None) -> list[str]:
     return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
 
 
+def account_list(values: Iterable[str] | None) -> list[str]:
+    """A comma before a space is part of a name, since a team's can have one.
+
+    >>> account_list(["ada,grace,", "Lee, Chen & Co"])
+    ['ada', 'grace', 'Lee, Chen & Co']
+    """
+    return [part for value in values or () for part in re.split(",(?! )", value) if part]
+
+
 def number(text: str) -> float:
     """Raises ValueError.
 
@@ -103,22 +115,27 @@ def upload(text: str) -> Path | bytes:
     """A file to send, or standard input for `-`. A missing one is refused before any request."""
     if text == "-":
         return sys.stdin.buffer.read()
-    path = local_path(text)
-    return path if path.is_fifo() else as_upload(path)  # a pipe can be read only once
+    return as_upload(text)
 
 
 def uploads(texts: list[str]) -> Any:
     """One file, or the shards of one."""
     if len(texts) > 1 and "-" in texts:
         raise typer.BadParameter("standard input (-) cannot be one of several files.")
-    return upload(texts[0]) if len(texts) == 1 else [upload(text) for text in texts]
+    if len(texts) == 1:
+        return upload(texts[0])
+    # The client tells shards from values by their being paths, and a pipe can be read only once.
+    return [path if os.path.exists(path := local_path(it)) else upload(it) for it in texts]  # noqa: PTH110
 
 
 def spec_named(text: str) -> Path | str:
     """A pipeline file, if that is what `text` is. A stray file named like a spec is not one."""
     path = local_path(text)
-    looks_like_file = path.suffix.lower() in PIPELINE_SUFFIXES or os.sep in text
-    return path if looks_like_file and os.path.exists(path) else text  # noqa: PTH110
+    return path if looks_like_file(text) and os.path.exists(path) else text  # noqa: PTH110
+
+
+def looks_like_file(spec: str) -> bool:
+    return spec.lower().endswith((".json", ".yaml", ".yml", ".toml")) or os.sep in spec
 
 
 def text_file(text: str) -> str:
@@ -142,6 +159,8 @@ def writable(text: str, *suffixes: str, flag: str = "--out", beside: Iterable[st
         raise typer.BadParameter(f"end the name in {' or '.join(suffixes)}.", param_hint=flag)
     if os.path.realpath(path) in (os.path.realpath(local_path(it)) for it in beside):
         raise typer.BadParameter(f"{text} is read by this command. Name another.", param_hint=flag)
+    for folder in reversed([it for it in path.parents if not os.path.lexists(it)]):
+        opened.callback(_remove_if_empty, folder)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         is_new = not os.path.lexists(path)
@@ -153,6 +172,11 @@ def writable(text: str, *suffixes: str, flag: str = "--out", beside: Iterable[st
         why = "a part of its path is a file" if error.errno == errno.EEXIST else error.strerror
         raise typer.BadParameter(f"cannot write {text}: {why}.", param_hint=flag) from None
     return path
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def ask(question: str, *, hidden: bool = False) -> str:

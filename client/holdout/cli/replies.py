@@ -14,7 +14,7 @@ from rich.text import Text
 from holdout import _errors
 from holdout._errors import HoldoutError, InvalidFile
 from holdout._results import Json
-from holdout.cli.terminal import Block, View, facts, next_step, show, styled
+from holdout.cli.terminal import Block, Verbatim, View, facts, next_step, show, styled
 from holdout.protocol.codes import Code
 
 
@@ -81,7 +81,11 @@ def refusal(error: HoldoutError, more: View = ()) -> Reply:
     if error.code == Code.INVALID_REQUEST:
         status = Status.USAGE
     if not isinstance(error, InvalidFile):
-        return _problem(error.document, [_error(error.document["detail"]), *more], status)
+        # Later lines hold commands to copy.
+        message, *lines = (
+            str(error) if "command" in error.document else error.document["detail"]
+        ).split("\n")
+        return _problem(error.document, [_error(message), *map(Verbatim, lines), *more], status)
     problems = [vars(problem) for problem in error.problems]
     return _problem({"problems": problems} | error.document, _refused_file(error), status)
 

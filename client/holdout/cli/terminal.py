@@ -1,5 +1,7 @@
 """Blocks of output, and how they reach a terminal or a pipe. All text is cleaned here."""
 
+import errno
+import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -55,7 +57,7 @@ class Rows:
         return Group(_indented(table), *[remark] * bool(left_out))
 
 
-Block = str | bytes | Text | Padding | Rows  # bytes are signed, so no encoding may change them
+Block = str | bytes | Text | Padding | Rows  # bytes are a file in UTF-8, whatever the console
 View = Iterable[Block]
 
 
@@ -102,9 +104,15 @@ def next_step(purpose: str, *commands: str) -> Iterator[Block]:
     yield from (Verbatim(f"  {line}") for line in commands)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with a status of its own."""
+        raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+
+
 def show(view: View, stream: TextIO) -> None:
     """Wrapped to a terminal's width. In a pipe nothing is wrapped, so that grep finds it."""
-    console = Console(file=stream, highlight=False, markup=False, emoji=False)
+    console = _Console(file=stream, highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = _UNLIMITED
     for block in view:

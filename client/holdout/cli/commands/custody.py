@@ -11,8 +11,8 @@ from holdout.cli.options import (
     Reason,
     SetName,
     Yes,
+    account_list,
     argument,
-    comma_list,
     confirm,
     option,
     text_file,
@@ -35,7 +35,7 @@ def grant(
 
     holdout grant churn ada,grace submitter
     """
-    given = open_set(name).grant(comma_list(who), role.strip().lower().removesuffix("s"))
+    given = open_set(name).grant(account_list(who), role.strip().lower().removesuffix("s"))
     return listing(given, [f"Granted on {name}:", *sets.grant_list(given)])
 
 

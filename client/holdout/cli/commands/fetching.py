@@ -1,16 +1,20 @@
 """The tables that leave the vault."""
 
+from pathlib import Path
 from typing import Annotated
 
+from rich import filesize
+
+from holdout._sets import TestSet
+from holdout._specs import reference_to
 from holdout.cli.connection import open_set
 from holdout.cli.options import SetName, argument, one_of, option, spec_named, writable
 from holdout.cli.replies import Reply
-from holdout.cli.views.words import listed
 
 
 def download(
     name: SetName,
-    table: Annotated[str, argument("TABLE", "train, dev, template, inputs or labels.")],
+    table: Annotated[str, argument("TABLE", "train, dev, folds, template, inputs or labels.")],
     out: Annotated[str, option("--out", "FILE", "Ends in .csv or .parquet.")],
     spec: Annotated[str | None, option("--spec", "SPEC", "For inputs: the frozen spec.")] = None,
 ) -> Reply:
@@ -21,12 +25,16 @@ def download(
 
     holdout download churn inputs --spec deep --out inputs.csv
     """
-    table = one_of(table, "TABLE", "train", "dev", "template", "inputs", "labels")
-    path, test_set = writable(out, ".csv", ".parquet"), open_set(name)
-    if table == "inputs":
-        rows = test_set.inputs(None if spec is None else spec_named(spec))
-    else:
-        rows = getattr(test_set, table)()
-    rows.save(path)
-    saved = {"test_set": name, "table": table, "path": str(path), "columns": rows.columns}
-    return Reply(saved, [f"Wrote {path}, with the columns {listed(rows.columns, 8)}."])
+    table = one_of(table, "TABLE", "train", "dev", "folds", "template", "inputs", "labels")
+    path = writable(out, ".csv", ".parquet")
+    reference = None if spec is None else reference_to(spec_named(spec))
+    save_table(open_set(name), table, path, spec=reference if table == "inputs" else None)
+    saved = {"test_set": name, "table": table, "path": str(path)}
+    return Reply(saved, [f"Wrote {path} ({filesize.decimal(path.stat().st_size)})."])
+
+
+def save_table(test_set: TestSet, table: str, path: Path, *, spec: str | None = None) -> Path:
+    """One request, and so one log entry. A `Table` would first fetch the format that it reads."""
+    form = path.suffix.lower().removeprefix(".")
+    path.write_bytes(test_set._connection.download(test_set._path(table), format=form, spec=spec))
+    return path

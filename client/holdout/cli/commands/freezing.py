@@ -1,16 +1,30 @@
-"""Pipelines and their hashes."""
+"""Pipelines, their hashes, and checks of their training data."""
 
 import re
+import warnings
 from typing import Annotated
 
 import typer
 
 from holdout._describe import read_pipeline_file, spec_hash
+from holdout._results import Json
 from holdout.cli.connection import open_set
-from holdout.cli.options import SetName, argument, local_path, number, option, spec_named
-from holdout.cli.replies import Reply
+from holdout.cli.options import (
+    Encoding,
+    HeaderRows,
+    SetName,
+    argument,
+    local_path,
+    number,
+    option,
+    spec_named,
+    upload,
+)
+from holdout.cli.replies import Reply, Status
 from holdout.cli.terminal import Verbatim
 from holdout.cli.views import specs
+from holdout.cli.views.leaks import findings
+from holdout.cli.views.words import notes
 
 PipelineFile = Annotated[str, argument("PIPELINE_FILE", "JSON, YAML or TOML.")]
 SpecName = Annotated[str | None, option("--name", "NAME", "What to call the spec. Not hashed.")]
@@ -40,24 +54,63 @@ def freeze(
 
     It costs no look, and can be repeated. Any change to the pipeline makes a new spec.
 
+    --train is checked for leaks too: a finding stays with the spec, and gives exit status 7.
+
     holdout freeze churn pipeline.yaml --name deep --dev-score roc_auc=0.91
     holdout freeze churn fixed.yaml --supersedes deep --reason 'wrong column'
     """
     content, declared = read_pipeline_file(local_path(pipeline)), _dev_scores(dev_scores or [])
     test_set = open_set(name)
     info = test_set.info
-    spec = test_set.freeze(
-        content,
-        name=spec_name,
-        note=note,
-        dev_scores=declared or None,
-        trials=trials,
-        files=files or (),
-        train=None if train is None else local_path(train),
-        supersedes=None if supersedes is None else spec_named(supersedes),
-        reason=reason,
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as warned:
+        spec = test_set.freeze(
+            content,
+            name=spec_name,
+            note=note,
+            dev_scores=declared or None,
+            trials=trials,
+            files=files or (),
+            train=None if train is None else local_path(train),
+            supersedes=None if supersedes is None else spec_named(supersedes),
+            reason=reason,
+        )
+    # The view shows findings itself, so the client's warnings matter only where it has none.
+    found = spec.raw["leaks"]
+    remarks = [] if found else [{"message": str(it.message)} for it in warned]
+    return Reply(spec.raw, specs.frozen(spec.raw, info, remarks), _status_of(found))
+
+
+def leaks(
+    name: SetName,
+    train: Annotated[str, argument("TRAINING_FILE", "The rows that a model learns from.")],
+    spec: Annotated[str | None, option("--spec", "SPEC", "Keep the findings with it.")] = None,
+    text: Annotated[str | None, option("--text", "COL", "Search it for near-duplicates.")] = None,
+    time: Annotated[str | None, option("--time", "COL", "When each row is from.")] = None,
+    time_format: Annotated[
+        str | None, option("--time-format", "FORMAT", "Such as %d/%m/%Y.")
+    ] = None,
+    header_rows: HeaderRows = None,
+    encoding: Encoding = None,
+) -> Reply:
+    """Look for test rows in training data, for free.
+
+    It finds shared ids and groups, duplicates, near-duplicate text, and rows later than test rows.
+    It never compares targets. A finding gives exit status 7.
+
+    holdout leaks churn train.csv --text review
+    """
+    file = upload(train)
+    report = open_set(name).leaks(
+        file,
+        spec=None if spec is None else spec_named(spec),
+        text=text,
+        time=time,
+        time_format=time_format,
+        header_rows=header_rows,
+        encoding=encoding,
     )
-    return Reply(spec.raw, specs.frozen(spec.raw, info))
+    view = [*findings(report.raw), *notes(report.raw["notes"])]
+    return Reply(report.raw, view, _status_of(report.raw))
 
 
 def hash_pipeline(pipeline: PipelineFile, files: Files = None, train: Train = None) -> Reply:
@@ -68,6 +121,10 @@ def hash_pipeline(pipeline: PipelineFile, files: Files = None, train: Train = No
     content = read_pipeline_file(local_path(pipeline))
     found = spec_hash(content, files=files or (), train=train and local_path(train))
     return Reply({"hash": found}, [Verbatim(found)])
+
+
+def _status_of(report: Json | None) -> Status:
+    return Status.LEAKS_FOUND if report and report["findings"] else Status.DONE
 
 
 def _dev_scores(values: list[str]) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from select import select
 from typing import Annotated
 
 import typer
@@ -30,7 +31,7 @@ def login(url: Annotated[str, argument("URL", "The vault's address.")], key: Key
     holdout login http://127.0.0.1:8000 < admin.token
     """
     url = tidy_url(url)
-    vault = connect(url, _token(url))
+    vault = connect(url=url, token=_token(url), retries=1)  # a mistyped address fails soon
     identity = vault.whoami()
     pinned, remarks = pin_key(vault._connection, key)
     saved = save_login(vault.url, vault.token)
@@ -69,7 +70,7 @@ def whoami() -> Reply:
 
 def _token(url: str) -> str:
     is_terminal = sys.stdin.isatty()
-    piped = b"" if is_terminal else sys.stdin.buffer.read(4096)
+    piped = b"" if is_terminal else _piped()
     token = piped.decode(json.detect_encoding(piped), "replace").strip()
     token = token or os.environ.get("HOLDOUT_TOKEN", "")
     if not token and is_terminal:
@@ -79,6 +80,14 @@ def _token(url: str) -> str:
             f"no token came. Run `{command('login', url)} < TOKEN_FILE`, or set HOLDOUT_TOKEN."
         )
     return token
+
+
+def _piped() -> bytes:
+    # A CI job's standard input is often a pipe that stays open and silent.
+    can_do_without = os.environ.get("HOLDOUT_TOKEN") and os.name == "posix"
+    if can_do_without and not sys.stdin.seekable() and not select([sys.stdin], [], [], 2)[0]:
+        return b""
+    return sys.stdin.buffer.read(4096)
 
 
 def _identity(identity: Json, url: str) -> list[Block]:

@@ -12,8 +12,8 @@ from holdout.cli.connection import connect
 from holdout.cli.options import (
     Encoding,
     ExpiresAt,
+    account_list,
     argument,
-    comma_list,
     option,
     switch,
     upload,
@@ -131,7 +131,7 @@ def add_team(
 
     holdout team add owls ada grace
     """
-    return _team(connect().teams.add(name, comma_list(members)))
+    return _team(connect().teams.add(name, account_list(members)))
 
 
 def list_teams() -> Reply:

@@ -10,6 +10,7 @@ from holdout.cli.options import (
     Key,
     SetName,
     argument,
+    one_of,
     option,
     spec_named,
     switch,
@@ -65,6 +66,32 @@ def export(
     check = next_step("Anyone with the vault's key can check it offline", command("verify", path))
     view = [f"Wrote the history of {name} to {path}.", *check]
     return Reply({"test_set": name, "path": str(path)}, view)
+
+
+def report(
+    name: SetName,
+    out: Annotated[str, option("--out", "FILE", "HTML, or Markdown if it ends in .md; or -.")],
+    form: Annotated[
+        str | None, option("--format", "html|markdown", "Default: by --out's ending.")
+    ] = None,
+    blind: Annotated[
+        bool, switch("--blind", "Pseudonyms for names, and no free text, for blind review.")
+    ] = False,
+) -> Reply:
+    """Write a reviewer's account of a test set, as one printable page.
+
+    It tells how the set was made, who held labels, and every spec, score and refusal, and ends
+    with a paragraph for a paper's methods section.
+
+    holdout report churn --out report.html
+    holdout report churn --out appendix.md --blind
+    """
+    chosen = one_of(form, "--format", "html", "markdown") if form else None
+    path = None if out == "-" else writable(out)
+    text = open_set(name).report(path, format=chosen, blind=blind)
+    if path is None:
+        return Reply({"test_set": name, "report": text}, [text.encode()])
+    return Reply({"test_set": name, "path": str(path)}, [f"Wrote the report on {name} to {path}."])
 
 
 def verify(

@@ -1,10 +1,13 @@
 """A submitter's path: check, then submit."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from holdout._errors import AlreadyScored, NotFound, VerificationFailed
+import typer
+
+from holdout._errors import AlreadyScored, InvalidPipeline, NotFound, VerificationFailed
 from holdout._results import Json, Result
 from holdout._sets import TestSet
 from holdout._specs import Spec
@@ -16,6 +19,7 @@ from holdout.cli.options import (
     SetName,
     argument,
     local_path,
+    looks_like_file,
     one_of,
     option,
     share,
@@ -103,9 +107,10 @@ def submit(
     except AlreadyScored as error:
         return refusal(error, _first_result(error.result.raw, digits))
     except NotFound as error:
-        if not isinstance(frozen, Path):
-            raise
-        return refusal(error, _not_frozen(name, spec))
+        if isinstance(frozen, Path):
+            return refusal(error, _not_frozen(name, spec))
+        is_typo = isinstance(frozen, str) and looks_like_file(spec)
+        return refusal(error, [f"Nor is there a file {spec}."] if is_typo else [])
     except VerificationFailed as error:
         if error.result is None:
             raise
@@ -133,7 +138,14 @@ def _keep_receipt(result: Result, path: Path | None) -> tuple[bool, list[Block]]
 def _frozen(test_set: TestSet, spec: str, *, freeze: bool, name: str | None) -> Spec | Path | str:
     named = spec_named(spec)
     if freeze or (isinstance(named, Path) and test_set.info["competition"]):
+        if not (looks_like_file(spec) or os.path.exists(spec)):  # noqa: PTH110
+            raise InvalidPipeline(
+                f"--freeze needs a pipeline file, and there is no file {spec[:200]!r}. "
+                "For a spec that is frozen already, leave --freeze out."
+            )
         return test_set.freeze(local_path(spec), name=name)
+    if name is not None:
+        raise typer.BadParameter("it names a new spec, so it needs --freeze.", param_hint="--name")
     return named
 
 

@@ -32,6 +32,15 @@ def _typed(
     slices: Annotated[
         Texts, option("--slice", "COL", "Also score each of its values. Repeatable.", _FILE)
     ] = None,
+    text: Annotated[
+        Text, option("--text", "COL", "The input to search for near-duplicates.", _FILE)
+    ] = None,
+    time: Annotated[
+        Text, option("--time", "COL", "The input that says when a row is from.", _FILE)
+    ] = None,
+    time_format: Annotated[
+        Text, option("--time-format", "FORMAT", "Such as %d/%m/%Y. Default: detected.", _FILE)
+    ] = None,
     header_rows: Annotated[
         Count, option("--header-rows", "N", "Rows of header. Default: detected.", _FILE)
     ] = None,

@@ -1,12 +1,35 @@
-"""Making a test set."""
+"""Making a test set: from labels, from a whole table, or from one with wrong labels."""
 
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
 from typing import Annotated, Any
 
+from holdout._http import given
+from holdout._sets import TestSet
+from holdout.cli.commands.fetching import save_table
 from holdout.cli.commands.seal_options import with_seal_options
-from holdout.cli.connection import connect
-from holdout.cli.options import argument, option, upload
-from holdout.cli.replies import Reply
-from holdout.cli.views import sets
+from holdout.cli.connection import connect, open_set
+from holdout.cli.options import (
+    Encoding,
+    HeaderRows,
+    Reason,
+    SetName,
+    Yes,
+    argument,
+    confirm,
+    option,
+    share,
+    switch,
+    upload,
+    uploads,
+    writable,
+)
+from holdout.cli.replies import Reply, listing
+from holdout.cli.terminal import Block
+from holdout.cli.views import scores, sets
+
+_CUT = "Cutting"
 
 NewName = Annotated[str, argument("NAME", "A name for the new test set.")]
 
@@ -30,3 +53,98 @@ def seal(
     rows = None if inputs is None else upload(inputs)
     info = connect().seal(name, upload(labels), inputs=rows, **options).info
     return Reply(info, sets.sealed(info))
+
+
+@with_seal_options
+def split(
+    name: NewName,
+    data: Annotated[list[str], argument("DATA...", "One table with its labels, or its shards.")],
+    out: Annotated[
+        str | None, option("--out", "DIR", "Where train.csv and dev.csv go. Default: NAME.")
+    ] = None,
+    test: Annotated[float | None, share("--test", "Of the rows. Default: 0.1.", _CUT)] = None,
+    dev: Annotated[float | None, share("--dev", "0 for none. Default: 0.1.", _CUT)] = None,
+    folds: Annotated[
+        int | None, option("--folds", "K", "Folds of the training rows, in folds.csv.", _CUT)
+    ] = None,
+    seed: Annotated[int | None, option("--seed", "N", "The same one cuts alike.", _CUT)] = None,
+    no_stratify: Annotated[bool, switch("--no-stratify", "Ignore class balance.", _CUT)] = False,
+    test_data: Annotated[
+        str | None, option("--test-data", "FILE", "A test part that is already cut.", _CUT)
+    ] = None,
+    test_from: Annotated[
+        str | None, option("--test-from", "TIME", "With --time: where test rows start.", _CUT)
+    ] = None,
+    dev_from: Annotated[
+        str | None, option("--dev-from", "TIME", "With --time: where dev rows start.", _CUT)
+    ] = None,
+    gap: Annotated[
+        str | None, option("--gap", "SPAN", "Left out before each cut, such as 7d.", _CUT)
+    ] = None,
+    **options: Any,
+) -> Reply:
+    """Cut a table into train, dev and test rows, and seal the test rows.
+
+    The parts are stratified. Rows that share a --group, and duplicates, stay on one side; with
+    --text, near-duplicates do too. With --time the parts follow one another.
+
+    holdout split churn data.csv --target churned --group customer --out parts
+    holdout split sales data.csv --target units --time day --gap 7d
+    """
+    files, cut = uploads(data), None if test_data is None else upload(test_data)
+    parts = ["train", *["dev"] * (dev != 0), *["folds"] * bool(folds)]
+    sources = [*data, *filter(None, [test_data])]
+    paths = {it: writable(str(Path(out or name, f"{it}.csv")), beside=sources) for it in parts}
+    options |= given(test=test, dev=dev, folds=folds, seed=seed, gap=gap)
+    options |= given(test_from=test_from, dev_from=dev_from, stratify=not no_stratify)
+    test_set = connect().split(name, files, test_data=cut, quiet=True, **options)
+    info = test_set.info
+    written = [save_table(test_set, it, path) for it, path in paths.items() if it in info["tables"]]
+    return Reply(info, sets.cut(info, written))
+
+
+def amend(
+    name: SetName,
+    fixes: Annotated[str, argument("FIXES", "The ids and new labels of the rows to correct.")],
+    successor: Annotated[str, option("--as", "NEW", "A name for the corrected set.")],
+    reason: Reason,
+    target: Annotated[
+        list[str] | None, option("--target", "COL", "Where FIXES has the new labels.")
+    ] = None,
+    header_rows: HeaderRows = None,
+    encoding: Encoding = None,
+    yes: Yes = False,
+) -> Reply:
+    """Correct labels, in a successor that takes over from the set.
+
+    It inherits the people, specs and looks, and the kept predictions are scored again.
+
+    holdout amend churn fixes.csv --as churn-v2 --reason 'three typos'
+    """
+    file = upload(fixes)
+    confirm(f"Let {successor} take over? {name} will take no more submissions.", yes=yes)
+    amended = open_set(name).amend(
+        file,
+        name=successor,
+        reason=reason,
+        target=target or None,
+        header_rows=header_rows,
+        encoding=encoding,
+    )
+    info = amended.info
+    view = [f"{successor} takes over from {name}.", "", *sets.set_details(info), ""]
+    return Reply(info, chain(view, _rescored(amended)))
+
+
+def rescored(name: Annotated[str, argument("NAME", "A set that `holdout amend` made.")]) -> Reply:
+    """Show the scores before and after an amendment, side by side.
+
+    holdout rescored churn-v2
+    """
+    test_set = open_set(name)
+    found = test_set.rescored()
+    return listing(found, scores.rescored(found, test_set.info))
+
+
+def _rescored(successor: TestSet) -> Iterator[Block]:
+    yield from scores.rescored(successor.rescored(), successor.info)

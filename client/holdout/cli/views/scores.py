@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from holdout._results import Json
 from holdout.cli.terminal import Block, Rows, heading
 from holdout.cli.views.words import Digits, counted, figures, notes, spec_label, when, with_interval
+from holdout.protocol.specs import short
 
 
 def score_table(scores: Json, digits: Digits) -> Rows:
@@ -37,7 +38,7 @@ def scores_of(scored: Json, digits: Digits) -> Iterator[Block]:
     elif scores:
         yield score_table(scores, digits)
     else:
-        yield "  The score is withheld for now."
+        yield "  No score is shown."
     if earlier:
         yield f"It supersedes {spec_label(earlier['name'], earlier['spec'])}: {earlier['reason']}"
     for column, parts in (scored.get("slices") or {}).items():
@@ -49,7 +50,28 @@ def scores_of(scored: Json, digits: Digits) -> Iterator[Block]:
 def dev_check(checked: Json, info: Json) -> Iterator[Block]:
     yield heading(f"On the {counted(checked['rows'], 'dev row')} of {checked['test_set']}")
     yield score_table(checked["scores"], info["digits"])
+    yield ""
+    yield f"No look was spent. This is dev check {checked['dev_checks']:,}: dev rows wear too."
     yield from notes(checked["notes"])
+
+
+def rescored(specs: list[Json], info: Json) -> Iterator[Block]:
+    rows = (
+        [
+            spec["entrant"] if info["competition"] else None,
+            spec["name"] or short(spec["spec"]),
+            spec["look"],
+            metric,
+            *(
+                with_interval((spec[side] or {}).get(metric), info["digits"]) or "withheld"
+                for side in ("old_scores", "new_scores")
+            ),
+        ]
+        for spec in specs
+        for metric in info["metrics"]
+    )
+    table = Rows(["entrant", "spec", "look", "metric", "before", "after"], rows, right=["look"])
+    yield table if specs else "Nothing had been scored before the amendment."
 
 
 def _slices(column: str, parts: Json, metrics: list[str], digits: Digits) -> Rows:

@@ -1,6 +1,7 @@
 """Test sets."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from holdout._results import Json
 from holdout.cli.terminal import Block, Rows, command, facts, heading, next_step
@@ -58,13 +59,19 @@ def set_details(info: Json) -> Iterator[Block]:
         ("slices", listed(columns["slices"])),
         ("inputs", listed(columns["inputs"], 8)),
         ("metrics", listed([f"{first} (ranks)", *other_metrics], 50) if other_metrics else first),
+        ("split", info["split"] and _parts(info["split"])),
         ("looks", looks(info)),
+        ("dev checks", info["dev_checks"]),
         ("release", f"{info['release']}: {_RELEASES[info['release']]}, with {digits}"),
         ("finals", info["finals"]),
         ("opens", when(info["opens_at"])),
         ("closes", "" if info["closed_at"] else when(info["closes_at"])),
         ("sealed", f"{when(info['sealed_at'])} by {info['sealed_by']}"),
         *((event, when(info[f"{event}_at"])) for event in ("closed", "revealed", "retired")),
+        *(
+            (link["kind"].replace("_", " "), link["test_set"] or "a set that you cannot see")
+            for link in info["links"]
+        ),
         ("your roles", listed(info["roles"])),
         ("your entrant", info["entrant"] if info["competition"] else None),
     )
@@ -90,6 +97,41 @@ def sealed(info: Json) -> Iterator[Block]:
     yield from first_steps(info)
 
 
+def cut(info: Json, written: list[Path]) -> Iterator[Block]:
+    split, name = info["split"], info["name"]
+    done = "had been split in the same way before" if info["replayed"] else "is split"
+    yield f"{name} {done}, and its test rows are sealed. Wrote {listed(written)}."
+    yield split["expected_interval"]
+    if split["balance"]:
+        sizes = {part: split["rows"][part] for part in ("train", "dev")}
+        rows = (
+            [label, *(_share(counts[part], size) for part, size in sizes.items())]
+            for label, counts in split["balance"].items()
+        )
+        yield from ("", Rows(["class", *sizes], rows, right=list(sizes)))
+    yield ""
+    yield from set_details(info)
+    if "dev" in info["tables"]:
+        rehearse = command("check", name, "DEV_PREDICTIONS", "--on", "dev")
+        yield from next_step("Choose a model on the dev rows", rehearse)
+    yield from first_steps(info)
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} ({count / total:.1%})" if total else ""
+
+
+def _parts(split: Json) -> str:
+    rule = split["rule"]
+    sizes = (f"{rows:,} {part.replace('_', ' ')}" for part, rows in split["rows"].items() if rows)
+    how = (
+        f"by {rule['time']}"
+        if rule["method"] == "time"
+        else f"{rule['method']}, seed {rule['seed']}"
+    )
+    return f"{listed(sizes)} ({how})" + (f", {rule['folds']} folds" if rule["folds"] else "")
+
+
 def first_steps(info: Json) -> Iterator[Block]:
     name = info["name"]
     if info["competition"]:
@@ -98,8 +140,11 @@ def first_steps(info: Json) -> Iterator[Block]:
             command("user", "import", "people.csv", "--grant", name, "--out", "tokens.csv"),
         )
     else:
-        yield from next_step("Let someone submit", command("grant", name, "WHO", "submitter"))
-        yield from next_step("Or freeze a pipeline", command("freeze", name, "PIPELINE_FILE"))
+        yield from next_step(
+            "Freeze a pipeline, or let someone else submit",
+            command("freeze", name, "PIPELINE_FILE"),
+            command("grant", name, "WHO", "submitter"),
+        )
 
 
 def grant_list(grants: list[Json]) -> Iterator[Block]:

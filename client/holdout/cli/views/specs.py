@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from holdout._results import Json
 from holdout.cli.terminal import Block, Rows, Verbatim, command, facts, heading, next_step
+from holdout.cli.views.leaks import findings
 from holdout.cli.views.scores import scores_of
 from holdout.cli.views.words import listed, notes, spec_label, when, with_interval
 from holdout.protocol.specs import short
@@ -25,13 +26,20 @@ def spec_list(specs: list[Json], info: Json) -> Iterator[Block]:
             spec["entrant"] if spec["entrant"] != info["entrant"] and info["competition"] else None,
             scored.get("look"),
             with_interval(score, info["digits"]) or ("withheld" if scored else "not scored"),
-            "final" if scored.get("final") else None,
+            listed(_marks(spec)),
             spec["frozen_by"],
             when(spec["frozen_at"]),
         ]
 
     headers = ["spec", "name", "entrant", "look", metric, "", "frozen by", "at"]
     yield Rows(headers, map(row, specs), right=["look"], spare=["frozen by", "at"])
+
+
+def _marks(spec: Json) -> Iterator[str]:
+    if spec["result"] and spec["result"]["final"]:
+        yield "final"
+    if spec["leaks"] and spec["leaks"]["findings"]:
+        yield "leaks"
 
 
 def spec_details(spec: Json, info: Json) -> Iterator[Block]:
@@ -52,6 +60,8 @@ def spec_details(spec: Json, info: Json) -> Iterator[Block]:
         ("supersedes", spec["supersedes"] and f"{short(spec['supersedes'])}: {declared['reason']}"),
         ("superseded by", listed(map(short, spec["superseded_by"]))),
     )
+    if spec["leaks"]:
+        yield from ("", *findings(spec["leaks"]))
     yield ""
     yield heading("Pipeline")
     pipeline = json.dumps(spec["pipeline"], indent=2, ensure_ascii=False)
@@ -63,10 +73,9 @@ def spec_details(spec: Json, info: Json) -> Iterator[Block]:
         yield from scores_of(scored, info["digits"])
     else:
         yield "It is not scored yet."
-        yield from notes(spec.get("notes"))
 
 
-def frozen(spec: Json, info: Json) -> Iterator[Block]:
+def frozen(spec: Json, info: Json, remarks: list[Json]) -> Iterator[Block]:
     name, reference = spec["test_set"], short(spec["hash"])
     label = spec_label(spec["name"], spec["hash"])
     if spec["replayed"]:
@@ -75,12 +84,18 @@ def frozen(spec: Json, info: Json) -> Iterator[Block]:
     else:
         yield heading(f"Froze {label} on {name}. No look was spent.")
     yield Verbatim(f"  {spec['hash']}")
+    if spec["leaks"]:
+        yield from ("", *findings(spec["leaks"]))
+    yield from notes(remarks)
     if spec["result"]:
         yield ""
         yield f"It was scored at look {spec['result']['look']}:"
         yield from scores_of(spec["result"], info["digits"])
         return
-    yield from notes(spec.get("notes"))
+    if spec["leaks"] and spec["leaks"]["findings"]:
+        yield ""
+        yield "A score would be too good. Remove those rows, fit again, and freeze anew."
+        return
     if "inputs" in info["tables"] and not info["competition"]:
         fetch = command("download", name, "inputs", "--spec", reference, "--out", "inputs.csv")
         yield from next_step("Fetch the test rows", fetch)

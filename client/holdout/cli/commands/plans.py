@@ -1,0 +1,77 @@
+"""Plans: several arms and seeds, frozen together and released together."""
+
+from typing import Annotated
+
+from holdout._describe import read_pipeline_file
+from holdout._errors import InvalidPipeline
+from holdout._results import Json
+from holdout.cli.connection import open_set
+from holdout.cli.options import Entrant, Reason, SetName, Yes, argument, confirm, local_path
+from holdout.cli.replies import Reply, listing
+from holdout.cli.views import plans as views
+
+_SHAPE = (
+    "A plan has `arms`, with a pipeline under each arm's name, and may have `seeds` (a list), "
+    "`name` and `note`."
+)
+
+
+def plan(
+    name: SetName,
+    file: Annotated[str, argument("PLAN_FILE", "JSON, YAML or TOML.")],
+) -> Reply:
+    """Freeze several arms and seeds together, and reserve their looks.
+
+    Every score is withheld until the last has arrived, so nobody stops early or picks a seed. The
+    file is like {name: depth, seeds: [1, 2, 3], arms: {small: {depth: 2}, large: {depth: 8}}}.
+
+    holdout plan churn plan.yaml
+    """
+    content, test_set = _read_plan(file), open_set(name)
+    digits = test_set.info["digits"]
+    made = test_set.make_plan(**content).raw
+    return Reply(made, views.plan_details(made, digits))
+
+
+def plans(
+    name: SetName,
+    plan: Annotated[str | None, argument("[PLAN]", "A plan's name.")] = None,
+    entrant: Entrant = None,
+) -> Reply:
+    """List plans, or show one with its means and paired differences.
+
+    holdout plans churn
+    holdout plans churn depth
+    """
+    test_set = open_set(name)
+    if plan is None:
+        found = [it.raw for it in test_set.plans()]
+        return listing(found, views.plan_list(found))
+    shown = test_set.plan(plan, entrant=entrant).raw
+    return Reply(shown, views.plan_details(shown, test_set.info["digits"]))
+
+
+def abandon(
+    name: SetName,
+    plan: Annotated[str, argument("PLAN", "The plan's name.")],
+    reason: Reason,
+    yes: Yes = False,
+) -> Reply:
+    """Give up a plan, for good.
+
+    It releases no score, and only the looks of runs that were never scored come back.
+
+    holdout abandon churn depth --reason 'out of GPU time'
+    """
+    confirm(f"Abandon {plan}? Its scores will never be released.", yes=yes)
+    given_up = open_set(name).abandon_plan(plan, reason=reason).raw
+    return Reply(given_up, views.abandoned(given_up))
+
+
+def _read_plan(file: str) -> Json:
+    content = read_pipeline_file(local_path(file))
+    if unknown := sorted(content.keys() - {"arms", "seeds", "name", "note"}):
+        raise InvalidPipeline(f"{file} has the key {unknown[0]!r}. {_SHAPE}")
+    if not (isinstance(content.get("arms"), dict) and isinstance(content.get("seeds", []), list)):
+        raise InvalidPipeline(f"{file} is not a plan. {_SHAPE}")
+    return content

@@ -1,0 +1,63 @@
+"""Plans."""
+
+from collections.abc import Iterator
+
+from holdout._results import Json
+from holdout.cli.terminal import Block, Rows, command, heading, next_step
+from holdout.cli.views.words import Digits, counted, figures, when, with_interval
+from holdout.protocol.specs import short
+
+
+def plan_list(plans: list[Json]) -> Iterator[Block]:
+    rows = (
+        [it["name"], it["state"], _progress(it), it["planned_by"], when(it["planned_at"])]
+        for it in plans
+    )
+    yield Rows(["plan", "state", "scored", "by", "at"], rows) if plans else "There is no plan."
+
+
+def plan_details(plan: Json, digits: Digits) -> Iterator[Block]:
+    name, runs = plan["test_set"], plan["runs"]
+    yield heading(f"Plan {plan['name']} on {name}: {plan['state']}, {_progress(plan)} runs scored")
+    if plan["abandoned_for"]:
+        yield f"The reason: {plan['abandoned_for']}"
+    metrics = list(dict.fromkeys(metric for run in runs for metric in run["scores"] or ()))
+    rows = (
+        [
+            *(run["arm"], run["seed"], short(run["spec"]), run["look"] or "not yet"),
+            *(with_interval((run["scores"] or {}).get(metric), digits) for metric in metrics),
+        ]
+        for run in runs
+    )
+    yield Rows(["arm", "seed", "spec", "look", *metrics], rows, spare=metrics[1:])
+    if plan.get("means"):
+        yield from ("", _means(plan, digits))
+    elif plan["state"] == "open":
+        waiting = next(short(run["spec"]) for run in runs if run["look"] is None)
+        yield from next_step(
+            "Submit each run. The scores come out together, after the last",
+            command("submit", name, "PREDICTIONS", "--spec", waiting),
+            command("plans", name, plan["name"]),
+        )
+
+
+def abandoned(plan: Json) -> Iterator[Block]:
+    unscored = sum(run["look"] is None for run in plan["runs"])
+    refund = counted(unscored, "look")
+    yield f"Abandoned {plan['name']}. No score is released, and {refund} came back."
+
+
+def _progress(plan: Json) -> str:
+    return f"{sum(run['look'] is not None for run in plan['runs'])} of {len(plan['runs'])}"
+
+
+def _means(plan: Json, digits: Digits) -> Rows:
+    first = plan["runs"][0]["arm"]
+    parts = [(arm, means, "") for arm, means in plan["means"].items()]
+    parts += [(f"{arm} - {first}", gaps, "+") for arm, gaps in (plan["differences"] or {}).items()]
+    rows = (
+        [what, metric, *figures(it, digits, sign), None if it["sd"] is None else f"{it['sd']:.2g}"]
+        for what, means, sign in parts
+        for metric, it in means.items()
+    )
+    return Rows(["arm", "metric", "mean", "95% interval", "sd of seeds"], rows, right=["mean"])
