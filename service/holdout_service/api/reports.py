@@ -1,0 +1,39 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from holdout.protocol.actions import Action
+from holdout_service.api.bodies import SLOT
+from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.vault.reports.rendering import POLICY
+from holdout_service.vault.reports.report import Report, ReportOptions, make_report
+
+router = guarded_router("history")
+
+_KINDS = {
+    "html": ("text/html", "inline", "html"),
+    "markdown": ("text/markdown", "attachment", "md"),
+}
+
+
+@router.get(
+    "/test-sets/{name}/report",
+    name=Action.REPORT,
+    dependencies=[SLOT],
+    response_class=Response,
+    responses={200: {"content": {media_type: {} for media_type, *_ in _KINDS.values()}}},
+)
+def report(name: str, caller: Asking, options: Annotated[ReportOptions, Query()]) -> Response:
+    """All that the caller may know of the set, on one self-contained page for a reviewer."""
+    return report_reply(make_report(caller, name, options))
+
+
+def report_reply(report: Report) -> Response:
+    media_type, disposition, suffix = _KINDS[report.format]
+    headers = {
+        "Content-Disposition": f'{disposition}; filename="{report.stem}.{suffix}"',
+        "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-store",
+    }
+    return Response(report.content, media_type=media_type, headers=headers)

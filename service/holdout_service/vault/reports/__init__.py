@@ -1,0 +1,1 @@
+"""The report on a test set, for a reviewer or a paper."""

@@ -1,0 +1,155 @@
+"""All that a report rests on, gathered through the use cases that answer the API."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from sqlalchemy import select
+
+from holdout.protocol.specs import short
+from holdout_service.metrics import Score
+from holdout_service.models import Paging
+from holdout_service.store.schema import Account, Spec
+from holdout_service.vault.access import Access
+from holdout_service.vault.history.visibility import sees_whole_log
+from holdout_service.vault.parts.findings import LeakFindings
+from holdout_service.vault.reports.document import Cell
+from holdout_service.vault.reports.logbook import MOST_ROWS, Logbook
+from holdout_service.vault.reports.names import Names, Pseudonyms
+from holdout_service.vault.reports.wording import figures
+from holdout_service.vault.scores.board import Line, board_of
+from holdout_service.vault.scores.release import Scores
+from holdout_service.vault.sets.show import describe
+from holdout_service.vault.specs.declarations import Declared
+from holdout_service.vault.specs.lookup import visible_specs
+from holdout_service.vault.specs.show import spec_infos
+
+_BATCH = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """A spec, and what came of it. Scores are the released ones."""
+
+    id: int
+    hash: str
+    name: str | None
+    entrant: str
+    frozen_by: str
+    frozen_at: datetime
+    supersedes: str | None
+    declared: Declared
+    leaks: LeakFindings | None
+    look: int | None
+    scores: Scores | None
+    private_scores: Scores | None
+    is_final: bool
+    notes: frozenset[str]  # their codes
+
+
+class Record:
+    def __init__(self, access: Access, *, blind: bool) -> None:
+        self.access = access
+        self.info = describe(access)
+        self.log = Logbook(access)
+        self.board = board_of(access, Paging(limit=MOST_ROWS))
+        self.attempts = list(_attempts(access))
+        self.scored = [it for it in self.attempts if it.look]
+        self.names = self._pseudonyms() if blind else Names()
+        self.title = self.names.of("Set", self.info.name)
+        self.metric = self.names.setting(self.board.metric)
+
+    @property
+    def sees_all_specs(self) -> bool:
+        return self.access.oversees or not self.info.competition
+
+    @property
+    def sees_rivals(self) -> bool:
+        return sees_whole_log(self.access)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """The top of the board."""
+        return [it for it in self.board.items if self.sees_rivals or self.access.sees(it.entrant)]
+
+    @cached_property
+    def leader(self) -> Line | None:
+        return next((it for it in self.lines if it.rank == 1 and self.sees_rivals), None)
+
+    @cached_property
+    def by_hash(self) -> dict[tuple[str | None, str | None], Attempt]:
+        return {(it.entrant, it.hash): it for it in self.attempts}
+
+    @cached_property
+    def looks_used(self) -> int:
+        """By those whose specs the caller reads."""
+        return len({(it.entrant, it.look) for it in self.scored})
+
+    def those(self, which: Callable[[Attempt], object]) -> list[Attempt]:
+        return list(filter(which, self.attempts))
+
+    def noted(self, code: str) -> list[Attempt]:
+        return self.those(lambda it: code in it.notes)
+
+    def first_metric(self, scores: Scores | None) -> Score | None:
+        return (scores or {}).get(self.board.metric)
+
+    def deciding(self, line: Line) -> Score | None:
+        return self.first_metric(getattr(line, self.board.ranked_by))
+
+    def spec_name(self, spec: Attempt | Line) -> str | None:
+        return spec.name and self.names.of("Spec", spec.name)
+
+    def spec_cell(self, entrant: str | None, spec_hash: str | None) -> Cell:
+        if spec_hash is None:
+            return Cell("none named")
+        attempt = self.by_hash.get((entrant, spec_hash))
+        name = attempt and self.spec_name(attempt)
+        lines = [name, short(spec_hash), self.info.competition and self.names.who(entrant)]
+        first, *others = (it for it in lines if isinstance(it, str))
+        return Cell(first, others)
+
+    def score_cell(self, attempt: Attempt) -> Cell:
+        score = self.first_metric(attempt.scores)
+        if score is None:
+            return Cell("withheld" if attempt.look else "not scored")
+        # A metric that fails is stored as zeros, which would pass for a perfect loss.
+        has_failed = "metric_failed" in attempt.notes and score == Score(0, 0, 0)
+        return Cell("failed") if has_failed else score_cell(score)
+
+    def _pseudonyms(self) -> Pseudonyms:
+        teams = self.access.session.scalars(select(Account.name).where(Account.is_team))
+        people = {name for it in self.attempts for name in (it.frozen_by, it.entrant)}
+        return Pseudonyms(set(teams), {self.info.name, *people, *self.log.names()})
+
+
+def score_cell(score: Score | None) -> Cell:
+    if score is None:
+        return Cell()
+    value, low, high = figures(score)
+    return Cell(value, [f"{low} to {high}"])
+
+
+def _attempts(access: Access) -> Iterator[Attempt]:
+    query, last = select(Spec).where(visible_specs(access)).order_by(Spec.id).limit(_BATCH), -1
+    while specs := access.session.scalars(query.where(Spec.id > last)).all():
+        last = specs[-1].id
+        for spec, info in zip(specs, spec_infos(access, specs), strict=True):
+            result = info.result
+            yield Attempt(
+                id=spec.id,
+                hash=info.hash,
+                name=info.name,
+                entrant=info.entrant,
+                frozen_by=info.frozen_by,
+                frozen_at=info.frozen_at,
+                supersedes=info.supersedes,
+                declared=info.declared.model_copy(update={"environment": None}),
+                leaks=info.leaks,
+                look=result.look if result else None,
+                scores=result.scores if result else None,
+                private_scores=result.private_scores if result else None,
+                is_final=bool(result and result.final),
+                notes=frozenset(note.code for note in (result.notes if result else ())),
+            )

@@ -1,0 +1,1 @@
+"""Each function here makes one section of the report from its record."""

@@ -1,0 +1,154 @@
+"""How to check the report, and what a paper can say."""
+
+from collections.abc import Iterator
+
+from holdout.protocol.actions import BASELINES, Action
+from holdout.protocol.specs import short
+from holdout_service.vault.links.related import Kind
+from holdout_service.vault.reports.document import Block, Code, Prose, Section
+from holdout_service.vault.reports.record import Record
+from holdout_service.vault.reports.sections.making import METHODS, WEIGHTY
+from holdout_service.vault.reports.sections.scores import about
+from holdout_service.vault.reports.wording import counted, figures, spelt, times, was
+
+
+def verifying(record: Record, checkpoint: str, size: int) -> Section:
+    name = "NAME" if record.names.is_blind else record.info.name
+    blocks: list[Block] = [
+        Prose(
+            f"This report is no proof by itself. It rests on the first {size:,} entries of the "
+            "set's log, which the vault signed in this checkpoint:"
+        ),
+        Code(checkpoint),
+        Prose(
+            "Save those five lines as report.checkpoint. Get an export of the history, and get the "
+            "vault's public key by another way than the files. Then run this, or drop both files "
+            "on the vault's Verify page:"
+        ),
+        Code(
+            f"holdout export {name} --out history.json\n"
+            "holdout verify history.json report.checkpoint --key vault.pub\n"
+        ),
+        Prose(
+            "That shows that the export continues this history, that each spec was frozen before "
+            "it was scored, and that it was scored once, within the budget. The export also has a "
+            "“report” entry with the SHA-256 of this file, as the vault wrote it. Times are the "
+            "vault's own clock."
+        ),
+    ]
+    if record.names.is_blind:
+        blocks.append(Prose("An export holds real names, so leave this check to the editor."))
+    return Section("verify", "How to verify it", blocks)
+
+
+def methods(record: Record, root: str, size: int) -> Section:
+    sentences = [
+        *_the_set(record),
+        *_the_looks(record),
+        *_the_best(record),
+        *_the_caveats(record),
+        "That the predictions came from the frozen pipelines is a declaration, which the vault "
+        "cannot check.",
+        f"The history can be verified against a signed checkpoint of {size:,} log entries with "
+        f"the root {root}.",
+    ]
+    paragraph = Prose(" ".join(sentences), "methods")
+    return Section("methods", "For a paper's methods section", [paragraph])
+
+
+def _opening(count: int, noun: str) -> str:
+    """A paper begins no sentence with a numeral."""
+    return f"One {noun} was" if count == 1 else f"In all, {was(count, noun)}"
+
+
+def _the_set(record: Record) -> Iterator[str]:
+    info, split = record.info, record.info.split
+    day = f"{info.sealed_at.day} {info.sealed_at:%B %Y}"
+    cut = ""
+    if split and not split.rule.test_came_cut:
+        total = sum(dict(split.rows).values())
+        groups = ", with groups kept whole" * bool(split.rule.group)
+        cut = f", split {METHODS[split.rule.method]} from {total:,}{groups},"
+    yield (
+        f"The labels of {counted(info.rows, 'test row')}{cut} were sealed on {day} in a Holdout "
+        "vault, which scores each frozen pipeline once and logs every access."
+    )
+    if info.private_rows:
+        shown = "until the reveal" if info.revealed_at else "and have not been revealed"
+        yield f"Scores on {info.private_rows:,} private rows were withheld {shown}."
+
+
+def _the_looks(record: Record) -> Iterator[str]:
+    info, frozen = record.info, len(record.attempts)
+    if not frozen:
+        yield f"No pipeline has been frozen{' by our entrant' * (not record.sees_all_specs)}."
+        return
+    entrants = {it.entrant for it in record.attempts} - {BASELINES}
+    by = ""
+    if info.competition:
+        hosts = " and the hosts" * any(it.entrant == BASELINES for it in record.attempts)
+        by = (
+            f" by {counted(len(entrants), 'entrant')}{hosts}"
+            if record.sees_all_specs
+            else " by our entrant"
+        )
+    budget = f"{info.looks:,}{' for each entrant' * info.competition}"
+    yield (
+        f"{_opening(frozen, 'pipeline')} frozen{by} and {len(record.scored):,} scored, which took "
+        f"{counted(record.looks_used, 'look')} at the test set, on a budget of {budget}."
+    )
+
+
+def _the_best(record: Record) -> Iterator[str]:
+    board, leader = record.board, record.leader
+    best = leader and record.deciding(leader)
+    if not (leader and best):
+        return
+    value, low, high = figures(best)
+    spec = f" (spec {short(leader.spec)})" if leader.spec else ""
+    rows = {"private_scores": " on the private rows", "scores": " on the public rows"}
+    on = rows[board.ranked_by] * bool(record.info.private_rows)
+    has_withheld = any(it.scores is None for it in record.scored)
+    which = "The only" if len(record.scored) == 1 and record.sees_all_specs else "The leading"
+    yield (
+        f"{which} pipeline{' among those released' * has_withheld}{spec} scored {record.metric} "
+        f"{value}{on} (95% interval {low} to {high})."
+    )
+    if board.optimism:
+        yield (
+            f"It was picked by that score; among {board.looks_used:,} equal, independent models, "
+            f"chance alone would favour the best by about {about(board.optimism)}."
+        )
+
+
+def _the_caveats(record: Record) -> Iterator[str]:
+    info, done = record.info, record.log.done
+    if warned := dict.fromkeys(spelt(it.code) for it in info.notes if it.code in WEIGHTY):
+        yield f"The checks at sealing gave warnings ({', '.join(warned)})."
+    if (held := len(record.noted("by_custodian"))) and not info.competition:
+        yield f"{_opening(held, 'submission')} made by someone who may have seen the labels."
+    checked = [it.leaks for it in record.attempts if it.leaks]
+    if checked:
+        leaking = sum(bool(it.findings) for it in checked)
+        yield (
+            f"The training data supplied for {counted(len(checked), 'pipeline')} was checked "
+            f"against the test rows, and overlap was found for {leaking or 'none'}."
+        )
+    elif record.attempts:
+        yield "No pipeline's training data was checked against the test rows."
+    if count := len(record.those(lambda it: it.supersedes)):
+        yield f"{_opening(count, 'pipeline')} frozen to correct an earlier one, which stays on record."
+    if count := done[Action.ABANDON_PLAN]:
+        yield f"{_opening(count, 'planned comparison')} abandoned."
+    if count := done[Action.TOP_UP]:
+        yield f"The budget of {record.access.test_set.looks:,} was topped up {times(count)}."
+    if count := done[Action.RESCHEDULE]:
+        yield f"The dates were moved {times(count)}."
+    if count := done[Action.RESTORE]:
+        yield f"The vault was restored from a backup {times(count)}, so looks may be missing."
+    linked = {
+        Kind.AMENDS: "Some labels were corrected, and earlier predictions were scored again.",
+        Kind.AMENDED_BY: "Some labels were corrected later; these scores rest on the old ones.",
+        Kind.SAME_ROWS: "The same rows were sealed as another set, whose looks are not counted.",
+    }
+    yield from (text for kind, text in linked.items() if any(it.kind is kind for it in info.links))

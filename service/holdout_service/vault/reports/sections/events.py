@@ -1,0 +1,154 @@
+"""What the vault refused, and how the rules changed on the way."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service.store.schema import Entry
+from holdout_service.vault.reports.document import (
+    Block,
+    Cell,
+    Column,
+    Mark,
+    Section,
+    Table,
+    detected,
+)
+from holdout_service.vault.reports.logbook import REFUSAL_CODE, REFUSED, Logged, body_has, done
+from holdout_service.vault.reports.record import Record
+from holdout_service.vault.reports.sections.people import IN_THE_LOG
+from holdout_service.vault.reports.wording import counted, spelt, times, was, when
+
+SECOND_TRIES = REFUSED & (Entry.action == Action.SUBMIT) & body_has("code", Code.ALREADY_SCORED)
+
+_WHY: dict[str, str] = {
+    Code.ALREADY_SCORED: "the spec had its score already",
+    Code.BUDGET_SPENT: "the budget was spent",
+    Code.CLOSED: "the set was not open",
+    Code.NOT_ALLOWED: "not allowed, or not yet",
+    Code.NOT_FOUND: "no role on the set, or no such thing",
+    Code.INVALID_FILE: "the file could not be used",
+}
+
+_CHANGES = (
+    *(Action.TOP_UP, Action.RESCHEDULE, Action.DISQUALIFY, Action.RESTORE, Action.AMEND),
+    *(Action.CLOSE, Action.REVEAL, Action.RETIRE),
+)
+_STAGES = {
+    Action.AMEND: "The labels were corrected in a successor",
+    Action.CLOSE: "Closed for good",
+    Action.REVEAL: "Withheld and private scores were revealed",
+    Action.RETIRE: "Retired: custodians may download the labels",
+}
+
+
+def refusals(record: Record) -> Section:
+    return Section("refusals", "Refusals", list(_refusals(record)))
+
+
+def _refusals(record: Record) -> Iterator[Block]:
+    kinds = record.log.tally(REFUSED, Entry.action, REFUSAL_CODE)
+    counts = Counter({it.key: it.entries for it in kinds})
+    yield detected(f"{was(counts.total(), 'request')} refused.")
+    if tries := counts[Action.SUBMIT, Code.ALREADY_SCORED]:
+        yield detected(
+            f"Other predictions were sent {times(tries)} for a spec that had its score. "
+            "They were refused, and no score of theirs was shown.",
+            weighs=True,
+        )
+    if asked := sum(
+        count for (action, _), count in counts.items() if action is Action.FETCH_LABELS
+    ):
+        yield detected(f"The labels were asked for {times(asked)}, and refused.", weighs=True)
+    yield Table(
+        Mark.PREVENTED,
+        "By request and cause",
+        [
+            *(Column("Request"), Column("Why"), Column("Times", "number")),
+            *(Column("First", "time"), Column("Last", "time")),
+        ],
+        [
+            [spelt(action), _WHY.get(code, spelt(code)), f"{count:,}", when(first), when(last)]
+            for (action, code), count, first, last in kinds
+        ],
+    )
+    yield Table(
+        Mark.PREVENTED,
+        "Second tries",
+        [Column("When", "time"), Column("By"), Column("Spec")],
+        [
+            [when(it.time), record.names.who(it.actor), record.spec_cell(it.entrant, it.spec)]
+            for it in record.log.latest(SECOND_TRIES)
+        ],
+        tries,
+        IN_THE_LOG,
+    )
+
+
+def changes(record: Record) -> Section:
+    return Section("changes", "Top-ups, dates and restores", list(_changes(record)))
+
+
+def _changes(record: Record) -> Iterator[Block]:
+    log, names = record.log, record.names
+    if count := log.done[Action.TOP_UP]:
+        budget = counted(record.access.test_set.looks, "look")
+        yield detected(f"The budget of {budget} was topped up {times(count)}.", weighs=True)
+    if count := log.done[Action.RESCHEDULE]:
+        yield detected(f"The dates were moved {times(count)}.", weighs=True)
+    if count := log.done[Action.RESTORE]:
+        yield detected(
+            f"The vault was restored from a backup {times(count)}. Whatever happened between a "
+            "backup and its restore is missing here, and its looks were given back. Receipts "
+            "kept from that time show what was lost.",
+            weighs=True,
+        )
+    kinds = {
+        Action.TOP_UP: "top-up",
+        Action.RESCHEDULE: "change of dates",
+        Action.RESTORE: "restore from a backup",
+    }
+    if absent := [name for action, name in kinds.items() if not log.done[action]]:
+        yield detected(f"The log shows no {', and no '.join(absent)}.")
+    (seal,) = log.latest(Entry.index == 0)
+    if seal.body["opens_at"] or seal.body["closes_at"]:
+        yield detected(f"The dates at sealing: {_dates(seal)}.")
+    yield Table(
+        Mark.DETECTED,
+        "Changes since sealing",
+        [Column("When", "time"), Column("By"), Column("What"), Column("Why", mark=Mark.DECLARED)],
+        [
+            [when(it.time), names.who(it.actor), _change(record, it), _reason(record, it)]
+            for it in log.latest(done(*_CHANGES))
+        ],
+        sum(log.done[it] for it in _CHANGES),
+        IN_THE_LOG,
+    )
+
+
+def _reason(record: Record, entry: Logged) -> str:
+    return (record.names.text(entry.body["reason"]) or "left out") if "reason" in entry.body else ""
+
+
+def _dates(entry: Logged) -> str:
+    opens, closes = entry.body["opens_at"], entry.body["closes_at"]
+    deadline = f"deadline {when(closes)}" if closes else "no deadline"
+    return f"opening {when(opens)}, {deadline}" if opens else deadline
+
+
+def _change(record: Record, entry: Logged) -> Cell:
+    body = entry.body
+    entrant = record.names.who(entry.entrant) if entry.entrant else "everyone"
+    match entry.action:
+        case Action.TOP_UP:
+            return Cell(f"{counted(body['looks'], 'look')} more for {entrant}")
+        case Action.RESCHEDULE:
+            return Cell(f"New dates: {_dates(entry)}")
+        case Action.DISQUALIFY:
+            return Cell(f"{entrant} was {'let back in' if body['undo'] else 'disqualified'}")
+        case Action.RESTORE:
+            taken = f" of {when(body['backup_time'])}" if body["backup_time"] else ""
+            return Cell(f"Restored from a backup{taken}")
+        case _:
+            return Cell(_STAGES[entry.action])
