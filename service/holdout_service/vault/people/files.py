@@ -1,6 +1,7 @@
 """A list of people, as a sign-up form or a spreadsheet holds it."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -126,14 +127,19 @@ def _rows(
     lists_members = fold(users[0]).endswith("members")
     for team_name, *cells in zip(teams, *columns, strict=True):
         names = [name for cell in cells for name in _names_in(cell, is_list=lists_members)]
-        team_name = " ".join(team_name.split())
+        team_name = _tidy(team_name)
         yield names, "" if team_name.casefold() in _NO_TEAM else team_name
 
 
 def _names_in(cell: str, *, is_list: bool) -> list[str]:
     """Outside a list of members, "Lovelace, Ada" is one name."""
     parts = re.split(r"[,;\n]" if is_list or cell.count("@") > 1 else r"[;\n]", cell)
-    return [name for part in parts if (name := " ".join(part.split()))]
+    return [name for part in parts if (name := _tidy(part))]
+
+
+def _tidy(name: str) -> str:
+    """Without the invisible marks and odd spaces that pasted text brings along."""
+    return " ".join("".join(it for it in name if unicodedata.category(it) != "Cf").split())
 
 
 def _with_one_spelling(rows: dict[Person, int], findings: Findings) -> list[Person]:

@@ -34,6 +34,8 @@ class Comparison(BaseModel):
     test_set: str
     a: str
     b: str
+    a_look: int
+    b_look: int
     rows: Literal["all", "public", "private"]
     a_scores: Scores
     b_scores: Scores
@@ -74,6 +76,8 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         test_set=name,
         a=a.spec.hash,
         b=b.spec.hash,
+        a_look=a.look.number,
+        b_look=b.look.number,
         rows="all" if rows is None else "private" if on_private else "public",
         a_scores=a_scores,
         b_scores=b_scores,
