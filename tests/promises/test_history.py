@@ -49,7 +49,8 @@ def test_a_look_that_an_operator_takes_back_is_noticed(vault, name, tmp_path, mo
 
     with behind_the_server(vault.database) as connection:
         for statement in (
-            "DELETE FROM submissions WHERE look_id IN (SELECT id FROM looks WHERE test_set_id = :id)",
+            "DELETE FROM submissions"
+            " WHERE look_id IN (SELECT id FROM looks WHERE test_set_id = :id)",
             "DELETE FROM looks WHERE test_set_id = :id",
             "DELETE FROM blob_chunks WHERE blob LIKE :id || '/predictions/%'",
             'DELETE FROM log_entries WHERE log_id = :id AND "index" >= :size',

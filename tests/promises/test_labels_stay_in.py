@@ -3,6 +3,8 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,47 +13,24 @@ import pytest
 
 from holdout_service.testing import temporary_vault
 from tests.support.clients import http
-from tests.support.databases import KINDS, dump, empty_database, failing_inserts
-from tests.support.markers import MARKER, holds_marker, marked_labels, tells_marker
+from tests.support.databases import KINDS, failing_inserts
+from tests.support.markers import (
+    MARKER,
+    assert_nothing_left_behind,
+    holds_marker,
+    marked_labels,
+    tells_marker,
+    watched_server,
+)
 from tests.support.routes import api_routes
 from tests.support.scenes import Scene, table
-from tests.support.servers import running_server
 from tests.support.walker import require_all_answered, walk
-
-# A spooled upload has no name and is gone at once, so no later search of the disk would find it.
-REPORT_WRITES = """
-import os, sys
-
-def report(event, arguments):
-    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-        if not isinstance(arguments[0], int):
-            print("opened for writing:", arguments[0], file=sys.stderr, flush=True)
-
-sys.addaudithook(report)
-"""
 
 
 @pytest.fixture(scope="module", params=KINDS)
 def server(request, tmp_path_factory):
-    folder, hooks = tmp_path_factory.mktemp("marked"), tmp_path_factory.mktemp("hooks")
-    (hooks / "sitecustomize.py").write_text(REPORT_WRITES)
-    (folder / "tmp").mkdir()
-    env = {"TMPDIR": str(folder / "tmp"), "PYTHONDONTWRITEBYTECODE": "1", "HOLDOUT_RATE_LIMIT": "0"}
-    with (
-        empty_database(request.param, folder) as url,
-        running_server(folder, url, env=env, python_path=hooks) as running,
-    ):
-        running.started_at = len(running.output.read_text())
-        assert "opened for writing:" in running.output.read_text(), "the hook does not report"
+    with watched_server(request.param, tmp_path_factory.mktemp("marked")) as running:
         yield running
-
-
-def assert_nothing_left_behind(server):
-    files = [path for path in server.data.parent.rglob("*") if path.is_file()]
-    assert server.output in files
-    assert [path for path in files if holds_marker(path.read_bytes())] == []
-    assert not holds_marker(dump(server.database))
-    assert "opened for writing:" not in server.output.read_text()[server.started_at :]
 
 
 @pytest.mark.parametrize("thorough", [False, pytest.param(True, marks=pytest.mark.heavy)])
@@ -159,6 +138,27 @@ def test_a_database_error_reports_its_place_and_no_values(server, name):
     assert not tells_marker(reply)
     assert str(Path("sets", "seal.py")) in server.output.read_text()
     assert_nothing_left_behind(server)
+
+
+FAIL_MID_REPLY = """
+import logging.config, sys
+from holdout_service.ops.server_log import LOGGING
+
+logging.config.dictConfig(LOGGING)
+try:
+    int(sys.argv[1])
+except ValueError:
+    logging.getLogger("uvicorn.error").exception("Exception in ASGI application")
+"""
+
+
+def test_an_error_that_reaches_the_web_server_is_logged_without_its_message():
+    """One in the middle of a streamed reply can no longer become a problem document."""
+    command = [sys.executable, "-c", FAIL_MID_REPLY, str(MARKER)]
+    logged = subprocess.run(command, capture_output=True, check=True).stderr
+
+    assert b"ValueError" in logged
+    assert not holds_marker(logged)
 
 
 def test_the_templates_order_tells_nothing_of_a_file_sorted_by_label(vault, name):

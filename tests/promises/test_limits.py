@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import select
 import socket
 from contextlib import contextmanager
 from http.client import HTTPResponse
@@ -137,9 +138,21 @@ def test_a_busy_vault_asks_for_a_retry_and_still_answers_reads(tight):
 
 
 def test_a_stalled_upload_loses_its_slot():
-    with temporary_vault(slots=1, upload_idle_seconds=0.2) as vault, unfinished(
-        vault, "POST", "/api/v1/test-sets", bearer(vault), "Content-Length: 9"
-    ) as slow:
+    with (
+        temporary_vault(slots=1, upload_idle_seconds=0.2) as vault,
+        unfinished(vault, "POST", "/api/v1/test-sets", bearer(vault), "Content-Length: 9") as slow,
+    ):
         assert "stalled" in reply_on(slow)[1]["detail"]
         with pytest.raises(holdout.InvalidFile):
             vault.seal("churn", b"", metrics=["accuracy"])
+
+
+def test_a_trickle_of_bytes_does_not_keep_a_slot():
+    with temporary_vault(upload_idle_seconds=0.5) as vault:
+        headers = bearer(vault), "Content-Length: 1000"
+        with unfinished(vault, "POST", "/api/v1/test-sets", *headers) as slow:
+            for _ in range(1000):
+                slow.sendall(b"1")
+                if select.select([slow], [], [], 0.02)[0]:
+                    break
+            assert "stalled" in reply_on(slow)[1]["detail"]

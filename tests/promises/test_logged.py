@@ -11,61 +11,15 @@ from holdout_service.testing import temporary_vault
 from tests.support.clients import http
 from tests.support.data import LABELS, predictions, score
 from tests.support.databases import behind_the_server, failing_inserts
+from tests.support.logs import UNLOGGED, fault_in, watching
 from tests.support.routes import api_routes, drafts
 from tests.support.scenes import Scene
 from tests.support.walker import require_all_answered, walk
 
-# By the last word of their path. A refusal of any but the first is logged all the same.
-UNLOGGED = {"health", "checkpoint", "consistency", "inclusion", "restores"}
-
-
-class Watch:
-    """Sends a request, and notes the entries that are committed when its reply arrives.
-
-    For a request about a test set, only that set's log counts.
-    """
-
-    def __init__(self, connection):
-        self._connection, self.entries = connection, []
-
-    def _sizes(self):
-        return dict(self._connection.exec_driver_sql("SELECT id, size FROM logs").all())
-
-    def __call__(self, draft, _role, client):
-        before = self._sizes()
-        response = draft.send(client)
-        grown = [log for log, size in self._sizes().items() if size != before.get(log)]
-        if "name" in draft.path:
-            find = sa.text("SELECT id FROM test_sets WHERE name = :name")
-            grown = {*grown} & {self._connection.scalar(find, draft.path)}
-        query = sa.text('SELECT leaf FROM log_entries WHERE log_id = :log AND "index" >= :first')
-        self.entries = [
-            json.loads(leaf)
-            for log in grown
-            for leaf in self._connection.scalars(query, {"log": log, "first": before.get(log, 0)})
-        ]
-        return response
-
-
-def fault_in(visit, entries, user):
-    if visit.role == "anonymous" or visit.route.word == "health":
-        is_refused = visit.response.status_code == 401 or visit.route.word == "health"
-        return None if is_refused else "answered without a token"
-    if visit.route.word in UNLOGGED and visit.response.is_success:
-        return None
-    own = [it for it in entries if it["actor"] == user]
-    if not own:
-        return "not logged"
-    if (own[-1]["outcome"] == "refused") == visit.response.is_success:
-        return f"logged as {own[-1]['outcome']}"
-    return None
-
 
 def test_each_access_to_each_route_is_logged_when_its_reply_arrives(vault):
     routes, visits, faults = api_routes(vault.url), [], []
-    engine = sa.create_engine(vault.database, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
-    with engine.connect() as connection:
-        watch = Watch(connection)
+    with watching(vault.database) as watch:
         for settings in ({"competition": True, "private": 0.5}, {}):
             answered = {it.route for it in visits if it.response.is_success}
             with Scene(vault, **settings) as scene:

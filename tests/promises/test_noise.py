@@ -49,8 +49,8 @@ def test_every_score_in_any_reply_has_an_interval_and_a_look(vault):
     assert seen >= {"submissions", "specs", "leaderboard", "comparisons", "log", "plans"}
 
 
-def test_a_withheld_score_is_in_no_reply_not_even_a_custodians(vault):
-    with Scene(vault, release="deferred", digits=8) as scene:
+def test_a_withheld_score_is_in_no_reply_not_even_a_custodians(sqlite_vault):
+    with Scene(sqlite_vault, release="deferred", digits=8) as scene:
         visits = readings(scene, stages=["open", "closed", "revealed"])
     errors = np.subtract(scene.labels, numbers(len(scene.labels), "first"))
     mae = str(np.abs(errors).mean())[:7]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+import holdout
 from tests.support.clients import http
 from tests.support.routes import api_routes, drafts
 from tests.support.scenes import Scene
@@ -100,6 +101,16 @@ def test_no_odd_value_in_any_field_gives_a_500(vault, every):
 
     assert failures == []
     assert sent > 300
+
+
+def test_a_wrong_option_is_named_as_it_was_typed(sqlite_vault, name):
+    with pytest.raises(holdout.HoldoutError) as refusal:
+        sqlite_vault.seal(name, [0, 1], digits=0, looks=0)
+
+    assert str(refusal.value) == (
+        "looks: Input should be greater than or equal to 1. "
+        "digits: Input should be greater than or equal to 1, or 'full'."
+    )
 
 
 PART = b'--x\r\nContent-Disposition: form-data; name="labels"\r\n\r\n0\n1\r\n'

@@ -64,10 +64,13 @@ def small(tmp_path_factory):
     return data, file
 
 
-@pytest.mark.parametrize("target", KINDS)
-def test_a_restore_into_either_database_is_the_vault_at_its_backup(database, target, tmp_path):
-    data, file = tmp_path / "data", tmp_path / "vault.backup"
-    with serving(data, database) as admin:
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [KINDS, KINDS[::-1], *(pytest.param(it, it, marks=pytest.mark.heavy) for it in KINDS)],
+)
+def test_a_restore_into_either_database_is_the_vault_at_its_backup(source, target, tmp_path):
+    data, file, kept = tmp_path / "data", tmp_path / "vault.backup", tmp_path / "receipt.json"
+    with empty_database(source, tmp_path) as database, serving(data, database) as admin:
         churn = admin.seal("churn", LABELS, metrics=["accuracy"], looks=3)
         first, key, before = score(churn, 10), admin.key(), origin(admin)
         with Scene(admin, marked_labels(100), competition=True, private=0.5) as scene:
@@ -76,7 +79,7 @@ def test_a_restore_into_either_database_is_the_vault_at_its_backup(database, tar
             list(walk(scene, writes, clients=clients, stages=["open"]))
         succeed("backup", "--out", file, data=data, database=database)
         backed_up = rows_of(database)
-        score(churn, 20)
+        score(churn, 20).receipt.save(kept)
         old_token = admin.token
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert not holds_marker(zipfile.ZipFile(file).read("vault.db"))
@@ -91,6 +94,7 @@ def test_a_restore_into_either_database_is_the_vault_at_its_backup(database, tar
 
         with serving(new, url) as admin, holdout.Vault(admin.url, old_token) as stale:
             churn = admin.test_set("churn")
+            assert "restore" in str(churn.witness(kept))
             assert (score(churn, 10).scores, score(churn, 30).look) == (first.scores, 2)
             with pytest.raises(holdout.AlreadyScored):
                 churn.submit(first.spec, predictions(11))
@@ -102,6 +106,8 @@ def test_a_restore_into_either_database_is_the_vault_at_its_backup(database, tar
             )
             assert [len(list(admin.log(action=it))) for it in ("backup", "restore")] == [1, 1]
             assert admin.key() == key
+            holdout.verify(churn.export(tmp_path / "export.json"), key=key)
+        assert "is sound" in succeed("check", data=new, database=url)
 
 
 def test_a_backup_is_of_one_moment_while_others_submit(database, tmp_path):

@@ -1,6 +1,5 @@
 """`holdout-server rotate-key` and `admin-token`."""
 
-
 import holdout
 from holdout_service.store import key_file
 from tests.support.data import LABELS, score

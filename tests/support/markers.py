@@ -3,10 +3,13 @@
 import base64
 import io
 import struct
+from contextlib import contextmanager
 
 import polars as pl
 
+from tests.support.databases import dump, empty_database
 from tests.support.scenes import numbers
+from tests.support.servers import running_server
 
 MARKER = 48271.9375  # exact as a float32
 
@@ -38,3 +41,42 @@ def holds_marker(content):
 
 def tells_marker(response):
     return holds_marker(response.content) or holds_marker(repr(response.headers.raw).encode())
+
+
+# A spooled upload has no name and is gone at once, so no later search of the disk would find it.
+REPORT_WRITES = """
+import os, sys
+
+def report(event, arguments):
+    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        if not isinstance(arguments[0], int):
+            print("opened for writing:", arguments[0], file=sys.stderr, flush=True)
+
+sys.addaudithook(report)
+"""
+
+
+@contextmanager
+def watched_server(kind, folder):
+    """A real server that keeps all its files in `folder`, and reports those that it writes."""
+    hooks, scratch = folder / "hooks", folder / "tmp"
+    hooks.mkdir()
+    scratch.mkdir()
+    (hooks / "sitecustomize.py").write_text(REPORT_WRITES)
+    env = {"TMPDIR": str(scratch), "PYTHONDONTWRITEBYTECODE": "1", "HOLDOUT_RATE_LIMIT": "0"}
+    with (
+        empty_database(kind, folder) as url,
+        running_server(folder, url, env=env, python_path=hooks) as server,
+    ):
+        at_start = server.output.read_text()
+        assert "opened for writing:" in at_start, "the hook does not report"
+        server.started_at = len(at_start)
+        yield server
+
+
+def assert_nothing_left_behind(server):
+    files = [path for path in server.data.parent.rglob("*") if path.is_file()]
+    assert server.output in files
+    assert [path for path in files if holds_marker(path.read_bytes())] == []
+    assert not holds_marker(dump(server.database))
+    assert "opened for writing:" not in server.output.read_text()[server.started_at :]

@@ -149,7 +149,7 @@ class Scene(ExitStack):
         return table(id=ids, prediction=numbers(len(ids), seed))
 
     def known(self, route):
-        """Values for parameters and required fields, by name. A function is called for its value."""
+        """Values for parameters and required fields, by name. A function is called for one."""
         return {
             "name": lambda: self._set_for(route),
             "spec": "third" if route.method == "PUT" else "first",

@@ -24,19 +24,25 @@ from holdout_service.settings import Settings
 Model = TypeVar("Model", bound=BaseModel)
 
 _MAX_PARTS = 10_000
+_SLOWEST_BYTES_A_SECOND = 10_000
 _BESIDE_PIPELINE_BYTES = 2**20
 
 
 async def _chunks(request: Request, require: Callable[[int], None]) -> AsyncIterator[bytes]:
     settings: Settings = request.app.state.settings
     require(int(request.headers.get("content-length", 0)))
-    received, stream = 0, request.stream()
+    received, stream, start = 0, request.stream(), anyio.current_time()
     while True:
-        # A stalled upload must not keep its slot.
-        with anyio.move_on_after(settings.upload_idle_seconds) as wait:
+        # An upload that stalls or trickles must not keep its slot.
+        due = min(anyio.current_time(), start + received / _SLOWEST_BYTES_A_SECOND)
+        with anyio.CancelScope(deadline=due + settings.upload_idle_seconds) as wait:
             chunk = await anext(stream, b"")
         if wait.cancelled_caught:
-            raise Refusal(Code.INVALID_REQUEST, "The upload stalled. Send it again.")
+            raise Refusal(
+                Code.INVALID_REQUEST,
+                f"The upload stalled, or came at under {_SLOWEST_BYTES_A_SECOND:,} bytes a second. "
+                "Send it again, or ask the vault's operator to raise HOLDOUT_UPLOAD_IDLE_SECONDS.",
+            )
         if not chunk:
             return
         received += len(chunk)

@@ -2,7 +2,9 @@
 
 import json
 import logging
+import re
 import traceback
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 from typing import Any
@@ -19,6 +21,8 @@ from holdout.protocol.codes import Code
 from holdout_service.messages import Problem, Refusal
 
 MEDIA_TYPE = "application/problem+json"
+
+_UNION_BRANCH = re.compile(r"constrained-.*|.*\[.*|bool|float|int|str")
 
 logger = logging.getLogger("holdout")
 
@@ -59,15 +63,29 @@ _RETRY = {"Retry-After": "1"}
 
 def invalid_request(errors: Iterable[Mapping[str, Any]]) -> Refusal:
     """From pydantic's errors, without the values that they quote."""
-    faults = []
+    reasons: defaultdict[str, list[str]] = defaultdict(list)
     for error in errors:
         if error["type"] == "json_invalid":
-            faults.append("The JSON is not valid.")
-            continue
-        place = [str(part)[:80] for part in error["loc"] if part not in ("body", "query", "path")]
-        why = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"]
-        faults.append(f"{'.'.join(place) or 'The request'}: {why.removeprefix('Value error, ')}.")
+            return Refusal(Code.INVALID_REQUEST, "The JSON is not valid.")
+        why = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "extra_forbidden":
+            why = "there is no such option"
+        reasons[_option(error)].append(why)
+    faults = [
+        f"{option}: {', or '.join([first, *(it.removeprefix('Input should be ') for it in rest)])}."
+        for option, (first, *rest) in reasons.items()
+    ]
     return Refusal(Code.INVALID_REQUEST, " ".join(faults[:10]))
+
+
+def _option(error: Mapping[str, Any]) -> str:
+    """Its name as the caller knows it. pydantic adds where it was sent, and a union's branch."""
+    parts = [str(part)[:80] for part in error["loc"]]
+    if parts[:1] in (["body"], ["query"], ["path"]):
+        del parts[0]
+    if error["type"] != "extra_forbidden":
+        parts = [part for part in parts if not _UNION_BRANCH.fullmatch(part)]
+    return ".".join(parts) or "The request"
 
 
 def as_refusal(error: BaseException) -> Refusal:

@@ -8,6 +8,7 @@ import typer
 import uvicorn
 
 from holdout_service.ops.options import Data, DatabaseUrl, settings_or_exit
+from holdout_service.ops.server_log import LOGGING
 from holdout_service.vault.opening import open_vault
 
 
@@ -37,6 +38,6 @@ def run(
         port=port,
         workers=workers,
         access_log=False,  # the vault's own logs hold every access
-        log_level="warning",
+        log_config=LOGGING,
         timeout_worker_healthcheck=60,
     )
