@@ -48,6 +48,28 @@ def test_the_docs_name_every_command():
     assert [it for it in every_command() if not re.search(rf"`{it}[ `]", text)] == []
 
 
+def test_the_commands_that_docs_and_messages_cite_exist():
+    root, folder = build([]), DOCS.parents[1]
+    files = [
+        *folder.glob("*.md"),
+        *folder.glob("docs/*.md"),
+        *folder.glob("[cs]*/holdout*/**/*.py"),
+    ]
+    cited = re.compile(r"(?:`|^(?:\$ )?)holdout ([a-z][^`\n#|&;]*)", re.MULTILINE)
+    unknown, count = [], 0
+    for file in files:
+        for line in cited.findall(file.read_text()):
+            count, parser, words = count + 1, root, line.split()
+            while words and hasattr(parser, "commands"):
+                parser = parser.commands.get(words.pop(0))
+            known = {flag for it in parser.params for flag in it.opts} if parser else set()
+            if not parser or set(re.findall(r"(?<!\S)--[a-z-]+", line)) - known - {"--help"}:
+                unknown.append((file.name, line))
+
+    assert count > 20
+    assert unknown == []
+
+
 def test_no_command_gives_the_help_or_a_usage_problem(logged_out):
     assert "leaderboard" in logged_out(status=2).out
     assert "import" in logged_out("user", status=2).out
@@ -104,6 +126,10 @@ def test_a_refused_command_leaves_no_file_or_folder(cli):
     cli("split", "never-split", "labels.csv", "--target", "absent", status=3)
 
     assert sorted(Path().iterdir()) == before
+
+
+def test_an_argument_in_another_encoding_is_a_usage_error(cli):
+    assert "not UTF-8" in cli("log", "--actor", "Ren\udce9", status=2).err
 
 
 def test_a_reply_that_makes_no_sense_gives_no_traceback(cli, monkeypatch):

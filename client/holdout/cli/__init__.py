@@ -78,6 +78,9 @@ def _attempt(step: Callable[[], Reply | None]) -> Reply | None:
     except OSError as error:
         place = f"Cannot use {error.filename}" if error.filename else "Cannot go on"
         return failure("system_error", f"{place}: {error.strerror or error}.")
+    except UnicodeEncodeError:
+        message = "An argument is not UTF-8 text. Check the terminal's encoding, and type it again."
+        return failure("usage", message, Status.USAGE)
     except Exception as error:
         if os.environ.get("HOLDOUT_DEBUG"):
             raise

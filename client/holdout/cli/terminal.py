@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from rich.cells import cell_len
-from rich.console import Console, Group, JustifyMethod
+from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -23,7 +23,7 @@ class Verbatim(str):
 
 
 class Rows:
-    """A table. Empty columns are left out, and so are `spare` ones, last first, to fit."""
+    """A table. Empty columns are left out. `spare` ones are shown, in their order, as they fit."""
 
     def __init__(
         self,
@@ -42,11 +42,15 @@ class Rows:
             for place, header in enumerate(self._headers)
             if (widest := max((row[place].cell_len for row in self._rows), default=0))
         }
-        left_out: list[str] = []
-        for header in reversed(self._spare):
-            is_too_wide = sum(widths.values()) + 2 * len(widths) > width
-            if is_too_wide and widths.pop(self._headers.index(header), None):
-                left_out.insert(0, header)
+        spare = [place for it in self._spare if (place := self._headers.index(it)) in widths]
+        room = width - sum(2 + it for place, it in widths.items() if place not in spare)
+        left_out = []
+        for place in spare:
+            if 2 + widths[place] <= room:
+                room -= 2 + widths[place]
+            else:
+                del widths[place]
+                left_out.append(self._headers[place])
         table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="")
         for header in (self._headers[place] for place in widths):
             side: JustifyMethod = "right" if header in self._right else "left"
@@ -124,17 +128,23 @@ def show(view: View, stream: TextIO) -> None:
             stream.buffer.write(clean(block.decode()).encode())
             continue
         with console.capture() as captured:
-            if isinstance(block, Rows):
-                console.print(block.fitted(console.width))
-            else:
-                console.print(clean(block) if isinstance(block, str) else block)
+            console.print(_renderable(block, console.width))
         stream.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
     stream.flush()
+
+
+def _renderable(block: str | Text | Padding | Rows, width: int) -> RenderableType:
+    if isinstance(block, Rows):
+        return block.fitted(width)
+    if not isinstance(block, str):
+        return block
+    is_indented = block.startswith("  ") and "\n" not in block
+    return _indented(Text(clean(block[2:]))) if is_indented else Text(clean(block))
 
 
 def _cell(value: object) -> Text:
     return Text("" if value is None else clean(str(value)).replace("\n", " "))
 
 
-def _indented(table: Table) -> Padding:
-    return Padding(table, (0, 0, 0, 2), expand=False)
+def _indented(content: RenderableType) -> Padding:
+    return Padding(content, (0, 0, 0, 2), expand=False)

@@ -83,10 +83,12 @@ def top_up(
 
     holdout top-up churn 5 --reason 'a second round of review'
     """
-    info = open_set(name).top_up(looks, reason=reason, entrant=entrant)
+    test_set = open_set(name)
+    before = test_set.info
+    info = test_set.top_up(looks, reason=reason, entrant=entrant)
     added = f"Added {counted(looks, 'look')} on {name}"
     done = f"{added} for {entrant}." if entrant else f"{added}: {sets.looks(info)}."
-    return Reply(info, [done, *notes(info["notes"])])
+    return Reply(info, [done, *_new_notes(before, info)])
 
 
 def reschedule(
@@ -103,10 +105,12 @@ def reschedule(
     """
     if opens_at is None and closes_at is None:
         raise typer.BadParameter("give --opens-at, --closes-at or both.")
-    info = open_set(name).reschedule(reason=reason, opens_at=opens_at, closes_at=closes_at)
+    test_set = open_set(name)
+    before = test_set.info
+    info = test_set.reschedule(reason=reason, opens_at=opens_at, closes_at=closes_at)
     dates = facts(("opens", when(info["opens_at"])), ("closes", when(info["closes_at"]) or "never"))
     return Reply(
-        info, [f"Rescheduled {name}, which is {info['state']}.", dates, *notes(info["notes"])]
+        info, [f"Rescheduled {name}, which is {info['state']}.", dates, *_new_notes(before, info)]
     )
 
 
@@ -151,6 +155,10 @@ def transfer(
     """
     held = connect().transfer(name, to, reason=reason)
     return listing(held, [f"{held[0]['who']} is now the only custodian of {name}."])
+
+
+def _new_notes(before: Json, after: Json) -> View:
+    return notes(note for note in after["notes"] if note not in before["notes"])
 
 
 def _after_closing(info: Json) -> View:

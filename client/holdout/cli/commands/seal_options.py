@@ -143,9 +143,11 @@ def _classes(values: list[str]) -> list[str]:
 def _digits(text: str) -> int | str:
     if word(text) == "full":
         return "full"
-    if not text.strip().isdecimal():
-        raise typer.BadParameter(f"give a number or `full`, not {text!r}.", param_hint="--digits")
-    return int(text)
+    try:
+        return int(text)
+    except ValueError:
+        message = f"give a number or `full`, not {text!r}."
+        raise typer.BadParameter(message, param_hint="--digits") from None
 
 
 def _private(text: str) -> float | str:

@@ -16,6 +16,7 @@ def spec_list(specs: list[Json], info: Json) -> Iterator[Block]:
         yield "No spec is frozen yet."
         return
     metric = info["metrics"][0]
+    has_others = info["competition"] and any(it["entrant"] != info["entrant"] for it in specs)
 
     def row(spec: Json) -> list[object]:
         scored = spec["result"] or {}
@@ -23,7 +24,7 @@ def spec_list(specs: list[Json], info: Json) -> Iterator[Block]:
         return [
             short(spec["hash"]),
             spec["name"],
-            spec["entrant"] if spec["entrant"] != info["entrant"] and info["competition"] else None,
+            spec["entrant"] if has_others else None,
             scored.get("look"),
             with_interval(score, info["digits"]) or ("withheld" if scored else "not scored"),
             listed(_marks(spec)),
