@@ -7,6 +7,7 @@ from holdout_service.api import (
     parts,
     people,
     plans,
+    reports,
     scores,
     sets,
     specs,
@@ -14,5 +15,16 @@ from holdout_service.api import (
 
 ROUTERS = [
     module.router
-    for module in (sets, parts, specs, scores, plans, competitions, amendments, history, people)
+    for module in (
+        sets,
+        parts,
+        specs,
+        scores,
+        plans,
+        competitions,
+        amendments,
+        history,
+        reports,
+        people,
+    )
 ]
