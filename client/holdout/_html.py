@@ -5,11 +5,12 @@ from html import escape
 
 # Colours are inherited or translucent, so that light and dark themes both work.
 _RULE = "1px solid rgba(128,128,128,.35)"
-_CARD = f"display:inline-block;max-width:100%;border:{_RULE};border-radius:6px;padding:10px 14px"
-_TABLE = "border-collapse:collapse;margin:8px 0 0;font-variant-numeric:tabular-nums"
-_CELL = f"text-align:left;padding:3px 18px 3px 0;border-bottom:{_RULE};overflow-wrap:anywhere"
+_FRAME = f"border:{_RULE};border-radius:6px;padding:10px 14px;box-sizing:border-box"
+_CARD = f"display:inline-block;max-width:100%;overflow-x:auto;{_FRAME}"
+_TABLE = "border-collapse:collapse;margin:8px 0 0;color:inherit;font:inherit;table-layout:auto"
+_CELL = f"text-align:left;padding:3px 18px 3px 0;border-bottom:{_RULE};vertical-align:top"
 _NOTE = "margin-top:8px;padding-left:8px;border-left:3px solid #d9962b;max-width:46em"
-_LONGEST_CELL = 300
+_LONGEST_CELL, _LONGEST_UNBROKEN = 300, 40
 
 
 def card(title: str, subtitle: str, *tables: str, notes: Iterable[object] = ()) -> str:
@@ -46,6 +47,10 @@ def scores_table(**parts: Mapping[str, object] | None) -> str:
 
 
 def _cells(tag: str, cells: Sequence[object]) -> str:
-    texts = ("" if cell is None else str(cell) for cell in cells)
-    cut = (text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…" for text in texts)
-    return "".join(f'<{tag} style="{_CELL}">{escape(text)}</{tag}>' for text in cut)
+    return "".join(_cell(tag, "" if cell is None else str(cell)) for cell in cells)
+
+
+def _cell(tag: str, text: str) -> str:
+    wrap = "white-space:nowrap" if len(text) <= _LONGEST_UNBROKEN else "overflow-wrap:anywhere"
+    shown = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+    return f'<{tag} style="{_CELL};{wrap}">{escape(shown)}</{tag}>'

@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -46,6 +47,21 @@ def test_a_rehearsal_scores_dev_rows_and_freezes_nothing(parts):
     assert f"dev check 2: 100 rows, no look spent\n  dev f1 {check.scores['f1']}" in str(by_hand)
     assert (split.specs(), split.looks_left) == ([], 20)
     assert not list(split.log(action="fetch_inputs"))
+
+
+def test_any_cut_of_tied_probabilities_gives_the_models_own_classes(parts):
+    split, train, dev = parts
+    random = np.random.default_rng(0)
+    for _ in range(12):
+        neighbours = int(random.integers(2, 12))
+        model = FixedThresholdClassifier(
+            KNeighborsClassifier(neighbours),
+            threshold=int(random.integers(neighbours + 1)) / neighbours,
+            pos_label=str(random.choice(["gone", "stays"])),
+        ).fit(train[NUMBERS], train.y)
+
+        expected = metrics.f1_score(dev.y, model.predict(dev[NUMBERS]), pos_label="gone")
+        assert split.evaluate(model, on="dev").scores["f1"].value == pytest.approx(expected)
 
 
 def test_a_rehearsed_score_is_recorded_with_that_pipeline_alone(parts):

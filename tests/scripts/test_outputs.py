@@ -69,6 +69,8 @@ def test_binary_scores_and_classes_are_the_models_own(seal, model, method, posit
         f1=metrics.f1_score(test.y, model.predict(test[NUMBERS]), pos_label=positive),
     )
     assert "classes_from_scores" not in [note.code for note in result.notes]
+    if "threshold" in sealed.spec(result.spec).pipeline:
+        assert sealed.evaluate(model, spec=result.spec).replayed
 
 
 @pytest.mark.parametrize(

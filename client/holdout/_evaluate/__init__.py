@@ -56,7 +56,7 @@ class Predictor:
         return describe(added)
 
     def require_frozen_as(self, pipeline: Json) -> None:
-        if (threshold := self.outputs.threshold) != pipeline.get("threshold"):
+        if (threshold := self.outputs.threshold) not in (None, pipeline.get("threshold")):
             raise InvalidPipeline(
                 f"The model cuts its scores at {threshold:g}, and the spec froze no threshold. "
                 "Leave out spec=, and it is frozen with the model."

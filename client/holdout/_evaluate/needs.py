@@ -22,6 +22,10 @@ def outputs_for(
     if threshold is not None and task not in ("binary", "multilabel"):
         raise InvalidPipeline(f"A threshold has no meaning in a {task} task. Leave it out.")
     if task in ("binary", "multiclass"):
+        # A spec's threshold may be the model's own, frozen by an earlier run.
+        is_own = threshold is not None and own_cut(model) is not None
+        if is_own and (own := _for_one_class(model, info, needs, None)).threshold == threshold:
+            return own
         return _for_one_class(model, info, needs, threshold)
 
     named = training.target_names if columns is None else list(map(str, columns))
