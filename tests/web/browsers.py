@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 PHONE = {"width": 375, "height": 740}
@@ -32,3 +33,13 @@ def sign_in(page, token):
     page.get_by_label("Token").fill(token)
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("button", name="Sign out").wait_for()
+
+
+def serious_violations(page):
+    """What axe-core rates serious or critical on the page as it is now."""
+    return [
+        f"{page.url}: {rule['id']} at {node['target']}"
+        for rule in Axe().run(page).response["violations"]
+        for node in rule["nodes"]
+        if rule["impact"] in ("serious", "critical")
+    ]

@@ -7,7 +7,7 @@ from holdout.protocol.codes import Code
 from holdout_service.api import problems
 from holdout_service.messages import Refusal
 from holdout_service.settings import Settings
-from holdout_service.web import provider, signin
+from holdout_service.web import provider, signin, verify
 from holdout_service.web.pages import (
     account,
     admin,
@@ -45,7 +45,7 @@ def add_pages(app: FastAPI, settings: Settings) -> None:
     for router in ROUTERS:
         app.include_router(router)
     # These need no sign-in, and tell nothing of any test set or user.
-    app.router.routes += [signin.ROUTE, *provider.routes(settings)]
+    app.router.routes += [signin.ROUTE, *provider.routes(settings), *verify.ROUTES]
     app.add_route("/docs", _api_docs, include_in_schema=False)
     app.mount("/static/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
     app.mount("/static", StaticFiles(packages=[(__name__, "static")]))

@@ -67,8 +67,8 @@ def counts(most: int) -> Axis:
 
 
 def calendar(first: date, last: date) -> Axis:
-    """In day numbers, and at least a week long."""
-    start, end = first.toordinal(), max(last.toordinal(), first.toordinal() + 6)
+    """In day numbers."""
+    start, end = first.toordinal(), last.toordinal()
     return Axis(start - 0.5, end + 0.5, math.ceil((end - start + 1) / 4))
 
 
@@ -78,5 +78,5 @@ def around_most(scores: Iterable[Score | None]) -> Axis:
     if len(ranked) < 4:
         return around(ranked)
     most = around(ranked[: math.ceil(len(ranked) * 0.75)])
-    reach = (most.high - most.low) / 2
+    reach = 1.5 * (most.high - most.low)
     return around(it for it in ranked if most.low - reach <= it.value <= most.high + reach)

@@ -8,6 +8,25 @@ from markupsafe import Markup, escape
 # An image would tell another host who reads the page.
 _markdown = MarkdownIt("js-default", {"html": False}).disable("image")
 
+_COMMAND_OR_OPTION = re.compile(r"`(?P<command>[^`]+)`|(?<![\w-])--[a-z][a-z-]+")
+_FIELDS = {
+    f"--{name}": name.replace("-", " ").capitalize()
+    for name in (
+        *("classes", "column", "encoding", "folds", "gap", "group", "header-rows", "id", "target"),
+        *("task", "team-column", "text", "time", "time-format", "user-column", "weight"),
+    )
+} | {
+    "--dev": "Share of dev rows",
+    "--dev-from": "Dev rows from",
+    "--drop-unlabelled": "Leave out rows that have no label",
+    "--positive": "Positive class",
+    "--private": "Private rows",
+    "--reason": "What was wrong with it",
+    "--supersedes": "Corrects the spec",
+    "--test": "Share of test rows",
+    "--test-from": "Test rows from",
+}
+
 
 def markdown(text: str) -> Markup:
     """Its headings start below the page's own.
@@ -27,8 +46,15 @@ def markdown(text: str) -> Markup:
 
 
 def message(text: str) -> Markup:
+    """A command is set as code, and an option of the command line becomes its field here.
+
+    >>> message("Run `a <b> --task`, or add --task.")
+    Markup('Run <code>a &lt;b&gt; --task</code>, or add <b>Task</b>.')
     """
-    >>> message("Run `a <b>`.")
-    Markup('Run <code>a &lt;b&gt;</code>.')
-    """
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+    def mark(found: re.Match[str]) -> str:
+        if found["command"]:
+            return f"<code>{found['command']}</code>"
+        return f"<b>{_FIELDS[found[0]]}</b>" if found[0] in _FIELDS else found[0]
+
+    return Markup(_COMMAND_OR_OPTION.sub(mark, str(escape(text))))

@@ -76,15 +76,15 @@ def day(ordinal: float) -> str:
 def gist(body: dict[str, Any]) -> str:
     """A log entry's body on one line.
 
-    >>> gist({"who": "ada", "members": None, "scores": {"mae": {}}, "looks": 3})
-    'who: ada · scores · looks: 3'
+    >>> gist({"who": "owls", "members": ["ada", "bo"], "scores": {"mae": {}}, "role": None})
+    'who: owls · members: ada, bo'
     """
-    told = (
-        name if isinstance(value, dict | list) else f"{name}: {value}"
-        for name, value in body.items()
-        if value not in (None, "", [], {})
-    )
-    return " · ".join(told)[:200]
+    told = []
+    for name, value in body.items():
+        parts = value[:10] if isinstance(value, list) else [value]
+        if plain := [str(it) for it in parts if it != "" and isinstance(it, str | int | float)]:
+            told.append(f"{name}: {', '.join(plain)}")
+    return " · ".join(told)[:200] or ", ".join(body)
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

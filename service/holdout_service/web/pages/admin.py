@@ -63,9 +63,10 @@ def add_team(visit: Visiting) -> Response:
     return _back(visit, "teams")
 
 
-@router.post("/teams/{team}/members", name=Action.JOIN_TEAM)
-def join_team(visit: Visiting, team: str) -> Response:
-    membership.change_team(visit.caller, team, visit.form.name("user"), joins=True)
+@router.post("/members", name=Action.JOIN_TEAM)
+def join_team(visit: Visiting) -> Response:
+    team, user = visit.form.name("team"), visit.form.name("user")
+    membership.change_team(visit.caller, team, user, joins=True)
     return _back(visit, "teams")
 
 

@@ -7,12 +7,16 @@ from fastapi.responses import StreamingResponse
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.specs import short
+from holdout_service.api.bodies import SLOT
+from holdout_service.api.reports import report_reply
 from holdout_service.models import Label
-from holdout_service.vault.history import export, log, receipts
+from holdout_service.vault.history import checkpoints, export, log, receipts
+from holdout_service.vault.reports.report import ReportOptions, make_report
 from holdout_service.vault.sets.show import show
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.paging import SCREENFUL
 from holdout_service.web.rendering import attachment
+from holdout_service.web.visits import Visit
 
 router = page_router()
 
@@ -21,9 +25,20 @@ _CHOICES: dict[str, Any] = {"actions": sorted(Action), "outcomes": list(Outcome)
 
 @router.get("/sets/{name}/log", name=Action.READ_LOG)
 def set_log(visit: Visiting, name: str) -> Response:
-    entries = log.read_log(visit.caller, name, visit.query.read(log.LogQuery, limit=SCREENFUL))
+    entries = log.read_log(visit.caller, name, _filters(visit))
     info = show(visit.then(Action.SHOW), name)
     return visit.page("set_log", set=info, entries=entries, **_CHOICES)
+
+
+@router.get("/sets/{name}/proof", name=Action.SHOW)
+def proof(visit: Visiting, name: str) -> Response:
+    info = show(visit.caller, name)
+    return visit.page("proof", set=info, key=checkpoints.show_key(visit.then(Action.SHOW_KEY)).key)
+
+
+@router.get("/sets/{name}/report", name=Action.REPORT, dependencies=[SLOT])
+def report(visit: Visiting, name: str) -> Response:
+    return report_reply(make_report(visit.caller, name, visit.query.read(ReportOptions)))
 
 
 @router.get("/sets/{name}/export", name=Action.EXPORT)
@@ -42,5 +57,9 @@ def receipt(visit: Visiting, name: str, spec: str, entrant: Label | None = None)
 
 @router.get("/admin/log", name=Action.READ_LOG)
 def vault_log(visit: Visiting) -> Response:
-    entries = log.read_vault_log(visit.caller, visit.query.read(log.LogQuery, limit=SCREENFUL))
+    entries = log.read_vault_log(visit.caller, _filters(visit))
     return visit.page("vault_log", entries=entries, **_CHOICES)
+
+
+def _filters(visit: Visit) -> log.LogQuery:
+    return visit.query.read(log.LogQuery, limit=SCREENFUL, newest_first=True)

@@ -1,5 +1,7 @@
 """A set's specs, an entrant's finals, and one spec beside another."""
 
+from itertools import takewhile
+
 from fastapi import Response
 
 from holdout.protocol.actions import Action
@@ -43,16 +45,10 @@ def one_spec(
     this = show_spec(visit.caller, name, spec, entrant)
     info = show(visit.then(Action.SHOW), name)
     listed = list_specs(visit.then(Action.LIST_SPECS), name, SpecsQuery()).items
-    others = {
-        f"{it.hash}/{it.entrant}": it
-        for it in listed
-        if (it.hash, it.entrant) != (this.hash, this.entrant)
-    }
-    earlier = [
-        key
-        for key, it in others.items()
-        if it.entrant == this.entrant and it.frozen_at <= this.frozen_at
-    ]
+    others = {f"{it.hash}/{it.entrant}": it for it in listed}
+    before = takewhile(lambda key: key != f"{this.hash}/{this.entrant}", others)
+    earlier = [key for key in before if others[key].entrant == this.entrant]
+    others.pop(f"{this.hash}/{this.entrant}", None)
     superseded = f"{this.supersedes}/{this.entrant}"
     chosen = next((key for key in (against, superseded, *earlier[-1:]) if key in others), None)
     other = None

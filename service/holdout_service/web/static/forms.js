@@ -19,7 +19,8 @@ document.addEventListener("submit", async (event) => {
   const outcome = partOf(form, button?.dataset.into ?? "outcome");
   const request = new XMLHttpRequest();
   const stop = () => (request.abort(), outcome.replaceChildren());
-  running.set(form, { isTrial: Boolean(button?.formNoValidate), stop });
+  const sending = { isTrial: Boolean(button?.formNoValidate), isOutdated: false, stop };
+  running.set(form, sending);
   form.ariaBusy = "true";
   try {
     await send(request, form, button, outcome);
@@ -32,7 +33,18 @@ document.addEventListener("submit", async (event) => {
     form.ariaBusy = null;
   }
   if (request.status === 204) location.assign(request.getResponseHeader("Location"));
+  else if (sending.isOutdated) form.requestSubmit(button);
   else show(request, form, outcome);
+});
+
+// What is confirmed must be what was reviewed, so an edit ends a review, also one under way.
+document.addEventListener("input", ({ target }) => {
+  const { form } = target;
+  if (!form?.querySelector("[data-part=review]")) return;
+  if (target.closest("[data-reviewed], [data-harmless]")) return;
+  form.querySelector("[data-reviewed]")?.remove();
+  const trial = running.get(form);
+  if (trial?.isTrial) trial.isOutdated = true;
 });
 
 function send(request, form, button, outcome) {
@@ -71,10 +83,8 @@ function show(request, form, outcome) {
     place?.replaceChildren(...part.childNodes);
   }
   if (request.status === 200 && "resets" in form.dataset) form.reset();
-  const news = request.status === 200 && document.querySelector("[data-focus]");
-  if (news) Object.assign(news, { tabIndex: -1 }).focus();
-  else if (request.status !== 200) outcome.scrollIntoView({ block: "nearest" });
-  news?.removeAttribute?.("data-focus");
+  if (request.status === 200) document.querySelector("[data-focus]")?.focus();
+  else outcome.scrollIntoView({ block: "nearest" });
 }
 
 function partOf(form, name) {

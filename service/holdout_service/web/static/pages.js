@@ -36,11 +36,6 @@ on("change", "[data-presses]", (input) => {
   if (input.files.length) document.getElementById(input.dataset.presses).click();
 });
 
-// What was reviewed must be what is confirmed.
-on("input", "form:has([data-reviewed])", (form, { target }) => {
-  if (!target.closest("[data-reviewed], [data-harmless]")) form.querySelector("[data-reviewed]").remove();
-});
-
 function toggle(field) {
   const isSet = field.type === "checkbox" ? field.checked : Boolean(field.value);
   const { hides, shows } = field.dataset;

@@ -19,8 +19,7 @@ function countDown() {
   if (Number.isNaN(seconds)) return;
   const days = Math.floor(seconds / 86_400);
   const clock = new Date(seconds * 1000).toISOString().slice(11, 19);
-  const [hours, minutes] = clock.split(":").map(Number);
-  const text = days ? `${days} d ${hours} h ${minutes} min` : clock;
+  const text = days ? `${days} ${days > 1 ? "days" : "day"} ${parseInt(clock, 10)} h` : clock;
   wall.querySelector("[data-until]").textContent = text;
 }
 

@@ -1,0 +1,49 @@
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.programs import require
+from tests.web.browsers import DESK, chromium, sign_in
+from tests.web.visitors import Visitor
+
+expect.set_options(timeout=20_000)
+
+
+# Not for the session: Playwright keeps an event loop running, which other tests would meet.
+@pytest.fixture(scope="module")
+def browser():
+    with chromium(require("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_as(browser):
+    """`open_as(client)` is a page that is signed in as that user.
+
+    The test fails if a script fails, the policy blocks something, or another host is asked.
+    """
+    faults = []
+    with ExitStack() as stack:
+
+        def open_page(client, *, signed_in=True, hosts=(), **options):
+            context = browser.new_context(base_url=client.url, viewport=DESK, **options)
+            page = stack.enter_context(context).new_page()
+            own = (client.url, *hosts, "data:", "blob:")
+            page.on("pageerror", faults.append)
+            page.on("console", lambda it: "Security Policy" in it.text and faults.append(it.text))
+            page.on("request", lambda it: it.url.startswith(own) or faults.append(it.url))
+            page.on("dialog", lambda it: it.accept() if it.type == "confirm" else it.dismiss())
+            if signed_in:
+                sign_in(page, client.token)
+            return page
+
+        yield open_page
+    assert faults == []
+
+
+@pytest.fixture
+def visit_as():
+    """`visit_as(client)` is a signed-in visitor without a browser."""
+    with ExitStack() as stack:
+        yield lambda client: stack.enter_context(Visitor(client.url)).sign_in(client.token)

@@ -1,0 +1,174 @@
+"""Signing in through OpenID Connect."""
+
+import re
+import secrets
+
+import pytest
+from joserfc.jwk import ECKey
+from playwright.sync_api import expect
+from pydantic import ValidationError
+
+import holdout
+from holdout_service.settings import Settings
+from holdout_service.testing import temporary_vault
+from tests.support.databases import KINDS, empty_database
+from tests.support.servers import free_port
+from tests.web.provider import running_provider
+from tests.web.visitors import Visitor
+
+
+@pytest.fixture(scope="module")
+def _provider():
+    with running_provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def provider(_provider):
+    _provider.reset()
+    email = f"ada-{secrets.token_hex(4)}@example.org"
+    _provider.claims = {"sub": secrets.token_hex(), "email": email, "email_verified": True}
+    return _provider
+
+
+@pytest.fixture(scope="module")
+def company(_provider):
+    with temporary_vault(**_provider.settings, oidc_name="Example") as vault:
+        yield vault
+
+
+@pytest.fixture
+def ada(company, provider):
+    return company.users.add(provider.claims["email"])["name"]
+
+
+def through_provider(vault):
+    """The last page, and whom the browser is then signed in as."""
+    with Visitor(vault.url) as visitor:
+        page = visitor.get("/sign-in/provider", follow_redirects=True)
+        found = re.search(r"<h1>(.*)</h1>", visitor.get("/account").text)
+        return page, found and found[1]
+
+
+def test_a_user_signs_in_lands_where_they_were_going_and_makes_a_lasting_token(
+    company, provider, ada, open_as
+):
+    page = open_as(company, signed_in=False, hosts=[provider.issuer])
+    page.goto("/account")
+    page.get_by_role("link", name="Sign in with Example").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(ada)
+    page.get_by_role("button", name="Make the token").click()
+
+    with holdout.Vault(company.url, page.locator(".notice code").inner_text()) as script:
+        identity = script.whoami()
+    assert (identity["name"], identity["token"]["expires_at"]) == (ada, None)
+    [entry] = company.log(action="sign_in", actor=ada)
+    assert entry["issuer"] == provider.issuer
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"aud": "another client"},
+        {"iss": "http://127.0.0.1/another"},
+        {"nonce": "another"},
+        {"exp": 1},
+        {"email_verified": False},
+        {"email_verified": None},
+        {"email": None},
+    ],
+    ids=str,
+)
+def test_an_id_token_with_a_wrong_claim_signs_nobody_in(company, provider, ada, wrong):
+    right = provider.claims
+    provider.claims = right | wrong
+    page, user = through_provider(company)
+    assert (page.status_code, user) == (401, None)
+
+    provider.claims = right
+    assert through_provider(company)[1] == ada
+
+
+def test_an_id_token_under_another_key_signs_nobody_in(company, provider, ada):
+    provider.key = ECKey.generate_key("P-256", {"kid": "one"})
+    page, user = through_provider(company)
+    assert (page.status_code, user) == (401, None)
+
+
+def test_only_the_browser_that_left_can_come_back(company, ada):
+    with Visitor(company.url) as first, Visitor(company.url) as second:
+        back = first.get(first.get("/sign-in/provider").headers["location"]).headers["location"]
+        assert second.get(back).status_code == 401
+        assert not second.is_signed_in
+        first.get(back)
+        assert first.is_signed_in
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"), [("access_denied", "access_denied"), ("Call this number", "error")]
+)
+def test_the_providers_refusal_is_named_only_by_its_code(company, provider, error, shown):
+    provider.error = error
+    page, user = through_provider(company)
+    assert f"did not sign you in (<code>{shown}</code>)" in page.text
+    assert user is None
+
+
+def test_a_name_may_come_from_the_userinfo_endpoint(company, provider, ada):
+    provider.userinfo, provider.claims = provider.claims, {"sub": provider.claims["sub"]}
+    assert through_provider(company)[1] == ada
+
+
+def test_a_stranger_is_told_to_ask_an_admin(company, provider):
+    page, user = through_provider(company)
+    assert f"no user called {provider.claims['email']}" in page.text
+    assert user is None
+
+
+def test_a_user_stays_with_their_subject_when_an_address_passes_on(company, provider, ada):
+    first = provider.claims
+    assert through_provider(company)[1] == ada
+
+    provider.claims = first | {"sub": "the next holder of the address"}
+    assert through_provider(company)[1] is None
+    provider.claims = first | {"email": "a-new-address@example.org"}
+    assert through_provider(company)[1] == ada
+
+
+def test_revoking_ends_these_sign_ins_and_disabling_shuts_the_user_out(company, ada):
+    with Visitor(company.url) as visitor:
+        visitor.get("/sign-in/provider", follow_redirects=True)
+        assert visitor.is_signed_in
+        [token] = [it for it in company.tokens.list(user=ada) if it["label"] == "single sign-on"]
+        company.tokens.revoke(token["id"])
+        assert not visitor.is_signed_in
+    assert through_provider(company)[1] == ada
+
+    company.users.change(ada, disabled=True)
+    assert through_provider(company)[1] is None
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_users_can_be_added_by_a_claim_that_never_takes_over_an_admin(provider, kind, tmp_path):
+    settings = provider.settings | {"oidc_add_users": True, "oidc_user_claim": "nickname"}
+    with empty_database(kind, tmp_path) as url, temporary_vault(database=url, **settings) as vault:
+        provider.claims["nickname"] = "Admin"
+        assert through_provider(vault)[1] is None
+        provider.claims["nickname"] = "grace"
+        assert through_provider(vault)[1] == "grace"
+        users = {it["name"]: it["admin"] for it in vault.users.list()}
+        assert users == {"admin": True, "grace": False}
+
+
+def test_a_provider_that_is_down_leaves_the_token_form(provider):
+    settings = provider.settings | {"oidc_issuer": f"http://127.0.0.1:{free_port()}"}
+    with temporary_vault(**settings) as vault, Visitor(vault.url) as visitor:
+        page = visitor.get("/sign-in/provider")
+        assert page.status_code == 503
+        assert "cannot reach the provider" in page.text
+        assert visitor.sign_in(vault.token).is_signed_in
+
+
+def test_half_of_a_providers_settings_is_refused():
+    with pytest.raises(ValidationError, match="together with HOLDOUT_OIDC_ISSUER"):
+        Settings(oidc_issuer="https://login.example.org")

@@ -1,0 +1,67 @@
+"""The board on a wall keeps itself current, and leaves the log alone while nothing happens."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.data import LABELS, score
+from tests.web.browsers import WALL
+
+
+@pytest.fixture
+def ada(sqlite_vault, new_user):
+    return new_user(sqlite_vault)
+
+
+def on_a_wall(page, name):
+    page.set_viewport_size(WALL)
+    page.clock.install()
+    page.goto(f"/sets/{name}/wall")
+    return page
+
+
+def let_it_ask(page, times=1):
+    """Move the page's clock on until it has asked for that many checkpoints."""
+    asked = []
+    page.on("response", lambda it: it.url.endswith("/checkpoint") and asked.append(it))
+    for _ in range(1000):
+        if len(asked) >= times:
+            return
+        page.clock.run_for(2000)
+        page.wait_for_timeout(10)
+    pytest.fail("the wall has stopped asking")
+
+
+def test_two_walls_log_only_the_news(ada, open_as, name):
+    churn = ada.seal(name, LABELS, metrics=["accuracy"])
+    walls = [on_a_wall(open_as(ada), name) for _ in "ab"]
+
+    def readings():
+        for wall in walls * 2:
+            let_it_ask(wall, 3)
+        return len(list(churn.log(action="leaderboard")))
+
+    assert readings() == 2
+    score(churn, 10, name="the news")
+    assert readings() == 4
+    for wall in walls:
+        expect(wall.get_by_role("row", name="the news")).to_contain_text("0.900")
+        expect(wall.get_by_role("status")).to_have_text("Live")
+
+
+def test_a_wall_counts_down_and_shows_that_the_deadline_has_passed(ada, open_as, name, clock):
+    clock.set("2031-03-01T12:00Z")
+    ada.seal(name, LABELS, metrics=["accuracy"], competition=True, closes_at="2031-03-01T12:00:30Z")
+    wall = on_a_wall(open_as(ada), name)
+    expect(wall.locator("[data-until]")).to_contain_text("00:00:")
+
+    clock.advance(minutes=1)
+    let_it_ask(wall, 5)
+    expect(wall.get_by_text("Awaits the reveal")).to_be_visible()
+
+
+def test_a_wall_says_when_it_is_out_of_date(sqlite_vault, ada, open_as, name):
+    ada.seal(name, LABELS, metrics=["accuracy"])
+    wall = on_a_wall(open_as(ada), name)
+    sqlite_vault.users.change(ada.name, disabled=True)
+    let_it_ask(wall)
+    expect(wall.get_by_role("status")).to_have_text("Out of date: sign in again")
