@@ -3,7 +3,7 @@
     python benchmarks/probing.py [--looks 100] [--runs 10] [--rows 1000]
 
 Labels are coin flips, so any accuracy over 50% comes from the board's feedback or from luck. Each
-run is an entrant of a real server, which it reaches through the public client. It is judged as the
+run is an entrant of a real server, which it reaches over plain HTTP. It is judged as the
 board judges it: by its best public file, and by that file's private score. The seeds are fixed, so
 the figures are the same on every machine. The plot goes to docs/images/probing.svg.
 """
@@ -12,6 +12,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+import httpx
 import matplotlib.pyplot as plt
 import numpy as np
 from harness import fresh_server
@@ -62,12 +63,14 @@ class Flips:
         return self.best ^ (self.chance.random(len(self.best)) < self.share)
 
 
-# Of 3% to 50%, the shares that serve a prober best at 1,000 rows and 100 looks. Under the ladder a step must
-# beat a standard error, and without feedback wholly new files give luck the most room.
+# Of 3% to 50%, the shares that serve a prober best at 1,000 rows and 100 looks. Under the ladder a
+# step must beat a standard error, and without feedback wholly new files give luck the most room.
 FLIPPED = {"now": 0.03, "ladder": 0.2, "deferred": 0.5}
 
 
-def run(cup: holdout.TestSet, strategy: Vote | Flips, looks: int, labels: np.ndarray) -> np.ndarray:
+def run(
+    entrant: httpx.Client, strategy: Vote | Flips, looks: int, labels: np.ndarray
+) -> np.ndarray:
     """The public and the private accuracy that it would end on, for each budget up to `looks`."""
     sent = []
 
@@ -77,8 +80,10 @@ def run(cup: holdout.TestSet, strategy: Vote | Flips, looks: int, labels: np.nda
 
     def ask(file: np.ndarray) -> float | None:
         sent.append(accuracies(file))
-        scores = cup.submit(cup.freeze({"look": len(sent)}), file).scores
-        return scores and scores["accuracy"].value
+        spec = entrant.post("/specs", json={"pipeline": {"look": len(sent)}}).json()["hash"]
+        result = entrant.put(f"/submissions/{spec}", content="\n".join(map(str, file.tolist())))
+        scores = result.raise_for_status().json()["scores"]
+        return scores and scores["accuracy"]["value"]
 
     endings = []
     for look in range(1, looks + 1):
@@ -110,8 +115,13 @@ def compete(vault: holdout.Vault, policy: str, options: argparse.Namespace) -> d
         chance = np.random.default_rng(seed)
         for strategy in (Vote(rows, chance), Flips(rows, chance, FLIPPED[policy])):
             (user,) = vault.users.add_from([f"{policy}, {strategy.name} {seed}"], grant=cup.name)
-            with holdout.Vault(vault.url, user["token"]) as entrant:
-                curve = run(entrant.test_set(cup.name), strategy, options.looks, labels)
+            with httpx.Client(
+                base_url=f"{vault.url}/api/v1/test-sets/{cup.name}",
+                headers={"Authorization": f"Bearer {user['token']}"},
+                timeout=120,
+                trust_env=False,
+            ) as entrant:
+                curve = run(entrant, strategy, options.looks, labels)
             gains.setdefault(strategy.name, []).append(100 * (curve - 0.5))
             endings[user["name"]] = curve[-1]
 

@@ -10,8 +10,8 @@ from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 from sklearn.datasets import load_digits
-from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import accuracy_score
+from sklearn.naive_bayes import MultinomialNB
 
 import holdout
 from holdout_service.testing import temporary_vault
@@ -30,6 +30,7 @@ PIXELS = [column for column in digits if column != "target"]
 class Team:
     name: str
     members: list[holdout.TestSet] = field(default_factory=list)
+    inputs: pd.DataFrame | None = None
     files: dict[str, pd.DataFrame] = field(default_factory=dict)  # by spec, in order of sending
     picks: list[str] = field(default_factory=list)
 
@@ -37,10 +38,12 @@ class Team:
         """One of its members fits a model on some of the pixels, and sends its predictions."""
         cup = draw.choice(self.members)
         pixels = sorted(draw.sample(PIXELS, draw.randint(20, 50)))
-        model = RidgeClassifier().fit(train[pixels], train["target"])
-        inputs = cup.inputs().to_pandas()
-        file = pd.DataFrame({"id": inputs["id"], "target": model.predict(inputs[pixels])})
-        result = cup.submit(cup.freeze({"model": "ridge", "pixels": pixels}), file)
+        if self.inputs is None:
+            self.inputs = cup.inputs().to_pandas()
+        model = MultinomialNB().fit(train[pixels].to_numpy(), train["target"])
+        predicted = model.predict(self.inputs[pixels].to_numpy())
+        file = pd.DataFrame({"id": self.inputs["id"], "target": predicted})
+        result = cup.submit(cup.freeze({"model": "naive Bayes", "pixels": pixels}), file)
         self.files[result.spec] = file
         return result
 
@@ -76,7 +79,7 @@ def play() -> tuple[holdout.Leaderboard, list[Team]]:
         print(f"{len(sign_ups)} people in {TEAMS} teams, each with {cup.info['looks']} looks")
         cup.submit(cup.freeze({"model": "always 3"}, name="always 3"), dict.fromkeys(test.id, 3))
 
-        days = {name: draw.sample(range(DAYS), draw.randint(1, 4)) for name in teams}
+        days = {name: draw.sample(range(DAYS), draw.randint(1, 3)) for name in teams}
         for day in range(DAYS):
             now = START + timedelta(days=day)
             for team in teams.values():

@@ -1,9 +1,12 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "competition.py"
 
 
+@pytest.mark.heavy
 def test_forty_teams_end_on_the_board_that_is_worked_out_without_the_vault():
     played = runpy.run_path(str(EXAMPLE), run_name="__main__")
 

@@ -10,19 +10,21 @@ import random
 import re
 import zipfile
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
+from holdout_service import web
 from holdout_service.testing import temporary_vault
-from tests.support.routes import api_routes
+from tests.support.routes import Route, api_routes
 from tests.support.scenes import Scene, numbers, table
 from tests.support.walker import require_all_answered, walk
 
 PAIRS = 60
 _RANDOM = re.compile(
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"  # times
-    r"|\b[0-9a-f]{8}\b|[0-9a-f]{12,}"  # suffixes, ids and hashes
-    r"|holdout_[\w-]{43}|[\w+/]{40,}=*"  # tokens, keys and signatures
+    r"holdout_[\w-]{43}|[\w+/]{40,}=*"  # tokens, keys and signatures
+    r"|\b[0-9a-f]{8}\b|[0-9a-f]{12,}|127\.0\.0\.1:\d+"  # suffixes, ids, hashes and ports
+    r"|\d{4}-\d\d-\d\d|\d\d? [A-Z][a-z]{2} \d{4}|\d\d:\d\d(:\d\d(\.\d+)?)?"  # days and times
 )
 
 
@@ -31,34 +33,52 @@ class Twin(Scene):
 
     def __init__(self, admin, side, **settings):
         draw, favourite = random.Random(0), numbers(PAIRS, ("second", "rival-first")[side])
-        self.usage, labels = [], []
+        self.rows = []
         for public, sent in zip(numbers(PAIRS, "labels"), favourite, strict=True):
-            pair = [("Public", public), ("Private", round(sent + draw.uniform(1, 9) + side, 3))]
-            for usage, label in pair[:: 1 if draw.getrandbits(1) == side else -1]:
-                self.usage.append(usage), labels.append(label)
+            pair = [(public, "Public"), (round(sent + draw.uniform(1, 9) + side, 3), "Private")]
+            self.rows += pair if draw.getrandbits(1) == side else pair[::-1]
         # It takes the disqualifying, so that the submitter and the rival stay ranked.
         self.cheat = admin.users.add("cheat")["name"]
-        super().__init__(admin, labels, competition=True, private="usage", **settings)
-
-    def _set_up(self, settings):
-        super()._set_up(settings | {"target": "y"})
+        super().__init__(admin, numbers(2 * PAIRS, "of other sets"), competition=True, **settings)
         self.act("custodian", "POST", "grants", json={"who": self.cheat, "role": "submitter"})
 
-    def predictions(self, seed):
-        return table(id=self.ids, prediction=[it for it in numbers(PAIRS, seed) for _ in "ab"])
+    def _create(self, path, parts, **settings):
+        if settings.get("name") != self.name:
+            return super()._create(path, parts, **settings)
+        labels, usage = zip(*self.rows, strict=True)
+        with patch.dict(self._files, labels=table(id=self.ids, y=labels, usage=usage)):
+            return super()._create(path, parts, **settings, target="y", private="usage")
+
+    def predictions(self, seed, rows=None):
+        in_pairs = [number for number in numbers(PAIRS, seed) for _ in "ab"]
+        return table(id=self.ids[:rows], prediction=in_pairs[:rows])
 
     def known(self, route):
         return super().known(route) | {"entrant": self.cheat}
 
-    def file(self, name):
-        is_sealing = name == "labels" and not self.replies
-        if is_sealing:
-            return table(id=self.ids, y=self.labels, usage=self.usage)
-        return (
-            table(id=self.ids, y=numbers(2 * PAIRS, "any"))
-            if name == "labels"
-            else super().file(name)
-        )
+    def sign_in(self):
+        """Give each role's client the cookie of the pages, beside its token."""
+        for role, token in self.tokens.items():
+            if token and role in self.clients:
+                client = self.clients[role]
+                form = {"token": token, "csrf": form_token(client, "/sign-in")}
+                assert client.post("/sign-in", data=form).is_redirect
+
+
+def form_token(client, page):
+    found = re.search(r'name="csrf" value="(\w+)"', client.get(page).text)
+    return found and found[1]
+
+
+def page_routes():
+    routes = (route for router in web.ROUTERS for route in router.routes)
+    return [Route("GET", route.path) for route in routes if "GET" in route.methods]
+
+
+def compared_on_a_page(scene):
+    for client in scene.clients.values():
+        form = {"a": "first", "b": "second", "csrf": form_token(client, "/account")}
+        yield told(client.post(f"/sets/{scene.name}/comparisons", data=form))
 
 
 def told(response):
@@ -67,33 +87,48 @@ def told(response):
     if zipfile.is_zipfile(io.BytesIO(content)):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             content = b"".join(name.encode() + archive.read(name) for name in archive.namelist())
-    return response.status_code, _RANDOM.sub("*", content.decode("latin-1"))
+    return response.status_code, *re.split("[,\n]", _RANDOM.sub("*", content.decode("latin-1")))
 
 
 @contextmanager
 def twin(side, release):
     with temporary_vault(rate_limit=0) as admin, Twin(admin, side, release=release) as scene:
+        scene.sign_in()
         yield scene
 
 
 @pytest.mark.parametrize(
-    "release",
-    ["now", *(pytest.param(it, marks=pytest.mark.heavy) for it in ("ladder", "deferred"))],
+    ("release", "stages"),
+    [
+        pytest.param("now", ("open",), id="while open"),
+        *(
+            pytest.param(release, ("open", "closed"), marks=pytest.mark.heavy, id=release)
+            for release in ("now", "ladder", "deferred")
+        ),
+    ],
 )
-def test_no_reply_before_the_reveal_depends_on_the_private_rows(release):
+def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages, monkeypatch):
+    # Or failed logins would be logged at another moment in each vault.
+    monkeypatch.setattr("holdout_service.app.FLUSH_SECONDS", 86400)
     with twin(0, release) as one, twin(1, release) as other:
-        assert all(a != b for a, b in zip(one.usage, other.usage, strict=True))
+        assert all(a[1] != b[1] for a, b in zip(one.rows, other.rows, strict=True))
         assert list(map(told, one.replies)) == list(map(told, other.replies))
 
-        routes, visits = api_routes(one.url), []
-        walks = (walk(scene, routes, stages=("open", "closed")) for scene in (one, other))
+        routes, visits = api_routes(one.url) + page_routes(), []
+        walks = (walk(scene, routes, stages=stages) for scene in (one, other))
         for visit, twins_visit in zip(*walks, strict=True):
-            assert told(visit.response) == told(twins_visit.response), visit
+            assert told(visit.response) == told(twins_visit.response), str(visit)
             visits.append(visit)
-        require_all_answered([it for it in visits if it.route.word != "labels"])
+        # Labels wait for retirement, and a deferred set has no score to compare.
+        refusing = {"labels", "comparisons" if release == "deferred" else None}
+        require_all_answered([it for it in visits if it.route.word not in refusing])
+        pages = [list(compared_on_a_page(scene)) for scene in (one, other)]
+        assert pages[0] == pages[1]
+        assert (200 in [status for status, *_ in pages[0]]) == (release != "deferred")
 
         leaders = []
         for scene in (one, other):
-            scene.act("custodian", "POST", "reveal")
+            for step in ("close", "reveal"):
+                scene.act("custodian", "POST", step)
             leaders.append(scene.act("reviewer", "GET", "leaderboard")["items"][0]["entrant"])
         assert leaders == [one.users["submitter"], other.users["rival"]]
