@@ -109,7 +109,7 @@ def measured(job: Callable[..., object], *arguments: object) -> tuple[float, flo
 
 
 def alone(job: Callable[..., object], *arguments: object) -> tuple[float, float]:
-    """A job's processor seconds and peak megabytes, in a new process that holds only the client."""
+    """A job's processor seconds and peak megabytes, in a new process without the server."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(measured, job, *arguments).result()
 
@@ -149,7 +149,7 @@ def main(size: int, database: str | None, folder: Path) -> bool:
         before, start = peak_megabytes(server.process.pid), time.perf_counter()
         _, client = alone(export, vault.url, vault.token, path)
         print(
-            f"Export: {path.stat().st_size / 2**20:,.0f} MB in {time.perf_counter() - start:.1f} s. "
+            f"Export: {path.stat().st_size / 2**20:,.0f} MB, {time.perf_counter() - start:.1f} s. "
             f"The server's peak went from {before:.0f} to "
             f"{peak_megabytes(server.process.pid):.0f} MB; the client's was {client:.0f} MB."
         )

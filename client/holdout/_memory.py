@@ -4,6 +4,7 @@ A file is written whole and never edited, so processes that share a home need no
 """
 
 import logging
+import shutil
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -18,14 +19,15 @@ def place(*names: str) -> Path:
     return home().joinpath(*names)
 
 
-def recall(folder: str) -> dict[str, str]:
-    """The text of each file in a folder, by its name."""
+def recall(folder: str, only: str | None = None) -> dict[str, str]:
+    """The text of each file in a folder, or of `only` one, by its name."""
     while True:
         try:
-            files = [it for it in place(folder).iterdir() if not it.name.startswith(_DRAFT)]
+            files = [it for it in place(folder).glob(only or "*") if not it.name.startswith(_DRAFT)]
         except OSError:
             files = []
-        found = dict(_unsaved.get(place(folder), {}))
+        unsaved = _unsaved.get(place(folder), {}).copy()
+        found = {name: text for name, text in unsaved.items() if only in (None, name)}
         is_current = True
         for file in files:
             try:
@@ -43,7 +45,7 @@ def remember(folder: str, name: str, text: str) -> None:
     try:
         write_text(place(folder, name), text)
     except OSError as error:
-        if not any(it.is_relative_to(home()) for it in _unsaved):
+        if not any(it.is_relative_to(home()) for it in list(_unsaved)):
             logging.getLogger("holdout").warning(
                 "Cannot write to %s (%s), so only this process will notice if the vault rewrites "
                 "its log. Keep your receipts, or set HOLDOUT_HOME to a folder that can be written.",
@@ -57,3 +59,7 @@ def forget(folder: str, name: str) -> None:
     _unsaved.get(place(folder), {}).pop(name, None)
     with suppress(OSError):
         place(folder, name).unlink()
+
+
+def forget_folder(folder: str) -> None:
+    shutil.rmtree(place(folder), ignore_errors=True)

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from urllib.parse import quote
 
 from holdout import _memory
 from holdout._errors import HoldoutError, VerificationFailed
@@ -24,10 +25,10 @@ def read_key(key: KeyLike) -> VerifierKey:
         raise HoldoutError(str(error)) from None
 
 
-def _pins() -> dict[str, tuple[str, VerifierKey]]:
+def _pins(login: str | None = None) -> dict[str, tuple[str, VerifierKey]]:
     """Each login's address and key."""
     pins = {}
-    for name, text in _memory.recall(_FOLDER).items():
+    for name, text in _memory.recall(_FOLDER, login).items():
         try:
             key, url = text.splitlines()
             pins[name] = url, VerifierKey.parse(key)
@@ -42,6 +43,19 @@ def pinned_keys() -> set[VerifierKey]:
     return {key for _, key in _pins().values()}
 
 
+def checkpoints_of(key: VerifierKey) -> str:
+    """The folder for what that key has signed."""
+    return f"checkpoints/{quote(key.name, safe='')}-{key.id.hex()}"
+
+
+def forget_vault(key: VerifierKey) -> None:
+    """For a throwaway vault, which should leave nothing behind and be trusted no longer."""
+    for login, (_, pinned) in _pins().items():
+        if pinned == key:
+            _memory.forget(_FOLDER, login)
+    _memory.forget_folder(checkpoints_of(key))
+
+
 def _login_of(connection: Connection) -> str:
     # By token too: a vault that is set up anew at the same address comes with new tokens.
     return hashlib.sha256(f"{connection.url} {connection.token}".encode()).hexdigest()[:32]
@@ -49,8 +63,8 @@ def _login_of(connection: Connection) -> str:
 
 def trusted_key(connection: Connection) -> VerifierKey:
     """The key pinned for this login. On first use, the one that the vault shows."""
-    if pin := _pins().get(_login_of(connection)):
-        return pin[1]
+    for _, key in _pins(_login_of(connection)).values():
+        return key
     key, notes = pin_key(connection)
     for note in notes:
         _logger.warning(note.message)

@@ -34,7 +34,7 @@ class Verification:
                 "other, but only a later export can link them."
             )
         elif len(self.raw["files"]) > 1:
-            lines.append(f"All {len(self.raw['files'])} files belong to one history.")
+            lines.append("These files belong to one history.")
         return "\n".join(map(printable, [*lines, f"Signed by {self.raw['key']}"]))
 
 

@@ -10,11 +10,12 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from urllib.parse import quote
 
 from holdout import _memory
 from holdout._errors import HoldoutError, VerificationFailed
 from holdout._http import Connection, path_of
-from holdout._pins import trusted_key
+from holdout._pins import checkpoints_of, trusted_key
 from holdout._receipts import Receipt
 from holdout._results import Json, Note, Result
 from holdout.protocol import merkle
@@ -59,8 +60,8 @@ class Witness:
         self._connection, self._name = connection, name
         self.key = trusted_key(connection)
         # By name, so that another log under that name is noticed. Names differ by case too.
-        digest = hashlib.sha256(f"{self.key}/{name}".encode()).hexdigest()
-        self._folder = f"checkpoints/{name.replace('/', '_')}-{digest[:12]}"
+        digest = hashlib.sha256(name.encode()).hexdigest()
+        self._folder = f"{checkpoints_of(self.key)}/{quote(name, safe='')}-{digest[:8]}"
 
     def see_receipt(self, receipt: Json, result: Json | None = None) -> list[Note]:
         with self._judging():
@@ -84,7 +85,10 @@ class Witness:
 
     def _see(self, new: Checkpoint, known: list[Checkpoint]) -> list[Note]:
         if any(it.log != new.log for it in known):
-            raise Fault(Check.ONE_HISTORY, "this name belonged to another test set's log before.")
+            raise Fault(
+                Check.ONE_HISTORY,
+                "a checkpoint that was kept or given is of another test set's log.",
+            )
         notes: list[Note] = []
         if any(it.epoch < new.epoch for it in known):
             latest, restores = self._restores()

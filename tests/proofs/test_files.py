@@ -73,7 +73,9 @@ def test_receipts_that_only_an_export_can_link_are_not_called_one_history(tmp_pa
     second = saved(tmp_path, log.score(2, 2).receipt(), "second.json")
     assert "Not proved: that these files" in str(holdout.verify(first, second, key=VAULT.key))
     export = saved(tmp_path, log.export())
-    assert "belong to one history." in str(holdout.verify(first, second, export, key=VAULT.key))
+    assert "These files belong to one history." in str(
+        holdout.verify(first, second, export, key=VAULT.key)
+    )
 
 
 def test_a_files_text_cannot_steer_the_terminal(tmp_path):

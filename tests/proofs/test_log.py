@@ -36,6 +36,9 @@ def test_paging_ends_although_each_page_is_logged(vault, name):
     size = int(test_set.checkpoint().split("\n")[1])
     entries = vault._connection.items(f"/test-sets/{name}/log", limit=1)
     assert [it["index"] for it in islice(entries, 50)] == list(range(size))
+    size = int(test_set.checkpoint().split("\n")[1])
+    entries = vault._connection.items(f"/test-sets/{name}/log", limit=3, newest_first=True)
+    assert [it["index"] for it in entries] == list(reversed(range(size)))
 
 
 def test_saved_logs_keep_text_as_text(sqlite_vault, name, new_user):

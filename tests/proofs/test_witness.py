@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 import holdout
 from holdout import _witness
 from holdout._login import home
+from holdout._pins import forget_vault, read_key
 from holdout_service.store.schema import Entry, Look, Submission
 from tests.proofs import tampering
 from tests.support.data import LABELS, predictions, score
@@ -20,7 +22,7 @@ def codes(result):
 
 
 def kept(pattern="*/*"):
-    return list((home() / "checkpoints").glob(pattern))
+    return list((home() / "checkpoints").glob(f"*/{pattern}"))
 
 
 def test_a_rewritten_log_is_noticed(churn, database, tmp_path, monkeypatch, own_vault):
@@ -174,6 +176,21 @@ def test_a_home_that_cannot_be_written_costs_no_result(
         score(churn, 10)
 
 
+def test_racing_submissions_leave_the_latest_checkpoint(sqlite_vault, name):
+    test_set = sqlite_vault.seal(name, LABELS)
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda wrong: score(test_set, wrong), range(16)))
+    assert not any("unwitnessed" in codes(result) for result in results)
+    sizes = [holdout.verify(it).raw["files"][0]["size"] for it in kept()]
+    assert max(sizes) == max(result.raw["entry"] for result in results) + 1
+
+
+def test_a_vault_can_be_forgotten(sqlite_vault, name):
+    score(sqlite_vault.seal(name, LABELS), 1)
+    forget_vault(read_key(sqlite_vault.key()))
+    assert [it for it in home().rglob("*") if it.is_file()] == []
+
+
 WORKER = """
 import sys, holdout
 test_set, worker = holdout.Vault().test_set(sys.argv[1]), int(sys.argv[2])
@@ -183,6 +200,7 @@ for wrong in range(3 * worker, 3 * worker + 3):
 """
 
 
+@pytest.mark.heavy
 def test_eight_processes_share_a_home(sqlite_vault, name, monkeypatch):
     test_set = sqlite_vault.seal(name, [row / 7 for row in range(50)], metrics=["mae"], looks=24)
     monkeypatch.setenv("HOLDOUT_URL", sqlite_vault.url)

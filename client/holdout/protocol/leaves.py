@@ -91,7 +91,7 @@ def read_leaf(text: str) -> Leaf:
         envelope = json.loads(text)
         actor, entrant = envelope["actor"], envelope["entrant"]
     look = int(look) if look else None
-    return Leaf(int(index), time, action, outcome, actor, entrant, spec, look, committed)
+    return Leaf._make((int(index), time, action, outcome, actor, entrant, spec, look, committed))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -139,7 +139,7 @@ def _tally(proved: Proved, opened: Opened) -> None:
     if body is None:
         proved.sealed += 1
         proved.sealed_scores += leaf.look is not None
-    elif isinstance(stated := body.get("fingerprints"), dict):
+    elif body and isinstance(stated := body.get("fingerprints"), dict):
         for part, fingerprint in stated.items():
             proved.fingerprints.setdefault(part, fingerprint)
 

@@ -1,6 +1,7 @@
 """A receipt's or an export's members, one at a time, from a file of any size."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any, Protocol
 
@@ -27,47 +28,49 @@ def members(file: Readable) -> Iterator[tuple[str, Any]]:
 
     Exhaust each list's records before asking for the next member.
     """
-    events = _events(file)
-    if next(events)[0] != "start_map":
-        raise _malformed("the file is not a JSON object")
-    seen = set()
-    for event, key in events:
-        if event == "end_map":
-            continue  # The parser now raises if anything follows.
-        if key in seen:
-            raise _malformed(f"the key {key!r} is repeated")
-        seen.add(key)
-        event, value = next(events)
-        if key in ("format", "checkpoint") and event == "string":
-            yield key, value
-        elif key in ("entries", "parts") and event == "start_array":
-            yield key, _records(events, key)
-        else:
-            raise _malformed(f"no proof covers {key[:50]!r} as it is given here")
+    events, seen = ijson.basic_parse(file), set()
+    with _parsing():
+        if next(events)[0] != "start_map":
+            raise _malformed("the file is not a JSON object")
+        for event, key in events:
+            if event == "end_map":
+                continue  # The parser now raises if anything follows.
+            if key in seen:
+                raise _malformed(f"the key {key!r} is repeated")
+            seen.add(key)
+            event, value = next(events)
+            if key in ("format", "checkpoint") and event == "string":
+                yield key, value
+            elif key in ("entries", "parts") and event == "start_array":
+                yield key, _records(events, key)
+            else:
+                raise _malformed(f"no proof covers {key[:50]!r} as it is given here")
 
 
-def _events(file: Readable) -> _Events:
+@contextmanager
+def _parsing() -> Iterator[None]:
     try:
-        yield from ijson.basic_parse(file)
+        yield
     except (ijson.JSONError, ValueError, ArithmeticError):
         raise _malformed("the file is cut short, or is not JSON") from None
 
 
 def _records(events: _Events, name: str) -> Iterator[Record]:
-    for event, _ in events:
-        if event == "end_array":
-            return
-        if event != "start_map":
-            raise _malformed(f"an item of {name} is not an object")
-        record: Record = {}
-        for event, key in events:
-            if event == "end_map":
-                break
-            if key in record:
-                raise _malformed(f"an item of {name} repeats the key {key[:50]!r}")
-            event, value = next(events)
-            record[key] = value if event in ("string", "null") else _texts(events, event, key)
-        yield record
+    with _parsing():
+        for event, _ in events:
+            if event == "end_array":
+                return
+            if event != "start_map":
+                raise _malformed(f"an item of {name} is not an object")
+            record: Record = {}
+            for event, key in events:
+                if event == "end_map":
+                    break
+                if key in record:
+                    raise _malformed(f"an item of {name} repeats the key {key[:50]!r}")
+                event, value = next(events)
+                record[key] = value if event in ("string", "null") else _texts(events, event, key)
+            yield record
 
 
 def _texts(events: _Events, opening: str, key: str) -> list[str]:

@@ -32,6 +32,7 @@ class LogQuery(Paging):
     spec: Label | None = None
     since: Time | None = None
     until: Time | None = Field(default=None, description="Not included.")
+    newest_first: bool = False
 
 
 class LogEntry(BaseModel):
@@ -82,7 +83,12 @@ def _page(
         found = found.where(Entry.time >= query.since)
     if query.until:
         found = found.where(Entry.time < query.until)
-    entries = session.scalars(found.order_by(Entry.index).limit(query.limit + 1)).all()
+    order = Entry.index.desc() if query.newest_first else Entry.index
+    entries = session.scalars(found.order_by(order).limit(query.limit + 1)).all()
+    cursor = None
+    if len(entries) > query.limit:
+        following = entries[-1].index
+        cursor = str((following + 1) * _END if query.newest_first else end * _END + following)
     return Page(
         items=[
             LogEntry(
@@ -92,5 +98,5 @@ def _page(
             )
             for entry in entries[: query.limit]
         ],
-        next_cursor=str(end * _END + entries[-1].index) if len(entries) > query.limit else None,
+        next_cursor=cursor,
     )
