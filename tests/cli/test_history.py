@@ -56,7 +56,8 @@ def test_proofs_verify_offline_and_a_changed_one_does_not(cli, sealed, other_key
     monkeypatch.delenv("HOLDOUT_URL")
     files = ["history.json", "first.json", "second.json", "note"]
 
-    assert "All 4 files belong to one history" in cli("verify", *files).out
+    assert "the whole history" in cli("verify", *files).out
+    assert cli.json("verify", *files)["one_history"]
     assert cli.json("verify", "first.json", "--key", "vault.pub")["verified"]
 
     cli("verify", "first.json", "--key", other_key, status=6)

@@ -16,12 +16,14 @@ from holdout.cli.commands import (
     freezing,
     history,
     login,
-    people,
     plans,
     proofs,
     reading,
     scoring,
     sealing,
+    teams,
+    tokens,
+    users,
 )
 from holdout.cli.replies import Reply
 
@@ -97,9 +99,35 @@ COMMANDS: dict[str, dict[str, Function | Group]] = {
         "key": proofs.key,
     },
     "People": {
-        "user": ("Add, import, list and disable users.", people.USER_COMMANDS),
-        "team": ("Add and list teams, and change their members.", people.TEAM_COMMANDS),
-        "token": ("Create, list and revoke tokens.", people.TOKEN_COMMANDS),
+        "user": (
+            "Add, import, list and disable users.",
+            {
+                "add": users.add_user,
+                "import": users.import_users,
+                "list": users.list_users,
+                "disable": users.disable_user,
+                "enable": users.enable_user,
+                "promote": users.promote_user,
+                "demote": users.demote_user,
+            },
+        ),
+        "team": (
+            "Add and list teams, and change their members.",
+            {
+                "add": teams.add_team,
+                "list": teams.list_teams,
+                "join": teams.join_team,
+                "leave": teams.leave_team,
+            },
+        ),
+        "token": (
+            "Create, list and revoke tokens.",
+            {
+                "create": tokens.create_token,
+                "list": tokens.list_tokens,
+                "revoke": tokens.revoke_token,
+            },
+        ),
     },
 }
 

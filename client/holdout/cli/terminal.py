@@ -4,11 +4,11 @@ import errno
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TextIO
 
 from rich.cells import cell_len
-from rich.console import Console, Group, JustifyMethod, RenderableType
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -36,29 +36,44 @@ class Rows:
         self._headers, self._right, self._spare = headers, right, spare
         self._rows = [[_cell(value) for value in row] for row in rows]
 
-    def fitted(self, width: int) -> Group:
+    def fitted(self, width: int) -> Iterator["Block"]:
         widths = {
             place: max(cell_len(header), widest)
             for place, header in enumerate(self._headers)
-            if (widest := max((row[place].cell_len for row in self._rows), default=0))
+            if (widest := max((cell_len(row[place]) for row in self._rows), default=0))
         }
         spare = [place for it in self._spare if (place := self._headers.index(it)) in widths]
-        room = width - sum(2 + it for place, it in widths.items() if place not in spare)
+        needed = sum(2 + it for place, it in widths.items() if place not in spare)
         left_out = []
         for place in spare:
-            if 2 + widths[place] <= room:
-                room -= 2 + widths[place]
+            if needed + 2 + widths[place] <= width:
+                needed += 2 + widths[place]
             else:
                 del widths[place]
                 left_out.append(self._headers[place])
+        if needed > width:
+            yield self._folded(widths)
+        else:  # Rich takes a millisecond a row, which a long board would feel.
+            yield styled(self._line(self._headers, widths), "dim")
+            yield from (Verbatim(self._line(row, widths)) for row in self._rows)
+        if left_out:
+            yield styled(f"  A wider window, or a pipe, also shows: {', '.join(left_out)}", "dim")
+
+    def _line(self, cells: Sequence[str], widths: dict[int, int]) -> str:
+        line = ""
+        for place, width in widths.items():
+            cell, gap = cells[place], " " * (width - cell_len(cells[place]))
+            line += f"  {gap}{cell}" if self._headers[place] in self._right else f"  {cell}{gap}"
+        return line.rstrip()
+
+    def _folded(self, places: Collection[int]) -> Padding:
         table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="")
-        for header in (self._headers[place] for place in widths):
+        for header in (self._headers[place] for place in places):
             side: JustifyMethod = "right" if header in self._right else "left"
             table.add_column(styled(header, "dim"), justify=side, overflow="fold")
         for row in self._rows:
-            table.add_row(*(row[place] for place in widths))
-        remark = styled(f"  A wider window, or a pipe, also shows: {', '.join(left_out)}", "dim")
-        return Group(_indented(table), *[remark] * bool(left_out))
+            table.add_row(*(Text(row[place]) for place in places))
+        return _indented(table)
 
 
 Block = str | bytes | Text | Padding | Rows  # bytes are a file in UTF-8, whatever the console
@@ -120,30 +135,32 @@ def show(view: View, stream: TextIO) -> None:
     if not console.is_terminal:
         console.width = _UNLIMITED
     for block in view:
-        if isinstance(block, Verbatim):
-            stream.write(f"{clean(block)}\n")
-            continue
-        if isinstance(block, bytes):
-            stream.flush()
-            stream.buffer.write(clean(block.decode()).encode())
-            continue
-        with console.capture() as captured:
-            console.print(_renderable(block, console.width))
-        stream.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+        _write(block, console, stream)
     stream.flush()
 
 
-def _renderable(block: str | Text | Padding | Rows, width: int) -> RenderableType:
+def _write(block: Block, console: Console, stream: TextIO) -> None:
     if isinstance(block, Rows):
-        return block.fitted(width)
-    if not isinstance(block, str):
-        return block
-    is_indented = block.startswith("  ") and "\n" not in block
-    return _indented(Text(clean(block[2:]))) if is_indented else Text(clean(block))
+        for part in block.fitted(console.width):
+            _write(part, console, stream)
+    elif isinstance(block, Verbatim):
+        stream.write(f"{clean(block)}\n")
+    elif isinstance(block, bytes):
+        stream.flush()
+        stream.buffer.write(clean(block.decode()).encode())
+    else:
+        with console.capture() as captured:
+            console.print(_prose(block) if isinstance(block, str) else block)
+        stream.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
 
 
-def _cell(value: object) -> Text:
-    return Text("" if value is None else clean(str(value)).replace("\n", " "))
+def _prose(text: str) -> RenderableType:
+    is_indented = text.startswith("  ") and "\n" not in text
+    return _indented(Text(clean(text[2:]))) if is_indented else Text(clean(text))
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else clean(str(value)).replace("\n", " ")
 
 
 def _indented(content: RenderableType) -> Padding:

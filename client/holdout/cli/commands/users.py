@@ -1,6 +1,6 @@
-"""Users, teams and tokens."""
+"""Users."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +8,11 @@ import typer
 from rich.cells import cell_len, set_cell_size
 
 from holdout._results import Json
+from holdout.cli.commands.tokens import secret_once
 from holdout.cli.connection import connect
 from holdout.cli.options import (
     Encoding,
     ExpiresAt,
-    account_list,
     argument,
     option,
     switch,
@@ -21,11 +21,9 @@ from holdout.cli.options import (
 )
 from holdout.cli.replies import Reply, listing
 from holdout.cli.terminal import Block, Rows, Verbatim, command, next_step
-from holdout.cli.views.words import counted, listed, notes, when
+from holdout.cli.views.words import counted, notes, when
 
 User = Annotated[str, argument("USER", "The user's name.")]
-Team = Annotated[str, argument("TEAM", "The team's name.")]
-Owner = Annotated[str | None, option("--user", "USER", "For an admin: whose. Default: yours.")]
 
 
 def add_user(
@@ -39,7 +37,7 @@ def add_user(
     """
     vault = connect()
     user = vault.users.add(name, admin=admin, expires_at=expires_at)
-    return Reply(user, _secret(f"Added {user['name']}. Their token", user["token"], vault.url))
+    return Reply(user, secret_once(f"Added {user['name']}. Their token", user["token"], vault.url))
 
 
 def import_users(
@@ -124,83 +122,6 @@ def demote_user(name: User) -> Reply:
     return _change(name, admin=False)
 
 
-def add_team(
-    name: Team, members: Annotated[list[str] | None, argument("[USER]...", "Its members.")] = None
-) -> Reply:
-    """Add a team.
-
-    holdout team add owls ada grace
-    """
-    return _team(connect().teams.add(name, account_list(members)))
-
-
-def list_teams() -> Reply:
-    """List your teams or, for an admin, all.
-
-    holdout team list
-    """
-    teams = connect().teams.list()
-    rows = ([it["name"], ", ".join(it["members"])] for it in teams)
-    return listing(teams, [Rows(["team", "members"], rows) if teams else "There are no teams."])
-
-
-def join_team(team: Team, user: User) -> Reply:
-    """Put a user in a team, and so give them its roles.
-
-    holdout team join owls ada
-    """
-    return _team(connect().teams.join(team, user))
-
-
-def leave_team(team: Team, user: User) -> Reply:
-    """Take a user out of a team.
-
-    holdout team leave owls ada
-    """
-    return _team(connect().teams.leave(team, user))
-
-
-def create_token(
-    user: Owner = None,
-    label: Annotated[str | None, option("--label", "TEXT", "What it is for.")] = None,
-    test_set: Annotated[str | None, option("--test-set", "NAME", "The only set it opens.")] = None,
-    expires_at: ExpiresAt = None,
-) -> Reply:
-    """Create a token, and show it this once.
-
-    holdout token create --label ci --test-set churn --expires-at 2027-06-30
-    """
-    vault = connect()
-    token = vault.tokens.create(user=user, label=label, expires_at=expires_at, test_set=test_set)
-    until = f" until {when(token['expires_at'])}" if token["expires_at"] else ""
-    made = f"Created token {token['id']} for {token['user']}{until}. It"
-    return Reply(token, _secret(made, token["token"], vault.url))
-
-
-def list_tokens(user: Owner = None) -> Reply:
-    """List tokens, without their secrets.
-
-    holdout token list
-    """
-    tokens = connect().tokens.list(user=user)
-    times = ("expires_at", "revoked_at", "created_at")
-    rows = (
-        [it["id"], it["label"], it["test_set"], it["issuer"], *(when(it[key]) for key in times)]
-        for it in tokens
-    )
-    headers = ["id", "label", "only for", "issuer", "expires", "revoked", "created"]
-    return listing(tokens, [Rows(headers, rows, spare=["issuer", "created"])])
-
-
-def revoke_token(token_id: Annotated[str, argument("ID", "From `holdout token list`.")]) -> Reply:
-    """End a token at once.
-
-    holdout token revoke 3f9a1c0e5b72
-    """
-    token = connect().tokens.revoke(token_id)
-    return Reply(token, [f"Revoked token {token['id']} of {token['user']}."])
-
-
 def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> Iterator[Block]:
     people = reply["items"]
     users, new = {it["name"] for it in people}, [it for it in people if it["token"]]
@@ -221,12 +142,6 @@ def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> It
         yield from next_step("Send each their own token, to enter here", command("login", url))
 
 
-def _secret(subject: str, token: str, url: str) -> Iterator[Block]:
-    yield f"{subject} is shown this once:"
-    yield Verbatim(f"  {token}")
-    yield from next_step("Its holder enters it here", command("login", url))
-
-
 def _change(name: str, **change: bool) -> Reply:
     user = connect().users.change(name, **change)
     return Reply(user, [f"{user['name']} is now {_standing(user)}."])
@@ -234,29 +149,3 @@ def _change(name: str, **change: bool) -> Reply:
 
 def _standing(user: Json) -> str:
     return ("an admin" if user["admin"] else "a user") + (", disabled" if user["disabled"] else "")
-
-
-def _team(team: Json) -> Reply:
-    members = team["members"]
-    has = f"{counted(len(members), 'member')}{': ' * bool(members)}{listed(members)}"
-    return Reply(team, [f"{team['name']} has {has}."])
-
-
-Commands = dict[str, Callable[..., Reply]]
-
-USER_COMMANDS: Commands = {
-    "add": add_user,
-    "import": import_users,
-    "list": list_users,
-    "disable": disable_user,
-    "enable": enable_user,
-    "promote": promote_user,
-    "demote": demote_user,
-}
-TEAM_COMMANDS: Commands = {
-    "add": add_team,
-    "list": list_teams,
-    "join": join_team,
-    "leave": leave_team,
-}
-TOKEN_COMMANDS: Commands = {"create": create_token, "list": list_tokens, "revoke": revoke_token}

@@ -1,0 +1,58 @@
+"""Teams."""
+
+from typing import Annotated
+
+from holdout._results import Json
+from holdout.cli.commands.users import User
+from holdout.cli.connection import connect
+from holdout.cli.options import (
+    account_list,
+    argument,
+)
+from holdout.cli.replies import Reply, listing
+from holdout.cli.terminal import Rows
+from holdout.cli.views.words import counted, listed
+
+Team = Annotated[str, argument("TEAM", "The team's name.")]
+
+
+def add_team(
+    name: Team, members: Annotated[list[str] | None, argument("[USER]...", "Its members.")] = None
+) -> Reply:
+    """Add a team.
+
+    holdout team add owls ada grace
+    """
+    return _team(connect().teams.add(name, account_list(members)))
+
+
+def list_teams() -> Reply:
+    """List your teams or, for an admin, all.
+
+    holdout team list
+    """
+    teams = connect().teams.list()
+    rows = ([it["name"], ", ".join(it["members"])] for it in teams)
+    return listing(teams, [Rows(["team", "members"], rows) if teams else "There are no teams."])
+
+
+def join_team(team: Team, user: User) -> Reply:
+    """Put a user in a team, and so give them its roles.
+
+    holdout team join owls ada
+    """
+    return _team(connect().teams.join(team, user))
+
+
+def leave_team(team: Team, user: User) -> Reply:
+    """Take a user out of a team.
+
+    holdout team leave owls ada
+    """
+    return _team(connect().teams.leave(team, user))
+
+
+def _team(team: Json) -> Reply:
+    members = team["members"]
+    has = f"{counted(len(members), 'member')}{': ' * bool(members)}{listed(members)}"
+    return Reply(team, [f"{team['name']} has {has}."])

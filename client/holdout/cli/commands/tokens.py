@@ -1,0 +1,63 @@
+"""Tokens."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from holdout.cli.connection import connect
+from holdout.cli.options import (
+    ExpiresAt,
+    argument,
+    option,
+)
+from holdout.cli.replies import Reply, listing
+from holdout.cli.terminal import Block, Rows, Verbatim, command, next_step
+from holdout.cli.views.words import when
+
+Owner = Annotated[str | None, option("--user", "USER", "For an admin: whose. Default: yours.")]
+
+
+def create_token(
+    user: Owner = None,
+    label: Annotated[str | None, option("--label", "TEXT", "What it is for.")] = None,
+    test_set: Annotated[str | None, option("--test-set", "NAME", "The only set it opens.")] = None,
+    expires_at: ExpiresAt = None,
+) -> Reply:
+    """Create a token, and show it this once.
+
+    holdout token create --label ci --test-set churn --expires-at 2027-06-30
+    """
+    vault = connect()
+    token = vault.tokens.create(user=user, label=label, expires_at=expires_at, test_set=test_set)
+    until = f" until {when(token['expires_at'])}" if token["expires_at"] else ""
+    made = f"Created token {token['id']} for {token['user']}{until}. It"
+    return Reply(token, secret_once(made, token["token"], vault.url))
+
+
+def list_tokens(user: Owner = None) -> Reply:
+    """List tokens, without their secrets.
+
+    holdout token list
+    """
+    tokens = connect().tokens.list(user=user)
+    times = ("expires_at", "revoked_at", "created_at")
+    rows = (
+        [it["id"], it["label"], it["test_set"], it["issuer"], *(when(it[key]) for key in times)]
+        for it in tokens
+    )
+    headers = ["id", "label", "only for", "issuer", "expires", "revoked", "created"]
+    return listing(tokens, [Rows(headers, rows, spare=["issuer", "created"])])
+
+
+def revoke_token(token_id: Annotated[str, argument("ID", "From `holdout token list`.")]) -> Reply:
+    """End a token at once.
+
+    holdout token revoke 3f9a1c0e5b72
+    """
+    token = connect().tokens.revoke(token_id)
+    return Reply(token, [f"Revoked token {token['id']} of {token['user']}."])
+
+
+def secret_once(subject: str, token: str, url: str) -> Iterator[Block]:
+    yield f"{subject} is shown this once:"
+    yield Verbatim(f"  {token}")
+    yield from next_step("Its holder enters it here", command("login", url))
