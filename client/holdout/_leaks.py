@@ -43,5 +43,5 @@ class Leaks:
 
     def __str__(self) -> str:
         checked = ", ".join(self.checked).replace("_", " ") or "nothing"
-        lines = self.findings or [f"No leak found. Checked: {checked}."]
-        return "\n".join([*map(str, lines), *(f"note: {note}" for note in self.notes)])
+        lines = list(map(str, self.findings)) or [f"No leak found. Checked: {checked}."]
+        return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])

@@ -20,7 +20,7 @@ def as_replacement(caller: Caller, name: str, new: Vetted) -> Vetted:
     # A copy, because the request itself is logged with the new set.
     with peek(replace(caller), name, Action.LINK) as old:
         contents = Contents.of(old)
-        parts = {it: contents.table(it) for it in ("train", "dev") if it in old.test_set.tables}
+        parts = {it: contents.table(it) for it in _PARTS if it in old.test_set.tables}
         parts["test"] = contents.rows_without_labels()
 
     layout = new.labels.layout

@@ -1,7 +1,9 @@
 """How a submission is recognised when it comes again, and how its score is logged."""
 
+from functools import partial
+
 from holdout.protocol.actions import Action, Outcome
-from holdout_service.accounts.callers import Body, EventFields
+from holdout_service.accounts.callers import Body
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Opens, Spec, Submission
 from holdout_service.vault.access import Access, Locked
@@ -35,9 +37,9 @@ def log_score(
         **({"fingerprints": kept} if kept else {}),
         **(beside or {}),
     }
-    about: EventFields = {"entrant": spec.entrant, "spec": spec.hash, "look": look.number}
-    entry = access.log(body, action=action, outcome=outcome, opens=Opens.WITH_SCORE, **about)
+    log = partial(access.log, entrant=spec.entrant, spec=spec.hash, look=look.number)
+    entry = log(body, action=action, outcome=outcome, opens=Opens.WITH_SCORE)
     if look.private_scores:
         body = {"private_scores": look.private_scores}
-        access.log(body, action=Action.SCORE_PRIVATE, opens=Opens.AT_REVEAL, **about)
+        log(body, action=Action.SCORE_PRIVATE, opens=Opens.AT_REVEAL)
     return entry

@@ -34,9 +34,9 @@ def seal(caller: Caller, settings: SealSettings, labels: bytes, inputs: bytes | 
 def read(settings: SealSettings, labels: bytes, inputs: bytes | None, limits: Limits) -> Vetted:
     options = settings.label_options()
     labelled = frames.read_labels(labels, options, limits)
-    table, notes = (None, [])
-    if inputs is not None:
-        table, notes = frames.read_inputs(inputs, labelled, options, limits)
+    if inputs is None:
+        return vet(settings, labelled, None, giveaways(labelled, None))
+    table, notes = frames.read_inputs(inputs, labelled, options, limits)
     return vet(settings, labelled, table, [*notes, *giveaways(labelled, table)])
 
 
