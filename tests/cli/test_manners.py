@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from rich.cells import cell_len
 
+from holdout._options import SplitOptions
 from holdout.cli.app import COMMANDS, build
 
 DOCS = Path(__file__).parents[2] / "docs" / "cli.md"
@@ -204,3 +205,9 @@ def test_a_pipe_gets_whole_lines_without_colour(cli, name):
     assert board.rows[2][-1].startswith("0.800 (")
     assert "\x1b" not in board.out
     assert " \n" not in board.out
+
+
+def test_every_option_of_the_client_has_a_flag():
+    flags = {it.name for it in build(["split"]).commands["split"].params}
+
+    assert SplitOptions.__annotations__.keys() - flags == {"stratify"}  # --no-stratify

@@ -72,6 +72,7 @@ def test_a_person_is_asked_before_closing(cli, sealed, answer, status, state):
     assert cli.json("show", sealed)["state"] == state
 
 
+@pytest.mark.heavy
 def test_a_silent_pipe_does_not_hold_up_a_login(cli, sqlite_vault):
     with subprocess.Popen([HOLDOUT, "login", sqlite_vault.url], stdin=subprocess.PIPE) as process:
         assert process.wait(60) == 0
@@ -118,6 +119,7 @@ def test_a_closed_pipe_ends_quietly(cli, sealed, words):
     assert (run.returncode, run.stderr) == (0, b"")
 
 
+@pytest.mark.heavy
 def test_an_ascii_console_and_closed_streams_do_no_harm(cli, sealed):
     cli("describe", sealed, "--text", "Règles")
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}

@@ -1,6 +1,6 @@
 """Evidence for someone who does not trust the vault."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from holdout._verify import verify as verify_files
 from holdout.cli.connection import connect, open_set
@@ -19,6 +19,8 @@ from holdout.cli.options import (
 from holdout.cli.replies import Reply
 from holdout.cli.terminal import Verbatim, command, next_step
 from holdout.cli.views.words import notes
+
+_FORMATS: tuple[Literal["html", "markdown"], ...] = ("html", "markdown")
 
 Out = Annotated[str, option("--out", "FILE", "Where to write it, as JSON.")]
 
@@ -86,7 +88,7 @@ def report(
     holdout report churn --out report.html
     holdout report churn --out appendix.md --blind
     """
-    chosen = one_of(form, "--format", "html", "markdown") if form else None
+    chosen = one_of(form, "--format", *_FORMATS) if form else None
     path = None if out == "-" else writable(out)
     text = open_set(name).report(path, format=chosen, blind=blind)
     if path is None:
