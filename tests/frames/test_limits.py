@@ -3,6 +3,8 @@
 import gzip
 import io
 import random
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -37,7 +39,29 @@ def one_text_in_every_row():
     return file.getvalue()
 
 
+def one_text_in_every_cell():
+    book = openpyxl.Workbook()
+    for _ in range(200):
+        book.active.append(["x" * 10**4])
+    with zipfile.ZipFile(io.BytesIO(saved(book.save))) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    # Excel stores each text once, and its cells point to that.
+    sheet = "xl/worksheets/sheet1.xml"
+    members[sheet] = re.sub(rb't="inlineStr">.*?</c>', b't="s"><v>0</v></c>', members[sheet])
+    members["xl/sharedStrings.xml"] = b"<sst><si><t>%b</t></si></sst>" % (b"x" * 10**4)
+    return zipped(members)
+
+
+def each_text_like_the_last():
+    file, table = io.BytesIO(), pa.table({"y": ["x" * 10**4] * 500})
+    pq.write_table(table, file, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY")
+    return file.getvalue()
+
+
 TOO_LARGE = {
+    "xlsx text": (one_text_in_every_cell(), "UNPACKED_BYTES"),
+    "parquet prefixes": (each_text_like_the_last(), "UNPACKED_BYTES"),
+    "gzip in parts": (gzip.compress(b"1" * 10**5) * 20, "UNPACKED_BYTES"),
     "upload": (b"1\n" * 10**5, "UPLOAD_BYTES"),
     "gzip": (gzip.compress(b"1" * 10**7), "UNPACKED_BYTES"),
     "zip": (zipped({"y.csv": b"1" * 10**7}), "UNPACKED_BYTES"),

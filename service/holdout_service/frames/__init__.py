@@ -19,6 +19,7 @@ from holdout_service.frames.stored import (
     unpack_predicted,
 )
 from holdout_service.frames.tables.reader import read_table
+from holdout_service.frames.tables.shards import join_tables
 from holdout_service.frames.tables.table import Table
 from holdout_service.frames.tables.writer import write_table
 
@@ -31,6 +32,7 @@ __all__ = [
     "RowIds",
     "Table",
     "inputs_from_table",
+    "join_tables",
     "labels_frame",
     "labels_from_table",
     "pack_answers",

@@ -21,6 +21,7 @@ class LabelOptions:
     weight: str | None = None
     slices: tuple[str, ...] = ()
     private: str | None = None
+    features: tuple[str, ...] = ()  # inputs for sure, and so never guessed to be ids or targets
     header_rows: int | None = None
     encoding: str | None = None
     drop_unlabelled: bool = False

@@ -1,5 +1,6 @@
 """Finding each row of a file among a test set's rows, by id or by position."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -240,8 +241,12 @@ def _pair_by_hash(keys: pl.Series, sealed: pl.Series) -> Ints:
         packed &= low_bits
         return np.asarray(packed.view(np.int64))
 
-    positions[by_hash(keys)] = by_hash(sealed)
-    positions[sealed.hash(2).to_numpy()[positions] != keys.hash(2).to_numpy()] = UNKNOWN
+    # numpy and polars let go of the interpreter's lock, so the two sides take a core each.
+    with ThreadPoolExecutor(1) as pool:
+        sealed_order = pool.submit(by_hash, sealed)
+        key_order = by_hash(keys)
+        positions[key_order] = sealed_order.result()
+    positions[sealed.hash(2).to_numpy().take(positions) != keys.hash(2).to_numpy()] = UNKNOWN
     return positions
 
 

@@ -79,7 +79,15 @@ def read_predictions(
     """Read a file, or the shards of one, or refuse it with every kind of problem that it has."""
     columns = (*layout.id_columns, *layout.targets, *([column] if column else []))
     has_ids = bool(layout.id_columns)
-    expected = Expected(layout.task, columns, layout.classes or (), has_ids, layout.rows)
+    expected = Expected(
+        layout.task,
+        columns,
+        layout.classes or (),
+        has_ids,
+        layout.rows,
+        layout.id_columns,
+        are_predictions=True,
+    )
     table = read_shards(files, limits, encoding, expected)
     findings = table.findings()
     matched = match_rows(table, ids, findings)

@@ -23,7 +23,7 @@ def comparable(given: pl.Series, sealed: pl.Series) -> tuple[pl.Series, pl.Serie
     True
     """
     # Each distinct date is parsed on its own, so a file does not get to bring many more of them.
-    if _are_dates(sealed) and given.n_unique() <= 2 * sealed.n_unique() + 100:
+    if are_dates(sealed) and given.n_unique() <= 2 * sealed.n_unique() + 100:
         pairs = [(ours, theirs) for ours in _readings(given) for theirs in _readings(sealed)]
         if len(pairs) > 1:
             pairs = [(ours, theirs) for ours, theirs in pairs if ours.is_in(theirs.implode()).all()]
@@ -33,7 +33,7 @@ def comparable(given: pl.Series, sealed: pl.Series) -> tuple[pl.Series, pl.Serie
     return _plain(given), _plain(sealed)
 
 
-def _are_dates(ids: pl.Series) -> bool:
+def are_dates(ids: pl.Series) -> bool:
     return all(part.str.contains(_DATE).all() for part in (ids.head(10), ids))
 
 
@@ -43,7 +43,7 @@ def _readings(ids: pl.Series) -> list[pl.Series]:
         seconds = (ids.cast(pl.Float64, strict=False) - _SHEET_DAYS_TO_1970) * 86400
         return [(seconds.round().cast(pl.Int64) * 10**6).cast(INSTANT)]
     readings: list[pl.Series] = []
-    for example in ("31/01/2000", "01/31/2000") if _are_dates(ids) else ():
+    for example in ("31/01/2000", "01/31/2000") if are_dates(ids) else ():
         with suppress(FileRefused):
             times = read_times(pl.concat([ids, pl.Series([example])]), None)[:-1]
             if not any(map(times.equals, readings)):

@@ -8,6 +8,7 @@ from holdout_service.frames import names
 from holdout_service.frames.cells import as_booleans, as_text
 from holdout_service.frames.faults import Findings, refused
 from holdout_service.frames.layout import LabelOptions
+from holdout_service.frames.respelling import are_dates
 from holdout_service.frames.tables.table import Table
 from holdout_service.metrics import Task
 
@@ -38,7 +39,9 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
     group, weight, private = one(options.group), one(options.weight), one(options.private)
     slices = several(options.slices)
     taken = {*ids, *targets, weight, private}
-    free = [name for name in table.frame.columns if name not in {*taken, group, *slices}]
+    features = [column for name in options.features for column in table.find(name)]
+    spoken_for = {*taken, group, *slices, *features}
+    free = [name for name in table.frame.columns if name not in spoken_for]
 
     if task is Task.RANKING:
         ids, targets = _ranking_columns(table, ids, targets, free)
@@ -94,6 +97,7 @@ def _infer_ids(
     if not table.has_header and task is Task.MULTILABEL and not as_booleans(first).has_nulls():
         return ()
     is_code = free[0] == frame.columns[0] and not text.str.contains(r"^[+-]?\d+$|\s").any()
+    is_code = is_code and not are_dates(text)  # Beside other columns, a day is a feature.
     # A file without lines or names is an array, whose every column is a target.
     is_array = not table.has_header and table.has_nulls and first.dtype.is_numeric()
     return (free[0],) if (is_pair or is_code) and not is_array else ()

@@ -25,7 +25,7 @@ from holdout_service.metrics import Predicted, Values
 _MAGIC = b"HOLDOUT1"
 _PART = struct.Struct("<16s8sQ")
 
-Data = bytes | bytearray
+Data = bytes | bytearray | memoryview
 
 
 def pack_ids(ids: RowIds) -> bytes:
@@ -41,7 +41,7 @@ def unpack_ids(data: Data) -> RowIds:
 def pack_answers(answers: Answers) -> bytes:
     truth = answers.truth
     parts = _pack(
-        values=truth.values,
+        values=_narrowed(truth.values),
         weights=truth.weights,
         groups=truth.groups,
         group_values=answers.group_values,
@@ -60,7 +60,7 @@ def unpack_answers(data: Data, layout: Layout) -> Answers:
 
 def pack_predicted(predicted: Predicted) -> Iterable[bytes | memoryview]:
     """In pieces, so that a large matrix is never copied."""
-    return list(_pack(values=predicted.values, scores=predicted.scores))
+    return list(_pack(values=_narrowed(predicted.values), scores=predicted.scores))
 
 
 def unpack_predicted(data: Data) -> Predicted:
@@ -89,15 +89,30 @@ def _pack(**parts: Values | pl.DataFrame | None) -> Iterator[bytes | memoryview]
             kind, rest = b"npy", array.reshape(-1).view(np.uint8).data
         else:
             # The oldest layout copies its text. A newer one may carry dropped rows' text along.
-            pl.DataFrame(part).write_ipc(file, compat_level=pl.CompatLevel.oldest())
+            table = pl.DataFrame(part).rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+            table = table.cast(pa.schema(map(_compact, table.schema, table.columns)))
+            with pa.ipc.new_file(file, table.schema) as writer:
+                writer.write_table(table)  # as one batch, which is opened without a copy
             kind, rest = b"arrow", memoryview(b"")
         length = file.tell() + len(rest)
         yield _PART.pack(name.encode().ljust(16), kind.ljust(8), length)
         yield from (file.getvalue(), rest, bytes(-length % 8))
 
 
+def _compact(field: Any, column: Any) -> Any:
+    is_short_text = field.type == pa.large_string() and column.nbytes < 2**31
+    return field.with_type(pa.string()) if is_short_text else field
+
+
+def _narrowed(values: Values | None) -> Values | None:
+    """Class indexes mostly fit a byte, and every stored byte is encrypted, hashed and synced."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "i" and values.size:
+        return values.astype(np.min_scalar_type(-int(values.max()) - 1))
+    return values
+
+
 def _unpack(data: Data) -> dict[str, Any]:
-    if not data.startswith(_MAGIC):
+    if data[: len(_MAGIC)] != _MAGIC:
         raise ValueError("These bytes are not in a stored form that this version knows.")
     view, at = memoryview(data), len(_MAGIC)
     parts = {}
@@ -123,4 +138,6 @@ def _read_frame(view: memoryview) -> pl.DataFrame:
 
 def _values(parts: Mapping[str, Any], name: str) -> Any:
     part = parts.get(name)
+    if isinstance(part, np.ndarray) and part.dtype.kind == "i":
+        return part.astype(np.int32)
     return part.to_series() if isinstance(part, pl.DataFrame) else part

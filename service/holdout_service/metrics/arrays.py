@@ -93,6 +93,11 @@ class Predicted:
     def take(self, rows: Ints) -> Self:
         return replace(
             self,
-            values=None if self.values is None else self.values[rows],
-            scores=None if self.scores is None else self.scores[rows],
+            values=None if self.values is None else _taken(self.values, rows),
+            scores=None if self.scores is None else self.scores.take(rows, axis=0),
         )
+
+
+def _taken(values: Values, rows: Ints) -> Values:
+    """numpy's `take` is twice as fast as its indexing."""
+    return values[rows] if isinstance(values, pl.Series) else values.take(rows, axis=0)

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import entry_points
 
 from holdout.protocol.codes import Code
@@ -113,6 +113,7 @@ def _named(name: str) -> list[Metric]:
     return _built_in(name) or [each for each in _plug_ins() if respelled(each.name) == wanted]
 
 
+@lru_cache(maxsize=256)
 def _built_in(name: str) -> list[Metric]:
     name = respelled(name)
     found = [each for each in _BUILT_IN if isinstance(each, Metric) and each.name == name]

@@ -40,13 +40,13 @@ def score_slice(
 def compare(metric: Metric, truth: Truth, a: Predicted, b: Predicted) -> Estimate:
     """The paired difference a − b."""
     first, second = Sample(truth, a, paired=True), Sample(truth, b, paired=True)
-    return difference(metric, first, _measure(metric, first), _measure(metric, second))
+    return difference(metric, first, measure(metric, first), measure(metric, second))
 
 
 def _score(metrics: Sequence[Metric], sample: Sample) -> Scored:
     scored = Scored({}, [], set())
     for metric in metrics:
-        measured = _measure(metric, sample)
+        measured = measure(metric, sample)
         scored.estimates[metric.name] = estimate(metric, sample, measured)
         if measured.note and measured.note.code == _FAILED:
             scored.failed.add(metric.name)
@@ -55,7 +55,7 @@ def _score(metrics: Sequence[Metric], sample: Sample) -> Scored:
     return scored
 
 
-def _measure(metric: Metric, sample: Sample) -> Measured:
+def measure(metric: Metric, sample: Sample) -> Measured:
     """A failure that spent no look would be a free question about the labels, so it scores 0."""
     try:
         with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ from holdout_service.metrics.arrays import Predicted, Truth
 from holdout_service.metrics.definition import Metric
 from holdout_service.metrics.intervals import Estimate, difference, estimate
 from holdout_service.metrics.sample import Measured, Sample
-from holdout_service.metrics.scoring import _measure
+from holdout_service.metrics.scoring import measure
 
 
 class OverSeeds:
@@ -25,7 +25,7 @@ class OverSeeds:
             self._sample = Sample(truth, predicted, paired=True)
             count += 1
             for metric in metrics:
-                measured = _measure(metric, self._sample)
+                measured = measure(metric, self._sample)
                 values[metric.name] += measured.value
                 slopes[metric.name] += measured.slopes
         self._means = {it: Measured(values[it] / count, slopes[it] / count) for it in values}

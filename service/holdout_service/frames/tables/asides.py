@@ -13,7 +13,7 @@ from holdout_service.frames.tables.table import Table
 
 _LONGEST_FOOTER = 10
 _RULE = re.compile(r"[-=+:|_ ]{3,}")
-_SUMMARY = re.compile(
+SUMMARY = re.compile(
     r"(?i)((grand |sub)?(totals?|sum|average|avg|mean|count)|overall|totale|summe|gesamt\w*"
     r"|mittelwert|somme|moyenne|suma|promedio|合計|合计|итого):?"
 )
@@ -72,10 +72,10 @@ def _is_remark(text: str, words: int, most_words: int) -> bool:
 def _sums_up(frame: pl.DataFrame, findings: Findings) -> bool:
     """Whether the last row is called a total or a mean, or has no id, and computes as one."""
     first, *rest = frame.row(-1)
-    is_named = bool(first and _SUMMARY.fullmatch(first))
+    is_named = bool(first and SUMMARY.fullmatch(first))
     if not is_named and (first or frame.to_series().null_count() > 1):
         return False
-    is_data = ~frame.to_series().str.contains(f"^{_SUMMARY.pattern}$").fill_null(True)
+    is_data = ~frame.to_series().str.contains(f"^{SUMMARY.pattern}$").fill_null(True)
     if is_named and (~is_data).sum() > _LONGEST_FOOTER:
         return False  # one of a column's usual values
     pairs = [(cells, last) for cells, last in zip(frame[:, 1:], rest, strict=True) if last]

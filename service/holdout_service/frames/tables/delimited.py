@@ -1,12 +1,14 @@
 """CSV with any common separator, and one value a line."""
 
 import re
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from holdout.protocol.spreadsheets import FORMULA
 from holdout_service.frames.faults import Lines
+from holdout_service.frames.tables import plain
 from holdout_service.frames.tables.grid import find_table
 from holdout_service.frames.tables.marks import settle_marks
 from holdout_service.frames.tables.separators import SEPARATORS, find_separator
@@ -25,6 +27,11 @@ def read(text: bytes, reading: Reading) -> Table:
     if separator == " ":
         text = re.sub(rb"(?m)^(# | +)|(?<! ) ++$", b"", text)
         text, separator = re.sub(rb'("[^"\n]*")|[ \t]+', lambda it: it[1] or b"\t", text), "\t"
+    read_fully = partial(_read_fully, separator=separator, reading=reading)
+    return plain.read(text, separator, reading, read_fully) or read_fully(text)
+
+
+def _read_fully(text: bytes, separator: str, reading: Reading) -> Table:
     grid, lines, widths = read_grid(text, separator, reading)
     if b'"' in text and (table := read_if_unsplit(grid, reading)):
         return table
@@ -75,7 +82,7 @@ def read_grid(text: bytes, separator: str, reading: Reading) -> tuple[pl.DataFra
         grid = grid.select(pl.when(stripped != "").then(stripped))
     if b"'" in text:
         grid = grid.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
-    if has_quotes and b'="' in text:  # how exports keep a spreadsheet from dropping zeros
+    if has_quotes and b"=" in text:  # how exports keep a spreadsheet from dropping zeros
         grid = grid.select(pl.all().str.replace(r'^="([^"]*)"$', "$1"))
     return grid, Lines(starts), widths
 

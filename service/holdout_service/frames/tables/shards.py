@@ -46,6 +46,11 @@ def read_shards(
     return _joined(tables)
 
 
+def join_tables(tables: Sequence[Table]) -> Table:
+    """The rows of several files, one after another, under the first one's names."""
+    return tables[0] if len(tables) == 1 else _joined(dict(enumerate(tables, start=1)))
+
+
 def _joined(tables: dict[int, Table]) -> Table:
     shards = list(tables.values())
     first = shards[0]

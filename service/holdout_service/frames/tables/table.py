@@ -25,6 +25,12 @@ class Expected:
     classes: tuple[str, ...] = ()
     has_ids: bool = False
     rows: int | None = None  # given for predictions, which a huge file may hold as float32
+    ids: tuple[str, ...] = ()  # those of the `columns` that are the test set's ids
+    are_predictions: bool = False
+
+    @cached_property
+    def has_fractional_classes(self) -> bool:
+        return any(re.search(r"\d[.e]|^\.\d", name) for name in self.classes)
 
     @cached_property
     def folded_columns(self) -> frozenset[str]:

@@ -98,7 +98,7 @@ class Classification(TaskFiles):
 def _are_scores(cells: pl.Series, offer: Offer) -> bool:
     """Whether a binary task's lone column holds scores, rather than classes right or wrong."""
     classes = offer.layout.classes or ()
-    for part in (cells.head(100), cells):
+    for part in (cells.head(10), cells):
         is_other = (class_indexes(part, classes) == NO_CLASS) & part.is_not_null().to_numpy()
         numbers = as_numbers(part.filter(is_other)).drop_nulls()
         if len(numbers) > is_other.sum() / 2:

@@ -91,7 +91,11 @@ class Offer:
         """The one column of predictions."""
         frame = self.table.frame
         filled = [name for name in self.columns if frame[name].null_count() < frame.height]
-        unlike_ids = [name for name in filled if not names.suggests_id(name)]
+        unlike_ids = [
+            name
+            for name in filled
+            if not names.suggests_id(name) and names.fold(name) not in names.ASIDE
+        ]
         values = names.PREDICTION | set(map(names.fold, self.layout.targets))
         if self.layout.takes_scores():
             values |= names.SCORE

@@ -9,7 +9,6 @@ import polars as pl
 
 from holdout_service import frames
 from holdout_service.frames import Labels, Table
-from holdout_service.frames.tables.shards import _joined
 from holdout_service.frames.tasks import FILES
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
@@ -70,7 +69,7 @@ def read_pools(
     files = [*data, *([] if test is None else [test])]
     tables = [frames.read_labelled_table(file, options, limits) for file in files]
     limits.require("max_rows", sum(it.frame.height for it in tables), "rows in a file")
-    table = tables[0] if len(tables) == 1 else _joined(dict(enumerate(tables, start=1)))
+    table = frames.join_tables(tables)
     if test is None:
         parts = [frames.labels_from_table(table, options)]
     else:

@@ -33,7 +33,9 @@ def split(
 def cut(
     settings: SplitSettings, data: Sequence[bytes], test: bytes | None, limits: Limits
 ) -> Vetted:
-    pool, given = read_pools(data, test, settings.label_options(), limits)
+    features = tuple(filter(None, (settings.text, settings.time)))
+    options = replace(settings.label_options(), features=features)
+    pool, given = read_pools(data, test, options, limits)
     layout = pool.labels.layout
     columns, rule = _columns(settings, pool), settings.rule(layout.task)
     table = pl.concat([_to_cut(it) for it in (pool, given) if it], how="vertical_relaxed")
