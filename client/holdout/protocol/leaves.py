@@ -67,7 +67,8 @@ class Leaf(NamedTuple):
     commitment: str
 
 
-_CHARACTERS = r'(?:[ !#-\[\]-~]++|\\["\\/bfnrt]|\\u[0-9a-f]{4})++'
+_PLAIN = r"[ !#-\[\]-~]*+"
+_CHARACTERS = rf'(?!"){_PLAIN}(?:\\(?:["\\/bfnrt]|u[0-9a-f]{{4}}){_PLAIN})*+'
 # One pattern fixes the keys, their order and their types, and is faster than parsing JSON.
 _LEAF = re.compile(
     rf'\{{"version":{VERSION},"index":(0|[1-9][0-9]{{0,17}}),'

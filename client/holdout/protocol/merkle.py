@@ -36,12 +36,12 @@ class Frontier:
 
     def append(self, leaf: bytes) -> list[bytes]:
         """Add a leaf. Returns the roots of the subtrees of 1, 2, 4... leaves that it completes."""
-        completed = [leaf_hash(leaf)]
-        carry = self.size
+        node, carry = leaf_hash(leaf), self.size
+        completed = [node]
         while carry & 1:
-            completed.append(node_hash(self.subtrees.pop(), completed[-1]))
-            carry >>= 1
-        self.subtrees.append(completed[-1])
+            node, carry = node_hash(self.subtrees.pop(), node), carry >> 1
+            completed.append(node)
+        self.subtrees.append(node)
         self.size += 1
         return completed
 

@@ -13,6 +13,7 @@ from holdout.protocol.leaves import Leaf
 from holdout.protocol.merkle import HASH_BYTES, Span
 
 Body = dict[str, Any]
+Opened = tuple[Leaf, Body | None]
 
 FREEZES = frozenset({Action.FREEZE, Action.INHERIT})
 SCORINGS = frozenset({Action.SUBMIT, Action.RESCORE})
@@ -22,7 +23,7 @@ _KNOWN = _ALWAYS | {"pipeline", "proof"}
 _SALT = re.compile(f"[0-9a-f]{{{2 * leaves.SALT_BYTES}}}")
 
 
-def open_entry(record: Record, position: int) -> tuple[Leaf, Body | None]:
+def open_entry(record: Record, position: int) -> Opened:
     """An entry's envelope, and its body unless that is sealed."""
     if record.keys() != _ALWAYS and not _ALWAYS < record.keys() <= _KNOWN:
         odd = sorted((record.keys() - _KNOWN) | (_ALWAYS - record.keys()))[0]

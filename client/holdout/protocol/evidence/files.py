@@ -12,28 +12,25 @@
 15. one_history Several files do not contradict each other: see `histories`.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any
+from itertools import chain, groupby
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey
 from holdout.protocol.evidence.entries import (
-    FREEZES,
-    SCORINGS,
     Body,
+    Opened,
     check_inclusion,
     open_entry,
     read_salt,
 )
 from holdout.protocol.evidence.reading import Format, Readable, Record, members
-from holdout.protocol.evidence.rules import Replay, is_private_half
+from holdout.protocol.evidence.receipts import check_receipt
+from holdout.protocol.evidence.rules import Replay
 from holdout.protocol.faults import Check, Fault, from_base64
 from holdout.protocol.leaves import Leaf, part_fingerprint
 from holdout.protocol.merkle import Frontier, Span
-
-Opened = tuple[Leaf, Body | None]
 
 
 @dataclass
@@ -86,62 +83,78 @@ def verify_file(file: Readable, keys: Collection[VerifierKey], wanted: Wanted) -
     if (proved.format is Format.EXPORT) != proved.replay.is_whole:
         raise Fault(Check.FORM, f"the entries are not those of a {stated}.")
     if proved.format is Format.RECEIPT:
-        _check_receipt(proved)
+        if proved.broken_rule and proved.broken_rule.entry == 0:
+            raise proved.broken_rule
+        check_receipt(proved.first, has_more=proved.entries > len(proved.first) or proved.parts > 0)
     else:
         _check_export(proved, proved.replay)
     return proved
 
 
-def _check_entries(records: Iterable[Record], proved: Proved, wanted: Wanted) -> None:
-    checkpoint, tree, following = proved.checkpoint, Frontier(), 0
-    for record in records:
-        leaf, body = opened = open_entry(record, following)
-        replay = proved.replay = proved.replay or Replay(whole="proof" not in record)
-        may_skip = following and not replay.is_whole
-        if leaf.number != following and not (may_skip and leaf.number > following):
-            raise Fault(Check.INDEX, f"entry {leaf.number} stands in its place.", following)
-        if leaf.number >= checkpoint.size:
-            raise Fault(Check.INDEX, "the checkpoint ends before it.", leaf.number)
-        following = leaf.number + 1
-
-        if not replay.is_whole:
-            proved.nodes |= check_inclusion(record, leaf, checkpoint)
-        elif "proof" in record:
-            raise Fault(Check.FORM, "a whole log's entries have no proofs.", leaf.number)
-        else:
-            tree.append(record["leaf"].encode())
-            if following in wanted.sizes:
-                proved.nodes[0, following] = tree.root()
-
+def _check_entries(records: Iterator[Record], proved: Proved, wanted: Wanted) -> None:
+    first = next(records, None)
+    if first is None:
+        return
+    replay = proved.replay = Replay(whole="proof" not in first)
+    in_tree = _in_whole_tree if replay.is_whole else _in_tree_by_proof
+    for opened in in_tree(chain([first], records), proved, wanted.sizes):
+        leaf, body = opened
         if proved.broken_rule is None:
             try:
                 replay.apply(leaf, body)
             except Fault as fault:
                 # It is the vault's fault only if the root shows that the vault signed it.
                 proved.broken_rule = fault
-        _tally(proved, opened)
+        proved.entries += 1
+        if proved.entries <= 4:
+            proved.first.append(opened)
+        if body is None:
+            proved.sealed += 1
+            proved.sealed_scores += leaf.look is not None
+        elif body and isinstance(stated := body.get("fingerprints"), dict):
+            for part, fingerprint in stated.items():
+                proved.fingerprints.setdefault(part, fingerprint)
         if wanted.entry:
             wanted.entry(leaf, body)
-
-    if proved.replay and proved.replay.is_whole:
-        if tree.size < checkpoint.size:
-            why = f"the file ends here, and the checkpoint covers {checkpoint.size:,} entries."
-            raise Fault(Check.INDEX, why, tree.size)
-        if tree.root() != checkpoint.root:
-            raise Fault(Check.ROOT, "the entries are not the ones that the vault signed.")
+    proved.last = opened
 
 
-def _tally(proved: Proved, opened: Opened) -> None:
-    leaf, body = proved.last = opened
-    proved.entries += 1
-    if proved.entries <= 4:
-        proved.first.append(opened)
-    if body is None:
-        proved.sealed += 1
-        proved.sealed_scores += leaf.look is not None
-    elif body and isinstance(stated := body.get("fingerprints"), dict):
-        for part, fingerprint in stated.items():
-            proved.fingerprints.setdefault(part, fingerprint)
+def _in_whole_tree(
+    records: Iterable[Record], proved: Proved, sizes: Collection[int]
+) -> Iterator[Opened]:
+    tree, size = Frontier(), proved.checkpoint.size
+    for index, record in enumerate(records):
+        opened = open_entry(record, index)
+        if opened[0].number != index:
+            raise Fault(Check.INDEX, f"entry {opened[0].number} stands in its place.", index)
+        if index >= size:
+            raise Fault(Check.INDEX, "the checkpoint ends before it.", index)
+        if "proof" in record:
+            raise Fault(Check.FORM, "a whole log's entries have no proofs.", index)
+        tree.append(record["leaf"].encode())
+        if sizes and tree.size in sizes:
+            proved.nodes[0, tree.size] = tree.root()
+        yield opened
+    if tree.size < size:
+        why = f"the file ends here, and the checkpoint covers {size:,} entries."
+        raise Fault(Check.INDEX, why, tree.size)
+    if tree.root() != proved.checkpoint.root:
+        raise Fault(Check.ROOT, "the entries are not the ones that the vault signed.")
+
+
+def _in_tree_by_proof(
+    records: Iterable[Record], proved: Proved, _sizes: Collection[int]
+) -> Iterator[Opened]:
+    following = 0
+    for record in records:
+        leaf, _ = opened = open_entry(record, following)
+        if leaf.number < following or (leaf.number and not following):
+            raise Fault(Check.INDEX, f"entry {leaf.number} stands in its place.", following)
+        if leaf.number >= proved.checkpoint.size:
+            raise Fault(Check.INDEX, "the checkpoint ends before it.", leaf.number)
+        proved.nodes |= check_inclusion(record, leaf, proved.checkpoint)
+        following = leaf.number + 1
+        yield opened
 
 
 def _check_parts(records: Iterable[Record], proved: Proved, wanted: Wanted) -> None:
@@ -183,37 +196,3 @@ def _check_export(proved: Proved, replay: Replay) -> None:
         raise proved.broken_rule
     if replay.restores and replay.restores[-1][1] != checkpoint.epoch:
         raise Fault(Check.STATE, "the checkpoint's epoch is not the one that the log last began.")
-
-
-def _check_receipt(proved: Proved) -> None:
-    """The seal, the freeze, the score, and the private score of a set with private rows."""
-    if proved.broken_rule and proved.broken_rule.entry == 0:
-        raise proved.broken_rule
-    rules: Any = proved.first[0][1]
-    if proved.parts or proved.entries != (4 if rules.get("private_rows") else 3):
-        raise Fault(Check.COMPLETE, "a receipt has a seal, a freeze and a submission's scores.")
-    (frozen, declared), (scored, body), *private = proved.first[1:]
-    if scored.action not in SCORINGS or scored.outcome not in (Outcome.OK, Outcome.KNOWN):
-        raise Fault(Check.COMPLETE, "this is no scored submission.", scored.number)
-    is_freeze = frozen.action in FREEZES and frozen.outcome == Outcome.OK
-    if not is_freeze or (frozen.entrant, frozen.spec) != (scored.entrant, scored.spec):
-        raise Fault(Check.FROZEN, "no earlier entry froze its spec.", scored.number)
-    if declared is None:
-        raise Fault(Check.COMPLETE, "a receipt's freeze must be open.", frozen.number)
-    if scored.look is None:
-        raise Fault(Check.LOOK, "the score has no look.", scored.number)
-    if body is not None and not _are_scores(body.get("scores")):
-        raise Fault(Check.FORM, "the body holds no scores.", scored.number)
-    for leaf, body in private:
-        if not is_private_half(leaf, scored):
-            raise Fault(Check.ONCE, "these are not the submission's private scores.", leaf.number)
-        if body is not None and not _are_scores(body.get("private_scores")):
-            raise Fault(Check.FORM, "the body holds no scores.", leaf.number)
-
-
-def _are_scores(scores: object) -> bool:
-    return isinstance(scores, dict) and all(
-        isinstance(score, dict) and isinstance(score.get(key), int | float)
-        for score in scores.values()
-        for key in ("value", "low", "high")
-    )

@@ -123,11 +123,11 @@ def _page(export: _Export, start: int) -> tuple[list[str], int]:
         if not export.is_whole:
             rows = list(session.execute(rest.limit(_PROVED_PAGE_ENTRIES)))
             records = proved_records(session, rows, export.size, export.is_open)
-            return list(map(json.dumps, records)), rows[-1].index + 1 if rows else start
+            return list(map(json.dumps, records)), rows[-1].number + 1 if rows else start
         lines, length = [], 0
         for row in session.execute(rest.limit(_PAGE_ENTRIES)).all():
             lines.append(json.dumps(record_of(session, row, export.is_open)))
-            start, length = row.index + 1, length + len(lines[-1])
+            start, length = row.number + 1, length + len(lines[-1])
             if length > _PAGE_CHARACTERS:
                 break
         return lines, start

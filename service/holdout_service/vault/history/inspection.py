@@ -92,14 +92,14 @@ def _check_log(runtime: Runtime, head: LogHead, told: _Told) -> None:
 
 
 def _check_entry(session: Session, row: EntryRow, tree: Frontier) -> tuple[Leaf, Body | None]:
-    if row.index != tree.size:
+    if row.number != tree.size:
         raise Fault(Check.INDEX, "it is missing.", tree.size)
     if b"".join(tree.append(row.leaf.encode())) != row.subtrees:
-        raise Fault(Check.ROOT, "the leaf does not match its stored hashes.", row.index)
-    leaf, body = open_entry(dict(record_of(session, row, lambda _: True)), row.index)
+        raise Fault(Check.ROOT, "the leaf does not match its stored hashes.", row.number)
+    leaf, body = open_entry(dict(record_of(session, row, lambda _: True)), row.number)
     copies = (row.action, row.outcome, row.actor, row.entrant, row.spec, row.look)
-    if Leaf(row.index, timestamp(row.time), *copies, leaf.commitment) != leaf:
-        raise Fault(Check.FORM, "the columns that filters read differ from the leaf.", row.index)
+    if Leaf(row.number, timestamp(row.time), *copies, leaf.commitment) != leaf:
+        raise Fault(Check.FORM, "the columns that filters read differ from the leaf.", row.number)
     return leaf, body
 
 

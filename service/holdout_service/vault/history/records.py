@@ -1,6 +1,7 @@
 """An entry as receipts and exports hold it: only texts that its proof covers."""
 
-from typing import NotRequired
+from collections.abc import Sequence
+from typing import Any, NotRequired
 
 from sqlalchemy import Row, bindparam, select
 from sqlalchemy.orm import Session
@@ -23,11 +24,11 @@ class Record(TypedDict):
 
 # Plain rows, which cost a fraction of what mapped objects do.
 ROWS = select(
-    *(Entry.log_id, Entry.index, Entry.leaf, Entry.salt, Entry.body),
+    *(Entry.log_id, Entry.index.label("number"), Entry.leaf, Entry.salt, Entry.body),
     *(Entry.action, Entry.outcome, Entry.spec, *SEAL_COLUMNS),
 ).order_by(Entry.index)
 
-EntryRow = Row[*tuple[object, ...]]
+EntryRow = Row[*tuple[Any, ...]]
 
 _PIPELINE = select(Spec.pipeline).where(
     Spec.test_set_id == bindparam("log_id"),
@@ -47,11 +48,11 @@ def record_of(session: Session, row: EntryRow, is_open: IsOpen) -> Record:
 
 
 def proved_records(
-    session: Session, rows: list[EntryRow], size: int, is_open: IsOpen
+    session: Session, rows: Sequence[EntryRow], size: int, is_open: IsOpen
 ) -> list[Record]:
     if not rows:
         return []
-    proofs = inclusion_proofs(session, rows[0].log_id, [row.index for row in rows], size)
+    proofs = inclusion_proofs(session, rows[0].log_id, [row.number for row in rows], size)
     return [
         {**record_of(session, row, is_open), "proof": proof}
         for row, proof in zip(rows, proofs, strict=True)
