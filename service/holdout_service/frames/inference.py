@@ -97,9 +97,11 @@ def _likely_tasks(
 
 def _combine_others(classes: Sequence[str]) -> bool:
     """Whether some classes, like `a|b`, are lists of those that also occur alone."""
-    lists = [parts for name in classes if len(parts := re.split(r" *[|;,] *", name)) > 1]
+    lists = [parts for name in classes if len(parts := re.split("[|;,]", name)) > 1]
     alone = set(classes)
-    return sum(not alone.isdisjoint(parts) for parts in lists) > max(1, len(lists) / 2)
+    return sum(not alone.isdisjoint(map(str.strip, parts)) for parts in lists) > max(
+        1, len(lists) / 2
+    )
 
 
 def _are_class_numbers(numbers: pl.Series) -> bool:

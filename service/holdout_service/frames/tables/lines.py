@@ -54,7 +54,7 @@ def _is_table(head: list[str], reading: Reading) -> bool:
         headers = (row for row in rows[:5] if len(row) > 1 and max(map(len, row)) <= 40)
         is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
         for header in headers:
-            known = sum(map(reading.expected.is_column, header))
+            known = sum(map(reading.expected.is_column, filter(None, header[:1000])))
             is_on_top = header is rows[0] and len(rows) > 1 and all(len(row) > 1 for row in rows)
             if known > 1 or (known and is_on_top):
                 return True

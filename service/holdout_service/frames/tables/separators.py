@@ -23,7 +23,10 @@ def find_separator(head: list[str], reading: Reading) -> str:
     def support(mark: str) -> tuple[bool, float]:
         counts = Counter(line.count(mark) for line in lines if mark in line)
         agreeing = max(counts.values(), default=0) / len(lines)
-        cells = (cell.strip() for line in lines[:10] if mark in line for cell in line.split(mark))
+        rows = (
+            line.split(mark)[: reading.limits.max_columns] for line in lines[:10] if mark in line
+        )
+        cells = {cell.strip() for row in rows for cell in row}
         has_header = any(map(reading.expected.is_column, cells))
         return has_header and counts.total() > len(lines) / 4, agreeing
 

@@ -101,4 +101,8 @@ def _aligned(table: Table, first: Table, number: int) -> list[pl.Series]:
 def _stacked(parts: Sequence[pl.Series]) -> pl.Series:
     if len({part.dtype for part in parts}) == 1:
         return pl.concat(parts)
+    if all(part.dtype.is_numeric() for part in parts):
+        floats = pl.concat([part.cast(pl.Float64) for part in parts])
+        if (floats.abs() < 2**53).all():  # No id is rounded.
+            return floats
     return pl.concat(map(as_lists if any(map(is_list, parts)) else as_text, parts))

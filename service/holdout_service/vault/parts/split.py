@@ -114,7 +114,9 @@ def _partition(
         ) from None
 
 
-def _in_serving_order(pool: Pool, table: pl.DataFrame, columns: splits.Columns, rows: Ints) -> Ints:
+def _in_serving_order(
+    pool: Pool, table: pl.DataFrame, columns: splits.Columns, rows: splits.arrays.Ints
+) -> Ints:
     if columns.ids:
         return rows  # They are served in the order of their ids.
     # Repeatable, but only for someone who has these rows in the file's order, labels and all.
