@@ -5,13 +5,14 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 
 import holdout
+from holdout._pins import forget_vault
 from holdout_service.app import create_app
 from holdout_service.runtime import Clock, system_clock
 from holdout_service.settings import Settings
@@ -35,14 +36,15 @@ def temporary_vault(
     ...     pets.submit(spec, ["dog"] * 4).scores["accuracy"].value
     0.5
     """
-    with tempfile.TemporaryDirectory(prefix="holdout-") as folder:
+    with tempfile.TemporaryDirectory(prefix="holdout-") as folder, ExitStack() as stack:
         # Every field is given, so that no HOLDOUT_DATABASE leads a test to a real vault.
         defaults = {name: field.default for name, field in Settings.model_fields.items()}
         chosen = Settings(**{**defaults, "data": Path(folder), "database": database, **settings})
-        config = uvicorn.Config(create_app(chosen, clock), log_config=None, access_log=False)
-        token = chosen.admin_token_file.read_text().strip()
-        with _serving(uvicorn.Server(config)) as url, holdout.Vault(url, token) as vault:
-            yield vault
+        app = create_app(chosen, clock)
+        stack.callback(forget_vault, app.state.runtime.signer.key)
+        config = uvicorn.Config(app, log_config=None, access_log=False)
+        url = stack.enter_context(_serving(uvicorn.Server(config)))
+        yield stack.enter_context(holdout.Vault(url, chosen.admin_token_file.read_text().strip()))
 
 
 @contextmanager

@@ -1,12 +1,12 @@
 """Encrypted blobs. Each chunk is bound to (blob, index, last), so none can be swapped or cut."""
 
-import io
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
-from holdout_service.store.keys import damaged, decrypt, encrypt
+from holdout_service.store.keys import damaged, decrypt_into, encrypt
 from holdout_service.store.schema import BlobChunk
 
 CHUNK_BYTES = 4 * 2**20
@@ -39,14 +39,17 @@ def write_blob(session: Session, key: bytes, blob: str, pieces: Pieces) -> None:
         session.execute(insert(BlobChunk), {"blob": blob, "index": index, "sealed": sealed})
 
 
-def read_blob(session: Session, key: bytes, blob: str) -> bytes:
+def read_blob(session: Session, key: bytes, blob: str) -> memoryview:
     of_blob = BlobChunk.blob == blob
-    last = session.scalar(select(func.max(BlobChunk.index)).where(of_blob))
-    if last is None:
+    sizes = select(func.count(), func.sum(func.length(BlobChunk.sealed))).where(of_blob)
+    chunks, sealed_bytes = session.execute(sizes).one()
+    if not chunks:
         raise damaged()
-    plain = io.BytesIO()
+    # numpy neither clears the memory nor, where it can have huge pages, faults it in bit by bit.
+    plain, size = np.empty(sealed_bytes, np.uint8).data, 0
     # A query per chunk, or the driver would hold a second copy of the whole blob.
-    for index in range(last + 1):
+    for index in range(chunks):
         sealed = session.scalar(select(BlobChunk.sealed).where(of_blob, BlobChunk.index == index))
-        plain.write(decrypt(key, sealed or b"", _place(blob, index, index == last)))
-    return plain.getvalue()
+        place = _place(blob, index, index == chunks - 1)
+        size += decrypt_into(key, sealed or b"", place, plain[size:])
+    return plain[:size].toreadonly()

@@ -13,6 +13,13 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
 _SETUP_LOCK = int.from_bytes(b"holdout")
+_PRAGMAS = (
+    "busy_timeout=60000",
+    "page_size=16384",  # fewer pages a blob; it counts only before a new database's first write
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+)
 
 
 class StartupError(Exception):
@@ -47,7 +54,7 @@ def _with_driver(text: str) -> URL:
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
     connection.isolation_level = None  # _begin_sqlite says how each transaction starts
-    for pragma in ("busy_timeout=60000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -18,6 +18,7 @@ SIGNING = "signing"
 FINGERPRINTS = "fingerprints"
 
 _NONCE_BYTES = 12
+_TAG_BYTES = 16
 
 
 def damaged() -> Refusal:
@@ -34,12 +35,20 @@ def encrypt(key: bytes, plain: bytes | memoryview, place: str) -> bytes:
     return nonce + AESGCM(key).encrypt(nonce, plain, place.encode())
 
 
-def decrypt(key: bytes, sealed: bytes, place: str) -> bytes:
-    view = memoryview(sealed)
+def decrypt_into(key: bytes, sealed: bytes, place: str, room: memoryview) -> int:
+    """Returns how many bytes it wrote at the start of `room`."""
+    view, size = memoryview(sealed), len(sealed) - _NONCE_BYTES - _TAG_BYTES
+    nonce, rest = view[:_NONCE_BYTES], view[_NONCE_BYTES:]
     try:
-        return AESGCM(key).decrypt(view[:_NONCE_BYTES], view[_NONCE_BYTES:], place.encode())
+        AESGCM(key).decrypt_into(nonce, rest, place.encode(), room[:size])
     except (InvalidTag, ValueError):
         raise damaged() from None
+    return size
+
+
+def _unwrap(wrapping: bytes, wrapped: bytes, name: str) -> bytes:
+    key = memoryview(bytearray(KEY_BYTES))
+    return bytes(key[: decrypt_into(wrapping, wrapped, name, key)])
 
 
 def fingerprint(key: bytes, *parts: bytes | str) -> bytes:
@@ -84,7 +93,7 @@ class Keyring:
             row = session.execute(query.where(WrappedKey.name == name)).first()
             if row is None:
                 raise damaged()
-            self._unwrapped[name] = decrypt(self._in_use(row[1]), row[0], name)
+            self._unwrapped[name] = _unwrap(self._in_use(row[1]), row[0], name)
         return self._unwrapped[name]
 
     def rewrap(self, session: Session, new: WrappingKey) -> int:
@@ -92,7 +101,7 @@ class Keyring:
         vault = session.scalars(select(VaultInfo)).one()
         old, rows = self._in_use(vault.key_id), session.scalars(select(WrappedKey)).all()
         for row in rows:
-            row.wrapped = encrypt(new.secret, decrypt(old, row.wrapped, row.name), row.name)
+            row.wrapped = encrypt(new.secret, _unwrap(old, row.wrapped, row.name), row.name)
         vault.key_id = new.id
         return len(rows)
 
