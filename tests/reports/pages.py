@@ -1,4 +1,4 @@
-"""A report as a reader meets it. Markdown is first rendered, by a library that lets HTML through."""
+"""A report as a reader meets it. Markdown is rendered first, with raw HTML let through."""
 
 from collections import defaultdict
 from html.parser import HTMLParser

@@ -16,6 +16,12 @@ _SETTING = re.compile(r"[a-z][a-z0-9_]{0,39}(@\d+)?|[A-Z]")
 # Their keys are paths and the names of data sets.
 _KEYED_BY_NAME = ("files", "training_data")
 
+# A set called model-accuracy makes no secret of these.
+_USUAL = (
+    *("model", "params", "preprocessing", "prompt", "threshold", "seed", *_KEYED_BY_NAME),
+    *("accuracy", "roc_auc", "log_loss", "exact_match"),
+)
+
 
 class Names:
     """Everything as it was typed."""
@@ -50,10 +56,11 @@ class Pseudonyms(Names):
 
     def __init__(self, teams: Collection[str], known: Iterable[str]) -> None:
         self._teams = teams
-        self._words = {word for name in known for word in _WORD.findall(fold_name(name))}
+        words = {word for name in known for word in _WORD.findall(fold_name(name))}
+        self._words = {word for word in words if len(word) > 1}
         self._long_words = [word for word in self._words if len(word) >= 4]
         self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        self._is_neutral: dict[str, bool] = {}
+        self._is_neutral = dict.fromkeys(_USUAL, True)
 
     def who(self, name: str | None) -> str:
         if name in (None, EVERYONE, BASELINES):

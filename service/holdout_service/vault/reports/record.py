@@ -17,7 +17,7 @@ from holdout_service.vault.parts.findings import LeakFindings
 from holdout_service.vault.reports.document import Cell
 from holdout_service.vault.reports.logbook import MOST_ROWS, Logbook
 from holdout_service.vault.reports.names import Names, Pseudonyms
-from holdout_service.vault.reports.wording import figures
+from holdout_service.vault.reports.wording import figures, when
 from holdout_service.vault.scores.board import Line, board_of
 from holdout_service.vault.scores.release import Scores
 from holdout_service.vault.sets.show import describe
@@ -108,7 +108,11 @@ class Record:
         name = attempt and self.spec_name(attempt)
         lines = [name, short(spec_hash), self.info.competition and self.names.who(entrant)]
         first, *others = (it for it in lines if isinstance(it, str))
-        return Cell(first, others)
+        return Cell(first, [" · ".join(others)] * bool(others))
+
+    def deed_cell(self, time: datetime, actor: str) -> Cell:
+        day, hour = when(time).split(", ")
+        return Cell(day, [hour, self.names.who(actor)])
 
     def score_cell(self, attempt: Attempt) -> Cell:
         score = self.first_metric(attempt.scores)

@@ -94,7 +94,7 @@ def _the_looks(record: Record) -> Iterator[str]:
         )
     budget = f"{info.looks:,}{' for each entrant' * info.competition}"
     yield (
-        f"{_opening(frozen, 'pipeline')} frozen{by} and {len(record.scored):,} scored, which took "
+        f"{_opening(frozen, 'pipeline')} frozen{by}. Scoring {len(record.scored):,} took "
         f"{counted(record.looks_used, 'look')} at the test set, on a budget of {budget}."
     )
 
@@ -137,7 +137,7 @@ def _the_caveats(record: Record) -> Iterator[str]:
     elif record.attempts:
         yield "No pipeline's training data was checked against the test rows."
     if count := len(record.those(lambda it: it.supersedes)):
-        yield f"{_opening(count, 'pipeline')} frozen to correct an earlier one, which stays on record."
+        yield f"{_opening(count, 'pipeline')} frozen to correct an earlier one."
     if count := done[Action.ABANDON_PLAN]:
         yield f"{_opening(count, 'planned comparison')} abandoned."
     if count := done[Action.TOP_UP]:

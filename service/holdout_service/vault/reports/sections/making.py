@@ -66,7 +66,7 @@ def _origin(record: Record) -> Iterator[Block]:
             "and like the data to come, is the sealer's word."
         )
     if description := names.text(info.description):
-        yield declared(f"Its description: {description}")
+        yield declared(f"Its description: “{description}”")
 
 
 def _split(record: Record, split: SplitInfo) -> Iterator[Block]:

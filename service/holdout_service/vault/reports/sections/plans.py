@@ -18,7 +18,7 @@ from holdout_service.vault.reports.document import (
 )
 from holdout_service.vault.reports.logbook import MOST_ROWS
 from holdout_service.vault.reports.record import Attempt, Record
-from holdout_service.vault.reports.wording import counted, listing, number, was, when
+from holdout_service.vault.reports.wording import counted, listing, number, was
 
 
 def superseded(record: Record) -> Section:
@@ -84,7 +84,7 @@ def _plan(record: Record, plan: Plan) -> list[Cell | str]:
     reason = names.text(plan.abandoned_for)
     return [
         Cell(names.of("Plan", plan.name), [short(plan.hash)]),
-        Cell(when(plan.planned_at), [names.who(plan.planned_by)]),
+        record.deed_cell(plan.planned_at, plan.planned_by),
         Cell(state, [f"Declared reason: {reason}"] * bool(reason)),
         "\n".join(arm(name, runs) for name, runs in arms.items()),
     ]

@@ -22,10 +22,14 @@ from holdout_service.vault.reports.wording import counted, interval, listing, nu
 from holdout_service.vault.scores.board import Line
 
 _BEST_SPECS = 10
+_ON_PUBLIC = "similar models gain less, and probing gains more"
+_ON_PRIVATE = (
+    "the looks showed only public rows, so the private score is likely to have gained less"
+)
 
 
 def scores(record: Record) -> Section:
-    blocks = [*_board(record), *_looks(record), *_optimism(record), *_copies(record)]
+    blocks = [*_looks(record), *_optimism(record), *_copies(record), *_board(record)]
     return Section("scores", "Scores, looks and optimism", blocks)
 
 
@@ -83,7 +87,7 @@ def _optimism(record: Record) -> Iterator[Block]:
             f"The leader was picked by its score, after {counted(board.looks_used, 'look')}. Luck "
             f"alone would lift the best of that many equal, independent models by about "
             f"{about(board.optimism)} in {record.metric}. That is a scale, not a correction: "
-            "similar models gain less, and probing gains more.",
+            f"{_ON_PRIVATE if board.ranked_by == 'private_scores' else _ON_PUBLIC}.",
             weighs=True,
         )
 
@@ -116,7 +120,7 @@ def _board(record: Record) -> Iterator[Block]:
             _who(record, line),
             replace(score_cell(score), below=()) if score else _no_score(line),
             Cell(score_cell(score).below[0], bar=bar) if score else "",
-            *[score_cell(record.first_metric(line.scores)).text] * on_private,
+            *[score_cell(record.first_metric(line.scores))] * on_private,
             f"{line.looks_used if is_competition else line.look:,}",
         ]
         for line, score, bar in zip(lines, deciding, bars(deciding), strict=True)

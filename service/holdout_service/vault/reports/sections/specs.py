@@ -19,7 +19,7 @@ from holdout_service.vault.reports.document import (
     prevented,
 )
 from holdout_service.vault.reports.record import Attempt, Record, score_cell
-from holdout_service.vault.reports.wording import clipped, when
+from holdout_service.vault.reports.wording import clipped
 from holdout_service.vault.specs.changes import Change, changes
 from holdout_service.vault.specs.lookup import visible_specs
 
@@ -40,13 +40,14 @@ _FLAGS = {
 def every_spec(record: Record) -> Section:
     if not record.attempts:
         return Section("specs", "Every spec", [detected("No spec has been frozen.")])
-    listed, names = record.attempts[-MOST_SPECS:], record.names
+    listed = record.attempts[-MOST_SPECS:]
     changed = dict(_what_changed(record, listed[0].id))
     earlier = dict(_each_ones_earlier(listed))
+    places = {it: at for at, it in enumerate(dict.fromkeys(it.entrant for it in listed))}
     whose = "the entrant's" if record.info.competition else "the"
     has_private = any(it.private_scores for it in listed)
     columns = [
-        Column("Spec"),
+        Column("Spec", "spec"),
         Column("Frozen", "time"),
         Column(f"Change from {whose} spec before", "change", Mark.DECLARED),
         Column("Look", "number"),
@@ -56,15 +57,16 @@ def every_spec(record: Record) -> Section:
     rows: list[list[Cell | str]] = [
         [
             _spec(record, it),
-            Cell(when(it.frozen_at), [names.who(it.frozen_by)]),
+            record.deed_cell(it.frozen_at, it.frozen_by),
             Cell(changed[it.id], list(_declared(record, it, earlier[it.id]))),
             f"{it.look:,}" if it.look else "",
             record.score_cell(it),
             *[score_cell(record.first_metric(it.private_scores))] * has_private,
         ]
-        for it in listed
+        for it in sorted(listed, key=lambda it: places[it.entrant])
     ]
-    title, rest = "In the order of freezing, with 95% intervals", "the latest; an export has all"
+    title = f"{'By entrant, in' if len(places) > 1 else 'In'} the order of freezing"
+    rest = "the latest; an export has all"
     blocks: list[Block] = [
         prevented("A spec cannot be changed or withdrawn, so those that did badly are here too."),
         Table(Mark.DETECTED, title, columns, rows, len(record.attempts), rest),
@@ -122,7 +124,6 @@ def _what_changed(record: Record, first_id: int) -> Iterator[tuple[int, str]]:
 
 
 def _lines(lines: list[str], found: Sequence[Change], *, is_first: bool) -> str:
-    found = [it for it in found if it.path]  # an empty pipeline has no path
     for change in found[:_MOST_CHANGES]:
         path = clipped(change.path, _LONGEST_VALUE)
         before, after = _differing(change.before or "", change.after or "")
@@ -139,7 +140,7 @@ def _lines(lines: list[str], found: Sequence[Change], *, is_first: bool) -> str:
 def _differing(before: str, after: str) -> tuple[str, str]:
     """Long values are shown from just before their first difference."""
     before, after = (_DIGEST.sub(r"\1…", it) for it in (before, after))
-    same = len(commonprefix([before, after]))
+    same = len(commonprefix([before, after]))  # noqa: RUF071 (of text, not of paths)
     if same > _LONGEST_VALUE // 2 and max(len(before), len(after)) > _LONGEST_VALUE:
         before, after = (f"…{it[same - _LONGEST_VALUE // 4 :]}" for it in (before, after))
     return clipped(before, _LONGEST_VALUE), clipped(after, _LONGEST_VALUE)

@@ -50,7 +50,7 @@ def _dev(record: Record) -> Iterator[Block]:
     specs = record.those(lambda it: it.id in ids or (it.entrant, it.hash) in checked)
     shown = sorted(specs, key=lambda it: (_ABOVE in it.notes, it.id))[-MOST_ROWS:]
     columns = [
-        Column("Spec"),
+        Column("Spec", "spec"),
         Column("Metric"),
         Column("Dev", "score", Mark.DECLARED),
         *[Column("Dev, by the vault", "score")] * bool(checked),
@@ -116,8 +116,8 @@ def _leaks(record: Record) -> Iterator[Block]:
     if checked:
         yield detected(
             f"The training data of {len(checked):,} of {counted(len(record.attempts), 'spec')} was "
-            f"compared with the test rows. Among them, the checks for {listing(ran) or 'nothing'} "
-            f"could run, and found something for {len(leaking) or 'none'}.",
+            f"compared with the test rows, and overlap was found for {len(leaking) or 'none'}. "
+            f"Checks that could run on any of it: {listing(ran) or 'none'}.",
             weighs=bool(leaking),
         )
         yield declared("That a checked file was all of the training data is its sender's word.")
@@ -145,8 +145,8 @@ def _leaks(record: Record) -> Iterator[Block]:
     if count := record.log.count(loose):
         with_findings = record.log.count(found)
         yield detected(
-            f"{was(count, 'check')} made without naming a spec; {with_findings or 'none'} found "
-            "something.",
+            f"{was(count, 'leak check')} made without naming a spec; "
+            f"{with_findings or 'none'} found overlap.",
             weighs=bool(with_findings),
         )
         yield Table(

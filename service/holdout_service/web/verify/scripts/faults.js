@@ -1,0 +1,30 @@
+// What can be wrong with a file. The checks and their numbers are those of docs/formats.md.
+
+const CHECKS = [
+  "form", "signature", "index", "commitment", "spec_hash", "root", "complete", "contents",
+  "role", "frozen", "once", "look", "budget", "state", "one_history",
+];
+
+class Fault extends Error {
+  constructor(check, message, entry = null) {
+    super(message);
+    Object.assign(this, { check, entry, file: null });
+  }
+}
+
+/** The files were not judged: the key or the browser is at fault. */
+class CannotCheck extends Error {}
+
+function demand(holds, check, message, entry) {
+  if (!holds) throw new Fault(check, message, entry);
+}
+
+/** Run `step`, and name `entry` in any fault that names none yet. */
+function atEntry(entry, step) {
+  try {
+    return step();
+  } catch (error) {
+    if (error instanceof Fault) error.entry ??= entry;
+    throw error;
+  }
+}

@@ -1,0 +1,101 @@
+// Reading a receipt, an extract, an export or a bare checkpoint from front to back.
+
+const FORMAT = /^holdout-(export|extract|receipt)\/1$/;
+const LONGEST_NOTE = 1 << 20;
+const BATCH = 512;
+
+/** `watch.progress(bytes)` is told of each piece read, and `watch.signal` stops the work. */
+async function verifyFile(file, keys, watch) {
+  const source = new Source(file, watch.progress);
+  try {
+    if ((await source.next()) === "{") return await readDocument(source, keys, watch.signal);
+    // Editors and shells change line ends, and the signature still decides.
+    const note = `${(await source.rest(LONGEST_NOTE)).replaceAll("\r\n", "\n").trimEnd()}\n`;
+    const isNote = note.length < LONGEST_NOTE && note.includes("\n\n— ");
+    demand(isNote, "form", "This is no receipt, export or checkpoint.");
+    return new Evidence(await openCheckpoint(note, keys));
+  } catch (error) {
+    if (error instanceof Fault) error.file = file.name;
+    throw error;
+  } finally {
+    await source.close();
+  }
+}
+
+async function readDocument(source, keys, signal) {
+  const seen = new Set();
+  let evidence, kind;
+  let more = await source.read((json) => json.open("{}"));
+  for (; more; more = await source.read((json) => json.hasMore("{}"))) {
+    const key = await source.read((json) => json.key(seen));
+    if (key === "format") {
+      kind = FORMAT.exec(await source.read((json) => json.string()))?.[1];
+      demand(kind, "form", "The file's format is unknown. A newer Holdout may have written it.");
+    } else if (key === "checkpoint") {
+      evidence = new Evidence(await openCheckpoint(await source.read((json) => json.string()), keys));
+    } else if (key === "entries" && evidence) {
+      await readEntries(source, evidence, signal);
+    } else if (key === "parts" && seen.has("entries")) {
+      evidence.requireCounted("entries", "sealed");
+      await readParts(source, evidence, signal);
+    } else {
+      throw new Fault("form", "The file has a key that no proof covers, or its keys are out of order.");
+    }
+    seen.add(key);
+  }
+  demand(!(await source.next()), "form", "Something follows the file's end.");
+  demand(kind && seen.has("entries"), "form", "The file lacks its format or its entries.");
+  evidence.finish(kind);
+  return evidence;
+}
+
+async function* itemsOf(source, signal) {
+  let more = await source.read((json) => json.open("[]"));
+  while (more) {
+    signal.throwIfAborted();
+    let item;
+    [item, more] = await source.read((json) => [json.value(), json.hasMore("[]")]);
+    yield item;
+  }
+}
+
+async function readEntries(source, evidence, signal) {
+  const batch = [];
+  let weight = 0;
+  try {
+    for await (const record of itemsOf(source, signal)) {
+      // In an export, an entry's place is its index, even if its leaf cannot be read.
+      const isPlaced = Is.object(record) && !record.has("proof");
+      const place = isPlaced ? BigInt(evidence.counts.entries + batch.length) : null;
+      const entry = atEntry(place, () => entryOf(record));
+      batch.push(entry);
+      weight += (entry.bodyText?.length ?? 0) + (entry.pipeline?.length ?? 0);
+      if (batch.length < BATCH && weight < PIECE) continue;
+      weight = 0;
+      await evidence.add(batch.splice(0));
+    }
+  } finally {
+    // Also before a malformed entry is reported: one of these may be the first fault.
+    await evidence.add(batch);
+  }
+  await evidence.endEntries();
+}
+
+// WebCrypto cannot hash a stream, so one part at a time is held whole.
+async function readParts(source, evidence, signal) {
+  let part = null;
+  for await (const record of itemsOf(source, signal)) {
+    demand(Is.object(record) && record.size === 3, "form", "A part has other keys than it should.");
+    const [name, salt, data] = ["name", "salt", "data"].map((key) => record.get(key));
+    const isPart = [name, salt, data].every(isText) && /^([0-9a-f]{2})+$/.test(salt);
+    const bytes = isPart && fromBase64(data);
+    demand(bytes?.length, "form", "A part is malformed.");
+    if (part?.name !== name || part.salt !== salt) {
+      if (part) await evidence.addPart(part.name, part.salt, part.chunks);
+      part = { name, salt, chunks: [] };
+    }
+    part.chunks.push(bytes);
+  }
+  demand(part, "form", "The list of parts is empty.");
+  await evidence.addPart(part.name, part.salt, part.chunks);
+}
