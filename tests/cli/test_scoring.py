@@ -218,6 +218,19 @@ def test_a_lower_error_is_the_better_one(cli, name):
     ]
 
 
+def test_slices_and_large_errors_are_shown(cli, name):
+    rows = (f"r{row},{'rare' if row < 2 else 'usual'},{row * 1000}\n" for row in range(90))
+    Path("sales.csv").write_text("id,shop,y\n" + "".join(rows))
+    Path("off.csv").write_text("id,y\n" + "".join(f"r{n},{n * 1000 + 5000}\n" for n in range(90)))
+    cli("seal", name, "sales.csv", "--target", "y", "--slice", "shop", "--metric", "mse,mae")
+
+    shown = cli("submit", name, "off.csv", "--spec", "pipeline.yaml", "--freeze").rows
+
+    assert ["mse", "25000000"] in [row[:2] for row in shown]
+    assert next(row for row in shown if row[0] == "usual")[2].startswith("5000 (")
+    assert not any("(" in cell for row in shown if row[0] == "rare" for cell in row)
+
+
 def test_the_published_emotion_predictions_get_their_known_score(cli, name, shared_data):
     folder = shared_data / "tweeteval" / "emotion"
     cli("seal", name, folder / "test_labels.txt", "--metric", "f1_macro", "--digits", "full")

@@ -20,13 +20,14 @@ def leaderboard(board: Json, digits: Digits) -> Iterator[Block]:
     others = [
         it for it in headers if it != metric and any(it in (x["scores"] or ()) for x in lines)
     ]
+    spec = ["spec"] if all(line["name"] for line in lines) else []
     yield Rows(
         headers,
         ([line.get(header) for header in headers] for line in cells),
         right=["rank", metric, "look", "looks", "was", "move"],
         spare=[
             "public",
-            *(["looks", "was", "name"] if board["competition"] else ["spec"]),
+            *(["looks", "was", "name"] if board["competition"] else spec),
             *others,
         ],
     )
@@ -48,7 +49,7 @@ def _cells(line: Json, board: Json, digits: Digits) -> Json:
         who = {"entrant": line["entrant"], "name": line["name"] or spec}
         looks = {"looks": line["looks_used"]}
     else:
-        who, looks = {"name": line["name"] or spec, "spec": spec}, {"look": line["look"]}
+        who, looks = {"name": line["name"], "spec": spec}, {"look": line["look"]}
     on_public = public.get(metric) if board["ranked_by"] == "private_scores" else None
     marks = {
         "~": line["overlaps_leader"] and line["rank"] != 1,

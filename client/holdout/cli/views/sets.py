@@ -57,7 +57,7 @@ def set_details(info: Json) -> Iterator[Block]:
         ("group", columns["group"]),
         ("weight", columns["weight"]),
         ("slices", listed(columns["slices"])),
-        ("inputs", listed(columns["inputs"], 8)),
+        ("inputs", _inputs(columns["inputs"] or [])),
         ("metrics", listed([f"{first} (ranks)", *other_metrics], 50) if other_metrics else first),
         ("split", info["split"] and _parts(info["split"])),
         ("looks", looks(info)),
@@ -76,6 +76,12 @@ def set_details(info: Json) -> Iterator[Block]:
         ("your entrant", info["entrant"] if info["competition"] else None),
     )
     yield from notes(info["notes"])
+
+
+def _inputs(columns: list[str]) -> str:
+    """A survey's headers are whole questions."""
+    names = listed(columns, 8)
+    return names if len(names) < 120 else counted(len(columns), "column")
 
 
 def looks(info: Json) -> str:
