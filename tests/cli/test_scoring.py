@@ -219,16 +219,17 @@ def test_a_lower_error_is_the_better_one(cli, name):
 
 
 def test_slices_and_large_errors_are_shown(cli, name):
-    rows = (f"r{row},{'rare' if row < 2 else 'usual'},{row * 1000}\n" for row in range(90))
+    rows = (f"r{row},{'ab'[row % 2]},{row * 1000}\n" for row in range(100))
     Path("sales.csv").write_text("id,shop,y\n" + "".join(rows))
-    Path("off.csv").write_text("id,y\n" + "".join(f"r{n},{n * 1000 + 5000}\n" for n in range(90)))
+    guesses = (f"r{row},{row * 1000 + (5000 if row % 2 else 1000)}\n" for row in range(100))
+    Path("off.csv").write_text("id,y\n" + "".join(guesses))
     cli("seal", name, "sales.csv", "--target", "y", "--slice", "shop", "--metric", "mse,mae")
 
     shown = cli("submit", name, "off.csv", "--spec", "pipeline.yaml", "--freeze").rows
 
-    assert ["mse", "25000000"] in [row[:2] for row in shown]
-    assert next(row for row in shown if row[0] == "usual")[2].startswith("5000 (")
-    assert not any("(" in cell for row in shown if row[0] == "rare" for cell in row)
+    assert ["mse", "13000000"] in [row[:2] for row in shown]
+    maes = {row[0]: row[2].split()[0] for row in shown if row[0] in ("a", "b")}
+    assert maes == {"a": "1000", "b": "5000"}
 
 
 def test_the_published_emotion_predictions_get_their_known_score(cli, name, shared_data):

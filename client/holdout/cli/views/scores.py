@@ -77,8 +77,6 @@ def rescored(specs: list[Json], info: Json) -> Iterator[Block]:
 def _slices(column: str, parts: Json, metrics: list[str], digits: Digits) -> Rows:
     rows = (
         [value, *(with_interval(scores.get(it), digits) for it in metrics)]
-        if scores
-        else [value, "too few rows", *[None] * (len(metrics) - 1)]
         for value, scores in parts.items()
     )
     return Rows([f"by {column}", *metrics], rows, spare=metrics[1:])
