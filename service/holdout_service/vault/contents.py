@@ -66,7 +66,7 @@ class Contents:
     def keep_predictions(self, look: Look, predicted: Predicted) -> Fingerprints:
         return self._write_provably(predictions_part(look), list(frames.pack_predicted(predicted)))
 
-    def read(self, part: str) -> bytes:
+    def read(self, part: str) -> memoryview:
         return blobs.read_blob(self._session, self._key, f"{self._set_id}/{part}")
 
     def write(self, part: str, pieces: blobs.Pieces) -> None:
