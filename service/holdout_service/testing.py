@@ -14,6 +14,7 @@ import uvicorn
 import holdout
 from holdout._pins import forget_vault
 from holdout_service.app import create_app
+from holdout_service.ops.run import KEEP_ALIVE_SECONDS
 from holdout_service.runtime import Clock, system_clock
 from holdout_service.settings import Settings
 
@@ -42,7 +43,9 @@ def temporary_vault(
         chosen = Settings(**{**defaults, "data": Path(folder), "database": database, **settings})
         app = create_app(chosen, clock)
         stack.callback(forget_vault, app.state.runtime.signer.key)
-        config = uvicorn.Config(app, log_config=None, access_log=False)
+        config = uvicorn.Config(
+            app, log_config=None, access_log=False, timeout_keep_alive=KEEP_ALIVE_SECONDS
+        )
         url = stack.enter_context(_serving(uvicorn.Server(config)))
         yield stack.enter_context(holdout.Vault(url, chosen.admin_token_file.read_text().strip()))
 

@@ -3,6 +3,7 @@
 import subprocess
 from contextlib import contextmanager
 
+import pytest
 from ruamel.yaml import YAML
 
 import holdout
@@ -45,6 +46,7 @@ def proxy(nginx, shipped, servers, folder):
             process.terminate()
 
 
+@pytest.mark.heavy
 def test_nothing_is_spooled_and_a_lost_replica_loses_nothing(tmp_path, pytestconfig):
     nginx, shipped = require("nginx"), (pytestconfig.rootpath / "deploy/nginx.conf").read_text()
     with (

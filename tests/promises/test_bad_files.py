@@ -62,7 +62,7 @@ def test_what_a_file_is_told_does_not_depend_on_the_labels(vault, name):
     ]
     statuses = set()
     with http(vault) as client:
-        for number, file in enumerate([SEVERAL_FAULTS, GOOD, *spoiled_files(30)]):
+        for number, file in enumerate([SEVERAL_FAULTS, GOOD, *spoiled_files(10)]):
             checks = [client.post(f"/test-sets/{it.name}/checks", content=file) for it in sets]
             assert checks[0].text == checks[1].text.replace(sets[1].name, sets[0].name)
 

@@ -42,7 +42,9 @@ def test_no_route_tells_a_label_to_any_role(server, thorough):
     with server.admin() as admin:
         with Scene(admin, **large) as scene:
             assert len(scene.file("labels")) > 2**20
-            visits += walk(scene, routes, again=thorough or server.database.startswith("sqlite"))
+            clients = scene.clients if thorough else scene.quick_clients(server.database)
+            again = thorough or server.database.startswith("sqlite")
+            visits += walk(scene, routes, clients=clients, again=again)
         answered = {it.route for it in visits if it.response.is_success and not thorough}
         with Scene(admin, **small) as contest:
             visits += walk(contest, [it for it in routes if it not in answered], again=thorough)

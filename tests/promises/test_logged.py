@@ -23,8 +23,9 @@ def test_each_access_to_each_route_is_logged_when_its_reply_arrives(vault):
         for settings in ({"competition": True, "private": 0.5}, {}):
             answered = {it.route for it in visits if it.response.is_success}
             with Scene(vault, **settings) as scene:
+                clients = scene.quick_clients(vault.database)
                 rest = [it for it in routes if it not in answered]
-                for visit in walk(scene, rest, send=watch, again=False):
+                for visit in walk(scene, rest, clients=clients, send=watch, again=False):
                     visits.append(visit)
                     if fault := fault_in(visit, watch.entries, scene.users[visit.role]):
                         faults.append(f"{visit}: {fault}")

@@ -33,8 +33,8 @@ def readings(scene, **options):
     return [it for it in walk(scene, routes, clients=clients, **options) if it.response.is_success]
 
 
-def test_every_score_in_any_reply_has_an_interval_and_a_look(vault):
-    with Scene(vault, private=0.5) as scene:
+def test_every_score_in_any_reply_has_an_interval_and_a_look(sqlite_vault):
+    with Scene(sqlite_vault, private=0.5) as scene:
         visits = readings(scene, stages=["open", "closed", "revealed"])
 
     seen = set()

@@ -8,6 +8,7 @@ import pytest
 
 import holdout
 from tests.support.clients import http
+from tests.support.databases import KINDS
 from tests.support.routes import api_routes, drafts
 from tests.support.scenes import Scene
 
@@ -86,7 +87,11 @@ def role_for(route):
     return "submitter" if route.word in ("finals", "abandon", "comparisons") else "custodian"
 
 
-@pytest.mark.parametrize("every", [False, pytest.param(True, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize(
+    ("vault", "every"),
+    [("postgres", False), *(pytest.param(it, True, marks=pytest.mark.heavy) for it in KINDS)],
+    indirect=["vault"],
+)
 def test_no_odd_value_in_any_field_gives_a_500(vault, every):
     rng, failures, sent = random.Random(0), [], 0
     with Scene(vault, competition=True, private=0.5) as scene:

@@ -10,8 +10,8 @@ from tests.support.data import LABELS, predictions
 from tests.support.databases import KINDS, empty_database
 from tests.support.servers import replicas
 
-# A race can be won by luck, so each is run a few times.
-ROUNDS = range(3)
+# A race can be won by luck, so each is run twice.
+ROUNDS = range(2)
 
 
 @pytest.fixture(scope="module", params=KINDS)

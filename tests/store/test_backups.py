@@ -22,6 +22,9 @@ from tests.support.routes import api_routes
 from tests.support.scenes import Scene
 from tests.support.walker import walk
 
+# With the scene's own set-up, these routes put rows in nearly every table.
+FILLING = {"amend", "comparisons", "members", "abandon"}
+
 
 def with_key_of(data, folder):
     folder.mkdir()
@@ -74,7 +77,9 @@ def test_a_restore_into_either_database_is_the_vault_at_its_backup(source, targe
         churn = admin.seal("churn", LABELS, metrics=["accuracy"], looks=3)
         first, key, before = score(churn, 10), admin.key(), origin(admin)
         with Scene(admin, marked_labels(100), competition=True, private=0.5) as scene:
-            writes = [it for it in api_routes(admin.url) if it.method in ("POST", "PUT")]
+            writes = [
+                it for it in api_routes(admin.url) if it.word in FILLING and it.method != "DELETE"
+            ]
             clients = {role: scene.clients[role] for role in ("submitter", "custodian")}
             list(walk(scene, writes, clients=clients, stages=["open"]))
         succeed("backup", "--out", file, data=data, database=database)

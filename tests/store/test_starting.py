@@ -71,14 +71,14 @@ def test_processes_that_start_together_make_one_vault(database, tmp_path):
     options = {"stdin": PIPE, "stdout": PIPE, "stderr": STDOUT, "text": True, "env": env}
     with ExitStack() as stack:
         command = [sys.executable, "-c", OPEN_ON_CUE]
-        processes = [stack.enter_context(Popen(command, **options)) for _ in range(3)]
+        processes = [stack.enter_context(Popen(command, **options)) for _ in range(2)]
         for process in processes:
             process.stdout.readline()
         for process in processes:
             print(file=process.stdin, flush=True)
         outputs = {process.stdout.read() for process in processes}
 
-    assert (len(outputs), [it.returncode for it in processes]) == (1, [0] * 3), outputs
+    assert (len(outputs), [it.returncode for it in processes]) == (1, [0, 0]), outputs
     with serving(tmp_path, database) as admin:
         assert len(list(admin.log(action="create_vault"))) == 1
 

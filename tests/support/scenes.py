@@ -141,6 +141,11 @@ class Scene(ExitStack):
     def act(self, role, method, part, **request):
         return self.ask(role, method, f"/test-sets/{self.name}/{part}", **request)
 
+    def quick_clients(self, database):
+        """Roles are checked by the same code on both databases, so PostgreSQL gets only a few."""
+        roles = ROLES if database.startswith("sqlite") else ("admin", "submitter", "custodian")
+        return {role: self.clients[role] for role in roles}
+
     def new_name(self):
         return f"new-{self._suffix}-{next(self._count)}"
 

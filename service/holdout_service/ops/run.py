@@ -11,6 +11,9 @@ from holdout_service.ops.options import Data, DatabaseUrl, settings_or_exit
 from holdout_service.ops.server_log import LOGGING
 from holdout_service.vault.opening import open_vault
 
+# Longer than clients and proxies keep a connection, or one may close just as it is used.
+KEEP_ALIVE_SECONDS = 75
+
 
 def run(
     data: Data = None,
@@ -39,5 +42,6 @@ def run(
         workers=workers,
         access_log=False,  # the vault's own logs hold every access
         log_config=LOGGING,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_worker_healthcheck=60,
     )
