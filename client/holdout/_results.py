@@ -92,7 +92,9 @@ class Superseded:
 
     @classmethod
     def parse(cls, raw: Json) -> Self:
-        return cls(**raw | {"scores": parse_scores(raw["scores"])})
+        return cls(
+            raw["spec"], raw["name"], raw["reason"], raw["look"], parse_scores(raw["scores"])
+        )
 
     def __str__(self) -> str:
         look = "never scored" if self.look is None else f"look {self.look}"
@@ -161,7 +163,7 @@ class Result:
         return card(self._title(), self._looks(), self._scores_table(), notes=self._remarks())
 
     def _scores_table(self) -> str:
-        before = self.supersedes and self.supersedes.scores
+        before = self.supersedes.scores if self.supersedes else None
         return scores_table(test=self.scores, private=self.private_scores, superseded=before)
 
     def _title(self) -> str:

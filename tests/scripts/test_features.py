@@ -132,6 +132,15 @@ class Recorder(BaseEstimator):
         return ["gone"] * len(rows)
 
 
+def test_a_model_may_remember_spaces_as_underscores(seal):
+    sealed, train, _ = seal(labelled().rename(columns={"a": "monthly fee"}), metrics=["accuracy"])
+    model = Recorder().fit(
+        train[["monthly fee", "b"]].rename(columns={"monthly fee": "monthly_fee"})
+    )
+    sealed.evaluate(model)
+    assert list(model.given) == ["monthly fee", "b"]
+
+
 def every_dtype():
     rows = 40
     days = pd.Series(pd.date_range("2024-03-25 06:30", periods=rows, freq="D"))

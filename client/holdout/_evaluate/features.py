@@ -42,7 +42,7 @@ class Features:
     ) -> "Features":
         hidden = {*info["columns"]["id"], *info["columns"]["target"]}
         usual = [n for n in training.columns or offered if n in offered and n not in hidden]
-        fitted = [str(name) for name in getattr(model, "feature_names_in_", ())]
+        fitted = _fitted_names(model, offered)
         first = first_step(model)
         # A vectorizer takes one column. Given a frame, it would read the header as the documents.
         takes_column = hasattr(first, "build_analyzer") or training.is_column
@@ -85,6 +85,13 @@ class Features:
         if self.withheld:
             told += f" It was also fitted with {_listed(self.withheld)}, which the inputs lack."
         return told
+
+
+def _fitted_names(model: Any, offered: dict[str, str]) -> list[str]:
+    # LightGBM remembers "monthly fee" as "monthly_fee".
+    spellings = {name.replace(" ", "_"): name for name in offered}
+    names = map(str, getattr(model, "feature_names_in_", ()))
+    return [name if name in offered else spellings.get(name, name) for name in names]
 
 
 def _form(model: Any, fitted: list[str]) -> Form:

@@ -80,7 +80,7 @@ class ClassScores(Outputs):
         # A class that the model never saw comes last in every row.
         lowest = 0 if self.method == PROBABILITIES else given.min() - 1
         scores = np.full((len(given), len(self.classes)), lowest, dtype=float)
-        scores[:, self.places] = given
+        scores[:, np.array(self.places)] = given
 
         is_cut = len(self.classes) == 2 and (
             self.method == PROBABILITIES or self.threshold is not None
