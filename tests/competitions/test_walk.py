@@ -24,7 +24,8 @@ PAIRS = 60
 _RANDOM = re.compile(
     r"holdout_[\w-]{43}|[\w+/]{40,}=*"  # tokens, keys and signatures
     r"|\b[0-9a-f]{8}\b|[0-9a-f]{12,}|127\.0\.0\.1:\d+"  # suffixes, ids, hashes and ports
-    r"|\d{4}-\d\d-\d\d|\d\d? [A-Z][a-z]{2} \d{4}|\d\d:\d\d(:\d\d(\.\d+)?)?"  # days and times
+    r"|\d{4}-\d\d-\d\d|\d\d? [A-Z][a-z]{2} \d{4}"  # days
+    r"|(?<!\d)\d\d:\d\d(:\d\d(\.\d+)?)?"  # times
 )
 
 

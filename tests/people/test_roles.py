@@ -136,12 +136,13 @@ def test_a_judge_never_competes_and_an_entrant_never_judges(sqlite_vault, new_us
 
 def test_a_grant_and_a_join_that_race_put_nobody_in_two_teams(vault, new_user, name):
     ada, cup = new_user(vault), seal(vault, name, competition=True)
-    red, blue = f"{name}-red", f"{name}-blue"
-    vault.teams.add(red, [ada.name]), vault.teams.add(blue)
-    cup.grant(blue, "submitter")
+    vault.teams.add(f"{name}-blue", [ada.name])
+    cup.grant(f"{name}-blue", "submitter")
 
-    calls = [(lambda: cup.grant(red, "submitter"),), (lambda: vault.teams.join(blue, ada.name),)]
-    done, errors = race(lambda call: call(), calls)
+    for red in (f"{name}-red-{n}" for n in range(5)):
+        vault.teams.add(red)
+        calls = [(cup.grant, red, "submitter"), (vault.teams.join, red, ada.name)]
+        done, errors = race(lambda call, *arguments: call(*arguments), calls)
 
-    assert len(done) == 1
-    assert "would compete for both" in str(errors[0])
+        assert len(done) == 1
+        assert "would compete for both" in str(errors[0])

@@ -51,15 +51,14 @@ def runners_of(access: Access) -> list[Runner]:
         .order_by(Submission.entry)
     )
     runners = []
-    for row in access.session.connection().execute(query):
-        spec_id, entry, entrant, look, is_final, merit, private_merit, *_ = row
-        if not releases(access, row):
-            merit = private_merit = None
-        elif not is_revealed:
-            private_merit = None
-        runners.append(
-            Runner(spec_id, entry, entrant, look, is_final, row.is_shown, merit, private_merit)
-        )
+    verdicts: dict[tuple[bool, ...], tuple[bool, bool]] = {}  # Many rows, and few kinds of them.
+    for row in access.session.connection().execute(query).all():
+        spec_id, entry, entrant, look, is_final, merit, private_merit = row[:7]
+        if (gates := row[7:]) not in verdicts:
+            verdicts[gates] = releases(access, row), row.is_shown
+        is_released, is_shown = verdicts[gates]
+        merits = (merit, private_merit if is_revealed else None) if is_released else (None, None)
+        runners.append(Runner(spec_id, entry, entrant, look, is_final, is_shown, *merits))
     return runners
 
 
