@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 from holdout.protocol import leaves, merkle, specs
 from holdout.protocol.actions import Action, Outcome
@@ -14,6 +14,7 @@ from holdout.protocol.merkle import HASH_BYTES, Span
 
 Body = dict[str, Any]
 Opened = tuple[Leaf, Body | None]
+Value = TypeVar("Value")
 
 FREEZES = frozenset({Action.FREEZE, Action.INHERIT})
 SCORINGS = frozenset({Action.SUBMIT, Action.RESCORE})
@@ -49,6 +50,13 @@ def open_entry(record: Record, position: int) -> Opened:
     elif "pipeline" in record:
         raise Fault(Check.FORM, "only an open freeze has a pipeline.", leaf.number)
     return leaf, body
+
+
+def typed(value: object, kind: type[Value]) -> Value:
+    """A value from a body. Raises TypeError if it is of another kind."""
+    if not isinstance(value, kind):
+        raise TypeError
+    return value
 
 
 def read_salt(text: str | None, entry: int | None = None) -> bytes:

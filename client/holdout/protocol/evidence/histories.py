@@ -39,8 +39,8 @@ def check_one_history(files: Mapping[str, Proved]) -> bool:
 def explain_restore(restore: Leaf) -> str:
     return (
         f"The vault was restored from a backup at {restore.time}, and logged that as entry "
-        f"{restore.number}. What had been logged from that index on is lost, with its scores, "
-        "and its looks were refunded."
+        f"{restore.number}. Anything that had been logged from that index on is lost: its looks "
+        "were refunded, and its specs could be scored again."
     )
 
 

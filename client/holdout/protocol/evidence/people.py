@@ -3,8 +3,11 @@
 from collections import defaultdict
 
 from holdout.protocol.actions import BASELINES, EVERYONE, Action, Role, roles_for
+from holdout.protocol.evidence.entries import Body
 from holdout.protocol.faults import Check, Fault
 from holdout.protocol.leaves import Leaf
+
+ROLE_CHANGES = (Action.GRANT, Action.REVOKE, Action.TRANSFER, Action.JOIN_TEAM, Action.LEAVE_TEAM)
 
 
 class People:
@@ -15,7 +18,7 @@ class People:
         self._teams_ever: defaultdict[str, set[str]] = defaultdict(set)
         self._entrants: dict[str, str | None] = {}
         self.roles_ever: dict[str | None, set[Role]] = {}
-        self.grant(sealer, Role.CUSTODIAN, None)
+        self._grant(sealer, Role.CUSTODIAN, None)
 
     def roles(self, user: str | None) -> set[Role]:
         if user is None:
@@ -23,7 +26,22 @@ class People:
         teams = (team for team in self._teams_ever[user] if user in self._members[team])
         return self._grants[user].union(*(self._grants[team] for team in teams))
 
-    def grant(self, who: str, role: Role, members: list[str] | None) -> None:
+    def change(self, leaf: Leaf, body: Body) -> None:
+        match leaf.action:
+            case Action.GRANT:
+                self._grant(body["who"], Role(body["role"]), body["members"])
+            case Action.REVOKE:
+                self._grants[body["who"]].clear()
+            case Action.TRANSFER:
+                for roles in self._grants.values():
+                    roles.discard(Role.CUSTODIAN)
+                self._grant(body["to"], Role.CUSTODIAN, None)
+            case Action.JOIN_TEAM:
+                self._join(body["team"], body["user"])
+            case Action.LEAVE_TEAM:
+                self._members[body["team"]].discard(body["user"])
+
+    def _grant(self, who: str, role: Role, members: list[str] | None) -> None:
         self._grants[who].add(role)
         if members is None:
             self.roles_ever.setdefault(who, set()).add(role)
@@ -31,24 +49,13 @@ class People:
         # While a team has no role, the set's log does not follow its members.
         self._members[who] = set()
         for user in members:
-            self.join(who, user)
+            self._join(who, user)
 
-    def revoke(self, who: str) -> None:
-        self._grants[who].clear()
-
-    def transfer(self, heir: str) -> None:
-        for roles in self._grants.values():
-            roles.discard(Role.CUSTODIAN)
-        self.grant(heir, Role.CUSTODIAN, None)
-
-    def join(self, team: str, user: str) -> None:
+    def _join(self, team: str, user: str) -> None:
         self._members[team].add(user)
         self._teams_ever[user].add(team)
         if roles := self._grants[team]:
             self.roles_ever.setdefault(user, set()).update(roles)
-
-    def leave(self, team: str, user: str) -> None:
-        self._members[team].discard(user)
 
     def require_role(self, leaf: Leaf) -> None:
         needed = roles_for(Action(leaf.action))

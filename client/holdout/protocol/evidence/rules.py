@@ -2,17 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from holdout.protocol.actions import Action, Outcome, Role
-from holdout.protocol.evidence.entries import FREEZES, SCORINGS, Body
+from holdout.protocol.evidence.entries import FREEZES, SCORINGS, Body, typed
 from holdout.protocol.evidence.looks import Ledger
-from holdout.protocol.evidence.people import People
+from holdout.protocol.evidence.people import ROLE_CHANGES, People
+from holdout.protocol.evidence.stages import STAGE_CHANGES, Stage
 from holdout.protocol.faults import Check, Fault
-from holdout.protocol.leaves import Leaf, timestamp
-
-Value = TypeVar("Value")
+from holdout.protocol.leaves import Leaf
 
 # No role is needed: an admin or the vault itself does these.
 _FROM_ABOVE = frozenset({Action.TRANSFER, Action.JOIN_TEAM, Action.LEAVE_TEAM, Action.RESTORE})
@@ -66,7 +64,7 @@ class Replay:
     def _release_labels(self, leaf: Leaf) -> None:
         if self._people and Role.CUSTODIAN not in self._people.roles_ever.get(leaf.actor, ()):
             raise Fault(Check.ROLE, f"{leaf.actor} had never been a custodian.")
-        if not self.counts[Action.RETIRE]:
+        if not self._stage.is_retired:
             raise Fault(Check.STATE, "the labels left before the set was retired.")
 
     def _change(self, change: "_Change", leaf: Leaf, body: Body | None) -> None:
@@ -92,39 +90,26 @@ class Replay:
             raise Fault(Check.STATE, "the log does not begin with the sealing of a test set.")
         if body is None:
             raise Fault(Check.COMPLETE, "the body of a seal must be open.")
-        _typed(body["name"], str)
-        self._budget = _typed(body["looks"], int)
-        self._per_day = body["looks_per_day"] and _typed(body["looks_per_day"], int)
+        typed(body["name"], str)
+        self._budget = typed(body["looks"], int)
+        self._per_day = body["looks_per_day"] and typed(body["looks_per_day"], int)
         self._finals = body["finals"] or 0
         self._is_successor = body.get("amends") is not None
-        self._set_dates(body)
+        self._stage = Stage(body)
         if self.is_whole:
-            rivals = _typed(body["competition"], bool)
+            rivals = typed(body["competition"], bool)
             self._people = People(
                 leaf.actor, is_competition=rivals, is_successor=self._is_successor
             )
 
-    def _set_dates(self, body: Body) -> None:
-        self._opens_at, self._closes_at = _time(body["opens_at"]), _time(body["closes_at"])
-
-    def _require_unclosed(self) -> None:
-        if self.counts[Action.CLOSE] or self.counts[Action.AMEND]:
-            raise Fault(Check.STATE, "the set had been closed.")
-
     def _admit(self, leaf: Leaf) -> Ledger:
         """The entrant's ledger, if the set took something new from them at that time."""
-        self._require_unclosed()
-        if self._closes_at and leaf.time >= self._closes_at:
-            raise Fault(Check.STATE, f"the deadline, {self._closes_at}, had passed.")
-        if self._opens_at and leaf.time < self._opens_at and not self._oversees(leaf.actor):
-            raise Fault(Check.STATE, f"the set was not open before {self._opens_at}.")
+        oversees = bool(self._people and self._people.roles(leaf.actor) - {Role.SUBMITTER})
+        self._stage.require_open(leaf.time, oversees=oversees)
         ledger = self.ledgers[leaf.entrant]
         if ledger.is_disqualified:
             raise Fault(Check.STATE, f"{leaf.entrant} had been disqualified.")
         return ledger
-
-    def _oversees(self, user: str | None) -> bool:
-        return bool(self._people and self._people.roles(user) - {Role.SUBMITTER})
 
     def _freeze(self, leaf: Leaf, _: Any) -> None:
         self._admit(leaf).freeze(leaf.spec)
@@ -154,59 +139,43 @@ class Replay:
 
     def _plan(self, leaf: Leaf, body: Any) -> None:
         ledger = self._admit(leaf)
-        ledger.plan(body["plan"], _typed(body["specs"], list))
+        ledger.plan(body["plan"], typed(body["specs"], list))
         ledger.require_within(self._budget)
 
     def _abandon_plan(self, leaf: Leaf, body: Any) -> None:
         self.ledgers[leaf.entrant].abandon(body["plan"])
 
     def _pick(self, leaf: Leaf, body: Any) -> None:
-        ledger, specs = self._admit(leaf), _typed(body["specs"], list)
+        ledger, specs = self._admit(leaf), typed(body["specs"], list)
         if len(specs) > self._finals or not all(ledger.specs.get(spec) for spec in specs):
             raise Fault(Check.BUDGET, f"finals are at most {self._finals} scored specs.")
 
     def _top_up(self, leaf: Leaf, body: Any) -> None:
-        self._require_unclosed()
+        self._stage.require_unclosed()
         if leaf.entrant is None:
-            self._budget += _typed(body["looks"], int)
+            self._budget += typed(body["looks"], int)
         else:
-            self.ledgers[leaf.entrant].extra_looks += _typed(body["looks"], int)
-
-    def _reschedule(self, _: Leaf, body: Any) -> None:
-        self._require_unclosed()
-        self._set_dates(body)
+            self.ledgers[leaf.entrant].extra_looks += typed(body["looks"], int)
 
     def _disqualify(self, leaf: Leaf, body: Any) -> None:
-        self.ledgers[leaf.entrant].is_disqualified = not _typed(body["undo"], bool)
+        self.ledgers[leaf.entrant].is_disqualified = not typed(body["undo"], bool)
 
-    def _after_closing(self, leaf: Leaf, _: Any) -> None:
-        if not self.counts[Action.CLOSE]:
-            raise Fault(Check.STATE, f"a {leaf.action} comes only after the set is closed.")
+    def _change_stage(self, leaf: Leaf, body: Any) -> None:
+        self._stage.change(leaf.action, body)
 
     def _export(self, leaf: Leaf, body: Any) -> None:
         if body["parts"]:
             self._release_labels(leaf)
 
     def _restore(self, leaf: Leaf, body: Any) -> None:
-        epoch = _typed(body["epoch"], int)
+        epoch = typed(body["epoch"], int)
         if epoch <= (self.restores[-1][1] if self.restores else 1):
             raise Fault(Check.STATE, "a restore begins a later epoch.")
         self.restores.append((leaf, epoch))
 
     def _change_roles(self, leaf: Leaf, body: Any) -> None:
-        if self._people is None:
-            return
-        match leaf.action:
-            case Action.GRANT:
-                self._people.grant(body["who"], Role(body["role"]), body["members"])
-            case Action.REVOKE:
-                self._people.revoke(body["who"])
-            case Action.TRANSFER:
-                self._people.transfer(body["to"])
-            case Action.JOIN_TEAM:
-                self._people.join(body["team"], body["user"])
-            case Action.LEAVE_TEAM:
-                self._people.leave(body["team"], body["user"])
+        if self._people:
+            self._people.change(leaf, body)
 
     def _count_only(self, *_: Any) -> None:
         """Its role and its count are all that the rules ask of it."""
@@ -215,27 +184,18 @@ class Replay:
 _Change = Callable[[Replay, Leaf, Any], None]
 
 _CHANGES: dict[str, _Change] = {
-    Action.GRANT: Replay._change_roles,
-    Action.REVOKE: Replay._change_roles,
-    Action.TRANSFER: Replay._change_roles,
-    Action.JOIN_TEAM: Replay._change_roles,
-    Action.LEAVE_TEAM: Replay._change_roles,
+    **dict.fromkeys(ROLE_CHANGES, Replay._change_roles),
+    **dict.fromkeys(STAGE_CHANGES, Replay._change_stage),
+    **dict.fromkeys((Action.INHERIT, Action.RESCORE), Replay._inherit),
     Action.FREEZE: Replay._freeze,
     Action.SUBMIT: Replay._submit,
-    Action.INHERIT: Replay._inherit,
-    Action.RESCORE: Replay._inherit,
     Action.SCORE_PRIVATE: Replay._score_private,
     Action.PLAN: Replay._plan,
     Action.ABANDON_PLAN: Replay._abandon_plan,
     Action.PICK: Replay._pick,
     Action.TOP_UP: Replay._top_up,
-    Action.RESCHEDULE: Replay._reschedule,
     Action.DISQUALIFY: Replay._disqualify,
     Action.DESCRIBE: Replay._count_only,
-    Action.AMEND: Replay._count_only,
-    Action.CLOSE: Replay._count_only,
-    Action.REVEAL: Replay._after_closing,
-    Action.RETIRE: Replay._after_closing,
     Action.EXPORT: Replay._export,
     Action.RESTORE: Replay._restore,
 }
@@ -250,13 +210,3 @@ def is_private_half(leaf: Leaf, scoring: Leaf) -> bool:
         scoring.look,
     )
     return (leaf.action, leaf.number, leaf.entrant, leaf.spec, leaf.look) == expected
-
-
-def _typed(value: object, kind: type[Value]) -> Value:
-    if not isinstance(value, kind):
-        raise TypeError
-    return value
-
-
-def _time(text: str | None) -> str | None:
-    return None if text is None else timestamp(datetime.fromisoformat(text))
