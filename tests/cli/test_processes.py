@@ -78,12 +78,14 @@ def test_a_silent_pipe_does_not_hold_up_a_login(cli, sqlite_vault):
         assert process.wait(60) == 0
 
 
+@pytest.mark.heavy
 def test_yes_skips_the_question(cli, sealed):
     with at_a_terminal("close", sealed, "--yes") as (process, terminal):
         assert read_until(terminal) == b""
         assert process.wait() == 0
 
 
+@pytest.mark.heavy
 def test_a_long_upload_shows_a_bar_on_a_terminal_only(cli, sealed):
     Path("long.csv").write_bytes(Path("good.csv").read_bytes() + b"\n" * 9 * 2**20)
 
