@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
+from holdout_service.testing import temporary_vault
 from tests.support.programs import require
 from tests.web.browsers import DESK, chromium, sign_in
 from tests.web.visitors import Visitor
@@ -47,3 +48,9 @@ def visit_as():
     """`visit_as(client)` is a signed-in visitor without a browser."""
     with ExitStack() as stack:
         yield lambda client: stack.enter_context(Visitor(client.url)).sign_in(client.token)
+
+
+@pytest.fixture
+def empty_vault():
+    with temporary_vault() as vault:
+        yield vault

@@ -35,11 +35,9 @@ def vault():
         fixed = first.amend(table(id=["r000"], label=[0]), name="shared", reason=ODD)
         spec = fixed.freeze({ODD: ODD}, name=ODD, note=ODD, dev_scores={"accuracy": 0.9, ODD: 1})
         fixed.submit(spec, predictions(10))
-        plan = fixed.plan({ODD: {"arm": 1}, "other": {"arm": 2}}, name=ODD)
-        runs = admin._connection.get("/test-sets/shared/plans")["items"][0]
-        for wrong, run in enumerate(runs["runs"]):
-            fixed.submit(run["spec"], predictions(wrong + 30))
-        del plan
+        plan = fixed.make_plan({ODD: {"arm": 1}, "other": {"arm": 2}}, name=ODD)
+        for wrong, run in enumerate(plan.runs):
+            fixed.submit(run.spec, predictions(wrong + 30))
 
         with holdout.Vault(admin.url, admin.users.add(ODD)["token"]) as host:
             cup = host.seal("cup", labels, competition=True, private=0.5, **rules)
@@ -48,7 +46,7 @@ def vault():
             score(admin.test_set("cup"), 15, name=ODD)
             score(cup, 40, name=ODD)
         admin.tokens.create(label=ODD)
-        admin.values = {"name": "shared", "spec": spec.hash, "plan": runs["hash"]}
+        admin.values = {"name": "shared", "spec": spec.hash, "plan": plan.raw["hash"]}
         yield admin
 
 

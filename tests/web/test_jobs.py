@@ -6,41 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 import holdout
-from holdout_service.testing import temporary_vault
 from tests.support.data import LABELS, predictions
 from tests.support.scenes import table
 from tests.web.browsers import serious_violations
-
-
-def file(name, content):
-    return {"name": name, "mimeType": "text/csv", "buffer": content}
+from tests.web.steps import download, file, follow, press, says
 
 
 def guesses(wrong):
     return file("guesses.csv", table(id=LABELS, guess=predictions(wrong).values()))
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-    page.wait_for_load_state()
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        page.get_by_role("link", name=name, exact=True).click()
-    return started.value.path()
-
-
-def says(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
 
 
 def board(page):
@@ -66,12 +42,6 @@ def submit(page, name, wrong):
     page.get_by_label("Spend look").check()
     press(page, "Submit")
     says(page, "Your file is scored")
-
-
-@pytest.fixture
-def empty_vault():
-    with temporary_vault() as vault:
-        yield vault
 
 
 def test_a_competition_from_an_empty_vault_to_its_labels(empty_vault, open_as):

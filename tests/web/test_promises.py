@@ -59,11 +59,17 @@ def test_every_page_is_logged_and_none_tells_a_label(kind, tmp_path):
 
 def test_no_page_shows_a_withheld_score(sqlite_vault):
     """The same search finds the scores after the reveal."""
+
+    def send(request, _role, visitor):
+        # Or the walk's own entries would push the scores off the log's first page.
+        request.query |= {"action": "submit"} if request.route.word == "log" else {}
+        return request.send(visitor)
+
     routes = with_a_set(page_routes())
     with PageScene(sqlite_vault, **COMPETITION, release="deferred", digits=6) as scene:
         visitors = {it: scene.visitors[it] for it in ("reviewer", "submitter", "custodian")}
         stages = ("open", "closed", "revealed")
-        visits = list(walk(scene, routes, clients=visitors, send=scene.sender(), stages=stages))
+        visits = list(walk(scene, routes, clients=visitors, send=scene.sender(send), stages=stages))
         results = [it["result"] for it in scene.act("custodian", "GET", "specs")["items"]]
 
     secrets = {

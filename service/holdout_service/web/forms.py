@@ -101,7 +101,7 @@ def _url_decoded(body: bytes) -> dict[str, list[bytes]]:
     if len(body) > MAX_TEXT_BYTES or body.count(b"&") > _MAX_FIELDS:
         raise _too_long()
     fields = defaultdict(list)
-    for name, value in parse_qsl(body.decode(errors="replace")):
+    for name, value in parse_qsl(body.decode(errors="replace"), keep_blank_values=True):
         fields[name].append(value.encode())
     return dict(fields)
 

@@ -1,0 +1,104 @@
+"""The forms that keep a vault and a running set in order."""
+
+import pytest
+from playwright.sync_api import expect
+
+import holdout
+from tests.support.data import LABELS, score
+from tests.support.scenes import table
+from tests.web.steps import file, follow, press, says
+
+
+def send(page, drawer, button, **fields):
+    """Open a drawer, fill in fields by their names, and wait for the page that follows."""
+    page.get_by_text(drawer).click()
+    form = page.locator("details[open] form")
+    for name, value in fields.items():
+        field = form.locator(f"[name={name}]")
+        (field.select_option if name == "entrant" else field.fill)(value)
+    with page.expect_navigation():
+        press(page, button)
+
+
+def test_a_custodian_changes_a_running_competition(sqlite_vault, new_user, open_as, name):
+    host, ada = new_user(sqlite_vault), new_user(sqlite_vault)
+    cup = host.seal(name, LABELS, metrics=["accuracy"], competition=True, release="now", looks=2)
+    cup.grant(ada.name, "submitter")
+    score(ada.test_set(name), 10)
+    page = open_as(host)
+    page.goto(f"/sets/{name}/manage")
+
+    send(page, "Move the dates", "Save the dates", closes_at="2099-01-02T03:04", reason="later")
+    says(page, "2 Jan 2099, 03:04 UTC")
+    send(page, "Add looks", "Add the looks", looks="3", entrant=ada.name, reason="an outage")
+    says(page, "1 of 5")
+    for button, tags in (("Disqualify", 1), ("Let back in", 0)):
+        send(page, "Disqualify an entrant", button, entrant=ada.name, reason="a copy")
+        expect(page.locator(".tag.bad")).to_have_count(tags)
+    send(page, "Edit the description", "Save the description", description="*New* rules")
+    expect(page.locator(".prose em")).to_have_text("New")
+
+    follow(page, "Manage")
+    with page.expect_navigation():
+        press(page, f"Revoke {ada.name}")
+    assert ada.test_sets() == []
+    fixes = file("fixes.csv", table(id=["r000"], label=[1 - LABELS["r000"]]))
+    page.get_by_label("Drop the corrections").set_input_files(fixes)
+    send(page, "Correct labels", "Amend for good", name=f"{name}-2", reason="a slip", confirm=name)
+    follow(page, "Old and new scores")
+    expect(page.locator("tbody b")).to_have_text(["0.900", "0.910"])
+
+
+def test_a_plan_is_abandoned_from_its_page(sqlite_vault, new_user, open_as, name):
+    ada = new_user(sqlite_vault)
+    churn = ada.seal(name, LABELS, metrics=["accuracy"])
+    churn.make_plan({"small": {"depth": 2}, "large": {"depth": 9}}, name="depths")
+    page = open_as(ada)
+    page.goto(f"/sets/{name}/specs")
+    follow(page, "depths")
+    page.get_by_text("Abandon this plan").click()
+    page.get_by_label("Reason").fill("out of time")
+    page.get_by_label("Give up its scores").check()
+    press(page, "Abandon")
+    says(page, "releases nothing: out of time")
+
+
+def test_a_user_makes_and_revokes_a_token_and_signs_out(sqlite_vault, new_user, open_as):
+    page = open_as(new_user(sqlite_vault))
+    page.goto("/account")
+    page.get_by_label("Label").fill("laptop")
+    press(page, "Make the token")
+    with holdout.Vault(sqlite_vault.url, page.locator(".notice code").inner_text()) as laptop:
+        assert laptop.whoami()["token"]["label"] == "laptop"
+        press(page, "Revoke laptop")
+        says(page, "The token is revoked")
+        with pytest.raises(holdout.HoldoutError, match="revoked"):
+            laptop.whoami()
+    press(page, "Sign out")
+    says(page, "You are signed out")
+
+
+def test_an_admin_keeps_users_and_teams_and_hands_over_a_set(open_as, empty_vault):
+    with holdout.Vault(empty_vault.url, empty_vault.users.add("ada")["token"]) as ada:
+        ada.seal("orphan", LABELS, metrics=["accuracy"])
+    empty_vault.users.add("bo")
+    page = open_as(empty_vault)
+
+    page.goto("/admin/teams")
+    page.get_by_role("textbox", name="Name", exact=True).fill("owls & co?")
+    page.get_by_role("textbox", name="Members").fill("ada, admin")
+    press(page, "Add the team")
+    page.get_by_role("textbox", name="User", exact=True).fill("bo")
+    for button in ("Add the member", "× Remove admin from owls & co?"):
+        with page.expect_navigation():
+            press(page, button)
+    assert empty_vault.teams.list() == [{"name": "owls & co?", "members": ["ada", "bo"]}]
+
+    follow(page, "Users")
+    for button in ("Disable ada", "Make admin bo"):
+        with page.expect_navigation():
+            press(page, button)
+    users = {it["name"]: (it["admin"], it["disabled"]) for it in empty_vault.users.list()}
+    assert users == {"admin": (True, False), "ada": (False, True), "bo": (True, False)}
+    send(page, "Hand over", "Hand it over", test_set="orphan", to="admin", reason="ada has left")
+    assert [it["name"] for it in empty_vault.test_sets()] == ["orphan"]
