@@ -30,7 +30,11 @@ const membership = (entry) => ["team", "user"].map((key) => field(entry, key, Is
 const RULES = {
   grant(replay, entry) {
     const role = field(entry, "role", (it) => ANY_ROLE.includes(it));
-    replay.people.grant(field(entry, "who", Is.text), role, field(entry, "members", Is.nullOr(Is.texts)));
+    replay.people.grant(
+      field(entry, "who", Is.text),
+      role,
+      field(entry, "members", Is.nullOr(Is.texts)),
+    );
   },
   revoke: (replay, entry) => replay.people.revoke(field(entry, "who", Is.text)),
   transfer: (replay, entry) => replay.people.transfer(field(entry, "to", Is.text)),
@@ -56,13 +60,18 @@ const RULES = {
   plan(replay, entry, own) {
     replay.requireAdmitted(entry, own);
     const specs = field(entry, "specs", Is.texts);
-    demand(specs.every((it) => own.frozen.has(it)), "frozen", "A plan has a spec that is not frozen.");
+    demand(
+      specs.every((it) => own.frozen.has(it)),
+      "frozen",
+      "A plan has a spec that is not frozen.",
+    );
     for (const spec of specs) if (!own.scored.has(spec)) own.reserved.add(spec);
     own.plans.set(field(entry, "plan", Is.text), specs);
     replay.requireWithinBudget(own);
   },
   abandon_plan(replay, entry, own) {
-    for (const spec of own.plans.get(field(entry, "plan", Is.text)) ?? []) own.reserved.delete(spec);
+    for (const spec of own.plans.get(field(entry, "plan", Is.text)) ?? [])
+      own.reserved.delete(spec);
   },
   pick(replay, entry, own) {
     replay.requireAdmitted(entry, own);

@@ -21,7 +21,9 @@ async function importKey(name, id, encoded) {
     throw new CannotCheck("The key is mistyped or cut short. Copy all of it again.");
   }
   try {
-    const key = await crypto.subtle.importKey("raw", bytes.subarray(1), "Ed25519", false, ["verify"]);
+    const key = await crypto.subtle.importKey("raw", bytes.subarray(1), "Ed25519", false, [
+      "verify",
+    ]);
     return { name, id, key };
   } catch (error) {
     if (error.name !== "NotSupportedError") throw error;
@@ -42,7 +44,13 @@ async function openCheckpoint(note, keys) {
   const isCheckpoint = log && !more.length && COUNT.test(epoch) && COUNT.test(size);
   demand(isCheckpoint && lines.every(Boolean), "form", "The signed note is not a checkpoint.");
   demand(signers.includes(vault), "signature", "The key signed for another vault than its own.");
-  return { vault, log, epoch: BigInt(epoch), size: BigInt(size), root: toHex(hashFromBase64(root)) };
+  return {
+    vault,
+    log,
+    epoch: BigInt(epoch),
+    size: BigInt(size),
+    root: toHex(hashFromBase64(root)),
+  };
 }
 
 async function signersOf(text, lines, keys) {
@@ -54,7 +62,12 @@ async function signersOf(text, lines, keys) {
     const id = toHex(bytes.subarray(0, 4));
     const trusted = keys.find((key) => key.name === name && key.id === id);
     if (!trusted) continue;
-    const isTrue = await crypto.subtle.verify("Ed25519", trusted.key, bytes.subarray(4), utf8(text));
+    const isTrue = await crypto.subtle.verify(
+      "Ed25519",
+      trusted.key,
+      bytes.subarray(4),
+      utf8(text),
+    );
     demand(isTrue, "signature", "The checkpoint is not what this key signed.");
     signers.push(name);
   }

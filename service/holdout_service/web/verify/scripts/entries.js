@@ -15,7 +15,8 @@ const ENTRY_KEYS = ["leaf", "salt", "body", "pipeline", "proof"];
 const isText = (value) => typeof value === "string" && value.isWellFormed();
 const isScoring = (entry) =>
   ["submit", "rescore"].includes(entry?.action) && ["ok", "known"].includes(entry.outcome);
-const isFreezing = (entry) => ["freeze", "inherit"].includes(entry.action) && entry.outcome === "ok";
+const isFreezing = (entry) =>
+  ["freeze", "inherit"].includes(entry.action) && entry.outcome === "ok";
 
 /** Microseconds since 1970, which is finer than a Date; null if it is no RFC 3339 time. */
 function instant(text) {
@@ -44,10 +45,21 @@ function entryOf(record) {
   demand(pipeline === undefined || isText(pipeline), "form", "The pipeline is not text.");
   demand(proof === undefined || Array.isArray(proof), "form", "The proof is not a list.");
   return {
-    index: BigInt(index), time, moment, action, outcome,
-    actor: JSON.parse(actor), entrant: JSON.parse(entrant), spec: JSON.parse(spec),
+    index: BigInt(index),
+    time,
+    moment,
+    action,
+    outcome,
+    actor: JSON.parse(actor),
+    entrant: JSON.parse(entrant),
+    spec: JSON.parse(spec),
     look: look === "null" ? null : BigInt(look),
-    leaf, commitment, salt, bodyText, pipeline, proof: proof?.map(hashFromBase64),
+    leaf,
+    commitment,
+    salt,
+    bodyText,
+    pipeline,
+    proof: proof?.map(hashFromBase64),
     body: null,
   };
 }
@@ -84,7 +96,8 @@ const Is = {
   texts: (value) => Array.isArray(value) && value.every(Is.text),
   object: (value) => value instanceof Map,
   number: (value) => typeof value === "bigint" || Number.isFinite(value),
-  score: (value) => Is.object(value) && ["value", "low", "high"].every((it) => Is.number(value.get(it))),
+  score: (value) =>
+    Is.object(value) && ["value", "low", "high"].every((it) => Is.number(value.get(it))),
   scores: (value) => Is.object(value) && [...value.values()].every(Is.score),
   nullOr: (fits) => (value) => value === null || fits(value),
 };

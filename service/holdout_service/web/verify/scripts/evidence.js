@@ -53,7 +53,8 @@ class Evidence {
 
   async addPart(name, salt, chunks) {
     demand(!this.#parts.has(name), "contents", `The part ${name} comes twice.`);
-    const isLogged = toHex(await sha256([fromHex(salt), ...chunks])) === this.#fingerprints.get(name);
+    const isLogged =
+      toHex(await sha256([fromHex(salt), ...chunks])) === this.#fingerprints.get(name);
     demand(isLogged, "contents", `The part ${name} is not what was logged.`);
     this.#parts.add(name);
     this.counts.parts++;
@@ -66,13 +67,21 @@ class Evidence {
     demand(isExport && body, "complete", "The file does not end with the entry that logged it.");
     for (const kind of kinds) {
       const [logged, found] = [field(this.last, kind, Is.count), this.counts[kind]];
-      demand(logged === BigInt(found), "complete", `The vault counted ${kind}: ${logged}. The file has ${found}.`);
+      demand(
+        logged === BigInt(found),
+        "complete",
+        `The vault counted ${kind}: ${logged}. The file has ${found}.`,
+      );
     }
   }
 
   finish(kind) {
     this.kind = kind;
-    demand(this.#isWhole === (kind === "export"), "form", "The proofs do not fit the file's format.");
+    demand(
+      this.#isWhole === (kind === "export"),
+      "form",
+      "The proofs do not fit the file's format.",
+    );
     if (kind === "receipt") return this.#requireReceipt();
     this.requireCounted("entries", "sealed", "parts");
     if (this.#brokenRule) throw this.#brokenRule;
@@ -82,7 +91,11 @@ class Evidence {
   #requireInOrder({ index }) {
     const next = this.last ? this.last.index + 1n : 0n;
     const fits = this.#isWhole || !this.last ? index === next : index >= next;
-    demand(fits && index < this.checkpoint.size, "index", "An entry is missing, repeated or out of order.");
+    demand(
+      fits && index < this.checkpoint.size,
+      "index",
+      "An entry is missing, repeated or out of order.",
+    );
   }
 
   async #requireIncluded({ index, proof }, hash) {
@@ -127,10 +140,20 @@ class Evidence {
     rulesOf(seal);
     const length = field(seal, "private_rows", Is.count) ? FULL_RECEIPT : FULL_RECEIPT - 1;
     const isWhole = this.counts.entries === length && !this.counts.parts && frozen.body;
-    demand(isWhole && isScoring(scored), "complete", "It lacks an entry of a receipt, or has one more.");
+    demand(
+      isWhole && isScoring(scored),
+      "complete",
+      "It lacks an entry of a receipt, or has one more.",
+    );
     demand(scored.look !== null, "look", "The submission has no look.", scored.index);
-    const isSame = isFreezing(frozen) && frozen.entrant === scored.entrant && frozen.spec === scored.spec;
-    demand(isSame, "frozen", "The spec that was scored is not the one that was frozen.", scored.index);
+    const isSame =
+      isFreezing(frozen) && frozen.entrant === scored.entrant && frozen.spec === scored.spec;
+    demand(
+      isSame,
+      "frozen",
+      "The spec that was scored is not the one that was frozen.",
+      scored.index,
+    );
     if (inPrivate) {
       const isPrivate = inPrivate.action === "score_private" && inPrivate.outcome === "ok";
       demand(isPrivate, "once", "The last entry is no private score.", inPrivate.index);

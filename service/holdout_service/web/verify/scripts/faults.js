@@ -1,8 +1,21 @@
 // What can be wrong with a file. The checks and their numbers are those of docs/formats.md.
 
 const CHECKS = [
-  "form", "signature", "index", "commitment", "spec_hash", "root", "complete", "contents",
-  "role", "frozen", "once", "look", "budget", "state", "one_history",
+  "form",
+  "signature",
+  "index",
+  "commitment",
+  "spec_hash",
+  "root",
+  "complete",
+  "contents",
+  "role",
+  "frozen",
+  "once",
+  "look",
+  "budget",
+  "state",
+  "one_history",
 ];
 
 class Fault extends Error {

@@ -32,14 +32,19 @@ async function readDocument(source, keys, signal) {
       kind = FORMAT.exec(await source.read((json) => json.string()))?.[1];
       demand(kind, "form", "The file's format is unknown. A newer Holdout may have written it.");
     } else if (key === "checkpoint") {
-      evidence = new Evidence(await openCheckpoint(await source.read((json) => json.string()), keys));
+      evidence = new Evidence(
+        await openCheckpoint(await source.read((json) => json.string()), keys),
+      );
     } else if (key === "entries" && evidence) {
       await readEntries(source, evidence, signal);
     } else if (key === "parts" && seen.has("entries")) {
       evidence.requireCounted("entries", "sealed");
       await readParts(source, evidence, signal);
     } else {
-      throw new Fault("form", "The file has a key that no proof covers, or its keys are out of order.");
+      throw new Fault(
+        "form",
+        "The file has a key that no proof covers, or its keys are out of order.",
+      );
     }
     seen.add(key);
   }

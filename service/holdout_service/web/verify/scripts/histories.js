@@ -47,7 +47,10 @@ function requireNoContradiction(all) {
     for (const [subject, value] of own) {
       const earlier = claims.get(subject) ?? { name, value };
       if (earlier.value !== value) {
-        throw new Fault("one_history", `${earlier.name} and ${name} cannot both be true of one lawful history.`);
+        throw new Fault(
+          "one_history",
+          `${earlier.name} and ${name} cannot both be true of one lawful history.`,
+        );
       }
       claims.set(subject, earlier);
     }

@@ -3,7 +3,11 @@
 
 const CUT_SHORT = Symbol("the text ends inside a value");
 const NUMBER = /-?(?:0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?/y;
-const WORDS = [["null", null], ["true", true], ["false", false]];
+const WORDS = [
+  ["null", null],
+  ["true", true],
+  ["false", false],
+];
 const DEEPEST = 500;
 
 class JsonText {
@@ -42,7 +46,7 @@ class JsonText {
     const { text } = this;
     const start = this.at - 1;
     let end = start;
-    for (let isEscaped = true; isEscaped; ) {
+    for (let isEscaped = true; isEscaped;) {
       end = text.indexOf('"', end + 1);
       if (end < 0) throw CUT_SHORT;
       isEscaped = false;

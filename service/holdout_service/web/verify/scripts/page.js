@@ -1,7 +1,13 @@
 // The form. Any change to the files or the key drops the verdict, and starts again.
 
 const [chooser, chosen, clear, keyField, keyChooser, progress, verdict] = [
-  "files", "chosen", "clear", "key", "key-file", "progress", "verdict",
+  "files",
+  "chosen",
+  "clear",
+  "key",
+  "key-file",
+  "progress",
+  "verdict",
 ].map((id) => document.getElementById(id));
 const dropZone = chooser.parentElement;
 const LONGEST_KEY_FILE = 1 << 16;
@@ -21,11 +27,13 @@ async function update() {
   chosen.textContent = visible(files.map((file) => file.name).join(", "));
   clear.hidden = !files.length;
   if (!window.isSecureContext) {
-    const advice = "Browsers check signatures only over HTTPS or from disk. Save this page, and open the copy.";
+    const advice =
+      "Browsers check signatures only over HTTPS or from disk. Save this page, and open the copy.";
     return show("unchecked", [notice("warn", "This page cannot work at this address", advice)]);
   }
   if (!files.length) return show("idle");
-  if (!keyField.value.trim()) return show("idle", [element("p", "quiet", "Now give the vault's key.")]);
+  if (!keyField.value.trim())
+    return show("idle", [element("p", "quiet", "Now give the vault's key.")]);
 
   show("busy");
   Object.assign(progress, { max: files.reduce((size, file) => size + file.size, 1), value: 0 });
@@ -83,5 +91,6 @@ for (const type of ["dragover", "dragleave", "drop"]) {
   });
 }
 
-for (const link of document.querySelectorAll(".served")) link.hidden = location.protocol === "file:";
+for (const link of document.querySelectorAll(".served"))
+  link.hidden = location.protocol === "file:";
 update();

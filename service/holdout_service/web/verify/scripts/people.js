@@ -56,7 +56,9 @@ class People {
     if (this.#entrants.has(user) && this.#entrants.get(user) !== entrant) return false;
     if (!isCompetition) return entrant === "everyone";
     if (this.hasHeld(user, ["custodian", "reviewer"])) return entrant === "baselines";
-    return entrant === user || this.#pastTeams.of(user).has(entrant) || (amends && entrant !== null);
+    return (
+      entrant === user || this.#pastTeams.of(user).has(entrant) || (amends && entrant !== null)
+    );
   }
 
   bind(user, entrant) {

@@ -7,8 +7,18 @@ const SUBMITTERS = ["custodian", "submitter"];
 // Each change, with the roles that may make it. Any other action is a read.
 const CHANGES = new Map([
   ...[
-    "grant", "revoke", "describe", "top_up", "reschedule", "disqualify", "amend", "inherit",
-    "rescore", "close", "retire", "reveal",
+    "grant",
+    "revoke",
+    "describe",
+    "top_up",
+    "reschedule",
+    "disqualify",
+    "amend",
+    "inherit",
+    "rescore",
+    "close",
+    "retire",
+    "reveal",
   ].map((action) => [action, CUSTODIANS]),
   ...["freeze", "submit", "score_private", "plan", "abandon_plan"].map((it) => [it, SUBMITTERS]),
   ...["transfer", "join_team", "leave_team", "restore"].map((action) => [action, null]),
@@ -19,7 +29,9 @@ const FOR_AN_ENTRANT = ["freeze", "submit", "pick", "plan", "abandon_plan"];
 const MAY_BE_SEALED = ["freeze", "inherit", "submit", "rescore", "score_private"];
 
 function datesOf(entry) {
-  const [opens, closes] = ["opens_at", "closes_at"].map((it) => field(entry, it, Is.nullOr(Is.time)));
+  const [opens, closes] = ["opens_at", "closes_at"].map((it) =>
+    field(entry, it, Is.nullOr(Is.time)),
+  );
   return { opens: opens && instant(opens), closes: closes && instant(closes) };
 }
 
@@ -71,7 +83,9 @@ class Replay {
       this.rules = rulesOf(entry);
       this.people.grant(entry.actor, "custodian", null);
     } else if (entry.outcome !== "refused") {
-      atEntry(entry.index, () => (CHANGES.has(entry.action) ? this.#change(entry) : this.#read(entry)));
+      atEntry(entry.index, () =>
+        CHANGES.has(entry.action) ? this.#change(entry) : this.#read(entry),
+      );
     }
     this.#before = entry;
   }
@@ -90,20 +104,30 @@ class Replay {
     demand(this.done.has("retire"), "state", "Labels left the vault before retirement.");
   }
 
-  #read(entry) { // step 2
+  // Step 2.
+  #read(entry) {
     const isKnown = entry.actor === null || this.people.hasHeld(entry.actor, ANY_ROLE);
     this.requireRole(isKnown, "Someone read the set who never had a role on it.");
     demand(entry.look === null, "look", "A read names a look.");
-    demand(entry.action !== "seal" || entry.outcome === "replayed", "state", "It was sealed twice.");
+    demand(
+      entry.action !== "seal" || entry.outcome === "replayed",
+      "state",
+      "It was sealed twice.",
+    );
     if (entry.action === "fetch_labels") this.requireLabelsFree(entry);
   }
 
   #change(entry) {
     const { action, outcome, actor, entrant } = entry;
-    const roles = CHANGES.get(action); // step 3
-    this.requireRole(!roles || this.people.holds(actor, roles), `The actor had no role for ${action}.`);
+    // Step 3.
+    const roles = CHANGES.get(action);
+    this.requireRole(
+      !roles || this.people.holds(actor, roles),
+      `The actor had no role for ${action}.`,
+    );
 
-    if (FOR_AN_ENTRANT.includes(action)) { // step 4
+    // Step 4.
+    if (FOR_AN_ENTRANT.includes(action)) {
       const fits = this.people.mayActFor(actor, entrant, this.rules);
       this.requireRole(fits, "The actor acted for an entrant that is not their own.");
       const binds = action === "freeze" || (action === "submit" && outcome !== "replayed");
@@ -112,14 +136,17 @@ class Replay {
 
     if (!this.#entrants.has(entrant)) this.#entrants.set(entrant, new Entrant());
     const own = this.#entrants.get(entrant);
-    if (outcome === "replayed") { // step 5
+    // Step 5.
+    if (outcome === "replayed") {
       const isRepeat = action !== "submit" || own.scored.get(entry.spec) === entry.look;
       return demand(isRepeat, "once", "A replay repeats no earlier score.");
     }
 
-    demand(entry.body || MAY_BE_SEALED.includes(action), "complete", "A rule's body is sealed."); // step 6
+    // Step 6.
+    demand(entry.body || MAY_BE_SEALED.includes(action), "complete", "A rule's body is sealed.");
     demand(outcome === "ok" || isScoring(entry), "form", "Only a submission can be known.");
-    RULES[action]?.(this, entry, own, this.#before); // step 7
+    // Step 7.
+    RULES[action]?.(this, entry, own, this.#before);
     this.done.add(action);
   }
 
@@ -132,18 +159,27 @@ class Replay {
     const { opens, closes } = this.rules;
     this.requireUnclosed();
     demand(closes === null || moment < closes, "state", "It happened after the deadline.");
-    const mayBegin = opens === null || moment >= opens || this.people.holds(actor, ["custodian", "reviewer"]);
+    const mayBegin =
+      opens === null || moment >= opens || this.people.holds(actor, ["custodian", "reviewer"]);
     demand(mayBegin, "state", "It happened before the set opened.");
     demand(!own.isDisqualified, "state", "The entrant was disqualified.");
   }
 
   requireInheriting() {
     const hasBegun = this.done.has("freeze") || this.done.has("submit");
-    demand(this.rules.amends && !hasBegun, "state", "Only a successor inherits, and only at its start.");
+    demand(
+      this.rules.amends && !hasBegun,
+      "state",
+      "Only a successor inherits, and only at its start.",
+    );
   }
 
   requireWithinBudget(own) {
     const taken = own.looks.length + own.reserved.size;
-    demand(taken <= this.rules.looks + own.extraLooks, "budget", "The budget of looks was overspent.");
+    demand(
+      taken <= this.rules.looks + own.extraLooks,
+      "budget",
+      "The budget of looks was overspent.",
+    );
   }
 }

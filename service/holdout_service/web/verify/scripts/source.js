@@ -69,7 +69,7 @@ async function* decoded(file, onProgress) {
   const reader = stream.getReader();
   let decoder;
   try {
-    for (let read; !(read = await reader.read()).done; ) {
+    for (let read; !(read = await reader.read()).done;) {
       decoder ??= decoderFor(read.value);
       yield decoder.decode(read.value, { stream: true });
     }

@@ -56,7 +56,7 @@ const span = (start, end) => `${start}-${end}`;
 /** The nodes that an inclusion proof shows, by their spans, or null if its length is wrong. */
 async function nodesOnPath(hash, index, size, proof) {
   const steps = [];
-  for (let start = 0n, end = size; end - start > 1n; ) {
+  for (let start = 0n, end = size; end - start > 1n;) {
     const middle = start + leftPart(end - start);
     steps.unshift({ start, middle, end, isLeft: index < middle });
     if (index < middle) end = middle;

@@ -8,29 +8,49 @@ function element(tag, className, ...children) {
 
 // Controls, and marks that turn the direction of writing, could disguise their neighbours.
 const visible = (text) =>
-  String(text).replace(/(?!\n)\p{C}/gu, (it) => `\\u${it.codePointAt(0).toString(16).padStart(4, "0")}`);
-const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count == 1 ? one : many}`;
+  String(text).replace(
+    /(?!\n)\p{C}/gu,
+    (it) => `\\u${it.codePointAt(0).toString(16).padStart(4, "0")}`,
+  );
+const counted = (count, one, many = `${one}s`) =>
+  `${count.toLocaleString("en")} ${count == 1 ? one : many}`;
 const when = (time) => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 const notice = (kind, title, ...lines) =>
-  element("div", `notice ${kind}`, element("h2", "", title), ...lines.map((it) => it && element("p", "", visible(it))));
+  element(
+    "div",
+    `notice ${kind}`,
+    element("h2", "", title),
+    ...lines.map((it) => it && element("p", "", visible(it))),
+  );
 
 function pairs(facts) {
   const known = Object.entries(facts).filter(([, value]) => value);
-  const rows = known.map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", visible(value))));
+  const rows = known.map(([name, value]) =>
+    element("div", "", element("dt", "", name), element("dd", "", visible(value))),
+  );
   return element("dl", "pairs", ...rows);
 }
 
 function table(title, heads, rows) {
-  const line = (tag, cells) => element("tr", "", ...cells.map((it) => element(tag, "", visible(it))));
+  const line = (tag, cells) =>
+    element("tr", "", ...cells.map((it) => element(tag, "", visible(it))));
   const body = element("tbody", "", ...rows.map((row) => line("td", row)));
   const whole = element("table", "", element("thead", "", line("th", heads)), body);
-  return Object.assign(element("div", "rows", whole), { tabIndex: 0, role: "group", ariaLabel: title });
+  return Object.assign(element("div", "rows", whole), {
+    tabIndex: 0,
+    role: "group",
+    ariaLabel: title,
+  });
 }
 
 function scoreLines(entry, key) {
   const scores = entry.body?.get(key);
   if (!Is.scores(scores)) return [];
-  return [...scores].map(([metric, it]) => [metric, it.get("value"), `${it.get("low")} to ${it.get("high")}`]);
+  return [...scores].map(([metric, it]) => [
+    metric,
+    it.get("value"),
+    `${it.get("low")} to ${it.get("high")}`,
+  ]);
 }
 
 function textOf(entry, key) {
@@ -51,22 +71,38 @@ function indented(text) {
 
 function receiptView({ first: [, frozen, scored, inPrivate] }) {
   const onPublic = scoreLines(scored, "scores").map((it) => [...it, inPrivate ? "public" : "all"]);
-  const onPrivate = inPrivate ? scoreLines(inPrivate, "private_scores").map((it) => [...it, "private"]) : [];
+  const onPrivate = inPrivate
+    ? scoreLines(inPrivate, "private_scores").map((it) => [...it, "private"])
+    : [];
   const deed = (entry) => `${when(entry.time)} by ${entry.actor} (entry ${entry.index})`;
   const rows = [...onPublic, ...onPrivate];
   return [
-    element("p", "", "This spec was frozen, and then scored. A receipt shows nothing of other attempts: an export does."),
+    element(
+      "p",
+      "",
+      "This spec was frozen, and then scored. A receipt shows nothing of other attempts: an export does.",
+    ),
     rows.length > 0 && table("Scores", ["Metric", "Score", "95% interval", "Rows"], rows),
     pairs({
-      Spec: [textOf(frozen, "name"), scored.spec].filter(Boolean).join("\n"),
+      Name: textOf(frozen, "name"),
+      Spec: scored.spec,
       Entrant: scored.entrant,
       [frozen.action === "inherit" ? "Inherited" : "Frozen"]: deed(frozen),
       [scored.action === "rescore" ? "Rescored" : "Scored"]: deed(scored),
       Look: `${scored.look}${scored.outcome === "known" ? ", spent earlier on the same predictions" : ""}`,
-      Caution: scored.body?.get("by_custodian") === true && "A custodian submitted it, who may have seen the labels.",
-      Withheld: [scored, inPrivate].some((it) => it && !it.body) && "A score is sealed in this receipt. Ask for it again once it is released.",
+      Caution:
+        scored.body?.get("by_custodian") === true &&
+        "A custodian submitted it, who may have seen the labels.",
+      Withheld:
+        [scored, inPrivate].some((it) => it && !it.body) &&
+        "A score is sealed in this receipt. Ask for it again once it is released.",
     }),
-    element("details", "", element("summary", "", "The pipeline, as declared"), element("pre", "", visible(indented(frozen.pipeline)))),
+    element(
+      "details",
+      "",
+      element("summary", "", "The pipeline, as declared"),
+      element("pre", "", visible(indented(frozen.pipeline))),
+    ),
   ];
 }
 
@@ -76,11 +112,14 @@ function historyView({ kind, counts, done, last, submissions }) {
     const [metric = "", value = "sealed", interval = ""] = scoreLines(it, "scores")[0] ?? [];
     return [it.entrant, it.spec.slice(7, 19), it.look, metric, value, interval];
   });
-  const title = counts.scored > rows.length ? `The first ${rows.length} submissions` : "The submissions";
-  const kept = "Each spec was frozen before it was scored, and scored once, within the budget and the dates";
-  const scope = kind === "export"
-    ? `${kept}, by someone who held the role.`
-    : `${kept}. This is one entrant's part: it shows no roles, and not that the vault left nothing out.`;
+  const title =
+    counts.scored > rows.length ? `The first ${rows.length} submissions` : "The submissions";
+  const kept =
+    "Each spec was frozen before it was scored, and scored once, within the budget and the dates";
+  const scope =
+    kind === "export"
+      ? `${kept}, by someone who held the role.`
+      : `${kept}. This is one entrant's part: it shows no roles, and not that the vault left nothing out.`;
   return [
     element("p", "", scope),
     pairs({
@@ -89,10 +128,20 @@ function historyView({ kind, counts, done, last, submissions }) {
       Specs: `${sum("freeze", "inherit").toLocaleString("en")} frozen and ${counts.scored.toLocaleString("en")} scored, for ${counted(sum("submit", "rescore"), "look")}`,
       Refused: counted(counts.refused, "request"),
       "Top-ups": sum("top_up"),
-      Restores: sum("restore") && `${sum("restore")}. What happened between a backup and its restore is lost.`,
-      Contents: counts.parts && `${counted(counts.parts, "part")} of labels and predictions, as logged. No score was recomputed.`,
+      Restores:
+        sum("restore") &&
+        `${sum("restore")}. What happened between a backup and its restore is lost.`,
+      Contents:
+        counts.parts &&
+        `${counted(counts.parts, "part")} of labels and predictions, as logged. No score was recomputed.`,
     }),
-    rows.length > 0 && element("details", "", element("summary", "", title), table(title, ["Entrant", "Spec", "Look", "Metric", "Score", "95% interval"], rows)),
+    rows.length > 0 &&
+      element(
+        "details",
+        "",
+        element("summary", "", title),
+        table(title, ["Entrant", "Spec", "Look", "Metric", "Score", "95% interval"], rows),
+      ),
   ];
 }
 
@@ -102,8 +151,14 @@ function fileView(evidence) {
   const view = { receipt: receiptView, export: historyView, extract: historyView }[kind];
   const signed = `Signed by ${checkpoint.vault}: log ${checkpoint.log}, at ${counted(checkpoint.size, "entry", "entries")}.`;
   return element(
-    "section", "card",
-    element("h3", "", visible(`${kind[0].toUpperCase()}${kind.slice(1)}${setName ? ` of ${setName}` : ""}`), element("span", "hint", visible(name))),
+    "section",
+    "card",
+    element(
+      "h3",
+      "",
+      visible(`${kind[0].toUpperCase()}${kind.slice(1)}${setName ? ` of ${setName}` : ""}`),
+      element("span", "hint", visible(name)),
+    ),
     ...(view?.(evidence) ?? []),
     element("p", "hint", visible(signed)),
   );
@@ -113,7 +168,10 @@ function provedView({ all, isOneHistory }) {
   const together = isOneHistory
     ? "They belong to one history."
     : "They do not contradict each other, but only an export can show that they belong to one history.";
-  const told = all.length > 1 ? `Each of the ${all.length} files passes its checks. ${together}` : "The vault signed all that is shown below.";
+  const told =
+    all.length > 1
+      ? `Each of the ${all.length} files passes its checks. ${together}`
+      : "The vault signed all that is shown below.";
   return [notice("good", "Verified", told), ...all.map(fileView)];
 }
 
@@ -121,6 +179,9 @@ function faultView({ check, entry, file, message }) {
   const number = CHECKS.indexOf(check) + 1;
   const place = `${file ? ` in ${file}` : ""}${entry === null ? "" : ` at entry ${entry}`}`;
   const isRule = number >= CHECKS.indexOf("role") + 1 && check !== "one_history";
-  const blame = isRule && "The signature and the hashes hold, so the vault itself signed this breach.";
-  return [notice("bad", "Not verified", `Check ${number} (${check}) fails${place}. ${message}`, blame)];
+  const blame =
+    isRule && "The signature and the hashes hold, so the vault itself signed this breach.";
+  return [
+    notice("bad", "Not verified", `Check ${number} (${check}) fails${place}. ${message}`, blame),
+  ];
 }

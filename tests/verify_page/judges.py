@@ -1,0 +1,68 @@
+"""The two verifiers' verdicts on a case, in one form: (state, check, entry)."""
+
+import json
+from base64 import b64encode
+
+import holdout
+
+# Through the page's own controls, but within one call: a round trip for each case is slow.
+_DROP_EACH = """async (text) => {
+  const [clear, key, verdict] = document.querySelectorAll("#key, #clear, #verdict");
+  const verdicts = [];
+  for (const [keyText, contents] of JSON.parse(text)) {
+    clear.click();
+    key.value = keyText;
+    const dataTransfer = new DataTransfer();
+    for (const [at, it] of contents.entries()) {
+      dataTransfer.items.add(new File([Uint8Array.fromBase64(it)], `file-${at}.json`));
+    }
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    await new Promise((resolve) => {
+      const observer = new MutationObserver(() => resolve(observer.disconnect()));
+      observer.observe(verdict, { attributeFilter: ["data-state"] });
+    });
+    const { state, check, entry } = verdict.dataset;
+    verdicts.push([state, check || null, entry ? Number(entry) : null]);
+  }
+  return verdicts;
+}"""
+
+
+def _contents(case):
+    return [it.encode() if isinstance(it, str) else it for it in case.texts]
+
+
+def by_page(page, cases):
+    sent = [(it.key, [b64encode(file).decode() for file in _contents(it)]) for it in cases]
+    return [tuple(it) for it in page.evaluate(_DROP_EACH, json.dumps(sent))]
+
+
+def by_python(case, folder):
+    paths = [folder / f"file-{at}.json" for at in range(len(case.texts))]
+    for path, content in zip(paths, _contents(case), strict=True):
+        path.write_bytes(content)
+    try:
+        holdout.verify(*paths, key=case.key)
+    except holdout.VerificationFailed as failure:
+        return "failed", failure.document["check"], failure.document["entry"]
+    return "verified", None, None
+
+
+def is_expected(case, verdict):
+    state, check, entry = verdict
+    if case.verifies:
+        return state == "verified"
+    return state == "failed" and check in (case.checks or [check]) and case.entry in (None, entry)
+
+
+def disagreements(page, cases, folder):
+    """The cases in which either verifier is wrong."""
+    cases = list(cases)
+    verdicts = zip(
+        cases, by_page(page, cases), (by_python(it, folder) for it in cases), strict=True
+    )
+    return [
+        f"{case.name}: the page says {ours}, and Python {theirs}"
+        for case, ours, theirs in verdicts
+        if not (is_expected(case, ours) and is_expected(case, theirs))
+    ]

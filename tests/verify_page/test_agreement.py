@@ -1,0 +1,55 @@
+"""The page and `holdout.verify` are two implementations, and reach the same verdicts."""
+
+import json
+import random
+
+import pytest
+
+from tests.proofs.forger import VAULT, Log
+from tests.proofs.forgeries import Case, edited_cases, signed_cases
+from tests.verify_page.judges import disagreements
+from tests.verify_page.traps import traps
+
+
+def test_on_signed_histories_from_disk(page_on_disk, tmp_path):
+    cases = list(signed_cases())
+    assert {it.verifies for it in cases} == {True, False}
+    assert disagreements(page_on_disk, cases, tmp_path) == []
+
+
+def test_where_javascript_reads_otherwise(page, tmp_path):
+    assert disagreements(page, traps(), tmp_path) == []
+
+
+def test_on_real_files_and_some_edits(page, real, tmp_path):
+    documents, key = real
+    cases = [Case("all together", list(map(json.dumps, documents.values())), key, True)]
+    for kind, document in documents.items():
+        whole, *edited = edited_cases(kind, document, key)
+        cases += [whole, *random.Random(0).sample(edited, 25)]
+    assert disagreements(page, cases, tmp_path) == []
+
+
+@pytest.mark.heavy
+def test_on_every_edit_of_real_files(page_on_disk, real, tmp_path):
+    documents, key = real
+    for kind, document in documents.items():
+        assert disagreements(page_on_disk, edited_cases(kind, document, key, 1), tmp_path) == []
+
+
+def test_on_a_file_that_is_read_in_many_pieces(page, tmp_path):
+    log, rng = Log(), random.Random(0)
+    receipt = json.dumps(log.score(1, 1).receipt())
+    for _ in range(1100):
+        text = "".join(rng.choices('é\\"😀 ', k=rng.randrange(600)))
+        log.add("show", "sam", json.dumps({"a": text}, ensure_ascii=False))
+    midway = log.checkpoint()
+    log.add("show", "sam", {"longer than a piece": "x" * 2_500_000})
+    document = log.export()
+    text = json.dumps(document, ensure_ascii=False)
+    document["entries"][1030]["salt"] = "0" * 32
+    cases = [
+        Case("long", [receipt, text, midway], VAULT.key, True),
+        Case("long and edited", [json.dumps(document)], VAULT.key, False, ["commitment"], 1030),
+    ]
+    assert disagreements(page, cases, tmp_path) == []
