@@ -7,7 +7,7 @@ import pytest
 
 from holdout_service import frames
 from tests.frames.examples import rows
-from tests.frames.helpers import codes, predict, refusal, saved, seal, value
+from tests.frames.helpers import LIMITS, codes, predict, refusal, saved, seal, value
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -28,6 +28,15 @@ def test_order_format_sharding_and_padding_change_nothing(seed):
 
     assert sharded.predicted.scores.tolist() == frame["p"].to_list()
     assert sharded.digest == whole.digest
+
+
+def test_shards_of_integers_and_floats_are_numbers_unless_one_would_be_rounded():
+    def joined(*columns):
+        files = (saved(pl.DataFrame({"x": cells}).write_parquet) for cells in columns)
+        return frames.join_tables([frames.read_table(file, LIMITS) for file in files]).frame["x"]
+
+    assert joined([1], [0.5]).to_list() == [1.0, 0.5]
+    assert joined([2**53 + 1], [0.5]).to_list() == [str(2**53 + 1), "0.5"]
 
 
 def test_the_digest_is_of_float32():

@@ -260,6 +260,10 @@ def test_lists_may_be_sets_or_tuples_and_are_not_taken_for_classes():
     assert "--task" in refusal(seal, rows("a,x|y; b,y; c,y|z; d,y")).message
 
 
+def test_csv_that_starts_with_a_list_is_no_json():
+    assert frames.read_table(b"[1],2\n[3],4\n", LIMITS).frame.rows() == [("[1]", "2"), ("[3]", "4")]
+
+
 def test_inputs_keep_their_spaces_and_parquet_its_text_columns():
     frame = pl.DataFrame({"id": ["a ", "b"], "code": ["  def f():\n", "x"], "zip": ["1", "2"]})
     labels, options = seal(rows("b,1; a,0")), frames.LabelOptions()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from holdout_service.frames.cells import as_text, flag_empty, unwrapped
 from holdout_service.frames.faults import Findings
@@ -79,7 +80,14 @@ def _with_points(text: pl.Series) -> pl.Series:
 
 def finite_numbers(columns: pl.DataFrame, findings: Findings) -> Floats:
     """A (rows, columns) matrix, float32 if every column is. Faulty cells are flagged, and 0."""
-    numbers = pl.DataFrame([as_numbers(cells) for cells in columns])
+    # One call for all columns, since there may be thousands, and then only the odd ones singly.
+    quick = columns.with_columns(cs.string().cast(pl.Float64, strict=False))
+    numbers = pl.DataFrame(
+        [
+            as_numbers(cells if it.has_nulls() else it)
+            for cells, it in zip(columns, quick, strict=True)
+        ]
+    )
     matrix: Floats = numbers.to_numpy(order="c")
     if not matrix.size:
         return matrix

@@ -110,18 +110,23 @@ class Top:
 
     def _below(self, at: int, column: int) -> list[str]:
         below = self.rows[at + 1 :]
-        if self._may_repeat(at):
-            below = [row for row in below if row != self.rows[at]]
+        if at in self._repeats:
+            below = [row for n, row in enumerate(below, at + 1) if n not in self._repeats[at]]
         return _filled([row[column] for row in below])
 
-    def _may_repeat(self, at: int) -> bool:
+    @cached_property
+    def _repeats(self) -> dict[int, list[int]]:
         """Joined shards repeat their whole header. A word that recurs alone is a value."""
-        cells = _filled(self.rows[at])
-        return (
-            len(cells) > 1
-            and self.rows[at] in self.rows[at + 1 :]
-            and any(map(self.expected.is_column, cells))
-        )
+        places: dict[Row, list[int]] = {}
+        for at, row in enumerate(self.rows):
+            places.setdefault(row, []).append(at)
+        return {
+            same[0]: same
+            for row, same in places.items()
+            if len(same) > 1
+            and len(_filled(row)) > 1
+            and any(map(self.expected.is_column, _filled(row)))
+        }
 
     def _recurs(self, at: int, column: int) -> bool:
         return self.rows[at][column] in self._below(at, column)

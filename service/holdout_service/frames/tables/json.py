@@ -80,7 +80,8 @@ def _of_documents(documents: list[Any], lines: list[int], reading: Reading) -> T
 def _parse(source: str, reading: Reading) -> tuple[list[Any], list[int]]:
     """Each JSON value in `source`, and the line on which it starts."""
     decode = json.JSONDecoder(object_pairs_hook=_object, strict=False).raw_decode
-    find_value = re.compile(r"[^\s,]").search  # Some end each line with a comma.
+    # Some end each line with a comma. Within a line, a comma shows that this is CSV.
+    find_value = re.compile(r"[^\s,]|,(?! *+(?:\n|\Z))").search
     documents, lines = [], []
     line, start, end = 1, 0, 0
     while found := find_value(source, end):

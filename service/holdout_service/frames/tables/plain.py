@@ -1,5 +1,6 @@
 """A short cut for a large file of scores as a program writes it: they are never held as text."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ LEAST_BYTES = 2**18
 _TASKS = (Task.BINARY, Task.MULTICLASS, Task.MULTILABEL, Task.REGRESSION)
 # Below it are line ends, and the quotes, spaces and comments that the full reader is for.
 _FIRST_PLAIN = ord("+")
+_FRACTION = re.compile(r"-?\d+\.\d*[1-9]|-?\d(\.\d+)?e-")
 
 
 def read(
@@ -72,4 +74,4 @@ def _are_scores(cells: pl.Series, expected: Expected) -> bool:
     is_id = names.suggests_id(cells.name) or names.fold(cells.name) in map(names.fold, expected.ids)
     if is_id or expected.has_fractional_classes:
         return False
-    return cells.str.contains(r"^-?\d+\.\d*[1-9]|^-?\d(\.\d+)?e-").any()
+    return any(_FRACTION.match(cell) for cell in cells.to_list() if cell)

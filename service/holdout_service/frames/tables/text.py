@@ -13,6 +13,7 @@ from holdout_service.messages import Note
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 200
+_LONGEST_HEAD = 2**22
 # Titles and a header come on top of the rows, whose exact number is checked after reading.
 _SPARE_LINES = 100
 _GUESSED = Note(
@@ -84,8 +85,9 @@ def first_lines(text: bytes) -> list[str]:
     end = text.find(b"\n", _HEAD_BYTES)
     for _ in range(5):  # Even a very wide file shows a few.
         end = end if end < 0 else text.find(b"\n", end + 1)
-    head = text if end < 0 else text[:end]
-    return [line.decode() for line in head.split(b"\n", _HEAD_LINES)[:_HEAD_LINES]]
+    # One endless line must not be studied to its end before a limit refuses it.
+    head = text[: min(_LONGEST_HEAD, len(text) if end < 0 else end)]
+    return [line.decode(errors="ignore") for line in head.split(b"\n", _HEAD_LINES)[:_HEAD_LINES]]
 
 
 def count_lines(text: bytes, reading: Reading) -> int:
