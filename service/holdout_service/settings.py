@@ -1,5 +1,6 @@
 """What an operator can set. Each field is also the variable HOLDOUT_ + its name in capitals."""
 
+import re
 from dataclasses import fields
 from datetime import timedelta
 from pathlib import Path
@@ -17,6 +18,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from holdout_service.limits import Limits
+
+_PRIVATE_URL = re.compile(r"https://\S+|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/\S*)?")
 
 
 class Settings(BaseSettings):
@@ -39,12 +42,19 @@ class Settings(BaseSettings):
 
     public_url: HttpUrl | None = None  # where browsers reach the vault, if a proxy hides that
     sign_in_hours: float = Field(default=7 * 24, gt=0, le=400 * 24)  # no cookie lasts longer
-    oidc_issuer: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    oidc_issuer: str | None = None
     oidc_client_id: str | None = None
     oidc_client_secret: str | None = Field(default=None, repr=False)
     oidc_name: str = "your company account"  # on the button
     oidc_user_claim: str = "email"
     oidc_add_users: bool = False
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _cannot_be_overheard(cls, issuer: str | None) -> str | None:
+        if issuer and not _PRIVATE_URL.fullmatch(issuer):
+            raise ValueError("give the provider's https:// address")
+        return issuer
 
     @field_validator("oidc_client_id")
     @classmethod

@@ -1,11 +1,16 @@
-"""A vault in use, with made-up data: a competition of 40 teams, and a team's shared set."""
+"""A made-up competition of 40 teams. Run as a module, it draws the README's screenshot."""
 
 import random
+import sys
 from contextlib import ExitStack
 from datetime import timedelta
 from statistics import NormalDist
 
 import holdout
+from holdout_service.testing import temporary_vault
+from tests.conftest import Clock
+from tests.support.programs import require
+from tests.web.browsers import DESK, chromium, sign_in
 
 _FIRST_WORDS = [
     "Bayesian",
@@ -31,7 +36,7 @@ Predict which subscribers **cancel within 90 days**, from their first month of u
 
 
 class Showcase(ExitStack):
-    """`host` keeps both sets, `ada` is in one of the teams, and `rui` reviews."""
+    """`host` keeps the set, `ada` is in one of the teams, and `rui` reviews."""
 
     def __init__(self, admin, clock, rows=3000):
         super().__init__()
@@ -66,16 +71,6 @@ class Showcase(ExitStack):
             self._clock.advance(days=1)
         return test_set
 
-    def shared(self, name="retention"):
-        test_set = self._seal(name, description="The second quarter's subscribers.")
-        test_set.grant("ada", "submitter")
-        models = {"logistic": 0.78, "forest": 0.83, "boosted": 0.86, "boosted, deeper": 0.852}
-        for depth, (model, skill) in enumerate(models.items()):
-            self._score(self.ada.test_set(name), model, skill, depth)
-            self._clock.advance(days=depth % 3)
-        self.ada.test_set(name).freeze({"model": "tabular transformer"}, name="transformer")
-        return test_set
-
     def predictions(self, auc):
         gap = NormalDist().inv_cdf(auc) * 2**0.5
         noisy = {it: self._random.gauss(gap * (y - 0.5), 1) for it, y in self.labels.items()}
@@ -103,7 +98,7 @@ class Showcase(ExitStack):
 
     def _score(self, test_set, name, auc, step=0):
         pipeline = {
-            "model": name.split(",")[0],
+            "model": name.rstrip(" 0123456789"),
             "params": {"max_depth": 3 + step, "learning_rate": 0.1 / 2 ** (step // 3)},
             "preprocessing": ["median imputation", "standard scaling"],
             "seed": 0,
@@ -117,3 +112,19 @@ class Showcase(ExitStack):
         client = self.enter_context(holdout.Vault(self._admin.url, token))
         client.name = name
         return client
+
+
+def draw(path):
+    clock = Clock()
+    clock.set("2026-03-02T09:30Z")
+    with temporary_vault(clock=clock) as admin, Showcase(admin, clock) as showcase:
+        name = showcase.competition().name
+        with chromium(require("chromium")) as browser:
+            page = browser.new_page(base_url=admin.url, viewport=DESK, device_scale_factor=1.5)
+            sign_in(page, showcase.ada.token)
+            page.goto(f"/sets/{name}")
+            page.screenshot(path=path)
+
+
+if __name__ == "__main__":
+    draw(sys.argv[1])

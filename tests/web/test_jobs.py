@@ -1,10 +1,6 @@
 """A custodian, an entrant and a reviewer do their whole jobs in a browser."""
 
 import csv
-import json
-import subprocess
-import sys
-from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -175,11 +171,14 @@ def _review(page, receipt):
 
     follow(page, "Report")
     export, key = download(page, "Export the history"), page.locator(".copyable code").inner_text()
-    command = [Path(sys.executable).with_name("holdout"), "verify", receipt, export, "--key", key]
-    assert subprocess.run(command, capture_output=True, check=False).returncode == 0
-    assert len(json.loads(export.read_text())["entries"]) > 20
     follow(page, "Open the report")
     says(page, "herons")
+
+    page.goto("/")
+    follow(page, "Verify")
+    page.get_by_label("Drop or choose").set_input_files([receipt, export])
+    page.get_by_label("public key").fill(key)
+    expect(page.get_by_role("heading", name="Verified", exact=True)).to_be_visible()
 
 
 def test_a_shared_set_from_one_table_to_one_score(sqlite_vault, new_user, open_as, name):

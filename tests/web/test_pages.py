@@ -137,6 +137,19 @@ def test_the_plots_tables_count_a_known_score_as_no_look(churn, name, visitor, c
     assert re.search(r"first look 1 0.97 0.900 0.8\d\d to 0.9\d\d", text)
 
 
+def test_slices_are_plotted_for_a_metric_with_a_dot_in_its_name(ada, visitor, name):
+    labels = table(id=range(200), y=range(200), part=["odd", "even"] * 100)
+    sales = ada.seal(name, labels, target="y", slices=["part"], metrics=["pinball@0.9"])
+    sales.submit(sales.freeze({"model": "flat"}, name="flat"), dict.fromkeys(range(200), 90))
+    assert visitor.get(f"/sets/{name}/specs/flat").text.count('<line class="dot"') == 2
+
+
+def test_quotes_keep_a_comma_in_a_name(sqlite_vault, churn, name, visitor):
+    sqlite_vault.teams.add(f"Smith, {name}")
+    visitor.send_form(f"/sets/{name}/grants", who=f'admin, "Smith, {name}"', role="reviewer")
+    assert {it["who"] for it in churn.grants()} >= {"admin", f"Smith, {name}"}
+
+
 def test_a_lost_browser_gets_a_page_and_a_program_a_problem_document(visitor):
     page = visitor.get("/nowhere", headers={"Accept": "text/html"})
     assert (page.status_code, "no page at this address" in page.text) == (404, True)

@@ -169,6 +169,16 @@ def test_a_provider_that_is_down_leaves_the_token_form(provider):
         assert visitor.sign_in(vault.token).is_signed_in
 
 
-def test_half_of_a_providers_settings_is_refused():
-    with pytest.raises(ValidationError, match="together with HOLDOUT_OIDC_ISSUER"):
-        Settings(oidc_issuer="https://login.example.org")
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"oidc_issuer": "https://login.example.org"}, "together with HOLDOUT_OIDC_ISSUER"),
+        (
+            {"oidc_issuer": "http://localhost.example.org", "oidc_client_id": "a"},
+            "https:// address",
+        ),
+    ],
+)
+def test_a_providers_settings_are_whole_and_private(settings, advice):
+    with pytest.raises(ValidationError, match=advice):
+        Settings(**settings)

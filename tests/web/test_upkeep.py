@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import holdout
+from holdout_service.testing import temporary_vault
 from tests.support.data import LABELS, score
 from tests.support.scenes import table
 from tests.web.steps import file, follow, press, says
@@ -102,3 +103,11 @@ def test_an_admin_keeps_users_and_teams_and_hands_over_a_set(open_as, empty_vaul
     assert users == {"admin": (True, False), "ada": (False, True), "bo": (True, False)}
     send(page, "Hand over", "Hand it over", test_set="orphan", to="admin", reason="ada has left")
     assert [it["name"] for it in empty_vault.test_sets()] == ["orphan"]
+
+
+def test_a_file_over_the_limit_is_refused_before_it_is_sent(open_as):
+    with temporary_vault(max_upload_bytes=5000) as small:
+        page = open_as(small)
+        page.goto("/seal")
+        page.get_by_label("Drop the labels").set_input_files(file("big.csv", b"1\n" * 3000))
+        says(page, "This vault takes 5,000 bytes at once")

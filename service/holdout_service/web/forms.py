@@ -1,5 +1,6 @@
 """Posted forms, read into memory as the API's uploads are, and turned into its requests."""
 
+import csv
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
@@ -68,9 +69,13 @@ class Form:
             raise Refusal(Code.INVALID_REQUEST, f"Nothing was done. {advice}")
 
     def listed(self, name: str) -> list[str]:
-        """What was typed with commas or line breaks between."""
+        """What was typed with commas or line breaks between. Quotes keep a comma in a name."""
         lines = (line for text in self.texts(name) for line in text.splitlines())
-        return [it.strip() for line in lines for it in line.split(",") if it.strip()]
+        try:
+            rows = list(csv.reader(lines, skipinitialspace=True))
+        except csv.Error:
+            raise Refusal(Code.INVALID_REQUEST, f"{name}: put commas between the names.") from None
+        return [it.strip() for row in rows for it in row if it.strip()]
 
     def read(self, model: type[Model], /, **given: Any) -> Model:
         """The fields that `model` has. What is `given` stands in for them; None leaves one out."""

@@ -60,6 +60,7 @@ _templates.filters |= wording.FILTERS | {
     "markdown": prose.markdown,
     "message": prose.message,
     "deciding": viewing.deciding,
+    "of_metric": dict.get,  # Jinja's own `map` would split pinball@0.9 at its dot
 }
 _templates.globals |= {
     "asset": _asset,
@@ -85,6 +86,7 @@ def page(request: Request, template: str, /, status: int = 200, **context: Any) 
         "now": request.app.state.runtime.clock(),
         "path": request.url.path,
         "query": request.query_params,
+        "max_upload_bytes": request.app.state.settings.max_upload_bytes,
         "vault_url": public_url(request),
     }
     html = _templates.get_template(f"{template}.html").render(shared | context)

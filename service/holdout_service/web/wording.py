@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from typing import Any
 
@@ -87,6 +87,15 @@ def gist(body: dict[str, Any]) -> str:
     return " · ".join(told)[:200] or ", ".join(body)
 
 
+def listed(names: Iterable[str]) -> str:
+    """As a form reads them back.
+
+    >>> print(listed(["cat", "dog, large"]))
+    cat, "dog, large"
+    """
+    return ", ".join('"' + it.replace('"', '""') + '"' if {*it} & {*',"'} else it for it in names)
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "number": number,
     "about": lambda value, digits: number(float(f"{value:.{digits}g}")),
@@ -99,4 +108,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "shell": shlex.quote,
     "day": day,
     "gist": gist,
+    "listed": listed,
 }

@@ -44,8 +44,11 @@ def one_spec(
     """`against` is another spec's hash, a slash and its entrant."""
     this = show_spec(visit.caller, name, spec, entrant)
     info = show(visit.then(Action.SHOW), name)
-    listed = list_specs(visit.then(Action.LIST_SPECS), name, SpecsQuery()).items
-    others = {f"{it.hash}/{it.entrant}": it for it in listed}
+    listed = list_specs(visit.then(Action.LIST_SPECS), name, SpecsQuery())
+    if listed.next_cursor:
+        own = SpecsQuery(entrant=this.entrant, limit=WHOLE)
+        listed = list_specs(visit.then(Action.LIST_SPECS), name, own)
+    others = {f"{it.hash}/{it.entrant}": it for it in listed.items}
     before = takewhile(lambda key: key != f"{this.hash}/{this.entrant}", others)
     earlier = [key for key in before if others[key].entrant == this.entrant]
     others.pop(f"{this.hash}/{this.entrant}", None)

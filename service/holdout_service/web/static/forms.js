@@ -15,15 +15,25 @@ document.addEventListener("submit", async (event) => {
   if (earlier && !earlier.isTrial) return;
   if (form.dataset.ask && !confirm(form.dataset.ask)) return;
   earlier?.stop();
+  running.delete(form);
 
   const outcome = partOf(form, button?.dataset.into ?? "outcome");
+  const fields = fieldsOf(form, button);
+  // The server would hang up in mid-upload, and the browser would not pass on why.
+  const bytes = [...fields.values()].reduce((sum, value) => sum + (value.size ?? 0), 0);
+  if (bytes > Number(form.dataset.maxBytes)) {
+    say(outcome, "notice bad", `This vault takes ${Number(form.dataset.maxBytes).toLocaleString("en")} ` +
+      "bytes at once. Compress the file, or ask its operator to raise HOLDOUT_MAX_UPLOAD_BYTES.");
+    return;
+  }
+
   const request = new XMLHttpRequest();
   const stop = () => (request.abort(), outcome.replaceChildren());
   const sending = { isTrial: Boolean(button?.formNoValidate), isOutdated: false, stop };
   running.set(form, sending);
   form.ariaBusy = "true";
   try {
-    await send(request, form, button, outcome);
+    await send(request, form, button, fields, outcome);
   } catch {
     say(outcome, "notice bad", "The vault did not answer, or the file has changed since you chose " +
       "it. Choose it again or try once more: sending the same thing twice costs nothing.");
@@ -47,12 +57,16 @@ document.addEventListener("input", ({ target }) => {
   if (trial?.isTrial) trial.isOutdated = true;
 });
 
-function send(request, form, button, outcome) {
+function fieldsOf(form, button) {
   const fields = new FormData(form, button);
   if (button?.dataset.without) fields.delete(button.dataset.without);
   for (const [name, value] of [...fields]) {
     if (value instanceof File) fields.append(`${name}_name`, value.name);
   }
+  return fields;
+}
+
+function send(request, form, button, fields, outcome) {
   const hasFiles = form.enctype === "multipart/form-data";
   if (hasFiles) {
     const progress = say(outcome, "quiet", "Working…");
