@@ -14,7 +14,7 @@ use_environment() {
     stamp=.venv/installed-$1-$(cat pyproject.toml constraints.txt | cksum | cut -d' ' -f1)
     if [ ! -e "$stamp" ]; then
         echo "Installing holdout-vault[$1] into .venv, which takes a minute or two." >&2
-        pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$1]"
+        pip install -qq --disable-pip-version-check --constraint constraints.txt --editable ".[$1]"
         rm -f ".venv/installed-$1-"*
         touch "$stamp"
     fi
