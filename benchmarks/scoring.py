@@ -4,6 +4,7 @@ Name parts to run only those: speed, memory, scale, imagenet, import.
 """
 
 import itertools
+import os
 import statistics
 import subprocess
 import sys
@@ -132,13 +133,15 @@ def imagenet(folder: Path) -> Iterator[bool]:
     yield verdict("Peak memory for ImageNet's size", peak / 1024, "at most", 3, " GB")
 
 
-def importing(_: Path) -> Iterator[bool]:
-    def in_new_python(module: str) -> float:
-        code = (
-            f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
-        )
-        return float(subprocess.check_output([sys.executable, "-c", code]))
+def importing(folder: Path) -> Iterator[bool]:
+    """Both from bytecode, as pip installs them. A checkout may have none."""
+    env = os.environ | {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
+    code = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
 
+    def in_new_python(module: str) -> float:
+        return float(subprocess.check_output([sys.executable, "-c", code.format(module)], env=env))
+
+    in_new_python("holdout, httpx")
     pairs = [(in_new_python("holdout"), in_new_python("httpx")) for _ in range(11)]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
     print(f"import holdout {ours:.3f} s, import httpx {theirs:.3f} s")
