@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
 from urllib.parse import quote
@@ -23,6 +24,7 @@ Answer = TypeVar("Answer")
 
 _PASSING = (429, 502, 503, 504)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_certificates = cache(httpx.create_ssl_context)  # Loading them is slower than most requests.
 
 
 def path_of(*parts: str) -> str:
@@ -77,11 +79,13 @@ class Connection:
     def _client(self) -> httpx.Client:
         # Forked workers that shared their parent's sockets would read each other's replies.
         if (client := self._clients.get(os.getpid())) is None:
+            trust_env = self._host not in _LOOPBACK  # a company's proxy cannot reach those
             client = httpx.Client(
                 base_url=f"{self.url}/api/v1",
                 headers={"Authorization": f"Bearer {self.token}"},
                 timeout=httpx.Timeout(self._timeout, connect=min(self._timeout, 10)),
-                trust_env=self._host not in _LOOPBACK,  # a company's proxy cannot reach those
+                trust_env=trust_env,
+                verify=_certificates(trust_env=trust_env),
             )
         return self._clients.setdefault(os.getpid(), client)
 

@@ -29,6 +29,7 @@ def test_named_features_come_in_the_models_order_and_are_frozen(churn):
     assert [result.look for result in results] == [1, 2]
 
 
+@pytest.mark.filterwarnings("ignore:The training data was not checked")  # An array has no names.
 @pytest.mark.parametrize("how", ["no train", "frame", "arrays", "features", "polars"])
 def test_a_model_fitted_on_an_array(seal, how):
     sealed, train, test = seal(labelled().assign(remark="none"), metrics=["accuracy"])

@@ -14,7 +14,7 @@ from tests.support.data import LABELS, predictions
 
 WORKER = """
 import json, sys, holdout
-sealed, predictions = holdout.Vault().test_set(sys.argv[1]), json.loads(sys.argv[2])
+sealed, predictions = holdout.Vault().test_set(sys.argv[1]), sys.argv[2].encode()
 print("ready", flush=True)
 input()
 result = sealed.submit(sealed.freeze({"model": "net", "epochs": 3}), predictions)
@@ -22,7 +22,9 @@ print(json.dumps(result.raw))
 """
 
 
-def test_eight_workers_spend_one_look(vault, name):
+@pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgres", marks=pytest.mark.heavy)])
+def test_eight_workers_spend_one_look(_vault_on, kind, name):  # noqa: PT019
+    vault = _vault_on(kind)
     sealed = vault.seal(name, LABELS, metrics=["accuracy"])
     env = os.environ | {"HOLDOUT_URL": vault.url, "HOLDOUT_TOKEN": vault.token}
     rows = list(predictions(10).items())
