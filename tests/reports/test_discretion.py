@@ -134,8 +134,8 @@ def marked_up(tell):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_typed_text_stays_text(marked_up, story, form):
-    page, plain = read(marked_up.host, form), read(story.host, form)
+def test_typed_text_stays_text(marked_up, signed, form):
+    page, plain = read(marked_up.host, form), read(signed.host, form)
     assert (page.tags, page.attributes) == (plain.tags, plain.attributes)
     assert list(page.lines) == list(plain.lines)
     assert page.rows["Superseded specs"][0][4] == f"{MARKUP} The threshold was inverted."

@@ -34,7 +34,9 @@ def _contents(case):
 
 def by_page(page, cases):
     sent = [(it.key, [b64encode(file).decode() for file in _contents(it)]) for it in cases]
-    return [tuple(it) for it in page.evaluate(_DROP_EACH, json.dumps(sent))]
+    # Playwright is slow to pass one very large message.
+    batches = (json.dumps(sent[at : at + 20]) for at in range(0, len(sent), 20))
+    return [tuple(it) for batch in batches for it in page.evaluate(_DROP_EACH, batch)]
 
 
 def by_python(case, folder):

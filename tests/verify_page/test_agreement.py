@@ -7,8 +7,9 @@ import pytest
 
 from tests.proofs.forger import VAULT, Log
 from tests.proofs.forgeries import Case, edited_cases, signed_cases
-from tests.verify_page.judges import disagreements
+from tests.verify_page.judges import by_page, by_python, disagreements
 from tests.verify_page.traps import traps
+from tests.verify_page.walks import walk
 
 
 def test_on_signed_histories_from_disk(page_on_disk, tmp_path):
@@ -53,3 +54,18 @@ def test_on_a_file_that_is_read_in_many_pieces(page, tmp_path):
         Case("long and edited", [json.dumps(document)], VAULT.key, False, ["commitment"], 1030),
     ]
     assert disagreements(page, cases, tmp_path) == []
+
+
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 40), marks=pytest.mark.heavy)])
+def test_on_random_histories(page, seeds, tmp_path):
+    theirs = []
+
+    def is_lawful(case):
+        theirs.append(by_python(case, tmp_path))
+        return theirs[-1][0] == "verified"
+
+    cases = [case for seed in seeds for case in walk(seed, 40, is_lawful)]
+    assert {None, "role", "frozen", "once", "look", "state"} <= {check for _, check, _ in theirs}
+    verdicts = zip(cases, by_page(page, cases), theirs, strict=True)
+    # An entry can break two rules, and either may be named.
+    assert [(it.name, a, b) for it, a, b in verdicts if (a[0], a[2]) != (b[0], b[2])] == []

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from holdout.protocol.specs import short
 from holdout_service.metrics import Score
 from holdout_service.models import Paging
-from holdout_service.store.schema import Account, Spec
+from holdout_service.store.schema import Account, Entry, Spec
 from holdout_service.vault.access import Access
 from holdout_service.vault.history.visibility import sees_whole_log
 from holdout_service.vault.parts.findings import LeakFindings
@@ -20,7 +20,7 @@ from holdout_service.vault.reports.names import Names, Pseudonyms
 from holdout_service.vault.reports.wording import figures, when
 from holdout_service.vault.scores.board import Line, board_of
 from holdout_service.vault.scores.release import Scores
-from holdout_service.vault.sets.show import describe
+from holdout_service.vault.sets.show import describe, rules_of
 from holdout_service.vault.specs.declarations import Declared
 from holdout_service.vault.specs.lookup import visible_specs
 from holdout_service.vault.specs.show import spec_infos
@@ -58,6 +58,9 @@ class Record:
         self.scored = [it for it in self.attempts if it.look]
         self.names = self._pseudonyms() if blind else Names()
         self.title = self.names.of("Set", self.info.name)
+        (self.seal,) = self.log.latest(Entry.index == 0)
+        # Everyone's. The caller's own may hold a top-up that others lack.
+        self.budget = rules_of(access.test_set).looks
         self.metric = self.names.setting(self.board.metric)
 
     @property

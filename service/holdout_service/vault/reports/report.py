@@ -114,7 +114,9 @@ def _figures(record: Record) -> Iterator[Figure]:
     private = f"{info.private_rows:,} private" if info.private_rows else "labels sealed"
     yield Figure("Test rows", f"{info.rows:,}", "retired" if info.retired_at else private)
     yield Figure("Specs frozen", f"{len(record.attempts):,}", f"{len(record.scored):,} scored")
-    budget = f"{counted(info.looks, 'look')} each" if info.competition else f"of {info.looks:,}"
+    budget = (
+        f"{counted(record.budget, 'look')} each" if info.competition else f"of {record.budget:,}"
+    )
     yield Figure(
         "Looks spent", f"{record.looks_used:,}", f"budget: {budget}" if info.competition else budget
     )

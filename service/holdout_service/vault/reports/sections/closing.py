@@ -92,7 +92,7 @@ def _the_looks(record: Record) -> Iterator[str]:
             if record.sees_all_specs
             else " by our entrant"
         )
-    budget = f"{info.looks:,}{' for each entrant' * info.competition}"
+    budget = f"{record.budget:,}{' for each entrant' * info.competition}"
     yield (
         f"{_opening(frozen, 'pipeline')} frozen{by}. Scoring {len(record.scored):,} took "
         f"{counted(record.looks_used, 'look')} at the test set, on a budget of {budget}."
@@ -141,7 +141,7 @@ def _the_caveats(record: Record) -> Iterator[str]:
     if count := done[Action.ABANDON_PLAN]:
         yield f"{_opening(count, 'planned comparison')} abandoned."
     if count := done[Action.TOP_UP]:
-        yield f"The budget of {record.access.test_set.looks:,} was topped up {times(count)}."
+        yield f"The budget of {record.seal.body['looks']:,} was topped up {times(count)}."
     if count := done[Action.RESCHEDULE]:
         yield f"The dates were moved {times(count)}."
     if count := done[Action.RESTORE]:

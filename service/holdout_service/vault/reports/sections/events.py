@@ -91,9 +91,9 @@ def changes(record: Record) -> Section:
 
 
 def _changes(record: Record) -> Iterator[Block]:
-    log, names = record.log, record.names
+    log, names, seal = record.log, record.names, record.seal
     if count := log.done[Action.TOP_UP]:
-        budget = counted(record.access.test_set.looks, "look")
+        budget = counted(seal.body["looks"], "look")
         yield detected(f"The budget of {budget} was topped up {times(count)}.", weighs=True)
     if count := log.done[Action.RESCHEDULE]:
         yield detected(f"The dates were moved {times(count)}.", weighs=True)
@@ -111,7 +111,6 @@ def _changes(record: Record) -> Iterator[Block]:
     }
     if absent := [name for action, name in kinds.items() if not log.done[action]]:
         yield detected(f"The log shows no {', and no '.join(absent)}.")
-    (seal,) = log.latest(Entry.index == 0)
     if seal.body["opens_at"] or seal.body["closes_at"]:
         yield detected(f"The dates at sealing: {_dates(seal)}.")
     yield Table(

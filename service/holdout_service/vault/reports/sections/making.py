@@ -40,7 +40,7 @@ _LINKS = {
     "set's report.",
     Kind.AMENDED_BY: "Its labels were corrected in {}, so the scores here rest on the old labels.",
     Kind.SAME_ROWS: "The same rows are also sealed as {}. Looks at that set wear this one too, "
-    "and are not counted here.",
+    "and are not counted here. Retiring that set frees its labels.",
 }
 
 

@@ -37,11 +37,10 @@ def _labels(record: Record) -> Iterator[Block]:
         f"{who(info.sealed_by)} uploaded {what} on {when(info.sealed_at)}, and so held them. "
         "Who else had a copy, the vault cannot know."
     )
-    until = f"before the set was retired, on {when(info.retired_at)}" if info.retired_at else ""
+    retired = f" That was on {when(info.retired_at)}." if info.retired_at else ""
     yield prevented(
-        f"The vault gives the labels to nobody, custodians included, "
-        f"{until or 'until the set is retired'}. Whoever holds both its key file and its database "
-        "could read them unlogged."
+        f"The vault gives the labels to nobody, custodians included, until the set is retired."
+        f"{retired} Whoever holds both its key file and its database could read them unlogged."
     )
     takers = record.log.tally(_TOOK_LABELS, Entry.actor)
     if takers:
@@ -78,11 +77,12 @@ def _inputs(record: Record) -> Iterator[Block]:
             f"{'Nobody has' if record.sees_rivals else 'You have not'} fetched the inputs."
         )
         return
-    later = record.log.count_after(done(Action.FREEZE), done(Action.FETCH_INPUTS))
-    yield detected(
-        f"{was(later, 'spec')} frozen by someone who had fetched the inputs before"
-        f"{', so the inputs could have shaped the pipeline' * bool(later)}."
-    )
+    if record.sees_rivals:  # or the fetches of teammates are missing
+        later = record.log.count_after(done(Action.FREEZE), done(Action.FETCH_INPUTS))
+        yield detected(
+            f"{was(later, 'spec')} frozen by someone who had fetched the inputs before"
+            f"{', so the inputs could have shaped the pipeline' * bool(later)}."
+        )
     yield Table(
         Mark.DETECTED,
         "Who fetched the inputs",

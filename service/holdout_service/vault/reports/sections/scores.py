@@ -47,7 +47,7 @@ def _looks(record: Record) -> Iterator[Block]:
         f"it are refused, and their score is never shown.{unless}"
     )
     yield prevented(
-        f"The budget is {counted(info.looks, 'look')}{each or ' for everyone together'}{daily}. "
+        f"The budget is {counted(record.budget, 'look')}{each or ' for everyone together'}{daily}. "
         "Only a logged top-up adds to it."
     )
     frozen, scored = len(record.attempts), len(record.scored)

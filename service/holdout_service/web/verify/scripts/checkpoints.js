@@ -34,7 +34,7 @@ async function importKey(name, id, encoded) {
 async function openCheckpoint(note, keys) {
   const isNote = typeof note === "string" && note.isWellFormed() && note.endsWith("\n");
   const gap = isNote && !/[\0-\t\v-\x1f]/.test(note) ? note.lastIndexOf("\n\n") : -1;
-  demand(gap >= 0, "form", "The checkpoint is not a signed note.");
+  demand(gap >= 0, "signature", "The checkpoint is not a signed note.");
   const text = note.slice(0, gap + 1);
   const signers = await signersOf(text, note.slice(gap + 2, -1).split("\n"), keys);
 
@@ -42,7 +42,7 @@ async function openCheckpoint(note, keys) {
   const [origin, size = "", root] = lines;
   const [vault, log, epoch = "", ...more] = origin.split("/");
   const isCheckpoint = log && !more.length && COUNT.test(epoch) && COUNT.test(size);
-  demand(isCheckpoint && lines.every(Boolean), "form", "The signed note is not a checkpoint.");
+  demand(isCheckpoint && lines.every(Boolean), "signature", "The signed note is not a checkpoint.");
   demand(signers.includes(vault), "signature", "The key signed for another vault than its own.");
   return {
     vault,
@@ -58,7 +58,7 @@ async function signersOf(text, lines, keys) {
   for (const line of lines) {
     const [, name, encoded = ""] = SIGNATURE.exec(line) ?? [];
     const bytes = fromBase64(encoded);
-    demand(bytes?.length > 4, "form", "A signature line of the checkpoint is malformed.");
+    demand(bytes?.length > 4, "signature", "A signature line of the checkpoint is malformed.");
     const id = toHex(bytes.subarray(0, 4));
     const trusted = keys.find((key) => key.name === name && key.id === id);
     if (!trusted) continue;

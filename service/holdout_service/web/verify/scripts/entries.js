@@ -40,7 +40,7 @@ function entryOf(record) {
   const [, index, time, action, outcome, actor, , , entrant, spec, look, commitment] = fields;
   const moment = instant(time);
   demand(moment !== null, "form", "The leaf's time does not exist.");
-  demand(salt === null || (isText(salt) && SALT.test(salt)), "form", "The salt is malformed.");
+  demand(salt === null || isText(salt), "form", "The salt is not text.");
   demand(bodyText === null || isText(bodyText), "form", "The body is not text.");
   demand(pipeline === undefined || isText(pipeline), "form", "The pipeline is not text.");
   demand(proof === undefined || Array.isArray(proof), "form", "The proof is not a list.");
@@ -67,7 +67,7 @@ function entryOf(record) {
 async function hashesOf({ leaf, salt, bodyText, pipeline }) {
   const [ofLeaf, ofBody, ofPipeline] = await Promise.all([
     leafHash(leaf),
-    salt !== null && bodyText !== null && sha256([fromHex(salt), utf8(bodyText)]),
+    SALT.test(salt) && bodyText !== null && sha256([fromHex(salt), utf8(bodyText)]),
     pipeline !== undefined && sha256([utf8(pipeline)]),
   ]);
   return { ofLeaf, ofBody, ofPipeline };
@@ -81,7 +81,11 @@ function openEntry(entry, { ofBody, ofPipeline }) {
   if (!isSealed) entry.body = parseBody(entry.bodyText);
 
   const needsPipeline = isFreezing(entry) && !isSealed;
-  demand(needsPipeline === Boolean(ofPipeline), "form", "A pipeline is missing or out of place.");
+  demand(
+    needsPipeline === Boolean(ofPipeline),
+    "spec_hash",
+    "A pipeline is missing or out of place.",
+  );
   if (!needsPipeline) return;
   const isFrozen = `sha256:${toHex(ofPipeline)}` === entry.spec;
   demand(isFrozen, "spec_hash", "The pipeline is not the one that was frozen.");

@@ -44,7 +44,7 @@ class Evidence {
   async endEntries() {
     const { size, root } = this.checkpoint;
     const count = BigInt(this.counts.entries);
-    demand(count, "index", "The file has no entries.", 0n);
+    demand(count, "form", "The file has no entries.");
     if (!this.#isWhole) return;
     demand(count === size, "index", `The log has ${size} entries, and the file ${count}.`, count);
     const isSigned = (await this.tree.root(size)) === root;
