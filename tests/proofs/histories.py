@@ -61,6 +61,9 @@ def lawful():
         "known predictions after the last look": (
             Log(looks=1).score(1, 1).freeze(2).submit(2, 1, outcome="known")
         ),
+        "a known score spelt otherwise": (
+            Log().freeze(1).submit(1, 1, 1).freeze(2).submit(2, 1, 1.0, outcome="known")
+        ),
         "a replay after closing": closed(Log().score(1, 1)).submit(1, 1, outcome="replayed"),
         "refusals of a stranger": Log().add("submit", "eve", outcome="refused"),
         "the next day": Log(looks_per_day=1).score(1, 1).at("2030-01-02T00:00").score(2, 2),
@@ -101,6 +104,8 @@ def unlawful():
             "a body that is a list": Log().add("show", "sam", "[]"),
             "a leaf with another key": Log().add("show", "sam", approved=True),
             "a top-up without a number": Log().add("top_up", "cora", {"looks": "many"}),
+            "a top-up of true": Log().add("top_up", "cora", {"looks": True}),
+            "a day that there is not": Log().add("show", "sam", time="2030-02-30T12:00:00.000000Z"),
             "a known close": Log().add("close", "cora", outcome="known"),
         },
         "spec_hash": {

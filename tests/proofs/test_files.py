@@ -79,11 +79,11 @@ def test_receipts_that_only_an_export_can_link_are_not_called_one_history(tmp_pa
 
 
 def test_a_files_text_cannot_steer_the_terminal(tmp_path):
-    trick = "\x1b[2J\nAll is well"
+    trick = "\x1b[2JAll is well"
     told = str(holdout.verify(saved(tmp_path, Log(name=trick).export()), key=VAULT.key))
     with pytest.raises(holdout.VerificationFailed) as failure:
         holdout.verify(saved(tmp_path, Log().add("show", trick).export()), key=VAULT.key)
-    assert all(r"\x1b[2J\nAll is well" in text for text in (told, str(failure.value)))
+    assert all(r"\x1b[2JAll is well" in text for text in (told, str(failure.value)))
 
 
 def test_memory_does_not_grow_with_the_log(tmp_path):

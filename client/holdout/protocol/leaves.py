@@ -68,11 +68,11 @@ class Leaf(NamedTuple):
 
 
 _PLAIN = r"[ !#-\[\]-~]*+"
-_CHARACTERS = rf'(?!"){_PLAIN}(?:\\(?:["\\/bfnrt]|u[0-9a-f]{{4}}){_PLAIN})*+'
+_CHARACTERS = rf'(?!"){_PLAIN}(?:\\(?:["\\/]|u[0-9a-fA-F]{{4}}){_PLAIN})*+'
 # One pattern fixes the keys, their order and their types, and is faster than parsing JSON.
 _LEAF = re.compile(
     rf'\{{"version":{VERSION},"index":(0|[1-9][0-9]{{0,17}}),'
-    r'"time":"([0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z)",'
+    r'"time":"([0-9]{4}-[0-9]{2}-[0-9]{2}T(?!24)[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z)",'
     r'"action":"([a-z_]++)","outcome":"(ok|replayed|known|refused)",'
     rf'"actor":(?:null|"({_CHARACTERS})"),'
     rf'"token":(?:null|"{_CHARACTERS}"),"issuer":(?:null|"{_CHARACTERS}"),'
@@ -88,6 +88,7 @@ def read_leaf(text: str) -> Leaf:
     if parts is None:
         raise ValueError("not a leaf")
     index, time, action, outcome, actor, entrant, spec, look, committed = parts.groups()
+    datetime.fromisoformat(time)  # It raises for a day or an hour that there is not.
     if "\\" in text:
         envelope = json.loads(text)
         actor, entrant = envelope["actor"], envelope["entrant"]

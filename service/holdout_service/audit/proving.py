@@ -61,4 +61,4 @@ def _hashes(session: Session, log_id: str, spans: Iterable[Span]) -> dict[Span, 
             raise broken_log()
         return found
 
-    return {span: merkle.root_of([full(*it) for it in parts[span]]) for span in parts}
+    return {span: merkle.root_of([full(*it) for it in of]) for span, of in parts.items()}

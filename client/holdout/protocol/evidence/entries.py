@@ -59,6 +59,13 @@ def typed(value: object, kind: type[Value]) -> Value:
     return value
 
 
+def counted(value: object) -> int:
+    """A whole number from a body. In Python, `true` would pass for one."""
+    if type(value) is not int or value < 0:
+        raise TypeError
+    return value
+
+
 def read_salt(text: str | None, entry: int | None = None) -> bytes:
     if not (text and _SALT.fullmatch(text)):
         raise Fault(Check.COMMITMENT, "the salt is not 32 lower-case hex digits.", entry)

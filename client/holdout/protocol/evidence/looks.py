@@ -1,5 +1,6 @@
 """One entrant's specs, scores and budget, as a log tells them."""
 
+from ast import literal_eval
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -14,7 +15,8 @@ from holdout.protocol.specs import short
 class Ledger:
     # Each frozen spec, with its look once it is scored.
     specs: dict[str | None, int | None] = field(default_factory=dict)
-    # For each look, what a spec with the same predictions must be told. None while sealed.
+    # For each look, what a spec with the same predictions must be told, as text to save memory.
+    # None while it is sealed.
     looks: list[str | None] = field(default_factory=list)
     looks_by_day: Counter[str] = field(default_factory=Counter)
     extra_looks: int = 0
@@ -40,7 +42,7 @@ class Ledger:
             self.looks.append(told)
         elif leaf.look is None or leaf.look > len(self.looks):
             raise Fault(Check.LOOK, f"it reuses look {leaf.look}, which nobody had spent.")
-        elif told != self.looks[leaf.look - 1]:
+        elif _value(told) != _value(self.looks[leaf.look - 1]):
             raise Fault(Check.LOOK, f"it cost no look, but its result is not look {leaf.look}'s.")
         self.specs[leaf.spec] = leaf.look
         self.reserved.discard(leaf.spec)
@@ -71,6 +73,10 @@ class Ledger:
         self.looks_by_day[day] += 1
         if per_day is not None and self.looks_by_day[day] > per_day:
             raise Fault(Check.BUDGET, f"more than the daily {per_day} looks were spent on {day}.")
+
+
+def _value(told: str | None) -> object:
+    return told and literal_eval(told)
 
 
 def _named(spec: str | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from holdout.protocol.actions import Action, Outcome, Role
-from holdout.protocol.evidence.entries import FREEZES, SCORINGS, Body, typed
+from holdout.protocol.evidence.entries import FREEZES, SCORINGS, Body, counted, typed
 from holdout.protocol.evidence.looks import Ledger
 from holdout.protocol.evidence.people import ROLE_CHANGES, People
 from holdout.protocol.evidence.stages import STAGE_CHANGES, Stage
@@ -91,9 +91,10 @@ class Replay:
         if body is None:
             raise Fault(Check.COMPLETE, "the body of a seal must be open.")
         typed(body["name"], str)
-        self._budget = typed(body["looks"], int)
-        self._per_day = body["looks_per_day"] and typed(body["looks_per_day"], int)
-        self._finals = body["finals"] or 0
+        self._budget = counted(body["looks"])
+        self._per_day = None if body["looks_per_day"] is None else counted(body["looks_per_day"])
+        self._finals = 0 if body["finals"] is None else counted(body["finals"])
+        counted(body["private_rows"])
         self._is_successor = body.get("amends") is not None
         self._stage = Stage(body)
         if self.is_whole:
@@ -153,9 +154,9 @@ class Replay:
     def _top_up(self, leaf: Leaf, body: Any) -> None:
         self._stage.require_unclosed()
         if leaf.entrant is None:
-            self._budget += typed(body["looks"], int)
+            self._budget += counted(body["looks"])
         else:
-            self.ledgers[leaf.entrant].extra_looks += typed(body["looks"], int)
+            self.ledgers[leaf.entrant].extra_looks += counted(body["looks"])
 
     def _disqualify(self, leaf: Leaf, body: Any) -> None:
         self.ledgers[leaf.entrant].is_disqualified = not typed(body["undo"], bool)
@@ -164,11 +165,12 @@ class Replay:
         self._stage.change(leaf.action, body)
 
     def _export(self, leaf: Leaf, body: Any) -> None:
-        if body["parts"]:
+        *_, parts = (counted(body[name]) for name in ("entries", "sealed", "parts"))
+        if parts:
             self._release_labels(leaf)
 
     def _restore(self, leaf: Leaf, body: Any) -> None:
-        epoch = typed(body["epoch"], int)
+        epoch = counted(body["epoch"])
         if epoch <= (self.restores[-1][1] if self.restores else 1):
             raise Fault(Check.STATE, "a restore begins a later epoch.")
         self.restores.append((leaf, epoch))
