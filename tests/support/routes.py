@@ -78,7 +78,9 @@ def _as_text(value):
 
 
 def api_routes(url):
-    document = httpx.get(f"{url}/openapi.json", trust_env=False).raise_for_status().json()
+    document = (
+        httpx.get(f"{url}/openapi.json", trust_env=False, timeout=120).raise_for_status().json()
+    )
     schemas = document["components"]["schemas"]
     return [
         Route(method.upper(), path, _inlined({**operation, "responses": {}}, schemas))
