@@ -113,7 +113,7 @@ def scale(folder: Path) -> Iterator[bool]:
 
 def imagenet(folder: Path) -> Iterator[bool]:
     """100,000 shuffled rows of 1,000 probabilities, as float64 in Parquet."""
-    rng, rows, classes = np.random.default_rng(0), 100_000, [f"n{n:08}" for n in range(1000)]
+    rng, rows, classes = np.random.default_rng(0), MILLION // 10, [f"n{n:08}" for n in range(1000)]
     ids = pl.Series("id", [f"val_{n:08}.jpg" for n in range(rows)])
     truth = rng.permutation(rows) % len(classes)
     matrix = rng.random((len(classes), rows))

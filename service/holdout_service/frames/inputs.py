@@ -8,8 +8,9 @@ from holdout_service.frames.cells import as_text
 from holdout_service.frames.faults import Findings, counted, hiding_library_errors, refused
 from holdout_service.frames.labels import Labels
 from holdout_service.frames.layout import LabelOptions, Layout
-from holdout_service.frames.matching import UNKNOWN, collapse_repeats, match_rows
+from holdout_service.frames.matching import collapse_repeats, match_rows
 from holdout_service.frames.natural import typed
+from holdout_service.frames.pairing import UNKNOWN
 from holdout_service.frames.tables.reader import read_table
 from holdout_service.frames.tables.table import Expected, Table
 from holdout_service.frames.tasks import FILES

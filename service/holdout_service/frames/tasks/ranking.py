@@ -10,8 +10,8 @@ from holdout_service.frames.cells import as_text, flag_empty
 from holdout_service.frames.faults import Findings, counted
 from holdout_service.frames.layout import Layout
 from holdout_service.frames.lists import as_lists, items_of
-from holdout_service.frames.matching import UNKNOWN
 from holdout_service.frames.numbers import finite_numbers
+from holdout_service.frames.pairing import UNKNOWN
 from holdout_service.frames.tasks.definition import (
     LabelCells,
     LabelValues,

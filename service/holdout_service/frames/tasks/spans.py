@@ -8,7 +8,7 @@ import polars as pl
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.layout import Layout
 from holdout_service.frames.lists import as_lists, items_of
-from holdout_service.frames.matching import UNKNOWN
+from holdout_service.frames.pairing import UNKNOWN
 from holdout_service.frames.tables.table import Table
 from holdout_service.frames.tasks.definition import (
     LabelCells,
