@@ -57,7 +57,9 @@ def urls(vault):
 
 
 def faults_of(page):
-    page.evaluate("document.querySelectorAll('details').forEach(it => { it.open = true })")
+    # A log's hundred lines are alike, and axe-core takes long over each.
+    page.locator(".log tr:nth-child(n+6)").evaluate_all("all => all.forEach(it => it.remove())")
+    page.locator("details").evaluate_all("all => all.forEach(it => { it.open = true })")
     faults = serious_violations(page)
     if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
         faults.append(f"{page.url} is wider than the screen")
@@ -83,7 +85,7 @@ def test_every_page_is_accessible_and_fits(vault, open_as, screen, colours):
         assert page.goto(url).ok == (url != "/sets/none"), url
         faults += faults_of(page)
         odd += ODD in page.locator("body").text_content()
-    assert faults == []
+    assert not faults, "\n".join(faults)
     assert odd >= 12
 
 
