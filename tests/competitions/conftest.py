@@ -4,6 +4,12 @@ from holdout_service.metrics import registry
 from tests.competitions.contest import Contest
 
 
+@pytest.fixture(autouse=True)
+def _no_provenance(monkeypatch):
+    """Asking git and listing the packages would take half of each of these many freezes."""
+    monkeypatch.setattr("holdout._sets.freezing.provenance", dict)
+
+
 @pytest.fixture
 def host(sqlite_vault, name, new_user):
     """`host(**settings)` seals a competition."""

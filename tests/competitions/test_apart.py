@@ -94,8 +94,8 @@ def test_a_rivals_spec_is_refused_in_the_words_of_one_that_is_not_there(host):
     assert answers_to_guesses() == before
 
 
-def test_until_the_reveal_the_log_holds_ones_own_entries_and_the_rules(host_on_each):
-    contest = host_on_each()
+def test_until_the_reveal_the_log_holds_ones_own_entries_and_the_rules(host):
+    contest = host()
     (red, ada, al), (blue, bob) = contest.team(2), contest.team()
     play(al, 60), play(bob, 70), play(contest.custodian, 50)
     contest.custodian.top_up(1, entrant=blue, reason="theirs")

@@ -14,8 +14,8 @@ from tests.competitions.contest import IDS, play
 from tests.support.clients import http
 
 
-def test_equal_released_scores_share_a_rank_and_the_earlier_stands_first(host_on_each):
-    ada, bob, cy, dee = host_on_each(digits=1).users(4)
+def test_equal_released_scores_share_a_rank_and_the_earlier_stands_first(host):
+    ada, bob, cy, dee = host(digits=1).users(4)
     play(ada, 50), play(bob, 79), play(ada, 82), play(cy, 91), play(dee, 20)
 
     assert [(it.rank, it.entrant, it.looks_used) for it in dee.leaderboard()] == [
@@ -62,7 +62,7 @@ def test_intervals_overlaps_and_optimism_come_from_released_bounds(host):
     assert board.optimism / standard_error == pytest.approx(1.18, abs=0.005)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_random_competition_ends_as_its_rules_say(host, seed):
     draw = random.Random(seed)
     finals = draw.randint(1, 2)

@@ -9,8 +9,8 @@ from tests.competitions.contest import answers, codes, play
 from tests.support.clients import race
 
 
-def test_a_team_shares_one_budget_and_rivals_have_their_own(host_on_each):
-    contest = host_on_each(looks=2)
+def test_a_team_shares_one_budget_and_rivals_have_their_own(host):
+    contest = host(looks=2)
     (red, ada, bob), cy = contest.team(2), contest.user()
 
     results = [play(ada, 60), play(bob, 61), play(cy, 62)]

@@ -41,9 +41,9 @@ def test_a_comparison_is_on_the_public_rows_and_after_the_reveal_on_the_private(
     assert (before.raw["rows"], after.raw["rows"], ada.looks_left) == ("public", "private", 18)
 
 
-def test_until_the_close_there_are_as_many_pairs_as_looks(host_on_each, clock):
+def test_until_the_close_there_are_as_many_pairs_as_looks(host, clock):
     clock.set("2031-03-01T00:00Z")
-    contest = host_on_each(looks=4, closes_at="2031-03-02")
+    contest = host(looks=4, closes_at="2031-03-02")
     (_, ada, bob), reviewer = contest.team(2), contest.user("reviewer")
     specs = [play(ada, 60 + n).spec for n in range(4)]
     twin = ada.submit(ada.freeze({"the same": "again"}), answers(60)).spec

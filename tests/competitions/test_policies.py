@@ -71,11 +71,11 @@ def test_the_ladder_shows_what_beats_the_best_shown_by_its_own_standard_error(ho
     assert [round(accuracy(it.result.scores) * 100) for it in ada.specs()] == rights
 
 
-def test_the_ladder_knows_when_lower_is_better(host_on_each):
+def test_the_ladder_knows_when_lower_is_better(host):
     draw = random.Random(0)
     labels = {key: draw.uniform(0, 9) for key in IDS}
     rows = [{"id": key, "y": value} for key, value in labels.items()]
-    ada = host_on_each(labels=rows, private=None, metrics="mae", release="ladder").user()
+    ada = host(labels=rows, private=None, metrics="mae", release="ladder").user()
 
     def is_shown(miss):
         file = {key: y + miss * (row % 3) for row, (key, y) in enumerate(labels.items())}

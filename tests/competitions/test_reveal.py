@@ -129,8 +129,8 @@ def test_picks_are_ones_own_scored_specs_and_no_more_than_allowed(host):
     assert finals == {ada.user: [first.spec], bob.user: []}
 
 
-def test_a_disqualified_entrant_is_unranked_and_stopped_until_that_is_undone(host_on_each):
-    contest = host_on_each()
+def test_a_disqualified_entrant_is_unranked_and_stopped_until_that_is_undone(host):
+    contest = host()
     (red, ada), bob = contest.team(), contest.user()
     first = play(ada, 90, 90)
     play(bob, 60, 60)

@@ -116,6 +116,8 @@ def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages,
         assert list(map(told, one.replies)) == list(map(told, other.replies))
 
         routes, visits = api_routes(one.url) + page_routes(), []
+        if release == "ladder":  # It takes no plans.
+            routes = [route for route in routes if "/plans" not in route.path]
         walks = (walk(scene, routes, stages=stages) for scene in (one, other))
         for visit, twins_visit in zip(*walks, strict=True):
             assert told(visit.response) == told(twins_visit.response), str(visit)
