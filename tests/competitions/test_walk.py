@@ -33,7 +33,7 @@ class Twin(Scene):
     """Rows come in pairs with one prediction. One row of each is public, with the same label."""
 
     def __init__(self, admin, side, **settings):
-        draw, favourite = random.Random(0), numbers(PAIRS, ("second", "rival-first")[side])
+        draw, favourite = random.Random(0), numbers(PAIRS, ("first", "rival-first")[side])
         self.rows = []
         for public, sent in zip(numbers(PAIRS, "labels"), favourite, strict=True):
             pair = [(public, "Public"), (round(sent + draw.uniform(1, 9) + side, 3), "Private")]
