@@ -103,7 +103,10 @@ def as_refusal(error: BaseException) -> Refusal:
         case HTTPException():
             return Refusal(Code.INVALID_REQUEST, "The body is not JSON, or is nested too deeply.")
     report(error)
-    if isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError):
+    is_cut_off = isinstance(error, exc.DBAPIError) and error.connection_invalidated
+    if is_cut_off or isinstance(
+        error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError
+    ):
         return Refusal(
             Code.UNAVAILABLE,
             "The vault cannot use its database just now. Send the request again: that is safe.",

@@ -12,6 +12,9 @@ from sqlalchemy import URL, Connection, create_engine, event, func, make_url, se
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
+# A server whose machine is lost closes no connection, and would keep its locks for hours.
+SILENT_WRITER_SECONDS: float = 60
+
 _SETUP_LOCK = int.from_bytes(b"holdout")
 _PRAGMAS = (
     "busy_timeout=60000",
@@ -63,6 +66,11 @@ def _begin_sqlite(connection: Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
 
+def _begin_postgres_write(connection: Connection) -> None:
+    milliseconds = round(SILENT_WRITER_SECONDS * 1000)
+    connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {milliseconds}")
+
+
 class Database:
     def __init__(self, url: str) -> None:
         self.url = _with_driver(url)
@@ -81,6 +89,8 @@ class Database:
             event.listen(self.engine, "begin", _begin_sqlite)
             # SQLite's own wait for the write lock polls; threads can queue instead.
             self._turn = threading.Lock()
+        else:
+            event.listen(self._writer, "begin", _begin_postgres_write)
 
     def exists(self) -> bool:
         """Whether connecting would find a database, where SQLite would make one."""
