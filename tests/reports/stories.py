@@ -37,7 +37,7 @@ class Story(ExitStack):
         return self.enter_context(holdout.Vault(self.admin.url, token))
 
     def _split(self, client):
-        typed, table = self.typed, people(seed=secrets.randbits(32))
+        typed, table = self.typed, people(seed=4242)
         self._truth = dict(zip(table["id"], table["churned"], strict=True))
         table[typed("outcome")] = table["churned"]
         self._table = table.rename(columns={"household": typed("household")})

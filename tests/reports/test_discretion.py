@@ -47,7 +47,7 @@ def test_an_entrant_learns_nothing_of_a_rival(host, form):
 
     _, before = told()
     theirs = play(rival, 93, name="secret-sauce")
-    rival.submit(rival.freeze({"copied": True}), answers(61))
+    rival.submit(rival.freeze({"secret-key": True}), answers(61))
     rival.make_plan({"a": {"n": 1}, "b": {"n": 2}}, name="secret-plan")
     with pytest.raises(holdout.AlreadyScored):
         rival.submit(theirs.spec, answers(94))
@@ -63,7 +63,7 @@ def test_an_entrant_learns_nothing_of_a_rival(host, form):
     page = read(own, form)
     assert rival_team in page.text
     assert "0.930" in page.text
-    assert not re.search("secret-sauce|secret-plan|copied|identical", page.source)
+    assert not re.search("secret-sauce|secret-plan|secret-key|identical", page.source)
 
 
 def test_scores_on_corrected_labels_are_a_custodians_until_closing(sqlite_vault, name, new_user):

@@ -60,6 +60,7 @@ def test_every_spec_is_listed_with_its_change_and_its_score(story, page):
         *("0.750", "0.800", "0.900", "0.900", "not scored"),
         *("0.500", "0.625", "0.700", "withheld", "not scored"),
     ]
+    assert re.search(r"^The first: files.*max_depth: 3 \(?Note: A first try", rows[0][2])
     assert rows[1][2].startswith("params.max_depth: 3 → 9")
     assert "0a1b2c3d4e5f, with uncommitted changes" in rows[1][2]
     assert "leaks found" in rows[1][0]

@@ -38,6 +38,7 @@ def test_on_every_edit_of_real_files(page_on_disk, real, tmp_path):
         assert disagreements(page_on_disk, edited_cases(kind, document, key, 1), tmp_path) == []
 
 
+@pytest.mark.heavy
 def test_on_a_file_that_is_read_in_many_pieces(page, tmp_path):
     log, rng = Log(), random.Random(0)
     receipt = json.dumps(log.score(1, 1).receipt())

@@ -65,11 +65,17 @@ def test_a_verdict_never_outlasts_its_files_or_its_key(page):
     expect(page.get_by_label("Drop or choose")).to_be_focused()
 
 
-def test_receipts_alone_are_not_said_to_be_one_history(page):
-    log = Log()
+@pytest.mark.parametrize(("reads", "told"), [(1, "only an export can show"), (0, "They belong")])
+def test_receipts_alone_are_one_history_only_if_their_proofs_show_it(page, reads, told):
+    log = Log().score(1, 1)
+    for _ in range(reads):
+        log.add("show", "sam")
+    first = log.receipt(2, 3)
+    for _ in range(3):
+        log.add("show", "sam")
     give(page, VAULT.key)
-    choose(page, first=log.score(1, 1).receipt(), second=log.score(2, 2).receipt())
-    expect(verdict(page)).to_contain_text("only an export can show")
+    choose(page, first=first, second=log.score(2, 2).receipt())
+    expect(verdict(page)).to_contain_text(told)
 
 
 def test_signed_text_stays_text(page):
@@ -90,7 +96,9 @@ def test_it_needs_no_sign_in_and_its_policy_allows_no_connection(served):
     assert policy.removesuffix("; frame-ancestors 'none'").replace("'", "&#39;") in reply.text
 
 
-@pytest.mark.parametrize(("size", "scheme"), [(PHONE, "dark"), (DESK, "light")])
+@pytest.mark.parametrize(
+    ("size", "scheme"), [(PHONE, "dark"), pytest.param(DESK, "light", marks=pytest.mark.heavy)]
+)
 def test_it_fits_and_has_no_serious_violation(page, real, size, scheme):
     documents, key = real
     page.set_viewport_size(size)

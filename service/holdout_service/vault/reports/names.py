@@ -36,7 +36,7 @@ class Names:
         return name
 
     def text(self, text: str | None) -> str | None:
-        return text and clipped(text, _LONGEST_TEXT)
+        return text and clipped(text.strip(), _LONGEST_TEXT)
 
     def setting(self, name: str) -> str:
         """A metric, or a key of a pipeline."""

@@ -83,8 +83,9 @@ def _optimism(record: Record) -> Iterator[Block]:
         told = (f"{record.names.setting(name)} {interval(it)}" for name, it in shown.items())
         yield detected(f"All of the leader's scores, with 95% intervals: {listing(told, 50)}.")
     if board.optimism:
+        looks = counted(board.looks_used, "look") + " by entrants" * board.competition
         yield detected(
-            f"The leader was picked by its score, after {counted(board.looks_used, 'look')}. Luck "
+            f"The leader was picked by its score, after {looks}. Luck "
             f"alone would lift the best of that many equal, independent models by about "
             f"{about(board.optimism)} in {record.metric}. That is a scale, not a correction: "
             f"{_ON_PRIVATE if board.ranked_by == 'private_scores' else _ON_PUBLIC}.",

@@ -117,7 +117,8 @@ def _what_changed(record: Record, first_id: int) -> Iterator[tuple[int, str]]:
         if pipeline is None or (before is None and not is_first):
             yield spec_id, "Too long to compare here."
         elif is_first:
-            yield spec_id, _lines(["The first:"], changes({}, pipeline), is_first=True)
+            settings = [it for it in changes({}, pipeline) if it.after]
+            yield spec_id, _lines(["The first:"], settings, is_first=True)
         else:
             yield spec_id, _lines([], changes(before or {}, pipeline), is_first=False)
         before = pipeline

@@ -81,14 +81,10 @@ function openEntry(entry, { ofBody, ofPipeline }) {
   if (!isSealed) entry.body = parseBody(entry.bodyText);
 
   const needsPipeline = isFreezing(entry) && !isSealed;
-  demand(
-    needsPipeline === Boolean(ofPipeline),
-    "spec_hash",
-    "A pipeline is missing or out of place.",
-  );
+  demand(needsPipeline || !ofPipeline, "form", "An entry has a pipeline that no proof covers.");
   if (!needsPipeline) return;
-  const isFrozen = `sha256:${toHex(ofPipeline)}` === entry.spec;
-  demand(isFrozen, "spec_hash", "The pipeline is not the one that was frozen.");
+  const isFrozen = ofPipeline && `sha256:${toHex(ofPipeline)}` === entry.spec;
+  demand(isFrozen, "spec_hash", "The frozen pipeline is missing or changed.");
   demand(isCanonicalObject(entry.pipeline), "spec_hash", "The pipeline is not in RFC 8785 form.");
 }
 

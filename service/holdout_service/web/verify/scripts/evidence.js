@@ -95,6 +95,7 @@ class Evidence {
       fits && index < this.checkpoint.size,
       "index",
       "An entry is missing, repeated or out of order.",
+      next,
     );
   }
 

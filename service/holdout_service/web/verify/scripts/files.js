@@ -92,7 +92,7 @@ async function readParts(source, evidence, signal) {
   for await (const record of itemsOf(source, signal)) {
     demand(Is.object(record) && record.size === 3, "form", "A part has other keys than it should.");
     const [name, salt, data] = ["name", "salt", "data"].map((key) => record.get(key));
-    const isPart = [name, salt, data].every(isText) && /^([0-9a-f]{2})+$/.test(salt);
+    const isPart = [name, salt, data].every(isText) && SALT.test(salt);
     const bytes = isPart && fromBase64(data);
     demand(bytes?.length, "form", "A part is malformed.");
     if (part?.name !== name || part.salt !== salt) {

@@ -17,8 +17,13 @@ async function verifyFiles(files, keyText, watch) {
   }
   if (latest) for (const evidence of all) await requireWithin(evidence, latest);
   else requireNoContradiction(all);
-  const isOneHistory = latest !== null || new Set(all.map((it) => it.checkpoint.root)).size === 1;
-  return { all, isOneHistory };
+  return { all, isOneHistory: latest !== null || (await allFollowFromTheLargest(all)) };
+}
+
+async function allFollowFromTheLargest(all) {
+  const { nodes } = all.reduce((a, b) => (b.checkpoint.size > a.checkpoint.size ? b : a));
+  const roots = await Promise.all(all.map((it) => nodeFrom(nodes, 0n, it.checkpoint.size)));
+  return all.every(({ checkpoint }, at) => checkpoint.root === roots[at]);
 }
 
 async function requireWithin({ name, checkpoint }, whole) {

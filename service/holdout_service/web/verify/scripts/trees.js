@@ -71,3 +71,13 @@ async function nodesOnPath(hash, index, size, proof) {
   }
   return nodes;
 }
+
+/** The hash over a span of leaves, or null if these nodes do not give it. */
+async function nodeFrom(nodes, start, end) {
+  if (nodes.has(span(start, end))) return nodes.get(span(start, end));
+  if (end - start === 1n) return null;
+  const middle = start + leftPart(end - start);
+  const left = await nodeFrom(nodes, start, middle);
+  const right = left && (await nodeFrom(nodes, middle, end));
+  return right && toHex(await nodeHash(fromHex(left), fromHex(right)));
+}
