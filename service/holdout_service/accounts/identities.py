@@ -68,7 +68,8 @@ def _bind(
     if found is None and not provider.adds_users:
         raise _refused(f"This vault has no user called {name}. Ask its admin to add you.")
     user = found or add_account(session, name, now)
-    if user.is_team or session.get(ProviderIdentity, (provider.issuer, user.name)):
+    bound = session.get(ProviderIdentity, (provider.issuer, user.name))
+    if bound or user.is_team:
         raise _refused(f"The name {user.name} is someone else's. Ask the vault's admin.")
     # Some providers let people choose their other claims, and someone could choose `admin`.
     if user.is_admin and provider.user_claim != "email":
@@ -76,7 +77,9 @@ def _bind(
             f"{user.name} is an admin. Sign in this way once before you are made one, "
             "or use your token."
         )
-    session.add(ProviderIdentity(issuer=provider.issuer, user=user.name, subject=claims["sub"]))
+    session.add(
+        ProviderIdentity(issuer=provider.issuer, user=user.name, subject=str(claims["sub"]))
+    )
     return user, found is None
 
 

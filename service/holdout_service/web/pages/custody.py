@@ -53,7 +53,7 @@ def describe(visit: Visiting, name: str) -> Response:
 @router.post("/schedule", name=Action.RESCHEDULE)
 def reschedule(visit: Visiting, name: str) -> Response:
     form = visit.form
-    emptied = {
+    emptied: dict[str, None] = {
         it: None for it in ("opens_at", "closes_at") if it in form.fields and not form.text(it)
     }
     schedule.reschedule(visit.caller, name, form.read(schedule.Schedule).model_copy(update=emptied))
