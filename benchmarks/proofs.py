@@ -171,7 +171,8 @@ def main(size: int, database: str | None, folder: Path) -> bool:
         )
         key = vault.key()
 
-    (floor, _), (taken, peak) = alone(parse_and_hash, path, key), alone(verify, path, key)
+    runs = [(alone(parse_and_hash, path, key), alone(verify, path, key)) for _ in range(3)]
+    (floor, _), (taken, peak) = sorted(runs, key=lambda run: run[1][0] / run[0][0])[1]  # the median
     what = f"Verifying, {taken:.1f} s against {floor:.1f} s to parse and hash"
     met.append(verdict(what, taken / floor, "at most", 5))
     met.append(verdict("Its peak memory", peak, "at most", 1000, " MB"))

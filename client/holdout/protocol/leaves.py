@@ -93,7 +93,10 @@ def read_leaf(text: str) -> Leaf:
         envelope = json.loads(text)
         actor, entrant = envelope["actor"], envelope["entrant"]
     look = int(look) if look else None
-    return Leaf._make((int(index), time, action, outcome, actor, entrant, spec, look, committed))
+    # It skips a call in Python, which counts over a million leaves.
+    return tuple.__new__(
+        Leaf, (int(index), time, action, outcome, actor, entrant, spec, look, committed)
+    )
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -113,7 +116,7 @@ _BODY = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=_no_
 def read_body(text: str) -> dict[str, Any]:
     """Raises ValueError unless it is a JSON object that every parser reads alike."""
     try:
-        body = {} if text == "{}" else _BODY.decode(text)
+        body = _BODY.decode(text)
     except RecursionError:
         raise ValueError("nested too deep") from None
     if not isinstance(body, dict):

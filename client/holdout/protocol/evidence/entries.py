@@ -1,7 +1,6 @@
 """The checks on one entry alone: its form, its body and its pipeline."""
 
 import json
-import re
 from typing import Any, TypeVar
 
 from holdout.protocol import leaves, merkle, specs
@@ -21,7 +20,8 @@ SCORINGS = frozenset({Action.SUBMIT, Action.RESCORE})
 
 _ALWAYS = frozenset({"leaf", "salt", "body"})
 _KNOWN = _ALWAYS | {"pipeline", "proof"}
-_SALT = re.compile(f"[0-9a-f]{{{2 * leaves.SALT_BYTES}}}")
+# RFC 8785 writes 1e20 in full, and would refuse it as an integer.
+_PIPELINE = json.JSONDecoder(parse_int=lambda text: int(text) if len(text) < 16 else float(text))
 
 
 def open_entry(record: Record, position: int) -> Opened:
@@ -40,7 +40,7 @@ def open_entry(record: Record, position: int) -> Opened:
         if text is None or leaves.commitment(read_salt(salt, leaf.number), text) != leaf.commitment:
             raise Fault(Check.COMMITMENT, "the body is not the one that was logged.", leaf.number)
         try:
-            body = leaves.read_body(text)
+            body = {} if text == "{}" else leaves.read_body(text)
         except ValueError:
             why = "the body is not a JSON object with distinct keys."
             raise Fault(Check.FORM, why, leaf.number) from None
@@ -67,22 +67,29 @@ def counted(value: object) -> int:
 
 
 def read_salt(text: str | None, entry: int | None = None) -> bytes:
-    if not (text and _SALT.fullmatch(text)):
+    try:
+        salt = bytes.fromhex(text or "")
+    except ValueError:
+        salt = b""
+    if len(salt) != leaves.SALT_BYTES or salt.hex() != text:
         raise Fault(Check.COMMITMENT, "the salt is not 32 lower-case hex digits.", entry)
-    return bytes.fromhex(text)
+    return salt
 
 
 def _check_pipeline(text: str | None, leaf: Leaf) -> None:
     if text is None or specs.hash_of(text.encode()) != leaf.spec:
         raise Fault(Check.SPEC_HASH, "the pipeline is not the one that was frozen.", leaf.number)
-    try:
-        pipeline = json.loads(text, parse_int=float)
-        is_canonical = isinstance(pipeline, dict) and specs.canonical(pipeline) == text.encode()
-    except (ValueError, RecursionError):
-        is_canonical = False
-    if not is_canonical:
+    if not _is_canonical(text):
         # Otherwise one pipeline could have many hashes, and a score for each.
         raise Fault(Check.SPEC_HASH, "the pipeline is not in RFC 8785 form.", leaf.number)
+
+
+def _is_canonical(text: str) -> bool:
+    try:
+        pipeline = _PIPELINE.decode(text)
+        return isinstance(pipeline, dict) and specs.canonical(pipeline) == text.encode()
+    except (ValueError, RecursionError):
+        return False
 
 
 def check_inclusion(record: Record, leaf: Leaf, checkpoint: Checkpoint) -> dict[Span, bytes]:
