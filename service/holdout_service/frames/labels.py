@@ -75,7 +75,7 @@ def canonical_bytes(values: Values) -> bytes:
     """Equal bytes for equal values, and different ones otherwise, on any machine."""
     if isinstance(values, pl.Series):
         text = as_text(values)
-        lengths = text.str.len_bytes().to_numpy().astype("<u4")
+        lengths = text.str.len_bytes().fill_null(0).to_numpy().astype("<u4")
         return b"%d:%b%b" % (len(text), lengths.tobytes(), text.str.join("").cast(pl.Binary)[0])
     return (values + 0.0).astype("<f8").tobytes()  # −0 + 0 is 0
 

@@ -22,6 +22,7 @@ class LabelOptions:
     slices: tuple[str, ...] = ()
     private: str | None = None
     features: tuple[str, ...] = ()  # inputs for sure, and so never guessed to be ids or targets
+    has_inputs: bool = False  # the table holds the features too, so a lone other column is no id
     header_rows: int | None = None
     encoding: str | None = None
     drop_unlabelled: bool = False

@@ -49,7 +49,9 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
         if not ids:
             # A group's column may be called like an id, but is one only under that very name.
             plain_id = [name for name in table.named(frozenset({"id"})) if name not in taken]
-            ids = tuple(plain_id[:1]) or _infer_ids(table, free, task, has_target=bool(targets))
+            ids = tuple(plain_id[:1]) or _infer_ids(
+                table, free, task, has_target=bool(targets), has_inputs=options.has_inputs
+            )
         targets = targets or _infer_targets(table, [n for n in free if n not in ids], task)
 
     roles = Roles(ids, targets, group, weight, slices, private)
@@ -75,7 +77,7 @@ def _as_several(name: str, table: Table) -> list[str]:
 
 
 def _infer_ids(
-    table: Table, free: list[str], task: Task | None, *, has_target: bool
+    table: Table, free: list[str], task: Task | None, *, has_target: bool, has_inputs: bool
 ) -> tuple[str, ...]:
     frame = table.frame
     if not free or (len(free) == 1 and not has_target):
@@ -83,6 +85,7 @@ def _infer_ids(
     if table.is_keyed:
         return (frame.columns[0],)
     is_pair = sum(names.fold(name) not in names.ASIDE for name in free) + has_target == 2
+    is_pair = is_pair and not has_inputs
     for name in filter(names.suggests_id, free):
         if is_pair or _are_distinct(frame[name]):
             return (name,)
@@ -98,6 +101,7 @@ def _infer_ids(
         return ()
     is_code = free[0] == frame.columns[0] and not text.str.contains(r"^[+-]?\d+$|\s").any()
     is_code = is_code and not are_dates(text)  # Beside other columns, a day is a feature.
+    is_code = is_code and (frame.width > 2 or not has_inputs)
     # A file without lines or names is an array, whose every column is a target.
     is_array = not table.has_header and table.has_nulls and first.dtype.is_numeric()
     return (free[0],) if (is_pair or is_code) and not is_array else ()
