@@ -1,0 +1,46 @@
+"""What changed from one pipeline to another."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Change:
+    """Each side is JSON text, or None where that pipeline has nothing at the path."""
+
+    path: str
+    before: str | None
+    after: str | None
+
+
+def changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
+    """
+    >>> changes({"params": {"depth": 3, "seed": 1}}, {"params": {"depth": 6, "seed": 1}})
+    [Change(path='params.depth', before='3', after='6')]
+    """
+    old, new = dict(_leaves(before, ())), dict(_leaves(after, ()))
+    return [
+        Change(_spelt(path), old.get(path), new.get(path))
+        for path in new | old
+        if old.get(path) != new.get(path)
+    ]
+
+
+Path = tuple[str | int, ...]
+
+
+def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    if isinstance(value, dict) and value:
+        for key, inner in value.items():
+            yield from _leaves(inner, (*path, key))
+    elif isinstance(value, list) and any(isinstance(it, dict | list) for it in value):
+        for index, inner in enumerate(value):
+            yield from _leaves(inner, (*path, index))
+    else:
+        yield path, json.dumps(value, ensure_ascii=False)
+
+
+def _spelt(path: Path) -> str:
+    return "".join(f"[{it}]" if isinstance(it, int) else f".{it}" for it in path).removeprefix(".")
