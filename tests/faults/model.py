@@ -1,0 +1,344 @@
+"""The rules as the manual states them, with no code of the vault's.
+
+Each operation changes a `Set` or raises `Refused` with every code that would be true of it.
+"""
+
+import copy
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+CUSTODIAN, SUBMITTER, REVIEWER = ROLES = "custodian", "submitter", "reviewer"
+EVERYONE, BASELINES = "everyone", "baselines"
+
+
+class Refused(Exception):
+    pass
+
+
+def refuse_if(**reasons):
+    if codes := {code for code, applies in reasons.items() if applies}:
+        raise Refused(codes)
+
+
+@dataclass
+class World:
+    now: datetime
+    teams: dict  # each one's members
+    sets: dict = field(default_factory=dict)
+
+    def change_team(self, team, user, joins):
+        if not joins:
+            self.teams[team].discard(user)
+        elif user not in self.teams[team]:
+            self.teams[team].add(user)
+            for it in self.sets.values():
+                if any(who == team for who, _ in it.grants):
+                    it.seat(user)
+
+
+@dataclass(eq=False)
+class Look:
+    number: int
+    file: dict
+    spent_at: datetime
+    shown: bool
+    held: bool
+    inherited: bool = False
+
+
+@dataclass
+class Entrant:
+    specs: dict = field(default_factory=dict)  # each one's look, or None
+    looks: list = field(default_factory=list)
+    plans: dict = field(default_factory=dict)  # by the tuple of its specs: its state
+    finals: list = field(default_factory=list)
+    extra: int = 0
+    disqualified: bool = False
+
+    def planned(self):
+        return {spec for plan, state in self.plans.items() if state == "open" for spec in plan}
+
+    def reserved(self):
+        return sum(self.specs[spec] is None for spec in self.planned())
+
+
+@dataclass(eq=False)
+class Set:
+    world: World
+    name: str
+    labels: dict
+    private_ids: set
+    competition: bool
+    release: str
+    looks: int
+    looks_per_day: int | None
+    opens_at: datetime | None
+    closes_at: datetime | None
+    finals: int = 2
+    grants: set = field(default_factory=set)
+    bound: dict = field(default_factory=dict)
+    entrants: dict = field(default_factory=lambda: defaultdict(Entrant))
+    named: set = field(default_factory=set)  # entrants that have acted, or been acted on
+    closed: bool = False
+    revealed: bool = False
+    retired: bool = False
+    successor: "Set | None" = None
+    family: list = field(default_factory=list)
+
+    # Who is who
+
+    def _held(self, user):
+        teams = {team for team, members in self.world.teams.items() if user in members}
+        return {(who, role) for who, role in self.grants if who in {user, *teams}}
+
+    def roles(self, user):
+        return {role for _, role in self._held(user)}
+
+    def entrant(self, user):
+        if not self.roles(user) - {REVIEWER}:
+            return None
+        if not self.competition:
+            return EVERYONE
+        return self.bound.get(user) or min({it for it, _ in self._held(user)} - {user} or {user})
+
+    def admit(self, user, *roles):
+        refuse_if(not_found=not self.roles(user))
+        refuse_if(not_allowed=not self.roles(user) & set(roles or ROLES))
+
+    def own(self, user):
+        self.admit(user, CUSTODIAN, SUBMITTER)
+        return self.entrants[self.entrant(user)]
+
+    def seat(self, user):
+        if self.competition:
+            roles, bound = self.roles(user), self.bound.get(user)
+            teams = {who for who, _ in self._held(user)} - {user}
+            if roles == {SUBMITTER}:
+                refuse_if(conflict=bound == BASELINES or (not bound and len(teams) > 1))
+            else:
+                refuse_if(conflict=len(roles) > 1 or bound not in (None, BASELINES))
+                self.bound[user] = BASELINES
+
+    def _bind(self, user):
+        self.bound[user] = self.entrant(user)
+        self.named.add(self.entrant(user))
+
+    def _competitor(self, name):
+        refuse_if(conflict=not self.competition)
+        is_let_in = (name, SUBMITTER) in self.grants and self.entrant(name) == name
+        refuse_if(not_found=name not in self.named and not is_let_in)
+        self.named.add(name)
+        return self.entrants[name]
+
+    # What can be read
+
+    def state(self):
+        now = self.world.now
+        if self.retired:
+            return "retired"
+        if self.closed or self.successor or (self.closes_at and now >= self.closes_at):
+            return "closed"
+        return "upcoming" if self.opens_at and now < self.opens_at else "open"
+
+    def _is_shut_to(self, user):
+        is_early = self.state() == "upcoming" and self.roles(user) == {SUBMITTER}
+        return is_early or self.state() in ("closed", "retired")
+
+    def left(self, entrant):
+        return self.looks + entrant.extra - len(entrant.looks) - entrant.reserved()
+
+    def accuracy(self, file, private=False):
+        rows = [it for it in self.labels if (it in self.private_ids) == private]
+        return sum(file[it] == self.labels[it] for it in rows) / len(rows)
+
+    def scores(self, look, user=None):
+        """The public and the private accuracy, each None while it is withheld from `user`."""
+        may_compare = self.closed or CUSTODIAN in self.roles(user)
+        if look.held or not (look.shown or self.revealed) or (look.inherited and not may_compare):
+            return None, None
+        has_private = self.revealed and self.private_ids
+        return self.accuracy(look.file), self.accuracy(look.file, True) if has_private else None
+
+    def board(self, user):
+        """The deciding score of each ranked spec or, in a competition, of each ranked entrant."""
+        lines = defaultdict(list)
+        for name, entrant in self.entrants.items():
+            for spec, look in entrant.specs.items():
+                counts = look and (not self.revealed or spec in (entrant.finals or [spec]))
+                if counts and name != BASELINES and not entrant.disqualified:
+                    public, private = self.scores(look, user)
+                    if public is not None:
+                        line = name if self.competition else spec
+                        lines[line].append(public if private is None else private)
+        return {line: max(scores) for line, scores in lines.items()}
+
+    def fetch_labels(self, user):
+        self.admit(user, CUSTODIAN)
+        refuse_if(not_allowed=not all(it.retired for it in self.family))
+
+    # Submitters
+
+    def freeze(self, user, spec):
+        own = self.own(user)
+        if spec not in own.specs:
+            refuse_if(closed=self._is_shut_to(user), not_allowed=own.disqualified)
+            own.specs[spec] = None
+        self._bind(user)
+
+    def submit(self, user, spec, file):
+        """`file` is None for a bad one."""
+        own = self.own(user)
+        refuse_if(not_found=spec not in own.specs)
+        if first := own.specs[spec]:
+            refuse_if(invalid_file=not file, already_scored=file and file != first.file)
+            return "replayed"
+        known = next((it for it in own.looks if it.file == file), None)
+        is_planned, now = spec in own.planned(), self.world.now
+        today = sum(it.spent_at.date() >= now.date() for it in own.looks)
+        is_spent = self.left(own) + is_planned < 1 or today >= (self.looks_per_day or math.inf)
+        refuse_if(
+            invalid_file=not file,
+            closed=self._is_shut_to(user),
+            not_allowed=own.disqualified,
+            budget_spent=file and is_spent and not known,
+        )
+        self._bind(user)
+        if not known:
+            own.looks.append(
+                Look(len(own.looks) + 1, file, now, self._shows(own, file), is_planned)
+            )
+        del own.specs[spec]  # scored specs stand in the order of scoring
+        own.specs[spec] = known or own.looks[-1]
+        self._complete_plans(own)
+        return "known" if known else "scored"
+
+    def _shows(self, own, file):
+        if self.release != "ladder":
+            return self.release == "now"
+        score, rows = self.accuracy(file), len(self.labels) - len(self.private_ids)
+        best = max((self.accuracy(it.file) for it in own.looks if it.shown), default=-math.inf)
+        return score > best + math.sqrt(score * (1 - score) / rows)
+
+    def _complete_plans(self, own):
+        for plan, state in own.plans.items():
+            if state == "open" and all(own.specs[spec] for spec in plan):
+                own.plans[plan] = "complete"
+                for look in {own.specs[it] for it in plan} - {
+                    own.specs[it] for it in own.planned()
+                }:
+                    look.held = False
+
+    def plan(self, user, specs):
+        own = self.own(user)
+        if specs not in own.plans:
+            is_taken = any(own.specs.get(it) or it in own.planned() for it in specs)
+            refuse_if(
+                conflict=is_taken or self.release == "ladder",
+                closed=self._is_shut_to(user),
+                not_allowed=own.disqualified,
+                budget_spent=len(specs) > self.left(own),
+            )
+            own.plans[specs] = "open"
+            own.specs |= dict.fromkeys(specs)
+            self._bind(user)
+
+    def abandon(self, user, specs):
+        own = self.own(user)
+        refuse_if(not_found=specs not in own.plans, conflict=own.plans.get(specs) == "complete")
+        own.plans[specs] = "abandoned"
+
+    def pick(self, user, specs):
+        self.admit(user, SUBMITTER)
+        own = self.own(user)
+        is_unscored = not all(own.specs.get(it, True) for it in specs)
+        refuse_if(
+            conflict=not self.competition or len(specs) > self.finals or is_unscored,
+            closed=self._is_shut_to(user),
+            not_allowed=own.disqualified,
+            not_found=not set(specs) <= set(own.specs),
+        )
+        own.finals = list(specs)
+
+    # Custodians
+
+    def grant(self, user, who, role):
+        self.admit(user, CUSTODIAN)
+        self.grants.add((who, role))
+        for member in self.world.teams.get(who, [who]):
+            self.seat(member)
+
+    def revoke(self, user, who):
+        self.admit(user, CUSTODIAN)
+        rest = {it for it in self.grants if it[0] != who}
+        refuse_if(not_found=rest == self.grants, conflict=CUSTODIAN not in {it for _, it in rest})
+        self.grants = rest
+
+    def transfer(self, to):
+        self.grants = {it for it in self.grants if it[1] != CUSTODIAN} | {(to, CUSTODIAN)}
+        self.seat(to)
+
+    def top_up(self, user, looks, entrant):
+        self.admit(user, CUSTODIAN)
+        refuse_if(closed=self.closed or self.successor)
+        if entrant:
+            self._competitor(entrant).extra += looks
+        else:
+            self.looks += looks
+
+    def reschedule(self, user, dates):
+        self.admit(user, CUSTODIAN)
+        opens_at = dates.get("opens_at", self.opens_at)
+        closes_at, now = dates.get("closes_at", self.closes_at), self.world.now
+        refuse_if(
+            closed=self.closed or self.successor,
+            conflict=opens_at != self.opens_at and self.state() != "upcoming",
+            invalid_request=closes_at and closes_at <= max(now, opens_at or now),
+        )
+        self.opens_at, self.closes_at = opens_at, closes_at
+
+    def disqualify(self, user, entrant, undo):
+        self.admit(user, CUSTODIAN)
+        self._competitor(entrant).disqualified = not undo
+
+    def close(self, user):
+        self.admit(user, CUSTODIAN)
+        refuse_if(conflict=self.successor and not self.successor.closed)
+        self.closed = True
+
+    def reveal(self, user):
+        self._close_if_over(user)
+        refuse_if(conflict=self.successor and not self.successor.revealed)
+        self.revealed = True
+        for own in self.entrants.values() if self.competition else ():
+            released = {
+                look: spec for spec, look in reversed(own.specs.items()) if look and not look.held
+            }
+            best = sorted(released, key=lambda it: (-self.accuracy(it.file), it.number))
+            picked = [it for it in own.finals if not own.specs[it].held]
+            own.finals = picked or [released[it] for it in best[: self.finals]]
+
+    def retire(self, user):
+        self._close_if_over(user)
+        withholds = self.competition or self.private_ids or self.release != "now"
+        refuse_if(conflict=withholds and not self.revealed)
+        self.retired = True
+
+    def _close_if_over(self, user):
+        self.admit(user, CUSTODIAN)
+        refuse_if(conflict=self.state() in ("upcoming", "open"))
+        self.close(user)
+
+    def amend(self, user, name, fixes):
+        self.admit(user, CUSTODIAN)
+        refuse_if(conflict=self.successor)
+        shared = {id(it): it for it in (self.world, self.family)}
+        new = self.successor = self.world.sets[name] = copy.deepcopy(self, shared)
+        new.name, new.labels, new.retired = name, self.labels | fixes, False
+        self.family.append(new)
+        new.grants.add((user, CUSTODIAN))
+        for entrant in new.entrants.values():
+            entrant.plans = {}
+            for look in entrant.looks:
+                look.inherited = True

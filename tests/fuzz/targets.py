@@ -1,0 +1,141 @@
+"""The parsers, each as a function of bytes that raises unless its input is read or refused well."""
+
+import json
+import tempfile
+import zipfile
+from contextlib import suppress
+from datetime import UTC
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+
+import polars as pl
+
+from holdout.protocol.checkpoints import VerifierKey
+from holdout.protocol.evidence.files import Wanted
+from holdout.protocol.evidence.opening import verify_path
+from holdout.protocol.faults import Fault
+from holdout.protocol.pipeline_files import parse_pipeline
+from holdout_service import frames, metrics
+from holdout_service.dates import read_time
+from holdout_service.limits import Limits
+from holdout_service.messages import Refusal
+from holdout_service.splits.times import read_times
+from holdout_service.vault.sets import seal
+from holdout_service.vault.sets.settings import SealSettings
+from holdout_service.vault.specs.pipelines import frozen_form
+from tests.fuzz import seeds
+
+# Small, so that the fuzzer's cap on memory shows whatever gets past them.
+LIMITS = Limits(max_unpacked_bytes=2**22, max_rows=10_000, max_columns=100)
+
+
+def table(data):
+    with suppress(Refusal):
+        frame = frames.read_table(data, LIMITS).frame
+        assert 0 < frame.height <= LIMITS.max_rows
+        assert frame.width <= LIMITS.max_columns
+
+
+def workbook(data):
+    """The sheet alone, since a change to a packed file only fails its checksum."""
+    file = BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in (seeds.workbook_parts() | {seeds.SHEET: data}).items():
+            archive.writestr(name, content)
+    table(file.getvalue())
+
+
+def _sealed(kind, data):
+    return seal.read(SealSettings(name="fuzzed", **seeds.KINDS[kind][0]), data, None, LIMITS)
+
+
+def labels(data):
+    """The first byte picks the settings. What is sealed can be stored and served."""
+    try:
+        sealed = _sealed(sum(data[:1]) % len(seeds.KINDS), data[1:])
+    except Refusal:
+        return
+    layout = sealed.labels.layout
+    ids = frames.unpack_ids(frames.pack_ids(sealed.labels.ids))
+    answers = frames.unpack_answers(frames.pack_answers(sealed.answers), layout)
+    for frame in (frames.template(layout, ids), frames.labels_frame(layout, ids, answers)):
+        frames.write_table(frame, "csv")
+
+
+@cache
+def _test_set(kind):
+    return _sealed(kind, seeds.KINDS[kind][1])
+
+
+def predictions(data):
+    """The first byte picks the test set. Scoring a valid file never fails."""
+    sealed = _test_set(sum(data[:1]) % len(seeds.KINDS))
+    try:
+        read = frames.read_predictions([data[1:]], sealed.labels.layout, sealed.labels.ids, LIMITS)
+    except Refusal:
+        return
+    assert read.digest
+    assert all(note.message for note in read.slips)
+    stored = frames.unpack_predicted(b"".join(frames.pack_predicted(read.predicted)))
+    scored = metrics.score(sealed.metrics, sealed.answers.truth, stored)
+    assert not scored.failed
+    for metric in sealed.metrics:
+        score = metrics.rounded(scored.estimates[metric.name], metric, sealed.digits)
+        json.dumps([score.low, score.value, score.high], allow_nan=False)
+        assert score.low <= score.value <= score.high
+
+
+def typed_date(data):
+    try:
+        moment = read_time(data.decode(errors="replace"), end_of_day=len(data) % 2 == 0)
+    except ValueError:
+        return
+    assert moment.utcoffset() is not None
+    if 1000 < moment.year < 9999:
+        assert read_time(moment.astimezone(UTC).isoformat()) == moment.astimezone(UTC)
+
+
+def time_column(data):
+    """The first line is the format, if it is not empty."""
+    time_format, *cells = data.decode(errors="replace").split("\n")
+    with suppress(Refusal):
+        if cells:
+            assert len(read_times(pl.Series("day", cells), time_format or None)) == len(cells)
+
+
+def pipeline(data):
+    name = ("p.json", "p.toml", "p.yaml")[sum(data[:1]) % 3]
+    try:
+        read = parse_pipeline(data[1:], name)
+    except ValueError as error:
+        assert name in str(error)  # noqa: PT017
+        return
+    with suppress(Refusal):
+        frozen = frozen_form(json.loads(json.dumps(read)), LIMITS)
+        assert frozen_form(json.loads(frozen), LIMITS) == frozen
+
+
+def evidence(data):
+    """The first line is the key."""
+    key, _, content = data.partition(b"\n")
+    try:
+        keys = [VerifierKey.parse(key.decode())]
+    except ValueError:
+        return
+    with tempfile.NamedTemporaryFile() as file, suppress(Fault):
+        Path(file.name).write_bytes(content)
+        verify_path(Path(file.name), keys, Wanted(set()))
+
+
+# Each with what makes its seeds.
+TARGETS = {
+    "table": (table, seeds.tables),
+    "workbook": (workbook, lambda: [seeds.workbook_parts()[seeds.SHEET]]),
+    "labels": (labels, seeds.labels),
+    "predictions": (predictions, seeds.predictions),
+    "typed_date": (typed_date, seeds.typed_dates),
+    "time_column": (time_column, seeds.time_columns),
+    "pipeline": (pipeline, seeds.pipelines),
+    "evidence": (evidence, seeds.evidence),
+}
