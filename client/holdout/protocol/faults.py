@@ -43,7 +43,7 @@ def printable(text: str) -> str:
     return "".join(it if it.isprintable() else ascii(it)[1:-1] for it in text)
 
 
-def to_base64(data: bytes) -> str:
+def to_base64(data: bytes | memoryview) -> str:
     return b64encode(data).decode()
 
 
