@@ -1,5 +1,7 @@
 """The client of Holdout, a test-set vault."""
 
+import typing as _typing
+
 from holdout._boards import Leaderboard
 from holdout._describe import describe, spec_hash
 from holdout._errors import (
@@ -21,7 +23,22 @@ from holdout._sets import TestSet
 from holdout._specs import Spec
 from holdout._tables import Table
 from holdout._vault import Vault
-from holdout._verify import Verification, verify
+
+if _typing.TYPE_CHECKING:
+    from holdout._verify import Verification, verify
+else:
+
+    def __getattr__(name: str) -> object:
+        """The verifier is slow to import, and a training script has no use for it."""
+        if name not in __all__:
+            raise AttributeError(f"module 'holdout' has no attribute {name!r}")
+        from holdout import _verify
+
+        return getattr(_verify, name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "AlreadyScored",

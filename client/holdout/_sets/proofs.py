@@ -1,4 +1,7 @@
-"""Evidence of what happened on a test set, for someone who does not trust the vault."""
+"""Evidence of what happened on a test set, for someone who does not trust the vault.
+
+The verifier and its cryptography are slow to import, so each method does that when it is called.
+"""
 
 import os
 import secrets
@@ -6,14 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from holdout._errors import HoldoutError
-from holdout._pins import trusted_key
 from holdout._receipts import Receipt
 from holdout._results import Note
 from holdout._sets.base import SetBase
 from holdout._specs import Spec, SpecLike, reference_to
-from holdout._verify import reading
-from holdout._witness import Witness, fetch_receipt
-from holdout.protocol.evidence.opening import checkpoint_at
 
 
 class Proofs(SetBase):
@@ -23,6 +22,8 @@ class Proofs(SetBase):
 
     def receipt(self, spec: SpecLike, *, entrant: str | None = None) -> Receipt:
         """The proof of a spec's score. It holds withheld and private scores once they are out."""
+        from holdout._witness import Witness, fetch_receipt
+
         entrant = entrant or entrant_of(spec)
         shown = fetch_receipt(self._connection, self.name, reference_to(spec), entrant)
         Witness(self._connection, self.name).see_receipt(shown)
@@ -34,6 +35,10 @@ class Proofs(SetBase):
         `files` are receipts, exports or checkpoints that it must have grown from too. Raises
         `VerificationFailed` if it was rewritten or rolled back; a logged restore gives a note.
         """
+        from holdout._verify import reading
+        from holdout._witness import Witness
+        from holdout.protocol.evidence.opening import checkpoint_at
+
         witness, earlier = Witness(self._connection, self.name), []
         for file in files:
             with reading(os.fspath(file)):
@@ -46,6 +51,8 @@ class Proofs(SetBase):
         Before a competition's reveal, an entrant gets their own part of it. With `labels`, a
         retired set's custodian gets the labels and the predictions in it too.
         """
+        from holdout._pins import trusted_key
+
         trusted_key(self._connection)  # so that the file verifies here without a key
         target = Path(path).expanduser()
         # A pipe is written to as it is. A file appears whole, or not at all.

@@ -13,7 +13,6 @@ from holdout._specs import Spec, SpecLike, reference_to
 from holdout._tables import Table
 from holdout._unsent import keep_unsent
 from holdout._uploads import are_shards, as_upload
-from holdout._witness import witnessed
 
 IfScored = Literal["raise", "return"]
 Part = Literal["test", "dev"]
@@ -106,6 +105,8 @@ class Scoring(Freezing):
             reply = error.result.raw | {"replayed": True}
         except Unreachable as error:
             raise self._unsent(error, reference, files, options) from None
+        from holdout._witness import witnessed  # slow to import, for its cryptography
+
         result = witnessed(self._connection, self.name, reply)
         log_result(result)
         return result
