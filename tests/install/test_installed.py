@@ -54,7 +54,7 @@ def git_url(folder):
     identity = "-c", "user.name=test", "-c", "user.email=test@example.org"
     for step in (["init"], ["add", "."], [*identity, "commit", "--no-gpg-sign", "-m", "All"]):
         run(git, *step, cwd=folder)
-    return f"git+{folder.as_uri()}"
+    return f"git+file://localhost{folder}"  # older versions of pip want a host
 
 
 @pytest.fixture(

@@ -77,6 +77,8 @@ def watched_server(kind, folder):
 def assert_nothing_left_behind(server):
     files = [path for path in server.data.parent.rglob("*") if path.is_file()]
     assert server.output in files
-    assert [path for path in files if holds_marker(path.read_bytes())] == []
-    assert not holds_marker(dump(server.database))
-    assert "opened for writing:" not in server.output.read_text()[server.started_at :]
+    for path in files:
+        assert not holds_marker(path.read_bytes()), f"a label is in {path}"
+    assert not holds_marker(dump(server.database)), "a label is in the database"
+    printed = server.output.read_text()[server.started_at :]
+    assert "opened for writing:" not in printed, printed
