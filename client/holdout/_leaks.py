@@ -42,6 +42,7 @@ class Leaks:
         return bool(self.findings)
 
     def __str__(self) -> str:
-        checked = ", ".join(self.checked).replace("_", " ") or "nothing"
-        lines = list(map(str, self.findings)) or [f"No leak found. Checked: {checked}."]
+        checked = ", ".join(self.checked).replace("_", " ")
+        verdict = f"No leak found. Checked: {checked}." if checked else "No check could run."
+        lines = list(map(str, self.findings)) or [verdict]
         return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])

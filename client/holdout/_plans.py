@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from holdout._html import card, table
-from holdout._results import Json, Score, parse_scores
+from holdout._results import Json, Note, Score, parse_notes, parse_scores
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Plan:
     runs: list[Run]
     means: dict[str, dict[str, Mean]] | None
     differences: dict[str, dict[str, Mean]] | None
+    notes: list[Note]
     raw: Json = field(repr=False, compare=False)
 
     @classmethod
@@ -51,15 +52,18 @@ class Plan:
             for it in raw["runs"]
         ]
         means, differences = _parse_means(raw.get("means")), _parse_means(raw.get("differences"))
-        return cls(raw["test_set"], raw["name"], raw["state"], runs, means, differences, raw)
+        notes = parse_notes(raw.get("notes", []))
+        return cls(raw["test_set"], raw["name"], raw["state"], runs, means, differences, notes, raw)
 
     def __str__(self) -> str:
-        lines = (f"  {what} {metric} {mean}" for what, metric, mean in self._rows())
+        lines = [f"  {what} {metric} {mean}" for what, metric, mean in self._rows()]
+        lines += [f"note: {note}" for note in self.notes]
         return "\n".join([f"Plan {self.name} on {self.test_set}: {self._progress()}", *lines])
 
     def _repr_html_(self) -> str:
         rows = table(["arm", "metric", "mean (95% interval)"], self._rows())
-        return card(f"Plan {self.name} on {self.test_set}", self._progress(), rows)
+        title = f"Plan {self.name} on {self.test_set}"
+        return card(title, self._progress(), rows, notes=self.notes)
 
     def _progress(self) -> str:
         scored = sum(run.look is not None for run in self.runs)

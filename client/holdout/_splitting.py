@@ -11,6 +11,7 @@ from holdout._results import Json
 from holdout._uploads import are_shards, as_upload
 from holdout._uploads.arrays import is_array, to_numpy
 from holdout._uploads.columns import UNNAMED, Columns, columns_of, named
+from holdout._uploads.ids import columns_with_ids
 from holdout._uploads.writers import write
 
 
@@ -18,6 +19,10 @@ def split_files(
     data: Any, test_data: Any, target: str | Sequence[str] | None
 ) -> tuple[list[tuple[str, File]], str | Sequence[str] | None]:
     """A request's parts, and the targets' names, which a pair (X, y) brings along."""
+    if isinstance(target, int):  # A frame that was read without a header numbers its columns.
+        target = str(target)
+    if is_a(data, "sklearn.utils", "Bunch"):
+        data = data.data, data.target
     if is_a(data, "datasets", "DatasetDict"):
         if test_data is None:
             test_data = data.get("test")
@@ -29,9 +34,9 @@ def split_files(
         if is_pair(table):
             targets = _targets(table[1], target)
             target = list(targets)
-            files.append((part, as_table(table[0], targets)))
+            files.append((part, as_table(_keeping_index(table[0]), targets)))
         else:
-            files.append((part, as_upload(table)))
+            files.append((part, as_upload(_keeping_index(table))))
     return files, target
 
 
@@ -46,7 +51,8 @@ def as_table(features: Any, targets: Columns) -> File:
         flat = array.reshape(len(array), math.prod(array.shape[1:]))
         columns = {f"x{at}": it for at, it in enumerate(columns_of(flat).values())}
     else:
-        columns = columns_of(features)
+        is_indexed = is_a(features, "pandas", "DataFrame")
+        columns = columns_with_ids(features, None, (), None) if is_indexed else columns_of(features)
     lengths = {len(column) for column in (*columns.values(), *targets.values())}
     if len(lengths) > 1:
         raise InvalidFile(
@@ -65,6 +71,13 @@ def summary(info: Json) -> str:
             lines.append(f"  {part}: {', '.join(shares)}")
     notes = [note["message"] for note in info["notes"]]
     return "\n".join([*lines, split["expected_interval"], *(f"note: {it}" for it in notes)])
+
+
+def _keeping_index(data: Any) -> Any:
+    """An unnamed index of names or dates is data, which `reset_index` would call "index" too."""
+    if not is_a(data, "pandas", "DataFrame") or data.index.names != [None] or "index" in data:
+        return data
+    return data if data.index.dtype.kind in "iu" else data.rename_axis("index")
 
 
 def _are_parts(data: object) -> bool:

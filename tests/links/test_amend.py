@@ -4,7 +4,7 @@ import re
 import pytest
 
 import holdout
-from tests.parts.tables import parts_of, people
+from tests.parts.tables import codes, parts_of, people
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
 
@@ -186,3 +186,54 @@ def test_only_a_custodian_amends(vault, old, new_user):
     old.grant(user.name, "submitter")
     with pytest.raises(holdout.NotAllowed):
         amend(user.test_set(old.name))
+
+
+def test_amending_opens_no_competition_early(sqlite_vault, name, new_user):
+    old = sqlite_vault.split(
+        name, people(), target="churned", competition=True, opens_at="2999-01-01"
+    )
+    ada = new_user(sqlite_vault)
+    old.grant(ada.name, "submitter")
+    amend(old, {old.template()["id"][0]: "yes"})
+
+    for fetch in (ada.test_set(name).inputs, ada.test_set(name).train):
+        with pytest.raises(holdout.Closed, match="opens at"):
+            fetch()
+
+
+def test_both_versions_share_one_budget_of_comparisons(sqlite_vault, name):
+    old = sqlite_vault.seal(name, LABELS, metrics="accuracy", looks=4)
+    a, b, c, d = (score(old, wrong).spec for wrong in range(4))
+    old.compare(a, b)
+    new = amend(old)
+
+    left = [it.compare(*pair).raw["pairs_left"] for it, pair in ((new, (a, c)), (old, (a, d)))]
+    assert left == [2, 1]
+    assert new.compare(b, c).raw["pairs_left"] == 0
+    with pytest.raises(holdout.BudgetSpent):
+        old.compare(c, d)
+
+
+def test_amending_washes_no_record_clean(sqlite_vault, name, new_user):
+    sealer, heir = new_user(sqlite_vault), new_user(sqlite_vault)
+    table = people().assign(left=lambda it: it.churned)
+    old = sealer.split(name, table, target="churned", test=0.3, quiet=True)
+    old.check(old.dev().to_pandas()[["id", "churned"]], on="dev")
+    old.grant(heir.name, "custodian")
+    heirs = heir.test_set(name)
+    heirs.revoke(sealer.name)
+    heirs.grant(sealer.name, "submitter")
+    guesses = dict.fromkeys(heirs.template()["id"], "no")
+    new = amend(heirs, dict([guesses.copy().popitem()]))
+
+    assert "input_reveals_target" in codes(new.notes)
+    assert new.info["dev_checks"] == 1
+    theirs = sealer.test_set(new.name)
+    assert theirs.submit(theirs.freeze({"all": "no"}), guesses).raw["by_custodian"]
+
+
+def test_amending_anothers_labels_lets_no_guess_be_tested(sqlite_vault, name, new_user):
+    heir = new_user(sqlite_vault)
+    sqlite_vault.seal(name, LABELS).grant(heir.name, "custodian")
+    amend(heir.test_set(name))
+    assert "same_rows" not in codes(heir.seal(f"{name}-guess", CORRECT).notes)

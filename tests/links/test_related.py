@@ -80,3 +80,26 @@ def test_sealing_a_guess_tests_nothing_against_anothers_labels(sqlite_vault, nam
     note = notes_of(seal(guesser, f"{name}-b", wrong.sample(frac=1)))["same_rows"]
     assert "a set that you cannot see" in note
     assert name not in note
+
+
+def test_splitting_a_table_again_with_another_seed_is_noted(sqlite_vault, name, table):
+    first, second = (
+        sqlite_vault.split(f"{name}-{seed}", table, target="churned", seed=seed) for seed in (1, 2)
+    )
+    assert second.name in notes_of(first)["same_rows"]
+    assert first.name in notes_of(second)["same_rows"]
+
+
+def test_a_successor_hears_of_its_first_labels_being_sealed_again(sqlite_vault, name, table):
+    labels = table[["id", "churned"]]
+    fix = {labels.id[0]: "yes" if labels.churned[0] == "no" else "no"}
+    successor = sqlite_vault.seal(name, labels).amend(fix, name=f"{name}-2", reason="a typo")
+    again = sqlite_vault.seal(f"{name}-again", labels)
+    assert again.name in notes_of(successor)["same_rows"]
+
+
+def test_a_replacement_is_compared_with_every_set_before_it(sqlite_vault, name, table):
+    seal(sqlite_vault, name, table[:100])
+    seal(sqlite_vault, f"{name}-2", table[200:], replaces=name)
+    third = seal(sqlite_vault, f"{name}-3", table[95:200], replaces=f"{name}-2")
+    assert notes_of(third)["once_test_rows"].startswith("5 of 105 rows")

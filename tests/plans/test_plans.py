@@ -155,3 +155,60 @@ def test_a_history_with_plans_verifies(sqlite_vault, name, tmp_path):
 
     test_set.export(tmp_path / "history.json")
     assert holdout.verify(tmp_path / "history.json", key=sqlite_vault.key())
+
+
+def test_another_plan_does_not_let_out_an_abandoned_ones_score(test_set):
+    given_up = test_set.make_plan(ARMS, seeds=range(3))
+    send(test_set, given_up.runs[0])
+    test_set.abandon_plan(given_up, reason="to see one seed")
+    (run,) = test_set.make_plan({"copy": {"depth": 3}}).runs
+
+    assert test_set.submit(run.spec, predictions(31)).scores is None
+    assert '"low"' not in all_that_is_told(test_set)
+
+
+def test_nor_does_a_plan_on_a_successor(sqlite_vault, name):
+    old = sqlite_vault.seal(name, LABELS, metrics="accuracy")
+    send(old, old.make_plan(ARMS, seeds=range(3)).runs[0])
+    new = old.amend({"r099": 1}, name=f"{name}-2", reason="a typo")
+    assert new.looks_left == 19
+    (run,) = new.make_plan({"copy": {"depth": 3}}).runs
+
+    assert new.submit(run.spec, predictions(31)).scores is None
+    assert new.rescored()[0]["new_scores"] is None
+
+
+def test_planning_again_after_abandoning_withholds_again(sqlite_vault, name):
+    test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy", looks=8)
+    test_set.abandon_plan(test_set.make_plan(ARMS, seeds=[0]), reason="no GPU today")
+    plan, repeat = (test_set.make_plan(ARMS, seeds=[0]) for _ in range(2))
+
+    assert (plan.state, repeat.name, test_set.looks_left) == ("open", plan.name, 6)
+    assert send(test_set, plan.runs[0]).scores is None
+    test_set.abandon_plan(plan, reason="a bug")
+    with pytest.raises(holdout.HoldoutError, match="has been scored"):
+        test_set.make_plan(ARMS, seeds=[0])
+
+
+def test_a_plan_tells_of_scores_that_were_known_beforehand(sqlite_vault, name):
+    test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy")
+    plan = test_set.make_plan(ARMS, seeds=[0])
+    score(test_set, 31)
+    for run in plan.runs:
+        send(test_set, run)
+
+    report = test_set.plan(plan)
+    assert report.differences["large"]["accuracy"].value == 0.18
+    assert "note: 1 of 2 runs had predictions that were scored outside" in str(report)
+
+
+def test_a_plan_of_known_predictions_buys_no_comparison(sqlite_vault, name):
+    test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy")
+    score(test_set, 31), score(test_set, 13)
+    plan = test_set.make_plan(ARMS, seeds=[0])
+    for run in plan.runs:
+        send(test_set, run)
+
+    report = test_set.plan(plan)
+    assert (report.state, report.differences, test_set.looks_left) == ("complete", None, 18)
+    assert "holdout compare" in str(report)

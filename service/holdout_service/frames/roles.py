@@ -49,6 +49,8 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
         if not ids:
             # A group's column may be called like an id, but is one only under that very name.
             plain_id = [name for name in table.named(frozenset({"id"})) if name not in taken]
+            if options.has_inputs:  # Beside features, an id that recurs is a person's, not a row's.
+                plain_id = [it for it in plain_id if _names_rows(table.frame[it], it == group)]
             ids = tuple(plain_id[:1]) or _infer_ids(
                 table, free, task, has_target=bool(targets), has_inputs=options.has_inputs
             )
@@ -105,6 +107,10 @@ def _infer_ids(
     # A file without lines or names is an array, whose every column is a target.
     is_array = not table.has_header and table.has_nulls and first.dtype.is_numeric()
     return (free[0],) if (is_pair or is_code) and not is_array else ()
+
+
+def _names_rows(cells: pl.Series, is_group: bool) -> bool:
+    return cells.n_unique() == len(cells) if is_group else _are_distinct(cells)
 
 
 def _are_distinct(cells: pl.Series) -> bool:

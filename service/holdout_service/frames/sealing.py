@@ -89,6 +89,10 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
     others = [as_text(table.frame[name]) for name in roles.others()]
     if not files.gathers_rows:
         collapse_repeats([read.values, *others], later, firsts[later], findings, "labels")
+        if options.has_inputs and len(later) and not findings.problems:
+            known = {*roles.ids, *roles.targets}
+            inputs = [as_text(cells) for cells in table.frame if cells.name not in known]
+            collapse_repeats([*inputs], later, firsts[later], replace(findings, notes=[]), "inputs")
     elif others:
         collapse_repeats([*others], later, firsts[later], replace(findings, notes=[]), "details")
     findings.settle()

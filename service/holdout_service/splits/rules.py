@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 _WORDS_IN_PROSE = 5
+_WORD = r"\S*\p{L}\S*"  # with a letter, so that a date or a list of numbers is no prose
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,7 @@ def prose_column(inputs: pl.DataFrame) -> str | None:
     'review'
     """
     words = {
-        column.name: float(np.mean(column.fill_null("").str.count_matches(r"\S+").to_numpy()))
+        column.name: float(np.mean(column.fill_null("").str.count_matches(_WORD).to_numpy()))
         for column in inputs.head(1000)
         # A survey's long answers are a few choices, not free text.
         if column.dtype == pl.String and column.drop_nulls().n_unique() > len(column) / 3

@@ -28,7 +28,7 @@ class Units:
 def find_units(table: pl.DataFrame, columns: Columns) -> Units:
     """Join rows by group, equal inputs and nearly equal text, and by any chain of those."""
     rows = np.arange(table.height)
-    joined, notes = rows, []
+    joined, notes, of_all = rows, [], f"of {table.height:,} rows"
     ties: list[tuple[str, str]] = []
 
     def tie(first_rows: Ints, cause: str, cure: str) -> int:
@@ -43,7 +43,7 @@ def find_units(table: pl.DataFrame, columns: Columns) -> Units:
         groups = as_text(table[columns.group])
         tie(first_copies(groups.to_frame()), "groups", "name a finer --group, or none")
         if missing := groups.null_count():
-            message = f"{missing:,} rows have no {columns.group!r}. Each counts as its own group."
+            message = f"{columns.group!r} is empty in {missing:,} {of_all}. Each is its own group."
             notes.append(Note("missing_group", message))
 
     inputs = columns.inputs(table)
@@ -55,15 +55,15 @@ def find_units(table: pl.DataFrame, columns: Columns) -> Units:
         )
         notes.append(Note("few_distinct_rows", message))
     elif count := tie(copies, "duplicate rows", "remove the duplicates"):
-        message = f"{count:,} rows repeat an earlier row's inputs. Copies stay on one side."
+        message = f"An earlier row's inputs recur in {count:,} {of_all}. Copies stay on one side."
         notes.append(Note("duplicates_together", message))
 
     if columns.text and (
         count := tie(clusters(table[columns.text]), "near-duplicate texts", "leave out --text")
     ):
         message = (
-            f"{count:,} rows have the same or nearly the same {columns.text!r} as another. "
-            "They stay on one side."
+            f"{columns.text!r} is the same as an earlier one, or nearly, in {count:,} {of_all}. "
+            "Such rows stay on one side."
         )
         notes.append(Note("near_duplicates_together", message))
     return Units(renumber(joined), tuple(ties), tuple(notes))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from holdout._results import Json
 from holdout.cli.terminal import Block, Rows, command, heading, next_step
-from holdout.cli.views.words import Digits, counted, figures, when, with_interval
+from holdout.cli.views.words import Digits, counted, figures, notes, when, with_interval
 from holdout.protocol.specs import short
 
 
@@ -32,7 +32,8 @@ def plan_details(plan: Json, digits: Digits) -> Iterator[Block]:
     yield Rows(["arm", "seed", "spec", "look", *metrics], rows, spare=metrics[1:])
     if plan.get("means"):
         yield from ("", _means(plan, digits))
-    elif plan["state"] == "open":
+    yield from notes(plan.get("notes"))
+    if plan["state"] == "open":
         waiting = next(short(run["spec"]) for run in runs if run["look"] is None)
         yield from next_step(
             "Submit each run. The scores come out together, after the last",

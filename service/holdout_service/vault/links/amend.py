@@ -20,6 +20,7 @@ from holdout_service.vault.contents import Contents, Fingerprints, kept_predicti
 from holdout_service.vault.links.corrections import corrected
 from holdout_service.vault.links.fingerprints import labels_fingerprint
 from holdout_service.vault.links.inheriting import copy_of, inherit
+from holdout_service.vault.links.lineage import sealers_of
 from holdout_service.vault.scores.scoring import pinned_metrics, score
 from holdout_service.vault.sets.creation import create
 from holdout_service.vault.sets.seal import is_retry, replay, request_fingerprint
@@ -45,6 +46,8 @@ def amend(caller: Caller, name: str, settings: AmendSettings, fixes: bytes) -> S
             _require_latest(access)
             test_set, contents = access.test_set, Contents.of(access)
             ids, answers, looks = contents.ids(), contents.answers(), _looks_of(access)
+            # No one person's, unless one gave them all: nobody may test a guess at the others.
+            sealers = "\n".join(sorted({caller.name, *sealers_of(access.session, test_set)}))
     if is_repeat:
         return replay(caller, settings.name)
 
@@ -58,11 +61,11 @@ def amend(caller: Caller, name: str, settings: AmendSettings, fixes: bytes) -> S
         look.id: score(test_set, labels.answers, kept_predictions(caller, test_set, look)).look
         for look in looks
     }
-    of_labels = labels_fingerprint(caller.runtime.fingerprint_key, caller.name, labels.digest())
+    of_labels = labels_fingerprint(caller.runtime.fingerprint_key, sealers, labels.digest())
     changes = {
         "labels_fingerprint": of_labels,
         "result_notes": [asdict(note) for note in result_notes],
-        "warnings": [asdict(note) for note in labels.notes],
+        "warnings": [*test_set.warnings, *(asdict(note) for note in labels.notes)],
     }
 
     with caller.locked(after=VAULT_LOG) as tx:

@@ -12,7 +12,6 @@ from holdout_service.store.schema import (
     Account,
     Base,
     Binding,
-    ComparedPair,
     Entrant,
     Grant,
     Look,
@@ -38,16 +37,6 @@ def inherit(old: Locked, new: Locked, rescored: Mapping[int, Look]) -> None:
     """`rescored` has the new scores of each old look, by its id. Plans stay with the old set."""
     _people(old, new)
     _submissions(old, new, _specs(old, new), rescored)
-    pairs = select(ComparedPair).where(ComparedPair.test_set_id == old.test_set.id)
-    new.session.add_all(
-        ComparedPair(
-            test_set_id=new.test_set.id,
-            asker=pair.asker,
-            earlier_look_id=rescored[pair.earlier_look_id].id,
-            later_look_id=rescored[pair.later_look_id].id,
-        )
-        for pair in old.session.scalars(pairs).all()
-    )
     if old.test_set.closed_at:
         new.test_set.closed_at = new.now
         new.log(action=Action.CLOSE)

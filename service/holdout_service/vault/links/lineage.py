@@ -25,6 +25,11 @@ def lineage(session: Session, test_set: TestSet) -> list[TestSet]:
     return versions
 
 
+def sealers_of(session: Session, test_set: TestSet) -> set[str]:
+    """Whoever uploaded labels to any version."""
+    return {version.sealed_by for version in lineage(session, test_set)}
+
+
 def require_successor_closed(access: Access) -> None:
     """Closing unlocks slices and comparisons, which would tell of the successor's labels."""
     successor = successor_of(access.session, access.test_set)

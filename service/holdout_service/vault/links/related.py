@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import StrEnum, auto
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
@@ -72,7 +72,7 @@ def link_notes(links: list[Link]) -> Iterator[Note]:
     messages = {
         Kind.AMENDED_BY: "Its labels were corrected. Submit to {} instead.",
         Kind.REPLACED_BY: "It has been replaced by {}.",
-        Kind.SAME_ROWS: "The same rows are also sealed as {}. Looks at either wear both.",
+        Kind.SAME_ROWS: "The same rows are also sealed or split as {}. Looks at either wear both.",
     }
     for kind, message in messages.items():
         names = [it.test_set or "a set that you cannot see" for it in links if it.kind is kind]
@@ -82,9 +82,11 @@ def link_notes(links: list[Link]) -> Iterator[Note]:
 
 def _twins(session: Session, test_set: TestSet) -> Select[TestSet]:
     """Other sets with the same inputs, or the same labels from the same sealer. Latest first."""
-    same = TestSet.labels_fingerprint == test_set.labels_fingerprint
+    versions = lineage(session, test_set)
+    same: ColumnElement[bool] = TestSet.labels_fingerprint.in_(
+        [it.labels_fingerprint for it in versions]
+    )
     if test_set.inputs_fingerprint:
         same |= TestSet.inputs_fingerprint == test_set.inputs_fingerprint
-    versions = [version.id for version in lineage(session, test_set)]
-    query = select(TestSet).where(same, TestSet.id.not_in(versions))
+    query = select(TestSet).where(same, TestSet.id.not_in([it.id for it in versions]))
     return query.order_by(TestSet.sealed_at.desc())

@@ -7,6 +7,7 @@ from holdout_service import frames, metrics
 from holdout_service.metrics import Predicted, Score
 from holdout_service.store.schema import Entry, TestSet
 from holdout_service.vault.access import Access
+from holdout_service.vault.links.lineage import lineage
 from holdout_service.vault.scores.scoring import pinned_metrics
 
 
@@ -21,11 +22,11 @@ def dev_scores(
 
 
 def dev_checks(access: Access) -> int | None:
-    """How often the dev rows were scored, by those whom the caller may know of."""
+    """How often the dev rows were scored in any version, by those whom the caller may know of."""
     if "dev" not in access.test_set.tables:
         return None
     query = select(func.count()).where(
-        Entry.log_id == access.test_set.id,
+        Entry.log_id.in_([version.id for version in lineage(access.session, access.test_set)]),
         Entry.action == Action.CHECK_DEV,
         Entry.outcome == Outcome.OK,
     )

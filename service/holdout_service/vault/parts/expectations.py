@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+import polars as pl
 
-from holdout_service import metrics
-from holdout_service.frames import Labels
+from holdout_service import metrics, splits
+from holdout_service.frames import Labels, names
 from holdout_service.messages import Note
 from holdout_service.metrics import Task
 from holdout_service.metrics.intervals import Z_95
@@ -28,6 +29,29 @@ def balance(train: Labels, dev: Labels) -> dict[str, dict[str, int]] | None:
     in_train, in_dev = class_sizes(train.answers.truth), class_sizes(dev.answers.truth)
     common = np.sort(np.argsort(-in_train, kind="stable")[:_CLASSES_SHOWN])
     return {classes[at]: {"train": int(in_train[at]), "dev": int(in_dev[at])} for at in common}
+
+
+def text_hint(inputs: pl.DataFrame, columns: splits.Columns) -> list[Note]:
+    if columns.text or not (text := splits.prose_column(columns.inputs(inputs))):
+        return []
+    message = (
+        f"{text!r} looks like free text. Only exact copies were kept on one side; "
+        "name it with --text to do the same for near-duplicates."
+    )
+    return [Note("near_duplicates_not_checked", message)]
+
+
+def group_hint(inputs: pl.DataFrame, columns: splits.Columns) -> list[Note]:
+    if columns.group or columns.time:
+        return []
+    for column in columns.inputs(inputs):
+        if names.suggests_id(column.name) and column.drop_nulls().is_duplicated().any():
+            message = (
+                f"Rows share values of {column.name!r}, and may be in different parts. If it names "
+                "a person or a document, split again with it as --group."
+            )
+            return [Note("groups_not_kept", message)]
+    return []
 
 
 def expected_interval(test: Labels) -> str:

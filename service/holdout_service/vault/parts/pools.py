@@ -11,7 +11,7 @@ from holdout_service import frames
 from holdout_service.frames import Labels, Table
 from holdout_service.frames.tasks import FILES
 from holdout_service.limits import Limits
-from holdout_service.messages import FileRefused
+from holdout_service.messages import FileRefused, Note, Problem
 from holdout_service.metrics import Ints, Task
 from holdout_service.vault.sets.options import columns_of, options_of
 
@@ -30,6 +30,17 @@ class Pool:
     def take(self, rows: Ints) -> Self:
         inputs = self.inputs[rows] if self.inputs.width else self.inputs
         return type(self)(self.labels.take(rows), inputs, self.table)
+
+    def notes(self) -> list[Note]:
+        """Of columns that are in no part, since their names differ from a hidden one's by case."""
+        used = {*self.inputs.columns, *columns_of(self.labels.layout)}
+        if not (lost := [name for name in self.table.frame.columns if name not in used]):
+            return []
+        message = (
+            f"Left out, as named like the target or another hidden column: "
+            f"{self.table.describe(lost)}. Rename what is a feature."
+        )
+        return [Note("labels_removed", message)]
 
     def targets(self) -> pl.DataFrame:
         """The labels as the vault read them."""
@@ -69,15 +80,43 @@ def read_pools(
     files = [*data, *([] if test is None else [test])]
     tables = [frames.read_labelled_table(file, options, limits) for file in files]
     limits.require("max_rows", sum(it.frame.height for it in tables), "rows in a file")
+    if test is not None:
+        tables[:-1] = [_like_test_part(it, tables[-1], options) for it in tables[:-1]]
     table = frames.join_tables(tables)
     if test is None:
         parts = [frames.labels_from_table(table, options)]
     else:
         first_test_row = table.frame.height - tables[-1].frame.height
         parts = _read_apart(table, options, first_test_row)
+        _require_real_labels(*parts)
     inputs = _with_gaps_as_floats([frames.inputs_from_table(table, it) for it in parts])
     rest, *given = (Pool(*part, table) for part in zip(parts, inputs, strict=True))
     return rest, given[0] if given else None
+
+
+def _like_test_part(table: Table, test: Table, options: frames.LabelOptions) -> Table:
+    """Only test rows are public or private, so only their file needs that column."""
+    lacking = [it for it in options.targets if table.find(it) and not test.find(it)]
+    if lacking and test.has_header and test.frame.width < table.frame.width:
+        message = f"The test part has no column {lacking[0]!r}. Give it its labels."
+        raise FileRefused([Problem("missing_column", message)])
+    if not options.private or table.find(options.private) or not test.find(options.private):
+        return table
+    public = pl.lit("Public").alias(test.column(options.private))
+    return replace(table, frame=table.frame.with_columns(public))
+
+
+def _require_real_labels(rest: Labels, test: Labels) -> None:
+    """Benchmarks that keep their test labels to themselves publish a placeholder, such as −1."""
+    if test.layout.task not in (Task.BINARY, Task.MULTICLASS):
+        return
+    in_test = np.unique(np.asarray(test.answers.truth.values))
+    if len(in_test) == 1 and in_test[0] not in np.asarray(rest.answers.truth.values):
+        message = (
+            "Every row of the test part has one label, which no other row has: its labels seem "
+            "to be withheld. Name a labelled part, such as the validation split, as the test part."
+        )
+        raise FileRefused([Problem("unlabelled", message)])
 
 
 def _read_apart(table: Table, options: frames.LabelOptions, first_test_row: int) -> list[Labels]:

@@ -1,7 +1,8 @@
 """Splitting: one table goes in, train and dev come out, and the test labels stay."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +10,11 @@ import polars as pl
 
 from holdout_service import splits
 from holdout_service.accounts.callers import Caller
+from holdout_service.frames.faults import counted
 from holdout_service.frames.labels import canonical_bytes
-from holdout_service.limits import Limits
-from holdout_service.messages import FileRefused, Note, Problem
+from holdout_service.messages import FileRefused, Problem
 from holdout_service.metrics import Ints, Task
+from holdout_service.store.keys import fingerprint
 from holdout_service.vault.parts import expectations
 from holdout_service.vault.parts.pools import Pool, read_pools
 from holdout_service.vault.parts.settings import SplitSettings
@@ -26,38 +28,41 @@ def split(
     caller: Caller, settings: SplitSettings, data: Sequence[bytes], test: bytes | None = None
 ) -> Sealed:
     """Cut `data` into parts and seal the test part. With `test`, that one is already cut."""
-    limits = caller.runtime.limits
-    return seal_once(caller, settings, [*data, test], lambda: cut(settings, data, test, limits))
+    return seal_once(caller, settings, [*data, test], lambda: cut(caller, settings, data, test))
 
 
 def cut(
-    settings: SplitSettings, data: Sequence[bytes], test: bytes | None, limits: Limits
+    caller: Caller, settings: SplitSettings, data: Sequence[bytes], test: bytes | None
 ) -> Vetted:
     features = tuple(filter(None, (settings.text, settings.time)))
-    options = replace(settings.label_options(), features=features)
-    pool, given = read_pools(data, test, options, limits)
+    options = replace(settings.label_options(), features=features, has_inputs=True)
+    pool, given = read_pools(data, test, options, caller.runtime.limits)
     layout = pool.labels.layout
     columns, rule = _columns(settings, pool), settings.rule(layout.task)
     table = pl.concat([_to_cut(it) for it in (pool, given) if it], how="vertical_relaxed")
-    parts = _partition(table, columns, rule, pool, given)
+    seed = _seed(caller, settings)
+    parts = _partition(table, columns, replace(rule, seed=seed), pool, given)
 
     train, dev = pool.take(parts.train), pool.take(parts.dev)
-    sealed = given or pool.take(_in_serving_order(pool, table, columns, parts.test))
+    sealed = given or pool.take(_in_serving_order(pool, table, columns, parts.test, seed))
     # On all rows, in the file's order: a shifted target shows only there.
     found = giveaways((given or pool).labels, (given or pool).inputs)
     notes = [
+        *pool.notes(),
         *parts.notes,
         *(note for note in found if given or note.code != "sorted_by_label"),
-        *_text_hint(pool.inputs, columns),
+        *expectations.group_hint(pool.inputs, columns),
+        *expectations.text_hint(pool.inputs, columns),
         expectations.SOURCE_HOLDS_LABELS,
     ]
     named = settings.model_copy(update={"text": columns.text, "time": columns.time})
     has_features = sealed.inputs.width > 0
-    vetted = vet(named, sealed.labels, sealed.inputs if has_features else None, notes)
+    with _explained(len(sealed), was_drawn=given is None):
+        vetted = vet(named, sealed.labels, sealed.inputs if has_features else None, notes)
 
     tables = {"train": train.labelled()} | ({"dev": dev.labelled()} if len(dev) else {})
     if parts.folds is not None:
-        tables["folds"] = pl.DataFrame([*train.labels.ids.frame(), parts.folds])
+        tables["folds"] = pl.DataFrame(train.labels.ids.frame().to_dict() | {"fold": parts.folds})
     info = SplitInfo(
         rule=_told(rule, columns, test_came_cut=given is not None),
         rows=PartSizes(
@@ -66,7 +71,32 @@ def cut(
         balance=expectations.balance(train.labels, dev.labels),
         expected_interval=expectations.expected_interval(sealed.labels),
     )
-    return replace(vetted, split=info, parts=tables, dev=dev.labels if len(dev) else None)
+    return replace(
+        vetted,
+        split=info,
+        parts=tables,
+        dev=dev.labels if len(dev) else None,
+        drawn_from=None if given else pool.labels,
+    )
+
+
+def _seed(caller: Caller, settings: SplitSettings) -> int:
+    """Whoever can repeat a stratified draw learns the classes of the rows at its edges."""
+    if not settings.competition:
+        return settings.seed
+    return int.from_bytes(fingerprint(caller.runtime.fingerprint_key, "seed", str(settings.seed)))
+
+
+@contextmanager
+def _explained(rows: int, *, was_drawn: bool) -> Iterator[None]:
+    """The user has not seen the test part, and needs to hear that the fault is of its size."""
+    try:
+        yield
+    except FileRefused as refusal:
+        if not was_drawn or all(it.code != "unsupported_metric" for it in refusal.problems):
+            raise
+        message = f"The test part would have {counted(rows, 'row')}. Try a larger --test."
+        raise FileRefused([*refusal.problems, Problem("impossible_split", message)]) from None
 
 
 def _columns(settings: SplitSettings, pool: Pool) -> splits.Columns:
@@ -115,26 +145,16 @@ def _partition(
 
 
 def _in_serving_order(
-    pool: Pool, table: pl.DataFrame, columns: splits.Columns, rows: splits.arrays.Ints
+    pool: Pool, table: pl.DataFrame, columns: splits.Columns, rows: Ints, seed: int
 ) -> Ints:
     if columns.ids:
         return rows  # They are served in the order of their ids.
     # Repeatable, but only for someone who has these rows in the file's order, labels and all.
     part = pool.take(rows)
-    digest = hashlib.sha256(part.labels.digest())
+    digest = hashlib.sha256(b"%d:%b" % (seed, part.labels.digest()))
     for column in part.inputs:
         digest.update(canonical_bytes(column))
     return splits.serving_order(table, columns, rows, int.from_bytes(digest.digest()))
-
-
-def _text_hint(inputs: pl.DataFrame, columns: splits.Columns) -> list[Note]:
-    if columns.text or not (text := splits.prose_column(columns.inputs(inputs))):
-        return []
-    message = (
-        f"{text!r} looks like free text. Only exact copies were kept on one side; "
-        "name it with --text to do the same for near-duplicates."
-    )
-    return [Note("near_duplicates_not_checked", message)]
 
 
 def _told(rule: splits.Rule, columns: splits.Columns, *, test_came_cut: bool) -> SplitRule:

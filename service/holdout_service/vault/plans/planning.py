@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Annotated, Any
 
 from pydantic import Field, StrictInt
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
@@ -49,13 +49,10 @@ class Abandonment(Request):
 def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
     with peek(caller, name, Action.PLAN) as access:
         runs, specs = _draft(access, request)
-    plan_hash = hash_of(canonical({"runs": runs}))
 
     with write(caller, name, Action.PLAN) as access:
-        own = select(Plan).where(
-            Plan.test_set_id == access.test_set.id, Plan.entrant == access.entrant
-        )
-        if first := access.session.scalar(own.where(Plan.hash == plan_hash)):
+        plan_hash, first = _attempt(access, runs)
+        if first:
             access.log({"plan": plan_hash}, outcome=Outcome.REPLAYED)
             return Planned(**dict(plan_info(access, first)), replayed=True)
 
@@ -69,7 +66,7 @@ def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
             planned_by=caller.name,
             planned_at=access.now,
         )
-        if access.session.scalar(own.where(Plan.name == plan.name)):
+        if _own_plan(access, Plan.name == plan.name):
             message = f"Another plan on {name} is called {plan.name}. Give this one a new name."
             raise Refusal(Code.CONFLICT, message)
         _require_looks(access, len(specs))
@@ -101,6 +98,22 @@ def abandon_plan(caller: Caller, name: str, reference: str, request: Abandonment
         return plan_info(access, plan)
 
 
+def _own_plan(access: Locked, which: ColumnElement[bool]) -> Plan | None:
+    own = (Plan.test_set_id == access.test_set.id) & (Plan.entrant == access.entrant)
+    return access.session.scalar(select(Plan).where(own, which))
+
+
+def _attempt(access: Locked, runs: list[Json]) -> tuple[str, Plan | None]:
+    """The hash of a plan of these runs, and that plan if it stands already.
+
+    An abandoned plan is not replayed: its specs are ordinary ones, and would withhold nothing.
+    """
+    plan_hash = hash_of(canonical({"runs": runs}))
+    while (plan := _own_plan(access, Plan.hash == plan_hash)) and plan.abandoned_at:
+        plan_hash = hash_of(canonical({"runs": runs, "after": plan_hash}))
+    return plan_hash, plan
+
+
 def _draft(access: Access, request: PlanRequest) -> tuple[list[Json], list[Spec]]:
     if access.test_set.release is Release.LADDER:
         raise Refusal(
@@ -122,8 +135,8 @@ def _draft(access: Access, request: PlanRequest) -> tuple[list[Json], list[Spec]
             )
             specs.append(freeze.draft(access, frozen))
             runs.append({"arm": arm, "seed": seed, "spec": specs[-1].hash})
-    commonest, count = Counter(spec.hash for spec in specs).most_common(1)[0]
-    if count > 1:
+    commonest, times = Counter(spec.hash for spec in specs).most_common(1)[0]
+    if times > 1:
         same = " and ".join([str(spec.name) for spec in specs if spec.hash == commonest][:2])
         raise invalid(f"{same} are the same pipeline. Give each arm and each seed once.")
     return runs, specs

@@ -1,12 +1,10 @@
 """A plan's reserved looks and held scores, as its specs are submitted."""
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import select, update
 
 from holdout.protocol.actions import Action
 from holdout_service.store.schema import Entrant, Look, Plan, Spec, Submission
-from holdout_service.vault.access import Locked
-
-_IS_OPEN: ColumnElement[bool] = Plan.completed_at.is_(None) & Plan.abandoned_at.is_(None)
+from holdout_service.vault.access import Access, Locked
 
 
 def reserve(access: Locked, looks: int) -> None:
@@ -21,15 +19,21 @@ def unscored_specs(access: Locked, plan_id: int) -> list[Spec]:
     return list(access.session.scalars(select(Spec).where(Spec.plan_id == plan_id, ~is_scored)))
 
 
+def own_looks(access: Access, plan_id: int) -> set[int]:
+    """The ids of the looks that a plan spent. A run with known predictions has another's."""
+    of_runs = select(Submission.look_id).join(Spec).where(Spec.plan_id == plan_id)
+    users = select(Submission.look_id, Spec.plan_id).join(Spec)
+    latest_first = users.where(Submission.look_id.in_(of_runs)).order_by(Submission.entry.desc())
+    spender = dict(access.session.execute(latest_first).all())
+    return {look for look, plan in spender.items() if plan == plan_id}
+
+
 def complete_if_all_arrived(access: Locked, plan_id: int) -> None:
     if unscored_specs(access, plan_id):
         return
-    session = access.session
-    plan = session.get_one(Plan, plan_id)
+    plan = access.session.get_one(Plan, plan_id)
     plan.completed_at = access.now
-    looks = select(Submission.look_id).join(Spec)
-    # Equal predictions share a look, so a small plan must not let out a larger one's scores.
-    awaited = looks.join(Plan).where(Plan.test_set_id == plan.test_set_id, _IS_OPEN)
-    arrived = Look.id.in_(looks.where(Spec.plan_id == plan_id)) & Look.id.not_in(awaited)
-    session.execute(update(Look).where(arrived).values(is_held=False))
+    # Only its own, or a plan of one run would let out any score that another plan holds.
+    spent = Look.id.in_(own_looks(access, plan_id))
+    access.session.execute(update(Look).where(spent).values(is_held=False))
     access.log({"plan": plan.hash}, action=Action.COMPLETE_PLAN, spec=None)

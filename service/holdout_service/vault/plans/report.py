@@ -10,10 +10,12 @@ from pydantic import BaseModel, Field
 from holdout.protocol.actions import Action
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Note
 from holdout_service.metrics import Predicted, Score
 from holdout_service.metrics.seeds import OverSeeds
 from holdout_service.vault.access import peek
 from holdout_service.vault.contents import Contents, kept_predictions
+from holdout_service.vault.plans.progress import own_looks
 from holdout_service.vault.plans.show import PlanInfo, Run, find_plan, plan_info, submissions_of
 from holdout_service.vault.scores.scoring import pinned_metrics, rows_of
 
@@ -32,6 +34,19 @@ class PlanReport(PlanInfo):
     differences: dict[str, dict[str, Mean]] | None = Field(
         default=None, description="Each later arm minus the first, paired by seed and by row."
     )
+    notes: list[Note] = Field(default_factory=list)
+
+
+_MOSTLY_KNOWN = Note(
+    "no_report",
+    "Most of its predictions were scored outside it, so this plan gives no means or differences. "
+    "Use `holdout compare`.",
+)
+_WITHHELD = Note(
+    "withheld",
+    "The means wait until each run's score is released. `holdout show` with a run's spec says why "
+    "it is not.",
+)
 
 
 def show_plan(caller: Caller, name: str, reference: str, entrant: str | None) -> PlanReport:
@@ -39,7 +54,18 @@ def show_plan(caller: Caller, name: str, reference: str, entrant: str | None) ->
         test_set, plan = access.test_set, find_plan(access, reference, entrant)
         report = PlanReport(**dict(plan_info(access, plan)))
         submissions = submissions_of(access, plan)
-        answers = Contents.of(access).answers() if all(it.scores for it in report.runs) else None
+        own = own_looks(access, plan.id)
+        known = [it.look_id for it in submissions.values() if it.look_id not in own]
+        if known:
+            report.notes.append(_known_note(len(known), len(report.runs)))
+        answers = None
+        # Known predictions are free, so their report would be a comparison outside any budget.
+        if plan.completed_at and len(set(known)) > len(own):
+            report.notes.append(_MOSTLY_KNOWN)
+        elif all(it.scores for it in report.runs):
+            answers = Contents.of(access).answers()
+        elif plan.completed_at:
+            report.notes.append(_WITHHELD)
     if answers is None:
         caller.log({"plan": plan.hash})
         return report
@@ -78,6 +104,14 @@ def show_plan(caller: Caller, name: str, reference: str, entrant: str | None) ->
                 report.differences[arm][metric.name] = _with_spread(gap, gaps)
     caller.log({"plan": plan.hash})
     return report
+
+
+def _known_note(known: int, runs: int) -> Note:
+    return Note(
+        "known_predictions",
+        f"{known:,} of {runs:,} runs had predictions that were scored outside this plan, so "
+        "their scores may have been seen before it was complete.",
+    )
 
 
 def _values(runs: list[Run], metric: str) -> list[float]:

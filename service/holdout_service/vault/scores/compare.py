@@ -15,6 +15,7 @@ from holdout_service.models import Label, Request
 from holdout_service.store.schema import ComparedPair, Submission
 from holdout_service.vault.access import Access, peek, write
 from holdout_service.vault.contents import Contents
+from holdout_service.vault.links.lineage import lineage
 from holdout_service.vault.scores.budget import budget_of
 from holdout_service.vault.scores.ranking import FAILED
 from holdout_service.vault.scores.release import Scores, release
@@ -116,10 +117,11 @@ def _admit_pair(
     asker = access.entrant or access.caller.name
     budget = budget_of(access)
     allowed = budget.total if budget else test_set.looks + test_set.extra_looks
+    versions = [version.id for version in lineage(session, test_set)]
     asked = select(func.count()).where(
-        ComparedPair.test_set_id == test_set.id, ComparedPair.asker == asker
+        ComparedPair.test_set_id.in_(versions), ComparedPair.asker == asker
     )
-    left = allowed - session.scalars(asked).one()
+    left = max(0, allowed - session.scalars(asked).one())
     earlier, later = sorted((a.look_id, b.look_id))
     known = session.get(ComparedPair, (test_set.id, asker, earlier, later))
     if known or earlier == later:

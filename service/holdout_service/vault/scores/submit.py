@@ -17,6 +17,7 @@ from holdout_service.store.schema import Look, Spec, Submission
 from holdout_service.vault.access import Access, Locked, peek, write
 from holdout_service.vault.competitions.disqualify import require_qualified
 from holdout_service.vault.contents import Contents
+from holdout_service.vault.links.lineage import sealers_of
 from holdout_service.vault.parts.findings import leak_notes
 from holdout_service.vault.people.roles import enter
 from holdout_service.vault.plans.progress import complete_if_all_arrived, reserve
@@ -139,7 +140,8 @@ def _spend_look(access: Locked, spec: Spec, scored: Scored, of_look: bytes) -> L
 
 
 def _may_hold_labels(access: Access) -> bool:
-    return Role.CUSTODIAN in access.roles or access.caller.name == access.test_set.sealed_by
+    sealers = sealers_of(access.session, access.test_set)
+    return Role.CUSTODIAN in access.roles or access.caller.name in sealers
 
 
 def _known_note(known: Look) -> Note:

@@ -24,10 +24,12 @@ from holdout_service.vault.sets.vetting import Vetted
 def draft(caller: Caller, settings: SealSettings, vetted: Vetted) -> TestSet:
     """All of a set's row that is too slow to make under the vault's lock."""
     key, layout = caller.runtime.fingerprint_key, vetted.labels.layout
+    # Another seed cuts other test rows from the same table, and trains on the first one's.
+    source = vetted.drawn_from or vetted.labels
     return TestSet(
         name=settings.name,
         description=settings.description,
-        labels_fingerprint=labels_fingerprint(key, caller.name, vetted.labels.digest()),
+        labels_fingerprint=labels_fingerprint(key, caller.name, source.digest()),
         inputs_fingerprint=inputs_fingerprint(key, layout, vetted.inputs),
         layout=layout.model_dump(mode="json"),
         tables=served_tables(vetted),

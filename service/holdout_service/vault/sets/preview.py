@@ -34,8 +34,7 @@ def preview_seal(
 def preview_split(
     caller: Caller, settings: SplitSettings, data: bytes, test: bytes | None = None
 ) -> Preview:
-    limits = caller.runtime.limits
-    return _preview(caller, settings, data, lambda: split.cut(settings, [data], test, limits))
+    return _preview(caller, settings, data, lambda: split.cut(caller, settings, [data], test))
 
 
 def _preview(

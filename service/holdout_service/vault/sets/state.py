@@ -8,6 +8,7 @@ from holdout_service.messages import Refusal
 from holdout_service.models import spoken
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.access import Access
+from holdout_service.vault.links.lineage import lineage
 
 
 class State(StrEnum):
@@ -35,12 +36,13 @@ def is_closed_for_good(test_set: TestSet) -> bool:
 
 def require_begun(access: Access) -> None:
     """Custodians and reviewers need not wait: baselines go on the board before the start."""
-    test_set = access.test_set
+    # An amended set has its successor's rows, and so its successor's start.
+    test_set = lineage(access.session, access.test_set)[-1]
     if state_of(test_set, access.now) is State.UPCOMING and not access.oversees:
         assert test_set.opens_at
         raise Refusal(
             Code.CLOSED,
-            f"{test_set.name} opens at {spoken(test_set.opens_at)}. Come back then.",
+            f"{access.test_set.name} opens at {spoken(test_set.opens_at)}. Come back then.",
             opens_at=test_set.opens_at,
         )
 

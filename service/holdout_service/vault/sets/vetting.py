@@ -34,6 +34,7 @@ class Vetted:
     split: SplitInfo | None = None
     parts: dict[str, pl.DataFrame] = field(default_factory=dict)  # train, dev, folds
     dev: frames.Labels | None = None
+    drawn_from: frames.Labels | None = None  # all rows, unless the test part came cut
 
     @property
     def private_rows(self) -> int:
