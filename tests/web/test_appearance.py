@@ -72,7 +72,7 @@ def faults_of(page):
     ("screen", "colours"),
     [
         pytest.param(PHONE, "dark", id="phone-dark"),
-        pytest.param(DESK, "light", id="desk-light"),
+        pytest.param(DESK, "light", id="desk-light", marks=pytest.mark.heavy),
         pytest.param(PHONE, "light", id="phone-light", marks=pytest.mark.heavy),
         pytest.param(DESK, "dark", id="desk-dark", marks=pytest.mark.heavy),
     ],

@@ -80,10 +80,14 @@ class Form:
     def read(self, model: type[Model], /, **given: Any) -> Model:
         """The fields that `model` has. What is `given` stands in for them; None leaves one out."""
         values = {name: self.text(name) for name in model.model_fields if name not in given} | given
-        try:
-            return model.model_validate({k: v for k, v in values.items() if v is not None})
-        except ValidationError as error:
-            raise invalid_request(error.errors()) from None
+        return checked(model, {name: it for name, it in values.items() if it is not None})
+
+
+def checked(model: type[Model], values: dict[str, Any]) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
 
 
 @asynccontextmanager

@@ -11,6 +11,7 @@ from holdout_service.vault.competitions import disqualify, roster
 from holdout_service.vault.people import grants
 from holdout_service.vault.scores import top_up
 from holdout_service.vault.sets import lifecycle, schedule, show
+from holdout_service.web.forms import checked
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.paging import WHOLE
 from holdout_service.web.rendering import link
@@ -53,10 +54,9 @@ def describe(visit: Visiting, name: str) -> Response:
 @router.post("/schedule", name=Action.RESCHEDULE)
 def reschedule(visit: Visiting, name: str) -> Response:
     form = visit.form
-    emptied: dict[str, None] = {
-        it: None for it in ("opens_at", "closes_at") if it in form.fields and not form.text(it)
-    }
-    schedule.reschedule(visit.caller, name, form.read(schedule.Schedule).model_copy(update=emptied))
+    # Here an empty field counts: it removes its date.
+    sent = {it: form.text(it) for it in schedule.Schedule.model_fields if it in form.fields}
+    schedule.reschedule(visit.caller, name, checked(schedule.Schedule, sent))
     return _back(visit, name)
 
 
