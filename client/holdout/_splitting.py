@@ -10,7 +10,7 @@ from holdout._libraries import is_a
 from holdout._results import Json
 from holdout._uploads import are_shards, as_upload
 from holdout._uploads.arrays import is_array, to_numpy
-from holdout._uploads.columns import UNNAMED, Columns, columns_of, named
+from holdout._uploads.columns import UNNAMED, Columns, columns_of, is_frame, named
 from holdout._uploads.ids import columns_with_ids
 from holdout._uploads.writers import write
 
@@ -27,7 +27,7 @@ def split_files(
         if test_data is None:
             test_data = data.get("test")
         data = [rows for name, rows in data.items() if name != "test"]
-    tables = [("data", it) for it in (data if _are_parts(data) else [data])]
+    tables = [("data", it) for it in shards_of(data)]
     tables += [] if test_data is None else [("test", test_data)]
     files = []
     for part, table in tables:
@@ -41,7 +41,19 @@ def split_files(
 
 
 def is_pair(data: object) -> bool:
-    return isinstance(data, tuple) and len(data) == 2 and not _are_paths(data)
+    """Whether it is (X, y). Frames with the same columns are shards, such as (train, dev)."""
+    if not (isinstance(data, tuple) and len(data) == 2) or _are_paths(data):
+        return False
+    return not (all(map(is_frame, data)) and column_names(data[0]) == column_names(data[1]))
+
+
+def shards_of(data: Any) -> list[Any]:
+    return list(data) if not is_pair(data) and are_shards(data) else [data]
+
+
+def column_names(frame: Any) -> list[str]:
+    names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    return list(map(str, names))
 
 
 def as_table(features: Any, targets: Columns) -> File:
@@ -78,10 +90,6 @@ def _keeping_index(data: Any) -> Any:
     if not is_a(data, "pandas", "DataFrame") or data.index.names != [None] or "index" in data:
         return data
     return data if data.index.dtype.kind in "iu" else data.rename_axis("index")
-
-
-def _are_parts(data: object) -> bool:
-    return not is_pair(data) and are_shards(data)
 
 
 def _are_paths(data: Sequence[object]) -> bool:

@@ -143,6 +143,7 @@ def test_a_split_keeps_its_parts(sqlite_vault, name):
         ("id,y\na,1\nb,0\nc,1", {}, "Y;ID;comment\n0;c;a typo", "id,y\na,1\nb,0\nc,0"),
         ("id,y\na,1\nb,0\nc,1", {}, "id,right\na,0.0", "id,y\na,0\nb,0\nc,1"),
         ("y\n1\n0\n1", {}, "row,y\n3,0", "y\n1\n0\n0"),
+        ("y\n1\n0\n1", {}, {3: 0}, "y\n1\n0\n0"),
         ("y\n1\n0\n1", {}, "0\n0\n1", "y\n0\n0\n1"),
         ("id,y\na,1.5\nb,2.5", {}, "id,y\nb,7", "id,y\na,1.5\nb,7.0"),
         ("id,y\na,hi\nb,so", {"task": "text"}, "id,y\nb,so long", "id,y\na,hi\nb,so long"),
@@ -157,7 +158,7 @@ def test_a_split_keeps_its_parts(sqlite_vault, name):
 def test_fixes_replace_just_their_rows(sqlite_vault, name, labels, options, fixes, expected):
     old = sqlite_vault.seal(name, labels.encode(), **options)
     old.close()
-    new = amend(old, fixes.encode())
+    new = amend(old, fixes.encode() if isinstance(fixes, str) else fixes)
     plain = sqlite_vault.seal(f"{name}-plain", expected.encode(), **options)
     plain.close()
     for version in (old, new, plain):

@@ -99,3 +99,20 @@ def test_training_data_that_is_no_table_still_freezes(test_set, tmp_path):
     (tmp_path / "cat.jpg").write_bytes(b"\xff\xd8")
     with pytest.warns(UserWarning, match="not checked for leaks"):
         assert test_set.freeze({"model": "m"}, train=tmp_path).raw["leaks"] is None
+
+
+def test_shards_are_checked_as_one_table(test_set, tmp_path):
+    leaking = with_row(id=TEST.id.iloc[0])
+    shards = leaking[:4], leaking[4:]
+    paths = [tmp_path / "train.csv", tmp_path / "dev.csv"]
+    for shard, path in zip(shards, paths, strict=True):
+        shard.to_csv(path, index=False)
+    for train in (shards, paths):
+        assert [it.rows for it in test_set.leaks(train).findings] == [(10,)]
+
+
+def test_an_array_of_features_is_checked_against_inputs_with_ids(sqlite_vault, name):
+    features = ["age", "income"]
+    test_set = sqlite_vault.seal(name, TEST[["id", "churned"]], inputs=TEST[["id", *features]])
+    (finding,) = test_set.leaks(TABLE[features].to_numpy()).findings
+    assert (finding.code, finding.count) == ("duplicate_rows", 100)

@@ -38,10 +38,10 @@ def split(sqlite_vault, name):
         ((TABLE.set_index("id")[["income"]], TABLE.churned), {}, ["id"], ["id", "income"]),
         (TABLE[["income", "churned"]].set_axis([0, 1], axis=1), {"target": 1}, [], ["0"]),
         (
-            TABLE[["id", "income", "churned"]].set_axis(["fold", "^a.*$", "*"], axis=1),
+            TABLE[["id", "income", "churned"]].set_axis(["fold", "a.*", "*"], axis=1),
             {"target": "*", "id": "fold", "folds": 2},
             ["fold"],
-            ["fold", "^a.*$"],
+            ["fold", "a.*"],
         ),
         (load_iris(), {}, [], ["x0", "x1", "x2", "x3"]),
     ],
@@ -94,10 +94,11 @@ def test_only_the_test_part_needs_to_mark_private_rows(split):
     [
         (TABLE[:100], TABLE[100:].assign(churned="-1"), "labels seem to be withheld"),
         (TABLE[:100], TABLE[100:].drop(columns="churned"), "test part has no column 'churned'"),
+        (TABLE.rename(columns={"age": "^a.*$"}), None, "Rename it"),
         (TABLE[:10].assign(churned=["yes", "no"] * 5), None, "would have 1 row. Try a larger"),
     ],
 )
-def test_a_test_part_that_cannot_be_scored_is_refused_with_the_cause(split, data, test, cause):
+def test_a_table_that_cannot_be_split_is_refused_with_the_cause(split, data, test, cause):
     with pytest.raises(holdout.InvalidFile, match=cause):
         split(data, test_data=test, target="churned")
 

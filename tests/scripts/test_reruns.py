@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -11,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import holdout
 from tests.scripts.tables import NUMBERS, labelled, seal_half
@@ -151,3 +153,21 @@ def test_a_cv_score_above_the_test_interval_is_noted(seal):
 
     assert "dev_score_above_interval" in codes(evaluate(NUMBERS))
     assert "dev_score_above_interval" not in codes(evaluate(["a", "b"]))
+
+
+def test_a_plans_runs_are_evaluated_with_their_own_seeds(churn):
+    test_set, train, _ = churn
+    arm = make_pipeline(PCA(2), DecisionTreeClassifier(max_features=1))
+    first, second = test_set.make_plan({"tree": arm}, seeds=[1, 2]).runs
+
+    def evaluate(run, seed, **changes):
+        seeds = {"pca__random_state": seed, "decisiontreeclassifier__random_state": seed}
+        model = clone(arm).set_params(**seeds, **changes).fit(train[NUMBERS], train.y)
+        return test_set.evaluate(model, spec=run.spec)
+
+    assert evaluate(first, 1).scores is None
+    with pytest.raises(holdout.InvalidPipeline, match="differ in seed"):
+        evaluate(second, 1)
+    with pytest.raises(holdout.InvalidPipeline, match="differ in preprocessing"):
+        evaluate(second, 2, pca__n_components=1)
+    assert evaluate(second, 2).scores

@@ -136,3 +136,14 @@ def test_columns_of_any_parquet_type_can_be_split_and_compared(table, dtype):
     assert len(partition(doubled, Columns(), Rule()).test) == 40
     assert rows_by_code(table[:151], table[150:], Columns()) == {"duplicate_rows": (151,)}
     assert rows_by_code(table[:0], table, COLUMNS) == {}
+
+
+@pytest.mark.parametrize(
+    "day",
+    ["25/03/2024", "3/25/24", "25.03.2024", "2024/03/25", "25 Mar 2024", "March 25, 2024", 45376],
+)
+def test_a_copy_is_found_however_its_date_is_spelt(day):
+    test = pl.DataFrame({"day": ["2024-03-24", "2024-03-25"], "x": [1.5, 2.5]})
+    train = pl.DataFrame({"day": [day, day], "x": [1.5, 2.5]})
+    found = find_leaks(train, test, Columns(time="day")).findings
+    assert {it.code: it.rows for it in found} == {"duplicate_rows": (2,), "later_than_test": (1, 2)}

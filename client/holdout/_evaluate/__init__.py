@@ -66,6 +66,9 @@ class Predictor:
         described = describe(self.outputs.model)
         # A pipeline that was written by hand lists only some of the parameters.
         is_described = described["params"].keys() == pipeline["params"].keys()
+        if pipeline.get("seed") != pipeline["params"].get("random_state"):
+            # A plan gives an arm its seed beside the parameters, and the run puts it in them.
+            described, pipeline = _unseeded(described), _unseeded(pipeline)
         changed = [key for key, value in described.items() if pipeline.get(key) != value]
         if is_described and changed:
             raise InvalidPipeline(
@@ -113,6 +116,12 @@ class Predictor:
                 f"The model's outputs were taken as {names}, but they fit its training rows far "
                 f"better as {[names[n] for n in best]}. Name their order in columns=."
             )
+
+
+def _unseeded(described: Any) -> Any:
+    if isinstance(described, dict):
+        return {key: _unseeded(it) for key, it in described.items() if key != "random_state"}
+    return list(map(_unseeded, described)) if isinstance(described, list) else described
 
 
 def _offered(info: Json, inputs: Any) -> dict[str, str]:

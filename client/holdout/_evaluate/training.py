@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from holdout._libraries import is_a
-from holdout._splitting import is_pair
+from holdout._splitting import column_names, is_pair
 from holdout._tables import Table
 from holdout._uploads import are_shards
 from holdout._uploads.arrays import is_array
-from holdout._uploads.columns import as_list, columns_of, is_frame
-from holdout._uploads.writers import write
+from holdout._uploads.columns import is_frame
 
 _SAMPLE_ROWS = 500
 
@@ -32,8 +31,8 @@ class Training:
 
     @classmethod
     def of(cls, train: Any) -> "Training":
-        x, y = train[:2] if _is_pair(train) else (train[0] if are_shards(train) else train, None)
-        names = _names(y) if is_frame(y) else None
+        x, y = train[:2] if is_pair(train) else (train[0] if are_shards(train) else train, None)
+        names = column_names(y) if is_frame(y) else None
         if is_column := is_a(x, "pandas", "Series") or is_a(x, "polars", "Series"):
             x = x.to_frame()
         if is_frame(x) and not is_a(x, "polars", "DataFrame"):
@@ -42,7 +41,7 @@ class Training:
 
     @property
     def columns(self) -> list[str] | None:
-        return _names(self.x) if is_frame(self.x) else None
+        return column_names(self.x) if is_frame(self.x) else None
 
     def sample(self, columns: list[str]) -> Any:
         """Some rows from all over, as a pandas frame, if they have these columns."""
@@ -53,34 +52,12 @@ class Training:
 
 def training_rows(train: Any) -> int | None:
     """None where they are not at hand to be counted, as in a file."""
-    parts = train[:1] if _is_pair(train) else train if are_shards(train) else [train]
+    parts = train[:1] if is_pair(train) else train if are_shards(train) else [train]
     counts = [_rows(part) for part in parts]
     return None if None in counts else sum(filter(None, counts))
-
-
-def joined(train: Any) -> Any:
-    """Frames that are shards as one table, so that a leak check sees every row."""
-    if _is_pair(train) or not (are_shards(train) and all(map(is_frame, train))):
-        return train
-    tables = [columns_of(part) for part in train]
-    shared = [name for name in tables[0] if all(name in table for table in tables)]
-    return write({name: [it for table in tables for it in as_list(table[name])] for name in shared})
 
 
 def _rows(data: Any) -> int | None:
     if hasattr(type(data), "shape"):
         return int(data.shape[0])
     return len(data) if isinstance(data, list | Table) else None
-
-
-def _is_pair(train: Any) -> bool:
-    """Whether it is (X, y). Frames with the same columns are shards, such as (train, dev)."""
-    return is_pair(train) and not (
-        all(map(is_frame, train)) and _names(train[0]) == _names(train[1])
-    )
-
-
-def _names(frame: Any) -> list[str]:
-    return list(
-        map(str, frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
-    )

@@ -1,6 +1,6 @@
 """Correcting labels after sealing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from holdout._http import as_json, given
@@ -23,12 +23,14 @@ class Amending(SetBase):
         """Make the successor `name` with corrected labels, and return it. It can be repeated.
 
         `fixes` has the ids and new labels of the rows to correct, as a path, a frame or
-        `{id: label}`. The successor inherits people, specs and looks, and this set takes no more.
+        `{id: label}`; without ids, rows count from 1. The successor inherits people, specs and
+        looks, and this set takes no more.
         """
         settings = given(
             name=name, reason=reason, target=target, header_rows=header_rows, encoding=encoding
         )
-        file = as_upload(fixes, id_columns=self.info["columns"]["id"])
+        by_row = ["row"] if isinstance(fixes, Mapping) else []
+        file = as_upload(fixes, id_columns=self.info["columns"]["id"] or by_row)
         info = self._send("POST", "amend", parts=[("settings", as_json(settings)), ("fixes", file)])
         self._info = None
         return type(self)(self._connection, name, info)

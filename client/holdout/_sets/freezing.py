@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 from holdout._describe import describe, provenance, read_pipeline_file
 from holdout._describe.estimators import cv_as_dev_score, search_record
 from holdout._evaluate.models import wide_fits
-from holdout._evaluate.training import joined, training_rows
+from holdout._evaluate.training import training_rows
 from holdout._http import given
 from holdout._mlflow import active_run_id
 from holdout._results import Json, Score
@@ -42,7 +42,7 @@ class Freezing(Parts):
 
     def _freeze(self, request: Json, train: Any) -> Spec:
         spec = Spec.parse(self._send("POST", "specs", body=request | provenance()))
-        return spec if train is None else self._check_training_data(spec, joined(train))
+        return spec if train is None else self._check_training_data(spec, train)
 
 
 def freeze_request(pipeline: Any, options: FreezeOptions) -> Json:

@@ -5,10 +5,12 @@ from typing import Any
 
 from holdout._errors import HoldoutError
 from holdout._folds import Folds
+from holdout._http import File
 from holdout._leaks import Leaks
+from holdout._results import Json
 from holdout._sets.base import SetBase
 from holdout._specs import Spec, SpecLike, reference_to
-from holdout._splitting import as_table, is_pair
+from holdout._splitting import as_table, is_pair, shards_of
 from holdout._tables import Table
 from holdout._uploads import as_upload
 from holdout._uploads.arrays import is_array
@@ -38,10 +40,10 @@ class Parts(SetBase):
         header_rows: int | None = None,
         encoding: str | None = None,
     ) -> Leaks:
-        """Look for test rows in training data: a path, a frame, an array or (X, y). It is free.
+        """Look for test rows in training data: a path, a frame, an array, (X, y) or shards.
 
-        The answer is true if it has findings, and those stay with `spec` if one is named. `text`
-        and `time` name input columns, in place of those that were named at sealing.
+        It is free. The answer is true if it has findings, and those stay with `spec` if one is
+        named. `text` and `time` name input columns, in place of those that were named at sealing.
         """
         query = {
             "spec": None if spec is None else reference_to(spec),
@@ -53,8 +55,8 @@ class Parts(SetBase):
         }
         features = train[0] if is_pair(train) else train
         is_named = is_array(features) and "x0" in (self.info["columns"]["inputs"] or ())
-        file = as_table(features, {}) if is_named else as_upload(features)
-        return Leaks.parse(self._send("POST", "leak-checks", query=query, file=file))
+        files = [as_table(it, {}) if is_named else as_upload(it) for it in shards_of(features)]
+        return Leaks.parse(self._send("POST", "leak-checks", query=query, **as_body(files)))
 
     def _check_training_data(self, spec: Spec, train: Any) -> Spec:
         """Never raises: training data need not be a table, and the spec is frozen either way."""
@@ -69,3 +71,9 @@ class Parts(SetBase):
         for finding in Leaks.parse(spec.raw["leaks"] | {"notes": []}).findings:
             warnings.warn(f"A leak stays on record with spec {spec}: {finding}", stacklevel=4)
         return spec
+
+
+def as_body(files: list[File]) -> Json:
+    if len(files) == 1:
+        return {"file": files[0]}
+    return {"parts": [("shard", file) for file in files]}

@@ -9,6 +9,7 @@ from holdout._http import File
 from holdout._mlflow import log_result
 from holdout._results import Check, Json, Result
 from holdout._sets.freezing import Freezing, freeze_request
+from holdout._sets.parts import as_body
 from holdout._specs import Spec, SpecLike, reference_to
 from holdout._tables import Table
 from holdout._unsent import keep_unsent
@@ -91,14 +92,14 @@ class Scoring(Freezing):
         return self._send("PUT", "finals", body={"specs": list(map(reference_to, specs))})
 
     def _check(self, files: list[File], query: Json) -> Check:
-        return Check.parse(self._send("POST", "checks", query=query, **_as_body(files)))
+        return Check.parse(self._send("POST", "checks", query=query, **as_body(files)))
 
     def _submit(
         self, reference: str, files: list[File], options: Json, if_scored: IfScored
     ) -> Result:
         query = options | {"receipt": True}
         try:
-            reply = self._send("PUT", "submissions", reference, query=query, **_as_body(files))
+            reply = self._send("PUT", "submissions", reference, query=query, **as_body(files))
         except AlreadyScored as error:
             if if_scored == "raise":
                 raise
@@ -126,9 +127,3 @@ class Scoring(Freezing):
 def require_one_of(name: str, value: object, first: str, second: str) -> None:
     if value not in (first, second):
         raise ValueError(f'{name} is "{first}" or "{second}", not {value!r}')
-
-
-def _as_body(files: list[File]) -> Json:
-    if len(files) == 1:
-        return {"file": files[0]}
-    return {"parts": [("predictions", file) for file in files]}

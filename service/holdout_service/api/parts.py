@@ -54,5 +54,8 @@ def fetch_folds(name: str, caller: Asking, format: Format = "csv") -> Response:
 def check_leaks(
     name: str, caller: Asking, options: Annotated[leaks.LeakOptions, Query()], upload: Upload
 ) -> leaks.LeakReport:
-    """Look for test rows in training data. Targets are not compared, and the file is not kept."""
-    return leaks.check_leaks(caller, name, upload.one(next(iter(upload.by_name), "")), options)
+    """Look for test rows in training data. Targets are not compared, and the file is not kept.
+
+    The body is the file, or multipart/form-data with a part for each shard.
+    """
+    return leaks.check_leaks(caller, name, upload.every(), options)

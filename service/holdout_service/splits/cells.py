@@ -7,6 +7,7 @@ from holdout_service.splits.times import read_together
 
 _BOOLEANS = {"true": "1", "false": "0"}
 _FLOAT32_WHOLE = 2**24
+_DAY = r"\b\d{1,4}[/.-]\w{1,3}[/.-]\d{1,4}|\b\p{L}{3,9}\.? (?:\d\d?,? )?\d{4}\b"
 
 
 def unnamed(values: pl.Series) -> pl.Series:
@@ -39,7 +40,7 @@ def stack_values(first: pl.Series, second: pl.Series) -> pl.Series:
     [1.0, 0.0, 1.0, 0.0]
     """
     sides = unnamed(first), unnamed(second)
-    if any(side.dtype in (pl.Date, pl.Datetime) for side in sides):
+    if any(map(_holds_dates, sides)):
         try:
             return pl.concat(read_together(*sides, None))
         except FileRefused:
@@ -54,6 +55,13 @@ def stack_values(first: pl.Series, second: pl.Series) -> pl.Series:
             rounded = numbers.cast(pl.Float32).cast(pl.Float64)
             return rounded.zip_with((numbers.abs() < _FLOAT32_WHOLE).fill_null(True), numbers)
     return pl.concat([as_text(side) for side in sides])
+
+
+def _holds_dates(values: pl.Series) -> bool:
+    if values.dtype != pl.String:
+        return values.dtype in (pl.Date, pl.Datetime)
+    some = as_text(values.drop_nulls().head(100)).drop_nulls()
+    return len(some) > 0 and (some.str.contains(_DAY) & (some.str.len_chars() < 50)).all()
 
 
 def _is_whole(values: pl.Series) -> bool:

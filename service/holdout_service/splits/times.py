@@ -32,6 +32,8 @@ _QUARTER = re.compile(r"(?i)(?=.*\bQ|.*\dQ)(?=.*Q([1-4])).*?(\d{4}).*")
 _DIGIT_FORMATS = {4: "%Y%m%d", 6: "%Y%m%d", 8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
 # The least value of each epoch unit (early 1973), and the microseconds in that unit.
 _EPOCH_UNITS = {1e17: 1e-3, 1e14: 1, 1e11: 1e3, 1e8: 1e6}
+_SERIAL_OF_1970 = 25_569
+_SERIAL_DAYS = (10_000, 75_000)  # 1927 to 2105
 _NO_YEAR = datetime.fromisoformat("0004-01-01")  # a leap year that no data is from
 
 
@@ -74,9 +76,18 @@ def read_together(
             return times[: len(first)], times[len(first) :]
     first, second = (_read_leniently(side, time_format) for side in (first, second))
     if first.dtype != second.dtype:
+        first, second = _from_serials(first), _from_serials(second)
+    if first.dtype != second.dtype:
         message = "Dates cannot be compared with plain numbers. Write both in the same way."
         raise FileRefused([Problem("unreadable_time", message)])
     return first, second
+
+
+def _from_serials(times: pl.Series) -> pl.Series:
+    """Beside dates, numbers of this size are a spreadsheet's count of days."""
+    if times.dtype == INSTANT or not times.is_between(*_SERIAL_DAYS).all():
+        return times
+    return (((times - _SERIAL_OF_1970) * 86_400).round() * 1e6).cast(pl.Int64).cast(INSTANT)
 
 
 def _read_leniently(values: pl.Series, time_format: str | None) -> pl.Series:

@@ -1,6 +1,8 @@
 """Checking a caller's training data against the test rows. It is read, and not kept."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 from pydantic import Field
@@ -37,7 +39,10 @@ class LeakReport(LeakFindings):
     notes: list[Note]
 
 
-def check_leaks(caller: Caller, name: str, data: bytes, options: LeakOptions) -> LeakReport:
+def check_leaks(
+    caller: Caller, name: str, data: bytes | Sequence[bytes], options: LeakOptions
+) -> LeakReport:
+    """`data` is a file, or its shards."""
     with peek(caller, name, Action.CHECK_LEAKS) as access:
         require_begun(access)
         spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
@@ -49,7 +54,8 @@ def check_leaks(caller: Caller, name: str, data: bytes, options: LeakOptions) ->
     if not test.width:
         message = f"{name} has no ids, inputs or groups, so there is nothing to compare."
         raise FileRefused([Problem("nothing_to_compare", message)])
-    train = _read(caller, data, contents.layout, test, options)
+    shards = [data] if isinstance(data, bytes | bytearray) else data
+    train = _read(caller, shards, contents.layout, test, options)
     leaks = splits.find_leaks(train.frame, test, columns)
     if not leaks.checked and not any(map(train.find, test.columns)):
         message = (
@@ -86,7 +92,11 @@ def _columns(
 
 
 def _read(
-    caller: Caller, data: bytes, layout: frames.Layout, test: pl.DataFrame, options: LeakOptions
+    caller: Caller,
+    shards: Sequence[bytes],
+    layout: frames.Layout,
+    test: pl.DataFrame,
+    options: LeakOptions,
 ) -> frames.Table:
     """Files without a header, such as one text a line, match the test inputs column by column."""
     is_prose = test.columns == ["value"] and test.dtypes == [pl.String]
@@ -95,14 +105,14 @@ def _read(
         (*test.columns, *layout.targets),
         has_ids=bool(layout.id_columns),
     )
-    table = frames.read_table(
-        data,
-        caller.runtime.limits,
-        encoding=options.encoding,
-        header_rows=options.header_rows,
-        expected=expected,
-    )
+    limits = caller.runtime.limits
+    read = partial(frames.read_table, encoding=options.encoding, header_rows=options.header_rows)
+    table = frames.join_tables([read(it, limits, expected=expected) for it in shards])
+    limits.require("max_rows", table.frame.height, "rows in a file")
     frame = frames.typed(table.frame, keep_text=[*layout.id_columns, layout.group or ""])
-    if frame.width == test.width and (frame.width == 1 or not table.has_header):
-        frame.columns = test.columns
+    if not table.has_header or frame.width == test.width == 1:
+        # An array of features comes without the ids, and often without the group.
+        features = [name for name in test.columns if name not in layout.id_columns]
+        choices = (test.columns, features, [name for name in features if name != layout.group])
+        frame.columns = next((it for it in choices if len(it) == frame.width), frame.columns)
     return replace(table, frame=frame)

@@ -83,6 +83,10 @@ def read_pools(
     if test is not None:
         tables[:-1] = [_like_test_part(it, tables[-1], options) for it in tables[:-1]]
     table = frames.join_tables(tables)
+    # polars takes such a name for a pattern, whatever it is asked to do with the column.
+    if odd := [it for it in table.frame.columns if it.startswith("^") and it.endswith("$")]:
+        message = f"A name cannot start with ^ and end with $: {table.describe(odd)}. Rename it."
+        raise FileRefused([Problem("odd_column", message)])
     if test is None:
         parts = [frames.labels_from_table(table, options)]
     else:
