@@ -13,5 +13,5 @@ ENV PATH=/opt/holdout/bin:$PATH HOLDOUT_DATA=/data
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=60s \
-    CMD ["python", "-c", "import httpx; httpx.get('http://127.0.0.1:8000/health', trust_env=False).raise_for_status()"]
+    CMD ["python", "-c", "import httpx; httpx.get('http://127.0.0.1:8000/ready', trust_env=False).raise_for_status()"]
 CMD ["holdout-server", "run", "--host", "0.0.0.0"]

@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from holdout_service import web
-from holdout_service.api import ROUTERS, problems
+from holdout_service.api import ROUTERS, monitoring, problems
 from holdout_service.api.rate import RateLimit
 from holdout_service.audit.tally import FLUSH_SECONDS, Tally
 from holdout_service.runtime import Clock, system_clock
@@ -36,16 +36,11 @@ def create_app(settings: Settings | None = None, clock: Clock = system_clock) ->
     app.state.runtime = open_vault(settings, clock)
     app.state.rate_limit = RateLimit(settings.rate_limit)
     app.state.slots = anyio.Semaphore(settings.slots)
-    app.add_api_route("/health", health, tags=["operations"])
-    for router in ROUTERS:
+    app.add_middleware(monitoring.Observed)
+    for router in (*ROUTERS, monitoring.router):
         app.include_router(router)
     web.add_pages(app, settings)
     return app
-
-
-async def health() -> dict[str, str]:
-    """Answers once the vault is ready. It needs no token and is not logged."""
-    return {"status": "ok"}
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """An open vault: all that a use case needs from the process that it runs in."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -12,6 +13,8 @@ from holdout_service.store.database import Database
 from holdout_service.store.keys import Keyring
 
 Clock = Callable[[], datetime]
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 def system_clock() -> datetime:

@@ -4,9 +4,11 @@ import re
 from dataclasses import fields
 from datetime import timedelta
 from pathlib import Path
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 from pydantic import (
+    BeforeValidator,
     Field,
     HttpUrl,
     NonNegativeFloat,
@@ -21,6 +23,9 @@ from holdout_service.limits import Limits
 
 _PRIVATE_URL = re.compile(r"https://\S+|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/\S*)?")
 
+# prometheus-client's own variable: the folder in which several workers add up their counts.
+SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="HOLDOUT_", env_ignore_empty=True)
@@ -28,6 +33,7 @@ class Settings(BaseSettings):
     data: Path = Path("holdout-data")
     database: str | None = Field(default=None, repr=False)  # it may hold a password
 
+    log_level: Annotated[Literal["debug", "info", "warning"], BeforeValidator(str.lower)] = "info"
     rate_limit: NonNegativeFloat = 500  # requests a second, per token and worker; 0 turns it off
     slots: PositiveInt = 4  # uploads and scorings at once, per worker
     slot_wait_seconds: NonNegativeFloat = 10

@@ -116,6 +116,8 @@ def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages,
         assert list(map(told, one.replies)) == list(map(told, other.replies))
 
         routes, visits = api_routes(one.url) + page_routes(), []
+        # It has timings. tests/operating holds it to counts of requests.
+        routes = [route for route in routes if route.path != "/metrics"]
         if release == "ladder":  # It takes no plans.
             routes = [route for route in routes if "/plans" not in route.path]
         walks = (walk(scene, routes, stages=stages) for scene in (one, other))

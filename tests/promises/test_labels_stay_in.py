@@ -144,9 +144,9 @@ def test_a_database_error_reports_its_place_and_no_values(server, name):
 
 FAIL_MID_REPLY = """
 import logging.config, sys
-from holdout_service.ops.server_log import LOGGING
+from holdout_service.ops.server_log import logging_config
 
-logging.config.dictConfig(LOGGING)
+logging.config.dictConfig(logging_config())
 try:
     int(sys.argv[1])
 except ValueError:

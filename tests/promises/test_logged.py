@@ -11,7 +11,7 @@ from holdout_service.testing import temporary_vault
 from tests.support.clients import http
 from tests.support.data import LABELS, predictions, score
 from tests.support.databases import behind_the_server, failing_inserts
-from tests.support.logs import UNLOGGED, fault_in, watching
+from tests.support.logs import MONITORING, UNLOGGED, fault_in, watching
 from tests.support.routes import api_routes, drafts
 from tests.support.scenes import Scene
 from tests.support.walker import require_all_answered, walk
@@ -36,6 +36,7 @@ def test_each_access_to_each_route_is_logged_when_its_reply_arrives(vault):
 
 def test_no_route_answers_while_the_log_cannot_be_written(vault):
     routes = [it for it in api_routes(vault.url) if it.word not in UNLOGGED]
+    routes = [it for it in routes if it.path not in MONITORING]
     with Scene(vault, competition=True, private=0.5) as scene:
         requests = [draft for route in routes for draft in drafts(route, scene)]
         with failing_inserts(vault.database, "log_entries"):

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-# By the last word of their path. A refusal of any but the first is logged all the same.
-UNLOGGED = {"health", "checkpoint", "consistency", "inclusion", "restores"}
+MONITORING = {"/health", "/ready", "/metrics"}
+# By the last word of their path. A refusal is logged all the same.
+UNLOGGED = {"checkpoint", "consistency", "inclusion", "restores"}
 
 
 class Watch:
@@ -45,9 +46,10 @@ def watching(database):
 
 
 def fault_in(visit, entries, user):
-    if visit.role == "anonymous" or visit.route.word == "health":
-        is_refused = visit.response.status_code == 401 or visit.route.word == "health"
-        return None if is_refused else "answered without a token"
+    if visit.route.path in MONITORING:
+        return None
+    if visit.role == "anonymous":
+        return None if visit.response.status_code == 401 else "answered without a token"
     if visit.route.word in UNLOGGED and visit.response.is_success:
         return None
     own = [it for it in entries if it["actor"] == user]

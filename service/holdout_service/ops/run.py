@@ -1,18 +1,24 @@
 """`holdout-server run`."""
 
+import os
 import shlex
 import sys
+import tempfile
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 import uvicorn
 
+from holdout_service.ops.connections import CappedProtocol
 from holdout_service.ops.options import Data, DatabaseUrl, settings_or_exit
-from holdout_service.ops.server_log import LOGGING
+from holdout_service.ops.server_log import logging_config
+from holdout_service.settings import SHARED_METRICS
 from holdout_service.vault.opening import open_vault
 
 # Longer than clients and proxies keep a connection, or one may close just as it is used.
 KEEP_ALIVE_SECONDS = 75
+SHUTDOWN_SECONDS = 100  # for the requests in progress at a SIGTERM
 
 
 def run(
@@ -34,14 +40,20 @@ def run(
         lines.append(f"  Or open {url}/ in a browser, and sign in with the token in that file.")
     lines.append(f"  Keep a copy of {settings.key_file}: without it, no test set can be read.")
     print("\n".join(lines), file=sys.stderr, flush=True)
-    uvicorn.run(
-        "holdout_service.app:create_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        access_log=False,  # the vault's own logs hold every access
-        log_config=LOGGING,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_worker_healthcheck=60,
-    )
+    with ExitStack() as stack:
+        if workers > 1:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="holdout-metrics-"))
+            os.environ.setdefault(SHARED_METRICS, folder)
+        uvicorn.run(
+            "holdout_service.app:create_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            http=CappedProtocol,
+            access_log=False,  # it would hold whatever users put in a URL
+            log_config=logging_config(settings.log_level),
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            timeout_worker_healthcheck=60,
+        )

@@ -1,24 +1,38 @@
-"""What the server prints while it runs: warnings, and where errors arose."""
+"""The server's own log: a line of JSON on standard error for each request, warning and error."""
 
 import logging
 import traceback
 from typing import Any
 
+from pythonjsonlogger.json import JsonFormatter
 
-class _WithoutMessages(logging.Formatter):
-    """Libraries quote the values at fault, and uvicorn logs whatever ends a streamed reply."""
+from holdout_service.runtime import request_id
 
+
+class _Lines(JsonFormatter):
     def formatException(self, ei: Any) -> str:  # noqa: N802
+        """Libraries quote the values at fault, and uvicorn logs whatever ends a streamed reply."""
         kind, _, trace = ei
         return "".join([*traceback.format_tb(trace), getattr(kind, "__name__", "")])
 
+    def process_log_record(self, log_data: dict[str, Any]) -> dict[str, Any]:
+        log_data.pop("color_message", None)  # uvicorn's, for a terminal
+        return log_data | {"request_id": request_id.get()}
 
-LOGGING: dict[str, Any] = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {
-        "plain": {"()": _WithoutMessages, "fmt": "%(asctime)s %(levelname)s %(message)s"}
-    },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"level": "WARNING", "handlers": ["stderr"]},
-}
+
+def logging_config(level: str = "warning") -> dict[str, Any]:
+    """`level` is for the vault's own lines. Below a warning, libraries tell too much."""
+    lines = {
+        "()": _Lines,
+        "fmt": "%(levelname)s %(message)s",
+        "rename_fields": {"levelname": "level"},
+        "timestamp": "time",
+    }
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {"lines": lines},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "lines"}},
+        "root": {"level": logging.WARNING, "handlers": ["stderr"]},
+        "loggers": {"holdout": {"level": level.upper()}},
+    }

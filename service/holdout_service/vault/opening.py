@@ -49,6 +49,11 @@ def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:
     )
 
 
+def require_ready(runtime: Runtime) -> None:
+    with runtime.database.read() as session:
+        session.scalars(select(VaultInfo.id)).one()
+
+
 def _create(
     session: Session, keyring: keys.Keyring, settings: Settings, now: datetime
 ) -> VaultInfo:

@@ -1,0 +1,102 @@
+"""What an operator watches: health, readiness, metrics, and a line and an id for each request.
+
+All of it is about requests, by their routes' patterns. It names no set, user or score.
+"""
+
+import logging
+import os
+import re
+import secrets
+import time
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, Counter, Histogram
+from prometheus_client.exposition import generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from holdout_service.api.problems import as_refusal, documented, problem_response
+from holdout_service.runtime import request_id
+from holdout_service.settings import SHARED_METRICS
+from holdout_service.vault.opening import require_ready
+
+router = APIRouter(tags=["operations"])
+
+_HEADER = b"x-request-id"
+_GIVEN_ID = re.compile(rb"[\w\-]{1,64}")
+# Anyone can cause these without end, and their lines would fill the disk.
+_UNREMARKED = (401, 429)
+
+_requests = Counter("holdout_requests", "Requests that were answered.", ["route", "status"])
+_seconds = Histogram(
+    "holdout_request_seconds",
+    "From a request's headers to the end of its reply.",
+    ["route"],
+    buckets=(0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300),
+)
+_logger = logging.getLogger("holdout.requests")
+
+
+@router.get("/health")
+async def health() -> dict[str, str]:
+    """Answers once the server has started. It needs no token and is not logged."""
+    return {"status": "ok"}
+
+
+@router.get("/ready", response_model=dict[str, str], responses=documented(503))
+def ready(request: Request) -> dict[str, str] | Response:
+    """Answers while the server can use its database. It needs no token and is not logged."""
+    try:
+        require_ready(request.app.state.runtime)
+    except Exception as error:
+        return problem_response(as_refusal(error))
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def prometheus_metrics() -> Response:
+    """Counts and durations of requests, for Prometheus. It needs no token and is not logged."""
+    registry = REGISTRY
+    if SHARED_METRICS in os.environ:
+        registry = CollectorRegistry()
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+class Observed:
+    """Middleware. A proxy's X-Request-ID is kept, so that its log and this one can be joined."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        given = dict(scope["headers"]).get(_HEADER, b"")
+        identifier = given if _GIVEN_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        request_id.set(identifier.decode())
+        status, start = 500, time.perf_counter()
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), (_HEADER, identifier)]
+            await send(message)
+
+        try:
+            return await self._app(scope, receive, send_with_id)
+        finally:
+            _observe(scope, status, time.perf_counter() - start)
+
+
+def _observe(scope: Scope, status: int, seconds: float) -> None:
+    matched = scope.get("route")
+    is_routed = scope["method"] in getattr(matched, "methods", ())
+    route = f"{scope['method']} {scope['route'].path_format}" if is_routed else "other"
+    _requests.labels(route, status).inc()
+    _seconds.labels(route).observe(seconds)
+    is_known = "caller" in scope.get("state", ()) and status not in _UNREMARKED
+    level = logging.INFO if is_known or status >= 500 else logging.DEBUG
+    details = {"route": route, "status": status, "seconds": round(seconds, 4)}
+    _logger.log(level, "request", extra=details)
