@@ -64,10 +64,12 @@ def _yaml(text: str) -> Any:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
+    # The C parser knows only YAML 1.1, where `no` is false and 1e-3 is text.
+    yaml = YAML(typ="safe", pure=True)
+    yaml.composer.warn_double_anchors = False  # valid YAML, and the warning quotes the file
     try:
-        # The C parser knows only YAML 1.1, where `no` is false and 1e-3 is text.
-        return YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, TypeError, KeyError) as error:
+        return yaml.load(text)
+    except (YAMLError, TypeError, LookupError, AssertionError, OverflowError) as error:
         problem = getattr(error, "problem", None) or "it is not valid YAML"
         mark = getattr(error, "problem_mark", None)
         raise ValueError(f"{problem} (at line {mark.line + 1})" if mark else problem) from None
@@ -90,6 +92,8 @@ def _as_json(value: Any, budget: Iterator[int]) -> Any:
         return _without_repeats([(_key(k), _as_json(v, budget)) for k, v in value.items()])
     if isinstance(value, date | time):
         return iso_text(value)
+    if isinstance(value, bytes | set | tuple):
+        raise ValueError("JSON has no !!binary, !!set or !!pairs; write text or a list")
     return as_number(value) if type(value) in (int, float) else value
 
 
