@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
@@ -13,6 +13,9 @@ from holdout_service.messages import Refusal
 from holdout_service.models import spoken
 from holdout_service.runtime import Runtime
 from holdout_service.store.schema import Token
+
+# Built once, like the other queries of every request: that takes as long as running them.
+_TOKEN = select(Token).where(Token.secret_hash == bindparam("hash"))
 
 
 def hash_secret(secret: str) -> bytes:
@@ -34,7 +37,7 @@ def authenticate(runtime: Runtime, secret: str | None, action: Action) -> Caller
         fault = "Send a token as `Authorization: Bearer TOKEN`, or run `holdout login URL`."
         raise _failed(runtime, None, fault)
     with runtime.database.read() as session:
-        token = session.scalar(select(Token).where(Token.secret_hash == hash_secret(secret)))
+        token = session.scalar(_TOKEN, {"hash": hash_secret(secret)})
     if token is None:
         fault = "This vault does not know that token. Check it, or ask an admin for a new one."
         raise _failed(runtime, None, fault)

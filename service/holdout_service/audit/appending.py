@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import insert, select
+from sqlalchemy import bindparam, insert, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol import leaves
@@ -16,6 +16,9 @@ from holdout.protocol.merkle import HASH_BYTES, Frontier
 from holdout_service.store.schema import Entry, LogHead, Opens
 
 VAULT_LOG = "vault"
+
+_LOCK = select(LogHead).where(LogHead.id == bindparam("id")).with_for_update()
+_INSERT = insert(Entry)
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,15 @@ def create_log(session: Session, log_id: str) -> LogHead:
 
 def lock_log(session: Session, log_id: str) -> LogHead:
     """Hold the log until the transaction ends. To hold several, lock the vault's own first."""
-    return session.scalars(select(LogHead).where(LogHead.id == log_id).with_for_update()).one()
+    return session.scalars(_LOCK, {"id": log_id}).one()
 
 
 def append(session: Session, head: LogHead, time: datetime, events: Sequence[Event]) -> int:
     """Add events to a locked log. Returns the index of the first."""
     first = head.size
     tree = frontier_of(head)
-    session.execute(insert(Entry), [_grow(tree, head.id, time, event) for event in events])
+    rows = [_grow(tree, head.id, time, event) for event in events]
+    session.connection().execute(_INSERT, rows)
     head.size, head.frontier = tree.size, b"".join(tree.subtrees)
     return first
 

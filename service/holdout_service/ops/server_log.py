@@ -34,5 +34,8 @@ def logging_config(level: str = "warning") -> dict[str, Any]:
         "formatters": {"lines": lines},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "lines"}},
         "root": {"level": logging.WARNING, "handlers": ["stderr"]},
-        "loggers": {"holdout": {"level": level.upper()}},
+        "loggers": {
+            "holdout": {"level": level.upper()},
+            "python_multipart": {"level": logging.CRITICAL},  # it quotes bytes of an upload
+        },
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Unpack
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome, Role, roles_for
@@ -16,6 +16,8 @@ from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import FileRefused, Refusal
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.people.roles import standing_of
+
+_TEST_SET = select(TestSet).where(TestSet.name == bindparam("name"))
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def admit_locked(tx: Transaction, test_set: TestSet) -> Locked:
 
 def find_test_set(session: Session, caller: Caller, name: str) -> TestSet:
     """From here on the request is logged with this set, also if the caller has no role on it."""
-    test_set = session.scalar(select(TestSet).where(TestSet.name == name))
+    test_set = session.scalar(_TEST_SET, {"name": name})
     if test_set is None:
         raise _not_found(name)
     caller.log_id = test_set.id

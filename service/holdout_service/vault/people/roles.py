@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import BindParameter, ColumnElement, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import BASELINES, EVERYONE, Action, Role, roles_for
@@ -19,14 +19,18 @@ class Standing:
     entrant: str | None  # None for someone who cannot submit
 
 
-def reaches(user: str) -> ColumnElement[bool]:
+def reaches(user: str | BindParameter[str]) -> ColumnElement[bool]:
     """The grants that a user holds, in person or through a team."""
     return (Grant.who == user) | Grant.who.in_(select(Member.team).where(Member.user == user))
 
 
+_GRANTS = select(Grant.who, Grant.role).where(
+    Grant.test_set_id == bindparam("test_set"), reaches(bindparam("user"))
+)
+
+
 def standing_of(session: Session, test_set: TestSet, user: str) -> Standing:
-    query = select(Grant.who, Grant.role).where(Grant.test_set_id == test_set.id, reaches(user))
-    grants = session.execute(query).all()
+    grants = session.execute(_GRANTS, {"test_set": test_set.id, "user": user}).all()
     roles = frozenset(role for _, role in grants)
     if not roles & roles_for(Action.SUBMIT):
         return Standing(roles, None)

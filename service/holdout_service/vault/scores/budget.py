@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from holdout.protocol.actions import EVERYONE
 from holdout.protocol.codes import Code
@@ -36,20 +36,22 @@ def _midnight(now: datetime) -> datetime:
     return datetime.combine(now.astimezone(UTC).date(), time.min, UTC)
 
 
+_SPENDING = (
+    select(Entrant.name, Entrant.extra_looks, Entrant.reserved_looks, func.count(Look.id))
+    .add_columns(func.count(Look.id).filter(Look.spent_at >= bindparam("midnight")))
+    .outerjoin(Look, (Look.test_set_id == Entrant.test_set_id) & (Look.entrant == Entrant.name))
+    .where(Entrant.test_set_id == bindparam("test_set"), Entrant.name.in_(bindparam("entrants")))
+    .group_by(Entrant.name, Entrant.extra_looks, Entrant.reserved_looks)
+)
+
+
 def budgets_of(access: Access, entrants: Collection[str]) -> dict[str, Budget]:
     test_set = access.test_set
-    today = func.count(Look.id).filter(Look.spent_at >= _midnight(access.now))
-    query = (
-        select(Entrant.name, Entrant.extra_looks, Entrant.reserved_looks)
-        .add_columns(func.count(Look.id), today)
-        .outerjoin(Look, (Look.test_set_id == Entrant.test_set_id) & (Look.entrant == Entrant.name))
-        .where(Entrant.test_set_id == test_set.id, Entrant.name.in_(entrants))
-        .group_by(Entrant.name, Entrant.extra_looks, Entrant.reserved_looks)
-    )
+    of = {"test_set": test_set.id, "entrants": list(entrants), "midnight": _midnight(access.now)}
     total, per_day = test_set.looks + test_set.extra_looks, test_set.looks_per_day
     return dict.fromkeys(entrants, Budget(total, 0, per_day, 0)) | {
         name: Budget(total + extra, used, per_day, used_today, reserved)
-        for name, extra, reserved, used, used_today in access.session.execute(query)
+        for name, extra, reserved, used, used_today in access.session.execute(_SPENDING, of)
     }
 
 
