@@ -1,6 +1,7 @@
 """What goes into a split from Python, and what is printed when it is made."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from holdout._uploads.columns import UNNAMED, Columns, columns_of, is_frame, nam
 from holdout._uploads.ids import columns_with_ids
 from holdout._uploads.writers import write
 
+_UNLABELLED_SPLITS = ("unsupervised", "unlabeled", "unlabelled")
+
 
 def split_files(
     data: Any, test_data: Any, target: str | Sequence[str] | None
@@ -24,9 +27,7 @@ def split_files(
     if is_a(data, "sklearn.utils", "Bunch"):
         data = data.data, data.target
     if is_a(data, "datasets", "DatasetDict"):
-        if test_data is None:
-            test_data = data.get("test")
-        data = [rows for name, rows in data.items() if name != "test"]
+        data, test_data = _of_splits(data, test_data)
     tables = [("data", it) for it in shards_of(data)]
     tables += [] if test_data is None else [("test", test_data)]
     files = []
@@ -38,6 +39,19 @@ def split_files(
         else:
             files.append((part, as_upload(_keeping_index(table))))
     return files, target
+
+
+def _of_splits(splits: Any, test_data: Any) -> tuple[list[Any], Any]:
+    """A DatasetDict's labelled rows to learn from, and its test part."""
+    tests = [name for name in splits if "test" in re.split(r"[\W_]", name.lower())]
+    if test_data is None and len(tests) > 1:
+        raise InvalidFile(
+            f"This dataset has the splits {', '.join(tests)}. Pick one as test_data=."
+        )
+    if test_data is None and tests:
+        test_data = splits[tests[0]]
+    others = (rows for name, rows in splits.items() if name not in (*tests, *_UNLABELLED_SPLITS))
+    return [rows for rows in others if rows is not test_data], test_data
 
 
 def is_pair(data: object) -> bool:

@@ -4,6 +4,7 @@ import re
 import pytest
 
 import holdout
+from holdout_service.vault.links import amend as amending
 from tests.parts.tables import codes, parts_of, people
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
@@ -124,8 +125,10 @@ def test_a_competition_goes_on_with_its_entrants_and_verifies(vault, name, new_u
 
 def test_a_set_that_has_ended_is_rescored_and_stays_ended(old):
     old.close()
+    old.reveal()
     new = amend(old)
     assert (new.state, len(new.rescored())) == ("closed", 2)
+    assert new.info["revealed_at"]
 
 
 def test_a_split_keeps_its_parts(sqlite_vault, name):
@@ -238,3 +241,52 @@ def test_amending_anothers_labels_lets_no_guess_be_tested(sqlite_vault, name, ne
     sqlite_vault.seal(name, LABELS).grant(heir.name, "custodian")
     amend(heir.test_set(name))
     assert "same_rows" not in codes(heir.seal(f"{name}-guess", CORRECT).notes)
+
+
+def test_a_successor_keeps_a_competitions_standing(sqlite_vault, name, new_user):
+    old = sqlite_vault.seal(name, LABELS, metrics="accuracy", competition=True, looks_per_day=2)
+    ada, bob = new_user(sqlite_vault), new_user(sqlite_vault)
+    sqlite_vault.teams.add(name, [ada.name])
+    old.grant([name, bob.name], "submitter")
+    old.top_up(3, reason="more time")
+    hers = ada.test_set(name)
+    final = score(hers, 30).spec
+    hers.pick(final)
+    score(bob.test_set(name), 1)
+    old.disqualify(bob.name, reason="two accounts")
+    sqlite_vault.teams.leave(name, ada.name)
+    old.grant(ada.name, "submitter")
+    new = amend(old)
+
+    hers = ada.test_set(new.name)
+    standing = [hers.info[it] for it in ("entrant", "looks_left", "looks_left_today")]
+    assert standing == [name, 22, 1]
+    assert hers.spec(final).result.raw["final"]
+    assert [it["new_scores"] for it in new.rescored()] == [None, None]  # until the reveal
+    with pytest.raises(holdout.HoldoutError, match="disqualified"):
+        score(bob.test_set(new.name), 2)
+
+
+def test_a_submission_during_the_rescoring_is_inherited(sqlite_vault, name, monkeypatch):
+    old = sqlite_vault.seal(name, LABELS, metrics="accuracy")
+    correct = amending.corrected
+
+    def submit_meanwhile(*arguments):
+        score(old, 10)
+        return correct(*arguments)
+
+    monkeypatch.setattr(amending, "corrected", submit_meanwhile)
+    assert [accuracy(it["new_scores"]) for it in amend(old).rescored()] == [0.95]
+
+
+def test_a_token_for_one_set_makes_no_other(sqlite_vault, name):
+    sqlite_vault.seal(name, LABELS)
+    token = sqlite_vault.tokens.create(test_set=name)["token"]
+    with holdout.Vault(sqlite_vault.url, token) as limited, pytest.raises(holdout.NotAllowed):
+        amend(limited.test_set(name))
+
+
+def test_fixes_that_leave_a_metric_unscorable_are_refused(sqlite_vault, name):
+    old = sqlite_vault.seal(name, {"a": 0, "b": 1, "c": 1}, metrics="roc_auc")
+    with pytest.raises(holdout.InvalidFile, match="roc_auc cannot be scored"):
+        amend(old, {"a": 1})

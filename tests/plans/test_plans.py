@@ -112,6 +112,7 @@ def test_the_same_plan_again_replays_and_reserves_nothing_more(test_set):
         ({"a": {"x": 1}, "b": {"x": 1}}, (), "a and b are the same pipeline"),
         (ARMS, [1, 1], "small-seed-1 and small-seed-1 are the same"),
         ({"new": {"x": 1}, "seen": {"wrong": 5}}, (), "has been scored"),
+        (ARMS, range(501), "at most 1,000 runs"),
     ],
 )
 def test_a_plan_that_cannot_be_made_freezes_nothing(sqlite_vault, name, arms, seeds, cause):
@@ -212,3 +213,30 @@ def test_a_plan_of_known_predictions_buys_no_comparison(sqlite_vault, name):
     report = test_set.plan(plan)
     assert (report.state, report.differences, test_set.looks_left) == ("complete", None, 18)
     assert "holdout compare" in str(report)
+
+
+def test_plans_share_no_name_or_run_and_end_only_once(sqlite_vault, name):
+    test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy")
+    plan = test_set.make_plan(ARMS, seeds=[0], name="depth")
+    with pytest.raises(holdout.HoldoutError, match="Give this one a new name"):
+        test_set.make_plan(ARMS, seeds=[1], name="depth")
+    with pytest.raises(holdout.HoldoutError, match="belongs to another plan"):
+        test_set.make_plan(ARMS, seeds=[0, 1])
+
+    for run in plan.runs:
+        test_set.submit(run.spec, predictions(7))
+    assert test_set.looks_left == 19
+    with pytest.raises(holdout.HoldoutError, match="nothing to abandon"):
+        test_set.abandon_plan(plan, reason="a poor score")
+
+
+def test_an_abandoned_plans_unscored_specs_are_ordinary_ones(sqlite_vault, name):
+    test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy")
+    plan = test_set.make_plan(ARMS, seeds=[0])
+    test_set.abandon_plan(plan, reason="no time")
+
+    result = send(test_set, plan.runs[0])
+    assert (result.scores["accuracy"].value, result.looks_left) == (0.69, 19)
+    test_set.close()
+    with pytest.raises(holdout.Closed):
+        test_set.make_plan({"large": ARMS["large"]}, seeds=[0])

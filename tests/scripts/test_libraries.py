@@ -109,3 +109,19 @@ def test_datasets_are_sealed_trained_on_and_submitted(sqlite_vault, name, datase
     answers = inputs.map(lambda batch: {"label": model.predict(batch["text"])}, batched=True)
     assert sealed.submit(result.spec, answers).replayed
     assert sealed.submit(result.spec, answers["label"], ids=answers["id"]).replayed
+
+
+def test_a_dataset_dict_trains_on_no_test_or_unlabelled_split(sqlite_vault, name, datasets):
+    def part(start, label=None):
+        rows = range(start, start + 40)
+        labels = [row % 2 if label is None else label for row in rows]
+        return datasets.Dataset.from_dict({"text": [f"a {row}" for row in rows], "label": labels})
+
+    imdb = datasets.DatasetDict(train=part(0), test=part(40), unsupervised=part(80, -1))
+    sealed = sqlite_vault.split(name, imdb)
+    assert (sealed.classes, len(sealed.train()), sealed.rows) == (["0", "1"], 36, 40)
+
+    glue = datasets.DatasetDict(train=part(0), validation=part(40), test=part(80, -1))
+    with pytest.raises(holdout.InvalidFile, match="withheld"):
+        sqlite_vault.split(f"{name}-2", glue)
+    assert len(sqlite_vault.split(f"{name}-2", glue, test_data=glue["validation"]).train()) == 36

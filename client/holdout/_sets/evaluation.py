@@ -91,6 +91,8 @@ class Evaluation(Scoring):
                 raise self._unsent(error, request, files, {}) from None
             if skips and spec.result:
                 return _replayed(spec.result)
+        elif train is not None and spec.raw["leaks"] is None:  # as in a plan's runs
+            self._check_training_data(spec, train)
         files, notes = self._predict(predictor, self.inputs(spec) if inputs is None else inputs)
         return _with_notes(self._submit(spec.hash, files, {}, if_scored), notes)
 
