@@ -8,7 +8,7 @@ from holdout_service.app import create_app
 from holdout_service.settings import Settings
 from holdout_service.web.guard import PageRoute
 from tests.support.databases import failing_inserts
-from tests.support.logs import UNLOGGED, fault_in, watching
+from tests.support.logs import MONITORING, UNLOGGED, fault_in, watching
 from tests.support.markers import (
     assert_nothing_left_behind,
     marked_labels,
@@ -123,5 +123,6 @@ def test_only_the_known_pages_are_outside_the_guard(tmp_path):
     # A router's own routes are not listed here: they are the API's, or the walk's.
     loose = {it.path for it in app.routes if hasattr(it, "path") and not isinstance(it, PageRoute)}
     static = {"/static", "/static/swagger", "/docs", "/openapi.json", "/verify"}
-    assert {it for it in loose if not it.startswith("/api/")} <= static | {"/health", "/sign-in"}
+    known = {"/sign-in", *static, *MONITORING}
+    assert {it for it in loose if not it.startswith("/api/")} <= known
     assert "/sign-in" in loose
