@@ -1,17 +1,22 @@
 """Columns of any type as text or booleans."""
 
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from holdout.protocol.classes import BOOLEANS
 from holdout_service.frames.faults import Findings
 
+_BLOCK_CELLS = 2**18
 MISSING_WORDS = ["na", "n/a", "nan", "null", "none", "<na>", "#n/a"]
 
 # What print() and spreadsheets put around one value, from the outside in.
 _WRAPPERS = (
     r"^(?:tensor|array|(?:np|numpy)\.\w+)\(([^,]+)(?:, \w+=.*)?\)$",
-    r"^\[\s*([^,\[\]]+?)\s*\]$",
+    r"^\[\s*([^,\[\]]+?)\s*\]$|^\(([^,]+),\)$",
     r"""^[b=]?(?:'(.*?)'?|"(.*)")$""",
 )
 
@@ -38,6 +43,16 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def are_row_numbers(cells: pl.Series) -> bool:
+    numbers = as_text(cells).cast(pl.Int64, strict=False)
+    return numbers[0] in (0, 1) and (numbers.diff().slice(1) == 1).fill_null(False).all()
+
+
+def is_shuffled(index: pl.Series) -> bool:
+    numbers = as_text(index).cast(pl.Int64, strict=False)
+    return not numbers.has_nulls() and not numbers.is_sorted() and numbers.is_unique().all()
+
+
 def unwrapped(text: pl.Series) -> pl.Series:
     """Each value without what a program printed around it.
 
@@ -57,6 +72,28 @@ def as_booleans(cells: pl.Series) -> pl.Series:
     meanings = {"1": True, "0": False} | {word: key == "1" for word, key in BOOLEANS.items()}
     words = as_text(cells).str.to_lowercase().str.replace(r"[.,]0+$", "")
     return words.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+
+
+def cellwise(frame: pl.DataFrame, judge: Callable[[pl.Series], pl.Series]) -> NDArray[Any]:
+    """`judge` on each cell, as a (rows, columns) matrix. Short columns share one call.
+
+    >>> cellwise(pl.DataFrame({"a": ["1", "x"], "b": [0.0, 2.0]}), says_boolean).tolist()
+    [[True, True], [False, False]]
+    """
+    columns, step = frame.get_columns(), max(1, _BLOCK_CELLS // max(1, frame.height))
+    if len(set(frame.dtypes)) > 1:
+        columns = list(map(as_text, columns))
+    blocks = (pl.concat(columns[at : at + step]).rechunk() for at in range(0, frame.width, step))
+    judged = np.concatenate([judge(block).to_numpy() for block in blocks])
+    return judged.reshape(frame.width, frame.height).T
+
+
+def says_boolean(cells: pl.Series) -> pl.Series:
+    return as_booleans(cells).is_not_null()
+
+
+def says_true(cells: pl.Series) -> pl.Series:
+    return as_booleans(cells).fill_null(False)
 
 
 def flag_empty(where: pl.Series | ArrayLike, findings: Findings) -> None:

@@ -16,6 +16,7 @@ from holdout_service.metrics import Bools, Ints
 
 NO_CLASS = -1
 _MOST_SPELLINGS = 20_000
+_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _SCORE = r"(?:p|pr|prob|proba|probability|score|class|\.pred)"
 _AFFIXED = re.compile(rf"(?i){_SCORE}(?:[_ .(]+(.+?)\)?|(\d+))|(.+)[_ .]{_SCORE}")
 
@@ -78,6 +79,8 @@ def class_list(
 def _tidied(label: str) -> str:
     label = unicodedata.normalize("NFKC" if label.isdecimal() else "NFC", label)
     label = label.replace("\xa0", " ")
+    if _GROUPED.fullmatch(label):
+        return label
     if re.fullmatch(r"-?\d+[.,]0+|-?\d(\.\d+)?[eE][+-]\d\d", label, re.ASCII):
         return class_key(label)
     return label
@@ -95,12 +98,21 @@ def find_classes(words: Iterable[str], classes: Sequence[str]) -> dict[str, int]
     by_key = {key: index for index, key in enumerate(keys) if counts[key] == 1}
     by_value = {_same_class(name): index for index, name in enumerate(classes)}
     exact = {name: index for index, name in enumerate(classes)}
-    return {
-        word: exact.get(
-            word, by_value.get(_same_class(word), by_key.get(class_key(word), NO_CLASS))
-        )
-        for word in words
-    }
+    # `1,000` is the class 1000 before it is the class 1.
+    ungrouped = {_ungrouped(name): index for index, name in enumerate(classes)}
+
+    def find(word: str) -> int:
+        spellings = (exact, str), (by_value, _same_class), (ungrouped, _ungrouped)
+        for known, spell in spellings:
+            if (index := known.get(spell(word))) is not None:
+                return index
+        return by_key.get(class_key(word), NO_CLASS)
+
+    return {word: find(word) for word in words}
+
+
+def _ungrouped(word: str) -> str:
+    return word.replace(",", "") if _GROUPED.fullmatch(word) else word
 
 
 def class_indexes(cells: pl.Series, classes: Sequence[str]) -> Ints:
@@ -112,7 +124,9 @@ def class_indexes(cells: pl.Series, classes: Sequence[str]) -> Ints:
         others = others.head(_MOST_SPELLINGS + len(classes))
         found = find_classes(others, classes)
         if NO_CLASS in found.values():
-            bare = unwrapped(others)
+            bare = unwrapped(others).str.strip_prefix("__label__")  # as fastText writes a class
+            if list(classes) == [str(n) for n in range(len(classes))]:
+                bare = bare.str.strip_prefix("LABEL_")  # as transformers does, by its number
             by_bare = find_classes(bare, unwrapped(pl.Series(classes)).to_list())
             found |= {a: by_bare[b] for a, b in zip(others, bare, strict=True) if found[a] < 0}
         indexes = indexes.fill_null(text.replace_strict(found, default=None, return_dtype=pl.Int32))
@@ -120,12 +134,12 @@ def class_indexes(cells: pl.Series, classes: Sequence[str]) -> Ints:
 
 
 def flag_unknown_classes(
-    rows: Ints, cells: pl.Series, classes: Sequence[str], findings: Findings
+    rows: Ints, cells: pl.Series, classes: Sequence[str], findings: Findings, hint: str = ""
 ) -> None:
     """For predictions only: the message quotes the `cells`, one for each of the `rows`."""
     if len(rows):
         unknown = quoted(as_text(cells.head(1000)).fill_null("").unique(maintain_order=True))
-        cure = f"Found {unknown}, where the classes are {quoted(classes, most=30)}."
+        cure = f"Found {unknown}, where the classes are {quoted(classes, most=30)}.{hint}"
         findings.flag(rows, "unknown_classes", "The class is unknown", cure)
 
 
@@ -138,6 +152,10 @@ def class_columns(columns: Collection[str], classes: Sequence[str]) -> dict[int,
     around = re.compile(f"(?is)(.*){re.escape(classes[0])}(.*)")
     affixes = {(it[1], it[2]) for column in columns if (it := around.fullmatch(column[:200]))}
     by_fold = {names.fold(name): index for index, name in enumerate(classes)}
+    # R's data frames put a point for each space or sign in a name.
+    by_r_name = {re.sub(r"[^\w.]", ".", name): index for index, name in enumerate(classes)}
+    if len(by_r_name) == len(classes) and by_r_name.keys() <= set(columns):
+        return {index: column for column, index in by_r_name.items()}
     best: dict[int, str] = {}
     for prefix, suffix in [("", ""), *sorted(affixes, key=lambda it: (len(it[1]), it))[:20]]:
         rests = {

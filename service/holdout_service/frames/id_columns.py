@@ -3,7 +3,7 @@
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_text
+from holdout_service.frames.cells import are_row_numbers, as_text
 from holdout_service.frames.faults import Findings, quoted
 from holdout_service.frames.ids import RowIds, id_text, keys_of
 from holdout_service.frames.respelling import comparable
@@ -15,6 +15,8 @@ def find_ids(table: Table, ids: RowIds, findings: Findings) -> tuple[tuple[str, 
     by_name = [table.find(name) for name in wanted] if table.has_header else [[]]
     if table.is_keyed and len(wanted) == 1:
         found = columns[:1]
+    elif wanted == ["query"] and by_name[0] and (qids := _query_ids(table, ids)):
+        found = qids
     elif all(by_name):
         found = [table.column(name) for name in wanted]
     elif (index := _index_as_ids(table, ids)) is not None:
@@ -30,13 +32,19 @@ def find_ids(table: Table, ids: RowIds, findings: Findings) -> tuple[tuple[str, 
     return tuple(found), id_text(table.frame, found)
 
 
+def _query_ids(table: Table, ids: RowIds) -> list[str]:
+    """A run may hold each query's words as `query`, beside its id."""
+    others = table.named(frozenset({"qid", "queryid"}))
+    sealed = ids.columns.to_series()
+    return [name for name in others[:1] if _holds_ids(as_text(table.frame[name]), sealed)]
+
+
 def _index_as_ids(table: Table, ids: RowIds) -> pl.DataFrame | None:
     if table.index is None or ids.columns.width > 1:
         return None
     index = as_text(table.index)
     # Row numbers are no ids, even where the ids happen to be the same numbers.
-    numbers = index.cast(pl.Int64, strict=False)
-    if numbers[0] in (0, 1) and (numbers.diff().slice(1) == 1).fill_null(False).all():
+    if are_row_numbers(index):
         return None
     return index.to_frame() if _holds_ids(index, ids.columns.to_series()) else None
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from holdout.protocol.classes import class_key
-from holdout_service.frames.cells import as_booleans, as_text, is_list
+from holdout.protocol.classes import NUMBER, class_key
+from holdout_service.frames.cells import as_text, cellwise, is_list, says_boolean
 from holdout_service.frames.classes import (
     NO_CLASS,
     are_mostly_unique,
@@ -14,10 +14,11 @@ from holdout_service.frames.classes import (
     find_classes,
 )
 from holdout_service.frames.faults import Findings, quoted, refused
-from holdout_service.frames.layout import LabelOptions
+from holdout_service.frames.layout import LabelOptions, Layout
 from holdout_service.frames.lists import are_bracketed, as_lists, items_of
 from holdout_service.frames.numbers import as_numbers
 from holdout_service.frames.tables.conll import TAG
+from holdout_service.frames.tasks.indicators import are_one_hot
 from holdout_service.metrics import Normalisation, Task, default_metrics, find_metric, tasks_of
 
 _SINGLE_LABEL = frozenset({Task.BINARY, Task.MULTICLASS})
@@ -50,10 +51,7 @@ def infer_task(targets: pl.DataFrame, options: LabelOptions, findings: Findings)
     if len(possible) == 1:
         return next(iter(possible))
     if targets.width > 1:
-        are_flags = all(as_booleans(c).null_count() == c.null_count() for c in targets)
-        likely = [Task.MULTILABEL] if are_flags else []
-        are_numbers = all(as_numbers(c).null_count() < len(c) / 2 for c in targets)
-        likely += [Task.REGRESSION] if are_numbers else [Task.TEXT]
+        likely = _likely_for_several(targets, options)
     else:
         likely = _likely_tasks(targets.to_series().drop_nulls(), possible, options, findings)
     if task := next((task for task in likely if task in possible), None):
@@ -62,6 +60,16 @@ def infer_task(targets: pl.DataFrame, options: LabelOptions, findings: Findings)
     raise findings.refusal(
         "task", f"The task is not plain from the labels. Give --task: {choices}."
     )
+
+
+def _likely_for_several(targets: pl.DataFrame, options: LabelOptions) -> list[Task]:
+    if not options.has_inputs and are_one_hot(targets):
+        is_binary = targets.width == 2
+        return [*[Task.BINARY] * is_binary, Task.MULTICLASS, Task.MULTILABEL, Task.REGRESSION]
+    if cellwise(targets, lambda cells: says_boolean(cells) | cells.is_null()).all():
+        return [Task.MULTILABEL, Task.REGRESSION]
+    are_numbers = all(as_numbers(c).null_count() < len(c) / 2 for c in targets)
+    return [Task.REGRESSION] if are_numbers else [Task.TEXT]
 
 
 def _likely_tasks(
@@ -137,7 +145,22 @@ def find_positive(
         return None
     if len(ones := [name for name in classes if class_key(name) == "1"]) == 1:
         return ones[0]
+    if (initials := {name.lower(): name for name in classes}).keys() in ({"y", "n"}, {"t", "f"}):
+        return initials[max(initials)]
     for name in metrics:
         if find_metric(name, task).needs_positive:
             raise refused("positive", f"{name} needs to know the positive class. Give --positive.")
     return None
+
+
+def note_doubtful_positive(layout: Layout, options: LabelOptions, findings: Findings) -> None:
+    """Of the classes 1 and 2, scikit-learn's scores are for 2, and would turn ROC AUC around."""
+    classes = layout.classes or ()
+    is_lower = layout.positive_index() == 0 and all(map(NUMBER.fullmatch, classes))
+    matters = layout.takes_scores() or any(it.needs_positive for it in layout.definitions())
+    if options.positive is None and is_lower and matters:
+        findings.note(
+            "positive_inferred",
+            "The lower of the two numbers was taken to be the positive class, and scores must be "
+            "for that one. --positive names the other.",
+        )

@@ -8,9 +8,10 @@ from holdout_service.frames.cells import as_text
 from holdout_service.frames.faults import Findings, counted, hiding_library_errors, refused
 from holdout_service.frames.labels import Labels
 from holdout_service.frames.layout import LabelOptions, Layout
-from holdout_service.frames.matching import collapse_repeats, match_rows
+from holdout_service.frames.matching import match_rows
 from holdout_service.frames.natural import typed
 from holdout_service.frames.pairing import UNKNOWN
+from holdout_service.frames.repeats import collapse_repeats
 from holdout_service.frames.tables.reader import read_table
 from holdout_service.frames.tables.table import Expected, Table
 from holdout_service.frames.tasks import FILES
@@ -55,7 +56,8 @@ def _read(data: bytes | bytearray, labels: Labels, options: LabelOptions, limits
     columns = (*layout.id_columns, *layout.targets)
 
     def read(header_rows: int | None, task: Task | None) -> Table:
-        expected = Expected(task, columns, has_ids=bool(layout.id_columns))
+        rows = None if layout.id_columns else labels.table_rows
+        expected = Expected(task, columns, has_ids=bool(layout.id_columns), rows=rows)
         return read_table(
             data, limits, encoding=options.encoding, header_rows=header_rows, expected=expected
         )
@@ -112,7 +114,7 @@ def _secret_columns(table: Table, layout: Layout) -> list[str]:
     return [
         name
         for name in table.frame.columns
-        if folded.intersection(map(names.fold, [name, *table.spellings.get(name, ())]))
+        if not folded.isdisjoint(map(names.fold, [name, *table.spellings.get(name, ())]))
     ]
 
 

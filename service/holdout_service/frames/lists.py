@@ -94,6 +94,15 @@ def spread(cells: pl.Series) -> pl.DataFrame | None:
     return pl.DataFrame(numbers.to_numpy().reshape(len(cells), -1), orient="row")
 
 
+def paired(labels: pl.Series, scores: pl.Series) -> pl.Series:
+    """Two columns of lists as one of `{"label": ..., "score": ...}` records."""
+    (names, rows), (numbers, score_rows) = items_of(labels), items_of(scores)
+    if not np.array_equal(rows, score_rows) or len(np.unique(rows)) < len(labels):
+        return pl.Series(dtype=pl.Null)
+    long = pl.DataFrame({"row": rows, "label": names, "score": numbers})
+    return long.group_by("row", maintain_order=True).agg(pl.struct("label", "score"))[:, 1]
+
+
 def _scores_by_label(cells: pl.Series) -> pl.DataFrame | None:
     """A list of `{"label": ..., "score": ...}` for each row, as pipelines return it."""
     items, rows = items_of(cells)

@@ -2,24 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_text
+from holdout_service.frames.cells import is_shuffled
 from holdout_service.frames.faults import SHOWN, Findings, counted, quoted
 from holdout_service.frames.id_columns import find_ids
 from holdout_service.frames.ids import KEY_JOINER, RowIds, keys_of, public_order
 from holdout_service.frames.pairing import UNKNOWN, look_up, pair_by_hash
-from holdout_service.frames.respelling import comparable
+from holdout_service.frames.respelling import ROUNDED, ZEROED, comparable, flag_rounded
 from holdout_service.frames.tables.table import Table
-from holdout_service.metrics import Bools, Ints, Values
-
-# A float holds 15 digits. Longer ids come back with an exponent or a point, or ending in 0.
-ROUNDED = r"^\d[.,]?\d*[eE]\+?\d\d$|^\d{16,}\.0$"
-_ZEROED = r"^\d{15,}0$"
+from holdout_service.metrics import Ints
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +56,7 @@ class Matched:
         rows = np.flatnonzero(self.positions == UNKNOWN)
         keys = self.keys[rows]
         findings.flag(rows[keys.is_null().to_numpy()], "empty_id", "The id is empty", "Give one.")
-        is_rounded = keys.str.contains(f"{ROUNDED}|{_ZEROED}").fill_null(False)
+        is_rounded = keys.str.contains(f"{ROUNDED}|{ZEROED}").fill_null(False)
         flag_rounded(rows[is_rounded.to_numpy()], findings)
         is_other = keys.is_not_null() & ~is_rounded
         findings.flag(
@@ -79,43 +74,6 @@ class Matched:
         known = np.flatnonzero(is_known)
         firsts = self.sources[self.positions[known]]
         return known[firsts != known], firsts[firsts != known]
-
-
-def flag_rounded(rows: Ints, findings: Findings) -> None:
-    findings.flag(
-        rows,
-        "rounded_ids",
-        "A spreadsheet or a float column has rounded the id",
-        "Write the file again with the ids as text.",
-    )
-
-
-def collapse_repeats(
-    parts: list[Values], later: Ints, firsts: Ints, findings: Findings, what: str
-) -> None:
-    """Note the repeats of an id that agree with its first row, and flag those that do not."""
-    if not len(later):
-        return
-    differ = np.zeros(len(later), dtype=np.bool_)
-    for part in parts:
-        differ |= _differ(part[later], part[firsts])
-    findings.flag(
-        later[differ],
-        "repeated_ids",
-        f"An id is repeated with different {what}",
-        "Keep one row for each id.",
-    )
-    findings.note(
-        "repeats_collapsed",
-        f"An id is repeated with the same {what} in {counted(len(later), 'row')}. "
-        "Each id counts once.",
-    )
-
-
-def _differ(a: Any, b: Any) -> Bools:
-    if isinstance(a, pl.Series):
-        return np.asarray(a.ne_missing(b))
-    return np.asarray((a != b).reshape(len(a), -1).any(axis=1))
 
 
 def _shown(keys: pl.Series) -> str:
@@ -159,11 +117,6 @@ def _note_reordered(table: Table, findings: Findings) -> None:
             "The file numbers its rows out of order, but this test set has no ids. The rows were "
             "matched as they stand, so sort them first if the numbers give the right order.",
         )
-
-
-def is_shuffled(index: pl.Series) -> bool:
-    numbers = as_text(index).cast(pl.Int64, strict=False)
-    return not numbers.has_nulls() and not numbers.is_sorted() and numbers.is_unique().all()
 
 
 def _match_respelled(given: pl.DataFrame, ids: RowIds, positions: Ints, findings: Findings) -> None:

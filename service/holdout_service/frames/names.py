@@ -10,6 +10,8 @@ def fold(name: str) -> str:
     >>> fold("Patient ID") == fold("patient_id") == fold("PatientId")
     True
     """
+    if name.isascii() and name.isalnum():
+        return name.lower()
     plain = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", plain.strip())
 
@@ -28,16 +30,23 @@ RANK = _folded("rank position")
 ID = _folded("id ids key uid uuid guid qid idx index row file filename file_path image")
 TARGET = _folded(
     "y y_true y_test label labels target targets class classes category outcome truth "
-    "ground_truth gold answer answers reference references tags ner_tags value"
+    "ground_truth gold answer answers reference references tags ner_tags value "
+    "expected ref refs"
 )
 PREDICTION = _folded(
     "prediction predictions pred preds predicted y_pred y_hat predicted_label pred_label "
-    "predicted_class prediction_text hypothesis output"
+    "predicted_class prediction_text prediction_label hypothesis hyp output generated_text "
+    ".pred .pred_class"
 )
-SCORE = _folded("p prob probs proba probability probabilities score scores y_score y_prob y_proba")
+SCORE = _folded(
+    "p prob probs proba probability probabilities score scores y_score y_prob y_proba "
+    "prediction_score confidence"
+)
+TEXT = _folded("text sentence question prompt review tweet message")
 ASIDE = _folded("note notes comment comments remark remarks")
 
-_COMMON = ID | TARGET | PREDICTION | SCORE | DOCUMENT | {"query", "text"}
+_HEADINGS = _folded("query text species sentiment diagnosis transcript transcription translation")
+_COMMON = ID | TARGET | PREDICTION | SCORE | DOCUMENT | _HEADINGS
 
 
 def suggests_id(name: str) -> bool:

@@ -1,11 +1,20 @@
 """The types that a data frame library would give to columns of text."""
 
 from collections.abc import Collection
+from functools import partial
+from itertools import compress
 
 import polars as pl
+import polars.selectors as cs
 
-from holdout_service.frames.cells import MISSING_WORDS, as_booleans, as_text
+from holdout_service.frames.cells import MISSING_WORDS, as_booleans, as_text, cellwise
 from holdout_service.frames.numbers import as_numbers
+
+_WIDE = 50
+_PLAIN = (
+    (pl.Float64, r"^-?(0|[1-9]\d{0,17})(\.\d+)?([eE][+-]?\d+)?$"),
+    (pl.Int64, r"^-?(0|[1-9]\d{0,17})$"),
+)
 
 
 def typed(frame: pl.DataFrame, keep_text: Collection[str] = ()) -> pl.DataFrame:
@@ -14,7 +23,26 @@ def typed(frame: pl.DataFrame, keep_text: Collection[str] = ()) -> pl.DataFrame:
     >>> typed(pl.DataFrame({"n": ["1", "NA"], "x": ["0,5", "2"], "zip": ["001", "2"]})).rows()
     [(1, 0.5, '001'), (None, 2.0, '2')]
     """
-    return pl.DataFrame([as_text(c) if c.name in keep_text else _natural(c) for c in frame])
+    plain = _plain_types(frame.select(cs.string())) if frame.width > _WIDE else {}
+
+    def natural(cells: pl.Series) -> pl.Series:
+        return cells.cast(plain[cells.name]) if cells.name in plain else _natural(cells)
+
+    return pl.DataFrame([as_text(c) if c.name in keep_text else natural(c) for c in frame])
+
+
+def _plain_types(texts: pl.DataFrame) -> dict[str, type[pl.DataType]]:
+    """The columns of numbers as a program writes them, all found at once."""
+    types: dict[str, type[pl.DataType]] = {}
+    for dtype, pattern in _PLAIN if texts.width else ():
+        fits = cellwise(texts, partial(_matches, pattern)).all(axis=0)
+        fits &= [count < texts.height for count in texts.null_count().row(0)]
+        types |= dict.fromkeys(compress(texts.columns, fits), dtype)
+    return types
+
+
+def _matches(pattern: str, cells: pl.Series) -> pl.Series:
+    return cells.str.contains(f"(?-u){pattern}").fill_null(True)
 
 
 def _natural(cells: pl.Series) -> pl.Series:

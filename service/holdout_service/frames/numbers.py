@@ -43,7 +43,8 @@ def as_numbers(cells: pl.Series, *, signs: bool = True) -> pl.Series:
     if signs:
         text = unwrapped(text)
         if text.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
-            text = text.str.replace(f" ?(?:{_CURRENCY}) ?", "")
+            text = text.str.replace(f"^(?:(?:{_CURRENCY}) *-|- +(?:{_CURRENCY}))$", "0")
+            text = text.str.replace(f" *(?:{_CURRENCY}) *", "")
     text = text.str.replace(r"^(?:\((\d[^()]*)\)|(\d[^-]*)-)$", "-${1}${2}")  # as accountants do
     if signs and _are_percentages(text):
         # Shifting the point, unlike dividing, gives the very float that the fraction spells.
@@ -71,6 +72,9 @@ def _with_points(text: pl.Series) -> pl.Series:
     points = text.filter(text.str.contains(r"^[+-]?[\d,]*\.[\d.,eE+-]+$"))
     if commas.len() and commas.str.contains(_GROUPED_BY_COMMAS).all():
         is_open = commas.str.contains(_AMBIGUOUS_COMMA).all() and points.is_empty()
+        # Beside 980, a writer of decimals would not give 1,250 its last zero.
+        if commas.str.ends_with("0").any() and text.str.contains(r"^[+-]?[1-9]\d\d$").any():
+            is_open = False
         return text if is_open else text.str.replace_all(",", "", literal=True)
     cannot_be_decimal = commas.len() or points.str.contains(r"\..*\.").any()
     if cannot_be_decimal and points.len() and points.str.contains(_GROUPED_BY_POINTS).all():

@@ -11,7 +11,8 @@ from holdout_service.frames.faults import hiding_library_errors
 from holdout_service.frames.ids import RowIds
 from holdout_service.frames.labels import canonical_bytes
 from holdout_service.frames.layout import Layout
-from holdout_service.frames.matching import collapse_repeats, match_rows
+from holdout_service.frames.matching import match_rows
+from holdout_service.frames.repeats import collapse_repeats
 from holdout_service.frames.tables.shards import read_shards
 from holdout_service.frames.tables.table import Expected
 from holdout_service.frames.tasks import FILES

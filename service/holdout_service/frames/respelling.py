@@ -5,14 +5,23 @@ from contextlib import suppress
 import polars as pl
 
 from holdout_service.frames.cells import unwrapped
+from holdout_service.frames.faults import Findings
 from holdout_service.messages import FileRefused
+from holdout_service.metrics import Ints
 from holdout_service.splits.times import INSTANT, read_times
 
 _DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
     r"|\d\d?[ -]\pL{3,9}[ -]\d{2,4}|\pL{3,9}\.? \d\d?,? \d{4})([T ,]|$)"
 )
+# A float holds 15 digits. Longer ids come back with an exponent or a point, or ending in 0.
+ROUNDED = r"^\d[.,]?\d*[eE]\+?\d\d$|^\d{16,}\.0$"
+ZEROED = r"^\d{15,}0$"
 _SHEET_DAYS_TO_1970 = 25569
+_PARTS_OF_PATHS = (
+    r"^.*\pL.*[/\\]",
+    r"(?i)\.(jpe?g|png|tiff?|bmp|webp|dcm|nii(\.gz)?|wav|flac|mp3|ogg|mp4|txt|npy)$",
+)
 
 
 def comparable(given: pl.Series, sealed: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -30,7 +39,29 @@ def comparable(given: pl.Series, sealed: pl.Series) -> tuple[pl.Series, pl.Serie
         if len(pairs) == 1:
             ours, theirs = pairs[0]
             return ours.cast(pl.String).alias(given.name), theirs.cast(pl.String).alias(sealed.name)
+    if sealed.str.contains(r"^\d{4}-\d\d$").all():
+        given = _as_months(given)
+    # Only what one side lacks throughout is left out: `train/7.jpg` is not `test/7.jpg`.
+    for part in _PARTS_OF_PATHS:
+        for has, lacks in ((given, sealed), (sealed, given)):
+            if has.str.contains(part).all() and not lacks.str.contains(part).any():
+                given, sealed = given.str.replace(part, ""), sealed.str.replace(part, "")
     return _plain(given), _plain(sealed)
+
+
+def _as_months(ids: pl.Series) -> pl.Series:
+    """A spreadsheet shows 2024-01 as `Jan-24`, and a date parser makes it its first day."""
+    shown = ("1-" + ids).str.to_date("%d-%b-%y", strict=False).dt.to_string("%Y-%m")
+    return shown.fill_null(ids.str.replace(r"^(\d{4}-\d\d)-01$", "$1")).alias(ids.name)
+
+
+def flag_rounded(rows: Ints, findings: Findings) -> None:
+    findings.flag(
+        rows,
+        "rounded_ids",
+        "A spreadsheet or a float column has rounded the id",
+        "Write the file again with the ids as text.",
+    )
 
 
 def are_dates(ids: pl.Series) -> bool:

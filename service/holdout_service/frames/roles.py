@@ -1,16 +1,19 @@
 """Which column of a labels file plays which part: as the sealer says, or else as is plain."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_booleans, as_text
+from holdout_service.frames.cells import as_text, cellwise, says_boolean
 from holdout_service.frames.faults import Findings, refused
+from holdout_service.frames.guessed_ids import guess_ids, names_rows
 from holdout_service.frames.layout import LabelOptions
-from holdout_service.frames.respelling import are_dates
 from holdout_service.frames.tables.table import Table
 from holdout_service.metrics import Task
+
+_OF_FLAGS = (None, Task.BINARY, Task.MULTICLASS)  # the tasks that one-hot labels may have
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,8 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
             # A group's column may be called like an id, but is one only under that very name.
             plain_id = [name for name in table.named(frozenset({"id"})) if name not in taken]
             if options.has_inputs:  # Beside features, an id that recurs is a person's, not a row's.
-                plain_id = [it for it in plain_id if _names_rows(table.frame[it], it == group)]
-            ids = tuple(plain_id[:1]) or _infer_ids(
+                plain_id = [it for it in plain_id if names_rows(table.frame[it], it == group)]
+            ids = tuple(plain_id[:1]) or guess_ids(
                 table, free, task, has_target=bool(targets), has_inputs=options.has_inputs
             )
         targets = targets or _infer_targets(table, [n for n in free if n not in ids], task)
@@ -69,6 +72,11 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
             "columns_inferred",
             f"The labels are in {table.describe(targets)}. Rows match {matching}.",
         )
+    if private is None and (usage := [it for it in table.find("usage") if it in free]):
+        words = as_text(table.frame[usage[0]]).str.to_lowercase()
+        if (words == "private").any() and usage[0] not in targets:
+            hint = "Every row counts in every score. To hold the private rows back, give --private"
+            findings.note("private_unused", f"{hint} with {table.describe(usage[:1])}.")
     return roles
 
 
@@ -78,46 +86,6 @@ def _as_several(name: str, table: Table) -> list[str]:
     return parts if not table.find(name) and all(map(table.find, parts)) else [name]
 
 
-def _infer_ids(
-    table: Table, free: list[str], task: Task | None, *, has_target: bool, has_inputs: bool
-) -> tuple[str, ...]:
-    frame = table.frame
-    if not free or (len(free) == 1 and not has_target):
-        return ()
-    if table.is_keyed:
-        return (frame.columns[0],)
-    is_pair = sum(names.fold(name) not in names.ASIDE for name in free) + has_target == 2
-    is_pair = is_pair and not has_inputs
-    for name in filter(names.suggests_id, free):
-        if is_pair or _are_distinct(frame[name]):
-            return (name,)
-    if is_pair and not has_target and names.fold(free[0]) in names.TARGET:
-        free = free[::-1]
-    first = frame[free[0]]
-    if first.dtype.is_nested() or first.dtype.is_float() or not _are_distinct(first):
-        return ()
-    text = as_text(first)
-    if text.str.contains(r"^[+-]?\d*[.,]0*[1-9]\d*([eE][+-]?\d+)?$|\s\S+\s\S+\s").any():
-        return ()  # measurements or sentences
-    if not table.has_header and task is Task.MULTILABEL and not as_booleans(first).has_nulls():
-        return ()
-    is_code = free[0] == frame.columns[0] and not text.str.contains(r"^[+-]?\d+$|\s").any()
-    is_code = is_code and not are_dates(text)  # Beside other columns, a day is a feature.
-    is_code = is_code and (frame.width > 2 or not has_inputs)
-    # A file without lines or names is an array, whose every column is a target.
-    is_array = not table.has_header and table.has_nulls and first.dtype.is_numeric()
-    return (free[0],) if (is_pair or is_code) and not is_array else ()
-
-
-def _names_rows(cells: pl.Series, is_group: bool) -> bool:
-    return cells.n_unique() == len(cells) if is_group else _are_distinct(cells)
-
-
-def _are_distinct(cells: pl.Series) -> bool:
-    """Nearly so, since a few repeats are a fault of the file that must be named."""
-    return cells.n_unique() > 0.9 * len(cells)
-
-
 def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[str, ...]:
     frame = table.frame
     free = [name for name in free if frame[name].null_count() < frame.height] or free
@@ -125,10 +93,11 @@ def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[st
     named = [name for name in table.named(names.TARGET) if name in free]
     if len(free) == 1 or (len(named) == 1 and task is not Task.MULTILABEL):
         return tuple(named or free)
-    flags = [name for name in free if not as_booleans(frame[name]).has_nulls()]
+    candidates = pl.DataFrame([frame[name] for name in free])
+    flags = list(compress(free, cellwise(candidates, says_boolean).all(axis=0))) if free else []
     if len(named) == 1 and not (len(flags) > 1 and named[0] in flags):
         return tuple(named)
-    if len(flags) > 1 and (task is Task.MULTILABEL or (flags == free and task is None)):
+    if len(flags) > 1 and (task is Task.MULTILABEL or (flags == free and task in _OF_FLAGS)):
         return tuple(flags)
     if free and not table.has_header and table.has_nulls and task is Task.REGRESSION:
         return tuple(free)
@@ -136,8 +105,8 @@ def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[st
         raise refused("missing_column", "The file has no column left for the labels. Add one.")
     raise refused(
         "ambiguous_target",
-        f"Several columns could hold the labels: {table.describe(free)}. Name one with --target, "
-        "and any id column with --id.",
+        f"Several columns could hold the labels: {table.describe(free)}. Name each that does with "
+        "--target, and any id column with --id.",
     )
 
 
@@ -154,6 +123,8 @@ def _ranking_columns(
         ids, targets = ids[:-1], (ids[-1], *targets)
     documents, grades = take(names.DOCUMENT), take(names.GRADE)
     ids = ids or take(names.QUERY) or take(names.ID)
+    if ids and not documents and not targets and len(free) > 1:
+        documents = take(frozenset(names.fold(name) for name in free if names.suggests_id(name)))
     if not ids and len(free) + len(documents + grades + targets) > 1 and free:
         ids = (free.pop(0),)
     if len(targets) == 1:

@@ -7,15 +7,21 @@ import numpy as np
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_booleans, as_text
+from holdout_service.frames.cells import as_text, is_shuffled
+from holdout_service.frames.details import read_groups, read_private, read_weights
 from holdout_service.frames.faults import Findings, counted, hiding_library_errors, refused
-from holdout_service.frames.ids import RowIds, id_text, keys_of
-from holdout_service.frames.inference import find_metrics, find_positive, infer_task, stated_task
+from holdout_service.frames.ids import RowIds, id_text
+from holdout_service.frames.inference import (
+    find_metrics,
+    find_positive,
+    infer_task,
+    note_doubtful_positive,
+    stated_task,
+)
 from holdout_service.frames.labels import Answers, Labels, truth_of
 from holdout_service.frames.layout import LabelOptions, Layout
-from holdout_service.frames.matching import ROUNDED, collapse_repeats, flag_rounded, is_shuffled
 from holdout_service.frames.natural import present
-from holdout_service.frames.numbers import finite_numbers
+from holdout_service.frames.repeats import collapse_repeats, first_rows
 from holdout_service.frames.roles import Roles, find_roles
 from holdout_service.frames.tables.reader import read_table
 from holdout_service.frames.tables.table import Expected, Table
@@ -23,7 +29,7 @@ from holdout_service.frames.tasks import FILES
 from holdout_service.frames.tasks.definition import LabelCells
 from holdout_service.limits import Limits
 from holdout_service.messages import Note
-from holdout_service.metrics import Bools, Floats, Ints, Normalisation, Task
+from holdout_service.metrics import Ints, Normalisation, Task
 
 
 def read_labels(data: bytes | bytearray, options: LabelOptions, limits: Limits) -> Labels:
@@ -75,7 +81,7 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
         table = table.take(source_rows)
         findings = replace(findings, lines=table.lines)
     ids = id_text(table.frame, roles.ids)
-    firsts = _first_rows(ids, findings) if roles.ids else np.arange(table.frame.height)
+    firsts = first_rows(ids, findings) if roles.ids else np.arange(table.frame.height)
     is_first = firsts == np.arange(len(firsts))
     kept, later = np.flatnonzero(is_first), np.flatnonzero(~is_first)
 
@@ -83,9 +89,9 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
     read = files.read_labels(
         LabelCells(table, _targets(table, roles), task, options, findings, positions)
     )
-    weights = _weights(table, roles.weight, findings)
-    private = _private(table, roles.private, findings)
-    groups = _groups(table, roles.group, findings)
+    weights = read_weights(table, roles.weight, findings)
+    private = read_private(table, roles.private, findings)
+    groups = read_groups(table, roles.group, findings)
     others = [as_text(table.frame[name]) for name in roles.others()]
     if not files.gathers_rows:
         collapse_repeats([read.values, *others], later, firsts[later], findings, "labels")
@@ -97,7 +103,9 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
         collapse_repeats([*others], later, firsts[later], replace(findings, notes=[]), "details")
     findings.settle()
 
+    roles = replace(roles, targets=read.targets or roles.targets)
     layout = _layout(roles, task, len(kept), read.classes, options)
+    note_doubtful_positive(layout, options, findings)
 
     def sealed(column: Any) -> Any:
         return column[kept] if len(later) and column is not None else column
@@ -157,59 +165,6 @@ def _labelled_rows(
     elif dropped := int(is_unlabelled.sum()):
         findings.note("unlabelled_dropped", f"Left out {counted(dropped, 'row')} without a label.")
     return (~is_unlabelled).arg_true().to_numpy()
-
-
-def _first_rows(ids: pl.DataFrame, findings: Findings) -> Ints:
-    """For each row, the first row that has its id."""
-    keys = keys_of(ids)
-    findings.flag(
-        keys.is_null(),
-        "empty_id",
-        "The id is empty",
-        "Give each row one. If the header has two rows, say --header-rows 2.",
-    )
-    rows = np.arange(len(keys))
-    if keys.n_unique() == len(keys):
-        return rows
-    first = pl.when(pl.col("key").is_null()).then("index").otherwise(pl.first("index").over("key"))
-    firsts = keys.to_frame().with_row_index().select(first).to_series().to_numpy()
-    is_rounded = keys.str.contains(ROUNDED).fill_null(False).to_numpy()
-    flag_rounded(rows[is_rounded & (firsts != rows)], findings)
-    return firsts
-
-
-def _weights(table: Table, column: str | None, findings: Findings) -> Floats | None:
-    if column is None:
-        return None
-    checked = replace(findings, problems=[])
-    weights = finite_numbers(table.frame[column].to_frame(), checked)[:, 0].astype(np.float64)
-    findings.problems += [replace(p, message=f"Weights: {p.message}") for p in checked.problems]
-    findings.flag(weights < 0, "weight", "The weight is negative", "Give 0 or more.")
-    if not weights.any() and not checked.problems:
-        findings.problem("weight", "Every weight is 0. Check --weight.")
-    return weights
-
-
-def _private(table: Table, column: str | None, findings: Findings) -> Bools | None:
-    if column is None:
-        return None
-    words = as_text(table.frame[column]).str.to_lowercase()
-    private = as_booleans(words.replace({"private": "1", "public": "0"}))
-    findings.flag(
-        private.is_null(),
-        "private",
-        "The --private column says neither Public nor Private",
-        "Write one of the two, or true for private and false for public.",
-    )
-    return private.fill_null(False).to_numpy()
-
-
-def _groups(table: Table, column: str | None, findings: Findings) -> pl.Series | None:
-    if column is None:
-        return None
-    groups = id_text(table.frame, [column]).to_series()
-    findings.flag(groups.is_null(), "empty_group", "The group is empty", "Give each row one.")
-    return groups
 
 
 def _layout(

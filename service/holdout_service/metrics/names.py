@@ -5,6 +5,7 @@ import re
 _ALIASES = {
     "accuracy": "acc",
     "average_precision": "ap auprc aucpr auc_pr pr_auc average_precision_macro",
+    "balanced_accuracy": "bacc balanced_acc",
     "bleu": "sacrebleu bleu4 bleu_4",
     "brier": "brier_score_loss brier_loss",
     "cer": "character_error_rate",
@@ -22,15 +23,17 @@ _ALIASES = {
     "mcc": "matthews matthews_corrcoef matthews_correlation",
     "mrr": "recip_rank mean_reciprocal_rank",
     "mse": "mean_squared_error",
-    "pearson": "pearsonr",
+    "pearson": "pearsonr pearson_r pearson_correlation",
     "pinball@0.5": "pinball",
     "r2": "r² r^2 r_squared",
+    "recall": "sensitivity tpr",
     "rmse": "root_mean_squared_error",
     "rmsle": "root_mean_squared_log_error",
-    "roc_auc": "auc auroc auc_roc rocauc roc_auc_ovr roc_auc_macro auc_macro mean_column_auc",
+    "roc_auc": "auc auroc auc_roc rocauc roc_auc_ovr roc_auc_macro auc_macro mean_column_auc mcauc",
     "roc_auc_weighted": "roc_auc_ovr_weighted auc_weighted",
     "rouge_l": "rougel",
-    "spearman": "spearmanr",
+    "spearman": "spearmanr spearman_rho spearman_correlation",
+    "token_f1": "squad_f1",
     "wer": "word_error_rate",
 }
 _CANONICAL = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
@@ -44,6 +47,8 @@ _REWRITES = (
     (r"^acc@", "accuracy@"),
     (r"^p[@_](?=\d)", "precision@"),
     (r"^(r@|recall_)(?=\d)", "recall@"),
+    (r"^(mean_)?(pinball|quantile)(_loss)?", "pinball"),
+    (r"^pinball_(?=\d)", "pinball@"),
     (r"^accuracy@1$", "accuracy"),
     (r"^(fbeta|f_beta)[@_]", "f"),
 )

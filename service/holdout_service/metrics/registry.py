@@ -157,6 +157,9 @@ def _unusable(name: str, task: Task | None) -> FileRefused:
         code, cause = "metric_does_not_fit", f"{known[0].name} is for {tasks} tasks, not {task}."
     elif family := next((family for family, _ in _families(wanted)), None):
         code, cause = "unknown_metric", f"The number in {shown!r} must be {family.rule}."
+    elif example := _with_number(wanted):
+        code, cause = "unknown_metric", f"{shown!r} needs a number, as in {example}."
+        return FileRefused([Problem(code, cause)])
     else:
         code, cause = "unknown_metric", f"There is no metric {shown!r}."
 
@@ -165,6 +168,13 @@ def _unusable(name: str, task: Task | None) -> FileRefused:
     close = related[:4] or difflib.get_close_matches(wanted, names)
     hint = f" Did you mean {' or '.join(close)}?" if close else ""
     return FileRefused([Problem(code, f"{cause}{hint} `holdout metrics` lists them all.")])
+
+
+def _with_number(name: str) -> str | None:
+    """A member of the family that a name such as `ndcg@k` or `fbeta` stands for."""
+    filled = re.sub(r"(?<=[@_])k(?=_|$)|(?<=^top)k|(?<=^f)_?beta", "2", name)
+    found = _built_in(filled) if filled != name else []
+    return found[0].name if found else None
 
 
 def _in_order(tasks: frozenset[Task]) -> tuple[Task, ...]:

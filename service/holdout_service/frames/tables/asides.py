@@ -58,7 +58,9 @@ def footer_rows(body: Table, findings: Findings) -> int:
     if count:
         below = body.lines.describe(np.arange(frame.height - count, frame.height))
         findings.note(
-            "footer_skipped", f"Totals or remarks below the table ({below}) were skipped."
+            "footer_skipped",
+            f"Totals or remarks below the table ({below}) were skipped. To keep one as data, move "
+            "it up.",
         )
     return count
 
@@ -80,11 +82,13 @@ def _sums_up(frame: pl.DataFrame, findings: Findings) -> bool:
         return False  # one of a column's usual values
     pairs = [(cells, last) for cells, last in zip(frame[:, 1:], rest, strict=True) if last]
     if is_named:
-        if all(_is_among(cells, _summaries(cells.filter(is_data))) for cells, _ in pairs):
+        # A 1 below one other 1 is a label, whatever its id. A true total stands out somewhere.
+        is_new = not pairs or any(last not in cells.filter(is_data) for cells, last in pairs)
+        if is_new and all(_is_among(c, _summaries(c.filter(is_data))) for c, _ in pairs):
             return True
         findings.note(
             "total_kept",
-            "The last row is named like a total, but does not add up, and was read as data.",
+            "The last row is named like a total, but is no clear one, and was read as data.",
         )
         return False
     # Without a name, a 1 below one other 1 must not pass for their sum.
@@ -94,16 +98,17 @@ def _sums_up(frame: pl.DataFrame, findings: Findings) -> bool:
     )
 
 
-def _summaries(cells: pl.Series) -> list[float]:
-    """The count, and of numbers the sum and the mean."""
+def _summaries(cells: pl.Series) -> list[tuple[float, int]]:
+    """The count, and of numbers the sum and the mean, each with how many roundings it adds up."""
     numbers = as_numbers(cells).drop_nulls().to_numpy()
-    return [cells.count(), *([numbers.sum(), numbers.mean()] if len(numbers) else [])]
+    of_numbers = [(numbers.sum(), len(numbers) + 1), (numbers.mean(), 1)] if len(numbers) else []
+    return [(cells.count(), 0), *of_numbers]
 
 
-def _is_among(cells: pl.Series, summaries: Sequence[float]) -> bool:
+def _is_among(cells: pl.Series, summaries: Sequence[tuple[float, int]]) -> bool:
     """Whether the last cell is one of them, but for its own rounding and that of those above."""
     if (last := as_numbers(cells)[-1]) is None:
         return False
     decimals = re.search(r"[.,](\d{1,15})\D*$", cells[-1])
-    slack = 10.0 ** -len(decimals[1]) * len(cells) ** 0.5 if decimals else 0
-    return bool(np.isclose(last, summaries, atol=slack).any())
+    step = 10.0 ** -len(decimals[1]) if decimals else 0
+    return any(np.isclose(last, it, atol=step * roundings**0.5) for it, roundings in summaries)

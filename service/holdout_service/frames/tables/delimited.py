@@ -16,6 +16,7 @@ from holdout_service.frames.tables.table import Reading, Table
 from holdout_service.frames.tables.text import count_lines, first_lines
 from holdout_service.metrics.arrays import Ints, Task
 
+_NUMBERED = rb"(?m)^ *(?:(\d++)[.)]|([^\s:]++):) "  # as in a typed list
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -25,6 +26,8 @@ def read(text: bytes, reading: Reading) -> Table:
     else:
         separator = find_separator(first_lines(text), reading)
     if separator == " ":
+        if all(re.match(_NUMBERED, line.encode()) for line in first_lines(text) if line.strip()):
+            text = re.sub(_NUMBERED, rb"\1\2 ", text)
         text = re.sub(rb"(?m)^(# | +)|(?<! ) ++$", b"", text)
         text, separator = re.sub(rb'("[^"\n]*")|[ \t]+', lambda it: it[1] or b"\t", text), "\t"
     read_fully = partial(_read_fully, separator=separator, reading=reading)

@@ -5,10 +5,18 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from holdout_service.frames.cells import are_row_numbers
 from holdout_service.frames.faults import Findings, Lines, counted, refused
 from holdout_service.frames.tables.asides import footer_rows, is_rule, without_comments
 from holdout_service.frames.tables.header import Row, Top
-from holdout_service.frames.tables.table import Reading, Table, no_rows, unnamed, with_header
+from holdout_service.frames.tables.table import (
+    Reading,
+    Table,
+    header_absent,
+    no_rows,
+    unnamed,
+    with_header,
+)
 from holdout_service.metrics.arrays import Ints, Task
 
 
@@ -49,16 +57,21 @@ def find_table(
     ):
         findings.note("empty_rows_skipped", f"Skipped {counted(gaps, 'empty row')} among the rest.")
 
-    body = without_comments(body, findings)
+    # Where the file has just the test set's rows, none of them is an aside.
+    is_complete = body.frame.height == reading.expected.rows
+    body = body if is_complete else without_comments(body, findings)
     if count:
         body = _without_repeated_header(body, header[0])
-    body = _sliced(body, 0, body.frame.height - footer_rows(body, findings))
+    if not is_complete:
+        body = _sliced(body, 0, body.frame.height - footer_rows(body, findings))
     if count:
         if widths is not None and kept[start] < len(widths):
             header = _align(header, body, int(widths[kept[start]]), may_cut_cells)
         body = _named(body, header)
     else:
         frame = pl.DataFrame([c for c in body.frame if c.null_count() < len(c)])
+        if _starts_with_index(frame, reading):
+            body, frame = replace(body, index=frame.to_series()), frame[:, 1:]
         frame.columns = unnamed(frame.width)
         body = replace(body, frame=frame, has_header=False)
     if count and not top.is_sure_header(start):
@@ -88,7 +101,21 @@ def _header_span(top: Top, header_rows: int | None, findings: Findings) -> tuple
             f"The first row ({first}) was read as a header. If it is data, add a header above it.",
         )
         return start, 1
+    if top.expected.rows is None and top.may_be_header(start):
+        findings.notes.append(header_absent(first))
     return start, 0
+
+
+def _starts_with_index(frame: pl.DataFrame, reading: Reading) -> bool:
+    """Whether predictions that match by position stand beside a data frame's row numbers."""
+    expected = reading.expected
+    if not expected.are_predictions or expected.has_ids or frame.height < 3:
+        return False
+    if frame.width in (1, len(expected.columns)) or any("#" in it for it in expected.columns):
+        return False
+    # `0,5`, `1,25`, `2,75` may be three numbers with decimal commas.
+    may_be_cut = expected.task is Task.REGRESSION and frame[:, 1].str.contains(r"^\d+$").all()
+    return are_row_numbers(frame.to_series()) and not may_be_cut
 
 
 def _without_empty_rows(table: Table) -> tuple[Table, Ints]:

@@ -86,6 +86,13 @@ class Top:
         column = self.grid.to_series().slice(at)
         return column.is_unique().sum() < 0.05 * len(column)
 
+    def may_be_header(self, at: int) -> bool:
+        """Whether a row that passes for data has a longer word, and nothing that recurs."""
+        words = [cell for cell in _filled(self.rows[at]) if len(cell) > 1 and cell.isalpha()]
+        if not words or any(self._recurs(at, n) for n in range(min(self.grid.width, 10))):
+            return False
+        return self.grid.width > 1 or self.grid.to_series()[at:].is_unique()[0]
+
     def is_second_header(self, at: int) -> bool:
         """Whether a row below the header holds units, or names under a name that spans columns."""
         if at + 1 >= len(self.rows):

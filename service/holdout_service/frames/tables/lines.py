@@ -6,7 +6,7 @@ import numpy as np
 
 from holdout_service.frames.faults import Lines
 from holdout_service.frames.tables.delimited import read_grid
-from holdout_service.frames.tables.table import Reading, Table, no_rows, unnamed
+from holdout_service.frames.tables.table import Reading, Table, header_absent, no_rows, unnamed
 from holdout_service.frames.tables.text import first_lines, split_lines
 from holdout_service.messages import Note
 from holdout_service.metrics.arrays import Ints, Task
@@ -44,11 +44,16 @@ def read(text: bytes, reading: Reading) -> Table | None:
     frame = cells.replace("", None).to_frame(name if is_named else unnamed(1)[0])
     ends_empty = expected.rows is None and len(frame) > 1 and frame[-1, 0] is None
     notes = (_EMPTY_AT_END,) * ends_empty
+    is_unlike = head[0].strip().isalpha() and all(" " in line for line in head[1:] if line)
+    if expected.rows is None and reading.header_rows is None and not has_header and is_unlike:
+        notes += (header_absent("line 1"),) * (expected.task is Task.TEXT)
     return Table(frame, Lines(numbers), notes, has_header=is_named, has_nulls=False)
 
 
 def _is_table(head: list[str], reading: Reading) -> bool:
-    lines = [line for line in head if line.strip()]
+    # A quoted cell may hold line ends, and the first lines may end within one.
+    joined = re.sub(r'(?<=[\t;,])"[^"]*\n(?:[^"]|"")*+(?:"|$)', "q", "\n".join(head))
+    lines = [line for line in joined.split("\n") if line.strip()]
     for mark in "\t;,":
         rows = [[cell.strip(' "') for cell in line.split(mark)] for line in lines]
         headers = (row for row in rows[:5] if len(row) > 1 and max(map(len, row)) <= 40)

@@ -6,11 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from holdout_service.frames import names
+from holdout_service.frames.cells import cellwise
 from holdout_service.frames.tables.table import Expected, Table
 from holdout_service.messages import Note
 from holdout_service.metrics.arrays import Task
 
 _SAMPLED_ROWS = 200
+_WIDE = 50
 _WITHOUT_NUMBERS = (Task.MULTILABEL, Task.TEXT, Task.SPANS)
 _THOUSANDS = Note(
     "thousands_separators",
@@ -24,6 +26,8 @@ def settle_marks(table: Table, separator: str, expected: Expected) -> Table:
     if expected.task in _WITHOUT_NUMBERS:
         return table
     columns = [cells for cells in table.frame if not names.suggests_id(cells.name)]
+    if len(columns) > _WIDE and not cellwise(table.frame, _is_either).any():
+        return table
     commas = [cells for cells in columns if _is_open(cells, ",")]
     points = [cells for cells in columns if separator == ";" and _is_open(cells, ".")]
     if not commas and not points:
@@ -40,6 +44,10 @@ def settle_marks(table: Table, separator: str, expected: Expected) -> Table:
         notes=table.notes + (_THOUSANDS,) * bool(grouped),
         doubtful_columns=frozenset(c.name for c in points if not seen and _look_grouped(c)),
     )
+
+
+def _is_either(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$").fill_null(False)
 
 
 def _is_open(cells: pl.Series, mark: str) -> bool:

@@ -21,7 +21,7 @@ def read(data: bytes | bytearray, reading: Reading) -> Table:
     reading.require_shape(rows, file.metadata.num_columns)
     _require_size(data, file.metadata, reading)
 
-    is_huge = reading.expected.rows is not None and rows * len(header) > _NARROW_FROM_CELLS
+    is_huge = reading.expected.are_predictions and rows * len(header) > _NARROW_FROM_CELLS
     narrow = is_huge and len(header) > 20
     # A few columns at a time, so that a wide file never stands in memory as float64.
     step = max(1, _BATCH_CELLS // max(rows, 1))

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from holdout_service.frames.faults import hiding_library_errors
-from holdout_service.frames.tables import conll, delimited, excel, json, lines, npy, parquet, trec
+from holdout_service.frames.tables import (
+    conll,
+    delimited,
+    excel,
+    json,
+    lines,
+    npy,
+    parquet,
+    transcripts,
+    trec,
+)
 from holdout_service.frames.tables.archives import unpack
 from holdout_service.frames.tables.table import Expected, Reading, Table, no_rows, not_read
 from holdout_service.frames.tables.text import as_utf8
@@ -21,6 +31,7 @@ _TEXT: tuple[Callable[[bytes, Reading], Table | None], ...] = (
     json.read,
     trec.read,
     conll.read,
+    transcripts.read,
     lines.read,
 )
 _UNREAD = {

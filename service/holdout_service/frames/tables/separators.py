@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from holdout_service.frames.tables.header import is_number
-from holdout_service.frames.tables.table import Reading, no_rows
+from holdout_service.frames.tables.table import Expected, Reading, no_rows
+from holdout_service.metrics.arrays import Task
 
 # A comma comes last, since it also stands inside the cells of the other kinds.
 SEPARATORS = "\t;|,"
@@ -17,7 +19,7 @@ def find_separator(head: list[str], reading: Reading) -> str:
     lines = _without_remarks(unquoted.split("\n"))
     if not lines:
         raise no_rows()
-    if _are_decimal_commas(lines):
+    if _are_decimal_commas(lines, reading.expected):
         return _NO_SEPARATOR
 
     def support(mark: str) -> tuple[bool, float]:
@@ -48,23 +50,40 @@ def _is_lone_column(lines: list[str], reading: Reading) -> bool:
     return not any(re.search(r"[\t;|,] *$", line) for line in lines)
 
 
-def _are_decimal_commas(lines: list[str]) -> bool:
+def _are_decimal_commas(lines: list[str], expected: Expected) -> bool:
     """Whether lines like `0,25` are one number each, rather than an id and a class."""
     body = lines if re.search(r"[\t;|,]", lines[0]) else lines[1:]
     parts = [re.fullmatch(r"(-?\d+)(?:,(\d+(?:[eE][+-]?\d+)?))?", line.strip()) for line in body]
     wholes = [part[1] for part in parts if part]
-    if not body or len(wholes) < len(body):
+    if not body or len(wholes) < len(body) or expected.has_ids:
         return False
-    decimals = {part[2] for part in parts if part}
-    return len(set(wholes)) < len(wholes) and not decimals <= {"0", "1"}
+    if {part[2] for part in parts if part} <= {"0", "1"}:
+        return False
+    if len(set(wholes)) < len(wholes):
+        return True
+    # Distinct whole parts may be ids, unless a header or the test set says there is one column.
+    is_lone = len(body) < len(lines) or (expected.are_predictions and len(expected.columns) == 1)
+    are_row_numbers = all(b == str(int(a[:18]) + 1) for a, b in pairwise(wholes))
+    return is_lone and expected.task is Task.REGRESSION and not are_row_numbers
 
 
 def _are_aligned_by_spaces(lines: list[str], reading: Reading) -> bool:
     first, *rest = (re.findall(r'"[^"]*"|\S+', line) for line in lines)
     # R and pandas print no name above the row names.
+    if len(first) == 1 and rest and all(len(row) == 2 for row in rest):
+        return all(row[0] == f'"{number}"' for number, row in enumerate(rest, 1))
     if len(first) < 2 or {len(row) - len(first) for row in rest} not in (set(), {0}, {1}):
         return False
     first = [name.strip('"') for name in first]
     if all(map(reading.expected.is_column, first)) or reading.expected.has_ids:
         return True
-    return all(is_number(cell) for row in rest or [first] for cell in row)
+    if all(is_number(cell) for row in rest or [first] for cell in row):
+        return True
+    return not reading.expected.classes and _start_with_ids([first, *rest])
+
+
+def _start_with_ids(rows: list[list[str]]) -> bool:
+    """Whether each row is one word behind a name such as `img_7.jpg`, `7.` or `ann:`."""
+    ids = {row[0] for row in rows}
+    is_id = re.compile(r"(?=.*\d)(?=.*[^\d.,])\S+|\S+\.\w{3,4}|\d+[.)]|\S+:").fullmatch
+    return len(ids) == len(rows) > 1 and all(len(row) == 2 and is_id(row[0][:200]) for row in rows)

@@ -24,7 +24,7 @@ class Expected:
     columns: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     has_ids: bool = False
-    rows: int | None = None  # given for predictions, which a huge file may hold as float32
+    rows: int | None = None  # of the test set that the file is for
     ids: tuple[str, ...] = ()  # those of the `columns` that are the test set's ids
     are_predictions: bool = False
 
@@ -43,7 +43,7 @@ class Expected:
     def is_column(self, cell: str) -> bool:
         folded = names.fold(cell)
         is_name = folded in self.folded_columns or names.is_common(cell)
-        return is_name and folded not in self.folded_classes
+        return cell in self.ids or (is_name and folded not in self.folded_classes)
 
 
 @dataclass(frozen=True, repr=False)
@@ -137,17 +137,22 @@ class Table:
 
     def find(self, name: str) -> list[str]:
         """The columns that a header in any case, or `#3`, could mean."""
-        columns = self.frame.columns
-        if name in columns and name not in self.spellings:
+        folded = self._by_fold.get(names.fold(name), [])
+        if name in folded and name not in self.spellings:
             return [name]
         if position := re.fullmatch(r"#([1-9]\d{0,8})", name):
-            return [column for column in columns if self._position(column) == position[0]]
-        folded = names.fold(name)
-        return [
-            column
-            for column in columns
-            if folded in map(names.fold, [column, *self.spellings.get(column, ())])
-        ]
+            return [
+                column for column in self.frame.columns if self._position(column) == position[0]
+            ]
+        return list(folded)
+
+    @cached_property
+    def _by_fold(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for column in self.frame.columns:
+            for folded in set(map(names.fold, [column, *self.spellings.get(column, ())])):
+                found.setdefault(folded, []).append(column)
+        return found
 
     def column(self, name: str) -> str:
         """The one column that a user's COL means."""
@@ -200,6 +205,11 @@ def with_header(table: Table, header: Sequence[str]) -> Table:
             columns[unique], places[unique] = cells, position + 1
     frame = pl.DataFrame(columns)
     return replace(table, frame=frame, spellings=spellings, index=index, places=places)
+
+
+def header_absent(place: str) -> Note:
+    message = f"The first row ({place}) was read as data. If it is a header, say --header-rows 1."
+    return Note("header_absent", message)
 
 
 def no_rows() -> FileRefused:

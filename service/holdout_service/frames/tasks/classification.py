@@ -1,6 +1,7 @@
 """Binary and multiclass: a class for each row, or scores for the classes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -21,8 +22,14 @@ from holdout_service.frames.layout import Layout
 from holdout_service.frames.numbers import as_numbers, finite_numbers
 from holdout_service.frames.tasks import scores as scoring
 from holdout_service.frames.tasks.definition import LabelCells, LabelValues, Offer, TaskFiles
+from holdout_service.frames.tasks.indicators import (
+    are_one_hot,
+    as_flags,
+    indicator_columns,
+    read_indicators,
+)
 from holdout_service.messages import Note
-from holdout_service.metrics import Floats, Ints, Predicted, Takes, Task, Values
+from holdout_service.metrics import Bools, Floats, Ints, Predicted, Takes, Task, Values
 
 # Rows of probabilities this far from 1 are as good as exact, and this far were only rounded.
 _EXACT_SUM, _ROUNDED_SUM = 0.002, 0.05
@@ -30,6 +37,9 @@ _EXACT_SUM, _ROUNDED_SUM = 0.002, 0.05
 
 class Classification(TaskFiles):
     def read_labels(self, cells: LabelCells) -> LabelValues:
+        # A split serves its labels for fitting, where a row's class must be one value.
+        if not cells.options.has_inputs and (indicators := read_indicators(cells)):
+            return _of_one_hot(indicators, cells)
         if cells.lone().dtype.is_nested():
             raise cells.findings.refusal(
                 "task", "The labels are lists or records, not classes. Give another --task."
@@ -40,12 +50,7 @@ class Classification(TaskFiles):
             raise cells.findings.refusal(
                 "one_class", "There is only one class. Check --target, or give --classes."
             )
-        if cells.task is Task.BINARY and len(classes) > 2:
-            raise cells.findings.refusal(
-                "task",
-                f"A binary task has two classes, and there are {len(classes):,}. Look for a "
-                "misspelt label or a second header row, or use --task multiclass.",
-            )
+        _require_two_if_binary(classes, cells)
         indexes = class_indexes(labels, classes)
         flag_unlisted(
             np.flatnonzero((indexes == NO_CLASS) & labels.is_not_null().to_numpy()), cells.findings
@@ -54,6 +59,8 @@ class Classification(TaskFiles):
 
     def read_predictions(self, offer: Offer) -> Predicted:
         if (columns := scoring.column_per_class(offer)) is not None:
+            if not offer.layout.takes_scores() and are_one_hot(columns):
+                return Predicted(_best(as_flags(columns)))
             return _of_matrix(finite_numbers(columns, offer.findings), offer)
         classes = offer.layout.classes or ()
         parts = offer.spread()
@@ -74,25 +81,55 @@ class Classification(TaskFiles):
         return _of_classes(cells, offer)
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
+        if len(layout.targets) > 1:
+            indexes = np.arange(len(layout.targets))
+            return indicator_columns(layout, np.asarray(values)[:, None] == indexes)
         return pl.Series(layout.targets[0], layout.classes, pl.String).gather(values).to_frame()
 
     def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
         if (scores := predicted.scores) is None:
-            return super().prediction_columns(layout, predicted)
+            classes = pl.Series(_lone_column(layout), layout.classes, pl.String)
+            return classes.gather(np.asarray(predicted.values)).to_frame()
         if scores.ndim == 1 and layout.positive is not None:
-            return pl.DataFrame({layout.targets[0]: scores})
+            return pl.DataFrame({_lone_column(layout): scores})
         matrix = np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
         return pl.DataFrame(matrix, scoring.class_column_names(layout), orient="row")
 
     def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
         if not layout.takes_scores():
-            return super().template_columns(layout)
-        columns = layout.targets if layout.positive else scoring.class_column_names(layout)
+            return {_lone_column(layout): pl.String()}
+        columns = [_lone_column(layout)] if layout.positive else scoring.class_column_names(layout)
         return dict.fromkeys(columns, pl.Float64())
 
     def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         if message := scoring.hard_labels_note(layout, predicted.scores):
             yield Note("hard_labels", message)
+
+
+def _lone_column(layout: Layout) -> str:
+    return layout.targets[0] if len(layout.targets) == 1 else "prediction"
+
+
+def _of_one_hot(read: LabelValues, cells: LabelCells) -> LabelValues:
+    flags = np.asarray(read.values)
+    _require_two_if_binary(read.classes or (), cells)
+    if not cells.findings.problems:
+        cells.findings.flag(
+            flags.sum(axis=1) != 1,
+            "not_one_hot",
+            "No class, or more than one, is marked",
+            "Mark one in each row, or use --task multilabel.",
+        )
+    return replace(read, values=_best(flags))
+
+
+def _require_two_if_binary(classes: tuple[str, ...], cells: LabelCells) -> None:
+    if cells.task is Task.BINARY and len(classes) > 2:
+        raise cells.findings.refusal(
+            "task",
+            f"A binary task has two classes, and there are {len(classes):,}. Look for a "
+            "misspelt label or a second header row, or use --task multiclass.",
+        )
 
 
 def _are_scores(cells: pl.Series, offer: Offer) -> bool:
@@ -111,7 +148,7 @@ def _are_scores(cells: pl.Series, offer: Offer) -> bool:
 def _require_positive(column: str, offer: Offer) -> None:
     layout = offer.layout
     classes, positive = layout.classes or (), layout.positive_index()
-    is_target = names.fold(column) == names.fold(layout.targets[0])
+    is_target = names.fold(column) == names.fold(_lone_column(layout))
     named = NO_CLASS if is_target else named_class(column, classes)
     if positive is None:
         offer.findings.problem(
@@ -151,7 +188,8 @@ def _of_classes(cells: pl.Series, offer: Offer) -> Predicted:
         is_empty = (as_text(cells).fill_null("") == "").to_numpy()
         flag_empty(is_empty, offer.findings)
         unknown = np.flatnonzero((indexes == NO_CLASS) & ~is_empty)
-        flag_unknown_classes(unknown, cells[unknown], classes, offer.findings)
+        hint = " Give one class a row, or a column of scores for each." * layout.takes_scores()
+        flag_unknown_classes(unknown, cells[unknown], classes, offer.findings, hint)
     if not layout.takes_scores():
         return Predicted(indexes)
     if layout.task is Task.BINARY:
@@ -198,7 +236,7 @@ def _of_matrix(scores: Floats, offer: Offer) -> Predicted:
     return Predicted(_best(scores), margins)
 
 
-def _best(scores: Floats) -> Ints:
+def _best(scores: Floats | Bools) -> Ints:
     return np.asarray(scores.argmax(axis=1), dtype=np.int32)
 
 

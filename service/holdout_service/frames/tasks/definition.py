@@ -8,10 +8,10 @@ from functools import cached_property
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import flag_empty
+from holdout_service.frames.cells import flag_empty, is_list
 from holdout_service.frames.faults import Findings, counted, quoted
 from holdout_service.frames.layout import LabelOptions, Layout
-from holdout_service.frames.lists import spread
+from holdout_service.frames.lists import paired, spread
 from holdout_service.frames.matching import Matched
 from holdout_service.frames.tables.table import Table
 from holdout_service.messages import Note
@@ -43,6 +43,7 @@ class LabelValues:
     values: Values
     classes: tuple[str, ...] | None = None
     lengths: Ints | None = None
+    targets: tuple[str, ...] | None = None  # where the layout must list them in another order
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +97,10 @@ class Offer:
             for name in filled
             if not names.suggests_id(name) and names.fold(name) not in names.ASIDE
         ]
-        values = names.PREDICTION | set(map(names.fold, self.layout.targets))
+        targets = set(map(names.fold, self.layout.targets))
+        # Beside a predicted class or number, the target's name is on a copy of something else.
+        is_told = self.table.named(names.PREDICTION - targets) and not self.layout.takes_scores()
+        values = names.PREDICTION | (set() if is_told else targets)
         if self.layout.takes_scores():
             values |= names.SCORE
         named, scores = (
@@ -116,9 +120,24 @@ class Offer:
             "Pick one with --column, or name the columns as the template does.",
         )
 
+    def packed(self) -> pl.Series:
+        """The column in which each row's scores for all classes may stand together."""
+        frame = self.table.frame
+        columns = [frame[name] for name in self.columns[:1000]]
+        if len(columns) == 1:
+            return columns[0]
+        if not self.table.has_header and all(c.dtype == pl.Struct for c in columns):
+            return frame.select(pl.concat_list(self.columns)).to_series()
+        scores = [c for c in columns if names.fold(c.name) in names.SCORE]
+        if len(scores) != 1 or not self.layout.takes_scores():
+            return pl.Series(dtype=pl.Null)
+        # A zero-shot pipeline sorts each row's classes by their scores, and lists them beside.
+        classes = [c for c in columns if is_list(c) and names.fold(c.name) in names.TARGET]
+        return paired(classes[0], scores[0]) if classes and is_list(scores[0]) else scores[0]
+
     def spread(self) -> pl.DataFrame | None:
-        """A lone column of records or lists of numbers, as a column for each part."""
-        return spread(self.table.frame[self.columns[0]]) if len(self.columns) == 1 else None
+        """A column of records or lists of numbers, as a column for each part."""
+        return spread(self.packed())
 
 
 class TaskFiles(ABC):

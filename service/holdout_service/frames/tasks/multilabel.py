@@ -5,20 +5,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from holdout_service.frames.cells import as_booleans
 from holdout_service.frames.classes import (
     NO_CLASS,
     class_indexes,
     class_list,
-    find_classes,
     flag_unknown_classes,
     flag_unlisted,
-    in_order,
     one_hot,
 )
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.layout import Layout
-from holdout_service.frames.lists import are_records, as_lists, items_of, spread
+from holdout_service.frames.lists import as_lists, items_of
 from holdout_service.frames.numbers import finite_numbers
 from holdout_service.frames.tables.table import Table
 from holdout_service.frames.tasks import scores as scoring
@@ -29,6 +26,12 @@ from holdout_service.frames.tasks.definition import (
     TaskFiles,
     or_empty,
 )
+from holdout_service.frames.tasks.indicators import (
+    are_indicators,
+    as_flags,
+    indicator_columns,
+    read_indicators,
+)
 from holdout_service.messages import Note
 from holdout_service.metrics import Ints, Predicted, Values
 
@@ -38,10 +41,8 @@ class Multilabel(TaskFiles):
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         given = cells.options.classes
-        if cells.targets.width > 1:
-            return _of_columns(cells.targets, cells.table.has_header, cells)
-        if _are_indicators(parts := spread(cells.lone())) and parts is not None:
-            return _of_columns(parts, are_records(cells.lone()), cells)
+        if indicators := read_indicators(cells):
+            return indicators
         items, rows = _items(cells.lone(), given or (), cells.table, cells.findings)
         classes = class_list(items, given, cells.findings)
         if not classes:
@@ -54,7 +55,7 @@ class Multilabel(TaskFiles):
     def read_predictions(self, offer: Offer) -> Predicted:
         layout, classes = offer.layout, offer.layout.classes or ()
         parts = offer.spread()
-        names_classes = parts is not None and not _are_indicators(parts) and _are_whole(parts)
+        names_classes = parts is not None and not are_indicators(parts) and _are_whole(parts)
         is_one_list = len(classes) == 1 or names_classes
         if is_one_list or (columns := scoring.column_per_class(offer)) is None:
             items, rows = _items(offer.lone(), classes, offer.table, offer.findings)
@@ -63,20 +64,19 @@ class Multilabel(TaskFiles):
             flag_unknown_classes(rows[unknown], items.filter(unknown), classes, offer.findings)
             offer.table.require_matrix(len(classes))
             chosen = one_hot(offer.table.frame.height, len(classes), rows, indexes)
-        elif not _are_indicators(columns):
+        elif not are_indicators(columns):
             scores = finite_numbers(columns, offer.findings)
             scoring.require_rule(offer)
             scoring.require_probabilities(scores, offer)
             return Predicted(scoring.above_threshold(scores, offer), scores)
         else:
-            chosen = pl.DataFrame(list(map(as_booleans, columns))).to_numpy(order="c")
+            chosen = as_flags(columns)
         return Predicted(chosen, chosen.astype(np.float32) if layout.takes_scores() else None)
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
         classes = layout.classes or ()
         if len(layout.targets) > 1:
-            columns = classes if set(classes) == set(layout.targets) else layout.targets
-            return pl.DataFrame(np.asarray(values, dtype=np.int8), columns, orient="row")
+            return indicator_columns(layout, values)
         rows, indexes = np.nonzero(np.asarray(values))
         chosen = pl.DataFrame({"row": rows, "class": pl.Series(classes).gather(indexes)})
         every_row = pl.DataFrame({"row": np.arange(len(values))})
@@ -103,37 +103,8 @@ class Multilabel(TaskFiles):
             yield Note("hard_labels", message)
 
 
-def _are_indicators(columns: pl.DataFrame | None) -> bool:
-    if columns is None or columns.width < 2:
-        return False
-    parts = (columns.head(10), columns)
-    return not any(as_booleans(cells).has_nulls() for part in parts for cells in part)
-
-
 def _are_whole(columns: pl.DataFrame) -> bool:
     return all(c.dtype.is_numeric() and (c % 1 == 0).all() for c in columns)
-
-
-def _of_columns(columns: pl.DataFrame, are_named: bool, cells: LabelCells) -> LabelValues:
-    given = cells.options.classes
-    named = columns.columns if are_named else given or [str(n) for n in range(columns.width)]
-    classes = in_order(named)
-    if len(set(named)) != columns.width or (
-        given is not None
-        and sorted(find_classes(given, classes).values()) != list(range(len(classes)))
-    ):
-        raise cells.findings.refusal(
-            "classes", "Each target column is a class here. Make --classes agree, or leave it out."
-        )
-    by_class = dict(zip(named, columns, strict=True))
-    flags = pl.DataFrame([as_booleans(by_class[name]) for name in classes])
-    cells.findings.flag(
-        flags.select(pl.any_horizontal(pl.all().is_null())).to_series(),
-        "not_an_indicator",
-        "A label is neither 0 nor 1",
-        "Each target column of a multilabel task says whether its class applies.",
-    )
-    return LabelValues(flags.fill_null(False).to_numpy(order="c"), classes)
 
 
 def _items(

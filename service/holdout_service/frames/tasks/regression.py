@@ -42,13 +42,14 @@ def _columns(offer: Offer) -> pl.DataFrame:
     targets, parts = offer.layout.targets, offer.spread()
     if len(targets) == 1:
         return parts if parts is not None and parts.width == 1 else offer.lone().to_frame()
-    found = [[name for name in offer.table.find(t) if name in offer.columns] for t in targets]
+    offered = set(offer.columns)
+    found = [[name for name in offer.table.find(t) if name in offered] for t in targets]
     if offer.table.has_header and all(len(names) == 1 for names in found):
         return offer.use([name for (name,) in found])
     if parts is not None and set(parts.columns) >= set(targets):
         return pl.DataFrame([parts[name] for name in targets])
 
-    is_record = are_records(offer.table.frame[offer.columns[0]])
+    is_record = are_records(offer.packed())
     is_numbered = offer.columns == [str(n) for n in range(len(targets))]
     if parts is None and (is_numbered or not offer.table.has_header):
         parts = offer.use(offer.columns)

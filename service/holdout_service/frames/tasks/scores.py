@@ -16,7 +16,7 @@ def column_per_class(offer: Offer) -> pl.DataFrame | None:
     """The file's columns in class-list order, if it has one for each class."""
     classes = offer.layout.classes or ()
     parts = offer.spread()
-    is_list = parts is not None and not are_records(offer.table.frame[offer.columns[0]])
+    is_list = parts is not None and not are_records(offer.packed())
     columns = offer.columns if parts is None else parts.columns
     if is_list or (parts is None and not offer.table.has_header):
         if len(columns) != len(classes):
@@ -31,14 +31,15 @@ def column_per_class(offer: Offer) -> pl.DataFrame | None:
     if len(found) == len(classes):
         ordered = [found[index] for index in range(len(classes))]
         return offer.use(ordered) if parts is None else pl.DataFrame([parts[n] for n in ordered])
-    if len(found) > 1:
+    is_numbered = len(columns) == len(classes) > 1 and all(name.isdigit() for name in columns)
+    if len(found) > 1 and not is_numbered:
         lacking = [name for index, name in enumerate(classes) if index not in found]
         raise offer.findings.refusal(
             "missing_class_columns",
             f"The file has no column for {counted(len(lacking), 'class')}: {quoted(lacking)}. "
             "Give each class one, as the template does.",
         )
-    if len(columns) == len(classes) > 1 and all(name.isdigit() for name in columns):
+    if is_numbered:
         raise offer.findings.refusal(
             "missing_class_columns",
             f"The columns are numbered, but the classes are {quoted(classes, most=30)}. "

@@ -7,7 +7,7 @@ import polars as pl
 from holdout_service.frames.cells import as_text, is_list
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.layout import Layout
-from holdout_service.frames.lists import are_bracketed, as_lists
+from holdout_service.frames.lists import are_bracketed, are_records, as_lists, items_of
 from holdout_service.frames.tasks.definition import (
     LabelCells,
     LabelValues,
@@ -18,6 +18,7 @@ from holdout_service.frames.tasks.definition import (
 from holdout_service.messages import Note
 from holdout_service.metrics import MAX_ANSWER_CHARACTERS, Predicted, Values
 
+_RECORDS = "The answers are records. Give each as text."
 _LIST_OF_TEXTS = r"""(?s)^\[\s*(["'].*["'])?\s*\]$"""
 
 
@@ -35,10 +36,15 @@ class Text(TaskFiles):
         _flag_long(references.list.eval(pl.element().str.len_chars()).list.max(), cells.findings)
         # No reference at all means that the right answer is the empty one.
         filled = pl.when(pl.first().list.len() > 0).then(pl.first()).otherwise([""])
-        return LabelValues(references.to_frame().select(filled).to_series())
+        return LabelValues(_gathered(references.to_frame().select(filled).to_series(), cells))
 
     def read_predictions(self, offer: Offer) -> Predicted:
         cells = offer.lone()
+        if is_list(cells) and are_records(cells):  # as a generation pipeline returns them
+            fields = items_of(cells.head(0))[0].struct.fields
+            if len(fields) > 1:
+                raise offer.findings.refusal("not_text", _RECORDS)
+            cells = cells.list.eval(pl.element().struct[fields[0]])
         if is_list(cells):
             lists = as_lists(cells)
             offer.findings.flag(
@@ -46,7 +52,7 @@ class Text(TaskFiles):
             )
             cells = lists.list.join("")
         elif cells.dtype.is_nested():
-            raise offer.findings.refusal("not_text", "The answers are records. Give each as text.")
+            raise offer.findings.refusal("not_text", _RECORDS)
         answers = or_empty(as_text(cells), "", offer.table, offer.findings).str.normalize("NFC")
         _flag_long(answers.str.len_chars(), offer.findings)
         return Predicted(answers)
@@ -66,6 +72,19 @@ class Text(TaskFiles):
     def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         if (pl.Series(predicted.values) == "").sum() > layout.rows / 2:
             yield Note("mostly_empty", "Most of the answers are empty.")
+
+
+def _gathered(references: pl.Series, cells: LabelCells) -> pl.Series:
+    """Rows that share an id, as COCO's captions do, are that id's several references."""
+    if cells.options.has_inputs or cells.positions.max() + 1 == len(references):
+        return references
+    rows = pl.DataFrame({"row": cells.positions, "texts": references})
+    by_id = rows.explode("texts").unique(maintain_order=True).group_by("row").agg("texts")
+    gathered = by_id.sort("row")["texts"].gather(cells.positions).alias(references.name)
+    if not gathered.equals(references):
+        message = "Some ids have several rows. Each row was read as one more reference."
+        cells.findings.note("references_gathered", message)
+    return gathered
 
 
 def _references(cells: pl.Series, findings: Findings) -> pl.Series:

@@ -1,0 +1,182 @@
+"""Files as other tools and people habitually write them, each with the score its author expects."""
+
+import json
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+
+from holdout_service import frames
+from holdout_service.vault.sets.options import options_of
+from tests.frames.examples import rows
+from tests.frames.helpers import LIMITS, codes, predict, refusal, saved, seal, value
+
+
+def lines(text):
+    return rows(text, None)
+
+
+def records(*each):
+    return "\n".join(map(json.dumps, each)).encode()
+
+
+FLAGS, PETS, ORDERED = rows("a,1; b,0; c,1"), rows("a,cat; b,dog; c,fox"), lines("1; 0; 1")
+ONE_HOT = rows("a,0,1,0; b,0,0,1; c,1,0,0", "id,fox,cat,dog")
+SURE = rows("a,.8,.1,.1; b,.1,.8,.1; c,.1,.1,.8", "id,cat,dog,fox")
+LOSS = -math.log(0.8)
+QRELS = lines("1 0 11 1; 1 0 12 0; 2 0 13 2")
+HITS = {
+    "1": [{"docid": 11, "score": 1}, {"docid": 12, "score": 2}],
+    "2": [{"docid": 13, "score": 1}],
+}
+
+# fmt: off
+HABITS = {
+    "one-hot labels": (ONE_HOT, SURE, "log_loss", LOSS),
+    "one-hot labels and classes": (ONE_HOT, rows("a,cat; b,fox; c,fox"), "kappa", 0.5),
+    "one-hot predictions": (PETS, ONE_HOT, "accuracy", 1),
+    "one-hot arrays": (saved(np.save, np.eye(3)), lines("0; 1; 1"), "accuracy", 2 / 3),
+    "Y and N": (rows("a,Y; b,N"), rows("a,.9; b,.2"), "roc_auc", 1),
+    "a class with thousands": (rows('a,"1,000"; b,1; c,2'), rows("a,1000; b,2; c,1"),
+                               "accuracy", 1 / 3),
+    "amounts with thousands": (rows('a,"1,250"; b,980'), rows("a,1252; b,980"), "mae", 1),
+    "an accountant's zero": (rows("a, $-  ; b, $  2.00 "), rows("a,0; b,2"), "mae", 0),
+    "a column of decimal commas": (lines("Preis; 10,5; 21,25"), lines("10.5; 21.25"), "mae", 0),
+    "R's vector": (ORDERED, lines('"x"; "1" 1; "2" 0; "3" 0'), "accuracy", 2 / 3),
+    "R's names": (rows("a,so-so; b,not bad"), rows("a,.8,.2; b,.2,.8", "id,so.so,not.bad"),
+                  "log_loss", LOSS),
+    "tidymodels": (rows("a,1; b,2"), rows("a,0,1; b,0,4", "id,.pred_lower,.pred"), "mae", 1),
+    "an index without a header": (ORDERED, lines("0,1; 1,0; 2,0"), "accuracy", 2 / 3),
+    "a copy of the target": (FLAGS, rows("a,1,1; b,0,0; c,1,0", "id,y,y_pred"), "accuracy", 2 / 3),
+    "PyCaret": (FLAGS, rows("a,1,.7; b,0,.9; c,1,.6", "id,prediction_label,prediction_score"),
+                "roc_auc", 1),
+    "Spark": (FLAGS, rows('a,"[0.2,0.8]",1; b,"[0.8,0.2]",0; c,"[0.2,0.8]",1',
+                          "id,probability,prediction"), "log_loss", LOSS),
+    "transformers' numbers": (ORDERED, lines("LABEL_1; LABEL_0; LABEL_0"), "accuracy", 2 / 3),
+    "transformers' scores": (lines("1; 0"), json.dumps(
+        [[{"label": n, "score": 0.8}, {"label": 1 - n, "score": 0.2}] for n in (1, 0)]).encode(),
+        "log_loss", LOSS),
+    "zero-shot": (lines("label; a; b"), records(
+        *({"labels": list(it), "scores": [0.8, 0.2]} for it in ("ab", "ba"))), "log_loss", LOSS),
+    "generated text": (lines("ref; a b; c d"), records(
+        *([{"generated_text": it}] for it in ("a b", "c"))), "exact_match", 0.5),
+    "fastText": (PETS, rows("a,__label__cat; b,__label__dog; c,__label__dog"), "accuracy", 2 / 3),
+    "short texts": (rows("good film,1; bad film,0; fine,1", "text,label"), ORDERED, "accuracy", 1),
+    "a list of images": (lines("1.jpg 7; 2.jpg 3; 3.jpg 7"), rows("2.jpg,3; 1.jpg,7; 3.jpg,3"),
+                         "accuracy", 2 / 3),
+    "a typed list": (lines("1. A; 2. C; 3. A"), lines("2) C; 1) A; 3) C"), "accuracy", 2 / 3),
+    "paths for names": (rows("x1,1; x2,0"), rows("data/x2.png,0; data/x1.png,1"), "accuracy", 1),
+    "ids from a batch": (FLAGS, rows(""""('a',)",1; "('b',)",0; "('c',)",1"""), "accuracy", 1),
+    "months": (rows("2024-01,1; 2024-02,2"), rows("Feb-24,2; Jan-24,1"), "mae", 0),
+    "series and day": (rows("A,2024-01-01,1; A,2024-01-02,2; B,2024-01-01,4", "unique_id,ds,y"),
+                       rows("B,2024-01-01,4; A,2024-01-02,2; A,2024-01-01,1", "unique_id,ds,ETS"),
+                       "mae", 0),
+    "an id called total": (rows("good,1; bad,0; total,1"), rows("good,1; bad,0; total,0"),
+                           "accuracy", 2 / 3),
+    "a prediction that adds up": (rows("a,1; b,2; total,9"), rows("a,1; b,2; total,3"), "mae", 2),
+    "texts of many lines": (b'id,code\n1,"x\n\ny"\n2,"z\nw"\n', records({"2": "z", "1": "x\n\ny"}),
+                            "exact_match", 0.5),
+    "Kaldi": (lines("u1 a b; u2 c d"), lines("u2 c d; u1 a"), "wer", 0.25),
+    "sclite": (lines("a b (u1); c d (u2)"), lines("c d (u2); a (u1)"), "wer", 0.25),
+    "a row for each reference": (rows("1,a cat; 2,a dog; 1,one cat"), rows("1,one cat; 2,no"),
+                                 "exact_match", 0.5),
+    "CoNLL with comments": (b"# sent_id = 1\n1 EU B-ORG -\n2 # O -\n\n# id 2\n1 Bo B-PER -\n",
+                            lines("B-ORG O; O"), "entity_f1", 2 / 3),
+    "MS MARCO": (QRELS, b"1\t12\t1\n1\t11\t2\n2\t13\t1\n", "mrr", 0.75),
+    "PyTerrier": (QRELS, rows("1,7,12,2,a; 1,8,11,1,a; 2,9,13,5,b", "qid,docid,docno,score,query"),
+                  "mrr", 0.75),
+    "hits": (QRELS, records(*({"qid": q, "hits": it} for q, it in HITS.items())), "mrr", 0.75),
+    "a column for each place": (QRELS, rows("1,12,11; 2,13,", "query,item_1,item_2"), "mrr", 0.75),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", HABITS)
+def test_a_habitual_file_gets_its_score(name):
+    labels, predictions, metric, expected = HABITS[name]
+
+    assert value(seal(labels, metric), predictions) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("labels", "predictions", "metric", "code"),
+    [
+        (rows("test/1.jpg,1; test/2.jpg,0"), rows("a/1.jpg,1; a/2.jpg,0"), "f1", "missing_ids"),
+        (lines("1; 2; 3"), lines("LABEL_1; LABEL_2; LABEL_2"), "accuracy", "unknown_classes"),
+        (lines("1; 2; 3"), lines("0,5; 1,25; 2,75"), "mae", "several_columns"),
+        (QRELS, b"1\t12\t9\n1\t11\t2\n2\t13\t4\n", "mrr", "several_columns"),
+    ],
+    ids=range(4),
+)
+def test_a_file_that_only_resembles_a_habit_is_refused(labels, predictions, metric, code):
+    assert code in codes(refusal(predict, seal(labels, metric), predictions))
+
+
+@pytest.mark.parametrize(
+    ("data", "metric", "code", "cure"),
+    [
+        (lines("animal; dog; cat; dog; cat"), "accuracy", "header_absent", {"header_rows": 1}),
+        (lines("Summary; a b; c d"), "wer", "header_absent", {"header_rows": 1}),
+        (rows("a,1; b,2"), "roc_auc", "positive_inferred", {"positive": "2"}),
+        (
+            rows("a,1,Public; b,0,Private", "id,Expected,Usage"),
+            "f1",
+            "private_unused",
+            {"private": "Usage"},
+        ),
+    ],
+    ids=range(4),
+)
+def test_a_doubt_gets_a_note_whose_cure_ends_it(data, metric, code, cure):
+    assert code in codes(seal(data, metric).notes)
+    assert code not in codes(seal(data, metric, **cure).notes)
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [(ONE_HOT, {}), (saved(np.save, np.eye(3)), {"classes": ("fox", "cat", "dog")})],
+    ids=range(2),
+)
+def test_one_hot_labels_are_served_as_they_are_read_back(data, options):
+    labels = seal(data, **options)
+    layout = labels.layout
+    served = frames.write_table(frames.labels_frame(layout, labels.ids, labels.answers), "csv")
+
+    again = frames.read_labels(served, options_of(layout, frames.LabelOptions()), LIMITS)
+
+    assert (layout.task, again.digest()) == ("multiclass", labels.digest())
+    assert frames.template(layout, labels.ids).columns[-1] == "prediction"
+
+
+def test_a_row_of_one_hot_labels_needs_one_mark():
+    data = rows("a,1,1,0; b,0,0,1; c,0,0,0", "id,p,q,r")
+
+    assert refusal(seal, data, task="multiclass").problems[0].lines == (2, 4)
+
+
+def test_a_long_file_keeps_a_last_id_that_is_only_near_the_mean():
+    data = rows("; ".join(f"w{n},{n % 2}.5" for n in range(400)) + "; average,1.9")
+
+    assert seal(data, "mae").layout.rows == 401
+
+
+def test_inputs_keep_the_rows_that_look_like_asides_if_the_labels_need_them():
+    data = rows("x,1; # y,2; Total,3", "word,n")
+
+    inputs, _ = frames.read_inputs(data, seal(ORDERED), frames.LabelOptions(), LIMITS)
+
+    assert inputs["n"].to_list() == [1, 2, 3]
+
+
+def test_a_wide_table_is_typed_as_its_columns_are_singly():
+    cells = ["1", "-0", "2.5", "1e3", "007", "9" * 19, "NA", "true", "1,5", "٣", None]
+    pairs = [[a, b] for n, a in enumerate(cells) for b in cells[n:]]
+    frame = pl.DataFrame({f"c{n}": pl.Series(it, dtype=pl.String) for n, it in enumerate(pairs)})
+
+    wide, singly = (
+        frames.typed(frame),
+        pl.DataFrame([frames.typed(c.to_frame())[:, 0] for c in frame]),
+    )
+
+    assert (wide.schema, wide.rows()) == (singly.schema, singly.rows())
