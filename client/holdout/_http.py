@@ -18,11 +18,13 @@ import httpx
 from holdout._errors import HoldoutError, InvalidFile, Unreachable, error_for
 from holdout._progress import tracked
 from holdout._results import Json
+from holdout.protocol.codes import Code
 
 File = Path | bytes
 Answer = TypeVar("Answer")
 
 _PASSING = (429, 502, 503, 504)
+_CHECK_FIRST = "It may have taken effect: check before you repeat it."
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _certificates = cache(httpx.create_ssl_context)  # Loading them is slower than most requests.
 
@@ -148,11 +150,15 @@ class Connection:
                     error = self._error_in(response)
                 if response.status_code not in _PASSING:
                     raise error
+                # A proxy may give up on an answer, and the vault may lose its database mid-commit.
+                if once and response.status_code != 429 and error.code != Code.BUSY:
+                    cause = f"{response.status_code} {response.reason_phrase}"
+                    raise Unreachable(f"The vault at {self.url} failed ({cause}). {_CHECK_FIRST}")
                 if (asked := response.headers.get("retry-after", "")).isdecimal():
                     wait = max(wait, min(int(asked), 60))
             except httpx.RequestError as failure:
                 is_risky = once and not isinstance(failure, httpx.ConnectError)
-                advice = "It may have taken effect: check before you repeat it." if is_risky else ""
+                advice = _CHECK_FIRST if is_risky else ""
                 cause = str(failure) or type(failure).__name__
                 error = Unreachable(
                     f"The vault at {self.url} did not answer ({cause}). "

@@ -10,6 +10,7 @@ from holdout._errors import HoldoutError, VerificationFailed
 from holdout._http import Connection
 from holdout._results import Note
 from holdout.protocol.checkpoints import VerifierKey
+from holdout.protocol.codes import Code
 from holdout.protocol.evidence.opening import key_from
 
 KeyLike = str | os.PathLike[str]
@@ -22,7 +23,9 @@ def read_key(key: KeyLike) -> VerifierKey:
     try:
         return key_from(os.fspath(key))
     except ValueError as error:
-        raise HoldoutError(str(error)) from None
+        raise HoldoutError(
+            str(error), {"code": Code.INVALID_REQUEST, "detail": str(error)}
+        ) from None
 
 
 def _pins(login: str | None = None) -> dict[str, tuple[str, VerifierKey]]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from holdout._errors import HoldoutError, VerificationFailed
+from holdout._errors import HoldoutError, InvalidFile, VerificationFailed
 from holdout._pins import KeyLike, pinned_keys, read_key
 from holdout._results import Json, parse_scores
 from holdout.protocol.actions import Action, Outcome
@@ -80,7 +80,7 @@ def reading(name: str | None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise HoldoutError(f"Cannot read {name}: {error.strerror}.") from None
+        raise InvalidFile(f"Cannot read {name}: {error.strerror}.") from None
     except Fault as fault:
         failure = VerificationFailed(f"{name or 'These files'}: {fault}")
         failure.document |= {"file": name, "check": fault.check.value, "entry": fault.entry}
@@ -148,7 +148,7 @@ def _account(file: Json) -> Iterator[str]:
     yield from (f"  {it}" for it in (_receipt if file["kind"] == "receipt" else _history)(file))
     yield (
         f"  Bodies still sealed: {file['sealed']:,} of {file['entries']:,}"
-        + (f", of which {file['sealed_scores']:,} hold scores." if file["sealed"] else ".")
+        + (f", {file['sealed_scores']:,} of them with scores." if file["sealed"] else ".")
     )
 
 

@@ -61,6 +61,8 @@ def test_proofs_verify_offline_and_a_changed_one_does_not(cli, sealed, other_key
     assert cli.json("verify", "first.json", "--key", "vault.pub")["verified"]
 
     cli("verify", "first.json", "--key", other_key, status=6)
+    cli("verify", "first.json", "--key", "no key", status=2)
+    cli("verify", "absent.json", status=3)
     Path("forged.json").write_text(Path("first.json").read_text().replace("0.9", "0.99"))
     assert cli.json("verify", "forged.json", status=6)["file"] == "forged.json"
 
@@ -71,7 +73,7 @@ def test_a_retired_sets_export_can_carry_its_labels(cli, sealed):
     cli(*export, status=5)
     assert not Path("all.json").exists()
     cli("close", sealed)
-    cli("retire", sealed)
+    assert "--out labels.csv" not in cli("retire", sealed).out  # the file that was sealed
 
     cli(*export)
 

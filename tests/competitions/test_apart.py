@@ -5,7 +5,7 @@ import json
 import pytest
 
 import holdout
-from tests.competitions.contest import answers, codes, play
+from tests.competitions.contest import IDS, answers, codes, play
 
 SECRETS = ("secret-model", "secret-name", "secret-note")
 
@@ -112,3 +112,33 @@ def test_until_the_reveal_the_log_holds_ones_own_entries_and_the_rules(host):
     contest.custodian.reveal()
     indexes = [it["index"] for it in ada.log()]
     assert indexes == list(range(len(indexes)))
+
+
+def test_who_changes_teams_unbound_leaves_the_first_teams_entries_behind(host, tmp_path):
+    contest = host()
+    (red, ada, al), (blue, _) = contest.team(2), contest.team()
+    spec = play(ada, 60).spec
+    # Neither binds al, and neither makes sense to a verifier without the first team's scores.
+    al.submit(spec, answers(60))
+    al.pick(spec)
+    contest.vault.teams.leave(red, al.user)
+    contest.vault.teams.join(blue, al.user)
+
+    assert holdout.verify(al.export(tmp_path / "own.json")).raw["files"][0]["kind"] == "extract"
+    assert red not in json.dumps(list(al.log()))
+
+
+def test_a_pipeline_that_several_entrants_froze_is_told_apart_by_a_name_in_any_case(host):
+    contest = host(inputs=[{"id": it, "x": 1} for it in IDS])
+    (red, ada), bob, custodian = contest.team(), contest.user(), contest.custodian
+    spec, *_ = (play(it, 60).spec for it in (ada, bob, custodian))
+    own = play(bob, 70).spec
+
+    assert len(custodian.inputs(spec)["id"]) == len(IDS)
+    assert custodian.spec(spec, entrant=red.upper()).entrant == red
+    assert [it.entrant for it in custodian.specs(entrant=red.upper())] == [red]
+    with pytest.raises(holdout.NotFound, match=f"is frozen on {ada.name} by {red}"):
+        ada.spec(own)
+    assert not list(ada.log(spec=own))
+    contest.end()
+    assert [it["entrant"] for it in ada.log(spec=own[7:19], action="submit")] == [bob.user]

@@ -52,9 +52,8 @@ def test_what_is_no_evidence_fails_the_first_check(content, tmp_path):
 
 
 def test_a_missing_file_is_no_forgery(tmp_path):
-    with pytest.raises(holdout.HoldoutError, match="Cannot read") as failure:
+    with pytest.raises(holdout.InvalidFile, match="Cannot read"):
         holdout.verify(tmp_path / "absent.json", key=VAULT.key)
-    assert not isinstance(failure.value, holdout.VerificationFailed)
 
 
 def test_it_says_what_was_proved_until_when_and_what_is_sealed(tmp_path):
@@ -62,7 +61,7 @@ def test_it_says_what_was_proved_until_when_and_what_is_sealed(tmp_path):
     told = str(holdout.verify(saved(tmp_path, log.at("2030-02-03T04:05").export()), key=VAULT.key))
     assert "the whole history of forged, verified up to 2030-02-03T04:05:00" in told
     assert "Specs frozen: 2. Scored: 2. Looks spent: 2." in told
-    assert "Bodies still sealed: 2 of 8, of which 1 hold scores." in told
+    assert "Bodies still sealed: 2 of 8, 1 of them with scores." in told
 
 
 def test_receipts_that_only_an_export_can_link_are_not_called_one_history(tmp_path):

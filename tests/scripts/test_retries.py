@@ -57,10 +57,10 @@ def test_a_refusal_is_not_sent_again(sealed, waits):
     assert not waits
 
 
-@pytest.mark.parametrize("fault", ["lose reply", (503, {"Retry-After": "1"})], ids=str)
+@pytest.mark.parametrize("fault", ["lose reply", (503, {"Retry-After": "1"}), (504, {})], ids=str)
 def test_a_token_is_never_asked_for_twice(far_vault, proxy, fault):
     before = len(far_vault.tokens.list())
     proxy.faults.append(fault)
-    with pytest.raises(holdout.Unreachable):
+    with pytest.raises(holdout.Unreachable, match="may have taken effect"):
         far_vault.tokens.create()
     assert len(far_vault.tokens.list()) == before + (fault == "lose reply")

@@ -41,6 +41,12 @@ def find_account(session: Session, name: str) -> Account | None:
     return session.scalar(select(Account).where(Account.folded_name == fold_name(name)))
 
 
+def spelled(session: Session, name: str) -> str:
+    """A user's, a team's or an entrant's name as logs and specs hold it, however it was typed."""
+    account = find_account(session, name)
+    return account.name if account else fold_name(name)
+
+
 def get_account(session: Session, name: str, kind: Kind | None = None) -> Account:
     account = find_account(session, name)
     if account is None or kind not in (None, kind_of(account)):

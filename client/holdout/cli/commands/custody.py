@@ -142,7 +142,7 @@ def retire(name: SetName, yes: Yes = False) -> Reply:
     """
     confirm(f"Retire {name}, so that its labels can leave the vault?", yes=yes)
     info = open_set(name).retire()
-    fetch = command("download", name, "labels", "--out", "labels.csv")
+    fetch = command("download", name, "labels", "--out", f"{name}-labels.csv")
     return Reply(info, [f"{name} is retired.", *next_step("Export its labels", fetch)])
 
 
@@ -163,6 +163,7 @@ def _new_notes(before: Json, after: Json) -> View:
 
 def _after_closing(info: Json) -> View:
     name = info["name"]
-    if (info["private_rows"] or info["release"] != "now") and not info["revealed_at"]:
+    withholds = info["competition"] or info["private_rows"] or info["release"] != "now"
+    if withholds and not info["revealed_at"]:
         return next_step("Release what was withheld", command("reveal", name))
     return next_step("To let its labels be exported", command("retire", name))

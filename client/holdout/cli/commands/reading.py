@@ -47,7 +47,7 @@ def list_specs(name: SetName, entrant: Entrant = None) -> Reply:
     """
     test_set = open_set(name)
     found = [spec.raw for spec in test_set.specs(entrant=entrant)]
-    return listing(found, specs.spec_list(found, test_set.info))
+    return listing(found, specs.spec_list(found, test_set.info, entrant))
 
 
 def leaderboard(
@@ -96,4 +96,5 @@ def _set_with_specs(test_set: TestSet, info: Json, entrant: str | None) -> Itera
     if info["description"]:
         yield from ("", info["description"].strip())
     yield ""
-    yield from specs.spec_list([spec.raw for spec in test_set.specs(entrant=entrant)], info)
+    found = [spec.raw for spec in test_set.specs(entrant=entrant)]
+    yield from specs.spec_list(found, info, entrant)

@@ -11,9 +11,10 @@ from holdout.cli.views.words import listed, notes, spec_label, when, with_interv
 from holdout.protocol.specs import short
 
 
-def spec_list(specs: list[Json], info: Json) -> Iterator[Block]:
+def spec_list(specs: list[Json], info: Json, entrant: str | None) -> Iterator[Block]:
     if not specs:
-        yield "No spec is frozen yet."
+        none = f"You can see no spec of an entrant called {entrant}."
+        yield none if entrant else "No spec is frozen yet."
         return
     metric = info["metrics"][0]
     has_others = info["competition"] and any(it["entrant"] != info["entrant"] for it in specs)

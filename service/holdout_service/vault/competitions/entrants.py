@@ -2,7 +2,7 @@
 
 from holdout.protocol.actions import BASELINES, Role
 from holdout.protocol.codes import Code
-from holdout_service.accounts.names import find_account
+from holdout_service.accounts.names import spelled
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import Entrant, Grant
 from holdout_service.vault.access import Access
@@ -21,8 +21,7 @@ def get_entrant(access: Access, name: str) -> Entrant:
     """A team or a lone user, also one that has been let in but has frozen nothing yet."""
     require_competition(access, "separate entrants")
     session, test_set = access.session, access.test_set
-    account = find_account(session, name)
-    name = account.name if account else name
+    name = spelled(session, name)
     if entrant := session.get(Entrant, (test_set.id, name)):
         return entrant
     standing = standing_of(session, test_set, name)

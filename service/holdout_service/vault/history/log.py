@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome
 from holdout_service.accounts.callers import Caller
-from holdout_service.accounts.names import find_account
+from holdout_service.accounts.names import spelled
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.audit.proving import size_of
 from holdout_service.models import Label, Page, Paging, Time
@@ -74,8 +74,7 @@ def _page(
 ) -> Page[LogEntry]:
     exact = query.model_dump(include={"action", "outcome"}, exclude_none=True)
     for column, name in query.model_dump(include={"actor", "entrant"}, exclude_none=True).items():
-        account = find_account(session, name)
-        exact[column] = account.name if account else name
+        exact[column] = spelled(session, name)
     end, start = divmod(query.cursor, _END)
     end = end or size_of(session, log_id)
     found = select(Entry).where(shown, Entry.index >= start, Entry.index < end).filter_by(**exact)

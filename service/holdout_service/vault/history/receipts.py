@@ -12,7 +12,6 @@ from holdout.protocol.evidence.entries import FREEZES
 from holdout.protocol.evidence.reading import Format
 from holdout.protocol.specs import short
 from holdout_service.accounts.callers import Caller
-from holdout_service.accounts.names import find_account
 from holdout_service.audit.proving import broken_log
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import Entry, Look, Spec, Submission
@@ -57,8 +56,7 @@ def submit_with_receipt(
 
 def show_receipt(caller: Caller, name: str, reference: str, entrant: str | None) -> Receipt:
     with read(caller, name, Action.RECEIPT) as access:
-        account = find_account(access.session, entrant) if entrant else None
-        spec = find_spec(access, reference, account.name if account else entrant)
+        spec = find_spec(access, reference, entrant)
         caller.spec, access.logged["entrant"] = spec.hash, spec.entrant
         return _receipt(access, spec)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, select
 
 from holdout.protocol.actions import Action, Outcome
 from holdout_service.store.schema import Entry, Look, Opens
@@ -39,13 +39,13 @@ def sees_whole_log(access: Access) -> bool:
 
 def visible_entries(access: Access) -> ColumnElement[bool]:
     """Until the reveal, an entrant gets their own entries and the rules, never a rival's leaf."""
-    own = (Entry.entrant == access.entrant) | (Entry.actor == access.caller.name)
-    rules = (
-        Entry.action.in_(_RULES_FOR_ALL) & (Entry.outcome == Outcome.OK) & Entry.entrant.is_(None)
-    )
-    return (Entry.log_id == access.test_set.id) & (
-        true() if sees_whole_log(access) else own | rules
-    )
+    of_set = Entry.log_id == access.test_set.id
+    if sees_whole_log(access):
+        return of_set
+    rules = Entry.action.in_(_RULES_FOR_ALL) & (Entry.outcome == Outcome.OK)
+    # What a user did for an earlier team is that team's, and would not verify without the rest.
+    of_no_entrant = Entry.entrant.is_(None) & (rules | (Entry.actor == access.caller.name))
+    return of_set & ((Entry.entrant == access.entrant) | of_no_entrant)
 
 
 def body_opener(access: Access, *of_looks: ColumnElement[bool]) -> IsOpen:

@@ -38,7 +38,7 @@ def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
                 "the template lists their ids.",
             )
         if spec is not None:
-            caller.spec = find_spec(access, spec).hash
+            caller.spec = find_spec(access, spec, access.entrant).hash
         elif _withholds_inputs(access):
             caller.spec = _latest_own_spec(access)
         contents = Contents.of(access)

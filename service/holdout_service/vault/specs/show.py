@@ -89,9 +89,7 @@ def show_spec(caller: Caller, name: str, reference: str, entrant: str | None) ->
 
 def list_specs(caller: Caller, name: str, query: SpecsQuery) -> Page[SpecInfo]:
     with read(caller, name, Action.LIST_SPECS) as access:
-        found = select(Spec).where(visible_specs(access)).order_by(Spec.id)
-        if query.entrant is not None:
-            found = found.where(Spec.entrant == query.entrant)
+        found = select(Spec).where(visible_specs(access, query.entrant)).order_by(Spec.id)
         specs = access.session.scalars(found.offset(query.cursor).limit(query.limit + 1)).all()
         return Page(
             items=spec_infos(access, specs[: query.limit]),
