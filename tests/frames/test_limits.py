@@ -28,6 +28,19 @@ def far_corner():
     return saved(book.save)
 
 
+def far_corner_as(*rows):
+    """Rows and cells need not state their place."""
+    with zipfile.ZipFile(io.BytesIO(far_corner())) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    sheet, filled = "xl/worksheets/sheet1.xml", b"<sheetData>%b</sheetData>" % b"".join(rows)
+    members[sheet] = re.sub(rb"<sheetData>.*</sheetData>", filled, members[sheet])
+    return zipped(members)
+
+
+CELL = b"<c><v>1</v></c>"
+WIDE_ROW, SHORT_ROW = b"<row>%b</row>" % (CELL * 49), b"<row>%b</row>" % CELL
+
+
 def claimed_array(shape):
     header = {"descr": "<f8", "fortran_order": False, "shape": shape}
     return saved(np.lib.format.write_array_header_1_0, header)
@@ -66,6 +79,12 @@ TOO_LARGE = {
     "gzip": (gzip.compress(b"1" * 10**7), "UNPACKED_BYTES"),
     "zip": (zipped({"y.csv": b"1" * 10**7}), "UNPACKED_BYTES"),
     "xlsx": (far_corner(), "UNPACKED_BYTES"),
+    "xlsx by row": (far_corner_as(WIDE_ROW, b'<row r="999">%b</row>' % CELL), "UNPACKED_BYTES"),
+    "xlsx by order": (far_corner_as(WIDE_ROW, SHORT_ROW * 998), "UNPACKED_BYTES"),
+    "xlsx with spaces": (
+        far_corner_as(SHORT_ROW, b'<row><c r = "AW999"><v>1</v></c></row>'),
+        "UNPACKED_BYTES",
+    ),
     "parquet text": (one_text_in_every_row(), "UNPACKED_BYTES"),
     "parquet list": (saved(pl.DataFrame({"y": [[0] * 10**6]}).write_parquet), "UNPACKED_BYTES"),
     "parquet rows": (saved(pl.DataFrame({"y": np.zeros(10**4)}).write_parquet), "ROWS"),

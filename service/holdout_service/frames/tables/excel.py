@@ -13,6 +13,7 @@ from holdout_service.frames.faults import Lines, quoted, refused
 from holdout_service.frames.names import fold
 from holdout_service.frames.tables import delimited
 from holdout_service.frames.tables.archives import read_member
+from holdout_service.frames.tables.extent import Extent
 from holdout_service.frames.tables.grid import find_table
 from holdout_service.frames.tables.table import Expected, Reading, Table, no_rows
 from holdout_service.messages import Note
@@ -88,10 +89,8 @@ def _require_size(archive: zipfile.ZipFile, reading: Reading) -> None:
     for member in archive.infolist():
         xml = read_member(archive, member, reading)
         if b"sheetData" in xml:
-            filled = rb"""\sr=["']%b["'][^>]*(?<!/)>"""
-            letters = set(re.findall(filled % rb"([A-Za-z]+)\d+", xml))
-            rows = max(map(int, re.findall(filled % rb"[A-Za-z]+(\d+)", xml)), default=0)
-            columns = max(map(_column_number, letters), default=0)
+            extent = Extent(xml)
+            rows, columns = extent.rows, extent.columns
             reading.require_shape(rows - 1, columns)
             size += rows * columns * _BYTES_PER_CELL
             # One long text, stored once, may stand in every cell.
@@ -99,8 +98,3 @@ def _require_size(archive: zipfile.ZipFile, reading: Reading) -> None:
                 used = re.findall(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,9})<""", xml)
                 size += int(lengths.take(np.array(list(map(int, used)), int), mode="clip").sum())
             reading.require_size(size)
-
-
-def _column_number(letters: bytes) -> int:
-    digits = reversed(letters.upper()[:8])
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(digits))
