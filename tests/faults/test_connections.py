@@ -66,5 +66,5 @@ def test_half_an_upload_is_never_taken_and_frees_its_slot(database, tmp_path, ti
         whole = client.put(path, content=file_with(2))
         assert (whole.status_code, whole.json()["look"]) == (201, 1)
         crowd.ledger["left"].submissions.append((2, whole.status_code, whole.json()))
-        assert " ERROR " not in server.output.read_text()
+        assert "ERROR" not in server.output.read_text()
         print(crowd.events, crowd.ledger.check(server, tmp_path))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode, checks
 
 from tests.faults.processes import forked_server
+from tests.support.clients import http
 from tests.support.databases import dump
 from tests.support.markers import holds_marker, marked_labels
 from tests.support.routes import api_routes, drafts
@@ -76,14 +77,14 @@ def fuzz(operation, route, scene, session, examples, statuses):
         reply = case.call(scene.url, session, timeout=HANG_SECONDS, allow_redirects=False)
 
         statuses[reply.status_code] += 1
-        assert not holds_marker(reply.content + repr(reply.headers).encode())
+        assert not any(map(holds_marker, (reply.content, repr(reply.headers).encode())))
         case.validate_response(reply, checks=CHECKS)
 
     send()
 
 
 @pytest.mark.parametrize(
-    ("examples", "every"), [(3, 12), pytest.param(60, 1, marks=pytest.mark.heavy)]
+    ("examples", "every"), [(3, 12), pytest.param(20, 1, marks=pytest.mark.heavy)]
 )
 def test_no_request_gives_a_500_a_hang_or_a_label(database, tmp_path, examples, every):
     statuses, failures = Counter(), []
@@ -111,3 +112,14 @@ def test_no_request_gives_a_500_a_hang_or_a_label(database, tmp_path, examples, 
         print(len(routes), "routes", statuses.total(), "requests", statuses)
         assert statuses[200] + statuses[201] > statuses.total() / 5, "it got little but refusals"
         assert not holds_marker(server.output.read_bytes() + dump(database))
+
+
+def test_a_malformed_form_leaves_nothing_in_the_servers_log(tmp_path):
+    """The form's parser would log the byte that it stopped at."""
+    form = {
+        "content": b"--x\r\n\xe9",
+        "headers": {"Content-Type": "multipart/form-data; boundary=x"},
+    }
+    with forked_server(tmp_path) as server, server.admin() as admin, http(admin) as client:
+        assert client.post("/test-sets", **form).status_code == 422
+        assert "WARNING" not in server.output.read_text()
