@@ -124,7 +124,9 @@ def _admit(
         raise Refusal(
             Code.NOT_ALLOWED,
             f"On {test_set.name} you are a {' and a '.join(sorted(standing.roles))}, "
-            f"and this takes a {' or a '.join(sorted(needed))}. Ask the set's custodian.",
+            f"and this takes a {' or a '.join(sorted(needed))}."
+            + " Ask the set's custodian."
+            * (Role.CUSTODIAN not in standing.roles),
         )
     return standing.roles, standing.entrant
 
