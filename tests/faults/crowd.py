@@ -17,7 +17,7 @@ from tests.support.scenes import table
 
 CLIENTS = 4
 # Few enough that clients race for one spec and send known files, and enough to spend the budget.
-_SPECS, _FILES, _TURNS_A_SET = 10, 9, 12
+_SPECS, _FILES, _TURNS_A_SET = 10, 9, 16
 
 
 class GaveUp(Exception):

@@ -10,7 +10,7 @@ import holdout
 from tests.support.data import ROWS
 from tests.support.operating import operate
 
-BUDGET = 5
+BUDGET = 4
 
 
 @dataclass

@@ -85,7 +85,7 @@ class Machine(RuleBasedStateMachine):
     @initialize(draw=st.randoms(use_true_random=True))
     def first_set(self, draw):
         self.seal_or_split(draw)
-        for _ in range(draw.randint(1, 3)):
+        for _ in range(draw.randint(1, 4)):
             self.freeze_and_submit(draw)
 
     @precondition(lambda self: self.steps > 40 * len(self.world.sets))
@@ -96,7 +96,7 @@ class Machine(RuleBasedStateMachine):
             "name": self.new_name(),
             "competition": draw.random() < 0.6,
             "release": draw.choice(["now", "now", "ladder", "deferred"]),
-            "looks": draw.randint(2, 5),
+            "looks": draw.choice([1, 2, 2, 3, 4, 6]),
             "looks_per_day": draw.choice([None, None, 2]),
             "opens_at": self.in_hours(draw, None, None, None, None, 1),
             "closes_at": self.in_hours(draw, None, 48, 72),
@@ -176,16 +176,16 @@ class Machine(RuleBasedStateMachine):
     @step
     def plan_or_abandon(self, draw):
         it, user, own = self.submitter(draw)
-        specs = tuple(draw.sample(SPECS, draw.randint(1, 3)))
-        if is_old := own.plans and draw.random() < 0.5:
-            specs = draw.choice(list(own.plans))
-        name = "-".join(map(str, ("plan", *specs)))
-        if is_old and draw.random() < 0.8:
-            via = f"POST plans/{name}/abandon"
-            self.on(it, user, "abandon", specs, via=via, json={"reason": "too slow"})
-            return
+        specs, name = draw.sample(SPECS, draw.randint(1, 3)), f"plan-{self.steps}"
+        if own.plans and draw.random() < 0.6:
+            earlier = draw.choice(list(own.plans))
+            specs = own.plans[earlier].specs
+            if draw.random() < 0.7:
+                via = f"POST plans/{earlier}/abandon"
+                self.on(it, user, "abandon", earlier, via=via, json={"reason": "too slow"})
+                return
         body = {"name": name, "arms": {f"arm{spec}": pipeline_of(spec) for spec in specs}}
-        if self.on(it, user, "plan", specs, via="POST plans", json=body):
+        if self.on(it, user, "plan", name, specs, via="POST plans", json=body):
             for spec in specs[: draw.randint(0, 3)]:
                 self._submit(it, user, spec, draw)
 

@@ -38,27 +38,37 @@ class World:
                     it.seat(user)
 
 
+@dataclass
+class Plan:
+    specs: list
+    state: str = "open"
+
+
 @dataclass(eq=False)
 class Look:
     number: int
     file: dict
     spent_at: datetime
     shown: bool
-    held: bool
+    plan: Plan | None  # the one that spent it
     inherited: bool = False
+
+    @property
+    def held(self):
+        return self.plan and self.plan.state != "complete"
 
 
 @dataclass
 class Entrant:
     specs: dict = field(default_factory=dict)  # each one's look, or None
     looks: list = field(default_factory=list)
-    plans: dict = field(default_factory=dict)  # by the tuple of its specs: its state
+    plans: dict = field(default_factory=dict)  # by name
     finals: list = field(default_factory=list)
     extra: int = 0
     disqualified: bool = False
 
     def planned(self):
-        return {spec for plan, state in self.plans.items() if state == "open" for spec in plan}
+        return {spec: it for it in self.plans.values() if it.state == "open" for spec in it.specs}
 
     def reserved(self):
         return sum(self.specs[spec] is None for spec in self.planned())
@@ -195,9 +205,9 @@ class Set:
             refuse_if(invalid_file=not file, already_scored=file and file != first.file)
             return "replayed"
         known = next((it for it in own.looks if it.file == file), None)
-        is_planned, now = spec in own.planned(), self.world.now
+        plan, now = own.planned().get(spec), self.world.now
         today = sum(it.spent_at.date() >= now.date() for it in own.looks)
-        is_spent = self.left(own) + is_planned < 1 or today >= (self.looks_per_day or math.inf)
+        is_spent = self.left(own) + bool(plan) < 1 or today >= (self.looks_per_day or math.inf)
         refuse_if(
             invalid_file=not file,
             closed=self._is_shut_to(user),
@@ -206,12 +216,11 @@ class Set:
         )
         self._bind(user)
         if not known:
-            own.looks.append(
-                Look(len(own.looks) + 1, file, now, self._shows(own, file), is_planned)
-            )
+            own.looks.append(Look(len(own.looks) + 1, file, now, self._shows(own, file), plan))
         del own.specs[spec]  # scored specs stand in the order of scoring
         own.specs[spec] = known or own.looks[-1]
-        self._complete_plans(own)
+        if plan and all(own.specs[it] for it in plan.specs):
+            plan.state = "complete"
         return "known" if known else "scored"
 
     def _shows(self, own, file):
@@ -221,33 +230,26 @@ class Set:
         best = max((self.accuracy(it.file) for it in own.looks if it.shown), default=-math.inf)
         return score > best + math.sqrt(score * (1 - score) / rows)
 
-    def _complete_plans(self, own):
-        for plan, state in own.plans.items():
-            if state == "open" and all(own.specs[spec] for spec in plan):
-                own.plans[plan] = "complete"
-                for look in {own.specs[it] for it in plan} - {
-                    own.specs[it] for it in own.planned()
-                }:
-                    look.held = False
-
-    def plan(self, user, specs):
+    def plan(self, user, name, specs):
         own = self.own(user)
-        if specs not in own.plans:
-            is_taken = any(own.specs.get(it) or it in own.planned() for it in specs)
-            refuse_if(
-                conflict=is_taken or self.release == "ladder",
-                closed=self._is_shut_to(user),
-                not_allowed=own.disqualified,
-                budget_spent=len(specs) > self.left(own),
-            )
-            own.plans[specs] = "open"
-            own.specs |= dict.fromkeys(specs)
-            self._bind(user)
+        if any(it.specs == specs and it.state != "abandoned" for it in own.plans.values()):
+            return "replayed"
+        is_taken = any(own.specs.get(it) or it in own.planned() for it in specs)
+        refuse_if(
+            conflict=is_taken or self.release == "ladder",
+            closed=self._is_shut_to(user),
+            not_allowed=own.disqualified,
+            budget_spent=len(specs) > self.left(own),
+        )
+        own.plans[name] = Plan(specs)
+        own.specs |= dict.fromkeys(specs)
+        self._bind(user)
+        return None
 
-    def abandon(self, user, specs):
-        own = self.own(user)
-        refuse_if(not_found=specs not in own.plans, conflict=own.plans.get(specs) == "complete")
-        own.plans[specs] = "abandoned"
+    def abandon(self, user, name):
+        plan = self.own(user).plans.get(name)
+        refuse_if(not_found=not plan, conflict=plan and plan.state == "complete")
+        plan.state = "abandoned"
 
     def pick(self, user, specs):
         self.admit(user, SUBMITTER)
