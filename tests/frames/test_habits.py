@@ -37,6 +37,7 @@ HABITS = {
     "one-hot labels and classes": (ONE_HOT, rows("a,cat; b,fox; c,fox"), "kappa", 0.5),
     "one-hot predictions": (PETS, ONE_HOT, "accuracy", 1),
     "one-hot arrays": (saved(np.save, np.eye(3)), lines("0; 1; 1"), "accuracy", 2 / 3),
+    "one-hot from savetxt": (saved(np.savetxt, np.eye(3)), lines("0; 1; 1"), "accuracy", 2 / 3),
     "Y and N": (rows("a,Y; b,N"), rows("a,.9; b,.2"), "roc_auc", 1),
     "a class with thousands": (rows('a,"1,000"; b,1; c,2'), rows("a,1000; b,2; c,1"),
                                "accuracy", 1 / 3),
@@ -83,6 +84,16 @@ HABITS = {
                                  "exact_match", 0.5),
     "CoNLL with comments": (b"# sent_id = 1\n1 EU B-ORG -\n2 # O -\n\n# id 2\n1 Bo B-PER -\n",
                             lines("B-ORG O; O"), "entity_f1", 2 / 3),
+    "texts without a header": (lines("q1,Paris; q2,Rome"), lines("q2,Rome; q1,Oslo"), "em", 0.5),
+    "texts under other names": (rows("a.wav,a b; b.wav,c d", "utt,words"),
+                                rows("b.wav,c d; a.wav,a", "utt,words"), "wer", 0.25),
+    "lists under other names": (rows("m1,x|y; m2,y", "movie,genres"),
+                                rows("m2,y; m1,x", "movie,genres"), "subset_accuracy", 0.5),
+    "a class beside its score": (FLAGS, rows("a,1,.7; b,0,.9; c,1,.6", "id,y,score"), "auc", 1),
+    "one-hot lists": (b"[[1,0,0],[0,1,0],[0,0,1]]", lines("0; 1; 2"), "kappa", 1),
+    "distances": (QRELS, rows("1,11,.9; 1,12,.1; 2,13,.3", "query,doc,distance"), "mrr", 0.75),
+    "documents as floats": (QRELS, rows("1,12,11.0; 2,13,", "query,1,2"), "mrr", 0.75),
+    "neighbours": (b"[[1], [5]]", saved(np.save, np.array([[2, 1, 3], [5, 6, 7]])), "mrr", 0.75),
     "MS MARCO": (QRELS, b"1\t12\t1\n1\t11\t2\n2\t13\t1\n", "mrr", 0.75),
     "PyTerrier": (QRELS, rows("1,7,12,2,a; 1,8,11,1,a; 2,9,13,5,b", "qid,docid,docno,score,query"),
                   "mrr", 0.75),
@@ -105,9 +116,11 @@ def test_a_habitual_file_gets_its_score(name):
         (rows("test/1.jpg,1; test/2.jpg,0"), rows("a/1.jpg,1; a/2.jpg,0"), "f1", "missing_ids"),
         (lines("1; 2; 3"), lines("LABEL_1; LABEL_2; LABEL_2"), "accuracy", "unknown_classes"),
         (lines("1; 2; 3"), lines("0,5; 1,25; 2,75"), "mae", "several_columns"),
+        (rows("a,1; b,2"), rows("a,1,.9; b,2,.8", "id,guess,score"), "mae", "several_columns"),
+        (QRELS, rows('1,"[(12, 2), (11, 1)]"', "query,documents"), "mrr", "not_documents"),
         (QRELS, b"1\t12\t9\n1\t11\t2\n2\t13\t4\n", "mrr", "several_columns"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_a_file_that_only_resembles_a_habit_is_refused(labels, predictions, metric, code):
     assert code in codes(refusal(predict, seal(labels, metric), predictions))
@@ -118,6 +131,7 @@ def test_a_file_that_only_resembles_a_habit_is_refused(labels, predictions, metr
     [
         (lines("animal; dog; cat; dog; cat"), "accuracy", "header_absent", {"header_rows": 1}),
         (lines("Summary; a b; c d"), "wer", "header_absent", {"header_rows": 1}),
+        (b"utt, words\nu1, a b\nu2, c\n", "wer", "lines_whole", {"ids": ("utt",)}),
         (rows("a,1; b,2"), "roc_auc", "positive_inferred", {"positive": "2"}),
         (
             rows("a,1,Public; b,0,Private", "id,Expected,Usage"),
@@ -126,7 +140,7 @@ def test_a_file_that_only_resembles_a_habit_is_refused(labels, predictions, metr
             {"private": "Usage"},
         ),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_doubt_gets_a_note_whose_cure_ends_it(data, metric, code, cure):
     assert code in codes(seal(data, metric).notes)

@@ -70,7 +70,7 @@ def as_booleans(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Boolean:
         return cells
     meanings = {"1": True, "0": False} | {word: key == "1" for word, key in BOOLEANS.items()}
-    words = as_text(cells).str.to_lowercase().str.replace(r"[.,]0+$", "")
+    words = as_text(cells).str.to_lowercase().str.replace(r"([.,]0+)?(e[+-]0+)?$", "")
     return words.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
@@ -86,6 +86,12 @@ def cellwise(frame: pl.DataFrame, judge: Callable[[pl.Series], pl.Series]) -> ND
     blocks = (pl.concat(columns[at : at + step]).rechunk() for at in range(0, frame.width, step))
     judged = np.concatenate([judge(block).to_numpy() for block in blocks])
     return judged.reshape(frame.width, frame.height).T
+
+
+def columns_where(frame: pl.DataFrame, judge: Callable[[pl.Series], pl.Series]) -> list[str]:
+    """The columns in which `judge` accepts every cell."""
+    columns = frame.columns
+    return [columns[at] for at in np.flatnonzero(cellwise(frame, judge).all(axis=0))]
 
 
 def says_boolean(cells: pl.Series) -> pl.Series:

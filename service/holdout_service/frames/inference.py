@@ -15,7 +15,7 @@ from holdout_service.frames.classes import (
 )
 from holdout_service.frames.faults import Findings, quoted, refused
 from holdout_service.frames.layout import LabelOptions, Layout
-from holdout_service.frames.lists import are_bracketed, as_lists, items_of
+from holdout_service.frames.lists import are_bracketed, as_lists, items_of, spread
 from holdout_service.frames.numbers import as_numbers
 from holdout_service.frames.tables.conll import TAG
 from holdout_service.frames.tasks.indicators import are_one_hot
@@ -50,8 +50,12 @@ def infer_task(targets: pl.DataFrame, options: LabelOptions, findings: Findings)
     possible = possible_tasks(options)
     if len(possible) == 1:
         return next(iter(possible))
-    if targets.width > 1:
-        likely = _likely_for_several(targets, options)
+    parts = targets if targets.width > 1 else spread(targets.to_series())
+    if parts is not None and not options.has_inputs and are_one_hot(parts):
+        likely = [Task.BINARY] * (parts.width == 2)
+        likely += [Task.MULTICLASS, Task.MULTILABEL, Task.REGRESSION]
+    elif targets.width > 1:
+        likely = _likely_for_several(targets)
     else:
         likely = _likely_tasks(targets.to_series().drop_nulls(), possible, options, findings)
     if task := next((task for task in likely if task in possible), None):
@@ -62,10 +66,7 @@ def infer_task(targets: pl.DataFrame, options: LabelOptions, findings: Findings)
     )
 
 
-def _likely_for_several(targets: pl.DataFrame, options: LabelOptions) -> list[Task]:
-    if not options.has_inputs and are_one_hot(targets):
-        is_binary = targets.width == 2
-        return [*[Task.BINARY] * is_binary, Task.MULTICLASS, Task.MULTILABEL, Task.REGRESSION]
+def _likely_for_several(targets: pl.DataFrame) -> list[Task]:
     if cellwise(targets, lambda cells: says_boolean(cells) | cells.is_null()).all():
         return [Task.MULTILABEL, Task.REGRESSION]
     are_numbers = all(as_numbers(c).null_count() < len(c) / 2 for c in targets)

@@ -26,12 +26,13 @@ DOCUMENT = _folded(
     "item items item_id passage_id pid"
 )
 GRADE = _folded("grade relevance rel rating score label")
-RANK = _folded("rank position")
+RANK = _folded("rank position distance dist")  # the lowest comes first
+SIMILARITY = _folded("similarity sim cosine")
 ID = _folded("id ids key uid uuid guid qid idx index row file filename file_path image")
 TARGET = _folded(
     "y y_true y_test label labels target targets class classes category outcome truth "
     "ground_truth gold answer answers reference references tags ner_tags value "
-    "expected ref refs"
+    "expected"
 )
 PREDICTION = _folded(
     "prediction predictions pred preds predicted y_pred y_hat predicted_label pred_label "
@@ -40,12 +41,14 @@ PREDICTION = _folded(
 )
 SCORE = _folded(
     "p prob probs proba probability probabilities score scores y_score y_prob y_proba "
-    "prediction_score confidence"
+    "prediction_score"
 )
 TEXT = _folded("text sentence question prompt review tweet message")
 ASIDE = _folded("note notes comment comments remark remarks")
 
-_HEADINGS = _folded("query text species sentiment diagnosis transcript transcription translation")
+_HEADINGS = _folded(
+    "query text species sentiment diagnosis ref refs transcript transcription translation"
+)
 _COMMON = ID | TARGET | PREDICTION | SCORE | DOCUMENT | _HEADINGS
 
 

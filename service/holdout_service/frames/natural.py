@@ -2,12 +2,11 @@
 
 from collections.abc import Collection
 from functools import partial
-from itertools import compress
 
 import polars as pl
 import polars.selectors as cs
 
-from holdout_service.frames.cells import MISSING_WORDS, as_booleans, as_text, cellwise
+from holdout_service.frames.cells import MISSING_WORDS, as_booleans, as_text, columns_where
 from holdout_service.frames.numbers import as_numbers
 
 _WIDE = 50
@@ -35,9 +34,8 @@ def _plain_types(texts: pl.DataFrame) -> dict[str, type[pl.DataType]]:
     """The columns of numbers as a program writes them, all found at once."""
     types: dict[str, type[pl.DataType]] = {}
     for dtype, pattern in _PLAIN if texts.width else ():
-        fits = cellwise(texts, partial(_matches, pattern)).all(axis=0)
-        fits &= [count < texts.height for count in texts.null_count().row(0)]
-        types |= dict.fromkeys(compress(texts.columns, fits), dtype)
+        fitting = columns_where(texts, partial(_matches, pattern))
+        types |= {name: dtype for name in fitting if texts[name].count()}
     return types
 
 

@@ -1,12 +1,11 @@
 """Which column of a labels file plays which part: as the sealer says, or else as is plain."""
 
 from dataclasses import dataclass
-from itertools import compress
 
 import polars as pl
 
 from holdout_service.frames import names
-from holdout_service.frames.cells import as_text, cellwise, says_boolean
+from holdout_service.frames.cells import as_text, columns_where, says_boolean
 from holdout_service.frames.faults import Findings, refused
 from holdout_service.frames.guessed_ids import guess_ids, names_rows
 from holdout_service.frames.layout import LabelOptions
@@ -94,7 +93,7 @@ def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[st
     if len(free) == 1 or (len(named) == 1 and task is not Task.MULTILABEL):
         return tuple(named or free)
     candidates = pl.DataFrame([frame[name] for name in free])
-    flags = list(compress(free, cellwise(candidates, says_boolean).all(axis=0))) if free else []
+    flags = columns_where(candidates, says_boolean) if free else []
     if len(named) == 1 and not (len(flags) > 1 and named[0] in flags):
         return tuple(named)
     if len(flags) > 1 and (task is Task.MULTILABEL or (flags == free and task in _OF_FLAGS)):

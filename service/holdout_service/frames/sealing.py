@@ -138,7 +138,7 @@ def _targets(table: Table, roles: Roles) -> pl.DataFrame:
 def _blanks_as_null(targets: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(
         [
-            cells.replace("", None) if cells.dtype == pl.String else cells
+            cells.replace("", None) if cells.dtype == pl.String and (cells == "").any() else cells
             for cells in targets.fill_nan(None)
         ]
     )

@@ -105,7 +105,7 @@ def _from_shares(value: float, slopes: Floats, table: Confusion, rows: int) -> M
 
 METRICS = (
     accuracy,
-    replace(subset_accuracy, name="accuracy"),
+    replace(subset_accuracy, name="accuracy", description="The share of rows that are right."),
     subset_accuracy,
     hamming_loss,
     mcc,

@@ -62,7 +62,8 @@ def find_table(
     body = body if is_complete else without_comments(body, findings)
     if count:
         body = _without_repeated_header(body, header[0])
-    if not is_complete:
+    # Without ids, a total could pass for the prediction that the file lacks.
+    if not is_complete or (reading.expected.are_predictions and not reading.expected.has_ids):
         body = _sliced(body, 0, body.frame.height - footer_rows(body, findings))
     if count:
         if widths is not None and kept[start] < len(widths):

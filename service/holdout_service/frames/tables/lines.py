@@ -17,6 +17,11 @@ _EMPTY_AT_END = Note(
     "The file ends in an empty line, which counts as a row with an empty value. If it is none, "
     "remove it.",
 )
+_LINES_WHOLE = Note(
+    "lines_whole",
+    "Each line was read as one text, separators and all. If the file is a table, name its id "
+    "column with --id.",
+)
 
 
 def read(text: bytes, reading: Reading) -> Table | None:
@@ -26,7 +31,7 @@ def read(text: bytes, reading: Reading) -> Table | None:
     if not text:
         raise no_rows()
     head = first_lines(text)
-    if _is_table(head, reading):
+    if _is_table(head, reading) or (expected.rows is None and _start_with_ids(head, reading)):
         return None
     cells = split_lines(text, reading)
     name = head[0].strip().strip('"')
@@ -47,6 +52,8 @@ def read(text: bytes, reading: Reading) -> Table | None:
     is_unlike = head[0].strip().isalpha() and all(" " in line for line in head[1:] if line)
     if expected.rows is None and reading.header_rows is None and not has_header and is_unlike:
         notes += (header_absent("line 1"),) * (expected.task is Task.TEXT)
+    if expected.rows is None and expected.task is Task.TEXT and _may_be_table(head):
+        notes += (_LINES_WHOLE,)
     return Table(frame, Lines(numbers), notes, has_header=is_named, has_nulls=False)
 
 
@@ -70,6 +77,29 @@ def _is_table(head: list[str], reading: Reading) -> bool:
     rows = [line.split() for line in lines]
     is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 2
     return reading.expected.task is Task.MULTILABEL and is_even and _are_shares(rows)
+
+
+def _start_with_ids(head: list[str], reading: Reading) -> bool:
+    """Whether each line has a word of its own before a separator, with no space as prose has."""
+    lines = [line for line in head if line.strip()]
+    if len(lines) < 2 or all(re.fullmatch(r"[\d.,+-]+", line) for line in lines):
+        return False
+    for mark in ";|,":
+        rows = [line.partition(mark) for line in lines]
+        ids = {first for first, found, rest in rows if found and not rest.startswith(" ")}
+        if len(ids) < len(lines) or any(len(first.split()) != 1 for first in ids):
+            continue
+        if reading.expected.task is not Task.MULTILABEL:
+            return True
+        # Unlike ids, the classes in lists recur.
+        items = [item for *_, rest in rows for item in re.findall(r'[^\s,;|"]+', rest)]
+        return ids.isdisjoint(items) and len(set(items)) < len(items)
+    return False
+
+
+def _may_be_table(head: list[str]) -> bool:
+    firsts = {it[1] for line in head if (it := re.match(r"\s*([^\s,;|]+) *[,;|\t]", line))}
+    return len(firsts) > max(1, sum(map(bool, head)) / 2)
 
 
 def _are_shares(rows: list[list[str]]) -> bool:

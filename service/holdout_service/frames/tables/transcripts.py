@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from holdout_service.frames.cells import are_row_numbers
 from holdout_service.frames.faults import Lines
 from holdout_service.frames.tables.table import Reading, Table
 from holdout_service.frames.tables.text import first_lines, split_lines
@@ -26,7 +27,7 @@ def read(text: bytes, reading: Reading) -> Table | None:
     if expected.task is not Task.TEXT or is_by_position or reading.header_rows:
         return None
     head = [line.strip() for line in first_lines(text) if line.strip()]
-    form = next((form for form in _FORMS if _is_form(form, head)), None)
+    form = next((form for form in _FORMS if _is_form(form, head, has_ids=expected.has_ids)), None)
     if form is None:
         return None
     rows = split_lines(text, reading).to_frame().with_row_index("number", offset=1)
@@ -37,6 +38,11 @@ def read(text: bytes, reading: Reading) -> Table | None:
     return Table(frame, Lines(rows["number"].to_numpy()), notes, has_nulls=False)
 
 
-def _is_form(form: str, head: list[str]) -> bool:
-    found = [it for line in head if (it := re.match(form, line)) and _ID.fullmatch(it["id"][:200])]
-    return len({it["id"] for it in found}) == len(head) > 1 and any(it["text"] for it in found)
+def _is_form(form: str, head: list[str], *, has_ids: bool) -> bool:
+    found = [it for line in head if (it := re.match(form, line))]
+    ids, texts = [it["id"][:200] for it in found], [it["text"] for it in found if it["text"]]
+    if not len(set(ids)) == len(head) > 1 or not texts or all(it[0] in ",;|" for it in texts):
+        return False
+    if all(map(str.isdecimal, ids)):
+        return has_ids or (len(ids) > 2 and are_row_numbers(pl.Series(ids)))
+    return all(map(_ID.fullmatch, ids))

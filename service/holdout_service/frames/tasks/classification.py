@@ -168,7 +168,9 @@ def _for_positive_class(scores: Floats, offer: Offer) -> Floats:
     """Beside a predicted class, a score that is never below one half is that class's own."""
     if len(offer.columns) < 2 or scores.min() < 0.5 or scores.max() > 1:
         return scores
-    for name in offer.table.named(names.PREDICTION | {"label", "class"}):
+    for name in offer.table.named(
+        names.PREDICTION | {"label", "class", names.fold(_lone_column(offer.layout))}
+    ):
         indexes = class_indexes(offer.table.frame[name], offer.layout.classes or ())
         is_other = indexes != _scored_class(offer.layout)
         if NO_CLASS not in indexes and is_other.any():

@@ -13,6 +13,7 @@ from holdout_service.frames.faults import Findings, counted, quoted
 from holdout_service.frames.layout import LabelOptions, Layout
 from holdout_service.frames.lists import paired, spread
 from holdout_service.frames.matching import Matched
+from holdout_service.frames.numbers import as_numbers
 from holdout_service.frames.tables.table import Table
 from holdout_service.messages import Note
 from holdout_service.metrics import Ints, Predicted, Task, Values
@@ -107,6 +108,10 @@ class Offer:
             [name for name in self.columns if names.fold(name) in wanted]
             for wanted in (values, names.SCORE | names.TARGET)
         )
+        if self.layout.task is Task.REGRESSION and len(scores) == 1 and not named:
+            # Beside another number, a `score` may be the model's confidence.
+            numbers = (n for n in unlike_ids[:20] if as_numbers(frame[n].head(100)).count())
+            scores = scores if set(numbers) <= set(scores) else []
         # Of a class beside its score, the metrics say which is wanted.
         kind = names.SCORE if self.layout.takes_scores() else names.TARGET
         of_kind = [name for name in (named or scores) if names.fold(name) in kind]

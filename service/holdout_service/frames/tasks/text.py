@@ -72,6 +72,8 @@ class Text(TaskFiles):
     def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         if (pl.Series(predicted.values) == "").sum() > layout.rows / 2:
             yield Note("mostly_empty", "Most of the answers are empty.")
+        elif _are_lists(pl.Series(predicted.values)):
+            yield Note("listed_answers", "Every answer is a printed list. Its brackets count too.")
 
 
 def _gathered(references: pl.Series, cells: LabelCells) -> pl.Series:
