@@ -5,7 +5,7 @@ import pytest
 
 import holdout
 from holdout_service.vault.links import amend as amending
-from tests.parts.tables import codes, parts_of, people
+from tests.parts.tables import codes, on_one_database, parts_of, people
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
 
@@ -44,6 +44,7 @@ def test_a_successor_rescores_kept_predictions_and_inherits_the_looks(old):
     assert amend(old).info["replayed"]
 
 
+@on_one_database
 def test_the_amended_set_keeps_its_scores_and_takes_no_more(old):
     new = amend(old)
 
@@ -56,6 +57,7 @@ def test_the_amended_set_keeps_its_scores_and_takes_no_more(old):
 
 
 @pytest.mark.parametrize("role", ["submitter", "reviewer"])
+@on_one_database
 def test_until_closing_only_custodians_see_the_new_scores(vault, old, new_user, role, tmp_path):
     user = new_user(vault)
     old.grant(user.name, role)
@@ -72,6 +74,7 @@ def test_until_closing_only_custodians_see_the_new_scores(vault, old, new_user, 
     assert accuracy(theirs.rescored()[0]["new_scores"]) == 0.95
 
 
+@on_one_database
 def test_neither_version_gives_the_other_away(old):
     new = amend(old)
     for step in (old.close, old.reveal, old.retire):
@@ -123,6 +126,7 @@ def test_a_competition_goes_on_with_its_entrants_and_verifies(vault, name, new_u
         assert holdout.verify(tmp_path / "history.json", key=vault.key())
 
 
+@on_one_database
 def test_a_set_that_has_ended_is_rescored_and_stays_ended(old):
     old.close()
     old.reveal()
@@ -185,6 +189,7 @@ def test_bad_fixes_change_nothing(sqlite_vault, name, fixes, cause):
     assert old.state == "open"
 
 
+@on_one_database
 def test_only_a_custodian_amends(vault, old, new_user):
     user = new_user(vault)
     old.grant(user.name, "submitter")

@@ -2,6 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pytest
+
+# For a rule in which the kind of database plays no part.
+on_one_database = pytest.mark.parametrize("vault", ["sqlite"], indirect=True)
 
 
 def people(rows=400, seed=0):

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import holdout
+from tests.parts.tables import on_one_database
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
 
@@ -85,12 +86,14 @@ def test_abandoning_releases_nothing_and_refunds_only_unscored_runs(test_set):
     for _ in range(2):
         assert test_set.abandon_plan(plan, reason="out of memory").state == "abandoned"
         assert test_set.looks_left == 6
-    assert next(iter(test_set.log(action="abandon_plan")))["body"]["refunded"] == 4
+    first, repeat = test_set.log(action="abandon_plan")
+    assert (first["body"]["refunded"], repeat["outcome"]) == (4, "replayed")
     test_set.close()
     test_set.reveal()
     assert '"low"' not in all_that_is_told(test_set)
 
 
+@on_one_database
 def test_a_small_plan_does_not_let_out_a_larger_ones_score(test_set):
     large = test_set.make_plan(ARMS, seeds=range(3))
     send(test_set, large.runs[0])
@@ -100,6 +103,7 @@ def test_a_small_plan_does_not_let_out_a_larger_ones_score(test_set):
     assert test_set.looks_left == 2
 
 
+@on_one_database
 def test_the_same_plan_again_replays_and_reserves_nothing_more(test_set):
     first, again = (test_set.make_plan(ARMS, seeds=[0, 1]) for _ in range(2))
     assert (first.name, again.raw["replayed"], test_set.looks_left) == (again.name, True, 4)
@@ -134,6 +138,7 @@ def test_a_plan_obeys_the_release_policy_and_stays_with_its_entrant(sqlite_vault
 
     assert (ours.plan(plan).state, ours.plan(plan).means) == ("complete", None)
     assert bob.test_set(name).plans() == []
+    assert host.plan(plan, entrant=ada.name.upper()).state == "complete"
     with pytest.raises(holdout.NotFound):
         bob.test_set(name).abandon_plan(plan, reason="sabotage")
     host.close()
@@ -158,6 +163,7 @@ def test_a_history_with_plans_verifies(sqlite_vault, name, tmp_path):
     assert holdout.verify(tmp_path / "history.json", key=sqlite_vault.key())
 
 
+@on_one_database
 def test_another_plan_does_not_let_out_an_abandoned_ones_score(test_set):
     given_up = test_set.make_plan(ARMS, seeds=range(3))
     send(test_set, given_up.runs[0])
