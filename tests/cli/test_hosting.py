@@ -122,6 +122,13 @@ def test_a_competition_is_played_to_its_reveal(cli, sqlite_vault, new_user, name
     )
 
 
+def test_a_competition_that_withholds_no_score_is_still_revealed_before_it_retires(cli, name):
+    cli("seal", name, "labels.csv", "--competition", "--release", "now")
+
+    assert "no spec of an entrant called ada" in cli("specs", name, "--entrant", "ada").out
+    assert f"holdout reveal {name}" in cli("close", name).out
+
+
 def test_a_withheld_score_is_said_to_be(cli, name):
     cli("seal", name, "labels.csv", "--release", "deferred", "--metric", "accuracy")
 
