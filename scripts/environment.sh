@@ -11,10 +11,12 @@ use_environment() {
         "$python" -m venv .venv
     fi
     export PATH="$PWD/.venv/bin:$PATH"
+    unset PYTHONDONTWRITEBYTECODE  # Only what is imported gets compiled, and only once.
     stamp=.venv/installed-$1-$(cat pyproject.toml constraints.txt | cksum | cut -d' ' -f1)
     if [ ! -e "$stamp" ]; then
         echo "Installing holdout-vault[$1] into .venv, which takes a minute or two." >&2
-        pip install -qq --disable-pip-version-check --constraint constraints.txt --editable ".[$1]"
+        pip install -qq --disable-pip-version-check --no-compile \
+            --constraint constraints.txt --editable ".[$1]"
         rm -f ".venv/installed-$1-"*
         touch "$stamp"
     fi

@@ -30,7 +30,7 @@ class CappedProtocol(HttpToolsProtocol):
         super().on_headers_complete()
 
     def on_response_complete(self) -> None:
-        super().on_response_complete()  # type: ignore[no-untyped-call]
+        super().on_response_complete()
         # The rest of a refused body is read and dropped, which must not go on for ever either.
         if self.cycle.response_complete and not self.transport.is_closing():
             self._await_head()

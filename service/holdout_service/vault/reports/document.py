@@ -123,4 +123,4 @@ def bars(scores: Sequence[Score | None]) -> list[Bar | None]:
     def place(value: float) -> float:
         return round((value - start) / width * 100, 1) if width else 50.0
 
-    return [it and Bar(place(it.low), place(it.value), place(it.high)) for it in scores]
+    return [Bar(place(it.low), place(it.value), place(it.high)) if it else None for it in scores]

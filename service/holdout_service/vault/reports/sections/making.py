@@ -102,7 +102,8 @@ def _rules(record: Record) -> Iterator[Block]:
     info = record.info
     metrics = [f"{record.names.setting(it.name)} (v{it.version})" for it in info.metric_details]
     rounding = "not rounded" if info.digits == "full" else "rounded"
-    classes = f" with {len(info.classes):,} classes" if len(info.classes or ()) > 2 else ""
+    count = len(info.classes or ())
+    classes = f" with {count:,} classes" if count > 2 else ""
     yield prevented(
         f"Rows, metrics and rounding cannot change after sealing. The task is "
         f"{info.task}{classes}, scored by {listing(metrics, 50)}, {rounding}."
