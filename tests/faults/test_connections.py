@@ -4,15 +4,14 @@ import random
 import socket
 import struct
 
-import pytest
-
 from tests.faults.crowd import Crowd, file_with, sealing
 from tests.faults.processes import PATIENCE_SECONDS, forked_server
+from tests.faults.sizes import sizes
 from tests.scripts.proxy import unreliable_proxy
 from tests.support.clients import http
 
 
-@pytest.mark.parametrize("scores", [8, pytest.param(200, marks=pytest.mark.heavy)])
+@sizes("scores", sqlite=8, heavy=200)
 def test_replies_that_are_dropped_after_the_commit_cost_nothing(database, tmp_path, scores):
     fates = [None, None, None, "lose reply", "cut reply", "lose request"]
     with forked_server(tmp_path, database) as server, unreliable_proxy(server.url) as proxy:
@@ -44,7 +43,7 @@ def hang_up(server, request, draw):
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
-@pytest.mark.parametrize("times", [12, pytest.param(400, marks=pytest.mark.heavy)])
+@sizes("times", sqlite=12, heavy=400)
 def test_half_an_upload_is_never_taken_and_frees_its_slot(database, tmp_path, times):
     draw = random.Random(times)
     with (

@@ -14,14 +14,11 @@ from holdout_service.store import database as store
 from tests.faults.crowd import Crowd
 from tests.faults.machines import own_postgres, short_folder
 from tests.faults.processes import Server, forked_server
+from tests.faults.sizes import sizes
 from tests.support.databases import behind_the_server, empty_database
 
 
-def few_or(many, few=2):
-    return [few, pytest.param(many, marks=pytest.mark.heavy)]
-
-
-@pytest.mark.parametrize("kills", few_or(200))
+@sizes("kills", sqlite=2, postgres=2, heavy=200)
 def test_kills_at_random_moments_lose_nothing(database, tmp_path, kills):
     draw = random.Random(kills)
     with forked_server(tmp_path, database) as server:
@@ -56,7 +53,7 @@ def test_kills_during_the_first_start_leave_a_vault_that_its_admin_can_use(datab
         print(f"{lifetime / 0.005:.0f} kills", crowd.ledger.check(server, tmp_path))
 
 
-@pytest.mark.parametrize("restarts", few_or(30))
+@pytest.mark.parametrize("restarts", [2, pytest.param(30, marks=pytest.mark.heavy)])
 def test_the_server_outlasts_restarts_and_crashes_of_postgresql(tmp_path, restarts):
     draw = random.Random(restarts)
     with (
@@ -77,7 +74,7 @@ def test_the_server_outlasts_restarts_and_crashes_of_postgresql(tmp_path, restar
         print(crowd.events, crowd.ledger.check(server, tmp_path))
 
 
-@pytest.mark.parametrize("losses", few_or(20, few=1))
+@sizes("losses", postgres=1, heavy=20)
 def test_a_replica_goes_on_when_the_other_is_lost(database, tmp_path, losses):
     draw = random.Random(losses)
     with forked_server(tmp_path, database) as lost, forked_server(tmp_path, database) as left:

@@ -5,13 +5,13 @@ import random
 from contextlib import contextmanager
 from itertools import count, product
 
-import pytest
 import sqlalchemy as sa
 
 from holdout_service.store.schema import BlobChunk
 from tests.faults.crowd import file_with, sealing
 from tests.faults.ledger import Ledger
 from tests.faults.processes import forked_server
+from tests.faults.sizes import sizes
 from tests.support.clients import http
 from tests.support.data import LABELS
 from tests.support.databases import behind_the_server
@@ -91,12 +91,8 @@ class Victim:
         }
 
 
-@pytest.mark.parametrize(
-    "cases",
-    [
-        pytest.param(list(zip(NEEDED_BY, HARMS, strict=False)), id="each part"),
-        pytest.param(list(product(NEEDED_BY, HARMS)), id="each harm", marks=pytest.mark.heavy),
-    ],
+@sizes(
+    "cases", sqlite=list(zip(NEEDED_BY, HARMS, strict=False)), heavy=[*product(NEEDED_BY, HARMS)]
 )
 def test_damage_gives_an_error_and_a_repair_brings_all_back(database, tmp_path, cases):
     ledger, draw = Ledger(), random.Random(0)

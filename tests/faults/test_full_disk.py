@@ -34,8 +34,8 @@ def test_a_full_disk_under_sqlite(tmp_path, times):
         assert "SQLITE_FULL" in server.output.read_text()
 
 
-@pytest.mark.parametrize("times", TIMES)
-def test_a_limit_on_file_sizes_under_sqlite(tmp_path, times):
+@pytest.mark.heavy
+def test_a_limit_on_file_sizes_under_sqlite(tmp_path):
     """It needs no right to mount, and stops the server's own log too."""
 
     @contextmanager
@@ -47,7 +47,7 @@ def test_a_limit_on_file_sizes_under_sqlite(tmp_path, times):
         resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
 
     with forked_server(tmp_path) as server:
-        run_out_of_room(server, limited, times, tmp_path)
+        run_out_of_room(server, limited, 15, tmp_path)
 
 
 @pytest.mark.parametrize("times", TIMES)

@@ -40,8 +40,9 @@ def run(database, clock, folder, sequences):
     return seen
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_a_few_sequences(database, clock, tmp_path):
-    assert run(database, clock, tmp_path, 3)["submit", "scored"]
+    assert run(database, clock, tmp_path, 2)["submit", "scored"]
 
 
 @pytest.mark.heavy

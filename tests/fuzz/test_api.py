@@ -4,7 +4,6 @@ from collections import Counter
 from contextlib import ExitStack
 from urllib.parse import quote
 
-import pytest
 import requests
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, note, settings
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode, checks
 
 from tests.faults.processes import forked_server
+from tests.faults.sizes import sizes
 from tests.support.clients import http
 from tests.support.databases import dump
 from tests.support.markers import holds_marker, marked_labels
@@ -83,10 +83,9 @@ def fuzz(operation, route, scene, session, examples, statuses):
     send()
 
 
-@pytest.mark.parametrize(
-    ("examples", "every"), [(3, 12), pytest.param(20, 1, marks=pytest.mark.heavy)]
-)
-def test_no_request_gives_a_500_a_hang_or_a_label(database, tmp_path, examples, every):
+@sizes("effort", postgres=(12, 3), heavy=(1, 20))
+def test_no_request_gives_a_500_a_hang_or_a_label(database, tmp_path, effort):
+    every, examples = effort  # which routes, and how many requests to each
     statuses, failures = Counter(), []
     with ExitStack() as stack:
         server = stack.enter_context(forked_server(tmp_path, database))
