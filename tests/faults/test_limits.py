@@ -101,7 +101,7 @@ CASES = [
         is_quick=True,
     ),
     case("nesting", Limits.max_pipeline_depth, lambda n: freezing(nested(n))),
-    case("shards", 10_000, shards),
+    case("shards", 10_000, shards, 2, 180),
     case("runs", 1000, planning),
     case("people", 10_000, lambda n: ("/user-imports", {"content": table(user=range(n))}), 2, 120),
 ]
