@@ -1,0 +1,65 @@
+"""What an earlier version stored opens whole in this one."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import holdout
+from tests.compatibility.keep import content
+from tests.support.clients import http
+from tests.support.databases import empty_database
+from tests.support.operating import operate, serving
+
+KEPT = sorted(Path(__file__).parent.glob("format-*"))
+pytestmark = pytest.mark.parametrize("kept", KEPT, ids=lambda it: it.name)
+
+
+def as_far_as(reply, recorded):
+    """`reply` without the fields that have been added since."""
+    if isinstance(reply, dict) and isinstance(recorded, dict):
+        return {key: as_far_as(reply[key], it) for key, it in recorded.items() if key in reply}
+    if isinstance(reply, list) and isinstance(recorded, list) and len(reply) == len(recorded):
+        return list(map(as_far_as, reply, recorded))
+    return reply
+
+
+@pytest.mark.parametrize("opened_as", ["database", "backup on postgres"])
+def test_a_vault_tells_the_same_and_goes_on(kept, opened_as, tmp_path):
+    record = json.loads((kept / "record.json").read_text())
+    for name in ("vault.key", "admin.token"):
+        shutil.copyfile(kept / name, tmp_path / name)
+    with empty_database("sqlite" if opened_as == "database" else "postgres", tmp_path) as database:
+        if opened_as == "database":
+            (tmp_path / "vault.db").write_bytes(
+                gzip.decompress((kept / "vault.db.gz").read_bytes())
+            )
+        else:
+            restored = operate("restore", kept / "vault.backup", data=tmp_path, database=database)
+            assert restored.exit_code == 0, restored.output
+
+        with serving(tmp_path, database) as vault, http(vault) as api:
+            for path, recorded in record["told"].items():
+                assert as_far_as(content(api.get(path)), recorded) == recorded, path
+            for sent in record["sent"]:
+                test_set, file = vault.test_set(sent["test_set"]), sent["file"].encode()
+                first = test_set.submit(sent["pipeline"], file)
+                renamed = test_set.submit({"was": sent["pipeline"]}, file, freeze=True)
+                assert (first.replayed, renamed.look) == (True, first.look)
+            new = vault.test_set("binary").submit(
+                {"new": 1}, b"id,y\na,1\nb,0\nc,1\nd,0", freeze=True
+            )
+            assert (new.look, new.scores["roc_auc"].value) == (2, 1)
+            vault.test_set("binary").export(tmp_path / "later.json")
+            holdout.verify(kept / "receipt.json", tmp_path / "later.json", key=vault.key())
+        assert operate("check", data=tmp_path, database=database).exit_code == 0
+
+
+def test_receipts_and_exports_verify_and_their_scores_recompute(kept, tmp_path):
+    key = json.loads((kept / "record.json").read_text())["told"]["/key"]["key"]
+    for name in ("receipt.json", "export.json"):
+        assert holdout.verify(kept / name, key=key)
+    checked = operate("check", kept / "export.json", "--key", key, data=tmp_path)
+    assert checked.exit_code == 0, checked.output
