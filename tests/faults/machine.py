@@ -181,13 +181,19 @@ class Machine(RuleBasedStateMachine):
             earlier = draw.choice(list(own.plans))
             specs = own.plans[earlier].specs
             if draw.random() < 0.7:
-                via = f"POST plans/{earlier}/abandon"
-                self.on(it, user, "abandon", earlier, via=via, json={"reason": "too slow"})
+                self._abandon(it, user, earlier)
                 return
         body = {"name": name, "arms": {f"arm{spec}": pipeline_of(spec) for spec in specs}}
         if self.on(it, user, "plan", name, specs, via="POST plans", json=body):
             for spec in specs[: draw.randint(0, 3)]:
                 self._submit(it, user, spec, draw)
+            if draw.random() < 0.3:
+                self._abandon(self.world.sets[it.name], user, name)
+
+    def _abandon(self, it, user, plan):
+        self.on(
+            it, user, "abandon", plan, via=f"POST plans/{plan}/abandon", json={"reason": "slow"}
+        )
 
     @step
     def pick(self, draw):
@@ -260,6 +266,16 @@ class Machine(RuleBasedStateMachine):
                 self._read(self.world.sets[name], user)
                 if self.world.sets[name].roles(user):
                     self._verify_export(self.world.sets[name], user)
+        for name in reversed(list(self.world.sets)) if self.is_sound else ():
+            self._see_to_the_end(name)
+
+    def _see_to_the_end(self, name):
+        """Few sequences get as far as the reveal by chance."""
+        for user in [it for it in self.users if CUSTODIAN in self.world.sets[name].roles(it)][:1]:
+            for operation in ("close", "reveal", "retire"):
+                self.on(self.world.sets[name], user, operation, via=f"POST {operation}")
+            self._read(self.world.sets[name], user)
+            self._verify_export(self.world.sets[name], user)
 
     def _verify_export(self, it, user):
         file = self.folder / "export.json"

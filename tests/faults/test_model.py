@@ -14,7 +14,7 @@ OPERATIONS = (
     "seal split grant revoke transfer join leave freeze plan abandon pick top_up disqualify "
     "reschedule close reveal retire amend fetch_labels"
 )
-SUBMISSIONS = "scored known replayed already_scored budget_spent closed invalid_file not_allowed"
+SUBMISSIONS = "scored known replayed already_scored budget_spent invalid_file"
 
 
 def run(database, clock, folder, sequences):
