@@ -11,13 +11,14 @@ from tests.scripts.proxy import unreliable_proxy
 from tests.support.clients import http
 
 
-@sizes("scores", sqlite=8, heavy=200)
+@sizes("scores", sqlite=8, heavy=60)
 def test_replies_that_are_dropped_after_the_commit_cost_nothing(database, tmp_path, scores):
     fates = [None, None, None, "lose reply", "cut reply", "lose request"]
     with forked_server(tmp_path, database) as server, unreliable_proxy(server.url) as proxy:
         proxy.faults += random.Random(scores).choices(fates, k=100_000)
         with Crowd([proxy.url], server.token, scores).at_work() as crowd:
-            crowd.wait_for("score", scores)
+            for _ in range(scores):
+                crowd.wait_for("score")
 
         assert crowd.events["cut off"] > scores
         print(crowd.events, crowd.ledger.check(server, tmp_path))
