@@ -56,6 +56,7 @@ def _vault_on(tmp_path_factory):
                 url = stack.enter_context(empty_database(kind, tmp_path_factory.mktemp(kind)))
                 served = temporary_vault(database=url, clock=_CLOCK, rate_limit=0)
                 started[kind] = stack.enter_context(served)
+                started[kind].database = url
             return started[kind]
 
         yield vault_on
@@ -63,7 +64,7 @@ def _vault_on(tmp_path_factory):
 
 @pytest.fixture(params=KINDS)
 def vault(request, _vault_on):
-    """The admin's client, on each kind of database in turn."""
+    """The admin's client, on each kind of database in turn, whose URL is `.database`."""
     return _vault_on(request.param)
 
 
