@@ -1,5 +1,6 @@
 """One vault serves most tests, so each test takes its own `name` and its own users."""
 
+import gc
 import secrets
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -12,6 +13,9 @@ from holdout_service.testing import temporary_vault
 from tests.support.databases import KINDS, empty_database
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+# With every library loaded, a full collection is slow, and by default it comes often.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

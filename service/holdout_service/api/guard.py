@@ -1,5 +1,7 @@
 """Around every route: authenticate before any byte is read, and let no reply out unlogged."""
 
+import functools
+import inspect
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
@@ -28,6 +30,9 @@ class GuardedRoute(APIRoute):
 
     Another way in overrides `identify`, `prepare` and `refuse`, and keeps the order of the steps.
     """
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, _in_one_hop(endpoint), **options)
 
     async def identify(self, request: Request) -> Caller:
         credentials = await _bearer(request)
@@ -70,6 +75,18 @@ class GuardedRoute(APIRoute):
             return response
 
         return guarded
+
+
+def _in_one_hop(endpoint: Callable[..., Any]) -> Callable[..., Any]:
+    """After a plain `def`, FastAPI would go to a second thread just to check the reply's type."""
+    if inspect.iscoroutinefunction(endpoint):
+        return endpoint
+
+    @functools.wraps(endpoint)
+    async def in_a_thread(**arguments: Any) -> Any:
+        return await run_in_threadpool(functools.partial(endpoint, **arguments))
+
+    return in_a_thread
 
 
 def _is_printable(request: Request) -> bool:

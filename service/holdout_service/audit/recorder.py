@@ -1,7 +1,7 @@
 """Durable entries for requests that change nothing else."""
 
 import threading
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -13,8 +13,9 @@ from holdout_service.store.database import Database
 
 @dataclass
 class _Queue:
-    waiting: deque[tuple[Event, Future[None]]] = field(default_factory=deque)
-    turn: threading.Lock = field(default_factory=threading.Lock)
+    waiting: list[tuple[Event, Future[None]]] = field(default_factory=list)
+    is_committing: bool = False
+    changed: threading.Condition = field(default_factory=threading.Condition)
 
 
 class Recorder:
@@ -29,11 +30,19 @@ class Recorder:
         """Returns once the entry is committed, and raises if it could not be."""
         queue = self._queues[log_id]
         committed: Future[None] = Future()
-        queue.waiting.append((event, committed))
-        with queue.turn:
-            if not committed.done():
-                self._commit(log_id, [queue.waiting.popleft() for _ in range(len(queue.waiting))])
-        committed.result()
+        with queue.changed:
+            queue.waiting.append((event, committed))
+            queue.changed.wait_for(lambda: committed.done() or not queue.is_committing)
+            if committed.done():
+                return committed.result()
+            batch, queue.waiting, queue.is_committing = queue.waiting, [], True
+        try:
+            self._commit(log_id, batch)
+        finally:
+            with queue.changed:
+                queue.is_committing = False
+                queue.changed.notify_all()
+        return committed.result()
 
     def _commit(self, log_id: str, batch: list[tuple[Event, Future[None]]]) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -9,12 +10,14 @@ from typing import Any
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidatePoolError
 from sqlalchemy.orm import Session
+from sqlalchemy.pool import ConnectionPoolEntry
 
 # A server whose machine is lost closes no connection, and would keep its locks for hours.
 SILENT_WRITER_SECONDS: float = 60
 
+_IDLE_SECONDS = 1
 _SETUP_LOCK = int.from_bytes(b"holdout")
 _PRAGMAS = (
     "busy_timeout=60000",
@@ -62,8 +65,9 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
 
 
 def _begin_sqlite(connection: Connection) -> None:
-    writes = connection.get_execution_options().get("writes")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+    options = connection.get_execution_options()
+    if not options.get("is_one_query"):
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
 
 
 def _begin_postgres_write(connection: Connection) -> None:
@@ -80,17 +84,31 @@ class Database:
             hide_parameters=True,
             pool_size=10,
             max_overflow=10,
-            pool_pre_ping=not self.is_sqlite,
         )
         self._writer = self.engine.execution_options(writes=True)
         self._turn: AbstractContextManager[object] = nullcontext()
         if self.is_sqlite:
+            self._reader = self.engine
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
             # SQLite's own wait for the write lock polls; threads can queue instead.
             self._turn = threading.Lock()
         else:
+            # Each query sees its own moment anyway, so BEGIN and ROLLBACK would only cost time.
+            self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
             event.listen(self._writer, "begin", _begin_postgres_write)
+            event.listen(self.engine, "checkout", self._ping_if_idle)
+        self._glancer = self._reader.execution_options(is_one_query=True)
+
+    def _ping_if_idle(self, connection: Any, record: ConnectionPoolEntry, _proxy: Any) -> None:
+        """`pool_pre_ping` would add a round trip to every read. A busy pool finds out by itself."""
+        now = time.monotonic()
+        last, record.info["used"] = record.info.get("used", now), now
+        if now - last > _IDLE_SECONDS:
+            try:
+                self.engine.dialect.do_ping(connection)
+            except self.engine.dialect.loaded_dbapi.Error:
+                raise InvalidatePoolError from None
 
     def exists(self) -> bool:
         """Whether connecting would find a database, where SQLite would make one."""
@@ -106,7 +124,11 @@ class Database:
 
     def read(self) -> Session:
         """A session for a `with` block. What it loaded stays readable afterwards."""
-        return Session(self.engine)
+        return Session(self._reader)
+
+    def glance(self) -> Session:
+        """Like `read`, for a single query, which needs no transaction."""
+        return Session(self._glancer)
 
     @contextmanager
     def write(self) -> Iterator[Session]:
