@@ -22,7 +22,7 @@ from harness import fresh_server, peak_megabytes, verdict
 
 import holdout
 from tests.support.clients import race
-from tests.support.databases import empty_database
+from tests.support.databases import behind_the_server, empty_database
 from tests.support.servers import free_port, wait_until_ready
 
 PATH = "/api/v1/test-sets/small"
@@ -81,6 +81,28 @@ def bare_server(database: str, folder: Path):
         process.wait()
 
 
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def print_postgres_share(server, vault) -> None:
+    """What a logged read costs a PostgreSQL on this machine, beside what it costs the server."""
+    with behind_the_server(server.database) as connection:
+        ask = connection.exec_driver_sql
+        backends = ask("SELECT pid FROM pg_stat_activity WHERE datname = current_database()")
+        groups = backends.scalars().all(), [server.process.pid]
+        before = [sum(map(cpu_seconds, pids)) for pids in groups]
+        count = len(read_times(server.url, vault.token, 8, for_seconds(5)))
+        theirs, ours = (
+            (sum(map(cpu_seconds, pids)) - start) / count * 1000
+            for pids, start in zip(groups, before, strict=True)
+        )
+        size = ask("SELECT pg_total_relation_size('log_entries') / count(*) FROM log_entries")
+        print(f"CPU a read: PostgreSQL {theirs:.2f} ms, the server {ours:.2f} ms")
+        print(f"A log entry takes {size.scalar():,} bytes, with its indexes")
+
+
 def reads(server, vault, folder: Path) -> bool:
     def rate(url: str) -> float:
         return len(read_times(url, vault.token, 32, for_seconds(3))) / 3
@@ -89,6 +111,8 @@ def reads(server, vault, folder: Path) -> bool:
         pairs = [(rate(server.url), rate(bare)) for _ in range(6)][1:]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
     print(f"32 connections: {ours:,.0f} logged reads a second, and {theirs:,.0f} bare ones")
+    if server.database.startswith("postgresql"):
+        print_postgres_share(server, vault)
     ratio = statistics.median(a / b for a, b in pairs)
     return verdict("logged reads, in bare ones", ratio, "at least", 0.7)
 
