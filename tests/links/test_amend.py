@@ -119,8 +119,8 @@ def test_a_competition_goes_on_with_its_entrants_and_verifies(vault, name, new_u
     with pytest.raises(holdout.HoldoutError, match="must be revealed first"):
         old.reveal()
     new.reveal()
-    best = new.leaderboard().raw["items"][0]
-    assert (best["entrant"], accuracy(best["private_scores"])) == (bob.name, 1)
+    (line,) = (it for it in new.leaderboard().raw["items"] if it["entrant"] == bob.name)
+    assert (line["rank"], accuracy(line["private_scores"])) == (1, 1)
     for version in (old, new):
         version.export(tmp_path / "history.json")
         assert holdout.verify(tmp_path / "history.json", key=vault.key())

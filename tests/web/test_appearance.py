@@ -157,6 +157,7 @@ def test_print_is_dark_on_white_and_leaves_out_the_controls(vault, open_as):
     expect(page.locator("table.board")).to_be_visible()
 
 
+@pytest.mark.heavy
 def test_the_apis_docs_page_works_from_this_host_alone(vault, open_as):
     page = open_as(vault, signed_in=False)
     page.goto("/docs")

@@ -21,6 +21,7 @@ def send(page, drawer, button, **fields):
         press(page, button)
 
 
+@pytest.mark.heavy
 def test_a_custodian_changes_a_running_competition(sqlite_vault, new_user, open_as, name):
     host, ada = new_user(sqlite_vault), new_user(sqlite_vault)
     cup = host.seal(name, LABELS, metrics=["accuracy"], competition=True, release="now", looks=2)
@@ -50,6 +51,7 @@ def test_a_custodian_changes_a_running_competition(sqlite_vault, new_user, open_
     expect(page.locator("tbody b")).to_have_text(["0.900", "0.910"])
 
 
+@pytest.mark.heavy
 def test_a_plan_is_abandoned_from_its_page(sqlite_vault, new_user, open_as, name):
     ada = new_user(sqlite_vault)
     churn = ada.seal(name, LABELS, metrics=["accuracy"])
@@ -79,6 +81,7 @@ def test_a_user_makes_and_revokes_a_token_and_signs_out(sqlite_vault, new_user, 
     says(page, "You are signed out")
 
 
+@pytest.mark.heavy
 def test_an_admin_keeps_users_and_teams_and_hands_over_a_set(open_as, empty_vault):
     with holdout.Vault(empty_vault.url, empty_vault.users.add("ada")["token"]) as ada:
         ada.seal("orphan", LABELS, metrics=["accuracy"])

@@ -31,6 +31,7 @@ def let_it_ask(page, times=1):
     pytest.fail("the wall has stopped asking")
 
 
+@pytest.mark.heavy
 def test_two_walls_log_only_the_news(ada, open_as, name):
     churn = ada.seal(name, LABELS, metrics=["accuracy"])
     walls = [on_a_wall(open_as(ada), name) for _ in "ab"]
