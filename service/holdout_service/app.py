@@ -1,5 +1,6 @@
 """The ASGI application."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -40,6 +41,14 @@ def create_app(settings: Settings | None = None, clock: Clock = system_clock) ->
     for router in (*ROUTERS, monitoring.router):
         app.include_router(router)
     web.add_pages(app, settings)
+    return app
+
+
+def create_worker_app() -> FastAPI:
+    """For a process that does nothing else."""
+    app = create_app()
+    # Or each full collection, such as a large board sets off, would walk all the libraries again.
+    gc.freeze()
     return app
 
 

@@ -45,7 +45,7 @@ def run(
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="holdout-metrics-"))
             os.environ.setdefault(SHARED_METRICS, folder)
         uvicorn.run(
-            "holdout_service.app:create_app",
+            "holdout_service.app:create_worker_app",
             factory=True,
             host=host,
             port=port,
