@@ -126,12 +126,12 @@ def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages,
         for visit, twins_visit in zip(*walks, strict=True):
             assert told(visit.response) == told(twins_visit.response), str(visit)
             visits.append(visit)
-        # Labels wait for retirement, and a deferred set has no score to compare.
-        refusing = {"labels", "comparisons" if release == "deferred" else None}
+        # Labels wait for retirement, and only `now` releases two scores to compare.
+        refusing = {"labels", None if release == "now" else "comparisons"}
         require_all_answered([it for it in visits if it.route.word not in refusing])
         pages = [list(compared_on_a_page(scene)) for scene in (one, other)]
         assert pages[0] == pages[1]
-        assert (200 in [status for status, *_ in pages[0]]) == (release != "deferred")
+        assert (200 in [status for status, *_ in pages[0]]) == (release == "now")
 
         leaders = []
         for scene in (one, other):
