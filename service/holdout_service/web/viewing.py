@@ -3,6 +3,7 @@
 from holdout.protocol.actions import Action, Role, roles_for
 from holdout_service.metrics import Score
 from holdout_service.vault.scores.board import Board, Line
+from holdout_service.vault.scores.release import has_reveal
 from holdout_service.vault.scores.results import Result
 from holdout_service.vault.sets.show import TestSetInfo, TestSetSummary
 
@@ -17,7 +18,7 @@ def has_budget(info: TestSetInfo | TestSetSummary) -> bool:
 
 
 def withholds_scores(info: TestSetInfo) -> bool:
-    return bool(info.competition or info.private_rows or info.release != "now")
+    return has_reveal(info.competition, info.private_rows, info.release)
 
 
 def deciding(scored: Line | Result, board: Board) -> Score | None:

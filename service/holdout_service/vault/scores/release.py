@@ -83,9 +83,14 @@ def shows_rescored(access: Access) -> bool:
     return Role.CUSTODIAN in access.roles or is_closed_for_good(access.test_set)
 
 
+def has_reveal(is_competition: bool, private_rows: int, policy: Release) -> bool:
+    """Whether a set with these rules keeps anything back until it is revealed."""
+    return is_competition or private_rows > 0 or policy != Release.NOW
+
+
 def awaits_reveal(test_set: TestSet) -> bool:
-    withholds = test_set.is_competition or test_set.private_rows or test_set.release != Release.NOW
-    return bool(withholds) and test_set.revealed_at is None
+    withholds = has_reveal(test_set.is_competition, test_set.private_rows, test_set.release)
+    return withholds and test_set.revealed_at is None
 
 
 def policy_shows(access: Access, entrant: str, merit: float, standard_error: float) -> bool:
