@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -40,7 +41,10 @@ def test_a_vault_tells_the_same_and_goes_on(kept, opened_as, tmp_path):
             restored = operate("restore", kept / "vault.backup", data=tmp_path, database=database)
             assert restored.exit_code == 0, restored.output
 
-        with serving(tmp_path, database) as vault, http(vault) as api:
+        # Some replies, such as the looks left today, hold only for the day of the record.
+        then = datetime.fromisoformat(record["told"]["/test-sets/cup"]["retired_at"])
+        clock = {"clock": lambda: then + timedelta(seconds=1)}
+        with serving(tmp_path, database, **clock) as vault, http(vault) as api:
             for path, recorded in record["told"].items():
                 assert as_far_as(content(api.get(path)), recorded) == recorded, path
             for sent in record["sent"]:
