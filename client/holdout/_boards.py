@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from holdout._files import StrPath, save_file
 from holdout._html import card, table
-from holdout._replies import Json, Score, parse_scores
+from holdout._replies import Json, Note, Score, parse_scores
 from holdout._tables import format_of
 from holdout.protocol.boards import as_csv, as_table
 from holdout.protocol.specs import short
@@ -111,7 +111,7 @@ class Leaderboard:
         rows = [["" if cell is None else str(cell) for cell in row] for row in self._grid()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([*lines, *self._notes()])
+        return "\n".join([*lines, *(note.message for note in self._notes())])
 
     def _repr_html_(self) -> str:
         header, *rows = self._grid()
@@ -141,11 +141,11 @@ class Leaderboard:
             "": _remark(line),
         }
 
-    def _notes(self) -> Iterator[str]:
+    def _notes(self) -> Iterator[Note]:
         if len(self) > _LINES_SHOWN:
-            yield f"The first {_LINES_SHOWN} of {len(self):,} lines."
+            yield Note("cut", f"The first {_LINES_SHOWN} of {len(self):,} lines.", "info")
         if self.optimism:
-            yield optimism_sentence(self.looks_used, self.optimism)
+            yield Note("optimism", optimism_sentence(self.looks_used, self.optimism), "info")
 
 
 def optimism_sentence(looks: int, optimism: float) -> str:

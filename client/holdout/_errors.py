@@ -1,6 +1,6 @@
 """One error tree, and the way from a problem document to its class."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -9,6 +9,7 @@ from holdout._receipts import Receipt
 from holdout._replies import parse_time
 from holdout._results import Result
 from holdout.protocol.codes import Code
+from holdout.protocol.options import Option, as_argument, parse_options, with_options
 
 
 class HoldoutError(Exception):
@@ -22,17 +23,32 @@ class HoldoutError(Exception):
         self.document = dict(document or {"code": self.code, "detail": message})
         self.code = self.document["code"]
 
+    @property
+    def options(self) -> tuple[Option, ...]:
+        """The arguments that let the call go on, each with a `name`, `value` and `effect`."""
+        return parse_options(self.document)
+
+    def __str__(self) -> str:
+        return with_options(super().__str__(), self.options)
+
 
 @dataclass(frozen=True)
 class Problem:
-    """One kind of fault in a file, with how often it occurs and its first lines."""
+    """One kind of fault in a file, with how often it occurs and its first lines.
+
+    A question is a problem with `options`, each of which settles it.
+    """
 
     code: str
     message: str
     count: int = 1
     lines: tuple[int, ...] = ()
+    options: tuple[Option, ...] = ()
 
     def __str__(self) -> str:
+        return self.describe(as_argument)
+
+    def describe(self, spell: Callable[[Option], str]) -> str:
         """
         >>> print(Problem("empty_id", "The id is empty in 12 rows.", 12, (2, 5)))
         The id is empty in 12 rows. (first on lines 2, 5)
@@ -41,15 +57,16 @@ class Problem:
         >>> print(Problem("empty_id", "The id is empty.", 1, (7,)))
         The id is empty. (line 7)
         """
+        message = with_options(self.message, self.options, spell)
         if not self.lines:  # The message itself counts what has no line, such as missing ids.
-            return self.message
+            return message
         place = f"line{'s' * (len(self.lines) > 1)} {', '.join(map(str, self.lines))}"
         if self.count > len(self.lines):
             is_counted = f" {self.count:,} " in self.message
             place = (
                 f"first on {place}" if is_counted else f"{self.count:,} in all, first on {place}"
             )
-        return f"{self.message} ({place})"
+        return f"{message} ({place})"
 
 
 class InvalidFile(HoldoutError):
@@ -61,8 +78,13 @@ class InvalidFile(HoldoutError):
     def problems(self) -> list[Problem]:
         found = self.document.get("problems")
         if not found:
-            return [Problem(self.code, self.document["detail"])]
-        return [Problem(it["code"], it["message"], it["count"], tuple(it["lines"])) for it in found]
+            return [Problem(self.code, self.document["detail"], options=self.options)]
+        return [
+            Problem(
+                raw["code"], raw["message"], raw["count"], tuple(raw["lines"]), parse_options(raw)
+            )
+            for raw in found
+        ]
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))

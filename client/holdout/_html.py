@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
+from holdout._replies import Note
 from holdout.protocol.wording import clipped
 
 # Colours are inherited or translucent, so that light and dark themes both work.
@@ -11,11 +12,12 @@ _FRAME = f"border:{_RULE};border-radius:6px;padding:10px 14px;box-sizing:border-
 _CARD = f"display:inline-block;max-width:100%;overflow-x:auto;{_FRAME}"
 _TABLE = "border-collapse:collapse;margin:8px 0 0;color:inherit;font:inherit;table-layout:auto"
 _CELL = f"text-align:left;padding:3px 18px 3px 0;border-bottom:{_RULE};vertical-align:top"
-_NOTE = "margin-top:8px;padding-left:8px;border-left:3px solid #d9962b;max-width:46em"
+_NOTE = "margin-top:8px;padding-left:8px;max-width:46em;border-left:3px solid "
+_NOTE_COLOURS = {"info": "rgba(128,128,128,.35)", "warning": "#d9962b"}
 _LONGEST_CELL, _LONGEST_UNBROKEN = 300, 40
 
 
-def card(title: str, subtitle: str, *tables: str, notes: Iterable[object] = ()) -> str:
+def card(title: str, subtitle: str, *tables: str, notes: Iterable[Note] = ()) -> str:
     """A box around `tables`, which come from `table` or `facts`."""
     # MathJax would set whatever stands between two dollar signs as a formula.
     return (
@@ -23,7 +25,7 @@ def card(title: str, subtitle: str, *tables: str, notes: Iterable[object] = ()) 
         f"<div><strong>{escape(title)}</strong></div>"
         f'<div style="opacity:.7">{escape(subtitle)}</div>'
         + "".join(tables)
-        + "".join(f'<div style="{_NOTE}">{escape(str(note))}</div>' for note in notes)
+        + "".join(map(_note, notes))
         + "</div>"
     )
 
@@ -46,6 +48,10 @@ def scores_table(**parts: Mapping[str, object] | None) -> str:
     metrics = dict.fromkeys(metric for scores in shown.values() for metric in scores)
     rows = ([metric, *(scores.get(metric) for scores in shown.values())] for metric in metrics)
     return table(["metric", *(f"{part} (95% interval)" for part in shown)], rows)
+
+
+def _note(note: Note) -> str:
+    return f'<div style="{_NOTE}{_NOTE_COLOURS[note.level]}">{escape(str(note))}</div>'
 
 
 def _cells(tag: str, cells: Sequence[object]) -> str:

@@ -46,4 +46,4 @@ class Leaks:
         checked = ", ".join(self.checked).replace("_", " ")
         verdict = f"No leak found. Checked: {checked}." if checked else "No check could run."
         lines = list(map(str, self.findings)) or [verdict]
-        return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])
+        return "\n".join([*lines, *map(str, self.notes)])

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
+
+from holdout.protocol.options import Option, parse_options, with_options
 
 Json = dict[str, Any]
 
@@ -26,13 +28,19 @@ class Score:
 
 @dataclass(frozen=True)
 class Note:
-    """Something to know that stopped nothing. `code` is stable, and `message` is for people."""
+    """Something to know that stopped nothing. `code` is stable, and `message` is for people.
+
+    A note of level `info` only says what was done. A `warning` needs reading.
+    """
 
     code: str
     message: str
+    level: Literal["info", "warning"] = "warning"
+    options: tuple[Option, ...] = ()
 
     def __str__(self) -> str:
-        return self.message
+        label = "note" if self.level == "info" else "warning"
+        return f"{label}: {with_options(self.message, self.options)}"
 
 
 def parse_scores(scores: Mapping[str, Json] | None) -> dict[str, Score] | None:
@@ -42,7 +50,10 @@ def parse_scores(scores: Mapping[str, Json] | None) -> dict[str, Score] | None:
 
 
 def parse_notes(notes: Iterable[Json]) -> list[Note]:
-    return [Note(note["code"], note["message"]) for note in notes]
+    return [
+        Note(note["code"], note["message"], note.get("level", "warning"), parse_options(note))
+        for note in notes
+    ]
 
 
 def parse_time(text: str | None) -> datetime | None:

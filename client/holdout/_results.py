@@ -95,7 +95,7 @@ class Result:
             for name, it in (self.scores or {}).items()
         )
         private = (f"private {name} {it}" for name, it in (self.private_scores or {}).items())
-        notes = (f"note: {note}" for note in self._remarks())
+        notes = map(str, self._remarks())
         return "\n  ".join([f"{self._title()}: {self._looks()}", *scores, *private, *notes])
 
     def _repr_html_(self) -> str:
@@ -111,8 +111,10 @@ class Result:
     def _looks(self) -> str:
         return looks_line(self.raw) + ", replayed" * self.replayed
 
-    def _remarks(self) -> list[object]:
-        return [self.supersedes, *self.notes] if self.supersedes else [*self.notes]
+    def _remarks(self) -> list[Note]:
+        if self.supersedes is None:
+            return self.notes
+        return [Note("supersedes", str(self.supersedes), "info"), *self.notes]
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ class Check:
 
     def __str__(self) -> str:
         scores = (f"dev {name} {it}" for name, it in (self.scores or {}).items())
-        return "\n  ".join([self._summary(), *scores, *(f"note: {note}" for note in self.notes)])
+        return "\n  ".join([self._summary(), *scores, *map(str, self.notes)])
 
     def _repr_html_(self) -> str:
         title = f"Check on {self.raw['test_set']}"

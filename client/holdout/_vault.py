@@ -9,7 +9,7 @@ from holdout._http import Connection
 from holdout._login import find_login
 from holdout._options import SealOptions, SplitOptions
 from holdout._people import Teams, Tokens, Users
-from holdout._replies import Json
+from holdout._replies import Json, parse_notes
 from holdout._requests import as_json, given, path_of
 from holdout._sets import TestSet
 from holdout._uploads import as_upload
@@ -149,5 +149,5 @@ def _split_summary(info: Json) -> str:
         if split["balance"] and (rows := split["rows"][part]):
             shares = (f"{name!r} {n[part] / rows:.1%}" for name, n in split["balance"].items())
             lines.append(f"  {part}: {', '.join(shares)}")
-    notes = [note["message"] for note in info["notes"]]
-    return "\n".join([*lines, split["expected_interval"], *(f"note: {it}" for it in notes)])
+    notes = map(str, parse_notes(info["notes"]))
+    return "\n".join([*lines, split["expected_interval"], *notes])

@@ -3,11 +3,28 @@
 All of this text leaves the vault, so none of it may hold a label or a library's own message.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, Self
+
+from pydantic import computed_field
 
 from holdout.protocol.codes import Code
+from holdout.protocol.options import Option, parse_options
+
+# These only say what was done. Any other note is a warning. The level follows from the code, so
+# that notes which were stored without one have it too.
+_INFO = frozenset(
+    {
+        *("columns_inferred", "task_inferred", "columns_ignored", "index_dropped", "sheet_chosen"),
+        *("comments_skipped", "title_skipped", "footer_skipped", "empty_rows_skipped"),
+        *("column_renamed", "tokens_gathered", "references_gathered", "repeats_collapsed"),
+        *("percentages", "probabilities_rescaled", "ids_respelled", "unlabelled_dropped"),
+        *("duplicates_together", "near_duplicates_together", "left_out_in_gap", "no_overlap"),
+        *("known_predictions", "withheld", "topped_up", "amended", "rescored"),
+        *("amends", "replaces"),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -16,20 +33,37 @@ class Note:
 
     code: str
     message: str
+    options: tuple[Option, ...] = ()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def level(self) -> Literal["info", "warning"]:
+        return "info" if self.code in _INFO else "warning"
+
+    @classmethod
+    def parse(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(stored["code"], stored["message"], parse_options(stored))
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One kind of fault in a file: its cause and cure, how often it occurs, and where first."""
+    """One kind of fault in a file: its cause and cure, how often it occurs, and where first.
+
+    A question is a problem with `options`, each of which settles it.
+    """
 
     code: str
     message: str
     count: int = 1
     lines: tuple[int, ...] = ()
+    options: tuple[Option, ...] = ()
 
 
 class Refusal(Exception):
-    """A request that the vault turns down. `members` join the problem document."""
+    """A request that the vault turns down. `members` join the problem document.
+
+    A message names no flag or argument. It passes them as `options`, a sequence of `Option`.
+    """
 
     def __init__(self, code: Code, message: str, **members: Any) -> None:
         super().__init__(message)
@@ -47,6 +81,6 @@ class FileRefused(Refusal):
         super().__init__(Code.INVALID_FILE, message, problems=self.problems)
 
 
-def refused(code: str, message: str, *lines: int) -> FileRefused:
+def refused(code: str, message: str, *lines: int, options: Sequence[Option] = ()) -> FileRefused:
     """The refusal of a file that has one problem."""
-    return FileRefused([Problem(code, message, lines=lines)])
+    return FileRefused([Problem(code, message, lines=lines, options=tuple(options))])

@@ -211,3 +211,14 @@ def test_every_option_of_the_client_has_a_flag():
     flags = {it.name for it in build(["split"]).commands["split"].params}
 
     assert SplitOptions.__annotations__.keys() - flags == {"stratify"}  # --no-stratify
+
+
+def test_a_warning_is_told_apart_from_a_note(cli, sqlite_vault, name):
+    Path("rows.csv").write_text("id,y\na,1\nb,0\nc,1\nd,0\n")
+
+    printed = cli("seal", name, "rows.csv", "--digits", "full").out
+
+    levels = {note.code: note.level for note in sqlite_vault.test_set(name).notes}
+    assert (levels["task_inferred"], levels["full_digits"]) == ("info", "warning")
+    assert re.search(r"Note +The task was taken", printed)
+    assert re.search(r"Warning +Scores are not rounded", printed)

@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import IntEnum
 from tempfile import SpooledTemporaryFile
 
@@ -16,6 +16,7 @@ from holdout._errors import HoldoutError, InvalidFile
 from holdout._replies import Json
 from holdout.cli.terminal import Block, Verbatim, View, facts, next_step, show, styled
 from holdout.protocol.codes import Code
+from holdout.protocol.options import as_flag, with_options
 
 
 class Status(IntEnum):
@@ -82,11 +83,11 @@ def refusal(error: HoldoutError, more: View = ()) -> Reply:
         status = Status.USAGE
     if not isinstance(error, InvalidFile):
         # Later lines hold commands to copy.
-        message, *lines = (
-            str(error) if "command" in error.document else error.document["detail"]
-        ).split("\n")
+        message, *lines = (str(error) if "command" in error.document else _detail(error)).split(
+            "\n"
+        )
         return _problem(error.document, [_error(message), *map(Verbatim, lines), *more], status)
-    problems = [vars(problem) for problem in error.problems]
+    problems = [asdict(problem) for problem in error.problems]
     return _problem({"problems": problems} | error.document, _refused_file(error), status)
 
 
@@ -108,13 +109,18 @@ def _problem(document: Json, view: View, status: Status) -> Reply:
     return Reply({"type": "about:blank", "title": title} | document, view, status)
 
 
+def _detail(error: HoldoutError) -> str:
+    return with_options(error.document["detail"], error.options, as_flag)
+
+
 def _error(message: str) -> Text:
     return Text.assemble(styled("Error: ", "bold red"), styled(message, ""))
 
 
 def _refused_file(error: InvalidFile) -> Iterator[Block]:
     if "problems" not in error.document:
-        yield _error(error.document["detail"])
+        yield _error(_detail(error))
         return
     yield _error("The file was refused, and nothing was spent.")
-    yield facts(*((f"{place}.", it) for place, it in enumerate(error.problems, 1)))
+    numbered = enumerate(error.problems, 1)
+    yield facts(*((f"{place}.", problem.describe(as_flag)) for place, problem in numbered))

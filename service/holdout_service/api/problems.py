@@ -18,6 +18,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from holdout.protocol.codes import Code
+from holdout.protocol.options import Option
 from holdout_service.messages import Problem, Refusal
 from holdout_service.store.database import StartupError
 
@@ -38,6 +39,7 @@ class ProblemDocument(BaseModel):
     code: Code
     detail: str
     problems: list[Problem] = []
+    options: list[Option] = []
 
 
 def documented(*statuses: int | str) -> dict[int | str, dict[str, Any]]:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import clipped, counted
 from holdout_service.messages import FileRefused, Note, Problem, Refusal, refused
 from holdout_service.metrics.arrays import Bools, Ints
@@ -78,14 +79,20 @@ class Findings:
     problems: list[Problem] = field(default_factory=list)
     doubtful_columns: frozenset[str] = frozenset()  # as in `Table`
 
-    def note(self, code: str, message: str) -> None:
-        if (note := Note(code, message)) not in self.notes:
+    def note(self, code: str, message: str, *options: Option) -> None:
+        if (note := Note(code, message, options)) not in self.notes:
             self.notes.append(note)
 
     def problem(self, code: str, message: str, count: int = 1) -> None:
         self.problems.append(Problem(code, message, count))
 
-    def flag(self, where: pl.Series | ArrayLike, code: str, fault: str, cure: str) -> None:
+    def ask(self, code: str, message: str, *options: Option) -> None:
+        """Record a question, which each of `options` settles."""
+        self.problems.append(Problem(code, message, options=options))
+
+    def flag(
+        self, where: pl.Series | ArrayLike, code: str, fault: str, cure: str, *options: Option
+    ) -> None:
         """Record a `fault` of the rows that a mask or a list of indexes picks, if there are any."""
         picked = np.asarray(where.fill_null(False) if isinstance(where, pl.Series) else where)
         rows = np.flatnonzero(picked) if picked.dtype == np.bool_ else np.unique(picked)
@@ -94,11 +101,12 @@ class Findings:
             if self.lines.files is not None:  # Line numbers alone would not say which shard.
                 place += f" ({self.lines.describe(rows)})"
             lines = tuple(self.lines.numbers[rows[:SHOWN]].tolist())
-            self.problems.append(Problem(code, f"{fault} in {place}. {cure}", len(rows), lines))
+            message = f"{fault} in {place}. {cure}".strip()
+            self.problems.append(Problem(code, message, len(rows), lines, options))
 
-    def refusal(self, code: str, message: str) -> FileRefused:
+    def refusal(self, code: str, message: str, *options: Option) -> FileRefused:
         """A problem that ends the reading, with those found before it."""
-        return FileRefused([*self.problems, Problem(code, message)])
+        return FileRefused([*self.problems, Problem(code, message, options=options)])
 
     def settle(self) -> None:
         if self.problems:

@@ -5,6 +5,8 @@ import re
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
+from holdout.protocol.options import Option, as_flag
+
 # An image would tell another host who reads the page.
 _markdown = MarkdownIt("js-default", {"html": False}).disable("image")
 
@@ -67,3 +69,18 @@ def message(text: str) -> Markup:
 
     escaped = escape(_COMMANDS_IN_BRACKETS.sub("", text))
     return Markup(_CODE_OR_OPTION.sub(mark, str(escaped)))
+
+
+def option(way_on: Option) -> Markup:
+    """An option as the form's field, with the value to choose.
+
+    >>> option(Option("positive", "<2>", "to score the chance of it"))
+    Markup('<b>Positive class</b>: <code>&lt;2&gt;</code> to score the chance of it')
+    """
+    flag = as_flag(Option(way_on.name, True))
+    field = Markup("<b>{}</b>").format(FIELDS.get(flag, way_on.name.replace("_", " ").capitalize()))
+    if way_on.value is False:
+        field += ": none"
+    elif way_on.value is not None and way_on.value is not True:
+        field += Markup(": <code>{}</code>").format(way_on.value)
+    return field + f" {way_on.effect}".rstrip()

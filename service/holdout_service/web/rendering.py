@@ -60,6 +60,7 @@ _templates = Environment(
 _templates.filters |= wording.FILTERS | {
     "markdown": prose.markdown,
     "message": prose.message,
+    "option": prose.option,
     "deciding": viewing.deciding,
     "worth_a_warning": viewing.worth_a_warning,
     "of_metric": dict.get,  # Jinja's own `map` would split pinball@0.9 at its dot

@@ -68,7 +68,9 @@ def freeze(
         )
     # The view shows findings itself, so the client's warnings matter only where it has none.
     found = spec.raw["leaks"]
-    remarks = [] if found else [{"message": str(it.message)} for it in warned]
+    remarks = (
+        [] if found else [{"code": "not_checked", "message": str(it.message)} for it in warned]
+    )
     return Reply(spec.raw, specs.frozen(spec.raw, info, remarks), _status_of(found))
 
 

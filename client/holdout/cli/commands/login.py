@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from dataclasses import asdict
 from select import select
 from typing import Annotated
 
@@ -40,7 +41,7 @@ def login(url: Annotated[str, argument("URL", "The vault's address.")], key: Key
     view += [
         "This key of the vault is pinned:",
         Verbatim(f"  {pinned}"),
-        *notes(map(vars, remarks)),
+        *notes(map(asdict, remarks)),
     ]
     chosen = dict(zip(_VARIABLES, (vault.url, vault.token), strict=True))
     view += _overridden([it for it in _VARIABLES if os.environ.get(it) not in (None, chosen[it])])

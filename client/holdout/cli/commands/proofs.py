@@ -1,5 +1,6 @@
 """Evidence for someone who does not trust the vault."""
 
+from dataclasses import asdict
 from typing import Annotated, Literal
 
 from holdout._verify import verify as verify_files
@@ -124,7 +125,7 @@ def witness(
 
     holdout witness churn receipt.json
     """
-    found = [vars(note) for note in open_set(name).witness(*files or ())]
+    found = [asdict(note) for note in open_set(name).witness(*files or ())]
     seen = "these files and all that this client saw" if files else "all that this client saw"
     verdict = f"The log of {name} is signed, and agrees with {seen} of it."
     if found:

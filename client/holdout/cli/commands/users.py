@@ -1,13 +1,14 @@
 """Users."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from holdout._replies import Json
+from holdout._replies import Json, Note
 from holdout.cli.commands.tokens import secret_once
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, writable
@@ -69,7 +70,7 @@ def import_users(
         try:
             people.save(path)
         except OSError as error:  # The tokens are shown instead, or they would be lost.
-            note = {"code": "not_saved", "message": f"Cannot write {path}: {error.strerror}."}
+            note = asdict(Note("not_saved", f"Cannot write {path}: {error.strerror}."))
             reply, path = reply | {"notes": [*reply["notes"], note]}, None
     return Reply(reply, _imported(reply, grant, path, vault.url))
 

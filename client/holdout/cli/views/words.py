@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from holdout._replies import Json
+from holdout._replies import Json, parse_notes
 from holdout.cli.terminal import Block, facts
+from holdout.protocol.options import as_flag, with_options
 
 Digits = int | str
 
@@ -56,6 +57,10 @@ def with_interval(score: Json | None, digits: Digits) -> str:
 
 
 def notes(found: Iterable[Json] | None) -> Iterator[Block]:
-    if pairs := [("Note", note["message"]) for note in found or ()]:
-        yield ""
-        yield facts(*pairs, style="yellow")
+    """Warnings come last, where they are seen."""
+    parsed = parse_notes(found or ())
+    for level, label, style in (("info", "Note", "dim"), ("warning", "Warning", "bold yellow")):
+        if chosen := [note for note in parsed if note.level == level]:
+            texts = (with_options(note.message, note.options, as_flag) for note in chosen)
+            yield ""
+            yield facts(*((label, text) for text in texts), style=style)

@@ -79,7 +79,7 @@ def release(access: Access, look: Look) -> Released:
         scores=_scores(look.scores),
         private_scores=_scores(private_scores) if private_scores else None,
         slices=_slices(look.slices) if shows_slices and look.slices else None,
-        notes=[Note(**note) for note in notes],
+        notes=[Note.parse(note) for note in notes],
         has_failed=(look.private_merit if private_scores else look.merit) == FAILED,
     )
 

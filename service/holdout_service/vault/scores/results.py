@@ -59,7 +59,7 @@ def _result(
     test_set, spec = access.test_set, submission.spec
     released = release(access, submission.look)
     notes = [
-        *(Note(**note) for note in (*submission.notes, *test_set.result_notes)),
+        *(Note.parse(note) for note in (*submission.notes, *test_set.result_notes)),
         *released.notes,
         *declared_notes(spec.declared),
         *_dev_score_notes(test_set, spec.declared.get("dev_scores", {}), released.scores or {}),

@@ -81,7 +81,7 @@ def describe(access: Access) -> TestSetInfo:
         looks_left_today=budget.left_today if budget else None,
         dev_checks=dev_checks(access),
         links=links,
-        notes=[*(Note(**note) for note in notes), *link_notes(links)],
+        notes=[*(Note.parse(note) for note in notes), *link_notes(links)],
     )
 
 
