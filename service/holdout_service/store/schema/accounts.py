@@ -34,6 +34,7 @@ class Token(Base):
     user: Mapped[str] = mapped_column(ForeignKey(Account.name), index=True)
     label: Mapped[str | None]
     issuer: Mapped[str | None]  # None: the operator, on the server
+    made_with: Mapped[str | None]  # the id of the token that asked for it
     test_set: Mapped[str | None]  # the name of the only set that it opens
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]

@@ -18,6 +18,7 @@ class SignIn(Base):
     by_provider: Mapped[bool]  # then nobody knows the secret of its token
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime]
+    ended_at: Mapped[datetime | None]  # when its user was disabled; enabling them does not undo it
 
     token: Mapped[Token] = relationship(lazy="joined", innerjoin=True)
 
