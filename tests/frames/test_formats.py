@@ -1,6 +1,7 @@
 """The same rows, saved in every way, give the same labels and the same predictions."""
 
 import bz2
+import csv
 import gzip
 import io
 import json
@@ -275,10 +276,21 @@ def test_text_columns_get_their_natural_types():
     assert frame.dtypes[:3] == [pl.Int64, pl.Float64, pl.Boolean]
 
 
-def test_a_formula_is_written_as_text_and_read_back_whole():
-    frame = pl.DataFrame({"id": ["=HYPERLINK(A1)", "@SUM(A1)", "-5", "@user hello"]})
+FORMULAS = ["=$A$1&X()", "=.5+SUM(A1:A9)", "+1+1", "-1+1", "-A1", "=", "={1}", '="a"', "＝1", " =1"]
+FORMULAS += ["\t=1", "@SUM(A1)", "@a X(1)", "@1+1", "-cmd|x!A1", "+ 1", "'=1", "''+1+1"]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_a_formula_is_written_as_text_and_read_back_whole(dtype):
+    plain = ["-5", "+0.5", "-", "@user hello", "'tis", "a=b"]
+    frame = pl.DataFrame({"id": "a", "=y": pl.Series(FORMULAS + plain, dtype=dtype)})
 
     data = frames.write_table(frame, "csv")
 
-    assert data == b"id\n'=HYPERLINK(A1)\n'@SUM(A1)\n-5\n@user hello\n"
-    assert frames.read_table(data, LIMITS).frame.equals(frame)
+    written = [row[1] for row in csv.reader(io.StringIO(data.decode()))]
+    assert written == ["'=y", *(f"'{text}" for text in FORMULAS), *plain]
+    assert frames.read_table(data, LIMITS).frame.equals(frame.cast(pl.String))
+
+
+def test_bytes_whose_base64_starts_with_a_sign_are_no_formula():
+    assert frames.write_table(pl.DataFrame({"x": [b"\xfb\xff"]}), "csv") == b"x\n'+/8=\n"

@@ -1,9 +1,11 @@
 """In a CSV file that the vault serves, text that a spreadsheet would run follows an apostrophe."""
 
-# For data, which programs read: negative numbers, "@name" and "== Heading ==" are left alone.
-# A formula behind apostrophes of its own gets one more, so that reading can always take one off.
-# Both `re` and polars read this.
-FORMULA = r"""'*(?:=\s*[\w(+\-"'@]|[+\-@]\s*\S*[\w.][(|])"""
+# For data, which programs read: a signed number and a mention that calls nothing ("@ada hi") are
+# left alone. A formula behind apostrophes of its own gets one more, so that reading can always take
+# one off. Both `re` and polars read this, so it has no look-ahead and no Unicode class.
+FORMULA = (
+    r"""['\t\n\r ]*(?:[=＝＋－＠]|[+\-][0-9.,]*[^0-9.,]|@(?:[^A-Za-z0-9_]|[^(|]*[(|]|[0-9]))"""
+)
 
 
 def text_cell(text: str) -> str:

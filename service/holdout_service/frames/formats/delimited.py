@@ -83,10 +83,10 @@ def read_grid(text: bytes, separator: str, reading: Reading) -> tuple[pl.DataFra
         if b"\xe2" in text:  # Text from a web page brings spaces that have no width.
             stripped = stripped.str.strip_chars("\u200b\u200e\u200f\u2060")
         grid = grid.select(pl.when(stripped != "").then(stripped))
-    if b"'" in text:
-        grid = grid.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
     if has_quotes and b"=" in text:  # how exports keep a spreadsheet from dropping zeros
         grid = grid.select(pl.all().str.replace(r'^="([^"]*)"$', "$1"))
+    if b"'" in text:
+        grid = grid.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
     return grid, Lines(starts), widths
 
 

@@ -28,11 +28,9 @@ def write_table(frame: pl.DataFrame, file_format: Literal["csv", "parquet"]) -> 
 
 
 def _flat(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.Binary:
-        return cells.bin.encode("base64")
-    if cells.dtype.is_nested() or isinstance(cells.dtype, pl.Duration):
-        return as_text(cells)
-    return _inert(cells) if cells.dtype == pl.String else cells
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time):
+        return cells
+    return _inert(cells.bin.encode("base64") if cells.dtype == pl.Binary else as_text(cells))
 
 
 def _inert(cells: pl.Series) -> pl.Series:
