@@ -308,3 +308,22 @@ def test_a_hugging_face_dataset_gives_its_selected_rows():
     assert sent(VALUES, ids=chosen["text"])["id"] == ["d", "c", "a"]
     with pytest.raises(InvalidFile, match="splits train, test"):
         as_upload(dataset.train_test_split(0.5))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, dict])
+@pytest.mark.parametrize("hidden", [(), ("pyarrow",)], ids=["arrow", "polars"])
+def test_bytes_arrive_as_they_are(frame, hidden, without):
+    images = [b"\x89PNG\xff", b"", None]
+    records = [{"bytes": image, "path": "a.png"} for image in images[:2]] + [None]
+    columns = {"id": IDS, "image": images, "record": records, "frames": [images, [], None]}
+    data = frame(columns)
+    without(*hidden)
+
+    assert sent(data) == columns
+
+
+def test_without_a_parquet_writer_bytes_go_as_text_or_all_in_base64(without):
+    without("pyarrow", "polars")
+
+    assert sent({"id": IDS, "y": [b"cat", b"dog", None]})["y"] == ["cat", "dog", None]
+    assert sent({"id": IDS, "x": [b"cat", b"\xff", None]})["x"] == ["Y2F0", "/w==", None]

@@ -83,7 +83,7 @@ def as_list(column: Any) -> list[Any]:
 
 
 def is_sequence(value: object) -> bool:
-    if isinstance(value, str | bytes | Mapping | set | frozenset):
+    if isinstance(value, str | bytes | bytearray | Mapping | set | frozenset):
         return False
     return (isinstance(value, Iterable) or is_array(value)) and getattr(value, "ndim", 1) != 0
 

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from datetime import date, datetime
 from enum import Enum
 from typing import Any
@@ -10,8 +10,9 @@ from typing import Any
 from holdout._errors import InvalidFile
 from holdout._libraries import installed, is_a
 from holdout._uploads.columns import Columns, as_list
+from holdout.protocol.encodings import to_base64
 
-_SCALARS = {str, int, float, bool, type(None), date, datetime}
+_SCALARS = {str, bytes, int, float, bool, type(None), date, datetime}
 
 
 def write(columns: Columns) -> bytes:
@@ -30,7 +31,18 @@ def write_json(data: Any) -> bytes:
 
 
 def _json(data: Any) -> bytes:
-    return json.dumps(data, separators=(",", ":"), default=str).encode()
+    """Bytes go as their text if all of them are text, as numpy's names are, and else in base64."""
+
+    def dump(spell: Callable[[bytes], str]) -> bytes:
+        def as_text(value: Any) -> str:
+            return spell(value) if isinstance(value, bytes) else str(value)
+
+        return json.dumps(data, separators=(",", ":"), default=as_text).encode()
+
+    try:
+        return dump(bytes.decode)
+    except UnicodeDecodeError:
+        return dump(to_base64)
 
 
 def _write(columns: Columns) -> bytes:
@@ -84,7 +96,9 @@ def _of_one_type(values: list[Any]) -> list[Any] | None:
             return values
         rest = iter(typed)
         return [value and [next(rest) for _ in value] for value in values]
-    if kinds & {list, dict}:
+    if kinds == {dict}:
+        return _records_of_one_type(values)
+    if kinds & {list, dict} or kinds > {bytes}:
         return None
     if int in kinds:
         largest = max(abs(value) for value in values if type(value) is int)
@@ -98,6 +112,18 @@ def _of_one_type(values: list[Any]) -> list[Any] | None:
     return [None if v is None or (v != v and str in kinds) else str(v) for v in values]
 
 
+def _records_of_one_type(records: list[Any]) -> list[Any] | None:
+    """Records that all have the same fields, such as an image's `bytes` and `path`."""
+    keys = next(record for record in records if record is not None).keys()
+    if not keys or any(record is not None and record.keys() != keys for record in records):
+        return None
+    fields = [_of_one_type([record and record[key] for record in records]) for key in keys]
+    if any(field is None for field in fields):
+        return None
+    rows = zip(records, zip(*filter(None, fields), strict=True), strict=True)
+    return [record and dict(zip(keys, row, strict=True)) for record, row in rows]
+
+
 def plain(value: Any) -> Any:
     """`value` in Python's own scalars, lists and dicts."""
     if type(value) in _SCALARS:
@@ -109,7 +135,7 @@ def plain(value: Any) -> Any:
     if is_a(value, "numpy", "generic"):
         return _from_numpy(value)
     if isinstance(value, Mapping):
-        texts = {str(plain(key)): plain(item) for key, item in value.items()}
+        texts = {_key(key): plain(item) for key, item in value.items()}
         if len(texts) < len(value):
             raise InvalidFile("Two keys of a dict read the same as text, like 1 and '1'. Drop one.")
         return texts
@@ -117,8 +143,8 @@ def plain(value: Any) -> Any:
         return sorted(map(plain, value), key=str)
     if isinstance(value, Enum):
         return plain(value.value)
-    if isinstance(value, bytes):
-        return value.decode()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
     if is_a(value, "pandas.api.typing", "NAType", "NaTType"):
         return None
     if is_a(value, "pandas", "Timestamp"):
@@ -132,6 +158,10 @@ def plain(value: Any) -> Any:
             f"A cell is of type {type(value).__name__}. Cells take text, numbers, times and lists."
         )
     return text
+
+
+def _key(key: Any) -> str:
+    return key.decode() if isinstance(key, bytes) else str(plain(key))
 
 
 def _from_numpy(scalar: Any) -> Any:
