@@ -29,7 +29,7 @@ def keep_unsent(
     holdout = f"HOLDOUT_URL={shlex.quote(url)} holdout"
     commands = []
     try:
-        paths = [file.absolute() if isinstance(file, Path) else _save(file) for file in files]
+        paths = [file.absolute() if isinstance(file, Path) else save_unsent(file) for file in files]
         if not isinstance(spec, str):
             pipeline, freeze_options = _as_file(spec)
             commands.append(f"{holdout} {_joined(['freeze', test_set, pipeline], freeze_options)}")
@@ -52,21 +52,25 @@ def keep_unsent(
 def _as_file(freeze: Json) -> tuple[Path, list[tuple[str, Any]]]:
     # `supersedes` is hashed, and the file has to name the same spec in both commands.
     content = freeze["pipeline"] | given(supersedes=freeze.get("supersedes"))
-    pipeline = _save(json.dumps(content, indent=2).encode(), "pipeline")
+    pipeline = save_unsent(json.dumps(content, indent=2).encode(), "pipeline")
     named = ("name", "note", "trials", "reason")
     scores = freeze.get("dev_scores", {}).items()
     return pipeline, [
         *((name, freeze.get(name)) for name in named),
-        *(("dev-score", f"{metric}={value}") for metric, value in scores),
+        *(("dev_score", f"{metric}={value}") for metric, value in scores),
     ]
 
 
 def _joined(words: Sequence[object], options: Sequence[tuple[str, Any]]) -> str:
-    flags = (f"--{name}={value}" for name, value in options if value is not None)
+    flags = (
+        f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}"
+        for name, value in options
+        if value is not None and value is not False
+    )
     return shlex.join([*map(str, words), *flags])
 
 
-def _save(content: bytes, kind: str = "predictions") -> Path:
+def save_unsent(content: bytes, kind: str = "predictions") -> Path:
     """Named by its content, since several workers may save the same at once."""
     suffix = next((it for start, it in _SUFFIXES.items() if content.startswith(start)), ".txt")
     path = Path.cwd() / _FOLDER / f"{kind}-{hashlib.sha256(content).hexdigest()[:12]}{suffix}"

@@ -1,6 +1,9 @@
 """Predictions outlive an outage: the command that is printed sends them."""
 
+import io
+import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +13,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import holdout
+from holdout.cli import main
 from tests.scripts.tables import NUMBERS, labelled
 from tests.support.data import LABELS, predictions
 
@@ -94,3 +98,38 @@ def test_a_folder_that_cannot_be_written_is_told(far_vault, proxy, name, tmp_pat
     proxy.is_down = True
     with pytest.raises(holdout.Unreachable, match="could not be saved"):
         sealed.submit("deep", predictions(0))
+
+
+@pytest.fixture
+def pipe_to_submit(far_vault, name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOLDOUT_URL", far_vault.url)
+    monkeypatch.setenv("HOLDOUT_TOKEN", far_vault.token)
+    Path("model.yaml").write_text("model: m\n")
+
+    def pipe_to_submit(content, *flags):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        status = main(["submit", name, "-", "--spec", "model.yaml", "--freeze", "--json", *flags])
+        return status, json.loads(capsys.readouterr().out)
+
+    return pipe_to_submit
+
+
+def test_piped_predictions_outlive_an_outage(far_vault, proxy, name, pipe_to_submit, monkeypatch):
+    sealed = far_vault.seal(name, LABELS, metrics=["accuracy"])
+    proxy.is_down = True
+
+    _, problem = pipe_to_submit(json.dumps(predictions(10)).encode(), "--name", "piped")
+
+    proxy.is_down = False
+    monkeypatch.chdir("holdout-unsent")
+    assert main(shlex.split(problem["command"])[2:]) == 0
+    assert sealed.spec("piped").result.scores["accuracy"].value == 0.9
+
+
+def test_piped_predictions_outlive_a_refusal(far_vault, name, pipe_to_submit):
+    far_vault.seal(name, LABELS, metrics=["accuracy"])
+
+    status, problem = pipe_to_submit(b"id,y\nnobody,1\n")
+
+    assert (status, Path(problem["kept"]).read_bytes()) == (3, b"id,y\nnobody,1\n")

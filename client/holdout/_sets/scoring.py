@@ -118,9 +118,11 @@ class Scoring(Freezing):
     ) -> Unreachable:
         return keep_unsent(error, self._connection.url, self.name, spec, files, options)
 
-    def _files(self, predictions: Any, ids: Any, columns: Sequence[Any] | None) -> list[File]:
+    def _files(
+        self, predictions: Any, ids: Any = None, columns: Sequence[Any] | None = None
+    ) -> list[File]:
         shards = predictions if are_shards(predictions) else [predictions]
-        are_files = all(isinstance(shard, str | Path) for shard in shards)
+        are_files = all(isinstance(shard, str | Path | bytes) for shard in shards)
         id_columns = () if are_files else self.info["columns"]["id"]
         return [as_upload(it, ids=ids, id_columns=id_columns, columns=columns) for it in shards]
 

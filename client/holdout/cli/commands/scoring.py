@@ -2,17 +2,26 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from holdout._errors import AlreadyScored, InvalidPipeline, NotFound, VerificationFailed
+from holdout._errors import (
+    AlreadyScored,
+    HoldoutError,
+    InvalidPipeline,
+    NotFound,
+    Unreachable,
+    VerificationFailed,
+)
 from holdout._files import local_path
 from holdout._replies import Json
 from holdout._results import Result
 from holdout._sets import TestSet
 from holdout._specs import Spec
+from holdout._unsent import save_unsent
 from holdout.cli.commands.freezing import SpecName
 from holdout.cli.connection import open_set
 from holdout.cli.files import looks_like_file, spec_named, uploads, writable
@@ -27,7 +36,7 @@ from holdout.cli.options import (
     switch,
 )
 from holdout.cli.replies import Reply, Status, refusal
-from holdout.cli.terminal import Block, command, heading, next_step
+from holdout.cli.terminal import Block, Verbatim, command, heading, next_step
 from holdout.cli.views import scores
 from holdout.cli.views.words import notes
 from holdout.protocol.specs import short
@@ -100,25 +109,65 @@ def submit(
     files = uploads(predictions)
     path = writable(receipt, flag="--receipt", beside=[spec, *predictions]) if receipt else None
     test_set = open_set(name)
+    options = {"column": column, "encoding": encoding}
+    try:
+        reply = _score(test_set, files, spec, options, path, freeze=freeze, spec_name=spec_name)
+    except Unreachable as error:
+        if "command" in error.document:
+            raise
+        named = spec_named(spec)
+        reference = str(Path(named).absolute()) if freeze or isinstance(named, Path) else named
+        flags = options | {"freeze": freeze, "name": spec_name, "receipt": path and path.absolute()}
+        raise test_set._unsent(error, reference, test_set._files(files), flags) from None
+    except HoldoutError as error:
+        reply = refusal(error)
+    is_scored = reply.status is Status.DONE or "look" in reply.document
+    return reply if is_scored or not isinstance(files, bytes) else _keep_piped(files, reply)
+
+
+def _score(
+    test_set: TestSet,
+    files: Any,
+    spec: str,
+    options: Json,
+    receipt: Path | None,
+    *,
+    freeze: bool,
+    spec_name: str | None,
+) -> Reply:
     digits = test_set.info["digits"]
     frozen = _frozen(test_set, spec, freeze=freeze, name=spec_name)
     try:
-        result = test_set.submit(frozen, files, column=column, encoding=encoding)
+        result = test_set.submit(frozen, files, **options)
     except AlreadyScored as error:
         return refusal(error, _first_result(error.result.raw, digits))
     except NotFound as error:
         if isinstance(frozen, Path):
-            return refusal(error, _not_frozen(name, spec))
+            return refusal(error, _not_frozen(test_set.name, spec))
         is_typo = isinstance(frozen, str) and looks_like_file(spec)
         return refusal(error, [f"Nor is there a file {spec}."] if is_typo else [])
     except VerificationFailed as error:
         if error.result is None:
             raise
         answered = scores.result(error.result.raw, digits)
-        return refusal(error, ["", *answered, *_keep_receipt(error.result, path)[1]])
-    is_kept, remarks = _keep_receipt(result, path)
+        return refusal(error, ["", *answered, *_keep_receipt(error.result, receipt)[1]])
+    is_kept, remarks = _keep_receipt(result, receipt)
     view = [*scores.result(result.raw, digits), *remarks]
     return Reply(result.raw, view, Status.DONE if is_kept else Status.FAILED)
+
+
+def _keep_piped(predictions: bytes, refused: Reply) -> Reply:
+    """A pipe cannot be read again, and what filled it may have run for hours."""
+    if not predictions:
+        return refused
+    try:
+        path = save_unsent(predictions)
+    except OSError as error:
+        lost = f"The piped predictions could not be saved ({error.strerror})."
+        return replace(refused, view=[*refused.view, "", lost])
+    assert isinstance(refused.document, dict)
+    view = [*refused.view, "", "The piped predictions are kept in:", Verbatim(str(path))]
+    return Reply(refused.document | {"kept": str(path)}, view, refused.status)
 
 
 def _keep_receipt(result: Result, path: Path | None) -> tuple[bool, list[Block]]:
