@@ -16,16 +16,17 @@ from harness import fresh_server, paired, verdict
 from sqlalchemy.orm import Session
 
 import holdout
-from holdout_service.store.database import Database
+from holdout_service.settings import Settings
 from holdout_service.store.schema import Entrant, Look, Spec, Submission
 from holdout_service.testing import temporary_vault
+from holdout_service.vault.startup import open_vault
 from tests.support.queries import queries_for
 
 SIZES = (1000, 100)
 LOOKS_EACH = 50
 
 
-def competition(vault: holdout.Vault, url: str, entrants: int) -> holdout.TestSet:
+def competition(vault: holdout.Vault, settings: Settings, entrants: int) -> holdout.TestSet:
     labels = [row % 2 for row in range(1000)]
     options = {"metrics": "accuracy", "competition": True, "private": 0.5, "looks": LOOKS_EACH}
     cup = vault.seal(f"cup-{entrants}", labels, **options)
@@ -53,7 +54,7 @@ def competition(vault: holdout.Vault, url: str, entrants: int) -> holdout.TestSe
             {"spec_id": row["id"], "look_id": row["id"], "fingerprint": file, "entry": turn}
             | {"scored_by": "admin", "scored_at": now, "by_custodian": False, "notes": []}
         )
-    database = Database(url)
+    database = open_vault(settings).database
     with Session(database.engine) as session, session.begin():
         session.execute(sa.insert(Entrant), [{"name": name, **of_set} for name in names])
         for kind, rows in ((Spec, specs), (Look, looks), (Submission, submissions)):
@@ -69,7 +70,8 @@ def main() -> bool:
     given, met = parser.parse_args().database, []
     with fresh_server(given) as server, server.admin() as vault:
         url = given or f"sqlite:///{server.data / 'vault.db'}"
-        large, small = cups = [competition(vault, url, entrants) for entrants in SIZES]
+        settings = Settings(data=server.data, database=url)
+        large, small = cups = [competition(vault, settings, entrants) for entrants in SIZES]
         for stage in ("open", "revealed"):
             for cup, entrants in zip(cups, SIZES, strict=True):
                 if stage == "revealed":

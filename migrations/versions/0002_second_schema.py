@@ -1,9 +1,15 @@
 """The second schema: a function for each subject."""
 
 import json
+import secrets
 
 import sqlalchemy as sa
-from alembic import op
+from alembic import context, op
+
+from holdout_service.store.cipher import Cipher
+from holdout_service.store.key_file import KEY_BYTES, KeyFile
+from holdout_service.store.migrate import VACUUM_PENDING
+from holdout_service.store.schema.encrypted import EncryptedFloat, EncryptedJson, LogBody, LogSalt
 
 revision = "0002"
 down_revision = "0001"
@@ -12,6 +18,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _link_tokens()
     _end_sign_ins_of_disabled_users()
+    _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
 
 def _link_tokens() -> None:
@@ -38,3 +45,94 @@ def _end_sign_ins_of_disabled_users() -> None:
         "DELETE FROM sign_ins WHERE token_id IN (SELECT tokens.id FROM tokens "
         'JOIN accounts ON accounts.name = tokens."user" WHERE accounts.is_disabled)'
     )
+
+
+_SCORE_COLUMNS = {
+    "scores": (sa.JSON(), EncryptedJson()),
+    "private_scores": (sa.JSON(), EncryptedJson()),
+    "slices": (sa.JSON(), EncryptedJson()),
+    "score_notes": (sa.JSON(), EncryptedJson(block=512)),
+    "merit": (sa.Double(), EncryptedFloat()),
+    "private_merit": (sa.Double(), EncryptedFloat()),
+}
+_BATCH = 1000
+
+
+def _encrypt_scores() -> None:
+    """The columns get new names, so that a server of the old version fails to store a plain one."""
+    connection = op.get_bind()
+    for name in _SCORE_COLUMNS:
+        op.add_column("looks", sa.Column(f"encrypted_{name}", sa.LargeBinary(), nullable=True))
+    if key_id := connection.scalar(sa.text("SELECT key_id FROM vault")):
+        cipher = _add_scores_key(connection, key_id)
+        _encrypt_looks(connection, cipher)
+        _encrypt_entries(connection, cipher)
+    for name in _SCORE_COLUMNS:
+        op.execute(f"ALTER TABLE looks DROP COLUMN {name}")
+    if key_id:
+        _erase_plain_scores(connection)
+
+
+def _add_scores_key(connection: sa.Connection, key_id: str) -> Cipher:
+    wrapping = KeyFile(context.config.attributes["key_file"]).find(key_id)
+    key = secrets.token_bytes(KEY_BYTES)
+    keys = sa.table("keys", sa.column("name"), sa.column("wrapped", sa.LargeBinary))
+    wrapped = Cipher(wrapping.secret).encrypt(key, "scores")
+    connection.execute(keys.insert().values(name="scores", wrapped=wrapped))
+    return Cipher(key)
+
+
+def _encrypt_looks(connection: sa.Connection, cipher: Cipher) -> None:
+    looks = sa.table(
+        "looks",
+        sa.column("id"),
+        *(sa.column(name, plain) for name, (plain, _) in _SCORE_COLUMNS.items()),
+        *(sa.column(f"encrypted_{name}", sa.LargeBinary) for name in _SCORE_COLUMNS),
+    )
+    following = sa.select(looks).where(looks.c.id > sa.bindparam("last")).order_by(looks.c.id)
+    update, last = looks.update().where(looks.c.id == sa.bindparam("look")), 0
+    while rows := connection.execute(following.limit(_BATCH), {"last": last}).mappings().all():
+        changes = [
+            {"look": row["id"]}
+            | {
+                f"encrypted_{name}": None if row[name] is None else kind.encrypt(cipher, row[name])
+                for name, (_, kind) in _SCORE_COLUMNS.items()
+            }
+            for row in rows
+        ]
+        connection.execute(update, changes)
+        last = rows[-1]["id"]
+
+
+def _encrypt_entries(connection: sa.Connection, cipher: Cipher) -> None:
+    """Leaves stay as they are, so every receipt and export still verifies."""
+    following = sa.text(
+        'SELECT log_id, "index", salt, body FROM log_entries '
+        "WHERE (log_id, \"index\") > (:log, :entry) AND opens IN ('with_score', 'at_reveal') "
+        f'ORDER BY log_id, "index" LIMIT {_BATCH}'
+    )
+    update = sa.text(
+        'UPDATE log_entries SET salt = :salt, body = :body WHERE log_id = :log AND "index" = :entry'
+    )
+    last = {"log": "", "entry": 0}
+    while rows := connection.execute(following, last).all():
+        changes = [
+            {"log": log, "entry": entry}
+            | {"salt": LogSalt().encrypt(cipher, salt), "body": LogBody().encrypt(cipher, body)}
+            for log, entry, salt, body in rows
+        ]
+        connection.execute(update, changes)
+        last = changes[-1]
+
+
+def _erase_plain_scores(connection: sa.Connection) -> None:
+    """Both databases keep replaced rows and dropped columns in their files."""
+    if connection.dialect.name == "sqlite":
+        op.create_table(VACUUM_PENDING, sa.Column("id", sa.Integer()))  # not within a transaction
+    else:
+        # A type change by an expression writes the table anew, and drops the column's samples.
+        op.execute("ALTER TABLE looks ALTER entrant TYPE text USING entrant || ''")
+        op.execute(
+            "ALTER TABLE log_entries "
+            "ALTER body TYPE text USING body || '', ALTER salt TYPE bytea USING salt || ''"
+        )

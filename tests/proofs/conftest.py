@@ -6,9 +6,11 @@ from tests.support.data import LABELS
 
 
 @pytest.fixture
-def own_vault(database):
-    """A vault whose `database` the test may spoil."""
-    with temporary_vault(database=database, rate_limit=0) as vault:
+def own_vault(database, tmp_path_factory):
+    """A vault whose `database` the test may spoil, with the key in the folder `.data`."""
+    data = tmp_path_factory.mktemp("data")
+    with temporary_vault(database=database, data=data, rate_limit=0) as vault:
+        vault.data = data
         yield vault
 
 

@@ -13,8 +13,8 @@ from holdout_service.store.schema import Base, Entry, LogHead, Look
 from tests.support.databases import behind_the_server
 
 
-def run(database, *statements):
-    with behind_the_server(database) as connection:
+def run(database, *statements, data=None):
+    with behind_the_server(database, data) as connection:
         for statement in statements:
             connection.execute(statement)
 
@@ -42,9 +42,9 @@ def restore(database, copy):
         session.flush()
 
 
-def improve_first_score(database, *, rehash):
+def improve_first_score(database, data, *, rehash):
     """In the result and in its entry. With `rehash`, the tree is made to fit too."""
-    with behind_the_server(database) as connection, Session(connection) as session:
+    with behind_the_server(database, data) as connection, Session(connection) as session:
         look = session.scalars(sa.select(Look).filter_by(number=1)).one()
         look.scores = {"accuracy": {"value": 1.0, "low": 1.0, "high": 1.0}}
         of_set = sa.select(Entry).filter_by(log_id=look.test_set_id).order_by(Entry.index)

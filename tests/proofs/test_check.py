@@ -144,6 +144,8 @@ DAMAGE = {
     "head does not match": sa.update(LogHead).where(LogHead.id == "vault").values(frontier=b""),
     "pipeline is not the one": sa.update(Spec).values(pipeline="{}"),
     "result is not the logged one": sa.update(Look).values(scores={}),
+    "encrypted score is damaged": sa.update(Look).values(merit=bytes(36)),
+    "score is damaged": sa.update(Entry).where(SUBMIT).values(body="encrypted:AAAA"),
     "submission is gone": sa.delete(Submission),
     "'answers' is damaged": (
         sa.update(BlobChunk)
@@ -171,7 +173,7 @@ def test_each_kind_of_damage_to_a_database_is_found(data, database, tmp_path):
         assert "The vault is sound. Logs: 2." in check().output
         assert tampering.copy_of(database) == sound
         for fault, statement in DAMAGE.items():
-            tampering.run(database, statement)
+            tampering.run(database, statement, data=data)
             done = check()
             assert (done.exit_code, fault in done.output) == (6, True), done.output
             tampering.roll_back(database, sound)

@@ -25,7 +25,7 @@ def kept(pattern="*/*"):
 def test_a_rewritten_log_is_noticed(churn, database, tmp_path, monkeypatch, own_vault):
     receipt = score(churn, 30).receipt.save(tmp_path / "receipt.json")
     (tmp_path / "checkpoint").write_bytes(churn.checkpoint().encode())
-    tampering.improve_first_score(database, rehash=True)
+    tampering.improve_first_score(database, own_vault.data, rehash=True)
 
     with pytest.raises(holdout.VerificationFailed, match="rewritten or rolled back") as failure:
         score(churn, 20)
@@ -47,9 +47,9 @@ def test_a_rewritten_log_is_noticed(churn, database, tmp_path, monkeypatch, own_
             churn.witness(earlier)
 
 
-def test_an_entry_edited_under_its_old_hashes_is_noticed(churn, database, tmp_path):
+def test_an_entry_edited_under_its_old_hashes_is_noticed(churn, own_vault, database, tmp_path):
     receipt = score(churn, 30).receipt.save(tmp_path / "receipt.json")
-    tampering.improve_first_score(database, rehash=False)
+    tampering.improve_first_score(database, own_vault.data, rehash=False)
 
     with pytest.raises(holdout.VerificationFailed, match=r"\(root\)"):
         holdout.verify(receipt, churn.export(tmp_path / "export.json"))
@@ -57,10 +57,10 @@ def test_an_entry_edited_under_its_old_hashes_is_noticed(churn, database, tmp_pa
         score(churn, 30)
 
 
-def test_a_result_that_is_not_the_logged_one_is_noticed(churn, database):
+def test_a_result_that_is_not_the_logged_one_is_noticed(churn, own_vault, database):
     score(churn, 30)
     better = {"accuracy": {"value": 1.0, "low": 1.0, "high": 1.0}}
-    tampering.run(database, sa.update(Look).values(scores=better))
+    tampering.run(database, sa.update(Look).values(scores=better), data=own_vault.data)
     with pytest.raises(holdout.VerificationFailed, match="not the one in the log"):
         score(churn, 30)
 
@@ -131,9 +131,9 @@ def test_a_restore_that_lost_nothing_seen_needs_no_note(churn, database):
     assert "restored" not in codes(score(churn, 20))
 
 
-def test_a_restore_does_not_excuse_a_rewrite_before_it(churn, database):
+def test_a_restore_does_not_excuse_a_rewrite_before_it(churn, own_vault, database):
     score(churn, 30)
-    tampering.improve_first_score(database, rehash=True)
+    tampering.improve_first_score(database, own_vault.data, rehash=True)
     tampering.restore(database, tampering.copy_of(database))
     with pytest.raises(holdout.VerificationFailed, match="rewritten or rolled back"):
         score(churn, 20)

@@ -5,7 +5,11 @@ import secrets
 from contextlib import contextmanager
 
 import sqlalchemy as sa
+from sqlalchemy.orm import Session
 
+from holdout_service.store.keys import SCORES, Keyring
+from holdout_service.store.schema import VaultInfo
+from holdout_service.store.schema.encrypted import unlock
 from tests.support.programs import missing
 
 KINDS = ["sqlite", "postgres"]
@@ -36,9 +40,18 @@ def empty_database(kind, folder):
 
 
 @contextmanager
-def behind_the_server(url):
-    """A transaction on a vault's database, as an operator with a SQL prompt has it."""
+def behind_the_server(url, data=None):
+    """A transaction on a vault's database, as an operator with a SQL prompt has it.
+
+    With the vault's `data` folder, it also reads and writes scores.
+    """
     with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        if data:
+            with Session(connection) as session:
+                keyring = Keyring.open(
+                    data / "vault.key", session.scalar(sa.select(VaultInfo.key_id))
+                )
+                unlock(connection.engine, keyring.get(session, SCORES))
         yield connection
 
 

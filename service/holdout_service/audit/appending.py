@@ -14,6 +14,7 @@ from holdout.protocol import leaves
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.merkle import HASH_BYTES, Frontier
 from holdout_service.store.schema import Entry, LogHead, Opens
+from holdout_service.store.schema.encrypted import ToEncrypt
 
 VAULT_LOG = "vault"
 
@@ -91,8 +92,8 @@ def _grow(tree: Frontier, log_id: str, time: datetime, event: Event) -> dict[str
         "log_id": log_id,
         "index": index,
         "leaf": leaf,
-        "salt": salt,
-        "body": body,
+        "salt": ToEncrypt(salt) if event.opens.holds_score else salt,
+        "body": ToEncrypt(body) if event.opens.holds_score else body,
         "opens": event.opens,
         "subtrees": b"".join(tree.append(leaf.encode())),
         "time": time,

@@ -41,7 +41,7 @@ def write_archive(path: Path, manifest: Manifest, source: Connection) -> None:
         raise StartupError(f"{path} exists and is not a backup. Choose another name.")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
         copy = Path(scratch, _TABLES)
-        with _migrated(copy) as target:
+        with _migrated(copy, None) as target:
             copy_tables(source, target)
         with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
             archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
@@ -49,7 +49,7 @@ def write_archive(path: Path, manifest: Manifest, source: Connection) -> None:
 
 
 @contextmanager
-def read_archive(path: Path, scratch_in: Path) -> Iterator[Archive]:
+def read_archive(path: Path, scratch_in: Path, key_file: Path) -> Iterator[Archive]:
     with tempfile.TemporaryDirectory(dir=scratch_in, prefix=".restore.") as scratch:
         try:
             with zipfile.ZipFile(path) as archive:
@@ -59,7 +59,7 @@ def read_archive(path: Path, scratch_in: Path) -> Iterator[Archive]:
             raise StartupError(
                 f"{path} is damaged, or is not a file that `holdout-server backup` wrote."
             ) from None
-        with _migrated(copy) as tables:
+        with _migrated(copy, key_file) as tables:
             yield Archive(manifest, tables)
 
 
@@ -68,15 +68,15 @@ def _is_archive(path: Path) -> bool:
 
 
 @contextmanager
-def _migrated(path: Path) -> Iterator[Connection]:
+def _migrated(path: Path, key_file: Path | None) -> Iterator[Connection]:
     url = URL.create("sqlite", database=str(path))
     with create_engine(url, poolclass=NullPool, hide_parameters=True).begin() as connection:
-        migrate(connection)
+        migrate(connection, key_file)
         yield connection
 
 
 def copy_tables(source: Connection, target: Connection) -> None:
-    """Into empty tables, a few rows at a time."""
+    """Into empty tables, a few rows at a time. Neither side may have the key to the scores."""
     for table in Base.metadata.sorted_tables:
         # A row may point at one that comes later in its own table, so such links are set last.
         links = {key.parent for key in table.foreign_keys if key.column.table is table}

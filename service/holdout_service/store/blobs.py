@@ -15,8 +15,9 @@ from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
+from holdout_service.store.cipher import Cipher, damaged
 from holdout_service.store.database import Database
-from holdout_service.store.keys import damaged, decrypt_into, encrypt, fingerprint
+from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Blob, BlobChunk
 
 CHUNK_BYTES = 4 * 2**20
@@ -79,7 +80,7 @@ def read_blob(session: Session, key: bytes, name: str) -> memoryview:
     for index in range(chunks):
         sealed = session.scalar(select(BlobChunk.sealed).where(of_blob, BlobChunk.index == index))
         place = _place(blob_id, index, is_last=index == chunks - 1)
-        size += decrypt_into(key, sealed or b"", place, plain[size:])
+        size += Cipher(key).decrypt_into(sealed or b"", place, plain[size:])
     return plain[:size].toreadonly()
 
 
@@ -93,17 +94,17 @@ def _place(blob_id: str, index: int, *, is_last: bool) -> str:
 
 def _sealed_chunks(key: bytes, blob_id: str, pieces: Pieces) -> Iterator[bytes]:
     """Full chunks, then the last one, which may be short."""
-    chunk, index = bytearray(), 0
+    cipher, chunk, index = Cipher(key), bytearray(), 0
     for piece in pieces:
         rest = memoryview(piece).cast("B") if len(piece) else memoryview(b"")
         while rest:
             if len(chunk) == CHUNK_BYTES:
-                yield encrypt(key, memoryview(chunk), _place(blob_id, index, is_last=False))
+                yield cipher.encrypt(memoryview(chunk), _place(blob_id, index, is_last=False))
                 chunk, index = bytearray(), index + 1
             room = CHUNK_BYTES - len(chunk)
             chunk += rest[:room]
             rest = rest[room:]
-    yield encrypt(key, memoryview(chunk), _place(blob_id, index, is_last=True))
+    yield cipher.encrypt(memoryview(chunk), _place(blob_id, index, is_last=True))
 
 
 def _add_chunk(session: Session, blob_id: str, index: int, sealed: bytes) -> None:

@@ -177,6 +177,15 @@ class Database:
                 session.execute(select(func.pg_advisory_xact_lock(_SETUP_LOCK)))
                 yield session
 
+    def vacuum(self) -> bool:
+        """Rewrite SQLite's file and empty its journal, where deleted data lingers.
+
+        Returns False if another process's reader has kept the journal from being emptied.
+        """
+        with self._lock_file(), self.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
+
     def close(self) -> None:
         self._journal.stop()
         self.engine.dispose()

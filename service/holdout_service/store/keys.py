@@ -1,54 +1,19 @@
-"""The keys that the key file wraps: one per test set, one for fingerprints, one for signing."""
+"""The keys that the key file wraps: one per test set, and for scores, fingerprints, signing."""
 
 import hmac
 import secrets
 from pathlib import Path
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from holdout.protocol.codes import Code
-from holdout_service.messages import Refusal
+from holdout_service.store.cipher import Cipher, damaged
 from holdout_service.store.key_file import KEY_BYTES, KeyFile, WrappingKey
 from holdout_service.store.schema import VaultInfo, WrappedKey
 
 SIGNING = "signing"
 FINGERPRINTS = "fingerprints"
-
-_NONCE_BYTES = 12
-_TAG_BYTES = 16
-
-
-def damaged() -> Refusal:
-    return Refusal(
-        Code.DAMAGED,
-        "Stored data of this test set is damaged, so nothing was scored or spent. "
-        "Ask the vault's operator to restore it from a backup.",
-    )
-
-
-def encrypt(key: bytes, plain: bytes | memoryview, place: str) -> bytes:
-    """AES-GCM, bound to the `place` where it is stored so that it cannot be moved."""
-    nonce = secrets.token_bytes(_NONCE_BYTES)
-    return nonce + AESGCM(key).encrypt(nonce, plain, place.encode())
-
-
-def decrypt_into(key: bytes, sealed: bytes, place: str, room: memoryview) -> int:
-    """Returns how many bytes it wrote at the start of `room`."""
-    view, size = memoryview(sealed), len(sealed) - _NONCE_BYTES - _TAG_BYTES
-    nonce, rest = view[:_NONCE_BYTES], view[_NONCE_BYTES:]
-    try:
-        AESGCM(key).decrypt_into(nonce, rest, place.encode(), room[:size])
-    except (InvalidTag, ValueError):
-        raise damaged() from None
-    return size
-
-
-def _unwrap(wrapping: WrappingKey, wrapped: bytes, name: str) -> bytes:
-    key = memoryview(bytearray(KEY_BYTES))
-    return bytes(key[: decrypt_into(wrapping.secret, wrapped, name, key)])
+SCORES = "scores"
 
 
 def fingerprint(key: bytes, *parts: bytes | str) -> bytes:
@@ -86,7 +51,7 @@ class Keyring:
 
     def create(self, session: Session, name: str) -> None:
         """Call it with the vault's log locked, or a rotation could miss the new key."""
-        wrapped = encrypt(self.current(session).secret, secrets.token_bytes(KEY_BYTES), name)
+        wrapped = Cipher(self.current(session).secret).encrypt(secrets.token_bytes(KEY_BYTES), name)
         session.add(WrappedKey(name=name, wrapped=wrapped))
 
     def get(self, session: Session, name: str) -> bytes:
@@ -97,14 +62,15 @@ class Keyring:
             row = session.execute(query).first()
             if row is None:
                 raise damaged()
-            self._unwrapped[name] = _unwrap(self._with_id(row.key_id), row.wrapped, name)
+            wrapping = self._with_id(row.key_id)
+            self._unwrapped[name] = Cipher(wrapping.secret).decrypt(row.wrapped, name)
         return self._unwrapped[name]
 
     def rewrap(self, session: Session, new: WrappingKey) -> None:
         """Put every stored key under `new`."""
-        old = self.current(session)
+        unwrap, wrap = Cipher(self.current(session).secret).decrypt, Cipher(new.secret).encrypt
         for row in session.scalars(select(WrappedKey)).all():
-            row.wrapped = encrypt(new.secret, _unwrap(old, row.wrapped, row.name), row.name)
+            row.wrapped = wrap(unwrap(row.wrapped, row.name), row.name)
         session.execute(update(VaultInfo).values(key_id=new.id))
 
     def _with_id(self, key_id: str) -> WrappingKey:

@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect, text
 
 from holdout_service.store.database import Database, StartupError
 
@@ -17,10 +17,12 @@ MIGRATIONS = next(
     for folder in (_PACKAGE / "migrations", _PACKAGE.parents[1] / "migrations")
     if folder.is_dir()
 )
+# A migration that replaces a secret leaves this empty table, until SQLite's files are clean of it.
+VACUUM_PENDING = "vacuum_pending"
 
 
-def alembic_config(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
+def alembic_config(connection: Connection, key_file: Path | None) -> Config:
+    config = Config(attributes={"connection": connection, "key_file": key_file})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
 
@@ -32,8 +34,9 @@ def holds_vault(database: Database) -> bool:
         return MigrationContext.configure(connection).get_current_revision() is not None
 
 
-def migrate(connection: Connection) -> None:
-    config = alembic_config(connection)
+def migrate(connection: Connection, key_file: Path | None) -> None:
+    """Only a database that holds a vault needs its `key_file`."""
+    config = alembic_config(connection, key_file)
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     current = MigrationContext.configure(connection).get_current_revision()
     if current is not None and current not in known:
@@ -42,3 +45,12 @@ def migrate(connection: Connection) -> None:
             "Holdout. Upgrade this server to that version, or name another database."
         )
     command.upgrade(config, "head")
+
+
+def erase_replaced_data(database: Database) -> None:
+    """Call it after `migrate` has committed. If it is cut short, the next call does it."""
+    with database.snapshot() as connection:
+        is_pending = inspect(connection).has_table(VACUUM_PENDING)
+    if is_pending and database.vacuum():
+        with database.write() as session:
+            session.execute(text(f"DROP TABLE IF EXISTS {VACUUM_PENDING}"))

@@ -17,9 +17,10 @@ from holdout_service.runtime import Clock, Runtime, system_clock
 from holdout_service.settings import Settings
 from holdout_service.store import keys
 from holdout_service.store.database import Database, explained_to_operator
-from holdout_service.store.migrate import migrate
+from holdout_service.store.migrate import erase_replaced_data, migrate
 from holdout_service.store.private_files import write_secret
 from holdout_service.store.schema import Token, VaultInfo
+from holdout_service.store.schema.encrypted import unlock
 
 FIRST_ADMIN = "admin"
 
@@ -30,12 +31,14 @@ def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = Database(settings.database_url)
         with database.write_alone() as session:
-            migrate(session.connection())
+            migrate(session.connection(), settings.key_file)
             vault = session.scalar(select(VaultInfo))
             keyring = keys.Keyring.open(settings.key_file, vault.key_id if vault else None)
             vault = vault or _create(session, keyring, settings, clock())
             signer = Signer(vault, keyring.get(session, keys.SIGNING))
             fingerprint_key = keyring.get(session, keys.FINGERPRINTS)
+            unlock(database.engine, keyring.get(session, keys.SCORES))
+        erase_replaced_data(database)
     recorder = Recorder(database, clock)
     return Runtime(
         database=database,
@@ -59,8 +62,8 @@ def _create(
 ) -> VaultInfo:
     vault = VaultInfo(id=f"holdout-{secrets.token_hex(8)}", key_id=keyring.id, epoch=1)
     session.add(vault)
-    keyring.create(session, keys.SIGNING)
-    keyring.create(session, keys.FINGERPRINTS)
+    for name in (keys.SIGNING, keys.FINGERPRINTS, keys.SCORES):
+        keyring.create(session, name)
     add_account(session, FIRST_ADMIN, now, is_admin=True)
     token = Token(user=FIRST_ADMIN, label="first start", created_at=now)
     # Before the commit: after a crash here, the next start makes the vault and the file anew.

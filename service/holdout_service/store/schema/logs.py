@@ -6,6 +6,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from holdout.protocol.actions import Outcome
 from holdout_service.store.schema.base import Base
+from holdout_service.store.schema.encrypted import LogBody, LogSalt
 
 
 class Opens(StrEnum):
@@ -15,6 +16,10 @@ class Opens(StrEnum):
     IN_CONFIDENCE = auto()  # to its own entrant, custodians and reviewers
     WITH_SCORE = auto()  # once the scores of its look are released
     AT_REVEAL = auto()
+
+    @property
+    def holds_score(self) -> bool:
+        return self in (Opens.WITH_SCORE, Opens.AT_REVEAL)
 
 
 class LogHead(Base):
@@ -34,8 +39,9 @@ class Entry(Base):
     log_id: Mapped[str] = mapped_column(ForeignKey(LogHead.id), primary_key=True)
     index: Mapped[int] = mapped_column(BigInteger, primary_key=True)
     leaf: Mapped[str]
-    salt: Mapped[bytes]
-    body: Mapped[str]
+    # Both are encrypted where the body holds a score, so SQL finds nothing in such a body.
+    salt: Mapped[bytes] = mapped_column(LogSalt)
+    body: Mapped[str] = mapped_column(LogBody)
     opens: Mapped[Opens]
     # The roots of the full subtrees that end here, lowest first: a proof is one query for these.
     subtrees: Mapped[bytes]

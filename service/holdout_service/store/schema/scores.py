@@ -5,6 +5,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from holdout_service.store.schema.accounts import Account
 from holdout_service.store.schema.base import Base, Json
+from holdout_service.store.schema.encrypted import EncryptedFloat, EncryptedJson
 from holdout_service.store.schema.plans import Plan
 from holdout_service.store.schema.sets import TestSet
 
@@ -29,7 +30,7 @@ class Spec(Base):
 
 
 class Look(Base):
-    """Scores are stored rounded: the unrounded ones would tell labels to a database dump."""
+    """Scores are stored rounded, so that nothing finer can leak, and encrypted, withheld or not."""
 
     __tablename__ = "looks"
     __table_args__ = (
@@ -44,13 +45,16 @@ class Look(Base):
     fingerprint: Mapped[bytes]  # of the predictions and the threshold
     spent_at: Mapped[datetime]
 
-    scores: Mapped[Json]
-    private_scores: Mapped[Json | None]
-    slices: Mapped[Json | None]
-    score_notes: Mapped[list[Json]]
+    # All are nullable in the database, since SQLite cannot add a column that is not.
+    scores: Mapped[Json] = mapped_column("encrypted_scores", EncryptedJson, nullable=True)
+    private_scores: Mapped[Json | None] = mapped_column("encrypted_private_scores", EncryptedJson)
+    slices: Mapped[Json | None] = mapped_column("encrypted_slices", EncryptedJson)
+    score_notes: Mapped[list[Json]] = mapped_column(
+        "encrypted_score_notes", EncryptedJson(block=512), nullable=True
+    )
     # The first metric's value, signed so that higher is better.
-    merit: Mapped[float] = mapped_column(Double)
-    private_merit: Mapped[float | None] = mapped_column(Double)
+    merit: Mapped[float] = mapped_column("encrypted_merit", EncryptedFloat, nullable=True)
+    private_merit: Mapped[float | None] = mapped_column("encrypted_private_merit", EncryptedFloat)
     is_shown: Mapped[bool]  # the release policy lets it out before the reveal
     is_held: Mapped[bool] = mapped_column(default=False)  # by a plan, whatever the policy
     is_inherited: Mapped[bool] = mapped_column(default=False)  # from the set that this one amends

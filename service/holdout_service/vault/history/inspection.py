@@ -67,6 +67,8 @@ def inspect_vault(runtime: Runtime) -> Inspection:
                 _check_submissions(session, head, told)
         except Fault as fault:
             found.faults.append(f"{name}: {fault}")
+        except Refusal:
+            found.faults.append(f"{name}: an encrypted score is damaged.")
         if test_set:
             for part, is_sound in _parts(runtime, test_set, told):
                 found.parts += 1

@@ -29,7 +29,9 @@ class Restored:
 def back_up(runtime: Runtime, path: Path) -> Manifest:
     """One moment's state of a vault that may be serving. The key file is not in it."""
     runtime.recorder.record(VAULT_LOG, Event(Action.BACKUP))
-    with runtime.database.snapshot() as source:
+    # Opened anew and without the key, so that it reads scores as the ciphertext that they are.
+    url = runtime.database.url.render_as_string(hide_password=False)
+    with closing(Database(url)) as database, database.snapshot() as source:
         vault = source.execute(select(VaultInfo.id, VaultInfo.key_id)).one()
         manifest = Manifest(vault=vault.id, key_id=vault.key_id, taken_at=runtime.clock())
         write_archive(path, manifest, source)
@@ -42,13 +44,13 @@ def restore(settings: Settings, path: Path) -> Restored:
         raise StartupError(
             f"There is no folder {settings.data}. Make it, and copy the vault's key file into it."
         )
-    with read_archive(path, settings.data) as archive:
+    with read_archive(path, settings.data, settings.key_file) as archive:
         KeyFile(settings.key_file).find(archive.manifest.key_id)
         with (
             closing(Database(settings.database_url)) as database,
             database.write_alone() as session,
         ):
-            migrate(session.connection())
+            migrate(session.connection(), settings.key_file)
             if session.scalar(select(VaultInfo.id)):
                 raise StartupError(
                     "This database holds a vault already, and a restore overwrites none. Name an "

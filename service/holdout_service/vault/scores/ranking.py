@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import null, select
 
 from holdout_service.store.schema import Look, Submission
 from holdout_service.vault.access import Access
@@ -42,9 +42,11 @@ def by_private(contender: Contender) -> float | None:
 def contenders_of(access: Access) -> list[Contender]:
     """Every submission to the set, in the order of scoring."""
     is_revealed = access.test_set.revealed_at is not None
+    # Each merit that is fetched is decrypted.
+    private = Look.private_merit if is_revealed else null()
     query = (
         select(Submission.spec_id, Submission.entry, Look.entrant, Look.number, Submission.is_final)
-        .add_columns(Look.merit, Look.private_merit, *GATES)
+        .add_columns(Look.merit, private, *GATES)
         .join(Submission.look)
         .where(Look.test_set_id == access.test_set.id)
         .order_by(Submission.entry)
@@ -56,7 +58,7 @@ def contenders_of(access: Access) -> list[Contender]:
         if (gates := row[7:]) not in verdicts:
             verdicts[gates] = releases(access, row), row.is_shown
         is_released, is_shown = verdicts[gates]
-        merits = (merit, private_merit if is_revealed else None) if is_released else (None, None)
+        merits = (merit, private_merit) if is_released else (None, None)
         contenders.append(Contender(spec_id, entry, entrant, look, is_final, is_shown, *merits))
     return contenders
 

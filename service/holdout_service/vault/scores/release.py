@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Protocol
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from holdout.protocol.actions import Role
 from holdout_service.messages import Note
@@ -127,7 +127,7 @@ def policy_shows(access: Access, entrant: str, merit: float, standard_error: flo
     own = (Look.test_set_id == test_set.id) & (Look.entrant == entrant)
     # An inherited score is withheld, and whether a new one beats it would help to bisect it.
     seen = Look.is_shown & ~Look.is_held & ~Look.is_inherited
-    best = access.session.scalar(select(func.max(Look.merit)).where(own, seen))
+    best = max(access.session.scalars(select(Look.merit).where(own, seen)), default=None)
     # Its own standard error: a paired one shrinks with the edit, and so gives way to small ones.
     return best is None or merit > best + standard_error
 
