@@ -18,8 +18,8 @@ from holdout.protocol.spreadsheets import text_cell
 Records = list[Json]
 
 
-class Imported(Records):
-    """Each person's `name`, `team` and `token`, which is None for a user who was there before."""
+class NotedRecords(Records):
+    """A list that also has the reply's `notes`."""
 
     notes: list[Note]
     raw: Json
@@ -27,6 +27,10 @@ class Imported(Records):
     def __init__(self, raw: Json) -> None:
         super().__init__(raw["items"])
         self.raw, self.notes = raw, parse_notes(raw["notes"])
+
+
+class Imported(NotedRecords):
+    """Each person's `name`, `team` and `token`, which is None for a user who was there before."""
 
     def save(self, path: StrPath) -> Path:
         """Write a CSV file for a mail merge, which only its owner can read, and return the path."""

@@ -54,7 +54,7 @@ def test_a_teams_role_comes_and_goes_with_membership_and_the_set_logs_it(vault, 
         {"team": team, "user": bob.name},
         {"team": team, "user": ada.name},
     ]
-    with pytest.raises(holdout.NotFound, match="one of their teams"):
+    with pytest.raises(holdout.NotFound, match=f"through the team {team}"):
         churn.revoke(bob.name)
     assert churn.revoke(team) == [{"who": team, "kind": "team", "role": "submitter"}]
     with pytest.raises(holdout.NotFound):

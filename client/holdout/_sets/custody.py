@@ -1,9 +1,11 @@
 """What a custodian does. A change of the set itself returns its new `info`."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Self
 
+from holdout._people import NotedRecords
 from holdout._replies import Json
 from holdout._requests import as_json, given
 from holdout._sets.base import SetBase
@@ -16,9 +18,15 @@ class Custody(SetBase):
         """Make users or teams a `custodian`, a `submitter` or a `reviewer`."""
         return list(self._send("POST", "grants", body={"who": who, "role": role})["items"])
 
-    def revoke(self, who: str) -> list[Json]:
-        """Take away a user's or a team's own roles, and return them."""
-        return list(self._send("DELETE", "grants", who, once=True)["items"])
+    def revoke(self, who: str) -> NotedRecords:
+        """Take away a user's or a team's own roles, on every version of the set, and return them.
+
+        If a role is left, as through a team, it warns, and the list's `notes` say which.
+        """
+        taken = NotedRecords(self._send("DELETE", "grants", who, once=True))
+        for note in taken.notes:
+            warnings.warn(note.message, stacklevel=2)
+        return taken
 
     def grants(self) -> list[Json]:
         """Each role that is held, as `who`, `kind` (user or team) and `role`."""

@@ -103,8 +103,8 @@ def list_grants(name: str, caller: Asking, paging: Annotated[Paging, Query()]) -
 
 
 @router.delete("/test-sets/{name}/grants/{who}", name=Action.REVOKE)
-def revoke(name: str, who: str, caller: Asking) -> Page[GrantInfo]:
-    """Take away a user's or a team's roles on the set."""
+def revoke(name: str, who: str, caller: Asking) -> grants.Revoked:
+    """Take away a user's or a team's own roles on the set, and on its other versions."""
     return grants.revoke(caller, name, who)
 
 

@@ -1,5 +1,6 @@
 """What a custodian does."""
 
+import warnings
 from typing import Annotated
 
 import typer
@@ -33,13 +34,20 @@ def grant(
 
 
 def revoke(name: SetName, who: Annotated[str, argument("WHO", "A user or a team.")]) -> Reply:
-    """Take away a user's or a team's roles on a test set.
+    """Take away a user's or a team's own roles on a test set, and on its other versions.
 
     holdout revoke churn ada
     """
-    taken = open_set(name).revoke(who)
+    with warnings.catch_warnings(action="ignore"):  # the view shows them
+        taken = open_set(name).revoke(who)
     roles = listed(it["role"] for it in taken)
-    return list_reply(taken, [f"{taken[0]['who']} is no longer {roles} on {name}."])
+    who = taken[0]["who"]
+    done = (
+        f"{who} no longer has a role of their own on {name}."
+        if taken.notes
+        else f"{who} is no longer {roles} on {name}."
+    )
+    return Reply(taken.raw, [done, *notes(taken.raw["notes"])])
 
 
 def grants(name: SetName) -> Reply:

@@ -3,10 +3,12 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from holdout.protocol.actions import Role
 from holdout.protocol.codes import Code
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.access import Access
+from holdout_service.vault.people.roles import standing_of
 
 
 def _successor_of(session: Session, test_set: TestSet) -> TestSet | None:
@@ -50,6 +52,17 @@ def require_lineage_retired(access: Access) -> None:
             Code.NOT_ALLOWED,
             f"{name} shares its labels with a set that is linked to it by an amendment and is not "
             f"retired. Find it among the links (`holdout show {name}`), and retire it too.",
+        )
+
+
+def require_custody_of_latest(access: Access) -> None:
+    """An old vault can hold a custodian who was revoked on the latest version alone."""
+    latest = lineage(access.session, access.test_set)[-1]
+    if Role.CUSTODIAN not in standing_of(access.session, latest, access.caller.name).roles:
+        raise Refusal(
+            Code.NOT_ALLOWED,
+            f"{access.test_set.name} shares its labels with a later version, of which you are no "
+            "custodian. Ask that version's custodian.",
         )
 
 

@@ -2,9 +2,12 @@
 
 Whatever changes who holds a role takes the vault's lock and then the set's. Otherwise a grant to
 a team and a change of its members could each miss the other.
+
+The versions of an amended set share their labels. So a role is taken away on all of them, and
+custody is given on all of them, which lets each custodian revoke on each.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -13,15 +16,17 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action, Outcome, Role
 from holdout.protocol.codes import Code
+from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import Kind, get_account, kind_of
 from holdout_service.accounts.teams import members_of
-from holdout_service.audit.appending import VAULT_LOG
-from holdout_service.messages import Refusal
+from holdout_service.audit.appending import VAULT_LOG, lock_log
+from holdout_service.messages import Note, Refusal
 from holdout_service.models import Label, Page, Paging, Request, Text, listed, page_of
 from holdout_service.store.schema import Account, Grant, TestSet
-from holdout_service.vault.access import Access, admit_locked, find_test_set, read
-from holdout_service.vault.people.roles import settle_roles
+from holdout_service.vault.access import Access, admit_locked, find_test_set, oversees, read
+from holdout_service.vault.amending.lineage import lineage
+from holdout_service.vault.people.roles import holders, settle_roles, standing_of
 
 
 class GrantRequest(Request):
@@ -40,11 +45,19 @@ class GrantInfo(BaseModel):
     role: Role
 
 
+class Revoked(Page[GrantInfo]):
+    notes: list[Note]
+    caller_oversees: bool = Field(exclude=True)  # still, after what may have been their own role
+
+
 def grant(caller: Caller, name: str, request: GrantRequest) -> Page[GrantInfo]:
     with _changing_roles(caller, name, Action.GRANT) as (tx, test_set):
         admit_locked(tx, test_set)
         accounts = list(dict.fromkeys(get_account(tx.session, who) for who in request.who))
-        give_role(tx, test_set, accounts, request.role)
+        for version in (
+            _kept_versions(tx, test_set) if request.role is Role.CUSTODIAN else [test_set]
+        ):
+            give_role(_on(tx, version), version, accounts, request.role)
         return Page(items=[_info(account, request.role) for account in accounts])
 
 
@@ -61,27 +74,68 @@ def give_role(tx: Transaction, test_set: TestSet, accounts: list[Account], role:
     settle_roles(tx.session, test_set, users)
 
 
-def revoke(caller: Caller, name: str, who: str) -> Page[GrantInfo]:
-    """Take away all of `who`'s own roles, and return them. Those held through a team stay."""
+def revoke(caller: Caller, name: str, who: str) -> Revoked:
+    """Take away all of `who`'s own roles, and return them. Notes tell of any that are left."""
     with _changing_roles(caller, name, Action.REVOKE) as (tx, test_set):
         admit_locked(tx, test_set)
-        account = get_account(tx.session, who)
-        grants = _grants_of(tx, test_set)
-        held = [it for it in grants if it.who == account.name]
-        if not held:
-            raise Refusal(
-                Code.NOT_FOUND,
-                f"{account.name} has no role of their own on {name}. "
-                f"Look for one of their teams among those who have (`holdout grants {name}`).",
-            )
-        if not any(it.role is Role.CUSTODIAN for it in grants if it not in held):
-            raise Refusal(
-                Code.CONFLICT, f"That would leave {name} without a custodian. Grant another first."
-            )
-        for it in held:
-            tx.session.delete(it)
-        tx.log({"who": account.name})
-        return Page(items=[_info(account, it.role) for it in held])
+        account, kept = get_account(tx.session, who), _kept_versions(tx, test_set)
+        taken = {version.id: _take_roles(_on(tx, version), version, account) for version in kept}
+        notes = list(_roles_left(tx, test_set, kept, account))
+        roles = sorted({role for on_version in taken.values() for role in on_version})
+        if not roles:
+            fault = f"{account.name} has no role of their own on {name}."
+            raise Refusal(Code.NOT_FOUND, " ".join([fault, *(note.message for note in notes)]))
+        if not taken[test_set.id]:
+            tx.log({"who": account.name}, outcome=Outcome.REPLAYED)
+        return Revoked(
+            items=[_info(account, role) for role in roles],
+            notes=notes,
+            caller_oversees=oversees(standing_of(tx.session, test_set, caller.name).roles),
+        )
+
+
+def _take_roles(tx: Transaction, test_set: TestSet, account: Account) -> list[Role]:
+    held = [grant for grant in _grants_of(tx, test_set) if grant.who == account.name]
+    if not held:
+        return []
+    for grant in held:
+        tx.session.delete(grant)
+    # By users, since a team without members keeps nothing.
+    left = holders(tx.session, test_set).values()
+    if not any(grant.role is Role.CUSTODIAN for of_user in left for grant in of_user):
+        raise Refusal(
+            Code.CONFLICT,
+            f"That would leave {test_set.name} without a custodian. Grant another first.",
+        )
+    tx.log({"who": account.name})
+    return [grant.role for grant in held]
+
+
+def _roles_left(
+    tx: Transaction, test_set: TestSet, kept: Sequence[TestSet], account: Account
+) -> Iterator[Note]:
+    """What the user, or the team's members, can still do on any version."""
+    users = members_of(tx.session, account.name) if account.is_team else [account.name]
+    left, elsewhere = set(), set()
+    for version in lineage(tx.session, test_set):
+        for user, grants in holders(tx.session, version, users).items():
+            if version not in kept:
+                elsewhere.add(user)
+                continue
+            for grant in grants:
+                through = "" if grant.who == user else f" through the team {grant.who}"
+                left.add(f"{user} is still a {grant.role}{through}")
+    if left:
+        yield Note(
+            "role_left",
+            f"{listing(sorted(left))}. Revoke that too, or ask an admin to change the team.",
+        )
+    if elsewhere:
+        yield Note(
+            "role_left",
+            "You are no custodian of another version of this set, so a role on it is left to "
+            f"{listing(sorted(elsewhere))}. Ask its custodian to revoke that.",
+        )
 
 
 def transfer(caller: Caller, name: str, request: Transfer) -> Page[GrantInfo]:
@@ -91,14 +145,19 @@ def transfer(caller: Caller, name: str, request: Transfer) -> Page[GrantInfo]:
         heir = get_account(tx.session, request.to, "user")
         if heir.is_disabled:
             raise Refusal(Code.CONFLICT, f"{heir.name} is disabled. Name a user who can log in.")
-        before = [it for it in _grants_of(tx, test_set) if it.role is Role.CUSTODIAN]
-        for it in before:
-            tx.session.delete(it)
-        tx.session.flush()
-        tx.session.add(Grant(test_set_id=test_set.id, who=heir.name, role=Role.CUSTODIAN))
-        settle_roles(tx.session, test_set, [heir.name])
-        tx.log({"from": [it.who for it in before], "to": heir.name, "reason": request.reason})
+        for version in lineage(tx.session, test_set):
+            _hand_over(_on(tx, version), version, heir, request.reason)
         return Page(items=[_info(heir, Role.CUSTODIAN)])
+
+
+def _hand_over(tx: Transaction, test_set: TestSet, heir: Account, reason: str) -> None:
+    before = [grant for grant in _grants_of(tx, test_set) if grant.role is Role.CUSTODIAN]
+    for grant in before:
+        tx.session.delete(grant)
+    tx.session.flush()
+    tx.session.add(Grant(test_set_id=test_set.id, who=heir.name, role=Role.CUSTODIAN))
+    settle_roles(tx.session, test_set, [heir.name])
+    tx.log({"from": [grant.who for grant in before], "to": heir.name, "reason": reason})
 
 
 def list_grants(caller: Caller, name: str, paging: Paging) -> Page[GrantInfo]:
@@ -121,6 +180,19 @@ def _changing_roles(
         set_id = find_test_set(session, caller, name).id
     with caller.locked(after=VAULT_LOG) as tx:
         yield tx, tx.session.get_one(TestSet, set_id)
+
+
+def _kept_versions(tx: Transaction, test_set: TestSet) -> list[TestSet]:
+    """The versions of which the caller is a custodian. In old vaults that may not be all."""
+    return [
+        version
+        for version in lineage(tx.session, test_set)
+        if Role.CUSTODIAN in standing_of(tx.session, version, tx.caller.name).roles
+    ]
+
+
+def _on(tx: Transaction, version: TestSet) -> Transaction:
+    return tx.also(lock_log(tx.session, version.id))
 
 
 def _grants_of(tx: Transaction, test_set: TestSet) -> list[Grant]:

@@ -11,7 +11,10 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import Spec
 from holdout_service.vault.access import Access, read
-from holdout_service.vault.amending.lineage import require_lineage_retired
+from holdout_service.vault.amending.lineage import (
+    require_custody_of_latest,
+    require_lineage_retired,
+)
 from holdout_service.vault.contents import Contents
 from holdout_service.vault.sets.state import is_closed_for_good, require_begun
 from holdout_service.vault.specs.lookup import find_spec
@@ -83,6 +86,7 @@ def require_labels_free(access: Access) -> None:
             f"close it and retire it (`holdout close {name}`, `holdout retire {name}`).",
         )
     require_lineage_retired(access)
+    require_custody_of_latest(access)
 
 
 def _withholds_inputs(access: Access) -> bool:

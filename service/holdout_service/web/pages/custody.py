@@ -1,8 +1,11 @@
 """What a custodian does with a sealed set."""
 
+from collections.abc import Sequence
+
 from fastapi import Response
 
 from holdout.protocol.actions import Action
+from holdout_service.messages import Note
 from holdout_service.models import Paging
 from holdout_service.vault.competitions import disqualify, roster
 from holdout_service.vault.people import grants
@@ -18,12 +21,16 @@ router = page_router("/sets/{name}")
 
 @router.get("/manage", name=Action.LIST_GRANTS)
 def manage(visit: Visiting, name: str) -> Response:
+    return _manage(visit, name)
+
+
+def _manage(visit: Visit, name: str, notes: Sequence[Note] = ()) -> Response:
     held = grants.list_grants(visit.caller, name, Paging(limit=WHOLE)).items
     info, entrants = show.show(visit.then(Action.SHOW), name), []
     if info.competition:
         caller = visit.then(Action.LIST_GRANTS)
         entrants = roster.list_entrants(caller, name, Paging(limit=WHOLE)).items
-    return visit.page("manage", set=info, grants=held, entrants=entrants)
+    return visit.page("manage", set=info, grants=held, entrants=entrants, revoked_notes=notes)
 
 
 @router.post("/grants", name=Action.GRANT)
@@ -35,8 +42,13 @@ def grant(visit: Visiting, name: str) -> Response:
 
 @router.post("/grants/{who}/revoke", name=Action.REVOKE)
 def revoke(visit: Visiting, name: str, who: str) -> Response:
-    grants.revoke(visit.caller, name, who)
-    return visit.go("/") if who == visit.caller.name else _back(visit, name)
+    revoked = grants.revoke(visit.caller, name, who)
+    if not revoked.caller_oversees:
+        return visit.go("/")
+    if not revoked.notes:
+        return _back(visit, name)
+    visit.then(Action.LIST_GRANTS)
+    return _manage(visit, name, revoked.notes)
 
 
 @router.post("/description", name=Action.DESCRIBE)
