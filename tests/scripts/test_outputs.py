@@ -20,7 +20,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import holdout
 from tests.scripts.tables import NUMBERS, labelled, near, table, values
-from tests.support.messages import codes
 
 
 def score_of(model, test, positive, method="predict_proba"):
@@ -69,7 +68,6 @@ def test_binary_scores_and_classes_are_the_models_own(seal, model, method, posit
         roc_auc=metrics.roc_auc_score(test.y == positive, score_of(model, test, positive, method)),
         f1=metrics.f1_score(test.y, model.predict(test[NUMBERS]), pos_label=positive),
     )
-    assert "classes_from_scores" not in codes(result)
     if "threshold" in sealed.spec(result.spec).pipeline:
         assert sealed.evaluate(model, spec=result.spec).replayed
 
@@ -131,14 +129,41 @@ def test_a_class_that_training_lacked_is_never_predicted(seal, model):
     )
 
 
-def test_classes_that_differ_from_predict_are_noted(churn):
+def test_classes_that_differ_from_predict_need_their_threshold(churn):
     class Cautious(LogisticRegression):
         def predict(self, rows):
             return np.where(self.predict_proba(rows)[:, 0] > 0.9, "gone", "stays")
 
-    sealed, train, _ = churn
-    result = sealed.evaluate(Cautious().fit(train[NUMBERS], train.y))
-    assert "classes_from_scores" in codes(result)
+    sealed, train, test = churn
+    model = Cautious().fit(train[NUMBERS], train.y)
+    with pytest.raises(holdout.InvalidPipeline, match="threshold="):
+        sealed.evaluate(model)
+
+    result = sealed.evaluate(model, threshold=0.9)
+    assert (values(result)["accuracy"], result.look) == (model.score(test[NUMBERS], test.y), 1)
+
+
+def test_decisions_serve_where_probabilities_contradict_the_classes(churn):
+    class Platt(LogisticRegression):
+        def predict_proba(self, rows):
+            return super().predict_proba(rows + np.array([1, 0, 0]))
+
+    sealed, train, test = churn
+    model = Platt().fit(train[NUMBERS], train.y)
+
+    assert values(sealed.evaluate(model)) == near(
+        accuracy=model.score(test[NUMBERS], test.y),
+        roc_auc=metrics.roc_auc_score(test.y, model.decision_function(test[NUMBERS])),
+    )
+
+
+def test_tied_probabilities_give_the_models_own_classes(seal):
+    frame = labelled("multiclass").replace({"y": {"low": "9", "mid": "10", "high": "11"}})
+    sealed, train, test = seal(frame, metrics=["accuracy", "brier"])
+    model = KNeighborsClassifier(2).fit(train[NUMBERS], train.y)  # As text, 10 sorts before 9.
+
+    accuracy = values(sealed.evaluate(model))["accuracy"]
+    assert accuracy == pytest.approx(model.score(test[NUMBERS], test.y))
 
 
 def test_a_search_is_scored_as_refitted_and_recorded(seal):

@@ -4,20 +4,20 @@ import ast
 import dis
 import inspect
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec, resolve_name
 from itertools import takewhile
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from holdout._describe.origins import is_own_file, is_own_module
+from holdout._describe.variables import Function, without_state
 from holdout._libraries import is_a
 from holdout.protocol.credentials import credential_path
-
-_MUTATORS = {"add", "append", "clear", "extend", "pop", "setdefault", "update"}
 
 
 class Content(NamedTuple):
@@ -44,13 +44,13 @@ def is_own(definition: Any) -> bool:
     """Whether a function or class comes from outside Python and its installed packages."""
     if isinstance(definition, FunctionType):
         # functools.wraps overwrites __module__, so ask where the code really ran.
-        return _is_own_module(definition.__globals__)
+        return is_own_module(definition.__globals__)
     if not isinstance(definition, type):
         return False
     module = sys.modules.get(definition.__module__)
     if module is None:
         return bool(_methods(definition))
-    return _is_own_module(vars(module))
+    return is_own_module(vars(module))
 
 
 def unwrapped(function: Any) -> Any:
@@ -95,30 +95,20 @@ def content_of(definition: Any) -> Content:
         return Content(None, methods, {"bases": definition.__bases__, **constants})
 
     code = definition.__code__
-    bound = {"defaults": definition.__defaults__, "keywords": definition.__kwdefaults__}
+    closure = {}
     for name, cell in zip(code.co_freevars, definition.__closure__ or (), strict=True):
         with suppress(ValueError):  # The variable is not assigned yet.
-            bound[f"closure.{name}"] = cell.cell_contents
-    if not is_own(definition):
-        return Content(None, bound, {})
-    tree = _syntax_tree(code)
-    changed = set() if tree is None else set(_names_changed(tree))
-    return Content(
-        _bytecode(code) if tree is None else ast.unparse(tree),
-        {key: value for key, value in bound.items() if key.rpartition(".")[2] not in changed},
-        {name: value for name, value in _globals(definition).items() if name not in changed},
-    )
-
-
-def _is_own_module(namespace: dict[str, Any]) -> bool:
-    name, file = namespace.get("__name__") or "", namespace.get("__file__")
-    if name == "__main__":
-        return True
-    if file is None:
-        return name.partition(".")[0] not in sys.stdlib_module_names
-    path = Path(file)
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return not is_installed and not path.is_relative_to(sysconfig.get_path("stdlib"))
+            closure[name] = cell.cell_contents
+    source: Any = None
+    used = {}
+    if is_own(definition):
+        source, used = _bytecode(code), _globals(definition)
+        if tree := _syntax_tree(code):
+            source = ast.unparse(tree)
+            closure = without_state(closure, definition, tree)
+            used = without_state(used, definition, tree) | _imported(definition, tree)
+    bound = {"defaults": definition.__defaults__, "keywords": definition.__kwdefaults__}
+    return Content(source, bound | {f"closure.{k}": value for k, value in closure.items()}, used)
 
 
 def _methods(cls: type) -> dict[str, Any]:
@@ -148,7 +138,7 @@ def _is_machinery(name: str, value: Any) -> bool:
     return name.startswith(("__", "_abc_", "_sklearn_")) or hasattr(type(value), "__get__")
 
 
-def _syntax_tree(code: CodeType) -> ast.AST | None:
+def _syntax_tree(code: CodeType) -> Function | None:
     """A function without its comments, docstrings and layout; None if its source is not kept."""
     try:
         source = inspect.getsource(code)
@@ -156,9 +146,7 @@ def _syntax_tree(code: CodeType) -> ast.AST | None:
         module = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
     except (OSError, SyntaxError):
         return None
-    functions = [
-        n for n in ast.walk(module) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)
-    ]
+    functions = [node for node in ast.walk(module) if isinstance(node, Function)]
     if not functions or functions[0].name != code.co_name:
         return None
     for function in functions:
@@ -176,18 +164,6 @@ def _constant(constant: Any) -> str:
     return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
 
 
-def _names_changed(tree: ast.AST) -> Iterator[str]:
-    """Caches and counters: a function's own use of them must not change its hash."""
-    for node in ast.walk(tree):
-        match node:
-            case ast.Global(names) | ast.Nonlocal(names):
-                yield from names
-            case ast.Subscript(ast.Name(name), _, ast.Store()):
-                yield name
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method))) if method in _MUTATORS:
-                yield name
-
-
 def _globals(function: FunctionType) -> dict[str, Any]:
     """The globals that a function names, with `helpers.clean` followed into one's own modules."""
     found: dict[str, Any] = {}
@@ -202,6 +178,46 @@ def _globals(function: FunctionType) -> dict[str, Any]:
                 found[name] = getattr(owner, step.argval)
             elif step.opname != "EXTENDED_ARG":
                 name = ""
+    return _without_incidentals(found)
+
+
+def _imported(function: FunctionType, tree: Function) -> dict[str, Any]:
+    """What a function takes from one's own modules by imports inside its body."""
+    found: dict[str, Any] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                if module := _own_module(alias.name, function):
+                    found[alias.asname or alias.name] = module
+        elif isinstance(node, ast.ImportFrom):
+            parent = "." * node.level + (node.module or "")
+            if module := _own_module(parent, function):
+                for alias in node.names:
+                    inner = _own_module(f"{module.__name__}.{alias.name}", function)
+                    found[alias.asname or alias.name] = getattr(module, alias.name, inner)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and _has(found.get(ast.unparse(node.value)), node.attr):
+            found[ast.unparse(node)] = getattr(found[ast.unparse(node.value)], node.attr)
+    return _without_incidentals(found)
+
+
+def _own_module(name: str, function: FunctionType) -> ModuleType | None:
+    """Import a module if it is one's own, so that the hash is the same before the first call."""
+    with suppress(ImportError, ValueError):  # The function itself may allow for its absence.
+        name = resolve_name(name, function.__globals__.get("__package__"))
+        package = name.partition(".")[0]
+        if package in sys.modules:
+            is_mine = is_own_module(vars(sys.modules[package]))
+        else:
+            spec = find_spec(package)
+            file = spec and spec.has_location and spec.origin
+            is_mine = bool(file) and is_own_file(str(file), package)
+        if is_mine:
+            return import_module(name)
+    return None
+
+
+def _without_incidentals(found: dict[str, Any]) -> dict[str, Any]:
     # Neither a new key nor another checkout is an edit.
     return {
         name: value
@@ -213,9 +229,7 @@ def _globals(function: FunctionType) -> dict[str, Any]:
 
 def _has(module: Any, attribute: str) -> bool:
     return (
-        isinstance(module, ModuleType)
-        and _is_own_module(vars(module))
-        and attribute in vars(module)
+        isinstance(module, ModuleType) and is_own_module(vars(module)) and attribute in vars(module)
     )
 
 

@@ -3,10 +3,11 @@
 import dataclasses
 import inspect
 import sys
+from pathlib import PurePath
 from types import SimpleNamespace
 from typing import Any
 
-from holdout._describe import code
+from holdout._describe import boosters, code
 from holdout._describe.estimators import is_estimator
 from holdout._libraries import is_a
 
@@ -23,7 +24,7 @@ def parameters_of(value: Any, *, any_own: bool) -> dict[str, Any] | None:
     if isinstance(value, type) or is_a(value, "torch.nn", "Module"):
         return None
     if is_estimator(value):
-        parameters = _estimator_parameters(value)
+        parameters = boosters.as_before_fit(value, _estimator_parameters(value))
     elif dataclasses.is_dataclass(value):
         # A field outside __init__ is derived or learned.
         parameters = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
@@ -33,6 +34,8 @@ def parameters_of(value: Any, *, any_own: bool) -> dict[str, Any] | None:
         parameters = value._asdict()
     elif _is_its_attributes(value, any_own):
         parameters = vars(value)
+    elif boosters.is_callback(value):
+        parameters = boosters.callback_settings(value)
     else:
         return None
     return {name: item for name, item in parameters.items() if name not in _IGNORED}
@@ -52,6 +55,20 @@ def distribution_of(value: Any) -> dict[str, Any] | None:
     names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
     positional = dict(zip(names, getattr(value, "args", ()), strict=False))
     return {"$distribution": "discrete", **arguments, **positional, **getattr(value, "kwds", {})}
+
+
+def outline_of(value: Any) -> dict[str, Any]:
+    """What tells one network from another, and stays the same while it is trained."""
+    if not is_a(value, "torch.nn", "Module"):
+        return {}
+    weights = value.named_parameters()
+    is_lazy = sys.modules["torch"].nn.parameter.is_lazy
+    shapes = [[name, None if is_lazy(weight) else list(weight.shape)] for name, weight in weights]
+    sources = {getattr(part, "name_or_path", "") for part in value.modules()}
+    return {
+        "weights": shapes,
+        "pretrained": sorted(PurePath(path).name for path in sources if path),
+    }
 
 
 def advice_for(value: Any) -> str:

@@ -19,7 +19,7 @@ from uuid import UUID
 
 from holdout._describe import code
 from holdout._describe.digests import describe_data, digest
-from holdout._describe.objects import advice_for, distribution_of, parameters_of
+from holdout._describe.objects import advice_for, distribution_of, outline_of, parameters_of
 from holdout._errors import InvalidPipeline
 from holdout._libraries import is_a
 from holdout._uploads.arrays import is_array
@@ -206,7 +206,7 @@ def _reference(definition: Any, reached: list[Any]) -> str:
 
 def _refuse(value: Any, place: Place, reason: str) -> dict[str, Any]:
     if place.in_global:
-        return {"$class": code.name_of(type(value))}
+        return {"$class": code.name_of(type(value)), **outline_of(value)}
     path = clipped(place.path, 200)
     raise InvalidPipeline(f"Cannot describe {path or 'the pipeline'}: {reason}")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+from holdout._describe.code import is_own
 from holdout._errors import InvalidPipeline
 from holdout._evaluate.dtypes import feature_matrix, like_training
 from holdout._evaluate.models import first_step
@@ -14,6 +15,8 @@ from holdout._replies import Json
 from holdout.protocol.wording import listing
 
 _NUMERIC = ("integer", "number", "boolean")
+# What CatBoost and LightGBM call the columns of an array.
+_PLACEHOLDERS = ("{}", "Column_{}")
 
 
 class Form(Enum):
@@ -89,10 +92,23 @@ class Features:
 
 
 def _fitted_names(model: Any, offered: dict[str, str]) -> list[str]:
+    names = list(map(str, _remembered_names(model)))
+    for placeholder in _PLACEHOLDERS:
+        if names == [placeholder.format(n) for n in range(len(names))]:
+            return names if set(names) <= set(offered) else []
     # LightGBM remembers "monthly fee" as "monthly_fee".
     spellings = {name.replace(" ", "_"): name for name in offered}
-    names = map(str, getattr(model, "feature_names_in_", ()))
     return [name if name in offered else spellings.get(name, name) for name in names]
+
+
+def _remembered_names(model: Any) -> Any:
+    # A Pipeline or a search passes on only the attribute that scikit-learn knows.
+    first = first_step(model)
+    if hasattr(model, "feature_names_in_") or (first is not model and is_own(type(model))):
+        return getattr(model, "feature_names_in_", ())
+    if is_a(first, "catboost", "CatBoost"):
+        return first.feature_names_ or ()
+    return first.feature_name_ if is_a(first, "lightgbm", "LGBMModel") else ()
 
 
 def _form(model: Any, fitted: list[str]) -> Form:

@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 from holdout._describe import describe
+from holdout._describe.boosters import as_fitted_on_many_classes
 from holdout._describe.digests import describe_data
 from holdout._describe.estimators import is_estimator
 from holdout._errors import InvalidPipeline
@@ -34,7 +35,7 @@ def _changed_keys(pipeline: Json, predictor: Predictor) -> list[str]:
     model, params = predictor.outputs.model, pipeline.get("params")
     if not is_estimator(model) or not isinstance(params, dict):
         return []
-    described = describe(model)
+    described, pipeline = map(as_fitted_on_many_classes, (describe(model), pipeline))
     if described["params"].keys() != params.keys():
         # Written by hand, with only some of the parameters, or else described from another class.
         return ["model"] if _names_another_class(pipeline, described["model"]) else []

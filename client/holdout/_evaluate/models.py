@@ -27,6 +27,8 @@ def require_fitted(model: Any) -> None:
             check_is_fitted(model)
         except NotFittedError:
             raise InvalidPipeline(f"This {name} is not fitted. Call its fit() first.") from None
+    if is_a(model, "catboost", "CatBoost") and not model.is_fitted():
+        raise InvalidPipeline(f"This {name} is not fitted. Call its fit() first.")
     if not hasattr(model, "predict"):
         cure = "Freeze its settings with freeze(), and send its predictions with submit()."
         if hasattr(model, "cv_results_"):

@@ -89,6 +89,9 @@ def _for_one_class(
         places=places,
         positive=positive,
         follows_predict=follows_predict,
+        may_use_decisions=(
+            threshold is None and "probabilities" not in needs and hasattr(model, DECISIONS)
+        ),
     )
 
 

@@ -1,11 +1,10 @@
 """Asking a model for its answers, and naming their columns as the test set does."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from holdout._errors import InvalidPipeline
 from holdout._libraries import is_a
-from holdout._replies import Note
 from holdout._uploads.arrays import as_array, is_array
 
 PROBABILITIES, DECISIONS = "predict_proba", "decision_function"
@@ -17,7 +16,7 @@ TIE = 2e-6
 class Predictions:
     values: Any
     columns: list[str] | None = None
-    notes: list[Note] = field(default_factory=list)
+    notes: list[Any] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +37,8 @@ class Outputs:
         if is_a(values, "pandas", "Series", "DataFrame"):
             values = values.to_numpy()
         values = as_array(values) if is_array(values) else values
+        if self.names is None and getattr(values, "shape", ())[1:] == (1,):
+            values = values[:, 0]  # CatBoost's classes, or a model fitted on a frame of one target.
         if getattr(values, "ndim", 1) == 1:
             return Predictions(values)
         if self.names is None or values.shape[1] != len(self.names):
@@ -65,8 +66,30 @@ class ClassScores(Outputs):
     positive: int
     follows_predict: bool
     """The vault will make classes of these scores, and they should be the model's own."""
+    may_use_decisions: bool = False
+    """No metric takes probabilities, so any scores that rank the rows will do."""
 
     def predict(self, features: Any) -> Predictions:
+        predicted = self._predicted_classes(features)
+        predictions, differing = self._scores(features, predicted)
+        if differing and self.may_use_decisions:
+            # An SVM's probabilities come from a second fit, and its classes from its decisions.
+            by_decisions, still = replace(self, method=DECISIONS)._scores(features, predicted)
+            if not still:
+                return by_decisions
+        if differing:
+            way_on = "Send the scores that you want judged with submit()"
+            if len(self.classes) == 2:
+                way_on = "Pass the cut that makes the classes as threshold="
+            raise InvalidPipeline(
+                f"The test set takes its classes from the scores, and in {differing:,} of "
+                f"{len(predicted):,} rows the model's {self.method}() and predict() disagree. "
+                f"{way_on}, or wrap the model in CalibratedClassifierCV."
+            )
+        return predictions
+
+    def _scores(self, features: Any, predicted: Any) -> tuple[Predictions, int]:
+        """The scores, and the number of rows in which they give another class than `predicted`."""
         import numpy as np
 
         given = np.asarray(getattr(self.model, self.method)(features), dtype=float)
@@ -86,15 +109,15 @@ class ClassScores(Outputs):
             self.method == PROBABILITIES or self.threshold is not None
         )
         if not is_cut:
-            notes = self._differences(scores.argmax(axis=1), self._predicted_classes(features))
-            return Predictions(scores, self.names, notes)
+            differing = _settle_best(scores, predicted)
+            return Predictions(scores, self.names), differing
         positive, negative = self.positive, 1 - self.positive
         if self.method == DECISIONS:
             scores[:, positive] -= scores[:, negative]
-        notes = self._settle_ties(scores[:, positive], self._predicted_classes(features))
+        differing = self._settle_cut(scores[:, positive], predicted)
         if self.method == DECISIONS:
-            return Predictions(scores[:, positive], None, notes)
-        return Predictions(scores, self.names, notes)
+            return Predictions(scores[:, positive]), differing
+        return Predictions(scores, self.names), differing
 
     def _predicted_classes(self, features: Any) -> Any:
         """The index of the class that `predict` gives each row, if that matters."""
@@ -105,24 +128,29 @@ class ClassScores(Outputs):
         places = dict(zip(np.asarray(self.model.classes_).tolist(), self.places, strict=True))
         return np.array([places[it] for it in np.ravel(self.model.predict(features)).tolist()])
 
-    def _settle_ties(self, scores: Any, predicted: Any) -> list[Note]:
+    def _settle_cut(self, scores: Any, predicted: Any) -> int:
         """The vault cuts above the threshold and scikit-learn at it. Trees often land on it."""
         import numpy as np
 
         if predicted is None:
-            return []
+            return 0
         cut = np.float32(0.5 if self.threshold is None else self.threshold)
         is_positive = predicted == self.positive
         differs = is_positive != (scores.astype(np.float32) > cut)
         is_tie = differs & np.isclose(scores, cut, rtol=TIE, atol=TIE)
         scores[is_tie] = np.where(is_positive[is_tie], np.nextafter(cut, np.float32("inf")), cut)
-        return self._differences(scores.astype(np.float32) > cut, is_positive)
+        return int((differs & ~is_tie).sum())
 
-    def _differences(self, from_scores: Any, predicted: Any) -> list[Note]:
-        if predicted is None or not (rows := int((from_scores != predicted).sum())):
-            return []
-        message = (
-            f"Classes were taken from {self.method}(), and in {rows:,} of {len(predicted):,} rows "
-            "they differ from what predict() says."
-        )
-        return [Note("classes_from_scores", message)]
+
+def _settle_best(scores: Any, predicted: Any) -> int:
+    """Among equal scores the vault takes the first class, in its own order of the classes."""
+    import numpy as np
+
+    if predicted is None:
+        return 0
+    single, rows = scores.astype(np.float32), np.arange(len(scores))
+    best = single.max(axis=1)
+    differs = single.argmax(axis=1) != predicted
+    is_tie = differs & np.isclose(scores[rows, predicted], best, rtol=TIE, atol=TIE)
+    scores[rows[is_tie], predicted[is_tie]] = np.nextafter(best[is_tie], np.float32("inf"))
+    return int((differs & ~is_tie).sum())
