@@ -5,7 +5,7 @@ from dataclasses import fields
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from pydantic import (
     BeforeValidator,
@@ -17,11 +17,20 @@ from pydantic import (
     ValidationInfo,
     field_validator,
 )
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from holdout_service.limits import Limits
 
 _PRIVATE_URL = re.compile(r"https://\S+|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/\S*)?")
+_DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)+")
+_ENTRA_HOSTS = ("login.microsoftonline.com", "login.microsoftonline.us")
+# The excluded tenant is that of all personal Microsoft accounts.
+_ENTRA_TENANT = re.compile(r"/(?!9188040d-6c67-4c5b-b112-36a304b66dad)[0-9a-f-]{36}/v2\.0/?")
+# The standard claims in which people say what they like to be called.
+_SELF_CHOSEN_CLAIMS = ("name", "nickname", "given_name", "middle_name", "family_name")
+
+GOOGLE = "accounts.google.com"
+ANY_DOMAIN = "*"
 
 # prometheus-client's own variable: the folder in which several workers add up their counts.
 SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"
@@ -51,9 +60,11 @@ class Settings(BaseSettings):
     oidc_issuer: str | None = None
     oidc_client_id: str | None = None
     oidc_client_secret: str | None = Field(default=None, repr=False)
+    oidc_client_auth: Literal["client_secret_basic", "client_secret_post"] | None = None
     oidc_name: str = "your company account"  # on the button
     oidc_user_claim: str = "email"
     oidc_add_users: bool = False
+    oidc_domains: Annotated[frozenset[str] | None, NoDecode] = None
 
     @field_validator("oidc_issuer")
     @classmethod
@@ -61,6 +72,59 @@ class Settings(BaseSettings):
         if issuer and not _PRIVATE_URL.fullmatch(issuer):
             raise ValueError("give the provider's https:// address")
         return issuer
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _names_one_tenant(cls, issuer: str | None) -> str | None:
+        url = urlsplit(issuer or "")
+        if url.hostname in _ENTRA_HOSTS and not _ENTRA_TENANT.fullmatch(url.path):
+            raise ValueError(
+                f"name your own tenant, as https://{url.hostname}/TENANT-ID/v2.0. The id is the "
+                "Directory (tenant) ID on the application's overview, and not a domain"
+            )
+        return issuer
+
+    @field_validator("oidc_user_claim")
+    @classmethod
+    def _is_not_self_chosen(cls, claim: str) -> str:
+        if claim in _SELF_CHOSEN_CLAIMS:
+            raise ValueError(
+                f"people set their own `{claim}`, and could take another user's. Choose a claim "
+                "that the provider's admins control, such as `email`"
+            )
+        return claim
+
+    @field_validator("oidc_domains", mode="before")
+    @classmethod
+    def _read_domains(cls, given: object) -> object:
+        if not isinstance(given, str):
+            return given
+        domains = {name.lstrip("@") for name in re.findall(r"[^\s,;]+", given.lower())}
+        if domains != {ANY_DOMAIN} and not all(map(_DOMAIN.fullmatch, domains)):
+            raise ValueError("give whole domains, such as `example.org,lab.example.org`, or `*`")
+        return domains
+
+    @field_validator("oidc_domains")
+    @classmethod
+    def _keeps_strangers_out(
+        cls, domains: frozenset[str] | None, info: ValidationInfo
+    ) -> frozenset[str] | None:
+        """The vault cannot tell who may get an account at a provider, so the operator says."""
+        issuer = info.data.get("oidc_issuer")
+        if domains or not issuer:
+            return domains
+        if urlsplit(issuer).hostname == GOOGLE:
+            risk = "anyone can get a Google account"
+        elif info.data.get("oidc_add_users"):
+            risk = "anyone with an account at the provider could become a user"
+        elif info.data.get("oidc_user_claim", "email") != "email":
+            risk = "anyone with an account at the provider could claim a user's name"
+        else:
+            return None  # An admin lists each address, and the provider verifies it.
+        raise ValueError(
+            f"{risk}. Give the domains of the addresses that may sign in, such as `example.org`, "
+            "or `*` if everyone with an account there may"
+        )
 
     @field_validator("oidc_client_id")
     @classmethod

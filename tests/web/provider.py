@@ -26,11 +26,13 @@ class Provider(ThreadingHTTPServer):
         self.grants = {}
         self.reset()
 
-    def rotate_key(self):
-        self.key = self.published_key = ECKey.generate_key("P-256", {"kid": secrets.token_hex(4)})
+    def rotate_key(self, kid=None):
+        kid = kid or secrets.token_hex(4)
+        self.key = self.published_key = ECKey.generate_key("P-256", {"kid": kid})
 
     def reset(self):
         self.key, self.claims, self.userinfo, self.error = self.published_key, {}, {}, None
+        self.offers = self.takes = "client_secret_basic"
 
     @property
     def settings(self):
@@ -52,6 +54,7 @@ class _Handler(BaseHTTPRequestHandler):
                     | {
                         "issuer": provider.issuer,
                         "id_token_signing_alg_values_supported": ["ES256"],
+                        "token_endpoint_auth_methods_supported": provider.offers.split(),
                     }
                 )
             case "/jwks_uri":
@@ -75,7 +78,10 @@ class _Handler(BaseHTTPRequestHandler):
         sent = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
         asked = provider.grants.pop(sent["code"], None)
         digest = hashlib.sha256(sent.get("code_verifier", "").encode()).digest()
-        client = base64.b64decode(self.headers["Authorization"].removeprefix("Basic ")).decode()
+        if provider.takes == "client_secret_post":
+            client = f"{sent.get('client_id')}:{sent.get('client_secret')}"
+        else:
+            client = base64.b64decode(self.headers.get("Authorization", "")[6:]).decode()
         if not (
             asked
             and client == f"{CLIENT_ID}:{CLIENT_SECRET}"

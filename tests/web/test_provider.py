@@ -2,17 +2,17 @@
 
 import re
 import secrets
+import shutil
 import time
 
 import pytest
 from joserfc.jwk import ECKey
 from playwright.sync_api import expect
-from pydantic import ValidationError
 
 import holdout
-from holdout_service.settings import Settings
 from holdout_service.testing import temporary_vault
 from tests.support.databases import KINDS, empty_database
+from tests.support.operating import operate, serving
 from tests.support.servers import free_port
 from tests.web.provider import running_provider
 from tests.web.visitors import Visitor
@@ -97,10 +97,29 @@ def test_an_id_token_under_another_key_signs_nobody_in(company, provider, ada):
     assert (page.status_code, user) == (401, None)
 
 
-def test_the_provider_can_change_its_key(company, provider, ada):
+def test_the_provider_can_change_its_key_under_any_id_and_withdraw_it(company, provider, ada):
     assert through_provider(company)[1] == ada
+    for kid in (provider.key.kid, None, None):
+        withdrawn = provider.key
+        provider.rotate_key(kid)
+        assert through_provider(company)[1] == ada
     provider.rotate_key()
-    assert through_provider(company)[1] == ada
+    provider.key = withdrawn
+    assert through_provider(company)[1] is None
+
+
+@pytest.mark.parametrize(
+    ("offers", "setting"),
+    [
+        ("client_secret_post", None),
+        ("client_secret_basic client_secret_post", "client_secret_post"),
+    ],
+)
+def test_the_secret_is_posted_where_the_provider_or_the_operator_says(provider, offers, setting):
+    provider.offers, provider.takes = offers, "client_secret_post"
+    with temporary_vault(**provider.settings, oidc_client_auth=setting) as vault:
+        ada = vault.users.add(provider.claims["email"])["name"]
+        assert through_provider(vault)[1] == ada
 
 
 @pytest.mark.parametrize(("seconds_ahead", "is_taken"), [(60, True), (600, False)])
@@ -188,13 +207,16 @@ def test_revoking_ends_these_sign_ins_and_disabling_shuts_the_user_out(company, 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_users_can_be_added_by_a_claim_that_never_takes_over_an_admin(provider, kind, tmp_path):
-    settings = provider.settings | {"oidc_add_users": True, "oidc_user_claim": "nickname"}
+    settings = provider.settings | {"oidc_add_users": True, "oidc_user_claim": "login"}
+    settings["oidc_domains"] = "example.org"
     settings["oidc_issuer"] += "/"  # how it is typed must not decide who is known
     with empty_database(kind, tmp_path) as url, temporary_vault(database=url, **settings) as vault:
-        provider.claims["nickname"] = "Admin"
+        provider.claims["login"] = "Admin"
         assert through_provider(vault)[1] is None
-        provider.claims["nickname"] = "grace"
+        provider.claims["login"] = "grace"
         assert through_provider(vault)[1] == "grace"
+        provider.claims |= {"sub": "a stranger", "login": "eve", "email": "eve@elsewhere.example"}
+        assert through_provider(vault)[1] is None
         users = {it["name"]: it["admin"] for it in vault.users.list()}
         assert users == {"admin": True, "grace": False}
         [entry] = vault.log(action="sign_in")
@@ -212,16 +234,25 @@ def test_a_provider_that_is_down_or_is_none_leaves_the_token_form(provider, is_d
         assert visitor.sign_in(vault.token).is_signed_in
 
 
-@pytest.mark.parametrize(
-    ("settings", "advice"),
-    [
-        ({"oidc_issuer": "https://login.example.org"}, "together with HOLDOUT_OIDC_ISSUER"),
-        (
-            {"oidc_issuer": "http://localhost.example.org", "oidc_client_id": "a"},
-            "https:// address",
-        ),
-    ],
-)
-def test_a_providers_settings_are_whole_and_private(settings, advice):
-    with pytest.raises(ValidationError, match=advice):
-        Settings(**settings)
+def test_an_issuer_that_is_not_the_providers_own_is_named_as_the_cause(provider):
+    issuer = provider.issuer.replace("localhost", "127.0.0.1")
+    settings = provider.settings | {"oidc_issuer": issuer}
+    with temporary_vault(**settings) as vault, Visitor(vault.url) as visitor:
+        assert "HOLDOUT_OIDC_ISSUER" in visitor.get("/sign-in/provider").text
+
+
+def test_after_a_restore_a_user_waits_for_an_admin(provider, tmp_path):
+    """The backup may be from before they were disabled."""
+    old, new, backup = tmp_path / "old", tmp_path / "new", tmp_path / "vault.backup"
+    with serving(old, **provider.settings) as vault:
+        ada = vault.users.add(provider.claims["email"])["name"]
+        assert through_provider(vault)[1] == ada
+        operate("backup", "--out", backup, data=old)
+    new.mkdir(), shutil.copy(old / "vault.key", new)
+    operate("restore", backup, data=new)
+
+    with serving(new, **provider.settings) as vault:
+        page, user = through_provider(vault)
+        assert (user, "restored" in page.text) == (None, True)
+        vault.tokens.create(user=ada)
+        assert through_provider(vault)[1] == ada

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
@@ -18,7 +18,8 @@ from holdout_service.accounts.signins import begin
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
-from holdout_service.store.schema import Account, ProviderIdentity, Token
+from holdout_service.settings import ANY_DOMAIN, GOOGLE
+from holdout_service.store.schema import Account, Entry, ProviderIdentity, Token
 
 _NAME: TypeAdapter[str] = TypeAdapter(AccountName)
 
@@ -27,11 +28,16 @@ _NAME: TypeAdapter[str] = TypeAdapter(AccountName)
 class Provider:
     user_claim: str
     adds_users: bool
+    domains: frozenset[str] | None
 
     @property
-    def naming_claims(self) -> set[str]:
-        """The claims that a first sign-in needs."""
-        return {"email", "email_verified"} if self.user_claim == "email" else {self.user_claim}
+    def takes_any_domain(self) -> bool:
+        return not self.domains or ANY_DOMAIN in self.domains
+
+    @property
+    def needed_claims(self) -> set[str]:
+        needs_email = self.user_claim == "email" or not self.takes_any_domain
+        return {self.user_claim, *(("email", "email_verified") if needs_email else ())}
 
 
 def sign_in_by_provider(
@@ -42,14 +48,17 @@ def sign_in_by_provider(
     issuer, subject = claims["iss"], str(claims["sub"])
     with runtime.database.write() as session:
         head, now = lock_log(session, VAULT_LOG), runtime.clock()
-        user, is_new_user = _known_user(session, issuer, subject), False
-        if user is None:
-            try:
+        try:
+            # At every sign-in, so that taking a domain off the list shuts out its bound users too.
+            _require_allowed_domain(provider, claims)
+            user, is_new_user = _known_user(session, issuer, subject), False
+            if user is None:
                 user, is_new_user = _claimed_user(session, provider, claims, now)
-            except Refusal:
-                runtime.tally.count(Action.FAILED_LOGINS)
-                raise
-            session.add(ProviderIdentity(issuer=issuer, user=user.name, subject=subject))
+                session.add(ProviderIdentity(issuer=issuer, user=user.name, subject=subject))
+            _require_readmitted(session, user)
+        except Refusal:
+            runtime.tally.count(Action.FAILED_LOGINS)
+            raise
         token, is_new_token = _token_of(session, issuer, user, now)
         tx = Transaction(admit(runtime, token, Action.SIGN_IN), session, head, now)
         if is_new_user:
@@ -58,6 +67,62 @@ def sign_in_by_provider(
             body = {"id": token.id, "user": user.name, "issuer": issuer, "subject": subject}
             tx.log(body, action=Action.CREATE_TOKEN)
         return begin(tx, lasts, by_provider=True)
+
+
+def _require_allowed_domain(provider: Provider, claims: Mapping[str, Any]) -> None:
+    if claims["iss"].removeprefix("https://") == GOOGLE:
+        domain = _google_domain(claims)
+    elif provider.takes_any_domain:
+        return
+    else:
+        domain = _verified_email(claims).rpartition("@")[2]
+    if not provider.takes_any_domain and domain.lower() not in (provider.domains or ()):
+        raise _refused(
+            f"Accounts of {domain} cannot sign in to this vault. Choose another account, "
+            "or ask the vault's operator about HOLDOUT_OIDC_DOMAINS."
+        )
+
+
+def _google_domain(claims: Mapping[str, Any]) -> str:
+    """A personal account stays verified at an address that its holder has long lost.
+
+    So Google vouches only for accounts that a domain manages, which have `hd`, and for its own.
+    """
+    if domain := claims.get("hd"):
+        return str(domain)
+    if not _verified_email(claims).lower().endswith("@gmail.com"):
+        raise _refused(
+            "This is a personal Google account, which its address's domain does not manage. "
+            "Choose your organisation's account, or use a token."
+        )
+    return "gmail.com"
+
+
+def _verified_email(claims: Mapping[str, Any]) -> str:
+    if claims.get("email_verified") is None:
+        raise _refused(
+            "The provider does not say whether your email address is verified. Ask the vault's "
+            "operator to have it send `email_verified`, or to set HOLDOUT_OIDC_USER_CLAIM and "
+            "HOLDOUT_OIDC_DOMAINS."
+        )
+    email = str(claims.get("email"))
+    if claims["email_verified"] not in (True, "true") or "@" not in email:
+        raise _refused("The provider has not verified your email address. Verify it there first.")
+    return email
+
+
+def _require_readmitted(session: Session, user: Account) -> None:
+    """A restore revokes all tokens, since it forgets who was shut out after the backup."""
+    restores = select(func.max(Entry.time)).filter_by(log_id=VAULT_LOG, action=Action.RESTORE)
+    restored_at = session.scalar(restores)
+    if restored_at is None or user.created_at >= restored_at:
+        return
+    issued_since = select(Token.id).where(Token.user == user.name, Token.created_at >= restored_at)
+    if session.scalar(issued_since.limit(1)) is None:
+        raise _refused(
+            "The vault was restored from a backup. Ask its admin to issue you a token, "
+            "which lets you sign in this way again too."
+        )
 
 
 def _known_user(session: Session, issuer: str, subject: str) -> Account | None:
@@ -74,9 +139,13 @@ def _claimed_user(
     if found is None and not provider.adds_users:
         raise _refused(f"This vault has no user called {name}. Ask its admin to add you.")
     user = found or add_account(session, name, now)
-    is_bound = session.get(ProviderIdentity, (claims["iss"], user.name)) is not None
+    if session.get(ProviderIdentity, (claims["iss"], user.name)):
+        raise _refused(
+            f"The user {user.name} is bound to another account at the provider. "
+            "If yours has replaced that one, ask the vault's admin to unbind the user."
+        )
     # Names are found loosely, but straße.example and strasse.example have different owners.
-    if is_bound or user.is_team or user.name.lower() != name.lower():
+    if user.is_team or user.name.lower() != name.lower():
         raise _refused(f"The name {user.name} is someone else's. Ask the vault's admin.")
     # Some providers let people choose their other claims, and someone could choose `admin`.
     if user.is_admin and provider.user_claim != "email":
@@ -95,15 +164,8 @@ def _claimed_name(provider: Provider, claims: Mapping[str, Any]) -> str:
             f"The provider sent no usable `{provider.user_claim}` for you. "
             "Ask the vault's operator to check HOLDOUT_OIDC_USER_CLAIM."
         ) from None
-    if provider.user_claim != "email":
-        return name
-    if claims.get("email_verified") is None:
-        raise _refused(
-            "The provider does not say whether your email address is verified. Ask the vault's "
-            "operator to have it send `email_verified`, or to set HOLDOUT_OIDC_USER_CLAIM."
-        )
-    if claims["email_verified"] not in (True, "true") or "@" not in name:
-        raise _refused("The provider has not verified your email address. Verify it there first.")
+    if provider.user_claim == "email":
+        _verified_email(claims)
     return name
 
 

@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from typing import Any
 
 from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.base_client.errors import MismatchingIssuerError
 from authlib.integrations.starlette_client import OAuth
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -39,7 +40,8 @@ def routes(settings: Settings) -> list[Route]:
         server_metadata_url=f"{settings.oidc_issuer.rstrip('/')}/.well-known/openid-configuration",
         client_kwargs={"scope": "openid email profile", "code_challenge_method": "S256"},
     )
-    flow = _Flow(client, Provider(settings.oidc_user_claim, settings.oidc_add_users))
+    provider = Provider(settings.oidc_user_claim, settings.oidc_add_users, settings.oidc_domains)
+    flow = _Flow(client, provider, settings.oidc_client_auth)
     return [
         Route("/sign-in/provider", _WithSession(flow.leave), methods=["GET"]),
         Route("/sign-in/callback", _WithSession(flow.come_back), methods=["GET"]),
@@ -68,11 +70,11 @@ class _Flow:
     """The authorization code flow, with PKCE.
 
     Authlib checks the state, and the ID token's signature, issuer, audience, nonce and times (give
-    or take two minutes). It fetches the provider's keys again when a token names an unknown one.
+    or take two minutes).
     """
 
-    def __init__(self, client: Any, provider: Provider) -> None:
-        self._client, self._provider = client, provider
+    def __init__(self, client: Any, provider: Provider, client_auth: str | None) -> None:
+        self._client, self._provider, self._client_auth = client, provider, client_auth
 
     async def leave(self, request: Request) -> Response:
         request.session["next"] = next_url(request)
@@ -92,16 +94,29 @@ class _Flow:
         return signed_in(request, secret, request.session.pop("next", "/"))
 
     async def _claims(self, request: Request) -> dict[str, Any]:
+        metadata = await self._client.load_server_metadata()
+        self._client.client_kwargs["token_endpoint_auth_method"] = self._auth_method(metadata)
+        # Kept keys would miss one that was withdrawn, or was changed under the same `kid`. They are
+        # fetched only once the provider has answered with an ID token.
+        metadata.pop("jwks", None)
         token = await self._client.authorize_access_token(request)
         if "id_token" not in token:
             raise AuthlibBaseError("no_id_token")
         claims = dict(token["userinfo"])
         # Some providers give details, or only `email_verified`, at their UserInfo endpoint. The
         # two are not mixed, or one address could pass as verified on the word for another.
-        is_whole = self._provider.naming_claims <= claims.keys()
-        if not is_whole and "userinfo_endpoint" in self._client.server_metadata:
+        is_whole = self._provider.needed_claims <= claims.keys()
+        if not is_whole and "userinfo_endpoint" in metadata:
             return dict(await self._client.userinfo(token=token), iss=claims["iss"])
         return claims
+
+    def _auth_method(self, metadata: dict[str, Any]) -> str:
+        """How the client's secret is sent. OpenID Connect Discovery makes Basic the default."""
+        if not self._client.client_secret:
+            return "none"
+        offered = metadata.get("token_endpoint_auth_methods_supported") or ()
+        only_post = "client_secret_post" in offered and "client_secret_basic" not in offered
+        return self._client_auth or ("client_secret_post" if only_post else "client_secret_basic")
 
 
 async def _asking(request: Request, step: Awaitable[Any]) -> Any:
@@ -113,6 +128,12 @@ async def _asking(request: Request, step: Awaitable[Any]) -> Any:
         logger.error("No usable reply from the provider at HOLDOUT_OIDC_ISSUER: %s", kind)
         raise Refusal(
             Code.UNAVAILABLE, "The vault cannot reach the provider. Try again, or use a token."
+        ) from None
+    except MismatchingIssuerError:
+        raise Refusal(
+            Code.UNAVAILABLE,
+            "The provider calls itself by another address. Ask the vault's operator to set "
+            "HOLDOUT_OIDC_ISSUER to the `issuer` in its openid-configuration, or use a token.",
         ) from None
     except AuthlibBaseError as error:
         request.app.state.runtime.tally.count(Action.FAILED_LOGINS)
