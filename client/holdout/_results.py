@@ -174,4 +174,5 @@ class Comparison:
 def with_notes(answer: Answer, notes: Iterable[Note]) -> Answer:
     """With the client's own notes after the vault's, in `raw` too."""
     joined = list(dict.fromkeys([*answer.notes, *notes]))
-    return replace(answer, notes=joined, raw=answer.raw | {"notes": list(map(asdict, joined))})
+    raw = [asdict(note) | {"options": list(map(asdict, note.options))} for note in joined]
+    return replace(answer, notes=joined, raw=answer.raw | {"notes": raw})
