@@ -11,13 +11,14 @@ from holdout._errors import (
     HoldoutError,
     InvalidFile,
     InvalidPipeline,
+    LeakFound,
     NotAllowed,
     NotFound,
     Unreachable,
     VerificationFailed,
 )
 from holdout._folds import Folds
-from holdout._leaks import Leaks
+from holdout._leaks import Leak, Leaks
 from holdout._plans import Plan
 from holdout._receipts import Receipt
 from holdout._replies import Score
@@ -54,6 +55,8 @@ __all__ = [
     "InvalidFile",
     "InvalidPipeline",
     "Leaderboard",
+    "Leak",
+    "LeakFound",
     "Leaks",
     "NotAllowed",
     "NotFound",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from holdout._leaks import Finding, parse_findings
 from holdout._receipts import Receipt
 from holdout._replies import parse_time
 from holdout._results import Result
@@ -120,6 +121,20 @@ class BudgetSpent(HoldoutError):
         return parse_time(self.document.get("resets_at"))
 
 
+class LeakFound(HoldoutError):
+    """Too many test rows were in the training data. Nothing was scored or spent."""
+
+    code = Code.LEAK_FOUND.value
+
+    @property
+    def findings(self) -> list[Finding]:
+        report = self.document.get("leaks")
+        return parse_findings(report) if report else []
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *map(str, self.findings)])
+
+
 class Closed(HoldoutError):
     """The test set takes no submissions: no longer, or not yet."""
 
@@ -166,6 +181,7 @@ _CLASSES: dict[str, type[HoldoutError]] = {
     Code.ALREADY_SCORED: AlreadyScored,
     Code.BUDGET_SPENT: BudgetSpent,
     Code.CLOSED: Closed,
+    Code.LEAK_FOUND: LeakFound,
     Code.TOO_LARGE: InvalidFile,
     Code.INVALID_FILE: InvalidFile,
     Code.INVALID_PIPELINE: InvalidPipeline,

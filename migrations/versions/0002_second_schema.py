@@ -18,6 +18,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _link_tokens()
     _end_sign_ins_of_disabled_users()
+    _mark_leaks()
     _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
 
@@ -45,6 +46,10 @@ def _end_sign_ins_of_disabled_users() -> None:
         "DELETE FROM sign_ins WHERE token_id IN (SELECT tokens.id FROM tokens "
         'JOIN accounts ON accounts.name = tokens."user" WHERE accounts.is_disabled)'
     )
+
+
+def _mark_leaks() -> None:
+    op.add_column("submissions", sa.Column("leak", sa.JSON(none_as_null=True), nullable=True))
 
 
 _SCORE_COLUMNS = {

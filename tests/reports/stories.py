@@ -91,7 +91,7 @@ class Story(ExitStack):
         self.deep = own.spec(own._send("POST", "specs", body=request)["hash"])
         own.leaks(self._table, spec=self.deep)
         own.leaks(self._table)
-        own.submit(self.deep, self.predictions(16))
+        own.submit(self.deep, self.predictions(16), accept_leak=typed("To see the ceiling."))
         reason = typed("The threshold was inverted.")
         self.fixed = own.freeze(pipeline, name=typed("fixed"), supersedes=self.deep, reason=reason)
         own.submit(self.fixed, self.predictions(8))

@@ -116,10 +116,9 @@ def test_test_rows_among_the_training_rows_stay_on_record(churn, join):
     sealed, train, test = churn
     model = LogisticRegression().fit(train[NUMBERS], train.y)
 
-    with pytest.warns(UserWarning, match="3 of 203 training rows"):
-        result = sealed.evaluate(model, train=join([train, test[:3]]))
+    result = sealed.evaluate(model, train=join([train, test[:1]]))
 
-    assert any("3 of 203" in note.message for note in sealed.spec(result.spec).result.notes)
+    assert any("1 of 201" in note.message for note in sealed.spec(result.spec).result.notes)
 
 
 def test_a_set_without_dev_rows_says_so(churn):

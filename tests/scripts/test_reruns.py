@@ -214,6 +214,6 @@ def test_a_plans_runs_are_evaluated_with_their_own_seeds(churn):
 def test_a_spec_that_was_frozen_without_its_training_data_is_still_checked_for_leaks(churn):
     test_set, _, test = churn
     model = DecisionTreeClassifier().fit(test[NUMBERS], test.y)
-    with pytest.warns(UserWarning, match="A leak stays on record"):
-        result = test_set.evaluate(model, spec=test_set.freeze(model), train=test)
-    assert "shared_ids" in codes(result)
+    with pytest.raises(holdout.LeakFound) as refusal:
+        test_set.evaluate(model, spec=test_set.freeze(model), train=test)
+    assert "shared_ids" in {finding.code for finding in refusal.value.findings}

@@ -34,7 +34,7 @@ def rows_by_code(train, test, columns=COLUMNS):
 def test_a_split_made_here_passes_every_check(table):
     parts = partition(table, COLUMNS, Rule())
     leaks = find_leaks(table[parts.train], table[parts.test], COLUMNS)
-    assert (leaks.findings, len(leaks.checked), leaks.notes) == ((), 5, ())
+    assert (leaks.findings, len(leaks.checked), leaks.notes) == ((), 6, ())
 
 
 def test_each_kind_of_leak_names_the_caller_s_own_row(table):
@@ -81,12 +81,12 @@ def test_long_ids_are_not_rounded_and_composite_ids_match_whole():
     test = pl.DataFrame({"a": ["9007199254740993", "1"], "b": ["x", "y"]})
     train = pl.DataFrame({"a": [9007199254740992, 1, 9007199254740993], "b": ["x"] * 3})
     assert rows_by_code(train, test, Columns(ids=("a", "b"))) == {"shared_ids": (3,)}
-    assert rows_by_code(train, test, Columns()) == {"duplicate_rows": (3,)}
+    assert rows_by_code(train, test[:1], Columns()) == {"duplicate_rows": (3,)}
 
 
 def test_a_check_that_cannot_run_says_so(table):
     leaks = find_leaks(pl.DataFrame({"day": ["soon"], "x": [0.5]}), table, COLUMNS)
-    assert leaks.checked == ("duplicate_rows",)
+    assert leaks.checked == ("duplicate_rows", "contained_text")
     assert {note.code for note in leaks.notes} == {
         "shared_ids_not_checked",
         "near_duplicate_text_not_checked",
@@ -143,7 +143,7 @@ def test_columns_of_any_parquet_type_can_be_split_and_compared(table, dtype):
     ["25/03/2024", "3/25/24", "25.03.2024", "2024/03/25", "25 Mar 2024", "March 25, 2024", 45376],
 )
 def test_a_copy_is_found_however_its_date_is_spelt(day):
-    test = pl.DataFrame({"day": ["2024-03-24", "2024-03-25"], "x": [1.5, 2.5]})
-    train = pl.DataFrame({"day": [day, day], "x": [1.5, 2.5]})
+    test = pl.DataFrame({"day": ["2024-03-24", "2024-03-25"], "x": [1.51234, 2.51234]})
+    train = pl.DataFrame({"day": [day, day], "x": [1.51234, 2.51234]})
     found = find_leaks(train, test, Columns(time="day")).findings
     assert {it.code: it.rows for it in found} == {"duplicate_rows": (2,), "later_than_test": (1, 2)}

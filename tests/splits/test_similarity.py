@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from holdout_service.splits import similarity
-from holdout_service.splits.similarity import clusters, near_any
+from holdout_service.splits.similarity import clusters, near_across
 
 
 def jaccard(*texts):
@@ -37,9 +37,12 @@ def test_planted_near_duplicates_are_found_and_lesser_likenesses_are_not(opening
     barely = (likeness >= 0.8) & (likeness < 0.83)
     assert min(barely.sum(), (likeness < 0.8).sum()) > 100
 
-    for found in near_any(pl.Series(copies), pl.Series(originals)), linked[2000:] == linked[:2000]:
-        assert found[likeness >= 0.8].mean() >= 0.95
-        assert found[barely].mean() >= 0.95
+    across = near_across(pl.Series(copies), pl.Series(originals))
+    # Across, a pair does not count if it is alike mostly by the opening.
+    leasts = [0.85 if opening else 0.95] * 2 + [0.95]
+    for found, least in zip([*across, linked[2000:] == linked[:2000]], leasts, strict=True):
+        assert found[likeness >= 0.8].mean() >= least
+        assert found[barely].mean() >= least
         assert found[likeness < 0.8].mean() < 0.01
     assert len(set(linked[:2000])) > 0.99 * 2000
 
@@ -61,9 +64,10 @@ def test_case_punctuation_and_width_are_set_aside_in_any_script():
 def test_texts_with_nothing_in_them_match_nothing():
     texts = pl.Series(["", None, "...", "!"])
     assert clusters(texts).tolist() == [0, 1, 2, 3]
-    assert not near_any(texts, texts).any()
-    assert near_any(texts[:0], texts).tolist() == []
-    assert not near_any(texts, texts[:0]).any()
+    for sides in (texts, texts), (texts[:0], texts), (texts, texts[:0]):
+        assert [found.tolist() for found in near_across(*sides)] == [
+            [False] * len(it) for it in sides
+        ]
 
 
 def test_many_alike_texts_take_a_bounded_number_of_comparisons_each(monkeypatch):

@@ -24,7 +24,7 @@ def with_row(**changes):
 def test_clean_training_data_passes_every_check(test_set):
     leaks = test_set.leaks(TRAIN)
     assert not leaks
-    assert len(leaks.checked) == 5
+    assert len(leaks.checked) == 6
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,8 @@ def test_findings_at_a_freeze_stay_with_the_spec_and_its_result(vault, name):
 
     assert not test_set.leaks(TRAIN, spec=spec)
     assert test_set.spec(spec).raw["leaks"]["findings"][0]["count"] == 100
-    assert "shared_ids" in codes(test_set.submit(spec, TEST[["id", "churned"]]).notes)
+    result = test_set.submit(spec, TEST[["id", "churned"]], accept_leak="a ceiling")
+    assert "shared_ids" in codes(result.notes)
     entry = next(iter(test_set.log(action="check_leaks")))
     assert entry["body"]["findings"] == [{"code": "shared_ids", "count": 100}]
 

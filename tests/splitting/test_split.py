@@ -137,7 +137,8 @@ def test_near_duplicates_stay_on_one_side_and_prose_gets_a_hint(sqlite_vault, na
 
     plain = sqlite_vault.split(name, table, target="y")
     assert "near_duplicates_not_checked" in codes(plain.notes)
-    assert codes(plain.leaks(plain.train()).findings) == ["near_duplicate_text"]
+    own_rows = plain.leaks(plain.train())
+    assert (own_rows.findings, codes(own_rows.notes)) == ([], ["parts_overlap"])
 
     careful = sqlite_vault.split(f"{name}-2", table, target="y", text="text")
     sides = [{it.lower().strip("!") for it in part.text} for part in parts_of(careful)]

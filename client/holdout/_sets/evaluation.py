@@ -25,6 +25,7 @@ class EvaluateOptions(FreezeOptions, total=False):
     inputs: Any  # the test rows as a frame, for a set that was sealed without them
     spec: SpecLike | None  # frozen beforehand
     if_scored: IfScored
+    accept_leak: str | None  # why it is scored, unranked, though test rows are in `train`
 
 
 class Evaluation(Scoring):
@@ -47,9 +48,11 @@ class Evaluation(Scoring):
         and `features`, `columns`, `threshold`, `inputs` and `spec`.
 
         Raises `InvalidPipeline`, before a look is spent, for a model that does not suit the set,
-        and for a model or a `train` that is not the one frozen in `spec`.
+        and for a model or a `train` that is not the one frozen in `spec`. Raises `LeakFound` if
+        `train` holds too many of the rows to be scored, unless `accept_leak` gives a reason.
         """
         if_scored = options.pop("if_scored", "raise")
+        accept_leak = options.pop("accept_leak", None)
         require_one_of("on", on, "test", "dev")
         require_one_of("if_scored", if_scored, "raise", "return")
         returns_first = if_scored == "return" and on == "test"
@@ -76,14 +79,15 @@ class Evaluation(Scoring):
             request = freeze_request(model, options)
             request["pipeline"] |= predictor.additions()
         if on == "dev":
-            return self._rehearse(predictor, request)
+            return self._rehearse(predictor, request, train, accept_leak)
 
         spec = spec or self._freeze_rehearsed(request, options, predictor, inputs)
-        self._with_leak_check(spec, train)
+        spec = self._with_leak_check(spec, train)
         if returns_first and spec.result:
             return _replayed(spec.result)
         files, notes = self._predict(predictor, self.inputs(spec) if inputs is None else inputs)
-        return with_notes(self._submit(spec.hash, files, {}, if_scored), notes)
+        result = self._submit(spec.hash, files, {"accept_leak": accept_leak}, if_scored)
+        return with_notes(result, notes)
 
     def _freeze_rehearsed(
         self, request: Json, options: FreezeOptions, predictor: Predictor, inputs: Any
@@ -112,11 +116,16 @@ class Evaluation(Scoring):
             raise TypeError(f"With spec=, nothing is frozen, so {others[0]}= would have no effect.")
         return Spec._parse(self._send("GET", "specs", reference_to(spec)))
 
-    def _rehearse(self, predictor: Predictor, request: Json) -> Check:
+    def _rehearse(
+        self, predictor: Predictor, request: Json, train: Any, accept_leak: str | None
+    ) -> Check:
+        leak = self._admit_dev_rows(train, accept_leak)
         files, notes = self._predict(predictor, self.dev())
-        check = self._check(files, {"on": "dev", "threshold": predictor.outputs.threshold})
-        self._rehearsed[spec_hash(request["pipeline"])] = dev_values(check.scores)
-        return with_notes(check, notes)
+        query = {"on": "dev", "threshold": predictor.outputs.threshold}
+        check = self._check(files, query | {"accept_leak": accept_leak if leak else None})
+        if not leak:  # or it would be frozen as the pipeline's dev score
+            self._rehearsed[spec_hash(request["pipeline"])] = dev_values(check.scores)
+        return with_notes(check, leak + notes)
 
     def _predict(self, predictor: Predictor, rows: Any) -> tuple[list[File], list[Note]]:
         predictions, ids = predictor.predict(rows)

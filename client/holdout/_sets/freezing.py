@@ -1,6 +1,7 @@
 """Registering a pipeline, with all that is recorded beside it."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, Unpack
 
@@ -9,6 +10,7 @@ from holdout._describe.estimators import cv_as_dev_score, search_record
 from holdout._evaluate.models import wide_fits
 from holdout._evaluate.training import training_rows
 from holdout._files import StrPath
+from holdout._leaks import parse_findings
 from holdout._mlflow import active_run_id
 from holdout._replies import Json, Score
 from holdout._requests import given
@@ -40,7 +42,11 @@ class Freezing(Parts):
         recorded at the first freeze, and are not hashed.
         """
         spec = self._freeze(freeze_request(pipeline, options))
-        return self._with_leak_check(spec, options.get("train"))
+        spec = self._with_leak_check(spec, options.get("train"))
+        if options.get("train") is not None and spec.raw["leaks"]:
+            for finding in parse_findings(spec.raw["leaks"]):
+                warnings.warn(f"A leak stays on record with spec {spec}: {finding}", stacklevel=2)
+        return spec
 
     def _freeze(self, request: Json) -> Spec:
         return Spec._parse(self._send("POST", "specs", body=request | provenance()))

@@ -1,12 +1,13 @@
 """The rows that a model may learn from, and checks that test rows are not among them."""
 
 import warnings
-from typing import Any
+from dataclasses import asdict
+from typing import Any, Literal
 
-from holdout._errors import HoldoutError
+from holdout._errors import InvalidFile, LeakFound
 from holdout._folds import Folds
-from holdout._leaks import Leaks, parse_findings
-from holdout._replies import Json
+from holdout._leaks import Leaks
+from holdout._replies import Json, Note
 from holdout._requests import File
 from holdout._sets.base import SetBase
 from holdout._specs import Spec, SpecLike, reference_to
@@ -14,6 +15,7 @@ from holdout._tables import Table
 from holdout._uploads import as_upload
 from holdout._uploads.arrays import is_array
 from holdout._uploads.splits import as_table, is_pair, shards_of
+from holdout.protocol.options import Option
 
 
 class Parts(SetBase):
@@ -33,6 +35,7 @@ class Parts(SetBase):
         self,
         train: Any,
         *,
+        on: Literal["test", "dev"] = "test",
         spec: SpecLike | None = None,
         text: str | None = None,
         time: str | None = None,
@@ -44,8 +47,10 @@ class Parts(SetBase):
 
         It is free. The answer is true if it has findings, and those stay with `spec` if one is
         named. `text` and `time` name input columns, in place of those that were named at sealing.
+        `on="dev"` looks for the dev rows instead.
         """
         query = {
+            "on": None if on == "test" else on,
             "spec": None if spec is None else reference_to(spec),
             "text": text,
             "time": time,
@@ -59,20 +64,34 @@ class Parts(SetBase):
         return Leaks._parse(self._send("POST", "leak-checks", query=query, **as_body(files)))
 
     def _with_leak_check(self, spec: Spec, train: Any) -> Spec:
-        """It only warns: training data need not be a table, and the spec is frozen either way."""
-        if train is None:
+        """The spec with what a check of `train` found. The vault decides on it at submission."""
+        if train is None or (spec.result and spec.raw["leaks"]):
             return spec
-        if spec.raw["leaks"] is None:
-            try:
-                leaks = self.leaks(train, spec=spec).raw
-            except HoldoutError as error:
-                warnings.warn(f"The training data was not checked for leaks. {error}", stacklevel=3)
-                return spec
-            found = {key: leaks[key] for key in ("rows", "checked", "findings")}
-            spec = Spec._parse(spec.raw | {"leaks": found})
-        for finding in parse_findings(spec.raw["leaks"]):
-            warnings.warn(f"A leak stays on record with spec {spec}: {finding}", stacklevel=3)
-        return spec
+        if self._leaks_if_readable(train, spec=spec) is None:
+            return spec
+        checked = self._send("GET", "specs", spec.hash)
+        return Spec._parse(spec.raw | {key: checked[key] for key in ("leaks", "result")})
+
+    def _admit_dev_rows(self, train: Any, accept_leak: str | None) -> list[Note]:
+        """Before a dev score of a model without a spec: refuse or note dev rows in `train`."""
+        leaks = None if train is None else self._leaks_if_readable(train, on="dev")
+        if not leaks:
+            return []
+        rows = f"{leaks.leaked:,} of {leaks.raw['of']:,} dev rows leaked into the training data"
+        if not leaks.too_large or accept_leak:
+            return [Note("leak", f"{rows}.")]
+        detail = f"{rows}, so the dev score would be too good. Fit on the train part alone."
+        options = [asdict(Option("accept_leak", None, "with a reason to score it anyway"))]
+        document = {"code": LeakFound.code, "detail": detail, "leaks": leaks.raw}
+        raise LeakFound(detail, document | {"options": options})
+
+    def _leaks_if_readable(self, train: Any, **options: Any) -> Leaks | None:
+        """Training data need not be a table: it may be a folder of images."""
+        try:
+            return self.leaks(train, **options)
+        except InvalidFile as error:
+            warnings.warn(f"The training data was not checked for leaks. {error}", stacklevel=4)
+            return None
 
 
 def as_body(files: list[File]) -> Json:

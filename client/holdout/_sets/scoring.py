@@ -41,10 +41,12 @@ class Scoring(Freezing):
         columns: Sequence[Any] | None = None,
         column: str | None = None,
         encoding: str | None = None,
+        accept_leak: str | None = None,
     ) -> Check:
         """Validate predictions as `submit` would, for free. Those for dev rows are scored too.
 
-        `spec` supplies its threshold, and `threshold` tries one that is not frozen yet.
+        `spec` supplies its threshold, and `threshold` tries one that is not frozen yet. Dev rows in
+        the spec's training data raise `LeakFound`, unless `accept_leak` gives a reason.
         """
         require_one_of("on", on, "test", "dev")
         query = {
@@ -53,6 +55,7 @@ class Scoring(Freezing):
             "threshold": threshold,
             "column": column,
             "encoding": encoding,
+            "accept_leak": accept_leak,
         }
         return self._check(self._files(predictions, ids, columns), query)
 
@@ -67,6 +70,7 @@ class Scoring(Freezing):
         encoding: str | None = None,
         freeze: bool = False,
         if_scored: IfScored = "raise",
+        accept_leak: str | None = None,
     ) -> Result:
         """Score a spec's predictions, once. The same predictions again replay the result.
 
@@ -75,11 +79,13 @@ class Scoring(Freezing):
         one among several. With `freeze`, `spec` is a pipeline that need not be frozen yet.
 
         Other predictions for a scored spec raise `AlreadyScored`, or with `if_scored="return"`
-        give the first result. `Unreachable` comes with a command that sends them later.
+        give the first result. `Unreachable` comes with a command that sends them later. Too many
+        test rows in the spec's training data raise `LeakFound`, unless `accept_leak` gives a
+        reason to score it without a rank.
         """
         require_one_of("if_scored", if_scored, "raise", "return")
         files = self._files(predictions, ids, columns)
-        options = {"column": column, "encoding": encoding}
+        options = {"column": column, "encoding": encoding, "accept_leak": accept_leak}
         if freeze and not isinstance(spec, Spec):
             request = freeze_request(spec, {})
             try:

@@ -37,6 +37,7 @@ _STATUSES: dict[type[HoldoutError], Status] = {
     _errors.AlreadyScored: Status.NO_LOOK,
     _errors.BudgetSpent: Status.NO_LOOK,
     _errors.Closed: Status.NO_LOOK,
+    _errors.LeakFound: Status.LEAKS_FOUND,
     _errors.NotAllowed: Status.NOT_ALLOWED,
     _errors.NotFound: Status.NOT_ALLOWED,
     _errors.VerificationFailed: Status.NOT_VERIFIED,

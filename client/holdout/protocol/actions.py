@@ -47,6 +47,7 @@ class Action(StrEnum):
     CHECK = auto()
     CHECK_DEV = auto()
     CHECK_LEAKS = auto()
+    MARK_LEAK = auto()  # a leak that was found after its spec was scored
     PLAN = auto()
     COMPLETE_PLAN = auto()
     ABANDON_PLAN = auto()
@@ -127,6 +128,7 @@ _NEEDS = {
     Action.CHECK: _SUBMITTERS,
     Action.CHECK_DEV: _SUBMITTERS,
     Action.CHECK_LEAKS: _SUBMITTERS,
+    Action.MARK_LEAK: _SUBMITTERS,
     Action.PLAN: _SUBMITTERS,
     Action.COMPLETE_PLAN: _SUBMITTERS,
     Action.ABANDON_PLAN: _SUBMITTERS,

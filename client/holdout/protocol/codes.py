@@ -20,6 +20,7 @@ class Code(StrEnum):
     BUDGET_SPENT = "budget_spent", 409
     CLOSED = "closed", 409
     CONFLICT = "conflict", 409
+    LEAK_FOUND = "leak_found", 409
     TOO_LARGE = "too_large", 413
     INVALID_FILE = "invalid_file", 422
     INVALID_PIPELINE = "invalid_pipeline", 422

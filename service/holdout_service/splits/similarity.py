@@ -27,6 +27,10 @@ SLOTS = 4 * BANDS
 LEAST_AGREEING = 41
 BITMAP = 1024
 BATCH_CHARACTERS = 100_000
+# A shingle is common if one in 200 of a sample of the texts has it, and five do at least.
+SAMPLE = 1000
+FEWEST_RARE = 12
+ENOUGH_RARE = 100
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _TIEBREAK_BITS = np.uint64(28)
@@ -53,19 +57,33 @@ def clusters(texts: pl.Series) -> Ints:
     return np.flatnonzero(np.bincount(first_rows))[linked][renumber(first_rows)]
 
 
-def near_any(texts: pl.Series, others: pl.Series) -> Mask:
-    """Which of `texts` are near-duplicates of one of `others`, directly and not through a chain."""
-    first_rows, corpus = _distinct(_squeeze(pl.concat([as_text(others), as_text(texts)])))
-    places = renumber(first_rows)
-    other_count = int(places[: len(others)].max(initial=-1)) + 1
-    found = np.arange(len(corpus.texts)) < other_count
-    for keys in corpus.band_keys() if other_count else ():
-        order = np.argsort(keys[:other_count], kind="stable")
-        position = np.searchsorted(keys[order], keys)
-        for neighbour in order.take([position - 1, position], mode="clip"):
-            left = np.flatnonzero(~found & ((keys ^ keys[neighbour]) >> _TIEBREAK_BITS == 0))
-            found[left] = corpus.are_near(left, neighbour[left])
-    return found[places[len(others) :]]
+def near_across(train: pl.Series, test: pl.Series) -> tuple[Mask, Mask]:
+    """Which texts of each side are near-duplicates of one on the other, and not through a chain.
+
+    A pair must also share what is particular to it, so a common template does not make one.
+    """
+    first_rows, corpus = _distinct(_squeeze(pl.concat([as_text(train), as_text(test)])))
+    sides = np.split(renumber(first_rows), [len(train)])
+    ours, theirs = map(np.unique, sides)
+    common = corpus.common_shingles(ours, theirs)
+    in_train, in_test = np.zeros((2, len(corpus.texts)), np.bool_)
+    on_both = np.intersect1d(ours, theirs)
+    in_train[on_both] = in_test[on_both] = corpus.share_rare(on_both, on_both, common)
+    for keys in corpus.band_keys() if len(ours) and len(theirs) else ():
+        for texts, found, others, others_found in (
+            (theirs, in_test, ours, in_train),
+            (ours, in_train, theirs, in_test),
+        ):
+            texts, order = texts[~found[texts]], others[np.argsort(keys[others], kind="stable")]
+            position = np.searchsorted(keys[order], keys[texts])
+            for neighbours in order.take([position - 1, position], mode="clip"):
+                are_close = (keys[texts] ^ keys[neighbours]) >> _TIEBREAK_BITS == 0
+                are_close &= ~found[texts] & corpus.are_as_long(texts, neighbours)
+                left, right = texts[are_close], neighbours[are_close]
+                near = corpus.are_near(left, right)
+                near[near] = corpus.share_rare(left[near], right[near], common)
+                found[left[near]] = others_found[right[near]] = True
+    return in_train[sides[0]], in_test[sides[1]]
 
 
 def _squeeze(texts: pl.Series) -> pl.Series:
@@ -90,7 +108,7 @@ class _Corpus:
         self._lengths = self.texts.str.len_chars().to_numpy().astype(np.int64)
         self._signatures = np.empty((len(texts), SLOTS), np.uint16)
         self._bitmaps = np.empty((len(texts), BITMAP // 64), np.uint64)
-        for batch in _batches(self._lengths + SLOTS):
+        for batch in batches(self._lengths + SLOTS):
             hashes, counts = _shingles(self.texts[batch], self._lengths[batch])
             offsets = np.append(0, np.cumsum(counts)).astype(np.uint64)
             digests = RMinHash.digest_matrix_from_flat_token_hashes(hashes, offsets, SLOTS, 0)
@@ -112,12 +130,37 @@ class _Corpus:
     def are_near(self, left: Ints, right: Ints) -> Mask:
         """Whether each pair of texts reaches the threshold."""
         near = ~self._empty[left]
-        for batch in _batches(np.full(len(left), SLOTS)):
+        for batch in batches(np.full(len(left), SLOTS)):
             near[batch] &= self._may_be_near(left[batch], right[batch])
         likely = np.flatnonzero(near)
-        for batch in _batches(self._lengths[left[likely]] + self._lengths[right[likely]]):
+        for batch in batches(self._lengths[left[likely]] + self._lengths[right[likely]]):
             pairs = likely[batch]
-            near[pairs] = self._jaccard(left[pairs], right[pairs]) >= THRESHOLD
+            shared, in_either = self._overlap(left[pairs], right[pairs])
+            near[pairs] = shared / in_either >= THRESHOLD
+        return near
+
+    def are_as_long(self, left: Ints, right: Ints) -> Mask:
+        """Within a factor of two, so that no short text costs the measuring of a very long one."""
+        lengths = self._lengths[left], self._lengths[right]
+        return np.asarray(np.maximum(*lengths) <= 2 * np.minimum(*lengths))
+
+    def common_shingles(self, *sides: Ints) -> Hashes:
+        sample = np.unique(np.concatenate([rows[:: len(rows) // SAMPLE + 1] for rows in sides]))
+        if len(sample) < 5:
+            return np.empty(0, np.uint64)
+        starts = self.texts.gather(sample).str.slice(0, 5000)
+        hashes, counts = _shingles(starts, np.minimum(self._lengths[sample], 5000))
+        owned = pl.DataFrame({"shingle": hashes, "text": np.repeat(sample, counts)}).unique()
+        common = owned.filter(pl.len().over("shingle") >= max(5, len(sample) / 200))
+        return common["shingle"].unique().to_numpy()
+
+    def share_rare(self, left: Ints, right: Ints, common: Hashes) -> Mask:
+        """Whether each pair shares more shingles that are not common than it differs in."""
+        near = np.zeros(len(left), np.bool_)
+        for batch in batches(self._lengths[left] + self._lengths[right]):
+            shared, in_either = self._overlap(left[batch], right[batch])
+            rare, _ = self._overlap(left[batch], right[batch], common)
+            near[batch] = rare >= np.clip(in_either - shared, FEWEST_RARE, ENOUGH_RARE)
         return near
 
     def _may_be_near(self, left: Ints, right: Ints) -> Mask:
@@ -129,16 +172,20 @@ class _Corpus:
         allowed = np.ceil(shingles * (1 - THRESHOLD) / (1 + THRESHOLD))
         return np.asarray((agreeing >= LEAST_AGREEING) & (unshared <= allowed))
 
-    def _jaccard(self, left: Ints, right: Ints) -> NDArray[np.float64]:
+    def _overlap(self, left: Ints, right: Ints, ignored: Hashes | None = None) -> tuple[Ints, Ints]:
+        """How many shingles both texts of each pair have, and how many either has."""
         rows = np.column_stack([left, right]).ravel()
         hashes, counts = _shingles(self.texts.gather(rows), self._lengths[rows])
         owner = np.repeat(np.arange(len(rows), dtype=np.uint64), counts)
+        if ignored is not None:
+            kept: Mask = ~pl.Series(hashes).is_in(pl.Series(ignored).implode()).to_numpy()
+            hashes, owner = hashes[kept], owner[kept]
         # Sorted by pair (20 bits), shingle (43) and side (1), a shared shingle is two neighbours.
         keys = np.sort(owner >> 1 << 44 | hashes >> 21 << 1 | owner & 1)
-        step: Hashes = np.append(np.uint64(2), keys[1:] ^ keys[:-1])
+        step: Hashes = np.append(np.full(min(1, len(keys)), 2, np.uint64), keys[1:] ^ keys[:-1])
         pair = (keys >> 44).astype(np.int64)
         shared = np.bincount(pair[step == 1], minlength=len(left))
-        return shared / np.bincount(pair[step > 1], minlength=len(left))
+        return shared, np.bincount(pair[step > 1], minlength=len(left))
 
 
 def _shingles(texts: pl.Series, lengths: Ints) -> tuple[Hashes, Ints]:
@@ -153,7 +200,7 @@ def _shingles(texts: pl.Series, lengths: Ints) -> tuple[Hashes, Ints]:
     return hashes[within_a_text], lengths - SHINGLE + 1
 
 
-def _batches(costs: Ints) -> Iterator[slice]:
-    """Slices of about BATCH_CHARACTERS in cost, so that working arrays stay in the cache."""
-    starts = np.flatnonzero(np.diff(np.cumsum(costs) // BATCH_CHARACTERS, prepend=-1)).tolist()
+def batches(costs: Ints, size: int = BATCH_CHARACTERS) -> Iterator[slice]:
+    """Slices of about `size` in cost, so that working arrays stay in the cache."""
+    starts = np.flatnonzero(np.diff(np.cumsum(costs, dtype=np.int64) // size, prepend=-1)).tolist()
     return map(slice, starts, [*starts[1:], len(costs)])

@@ -73,6 +73,7 @@ class Submission(Base):
     notes: Mapped[list[Json]]
     entry: Mapped[int] = mapped_column(BigInteger)  # its index in the set's log
     is_final: Mapped[bool] = mapped_column(default=False)
+    leak: Mapped[Json | None]  # of test rows into its training data
 
     spec: Mapped[Spec] = relationship(lazy="joined", innerjoin=True)
     look: Mapped[Look] = relationship(lazy="joined", innerjoin=True)

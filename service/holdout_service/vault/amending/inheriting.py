@@ -111,6 +111,7 @@ def _inherit_submissions(
             by_custodian=earlier.by_custodian,
             notes=[*(it for it in earlier.notes if it != _RESCORED), _RESCORED],
             is_final=earlier.is_final,
+            leak=earlier.leak,
         )
         scored = {"scored_by": earlier.scored_by, "scored_at": earlier.scored_at}
         outcome = Outcome.OK if kept else Outcome.KNOWN

@@ -13,6 +13,7 @@ from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.access import Access, Locked, write
 from holdout_service.vault.competitions.disqualify import require_qualified
 from holdout_service.vault.competitions.entrants import require_competition
+from holdout_service.vault.leaks.scores import loses_rank
 from holdout_service.vault.scores import ranking
 from holdout_service.vault.sets.state import require_open
 from holdout_service.vault.specs.lookup import find_spec
@@ -43,10 +44,16 @@ def pick(caller: Caller, name: str, picks: Picks) -> Finals:
                 f"You picked {len(specs)} specs, and {name} allows {test_set.finals}. Pick fewer.",
             )
         for spec in specs:
-            if session.get(Submission, spec.id) is None:
+            if (submission := session.get(Submission, spec.id)) is None:
                 raise Refusal(
                     Code.CONFLICT,
                     f"Spec {spec.name or short(spec.hash)} is not scored. Submit it, then pick it.",
+                )
+            if loses_rank(submission.leak):
+                raise Refusal(
+                    Code.LEAK_FOUND,
+                    f"Test rows leaked into spec {spec.name or short(spec.hash)}, so it has no "
+                    "rank and cannot be a final. Pick another.",
                 )
         own = select(Spec.id).where(Spec.test_set_id == test_set.id, Spec.entrant == entrant)
         session.execute(
@@ -76,8 +83,8 @@ def settle_finals(access: Locked) -> dict[str, list[str]]:
 
 
 def _finals_among(own: list[ranking.Contender], allowed: int) -> list[ranking.Contender]:
-    """An entrant's picks, or else its best public scores. One that a plan holds is neither."""
-    released = [it for it in own if it.merit is not None]
+    """An entrant's picks, or else its best public scores. A held or leaked one is neither."""
+    released = [it for it in own if it.merit is not None and not it.is_leaked]
     if picked := [it for it in released if it.is_final]:
         return picked
     # Known predictions share a look, and must not take up two finals.

@@ -14,6 +14,7 @@ _CHANGE_THE_BOARD = (
     Action.SUBMIT,
     Action.RESCORE,
     Action.COMPLETE_PLAN,
+    Action.MARK_LEAK,
     Action.DISQUALIFY,
     Action.RESCHEDULE,
     Action.CLOSE,

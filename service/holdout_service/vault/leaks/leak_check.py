@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from typing import Literal
 
 import polars as pl
 from pydantic import Field
 
 from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
 from holdout_service import frames, splits
 from holdout_service.accounts.callers import Caller
-from holdout_service.messages import Note, refused
-from holdout_service.metrics import Task
+from holdout_service.messages import Note, Refusal, refused
 from holdout_service.models import Label, Request
+from holdout_service.splits.contained import searched_texts
 from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.access import peek, write
 from holdout_service.vault.contents import Contents
 from holdout_service.vault.leaks.findings import LeakFindings, add_findings
+from holdout_service.vault.leaks.scores import mark_if_scored
+from holdout_service.vault.leaks.training_data import read_training_data
+from holdout_service.vault.sets.downloads import require_part
 from holdout_service.vault.sets.preparation import input_column
 from holdout_service.vault.sets.settings import Column, HeaderRows
 from holdout_service.vault.sets.state import require_begun
@@ -24,6 +28,7 @@ from holdout_service.vault.specs.lookup import find_spec
 
 
 class LeakOptions(Request):
+    on: Literal["test", "dev"] = Field(default="test", description="The rows to look for.")
     spec: Label | None = Field(default=None, description="The findings stay with this spec.")
     text: Column | None = Field(default=None, description="In place of the set's text column.")
     time: Column | None = Field(default=None, description="In place of the set's time column.")
@@ -33,7 +38,10 @@ class LeakOptions(Request):
 
 
 class LeakReport(LeakFindings):
+    """Unlike a spec's findings, these list all of their rows."""
+
     test_set: str
+    on: Literal["test", "dev"]
     spec: str | None
     notes: list[Note]
 
@@ -44,35 +52,79 @@ def check_leaks(
     """`data` is a file, or its shards."""
     with peek(caller, name, Action.CHECK_LEAKS) as access:
         require_begun(access)
+        if options.on == "dev":
+            require_part(access, "dev")
+            if options.spec:
+                message = "A spec's check is of the test rows, and counts the dev rows too."
+                raise Refusal(Code.INVALID_REQUEST, f"{message} Name the spec or dev, not both.")
         spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
         caller.spec = spec.hash if spec else None
-        contents = Contents.of(access)
+        contents, tables = Contents.of(access), access.test_set.tables
         test = contents.rows_without_labels()
+        parts = {part: contents.table(part) for part in ("train", "dev") if part in tables}
+        hides_groups = "inputs" not in tables or (
+            contents.layout.group is not None
+            and contents.layout.group not in contents.table("inputs").columns
+        )
 
     columns = _columns(access.test_set, contents.layout, test, options)
     if not test.width:
         message = f"{name} has no ids, inputs or groups, so there is nothing to compare."
         raise refused("nothing_to_compare", message)
-    shards = [data] if isinstance(data, bytes | bytearray) else data
-    train = _read(caller, shards, contents.layout, test, options)
-    leaks = splits.find_leaks(train.frame, test, columns)
-    if not leaks.checked and not any(map(train.find, test.columns)):
+    train = read_training_data(
+        [data] if isinstance(data, bytes | bytearray) else data,
+        contents.layout,
+        test,
+        caller.runtime.limits,
+        has_text=searched_texts(columns.inputs(test), columns.text).height > 0,
+        encoding=options.encoding,
+        header_rows=options.header_rows,
+    )
+
+    def in_part(part: str) -> splits.Leaks:
+        """The parts before it are what a model for it may learn from."""
+        dev = parts.get("dev", test)
+        shown = pl.DataFrame([column for column in dev if column.name in test.columns])
+        given = [rows for other, rows in parts.items() if other != part]
+        return splits.find_leaks(
+            train.frame,
+            test if part == "test" else shown,
+            columns,
+            given=pl.concat(given, how="vertical_relaxed") if given else None,
+            sources=train.sources,
+            hides_groups=hides_groups,
+            part=part,
+        )
+
+    leaks = in_part(options.on)
+    if not leaks.checked and not any(map(frames.Table.of_rows(train.frame).find, test.columns)):
         message = (
             f"The training data has none of the columns of {name}, so nothing could be checked. "
-            f"Give it the headers that the set lists (`holdout show {name}`)."
+            "Give it the headers of the set's inputs."
         )
         raise refused("nothing_to_compare", message)
     found = LeakFindings(
-        rows=train.frame.height, checked=list(leaks.checked), findings=list(leaks.findings)
+        rows=len(train.sources),
+        checked=list(leaks.checked),
+        unchecked=list(leaks.unchecked),
+        findings=list(leaks.findings),
+        leaked=leaks.leaked,
+        of=(test if options.on == "test" else parts["dev"]).height,
+        leaked_dev=in_part("dev").leaked if spec and "dev" in parts else 0,
     )
 
     with write(caller, name, Action.CHECK_LEAKS) as locked:
-        if spec:
-            add_findings(find_spec(locked, spec.hash, locked.own_entrant), found)
-        counts = [{"code": it.code, "count": it.count} for it in found.findings]
+        counts = [{"code": finding.code, "count": finding.count} for finding in found.findings]
         body = {"rows": found.rows, "checked": found.checked, "findings": counts}
+        body |= {"on": options.on, "leaked": found.leaked, "of": found.of}
         locked.log(body, opens=Opens.IN_CONFIDENCE)
-    return LeakReport(**dict(found), test_set=name, spec=caller.spec, notes=list(leaks.notes))
+        if spec:
+            spec = find_spec(locked, spec.hash, locked.own_entrant)
+            add_findings(spec, found)
+            mark_if_scored(locked, spec)
+    return LeakReport(
+        **dict(found), test_set=name, on=options.on, spec=caller.spec, notes=list(leaks.notes)
+    )
 
 
 def _columns(
@@ -88,30 +140,3 @@ def _columns(
     )
     text = input_column(test, options.text) or sealed.get("text")
     return replace(columns, text=text or splits.prose_column(columns.inputs(test)))
-
-
-def _read(
-    caller: Caller,
-    shards: Sequence[bytes],
-    layout: frames.Layout,
-    test: pl.DataFrame,
-    options: LeakOptions,
-) -> frames.Table:
-    """Files without a header, such as one text a line, match the test inputs column by column."""
-    is_prose = test.columns == ["value"] and test.dtypes == [pl.String]
-    expected = frames.Expected(
-        Task.TEXT if is_prose else None,
-        (*test.columns, *layout.targets),
-        has_ids=bool(layout.id_columns),
-    )
-    limits = caller.runtime.limits
-    read = partial(frames.read_table, encoding=options.encoding, header_rows=options.header_rows)
-    table = frames.join_tables([read(it, limits, expected=expected) for it in shards])
-    limits.require("max_rows", table.frame.height, "rows in a file")
-    frame = frames.typed(table.frame, keep_text=[*layout.id_columns, layout.group or ""])
-    if not table.has_header or frame.width == test.width == 1:
-        # An array of features comes without the ids, and often without the group.
-        features = [name for name in test.columns if name not in layout.id_columns]
-        choices = (test.columns, features, [name for name in features if name != layout.group])
-        frame.columns = next((it for it in choices if len(it) == frame.width), frame.columns)
-    return replace(table, frame=frame)

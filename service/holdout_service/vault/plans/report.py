@@ -8,6 +8,8 @@ from dataclasses import asdict
 from pydantic import BaseModel, Field
 
 from holdout.protocol.actions import Action
+from holdout.protocol.leaks import leak_tag
+from holdout.protocol.wording import counted, listing
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.frames import Answers
@@ -18,7 +20,7 @@ from holdout_service.store.schema import Look
 from holdout_service.vault.access import Access, peek
 from holdout_service.vault.contents import Contents, kept_predictions
 from holdout_service.vault.plans.progress import own_looks
-from holdout_service.vault.plans.show import PlanInfo, Run, find_plan, info_with_looks, looks_of
+from holdout_service.vault.plans.show import PlanInfo, Run, find_plan, info_with, submissions_of
 from holdout_service.vault.scores.release import release
 from holdout_service.vault.scores.scoring import pinned_metrics, rows_of
 
@@ -46,8 +48,11 @@ class PlanReport(PlanInfo):
 def show_plan(caller: Caller, name: str, reference: str, entrant: str | None) -> PlanReport:
     with peek(caller, name, Action.SHOW_PLAN) as access:
         plan = find_plan(access, reference, entrant)
-        looks, own = looks_of(access, [plan])[plan.id], own_looks(access, plan.id)
-        report = PlanReport(**dict(info_with_looks(access, plan, looks)))
+        scored, own = submissions_of(access, [plan])[plan.id], own_looks(access, plan.id)
+        looks = {spec: submission.look for spec, submission in scored.items()}
+        report = PlanReport(**dict(info_with(access, plan, scored)))
+        if leaked := [run for run in report.runs if run.leak]:
+            report.notes.append(_leak_note(leaked))
         if known := sum(look.id not in own for look in looks.values()):
             report.notes.append(_known_note(known, len(report.runs)))
         answers = None
@@ -61,6 +66,16 @@ def show_plan(caller: Caller, name: str, reference: str, entrant: str | None) ->
         report.means, report.differences = _summarise(access, answers, report.runs, looks)
     caller.log({"plan": plan.hash})
     return report
+
+
+def _leak_note(leaked: list[Run]) -> Note:
+    arms = listing(dict.fromkeys(run.arm for run in leaked))
+    most = max((run.leak for run in leaked if run.leak), key=lambda leak: leak.rows or 0)
+    return Note(
+        "leak",
+        f"Test rows leaked into {counted(len(leaked), 'run')} of {arms} (the largest: "
+        f"{leak_tag(most.model_dump())}). The means and differences with those runs are too good.",
+    )
 
 
 def _known_note(known: int, runs: int) -> Note:

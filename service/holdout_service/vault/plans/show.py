@@ -13,8 +13,9 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.accounts.names import spelled
 from holdout_service.messages import Refusal
 from holdout_service.models import Page, Paging, is_none, page_of
-from holdout_service.store.schema import Look, Plan, Spec, Submission
+from holdout_service.store.schema import Plan, Spec, Submission
 from holdout_service.vault.access import Access, read
+from holdout_service.vault.leaks.scores import Leak, leak_of
 from holdout_service.vault.scores.release import Released, Scores, release
 
 
@@ -25,6 +26,7 @@ class Run(BaseModel):
     look: int | None = Field(description="Null until it is scored.")
     scores: Scores | None = Field(description="Null until the plan is complete and released.")
     private_scores: Scores | None = Field(default=None, exclude_if=is_none)
+    leak: Leak | None = Field(default=None, exclude_if=is_none)
 
 
 class PlanInfo(BaseModel):
@@ -47,8 +49,8 @@ def list_plans(caller: Caller, name: str, paging: Paging) -> Page[PlanInfo]:
     with read(caller, name, Action.LIST_PLANS) as access:
         plans = access.session.scalars(_visible_plans(access).order_by(Plan.id)).all()
         page = page_of(plans, paging, lambda plan: plan)
-        looks = looks_of(access, page.items)
-        infos = [info_with_looks(access, plan, looks[plan.id]) for plan in page.items]
+        scored = submissions_of(access, page.items)
+        infos = [info_with(access, plan, scored[plan.id]) for plan in page.items]
         return Page(items=infos, next_cursor=page.next_cursor)
 
 
@@ -66,23 +68,24 @@ def find_plan(access: Access, reference: str, entrant: str | None) -> Plan:
     return found[0]
 
 
-def looks_of(access: Access, plans: Sequence[Plan]) -> dict[int, dict[str, Look]]:
-    """The looks of the runs that are scored, by their plan's id and then their spec's hash."""
-    looks: dict[int, dict[str, Look]] = {plan.id: {} for plan in plans}
-    query = select(Submission).join(Spec).where(Spec.plan_id.in_(looks))
+def submissions_of(access: Access, plans: Sequence[Plan]) -> dict[int, dict[str, Submission]]:
+    """The runs that are scored, by their plan's id and then their spec's hash."""
+    scored: dict[int, dict[str, Submission]] = {plan.id: {} for plan in plans}
+    query = select(Submission).join(Spec).where(Spec.plan_id.in_(scored))
     for submission in access.session.scalars(query):
         assert submission.spec.plan_id
-        looks[submission.spec.plan_id][submission.spec.hash] = submission.look
-    return looks
+        scored[submission.spec.plan_id][submission.spec.hash] = submission
+    return scored
 
 
 def plan_info(access: Access, plan: Plan) -> PlanInfo:
-    return info_with_looks(access, plan, looks_of(access, [plan])[plan.id])
+    return info_with(access, plan, submissions_of(access, [plan])[plan.id])
 
 
-def info_with_looks(access: Access, plan: Plan, looks: Mapping[str, Look]) -> PlanInfo:
+def info_with(access: Access, plan: Plan, scored: Mapping[str, Submission]) -> PlanInfo:
     def run(arm: str, seed: int | None, spec: str) -> Run:
-        look = looks.get(spec)
+        submission = scored.get(spec)
+        look = submission.look if submission else None
         shown = release(access, look) if look and plan.completed_at else Released()
         return Run(
             arm=arm,
@@ -91,6 +94,7 @@ def info_with_looks(access: Access, plan: Plan, looks: Mapping[str, Look]) -> Pl
             look=look.number if look else None,
             scores=shown.scores,
             private_scores=shown.private_scores,
+            leak=leak_of(access, submission) if submission else None,
         )
 
     return PlanInfo(

@@ -18,13 +18,16 @@ from holdout_service.store.schema import Submission
 from holdout_service.vault.access import Access, read
 from holdout_service.vault.competitions.copies import IdenticalFiles, identical_files
 from holdout_service.vault.competitions.disqualify import disqualified_entrants
+from holdout_service.vault.leaks.scores import Leak, leak_of
 from holdout_service.vault.scores.places import Place, places_of_entrants, places_of_specs
 from holdout_service.vault.scores.ranking import contenders_of
 from holdout_service.vault.scores.release import Released, Scores, release
 
 
 class Line(BaseModel):
-    rank: int | None = Field(description="Null if withheld, failed, disqualified or a baseline.")
+    rank: int | None = Field(
+        description="Null if withheld, failed, leaked, disqualified or a baseline."
+    )
     entrant: str
     spec: str | None = Field(description="A rival's is null until the reveal.")
     name: str | None = Field(description="A rival's is null.")
@@ -39,6 +42,7 @@ class Line(BaseModel):
     by_custodian: bool
     disqualified: str | None = Field(description="The reason.")
     metric_failed: bool = Field(description="The ranking metric could not be computed.")
+    leak: Leak | None = Field(default=None, exclude_if=is_none)
     scored_at: datetime
 
 
@@ -95,7 +99,7 @@ def board_of(access: Access, paging: Paging) -> Board:
     def line(place: Place) -> Line:
         entrant, submission = place.contender.entrant, loaded[place.contender.spec_id]
         shown = released[submission.spec_id]
-        score = _ranking_score(shown, metric["name"])
+        score = None if place.contender.is_leaked else _ranking_score(shown, metric["name"])
         is_own = access.sees(entrant) or entrant == BASELINES
         public_rank = place.public_rank if by_private_rows else None
         return Line(
@@ -114,6 +118,7 @@ def board_of(access: Access, paging: Paging) -> Board:
             by_custodian=submission.by_custodian,
             disqualified=disqualified.get(entrant),
             metric_failed=shown.has_failed,
+            leak=leak_of(access, submission),
             scored_at=submission.scored_at,
         )
 

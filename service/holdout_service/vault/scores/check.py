@@ -13,6 +13,7 @@ from holdout_service.models import Label, is_none
 from holdout_service.store.schema import Opens
 from holdout_service.vault.access import peek
 from holdout_service.vault.contents import Contents
+from holdout_service.vault.leaks.scores import admit_dev_leak
 from holdout_service.vault.scores.dev import dev_checks, dev_scores
 from holdout_service.vault.scores.release import Scores
 from holdout_service.vault.scores.submit import FileOptions
@@ -46,6 +47,7 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
         if on_dev:
             require_part(access, "dev")
             ids, answers = contents.dev()
+            leak = admit_dev_leak(spec, len(ids), options.accept_leak)
             earlier_checks = dev_checks(access) or 0
         else:
             ids = contents.ids()
@@ -67,5 +69,11 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
         return checked
     checked.scores = dev_scores(access.test_set, answers, predictions.predicted)
     checked.dev_checks = earlier_checks + 1
-    caller.log({"scores": checked.scores}, opens=Opens.IN_CONFIDENCE)
+    body: dict[str, object] = {"scores": checked.scores}
+    if leak:
+        message = f"{leak['rows']:,} of {leak['of']:,} dev rows leaked into its training data."
+        checked.notes.insert(0, Note("leak", message))
+    if leak or options.accept_leak:
+        body["leak"] = (leak or {}) | {"reason": options.accept_leak}
+    caller.log(body, opens=Opens.IN_CONFIDENCE)
     return checked

@@ -12,11 +12,12 @@ from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import Refusal
-from holdout_service.models import Label, Request
+from holdout_service.models import Label, Request, is_none
 from holdout_service.store.schema import ComparedPair, Submission
 from holdout_service.vault.access import Access, peek, write
 from holdout_service.vault.amending.lineage import lineage
 from holdout_service.vault.contents import Contents
+from holdout_service.vault.leaks.scores import Leak, leak_of
 from holdout_service.vault.scores.budget import budget_of
 from holdout_service.vault.scores.release import Scores, release
 from holdout_service.vault.scores.scoring import pinned_metrics, rows_of
@@ -40,6 +41,8 @@ class Comparison(BaseModel):
     on: Literal["all", "public", "private"] = Field(description="The rows that were compared.")
     a_scores: Scores
     b_scores: Scores
+    a_leak: Leak | None = Field(default=None, exclude_if=is_none)
+    b_leak: Leak | None = Field(default=None, exclude_if=is_none)
     differences: Scores = Field(description="a minus b, each with its paired 95% interval.")
     pairs_left: int | None = Field(description="Null once the set is closed.")
 
@@ -85,6 +88,8 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         on="all" if rows is None else "private" if on_private else "public",
         a_scores=a_scores,
         b_scores=b_scores,
+        a_leak=leak_of(access, a),
+        b_leak=leak_of(access, b),
         differences=differences,
         pairs_left=pairs_left,
     )

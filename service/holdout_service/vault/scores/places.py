@@ -38,7 +38,8 @@ def places_of_entrants(
         finals = [it for it in own if it.is_final and is_revealed]
         standing[entrant] = best_of(finals or own, by_private)
         # A move counts from the last board that people saw, where there was one.
-        on_public[entrant] = best_of([it for it in own if it.is_shown] or own, by_public)
+        shown = [it for it in own if it.is_shown and not it.is_leaked]
+        on_public[entrant] = best_of(shown or own, by_public)
 
     competing = [it for it in standing.values() if it.entrant not in disqualified]
     rank = ranks(competing, by_private)

@@ -8,6 +8,7 @@ from sqlalchemy import null, select
 
 from holdout_service.store.schema import Look, Submission
 from holdout_service.vault.access import Access
+from holdout_service.vault.leaks.scores import loses_rank
 from holdout_service.vault.scores.release import FAILED, GATES, releases
 
 
@@ -23,6 +24,7 @@ class Contender(NamedTuple):
     look: int
     is_final: bool
     is_shown: bool
+    is_leaked: bool  # too much for a rank
     merit: float | None
     private_merit: float | None
 
@@ -46,7 +48,7 @@ def contenders_of(access: Access) -> list[Contender]:
     private = Look.private_merit if is_revealed else null()
     query = (
         select(Submission.spec_id, Submission.entry, Look.entrant, Look.number, Submission.is_final)
-        .add_columns(Look.merit, private, *GATES)
+        .add_columns(Look.merit, private, Submission.leak, *GATES)
         .join(Submission.look)
         .where(Look.test_set_id == access.test_set.id)
         .order_by(Submission.entry)
@@ -54,12 +56,13 @@ def contenders_of(access: Access) -> list[Contender]:
     contenders = []
     verdicts: dict[tuple[bool, ...], tuple[bool, bool]] = {}  # Many rows, and few kinds of them.
     for row in access.session.connection().execute(query).all():
-        spec_id, entry, entrant, look, is_final, merit, private_merit = row[:7]
-        if (gates := row[7:]) not in verdicts:
+        spec_id, entry, entrant, look, is_final, merit, private_merit, leak = row[:8]
+        if (gates := row[8:]) not in verdicts:
             verdicts[gates] = releases(access, row), row.is_shown
         is_released, is_shown = verdicts[gates]
         merits = (merit, private_merit) if is_released else (None, None)
-        contenders.append(Contender(spec_id, entry, entrant, look, is_final, is_shown, *merits))
+        flags = is_final, is_shown, loses_rank(leak)
+        contenders.append(Contender(spec_id, entry, entrant, look, *flags, *merits))
     return contenders
 
 
@@ -70,12 +73,12 @@ def by_entrant(contenders: Sequence[Contender]) -> dict[str, list[Contender]]:
     return grouped
 
 
-def _order(merit: Merit) -> Callable[[Contender], tuple[bool, float, int]]:
-    """Among equal merits the earlier submission comes first, and withheld ones come last."""
+def _order(merit: Merit) -> Callable[[Contender], tuple[bool, bool, float, int]]:
+    """Among equal merits the earlier submission comes first. Withheld ones follow, then leaked."""
 
-    def order(contender: Contender) -> tuple[bool, float, int]:
+    def order(contender: Contender) -> tuple[bool, bool, float, int]:
         value = merit(contender)
-        return value is None, -(value or 0.0), contender.entry
+        return contender.is_leaked, value is None, -(value or 0.0), contender.entry
 
     return order
 
@@ -94,5 +97,5 @@ def ranks(contenders: Sequence[Contender], merit: Merit) -> dict[int, int]:
     return {
         contender.spec_id: first_with.setdefault(value, place)
         for place, contender in enumerate(best_first(contenders, merit), start=1)
-        if (value := merit(contender)) is not None and value != FAILED
+        if (value := merit(contender)) is not None and value != FAILED and not contender.is_leaked
     }

@@ -35,6 +35,7 @@ def log_score(
         "predictions_fingerprint": look.fingerprint.hex(),
         "by_custodian": submission.by_custodian,
         **({"fingerprints": kept} if kept else {}),
+        **({"leak": submission.leak} if submission.leak else {}),
         **(beside or {}),
     }
     log = partial(access.log, entrant=spec.entrant, spec=spec.hash, look=look.number)

@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 from holdout_service.messages import Note
 from holdout_service.metrics import Better
 from holdout_service.models import is_none
-from holdout_service.store.schema import Submission, TestSet
+from holdout_service.store.schema import Release, Submission, TestSet
 from holdout_service.vault.access import Access
+from holdout_service.vault.leaks.scores import Leak, leak_notes, leak_of, loses_rank
 from holdout_service.vault.scores.budget import Budget, budgets_of
 from holdout_service.vault.scores.release import Scores, Slices, release
 from holdout_service.vault.specs.declarations import declared_notes
@@ -29,6 +30,7 @@ class Result(BaseModel):
     private_scores: Scores | None = Field(default=None, exclude_if=is_none)
     slices: Slices | None = Field(default=None, exclude_if=is_none)
     supersedes: Superseded | None = Field(default=None, exclude_if=is_none)
+    leak: Leak | None = Field(default=None, exclude_if=is_none)
     notes: list[Note]
     scored_at: datetime
     scored_by: str
@@ -58,9 +60,14 @@ def _result(
 ) -> Result:
     test_set, spec = access.test_set, submission.spec
     released = release(access, submission.look)
+    leak = leak_of(access, submission)
+    of_leak = leak_notes(submission, leak)
+    told = {note.code for note in of_leak}  # 0.1.0 stored these with the submission
+    stored = (note for note in submission.notes if note["code"] not in told)
     notes = [
-        *(Note.parse(note) for note in (*submission.notes, *test_set.result_notes)),
-        *released.notes,
+        *of_leak,
+        *(Note.parse(note) for note in (*stored, *test_set.result_notes)),
+        *_release_notes(test_set, submission, released.notes),
         *declared_notes(spec.declared),
         *_dev_score_notes(test_set, spec.declared.get("dev_scores", {}), released.scores or {}),
     ]
@@ -79,6 +86,7 @@ def _result(
         private_scores=released.private_scores,
         slices=released.slices,
         supersedes=superseded,
+        leak=leak,
         notes=notes,
         scored_at=submission.scored_at,
         scored_by=submission.scored_by,
@@ -86,6 +94,18 @@ def _result(
         final=submission.is_final,
         entry=submission.entry,
     )
+
+
+def _release_notes(test_set: TestSet, submission: Submission, notes: list[Note]) -> list[Note]:
+    is_climbing = test_set.release is Release.LADDER and test_set.revealed_at is None
+    if not (is_climbing and loses_rank(submission.leak)):
+        return notes
+    if submission.look.is_shown:
+        message = "It was shown, so later scores must still beat it to be shown before the reveal."
+        return [*notes, Note("leak_on_ladder", message)]
+    return [
+        Note("withheld", "A score without a rank is not on the ladder. It waits for the reveal.")
+    ]
 
 
 def _dev_score_notes(test_set: TestSet, dev: dict[str, float], scores: Scores) -> Iterator[Note]:

@@ -12,13 +12,13 @@ from holdout.protocol.specs import short
 from holdout_service import frames
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
-from holdout_service.models import Label, Request, spoken
-from holdout_service.store.schema import Look, Spec, Submission
+from holdout_service.models import Label, Request, Text, spoken
+from holdout_service.store.schema import Look, Release, Spec, Submission
 from holdout_service.vault.access import Access, Locked, peek, write
 from holdout_service.vault.amending.lineage import sealers_of
 from holdout_service.vault.competitions.disqualify import require_qualified
 from holdout_service.vault.contents import Contents, DraftedPredictions
-from holdout_service.vault.leaks.findings import leak_notes
+from holdout_service.vault.leaks.scores import admit_leak, loses_rank, mark_if_scored
 from holdout_service.vault.people.roles import enter
 from holdout_service.vault.plans.progress import complete_if_all_arrived, reserve
 from holdout_service.vault.scores.budget import next_look
@@ -34,6 +34,9 @@ from holdout_service.vault.specs.lookup import find_spec
 class FileOptions(Request):
     column: Column | None = Field(default=None, description="The one that holds the predictions.")
     encoding: Label | None = None
+    accept_leak: Text | None = Field(
+        default=None, description="Why it is scored though its training data holds too many rows."
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +47,7 @@ class _Candidate:
     draft: DraftedPredictions
     of_file: bytes  # its fingerprint
     notes: list[Note]
+    accept_leak: str | None
 
 
 def submit(
@@ -56,6 +60,7 @@ def submit(
         is_scored = access.session.get(Submission, spec.id) is not None
         if not is_scored:
             _require_welcome(access)
+            admit_leak(access, spec, None, options.accept_leak)
         contents = Contents.of(access)
         ids = contents.ids()
         answers = None if is_scored else contents.answers()
@@ -79,7 +84,7 @@ def submit(
     # 3. Score it, and store the predictions. Nobody waits for either, and nothing is spent yet.
     scored = score(access.test_set, answers, predictions.predicted)
     with contents.draft_predictions(caller.runtime.database, predictions.predicted) as draft:
-        candidate = _Candidate(scored, draft, of_file, predictions.notes)
+        candidate = _Candidate(scored, draft, of_file, predictions.notes, options.accept_leak)
         # 4. Decide, under the set's lock.
         with write(caller, name, Action.SUBMIT) as locked:
             return _record(locked, _still_own(locked, spec), candidate)
@@ -97,10 +102,14 @@ def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
         reserve(access, -1)
     of_look = look_fingerprint(access, candidate.of_file, spec)
     known = _known_look(access, of_look)
+    leak = admit_leak(access, spec, known, candidate.accept_leak)
     look = known or _spend_look(access, spec, candidate.scored, of_look)
+    if not known and loses_rank(leak) and access.test_set.release is Release.LADDER:
+        # Shown, it would have to be the score to beat, or each look could be seen this way.
+        look.is_shown = False
     kept = None if known else Contents.of(access).keep_draft(look, candidate.draft)
 
-    notes = [*candidate.notes, *leak_notes(spec), *([_known_note(known)] if known else [])]
+    notes = [*candidate.notes, *([_known_note(known)] if known else [])]
     submission = Submission(
         spec=spec,
         look=look,
@@ -109,10 +118,13 @@ def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
         scored_at=access.now,
         by_custodian=_may_hold_labels(access),
         notes=[asdict(note) for note in notes],
+        leak=leak,
     )
     submission.entry = log_score(access, submission, Outcome.KNOWN if known else Outcome.OK, kept)
     access.session.add(submission)
     access.session.flush()
+    if known and leak:
+        mark_if_scored(access, spec)
     if spec.plan_id:
         complete_if_all_arrived(access, spec.plan_id)
     return result_of(access, submission)

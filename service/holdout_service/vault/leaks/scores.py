@@ -1,0 +1,129 @@
+"""What a leak does to a score: it is refused, or it is marked and perhaps has no rank."""
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout.protocol.leaks import leak_sentence, most_leaked
+from holdout.protocol.options import Option
+from holdout.protocol.specs import short
+from holdout_service.messages import Note, Refusal
+from holdout_service.store.schema import Look, Spec, Submission
+from holdout_service.store.schema.base import Json
+from holdout_service.vault.access import Access, Locked
+from holdout_service.vault.leaks.findings import findings_of
+
+
+class Leak(BaseModel):
+    """Test rows in the training data behind a score."""
+
+    rows: int | None = Field(description="Null if it was found by 0.1.0, which did not count them.")
+    of: int
+    ranked: bool = Field(description="False if it is too large for the score to have a rank.")
+    reason: str | None = Field(default=None, description="Why it was scored all the same.")
+    found_later: bool = Field(default=False, description="Whether it was found after scoring.")
+
+
+def leak_of(access: Access, submission: Submission) -> Leak | None:
+    if submission.leak:
+        return Leak(**submission.leak)
+    found = findings_of(submission.spec)
+    if found and found.findings:
+        return Leak(rows=None, of=access.test_set.layout["rows"], ranked=True)
+    return None
+
+
+def loses_rank(leak: Json | None) -> bool:
+    """For a submission's stored leak."""
+    return leak is not None and not leak["ranked"]
+
+
+def leak_notes(submission: Submission, leak: Leak | None) -> list[Note]:
+    found = findings_of(submission.spec)
+    findings = found.findings if found else []
+    notes = [Note(finding.code, f"Detected: {finding.message}") for finding in findings]
+    if leak and leak.rows is not None:
+        whose = "" if findings else "These predictions are also those of another spec. "
+        notes.insert(0, Note("leak", whose + leak_sentence(leak.model_dump())))
+    return notes
+
+
+def admit_leak(access: Access, spec: Spec, known: Look | None, reason: str | None) -> Json | None:
+    """Return the leak to keep with a new score. A large one is refused, unless it has a `reason`.
+
+    `known` is the look at which the same predictions were scored, if they were.
+    """
+    own = _own_leak(spec)
+    leak = own or (_shared_leak(access, spec, known) if known else None)
+    if leak is None or leak.ranked:
+        return leak.model_dump() if leak else None
+    if reason is None:
+        name = spec.name or short(spec.hash)
+        whose = f"spec {name}" if own else f"the spec that gave these predictions before {name}"
+        raise Refusal(
+            Code.LEAK_FOUND,
+            f"{leak.rows:,} of {leak.of:,} test rows leaked into the training data of {whose}, so "
+            "its score would be too good. Nothing was scored or spent. A leak check of that data "
+            "lists its rows: remove them, fit again, and freeze the new pipeline.",
+            leaks=findings_of(spec),
+            options=[Option("accept_leak", None, "with a reason to score it anyway, unranked")],
+        )
+    return leak.model_copy(update={"reason": reason, "found_later": False}).model_dump()
+
+
+def _own_leak(spec: Spec) -> Leak | None:
+    found = findings_of(spec)
+    if not (found and found.leaked and found.of):
+        return None
+    return Leak(rows=found.leaked, of=found.of, ranked=not found.too_large)
+
+
+def _shared_leak(access: Access, spec: Spec, look: Look) -> Leak | None:
+    """Predictions keep their leak under a new spec, unless its own training data was checked."""
+    if _is_checked(spec):
+        return None
+    stored = access.session.scalars(select(Submission.leak).where(Submission.look_id == look.id))
+    return max((Leak(**leak) for leak in stored if leak), key=_size, default=None)
+
+
+def _is_checked(spec: Spec) -> bool:
+    return bool(spec.leaks and spec.leaks["checked"])
+
+
+def _size(leak: Leak) -> int:
+    return leak.rows or 0
+
+
+def mark_if_scored(access: Locked, spec: Spec) -> None:
+    """Mark the scores that `spec`'s leak concerns. They stand, but a large one ends their rank."""
+    scored, leak = access.session.get(Submission, spec.id), _own_leak(spec)
+    if scored is None or leak is None:
+        return
+    same = select(Submission).where(Submission.look_id == scored.look_id)
+    for submission in access.session.scalars(same.order_by(Submission.entry)).all():
+        earlier = submission.leak or {}
+        is_concerned = submission is scored or not _is_checked(submission.spec)
+        if not is_concerned or earlier.get("rows", 0) >= _size(leak):
+            continue
+        submission.leak = leak.model_dump() | {"reason": earlier.get("reason"), "found_later": True}
+        # After the reveal the finals are history. Freeing one then would be a pick with hindsight.
+        if not leak.ranked and access.test_set.revealed_at is None:
+            submission.is_final = False
+        # Open to all who see the board, unlike the check's own entry.
+        access.log({"leak": submission.leak}, action=Action.MARK_LEAK, spec=submission.spec.hash)
+
+
+def admit_dev_leak(spec: Spec | None, dev_rows: int, reason: str | None) -> Json | None:
+    """The same for a score on the dev rows."""
+    found = spec and findings_of(spec)
+    if not (found and found.leaked_dev):
+        return None
+    if found.leaked_dev > most_leaked(dev_rows) and reason is None:
+        raise Refusal(
+            Code.LEAK_FOUND,
+            f"{found.leaked_dev:,} of {dev_rows:,} dev rows are in this spec's training data, so "
+            "its dev score would be too good. Check a model that was fitted on the train part.",
+            options=[Option("accept_leak", None, "with a reason to score it anyway")],
+        )
+    return {"rows": found.leaked_dev, "of": dev_rows}
