@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from holdout._files import StrPath, save_file
 from holdout._html import card, table
+from holdout._leaks import Leak, parse_leak
 from holdout._replies import Json, Note, Score, parse_scores
 from holdout._tables import format_of
 from holdout.protocol.boards import as_csv, as_table
@@ -19,7 +20,7 @@ _LINES_SHOWN = 50
 
 @dataclass(frozen=True)
 class Standing:
-    """One line. `rank` is None if it is withheld, failed, disqualified or a baseline."""
+    """One line. `rank` is None if it is withheld, failed, leaked, disqualified or a baseline."""
 
     rank: int | None
     entrant: str
@@ -35,6 +36,7 @@ class Standing:
     baseline: bool
     disqualified: str | None  # the reason
     metric_failed: bool
+    leak: Leak | None
     scored_at: datetime
     raw: Json = field(repr=False, compare=False)
 
@@ -44,6 +46,7 @@ class Standing:
         parsed: Json = {
             "scores": parse_scores(raw["scores"]),
             "private_scores": parse_scores(raw.get("private_scores")),
+            "leak": parse_leak(raw.get("leak")),
             "scored_at": datetime.fromisoformat(raw["scored_at"]),
             "raw": raw,
         }
@@ -138,7 +141,7 @@ class Leaderboard:
             **(private if self.ranked_by == "private_scores" else {}),
             metric: (line.scores or {}).get(metric, "withheld"),
             **({"looks": line.looks_used} if is_competition else {"look": line.look}),
-            "": _remark(line),
+            "": ", ".join(filter(None, [line.leak.tag if line.leak else None, _remark(line)])),
         }
 
     def _notes(self) -> Iterator[Note]:

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Self
 
 from holdout._replies import Json, Note, parse_notes
-from holdout.protocol.leaks import leak_sentence, leak_verdict
+from holdout.protocol.leaks import leak_sentence, leak_tag, leak_verdict
 
 _ROWS_SHOWN = 10
 
@@ -18,6 +18,11 @@ class Leak:
     ranked: bool
     reason: str | None  # why it was scored all the same
     found_later: bool
+
+    @property
+    def tag(self) -> str:
+        """Such as "3 of 1,500 leaked"."""
+        return leak_tag(asdict(self))
 
     def __str__(self) -> str:
         return leak_sentence(asdict(self))

@@ -26,8 +26,13 @@ def log_result(result: Result) -> None:
         for metric, score in (result.scores or {}).items()
         for suffix, value in (("", score.value), (".low", score.low), (".high", score.high))
     }
+    tags = {f"{prefix}.spec": result.spec, f"{prefix}.look": result.look}
+    if result.leak:
+        tags[f"{prefix}.leak"] = str(result.leak)
+        if result.leak.rows:  # beside the scores, in a table of runs
+            metrics[f"{prefix}.leaked_rows"] = result.leak.rows
     try:
-        mlflow.set_tags({f"{prefix}.spec": result.spec, f"{prefix}.look": result.look})
+        mlflow.set_tags(tags)
         mlflow.log_metrics(metrics, step=result.look)
         mlflow.log_dict(result.raw, f"holdout/{_key(result.test_set)}-{short(result.spec)}.json")
     # The look is spent, so nothing may keep its score from the caller. Even a warning can raise.

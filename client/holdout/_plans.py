@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from holdout._html import card, table
+from holdout._leaks import Leak, parse_leak
 from holdout._replies import Json, Note, Score, parse_notes, parse_scores
 
 
@@ -16,6 +17,7 @@ class Run:
     spec: str
     look: int | None
     scores: dict[str, Score] | None
+    leak: Leak | None
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,14 @@ class Plan:
     @classmethod
     def _parse(cls, raw: Json) -> Self:
         runs = [
-            Run(it["arm"], it["seed"], it["spec"], it["look"], parse_scores(it["scores"]))
+            Run(
+                it["arm"],
+                it["seed"],
+                it["spec"],
+                it["look"],
+                parse_scores(it["scores"]),
+                parse_leak(it.get("leak")),
+            )
             for it in raw["runs"]
         ]
         means, differences = _parse_means(raw.get("means")), _parse_means(raw.get("differences"))
@@ -57,7 +66,7 @@ class Plan:
 
     def __str__(self) -> str:
         lines = [f"  {what} {metric} {mean}" for what, metric, mean in self._rows()]
-        lines += [f"note: {note}" for note in self.notes]
+        lines += [str(note) for note in self.notes]
         return "\n".join([f"Plan {self.name} on {self.test_set}: {self._progress()}", *lines])
 
     def _repr_html_(self) -> str:

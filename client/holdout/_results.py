@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Self, TypeVar
 
 from holdout._html import card, scores_table
+from holdout._leaks import Leak, parse_leak
 from holdout._receipts import Receipt
 from holdout._replies import Json, Note, Score, looks_line, parse_notes, parse_scores
 from holdout.protocol.specs import short
@@ -22,16 +23,17 @@ class Superseded:
     reason: str
     look: int | None
     scores: dict[str, Score] | None
+    leak: Leak | None
 
     @classmethod
     def _parse(cls, raw: Json) -> Self:
-        return cls(
-            raw["spec"], raw["name"], raw["reason"], raw["look"], parse_scores(raw["scores"])
-        )
+        scores, leak = parse_scores(raw["scores"]), parse_leak(raw.get("leak"))
+        return cls(raw["spec"], raw["name"], raw["reason"], raw["look"], scores, leak)
 
     def __str__(self) -> str:
         look = "never scored" if self.look is None else f"look {self.look}"
-        return f"supersedes {self.name or short(self.spec)} ({look}): {self.reason}"
+        leak = f", {self.leak.tag}" if self.leak else ""
+        return f"supersedes {self.name or short(self.spec)} ({look}{leak}): {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Result:
 
     `scores` is None while the release policy withholds it, and `private_scores` until the reveal.
     `slices` has scores by column, value and metric. `looks_left_today` is None without a daily
-    budget.
+    budget. `leak` is None unless test rows were found in the training data.
 
     `receipt` is set on what a submission returns. `test_set.receipt(spec)` fetches one later.
     """
@@ -60,6 +62,7 @@ class Result:
     scored_at: datetime
     scored_by: str
     supersedes: Superseded | None
+    leak: Leak | None
     raw: Json = field(repr=False, compare=False)
     receipt: Receipt | None = field(default=None, repr=False, compare=False)
 
@@ -85,6 +88,7 @@ class Result:
             scored_at=datetime.fromisoformat(raw["scored_at"]),
             scored_by=raw["scored_by"],
             supersedes=raw.get("supersedes") and Superseded._parse(raw["supersedes"]),
+            leak=parse_leak(raw.get("leak")),
             raw=raw,
         )
 
@@ -159,13 +163,21 @@ class Comparison:
         differences = parse_scores(raw["differences"]) or {}
         return cls(raw["a"], raw["b"], differences, raw["pairs_left"], raw)
 
+    @property
+    def notes(self) -> list[Note]:
+        """A warning for each side whose training data held test rows."""
+        leaks = {self.raw[side]: parse_leak(self.raw.get(f"{side}_leak")) for side in "ab"}
+        return [Note("leak", f"{short(spec)}: {leak}") for spec, leak in leaks.items() if leak]
+
     def __str__(self) -> str:
         gaps = (f"{name} {it}" for name, it in self.differences.items())
-        return "\n  ".join([f"{self._title()}, paired on the same rows", *gaps])
+        return "\n  ".join(
+            [f"{self._title()}, paired on the same rows", *gaps, *map(str, self.notes)]
+        )
 
     def _repr_html_(self) -> str:
         gaps = scores_table(difference=self.differences)
-        return card(self._title(), "paired on the same rows", gaps)
+        return card(self._title(), "paired on the same rows", gaps, notes=self.notes)
 
     def _title(self) -> str:
         return f"{short(self.a)} minus {short(self.b)}"

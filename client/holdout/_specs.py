@@ -12,6 +12,7 @@ from holdout._files import StrPath
 from holdout._html import card, facts
 from holdout._replies import Json
 from holdout._results import Result
+from holdout.protocol.leaks import leak_verdict
 from holdout.protocol.specs import short
 
 _SHOWN = ("note", "dev_scores", "trials", "mlflow_run")
@@ -56,6 +57,8 @@ class Spec:
         frozen = f"frozen by {self.frozen_by} at {self.frozen_at:%Y-%m-%d %H:%M} UTC"
         recorded = {k: v for k, v in self.raw["declared"].items() if k in _SHOWN and v}
         pairs = [("hash", self.hash), *(self.pipeline or {}).items(), *recorded.items()]
+        if self.raw["leaks"]:
+            pairs.append(("leak check", leak_verdict(self.raw["leaks"])))
         return card(
             f"Spec {self} on {self.test_set}",
             f"{frozen} · {state}",

@@ -16,6 +16,8 @@ from holdout.protocol.evidence.histories import check_one_history, explain_resto
 from holdout.protocol.evidence.opening import checkpoint_at, verify_path
 from holdout.protocol.evidence.reading import Format
 from holdout.protocol.faults import Fault
+from holdout.protocol.leaks import leak_sentence
+from holdout.protocol.specs import short
 from holdout.protocol.wording import printable
 
 _KINDS = {Format.RECEIPT: "receipt", Format.EXPORT: "export", Format.EXTRACT: "extract"}
@@ -118,6 +120,10 @@ def _facts(name: str, proved: Proved) -> Json:
         "refusals": counts[Outcome.REFUSED],
         "restores": [explain_restore(leaf) for leaf, _ in state.restores],
         "parts": proved.parts,
+        "leaks": [
+            {"entrant": entrant, "spec": spec, **leak}
+            for (entrant, spec), leak in proved.leaks.items()
+        ],
     }
 
 
@@ -134,6 +140,7 @@ def _submission(receipt: Proved) -> Json:
         "scored_by": scored.actor,
         "inherited": scored.action == Action.RESCORE,
         "by_custodian": (body or {}).get("by_custodian"),
+        "leak": receipt.leaks.get((scored.entrant, scored.spec)),
         "scores": (body or {}).get("scores"),
         "private_scores": next((it["private_scores"] for _, it in private if it), None),
     }
@@ -166,9 +173,11 @@ def _receipt(file: Json) -> Iterator[str]:
         yield from (
             f"  {prefix}{name} {it}" for name, it in (parse_scores(file[key]) or {}).items()
         )
+    if file["leak"]:
+        yield leak_sentence(file["leak"])
     if file["by_custodian"]:
         yield "It was submitted by a custodian, who may have seen the labels."
-    yield "Not shown by a receipt: other attempts, roles and the budget. An export shows them."
+    yield "Not shown by a receipt: later leaks, other attempts, roles and budget. See an export."
 
 
 def _history(file: Json) -> Iterator[str]:
@@ -184,6 +193,9 @@ def _history(file: Json) -> Iterator[str]:
         yield "Not shown before the reveal: roles, other entrants, and that no entry is left out."
     if file["inherited"]:
         yield f"Scores inherited from an amended set, which has its own log: {file['inherited']:,}."
+    for leak in file["leaks"]:
+        whose = "" if leak["entrant"] == EVERYONE else f" of {leak['entrant']}"
+        yield f"Spec {short(leak['spec'] or '')}{whose}: {leak_sentence(leak)}"
     yield from file["restores"]
     if file["parts"]:
         yield (

@@ -63,7 +63,7 @@ def test_every_spec_is_listed_with_its_change_and_its_score(story, page):
     assert re.search(r"^The first: model.*max_depth: 3.*files.*Note: A first try", rows[0][2])
     assert rows[1][2].startswith("params.max_depth: 3 → 9")
     assert "0a1b2c3d4e5f, with uncommitted changes" in rows[1][2]
-    assert "leaks found" in rows[1][0]
+    assert "80 of 80 leaked" in rows[1][0]
     assert "known predictions" in rows[3][0]
 
 

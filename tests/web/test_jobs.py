@@ -215,7 +215,7 @@ def test_a_shared_set_from_one_table_to_one_score(sqlite_vault, new_user, open_a
     page.get_by_text("Check a training file").click()
     page.get_by_label("Drop the training data").set_input_files(file("train.csv", train))
     press(page, "Look for test rows")
-    says(page, "No leak in 260 rows")
+    says(page, "in 260 training rows")
     with download(page, "Download the test inputs").open() as inputs:
         ids = [int(row["id"]) for row in csv.DictReader(inputs)]
 

@@ -54,7 +54,10 @@ class Reply:
 
     def print(self, *, as_json: bool) -> None:
         if not as_json:
-            answered = self.status in (Status.DONE, Status.LEAKS_FOUND)
+            is_problem = isinstance(self.document, dict) and "detail" in self.document
+            answered = self.status is Status.DONE or (
+                self.status is Status.LEAKS_FOUND and not is_problem
+            )
             show(self.view, sys.stdout if answered else sys.stderr)
         elif isinstance(self.document, dict):
             print(json.dumps(self.document, indent=2), flush=True)

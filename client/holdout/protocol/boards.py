@@ -11,7 +11,7 @@ _BEFORE_SCORES = ("rank", "entrant", "spec", "name")
 _AFTER_REVEAL = ("public_rank", "move")
 _AFTER_SCORES = (
     "overlaps_leader", "look", "looks_used", "baseline", "by_custodian", "disqualified",
-    "metric_failed", "scored_at",
+    "metric_failed", "scored_at", "leaked_rows", "leak_reason",
 )  # fmt: skip
 _PARTS = {"value": "", "low": "_low", "high": "_high"}
 
@@ -27,6 +27,8 @@ def as_table(board: Mapping[str, Any]) -> tuple[list[str], list[list[Any]]]:
         values = [
             (line.get(f"{kind}scores") or {}).get(name, {}).get(part) for kind, name, part in scores
         ]
+        if leak := line.get("leak"):
+            line = {**line, "leaked_rows": leak["rows"] or "some", "leak_reason": leak["reason"]}
         return [*map(line.get, _BEFORE_SCORES), *values, *map(line.get, after)]
 
     header = [*_BEFORE_SCORES, *(kind + name + _PARTS[part] for kind, name, part in scores), *after]

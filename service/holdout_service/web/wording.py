@@ -4,9 +4,11 @@ import json
 import shlex
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
+from itertools import groupby
 from typing import Any
 
 from holdout.protocol.codes import Code
+from holdout.protocol.leaks import leak_sentence, leak_tag, leak_verdict
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
 from holdout_service.vault.reports.wording import about, figures, number, when
@@ -45,6 +47,7 @@ REFUSALS = {
     Code.BUDGET_SPENT: "The budget is spent",
     Code.CLOSED: "The set is not open",
     Code.CONFLICT: "That cannot be done",
+    Code.LEAK_FOUND: "The training data leaks",
     Code.TOO_LARGE: "That is too large",
     Code.INVALID_FILE: "This file cannot be used",
     Code.INVALID_PIPELINE: "This pipeline cannot be frozen",
@@ -97,6 +100,16 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join('"' + it.replace('"', '""') + '"' if {*it} & {*',"'} else it for it in names)
 
 
+def ranges(numbers: Iterable[int]) -> str:
+    """
+    >>> ranges([1, 2, 3, 7, 9, 10])
+    '1-3, 7, 9-10'
+    """
+    runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    ends = ([number for _, number in run] for _, run in runs)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in ends)
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "number": number,
     "about": about,
@@ -110,4 +123,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "day": day,
     "gist": gist,
     "listed": listed,
+    "ranges": ranges,
+    "leak_tag": lambda leak: leak_tag(leak.model_dump()),
+    "leak_sentence": lambda leak: leak_sentence(leak.model_dump()),
+    "leak_verdict": lambda report: leak_verdict(dict(report) | {"too_large": report.too_large}),
 }

@@ -7,16 +7,17 @@ from typing import Annotated
 import typer
 
 from holdout._describe import read_pipeline_file, spec_hash
-from holdout._files import local_path
+from holdout._files import local_path, save_file
 from holdout._replies import Json
 from holdout.cli.connection import open_set
-from holdout.cli.files import spec_named, upload
-from holdout.cli.options import Encoding, HeaderRows, SetName, argument, number, option
+from holdout.cli.files import spec_named, upload, writable
+from holdout.cli.options import Encoding, HeaderRows, SetName, argument, number, one_of, option
 from holdout.cli.replies import Reply, Status
 from holdout.cli.terminal import Verbatim
 from holdout.cli.views import specs
 from holdout.cli.views.leaks import findings
 from holdout.cli.views.words import notes
+from holdout.protocol.wording import counted
 
 PipelineFile = Annotated[str, argument("PIPELINE_FILE", "JSON, YAML or TOML.")]
 SpecName = Annotated[str | None, option("--name", "NAME", "What to call the spec. Not hashed.")]
@@ -78,6 +79,8 @@ def leaks(
     name: SetName,
     train: Annotated[str, argument("TRAINING_FILE", "The rows that a model learns from.")],
     spec: Annotated[str | None, option("--spec", "SPEC", "Keep the findings with it.")] = None,
+    on: Annotated[str, option("--on", "test|dev", "Which rows to look for.")] = "test",
+    out: Annotated[str | None, option("--out", "FILE", "Write all rows found, as CSV.")] = None,
     text: Annotated[str | None, option("--text", "COL", "Search it for near-duplicates.")] = None,
     time: Annotated[str | None, option("--time", "COL", "When each row is from.")] = None,
     time_format: Annotated[
@@ -88,14 +91,18 @@ def leaks(
 ) -> Reply:
     """Look for test rows in training data, for free.
 
-    It finds shared ids and groups, duplicates, near-duplicate text, and rows later than test rows.
-    It never compares targets. A finding gives exit status 7.
+    It finds shared ids and groups, copied rows, test texts inside other texts, and rows later than
+    test rows. It never compares targets. A finding gives exit status 7.
 
-    holdout leaks churn train.csv --text review
+    With --spec the finding stays for good, and a large one takes the rank of its score away.
+
+    holdout leaks churn train.csv --out rows.csv
     """
     file = upload(train)
+    path = writable(out, ".csv", beside=[train]) if out else None
     report = open_set(name).leaks(
         file,
+        on=one_of(on, "--on", "test", "dev"),
         spec=None if spec is None else spec_named(spec),
         text=text,
         time=time,
@@ -104,6 +111,13 @@ def leaks(
         encoding=encoding,
     )
     view = [*findings(report.raw), *notes(report.raw["notes"])]
+    if path:
+        pairs = sorted((row, finding.code) for finding in report.findings for row in finding.rows)
+        lines = ["row,finding", *(f"{row},{code}" for row, code in pairs)]
+        save_file(path, "".join(f"{line}\n" for line in lines).encode())
+        view += ["", f"Wrote {counted(len(report.rows), 'row')} to {path}, counted from 1."]
+    elif any(finding.count > 10 for finding in report.findings):
+        view += ["", "Add --out FILE to get all of those rows."]
     return Reply(report.raw, view, _status_of(report.raw))
 
 

@@ -12,6 +12,7 @@ from holdout._errors import (
     AlreadyScored,
     HoldoutError,
     InvalidPipeline,
+    LeakFound,
     NotFound,
     Unreachable,
     VerificationFailed,
@@ -38,6 +39,7 @@ from holdout.cli.options import (
 from holdout.cli.replies import Reply, Status, refusal
 from holdout.cli.terminal import Block, Verbatim, command, heading, next_step
 from holdout.cli.views import scores
+from holdout.cli.views.leaks import findings
 from holdout.cli.views.words import notes
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
@@ -46,6 +48,9 @@ Predictions = Annotated[
     list[str], argument("PREDICTIONS...", "One file, its shards, or - for standard input.")
 ]
 Column = Annotated[str | None, option("--column", "COL", "The column to score, among several.")]
+AcceptLeak = Annotated[
+    str | None, option("--accept-leak", "REASON", "Score it despite a leak, without a rank.")
+]
 
 
 def check(
@@ -56,6 +61,7 @@ def check(
     threshold: Annotated[float | None, number_option("--threshold", "Or try this one.")] = None,
     column: Column = None,
     encoding: Encoding = None,
+    accept_leak: AcceptLeak = None,
 ) -> Reply:
     """Validate predictions as a submission would, for free.
 
@@ -72,6 +78,7 @@ def check(
         threshold=threshold,
         column=column,
         encoding=encoding,
+        accept_leak=accept_leak,
     ).raw
     if checked.get("scores"):
         return Reply(checked, scores.dev_check(checked, test_set.info))
@@ -97,6 +104,7 @@ def submit(
     ] = None,
     column: Column = None,
     encoding: Encoding = None,
+    accept_leak: AcceptLeak = None,
 ) -> Reply:
     """Score a frozen spec's predictions, once. It spends a look.
 
@@ -109,7 +117,7 @@ def submit(
     files = uploads(predictions)
     path = writable(receipt, flag="--receipt", beside=[spec, *predictions]) if receipt else None
     test_set = open_set(name)
-    options = {"column": column, "encoding": encoding}
+    options = {"column": column, "encoding": encoding, "accept_leak": accept_leak}
     try:
         reply = _score(test_set, files, spec, options, path, freeze=freeze, spec_name=spec_name)
     except Unreachable as error:
@@ -141,6 +149,10 @@ def _score(
         result = test_set.submit(frozen, files, **options)
     except AlreadyScored as error:
         return refusal(error, _first_result(error.result.raw, digits))
+    except LeakFound as error:
+        listing = command("leaks", test_set.name, "TRAINING_FILE", "--out", "rows.csv")
+        found = findings(error.document["leaks"]) if error.findings else ()
+        return refusal(error, ["", *found, *next_step("List all those rows", listing)])
     except NotFound as error:
         if isinstance(frozen, Path):
             return refusal(error, _not_frozen(test_set.name, spec))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from holdout._boards import optimism_sentence
 from holdout._replies import Json
 from holdout.cli.terminal import Block, Rows, facts, heading
+from holdout.cli.views.leaks import leak_facts
 from holdout.cli.views.words import Digits, figures, listed, with_interval
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
@@ -40,6 +41,11 @@ def leaderboard(board: Json, digits: Digits) -> Iterator[Block]:
     if remarks := [*_disqualified(lines), *_copies(board)]:
         yield ""
         yield facts(*remarks, style="yellow")
+    yield from leak_facts([(_who(line, board), line.get("leak")) for line in lines])
+
+
+def _who(line: Json, board: Json) -> str:
+    return str(line["entrant"] if board["competition"] else line["name"] or short(line["spec"]))
 
 
 def _cells(line: Json, board: Json, digits: Digits) -> Json:
@@ -57,6 +63,7 @@ def _cells(line: Json, board: Json, digits: Digits) -> Json:
         "~": line["overlaps_leader"] and line["rank"] != 1,
         "baseline": line["baseline"],
         "disqualified": line["disqualified"],
+        "leak": line.get("leak"),
         "failed": line.get("metric_failed"),
         "custodian": line["by_custodian"] and not line["baseline"],
     }

@@ -5,17 +5,22 @@ from collections.abc import Iterator
 from holdout._leaks import parse_findings
 from holdout._replies import Json
 from holdout.cli.terminal import Block, facts
-from holdout.cli.views.words import listed
-from holdout.protocol.wording import counted
+from holdout.protocol.leaks import leak_sentence, leak_tag, leak_verdict
 
 
 def findings(report: Json) -> Iterator[Block]:
-    found = parse_findings(report)
-    checked = listed(report["checked"]).replace("_", " ")
-    if not checked:
-        yield "No check for leaks could run on this training data."
-        return
-    verdict = f"{counted(len(found), 'kind')} of leak" if found else "No leak"
-    yield f"{verdict} found in {counted(report['rows'], 'training row')}. Checked: {checked}."
-    if found:
-        yield facts(*(("Leak", it) for it in found), style="bold red")
+    yield leak_verdict(report)
+    if found := parse_findings(report):
+        yield facts(*(("Leak", finding) for finding in found), style="bold red")
+
+
+def tag_of(scored: Json) -> str | None:
+    """For whatever has a score, and so may have a `leak`."""
+    return leak_tag(scored["leak"]) if scored.get("leak") else None
+
+
+def leak_facts(named: list[tuple[str, Json | None]]) -> Iterator[Block]:
+    """A line for each name that has a leak."""
+    if told := [("Leak", f"{name}: {leak_sentence(leak)}") for name, leak in named if leak]:
+        yield ""
+        yield facts(*told, style="bold red")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from holdout._replies import Json
 from holdout.cli.terminal import Block, Rows, command, heading, next_step
+from holdout.cli.views.leaks import tag_of
 from holdout.cli.views.words import Digits, figures, notes, when, with_interval
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
@@ -27,10 +28,11 @@ def plan_details(plan: Json, digits: Digits) -> Iterator[Block]:
         [
             *(run["arm"], run["seed"], short(run["spec"]), run["look"] or "not yet"),
             *(with_interval((run["scores"] or {}).get(metric), digits) for metric in metrics),
+            tag_of(run),
         ]
         for run in runs
     )
-    yield Rows(["arm", "seed", "spec", "look", *metrics], rows, spare=metrics[1:])
+    yield Rows(["arm", "seed", "spec", "look", *metrics, ""], rows, spare=metrics[1:])
     if plan.get("means"):
         yield from ("", _means(plan, digits))
     yield from notes(plan.get("notes"))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from holdout._replies import Json, looks_line
 from holdout._specs import spec_label
 from holdout.cli.terminal import Block, Rows, heading
+from holdout.cli.views.leaks import leak_facts, tag_of
 from holdout.cli.views.words import Digits, figures, notes, when, with_interval
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
@@ -43,6 +44,7 @@ def scores_of(scored: Json, digits: Digits) -> Iterator[Block]:
         yield "  No score is shown."
     if earlier:
         yield f"It supersedes {spec_label(earlier['name'], earlier['spec'])}: {earlier['reason']}"
+        yield from leak_facts([("the superseded spec", earlier.get("leak"))])
     for column, parts in (scored.get("slices") or {}).items():
         yield ""
         yield _slices(column, parts, list(scores or private), digits)
@@ -71,11 +73,12 @@ def rescored(specs: list[Json], info: Json) -> Iterator[Block]:
                 with_interval((spec[side] or {}).get(metric), info["digits"]) or "withheld"
                 for side in ("old_scores", "new_scores")
             ),
+            tag_of(spec),
         ]
         for spec in specs
         for metric in info["metrics"]
     )
-    table = Rows(["entrant", "spec", "look", "metric", "before", "after"], rows, right=["look"])
+    table = Rows(["entrant", "spec", "look", "metric", "before", "after", ""], rows, right=["look"])
     yield table if specs else "Nothing had been scored before the amendment."
 
 
@@ -106,6 +109,7 @@ def comparison(pair: Json, a: str, b: str, info: Json) -> Iterator[Block]:
         ),
         right=["difference"],
     )
+    yield from leak_facts([(a, pair.get("a_leak")), (b, pair.get("b_leak"))])
     if pair["pairs_left"] is not None:
         yield ""
         yield f"No look was spent. You can compare {counted(pair['pairs_left'], 'more pair')}."

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from holdout._replies import Json
 from holdout._specs import spec_label
 from holdout.cli.terminal import Block, Rows, Verbatim, command, facts, heading, next_step
-from holdout.cli.views.leaks import findings
+from holdout.cli.views.leaks import findings, tag_of
 from holdout.cli.views.scores import scores_of
 from holdout.cli.views.words import listed, notes, when, with_interval
 from holdout.protocol.specs import short
@@ -41,7 +41,9 @@ def spec_list(specs: list[Json], info: Json, entrant: str | None) -> Iterator[Bl
 def _marks(spec: Json) -> Iterator[str]:
     if spec["result"] and spec["result"]["final"]:
         yield "final"
-    if spec["leaks"] and spec["leaks"]["findings"]:
+    if tag := tag_of(spec["result"] or {}):
+        yield tag
+    elif spec["leaks"] and spec["leaks"]["findings"]:
         yield "leaks"
 
 
@@ -96,9 +98,13 @@ def frozen(spec: Json, info: Json, remarks: list[Json]) -> Iterator[Block]:
         yield from scores_of(spec["result"], info["digits"])
         return
     if spec["leaks"] and spec["leaks"]["findings"]:
-        yield ""
-        yield "A score would be too good. Remove those rows, fit again, and freeze anew."
-        return
+        effect = "is refused" if spec["leaks"]["too_large"] else "would be marked"
+        yield from next_step(
+            f"Its score {effect}. List those rows, remove them, fit again, and freeze anew",
+            command("leaks", name, "TRAINING_FILE", "--out", "rows.csv"),
+        )
+        if spec["leaks"]["too_large"]:
+            return
     if "inputs" in info["tables"] and not info["competition"]:
         fetch = command("download", name, "inputs", "--spec", reference, "--out", "inputs.csv")
         yield from next_step("Fetch the test rows", fetch)

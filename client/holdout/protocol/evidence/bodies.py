@@ -62,5 +62,20 @@ def are_scores(value: Any) -> bool:
     )
 
 
+def leak_in(body: Body | None) -> Body | None:
+    """The leak that a body tells of. No rule rests on it, so a malformed one is passed over."""
+    leak = (body or {}).get("leak")
+    if type(leak) is not dict or not (is_count(leak.get("rows")) and is_count(leak.get("of"))):
+        return None
+    reason = leak.get("reason")
+    return {
+        "rows": leak["rows"],
+        "of": leak["of"],
+        "ranked": leak.get("ranked") is True,
+        "reason": reason if is_text(reason) else None,
+        "found_later": leak.get("found_later") is True,
+    }
+
+
 def _is_double(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) <= sys.float_info.max

@@ -19,11 +19,11 @@ from itertools import chain, groupby
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey
 from holdout.protocol.encodings import from_base64
-from holdout.protocol.evidence.bodies import Body, is_count
+from holdout.protocol.evidence.bodies import Body, is_count, leak_in
 from holdout.protocol.evidence.changes import SetState
-from holdout.protocol.evidence.entries import SALT, Opened, check_inclusion, open_entry
+from holdout.protocol.evidence.entries import SALT, Opened, check_inclusion, is_scoring, open_entry
 from holdout.protocol.evidence.reading import Format, Readable, Record, members
-from holdout.protocol.evidence.receipts import check_receipt
+from holdout.protocol.evidence.receipts import check_receipt, ends_with_leak
 from holdout.protocol.evidence.rules import replay
 from holdout.protocol.faults import Check, Fault, too_new
 from holdout.protocol.leaves import Leaf, part_fingerprint
@@ -40,11 +40,12 @@ class Proved:
     sealed: int = 0
     sealed_scores: int = 0
     parts: int = 0
-    first: list[Opened] = field(default_factory=list)  # all of a receipt's entries
+    first: list[Opened] = field(default_factory=list)  # a receipt's, but for a later leak
     last: Opened | None = None
     state: SetState | None = None
     nodes: dict[Span, bytes] = field(default_factory=dict)  # hashes in the signed tree
     fingerprints: dict[str, str] = field(default_factory=dict)
+    leaks: dict[tuple[str | None, str | None], Body] = field(default_factory=dict)  # entrant, spec
     broken_rule: Fault | None = None
 
 
@@ -82,7 +83,10 @@ def verify_file(file: Readable, keys: Collection[VerifierKey], wanted: Wanted) -
     if proved.format is Format.RECEIPT:
         if proved.broken_rule and proved.broken_rule.entry == 0:
             raise proved.broken_rule
-        check_receipt(proved.first, has_more=proved.entries > len(proved.first) or proved.parts > 0)
+        assert proved.last
+        count = proved.entries - ends_with_leak(proved.first, proved.last)
+        del proved.first[count:]
+        check_receipt(proved.first, has_more=count > len(proved.first) or proved.parts > 0)
     else:
         _check_export(proved, proved.state)
     return proved
@@ -111,6 +115,10 @@ def _check_entries(records: Iterator[Record], proved: Proved, wanted: Wanted) ->
         elif body and isinstance(stated := body.get("fingerprints"), dict):
             for part, fingerprint in stated.items():
                 proved.fingerprints.setdefault(part, fingerprint)
+        if body and "leak" in body and (leak := leak_in(body)):
+            is_mark = (leaf.action, leaf.outcome) == (Action.MARK_LEAK, Outcome.OK)
+            if is_mark or is_scoring(leaf):
+                proved.leaks[leaf.entrant, leaf.spec] = leak
         if wanted.entry:
             wanted.entry(leaf, body)
     proved.last = opened

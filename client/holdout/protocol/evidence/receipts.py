@@ -3,9 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.evidence.bodies import are_scores
 from holdout.protocol.evidence.entries import Opened, is_freezing, is_private_half, is_scoring
 from holdout.protocol.faults import Check, Fault
+
+
+def ends_with_leak(first: Sequence[Opened], last: Opened) -> bool:
+    """Whether a receipt's last entry is the open mark of a leak that was found after its score."""
+    leaf, body = last
+    if (leaf.action, leaf.outcome) != (Action.MARK_LEAK, Outcome.OK) or body is None:
+        return False
+    return len(first) > 3 and (leaf.entrant, leaf.spec) == (first[2][0].entrant, first[2][0].spec)
 
 
 def check_receipt(entries: Sequence[Opened], *, has_more: bool) -> None:

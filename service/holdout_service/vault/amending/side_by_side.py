@@ -7,9 +7,10 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
-from holdout_service.models import Page, Paging, page_of
+from holdout_service.models import Page, Paging, is_none, page_of
 from holdout_service.store.schema import Look, Spec, Submission, TestSet
 from holdout_service.vault.access import Access, read
+from holdout_service.vault.leaks.scores import Leak, leak_of
 from holdout_service.vault.people.roles import standing_of
 from holdout_service.vault.scores.release import Released, Scores, release, shows_rescored
 from holdout_service.vault.specs.lookup import visible_specs
@@ -24,6 +25,7 @@ class Rescored(BaseModel):
     look: int
     old_scores: Scores | None = Field(description="Null while withheld.")
     new_scores: Scores | None
+    leak: Leak | None = Field(default=None, exclude_if=is_none)
 
 
 def show_amendment(caller: Caller, name: str, paging: Paging) -> Page[Rescored]:
@@ -57,6 +59,7 @@ def show_amendment(caller: Caller, name: str, paging: Paging) -> Page[Rescored]:
                 look=look.number,
                 old_scores=_scores(old, on_private),
                 new_scores=_scores(new, on_private),
+                leak=leak_of(access, submission),
             )
 
         query = select(Submission).join(Spec).join(Look).where(visible_specs(access))

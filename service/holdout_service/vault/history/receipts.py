@@ -43,7 +43,7 @@ def show_receipt(caller: Caller, name: str, reference: str, entrant: str | None)
 
 
 def _receipt(access: Access, spec: Spec) -> Receipt:
-    """Its checkpoint ends with the submission, so that asking again gives the same proofs."""
+    """Its checkpoint ends with its last entry, so that asking again gives the same proofs."""
     session, log_id = access.session, access.test_set.id
     submission = session.get(Submission, spec.id)
     if submission is None:
@@ -53,14 +53,25 @@ def _receipt(access: Access, spec: Spec) -> Receipt:
         )
     scores = range(submission.entry, submission.entry + (2 if access.test_set.private_rows else 1))
     indexes = [0, _freeze_entry(access, spec, submission.entry), *scores]
+    if submission.leak and submission.leak["found_later"]:
+        indexes += _leak_entry(access, spec)
+    size = max(scores.stop, (indexes[-1] or 0) + 1)
     rows = list(session.execute(ENTRY_ROWS.where(Entry.log_id == log_id, Entry.index.in_(indexes))))
     if len(rows) < len(indexes):
         raise broken_log()
     is_open = body_opener(access, Look.id == submission.look_id)
     return Receipt(
-        checkpoint=access.caller.runtime.signer.checkpoint(session, log_id, scores.stop),
-        entries=proved_records(session, rows, scores.stop, is_open),
+        checkpoint=access.caller.runtime.signer.checkpoint(session, log_id, size),
+        entries=proved_records(session, rows, size, is_open),
     )
+
+
+def _leak_entry(access: Access, spec: Spec) -> list[int]:
+    """The latest, if any: in an amended set's successor the score's own entry has the leak."""
+    marks = select(Entry.index).filter_by(
+        log_id=spec.test_set_id, action=Action.MARK_LEAK, entrant=spec.entrant, spec=spec.hash
+    )
+    return list(access.session.scalars(marks.order_by(Entry.index.desc()).limit(1)))
 
 
 def _freeze_entry(access: Access, spec: Spec, before: int) -> int | None:

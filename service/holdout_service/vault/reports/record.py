@@ -6,12 +6,14 @@ from functools import cached_property
 
 from sqlalchemy import select
 
+from holdout.protocol.leaks import leak_tag
 from holdout.protocol.specs import short
 from holdout_service.metrics import Score
 from holdout_service.models import Paging
 from holdout_service.store.schema import Account, Entry, Spec
 from holdout_service.vault.access import Access
 from holdout_service.vault.history.visibility import sees_whole_log
+from holdout_service.vault.leaks.scores import Leak
 from holdout_service.vault.reports.document import Cell
 from holdout_service.vault.reports.logbook import MOST_ROWS, Logbook
 from holdout_service.vault.reports.names import Names, Pseudonyms
@@ -36,6 +38,7 @@ class Attempt(SpecInfo):
     scores: Scores | None = None
     private_scores: Scores | None = None
     is_final: bool = False
+    leak: Leak | None = None
     notes: frozenset[str] = frozenset()  # their codes
 
 
@@ -101,6 +104,7 @@ class Record:
         attempt = self.by_hash.get((entrant, spec_hash))
         name = attempt and self.spec_name(attempt)
         lines = [name, short(spec_hash), self.info.competition and self.names.who(entrant)]
+        lines.append(leak_mark(attempt.leak) if attempt else None)
         first, *others = (it for it in lines if isinstance(it, str))
         return Cell(first, [" · ".join(others)] * bool(others))
 
@@ -122,6 +126,10 @@ class Record:
         return Pseudonyms(set(teams), {self.info.name, *people, *self.log.names()})
 
 
+def leak_mark(leak: Leak | None) -> str | None:
+    return leak_tag(leak.model_dump()) if leak else None
+
+
 def score_cell(score: Score | None) -> Cell:
     if score is None:
         return Cell()
@@ -141,7 +149,7 @@ def _attempt(spec_id: int, info: SpecInfo) -> Attempt:
     declared = info.declared.model_copy(update={"environment": None})
     attempt = Attempt(id=spec_id, **dict(info) | {"declared": declared, "result": None})
     if result := info.result:
-        attempt.look, attempt.is_final = result.look, result.final
+        attempt.look, attempt.is_final, attempt.leak = result.look, result.final, result.leak
         attempt.scores, attempt.private_scores = result.scores, result.private_scores
         attempt.notes = frozenset(note.code for note in result.notes)
     return attempt

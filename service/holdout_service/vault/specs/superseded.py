@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from holdout_service.store.schema import Look, Spec, Submission
+from holdout_service.models import is_none
+from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.access import Access
+from holdout_service.vault.leaks.scores import Leak, leak_of
 from holdout_service.vault.scores.release import Scores, release
 
 
@@ -16,6 +18,7 @@ class Superseded(BaseModel):
     reason: str
     look: int | None = Field(description="Null if it was never scored.")
     scores: Scores | None = Field(description="Null if never scored, and while withheld.")
+    leak: Leak | None = Field(default=None, exclude_if=is_none)
 
 
 def superseded_of(access: Access, specs: Sequence[Spec]) -> dict[int, Superseded]:
@@ -24,22 +27,23 @@ def superseded_of(access: Access, specs: Sequence[Spec]) -> dict[int, Superseded
     if not corrections:
         return {}
     query = (
-        select(Spec.entrant, Spec.hash, Spec.name, Look)
+        select(Spec.entrant, Spec.hash, Spec.name, Submission)
         .outerjoin(Submission, Submission.spec_id == Spec.id)
-        .outerjoin(Look, Look.id == Submission.look_id)
         .where(Spec.test_set_id == access.test_set.id, Spec.hash.in_(set(corrections.values())))
     )
     rows = access.session.execute(query)
-    earlier = {(entrant, spec_hash): (name, look) for entrant, spec_hash, name, look in rows}
+    earlier = {(entrant, spec_hash): (name, sent) for entrant, spec_hash, name, sent in rows}
 
     def told(spec: Spec, spec_hash: str) -> Superseded:
-        name, look = earlier[spec.entrant, spec_hash]
+        name, submission = earlier[spec.entrant, spec_hash]
+        look = submission.look if submission else None
         return Superseded(
             spec=spec_hash,
             name=name,
             reason=spec.declared["reason"],
             look=look.number if look else None,
             scores=release(access, look).scores if look else None,
+            leak=leak_of(access, submission) if submission else None,
         )
 
     return {spec.id: told(spec, spec_hash) for spec, spec_hash in corrections.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from holdout.protocol.actions import BASELINES, Action
+from holdout.protocol.leaks import leak_sentence
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
 from holdout_service.vault.links.related import Kind
@@ -85,6 +86,8 @@ def _the_best(record: Record) -> Iterator[str]:
         f"{which} pipeline{' among those released' * has_withheld}{spec} scored {record.metric} "
         f"{value}{on} (95% interval {low} to {high})."
     )
+    if leader.leak:
+        yield leak_sentence(leader.leak.model_dump() | {"reason": None})
     if board.optimism:
         yield (
             f"It was picked by that score; among {board.looks_used:,} equal, independent models, "
@@ -98,7 +101,7 @@ def _the_caveats(record: Record) -> Iterator[str]:
         yield f"The checks at sealing gave warnings ({', '.join(warned)})."
     if (held := len(record.noted("by_custodian"))) and not info.competition:
         yield f"{_opening(held, 'submission')} made by someone who may have seen the labels."
-    checked = [it.leaks for it in record.attempts if it.leaks]
+    checked = [it.leaks for it in record.attempts if it.leaks and it.leaks.checked]
     if checked:
         leaking = sum(bool(it.findings) for it in checked)
         yield (
@@ -107,6 +110,8 @@ def _the_caveats(record: Record) -> Iterator[str]:
         )
     elif record.attempts:
         yield "No pipeline's training data was checked against the test rows."
+    if count := len(record.those(lambda it: it.leak and not it.leak.ranked)):
+        yield f"{_opening(count, 'score')} left out of the ranking for a leak."
     if count := len(record.those(lambda it: it.supersedes)):
         yield f"{_opening(count, 'pipeline')} frozen to correct an earlier one."
     if count := done[Action.ABANDON_PLAN]:

@@ -79,7 +79,9 @@ def _plan(record: Record, plan: Plan) -> list[Cell | str]:
         told = f"{names.of('Arm', name)}: {scored} of {counted(len(runs), 'run')} scored"
         scores = (record.first_metric(it.private_scores or it.scores) for it in runs)
         values = [number(it.value) for it in scores if it and plan.completed_at]
-        return told + f"; {record.metric} {listing(values)}" * bool(values)
+        told += f"; {record.metric} {listing(values)}" if values else ""
+        leaked = sum(run.leak is not None for run in runs)
+        return f"{told}; test rows leaked into {counted(leaked, 'run')}" if leaked else told
 
     state = "complete" if plan.completed_at else "abandoned" if plan.abandoned_at else "open"
     reason = names.text(plan.abandoned_for)

@@ -18,7 +18,7 @@ from holdout_service.vault.reports.document import (
     detected,
     prevented,
 )
-from holdout_service.vault.reports.record import Record, score_cell
+from holdout_service.vault.reports.record import Record, leak_mark, score_cell
 from holdout_service.vault.reports.wording import about, interval, was
 from holdout_service.vault.scores.board import Line
 
@@ -143,6 +143,7 @@ def _who(record: Record, line: Line) -> Cell:
         record.names.who(line.entrant) if record.info.competition else None,
         record.spec_name(line),
         line.spec and short(line.spec),
+        leak_mark(line.leak),
         "disqualified" if line.disqualified else None,
         "by a custodian" if line.by_custodian and not line.baseline else None,
     ]

@@ -89,7 +89,7 @@ def _spec(record: Record, attempt: Attempt) -> Cell:
     flags = [
         *["final"] * attempt.is_final,
         *(flag for code, flag in _FLAGS.items() if code in attempt.notes),
-        *["leaks found"] * bool(attempt.leaks and attempt.leaks.findings),
+        *(["leaks found"] if attempt.leaks and attempt.leaks.findings and not attempt.leak else []),
     ]
     return Cell(cell.text, [*cell.below, *[", ".join(flags)] * bool(flags)])
 

@@ -15,6 +15,7 @@ from holdout_service.vault.reports.document import (
     Table,
     declared,
     detected,
+    prevented,
 )
 from holdout_service.vault.reports.logbook import IN_THE_LOG, MOST_ROWS, Logged, body_has, done
 from holdout_service.vault.reports.record import Attempt, Record, score_cell
@@ -110,7 +111,7 @@ def leaks(record: Record) -> Section:
 
 
 def _leaks(record: Record) -> Iterator[Block]:
-    checked = record.those(lambda it: it.leaks)
+    checked = record.those(lambda it: it.leaks and it.leaks.checked)
     leaking = [it for it in checked if it.leaks and it.leaks.findings]
     ran = sorted({spelt(check) for it in checked if it.leaks for check in it.leaks.checked})
     if checked:
@@ -120,16 +121,23 @@ def _leaks(record: Record) -> Iterator[Block]:
             f"Checks that could run on any of it: {listing(ran) or 'none'}.",
             weighs=bool(leaking),
         )
+        if partly := sum(bool(it.leaks and it.leaks.unchecked) for it in checked):
+            yield detected(f"For {partly:,} of those, some checks could not run.")
+        yield prevented(
+            "A spec whose checked training data holds more than √n/10 of the n test rows is scored "
+            "only with a stated reason, and then has no rank."
+        )
         yield declared("That a checked file was all of the training data is its sender's word.")
     else:
         yield detected("No spec's training data was compared with the test rows.")
     yield Table(
         Mark.DETECTED,
         "What was found",
-        [Column("Spec"), Column("Training rows", "number"), Column("Of them")],
+        [Column("Spec"), Column("Outcome"), Column("Training rows", "number"), Column("Of them")],
         [
             [
                 record.spec_cell(it.entrant, it.hash),
+                _outcome(record, it),
                 f"{it.leaks.rows:,}",
                 "; ".join(_finding(found.code, found.count) for found in it.leaks.findings),
             ]
@@ -141,6 +149,7 @@ def _leaks(record: Record) -> Iterator[Block]:
     )
 
     loose = done(Action.CHECK_LEAKS) & record.log.own & Entry.spec.is_(None)
+    loose &= ~body_has("on", "dev")
     found = loose & ~body_has("findings", [])
     if count := record.log.count(loose):
         with_findings = record.log.count(found)
@@ -176,6 +185,16 @@ def _leaks(record: Record) -> Iterator[Block]:
             "was fitted on more rows than the training data has.",
             weighs=True,
         )
+
+
+def _outcome(record: Record, attempt: Attempt) -> Cell:
+    if attempt.leak is None:
+        is_barred = attempt.leaks and attempt.leaks.too_large
+        return Cell("not scored", ["too large to be ranked"] if is_barred else [])
+    below = ["found after scoring"] if attempt.leak.found_later else []
+    if reason := record.names.text(attempt.leak.reason):
+        below.append(f"Declared reason: {reason}")
+    return Cell("ranked" if attempt.leak.ranked else "scored, without a rank", below)
 
 
 def _finding(code: str, count: int) -> str:

@@ -3,6 +3,9 @@
 const MOST_KEPT = 200; // submissions, to show
 const FULL_RECEIPT = 4;
 
+const isLeakMark = (entry) => entry.action === "mark_leak" && entry.outcome === "ok";
+const specKey = (entry) => JSON.stringify([entry.entrant, entry.spec]);
+
 class Evidence {
   kind = "checkpoint";
   tree = new Tree(); // of an export
@@ -10,6 +13,7 @@ class Evidence {
   first = []; // enough entries for a receipt
   last = null;
   submissions = [];
+  leaks = new Map(); // by `specKey`
   counts = { entries: 0, sealed: 0, parts: 0, refused: 0, scored: 0 };
   done = new Map(); // how often each action was `ok`
   replay = null;
@@ -119,6 +123,9 @@ class Evidence {
       counts.scored++;
       if (this.submissions.length < MOST_KEPT) this.submissions.push(entry);
     }
+    const leak = entry.body?.get("leak");
+    const isLeak = Is.object(leak) && Is.count(leak.get("rows")) && Is.count(leak.get("of"));
+    if (isLeak && (isScoring(entry) || isLeakMark(entry))) this.leaks.set(specKey(entry), leak);
     const logged = entry.body?.get("fingerprints");
     for (const [name, fingerprint] of Is.object(logged) ? logged : []) {
       if (!this.#fingerprints.has(name)) this.#fingerprints.set(name, fingerprint);
@@ -137,9 +144,14 @@ class Evidence {
   }
 
   #requireReceipt() {
+    const { first, last } = this;
+    const endsWithLeak =
+      isLeakMark(last) && last.body && first.length > 3 && specKey(last) === specKey(first[2]);
+    const count = this.counts.entries - (endsWithLeak ? 1 : 0);
+    first.splice(count);
     const [seal, frozen, scored, inPrivate] = this.first;
     const length = rulesOf(seal).hasPrivateRows ? FULL_RECEIPT : FULL_RECEIPT - 1;
-    const isWhole = this.counts.entries === length && !this.counts.parts && frozen.body;
+    const isWhole = count === length && !this.counts.parts && frozen.body;
     demand(
       isWhole && isScoring(scored),
       "complete",

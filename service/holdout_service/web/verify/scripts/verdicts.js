@@ -69,7 +69,19 @@ function indented(text) {
   });
 }
 
-function receiptView({ first: [, frozen, scored, inPrivate] }) {
+function leakSentence(leak) {
+  const [rows, of] = [leak.get("rows"), leak.get("of")].map((it) => it.toLocaleString("en"));
+  const reason = leak.get("reason");
+  return [
+    `${rows} of ${of} test rows leaked into its training data`,
+    leak.get("ranked") === true ? "." : ", so it has no rank.",
+    leak.get("found_later") === true ? " That was found after it was scored." : "",
+    Is.text(reason) && reason ? ` Scored anyway: ${reason}` : "",
+  ].join("");
+}
+
+function receiptView({ leaks, first: [, frozen, scored, inPrivate] }) {
+  const leak = leaks.get(specKey(scored));
   const onPublic = scoreLines(scored, "scores").map((it) => [...it, inPrivate ? "public" : "all"]);
   const onPrivate = inPrivate
     ? scoreLines(inPrivate, "private_scores").map((it) => [...it, "private"])
@@ -80,8 +92,9 @@ function receiptView({ first: [, frozen, scored, inPrivate] }) {
     element(
       "p",
       "",
-      "This spec was frozen, and then scored. A receipt shows nothing of other attempts: an export does.",
+      "This spec was frozen, and then scored. A receipt shows nothing of other attempts or later leaks: an export does.",
     ),
+    leak && element("p", "notice bad", visible(leakSentence(leak))),
     rows.length > 0 && table("Scores", ["Metric", "Score", "95% interval", "Rows"], rows),
     pairs({
       Name: textOf(frozen, "name"),
@@ -106,11 +119,12 @@ function receiptView({ first: [, frozen, scored, inPrivate] }) {
   ];
 }
 
-function historyView({ kind, counts, done, last, submissions }) {
+function historyView({ kind, counts, done, last, submissions, leaks }) {
   const sum = (...actions) => actions.reduce((total, action) => total + (done.get(action) ?? 0), 0);
   const rows = submissions.map((it) => {
     const [metric = "", value = "sealed", interval = ""] = scoreLines(it, "scores")[0] ?? [];
-    return [it.entrant, it.spec.slice(7, 19), it.look, metric, value, interval];
+    const mark = leaks.has(specKey(it)) ? " (leak)" : "";
+    return [it.entrant, it.spec.slice(7, 19), it.look, metric, `${value}${mark}`, interval];
   });
   const title =
     counts.scored > rows.length ? `The first ${rows.length} submissions` : "The submissions";
@@ -122,6 +136,12 @@ function historyView({ kind, counts, done, last, submissions }) {
       : `${kept}. This is one entrant's part: it shows neither roles nor that no entry is left out.`;
   return [
     element("p", "", scope),
+    ...[...leaks].slice(0, MOST_KEPT).map(([key, leak]) => {
+      const [entrant, spec] = JSON.parse(key);
+      const whose = entrant === "everyone" ? "" : ` of ${entrant}`;
+      const told = `Spec ${String(spec).slice(7, 19)}${whose}: ${leakSentence(leak)}`;
+      return element("p", "notice bad", visible(told));
+    }),
     pairs({
       "Up to": when(last.time),
       Entries: `${counts.entries.toLocaleString("en")}, of which ${counts.sealed.toLocaleString("en")} with details withheld`,
