@@ -83,13 +83,20 @@ class Users:
         )
 
     def list(self) -> Records:
-        """Each user's `name`, and whether they are an `admin` or `disabled`."""
+        """Each user's `name`, and whether they are an `admin`, `disabled` or `bound`."""
         return [*self._connection.items("/users")]
 
     def change(self, name: str, *, admin: bool | None = None, disabled: bool | None = None) -> Json:
-        """A disabled user's tokens stop working, and their history stays."""
+        """A disabled user's tokens stop working and their sign-ins end. Their history stays."""
         change = given(admin=admin, disabled=disabled)
         return self._connection.request("PATCH", path_of("users", name), body=change)
+
+    def unbind(self, name: str) -> Json:
+        """Forget who a user is at the single sign-on provider, so that they can be bound anew.
+
+        It ends their single sign-ons and the tokens made in them, which the reply has as `revoked`.
+        """
+        return self._connection.request("DELETE", path_of("users", name, "binding"))
 
 
 @dataclass(frozen=True)
@@ -136,5 +143,8 @@ class Tokens:
         return [*self._connection.items("/tokens", user=user)]
 
     def revoke(self, token_id: str) -> Json:
-        """End a token at once. `token_id` is its `id` in `list`, not its secret."""
+        """End a token at once. `token_id` is its `id` in `list`, not its secret.
+
+        Those that its user made with it end too, except this client's. They are in `also_revoked`.
+        """
         return self._connection.request("DELETE", path_of("tokens", token_id))

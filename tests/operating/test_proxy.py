@@ -83,12 +83,12 @@ def test_nothing_is_spooled_and_a_lost_replica_loses_nothing(tmp_path):
 
 
 def certify(folder):
-    """Writes a private authority's certificate, and the one that it gives to 127.0.0.1."""
+    """Writes a private authority's certificate, and the one that it gives to loopback."""
     new = "req -x509 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256"
     for options in (
         "-subj /CN=authority -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign",
         "-subj /CN=vault -keyout privkey.pem -out fullchain.pem -CA ca.pem -CAkey ca.key "
-        "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+        "-addext subjectAltName=IP:127.0.0.1,DNS:localhost -addext basicConstraints=CA:FALSE",
     ):
         command = [require("openssl"), *new.split(), *options.split()]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)

@@ -22,6 +22,7 @@ def test_only_an_admin_manages_users_and_teams(sqlite_vault, new_user, name):
         lambda: ada.users.add_from(["eve"]),
         ada.users.list,
         lambda: ada.users.change(ada.name, admin=True),
+        lambda: ada.users.unbind(bob.name),
         lambda: ada.teams.add("eves"),
         lambda: ada.teams.join(name, ada.name),
         lambda: ada.teams.leave(name, bob.name),

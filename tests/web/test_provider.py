@@ -192,6 +192,28 @@ def test_a_user_stays_with_their_subject_when_an_address_passes_on(company, prov
     assert through_provider(company)[1] == ada
 
 
+def test_an_admin_unbinds_a_user_whose_subject_has_changed(company, provider, ada, visit_as):
+    with Visitor(company.url) as before:
+        before.get("/sign-in/provider", follow_redirects=True), before.open("/account")
+        before.send_form("/tokens", label="made there")
+        old, provider.claims["sub"] = provider.claims["sub"], "a new account"
+        assert "unbind" in through_provider(company)[0].text
+        admin, action = visit_as(company), f"/admin/users/{ada}/unbind"
+        assert action in admin.get("/admin/users").text
+
+        admin.send_form(action)
+
+        assert not before.is_signed_in
+    assert action not in admin.get("/admin/users").text
+    assert [it["label"] for it in company.tokens.list(user=ada) if not it["revoked_at"]] == [None]
+    entry = list(company.log(action="unbind_user"))[-1]
+    assert entry["actor"] == "admin"
+    assert entry["body"] == {"user": ada, "subjects": {provider.issuer: old}}
+    assert through_provider(company)[1] == ada
+    assert company.users.unbind(ada)["issuers"] == [provider.issuer]
+    assert company.users.unbind(ada)["issuers"] == []
+
+
 def test_revoking_ends_these_sign_ins_and_disabling_shuts_the_user_out(company, ada):
     with Visitor(company.url) as visitor:
         visitor.get("/sign-in/provider", follow_redirects=True)

@@ -109,6 +109,7 @@ COMMANDS: dict[str, dict[str, Function | Group]] = {
                 "enable": users.enable_user,
                 "promote": users.promote_user,
                 "demote": users.demote_user,
+                "unbind": users.unbind_user,
             },
         ),
         "team": (

@@ -91,6 +91,7 @@ class Action(StrEnum):
     IMPORT_USERS = auto()
     LIST_USERS = auto()
     CHANGE_USER = auto()
+    UNBIND_USER = auto()  # from their identity at the single sign-on provider
     ADD_TEAM = auto()
     LIST_TEAMS = auto()
     CREATE_TOKEN = auto()
@@ -106,6 +107,7 @@ ROLE_CHANGES = (Action.GRANT, Action.REVOKE, Action.TRANSFER, Action.JOIN_TEAM, 
 
 _CUSTODIANS = frozenset({Role.CUSTODIAN})
 _SUBMITTERS = frozenset({Role.CUSTODIAN, Role.SUBMITTER})
+_ANY_ROLE = frozenset(Role)
 
 # The verifier holds every log ever written to these, so those of changes are fixed for good.
 _NEEDS = {
@@ -135,9 +137,28 @@ _NEEDS = {
     Action.SUBMIT: _SUBMITTERS,
     Action.SCORE_PRIVATE: _SUBMITTERS,
     Action.PICK: frozenset({Role.SUBMITTER}),
+    Action.SEAL: _ANY_ROLE,  # on a set that exists, it is a repeat, which only reads
+    Action.SHOW: _ANY_ROLE,
+    Action.SHOW_AMENDMENT: _ANY_ROLE,
+    Action.LIST_SPECS: _ANY_ROLE,
+    Action.SHOW_SPEC: _ANY_ROLE,
+    Action.LIST_PLANS: _ANY_ROLE,
+    Action.SHOW_PLAN: _ANY_ROLE,
+    Action.FETCH_TEMPLATE: _ANY_ROLE,
+    Action.FETCH_INPUTS: _ANY_ROLE,
+    Action.FETCH_TRAIN: _ANY_ROLE,
+    Action.FETCH_DEV: _ANY_ROLE,
+    Action.FETCH_FOLDS: _ANY_ROLE,
+    Action.COMPARE: _ANY_ROLE,
+    Action.LEADERBOARD: _ANY_ROLE,
+    Action.RECEIPT: _ANY_ROLE,
+    Action.EXPORT: _ANY_ROLE,
+    Action.REPORT: _ANY_ROLE,
+    Action.READ_LOG: _ANY_ROLE,
+    Action.PROVE: _ANY_ROLE,
 }
 
 
 def roles_for(action: Action) -> frozenset[Role]:
-    """The roles on a test set that allow `action`. Any role may read."""
-    return _NEEDS.get(action, frozenset(Role))
+    """The roles on a test set that allow `action`. None does, unless it is listed above."""
+    return _NEEDS.get(action, frozenset())

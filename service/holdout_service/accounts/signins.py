@@ -7,17 +7,25 @@ import secrets
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
-from holdout_service.accounts.authentication import admit, hash_secret
+from holdout_service.accounts.authentication import (
+    Lapse,
+    admit,
+    failed_login,
+    hash_secret,
+    require_still_valid,
+)
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import get_account
 from holdout_service.accounts.tokens import require_own_or_admin
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
 from holdout_service.store.schema import SignIn, Token
+
+_ENDED = Lapse("signed_out", "This browser's sign-in has ended. Sign in again.")
 
 
 class SignInInfo(BaseModel):
@@ -35,6 +43,7 @@ def sign_in(caller: Caller, lasts: timedelta) -> str:
 
 
 def begin(tx: Transaction, lasts: timedelta, *, by_provider: bool) -> str:
+    require_still_valid(tx)
     token, secret = tx.caller.token, secrets.token_urlsafe(32)
     tx.session.execute(delete(SignIn).where(SignIn.expires_at <= tx.now))
     new = SignIn(
@@ -50,16 +59,18 @@ def begin(tx: Transaction, lasts: timedelta, *, by_provider: bool) -> str:
     return secret
 
 
-def recognise(runtime: Runtime, secret: str | None, action: Action) -> tuple[Caller, str]:
+def recognise(
+    runtime: Runtime, secret: str | None, action: Action, test_set: str | None
+) -> tuple[Caller, str]:
     """Whose browser this is, and the id of its sign-in."""
     if not secret:
         raise Refusal(Code.UNAUTHENTICATED, "Sign in to see this page.")
     with runtime.database.read() as session:
         found = session.scalar(select(SignIn).where(SignIn.secret_hash == hash_secret(secret)))
-    if found is None or found.expires_at <= runtime.clock():
-        runtime.tally.count(Action.FAILED_LOGINS, found.token.user if found else None)
-        raise Refusal(Code.UNAUTHENTICATED, "This browser's sign-in has ended. Sign in again.")
-    return admit(runtime, found.token, action), found.id
+    if found is None:
+        raise failed_login(runtime, None, _ENDED.message)
+    has_ended = found.ended_at or found.expires_at <= runtime.clock()
+    return admit(runtime, found.token, action, test_set, _ENDED if has_ended else None), found.id
 
 
 def list_sign_ins(caller: Caller, user: str) -> list[SignInInfo]:
@@ -70,7 +81,8 @@ def list_sign_ins(caller: Caller, user: str) -> list[SignInInfo]:
             select(SignIn)
             .join(Token)
             .where(Token.user == get_account(session, user, "user").name)
-            .where(Token.revoked_at.is_(None), SignIn.expires_at > caller.runtime.clock())
+            .where(Token.revoked_at.is_(None), SignIn.ended_at.is_(None))
+            .where(SignIn.expires_at > caller.runtime.clock())
         )
         return [
             SignInInfo(
@@ -94,6 +106,12 @@ def sign_out(caller: Caller, sign_in_id: str) -> str:
         tx.session.delete(found)
         tx.log({"id": found.id, "user": found.token.user})
         return found.token.user
+
+
+def end_sign_ins(tx: Transaction, user: str) -> None:
+    """They are kept until they expire, so that the logs can name who still tries one."""
+    own = SignIn.token_id.in_(select(Token.id).where(Token.user == user))
+    tx.session.execute(update(SignIn).where(own, SignIn.ended_at.is_(None)).values(ended_at=tx.now))
 
 
 def _may_end(caller: Caller, found: SignIn) -> bool:

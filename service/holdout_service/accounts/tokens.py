@@ -5,14 +5,14 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 
-from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
-from holdout_service.accounts.authentication import mint
+from holdout_service.accounts.authentication import mint, require_still_valid
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import fold_name, get_account
 from holdout_service.messages import Refusal
 from holdout_service.models import Deadline, Label, Page, Paging, Request, page_of
-from holdout_service.store.schema import TestSet, Token
+from holdout_service.store.schema import Token
 
 
 class TokenRequest(Request):
@@ -33,6 +33,7 @@ class TokenInfo(BaseModel):
     user: str
     label: str | None
     issuer: str | None
+    made_with: str | None = Field(description="The id of the token that asked for it.")
     test_set: str | None
     created_at: datetime
     expires_at: datetime | None
@@ -44,6 +45,7 @@ class NewToken(TokenInfo):
 
 
 def issue(tx: Transaction, user: str, request: TokenRequest) -> NewToken:
+    require_still_valid(tx)
     if request.expires_at and request.expires_at <= tx.now:
         raise Refusal(Code.INVALID_REQUEST, "That expiry is in the past. Give a later time.")
     # Otherwise a token that expires could renew itself for ever.
@@ -52,6 +54,7 @@ def issue(tx: Transaction, user: str, request: TokenRequest) -> NewToken:
         user=user,
         label=request.label,
         issuer=tx.caller.name,
+        made_with=tx.caller.token.id,
         test_set=request.test_set,
         created_at=tx.now,
         expires_at=min(filter(None, (request.expires_at, inherited)), default=None),
@@ -60,16 +63,6 @@ def issue(tx: Transaction, user: str, request: TokenRequest) -> NewToken:
     info = TokenInfo.model_validate(token).model_dump()
     tx.log(info, action=Action.CREATE_TOKEN)
     return NewToken(**info, token=secret)
-
-
-def create_token(caller: Caller, request: TokenRequest) -> NewToken:
-    caller.require_whole_vault()
-    user = request.user or caller.name
-    require_own_or_admin(caller, user)
-    with caller.locked() as tx:
-        if request.test_set:
-            _require_test_set(tx, request.test_set)
-        return issue(tx, get_account(tx.session, user, "user").name, request)
 
 
 def list_tokens(caller: Caller, query: TokensQuery) -> Page[TokenInfo]:
@@ -82,30 +75,6 @@ def list_tokens(caller: Caller, query: TokensQuery) -> Page[TokenInfo]:
         return page_of(session.scalars(owned).all(), query, TokenInfo.model_validate)
 
 
-def revoke_token(caller: Caller, token_id: str) -> TokenInfo:
-    if token_id != caller.token.id:
-        caller.require_whole_vault()
-    with caller.locked() as tx:
-        token = tx.session.get(Token, token_id)
-        if token is None or not (token.user == caller.name or caller.is_admin):
-            raise Refusal(
-                Code.NOT_FOUND,
-                "You have no token with that id. See your tokens (`holdout token list`).",
-            )
-        outcome = Outcome.REPLAYED if token.revoked_at else Outcome.OK
-        token.revoked_at = token.revoked_at or tx.now
-        tx.log({"id": token.id, "user": token.user}, outcome=outcome)
-        return TokenInfo.model_validate(token)
-
-
 def require_own_or_admin(caller: Caller, user: str) -> None:
     if fold_name(user) != fold_name(caller.name):
         caller.require_admin()
-
-
-def _require_test_set(tx: Transaction, name: str) -> None:
-    """A slip would give a token that opens nothing. Sealing tells of a name in use just as well."""
-    if tx.session.scalar(select(TestSet.id).where(TestSet.name == name)) is None:
-        raise Refusal(
-            Code.NOT_FOUND, f"There is no test set called {name}. See yours (`holdout list`)."
-        )

@@ -9,10 +9,12 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import AccountName, add_account, get_account
+from holdout_service.accounts.revocation import has_working_admin
+from holdout_service.accounts.signins import end_sign_ins
 from holdout_service.accounts.tokens import TokenInfo, TokenRequest, issue
 from holdout_service.messages import Refusal
 from holdout_service.models import Deadline, Page, Paging, Request, page_of
-from holdout_service.store.schema import Account, Member
+from holdout_service.store.schema import Account, Member, ProviderIdentity
 
 
 class UserRequest(Request):
@@ -31,6 +33,10 @@ class UserInfo(BaseModel):
     admin: bool
     disabled: bool
     created_at: datetime
+
+
+class ListedUser(UserInfo):
+    bound: bool = Field(description="To an identity at a single sign-on provider.")
 
 
 class NewUser(UserInfo):
@@ -62,11 +68,16 @@ def add_user(caller: Caller, request: UserRequest) -> NewUser:
         return create_user(tx, request)
 
 
-def list_users(caller: Caller, paging: Paging) -> Page[UserInfo]:
+def list_users(caller: Caller, paging: Paging) -> Page[ListedUser]:
     caller.require_admin()
     with caller.reading() as session:
         query = select(Account).where(~Account.is_team).order_by(Account.created_at, Account.name)
-        return page_of(session.scalars(query).all(), paging, _info)
+        bound = set(session.scalars(select(ProviderIdentity.user)))
+        return page_of(
+            session.scalars(query).all(),
+            paging,
+            lambda user: ListedUser(**_info(user).model_dump(), bound=user.name in bound),
+        )
 
 
 def change_user(caller: Caller, name: str, change: UserChange) -> UserInfo:
@@ -77,8 +88,14 @@ def change_user(caller: Caller, name: str, change: UserChange) -> UserInfo:
             user.is_admin = change.admin
         if change.disabled is not None:
             user.is_disabled = change.disabled
-        if not tx.session.scalar(select(Account).where(Account.is_admin, ~Account.is_disabled)):
-            raise Refusal(Code.CONFLICT, "That would leave no admin. Make another one first.")
+        if change.disabled:
+            end_sign_ins(tx, user.name)
+        if not has_working_admin(tx):
+            raise Refusal(
+                Code.CONFLICT,
+                "That would leave no admin with a working token. Make another admin first, "
+                "or issue one of them a token.",
+            )
         tx.log({"user": user.name, **change.model_dump(exclude_none=True)})
         return _info(user)
 

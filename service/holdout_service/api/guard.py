@@ -38,7 +38,8 @@ class GuardedRoute(APIRoute):
         credentials = await _bearer(request)
         secret = credentials.credentials if credentials else None
         runtime = request.app.state.runtime
-        return await run_in_threadpool(authenticate, runtime, secret, Action(self.name))
+        action, name = Action(self.name), set_name_in(request)
+        return await run_in_threadpool(authenticate, runtime, secret, action, name)
 
     async def prepare(self, request: Request) -> Request:
         return request if self.body_field is None else await with_json_body(request)
@@ -65,8 +66,7 @@ class GuardedRoute(APIRoute):
                     response = await answer(request, caller)
                 except (Exception, PanicException) as error:
                     refusal = as_refusal(error)
-                    name = request.path_params.get("name") if _is_printable(request) else None
-                    await run_in_threadpool(log_refusal, caller, name, refusal)
+                    await run_in_threadpool(log_refusal, caller, set_name_in(request), refusal)
                     response = self.refuse(request, refusal)
             except Exception as error:
                 # No caller, or no log: the refusal says nothing about any test set.
@@ -87,6 +87,10 @@ def _in_one_hop(endpoint: Callable[..., Any]) -> Callable[..., Any]:
         return await run_in_threadpool(functools.partial(endpoint, **arguments))
 
     return in_a_thread
+
+
+def set_name_in(request: Request) -> str | None:
+    return request.path_params.get("name") if _is_printable(request) else None
 
 
 def _is_printable(request: Request) -> bool:

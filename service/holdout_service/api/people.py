@@ -3,14 +3,14 @@ from typing import Annotated
 from fastapi import Query
 
 from holdout.protocol.actions import Action
-from holdout_service.accounts import teams, tokens, users
+from holdout_service.accounts import revocation, teams, tokens, unbinding, users
 from holdout_service.accounts.teams import TeamInfo
 from holdout_service.accounts.tokens import TokenInfo, TokensQuery
 from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.api.openapi import FILE_BODY
 from holdout_service.models import Page, Paging
-from holdout_service.vault.people import enrol, grants, membership
+from holdout_service.vault.people import enrol, grants, issuing, membership
 from holdout_service.vault.people.grants import GrantInfo
 
 router = guarded_router("people")
@@ -37,7 +37,7 @@ def import_users(
 
 
 @router.get("/users", name=Action.LIST_USERS)
-def list_users(caller: Asking, paging: Annotated[Paging, Query()]) -> Page[users.UserInfo]:
+def list_users(caller: Asking, paging: Annotated[Paging, Query()]) -> Page[users.ListedUser]:
     """All users, for an admin."""
     return users.list_users(caller, paging)
 
@@ -48,10 +48,16 @@ def change_user(user: str, caller: Asking, change: users.UserChange) -> users.Us
     return users.change_user(caller, user, change)
 
 
+@router.delete("/users/{user}/binding", name=Action.UNBIND_USER)
+def unbind_user(user: str, caller: Asking) -> unbinding.Unbound:
+    """Forget who a user is at the single sign-on provider. Their next sign-in binds them anew."""
+    return unbinding.unbind(caller, user)
+
+
 @router.post("/tokens", name=Action.CREATE_TOKEN, status_code=201)
 def create_token(caller: Asking, request: tokens.TokenRequest) -> tokens.NewToken:
     """Issue a token. Its secret is shown this once."""
-    return tokens.create_token(caller, request)
+    return issuing.create_token(caller, request)
 
 
 @router.get("/tokens", name=Action.LIST_TOKENS)
@@ -61,9 +67,9 @@ def list_tokens(caller: Asking, query: Annotated[TokensQuery, Query()]) -> Page[
 
 
 @router.delete("/tokens/{token_id}", name=Action.REVOKE_TOKEN)
-def revoke_token(token_id: str, caller: Asking) -> TokenInfo:
-    """End a token at once."""
-    return tokens.revoke_token(caller, token_id)
+def revoke_token(token_id: str, caller: Asking) -> revocation.RevokedToken:
+    """End a token at once, and those that its user made with it, except the caller's."""
+    return revocation.revoke_token(caller, token_id)
 
 
 @router.post("/teams", name=Action.ADD_TEAM, status_code=201)

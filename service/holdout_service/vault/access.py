@@ -102,7 +102,7 @@ def find_test_set(session: Session, caller: Caller, name: str) -> TestSet:
     """From here on the request is logged with this set, also if the caller has no role on it."""
     test_set = session.scalar(_TEST_SET, {"name": name})
     if test_set is None:
-        raise _not_found(name)
+        raise no_such_set(name)
     caller.log_id = test_set.id
     return test_set
 
@@ -124,8 +124,10 @@ def _admit(
 ) -> tuple[frozenset[Role], str | None]:
     standing = standing_of(session, test_set, caller.name)
     if not standing.roles or caller.token.test_set not in (None, test_set.name):
-        raise _not_found(test_set.name)
+        raise no_such_set(test_set.name)
     needed = roles_for(caller.action)
+    if not needed:
+        raise Refusal(Code.NOT_ALLOWED, "No role allows this. Tell the vault's operator.")
     if Role.SUBMITTER in needed:
         caller.entrant = standing.entrant
     if needed.isdisjoint(standing.roles):
@@ -138,7 +140,7 @@ def _admit(
     return standing.roles, standing.entrant
 
 
-def _not_found(name: str) -> Refusal:
+def no_such_set(name: str) -> Refusal:
     # The same for a set that is not there and one that the caller may not see.
     return Refusal(
         Code.NOT_FOUND,

@@ -11,7 +11,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts import signins
 from holdout_service.accounts.callers import Caller
-from holdout_service.api.guard import GuardedRoute
+from holdout_service.api.guard import GuardedRoute, set_name_in
 from holdout_service.messages import Refusal
 from holdout_service.web import cookies
 from holdout_service.web.forms import Form, received
@@ -26,6 +26,7 @@ class PageRoute(GuardedRoute):
             request.app.state.runtime,
             cookies.read(request, "sign-in"),
             Action(self.name),
+            set_name_in(request),
         )
         return caller
 

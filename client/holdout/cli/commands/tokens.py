@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Annotated
 
+from holdout._replies import Json
 from holdout.cli.connection import connect
 from holdout.cli.options import ExpiresAt, argument, option
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block, Rows, Verbatim, command, next_step
-from holdout.cli.views.words import when
+from holdout.cli.views.words import notes, when
 
 Owner = Annotated[str | None, option("--user", "USER", "For an admin: whose. Default: yours.")]
 
@@ -45,12 +46,20 @@ def list_tokens(user: Owner = None) -> Reply:
 
 
 def revoke_token(token_id: Annotated[str, argument("ID", "From `holdout token list`.")]) -> Reply:
-    """End a token at once.
+    """End a token at once, and those that its user made with it, except the one in use.
 
     holdout token revoke 3f9a1c0e5b72
     """
     token = connect().tokens.revoke(token_id)
-    return Reply(token, [f"Revoked token {token['id']} of {token['user']}."])
+    done = f"Revoked token {token['id']} of {token['user']}."
+    return Reply(token, [done, *also_revoked(token["also_revoked"]), *notes(token["notes"])])
+
+
+def also_revoked(tokens: list[Json]) -> Iterator[Block]:
+    if tokens:
+        yield ""
+        rows = ([token["id"], token["label"], when(token["created_at"])] for token in tokens)
+        yield Rows(["also revoked", "label", "created"], rows)
 
 
 def secret_once(subject: str, token: str, url: str) -> Iterator[Block]:

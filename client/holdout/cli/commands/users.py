@@ -9,7 +9,7 @@ import typer
 from rich.cells import cell_len, set_cell_size
 
 from holdout._replies import Json, Note
-from holdout.cli.commands.tokens import secret_once
+from holdout.cli.commands.tokens import also_revoked, secret_once
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, writable
 from holdout.cli.options import Encoding, ExpiresAt, argument, option, switch
@@ -86,7 +86,7 @@ def list_users() -> Reply:
 
 
 def disable_user(name: User) -> Reply:
-    """Stop a user's tokens from working. Their history stays.
+    """Stop a user's tokens from working, and end their sign-ins. Their history stays.
 
     holdout user disable ada
     """
@@ -115,6 +115,20 @@ def demote_user(name: User) -> Reply:
     holdout user demote ada
     """
     return _change(name, admin=False)
+
+
+def unbind_user(name: User) -> Reply:
+    """Forget who a user is at the single sign-on provider, so that they can be bound anew.
+
+    It ends their single sign-ons, and the tokens that were made in them.
+
+    holdout user unbind ada@example.org
+    """
+    user = connect().users.unbind(name)
+    if not user["issuers"]:
+        return Reply(user, [f"{user['name']} is not bound to anyone at a provider."])
+    done = f"{user['name']} is unbound. Their next single sign-on binds them anew."
+    return Reply(user, [done, *also_revoked(user["revoked"])])
 
 
 def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> Iterator[Block]:

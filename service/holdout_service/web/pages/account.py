@@ -5,7 +5,8 @@ from typing import Any
 from fastapi import Response
 
 from holdout.protocol.actions import Action
-from holdout_service.accounts import signins, tokens, users
+from holdout_service.accounts import revocation, signins, tokens, users
+from holdout_service.vault.people import issuing
 from holdout_service.web import cookies
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link
@@ -21,13 +22,16 @@ def account(visit: Visiting, user: str | None = None) -> Response:
 
 @router.post("/tokens", name=Action.CREATE_TOKEN)
 def create_token(visit: Visiting) -> Response:
-    new = tokens.create_token(visit.caller, visit.form.read(tokens.TokenRequest))
+    new = issuing.create_token(visit.caller, visit.form.read(tokens.TokenRequest))
     return _account(visit, users.whoami(visit.then(Action.WHOAMI)), new.user, new_token=new)
 
 
 @router.post("/tokens/{token_id}/revoke", name=Action.REVOKE_TOKEN)
 def revoke_token(visit: Visiting, token_id: str) -> Response:
-    return _back(visit, tokens.revoke_token(visit.caller, token_id).user, "revoked")
+    revoked = revocation.revoke_token(visit.caller, token_id)
+    if revoked.id == visit.caller.token.id or not (revoked.also_revoked or revoked.notes):
+        return _back(visit, revoked.user, "revoked")
+    return _account(visit, users.whoami(visit.then(Action.WHOAMI)), revoked.user, revoked=revoked)
 
 
 @router.post("/sign-ins/{sign_in}/end", name=Action.SIGN_OUT)

@@ -8,7 +8,7 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout.protocol.spreadsheets import text_cell
-from holdout_service.accounts import teams, users
+from holdout_service.accounts import teams, unbinding, users
 from holdout_service.vault.people import enrol, grants, membership
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link
@@ -45,6 +45,12 @@ def import_users(visit: Visiting) -> Response:
 @router.post("/users/{user}", name=Action.CHANGE_USER)
 def change_user(visit: Visiting, user: str) -> Response:
     users.change_user(visit.caller, user, visit.form.read(users.UserChange))
+    return _back(visit, "users")
+
+
+@router.post("/users/{user}/unbind", name=Action.UNBIND_USER)
+def unbind_user(visit: Visiting, user: str) -> Response:
+    unbinding.unbind(visit.caller, user)
     return _back(visit, "users")
 
 

@@ -36,6 +36,7 @@ _WHY: dict[str, str] = {
     Code.NOT_ALLOWED: "not allowed, or not yet",
     Code.NOT_FOUND: "no role on the set, or no such thing",
     Code.INVALID_FILE: "the file could not be used",
+    Code.UNAUTHENTICATED: "the user was disabled, or the token or sign-in had ended",
 }
 
 _CHANGES = (
@@ -57,6 +58,9 @@ def refusals(record: Record) -> Section:
 def _refusals(record: Record) -> Iterator[Block]:
     kinds = record.log.tally(REFUSED, Entry.action, REFUSAL_CODE)
     counts = Counter({it.key: it.entries for it in kinds})
+    # Each of these entries stands for a number of requests.
+    for entry in record.log.latest(REFUSED & has_code(Code.UNAUTHENTICATED), counts.total()):
+        counts[entry.action, Code.UNAUTHENTICATED] += entry.body["count"] - 1
     yield detected(f"{was(counts.total(), 'request')} refused.")
     if tries := counts[Action.SUBMIT, Code.ALREADY_SCORED]:
         yield detected(
@@ -76,8 +80,14 @@ def _refusals(record: Record) -> Iterator[Block]:
             *(Column("First", "time"), Column("Last", "time")),
         ],
         [
-            [spelt(action), _WHY.get(code, spelt(code)), f"{count:,}", when(first), when(last)]
-            for (action, code), count, first, last in kinds
+            [
+                spelt(action),
+                _WHY.get(code, spelt(code)),
+                f"{counts[action, code]:,}",
+                when(first),
+                when(last),
+            ]
+            for (action, code), _, first, last in kinds
         ],
     )
     yield Table(
