@@ -124,6 +124,8 @@ def test_in_receipts_and_exports_to_both_verifiers(sqlite_vault, name, settings,
     ]
     forged = other | {"entries": [*mixed, other["entries"][-1]]}
     cases = [Case("another's mark", [json.dumps(forged)], key, False, ["complete"])]
+    for changed in ({"entries": late.raw["entries"][:-1]}, {"format": "holdout-receipt/1"}):
+        cases.append(Case("mixed up", [json.dumps(late.raw | changed)], key, False, ["complete"]))
     for file, told in ((files[0], "9 of 400"), (files[2], "77 of 400"), (export, "77 of 400")):
         cases.append(Case(file.name, [file.read_text()], key, True))
         assert disagreements(page, cases, tmp_path) == []

@@ -280,7 +280,7 @@ def files():
         ),
         "a seal without a name": ("form", Log(name=None).export()),
         "a seal without its private rows": ("form", Log(private_rows=None).export()),
-        "a file of a later format": ("form", first | {"format": "holdout-receipt/2"}),
+        "a file of a later format": ("form", first | {"format": "holdout-receipt/3"}),
         "a receipt whose private score was refused": (
             "once",
             private(Log(private_rows=1).score(1, 1), 1, 1, outcome="refused").receipt(2, 3, 4),

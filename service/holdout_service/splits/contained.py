@@ -162,11 +162,13 @@ def find_contained(
 
 def _in_templates(short: pl.DataFrame, searched: int) -> pl.DataFrame:
     """Short texts turn up in any large corpus, but not most of them, nor between the same words."""
-    found = short["text"].n_unique()
-    if found >= FEWEST_IN_A_TEMPLATE and found > 0.9 * searched:
-        return short
     alike = pl.col("text").n_unique().over("context")
-    return short.filter(alike >= max(FEWEST_IN_A_TEMPLATE, found / 2))
+    most = max(FEWEST_IN_A_TEMPLATE, 0.9 * searched)
+    unusual = short.filter(pl.col("context").n_unique().over("text") <= 2)
+    if (found := unusual["text"].n_unique()) >= most:
+        return short
+    enough = max(FEWEST_IN_A_TEMPLATE, found / 2)
+    return pl.concat([unusual.filter(alike >= enough), short.filter(alike >= most)])
 
 
 _COPY = {"row": pl.Int64, "text": pl.Int64, "context": pl.UInt64}
@@ -199,6 +201,14 @@ class _Words:
             runs *= _ODD
             runs ^= runs >> np.uint64(29)  # Or sums of runs would not depend on the words' order.
         return runs
+
+    def texts_between(self, first: Ints, last: Ints) -> Mask:
+        """Which texts have a word in any of these stretches."""
+        begun, ended = (
+            np.bincount(texts, minlength=len(self.counts) + 1)
+            for texts in (self.owners[first], self.owners[last] + 1)
+        )
+        return np.asarray(np.cumsum(begun - ended)[:-1] > 0)
 
     def around(self, first: Ints, last: Ints) -> Hashes:
         """A hash of the words before `first` and after `last`. It is 0 for a whole text."""
@@ -259,13 +269,13 @@ class _Wanted:
                 context = words.around(first, last)
                 is_within = words.owners[first] == words.owners[last]
                 kept = (is_within | is_long[text]) & ~(skip_whole & is_within & (context == 0))
-                for edge in (first, last):
-                    columns = rows[words.owners[edge]], text, context
-                    yield (
-                        pl.DataFrame(list(columns), schema=_COPY, orient="col")
-                        .filter(kept)
-                        .unique()
-                    )
+                columns = [rows[words.owners[first]], text, context]
+                yield pl.DataFrame(columns, schema=_COPY, orient="col").filter(kept).unique()
+                if (runs_on := kept & ~is_within).any():
+                    # Long texts always count, so any of them can stand for the further rows.
+                    further = rows[words.texts_between(first[runs_on], last[runs_on])]
+                    others = {"text": text[runs_on][0], "context": 0}
+                    yield pl.DataFrame({"row": further} | others, schema=_COPY)
 
     def runs_in(self, words: _Words, rows: Ints, first_cell: int) -> pl.DataFrame:
         """The cells that hold a run which few test texts have."""

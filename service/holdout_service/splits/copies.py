@@ -51,7 +51,7 @@ def find_copies(
     if not is_shared.any():
         return Copies(is_shared[of_train], is_shared[of_test], 0)
 
-    equals, distinctive = _expected_equals(stacked, test_rows, train_rows)
+    equals, distinctive = _expected_equals(stacked[: test_rows + train_rows], test_rows)
     is_copy = np.zeros(len(values), np.bool_)
     is_copy[of_test[distinctive if is_distinctive is None else is_distinctive]] = True
     chances, test_share = np.minimum(equals, 1), test_rows / (test_rows + train_rows)
@@ -74,32 +74,46 @@ def _exceeds_chance(in_test: Ints, in_train: Ints, independent: float, test_shar
     """
     is_shared = (in_test > 0) & (in_train > 0)
     sizes = (in_test + in_train)[in_test + in_train > 1]
-    # Training data that was cleared of its own duplicates is not dealt at random. The test rows'
-    # own repeats then show how usual equal rows are.
-    usual = max(independent, in_test[in_test > 1].sum())
+    repeats = in_test[in_test > 1].sum()
+    usual = max(independent, repeats)
     is_all = in_test[is_shared].sum() == in_test.sum() > 2 * usual
+    # Training data that was cleared of its own duplicates is not dealt at random. Only the test
+    # rows' own repeats then show how usual equal rows are, and those may be few by luck.
+    if in_train.max() == 1 and independent > 1e-9:
+        usual = max(usual, (repeats + 2) * max(1, 1 / test_share - 1))
     if not is_shared.any() or not (is_all or in_test[is_shared].sum() > 5 * usual):
         return False
     on_both_sides = 1 - test_share**sizes - (1 - test_share) ** sizes
     return bool(bdtrc(is_shared.sum() - 1, len(sizes), on_both_sides.mean()) < FALSE_ALARMS)
 
 
-def _expected_equals(stacked: pl.DataFrame, test_rows: int, train_rows: int) -> tuple[Floats, Mask]:
+def _expected_equals(stacked: pl.DataFrame, test_rows: int) -> tuple[Floats, Mask]:
     """Each test row's equals in training if columns were unrelated, and if it is distinctive."""
-    rows = test_rows + train_rows
+    rows, train_rows = stacked.height, stacked.height - test_rows
     # Frequencies come from the larger side alone, since copies would make their values common.
     larger = slice(test_rows, rows) if train_rows > test_rows else slice(test_rows)
     by_all, by_varied = np.full((2, test_rows), float(train_rows))
-    has_content = np.zeros(test_rows, np.bool_)
-    for column in stacked[:rows]:
+    has_content, variety = np.zeros(test_rows, np.bool_), {}
+    for column in stacked:
         values = codes(column)
         counts = np.bincount(values[larger], minlength=rows)
         share = np.maximum(counts[values[:test_rows]], 1) / counts.sum()
         by_all *= np.where(counts[values[:test_rows]] > 1, share, share * _novelty(counts))
-        if np.count_nonzero(counts) > FEW_VALUES:
+        variety[column.name] = np.count_nonzero(counts)
+        if variety[column.name] > FEW_VALUES:
             by_varied *= share
-        has_content |= _is_content(column[:test_rows], np.count_nonzero(counts) / counts.sum())
-    return by_all, has_content | (by_varied < RARE)
+        has_content |= _is_content(column[:test_rows], variety[column.name] / counts.sum())
+    is_rare = (by_varied < RARE) & ~has_content
+    if is_rare.any() and _is_crowded(stacked, max(variety, key=variety.__getitem__)):
+        return by_all, has_content
+    return by_all, has_content | is_rare
+
+
+def _is_crowded(rows: pl.DataFrame, column: str) -> bool:
+    """Whether rows often differ in that column alone. The others then go together, so a row is
+    not as rare as its values make it seem."""
+    distinct = rows.unique()
+    return distinct.height - distinct.drop(column).n_unique() > 1 + distinct.height / 1000
 
 
 def _novelty(counts: Ints) -> float:

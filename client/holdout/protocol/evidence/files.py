@@ -77,14 +77,17 @@ def verify_file(file: Readable, keys: Collection[VerifierKey], wanted: Wanted) -
     if proved is None or proved.state is None or stated is None:
         raise Fault(Check.FORM, "a receipt or an export has a format, a checkpoint and entries.")
 
-    proved.format = Format(stated)
+    is_marked = stated == Format.MARKED_RECEIPT
+    proved.format = Format.RECEIPT if is_marked else Format(stated)
     if (proved.format is Format.EXPORT) != proved.state.is_whole:
         raise Fault(Check.FORM, f"the entries are not those of a {stated}.")
     if proved.format is Format.RECEIPT:
         if proved.broken_rule and proved.broken_rule.entry == 0:
             raise proved.broken_rule
         assert proved.last
-        count = proved.entries - ends_with_leak(proved.first, proved.last)
+        if is_marked and not ends_with_leak(proved.first, proved.last):
+            raise Fault(Check.COMPLETE, "a receipt of this format ends with its spec's leak.")
+        count = proved.entries - is_marked
         del proved.first[count:]
         check_receipt(proved.first, has_more=count > len(proved.first) or proved.parts > 0)
     else:

@@ -23,6 +23,7 @@ class Readable(Protocol):
 
 class Format(StrEnum):
     RECEIPT = "holdout-receipt/1"
+    MARKED_RECEIPT = "holdout-receipt/2"  # with a leak that was found after scoring
     EXPORT = "holdout-export/1"
     EXTRACT = "holdout-extract/1"  # an entrant's export before the reveal
 

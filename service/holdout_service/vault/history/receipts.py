@@ -22,7 +22,7 @@ from holdout_service.vault.specs.lookup import find_spec
 
 
 class Receipt(BaseModel):
-    format: Literal[Format.RECEIPT] = Format.RECEIPT
+    format: Literal[Format.RECEIPT, Format.MARKED_RECEIPT] = Format.RECEIPT
     checkpoint: str
     entries: list[Record]
 
@@ -61,6 +61,7 @@ def _receipt(access: Access, spec: Spec) -> Receipt:
         raise broken_log()
     is_open = body_opener(access, Look.id == submission.look_id)
     return Receipt(
+        format=Format.MARKED_RECEIPT if size > scores.stop else Format.RECEIPT,
         checkpoint=access.caller.runtime.signer.checkpoint(session, log_id, size),
         entries=proved_records(session, rows, size, is_open),
     )

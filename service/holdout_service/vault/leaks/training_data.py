@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from holdout_service import frames
-from holdout_service.frames.tables.sentences import by_sentence
+from holdout_service.frames.tables.sentences import are_tags, by_sentence
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
 from holdout_service.metrics import Task
 from holdout_service.splits.arrays import Ints
+from holdout_service.splits.cells import as_text
 
 _ROW = "\0row"
 
@@ -50,10 +51,12 @@ def read_training_data(
                 return read(data, expected=as_lines)
             except FileRefused:
                 raise refusal from None
-        if any(map(table.find, test.columns)) or (table.has_header and _has_names(table)):
+        is_numbers = not any(column.dtype == pl.String for column in table.frame)
+        is_named = any(map(table.find, test.columns)) or (table.has_header and _has_names(table))
+        if is_numbers or (is_named and not _ends_in_tags(table, layout, test)):
             return table
         lines = read(data, expected=as_lines)
-        return _tokens(lines) if table.frame.columns == ["tags"] else lines
+        return _tokens(lines) if layout.task is Task.SPANS else lines
 
     tables = [table_of(data) for data in shards]
     limits.require("max_rows", sum(table.frame.height for table in tables), "rows in a file")
@@ -76,10 +79,19 @@ def _has_names(table: frames.Table) -> bool:
     return names != ["tags"] and all(len(name.split()) <= 2 and len(name) <= 40 for name in names)
 
 
+def _ends_in_tags(table: frames.Table, layout: frames.Layout, test: pl.DataFrame) -> bool:
+    """Whether it is CoNLL that was read as a table, whose first token passed for a header."""
+    if layout.task is not Task.SPANS or any(map(table.find, test.columns)):
+        return False
+    return are_tags(as_text(table.frame.to_series(-1)).str.extract(r"(\S+)$"))
+
+
 def _tokens(lines: frames.Table) -> frames.Table:
-    """Each line of CoNLL starts with its token."""
-    first = lines.frame.to_series()
-    return replace(lines, frame=first.cast(pl.String).str.extract(r"(\S+)").to_frame())
+    """The lines of CoNLL, which end in a tag, as the token that each starts with."""
+    first, last = (as_text(lines.frame.to_series(at)) for at in (0, -1))
+    if not are_tags(last.str.extract(r"(\S+)$")):
+        return lines
+    return replace(lines, frame=first.str.extract(r"(\S+)").to_frame())
 
 
 def _by_sentence(

@@ -79,14 +79,14 @@ class Evidence {
     }
   }
 
-  finish(kind) {
+  finish(kind, isMarked) {
     this.kind = kind;
     demand(
       this.#isWhole === (kind === "export"),
       "form",
       "The proofs do not fit the file's format.",
     );
-    if (kind === "receipt") return this.#requireReceipt();
+    if (kind === "receipt") return this.#requireReceipt(isMarked);
     this.requireCounted("entries", "sealed", "parts");
     if (this.#brokenRule) throw this.#brokenRule;
     this.replay.finish(this.checkpoint);
@@ -143,11 +143,12 @@ class Evidence {
     }
   }
 
-  #requireReceipt() {
+  #requireReceipt(isMarked) {
     const { first, last } = this;
     const endsWithLeak =
       isLeakMark(last) && last.body && first.length > 3 && specKey(last) === specKey(first[2]);
-    const count = this.counts.entries - (endsWithLeak ? 1 : 0);
+    demand(endsWithLeak || !isMarked, "complete", "It does not end with its spec's leak.");
+    const count = this.counts.entries - (isMarked ? 1 : 0);
     first.splice(count);
     const [seal, frozen, scored, inPrivate] = this.first;
     const length = rulesOf(seal).hasPrivateRows ? FULL_RECEIPT : FULL_RECEIPT - 1;

@@ -1,6 +1,7 @@
 // Reading a receipt, an extract, an export or a bare checkpoint from front to back.
 
 const FORMAT = /^holdout-(export|extract|receipt)\/1$/;
+const MARKED_RECEIPT = "holdout-receipt/2"; // with a leak that was found after scoring
 const LONGEST_NOTE = 1 << 20;
 const BATCH = 512;
 
@@ -25,13 +26,14 @@ async function verifyFile(file, keys, watch) {
 
 async function readDocument(source, keys, signal) {
   const seen = new Set();
-  let evidence, kind;
+  let evidence, kind, isMarked;
   let more = await source.read((json) => json.open("{}"));
   for (; more; more = await source.read((json) => json.hasMore("{}"))) {
     const key = await source.read((json) => json.key(seen));
     if (key === "format") {
       const format = await source.read((json) => json.string());
-      kind = FORMAT.exec(format)?.[1];
+      isMarked = format === MARKED_RECEIPT;
+      kind = isMarked ? "receipt" : FORMAT.exec(format)?.[1];
       if (!kind) throw tooNew(`The file has the format “${format.slice(0, 50)}”`);
     } else if (key === "checkpoint") {
       evidence = new Evidence(
@@ -52,7 +54,7 @@ async function readDocument(source, keys, signal) {
   }
   demand(!(await source.next()), "form", "Something follows the file's end.");
   demand(kind && seen.has("entries"), "form", "The file lacks its format or its entries.");
-  evidence.finish(kind);
+  evidence.finish(kind, isMarked);
   return evidence;
 }
 
