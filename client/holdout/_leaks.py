@@ -1,6 +1,6 @@
 """What leak checks answer, and the mark that a leak leaves on a score."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Self
 
 from holdout._replies import Json, Note, parse_notes
@@ -18,6 +18,7 @@ class Leak:
     ranked: bool
     reason: str | None  # why it was scored all the same
     found_later: bool
+    transform: str | None  # the step that had other rows; all test rows then count as leaked
 
     @property
     def tag(self) -> str:
@@ -31,7 +32,7 @@ class Leak:
 def parse_leak(raw: Json | None) -> Leak | None:
     if raw is None:
         return None
-    return Leak(raw["rows"], raw["of"], raw["ranked"], raw["reason"], raw["found_later"])
+    return Leak(**{part.name: raw[part.name] for part in fields(Leak)})
 
 
 @dataclass(frozen=True)

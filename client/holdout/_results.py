@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from holdout._html import card, scores_table
 from holdout._leaks import Leak, parse_leak
@@ -65,6 +65,7 @@ class Result:
     leak: Leak | None
     raw: Json = field(repr=False, compare=False)
     receipt: Receipt | None = field(default=None, repr=False, compare=False)
+    model: Any = field(default=None, repr=False, compare=False)  # what evaluate(fit=...) fitted
 
     @classmethod
     def _parse(cls, raw: Json) -> Self:
@@ -129,6 +130,7 @@ class Check:
     notes: list[Note]
     scores: dict[str, Score] | None
     raw: Json = field(repr=False, compare=False)
+    model: Any = field(default=None, repr=False, compare=False)  # what evaluate(fit=...) fitted
 
     @classmethod
     def _parse(cls, raw: Json) -> Self:

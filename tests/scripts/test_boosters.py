@@ -3,13 +3,14 @@
 import importlib
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import holdout
-from tests.scripts.tables import labelled, near, values
+from tests.scripts.tables import NUMBERS, labelled, near, values
 
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:X does not have valid feature")]
 
@@ -140,3 +141,30 @@ def test_lightgbm_callbacks_are_frozen_by_their_settings():
 
     assert list(map(holdout.spec_hash, pipelines)) == before
     assert before[0] != before[1]
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, lambda model: GridSearchCV(model, {}, cv=2)])
+def test_fit_takes_classes_as_words(sqlite_vault, name, booster, wrap):
+    frame = labelled("multiclass")
+    options = {"target": "y", "metrics": ["accuracy", "log_loss"], "digits": "full", "quiet": True}
+    split = sqlite_vault.split(name, frame, **options)
+    both = pd.concat([split.train().to_pandas(), split.dev().to_pandas()])
+    test = frame[~frame.id.isin(both.id)]
+
+    result = split.evaluate(wrap(booster()), fit="train+dev")
+
+    codes, classes = both.y.factorize(sort=True)
+    predicted = classes[np.ravel(booster().fit(both[NUMBERS], codes).predict(test[NUMBERS]))]
+    assert values(result)["accuracy"] == pytest.approx((predicted == test.y).mean())
+
+
+def test_a_spec_that_holds_the_objective_of_a_multiclass_fit_replays(seal, xgboost):
+    sealed, train, _ = seal(coded("multiclass"), metrics=["accuracy"])
+    model = xgboost.XGBClassifier(n_estimators=3).fit(train.drop(columns=["id", "y"]), train.y)
+    stored = holdout.describe(model, train=train)
+    stored["params"]["objective"] = model.objective  # as 0.1.0 froze it
+    first = sealed.evaluate(model, train=train, spec=sealed.freeze(stored))
+
+    again = sealed.evaluate(model, train=train)
+
+    assert (again.spec, again.replayed) == (first.spec, True)

@@ -87,13 +87,16 @@ def test_a_model_that_saw_the_dev_rows_is_found_out(sqlite_vault, name):
     assert "dev_score_above_interval" in codes(split.evaluate(model))
 
 
-def test_a_rehearsal_tells_of_a_transform_fitted_too_widely(parts):
+def test_a_rehearsal_stops_at_a_transform_that_saw_the_dev_rows(parts):
     split, train, dev = parts
     scaler = StandardScaler().fit(pd.concat([train, dev])[NUMBERS])
-    model = LogisticRegression().fit(scaler.transform(train[NUMBERS]), train.y)
+    last = LogisticRegression().fit(scaler.transform(train[NUMBERS]), train.y)
+    model = Pipeline([("s", scaler), ("m", last)])
 
-    check = split.evaluate(Pipeline([("s", scaler), ("m", model)]), train=train, on="dev")
-    assert "fitted_on_more_rows" in codes(check)
+    with pytest.raises(holdout.LeakFound, match="StandardScaler"):
+        split.evaluate(model, train=train, on="dev")
+    assert split.refresh()["dev_checks"] == 0
+    assert "leak" in codes(split.evaluate(model, train=train, on="dev", accept_leak="A ceiling"))
 
 
 def test_arrays_from_split_to_score(sqlite_vault, name):

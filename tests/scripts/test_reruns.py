@@ -1,13 +1,12 @@
 """Running a script twice, correcting one, and what is noticed on the way."""
 
+import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
-from sklearn.compose import make_column_transformer
+from sklearn.base import BaseEstimator, clone
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.frozen import FrozenEstimator
-from sklearn.impute import KNNImputer
+from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -101,13 +100,17 @@ def test_other_training_rows_are_not_scored_under_a_frozen_spec(churn, form):
     assert sealed.evaluate(fitted(train), spec=spec, train=form(train.copy())).look == 1
 
 
-def test_a_frame_cannot_be_held_against_a_frozen_file_and_that_is_said(churn, tmp_path):
-    sealed, train, _ = churn
-    train.to_csv(tmp_path / "train.csv", index=False)
-    spec = sealed.freeze(LogisticRegression(), train=tmp_path / "train.csv")
+def test_training_rows_in_another_form_are_compared_too(churn, tmp_path):
+    sealed, train, test = churn
+    train, path = train.round(3), tmp_path / "train.csv"
+    train.to_csv(path, index=False)
+    as_file, as_frame = (sealed.freeze(LogisticRegression(), train=form) for form in (path, train))
 
-    with pytest.warns(UserWarning, match="data in memory, and the spec froze a file"):
-        assert sealed.evaluate(fitted(train), spec=spec, train=train).look == 1
+    for spec, other in [(as_file, test), (as_frame, [train, test])]:
+        with pytest.raises(holdout.InvalidPipeline, match="not the training data that was frozen"):
+            sealed.evaluate(fitted(train), spec=spec, train=other)
+    for spec, same in [(as_file, train), (as_frame, path), (as_frame, [train[:9], train[9:]])]:
+        assert sealed.evaluate(fitted(train), spec=spec, train=same).look == 1
 
 
 def test_files_and_training_rows_are_part_of_the_spec(churn, tmp_path):
@@ -143,41 +146,90 @@ def test_a_correction_needs_its_reason(churn):
         sealed.evaluate(fitted(train), supersedes=first.spec)
 
 
-@pytest.mark.parametrize("transform", [StandardScaler(), PCA(2), KNNImputer()])
-def test_a_transform_fitted_on_all_rows_stays_noted_with_the_spec(churn, transform):
-    sealed, train, test = churn
-    transform.fit(pd.concat([train, test])[NUMBERS])
-    steps = make_pipeline(FrozenEstimator(transform), LogisticRegression())
-    search = GridSearchCV(steps, {"logisticregression__C": [1, 2]}).fit(train[NUMBERS], train.y)
+def leaky(train, test):
+    """A selector that was fitted on all rows, in front of a model that was not."""
+    everything = pd.concat([train, test])
+    selector = SelectKBest(k=5).fit(everything.drop(columns=["id", "y"]), everything.y)
+    last = LogisticRegression().fit(selector.transform(train.drop(columns=["id", "y"])), train.y)
+    return Pipeline([("select", selector), ("model", last)])
 
-    result = sealed.evaluate(search, train=train)
 
-    for notes in (result.notes, sealed.spec(result.spec).result.notes):
-        (note,) = [note for note in notes if note.code == "fitted_on_more_rows"]
-        assert f"{type(transform).__name__} was fitted on at least 400 rows" in note.message
-        assert "has 200" in note.message
+def test_a_selector_that_saw_the_test_rows_is_scored_only_as_a_leak(seal, tmp_path):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 100))).add_prefix("x")
+    frame = pd.concat([labelled(rows=80)[["id", "y"]], noise], axis=1)
+    sealed, train, test = seal(frame, metrics=["accuracy"])
+    model = leaky(train, test)
+
+    with pytest.raises(holdout.LeakFound, match="SelectKBest was fitted on 80 rows") as refusal:
+        sealed.evaluate(model, train=train, name="best")
+    assert ([option.name for option in refusal.value.options], sealed.looks_left) == (
+        ["accept_leak"],
+        20,
+    )
+
+    accepted = sealed.evaluate(model, train=train, name="best", accept_leak="A ceiling")
+    assert sealed.evaluate(model, train=train, name="best", accept_leak="A ceiling").replayed
+    honest = sealed.evaluate(clone(model).fit(train[noise.columns], train.y), train=train)
+
+    leak = sealed.spec(accepted.spec).result.leak
+    assert (leak.transform, leak.reason, leak.ranked) == ("SelectKBest", "A ceiling", False)
+    assert "SelectKBest" in str(accepted)
+    assert "SelectKBest" in str(holdout.verify(accepted.receipt.save(tmp_path / "receipt.json")))
+    assert (honest.leak, honest.look) == (None, 2)
+    assert honest.scores["accuracy"].value < accepted.scores["accuracy"].value
+    assert [(row["spec"], row["rank"]) for row in sealed.leaderboard().to_records()] == [
+        (honest.spec, 1),
+        (accepted.spec, None),
+    ]
+
+
+def test_the_vault_itself_refuses_a_pipeline_that_names_a_leaked_transform(churn):
+    sealed, _, test = churn
+    spec = sealed.freeze({"model": "knn", "leaked_transform": "PCA"})
+    with pytest.raises(holdout.LeakFound, match="PCA"):
+        sealed.submit(spec, test[["id", "a"]])
+
+
+def test_a_rescaled_train_is_refused_unless_the_inputs_are_brought_too(sqlite_vault, name):
+    split = sqlite_vault.split(name, labelled(), target="y", metrics=["accuracy"], quiet=True)
+    train = split.train().to_pandas().assign(a=lambda rows: rows.a * 10)
+
+    with pytest.raises(holdout.InvalidPipeline, match="'a' had been rescaled"):
+        split.evaluate(fitted(train), train=train)
+
+    inputs = split.inputs().to_pandas().assign(a=lambda rows: rows.a * 10)
+    assert split.evaluate(fitted(train), train=train, inputs=inputs).look == 1
+
+
+class Scaled(BaseEstimator):
+    """It keeps its transform where no refit can reach it."""
+
+    def fit(self, rows, targets, scaler):
+        self.scaler_, self.feature_names_in_ = scaler, rows.columns
+        self.model_ = LogisticRegression().fit(scaler.transform(rows), targets)
+        return self
+
+    def predict(self, rows):
+        return self.model_.predict(self.scaler_.transform(rows))
+
+
+@pytest.mark.parametrize(("rows", "is_noted"), [(200, False), (400, True)])
+def test_rows_are_counted_where_no_refit_reaches(seal, rows, is_noted):
+    sealed, train, _ = seal(labelled(), metrics=["accuracy"])
+    model = Scaled().fit(train[NUMBERS], train.y, StandardScaler().fit(labelled()[:rows][NUMBERS]))
+
+    result = sealed.evaluate(model, train=[train[:100], train[100:]])
+
+    assert ("fitted_on_more_rows" in codes(sealed.spec(result.spec).result)) == is_noted
 
 
 @pytest.mark.parametrize(("rows", "is_noted"), [(200, False), (201, True)])
-def test_a_vectorizers_rows_are_read_from_its_weights(seal, rows, is_noted):
-    frame = labelled()
-    frame["text"] = "word " + frame.id
-    sealed, train, _ = seal(frame, metrics=["accuracy"])
-    vectorizer = TfidfVectorizer().fit(frame.text[:rows])
-    model = LogisticRegression().fit(vectorizer.transform(train.text), train.y)
-
-    result = sealed.evaluate(Pipeline([("v", vectorizer), ("m", model)]), train=train)
-    assert ("fitted_on_more_rows" in codes(result)) == is_noted
-
-
-def test_shards_count_together_and_an_honest_fit_is_not_noted(churn):
+def test_a_freeze_reads_a_vectorizers_rows_from_its_weights(churn, rows, is_noted):
     sealed, train, _ = churn
-    scaling = make_column_transformer((StandardScaler(), NUMBERS))
-    model = make_pipeline(scaling, PCA(2), LogisticRegression()).fit(train[NUMBERS], train.y)
-    halves = train[:100], train[100:]
-    for rows in (train, halves, list(halves), (train[NUMBERS], train.y)):
-        assert "fitted_on_more_rows" not in codes(sealed.evaluate(model, train=rows))
-    assert "fitted_on_more_rows" in codes(sealed.evaluate(model, train=halves[0]))
+    vectorizer = TfidfVectorizer().fit("word " + labelled().id[:rows])
+
+    spec = sealed.freeze(make_pipeline(vectorizer, LogisticRegression()), train=train)
+    assert bool(spec.raw["declared"].get("wide_fits")) == is_noted
 
 
 def test_a_cv_score_above_the_test_interval_is_noted(seal):

@@ -7,10 +7,11 @@ from typing import Any, Self
 from holdout._describe import describe
 from holdout._errors import InvalidFile, InvalidPipeline, NotFound
 from holdout._evaluate.features import Features
-from holdout._evaluate.models import require_fitted, wide_fits
+from holdout._evaluate.fitting import Fitted
+from holdout._evaluate.models import require_fitted
 from holdout._evaluate.needs import outputs_for
 from holdout._evaluate.outputs import Outputs, Predictions
-from holdout._evaluate.training import Training, as_pandas, training_rows
+from holdout._evaluate.training import Training, as_pandas
 from holdout._replies import Json
 from holdout._uploads.columns import is_frame
 
@@ -24,7 +25,6 @@ class Predictor:
     features: Features
     outputs: Outputs
     id_columns: list[str]
-    wide_fits: list[Json]
 
     @classmethod
     def of(
@@ -44,8 +44,13 @@ class Predictor:
             Features.of(model, info, _offered(info, inputs), training, features),
             outputs_for(model, info, training, columns, threshold),
             info["columns"]["id"],
-            wide_fits(model, training_rows(train)),
         )
+
+    @classmethod
+    def of_fitted(cls, fitted: Fitted, info: Json, threshold: float | None) -> Self:
+        require_fitted(fitted.model)
+        outputs = outputs_for(fitted.model, info, fitted.features.training, None, threshold)
+        return cls(fitted.features, outputs, info["columns"]["id"])
 
     def additions(self) -> Json:
         """What decides the predictions, and is not among the model's parameters."""

@@ -71,7 +71,7 @@ class Features:
         return cls(names, form, training, names == usual, withheld)
 
     def take(self, rows: Any) -> Any:
-        frame, x = rows[self.names], self.training.x
+        frame, x = rows[self.names].copy(), self.training.x  # A step may work in place.
         if self.training.columns is not None:
             frame = like_training(frame, x)
         if self.form is Form.COLUMN:
@@ -108,7 +108,7 @@ def _remembered_names(model: Any) -> Any:
         return getattr(model, "feature_names_in_", ())
     if is_a(first, "catboost", "CatBoost"):
         return first.feature_names_ or ()
-    return first.feature_name_ if is_a(first, "lightgbm", "LGBMModel") else ()
+    return getattr(first, "feature_name_", ()) if is_a(first, "lightgbm", "LGBMModel") else ()
 
 
 def _form(model: Any, fitted: list[str]) -> Form:

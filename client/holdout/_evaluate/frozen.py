@@ -1,7 +1,8 @@
 """Holding `evaluate(spec=...)` to what that spec froze, as far as its pipeline can be compared."""
 
 import re
-import warnings
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from holdout._describe import describe
@@ -10,19 +11,34 @@ from holdout._describe.digests import describe_data
 from holdout._describe.estimators import is_estimator
 from holdout._errors import InvalidPipeline
 from holdout._evaluate import Predictor
+from holdout._evaluate.training import as_pandas, read_rows
 from holdout._replies import Json
+from holdout._uploads.columns import is_frame
+from holdout._uploads.splits import is_pair
+
+FITS = ("train", "train+dev")
 
 _CLASS_NAME = re.compile(r"(\w+\.)+[A-Z]\w*")
 _FREEZE_ANEW = "Leave out spec=, and it is frozen as a new spec."
 
 
-def require_as_frozen(pipeline: Json, predictor: Predictor, train: Any) -> None:
+def require_as_frozen(
+    pipeline: Json, model: Any, predictor: Predictor, train: Any, fit: str | None
+) -> None:
+    """`model` is the caller's own, and `fit` the rows on which `evaluate` fits a copy of it."""
+    frozen_fit = pipeline.get("fit") if pipeline.get("fit") in FITS else None
+    # Learning from the dev rows has to be frozen, by that rule or by the rows' digest.
+    is_allowed = frozen_fit is None and (fit == "train" or "training_data" in pipeline)
+    if fit != frozen_fit and not is_allowed:
+        raise InvalidPipeline(
+            f"The spec froze fit={frozen_fit!r}, and this call has fit={fit!r}. {_FREEZE_ANEW}"
+        )
     if (threshold := predictor.outputs.threshold) not in (None, pipeline.get("threshold")):
         raise InvalidPipeline(
             f"The model cuts its scores at {threshold:g}, and the spec froze no threshold. "
             f"{_FREEZE_ANEW}"
         )
-    if changed := _changed_keys(pipeline, predictor):
+    if changed := _changed_keys(pipeline, model, predictor):
         raise InvalidPipeline(
             f"The model is not the one that was frozen: they differ in {', '.join(changed)}. "
             f"{_FREEZE_ANEW}"
@@ -31,8 +47,8 @@ def require_as_frozen(pipeline: Json, predictor: Predictor, train: Any) -> None:
         _require_same_data(declared, train)
 
 
-def _changed_keys(pipeline: Json, predictor: Predictor) -> list[str]:
-    model, params = predictor.outputs.model, pipeline.get("params")
+def _changed_keys(pipeline: Json, model: Any, predictor: Predictor) -> list[str]:
+    params = pipeline.get("params")
     if not is_estimator(model) or not isinstance(params, dict):
         return []
     described, pipeline = map(as_fitted_on_many_classes, (describe(model), pipeline))
@@ -71,20 +87,29 @@ def _require_same_data(declared: Json, train: Any) -> None:
     if declared.keys().isdisjoint(["digest", "parts"]):
         return
     given = describe_data(train)
-    if given.items() <= declared.items():
+    others = _other_forms(train) if _form(given) != _form(declared) else ()
+    if any(digests.items() <= declared.items() for digests in chain([given], others)):
         return
+    cause = "its rows, their order or its columns differ"
     if _form(given) != _form(declared):
-        # The same rows have one digest as a file, and another as a frame.
-        warnings.warn(
-            f"train= is {_form(given)}, and the spec froze {_form(declared)}, so it was not "
-            "checked that they are the same rows.",
-            stacklevel=4,
-        )
-        return
+        cause = f"it is {_form(given)}, and the spec froze {_form(declared)}"
     raise InvalidPipeline(
-        "train= is not the training data that was frozen: its rows, their order or its columns "
-        "differ. Pass the same as to freeze(), or leave out spec= to freeze a new spec."
+        f"train= is not the training data that was frozen: {cause}. Pass the same as to freeze(), "
+        "or leave out spec= to freeze a new spec."
     )
+
+
+def _other_forms(train: Any) -> Iterator[Json]:
+    """The same rows have one digest as a file, another as a frame, and a third in parts."""
+    import pandas as pd
+
+    if (read := read_rows(train)) is not None:
+        yield describe_data(read)
+    elif is_frame(train):
+        for has_index in (False, True):
+            yield describe_data(as_pandas(train).to_csv(index=has_index).encode())
+    elif isinstance(train, list | tuple) and all(hasattr(part, "iloc") for part in train):
+        yield describe_data(pd.concat(train, axis=1 if is_pair(train) else 0))
 
 
 def _form(digests: Json) -> str:

@@ -1,5 +1,6 @@
 """Asking a model for its answers, and naming their columns as the test set does."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +17,6 @@ TIE = 2e-6
 class Predictions:
     values: Any
     columns: list[str] | None = None
-    notes: list[Any] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +70,9 @@ class ClassScores(Outputs):
     """No metric takes probabilities, so any scores that rank the rows will do."""
 
     def predict(self, features: Any) -> Predictions:
+        # Each call gets a copy, since a step may work in place.
         predicted = self._predicted_classes(features)
-        predictions, differing = self._scores(features, predicted)
+        predictions, differing = self._scores(deepcopy(features), predicted)
         if differing and self.may_use_decisions:
             # An SVM's probabilities come from a second fit, and its classes from its decisions.
             by_decisions, still = replace(self, method=DECISIONS)._scores(features, predicted)
@@ -126,7 +127,8 @@ class ClassScores(Outputs):
         if not self.follows_predict:
             return None
         places = dict(zip(np.asarray(self.model.classes_).tolist(), self.places, strict=True))
-        return np.array([places[it] for it in np.ravel(self.model.predict(features)).tolist()])
+        predicted = np.ravel(self.model.predict(deepcopy(features)))
+        return np.array([places[label] for label in predicted.tolist()])
 
     def _settle_cut(self, scores: Any, predicted: Any) -> int:
         """The vault cuts above the threshold and scikit-learn at it. Trees often land on it."""

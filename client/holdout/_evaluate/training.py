@@ -1,8 +1,10 @@
 """What `train=` tells about the rows that a model was fitted on."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
+from holdout._files import local_path
 from holdout._libraries import is_a
 from holdout._tables import Table
 from holdout._uploads import are_shards
@@ -18,6 +20,20 @@ def as_pandas(rows: Any) -> Any:
     if is_a(rows, "pandas", "DataFrame"):
         return rows
     return (rows.collect() if is_a(rows, "polars", "LazyFrame") else rows).to_pandas()
+
+
+def read_rows(path: Any) -> Any:
+    """A CSV or Parquet file as pandas reads it by default. None for anything else."""
+    import pandas as pd
+
+    if not isinstance(path, str | os.PathLike):
+        return None
+    file = local_path(path)
+    read = {".csv": pd.read_csv, ".parquet": pd.read_parquet}.get(file.suffix.lower())
+    try:
+        return read(file) if read else None
+    except (OSError, ValueError, ImportError):
+        return None
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,17 @@
 """Registering a pipeline, with all that is recorded beside it."""
 
 import os
+import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, TypedDict, Unpack
 
-from holdout._describe import describe, provenance, read_pipeline_file
+from holdout._describe import describe, provenance, read_pipeline_file, spec_hash
+from holdout._describe.boosters import as_fitted_on_many_classes
 from holdout._describe.estimators import cv_as_dev_score, search_record
-from holdout._evaluate.models import wide_fits
+from holdout._errors import NotFound
+from holdout._evaluate.learned import wide_fits
 from holdout._evaluate.training import training_rows
 from holdout._files import StrPath
 from holdout._leaks import parse_findings
@@ -49,10 +53,22 @@ class Freezing(Parts):
         return spec
 
     def _freeze(self, request: Json) -> Spec:
+        if "xgboost" in sys.modules and self.task == "multiclass":
+            request = self._as_frozen_before(request)
         return Spec._parse(self._send("POST", "specs", body=request | provenance()))
 
+    def _as_frozen_before(self, request: Json) -> Json:
+        """A vault may hold a multiclass XGBoost model under the objective that its fit wrote."""
+        stored = as_fitted_on_many_classes(request["pipeline"])
+        if stored != request["pipeline"]:
+            with suppress(NotFound):
+                self._send("GET", "specs", spec_hash(stored))
+                return request | {"pipeline": stored}
+        return request
 
-def freeze_request(pipeline: Any, options: FreezeOptions) -> Json:
+
+def freeze_request(pipeline: Any, options: FreezeOptions, refitted: Collection[Any] = ()) -> Json:
+    """`refitted` are the transforms that get a better check than a count of their rows."""
     if unknown := sorted(options.keys() - FreezeOptions.__optional_keys__):
         known = ", ".join(FreezeOptions.__annotations__)
         raise TypeError(f"There is no option {unknown[0]!r}. A freeze takes {known}.")
@@ -71,7 +87,7 @@ def freeze_request(pipeline: Any, options: FreezeOptions) -> Json:
         trials=options.get("trials"),
         supersedes=None if supersedes is None else reference_to(supersedes),
         reason=options.get("reason"),
-        wide_fits=wide_fits(pipeline, training_rows(train)) or None,
+        wide_fits=wide_fits(pipeline, training_rows(train), refitted) or None,
         mlflow_run=active_run_id(),
     )
 

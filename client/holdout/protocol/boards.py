@@ -28,7 +28,8 @@ def as_table(board: Mapping[str, Any]) -> tuple[list[str], list[list[Any]]]:
             (line.get(f"{kind}scores") or {}).get(name, {}).get(part) for kind, name, part in scores
         ]
         if leak := line.get("leak"):
-            line = {**line, "leaked_rows": leak["rows"] or "some", "leak_reason": leak["reason"]}
+            rows = "some" if leak.get("transform") else leak["rows"] or "some"
+            line = {**line, "leaked_rows": rows, "leak_reason": leak["reason"]}
         return [*map(line.get, _BEFORE_SCORES), *values, *map(line.get, after)]
 
     header = [*_BEFORE_SCORES, *(kind + name + _PARTS[part] for kind, name, part in scores), *after]

@@ -1,5 +1,7 @@
-"""The note on a transform that saw too many rows. Both the client and a result give it."""
+"""Transforms that saw other rows than the training data. The client and the vault tell alike."""
 
+# The key under which a pipeline names such a transform. Its score then has no rank.
+LEAKED_TRANSFORM = "leaked_transform"
 WIDE_FIT = "fitted_on_more_rows"
 
 

@@ -21,6 +21,8 @@ def leak_tag(leak: Mapping[str, Any]) -> str:
     >>> leak_tag({"rows": 3, "of": 1500}), leak_tag({"rows": None, "of": 1500})
     ('3 of 1,500 leaked', 'leaked')
     """
+    if leak.get("transform"):
+        return "leaked transform"
     return "leaked" if leak["rows"] is None else f"{leak['rows']:,} of {leak['of']:,} leaked"
 
 
@@ -34,7 +36,10 @@ def leak_sentence(leak: Mapping[str, Any]) -> str:
     effect = "" if leak["ranked"] else ", so it has no rank"
     later = " That was found after it was scored." if leak["found_later"] else ""
     reason = f" Scored anyway: {leak['reason']}" if leak["reason"] else ""
-    return f"{rows} test rows leaked into its training data{effect}.{later}{reason}"
+    cause = f"{rows} test rows leaked into its training data"
+    if transform := leak.get("transform"):
+        cause = f"{transform} was fitted on rows outside its training data"
+    return f"{cause}{effect}.{later}{reason}"
 
 
 def leak_verdict(report: Mapping[str, Any]) -> str:

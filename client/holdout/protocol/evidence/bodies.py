@@ -67,13 +67,14 @@ def leak_in(body: Body | None) -> Body | None:
     leak = (body or {}).get("leak")
     if type(leak) is not dict or not (is_count(leak.get("rows")) and is_count(leak.get("of"))):
         return None
-    reason = leak.get("reason")
+    reason, transform = leak.get("reason"), leak.get("transform")
     return {
         "rows": leak["rows"],
         "of": leak["of"],
         "ranked": leak.get("ranked") is True,
         "reason": reason if is_text(reason) else None,
         "found_later": leak.get("found_later") is True,
+        "transform": transform if is_text(transform) else None,
     }
 
 

@@ -5,6 +5,7 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
+from holdout.protocol.fits import LEAKED_TRANSFORM
 from holdout.protocol.leaks import leak_sentence, most_leaked
 from holdout.protocol.options import Option
 from holdout.protocol.specs import short
@@ -23,6 +24,9 @@ class Leak(BaseModel):
     ranked: bool = Field(description="False if it is too large for the score to have a rank.")
     reason: str | None = Field(default=None, description="Why it was scored all the same.")
     found_later: bool = Field(default=False, description="Whether it was found after scoring.")
+    transform: str | None = Field(
+        default=None, description="A step that was fitted on other rows. `rows` is then all."
+    )
 
 
 def leak_of(access: Access, submission: Submission) -> Leak | None:
@@ -44,7 +48,8 @@ def leak_notes(submission: Submission, leak: Leak | None) -> list[Note]:
     findings = found.findings if found else []
     notes = [Note(finding.code, f"Detected: {finding.message}") for finding in findings]
     if leak and leak.rows is not None:
-        whose = "" if findings else "These predictions are also those of another spec. "
+        is_own = findings or LEAKED_TRANSFORM in submission.spec.declared
+        whose = "" if is_own else "These predictions are also those of another spec. "
         notes.insert(0, Note("leak", whose + leak_sentence(leak.model_dump())))
     return notes
 
@@ -54,22 +59,32 @@ def admit_leak(access: Access, spec: Spec, known: Look | None, reason: str | Non
 
     `known` is the look at which the same predictions were scored, if they were.
     """
-    own = _own_leak(spec)
+    own = _leaked_transform(access, spec) or _own_leak(spec)
     leak = own or (_shared_leak(access, spec, known) if known else None)
     if leak is None or leak.ranked:
         return leak.model_dump() if leak else None
     if reason is None:
         name = spec.name or short(spec.hash)
         whose = f"spec {name}" if own else f"the spec that gave these predictions before {name}"
+        cause = f"{leak.rows:,} of {leak.of:,} test rows leaked into the training data of {whose}"
+        cure = "A leak check of that data lists its rows: remove them, fit again"
+        if leak.transform:
+            cause = f"{leak.transform} was fitted on rows outside the training data of {whose}"
+            cure = "Fit it on the training rows alone"
         raise Refusal(
             Code.LEAK_FOUND,
-            f"{leak.rows:,} of {leak.of:,} test rows leaked into the training data of {whose}, so "
-            "its score would be too good. Nothing was scored or spent. A leak check of that data "
-            "lists its rows: remove them, fit again, and freeze the new pipeline.",
+            f"{cause}, so its score would be too good. Nothing was scored or spent. {cure}, and "
+            "freeze the new pipeline.",
             leaks=findings_of(spec),
             options=[Option("accept_leak", None, "with a reason to score it anyway, unranked")],
         )
     return leak.model_copy(update={"reason": reason, "found_later": False}).model_dump()
+
+
+def _leaked_transform(access: Access, spec: Spec) -> Leak | None:
+    """Nobody can tell how many test rows it had, so it counts as the largest leak."""
+    transform, rows = spec.declared.get(LEAKED_TRANSFORM), access.test_set.layout["rows"]
+    return Leak(rows=rows, of=rows, ranked=False, transform=transform) if transform else None
 
 
 def _own_leak(spec: Spec) -> Leak | None:

@@ -19,7 +19,8 @@ _KEYED_BY_NAME = ("files", "training_data")
 # The keys of a pipeline that a report shows first, in this order.
 KNOWN_KEYS = (
     *("model", "params", "preprocessing", "feature_selection", "prompt", "stopping_rule"),
-    *("threshold", "refit", "seed", "training_data", "files", "supersedes"),
+    *("threshold", "fit", "refit", "seed", "training_data", "files", "supersedes"),
+    "leaked_transform",
 )
 # Even a set called model-accuracy makes no secret of these.
 _USUAL = (*KNOWN_KEYS, "accuracy", "roc_auc", "log_loss", "exact_match")

@@ -39,6 +39,9 @@ class Declared(Request):
     cv_score: float | None = Field(default=None, description="A search's best, by `cv_scoring`.")
     cv_scoring: Label | None = None
     wide_fits: list[WideFit] = Field(default=[], max_length=20)
+    leaked_transform: Label | None = Field(
+        default=None, description="A step fitted on other rows. The pipeline's key sets it too."
+    )
     git: Git | None = None
     environment: Environment | None = None
     mlflow_run: Label | None = None

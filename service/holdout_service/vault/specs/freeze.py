@@ -6,6 +6,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.fits import LEAKED_TRANSFORM
 from holdout.protocol.specs import hash_of
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused
@@ -44,6 +45,9 @@ def draft(access: Access, request: FreezeRequest) -> Spec:
     pipeline, supersedes = _with_superseded(access, request)
     text = frozen_form(pipeline, access.caller.runtime.limits)
     declared = request.model_dump(include=set(Declared.model_fields), exclude_defaults=True)
+    if transform := pipeline.get(LEAKED_TRANSFORM):
+        is_name = isinstance(transform, str) and transform.isidentifier()
+        declared[LEAKED_TRANSFORM] = transform[:200] if is_name else "A transform"
     if request.dev_scores:
         task = Task(access.test_set.layout["task"])
         declared["dev_scores"] = {

@@ -87,7 +87,8 @@ def _the_best(record: Record) -> Iterator[str]:
         f"{value}{on} (95% interval {low} to {high})."
     )
     if leader.leak:
-        yield leak_sentence(leader.leak.model_dump() | {"reason": None})
+        unnamed = {"reason": None, "transform": leader.leak.transform and "A transform"}
+        yield leak_sentence(leader.leak.model_dump() | unnamed)
     if board.optimism:
         yield (
             f"It was picked by that score; among {board.looks_used:,} equal, independent models, "

@@ -179,6 +179,12 @@ def _leaks(record: Record) -> Iterator[Block]:
             with_findings,
             IN_THE_LOG,
         )
+    if leaked := record.those(lambda attempt: attempt.declared.leaked_transform):
+        yield declared(
+            f"For {counted(len(leaked), 'spec')}, the author's own client found a transform that "
+            "was fitted on rows outside the training data. Such a score has no rank.",
+            weighs=True,
+        )
     if wide := record.those(lambda it: it.declared.wide_fits):
         yield declared(
             f"For {counted(len(wide), 'spec')}, the author's own client reported a transform that "

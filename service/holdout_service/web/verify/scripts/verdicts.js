@@ -71,9 +71,11 @@ function indented(text) {
 
 function leakSentence(leak) {
   const [rows, of] = [leak.get("rows"), leak.get("of")].map((it) => it.toLocaleString("en"));
-  const reason = leak.get("reason");
+  const [reason, transform] = [leak.get("reason"), leak.get("transform")];
   return [
-    `${rows} of ${of} test rows leaked into its training data`,
+    Is.text(transform) && transform
+      ? `${transform} was fitted on rows outside its training data`
+      : `${rows} of ${of} test rows leaked into its training data`,
     leak.get("ranked") === true ? "." : ", so it has no rank.",
     leak.get("found_later") === true ? " That was found after it was scored." : "",
     Is.text(reason) && reason ? ` Scored anyway: ${reason}` : "",
