@@ -12,7 +12,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from sklearn.feature_selection import SelectKBest
-from sklearn.model_selection import cross_val_score, train_test_split
+from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 
@@ -24,9 +24,13 @@ WAYS = ["CV, selected before the folds", "CV, selected in each fold", "sealed te
 
 
 def experiment(vault, rows, seed):
-    x, y = np.random.default_rng([rows, seed]).normal(size=(rows, 500)), np.arange(rows) % 2
-    x, test_x, y, test_y = train_test_split(x, y, test_size=0.2, stratify=y, random_state=seed)
-    noise = vault.seal(f"noise-{rows}-{seed}", test_y, metrics=["accuracy"])
+    random = np.random.default_rng([rows, seed])
+    data = random.normal(size=(rows, 500)), random.permutation(rows) % 2
+    noise = vault.split(
+        f"noise-{rows}-{seed}", data, test=0.2, dev=0, metrics=["accuracy"], quiet=True
+    )
+    train = noise.train().to_pandas()
+    x, y = train.drop(columns="target").to_numpy(), train["target"]
 
     for kept in KEPT if rows == USUAL["rows"] else [USUAL["features kept"]]:
         model = make_pipeline(SelectKBest(k=kept), NearestCentroid())
@@ -34,8 +38,7 @@ def experiment(vault, rows, seed):
             NearestCentroid(), SelectKBest(k=kept).fit_transform(x, y), y
         ).mean()
         honest = cross_val_score(model, x, y).mean()
-        spec = noise.freeze(model, dev_scores={"accuracy": leaky})
-        result = noise.submit(spec, model.fit(x, y).predict(test_x))
+        result = noise.evaluate(model, fit=True, dev_scores={"accuracy": leaky})
         yield {
             "rows": rows,
             "features kept": kept,

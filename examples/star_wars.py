@@ -8,7 +8,6 @@ FiveThirtyEight, under CC BY 4.0. Its labels are the respondents' own answers.
 
 import sys
 
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
@@ -54,9 +53,6 @@ fans = holdout.Vault().split(
     folds=5,
     seed=0,
 )
-train, dev = fans.train().to_pandas(), fans.dev().to_pandas()
-(target,) = fans.info["columns"]["target"]
-features = train.columns.drop(["RespondentID", target])
 
 # Every step that learns from rows is inside the pipeline, so it sees only the rows it is fitted on.
 ranks = make_pipeline(SimpleImputer(strategy="median"), KBinsDiscretizer(3, strategy="uniform"))
@@ -76,21 +72,10 @@ grid = {
     "withoutoutliers__model__selectkbest__k": [20, 80],
     "withoutoutliers__model__logisticregression__C": [0.1, 1],
 }
-search = GridSearchCV(
-    make_pipeline(encode, WithoutOutliers(classify)), grid, scoring="roc_auc", cv=fans.folds()
-).fit(train[features], train[target])
+search = GridSearchCV(make_pipeline(encode, WithoutOutliers(classify)), grid, scoring="roc_auc")
 
-rehearsal = fans.evaluate(search, train=train, on="dev")
-print(rehearsal)
+# The search chooses by the set's folds of the train part, and the dev rows rehearse its choice.
+print(fans.evaluate(search, fit="train+dev", on="dev"))
 
 # The choice is made. The final fit may use the dev rows too, since the spec says that it does.
-both = pd.concat([train, dev])
-final = clone(search.best_estimator_)
-spec = fans.freeze(
-    holdout.describe(final) | {"refit": "on train + dev"},
-    train=both,
-    name="logistic",
-    dev_scores=rehearsal.scores,
-    trials=len(search.cv_results_["params"]),
-)
-print(fans.evaluate(final.fit(both[features], both[target]), train=both, spec=spec))
+print(fans.evaluate(search, fit="train+dev", name="logistic"))

@@ -18,7 +18,7 @@ class Leak:
     ranked: bool
     reason: str | None  # why it was scored all the same
     found_later: bool
-    transform: str | None  # the step that had other rows; all test rows then count as leaked
+    transform: str | None = None  # the step that had other rows; `rows` is then all of them
 
     @property
     def tag(self) -> str:

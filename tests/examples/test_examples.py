@@ -48,7 +48,7 @@ def test_star_wars(run, user, shared_data):
     spec = only_spec(user, "star-wars")
     assert spec.result.scores["accuracy"].low > 552 / 836  # Always answering Yes.
     assert spec.pipeline["training_data"]["rows"] + user.test_set("star-wars").rows == 836
-    assert (spec.pipeline["refit"], spec.raw["declared"]["trials"]) == ("on train + dev", 4)
+    assert (spec.pipeline["fit"], spec.raw["declared"]["trials"]) == ("train+dev", 4)
 
 
 def test_forecast_and_its_rerun(run, user):

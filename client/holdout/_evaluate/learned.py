@@ -46,7 +46,8 @@ def rows_seen(step: Any) -> float | None:
             return float(held[name].shape[0])
     if "tree_" in held and hasattr(step.tree_, "n_node_samples"):
         return float(step.tree_.n_node_samples[0])
-    if getattr(held.get("score_func"), "__name__", None) in ("f_classif", "f_regression"):
+    test = getattr(held.get("score_func"), "__name__", None)
+    if "scores_" in held and test in ("f_classif", "f_regression"):
         return _rows_behind_f_test(step)
     return rows_seen(held["estimator_"]) if "estimator_" in held else None
 
