@@ -42,9 +42,8 @@ sales = holdout.Vault().split(
     folds=3,
     metrics=["mae", "rmse"],
 )
-train, features = sales.train().to_pandas(), ["day", "promotion"]
 
-# These folds train on earlier days only. Shuffled ones would hide that trees cannot follow a trend.
+# The set's folds train on earlier days only. Shuffled ones would hide that trees miss a trend.
 candidates = {
     "ridge": (Ridge(), {"ridge__alpha": [0.1, 10]}),
     "trees": (
@@ -55,10 +54,9 @@ candidates = {
 searches, errors = {}, {}
 for name, (model, grid) in candidates.items():
     steps = make_pipeline(FunctionTransformer(calendar), model)
-    searches[name] = GridSearchCV(steps, grid, scoring="neg_mean_absolute_error", cv=sales.folds())
-    searches[name].fit(train[features], train["sales"])
-    errors[name] = sales.evaluate(searches[name], train=train, on="dev").scores["mae"]
+    searches[name] = GridSearchCV(steps, grid, scoring="neg_mean_absolute_error")
+    errors[name] = sales.evaluate(searches[name], fit=True, on="dev").scores["mae"]
     print(f"{name}: dev MAE {errors[name]}")
 
 best = min(errors, key=lambda name: errors[name].value)
-print(sales.evaluate(searches[best], train=train, name=best))
+print(sales.evaluate(searches[best], fit=True, name=best))

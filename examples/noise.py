@@ -1,8 +1,8 @@
 """Selecting features before cross-validation finds skill in pure noise. A sealed test set does not.
 
-    python examples/noise.py [--repeats 30] [--out noise.png]
+    python examples/noise.py [--repeats 10] [--features 200] [--out noise.png]
 
-The labels are balanced and the 500 features are random, so the true accuracy is always 50%.
+The labels are balanced and the features are random, so the true accuracy is always 50%.
 The experiment seals many sets, and so runs on a throwaway vault.
 """
 
@@ -25,7 +25,7 @@ WAYS = ["CV, selected before the folds", "CV, selected in each fold", "sealed te
 
 def experiment(vault, rows, seed):
     random = np.random.default_rng([rows, seed])
-    data = random.normal(size=(rows, 500)), random.permutation(rows) % 2
+    data = random.normal(size=(rows, options.features)), random.permutation(rows) % 2
     noise = vault.split(
         f"noise-{rows}-{seed}", data, test=0.2, dev=0, metrics=["accuracy"], quiet=True
     )
@@ -59,12 +59,13 @@ def plot(runs, path):
         panel.set_xlim(means.index[0] / 1.2, means.index[-1] * 1.2)
         panel.minorticks_off()
     panels[0].legend()
-    figure.suptitle("Accuracy on 500 features of pure noise")
+    figure.suptitle(f"Accuracy on {options.features} features of pure noise")
     figure.savefig(path, dpi=120)
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--repeats", type=int, default=30)
+parser.add_argument("--repeats", type=int, default=10)
+parser.add_argument("--features", type=int, default=200, help="at least 100")
 parser.add_argument("--out", default="noise.png")
 options = parser.parse_args()
 

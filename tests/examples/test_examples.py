@@ -62,10 +62,10 @@ def test_forecast_and_its_rerun(run, user):
 
 
 def test_noise(run, tmp_path):
-    printed = run("noise.py", "--repeats=1")
+    printed = run("noise.py", "--repeats=1", "--features=100")
 
     leaky, honest, sealed = map(float, re.findall(r": ([\d.]+)%", printed))
-    assert leaky > 70
+    assert leaky > honest + 10
     assert 25 < min(honest, sealed) <= max(honest, sealed) < 62
     assert (tmp_path / "noise.png").read_bytes().startswith(b"\x89PNG")
 

@@ -8,23 +8,23 @@ from holdout._libraries import is_a
 
 def like_training(frame: Any, x: Any) -> Any:
     """A pandas `frame` in the library and the dtypes of the training frame `x`."""
-    import pandas as pd
-
     if is_a(x, "polars", "DataFrame"):
         return _like_polars(frame, x)
 
-    known = {str(name): column for name, column in x.items()}
-    columns = {}
-    for name, served in frame.items():
+    x = x.rename(columns=str)
+    trained, converted = dict(x.dtypes), frame.copy()
+    for name, served in frame.dtypes.items():
+        if name not in trained or (served.kind == "f" and served == trained[name]):
+            continue  # Most columns of a wide table.
         try:
-            columns[name] = _like(served, known[name]) if name in known else served
+            converted[name] = _like(frame[name], x[name])
         except (ValueError, TypeError):
             raise InvalidPipeline(
-                f"The column {name!r} is {known[name].dtype} in train, and the vault's values "
-                f"({served.dtype}) do not convert to that. Convert it in a step of the pipeline, "
+                f"The column {name!r} is {trained[name]} in train, and the vault's values "
+                f"({served}) do not convert to that. Convert it in a step of the pipeline, "
                 "and pass train as it was before."
             ) from None
-    return pd.DataFrame(columns)
+    return converted
 
 
 def feature_matrix(frame: Any, dtype: Any = None) -> Any:
