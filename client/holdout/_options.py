@@ -19,6 +19,7 @@ class SealOptions(TypedDict, total=False):
     positive: Any
     classes: Sequence[Any] | None
     normalisation: str | None  # of a text task
+    tokenizer: str | None  # of a text task, by sacrebleu's name
     group: str | None
     weight: str | None
     slices: Columns | None

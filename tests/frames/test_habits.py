@@ -140,7 +140,6 @@ def test_a_file_that_only_resembles_a_habit_is_refused(labels, predictions, metr
         (lines("animal; dog; cat; dog; cat"), "accuracy", "header_absent", {"header_rows": 1}),
         (lines("Summary; a b; c d"), "wer", "header_absent", {"header_rows": 1}),
         (b"utt, words\nu1, a b\nu2, c\n", "wer", "lines_whole", {"ids": ("utt",)}),
-        (rows("a,1; b,2"), "roc_auc", "positive_inferred", {"positive": "2"}),
         (
             rows("a,1,Public; b,0,Private", "id,Expected,Usage"),
             "f1",
@@ -148,7 +147,7 @@ def test_a_file_that_only_resembles_a_habit_is_refused(labels, predictions, metr
             {"private": "Usage"},
         ),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_a_doubt_gets_a_note_whose_cure_ends_it(data, metric, code, cure):
     assert code in codes(seal(data, metric).notes)

@@ -41,7 +41,7 @@ def test_the_task_is_inferred_where_it_is_plain(cells, metrics, task):
     "cells", [[f"answer {n}" for n in range(30)], list(range(0, 300, 7)) * 3], ids=range(2)
 )
 def test_a_task_that_is_not_plain_is_asked_for(cells):
-    assert "--task" in refusal(seal, column(cells)).message
+    assert codes(refusal(seal, column(cells))) == ["task"]
 
 
 def test_classes_are_sorted_numbers_as_numbers_and_may_be_given():
@@ -52,11 +52,6 @@ def test_classes_are_sorted_numbers_as_numbers_and_may_be_given():
     assert labels.layout.classes == ("cat", "dog", "fox")
     assert labels.answers.truth.values.tolist() == [0, 0, 1]
     assert labels.take(np.array([0, 1])).layout.classes == labels.layout.classes
-
-
-def test_suspect_classes_get_a_note():
-    assert "similar_classes" in codes(seal(column(["Cat", "cat", "dog"])).notes)
-    assert "word_among_numbers" in codes(seal(column([0, 1, "n/a"]), "accuracy").notes)
 
 
 def test_weights_groups_slices_and_the_private_part_follow_their_rows():

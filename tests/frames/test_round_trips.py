@@ -44,9 +44,28 @@ SETS = {
     "judgments": (
         b'{"2": {"a": 1, "b": 2}, "1": {"c": 1}, "3": {}}',
         {"task": "ranking"},
-        b'{"2": ["b", "c d"], "1": []}',
+        b'{"2": ["b", "c d"], "1": [], "3": []}',
     ),
-    "relevant lists": (rows("u2,a b; u1,c", "user,items"), {"task": "ranking"}, b'{"u1": ["c"]}'),
+    "relevant lists": (
+        rows("u2,a b; u1,c", "user,items"),
+        {"task": "ranking"},
+        b'{"u1": ["c"], "u2": []}',
+    ),
+    "quantiles": (
+        rows("b,1; a,2"),
+        {"metrics": ("pinball@0.9", "pinball@0.1")},
+        rows("a,1,3; b,0,2", "id,p10,p90"),
+    ),
+    "quantiles of two targets, and their means": (
+        rows("b,1,5; a,2,6", "id,x,z"),
+        {"metrics": ("pinball@0.9", "mae"), "targets": ("x", "z")},
+        rows("a,1,2,3,4; b,5,6,7,8", "id,z_q90,x,z,x_q90"),
+    ),
+    "answers that are printed lists": (
+        rows("a,x; b,y"),
+        {"task": "text"},
+        b"""{"a": ["['x']"], "b": ["['y']"]}""",
+    ),
 }
 
 

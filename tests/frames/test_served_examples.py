@@ -64,7 +64,7 @@ def test_served_inputs_never_hold_the_target(sqlite_vault, name):
 def test_the_free_check_notes_a_slip(sqlite_vault, name):
     test_set = sqlite_vault.seal(name, rows("a,1; b,0; c,1"), metrics="roc_auc")
 
-    assert codes(test_set.check(rows("a,1; b,0; c,0")).notes) == ["hard_labels"]
+    assert codes(test_set.check(rows("a,1.0; b,0.0; c,0.0")).notes) == ["hard_labels"]
     assert codes(test_set.check(rows("a,.3; b,.3; c,.3")).notes) == ["constant_predictions"]
     assert test_set.looks_left == 20
 

@@ -90,18 +90,20 @@ def test_a_ranking_set_shows_no_judged_document(sqlite_vault, name):
         {f"q{q}": {f"doc{d}": draw() for d in RNG.permutation(30)[:9]} for q in range(8)}
         for draw in (lambda: int(RNG.integers(0, 3)), RNG.random)
     )
-    del run["q3"]
+    run["q3"] = {}
     each = pytrec_eval.RelevanceEvaluator(grades, {"ndcg", "map"}).evaluate(run).values()
     expected = {metric: sum(query[metric] for query in each) / 8 for metric in ("ndcg", "map")}
 
     test_set, result = scored(sqlite_vault, name, json.dumps(grades).encode(), run, expected)
 
-    assert "missing_queries" in codes(result.notes)
+    assert "queries_without_results" in codes(result.notes)
     with pytest.raises(holdout.InvalidFile) as refused:
         test_set.check({"nobody": ["x"]})
     shown = [test_set.refresh(), test_set.template().to_records(), result.raw, str(refused.value)]
     assert not any(document in str(shown) for judged in grades.values() for document in judged)
-    judged, unjudged = ({"q0": [document]} for document in (next(iter(grades["q0"])), "x"))
+    judged, unjudged = (
+        {query: [document] for query in run} for document in (next(iter(grades["q0"])), "x")
+    )
     assert test_set.check(judged).notes == test_set.check(unjudged).notes
 
 

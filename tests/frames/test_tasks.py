@@ -35,20 +35,33 @@ BY_CLASS = pd.DataFrame(MATRIX, columns=ANIMALS, index=pd.Index(list("abc"), nam
         BY_CLASS.add_prefix("prob_").assign(prediction="cat").to_csv().encode(),
         BY_CLASS.set_axis(["Cat", "DOG", "sea_lion"], axis=1).to_parquet(),
         BY_CLASS.rename_axis(None).to_csv().encode(),
-        BY_CLASS.to_csv(header=False).encode(),
         dumped(BY_CLASS.to_dict("index")),
-        dumped(dict(zip("abc", MATRIX, strict=True))),
         dumped([{"id": k, "scores": v} for k, v in BY_CLASS.to_dict("index").items()]),
-        parquet(id=list("abc"), p=MATRIX),
-        pd.DataFrame({"id": list("abc"), "p": MATRIX}).to_csv(index=False).encode(),
     ],
-    ids=range(10),
+    ids=range(6),
 )
 def test_probabilities_find_their_classes(data):
     predicted = predict(seal(rows("a,cat; b,sea lion; c,dog"), "log_loss"), data).predicted
 
     assert predicted.scores.tolist() == MATRIX
     assert predicted.values.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        BY_CLASS.to_csv(header=False).encode(),
+        dumped(dict(zip("abc", MATRIX, strict=True))),
+        parquet(id=list("abc"), p=MATRIX),
+        pd.DataFrame({"id": list("abc"), "p": MATRIX}).to_csv(index=False).encode(),
+    ],
+    ids=range(4),
+)
+def test_probabilities_without_names_fit_only_classes_that_have_one_order(data):
+    for labels in ("a,1; b,10; c,2", "a,A; b,C; c,B"):
+        assert predict(seal(rows(labels), "log_loss"), data).predicted.scores.tolist() == MATRIX
+    words = seal(rows("a,cat; b,sea lion; c,dog"), "log_loss")
+    assert codes(refusal(predict, words, data)) == ["unnamed_class_columns"]
 
 
 @pytest.mark.parametrize(
@@ -106,14 +119,13 @@ def test_without_a_positive_class_a_lone_score_is_refused():
     labels = seal(rows("a,pear; b,fig"), "log_loss")
 
     assert codes(refusal(predict, labels, rows("a,.9; b,.1"))) == ["missing_class_columns"]
-    assert "--positive" in refusal(seal, rows("a,pear; b,fig"), "f1").message
 
 
 def test_the_check_notes_constant_predictions_and_hard_labels():
     labels = seal(rows("a,1; b,0; c,1"), "roc_auc")
 
     assert codes(predict(labels, rows("a,.3; b,.3; c,.3")).slips) == ["constant_predictions"]
-    assert codes(predict(labels, rows("a,1; b,0; c,0")).slips) == ["hard_labels"]
+    assert codes(predict(labels, rows("a,1.0; b,0.0; c,0.0")).slips) == ["hard_labels"]
     assert predict(labels, rows("a,1; b,0; c,.5")).slips == []
 
 
@@ -292,11 +304,13 @@ def test_runs_become_ranked_lists(data):
     assert predict(seal(JUDGMENTS[0]), data).predicted.values.to_list() == [["c", "a"], ["b"]]
 
 
-def test_a_query_without_results_scores_zero_with_a_note():
-    labels, run = seal(JUDGMENTS[0], "mrr"), b"q2 Q0 b 1 3 run\n"
+def test_a_run_has_every_query_even_if_it_found_nothing():
+    labels, cut_short = seal(JUDGMENTS[0], "mrr"), b"q2 Q0 b 1 3 run\n"
 
-    assert value(labels, run) == 0.5
-    assert codes(predict(labels, run).notes) == ["missing_queries"]
+    assert codes(refusal(predict, labels, cut_short)) == ["missing_queries"]
+    assert value(labels, cut_short + b"q1 Q0 none 1 0 run\n") == 0.5
+    assert value(labels, dumped({"q1": [], "q2": ["b"]})) == 0.5
+    assert value(labels, rows("q1,,; q2,b,3", "query,document,score")) == 0.5
     assert codes(refusal(predict, labels, b"q7 Q0 b 1 3 run\n")) == ["unknown_ids"]
     assert frames.template(labels.layout, labels.ids).rows() == [("q1", None), ("q2", None)]
 

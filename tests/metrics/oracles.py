@@ -1,6 +1,7 @@
 """Each metric's value by the tool that people check it against."""
 
 import re
+import string
 from functools import partial
 
 import jiwer
@@ -91,7 +92,17 @@ def _regression(name, labels, predictions):
     }[name](labels, predictions)
 
 
+def kaggle_average_precision(relevant, ranked, k):
+    places = [place for place, document in enumerate(ranked[:k], 1) if document in relevant]
+    precisions = [found / place for found, place in enumerate(places, 1)]
+    return sum(precisions) / min(len(relevant), k) if relevant else 0
+
+
 def _ranking(name, judged, runs):
+    if name.startswith("kaggle_map@"):
+        relevant = [{each["document"] for each in query if each["grade"] > 0} for query in judged]
+        of_query = partial(kaggle_average_precision, k=int(name.partition("@")[2]))
+        return np.mean(list(map(of_query, relevant, runs)))
     measure = {
         "map": "map",
         "map@10": "map_cut_10",
@@ -138,13 +149,20 @@ def _text(name, references, answers):
     rouge = RougeScorer(["rougeL"])
     of_pair = {
         "exact_match": str.__eq__,
-        "token_f1": _squad_f1,
+        "token_f1": word_f1,
+        "squad_exact_match": lambda *pair: str.__eq__(*map(as_in_squad, pair)),
+        "squad_f1": lambda *pair: word_f1(*map(as_in_squad, pair)),
         "rouge_l": lambda reference, answer: rouge.score(reference, answer)["rougeL"].fmeasure,
     }[name]
     return np.mean([max(of_pair(one, answer) for one in each) for each, answer in rows])
 
 
-def _squad_f1(reference, answer):
+def as_in_squad(text):
+    bare = text.lower().translate(dict.fromkeys(map(ord, string.punctuation)))
+    return " ".join(re.sub(r"\b(?:an?|the)\b", " ", bare).split())
+
+
+def word_f1(reference, answer):
     wanted, given = reference.split(), answer.split()
     shared = sum(min(wanted.count(word), given.count(word)) for word in set(given))
     if not shared:

@@ -1,12 +1,27 @@
 import numpy as np
 import polars as pl
 import pytest
+import sacrebleu
 
-from holdout_service.metrics import Normalisation, Predicted, Task, Truth, find_metric, score
+from holdout_service.metrics import (
+    Normalisation,
+    Predicted,
+    Task,
+    Tokenizer,
+    Truth,
+    find_metric,
+    score,
+)
 from tests.metrics.cases import EVERY_METRIC, JUDGED, binary, draw, estimate, regression, texts
 from tests.metrics.oracles import expected
 
-OTHER_NUMBERS = [("f0.5_macro", Task.MULTICLASS), ("recall@5", Task.RANKING)]
+BMES = pl.Series([["B-X", "M-X", "E-X"]] * 2)
+BEGIN_ONLY = pl.element().replace({"M-X": "O", "E-X": "O"})
+OTHER_NUMBERS = [
+    ("f0.5_macro", Task.MULTICLASS),
+    ("recall@5", Task.RANKING),
+    ("kaggle_map@3", Task.RANKING),
+]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -108,13 +123,31 @@ def test_translation_scores_equal_sacrebleu_when_ngrams_are_missing(name, answer
     assert estimate(name, *case).value == pytest.approx(expected(name, *case), abs=1e-9)
 
 
-def test_no_reference_stays_in_sacrebleus_caches():
-    from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a, TokenizerRegexp
+@pytest.mark.parametrize("tokenizer", ["13a", "intl", "zh", "ja-mecab", "char"])
+def test_no_reference_stays_in_sacrebleus_caches(tokenizer):
+    from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
 
-    estimate("bleu", *draw(Task.TEXT, 0))
+    estimate("bleu", *texts([["a b"], ["東京"]], ["a", "京"], tokenizer=Tokenizer(tokenizer)))
 
-    assert Tokenizer13a.__call__.cache_info().currsize == 0
+    used = type(sacrebleu.BLEU(tokenize=tokenizer).tokenizer)
+    assert used.__call__.cache_info().currsize == 0
     assert TokenizerRegexp.__call__.cache_info().currsize == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "case", "values"),
+    [
+        ("rouge_l", texts([["один два"], ["three"]], ["один два", "three"]), [0.5, 1]),
+        ("entity_f1", (Truth(Task.SPANS, BMES), Predicted(BMES.list.eval(BEGIN_ONLY))), [0.5, 0]),
+    ],
+    ids=["rouge_l", "entity_f1"],
+)
+def test_a_set_that_pins_the_first_version_keeps_its_formula(name, case, values):
+    versions = [find_metric(name, case[0].task, version) for version in (1, 2)]
+
+    found = [score([metric], *case).estimates[name].value for metric in versions]
+
+    assert found == pytest.approx(values)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +158,8 @@ def test_no_reference_stays_in_sacrebleus_caches():
         ["b-per", "i-per", "o", "b-loc"],
         ["B_PER", "I_PER", "O", "B_LOC"],
         ["PER", "PER", "O", "LOC"],
+        ["B-PER", "M-PER", "O", "W-LOC"],
+        ["PER-B", "PER-I", "O", "LOC-S"],
     ],
 )
 def test_every_tagging_scheme_marks_the_same_entities(spelling):

@@ -8,6 +8,11 @@ def codes(told):
     return [each.code for each in getattr(told, "problems", getattr(told, "notes", told))]
 
 
+def options(refused):
+    """The name and value of each way on from a refusal's problems."""
+    return [(way.name, way.value) for problem in refused.problems for way in problem.options]
+
+
 def without_seconds(told):
     """Text or bytes to search for a number: the time 20:11:50.635757 would match 0.63."""
     seconds = r"(?<=\d\d:\d\d):\d\d\.\d+"

@@ -72,5 +72,14 @@ class Labels:
 
 
 def truth_of(layout: Layout, values: Values, weights: Floats | None, groups: Ints | None) -> Truth:
-    classes, positive = len(layout.classes or ()), layout.positive_index()
-    return Truth(layout.task, values, classes, positive, weights, groups, layout.normalisation)
+    return Truth(
+        layout.task,
+        values,
+        len(layout.classes or ()),
+        layout.positive_index(),
+        weights,
+        groups,
+        layout.normalisation,
+        layout.tokenizer,
+        layout.quantiles(),
+    )

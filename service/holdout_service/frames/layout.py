@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
 
-from holdout_service.metrics import Metric, Normalisation, Takes, Task, find_metric
+from holdout_service.metrics import Metric, Normalisation, Takes, Task, Tokenizer, find_metric
 from holdout_service.metrics.sample import scored_class
+
+_PINBALL = "pinball@"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,8 @@ class LabelOptions:
     encoding: str | None = None
     drop_unlabelled: bool = False
     normalisation: Normalisation | None = None
+    tokenizer: Tokenizer | None = None
+    is_settled: bool = False  # these are a set's own rules, whose definitions stand as they are
 
     def columns(self) -> tuple[str, ...]:
         roles = (*self.ids, *self.targets, self.group, self.weight, *self.slices, self.private)
@@ -43,14 +47,18 @@ class Layout(BaseModel):
     rows: int
     id_columns: tuple[str, ...] = ()  # none where rows match by position
     targets: tuple[str, ...]
-    classes: tuple[str, ...] | None = None  # sorted
+    classes: tuple[str, ...] | None = None  # sorted, or as grades from the lowest up
     positive: str | None = None
     metrics: tuple[str, ...]
     normalisation: Normalisation = Normalisation.NONE
+    tokenizer: Tokenizer | None = None
     group: str | None = None
     weight: str | None = None
     slices: tuple[str, ...] = ()
     private: str | None = None
+    # Whether predictions that are likely a mistake are refused. A set that was sealed without
+    # this rule scores them with a note, since its terms must not change.
+    refuses_slips: bool = False
 
     def definitions(self) -> list[Metric]:
         return [find_metric(name, self.task) for name in self.metrics]
@@ -60,6 +68,12 @@ class Layout(BaseModel):
 
     def takes_scores(self) -> bool:
         return bool(self.takes() & {Takes.SCORE, Takes.PROBABILITY})
+
+    def quantiles(self) -> tuple[float, ...]:
+        """Those that its metrics score, from the lowest up."""
+        # By name, since opening the labels must not need a plug-in.
+        named = (name.removeprefix(_PINBALL) for name in self.metrics if name.startswith(_PINBALL))
+        return tuple(sorted(map(float, named)))
 
     def positive_index(self) -> int | None:
         return None if self.positive is None else (self.classes or ()).index(self.positive)

@@ -14,7 +14,7 @@ from holdout_service.frames.ids.matching import match_rows
 from holdout_service.frames.ids.repeats import collapse_repeats
 from holdout_service.frames.ids.row_ids import RowIds
 from holdout_service.frames.layout import Layout
-from holdout_service.frames.tables.sentences import are_tags, by_sentence
+from holdout_service.frames.tables.sentences import by_sentence, may_be_tags
 from holdout_service.frames.tables.table import Expected
 from holdout_service.frames.tasks import FILES
 from holdout_service.frames.tasks.prediction_file import PredictionFile
@@ -91,7 +91,7 @@ def read_predictions(
         are_predictions=True,
     )
     table = read_shards(files, limits, encoding, expected)
-    if layout.task is Task.SPANS and any(are_tags(it, with_entity=False) for it in table.frame):
+    if layout.task is Task.SPANS and any(map(may_be_tags, table.frame)):
         table = by_sentence(table, layout.id_columns)
     findings = table.findings()
     matched = match_rows(table, ids, findings)

@@ -8,6 +8,7 @@ from holdout_service.metrics.arrays import (
     Predicted,
     Takes,
     Task,
+    Tokenizer,
     Truth,
     Values,
 )
@@ -45,6 +46,7 @@ __all__ = [
     "Scored",
     "Takes",
     "Task",
+    "Tokenizer",
     "Truth",
     "Values",
     "catalogue",

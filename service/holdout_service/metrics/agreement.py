@@ -72,7 +72,14 @@ def kappa(sample: Sample) -> Measured:
     return _kappa(sample, 1 - table.right, 1 - table.predicted / rows, 1 - table.actual / rows)
 
 
-@metric("kappa_quadratic", **_BEYOND_CHANCE)
+@metric(
+    "kappa_quadratic",
+    takes=Takes.CLASS,
+    better=Better.HIGHER,
+    bounds=CORRELATION,
+    needs_order=True,
+    check=needs_two_classes,
+)
 def kappa_quadratic(sample: Sample) -> Measured:
     """Cohen's kappa where an error costs its squared distance along the class list."""
     table = sample.shared(Confusion)

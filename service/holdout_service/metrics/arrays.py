@@ -12,7 +12,8 @@
 
 The first four are numpy arrays and the rest polars Series. A binary score points to the positive
 class, or to the second class if none is positive. A (rows, k) matrix of scores may be float32, so
-that a large one is never widened whole.
+that a large one is never widened whole. In regression, `.scores` is set only where quantiles have
+columns of their own: it holds `.values`, and then as many columns for each of `Truth.quantiles`.
 """
 
 from dataclasses import dataclass, replace
@@ -57,6 +58,19 @@ class Normalisation(StrEnum):
     NONE = "none"
     LOWERCASE = "lowercase"
     SQUAD = "squad"  # lower case, without punctuation, articles or repeated spaces
+    STANDARD = "standard"  # SQuAD's for token_f1, and none for any other metric
+
+
+class Tokenizer(StrEnum):
+    """How text is cut into words. The values are sacrebleu's names."""
+
+    USUAL = "13a"
+    INTERNATIONAL = "intl"
+    CHINESE = "zh"
+    JAPANESE = "ja-mecab"
+    KOREAN = "ko-mecab"
+    CHARACTERS = "char"
+    NONE = "none"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +84,8 @@ class Truth:
     weights: Floats | None = None
     groups: Ints | None = None  # codes from 0; some may be unused after `take`
     normalisation: Normalisation = Normalisation.NONE
+    tokenizer: Tokenizer | None = None
+    quantiles: tuple[float, ...] = ()  # those that the set's metrics score, from the lowest up
 
     def __len__(self) -> int:
         return len(self.values)

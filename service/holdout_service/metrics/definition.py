@@ -53,6 +53,9 @@ class Metric:
     has_units: bool = False  # those of the labels, so a number of decimals means nothing
     counts_hits: bool = False  # a share of rows that are simply right or wrong
     needs_positive: bool = False
+    needs_order: bool = False  # it measures distance along the class list
+    needs_varied_predictions: bool = False
+    quantile: float | None = None  # the one that it scores, which may have its own column
     lowest_prediction: float | None = None
     check: Check | None = None  # why given labels cannot support it, if so
 
@@ -67,6 +70,8 @@ class Traits(TypedDict, total=False):
     has_units: bool
     counts_hits: bool
     needs_positive: bool
+    needs_order: bool
+    needs_varied_predictions: bool
     lowest_prediction: float | None
     check: Check | None
 

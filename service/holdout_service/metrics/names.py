@@ -33,7 +33,7 @@ _ALIASES = {
     "roc_auc_weighted": "roc_auc_ovr_weighted auc_weighted",
     "rouge_l": "rougel",
     "spearman": "spearmanr spearman_rho spearman_correlation",
-    "token_f1": "squad_f1",
+    "squad_exact_match": "squad_em",
     "wer": "word_error_rate",
 }
 _CANONICAL = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
@@ -45,6 +45,7 @@ _REWRITES = (
     (r"^top_?(\d+)(_acc|_accuracy)?$", r"accuracy@\1"),
     (r"_?@_?|_(at|cut)_(?=\d)", "@"),
     (r"^acc@", "accuracy@"),
+    (r"^trec_map", "map"),
     (r"^p[@_](?=\d)", "precision@"),
     (r"^(r@|recall_)(?=\d)", "recall@"),
     (r"^(mean_)?(pinball|quantile)(_loss)?", "pinball"),
@@ -52,6 +53,11 @@ _REWRITES = (
     (r"^accuracy@1$", "accuracy"),
     (r"^(fbeta|f_beta)[@_]", "f"),
 )
+
+
+def names_trec_eval(name: str) -> bool:
+    """Whether a name says that trec_eval's definition is meant, as `map_cut_10` does."""
+    return bool(re.search(r"(?i)trec|cut", name))
 
 
 def respelled(name: str) -> str:

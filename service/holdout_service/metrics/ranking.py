@@ -91,6 +91,10 @@ def _average_precision(found: _Relevant, best: _Relevant, cut: float) -> Floats:
     return divide(found.total(_places(found.query) / found.rank, cut), best.total(1))
 
 
+def _capped_average_precision(found: _Relevant, best: _Relevant, cut: float) -> Floats:
+    return divide(found.total(_places(found.query) / found.rank, cut), best.total(1, cut))
+
+
 def _reciprocal_rank(found: _Relevant, best: _Relevant, cut: float) -> Floats:
     return found.total((_places(found.query) == 1) / found.rank, cut)
 
@@ -112,6 +116,12 @@ def _needs_relevant_documents(truth: Truth) -> str | None:
     if _relevant_documents(_judged(pl.Series(truth.values))).is_empty():
         return "needs at least one document that is judged relevant"
     return None
+
+
+def most_relevant(labels: pl.Series) -> int:
+    """The largest number of relevant documents that any query has."""
+    queries = _relevant_documents(_judged(labels))["query"].to_numpy()
+    return int(np.bincount(queries).max(initial=0))
 
 
 def _unanswered(sample: Sample) -> Note | None:
@@ -149,12 +159,16 @@ def _define(
 
 
 _map = partial(_define, _average_precision, "Mean average precision")
+_kaggle_map = partial(
+    _define, _capped_average_precision, "Kaggle's mean average precision, which divides by up to k,"
+)
 _mrr = partial(_define, _reciprocal_rank, "Mean reciprocal rank of the first relevant document")
 _gain = partial(_define, _ndcg, "Normalised discounted cumulative gain")
 
 METRICS: tuple[Metric | Family, ...] = (
     _map("map"),
     Family("map@{}", _map, (10,)),
+    Family("kaggle_map@{}", _kaggle_map, (10,)),
     _mrr("mrr"),
     Family("mrr@{}", _mrr, (10,)),
     _gain("ndcg"),

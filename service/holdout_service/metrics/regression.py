@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 
 import numpy as np
@@ -46,7 +47,11 @@ def _needs_logarithms(truth: Truth) -> str | None:
 
 _ERROR = Traits(takes=Takes.NUMBER, better=Better.LOWER, bounds=LOSS, has_units=True)
 _CORRELATION = Traits(
-    takes=Takes.NUMBER, better=Better.HIGHER, bounds=CORRELATION, check=_needs_spread
+    takes=Takes.NUMBER,
+    better=Better.HIGHER,
+    bounds=CORRELATION,
+    needs_varied_predictions=True,
+    check=_needs_spread,
 )
 
 
@@ -111,7 +116,10 @@ def _pinball(name: str, quantile: float) -> Metric:
         shortfall = labels - predictions
         return np.maximum(quantile * shortfall, (quantile - 1) * shortfall)
 
-    return pinball
+    def measure(sample: Sample) -> Measured:
+        return pinball.measure(sample.at_quantile(quantile))
+
+    return replace(pinball, measure=measure, quantile=quantile)
 
 
 @metric("r2", takes=Takes.NUMBER, better=Better.HIGHER, bounds=(-math.inf, 1), check=_needs_spread)

@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 BLOCK_CELLS = 1 << 16  # temporaries of this size stay in the processor's cache
 
+_UNCHANGED = (Normalisation.NONE, Normalisation.STANDARD)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Measured:
@@ -84,6 +86,15 @@ class Sample:
         scores: Any = self._predicted.scores
         return np.asarray(scores[rows if self._rows is None else self._rows[rows], columns])
 
+    def at_quantile(self, quantile: float) -> "Sample":
+        """The same rows, with the predictions of this quantile if it has its own."""
+        if self._predicted.scores is None:
+            return self
+        width = self.labels.shape[1]
+        start = width * (1 + self.truth.quantiles.index(quantile))
+        own = Predicted(self.scores(columns=slice(start, start + width)))
+        return Sample(self.truth, own, paired=not self.anonymous)
+
     def shared(self, work: Callable[["Sample"], T]) -> T:
         """`work(self)`, done once however many metrics ask."""
         if work not in self._shared:
@@ -125,7 +136,7 @@ def scored_class(positive: int | None) -> int:
 
 def normalised(values: Any, truth: Truth) -> Any:
     """Answers or lists of references as the test set compares them. Other values pass through."""
-    if truth.task is not Task.TEXT or truth.normalisation is Normalisation.NONE:
+    if truth.task is not Task.TEXT or truth.normalisation in _UNCHANGED:
         return values
     listed = values.dtype == pl.List
     text = (pl.element() if listed else pl.first()).str.to_lowercase()

@@ -1,10 +1,12 @@
 """Metrics on the entities that tag sequences mark, read as conlleval and seqeval read them."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
 from holdout_service.metrics.arrays import Ints, Takes, Truth
-from holdout_service.metrics.definition import SHARE, Better, Traits, metric
+from holdout_service.metrics.definition import SHARE, Better, Metric, Traits, metric
 from holdout_service.metrics.sample import Measured, Sample
 
 
@@ -40,41 +42,51 @@ def _entities(sequences: pl.Series) -> pl.DataFrame:
     )
 
 
-def _counts(sample: Sample) -> tuple[Ints, ...]:
-    """Per row, the entities that are right, that are there, and that are predicted."""
-    actual, predicted = _entities(sample.labels), _entities(sample.predictions)
-    return tuple(
-        np.bincount(entities["row"].to_numpy(), minlength=len(sample))
-        for entities in (actual.join(predicted, on=actual.columns), actual, predicted)
+def _in_iobes(sequences: pl.Series) -> pl.Series:
+    """Respell BMES and BMEWO tags, and those with their mark last, as `PER-B` has."""
+    tag = pl.element().str.to_uppercase()
+    moved = tag.str.replace("^(.+)[-_]([BIESLUMW])$", "${2}-${1}")
+    tag = pl.when(tag.str.contains("^[BIESLUMW][-_]")).then(tag).otherwise(moved)
+    tag = tag.str.replace("^M([-_]|$)", "I${1}").str.replace("^W([-_]|$)", "S${1}")
+    return sequences.cast(pl.List(pl.String)).list.eval(tag)
+
+
+def _metrics(version: int, respell: Callable[[pl.Series], pl.Series]) -> tuple[Metric, ...]:
+    def counts(sample: Sample) -> tuple[Ints, ...]:
+        """Per row, the entities that are right, that are there, and that are predicted."""
+        actual, predicted = (_entities(respell(t)) for t in (sample.labels, sample.predictions))
+        return tuple(
+            np.bincount(entities["row"].to_numpy(), minlength=len(sample))
+            for entities in (actual.join(predicted, on=actual.columns), actual, predicted)
+        )
+
+    traits = Traits(
+        takes=Takes.TAGS, better=Better.HIGHER, version=version, bounds=SHARE, check=_needs_entities
     )
+
+    @metric("entity_f1", **traits)
+    def entity_f1(sample: Sample) -> Measured:
+        """F1 over entities; one is right if its kind and both its ends are."""
+        hits, actual, predicted = sample.shared(counts)
+        return sample.ratio(2 * hits, actual + predicted)
+
+    @metric("entity_precision", **traits)
+    def entity_precision(sample: Sample) -> Measured:
+        """The share of predicted entities that are right."""
+        hits, _, predicted = sample.shared(counts)
+        return sample.ratio(hits, predicted)
+
+    @metric("entity_recall", **traits)
+    def entity_recall(sample: Sample) -> Measured:
+        """The share of entities that are found."""
+        hits, actual, _ = sample.shared(counts)
+        return sample.ratio(hits, actual)
+
+    return entity_f1, entity_precision, entity_recall
 
 
 def _needs_entities(truth: Truth) -> str | None:
     return "needs at least one entity" if _entities(pl.Series(truth.values)).is_empty() else None
 
 
-_TRAITS = Traits(takes=Takes.TAGS, better=Better.HIGHER, bounds=SHARE, check=_needs_entities)
-
-
-@metric("entity_f1", **_TRAITS)
-def entity_f1(sample: Sample) -> Measured:
-    """F1 over entities; one is right if its kind and both its ends are."""
-    hits, actual, predicted = sample.shared(_counts)
-    return sample.ratio(2 * hits, actual + predicted)
-
-
-@metric("entity_precision", **_TRAITS)
-def entity_precision(sample: Sample) -> Measured:
-    """The share of predicted entities that are right."""
-    hits, _, predicted = sample.shared(_counts)
-    return sample.ratio(hits, predicted)
-
-
-@metric("entity_recall", **_TRAITS)
-def entity_recall(sample: Sample) -> Measured:
-    """The share of entities that are found."""
-    hits, actual, _ = sample.shared(_counts)
-    return sample.ratio(hits, actual)
-
-
-METRICS = (entity_f1, entity_precision, entity_recall)
+METRICS = (*_metrics(2, _in_iobes), *_metrics(1, lambda sequences: sequences))

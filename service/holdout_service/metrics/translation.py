@@ -1,11 +1,12 @@
 """BLEU and chrF, from 0 to 100. sacrebleu counts each row's n-grams; the sums are weighted here."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from holdout_service.metrics.arrays import Floats, Takes
+from holdout_service.metrics.arrays import Floats, Takes, Tokenizer
 from holdout_service.metrics.definition import Better, metric
 from holdout_service.metrics.sample import Measured, Sample
 from holdout_service.metrics.text import answers
@@ -13,19 +14,21 @@ from holdout_service.metrics.text import answers
 CHRF_BETA = 2
 
 
-@metric("bleu", takes=Takes.TEXT, better=Better.HIGHER, bounds=(0, 100))
+@metric("bleu", version=2, takes=Takes.TEXT, better=Better.HIGHER, bounds=(0, 100))
 def bleu(sample: Sample) -> Measured:
-    """Corpus BLEU with sacrebleu's defaults, from 0 to 100."""
+    """Corpus BLEU as sacrebleu computes it with the test set's tokenizer, from 0 to 100."""
     from sacrebleu.metrics.bleu import BLEU
-    from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
     from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
 
+    counter = BLEU(tokenize=sample.truth.tokenizer or Tokenizer.USUAL)
     try:
-        counts = _row_counts(sample, BLEU())
+        counts = _row_counts(sample, counter)
     finally:
         # These caches would keep references, which are labels, long after the request.
-        Tokenizer13a.__call__.cache_clear()
-        TokenizerRegexp.__call__.cache_clear()
+        for tokenizer in (type(counter.tokenizer), TokenizerRegexp):
+            for name in vars(tokenizer):
+                if clear := getattr(getattr(tokenizer, name), "cache_clear", None):
+                    clear()
 
     totals = sample.totals(counts)
     length, reference_length, matches, ngrams = totals[0], totals[1], totals[2:6], totals[6:]
@@ -80,4 +83,5 @@ def _chain(sample: Sample, value: float, counts: Floats, by_totals: Floats) -> M
     )
 
 
-METRICS = (bleu, chrf)
+# Sets that pin version 1 have no tokenizer.
+METRICS = (bleu, replace(bleu, version=1), chrf)

@@ -62,6 +62,10 @@ def _shared_options(
     normalisation: Annotated[
         Text, option("--normalisation", "HOW", "For text: none, lowercase or squad.", _SCORES)
     ] = None,
+    tokenizer: Annotated[
+        Text,
+        option("--tokenizer", "NAME", "For text, as in sacrebleu. Default: by script.", _SCORES),
+    ] = None,
     looks: Annotated[
         Count, option("--looks", "N", "Scores that each entrant gets. Default: 20.", _SCORES)
     ] = None,
@@ -120,6 +124,7 @@ def _for_client(typed: Json) -> Json:
         "task": lambda text: word(text.replace("-", "").replace("_", "")),
         "classes": _classes,
         "normalisation": word,
+        "tokenizer": word,
         "release": word,
         "digits": _digits,
         "private": _private,

@@ -55,6 +55,7 @@ def set_details(info: Json) -> Iterator[Block]:
         ("classes", listed(info["classes"])),
         ("positive", info["positive"]),
         ("normalised", info["normalisation"]),
+        ("tokenizer", info["tokenizer"]),
         ("group", columns["group"]),
         ("weight", columns["weight"]),
         ("slices", listed(columns["slices"])),

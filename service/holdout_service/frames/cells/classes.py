@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.classes import BOOLEANS, NUMBER, class_key
-from holdout.protocol.wording import counted
+from holdout.protocol.options import Option
 from holdout_service.frames import names
 from holdout_service.frames.cells.values import as_text, unwrapped
 from holdout_service.frames.faults import Findings, quoted
@@ -18,6 +18,8 @@ from holdout_service.metrics import Bools, Ints
 
 NO_CLASS = -1
 _MOST_SPELLINGS = 20_000
+_MISSING = frozenset({"na", "nan", "<na>", "n/a", "#n/a", "null"})
+_PLACEHOLDER = re.compile(r"(?i)\W+|#.*|none|nil|missing|tbd|unk(nown)?|undefined|unlabell?ed")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _SCORE = r"(?:p|pr|prob|proba|probability|score|class|\.pred)"
 _AFFIXED = re.compile(rf"(?i){_SCORE}(?:[_ .(]+(.+?)\)?|(\d+))|(.+)[_ .]{_SCORE}")
@@ -37,45 +39,82 @@ def are_mostly_unique(cells: pl.Series, least: int) -> bool:
 
 
 def class_list(
-    labels: pl.Series, given: Sequence[str] | None, findings: Findings
+    labels: pl.Series, given: Sequence[str] | None, findings: Findings, rows: Ints | None = None
 ) -> tuple[str, ...]:
-    """The classes that were `given`, or else those that occur among the `labels`."""
+    """The classes that were `given`, or else those that occur among the `labels`.
+
+    `rows` has each label's row, where a row may have several.
+    """
     if given is not None:
         classes = [name.strip() for name in given]
         if "" in classes or len(set(classes)) < len(classes):
-            raise refused("classes", "--classes has an empty or a repeated class. Name each once.")
+            raise refused(
+                "classes",
+                "The list of classes has an empty or a repeated one.",
+                options=[Option("classes", None, "to name each once")],
+            )
         return in_order(classes)
-    labels = labels.drop_nulls()
-    if are_mostly_unique(labels, least=100):
+    if are_mostly_unique(labels.drop_nulls(), least=100):
         raise findings.refusal(
             "mostly_unique",
-            "The labels are mostly unique, so a public list of classes would give them away. "
-            "Use --task text or --task regression, or list every possible class with --classes.",
+            "The labels are mostly unique, so a public list of classes would give them away.",
+            Option("task", "text", "if they are answers"),
+            Option("task", "regression", "if they are amounts"),
+            Option("classes", None, "to list every possible class"),
         )
     spellings: dict[str, str] = {}
-    for label in labels.unique().sort():
+    for label in labels.drop_nulls().unique().sort():
         spellings.setdefault(_same_class(label), _tidied(label))
-    classes = list(spellings.values())
-    if alike := len(classes) - len(set(map(class_key, classes))):
-        findings.note(
+    found = in_order(spellings.values())
+
+    def rows_of(doubtful: Collection[str]) -> Ints:
+        is_doubtful = np.isin(class_indexes(labels, found), [found.index(c) for c in doubtful])
+        return np.flatnonzero(is_doubtful) if rows is None else rows[is_doubtful]
+
+    if len(set(map(_loose_key, found))) < len(found):
+        findings.flag(
+            rows_of(_rarer_spellings(labels, found)),
             "similar_classes",
-            f"The labels have {counted(alike, 'class')} that only case or spelling sets apart from "
-            "another, and each is scored on its own. To merge them, seal with --classes.",
+            "A label differs from another class only in case or spelling",
+            "Listed once, they are one class. Listed in each spelling, they stay apart.",
+            Option("classes", None, "to list the classes"),
         )
-    words = [name for name in classes if not NUMBER.fullmatch(name)]
-    if len(words) == 1 < len(classes) - 1:
-        findings.note(
-            "word_among_numbers",
-            "One class is a word and the others are numbers. If it stands for a missing label, "
-            "empty those cells and seal with --drop-unlabelled.",
-        )
-    elif {"na", "nan", "<na>", "#n/a", "null"} & {name.lower() for name in classes}:
-        findings.note(
+    if like_missing := _like_missing(found):
+        findings.flag(
+            rows_of(like_missing),
             "class_like_missing",
-            "One class is spelled as programs write a missing value, and is scored as a class. If "
-            "those rows have no label, empty the cells and seal with --drop-unlabelled.",
+            "A label looks like a word for a missing one",
+            "If it is a class, list it. If not, list the others, and drop the unlabelled rows.",
+            Option("classes", None, "to list the classes"),
         )
-    return in_order(classes)
+    return found
+
+
+def _rarer_spellings(labels: pl.Series, classes: Sequence[str]) -> list[str]:
+    indexes = class_indexes(labels, classes)
+    sizes = np.bincount(indexes[indexes != NO_CLASS], minlength=len(classes))
+    commonest = {_loose_key(classes[index]): classes[index] for index in np.argsort(sizes)}
+    return [name for name in classes if name != commonest[_loose_key(name)]]
+
+
+def _loose_key(name: str) -> str:
+    return class_key(_ungrouped(name))
+
+
+def _like_missing(classes: Sequence[str]) -> list[str]:
+    """What programs write for a missing value, and what people write for one among numbers."""
+    words = [name for name in classes if not NUMBER.fullmatch(name)]
+    if len(words) == 1 < len(classes) - 1 and _PLACEHOLDER.fullmatch(words[0]):
+        return words
+    return [name for name in words if name.lower() in _MISSING]
+
+
+def is_unlisted_gap(labels: pl.Series, given: Sequence[str]) -> Bools:
+    """Which labels are a word for a missing one, and not among the `given` classes."""
+    text = as_text(labels)
+    others = text.filter(class_indexes(text, given) == NO_CLASS).drop_nulls().unique().to_list()
+    gaps = set(_like_missing([*given, *others])) - set(given)
+    return text.is_in(list(gaps)).fill_null(False).to_numpy()
 
 
 def _tidied(label: str) -> str:
@@ -146,20 +185,22 @@ def flag_unknown_classes(
 
 
 def flag_unlisted(rows: Ints, findings: Findings) -> None:
-    findings.flag(rows, "unknown_classes", "The label is not in --classes", "List every class.")
+    listing = Option("classes", None, "to list every class")
+    findings.flag(rows, "unknown_classes", "The label is not a listed class", "", listing)
 
 
 def class_columns(columns: Collection[str], classes: Sequence[str]) -> dict[int, str]:
     """By class, the column named for it, as `cat`, `p_cat` or `P(cat)` is. Some may lack one."""
     around = re.compile(f"(?is)(.*){re.escape(classes[0])}(.*)")
-    affixes = {(it[1], it[2]) for column in columns if (it := around.fullmatch(column[:200]))}
+    matches = filter(None, (around.fullmatch(column[:200]) for column in columns))
+    affixes = {(match[1], match[2]) for match in matches}
     by_fold = {names.fold(name): index for index, name in enumerate(classes)}
     # R's data frames put a point for each space or sign in a name.
     by_r_name = {re.sub(r"[^\w.]", ".", name): index for index, name in enumerate(classes)}
     if len(by_r_name) == len(classes) and by_r_name.keys() <= set(columns):
         return {index: column for column, index in by_r_name.items()}
     best: dict[int, str] = {}
-    for prefix, suffix in [("", ""), *sorted(affixes, key=lambda it: (len(it[1]), it))[:20]]:
+    for prefix, suffix in [("", ""), *sorted(affixes, key=lambda pair: (len(pair[1]), pair))[:20]]:
         rests = {
             column[len(prefix) :].removesuffix(suffix): column
             for column in columns

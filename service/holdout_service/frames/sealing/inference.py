@@ -1,26 +1,24 @@
-"""Settling the task, the metrics and the positive class."""
+"""Settling the task."""
 
 import re
 from collections.abc import Sequence
 
 import polars as pl
 
-from holdout.protocol.classes import NUMBER, class_key
+from holdout.protocol.options import Option
 from holdout_service.frames.cells.classes import (
-    NO_CLASS,
     are_mostly_unique,
     class_list,
-    find_classes,
 )
 from holdout_service.frames.cells.lists import are_bracketed, as_lists, items_of, spread
 from holdout_service.frames.cells.numbers import as_numbers
 from holdout_service.frames.cells.values import as_text, cellwise, is_list, says_boolean
 from holdout_service.frames.faults import Findings, quoted
-from holdout_service.frames.layout import LabelOptions, Layout
-from holdout_service.frames.tables.sentences import are_tags
-from holdout_service.frames.tasks.indicators import are_one_hot
+from holdout_service.frames.layout import LabelOptions
+from holdout_service.frames.tables.sentences import are_tags, may_be_tags
+from holdout_service.frames.tasks.indicators import are_indicators, are_one_hot
 from holdout_service.messages import refused
-from holdout_service.metrics import Normalisation, Task, default_metrics, find_metric, tasks_of
+from holdout_service.metrics import Normalisation, Task, tasks_of
 
 _SINGLE_LABEL = frozenset({Task.BINARY, Task.MULTICLASS})
 _FEW_CLASSES = 20
@@ -35,7 +33,7 @@ def possible_tasks(options: LabelOptions) -> frozenset[Task]:
         raise refused(
             "task", f"No one task has all the metrics {quoted(options.metrics)}. Drop one."
         )
-    if options.normalisation not in (None, Normalisation.NONE):
+    if options.normalisation not in (None, Normalisation.NONE) or options.tokenizer:
         possible = possible & {Task.TEXT} or possible
     if options.classes is not None or options.positive is not None:
         possible = possible & {*_SINGLE_LABEL, Task.MULTILABEL} or possible
@@ -58,13 +56,11 @@ def infer_task(targets: pl.DataFrame, options: LabelOptions, findings: Findings)
     elif targets.width > 1:
         likely = _likely_for_several(targets)
     else:
-        likely = _likely_tasks(targets.to_series().drop_nulls(), possible, options, findings)
+        likely = _likely_tasks(targets.to_series(), possible, options, findings)
     if task := next((task for task in likely if task in possible), None):
         return task
-    choices = ", ".join(task for task in Task if task in possible)
-    raise findings.refusal(
-        "task", f"The task is not plain from the labels. Give --task: {choices}."
-    )
+    choices = [Option("task", task.value) for task in Task if task in possible]
+    raise findings.refusal("task", "The task is not plain from the labels.", *choices)
 
 
 def _likely_for_several(targets: pl.DataFrame) -> list[Task]:
@@ -77,14 +73,20 @@ def _likely_for_several(targets: pl.DataFrame) -> list[Task]:
 def _likely_tasks(
     labels: pl.Series, possible: frozenset[Task], options: LabelOptions, findings: Findings
 ) -> list[Task]:
+    has_blanks, labels = labels.has_nulls(), labels.drop_nulls()
     if isinstance(labels.dtype, pl.Struct):
         return [Task.TEXT if "text" in labels.struct.fields else Task.MULTILABEL]
     are_lists = is_list(labels) or are_bracketed(labels)
     head = as_lists(labels.head(1000))
     tags = items_of(head)[0]
-    if are_tags(tags) and len(tags) > len(head):
+    repeats = int((head.list.n_unique() < head.list.len()).sum())
+    are_bare_tags = repeats > 0 and may_be_tags(tags) and 3 * int((tags == "O").sum()) >= len(tags)
+    if (are_tags(tags) or are_bare_tags) and len(tags) > len(head):
         return [Task.SPANS]
     if are_lists:
+        parts = spread(labels.head(1000))
+        if repeats > len(head) / 5 and (parts is None or not are_indicators(parts)):
+            return []  # sequences, which a set of classes would not keep
         # Lists of mostly unique words are references or documents, which must not be listed.
         return [] if are_mostly_unique(tags, least=10) else [Task.MULTILABEL]
 
@@ -97,20 +99,38 @@ def _likely_tasks(
         if len(numbers) < len(labels) and are_mostly_unique(labels, least=10):
             return []
     classes = class_list(as_text(labels), options.classes, Findings(findings.lines))
-    if Task.MULTILABEL in possible and options.classes is None and _combine_others(classes):
-        return []
+    may_be_lists = Task.MULTILABEL in possible and options.classes is None
+    if may_be_lists and _combine_others(classes, has_blanks and not options.drop_unlabelled):
+        findings.ask(
+            "task",
+            "Some labels look like lists of the others.",
+            Option("task", "multilabel", "to read them as lists, with none in an empty cell"),
+            Option("task", "multiclass", "if each cell is one class"),
+        )
+        return [Task.MULTILABEL]
     if len(classes) <= 2 and Task.BINARY in possible:
         return [Task.BINARY]
     return [Task.MULTICLASS, Task.BINARY, Task.MULTILABEL]
 
 
-def _combine_others(classes: Sequence[str]) -> bool:
-    """Whether some classes, like `a|b`, are lists of those that also occur alone."""
-    lists = [parts for name in classes if len(parts := re.split("[|;,]", name)) > 1]
+def _combine_others(classes: Sequence[str], has_blanks: bool) -> bool:
+    """Whether some classes, like `a|b` or `a b`, are lists of those that also occur alone.
+
+    `very good` beside `good` is no list, unless an empty cell suggests a list of none.
+    """
     alone = set(classes)
-    return sum(not alone.isdisjoint(map(str.strip, parts)) for parts in lists) > max(
-        1, len(lists) / 2
-    )
+    for separator in (r"\s*[|;,]\s*", r"\s+"):
+        parts = [re.split(separator, name) for name in classes]
+        lists = [items for items in parts if len(items) > 1]
+        whole = sum(alone.issuperset(items) for items in lists)
+        partly = sum(not alone.isdisjoint(items) for items in lists)
+        is_loose = has_blanks or (separator != r"\s+" and partly > 1)
+        # A few words in very many combinations, or in several orders.
+        is_combined = len(classes) > 2 * len({item for items in parts for item in items})
+        is_shuffled = len({frozenset(items) for items in lists}) < 0.9 * len(lists)
+        if (partly if is_loose else whole) > len(lists) / 2 or is_combined or is_shuffled:
+            return True
+    return False
 
 
 def _are_class_numbers(numbers: pl.Series) -> bool:
@@ -122,46 +142,3 @@ def _are_class_numbers(numbers: pl.Series) -> bool:
     if are_mostly_unique(numbers, least=3):
         return is_count and len(distinct) < _FEW_CLASSES
     return is_count or len(distinct) <= _FEW_CLASSES
-
-
-def find_metrics(options: LabelOptions, task: Task) -> tuple[str, ...]:
-    asked = options.metrics or default_metrics(task)
-    return tuple(dict.fromkeys(find_metric(name, task).name for name in asked))
-
-
-def find_positive(
-    task: Task, classes: Sequence[str], metrics: Sequence[str], given: str | None
-) -> str | None:
-    """No message lists the classes: until the set is sealed, they are labels."""
-    if given is not None:
-        if task is not Task.BINARY:
-            raise refused("positive", f"--positive is for a binary task, and this one is {task}.")
-        index = find_classes([given.strip()], classes)[given.strip()]
-        if index == NO_CLASS:
-            raise refused(
-                "positive", f"--positive {quoted([given])} is not one of the two classes."
-            )
-        return classes[index]
-    if task is not Task.BINARY:
-        return None
-    if len(ones := [name for name in classes if class_key(name) == "1"]) == 1:
-        return ones[0]
-    if (initials := {name.lower(): name for name in classes}).keys() in ({"y", "n"}, {"t", "f"}):
-        return initials[max(initials)]
-    for name in metrics:
-        if find_metric(name, task).needs_positive:
-            raise refused("positive", f"{name} needs to know the positive class. Give --positive.")
-    return None
-
-
-def note_doubtful_positive(layout: Layout, options: LabelOptions, findings: Findings) -> None:
-    """Of the classes 1 and 2, scikit-learn's scores are for 2, and would turn ROC AUC around."""
-    classes = layout.classes or ()
-    is_lower = layout.positive_index() == 0 and all(map(NUMBER.fullmatch, classes))
-    matters = layout.takes_scores() or any(it.needs_positive for it in layout.definitions())
-    if options.positive is None and is_lower and matters:
-        findings.note(
-            "positive_inferred",
-            "The lower of the two numbers was taken to be the positive class, and scores must be "
-            "for that one. --positive names the other.",
-        )

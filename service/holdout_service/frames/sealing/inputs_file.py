@@ -70,6 +70,8 @@ def _read(data: bytes | bytearray, labels: Labels, options: LabelOptions, limits
     # Without ids, inputs may be one text a line, commas and all.
     task = None if layout.id_columns or not _may_be_prose(data, limits) else Task.TEXT
     table = read(None, task)
+    if task and layout.task is Task.SPANS and table.frame.height != labels.table_rows:
+        return read(None, None)  # a token a line
     # --header-rows describes the labels file, which the inputs need not resemble.
     if options.header_rows is not None and table.frame.height != labels.table_rows:
         as_stated = read(options.header_rows, task)

@@ -8,6 +8,7 @@ import polars as pl
 
 from holdout.protocol.wording import counted
 from holdout_service.frames import names
+from holdout_service.frames.cells.classes import is_unlisted_gap
 from holdout_service.frames.cells.types import present
 from holdout_service.frames.cells.values import as_text, is_shuffled
 from holdout_service.frames.faults import Findings, hiding_library_errors
@@ -16,23 +17,26 @@ from holdout_service.frames.ids.repeats import collapse_repeats, first_rows
 from holdout_service.frames.ids.row_ids import RowIds, id_text
 from holdout_service.frames.labels import Answers, Labels, truth_of
 from holdout_service.frames.layout import LabelOptions, Layout
+from holdout_service.frames.sealing.definitions import Definitions, find_definitions
 from holdout_service.frames.sealing.details import read_groups, read_private, read_weights
 from holdout_service.frames.sealing.inference import (
-    find_metrics,
-    find_positive,
     infer_task,
-    note_doubtful_positive,
     possible_tasks,
     stated_task,
 )
 from holdout_service.frames.sealing.roles import Roles, find_roles
-from holdout_service.frames.tables.sentences import are_tags, by_sentence
+from holdout_service.frames.tables.sentences import (
+    are_tags,
+    by_sentence,
+    may_be_tags,
+    with_chosen_tags,
+)
 from holdout_service.frames.tables.table import Expected, Table
 from holdout_service.frames.tasks import FILES
 from holdout_service.frames.tasks.definition import LabelCells
 from holdout_service.limits import Limits
 from holdout_service.messages import Note, refused
-from holdout_service.metrics import Ints, Normalisation, Task
+from holdout_service.metrics import Ints, Task
 
 
 def read_labels(data: bytes | bytearray, options: LabelOptions, limits: Limits) -> Labels:
@@ -52,7 +56,9 @@ def read_labelled_table(data: bytes | bytearray, options: LabelOptions, limits: 
     table = read_table(
         data, limits, encoding=options.encoding, header_rows=options.header_rows, expected=expected
     )
-    if Task.SPANS in possible_tasks(options) and any(map(are_tags, table.frame)):
+    table = with_chosen_tags(table, options.targets)
+    holds_tags = may_be_tags if expected.task is Task.SPANS else are_tags
+    if Task.SPANS in possible_tasks(options) and any(map(holds_tags, table.frame)):
         table = by_sentence(table, [part for it in options.ids for part in it.split(",")])
     return table if table.index is None else _with_index_if_ids(table, table.index, options)
 
@@ -107,11 +113,11 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
             collapse_repeats([*inputs], later, firsts[later], replace(findings, notes=[]), "inputs")
     elif others:
         collapse_repeats([*others], later, firsts[later], replace(findings, notes=[]), "details")
+    definitions = find_definitions(task, read, options, findings)
     findings.settle()
 
     roles = replace(roles, targets=read.targets or roles.targets)
-    layout = _layout(roles, task, len(kept), read.classes, options)
-    note_doubtful_positive(layout, options, findings)
+    layout = _layout(roles, task, len(kept), definitions)
 
     def sealed(column: Any) -> Any:
         return column[kept] if len(later) and column is not None else column
@@ -163,6 +169,8 @@ def _labelled_rows(
     nulls = (targets if is_list else _blanks_as_null(targets)).select(pl.all().is_null())
     combine = pl.all_horizontal if is_list else pl.any_horizontal
     is_unlabelled = nulls.select(combine(pl.all())).to_series()
+    if options.drop_unlabelled and options.classes and targets.width == 1 and not is_list:
+        is_unlabelled |= pl.Series(is_unlisted_gap(targets.to_series(), options.classes))
     if is_unlabelled.all():
         raise refused("unlabelled", "The target column is empty. Check --target.")
     if not options.drop_unlabelled:
@@ -173,26 +181,16 @@ def _labelled_rows(
     return (~is_unlabelled).arg_true().to_numpy()
 
 
-def _layout(
-    roles: Roles, task: Task, rows: int, classes: tuple[str, ...] | None, options: LabelOptions
-) -> Layout:
-    normalisation = Normalisation(options.normalisation or Normalisation.NONE)
-    if normalisation is not Normalisation.NONE and task is not Task.TEXT:
-        raise refused("task", f"Normalisation is for a text task, and this one is {task}.")
-    if options.classes is not None and classes is None:
-        raise refused("classes", f"A {task} task has no classes. Leave out --classes.")
-    metrics = find_metrics(options, task)
+def _layout(roles: Roles, task: Task, rows: int, definitions: Definitions) -> Layout:
     return Layout(
         task=task,
         rows=rows,
         id_columns=roles.ids,
         targets=roles.targets,
-        classes=classes,
-        positive=find_positive(task, classes or (), metrics, options.positive),
-        metrics=metrics,
-        normalisation=normalisation,
         group=roles.group,
         weight=roles.weight,
         slices=roles.slices,
         private=roles.private,
+        refuses_slips=True,
+        **definitions,
     )

@@ -10,7 +10,7 @@ from holdout_service.frames.cells.values import as_text, columns_where, says_boo
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.layout import LabelOptions
 from holdout_service.frames.sealing.guessed_ids import guess_ids, names_rows
-from holdout_service.frames.tables.sentences import are_tags
+from holdout_service.frames.tables.sentences import are_tags, may_be_tags
 from holdout_service.frames.tables.table import Table
 from holdout_service.messages import refused
 from holdout_service.metrics import Task
@@ -93,7 +93,7 @@ def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[st
     free = [name for name in free if frame[name].null_count() < frame.height] or free
     free = [name for name in free if names.fold(name) not in names.ASIDE] or free
     named = [name for name in table.named(names.TARGET) if name in free]
-    named = named or [name for name in free if _are_lists_of_tags(frame[name])]
+    named = named or [name for name in free if _are_lists_of_tags(frame[name], task)]
     if len(free) == 1 or (len(named) == 1 and task is not Task.MULTILABEL):
         return tuple(named or free)
     candidates = pl.DataFrame([frame[name] for name in free])
@@ -113,8 +113,9 @@ def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[st
     )
 
 
-def _are_lists_of_tags(cells: pl.Series) -> bool:
-    return cells.dtype == TEXT_LIST and are_tags(items_of(cells)[0])
+def _are_lists_of_tags(cells: pl.Series, task: Task | None) -> bool:
+    holds_tags = may_be_tags if task is Task.SPANS else are_tags
+    return cells.dtype == TEXT_LIST and holds_tags(items_of(cells)[0])
 
 
 def _ranking_columns(

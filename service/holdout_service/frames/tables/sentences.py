@@ -12,17 +12,57 @@ from holdout_service.frames.tables.table import Table
 from holdout_service.messages import Note
 from holdout_service.metrics import Bools
 
-TAG = r"O|[BIESLU](?:-\S+)?"
+TAGS_COLUMN = "tags"
+
+_MARK = "[BIESLUMWbieslumw]"
+# `O`, or a mark of place that stands alone, before a kind or after one.
+TAG = rf"[Oo]|{_MARK}(?:[-_]\S+)?|[\w-]+[-_]{_MARK}"
 
 _NOTE = Note("tokens_gathered", "Each row was read as a token, and the tokens joined by sentence.")
 
 
-def are_tags(cells: pl.Series, *, with_entity: bool = True) -> bool:
-    """Whether each cell is one tag. Without an entity, `B`, `E` and `S` may be any classes."""
+def _all_match(cells: pl.Series, pattern: str) -> bool:
     if cells.dtype != pl.String or cells.null_count() == len(cells):
         return False
-    fit = all(part.str.contains(f"^(?:{TAG})$").all() for part in (cells.head(10), cells))
-    return fit and (not with_entity or cells.str.contains("-", literal=True).any())
+    return all(part.str.contains(f"^(?:{pattern})$").all() for part in (cells.head(10), cells))
+
+
+def are_marked(cells: pl.Series) -> bool:
+    """Whether each cell is spelled like a tag. Classes such as `S`, `M` and `L` are too."""
+    return _all_match(cells, TAG)
+
+
+def are_kinds(cells: pl.Series) -> bool:
+    """Whether each cell is one word, as a bare kind such as `PER` is."""
+    return _all_match(cells, r"\p{L}[\w.:/-]*")
+
+
+def are_tags(cells: pl.Series) -> bool:
+    """Whether the cells are tags, and could hardly be classes."""
+    if not are_marked(cells):
+        return False
+    if _all_match(cells, r"O|[BIESLU](?:-\S+)?") and cells.str.contains("-", literal=True).any():
+        return True
+    tags = cells.drop_nulls().unique().str.to_uppercase()
+    marks = set(tags.str.replace(r"^(.)[-_].+$|^.+[-_](.)$", "${1}${2}"))
+    has_kinds = (tags.str.len_chars() > 1).any()
+    return marks >= set("BO" if has_kinds else "BIO") or marks >= set("BME")
+
+
+def may_be_tags(cells: pl.Series) -> bool:
+    """Whether each cell is one tag, where the task is known to be spans."""
+    return are_marked(cells) or (are_kinds(cells) and (cells == "O").any())
+
+
+def with_chosen_tags(table: Table, targets: Sequence[str]) -> Table:
+    """Of a CoNLL file's several columns of tags, keep the target. No other may become an input."""
+    rivals = [name for name, spelled in table.spellings.items() if list(spelled) == [TAGS_COLUMN]]
+    chosen = [name for target in targets for name in table.find(target) if name in rivals]
+    if len(chosen) != 1 or TAGS_COLUMN in rivals:
+        return table
+    frame = table.frame.drop(set(rivals) - set(chosen)).rename({chosen[0]: TAGS_COLUMN})
+    places = {**table.places, TAGS_COLUMN: table.place(chosen[0])}
+    return replace(table, frame=frame, places=places, spellings={})
 
 
 def by_sentence(table: Table, ids: Sequence[str]) -> Table:
@@ -59,7 +99,7 @@ def _sentence_columns(table: Table) -> list[str]:
         name
         for name in columns
         if not table.has_header or names.suggests_id(name) or names.fold(name) in names.SENTENCE
-        if _changes(table.frame[name]).mean() <= 2 / 3 and not are_tags(table.frame[name])
+        if _changes(table.frame[name]).mean() <= 2 / 3 and not may_be_tags(table.frame[name])
     ]
 
 
@@ -73,6 +113,6 @@ def _joined(cells: pl.Series, sentence: pl.Series) -> pl.Series:
     rows = pl.DataFrame([sentence, cells.alias("cells")])
     lists = rows.group_by("sentence", maintain_order=True).agg("cells")["cells"].alias(cells.name)
     filled = lists.list.drop_nulls()
-    if are_tags(cells, with_entity=False) or (filled.list.n_unique() > 1).any():
+    if may_be_tags(cells) or (filled.list.n_unique() > 1).any():
         return lists
     return filled.list.first()

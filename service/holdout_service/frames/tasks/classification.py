@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.frames.cells.classes import (
     NO_CLASS,
     class_indexes,
@@ -14,6 +15,7 @@ from holdout_service.frames.cells.classes import (
     flag_unlisted,
     one_hot,
 )
+from holdout_service.frames.cells.grades import in_grade_order, with_absent_grades
 from holdout_service.frames.cells.numbers import finite_numbers
 from holdout_service.frames.cells.values import as_text, flag_empty, is_list
 from holdout_service.frames.layout import Layout
@@ -28,7 +30,7 @@ from holdout_service.frames.tasks.indicators import (
 )
 from holdout_service.frames.tasks.prediction_file import PredictionFile
 from holdout_service.messages import Note
-from holdout_service.metrics import Predicted, Task, Values
+from holdout_service.metrics import Predicted, Takes, Task, Values, find_metric
 
 
 class Classification(TaskFiles):
@@ -37,15 +39,21 @@ class Classification(TaskFiles):
             return _of_one_hot(indicators, cells)
         if cells.lone().dtype.is_nested():
             raise cells.findings.refusal(
-                "task", "The labels are lists or records, not classes. Give another --task."
+                "task",
+                "The labels are lists or records, not classes.",
+                Option("task", None, "to name another task"),
             )
         labels = as_text(cells.lone())
         classes = class_list(labels, cells.options.classes, cells.findings)
         if len(classes) < 2:
             raise cells.findings.refusal(
-                "one_class", "There is only one class. Check --target, or give --classes."
+                "one_class",
+                "There is only one class.",
+                Option("target", None, "to name another column"),
+                Option("classes", None, "to list every class"),
             )
         _require_two_if_binary(classes, cells)
+        classes = _as_scale(classes, cells, may_grow=cells.options.classes is None)
         indexes = class_indexes(labels, classes)
         flag_unlisted(
             np.flatnonzero((indexes == NO_CLASS) & labels.is_not_null().to_numpy()), cells.findings
@@ -56,7 +64,9 @@ class Classification(TaskFiles):
         if (columns := scoring.column_per_class(file)) is not None:
             if not file.layout.takes_scores() and are_one_hot(columns):
                 return Predicted(class_scores.best_classes(as_flags(columns)))
-            return class_scores.of_matrix(finite_numbers(columns, file.findings), file)
+            matrix = finite_numbers(columns, file.findings)
+            scoring.require_soft(matrix, columns, file)
+            return class_scores.of_matrix(matrix, file)
         classes = file.layout.classes or ()
         parts = file.spread()
         if (parts is not None and parts.width > 1) or (
@@ -108,9 +118,28 @@ def _of_one_hot(read: LabelValues, cells: LabelCells) -> LabelValues:
             flags.sum(axis=1) != 1,
             "not_one_hot",
             "No class, or more than one, is marked",
-            "Mark one in each row, or use --task multilabel.",
+            "Mark one in each row.",
+            Option("task", "multilabel", "if a row may have any number"),
         )
-    return replace(read, values=class_scores.best_classes(flags))
+    classes = _as_scale(read.classes or (), cells, may_grow=False)
+    if classes != read.classes:
+        order = [(read.classes or ()).index(name) for name in classes]
+        flags = flags[:, order]
+        read = replace(read, targets=read.targets and tuple(read.targets[n] for n in order))
+    return replace(read, values=class_scores.best_classes(flags), classes=classes)
+
+
+def _as_scale(classes: tuple[str, ...], cells: LabelCells, *, may_grow: bool) -> tuple[str, ...]:
+    """Return the classes as grades, if a metric measures distance along their list."""
+    options = cells.options
+    metrics = [find_metric(name, cells.task) for name in options.metrics]
+    if not any(metric.needs_order for metric in metrics):
+        return classes
+    if may_grow and cells.task is Task.MULTICLASS:
+        # Scores need a column for each class, so those sets get no more classes than they must.
+        takes_classes = all(metric.takes is Takes.CLASS for metric in metrics)
+        classes = with_absent_grades(classes, cells.findings, whole_numbers=takes_classes)
+    return in_grade_order(classes, options.classes, cells.findings)
 
 
 def _require_two_if_binary(classes: tuple[str, ...], cells: LabelCells) -> None:
@@ -118,7 +147,8 @@ def _require_two_if_binary(classes: tuple[str, ...], cells: LabelCells) -> None:
         raise cells.findings.refusal(
             "task",
             f"A binary task has two classes, and there are {len(classes):,}. Look for a "
-            "misspelt label or a second header row, or use --task multiclass.",
+            "misspelt label or a second header row.",
+            Option("task", "multiclass", "to keep them all"),
         )
 
 
@@ -129,10 +159,11 @@ def _of_classes(cells: pl.Series, file: PredictionFile) -> Predicted:
         is_empty = (as_text(cells).fill_null("") == "").to_numpy()
         flag_empty(is_empty, file.findings)
         unknown = np.flatnonzero((indexes == NO_CLASS) & ~is_empty)
-        hint = " Give one class a row, or a column of scores for each." * layout.takes_scores()
+        hint = " Give a column of scores for each class." if layout.takes_scores() else ""
         flag_unknown_classes(unknown, cells[unknown], classes, file.findings, hint)
-    if not layout.takes_scores():
+    if not layout.takes_scores() or indexes.min() == NO_CLASS:
         return Predicted(indexes)
+    scoring.flag_classes(file)
     if layout.task is Task.BINARY:
         return Predicted(indexes, (indexes == layout.scored_index()).astype(np.float64))
     file.table.require_matrix(len(classes))

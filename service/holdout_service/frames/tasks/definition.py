@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.frames.cells.values import flag_empty
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.layout import LabelOptions, Layout
@@ -30,7 +31,9 @@ class LabelCells:
         if self.targets.width > 1:
             raise self.findings.refusal(
                 "several_targets",
-                f"A {self.task} task has one target column. Give one --target, or another --task.",
+                f"A {self.task} task has one target column.",
+                Option("target", None, "to name one"),
+                Option("task", None, "to name another task"),
             )
         return self.targets.to_series()
 

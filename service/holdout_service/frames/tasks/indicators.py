@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.frames.cells.classes import find_classes, in_order
 from holdout_service.frames.cells.lists import are_records, spread
 from holdout_service.frames.cells.values import cellwise, says_boolean, says_true
@@ -42,7 +43,9 @@ def read_indicators(cells: LabelCells) -> LabelValues | None:
         and sorted(find_classes(given, classes).values()) != list(range(len(classes)))
     ):
         raise cells.findings.refusal(
-            "classes", "Each target column is a class here. Make --classes agree, or leave it out."
+            "classes",
+            "Each target column is a class here, and the listed classes are others.",
+            Option("classes", None, "to list those, or list none"),
         )
     by_class = dict(zip(named, columns, strict=True))
     ordered = pl.DataFrame([by_class[name] for name in classes])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.frames.cells.classes import (
     NO_CLASS,
     class_indexes,
@@ -44,9 +45,13 @@ class Multilabel(TaskFiles):
         if indicators := read_indicators(cells):
             return indicators
         items, rows = _items(cells.lone(), given or (), cells.table, cells.findings)
-        classes = class_list(items, given, cells.findings)
+        classes = class_list(items, given, cells.findings, rows)
         if not classes:
-            raise cells.findings.refusal("one_class", "Every list is empty. Check --target.")
+            raise cells.findings.refusal(
+                "one_class",
+                "Every list is empty.",
+                Option("target", None, "to name another column"),
+            )
         cells.table.require_matrix(len(classes))
         indexes = class_indexes(items, classes)
         flag_unlisted(rows[indexes == NO_CLASS], cells.findings)
@@ -64,6 +69,8 @@ class Multilabel(TaskFiles):
             flag_unknown_classes(rows[unknown], items.filter(unknown), classes, file.findings)
             file.table.require_matrix(len(classes))
             chosen = one_hot(file.table.frame.height, len(classes), rows, indexes)
+            if layout.takes_scores() and not unknown.any():
+                scoring.flag_classes(file)
         elif not are_indicators(columns):
             scores = finite_numbers(columns, file.findings)
             scoring.require_rule(file)
@@ -71,6 +78,7 @@ class Multilabel(TaskFiles):
             return Predicted(scoring.above_threshold(scores, file), scores)
         else:
             chosen = as_flags(columns)
+            scoring.require_soft(chosen, columns, file)
         return Predicted(chosen, chosen.astype(np.float32) if layout.takes_scores() else None)
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.frames import names
 from holdout_service.frames.cells.lists import paired, spread
@@ -16,6 +17,8 @@ from holdout_service.frames.ids.matching import Matched
 from holdout_service.frames.layout import Layout
 from holdout_service.frames.tables.table import Table
 from holdout_service.metrics import Task
+
+CONFIDENCE = frozenset({"confidence", "conf"})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,8 +40,9 @@ class PredictionFile:
                 return found
             raise self.findings.refusal(
                 "missing_column",
-                f"--column {quoted([self.column])} does not name one column of the file. "
+                f"{quoted([self.column])} does not name one column of the file. "
                 f"It has {self.table.describe(self.table.frame.columns)}.",
+                Option("column", None, "to name one of those"),
             )
         frame = self.table.frame
         others = [name for name in frame.columns if name not in self.matched.id_columns]
@@ -48,6 +52,11 @@ class PredictionFile:
             )
         filled = [name for name in others if frame[name].null_count() < frame.height]
         return filled if self.table.has_nulls and filled else others
+
+    def slip(self, code: str, message: str) -> None:
+        """Record that the file could be scored, but hardly as its sender means."""
+        record = self.findings.problem if self.layout.refuses_slips else self.findings.note
+        record(code, message)
 
     def use(self, columns: Sequence[str]) -> pl.DataFrame:
         """Take these columns as the predictions, and note the rest."""
@@ -74,7 +83,7 @@ class PredictionFile:
         is_told = self.table.named(names.PREDICTION - targets) and not self.layout.takes_scores()
         values = names.PREDICTION | (set() if is_told else targets)
         if self.layout.takes_scores():
-            values |= names.SCORE
+            values |= names.SCORE | (set() if self.table.named(names.SCORE) else CONFIDENCE)
         named, scores = (
             [name for name in self.columns if names.fold(name) in wanted]
             for wanted in (values, names.SCORE | names.TARGET)
@@ -84,16 +93,17 @@ class PredictionFile:
             numbers = (n for n in unlike_ids[:20] if as_numbers(frame[n].head(100)).count())
             scores = scores if set(numbers) <= set(scores) else []
         # Of a class beside its score, the metrics say which is wanted.
-        kind = names.SCORE if self.layout.takes_scores() else names.TARGET
+        kind = names.SCORE | CONFIDENCE if self.layout.takes_scores() else names.TARGET
         of_kind = [name for name in (named or scores) if names.fold(name) in kind]
         choices = (self.columns, filled, named, named or unlike_ids, named or scores)
-        for candidates in (*choices, of_kind if self.table.named(names.SCORE) else []):
+        for candidates in (*choices, of_kind if self.table.named(names.SCORE | CONFIDENCE) else []):
             if len(candidates) == 1:
                 return self.use(candidates).to_series()
         raise self.findings.refusal(
             "several_columns",
             f"Several columns could hold the predictions: {self.table.describe(self.columns)}. "
-            "Pick one with --column, or name the columns as the template does.",
+            "The template shows how they should be named.",
+            Option("column", None, "to pick one"),
         )
 
     def packed(self) -> pl.Series:

@@ -48,7 +48,7 @@ class Ranking(TaskFiles):
     def read_predictions(self, file: PredictionFile) -> Predicted:
         findings, positions = file.findings, file.matched.positions
         if file.layout.id_columns:
-            _note_unmatched(file)
+            _check_queries(file)
         documents, order = run_columns(file)
         if order is not None:
             entries = _entries(documents, order, findings)
@@ -129,7 +129,7 @@ def _gathered(entries: pl.DataFrame, item: pl.Expr, queries: int) -> pl.Series:
     return every.join(lists, "query", "left", maintain_order="left")["items"].fill_null([])
 
 
-def _note_unmatched(file: PredictionFile) -> None:
+def _check_queries(file: PredictionFile) -> None:
     matched, findings = file.matched, file.findings
     missing, shown = matched.missing()
     if missing == file.layout.rows:
@@ -139,8 +139,10 @@ def _note_unmatched(file: PredictionFile) -> None:
             "unknown_queries",
             f"Ignored {counted(unknown, 'row')} whose query is not in the test set.",
         )
-    if missing:
-        findings.note(
+    if 0 < missing < file.layout.rows:
+        # A run that was cut short looks just like one whose search found nothing.
+        file.slip(
             "missing_queries",
-            f"The file has no results for {counted(missing, 'query')} ({shown}). Each scores 0.",
+            f"The file lacks {counted(missing, 'query')} ({shown}). If the search found nothing, "
+            "give each an empty list, or in a TREC run a document that does not exist.",
         )

@@ -1,5 +1,7 @@
 """Regression: a number for each row and target."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -7,9 +9,10 @@ from holdout_service.frames.cells.lists import are_records, spread
 from holdout_service.frames.cells.numbers import finite_numbers
 from holdout_service.frames.faults import quoted
 from holdout_service.frames.layout import Layout
+from holdout_service.frames.tasks import quantiles
 from holdout_service.frames.tasks.definition import LabelCells, LabelValues, TaskFiles
 from holdout_service.frames.tasks.prediction_file import PredictionFile
-from holdout_service.metrics import Predicted, Values
+from holdout_service.metrics import Floats, Predicted, Values
 
 
 class Regression(TaskFiles):
@@ -21,8 +24,12 @@ class Regression(TaskFiles):
         return LabelValues(finite_numbers(cells.targets, cells.findings).astype(np.float64))
 
     def read_predictions(self, file: PredictionFile) -> Predicted:
-        values = finite_numbers(_columns(file), file.findings).astype(np.float64, copy=False)
-        for metric in file.layout.definitions():
+        layout, width = file.layout, len(file.layout.targets)
+        by_quantile = quantiles.columns_by_quantile(file)
+        columns = _with_quantiles(file, by_quantile) if by_quantile else _columns(file)
+        numbers = finite_numbers(columns, file.findings).astype(np.float64, copy=False)
+        values = numbers[:, :width]
+        for metric in layout.definitions():
             if (lowest := metric.lowest_prediction) is not None:
                 file.findings.flag(
                     (values < lowest).any(axis=1),
@@ -30,13 +37,71 @@ class Regression(TaskFiles):
                     f"A prediction is below {lowest:g}",
                     f"{metric.name} takes none that low, so clip them.",
                 )
-        return Predicted(values)
+        if not file.findings.problems:
+            _require_defined(values, file)
+        is_plain = (numbers.reshape(len(values), -1, width) == values[:, None]).all()
+        return Predicted(values, None if is_plain else numbers)
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
         return pl.DataFrame(np.asarray(values), layout.targets, orient="row")
 
+    def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
+        if predicted.scores is None:
+            return super().prediction_columns(layout, predicted)
+        names = [*layout.targets, *quantiles.quantile_names(layout)]
+        frame = pl.DataFrame(predicted.scores, names, orient="row")
+        return frame if quantiles.takes_points(layout) else frame.drop(layout.targets)
+
     def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
-        return dict.fromkeys(layout.targets, pl.Float64())
+        names = list(layout.targets) if quantiles.takes_points(layout) else []
+        if len(layout.quantiles()) + bool(names) > 1:
+            names += quantiles.quantile_names(layout)
+        return dict.fromkeys(names or layout.targets, pl.Float64())
+
+
+def _require_defined(values: Floats, file: PredictionFile) -> None:
+    """A constant baseline is welcome wherever the metric that ranks can score it."""
+    first = file.layout.definitions()[0]
+    if first.needs_varied_predictions and not np.ptp(values, axis=0).all():
+        file.slip(
+            "constant_predictions",
+            f"A target's predictions are all equal, so {first.name} is not defined. "
+            "Send predictions that differ from row to row.",
+        )
+
+
+def _with_quantiles(file: PredictionFile, by_quantile: dict[float, list[str]]) -> pl.DataFrame:
+    """The plain prediction for each target, and then each scored quantile's."""
+    layout, frame = file.layout, file.table.frame
+    scored = layout.quantiles()
+    named = {name for columns in by_quantile.values() for name in columns}
+    found = {quantile: [frame[name] for name in names] for quantile, names in by_quantile.items()}
+    if not found.keys() >= set(scored) - {quantiles.MEDIAN}:
+        raise quantiles.missing_quantiles(file)
+
+    others = [name for name in file.columns if name not in named or file.column is not None]
+    lacks_median = quantiles.MEDIAN in scored and quantiles.MEDIAN not in found
+    if not (quantiles.takes_points(layout) or lacks_median):
+        points = found[scored[0]]  # No metric reads them.
+    elif others:
+        rest = frame.select(pl.exclude(named - set(others)))
+        without = replace(file, table=replace(file.table, frame=rest))
+        points = _columns(without).get_columns()
+    elif quantiles.MEDIAN in found:
+        points = found[quantiles.MEDIAN]
+    else:
+        raise file.findings.refusal(
+            "missing_column",
+            f"Beside the quantiles, the file needs a plain prediction: {quoted(layout.targets)}.",
+        )
+    columns = [*points, *(cells for quantile in scored for cells in found.get(quantile, points))]
+    return pl.DataFrame([_renamed(cells, columns[:n]) for n, cells in enumerate(columns)])
+
+
+def _renamed(cells: pl.Series, earlier: list[pl.Series]) -> pl.Series:
+    """A column that serves twice needs a second name."""
+    is_taken = any(cells.name == other.name for other in earlier)
+    return cells.alias(f"{cells.name} ({len(earlier)})") if is_taken else cells
 
 
 def _columns(file: PredictionFile) -> pl.DataFrame:

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from holdout.protocol.classes import NUMBER, class_key
 from holdout.protocol.wording import counted
 from holdout_service.frames import names
-from holdout_service.frames.cells.classes import class_columns
+from holdout_service.frames.cells.classes import class_columns, in_order
 from holdout_service.frames.cells.lists import are_records
 from holdout_service.frames.faults import quoted
 from holdout_service.frames.layout import Layout
 from holdout_service.frames.tasks.prediction_file import PredictionFile
 from holdout_service.messages import Note
-from holdout_service.metrics import Bools, Floats, Takes
+from holdout_service.metrics import Bools, Floats, Metric, Takes
 
 
 def column_per_class(file: PredictionFile) -> pl.DataFrame | None:
@@ -25,10 +26,7 @@ def column_per_class(file: PredictionFile) -> pl.DataFrame | None:
     if is_list or (parts is None and not file.table.has_header):
         if len(columns) != len(classes):
             return None
-        file.findings.note(
-            "columns_by_order",
-            f"The columns have no names, and were read in this order: {quoted(classes, most=10)}.",
-        )
+        _take_by_order(file)
         return file.use(columns) if parts is None else parts
 
     found = class_columns(columns, classes)
@@ -50,6 +48,25 @@ def column_per_class(file: PredictionFile) -> pl.DataFrame | None:
             "Name each column for its class.",
         )
     return None
+
+
+def _take_by_order(file: PredictionFile) -> None:
+    """Numbers, letters and no/yes have one order. A model may keep other classes in any."""
+    layout, classes = file.layout, file.layout.classes or ()
+    keys = [class_key(name) for name in classes]
+    is_counted = all(map(NUMBER.fullmatch, keys)) and list(in_order(keys)) == keys
+    is_alphabet = len(classes) > 2 and "abcdefghijklmnopqrstuvwxyz".startswith("".join(keys))
+    if is_counted or is_alphabet or layout.positive_index() == 1:
+        file.findings.note(
+            "columns_by_order",
+            f"The columns have no names, and were read in this order: {quoted(classes, most=10)}.",
+        )
+    else:
+        file.slip(
+            "unnamed_class_columns",
+            "The columns have no names, and a model may keep its classes in any order. Name each "
+            f"column for its class: {quoted(classes, most=30)}.",
+        )
 
 
 def class_column_names(layout: Layout) -> list[str]:
@@ -89,10 +106,44 @@ def above_threshold(scores: Floats, file: PredictionFile) -> Bools:
     return scores.astype(np.float32, copy=False) > np.float32(threshold)
 
 
-def hard_labels(layout: Layout, scores: Floats | None) -> Iterator[Note]:
-    if scores is None or not layout.takes_scores():
+def require_soft(scores: Floats | Bools, columns: pl.DataFrame, file: PredictionFile) -> None:
+    """Flag what `predict` gives, where a metric takes what `predict_proba` gives.
+
+    A tree's probabilities are 0 and 1 too, but a program writes those with decimals.
+    """
+    if not file.layout.takes_scores() or not _are_hard(scores, (-1, 0, 1)):
         return
-    if all(np.isin(part, (0, 1)).all() for part in (scores[:100], scores)):
-        metric = next(it.name for it in layout.definitions() if it.takes is not Takes.CLASS)
-        message = f"The file holds hard labels, but {metric} is meant for scores or probabilities."
-        yield Note("hard_labels", message)
+    is_named = columns.width == 1 and names.fold(columns.columns[0]) in names.SCORE
+    if not (is_named or any(map(_has_decimals, columns))):
+        flag_classes(file)
+
+
+def _are_hard(scores: Floats | Bools, values: tuple[int, ...]) -> bool:
+    return all(np.isin(part, values).all() for part in (scores[:100], scores))
+
+
+def _has_decimals(cells: pl.Series) -> bool:
+    if cells.dtype == pl.String:
+        return cells.str.contains(r"\d[.,]\d|\d\.$").any()
+    return cells.dtype.is_float()
+
+
+def flag_classes(file: PredictionFile) -> None:
+    layout = file.layout
+    metric = _takes_scores(layout)
+    wanted = "the positive class" if layout.positive else "each class, in a column of its name"
+    file.slip(
+        "hard_labels",
+        f"The file holds predicted classes, and {metric.name} takes {metric.takes}. Send the "
+        f"probability of {wanted}. If the model knows none but 0 and 1, write 0.0 and 1.0.",
+    )
+
+
+def hard_labels(layout: Layout, scores: Floats | None) -> Iterator[Note]:
+    if scores is not None and layout.takes_scores() and _are_hard(scores, (0, 1)):
+        name = _takes_scores(layout).name
+        yield Note("hard_labels", f"Every probability is 0 or 1. {name} is meant for finer ones.")
+
+
+def _takes_scores(layout: Layout) -> Metric:
+    return next(metric for metric in layout.definitions() if metric.takes is not Takes.CLASS)

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from holdout_service.frames.cells.classes import are_mostly_unique
 from holdout_service.frames.cells.lists import as_lists, items_of
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.ids.pairing import UNKNOWN
 from holdout_service.frames.layout import Layout
+from holdout_service.frames.tables.sentences import TAG, are_marked
 from holdout_service.frames.tables.table import Table
 from holdout_service.frames.tasks.definition import (
     LabelCells,
@@ -20,13 +22,21 @@ from holdout_service.frames.tasks.prediction_file import PredictionFile
 from holdout_service.messages import Note
 from holdout_service.metrics import Predicted, Values
 
+_MOST_KINDS = 1000
+_SENTENCES = (
+    "A file with a row for each token needs an empty line after each sentence, or a sentence id."
+)
+
 
 class Spans(TaskFiles):
     blank_is_value = True
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         tags = _tags(cells.lone(), cells.table, cells.findings)
-        return LabelValues(tags, lengths=tags.list.len().to_numpy())
+        lengths = tags.list.len().to_numpy()
+        if not (cells.options.is_settled or cells.findings.problems):
+            _require_sentences(items_of(tags)[0], int(lengths.max()), cells.findings)
+        return LabelValues(tags, lengths=lengths)
 
     def read_predictions(self, file: PredictionFile) -> Predicted:
         tags = _tags(file.lone(), file.table, file.findings)
@@ -58,4 +68,28 @@ def _tags(cells: pl.Series, table: Table, findings: Findings) -> pl.Series:
         "A tag is empty or a number",
         "Write tags by name, such as B-PER, I-PER and the letter O.",
     )
+    findings.flag(
+        rows[np.asarray(items.str.contains(r"^LABEL_\d+$").fill_null(False))],
+        "not_a_tag",
+        "A tag is a model's number for one",
+        "Write tags by name, as the model's id2label gives them.",
+    )
+    kinds = items.drop_nulls().unique()
+    is_marked = kinds.str.contains(f"^(?:{TAG})$")
+    if kinds.filter(is_marked).str.contains("^[Bb][-_]|^[Ii][-_]|-[BI]$").any():
+        bare = kinds.filter(~is_marked & kinds.str.contains(r"^\p{L}"))
+        findings.flag(
+            rows[np.asarray(items.is_in(bare.implode()).fill_null(False))],
+            "mixed_tags",
+            "A word without a mark stands among tags such as B-PER",
+            f"Leave out tokens, word pieces and padding. {_SENTENCES}",
+        )
     return tags
+
+
+def _require_sentences(tags: pl.Series, longest: int, findings: Findings) -> None:
+    """Otherwise each token of an entity would count as an entity."""
+    if longest == 1:
+        findings.problem("no_sentences", f"Every row has one tag. {_SENTENCES}")
+    elif not are_marked(tags) and (are_mostly_unique(tags, 10) or tags.n_unique() > _MOST_KINDS):
+        findings.problem("mixed_tags", f"The tags are as many as words are. {_SENTENCES}")

@@ -45,7 +45,7 @@ class Text(TaskFiles):
             if len(fields) > 1:
                 raise file.findings.refusal("not_text", _RECORDS)
             cells = cells.list.eval(pl.element().struct[fields[0]])
-        if is_list(cells):
+        if is_list(cells) or _are_lists(cells):
             lists = as_lists(cells)
             file.findings.flag(
                 lists.list.len() > 1, "several_answers", "There are several answers", "Give one."
@@ -67,13 +67,13 @@ class Text(TaskFiles):
         return pl.DataFrame({name: references.list.get(n, null_on_oob=True) for n, name in targets})
 
     def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
-        return pl.DataFrame({layout.targets[0]: predicted.values})
+        answers = pl.DataFrame({layout.targets[0]: predicted.values})
+        is_wrapped = _are_lists(answers.to_series())  # or they would lose their own brackets
+        return answers.select(pl.concat_list(pl.first())) if is_wrapped else answers
 
     def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         if (pl.Series(predicted.values) == "").sum() > layout.rows / 2:
             yield Note("mostly_empty", "Most of the answers are empty.")
-        elif _are_lists(pl.Series(predicted.values)):
-            yield Note("listed_answers", "Every answer is a printed list. Its brackets count too.")
 
 
 def _gathered(references: pl.Series, cells: LabelCells) -> pl.Series:

@@ -107,6 +107,7 @@ def _layout(seal: Body) -> frames.Layout:
         id_columns=columns["id"],
         targets=columns["target"],
         normalisation=seal["normalisation"] or Normalisation.NONE,
+        tokenizer=seal.get("tokenizer"),
     )
 
 

@@ -8,6 +8,7 @@ from holdout_service import metrics
 from holdout_service.frames import Answers
 from holdout_service.messages import Note
 from holdout_service.metrics import Better, Metric, Predicted, Task
+from holdout_service.metrics.tokenizers import require_tokenizer
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.scores.release import FAILED, rounded_scores
@@ -23,6 +24,8 @@ class Scored:
 
 def pinned_metrics(test_set: TestSet) -> list[Metric]:
     task = Task(test_set.layout["task"])
+    if "bleu" in test_set.layout["metrics"]:
+        require_tokenizer(test_set.layout.get("tokenizer"))
     return [metrics.find_metric(it["name"], task, it["version"]) for it in test_set.metrics]
 
 

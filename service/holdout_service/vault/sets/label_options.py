@@ -20,6 +20,8 @@ def options_of(layout: Layout, of_file: LabelOptions) -> LabelOptions:
         slices=layout.slices,
         private=layout.private,
         normalisation=layout.normalisation,
+        tokenizer=layout.tokenizer,
+        is_settled=True,
     )
 
 

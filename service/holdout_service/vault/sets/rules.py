@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from holdout_service.frames import Layout
-from holdout_service.metrics import Better, Normalisation, Takes, Task
+from holdout_service.metrics import Better, Normalisation, Takes, Task, Tokenizer
 from holdout_service.store.schema import Release, TestSet
 from holdout_service.vault.splitting.summary import SplitInfo
 
@@ -38,6 +38,7 @@ class Rules(BaseModel):
     classes: list[str] | None
     positive: str | None
     normalisation: Normalisation | None
+    tokenizer: Tokenizer | None = Field(description="Null where words end at spaces.")
     metrics: list[str]
     metric_details: list[PinnedMetric]
     digits: int | Literal["full"]
@@ -72,6 +73,7 @@ def rules_of(test_set: TestSet) -> Rules:
         classes=None if layout.classes is None else list(layout.classes),
         positive=layout.positive,
         normalisation=layout.normalisation if layout.task is Task.TEXT else None,
+        tokenizer=layout.tokenizer,
         metrics=list(layout.metrics),
         metric_details=[PinnedMetric(**metric) for metric in test_set.metrics],
         digits=test_set.digits or "full",

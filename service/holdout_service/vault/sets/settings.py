@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from holdout_service.frames import LabelOptions
-from holdout_service.metrics import Normalisation, Task
+from holdout_service.metrics import Normalisation, Task, Tokenizer
 from holdout_service.models import Deadline, Label, Markdown, Request, Time, explained, listed
 from holdout_service.store.schema import Release
 
@@ -55,6 +55,7 @@ class SealSettings(Request):
     positive: ClassName | None = None
     classes: tuple[ClassName, ...] | None = None
     normalisation: Normalisation | None = None
+    tokenizer: Tokenizer | None = Field(default=None, description="By default, the script's.")
     group: Column | None = None
     weight: Column | None = None
     slices: Columns = ()
@@ -101,6 +102,7 @@ class SealSettings(Request):
             encoding=self.encoding,
             drop_unlabelled=self.drop_unlabelled,
             normalisation=self.normalisation,
+            tokenizer=self.tokenizer,
         )
 
     def release_policy(self) -> Release:

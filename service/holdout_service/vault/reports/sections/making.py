@@ -106,9 +106,10 @@ def _rules(record: Record) -> Iterator[Block]:
     rounding = "not rounded" if info.digits == "full" else "rounded"
     count = len(info.classes or ())
     classes = f" with {count:,} classes" if count > 2 else ""
+    tokenizer = f" with the tokenizer {info.tokenizer}" if info.tokenizer else ""
     yield prevented(
         f"Rows, metrics and rounding cannot change after sealing. The task is "
-        f"{info.task}{classes}, scored by {listing(metrics, 50)}, {rounding}."
+        f"{info.task}{classes}, scored by {listing(metrics, 50)}{tokenizer}, {rounding}."
     )
     if info.release is not Release.NOW:
         yield prevented(_RELEASES[info.release])
