@@ -22,6 +22,7 @@ _INFO = frozenset(
         *("percentages", "probabilities_rescaled", "ids_respelled", "unlabelled_dropped"),
         *("duplicates_together", "near_duplicates_together", "left_out_in_gap", "no_overlap"),
         *("known_predictions", "withheld", "topped_up", "amended", "rescored"),
+        *("columns_by_order", "confidences", "unknown_queries", "queries_without_results"),
         *("amends", "replaces"),
     }
 )

@@ -127,7 +127,7 @@ def test_the_parts_share_dtypes_wherever_the_gaps_fall(sqlite_vault, name):
 
 def test_a_class_called_na_survives_in_the_training_rows(sqlite_vault, name):
     rows = "".join(f"{row}.5,{['1', '2', 'NA'][row % 3]}\n" for row in range(90))
-    test_set = sqlite_vault.split(name, f"x,y\n{rows}".encode(), target="y", task="multiclass")
+    test_set = sqlite_vault.split(name, f"x,y\n{rows}".encode(), target="y", classes=[1, 2, "NA"])
     assert set(test_set.train()["y"]) == {"1", "2", "NA"}
 
 
