@@ -138,9 +138,30 @@ def test_even_a_few_copies_are_found_however_they_were_rounded(table, change):
 def test_rescaled_copies_are_found(table, change):
     _, train, test = dealt(MEASURES.get(table, TABLES["iris"]), 0)
     if table != "iris":  # Its few, coarse columns need the set's own rows to find the scale by.
-        assert leaks_of(change(np.vstack([train, test])), test).leaked >= 0.97 * len(test)
+        assert leaks_of(change(np.vstack([train, test])), test).leaked == len(test)
     one_more = change(np.vstack([train, test[:1]]))
     assert leaks_of(one_more, test, given=frame(train)).leaked == 1
+
+
+@pytest.mark.parametrize("change", [lambda rows: rows, standardised])
+def test_rounded_copies_are_found_among_many_close_values(change):
+    rows = np.random.default_rng(0).normal(size=(20_000, 6))
+    assert leaks_of(change(rows).round(4), rows[:4000]).leaked == 4000
+
+
+@pytest.mark.filterwarnings("error")
+def test_gaps_infinities_and_constants_hide_no_copy():
+    _, train, test = dealt(MEASURES["wine"], 0)
+    rows = np.vstack([test, train])
+    rows[::7, 0], rows[:, 1], rows[:, 2], rows[-1, 3], rows[-2, 4] = (
+        np.nan,
+        5,
+        np.nan,
+        np.inf,
+        1e300,
+    )
+    for changed in rows, 3 * rows + 1:
+        assert leaks_of(changed, rows[: len(test)]).leaked == len(test)
 
 
 def test_a_trend_is_no_rescaled_copy_of_its_past():

@@ -302,13 +302,19 @@ def _in_like_units(
     numeric = [
         at
         for at, sides in enumerate(zip(ours, known, strict=True))
-        if all(side.dtype.is_numeric() and side.count() for side in sides)
+        if all(
+            side.dtype.is_numeric() and (side.cast(pl.Float64).abs() < 1e100).any()
+            for side in sides
+        )
         if any(side.dtype.is_float() for side in sides)
     ]
     train, test = (
         [side[at].cast(pl.Float64).to_numpy() for at in numeric] for side in (ours, known)
     )
-    rescaled = scaled_back(train, test)
+    # Infinite and huge values take no part in a rescaling.
+    rescaled = scaled_back(
+        *([np.where(abs(x) < 1e100, x, np.nan) for x in side] for side in (train, test))
+    )
     pairs = list(zip(rescaled or train, test, strict=True))
     ours, known = list(ours), list(known)
     for at, pair in zip(numeric, pairs if rescaled else rounded_alike(pairs), strict=True):

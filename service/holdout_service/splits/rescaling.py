@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy.spatial import KDTree
 
 from holdout_service.splits.arrays import Floats, Ints
 from holdout_service.splits.copies import FEW_VALUES
@@ -116,12 +117,10 @@ def scaled_back(train: list[Floats], known: list[Floats]) -> list[Floats] | None
             or np.linalg.matrix_rank(following - following[0], 0.01) < 3
         ):
             continue
-        if 2 * sum(np.allclose(lines[at], (1, 0)) for at in varied) >= len(varied):
+        pairs = [(x[fits], y[fits]) for x, y in pairs]
+        if 2 * sum(_is_unchanged(*pairs[at]) for at in varied) >= len(varied):
             return None
-        return [
-            _snapped(values, wanted, x[fits], y[fits])
-            for values, wanted, (x, y) in zip(train, known, pairs, strict=True)
-        ]
+        return _mapped(train, known, pairs, varied)
     return None
 
 
@@ -161,16 +160,45 @@ def _follow(x: Floats, y: Floats, line: tuple[float, float]) -> Floats:
     return np.asarray((np.abs(line[0] * x + line[1] - y) < TOLERANCE * spread) | ~is_known)
 
 
-def _snapped(values: Floats, wanted: Floats, x: Floats, y: Floats) -> Floats:
-    """`values` along the line from `x` to `y`, and moved onto a wanted value that is that close."""
-    targets = np.unique(wanted[np.isfinite(wanted)])
-    if len(targets) < 2:
-        return np.full(len(values), targets[0]) if len(targets) else values
+def _error(x: Floats, y: Floats, slope: float, intercept: float) -> float:
+    return float(np.nanmax(np.abs(slope * x + intercept - y), initial=0))
+
+
+def _is_unchanged(x: Floats, y: Floats) -> bool:
+    return _error(x, y, 1, 0) <= 3 * _error(x, y, *_line(x, y)) + 1e-6 * np.nanstd(y)
+
+
+def _mapped(
+    train: list[Floats], known: list[Floats], pairs: list[tuple[Floats, Floats]], varied: list[int]
+) -> list[Floats]:
+    """Each column along its line. What then comes close to a known value becomes that."""
+    moved, reach = zip(*map(_moved, train, known, pairs), strict=True)
+    columns = list(map(_snapped, moved, known, reach))
+    # In a dense column the closest value may be another row's, so whole rows come first.
+    ours, theirs = (
+        np.column_stack([side[at] / reach[at] for at in varied]) for side in (moved, known)
+    )
+    whole = np.flatnonzero(np.isfinite(ours).all(axis=1))
+    complete = np.flatnonzero(np.isfinite(theirs).all(axis=1))
+    targets, firsts = np.unique(theirs[complete], axis=0, return_index=True)
+    distances, nearest = KDTree(targets).query(ours[whole], p=np.inf, distance_upper_bound=1)
+    is_close = np.isfinite(distances)
+    for at in varied:
+        columns[at][whole[is_close]] = known[at][complete[firsts[nearest[is_close]]]]
+    return columns
+
+
+def _moved(values: Floats, known: Floats, pair: tuple[Floats, Floats]) -> tuple[Floats, float]:
+    """`values` along the pair's line, and how far off they may then be."""
+    x, y = pair
     if len(np.unique(x[np.isfinite(x) & np.isfinite(y)])) < 2:  # The pairs lack its rarer values.
-        x, y = (np.array([np.nanmin(side), np.nanmax(side)]) for side in (values, targets))
-    slope, intercept = _line(x, y)
-    moved = slope * values + intercept
-    closest = targets[np.searchsorted((targets[1:] + targets[:-1]) / 2, moved)]
-    error = np.nanmax(np.abs(slope * x + intercept - y), initial=0)
-    reach = np.clip(5 * error, 1e-5 * targets.std(), TOLERANCE * targets.std())
-    return np.where(np.abs(closest - moved) <= reach, closest, moved)
+        x, y = (np.array([np.nanmin(side), np.nanmax(side)]) for side in (values, known))
+    (slope, intercept), spread = _line(x, y), float(np.nanstd(known)) or 1.0
+    reach = np.clip(5 * _error(x, y, slope, intercept), 1e-5 * spread, TOLERANCE * spread)
+    return slope * values + intercept, float(reach)
+
+
+def _snapped(values: Floats, known: Floats, reach: float) -> Floats:
+    targets = np.unique(known[np.isfinite(known)])
+    closest = targets[np.searchsorted((targets[1:] + targets[:-1]) / 2, values)]
+    return np.where(np.abs(closest - values) <= reach, closest, values)

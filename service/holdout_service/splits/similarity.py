@@ -62,7 +62,10 @@ def near_across(train: pl.Series, test: pl.Series) -> tuple[Mask, Mask]:
 
     A pair must also share what is particular to it, so a common template does not make one.
     """
-    first_rows, corpus = _distinct(_squeeze(pl.concat([as_text(train), as_text(test)])))
+    train, test = _squeeze(train), _squeeze(test)
+    longest = int(test.str.len_chars().to_numpy().max(initial=0))
+    train = train.clone().scatter((train.str.len_chars() > 2 * longest).arg_true(), "")
+    first_rows, corpus = _distinct(pl.concat([train, test]))
     sides = np.split(renumber(first_rows), [len(train)])
     ours, theirs = map(np.unique, sides)
     common = corpus.common_shingles(ours, theirs)
