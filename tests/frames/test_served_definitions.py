@@ -17,7 +17,7 @@ GRADES = ["low", "mid", "high"]
 def require_recomputed(vault, test_set, folder):
     test_set.close()
     test_set.retire()
-    test_set.export(folder / "export.json")
+    test_set.export(folder / "export.json", labels=True)
     checked = operate("check", folder / "export.json", "--key", vault.key(), data=folder)
     assert checked.exit_code == 0, checked.output
     assert "recomputed" in checked.output.lower()
@@ -43,7 +43,9 @@ def test_quantiles_keep_their_columns_in_slices_comparisons_and_exports(vault, n
     assert first.slices["shop"]["south"]["pinball@0.9"].value == pytest.approx(south)
     assert second.scores["pinball@0.1"].value == first.scores["pinball@0.1"].value
     gap = first.scores["pinball@0.9"].value - second.scores["pinball@0.9"].value
-    assert test_set.compare(first.spec, second.spec).difference.value == pytest.approx(gap)
+    assert test_set.compare(first.spec, second.spec).differences[
+        "pinball@0.9"
+    ].value == pytest.approx(gap)
     require_recomputed(vault, test_set, tmp_path)
 
 

@@ -127,7 +127,7 @@ def test_conll_2003_has_its_entities_beside_its_chunks():
     [
         (conll(tagged("IOB2", 1)).replace(b"\n\n", b"\n"), "mixed_tags"),
         (b"id,tag\na,B-PER\nb,I-PER\nc,O\n", "no_sentences"),
-        ("".join(f"word{n} PER\n" for n in range(20)).encode(), "mixed_tags"),
+        (conll(tagged("bare kinds", 1)).replace(b"\n\n", b"\n"), "mixed_tags"),
     ],
     ids=range(3),
 )

@@ -33,10 +33,9 @@ class Spans(TaskFiles):
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         tags = _tags(cells.lone(), cells.table, cells.findings)
-        lengths = tags.list.len().to_numpy()
         if not (cells.options.is_settled or cells.findings.problems):
-            _require_sentences(items_of(tags)[0], int(lengths.max()), cells.findings)
-        return LabelValues(tags, lengths=lengths)
+            _require_sentences(tags, cells.findings)
+        return LabelValues(tags, lengths=tags.list.len().to_numpy())
 
     def read_predictions(self, file: PredictionFile) -> Predicted:
         tags = _tags(file.lone(), file.table, file.findings)
@@ -87,9 +86,16 @@ def _tags(cells: pl.Series, table: Table, findings: Findings) -> pl.Series:
     return tags
 
 
-def _require_sentences(tags: pl.Series, longest: int, findings: Findings) -> None:
-    """Otherwise each token of an entity would count as an entity."""
-    if longest == 1:
+def _require_sentences(rows: pl.Series, findings: Findings) -> None:
+    """Otherwise each token of an entity would count as an entity, and each word as a tag."""
+    rows = rows.filter(rows.list.len() > 0)
+    tags, lengths = items_of(rows)[0], set(rows.list.len())
+    if lengths == {1}:
         findings.problem("no_sentences", f"Every row has one tag. {_SENTENCES}")
-    elif not are_marked(tags) and (are_mostly_unique(tags, 10) or tags.n_unique() > _MOST_KINDS):
-        findings.problem("mixed_tags", f"The tags are as many as words are. {_SENTENCES}")
+    elif lengths and not are_marked(tags):
+        firsts, lasts = rows.list.first(), rows.list.last()
+        are_tokens = (
+            len(lengths) == 1 and len(rows) > 2 and not firsts.is_in([*set(lasts), "O"]).any()
+        )
+        if are_tokens or are_mostly_unique(tags, 10) or tags.n_unique() > _MOST_KINDS:
+            findings.problem("mixed_tags", f"The rows seem to hold words beside tags. {_SENTENCES}")
