@@ -40,6 +40,8 @@ class FitCheck:
     """The pandas frames that a model for the scored rows may learn from: train, and perhaps dev."""
 
     def require_same_inputs(self, *, is_order_given: bool) -> None:
+        if not installed("sklearn"):
+            return
         features, named = self.predictor.features, self._named_training()
         is_guessed = features.form is Form.ARRAY and not is_order_given
         offered = [] if named is None else self._offered
@@ -147,7 +149,8 @@ class FitCheck:
 
     def _require_fitting_order(self) -> None:
         features, (rows, targets) = self.predictor.features, self._labelled
-        if not is_a(targets, "pandas", "Series") or self.info["task"] == "multilabel":
+        is_plain = self.info["task"] in ("binary", "multiclass", "regression")
+        if not (is_plain and is_a(targets, "pandas", "Series") and is_frame(rows)):
             return
         model = self.predictor.outputs.model
         with warnings.catch_warnings(), suppress(ValueError):  # An encoder minds another column.

@@ -5,12 +5,15 @@ from itertools import combinations
 from typing import Any
 
 from holdout._errors import InvalidPipeline
+from holdout._evaluate.matrices import sample
 from holdout.protocol.classes import class_key
 from holdout.protocol.wording import listing
 
 _MOST_COLUMNS_MATCHED = 100
 _MOST_COLUMNS_SWAPPED = 16
+_ROWS_COMPARED = 2000
 _FEWEST_ROWS = 20
+_LEAST_GAIN = 0.03  # in the share of wrong classes, or in the mean error of a rank from 0 to 1
 
 
 def require_unscaled(train: Any, offered: list[Any], scored: Any, id_columns: list[str]) -> None:
@@ -18,11 +21,14 @@ def require_unscaled(train: Any, offered: list[Any], scored: Any, id_columns: li
     names = [name for name in train if name not in id_columns and train[name].dtype.kind in "iuf"]
     changed = [
         name
+        for raw, given, are_sorted in _aligned(train, offered, names, id_columns)
         for name in names
-        if any(_is_rescaled(*pair) for pair in _aligned(train, offered, name, id_columns))
+        if raw[name].dtype.kind in "iuf"
+        and _is_rescaled(_numbers(raw[name]), _numbers(given[name]), are_sorted)
     ]
-    raw = offered[0] if offered else scored
-    if changed := changed or _standardised(train[names], raw, may_drift=not offered):
+    given, raw = (sample(rows, _ROWS_COMPARED) for rows in (train, (*offered, scored)[0]))
+    changed = changed or _standardised(given[names], raw, may_drift=not offered)
+    if changed := list(dict.fromkeys(changed)):
         raise InvalidPipeline(
             f"In train, {listing(map(repr, changed), most=5)} had been rescaled, and the model "
             "would be given the test set's raw values, so its score would be wrong. Put the "
@@ -31,24 +37,24 @@ def require_unscaled(train: Any, offered: list[Any], scored: Any, id_columns: li
 
 
 def _aligned(
-    train: Any, offered: list[Any], name: str, ids: list[str]
+    train: Any, offered: list[Any], names: list[str], ids: list[str]
 ) -> Iterator[tuple[Any, Any, bool]]:
-    """The raw and the given values of the same rows, and whether they are only sorted alike."""
-    import numpy as np
-
-    given = _numbers(train[name])
+    """Some rows, raw and as given, and whether it is only each column's rank that pairs them."""
+    if offered and ids and set(ids) <= set(train):
+        given = sample(train, _ROWS_COMPARED)
+        places = _ids(offered[-1], ids).get_indexer_for(_ids(given, ids))
+        if len(places) == len(given):  # or an id recurs
+            yield offered[-1].iloc[places[places >= 0]], given[places >= 0], False
+        return
     for part in offered:
-        if name not in part or part[name].dtype.kind not in "iuf":
-            continue
-        raw = _numbers(part[name])
-        if ids and set(ids) <= set(train):
-            if part is offered[-1]:
-                places = _ids(part, ids).get_indexer_for(_ids(train, ids))
-                if len(places) == len(given):
-                    yield raw[places[places >= 0]], given[places >= 0], False
-        elif len(raw) == len(given):
-            yield raw, given, False
-            yield np.sort(raw), np.sort(given), True
+        if len(part) == len(train):
+            yield sample(part, _ROWS_COMPARED), sample(train, _ROWS_COMPARED), False
+            raw, given = (rows[names].apply(_sorted) for rows in (part, train))
+            yield sample(raw, _ROWS_COMPARED), sample(given, _ROWS_COMPARED), True
+
+
+def _sorted(column: Any) -> Any:
+    return column.sort_values(ignore_index=True)
 
 
 def _ids(rows: Any, ids: list[str]) -> Any:
@@ -131,7 +137,8 @@ def require_matched_order(train: Any, reference: Any, *, are_same_rows: bool) ->
     if not any(map(_distance, given, raw)):
         return
     given, raw = (
-        [column[:: max(1, len(column) // 2000)] for column in side] for side in (given, raw)
+        [column[:: max(1, len(column) // _ROWS_COMPARED)] for column in side]
+        for side in (given, raw)
     )
     distances = np.array([[_distance(column, other) for other in raw] for column in given])
     _, best = linear_sum_assignment(distances - 1e-9 * np.eye(len(names)))
@@ -179,13 +186,15 @@ def require_fitting_order(inputs: Any, targets: Any, predict: Callable[[Any], An
     first = errors(names)
     order, least = names, first
     for _ in range(3):
+        if least.mean() <= _LEAST_GAIN:
+            break
         tried = [(errors(other), other) for other in _rearranged(order)]
         found, other = min(tried, key=lambda pair: pair[0].mean(), default=(least, order))
-        if found.mean() > 0.9 * least.mean() or not least.any():
+        if found.mean() > 0.9 * least.mean():
             break
         order, least = other, found
     gain = first - least
-    if gain.mean() > max(first.mean() / 4, 4 * gain.std() / len(gain) ** 0.5, 0.03):
+    if gain.mean() > max(first.mean() / 4, 4 * gain.std() / len(gain) ** 0.5, _LEAST_GAIN):
         raise _other_order(names, order, "it fits the training rows far better with")
 
 

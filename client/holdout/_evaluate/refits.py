@@ -83,12 +83,13 @@ class _Refit:
         seen, given = rows_seen(self.step), row_count(self.rows.train())
         # Each pass of partial_fit counts the rows again.
         had_passes = hasattr(self.step, "partial_fit") and not (seen or 0) % given
-        if seen and seen > given == rows_seen(self._refitted) and not had_passes:
-            evidence = f"was fitted on {seen:,.0f} rows, and train has {given:,}"
-            return self._found(evidence, _OR_DECLARE)
+        is_counted = seen and seen != given == rows_seen(self._refitted) and not had_passes
+        counts = f"was fitted on {seen or 0:,.0f} rows, and train has {given:,}"
+        if is_counted and (seen or 0) > given:
+            return self._found(counts, _OR_DECLARE)
         if self._is_comparable() and self._is_repeatable():
-            evidence = "does not come out the same when it is refitted on train"
-            return self._found(evidence, _OR_DECLARE, is_proven=False)
+            differs = "does not come out the same when it is refitted on train"
+            return self._found(counts if is_counted else differs, _OR_DECLARE, is_proven=False)
         return None
 
     def _leak_of_scored_rows(self) -> LeakedTransform | None:
