@@ -165,7 +165,7 @@ def _error(x: Floats, y: Floats, slope: float, intercept: float) -> float:
 
 
 def _is_unchanged(x: Floats, y: Floats) -> bool:
-    return _error(x, y, 1, 0) <= 3 * _error(x, y, *_line(x, y)) + 1e-6 * np.nanstd(y)
+    return _error(x, y, 1, 0) <= 3 * _error(x, y, *_line(x, y)) + 1e-6 * float(np.nanstd(y))
 
 
 def _mapped(
