@@ -15,7 +15,6 @@ GRADES = ["low", "mid", "high"]
 
 
 def require_recomputed(vault, test_set, folder):
-    test_set.close()
     test_set.retire()
     test_set.export(folder / "export.json", labels=True)
     checked = operate("check", folder / "export.json", "--key", vault.key(), data=folder)
@@ -46,6 +45,7 @@ def test_quantiles_keep_their_columns_in_slices_comparisons_and_exports(vault, n
     assert test_set.compare(first.spec, second.spec).differences[
         "pinball@0.9"
     ].value == pytest.approx(gap)
+    test_set.close()
     require_recomputed(vault, test_set, tmp_path)
 
 
@@ -59,6 +59,8 @@ def test_a_successor_and_its_export_keep_the_tokenizer(sqlite_vault, name, tmp_p
     again = successor.submit({"model": "any"}, file(answers))
     assert successor.info["tokenizer"] == "zh"
     assert 20 < again.scores["bleu"].value < first.scores["bleu"].value
+    successor.close()
+    test_set.retire()
     require_recomputed(sqlite_vault, successor, tmp_path)
 
 

@@ -93,9 +93,7 @@ def _require_sentences(rows: pl.Series, findings: Findings) -> None:
     if lengths == {1}:
         findings.problem("no_sentences", f"Every row has one tag. {_SENTENCES}")
     elif lengths and not are_marked(tags):
-        firsts, lasts = rows.list.first(), rows.list.last()
-        are_tokens = (
-            len(lengths) == 1 and len(rows) > 2 and not firsts.is_in([*set(lasts), "O"]).any()
-        )
+        firsts, later = set(rows.list.first()), {"O", *items_of(rows.list.slice(1))[0].unique()}
+        are_tokens = len(lengths) == 1 and len(firsts - later) > max(2, len(firsts) / 2)
         if are_tokens or are_mostly_unique(tags, 10) or tags.n_unique() > _MOST_KINDS:
             findings.problem("mixed_tags", f"The rows seem to hold words beside tags. {_SENTENCES}")
