@@ -13,7 +13,6 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from harness import fresh_server, paired, verdict
-from sqlalchemy.orm import Session
 
 import holdout
 from holdout_service.settings import Settings
@@ -55,7 +54,7 @@ def competition(vault: holdout.Vault, settings: Settings, entrants: int) -> hold
             | {"scored_by": "admin", "scored_at": now, "by_custodian": False, "notes": []}
         )
     database = open_vault(settings).database
-    with Session(database.engine) as session, session.begin():
+    with database.write() as session:
         session.execute(sa.insert(Entrant), [{"name": name, **of_set} for name in names])
         for kind, rows in ((Spec, specs), (Look, looks), (Submission, submissions)):
             session.execute(sa.insert(kind), rows)

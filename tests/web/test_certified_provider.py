@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-import holdout
 from tests.operating.test_proxy import certify, proxy
 from tests.support.programs import require
 from tests.support.servers import free_port, running_server
@@ -81,7 +80,7 @@ def test_a_users_life_at_a_real_provider(installed, auth_method, tmp_path, open_
     with (
         running_server(tmp_path, env=env) as server,
         proxy([server], tmp_path, tls),
-        holdout.Vault(server.url, server.token) as admin,
+        server.admin() as admin,
     ):
         with certified_provider(installed, port, client):
             first = sign_in(f"first/{ADA}")
