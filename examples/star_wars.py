@@ -45,6 +45,7 @@ fans = holdout.Vault().split(
     "star-wars",
     sys.argv[1],
     header_rows=2,
+    encoding="cp1252",
     drop_unlabelled=True,
     target="#3",
     metrics=["roc_auc", "accuracy"],

@@ -1,4 +1,4 @@
-"""The options of sealing and splitting."""
+"""The options of reading a file, of sealing and of splitting."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -7,7 +7,25 @@ from typing import Any, Literal, TypedDict
 Columns = str | Sequence[str]
 
 
-class SealOptions(TypedDict, total=False):
+class ReadOptions(TypedDict, total=False):
+    """How a file is written. The vault asks for one of these where a file reads in two ways."""
+
+    encoding: str | None  # of a file that is not UTF-8
+    separator: str | None  # comma, semicolon, tab, pipe, space or none
+    decimal: str | None  # point or comma
+    quoting: Literal["csv", "none"] | None
+    stray_rows: Literal["skip", "keep"] | None  # those that could be comments or totals
+
+
+class TableOptions(ReadOptions, total=False):
+    header_rows: int | None
+
+
+class PredictionOptions(TableOptions, total=False):
+    row_order: Literal["file", "index"] | None  # of numbered rows, where the set has no ids
+
+
+class SealOptions(TableOptions, total=False):
     """A column is named by its header, or as `#3` for the third. None leaves the default."""
 
     description: str | None  # Markdown
@@ -26,8 +44,6 @@ class SealOptions(TypedDict, total=False):
     text: str | None  # the input that is searched for near-duplicates
     time: str | None  # the input that says when a row is from
     time_format: str | None
-    header_rows: int | None
-    encoding: str | None
     drop_unlabelled: bool | None
 
     looks: int | None

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from holdout._files import StrPath, save_file
 from holdout._http import Connection
+from holdout._options import ReadOptions
 from holdout._replies import Json, Note, parse_notes
 from holdout._requests import given, path_of
 from holdout._uploads import as_upload
@@ -61,7 +62,7 @@ class Users:
         expires_at: datetime | str | None = None,
         user_column: str | None = None,
         team_column: str | None = None,
-        encoding: str | None = None,
+        **reading: Unpack[ReadOptions],
     ) -> Imported:
         """Add the users and teams of a table with the columns `user` and, optionally, `team`.
 
@@ -75,7 +76,7 @@ class Users:
             expires_at=expires_at,
             user_column=user_column,
             team_column=team_column,
-            encoding=encoding,
+            **reading,
         )
         file = as_upload(table)
         return Imported(

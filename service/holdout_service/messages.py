@@ -18,6 +18,7 @@ _INFO = frozenset(
     {
         *("columns_inferred", "task_inferred", "columns_ignored", "index_dropped", "sheet_chosen"),
         *("comments_skipped", "title_skipped", "footer_skipped", "empty_rows_skipped"),
+        *("header_inferred", "ids_in_lines", "inputs_found", "columns_unused"),
         *("column_renamed", "tokens_gathered", "references_gathered", "repeats_collapsed"),
         *("percentages", "probabilities_rescaled", "ids_respelled", "unlabelled_dropped"),
         *("duplicates_together", "near_duplicates_together", "left_out_in_gap", "no_overlap"),

@@ -84,7 +84,7 @@ def _parameters(function):
     for place, it in enumerate(inspect.signature(function).parameters.values()):
         if it.kind is it.VAR_KEYWORD:
             for options in typing.get_args(hints.get(it.name)):
-                members += [f"{option}?" for option in options.__annotations__]
+                members += [name for key in options.__annotations__ for name in _named(key, True)]
         elif it.name != "self":
             members += _named(it.name, it.default is not it.empty)
             members += [f"{place}:{it.name}"] * (it.kind is not it.KEYWORD_ONLY)

@@ -86,7 +86,7 @@ EXAMPLES = [
     Example("yes is the positive class",
             rows("a,yes; b,no; c,yes"), rows("a,True; b,False; c,False"), "f1", 2 / 3),
     Example("unknown classes never score as zero",
-            rows("low; mid; high", None), rows("0; 1; 2", None), "accuracy",
+            rows("low; mid; high", "y"), rows("0; 1; 2", None), "accuracy",
             problems=("unknown_classes",), mentions=("'high', 'low', 'mid'",)),
     Example("probability columns bind by class name",
             PEAR_FIG_PEAR, rows(".9,.1; .2,.8; .7,.3", "pear,fig"), "log_loss", 0.228393),

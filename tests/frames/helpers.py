@@ -16,6 +16,8 @@ def seal(data, *metrics, **options):
 
 
 def predict(labels, *files, **options):
+    dialect = {name: options.pop(name) for name in vars(frames.Dialect()) if name in options}
+    options["dialect"] = frames.Dialect(**dialect)
     ids = frames.unpack_ids(frames.pack_ids(labels.ids))
     return frames.read_predictions(files, labels.layout, ids, LIMITS, **options)
 

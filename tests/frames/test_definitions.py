@@ -323,7 +323,7 @@ def test_a_class_that_was_left_off_the_list_is_never_dropped_as_missing():
     ("labels", "metric", "predictions", "code", "expected"),
     [
         (b"1\n0\n1\n", "roc_auc", b"1\n0\n0\n", "hard_labels", 0.75),
-        (b"fig\npear\n", "brier", b"[[0.9, 0.1], [0.1, 0.9]]", "unnamed_class_columns", 0.01),
+        (b"y\nfig\npear\n", "brier", b"[[0.9, 0.1], [0.1, 0.9]]", "unnamed_class_columns", 0.01),
         (b"1 0 a 1\n2 0 a 1\n", "mrr", b"1 Q0 a 1 1 run\n", "missing_queries", 0.5),
     ],
     ids=range(3),

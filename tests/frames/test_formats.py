@@ -51,7 +51,8 @@ FORMS = {
     "no last line end": CLEAN.strip(),
     "a byte order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "windows-1252": CLEAN.encode("cp1252"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "mixed line ends": CLEAN.replace("\n", "\r", 1).replace("\n", "\r\n", 1),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n  \n,\n"),
     "a title": "Prices, as sold\n\n" + CLEAN,
     "a padded title": 'The "final" prices,\n,\n' + CLEAN,
@@ -153,7 +154,7 @@ def test_one_value_a_row_is_read_with_or_without_a_header(data):
 @pytest.mark.parametrize(
     ("text", "count"),
     [
-        ("bird; cat; dog; cat; dog", 5),
+        ("yes; no; no", 3),
         ("label; cat; dog", 2),
         ("id; en; id; fr", 4),
         ("species; " + "cat; dog; " * 20 + "cat", 41),
@@ -189,22 +190,23 @@ def test_a_decimal_comma_between_commas_is_refused_at_its_line(before):
     assert (problem.code, problem.lines) == ("too_many_cells", (before + 3,))
 
 
-def test_a_comma_before_three_digits_is_decimal_only_between_semicolons():
-    assert seal(b"id;y\na;1,250\nb;2\n", "mae").answers.truth.values[0, 0] == 1.25
-    assert codes(refusal(seal, rows('a,"1,250"; b,2'), "mae")) == ["ambiguous_number"]
-
-
-@pytest.mark.parametrize("word", ["Ã©", "é¤¶§±×", "\x1b\x07é", "charset=cp1252 é", "😀", "Ωж猫"])
+@pytest.mark.parametrize(
+    "word", ["Ã©", "é¤¶§±×", "\x1b\x07é", "charset=cp1252 é", "😀", "Ωж猫", "−0.1", "a\u200bb"]
+)
 def test_utf_8_is_never_taken_for_another_encoding_however_unlike_prose(word):
-    table = frames.read_table(f"{word}\n{word}\n".encode(), LIMITS, header_rows=0)
+    table = frames.read_table(f"{word}\n{word}\n".encode(), LIMITS, frames.Dialect(header_rows=0))
 
     assert (table.frame[0, 0], table.notes) == (word, ())
 
 
-def test_a_windows_file_is_known_by_one_late_letter():
-    table = frames.read_table(("y\n" + "cafe\n" * 2000 + "café\n").encode("cp1252"), LIMITS)
+@pytest.mark.parametrize("plain_rows", [0, 20, 3000])
+@pytest.mark.parametrize("word", ["café", "it’s", "Größe 2", "東京", "Москва", "😀"])
+def test_utf_8_that_lacks_any_one_byte_of_a_letter_is_refused(word, plain_rows):
+    data = ("y\n" + f"{word}\n" * 3 + "plain words\n" * plain_rows + f"{word}\n").encode()
 
-    assert (table.frame[-1, 0], codes(table.notes)) == ("café", ["encoding_guessed"])
+    for place in np.flatnonzero(np.frombuffer(data, np.uint8) > 127):
+        cut = data[:place] + data[place + 1 :]
+        assert codes(refusal(frames.read_table, cut, LIMITS)) == ["encoding"]
 
 
 def test_a_chart_beside_the_table_leaves_nothing_in_the_log(caplog, capfd):
@@ -244,7 +246,7 @@ def test_another_encoding_is_named():
         (FORMS["gzip"][:-9], "unreadable", "cut short"),
         *((FORMS[name][:-9], "unreadable", "cut short") for name in ("bzip2", "xz", "zstandard")),
         (FORMS["feather from pandas"][:-9], "unreadable", "cut short"),
-        (CLEAN.encode("utf-16-le"), "unknown_format", "--encoding"),
+        (CLEAN.encode("utf-16-le"), "encoding", "not UTF-8"),
     ],
     ids=range(14),
 )

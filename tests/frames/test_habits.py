@@ -81,9 +81,6 @@ HABITS = {
     "series and day": (rows("A,2024-01-01,1; A,2024-01-02,2; B,2024-01-01,4", "unique_id,ds,y"),
                        rows("B,2024-01-01,4; A,2024-01-02,2; A,2024-01-01,1", "unique_id,ds,ETS"),
                        "mae", 0),
-    "an id called total": (rows("good,1; bad,0; total,1"), rows("good,1; bad,0; total,0"),
-                           "accuracy", 2 / 3),
-    "a prediction that adds up": (rows("a,1; b,2; total,9"), rows("a,1; b,2; total,3"), "mae", 2),
     "texts of many lines": (b'id,code\n1,"x\n\ny"\n2,"z\nw"\n', records({"2": "z", "1": "x\n\ny"}),
                             "exact_match", 0.5),
     "Kaldi": (lines("u1 a b; u2 c d"), lines("u2 c d; u1 a"), "wer", 0.25),
@@ -123,7 +120,7 @@ def test_a_habitual_file_gets_its_score(name):
     [
         (rows("test/1.jpg,1; test/2.jpg,0"), rows("a/1.jpg,1; a/2.jpg,0"), "f1", "missing_ids"),
         (lines("1; 2; 3"), lines("LABEL_1; LABEL_2; LABEL_2"), "accuracy", "unknown_classes"),
-        (lines("1; 2; 3"), lines("0,5; 1,25; 2,75"), "mae", "several_columns"),
+        (lines("1; 2; 3"), lines("0,5; 1,25; 2,75"), "mae", "ambiguous_comma"),
         (rows("a,1; b,2"), rows("a,1,.9; b,2,.8", "id,guess,score"), "mae", "several_columns"),
         (QRELS, rows('1,"[(12, 2), (11, 1)]"', "query,documents"), "mrr", "not_documents"),
         (QRELS, b"1\t12\t9\n1\t11\t2\n2\t13\t4\n", "mrr", "several_columns"),
@@ -134,24 +131,11 @@ def test_a_file_that_only_resembles_a_habit_is_refused(labels, predictions, metr
     assert code in codes(refusal(predict, seal(labels, metric), predictions))
 
 
-@pytest.mark.parametrize(
-    ("data", "metric", "code", "cure"),
-    [
-        (lines("animal; dog; cat; dog; cat"), "accuracy", "header_absent", {"header_rows": 1}),
-        (lines("Summary; a b; c d"), "wer", "header_absent", {"header_rows": 1}),
-        (b"utt, words\nu1, a b\nu2, c\n", "wer", "lines_whole", {"ids": ("utt",)}),
-        (
-            rows("a,1,Public; b,0,Private", "id,Expected,Usage"),
-            "f1",
-            "private_unused",
-            {"private": "Usage"},
-        ),
-    ],
-    ids=range(4),
-)
-def test_a_doubt_gets_a_note_whose_cure_ends_it(data, metric, code, cure):
-    assert code in codes(seal(data, metric).notes)
-    assert code not in codes(seal(data, metric, **cure).notes)
+def test_a_column_of_usage_that_is_not_named_gets_a_note():
+    data = rows("a,1,Public; b,0,Private", "id,Expected,Usage")
+
+    assert "private_unused" in codes(seal(data, "f1").notes)
+    assert "private_unused" not in codes(seal(data, "f1", private="Usage").notes)
 
 
 @pytest.mark.parametrize(
@@ -176,10 +160,11 @@ def test_a_row_of_one_hot_labels_needs_one_mark():
     assert refusal(seal, data, task="multiclass").problems[0].lines == (2, 4)
 
 
-def test_a_long_file_keeps_a_last_id_that_is_only_near_the_mean():
+def test_a_last_row_that_is_only_near_the_mean_is_not_skipped():
     data = rows("; ".join(f"w{n},{n % 2}.5" for n in range(400)) + "; average,1.9")
 
-    assert seal(data, "mae").layout.rows == 401
+    assert seal(data, "mae", stray_rows="keep").layout.rows == 401
+    assert codes(refusal(seal, data, "mae")) == ["stray_rows"]
 
 
 def test_inputs_keep_the_rows_that_look_like_asides_if_the_labels_need_them():

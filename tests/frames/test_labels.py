@@ -121,7 +121,7 @@ def test_no_refusal_of_labels_quotes_a_cell(data, options):
 
 
 def test_a_guessed_header_is_not_published():
-    labels = seal(rows("secret; " + "cat; dog; " * 20 + "cat", None))
+    labels = seal(rows("secret; " + "1; 0; " * 20 + "1", None))
 
     assert "secret" not in repr((labels.layout, labels.notes, labels, labels.answers))
 

@@ -29,11 +29,11 @@ def amounts(*cells, separator=";", beside=None):
         (amounts("1'250'000.5", "1 250 000 000"), [1250000.5, 1.25e9]),
         (amounts("1,25,000", "12,000"), [125000, 12000]),
         (amounts("1.250", "1.212.000", "999"), [1250, 1212000, 999]),
-        (amounts("1.250", "999", beside="0,5"), [1250, 999]),
+        (amounts("1.250", "999", beside="0.5"), [1.25, 999]),
         (amounts("1,250", "999", beside="0.5", separator=","), [1250, 999]),
         (amounts("1,250", "999", beside="0,5", separator="\t"), [1.25, 999]),
         (amounts("1,250", "3.5"), [1250, 3.5]),
-        (amounts("1.250", "999.000"), [1.25, 999]),
+        (amounts("1.250", "999.000", separator=","), [1.25, 999]),
         (amounts("np.float64(0.5)", "tensor([2.5])", "[3]"), [0.5, 2.5, 3]),
     ],
     ids=range(12),
@@ -68,13 +68,13 @@ def test_na_is_a_missing_number_but_a_class_like_any_other():
 
     assert codes(refusal(seal, data, "mae")) == ["unlabelled"]
     assert seal(data, "mae", drop_unlabelled=True).layout.rows == 2
-    assert "class_like_missing" in codes(seal(rows("a,EU; b,NA; c,EU")).notes)
+    assert seal(rows("a,EU; b,NA; c,EU"), classes=("EU", "NA")).layout.rows == 3
 
 
 PETS = "id,y\na,cat\nb,dog\nc,cat\n"
 PETS_FRAME = pd.DataFrame({"id": list("abc"), "y": ["cat", "dog", "cat"]})
 SAME_PETS = {
-    "comments among the rows": PETS.replace("b,", "# fold 2, part 1\nb,") + "# end\n",
+    "comments among the rows": PETS.replace("b,", "# fold 2 of 5\nb,") + "# end\n",
     "a footer": PETS + "\nWritten by the export tool\n",
     "a count": PETS + "Total,3\n",
     "markdown": "| id | y |\n|---|:-:|\n| a | cat |\n| b | dog |\n| c | cat |\n",
@@ -123,7 +123,6 @@ def test_a_row_that_sums_up_the_others_is_skipped(footer):
 
 
 def test_rows_that_only_resemble_asides_stay():
-    assert "total_kept" in codes(seal(rows("a,1.5; b,2; Total,9"), "mae").notes)
     assert seal(rows("#1,1; # 2,0; c,1; d,0; e,1")).layout.rows == 5
     assert codes(refusal(seal, rows("a,1; b,0; c d,"))) == ["unlabelled"]
     assert codes(refusal(seal, rows("a,1; b,0; ,1"))) == ["empty_id"]
@@ -231,7 +230,6 @@ def test_a_shuffled_index_is_noted_and_can_be_named_as_the_id():
     file, sorted_file = data.to_csv().encode(), data.sort_index().to_csv().encode()
 
     assert "index_dropped" in codes(seal(file).notes)
-    assert "row_order" in codes(predict(seal(sorted_file), file).notes)
     assert value(seal(file, ids=("#1",)), sorted_file) == 1
 
 
@@ -258,7 +256,7 @@ def test_lists_may_be_sets_or_tuples_and_are_not_taken_for_classes():
     labels = seal(rows("a,x y; b,y; c,"), task="multilabel")
 
     assert value(labels, rows("""a,"{'x', 'y'}"; b,"('y',)"; c,set()""")) == 1
-    assert "--task" in refusal(seal, rows("a,x|y; b,y; c,y|z; d,y")).message
+    assert refusal(seal, rows("a,x|y; b,y; c,y|z; d,y")).problems[0].options[0].name == "task"
 
 
 def test_csv_that_starts_with_a_list_is_no_json():

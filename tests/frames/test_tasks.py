@@ -224,7 +224,7 @@ def test_a_text_may_have_several_references(data):
 def test_one_answer_a_line_keeps_commas_quotes_brackets_and_empty_lines():
     answers = ["[Music] plays, softly", '"Yes," she said.', "", "one, two", ""]
     data = "".join(f"{answer}\n" for answer in answers).encode()
-    labels = seal(data, "wer")
+    labels = seal(data, "wer", separator="none", stray_rows="keep")
 
     assert labels.answers.truth.values.to_list() == [[answer] for answer in answers]
     assert predict(labels, data + b"\n\n").predicted.values.to_list() == answers

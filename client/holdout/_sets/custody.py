@@ -3,8 +3,9 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
+from holdout._options import TableOptions
 from holdout._people import NotedRecords
 from holdout._replies import Json
 from holdout._requests import as_json, given
@@ -71,8 +72,7 @@ class Custody(SetBase):
         name: str,
         reason: str,
         target: str | Sequence[str] | None = None,
-        header_rows: int | None = None,
-        encoding: str | None = None,
+        **reading: Unpack[TableOptions],
     ) -> Self:
         """Make the successor `name` with corrected labels, and return it. It can be repeated.
 
@@ -80,9 +80,7 @@ class Custody(SetBase):
         `{id: label}`; without ids, rows count from 1. The successor inherits people, specs and
         looks, and this set takes no more.
         """
-        settings = given(
-            name=name, reason=reason, target=target, header_rows=header_rows, encoding=encoding
-        )
+        settings = given(name=name, reason=reason, target=target, **reading)
         by_row = ["row"] if isinstance(fixes, Mapping) else []
         file = as_upload(fixes, id_columns=self.info["columns"]["id"] or by_row)
         info = self._send("POST", "amend", parts=[("settings", as_json(settings)), ("fixes", file)])

@@ -2,11 +2,12 @@
 
 import warnings
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from holdout._errors import InvalidFile, LeakFound
 from holdout._folds import Folds
 from holdout._leaks import Leaks
+from holdout._options import TableOptions
 from holdout._replies import Json, Note
 from holdout._requests import File
 from holdout._sets.base import SetBase
@@ -40,8 +41,7 @@ class Parts(SetBase):
         text: str | None = None,
         time: str | None = None,
         time_format: str | None = None,
-        header_rows: int | None = None,
-        encoding: str | None = None,
+        **reading: Unpack[TableOptions],
     ) -> Leaks:
         """Look for test rows in training data: a path, a frame, an array, (X, y) or shards.
 
@@ -55,8 +55,7 @@ class Parts(SetBase):
             "text": text,
             "time": time,
             "time_format": time_format,
-            "header_rows": header_rows,
-            "encoding": encoding,
+            **reading,
         }
         features = train[0] if is_pair(train) else train
         is_named = is_array(features) and "x0" in (self.info["columns"]["inputs"] or ())

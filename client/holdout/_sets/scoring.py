@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from holdout._errors import AlreadyScored, Unreachable
 from holdout._mlflow import log_result
+from holdout._options import PredictionOptions
 from holdout._replies import Json
 from holdout._requests import File
 from holdout._results import Check, Result
@@ -40,8 +41,8 @@ class Scoring(Freezing):
         ids: Any = None,
         columns: Sequence[Any] | None = None,
         column: str | None = None,
-        encoding: str | None = None,
         accept_leak: str | None = None,
+        **reading: Unpack[PredictionOptions],
     ) -> Check:
         """Validate predictions as `submit` would, for free. Those for dev rows are scored too.
 
@@ -54,7 +55,7 @@ class Scoring(Freezing):
             "spec": None if spec is None else reference_to(spec),
             "threshold": threshold,
             "column": column,
-            "encoding": encoding,
+            **reading,
             "accept_leak": accept_leak,
         }
         return self._check(self._files(predictions, ids, columns), query)
@@ -67,10 +68,10 @@ class Scoring(Freezing):
         ids: Any = None,
         columns: Sequence[Any] | None = None,
         column: str | None = None,
-        encoding: str | None = None,
         freeze: bool = False,
         if_scored: IfScored = "raise",
         accept_leak: str | None = None,
+        **reading: Unpack[PredictionOptions],
     ) -> Result:
         """Score a spec's predictions, once. The same predictions again replay the result.
 
@@ -85,7 +86,7 @@ class Scoring(Freezing):
         """
         require_one_of("if_scored", if_scored, "raise", "return")
         files = self._files(predictions, ids, columns)
-        options = {"column": column, "encoding": encoding, "accept_leak": accept_leak}
+        options = {"column": column, **reading, "accept_leak": accept_leak}
         if freeze and not isinstance(spec, Spec):
             request = freeze_request(spec, {})
             try:

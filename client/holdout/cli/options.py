@@ -26,8 +26,6 @@ def switch(flag: str, help: str, panel: str | None = None) -> Any:
 
 SetName = Annotated[str, argument("NAME", "The test set.")]
 Reason = Annotated[str, option("--reason", "TEXT", "Why. It goes into the log.")]
-Encoding = Annotated[str | None, option("--encoding", "NAME", "Such as cp1252. Default: detected.")]
-HeaderRows = Annotated[int | None, option("--header-rows", "N", "Default: detected.")]
 Entrant = Annotated[
     str | None, option("--entrant", "WHO", "In a competition: the team, or lone user, meant.")
 ]

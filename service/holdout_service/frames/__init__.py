@@ -1,6 +1,7 @@
 """Files as typed columns, and predictions matched to a test set's rows. Nothing touches a disk."""
 
 from holdout_service.frames.cells.types import typed
+from holdout_service.frames.dialect import Dialect
 from holdout_service.frames.digests import canonical_bytes
 from holdout_service.frames.exports import labels_frame, predictions_frame, template
 from holdout_service.frames.formats.reader import read_table
@@ -30,6 +31,7 @@ from holdout_service.frames.tables.table import Expected, Table
 
 __all__ = [
     "Answers",
+    "Dialect",
     "Expected",
     "LabelOptions",
     "Labels",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
 
+from holdout_service.frames.dialect import Dialect
 from holdout_service.metrics import Metric, Normalisation, Takes, Task, Tokenizer, find_metric
 from holdout_service.metrics.sample import scored_class
 
@@ -11,7 +12,7 @@ _PINBALL = "pinball@"
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelOptions:
+class LabelOptions(Dialect):
     """A column is named by its header, in any case, or as `#3`. What is left out is inferred."""
 
     ids: tuple[str, ...] = ()
@@ -26,8 +27,6 @@ class LabelOptions:
     private: str | None = None
     features: tuple[str, ...] = ()  # inputs for sure, and so never guessed to be ids or targets
     has_inputs: bool = False  # the table holds the features too, so a lone other column is no id
-    header_rows: int | None = None
-    encoding: str | None = None
     drop_unlabelled: bool = False
     normalisation: Normalisation | None = None
     tokenizer: Tokenizer | None = None
@@ -51,6 +50,7 @@ class Layout(BaseModel):
     positive: str | None = None
     metrics: tuple[str, ...]
     normalisation: Normalisation = Normalisation.NONE
+    plain_line_ends: bool = False  # in texts; false in sets that were sealed with theirs as given
     tokenizer: Tokenizer | None = None
     group: str | None = None
     weight: str | None = None

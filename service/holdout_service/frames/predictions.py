@@ -2,24 +2,27 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
+from holdout.protocol.options import Option
+from holdout_service.frames.cells.values import with_plain_line_ends
+from holdout_service.frames.dialect import Dialect
 from holdout_service.frames.digests import canonical_bytes
 from holdout_service.frames.faults import hiding_library_errors
 from holdout_service.frames.formats.shards import read_shards
-from holdout_service.frames.ids.matching import match_rows
+from holdout_service.frames.ids.matching import match_rows, shuffled_index
 from holdout_service.frames.ids.repeats import collapse_repeats
 from holdout_service.frames.ids.row_ids import RowIds
 from holdout_service.frames.layout import Layout
 from holdout_service.frames.tables.sentences import by_sentence, may_be_tags
-from holdout_service.frames.tables.table import Expected
+from holdout_service.frames.tables.table import Expected, Table
 from holdout_service.frames.tasks import FILES
 from holdout_service.frames.tasks.prediction_file import PredictionFile
 from holdout_service.limits import Limits
-from holdout_service.messages import Note
+from holdout_service.messages import Note, refused
 from holdout_service.metrics import Predicted, Task, Values
 
 _HASHED_CELLS = 2**18
@@ -75,7 +78,7 @@ def read_predictions(
     limits: Limits,
     *,
     column: str | None = None,
-    encoding: str | None = None,
+    dialect: Dialect | None = None,
     threshold: float | None = None,
 ) -> Predictions:
     """Read a file, or the shards of one, or refuse it with every kind of problem that it has."""
@@ -90,9 +93,12 @@ def read_predictions(
         layout.id_columns,
         are_predictions=True,
     )
-    table = read_shards(files, limits, encoding, expected)
+    dialect = dialect or Dialect()
+    table = read_shards(files, limits, dialect, expected)
     if layout.task is Task.SPANS and any(map(may_be_tags, table.frame)):
         table = by_sentence(table, layout.id_columns)
+    if not has_ids:
+        table = _in_row_order(table, dialect)
     findings = table.findings()
     matched = match_rows(table, ids, findings)
     task_files = FILES[layout.task]
@@ -103,6 +109,8 @@ def read_predictions(
         PredictionFile(table, layout, matched, findings, column, threshold)
     )
     del table  # A wide one is as large as the copy that reordering makes.
+    if layout.plain_line_ends:
+        predicted = replace(predicted, values=with_plain_line_ends(pl.Series(predicted.values)))
 
     if task_files.gathers_rows or matched.is_in_order:
         findings.settle()
@@ -110,3 +118,17 @@ def read_predictions(
     collapse_repeats([_as_given(predicted)], *matched.repeats(), findings, "predictions")
     findings.settle()
     return Predictions(layout, predicted.take(matched.sources), findings.notes)
+
+
+def _in_row_order(table: Table, dialect: Dialect) -> Table:
+    """Rows that match by position, and are numbered out of order, can be matched in two ways."""
+    if dialect.row_order == "file" or (index := shuffled_index(table)) is None:
+        return table
+    if dialect.row_order == "index":
+        return table.take(index.arg_sort().to_numpy())
+    ways = (
+        Option("row_order", "index", "to sort them by their numbers"),
+        Option("row_order", "file", "if they stand in the test set's order"),
+    )
+    message = "The file numbers its rows out of order, and this test set matches rows by position."
+    raise refused("row_order", message, options=ways)

@@ -11,7 +11,8 @@ from holdout._files import local_path, save_file
 from holdout._replies import Json
 from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, upload, writable
-from holdout.cli.options import Encoding, HeaderRows, SetName, argument, number, one_of, option
+from holdout.cli.options import SetName, argument, number, one_of, option
+from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, Status
 from holdout.cli.terminal import Verbatim
 from holdout.cli.views import specs
@@ -75,6 +76,7 @@ def freeze(
     return Reply(spec.raw, specs.frozen(spec.raw, info, remarks), _status_of(found))
 
 
+@with_reading_options(without=("row_order",))
 def leaks(
     name: SetName,
     train: Annotated[str, argument("TRAINING_FILE", "The rows that a model learns from.")],
@@ -86,8 +88,8 @@ def leaks(
     time_format: Annotated[
         str | None, option("--time-format", "FORMAT", "Such as %d/%m/%Y.")
     ] = None,
-    header_rows: HeaderRows = None,
-    encoding: Encoding = None,
+    *,
+    reading: Json,
 ) -> Reply:
     """Look for test rows in training data, for free.
 
@@ -107,8 +109,7 @@ def leaks(
         text=text,
         time=time,
         time_format=time_format,
-        header_rows=header_rows,
-        encoding=encoding,
+        **reading,
     )
     view = [*findings(report.raw), *notes(report.raw["notes"])]
     if path:

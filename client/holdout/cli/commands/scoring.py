@@ -28,7 +28,6 @@ from holdout.cli.connection import open_set
 from holdout.cli.files import looks_like_file, spec_named, uploads, writable
 from holdout.cli.options import (
     SPEC_HELP,
-    Encoding,
     SetName,
     argument,
     number_option,
@@ -36,6 +35,7 @@ from holdout.cli.options import (
     option,
     switch,
 )
+from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, Status, refusal
 from holdout.cli.terminal import Block, Verbatim, command, heading, next_step
 from holdout.cli.views import scores
@@ -53,6 +53,7 @@ AcceptLeak = Annotated[
 ]
 
 
+@with_reading_options()
 def check(
     name: SetName,
     predictions: Predictions,
@@ -60,8 +61,9 @@ def check(
     spec: Annotated[str | None, option("--spec", "SPEC", "Use this spec's threshold.")] = None,
     threshold: Annotated[float | None, number_option("--threshold", "Or try this one.")] = None,
     column: Column = None,
-    encoding: Encoding = None,
     accept_leak: AcceptLeak = None,
+    *,
+    reading: Json,
 ) -> Reply:
     """Validate predictions as a submission would, for free.
 
@@ -77,12 +79,13 @@ def check(
         spec=None if spec is None else spec_named(spec),
         threshold=threshold,
         column=column,
-        encoding=encoding,
+        **reading,
         accept_leak=accept_leak,
     ).raw
     if checked.get("scores"):
         return Reply(checked, scores.dev_check(checked, test_set.info))
-    options = [*_flag("--column", column), *_flag("--encoding", encoding)]
+    given = ({"column": column} | reading).items()
+    options = [word for name, value in given for word in _flag(name, value)]
     spec = spec or ("PIPELINE_FILE" if test_set.info["competition"] else "SPEC")
     scoring = command("submit", name, *predictions, "--spec", spec, *options)
     view = [
@@ -93,6 +96,7 @@ def check(
     return Reply(checked, view)
 
 
+@with_reading_options()
 def submit(
     name: SetName,
     predictions: Predictions,
@@ -103,8 +107,9 @@ def submit(
         str | None, option("--receipt", "FILE", "Save the score's proof, as JSON.")
     ] = None,
     column: Column = None,
-    encoding: Encoding = None,
     accept_leak: AcceptLeak = None,
+    *,
+    reading: Json,
 ) -> Reply:
     """Score a frozen spec's predictions, once. It spends a look.
 
@@ -117,7 +122,7 @@ def submit(
     files = uploads(predictions)
     path = writable(receipt, flag="--receipt", beside=[spec, *predictions]) if receipt else None
     test_set = open_set(name)
-    options = {"column": column, "encoding": encoding, "accept_leak": accept_leak}
+    options = {"column": column, "accept_leak": accept_leak} | reading
     try:
         reply = _score(test_set, files, spec, options, path, freeze=freeze, spec_name=spec_name)
     except Unreachable as error:
@@ -230,5 +235,5 @@ def _not_frozen(name: str, pipeline: str) -> Iterator[Block]:
     yield from next_step("See what is frozen", command("show", name))
 
 
-def _flag(flag: str, value: str | None) -> list[str]:
-    return [] if value is None else [flag, value]
+def _flag(name: str, value: object) -> list[str]:
+    return [] if value is None else [f"--{name.replace('_', '-')}", str(value)]

@@ -11,9 +11,10 @@ import typer
 from holdout._replies import Json
 from holdout.cli.files import text_file
 from holdout.cli.options import comma_list, fraction, number, option, switch, word
+from holdout.cli.reading import PANEL, with_reading_options
 from holdout.cli.replies import Reply
 
-_FILE, _SCORES, _RULES = "Reading the file", "Scores", "Competitions and dates"
+_FILE, _SCORES, _RULES = PANEL, "Scores", "Competitions and dates"
 _TASKS = "binary, multiclass, multilabel, regression, ranking, text or spans. Default: inferred."
 
 Text = str | None
@@ -41,12 +42,6 @@ def _shared_options(
     ] = None,
     time_format: Annotated[
         Text, option("--time-format", "FORMAT", "Such as %d/%m/%Y. Default: detected.", _FILE)
-    ] = None,
-    header_rows: Annotated[
-        Count, option("--header-rows", "N", "Rows of header. Default: detected.", _FILE)
-    ] = None,
-    encoding: Annotated[
-        Text, option("--encoding", "NAME", "Such as cp1252. Default: detected.", _FILE)
     ] = None,
     drop_unlabelled: Annotated[
         bool, switch("--drop-unlabelled", "Leave out rows that have no label.", _FILE)
@@ -110,12 +105,12 @@ def with_seal_options(function: Callable[..., Reply]) -> Callable[..., Reply]:
     own = [it for it in inspect.signature(function).parameters.values() if it.name != "options"]
 
     @functools.wraps(function)
-    def command(**values: Any) -> Reply:
+    def command(reading: Json, **values: Any) -> Reply:
         typed = {name: values.pop(name) for name in shared}
-        return function(**values, **_for_client(typed))
+        return function(**values, **reading, **_for_client(typed))
 
     command.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
-    return command
+    return with_reading_options(without=("row_order",))(command)
 
 
 def _for_client(typed: Json) -> Json:

@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
+from holdout._replies import Json
 from holdout._requests import given
 from holdout._sets import TestSet
 from holdout.cli.commands.fetching import save_table
@@ -12,8 +13,6 @@ from holdout.cli.commands.seal_options import with_seal_options
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import upload, uploads, writable
 from holdout.cli.options import (
-    Encoding,
-    HeaderRows,
     Reason,
     SetName,
     Yes,
@@ -23,6 +22,7 @@ from holdout.cli.options import (
     switch,
 )
 from holdout.cli.questions import confirm
+from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block
 from holdout.cli.views import scores, sets
@@ -105,6 +105,7 @@ def split(
     return Reply(info, sets.split_made(info, written))
 
 
+@with_reading_options(without=("row_order",))
 def amend(
     name: SetName,
     fixes: Annotated[str, argument("FIXES", "The ids and new labels of the rows to correct.")],
@@ -113,9 +114,9 @@ def amend(
     target: Annotated[
         list[str] | None, option("--target", "COL", "Where FIXES has the new labels.")
     ] = None,
-    header_rows: HeaderRows = None,
-    encoding: Encoding = None,
     yes: Yes = False,
+    *,
+    reading: Json,
 ) -> Reply:
     """Correct labels, in a successor that takes over from the set.
 
@@ -130,8 +131,7 @@ def amend(
         name=successor,
         reason=reason,
         target=target or None,
-        header_rows=header_rows,
-        encoding=encoding,
+        **reading,
     )
     info = amended.info
     view = [f"{successor} takes over from {name}.", "", *sets.set_details(info), ""]

@@ -12,7 +12,8 @@ from holdout._replies import Json, Note
 from holdout.cli.commands.tokens import also_revoked, secret_once
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, writable
-from holdout.cli.options import Encoding, ExpiresAt, argument, option, switch
+from holdout.cli.options import ExpiresAt, argument, option, switch
+from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block, Rows, Verbatim, command, next_step
 from holdout.cli.views.words import notes, when
@@ -35,6 +36,7 @@ def add_user(
     return Reply(user, secret_once(f"Added {user['name']}. Their token", user["token"], vault.url))
 
 
+@with_reading_options(without=("header_rows", "row_order"))
 def import_users(
     file: Annotated[str, argument("FILE", "A table with the columns user and, if any, team.")],
     grant: Annotated[str | None, option("--grant", "NAME", "Let them submit to this set.")] = None,
@@ -44,7 +46,8 @@ def import_users(
     expires_at: ExpiresAt = None,
     user_column: Annotated[str | None, option("--user-column", "COL", "Default: found.")] = None,
     team_column: Annotated[str | None, option("--team-column", "COL", "Default: found.")] = None,
-    encoding: Encoding = None,
+    *,
+    reading: Json,
 ) -> Reply:
     """Add the users and teams of a table, and give the new users' tokens this once.
 
@@ -63,7 +66,7 @@ def import_users(
         expires_at=expires_at,
         user_column=user_column,
         team_column=team_column,
-        encoding=encoding,
+        **reading,
     )
     reply = people.raw
     if path:

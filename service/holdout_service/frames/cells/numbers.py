@@ -4,17 +4,18 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from holdout.protocol.options import Option
 from holdout_service.frames.cells.values import as_text, flag_empty, unwrapped
 from holdout_service.frames.faults import Findings
-from holdout_service.metrics.arrays import Floats
+from holdout_service.metrics.arrays import Bools, Floats
 
 LARGEST = 1e30
+CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR"
 
 _AMBIGUOUS_COMMA = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _GROUPED_BY_COMMAS = r"^[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$"
 _GROUPED_BY_POINTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
 _GROUPED_BY_SPACES = r"^[+-]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d*)?$"
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR"
 
 
 def as_numbers(cells: pl.Series, *, signs: bool = True) -> pl.Series:
@@ -42,9 +43,9 @@ def as_numbers(cells: pl.Series, *, signs: bool = True) -> pl.Series:
     text = text.str.normalize("NFKC").str.replace_all("−", "-", literal=True)
     if signs:
         text = unwrapped(text)
-        if text.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
-            text = text.str.replace(f"^(?:(?:{_CURRENCY}) *-|- +(?:{_CURRENCY}))$", "0")
-            text = text.str.replace(f" *(?:{_CURRENCY}) *", "")
+        if text.str.extract(f"({CURRENCY})").drop_nulls().n_unique() == 1:
+            text = text.str.replace(f"^(?:(?:{CURRENCY}) *-|- +(?:{CURRENCY}))$", "0")
+            text = text.str.replace(f" *(?:{CURRENCY}) *", "")
     text = text.str.replace(r"^(?:\((\d[^()]*)\)|(\d[^-]*)-)$", "-${1}${2}")  # as accountants do
     if signs and _are_percentages(text):
         # Shifting the point, unlike dividing, gives the very float that the fraction spells.
@@ -108,7 +109,8 @@ def finite_numbers(columns: pl.DataFrame, findings: Findings) -> Floats:
         if cells.name in doubtful:
             marks |= as_text(cells).str.contains(".", literal=True).fill_null(False).to_numpy()
         if parsed.null_count() > cells.null_count():
-            comma = as_text(cells).str.contains(_AMBIGUOUS_COMMA) & parsed.is_null()
+            bare = as_text(cells).str.replace_all(rf"[%()\-− ]|{CURRENCY}", "")
+            comma = bare.str.contains(_AMBIGUOUS_COMMA) & parsed.is_null()
             marks |= comma.fill_null(False).to_numpy()
             words |= (parsed.is_null() & ~comma).fill_null(False).to_numpy()
     matrix = np.nan_to_num(matrix, nan=0, posinf=0, neginf=0)
@@ -117,14 +119,19 @@ def finite_numbers(columns: pl.DataFrame, findings: Findings) -> Floats:
     findings.flag(
         words, "not_a_number", "A cell is not a number", "Write plain numbers, without units."
     )
-    findings.flag(
-        marks,
-        "ambiguous_number",
-        "A number's comma or point could mark decimals or thousands",
-        "Save the file with commas between cells, a point before decimals, and no thousands "
-        "separator.",
-    )
+    ask_decimal_mark(marks, findings)
     findings.flag(odd, "not_finite", "A number is NaN or infinite", "Give a finite number.")
     findings.flag(huge, "too_large", "A number's magnitude is over 1e30", "Check for an overflow.")
     matrix[huge] = 0
     return matrix
+
+
+def ask_decimal_mark(where: Bools, findings: Findings) -> None:
+    findings.flag(
+        where,
+        "ambiguous_number",
+        "A number's comma or point could mark decimals or thousands",
+        "",
+        Option("decimal", "point", "if the file writes a half as 0.5"),
+        Option("decimal", "comma", "if as 0,5"),
+    )

@@ -13,6 +13,7 @@ import polars as pl
 from holdout_service.frames import names
 from holdout_service.frames.cells.literals import as_json
 from holdout_service.frames.faults import Lines
+from holdout_service.frames.formats.documents import are_records, flattened, require_rows_by_id
 from holdout_service.frames.formats.objects import series_of
 from holdout_service.frames.tables.table import Reading, Table, no_rows, with_header
 from holdout_service.messages import refused
@@ -106,7 +107,9 @@ def _of_document(document: Any, reading: Reading) -> Table:
         has_index = len(document.get("index", ())) == len(rows)
         return replace(table, index=series_of(document["index"])) if has_index else table
     tables = [value for value in values if value and isinstance(value, list)]
-    if len(tables) == 1 and isinstance(tables[0][0], dict) and len(values) <= 10:
+    is_by_id = len(values) > 1 and all(isinstance(value, list) for value in values)
+    is_by_id = is_by_id and not has_names and "data" not in document
+    if len(tables) == 1 and are_records(tables[0]) and len(values) <= 10 and not is_by_id:
         return _of_list(tables[0], reading)  # records in an envelope, like {"data": [...]}
     if has_names and len(values) == 1 and isinstance(values[0], dict):
         return _of_document(values[0], reading)
@@ -118,6 +121,7 @@ def _of_document(document: Any, reading: Reading) -> Table:
             return _of_columns({"": list(values[0]), **by_index}, reading)  # pandas' default
         if sum(map(reading.expected.is_column, document)) > 1 and len(values) <= 10:
             return _of_list([document], reading)  # JSON Lines with one line
+    require_rows_by_id(document, reading.expected)
     return _of_pairs(_pairs(document), reading)
 
 
@@ -126,7 +130,7 @@ def _of_list(items: list[Any], reading: Reading) -> Table:
         raise no_rows()
     reading.require_shape(len(items), 1)
     if all(isinstance(item, dict) for item in items):
-        return _of_columns(_columns_of(items, reading), reading)
+        return _of_columns(_columns_of(flattened(items), reading), reading)
     columns: Sequence[Sequence[Any]] = [items]
     is_even = all(isinstance(item, list) and len(item) == len(items[0]) for item in items)
     if is_even and (reading.expected.has_ids or reading.expected.task not in _LIST_TASKS):
@@ -151,7 +155,7 @@ def _of_pairs(pairs: list[tuple[str, Any]], reading: Reading) -> Table:
     keys, values = [key for key, _ in pairs], [value for _, value in pairs]
     columns: dict[str, list[Any]] = {"id": keys, "value": values}
     if pairs and all(isinstance(value, dict) for value in values):
-        if reading.expected.task is Task.RANKING and not _are_records(values):
+        if reading.expected.task is Task.RANKING and not _name_documents(values):
             nothing: list[Any] = [(None, None)]
             rows = [(k, *pair) for k, v in pairs for pair in _pairs(v) or nothing]
             cells = map(list, zip(*rows, strict=True))
@@ -164,7 +168,7 @@ def _of_pairs(pairs: list[tuple[str, Any]], reading: Reading) -> Table:
     return replace(_of_columns(columns, reading), is_keyed=True)
 
 
-def _are_records(values: list[dict[str, Any]]) -> bool:
+def _name_documents(values: list[dict[str, Any]]) -> bool:
     return any(names.fold(key) in names.DOCUMENT for key in values[0])
 
 

@@ -3,60 +3,71 @@
 import re
 
 import numpy as np
+import polars as pl
 
+from holdout.protocol.options import Option
+from holdout_service.frames.dialect import MARK_NAMES, NO_SEPARATOR
 from holdout_service.frames.faults import Lines
-from holdout_service.frames.formats.delimited import read_grid
+from holdout_service.frames.formats.delimited import QUOTINGS, as_valid_csv, read_grid
 from holdout_service.frames.formats.text import first_lines, split_lines
 from holdout_service.frames.names import literal
 from holdout_service.frames.tables.sentences import TAG
-from holdout_service.frames.tables.table import Reading, Table, header_absent, no_rows, unnamed
-from holdout_service.messages import Note
+from holdout_service.frames.tables.table import Reading, Table, no_rows, unnamed
 from holdout_service.metrics.arrays import Ints, Task
 
 _TASKS = (Task.TEXT, Task.MULTILABEL, Task.SPANS)
-_EMPTY_AT_END = Note(
-    "empty_last_line",
-    "The file ends in an empty line, which counts as a row with an empty value. If it is none, "
-    "remove it.",
-)
-_LINES_WHOLE = Note(
-    "lines_whole",
-    "Each line was read as one text, separators and all. If the file is a table, name its id "
-    "column with --id.",
-)
 
 
 def read(text: bytes, reading: Reading) -> Table | None:
-    expected = reading.expected
+    expected, header_rows = reading.expected, reading.dialect.header_rows
     if expected.task not in _TASKS or expected.has_ids:
         return None
     if not text:
         raise no_rows()
     head = first_lines(text)
-    if _is_table(head, reading) or (expected.rows is None and _start_with_ids(head, reading)):
+    if reading.dialect.separator is None and (_is_table(head, reading) or _has_ids(head, reading)):
         return None
-    cells = split_lines(text, reading)
     name = head[0].strip().strip('"')
-    has_header = reading.header_rows
-    if has_header is None:
-        has_header = expected.is_column(name) and len(cells) != expected.rows
+    cells, numbers = _cells(text, reading, is_named=bool(header_rows) or expected.is_column(name))
+    if header_rows is None:
+        header_rows = int(expected.is_column(name) and len(cells) != expected.rows)
+        is_unlike = name.isalpha() and all(" " in line for line in head[1:] if line)
+        if expected.are_labels and expected.task is Task.TEXT and is_unlike and not header_rows:
+            reading.ask_header(1)
+    cells, numbers = cells[header_rows:], numbers[header_rows:]
 
-    numbers: Ints = np.arange(1, len(cells) + 1)
-    if has_header:  # A header shows that a CSV writer made the file, and quoted its cells.
-        grid, lines, _ = read_grid(text, "\0", reading)
-        cells, numbers = grid.to_series()[has_header:], lines.numbers[has_header:]
+    rows = len(cells)
     if expected.rows is not None and (cells[expected.rows :].fill_null("") == "").all():
-        cells, numbers = cells[: expected.rows], numbers[: expected.rows]
-    is_named = bool(has_header) and expected.is_column(name)
-    frame = cells.replace("", None).to_frame(literal(name) if is_named else unnamed(1)[0])
-    ends_empty = expected.rows is None and len(frame) > 1 and frame[-1, 0] is None
-    notes = (_EMPTY_AT_END,) * ends_empty
-    is_unlike = head[0].strip().isalpha() and all(" " in line for line in head[1:] if line)
-    if expected.rows is None and reading.header_rows is None and not has_header and is_unlike:
-        notes += (header_absent("line 1"),) * (expected.task is Task.TEXT)
-    if expected.rows is None and expected.task is Task.TEXT and _may_be_table(head):
-        notes += (_LINES_WHOLE,)
-    return Table(frame, Lines(numbers), notes, has_header=is_named, has_nulls=False)
+        rows = expected.rows
+    elif (expected.are_labels or reading.dialect.stray_rows) and (
+        blank := text[len(text.rstrip()) :].count(b"\n") - 1
+    ) > 0:
+        is_skipped = reading.skips_stray_rows("an empty line at the end", numbers[-blank:].tolist())
+        rows -= blank if is_skipped else 0
+    is_named = bool(header_rows) and expected.is_column(name)
+    frame = cells[:rows].replace("", None).to_frame(literal(name) if is_named else unnamed(1)[0])
+    return Table(frame, Lines(numbers[:rows]), has_header=is_named, has_nulls=False)
+
+
+def _cells(text: bytes, reading: Reading, *, is_named: bool) -> tuple[pl.Series, Ints]:
+    """Each value and its line. A CSV writer quotes some values, and a plain one none."""
+    cells, quoting = split_lines(text, reading), reading.dialect.quoting
+    if quoting is None and is_named:
+        quoting = "csv" if as_valid_csv(text, NO_SEPARATOR) else "none"
+    elif quoting is None and b'"' in text and _is_one_csv_column(text):
+        quoting = "csv"
+        if reading.expected.task is Task.TEXT:
+            lines = (cells.str.starts_with('"').arg_true() + 1).to_list()
+            reading.ask("ambiguous_quotes", "A text stands in quotes.", *QUOTINGS, lines=lines)
+    if quoting != "csv":
+        return cells, np.arange(1, len(cells) + 1)
+    grid, places, _ = read_grid(text, NO_SEPARATOR, reading)
+    return grid.to_series(), places.numbers
+
+
+def _is_one_csv_column(text: bytes) -> bool:
+    has_bare_comma = b"," in re.sub(rb'"[^"]*"', b"", text)
+    return not has_bare_comma and as_valid_csv(text, NO_SEPARATOR) is not None
 
 
 def _is_table(head: list[str], reading: Reading) -> bool:
@@ -72,7 +83,9 @@ def _is_table(head: list[str], reading: Reading) -> bool:
             is_on_top = header is rows[0] and len(rows) > 1 and all(len(row) > 1 for row in rows)
             if known > 1 or (known and is_on_top):
                 return True
-        if is_even and (mark == "\t" or (reading.header_rows and mark + " " not in lines[0])):
+        if is_even and (
+            mark == "\t" or (reading.dialect.header_rows and mark + " " not in lines[0])
+        ):
             return True
         if is_even and reading.expected.task is Task.MULTILABEL and _are_shares(rows[1:]):
             return True
@@ -83,27 +96,31 @@ def _is_table(head: list[str], reading: Reading) -> bool:
     return reading.expected.task is Task.MULTILABEL and is_even and _are_shares(rows)
 
 
-def _start_with_ids(head: list[str], reading: Reading) -> bool:
-    """Whether each line has a word of its own before a separator, with no space as prose has."""
-    lines = [line for line in head if line.strip()]
-    if len(lines) < 2 or all(re.fullmatch(r"[\d.,+-]+", line) for line in lines):
+def _has_ids(head: list[str], reading: Reading) -> bool:
+    """Whether each line has an id before a separator. Asks if that could be a text's first word."""
+    expected, lines = reading.expected, [line for line in head if line.strip()]
+    starts = [found for line in lines if (found := re.match(r"\s*([^\s,;|]+) *([,;|\t])", line))]
+    ids = {start[1] for start in starts}
+    if len(ids) <= max(1, len(lines) / 2) or all(re.fullmatch(r"[\d.,+-]+", it) for it in lines):
         return False
-    for mark in ";|,":
-        rows = [line.partition(mark) for line in lines]
-        ids = {first for first, found, rest in rows if found and not rest.startswith(" ")}
-        if len(ids) < len(lines) or any(len(first.split()) != 1 for first in ids):
-            continue
-        if reading.expected.task is not Task.MULTILABEL:
-            return True
+    rests = [start.string[start.end() :] for start in starts]
+    is_even = len(ids) == len(lines) and not any(rest.startswith(" ") for rest in rests)
+    if expected.task is not Task.TEXT:
         # Unlike ids, the classes in lists recur.
-        items = [item for *_, rest in rows for item in re.findall(r'[^\s,;|"]+', rest)]
-        return ids.isdisjoint(items) and len(set(items)) < len(items)
+        items = [item for rest in rests for item in re.findall(r'[^\s,;|"]+', rest)]
+        recur = ids.isdisjoint(items) and len(set(items)) < len(items)
+        return is_even and expected.rows is None and (recur or expected.task is Task.SPANS)
+    are_codes = is_even and all(re.search(r"[\d_]|\.\w", start[1]) for start in starts[1:])
+    if are_codes and expected.rows is None:
+        return True
+    if are_codes or expected.are_labels:
+        reading.ask(
+            "ambiguous_separator",
+            "Each line could be one text, or a row that starts with an id.",
+            Option("separator", "none", "for one text"),
+            Option("separator", MARK_NAMES[starts[0][2]], "for a table"),
+        )
     return False
-
-
-def _may_be_table(head: list[str]) -> bool:
-    firsts = {it[1] for line in head if (it := re.match(r"\s*([^\s,;|]+) *[,;|\t]", line))}
-    return len(firsts) > max(1, sum(map(bool, head)) / 2)
 
 
 def _are_tokens(rows: list[list[str]]) -> bool:

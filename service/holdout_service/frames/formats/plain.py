@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from holdout_service.frames import names
+from holdout_service.frames.dialect import Dialect
 from holdout_service.frames.faults import Lines
 from holdout_service.frames.formats.text import first_lines
 from holdout_service.frames.tables.asides import SUMMARY
@@ -29,6 +30,8 @@ def read(
     expected = reading.expected
     if len(text) < LEAST_BYTES or expected.task not in _TASKS or not expected.are_predictions:
         return None
+    if reading.dialect != Dialect():
+        return None
     head = first_lines(text)[:-1]
     marks_a_line = 1 + text[: text.find(b"\n")].count(b"\t")
     if (
@@ -39,7 +42,7 @@ def read(
         return None
     header, top = head[0].split(separator), read_fully("\n".join(head).encode())
     is_whole = top.frame.columns == header and top.frame.height == len(head) - 1
-    if not is_whole or not top.is_header_sure or top.notes:
+    if not is_whole or not top.is_header_sure or top.notes or top.doubtful_columns:
         return None
     scores = {cells.name for cells in top.frame if _are_scores(cells, expected)}
     if expected.has_ids and not set(expected.ids) <= set(header):

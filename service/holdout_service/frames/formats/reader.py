@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from holdout_service.frames.dialect import MARKS, Dialect
 from holdout_service.frames.faults import hiding_library_errors
 from holdout_service.frames.formats import (
     conll,
@@ -18,8 +19,10 @@ from holdout_service.frames.formats import (
 )
 from holdout_service.frames.formats.archives import unpack
 from holdout_service.frames.formats.text import as_utf8
+from holdout_service.frames.tables.marks import with_decimal_mark
 from holdout_service.frames.tables.table import Expected, Reading, Table, no_rows, not_read
 from holdout_service.limits import Limits
+from holdout_service.messages import FileRefused
 
 # A binary format is known by its first bytes. Any zip file that is left by now is a workbook.
 _BINARY: dict[bytes, Callable[[bytes | bytearray, Reading], Table]] = {
@@ -54,9 +57,8 @@ _UNREAD = {
 def read_table(
     data: bytes | bytearray,
     limits: Limits,
+    dialect: Dialect | None = None,
     *,
-    encoding: str | None = None,
-    header_rows: int | None = None,
     expected: Expected | None = None,
 ) -> Table:
     """Read a file of any supported format, or refuse it.
@@ -65,11 +67,18 @@ def read_table(
     [{'id': 'a', 'y': '1'}]
     """
     limits.require("max_upload_bytes", len(data), "bytes in an upload")
-    reading = Reading(limits, expected or Expected(), encoding, header_rows)
-    table = _read(unpack(data, reading), reading)
-    if table.frame.is_empty():
-        raise no_rows()
+    reading = Reading(limits, expected or Expected(), dialect or Dialect())
+    try:
+        table = _read(unpack(data, reading), reading)
+        if table.frame.is_empty():
+            raise no_rows()
+    except FileRefused as refusal:  # A wrong reading may be its cause.
+        raise FileRefused([*reading.questions, *refusal.problems]) from None
+    if reading.questions:
+        raise FileRefused(reading.questions)
     reading.require_shape(*table.frame.shape)
+    if decimal := reading.dialect.decimal:
+        table = with_decimal_mark(table, MARKS[decimal], reading.expected)
     return replace(table, limits=limits)
 
 
@@ -80,8 +89,14 @@ def _read(data: bytes | bytearray, reading: Reading) -> Table:
     for magic, what in _UNREAD.items():
         if data.startswith(magic):
             raise not_read(what)
-    text, notes = as_utf8(data, reading.encoding)
+    text = as_utf8(data, reading.dialect.encoding)
     del data  # It may be gigabytes that were unpacked, and the text a copy.
-    tables = (read_text(text, reading) for read_text in _TEXT)
-    table = next(filter(None, tables), None) or delimited.read(text, reading)
-    return replace(table, notes=(*notes, *table.notes))
+    match reading.dialect.separator:
+        case None:
+            readers = _TEXT
+        case "none":
+            readers = (lines.read,)
+        case _:
+            readers = (json.read,)
+    tables = (read_text(text, reading) for read_text in readers)
+    return next(filter(None, tables), None) or delimited.read(text, reading)

@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from holdout.protocol.options import Option
+from holdout_service.frames.dialect import NO_SEPARATOR
 from holdout_service.frames.tables.header import is_number
-from holdout_service.frames.tables.table import Expected, Reading, no_rows
+from holdout_service.frames.tables.table import Reading, no_rows
 from holdout_service.metrics.arrays import Task
 
 # A comma comes last, since it also stands inside the cells of the other kinds.
 SEPARATORS = "\t;|,"
-_NO_SEPARATOR = "\0"
+_LEAST_ROW_NUMBERS = 5
 
 
 def find_separator(head: list[str], reading: Reading) -> str:
@@ -19,8 +21,8 @@ def find_separator(head: list[str], reading: Reading) -> str:
     lines = _without_remarks(unquoted.split("\n"))
     if not lines:
         raise no_rows()
-    if _are_decimal_commas(lines, reading.expected):
-        return _NO_SEPARATOR
+    if _are_decimal_commas(lines, reading):
+        return NO_SEPARATOR
 
     def support(mark: str) -> tuple[bool, float]:
         counts = Counter(line.count(mark) for line in lines if mark in line)
@@ -35,7 +37,7 @@ def find_separator(head: list[str], reading: Reading) -> str:
     is_named, agreeing = support(mark := max(SEPARATORS, key=support))
     if is_named or (agreeing >= 0.5 and not _is_lone_column(lines, reading)):
         return mark
-    return " " if _are_aligned_by_spaces(_without_remarks(head), reading) else _NO_SEPARATOR
+    return " " if _are_aligned_by_spaces(_without_remarks(head), reading) else NO_SEPARATOR
 
 
 def _without_remarks(lines: list[str]) -> list[str]:
@@ -50,21 +52,34 @@ def _is_lone_column(lines: list[str], reading: Reading) -> bool:
     return not any(re.search(r"[\t;|,] *$", line) for line in lines)
 
 
-def _are_decimal_commas(lines: list[str], expected: Expected) -> bool:
-    """Whether lines like `0,25` are one number each, rather than an id and a class."""
+def _are_decimal_commas(lines: list[str], reading: Reading) -> bool:
+    """Whether lines like `0,25` are one number each, rather than an id and a label."""
+    expected = reading.expected
     body = lines if re.search(r"[\t;|,]", lines[0]) else lines[1:]
     parts = [re.fullmatch(r"(-?\d+)(?:,(\d+(?:[eE][+-]?\d+)?))?", line.strip()) for line in body]
-    wholes = [part[1] for part in parts if part]
-    if not body or len(wholes) < len(body) or expected.has_ids:
+    wholes, fractions = ([part[n] for part in parts if part] for n in (1, 2))
+    if not any(fractions) or len(wholes) < len(body) or expected.has_ids:
         return False
-    if {part[2] for part in parts if part} <= {"0", "1"}:
+    if reading.dialect.decimal:
+        return reading.dialect.decimal == "comma"
+    if set(fractions) <= {"0", "1"} and expected.task is not Task.REGRESSION:
         return False
-    if len(set(wholes)) < len(wholes):
+    # Ids do not recur, no id lacks its label, and a header of one name tops one column.
+    if len(set(wholes)) < len(wholes) or None in fractions or len(body) < len(lines):
         return True
-    # Distinct whole parts may be ids, unless a header or the test set says there is one column.
-    is_lone = len(body) < len(lines) or (expected.are_predictions and len(expected.columns) == 1)
     are_row_numbers = all(b == str(int(a[:18]) + 1) for a, b in pairwise(wholes))
-    return is_lone and expected.task is Task.REGRESSION and not are_row_numbers
+    if are_row_numbers and len(wholes) >= _LEAST_ROW_NUMBERS:
+        return False
+    if expected.are_predictions and not are_row_numbers:  # They match by position.
+        return len(expected.columns) == 1 and not expected.classes[2:]
+    if expected.task in (None, Task.REGRESSION):
+        reading.ask(
+            "ambiguous_comma",
+            "Each line could be one number with a decimal comma, or two cells.",
+            Option("decimal", "comma", "for one number"),
+            Option("separator", "comma", "for two cells"),
+        )
+    return False
 
 
 def _are_aligned_by_spaces(lines: list[str], reading: Reading) -> bool:

@@ -9,6 +9,7 @@ import polars as pl
 from holdout_service.frames import names
 from holdout_service.frames.cells.lists import as_lists
 from holdout_service.frames.cells.values import as_text, is_list
+from holdout_service.frames.dialect import Dialect
 from holdout_service.frames.faults import Lines
 from holdout_service.frames.formats.reader import read_table
 from holdout_service.frames.tables.table import Expected, Reading, Table, no_rows
@@ -17,11 +18,11 @@ from holdout_service.messages import FileRefused, refused
 
 
 def read_shards(
-    files: Sequence[bytes | bytearray], limits: Limits, encoding: str | None, expected: Expected
+    files: Sequence[bytes | bytearray], limits: Limits, dialect: Dialect, expected: Expected
 ) -> Table:
     """The files' rows, one file after another. The limits hold for all of them together."""
     if len(files) == 1:
-        return read_table(files[0], limits, encoding=encoding, expected=expected)
+        return read_table(files[0], limits, dialect, expected=expected)
     limits.require("max_upload_bytes", sum(map(len, files)), "bytes in an upload")
     reading = Reading(limits, expected)
     tables: dict[int, Table] = {}
@@ -29,9 +30,7 @@ def read_shards(
     for number, data in enumerate(files, start=1):
         try:
             # No shard has all the rows, so their count says nothing about a header.
-            table = read_table(
-                data, limits, encoding=encoding, expected=replace(expected, rows=None)
-            )
+            table = read_table(data, limits, dialect, expected=replace(expected, rows=None))
         except FileRefused as refusal:
             if refusal.problems == no_rows().problems:  # a worker that got no rows
                 continue

@@ -7,40 +7,33 @@ import charset_normalizer
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.frames.faults import quoted
 from holdout_service.frames.tables.table import Reading
-from holdout_service.messages import FileRefused, Note, refused
+from holdout_service.messages import FileRefused, refused
 
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Offered a code page too, the library takes it for much UTF-8 that has lost a byte, and even for
+# some that is whole.
+_UNICODE = ["utf_8", "utf_16", "utf_32"]
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 200
 _LONGEST_HEAD = 2**22
 # Titles and a header come on top of the rows, whose exact number is checked after reading.
 _SPARE_LINES = 100
-_GUESSED = Note(
-    "encoding_guessed",
-    "The file is not UTF-8, and was read as Western European text. If it is in another script, "
-    "name its encoding with --encoding.",
+_ENCODINGS = (
+    Option("encoding", "cp1252", "if Windows saved it in a Western European language"),
+    Option("encoding", None, "for another, such as cp1251, shift_jis or utf-16-le"),
 )
 
 
-def as_utf8(data: bytes | bytearray, encoding: str | None) -> tuple[bytes, list[Note]]:
-    if encoding:
-        return _tidied(_decoded_as(encoding, data).encode()), []
-    text, found = _recognised(data)
-    return _tidied(text), [_GUESSED] * (found == "cp1252")
-
-
-def _recognised(data: bytes | bytearray) -> tuple[bytes, str]:
-    """The text as UTF-8, and the encoding that it had."""
-    # With no sample to judge as prose, which ids and numbers are not, the first that fits wins.
-    found = charset_normalizer.from_bytes(
-        data, cp_isolation=_USUAL_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
-    ).best()
+def as_utf8(data: bytes | bytearray, encoding: str | None) -> bytes:
+    found = charset_normalizer.from_bytes(data, cp_isolation=_UNICODE).best()
+    # One name serves all files of a request, and is not meant for those that are in Unicode.
+    if encoding and not (found and found.multi_byte_usage):
+        return _tidied(_decoded_as(encoding, data).encode())
     if found is None:
-        raise _not_text("encoding")
-    text = bytes(data) if found.encoding == "utf_8" else str(found).encode()
-    return text, found.encoding
+        raise _not_text()
+    return _tidied(str(found).encode())
 
 
 def _decoded_as(encoding: str, data: bytes | bytearray) -> str:
@@ -50,8 +43,8 @@ def _decoded_as(encoding: str, data: bytes | bytearray) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        message = f"Line {line} is not {quoted([encoding])} text. Check --encoding."
-        raise refused("encoding", message, line) from None
+        message = f"Line {line} is not {quoted([encoding])} text."
+        raise refused("encoding", message, line, options=_ENCODINGS) from None
     except (LookupError, ValueError):
         message = f"There is no encoding {quoted([encoding])}. Try one like utf-8 or shift_jis."
         raise refused("encoding", message) from None
@@ -66,19 +59,23 @@ def _tidied(text: bytes) -> bytes:
         # Fixed-width exports pad cells with NUL. Anywhere else it shows that this is no text.
         text = text[:4] + re.sub(rb'(?<!\0)\0++(?![^,;\t\r\n"])', b"", text[4:])
         if b"\0" in text:
-            raise _not_text("unknown_format")
+            raise _not_text()
     if b"\r" in text:
-        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
+        # Among lines that end otherwise, a lone carriage return may be part of a text.
+        if text.endswith(b"\r") or text.count(b"\r") >= text.count(b"\n"):
+            text = text.replace(b"\r", b"\n")
     if text.startswith(b"```") and text.rstrip().endswith(b"\n```"):  # pasted from Markdown
         text = text.rstrip().removesuffix(b"```").partition(b"\n")[2]
     return text
 
 
-def _not_text(code: str) -> FileRefused:
+def _not_text() -> FileRefused:
     return refused(
-        code,
-        "The file is not UTF-8, UTF-16 or Windows-1252 text, nor Parquet, Feather, xlsx or .npy. "
-        "If it is text, name its encoding with --encoding, such as utf-16-le.",
+        "encoding",
+        "The file is not UTF-8 text, nor Parquet, Feather, xlsx or .npy. If it was written as "
+        "UTF-8, a character is damaged or cut off: write it again.",
+        options=_ENCODINGS,
     )
 
 

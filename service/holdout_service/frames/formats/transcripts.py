@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.frames.cells.values import are_row_numbers
 from holdout_service.frames.faults import Lines
 from holdout_service.frames.formats.text import first_lines, split_lines
@@ -16,15 +17,15 @@ _FORMS = (r"^(?P<id>[\w.-]+)(?: +(?P<text>.*))?$", r"^(?P<text>.*?) ?\((?P<id>[\
 _ID = re.compile(r"(?=.*\d)(?=.*([^\W\d]|\d-\d{3,}-\d))[\w.-]+")
 _NOTE = Note(
     "ids_in_lines",
-    "Each line was read as an id and a text. If the ids are part of the texts, put a line "
-    "'reference' on top.",
+    "Each line was read as an id and a text.",
+    (Option("separator", "none", "if the ids are part of the texts"),),
 )
 
 
 def read(text: bytes, reading: Reading) -> Table | None:
     expected = reading.expected
     is_by_position = expected.rows is not None and not expected.has_ids
-    if expected.task is not Task.TEXT or is_by_position or reading.header_rows:
+    if expected.task is not Task.TEXT or is_by_position or reading.dialect.header_rows:
         return None
     head = [line.strip() for line in first_lines(text) if line.strip()]
     form = next((form for form in _FORMS if _is_form(form, head, has_ids=expected.has_ids)), None)

@@ -18,7 +18,7 @@ _FIELDS = {
 
 
 def read(text: bytes, reading: Reading) -> Table | None:
-    if reading.expected.task not in (Task.RANKING, None) or reading.header_rows:
+    if reading.expected.task not in (Task.RANKING, None) or reading.dialect.header_rows:
         return None
     head = [line for line in first_lines(text) if line.strip() and not line.startswith("#")]
     fields = next((f for form, f in _FIELDS.items() if _is_form(form, head, reading)), None)

@@ -6,15 +6,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.frames import names
-from holdout_service.frames.cells.values import is_shuffled
+from holdout_service.frames.cells.values import as_text, is_shuffled
 from holdout_service.frames.faults import SHOWN, Findings, quoted
 from holdout_service.frames.ids.columns import find_ids
 from holdout_service.frames.ids.pairing import UNKNOWN, look_up, pair_by_hash
 from holdout_service.frames.ids.respelling import ROUNDED, ZEROED, comparable, flag_rounded
 from holdout_service.frames.ids.row_ids import KEY_JOINER, RowIds, keys_of, public_order
 from holdout_service.frames.tables.table import Table
+from holdout_service.messages import Problem
 from holdout_service.metrics import Ints
 
 
@@ -49,7 +51,8 @@ class Matched:
         count, shown = self.missing()
         if count:
             message = f"The file lacks {counted(count, 'id')}: {shown}. Give each id a row."
-            findings.problem("missing_ids", message, count)
+            ways = tuple(_ways_to_rows(count, findings))
+            findings.problems.append(Problem("missing_ids", message, count, options=ways))
 
     def flag_unknown(self, findings: Findings) -> None:
         if self.is_in_order or self.keys is None:
@@ -89,14 +92,12 @@ def match_rows(table: Table, ids: RowIds, findings: Findings) -> Matched:
     in_order = np.arange(height, dtype=np.int32)
     if not ids.columns.width:
         if height != len(ids):
-            findings.problem(
+            findings.ask(
                 "row_count",
                 f"The test set has {counted(len(ids), 'row')} and the file has {height:,}. "
-                "Rows match by position here, so give one row for each, in order."
-                + " If the first row is a header, call it 'prediction'."
-                * (height == len(ids) + 1),
+                "Rows match by position here, so give one row for each, in order.",
+                *_ways_to_rows(len(ids) - height, findings),
             )
-        _note_reordered(table, findings)
         return Matched(ids, (), None, in_order, is_in_order=True)
 
     id_columns, given = find_ids(table, ids, findings)
@@ -110,14 +111,24 @@ def match_rows(table: Table, ids: RowIds, findings: Findings) -> Matched:
     return Matched(ids, id_columns, keys, positions)
 
 
-def _note_reordered(table: Table, findings: Findings) -> None:
+def _ways_to_rows(lacking: int, findings: Findings) -> list[Option]:
+    """The settings under which a file would have that many more rows, or fewer."""
+    noted = {note.code for note in findings.notes}
+    ways = []
+    if lacking == -1:
+        ways.append(Option("header_rows", 1, "if the first row is a header"))
+    if lacking == 1 and "header_inferred" in noted:
+        ways.append(Option("header_rows", 0, "if the first row is no header"))
+    if lacking > 0 and noted & {"comments_skipped", "footer_skipped", "title_skipped"}:
+        ways.append(Option("stray_rows", "keep", "if the comments or totals are rows"))
+    return ways
+
+
+def shuffled_index(table: Table) -> pl.Series | None:
+    """Return the rows' numbers, if the file has any and they are out of order."""
     numbered = [table.index, *(table.frame[name] for name in table.named(names.ID))]
-    if any(is_shuffled(cells) for cells in numbered if cells is not None):
-        findings.note(
-            "row_order",
-            "The file numbers its rows out of order, but this test set has no ids. The rows were "
-            "matched as they stand, so sort them first if the numbers give the right order.",
-        )
+    found = (cells for cells in numbered if cells is not None and is_shuffled(cells))
+    return next((as_text(cells).cast(pl.Int64) for cells in found), None)
 
 
 def _match_respelled(given: pl.DataFrame, ids: RowIds, positions: Ints, findings: Findings) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.ids.respelling import ROUNDED, flag_rounded
@@ -19,7 +20,8 @@ def first_rows(ids: pl.DataFrame, findings: Findings) -> Ints:
         keys.is_null(),
         "empty_id",
         "The id is empty",
-        "Give each row one. If the header has two rows, say --header-rows 2.",
+        "Give each row one.",
+        *([Option("header_rows", 2, "if the header has two rows")] if keys[0] is None else []),
     )
     rows = np.arange(len(keys))
     if keys.n_unique() == len(keys):

@@ -1,5 +1,8 @@
 """Which columns of a labels file name its rows, where the sealer does not say."""
 
+import re
+from collections import Counter
+
 import polars as pl
 
 from holdout_service.frames import names
@@ -19,6 +22,9 @@ def guess_ids(
         return (frame.columns[0],)
     is_pair = sum(names.fold(name) not in names.ASIDE for name in free) + has_target == 2
     is_pair = is_pair and not has_inputs
+    free = _without_ids_of_pairs(free)
+    if not free:
+        return ()
     for name in filter(names.suggests_id, free):
         if is_pair or _are_distinct(frame[name]):
             return (name,)
@@ -42,6 +48,13 @@ def guess_ids(
     # A file without lines or names is an array, whose every column is a target.
     is_array = not table.has_header and table.has_nulls and first.dtype.is_numeric()
     return (free[0],) if (is_pair or is_code) and not is_array else ()
+
+
+def _without_ids_of_pairs(free: list[str]) -> list[str]:
+    """`#1 ID` and `#2 ID` name the two texts that a row compares, and neither names the row."""
+    stems = [re.sub(r"\d", "", name) if names.suggests_id(name) else None for name in free]
+    counts = Counter(filter(None, stems))
+    return [name for name, stem in zip(free, stems, strict=True) if counts[stem or ""] < 2]
 
 
 def _key_of_several(table: Table, free: list[str], *, has_target: bool) -> tuple[str, ...]:

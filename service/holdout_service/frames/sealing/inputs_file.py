@@ -1,12 +1,17 @@
 """A test set's inputs: what a frozen pipeline may see."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from holdout.protocol.wording import counted
 from holdout_service.frames import names
+from holdout_service.frames.cells.numbers import ask_decimal_mark
 from holdout_service.frames.cells.types import typed
 from holdout_service.frames.cells.values import as_text
+from holdout_service.frames.dialect import Dialect
 from holdout_service.frames.faults import Findings, hiding_library_errors
 from holdout_service.frames.formats.archives import unpack
 from holdout_service.frames.formats.reader import read_table
@@ -19,7 +24,7 @@ from holdout_service.frames.tables.sentences import by_sentence
 from holdout_service.frames.tables.table import Expected, Reading, Table
 from holdout_service.frames.tasks import FILES
 from holdout_service.limits import Limits
-from holdout_service.messages import Note, refused
+from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.metrics import Ints, Task
 
 
@@ -60,22 +65,30 @@ def _read(data: bytes | bytearray, labels: Labels, options: LabelOptions, limits
     layout = labels.layout
     columns = (*layout.id_columns, *layout.targets)
 
-    def read(header_rows: int | None, task: Task | None) -> Table:
-        rows = None if layout.id_columns else labels.table_rows
-        expected = Expected(task, columns, has_ids=bool(layout.id_columns), rows=rows)
-        return read_table(
-            data, limits, encoding=options.encoding, header_rows=header_rows, expected=expected
-        )
-
     # Without ids, inputs may be one text a line, commas and all.
     task = None if layout.id_columns or not _may_be_prose(data, limits) else Task.TEXT
-    table = read(None, task)
+    rows = None if layout.id_columns else labels.table_rows
+    expected = Expected(task, columns, has_ids=bool(layout.id_columns), rows=rows)
+
+    def read(dialect: Dialect, task: Task | None = task) -> Table:
+        try:
+            return read_table(data, limits, dialect, expected=replace(expected, task=task))
+        except FileRefused as refusal:
+            problems = [replace(p, message=f"Inputs: {p.message}") for p in refusal.problems]
+            raise FileRefused(problems) from None
+
+    # The settings describe the labels file, which the inputs need not resemble.
+    shared = Dialect(encoding=options.encoding, decimal=options.decimal)
+    try:
+        table = read(shared)
+    except FileRefused:
+        return read(replace(options, header_rows=None))
     if task and layout.task is Task.SPANS and table.frame.height != labels.table_rows:
-        return read(None, None)  # a token a line
-    # --header-rows describes the labels file, which the inputs need not resemble.
-    if options.header_rows is not None and table.frame.height != labels.table_rows:
-        as_stated = read(options.header_rows, task)
-        return as_stated if as_stated.frame.height == labels.table_rows else table
+        return read(shared, None)  # a token a line
+    if table.frame.height != labels.table_rows:
+        with suppress(FileRefused):
+            if (as_stated := read(options)).frame.height == labels.table_rows:
+                return as_stated
     return table
 
 
@@ -144,6 +157,12 @@ def _comparable(cells: pl.Series) -> pl.Series:
 
 def _served(table: Table, rows: Ints, hidden: set[str], labels: Labels) -> pl.DataFrame:
     columns = [table.unstripped.get(c.name, c) for c in table.frame if c.name not in hidden]
+    if doubtful := [cells for cells in columns if cells.name in table.doubtful_columns]:
+        findings = Findings(table.lines)
+        ask_decimal_mark(
+            doubtful[0].str.contains(".", literal=True).fill_null(False).to_numpy(), findings
+        )
+        findings.settle()
     # Typed on all rows, so that every part of a split gets the same types.
     frame = pl.DataFrame(columns) if table.has_types else typed(pl.DataFrame(columns))
     features = frame[rows].get_columns() if columns else []

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.frames import names
 from holdout_service.frames.cells.classes import is_unlisted_gap
 from holdout_service.frames.cells.types import present
-from holdout_service.frames.cells.values import as_text, is_shuffled
+from holdout_service.frames.cells.values import as_text, is_shuffled, with_plain_line_ends
 from holdout_service.frames.faults import Findings, hiding_library_errors
 from holdout_service.frames.formats.reader import read_table
 from holdout_service.frames.ids.repeats import collapse_repeats, first_rows
@@ -52,10 +53,9 @@ def read_labelled_table(data: bytes | bytearray, options: LabelOptions, limits: 
     """`read_table`, helped by what the options say of the file."""
     named = (part for name in options.columns() for part in {name, *name.split(",")})
     columns = tuple(name for name in named if name.strip() and not name.startswith("#"))
-    expected = Expected(stated_task(options), columns, options.classes or (), bool(options.ids))
-    table = read_table(
-        data, limits, encoding=options.encoding, header_rows=options.header_rows, expected=expected
-    )
+    classes, has_ids = options.classes or (), bool(options.ids)
+    expected = Expected(stated_task(options), columns, classes, has_ids, are_labels=True)
+    table = read_table(data, limits, options, expected=expected)
     table = with_chosen_tags(table, options.targets)
     holds_tags = may_be_tags if expected.task is Task.SPANS else are_tags
     if Task.SPANS in possible_tasks(options) and any(map(holds_tags, table.frame)):
@@ -74,7 +74,8 @@ def _with_index_if_ids(table: Table, index: pl.Series, options: LabelOptions) ->
         return table.with_index_as("id")
     if not is_shuffled(index):
         return table
-    note = Note("index_dropped", "The unnamed index was dropped. To match by it, give --id '#1'.")
+    way = Option("id", "#1", "to match by it")
+    note = Note("index_dropped", "The unnamed index was dropped.", (way,))
     return replace(table, notes=(*table.notes, note))
 
 
@@ -101,11 +102,15 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
     read = files.read_labels(
         LabelCells(table, _targets(table, roles), task, options, findings, positions)
     )
+    if task is Task.TEXT:
+        read = replace(read, values=with_plain_line_ends(pl.Series(read.values)))
     weights = read_weights(table, roles.weight, findings)
     private = read_private(table, roles.private, findings)
     groups = read_groups(table, roles.group, findings)
     others = [as_text(table.frame[name]) for name in roles.others()]
     if not files.gathers_rows:
+        if len(later) and not options.ids and task is not Task.TEXT:
+            _ask_about_repeats(table, roles, later, findings)
         collapse_repeats([read.values, *others], later, firsts[later], findings, "labels")
         if options.has_inputs and len(later) and not findings.problems:
             known = {*roles.ids, *roles.targets}
@@ -136,6 +141,20 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
     )
 
 
+def _ask_about_repeats(table: Table, roles: Roles, later: Ints, findings: Findings) -> None:
+    """A column that was only guessed to name rows may name patients, whose rows all count."""
+    if len(roles.ids) == 1 and names.fold(roles.ids[0]) != "id" and not table.is_keyed:
+        column = table.option(roles.ids[0])
+        findings.flag(
+            later,
+            "ambiguous_id",
+            f"The column {table.describe(roles.ids)} repeats a value",
+            "",
+            Option("group", column, "if each of its rows counts"),
+            Option("id", column, "to count each value once"),
+        )
+
+
 def _ranking_if_judgments(table: Table, options: LabelOptions) -> Task | None:
     if options.metrics or options.targets or table.frame.width != 3:
         return None
@@ -162,7 +181,8 @@ def _labelled_rows(
     """The rows that have labels. The others are dropped if that was asked, and else flagged."""
     targets = _targets(table, roles)
     is_list = FILES[task].blank_is_value and (targets.width == 1 or task is not Task.MULTILABEL)
-    if (is_list and not (table.has_nulls or options.drop_unlabelled)) or task is Task.RANKING:
+    is_blank_a_value = is_list and not (table.has_nulls or options.drop_unlabelled)
+    if (is_blank_a_value and any(cells.count() for cells in targets)) or task is Task.RANKING:
         return np.arange(targets.height)
     if task is Task.REGRESSION:  # R writes NA for a missing number.
         targets = pl.DataFrame([present(c) if c.dtype == pl.String else c for c in targets])
@@ -172,10 +192,14 @@ def _labelled_rows(
     if options.drop_unlabelled and options.classes and targets.width == 1 and not is_list:
         is_unlabelled |= pl.Series(is_unlisted_gap(targets.to_series(), options.classes))
     if is_unlabelled.all():
-        raise refused("unlabelled", "The target column is empty. Check --target.")
+        raise refused(
+            "unlabelled",
+            "The target column is empty.",
+            options=[Option("target", None, "to name another")],
+        )
     if not options.drop_unlabelled:
-        cure = "Fill it in, or leave such rows out with --drop-unlabelled."
-        findings.flag(is_unlabelled, "unlabelled", "The label is missing", cure)
+        way = Option("drop_unlabelled", True, "to leave such rows out")
+        findings.flag(is_unlabelled, "unlabelled", "The label is missing", "Fill it in.", way)
     elif dropped := int(is_unlabelled.sum()):
         findings.note("unlabelled_dropped", f"Left out {counted(dropped, 'row')} without a label.")
     return (~is_unlabelled).arg_true().to_numpy()
@@ -192,5 +216,6 @@ def _layout(roles: Roles, task: Task, rows: int, definitions: Definitions) -> La
         slices=roles.slices,
         private=roles.private,
         refuses_slips=True,
+        plain_line_ends=task is Task.TEXT,
         **definitions,
     )

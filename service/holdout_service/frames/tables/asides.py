@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.frames.cells.numbers import as_numbers
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.tables.header import Row
-from holdout_service.frames.tables.table import Table
+from holdout_service.frames.tables.table import Reading, Table
 
 _LONGEST_FOOTER = 10
 _RULE = re.compile(r"[-=+:|_ ]{3,}")
@@ -25,23 +26,37 @@ def is_rule(row: Row) -> bool:
     return all(_RULE.fullmatch(cell) for cell in row if cell is not None)
 
 
-def without_comments(body: Table, findings: Findings) -> Table:
-    """Drop rows that start with `# `, unless ids or texts of the first column look like that."""
+def without_comments(body: Table, reading: Reading, findings: Findings) -> Table:
+    """Drop the rows that start with `# `, unless their other cells show them to be data."""
     first = body.frame.to_series()
     is_hashed = first.str.starts_with("#").fill_null(False)
     if not is_hashed.any() or is_hashed.sum() > len(first) / 2:
         return body
     is_comment = is_hashed & first.str.contains(r"^#+ +\D")
-    if first.filter(~is_hashed).head(1000).str.contains(" ", literal=True).any():
-        is_alone = body.frame.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series()
-        is_comment &= is_alone & (body.frame.width > 1)
+    if reading.expected.rows is None:  # Otherwise matching the rows shows a wrong guess.
+        is_comment = _sure_comments(body, is_comment, reading)
     if count := int(is_comment.sum()):
         findings.note("comments_skipped", f"Skipped {counted(count, 'comment line')}.")
-        return body.take(~is_comment.fill_null(False).to_numpy())
+        return body.take(~is_comment.to_numpy())
     return body
 
 
-def footer_rows(body: Table, findings: Findings) -> int:
+def _sure_comments(body: Table, is_hashed: pl.Series, reading: Reading) -> pl.Series:
+    first, *others = body.frame.get_columns()
+    usual = first.filter(~is_hashed).head(1000)
+    is_plain = is_hashed & (bool(others) or not as_numbers(usual).has_nulls())
+    is_data = is_hashed & usual.str.contains(" ", literal=True).any()
+    for cells in others:
+        is_plain &= cells.is_null()
+        is_data |= cells.is_in(cells.filter(~is_hashed).implode()).fill_null(False)
+        is_data |= as_numbers(cells).is_not_null()
+    if not (is_open := is_hashed & ~is_plain & ~is_data).any():
+        return is_plain
+    lines = body.lines.numbers[is_open.to_numpy()].tolist()
+    return is_plain | (is_open & reading.skips_stray_rows("a comment", lines))
+
+
+def footer_rows(body: Table, reading: Reading, findings: Findings) -> int:
     """How many of the last rows stand below the table."""
     frame, count = body.frame, 0
     if frame.width < 2:
@@ -53,15 +68,18 @@ def footer_rows(body: Table, findings: Findings) -> int:
         first, *rest = frame.row(-1 - count)
         words = len((first or "").split())
         is_remark = not any(rest) and bool(first) and _is_remark(first, words, most_words)
-        if not is_remark and not _sums_up(frame.head(-count or frame.height), findings):
+        is_aside = is_remark or _sums_up(frame.head(-count or frame.height))
+        if is_aside is None and (reading.expected.are_labels or reading.dialect.stray_rows):
+            is_aside = reading.skips_stray_rows("a total", [body.lines.numbers[-1 - count]])
+        if not is_aside:
             break
         count += 1
     if count:
         below = body.lines.describe(np.arange(frame.height - count, frame.height))
         findings.note(
             "footer_skipped",
-            f"Totals or remarks below the table ({below}) were skipped. To keep one as data, move "
-            "it up.",
+            f"Totals or remarks below the table ({below}) were skipped.",
+            Option("stray_rows", "keep", "to read them as data"),
         )
     return count
 
@@ -72,8 +90,11 @@ def _is_remark(text: str, words: int, most_words: int) -> bool:
     return bool(is_count or _RULE.fullmatch(text)) or words > 2 * most_words > 0
 
 
-def _sums_up(frame: pl.DataFrame, findings: Findings) -> bool:
-    """Whether the last row is called a total or a mean, or has no id, and computes as one."""
+def _sums_up(frame: pl.DataFrame) -> bool | None:
+    """Whether the last row is called a total or a mean, or has no id, and computes as one.
+
+    None if it is only called so.
+    """
     first, *rest = frame.row(-1)
     is_named = bool(first and SUMMARY.fullmatch(first))
     if not is_named and (first or frame.to_series().null_count() > 1):
@@ -87,11 +108,7 @@ def _sums_up(frame: pl.DataFrame, findings: Findings) -> bool:
         is_new = not pairs or any(last not in cells.filter(is_data) for cells, last in pairs)
         if is_new and all(_is_among(c, _summaries(c.filter(is_data))) for c, _ in pairs):
             return True
-        findings.note(
-            "total_kept",
-            "The last row is named like a total, but is no clear one, and was read as data.",
-        )
-        return False
+        return None
     # Without a name, a 1 below one other 1 must not pass for their sum.
     return all(
         last not in cells.head(-1) and _is_among(cells, _summaries(cells.head(-1))[1:2])

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.frames.cells.values import are_row_numbers
 from holdout_service.frames.faults import Findings, Lines
@@ -13,12 +14,10 @@ from holdout_service.frames.tables.header import Row, Top
 from holdout_service.frames.tables.table import (
     Reading,
     Table,
-    header_absent,
     no_rows,
     unnamed,
     with_header,
 )
-from holdout_service.messages import refused
 from holdout_service.metrics.arrays import Ints, Task
 
 
@@ -34,8 +33,6 @@ def find_table(
 
     `may_cut_cells` says that the separator is one that also stands within cells.
     """
-    if reading.header_rows is not None and reading.header_rows < 0:
-        raise refused("header_rows", "--header-rows cannot be negative.")
     table, kept = _without_empty_rows(Table(grid, lines, has_nulls=False))
     table, kept = _without_rules(table, kept)
     if table.frame.height == 1 and (column := _row_as_column(table.frame.row(0), reading)):
@@ -45,7 +42,7 @@ def find_table(
     used = [cells.name for cells in table.frame if cells.null_count() < len(cells)]
     top = Top(table.frame.select(used), after_gap, reading.expected)
 
-    start, count = _header_span(top, reading.header_rows, findings)
+    start, count = _header_span(top, reading, findings)
     if start:
         above = table.lines.describe(np.arange(start))
         findings.note("title_skipped", f"What stands above the table ({above}) was skipped.")
@@ -61,12 +58,14 @@ def find_table(
 
     # Where the file has just the test set's rows, none of them is an aside.
     is_complete = body.frame.height == reading.expected.rows
-    body = body if is_complete else without_comments(body, findings)
+    keeps_all = reading.dialect.stray_rows == "keep"
+    body = body if is_complete or keeps_all else without_comments(body, reading, findings)
     if count:
         body = _without_repeated_header(body, header[0])
     # Without ids, a total could pass for the prediction that the file lacks.
-    if not is_complete or (reading.expected.are_predictions and not reading.expected.has_ids):
-        body = _sliced(body, 0, body.frame.height - footer_rows(body, findings))
+    is_by_position = reading.expected.are_predictions and not reading.expected.has_ids
+    if not keeps_all and (is_by_position or not is_complete):
+        body = _sliced(body, 0, body.frame.height - footer_rows(body, reading, findings))
     if count:
         if widths is not None and kept[start] < len(widths):
             header = _align(header, body, int(widths[kept[start]]), may_cut_cells)
@@ -79,34 +78,41 @@ def find_table(
         body = replace(body, frame=frame, has_header=False)
     if count and not top.is_sure_header(start):
         body = replace(body, is_header_sure=False)
-        if body.frame.width == 1 and reading.header_rows is None:
+        if body.frame.width == 1 and reading.dialect.header_rows is None:
             body = replace(body, frame=body.frame.select(value=pl.first()), has_header=False)
     return replace(body, notes=(*findings.notes, *body.notes))
 
 
-def _header_span(top: Top, header_rows: int | None, findings: Findings) -> tuple[int, int]:
+def _header_span(top: Top, reading: Reading, findings: Findings) -> tuple[int, int]:
     """The header's first row, and how many it has."""
-    start = top.title_rows()
+    start, header_rows = top.title_rows(), reading.dialect.header_rows
+    numbers, are_labels = findings.lines.numbers, reading.expected.are_labels
+    if reading.dialect.stray_rows == "keep" and not top.is_sure_header(start):
+        start = 0
+    if are_labels and reading.dialect.stray_rows != "skip" and (above := top.data_above(start)):
+        reading.ask(
+            "rows_above_header",
+            "A row above the header looks like data. If it is, move the header to the top.",
+            Option("stray_rows", "skip", "to leave it out"),
+            lines=numbers[above].tolist(),
+        )
     if header_rows is not None:
         # Rows of group names look like a title, and users may count either.
         is_counted = start < header_rows and not top.is_second_header(start + 1)
         return (0 if is_counted and header_rows > 1 else start), header_rows
-    first = findings.lines.describe(np.array([start]))
     if top.is_sure_header(start):
         if not top.is_second_header(start + 1):
             return start, 1
-        second = findings.lines.describe(np.array([start + 1]))
-        findings.note("header_guessed", f"The header was read as two rows, down to {second}.")
+        findings.note("header_inferred", "The header was read as two rows.")
         return start, 2
-    if top.is_likely_header(start):
-        findings.note(
-            "header_guessed",
-            f"The first row ({first}) was read as a header. If it is data, add a header above it.",
-        )
-        return start, 1
-    if top.expected.rows is None and top.may_be_header(start):
-        findings.notes.append(header_absent(first))
-    return start, 0
+    is_header = top.is_likely_header(start)
+    # In any other file, a wrong guess leaves a row too many or too few, and is refused for that.
+    if are_labels and (not top.is_plain_header(start) if is_header else top.may_be_header(start)):
+        reading.ask_header(numbers[start])
+    elif is_header:
+        first = findings.lines.describe(np.array([start]))
+        findings.note("header_inferred", f"The first row ({first}) was read as a header.")
+    return start, int(is_header)
 
 
 def _starts_with_index(frame: pl.DataFrame, reading: Reading) -> bool:
@@ -116,9 +122,7 @@ def _starts_with_index(frame: pl.DataFrame, reading: Reading) -> bool:
         return False
     if frame.width in (1, len(expected.columns)) or any("#" in it for it in expected.columns):
         return False
-    # `0,5`, `1,25`, `2,75` may be three numbers with decimal commas.
-    may_be_cut = expected.task is Task.REGRESSION and frame[:, 1].str.contains(r"^\d+$").all()
-    return are_row_numbers(frame.to_series()) and not may_be_cut
+    return are_row_numbers(frame.to_series())
 
 
 def _without_empty_rows(table: Table) -> tuple[Table, Ints]:
@@ -176,6 +180,7 @@ def _align(header: list[Row], body: Table, width: int, may_cut_cells: bool) -> l
         "too_many_cells",
         f"There are more than the header's {counted(width, 'cell')}",
         "Put quotes around a cell that holds the separator, as a decimal comma does.",
+        Option("separator", None, "if the file has another one, or none"),
     )
     findings.settle()
     return header

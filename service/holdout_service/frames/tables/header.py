@@ -8,6 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
+from holdout.protocol.classes import BOOLEANS
 from holdout_service.frames.cells.values import MISSING_WORDS
 from holdout_service.frames.names import fold
 from holdout_service.frames.tables.table import Expected
@@ -86,9 +87,28 @@ class Top:
         column = self.grid.to_series().slice(at)
         return column.is_unique().sum() < 0.05 * len(column)
 
+    def is_plain_header(self, at: int) -> bool:
+        """Whether a likely header lacks what every cell of a column below it has."""
+        if self._is_series_name(at) or self._tops_numbers(at):
+            return True
+        if self.grid.width == 1:
+            return False  # It may be a rare class.
+        for cell, cells in zip(self.rows[at], self.grid[at + 1 :], strict=True):
+            if len(below := cells.drop_nulls()) < 2:
+                continue
+            traits = (trait for trait in (r"\d", r"\s", r"\.") if not re.search(trait, cell or ""))
+            if any(below.str.contains(trait).all() for trait in traits):
+                return True
+            if below.is_duplicated().all() and cell not in below:
+                return True
+        return False
+
     def may_be_header(self, at: int) -> bool:
-        """Whether a row that passes for data has a longer word, and nothing that recurs."""
-        words = [cell for cell in _filled(self.rows[at]) if len(cell) > 1 and cell.isalpha()]
+        """Whether a row that passes for data has a word, no digit and nothing that recurs."""
+        cells = _filled(self.rows[at])
+        if any(re.search(r"\d", cell) or self._is_class(cell) for cell in cells):
+            return False
+        words = [cell for cell in cells if len(cell) > 1 and cell.isalpha()]
         if not words or any(self._recurs(at, n) for n in range(min(self.grid.width, 10))):
             return False
         return self.grid.width > 1 or self.grid.to_series()[at:].is_unique()[0]
@@ -106,6 +126,21 @@ class Top:
         if has_no_id and is_spanning:
             return True
         return (has_no_id or are_units) and self._tops_numbers(at) and not self._is_data(at)
+
+    def data_above(self, header: int) -> list[int]:
+        """The rows right above the header that are as wide as the table, and resemble its rows."""
+        if self.after_gap[header] or self.grid.width == 1:
+            return []
+        return [
+            at
+            for at in range(header)
+            if len(_filled(self.rows[at])) >= self._usual_width
+            and not str(self.rows[at][0]).startswith("# ")
+            and self._is_data(at)
+        ]
+
+    def _is_class(self, cell: str) -> bool:
+        return fold(cell) in self.expected.folded_classes or cell.lower() in BOOLEANS
 
     def _is_series_name(self, at: int) -> bool:
         """pandas calls a lone column without a name `0`."""

@@ -9,10 +9,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.frames import names
-from holdout_service.frames.faults import Findings, Lines, quoted
+from holdout_service.frames.dialect import Dialect
+from holdout_service.frames.faults import SHOWN, Findings, Lines, quoted
 from holdout_service.limits import Limits
-from holdout_service.messages import FileRefused, Note, refused
+from holdout_service.messages import FileRefused, Note, Problem, refused
 from holdout_service.metrics.arrays import Bools, Ints, Task
 
 _RENAMED = Note(
@@ -33,6 +35,7 @@ class Expected:
     rows: int | None = None  # of the test set that the file is for
     ids: tuple[str, ...] = ()  # those of the `columns` that are the test set's ids
     are_predictions: bool = False
+    are_labels: bool = False  # Nothing that they have to match would show a misreading.
 
     @cached_property
     def has_fractional_classes(self) -> bool:
@@ -54,12 +57,39 @@ class Expected:
 
 @dataclass(frozen=True, repr=False)
 class Reading:
-    """How one file is to be read."""
+    """How one file is to be read, and the questions that reading it has raised so far."""
 
     limits: Limits
     expected: Expected
-    encoding: str | None = None
-    header_rows: int | None = None
+    dialect: Dialect = field(default_factory=Dialect)
+    questions: list[Problem] = field(default_factory=list)
+
+    def ask(self, code: str, message: str, *options: Option, lines: Sequence[int] = ()) -> None:
+        """Record a question. The reader goes on with one reading, to find the others."""
+        if all(question.code != code for question in self.questions):
+            shown = tuple(map(int, lines[:SHOWN]))
+            self.questions.append(Problem(code, message, len(lines) or 1, shown, options))
+
+    def ask_header(self, line: int) -> None:
+        self.ask(
+            "ambiguous_header",
+            "The first row could be a header or data.",
+            Option("header_rows", 1, "if it names the columns"),
+            Option("header_rows", 0, "if it is a row like the others"),
+            lines=[line],
+        )
+
+    def skips_stray_rows(self, what: str, lines: Sequence[int]) -> bool:
+        """Whether to leave out rows that may be `what` or data. Asks, unless that is settled."""
+        if self.dialect.stray_rows is None:
+            self.ask(
+                "stray_rows",
+                f"A row could be {what}, or data.",
+                Option("stray_rows", "skip", "to leave such rows out"),
+                Option("stray_rows", "keep", "to read every row as data"),
+                lines=lines,
+            )
+        return self.dialect.stray_rows != "keep"
 
     def require_shape(self, rows: int, columns: int) -> None:
         self.limits.require("max_rows", rows, "rows in a file")
@@ -181,6 +211,10 @@ class Table:
             return quoted(columns, most=20)
         return ", ".join(map(self._position, columns[:20])) + ", …" * (len(columns) > 20)
 
+    def option(self, column: str) -> str:
+        """A column as an option's value: by name only where the name is surely no data."""
+        return column if self.has_header and self.is_header_sure else self._position(column)
+
     def place(self, column: str) -> int:
         """A column's number in the file, from 1."""
         return self.places.get(column) or self.frame.get_column_index(column) + 1
@@ -216,11 +250,6 @@ def with_header(table: Table, header: Sequence[str]) -> Table:
             columns[unique], places[unique] = cells, position + 1
     frame = pl.DataFrame(columns)
     return replace(table, frame=frame, spellings=spellings, index=index, places=places, notes=notes)
-
-
-def header_absent(place: str) -> Note:
-    message = f"The first row ({place}) was read as data. If it is a header, say --header-rows 1."
-    return Note("header_absent", message)
 
 
 def no_rows() -> FileRefused:

@@ -13,13 +13,14 @@ from holdout_service import frames
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG, frontier_of, lock_log
 from holdout_service.messages import Refusal
-from holdout_service.models import Label, Request, Text
+from holdout_service.models import Label, Text
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.vault.access import Access, Locked, admit_locked, peek
 from holdout_service.vault.amending.corrections import corrected
 from holdout_service.vault.amending.inheriting import copy_of, inherit
 from holdout_service.vault.amending.lineage import sealers_of
 from holdout_service.vault.contents import Contents, Fingerprints, kept_predictions
+from holdout_service.vault.dialects import DialectSettings
 from holdout_service.vault.links.fingerprints import labels_fingerprint
 from holdout_service.vault.scores.scoring import pinned_metrics, score
 from holdout_service.vault.sets.creation import create
@@ -29,7 +30,7 @@ from holdout_service.vault.sets.settings import Columns, HeaderRows, SetName
 from holdout_service.vault.sets.show import Sealed, describe
 
 
-class AmendSettings(Request):
+class AmendSettings(DialectSettings):
     name: SetName = Field(description="The successor's.")
     reason: Text
     target: Columns = Field(default=(), description="Where the file has the corrected labels.")
@@ -52,9 +53,7 @@ def amend(caller: Caller, name: str, settings: AmendSettings, fixes: bytes) -> S
         return replay(caller, settings.name)
 
     # The slow part holds no lock.
-    of_file = frames.LabelOptions(
-        targets=settings.target, header_rows=settings.header_rows, encoding=settings.encoding
-    )
+    of_file = frames.LabelOptions(targets=settings.target, **vars(settings.dialect()))
     labels = corrected(contents.layout, ids, answers, fixes, of_file, caller.runtime.limits)
     result_notes = require_scorable(pinned_metrics(test_set), labels.answers)
     rescored = {

@@ -10,7 +10,7 @@ from holdout.protocol.wording import counted
 from holdout_service import frames
 from holdout_service.frames import Answers, Labels, Layout, RowIds, Table
 from holdout_service.frames.faults import Findings, hiding_library_errors
-from holdout_service.frames.ids.matching import match_rows
+from holdout_service.frames.ids.matching import match_rows, shuffled_index
 from holdout_service.limits import Limits
 from holdout_service.messages import Note
 from holdout_service.metrics import Ints, Task, Values
@@ -43,6 +43,12 @@ def corrected(
             "row_count",
             f"This set has no ids, so give all {len(ids):,} labels in order, or add a column "
             f"called {ROW} that counts the test rows from 1.",
+        )
+    elif not layout.id_columns and shuffled_index(table) is not None:
+        raise findings.refusal(
+            "row_order",
+            "The file numbers its rows out of order, and this set has no ids. Put the rows in the "
+            f"set's order without their numbers, or count them from 1 in a column called {ROW}.",
         )
     matched = match_rows(table, keys, findings)
     matched.flag_unknown(findings)

@@ -12,11 +12,12 @@ from holdout.protocol.codes import Code
 from holdout_service import frames, splits
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal, refused
-from holdout_service.models import Label, Request
+from holdout_service.models import Label
 from holdout_service.splits.contained import searched_texts
 from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.access import peek, write
 from holdout_service.vault.contents import Contents
+from holdout_service.vault.dialects import DialectSettings
 from holdout_service.vault.leaks.findings import LeakFindings, add_findings
 from holdout_service.vault.leaks.scores import mark_if_scored
 from holdout_service.vault.leaks.training_data import read_training_data
@@ -27,7 +28,7 @@ from holdout_service.vault.sets.state import require_begun
 from holdout_service.vault.specs.lookup import find_spec
 
 
-class LeakOptions(Request):
+class LeakOptions(DialectSettings):
     on: Literal["test", "dev"] = Field(default="test", description="The rows to look for.")
     spec: Label | None = Field(default=None, description="The findings stay with this spec.")
     text: Column | None = Field(default=None, description="In place of the set's text column.")
@@ -77,8 +78,7 @@ def check_leaks(
         test,
         caller.runtime.limits,
         has_text=searched_texts(columns.inputs(test), columns.text).height > 0,
-        encoding=options.encoding,
-        header_rows=options.header_rows,
+        dialect=options.dialect(),
     )
 
     def in_part(part: str) -> splits.Leaks:

@@ -31,11 +31,14 @@ def read_training_data(
     limits: Limits,
     *,
     has_text: bool,
-    encoding: str | None,
-    header_rows: int | None,
+    dialect: frames.Dialect,
 ) -> TrainingData:
     """Files without a header, such as one text a line, match the test inputs column by column."""
-    read = partial(frames.read_table, limits=limits, encoding=encoding, header_rows=header_rows)
+    read = partial(
+        frames.read_table,
+        limits=limits,
+        dialect=dialect,
+    )
     names = (*test.columns, *layout.targets)
     as_lines = frames.Expected(Task.TEXT, names)
     as_table = frames.Expected(None, names, has_ids=bool(layout.id_columns))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from holdout_service.frames.faults import Findings
 from holdout_service.frames.names import fold
 from holdout_service.limits import Limits
 from holdout_service.messages import Note, refused
-from holdout_service.models import Label, Request
+from holdout_service.models import Label
+from holdout_service.vault.dialects import DialectSettings
 
 MAX_PEOPLE = 10_000
 
@@ -33,7 +35,7 @@ _EMAIL = re.compile(r"[^\s@,;]+@[^\s@,;]+")
 _NAME: TypeAdapter[str] = TypeAdapter(AccountName)
 
 
-class PeopleColumns(Request):
+class PeopleColumns(DialectSettings):
     user_column: Label | None = Field(default=None, description="Unless it is called `user`.")
     team_column: Label | None = Field(default=None, description="Unless it is called `team`.")
     encoding: Label | None = None
@@ -91,7 +93,7 @@ def _read_columns(
     """The table, its columns of users, and its column of teams."""
     named = filter(None, (options.user_column, options.team_column))
     expected = frames.Expected(columns=(*named, *_USER_HEADERS, *_TEAM_HEADERS))
-    table = frames.read_table(file, limits, encoding=options.encoding, expected=expected)
+    table = frames.read_table(file, limits, options.dialect(), expected=expected)
 
     def find(chosen: str | None, usual: tuple[str, ...], taken: str | None) -> str | None:
         if chosen:
@@ -108,7 +110,7 @@ def _read_columns(
         return table, [user], team
 
     # Only addresses show that the first line is no header in a language unknown here.
-    bare = frames.read_table(file, limits, encoding=options.encoding, header_rows=0)
+    bare = frames.read_table(file, limits, replace(options.dialect(), header_rows=0))
     if bare.frame.width == 1 and all(_EMAIL.fullmatch(str(it)) for it in bare.frame.to_series()):
         return bare, bare.frame.columns, None
     raise refused(

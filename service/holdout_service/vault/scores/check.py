@@ -59,7 +59,7 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
         ids,
         caller.runtime.limits,
         column=options.column,
-        encoding=options.encoding,
+        dialect=options.dialect(),
         threshold=frozen_threshold if options.threshold is None else options.threshold,
     )
     notes = [*predictions.notes, *predictions.slips]

@@ -12,12 +12,13 @@ from holdout.protocol.specs import short
 from holdout_service import frames
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
-from holdout_service.models import Label, Request, Text, spoken
+from holdout_service.models import Label, Text, spoken
 from holdout_service.store.schema import Look, Release, Spec, Submission
 from holdout_service.vault.access import Access, Locked, peek, write
 from holdout_service.vault.amending.lineage import sealers_of
 from holdout_service.vault.competitions.disqualify import require_qualified
 from holdout_service.vault.contents import Contents, DraftedPredictions
+from holdout_service.vault.dialects import DialectSettings, RowOrderWord
 from holdout_service.vault.leaks.scores import admit_leak, loses_rank, mark_if_scored
 from holdout_service.vault.people.roles import enter
 from holdout_service.vault.plans.progress import complete_if_all_arrived, reserve
@@ -26,14 +27,18 @@ from holdout_service.vault.scores.records import file_fingerprint, log_score, lo
 from holdout_service.vault.scores.release import policy_shows
 from holdout_service.vault.scores.results import Result, result_of
 from holdout_service.vault.scores.scoring import Scored, score
-from holdout_service.vault.sets.settings import Column
+from holdout_service.vault.sets.settings import Column, HeaderRows
 from holdout_service.vault.sets.state import require_open
 from holdout_service.vault.specs.lookup import find_spec
 
 
-class FileOptions(Request):
+class FileOptions(DialectSettings):
     column: Column | None = Field(default=None, description="The one that holds the predictions.")
     encoding: Label | None = None
+    header_rows: HeaderRows | None = None
+    row_order: RowOrderWord | None = Field(
+        default=None, description="Of numbered rows, where the set has no ids."
+    )
     accept_leak: Text | None = Field(
         default=None, description="Why it is scored though its training data holds too many rows."
     )
@@ -73,7 +78,7 @@ def submit(
         caller.runtime.limits,
         threshold=spec.threshold,
         column=options.column,
-        encoding=options.encoding,
+        dialect=options.dialect(),
     )
     of_file = file_fingerprint(access, predictions.digest)
     if answers is None:

@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from holdout_service.frames import LabelOptions
 from holdout_service.metrics import Normalisation, Task, Tokenizer
-from holdout_service.models import Deadline, Label, Markdown, Request, Time, explained, listed
+from holdout_service.models import Deadline, Label, Markdown, Time, explained, listed
 from holdout_service.store.schema import Release
+from holdout_service.vault.dialects import DialectSettings
 
 DEFAULT_LOOKS = 20
 MAX_LOOKS = 1_000_000
@@ -39,7 +40,7 @@ PrivateRows = Annotated[
 ]
 
 
-class SealSettings(Request):
+class SealSettings(DialectSettings):
     """A column is named by its header, or as `#3` for the third."""
 
     name: SetName
@@ -98,10 +99,9 @@ class SealSettings(Request):
             weight=self.weight,
             slices=self.slices,
             private=self.private if isinstance(self.private, str) else None,
-            header_rows=self.header_rows,
-            encoding=self.encoding,
             drop_unlabelled=self.drop_unlabelled,
             normalisation=self.normalisation,
+            **vars(self.dialect()),
             tokenizer=self.tokenizer,
         )
 
