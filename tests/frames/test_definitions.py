@@ -114,6 +114,7 @@ def test_map_at_k_is_asked_about_only_where_its_definitions_differ():
 
     assert options(refusal(seal, labels, "MAP@3")) == [("metrics", name) for name in expected]
     assert {name: value(seal(labels, name), ranked) for name in expected} == pytest.approx(expected)
+    assert seal(labels, "map@3", "mrr", "kaggle_map@3").layout.metrics == ("kaggle_map@3", "mrr")
     assert value(seal(labels, "map@4"), ranked) == value(seal(labels, "kaggle_map@4"), ranked)
 
 

@@ -47,6 +47,8 @@ def find_definitions(
 ) -> Definitions:
     """Record a question wherever a guess would change a score."""
     asked = options.metrics or default_metrics(task)
+    if task is Task.RANKING and not options.is_settled:
+        asked = tuple(_whose_map(name, asked, pl.Series(read.values), findings) for name in asked)
     metrics = {metric.name: metric for metric in (find_metric(name, task) for name in asked)}
     _require_fitting(task, read, options, findings)
 
@@ -55,8 +57,6 @@ def find_definitions(
         normalisation = Normalisation.STANDARD
     if task is Task.TEXT and not options.is_settled:
         tokenizer = find_tokenizer(pl.Series(read.values), metrics, tokenizer, findings)
-    if task is Task.RANKING and not options.is_settled:
-        _ask_whose_map(asked, pl.Series(read.values), findings)
     positive = None
     if task is Task.BINARY:
         positive = _find_positive(read.classes or (), [*metrics.values()], options, findings)
@@ -105,15 +105,18 @@ def _find_positive(
     return None
 
 
-def _ask_whose_map(asked: Sequence[str], judged: pl.Series, findings: Findings) -> None:
-    for name in asked:
-        cut = re.fullmatch(r"map@(\d+)", respelled(name))
-        if cut and not names_trec_eval(name) and most_relevant(judged) > int(cut[1]):
-            k = int(cut[1])
-            findings.ask(
-                "ambiguous_metric",
-                f"A query has more than {k} relevant documents, so map@{k} has two definitions. "
-                "Name one in its place.",
-                Option("metrics", f"kaggle_map@{k}", f"to divide by at most {k}, as Kaggle does"),
-                Option("metrics", f"map_cut_{k}", "to divide by them all, as trec_eval does"),
-            )
+def _whose_map(name: str, asked: Sequence[str], judged: pl.Series, findings: Findings) -> str:
+    """Return `name`, or for a `map@k` with two meanings the one that is `asked` beside it."""
+    cut = re.fullmatch(r"map@(\d+)", respelled(name))
+    if not cut or names_trec_eval(name) or most_relevant(judged) <= (k := int(cut[1])):
+        return name
+    kaggle, trec = f"kaggle_map@{k}", f"map_cut_{k}"
+    if answer := next((other for other in asked if other in (kaggle, trec)), None):
+        return answer
+    findings.ask(
+        "ambiguous_metric",
+        f"A query has more than {k} relevant documents, so map@{k} has two definitions.",
+        Option("metrics", kaggle, f"to divide by at most {k}, as Kaggle does"),
+        Option("metrics", trec, "to divide by them all, as trec_eval does"),
+    )
+    return name
