@@ -61,6 +61,7 @@ LAYOUTS = {
     "CoNLL": conll,
     "CoNLL with tabs": lambda tags: conll(tags, separator="\t", top="-DOCSTART- -X- -X- O\n\n"),
     "CoNLL with a header": lambda tags: conll(tags, separator="\t", top="word\ttag\n"),
+    "CoNLL with commas": lambda tags: conll(tags, separator=","),
     "a row for each token": token_table,
     "a line for each sentence": lambda tags: "".join(" ".join(s) + "\n" for s in tags).encode(),
     "JSON": lambda tags: json.dumps({f"s{n}": s for n, s in enumerate(tags)}).encode(),

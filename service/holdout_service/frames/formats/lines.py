@@ -11,7 +11,7 @@ from holdout_service.frames.faults import Lines
 from holdout_service.frames.formats.delimited import QUOTINGS, as_valid_csv, read_grid
 from holdout_service.frames.formats.text import first_lines, split_lines
 from holdout_service.frames.names import literal
-from holdout_service.frames.tables.sentences import TAG
+from holdout_service.frames.tables.sentences import TAG, may_be_tags
 from holdout_service.frames.tables.table import Reading, Table, no_rows, unnamed
 from holdout_service.metrics.arrays import Ints, Task
 
@@ -125,8 +125,9 @@ def _has_ids(head: list[str], reading: Reading) -> bool:
 
 def _are_tokens(rows: list[list[str]]) -> bool:
     """Whether each row ends in a tag, and starts with a word or an id."""
-    firsts, lasts = ([re.fullmatch(TAG, row[end]) for row in rows] for end in (0, -1))
-    return all(lasts) and sum(map(bool, firsts)) < len(rows) / 2
+    tags = {row[-1] for row in rows}
+    firsts = sum(row[0] in tags or bool(re.fullmatch(TAG, row[0])) for row in rows)
+    return may_be_tags(pl.Series(list(tags))) and firsts < len(rows) / 2
 
 
 def _are_shares(rows: list[list[str]]) -> bool:
