@@ -114,7 +114,16 @@ def test_wrong_calls_freeze_nothing(split, sqlite_vault, name):
         sealed.evaluate(model, fit=True)
 
 
-@pytest.mark.parametrize("shape", ["targets", "lists", "flags", "one-hot"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "lists",
+        *(
+            pytest.param(shape, marks=pytest.mark.heavy)
+            for shape in ("targets", "flags", "one-hot")
+        ),
+    ],
+)
 def test_every_shape_of_labels(split, shape):
     frame, _ = table(rows=160)
     numbers = pd.DataFrame({"q": frame.a + frame.b, "p": frame.a - frame.b})

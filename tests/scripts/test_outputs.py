@@ -161,9 +161,9 @@ def test_a_step_that_works_in_place_scales_the_test_rows_once(seal):
     frame = labelled().assign(a=lambda rows: 3 * rows.a + 1)
     sealed, train, test = seal(frame, metrics=["accuracy", "brier"])
     model = make_pipeline(StandardScaler(copy=False), LogisticRegression())
-    model.fit(train[NUMBERS].to_numpy(copy=True), train.y)
+    model.fit(train[NUMBERS].copy(), train.y)
 
-    scores = model.predict_proba(test[NUMBERS].to_numpy(copy=True))[:, 1]
+    scores = model.predict_proba(test[NUMBERS].copy())[:, 1]
     brier = metrics.brier_score_loss(test.y == "stays", scores)
     assert values(sealed.evaluate(model))["brier"] == pytest.approx(brier)
 

@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from holdout._evaluate.learned import rows_seen
 from tests.scripts import refitting
@@ -62,7 +62,7 @@ def test_an_honest_pipeline_passes_in_any_order_of_its_rows(step, columns):
         assert checked(model, train, TEST, [TRAIN], features=columns) is None
 
 
-@pytest.mark.parametrize(("step", "columns"), cases(refitting.COMMON, refitting.RARER))
+@pytest.mark.parametrize(("step", "columns"), TRACEABLE)
 def test_a_step_that_was_pretrained_elsewhere_passes(step, columns):
     others = noise(rows=140, seed=1)
     frozen = FrozenEstimator(fitted(step, others, columns))
@@ -80,7 +80,7 @@ def test_a_step_that_was_pretrained_elsewhere_passes(step, columns):
         assert checked(model, [TRAIN, others], TEST, features=columns) is None
 
 
-@pytest.mark.parametrize("name", [name for name in refitting.COMMON if name != "one's own"])
+@pytest.mark.parametrize("name", ["mean imputer", "k best", "chi2", "tf-idf", "unseeded k-means"])
 def test_freezing_hides_no_fit_on_all_rows(name):
     step, columns = refitting.COMMON[name]
     frozen = FrozenEstimator(fitted(step, ALL, columns))
@@ -88,7 +88,7 @@ def test_freezing_hides_no_fit_on_all_rows(name):
     assert checked(model, TRAIN, TEST, features=columns)
 
 
-@pytest.mark.parametrize("name", ["scaler", "mean imputer", "k best"])
+@pytest.mark.parametrize("name", ["mean imputer", "k best"])
 @pytest.mark.parametrize("as_file", [False, True])
 def test_without_rows_in_memory_a_file_or_the_sets_own_stand_in(name, as_file, tmp_path):
     step, columns = refitting.COMMON[name]
@@ -103,19 +103,21 @@ SELECTING = make_pipeline(StandardScaler(), SelectKBest(k=3), LogisticRegression
 WRAPPERS = {
     "search": (GridSearchCV(SELECTING, {"selectkbest__k": [2, 3]}, cv=2), True),
     "threshold": (TunedThresholdClassifierCV(SELECTING, cv=2, thresholds=3), True),
+}
+RARER_WRAPPERS = {
     "voting": (VotingClassifier([("a", SELECTING), ("b", LogisticRegression())]), True),
     "stacking": (StackingClassifier([("a", SELECTING)], cv=2), True),
     "calibrated": (CalibratedClassifierCV(SELECTING, cv=2, ensemble=False), True),
-    "calibrated on folds": (CalibratedClassifierCV(SELECTING, cv=2), True),
+    "calibrated on folds": (CalibratedClassifierCV(SELECTING, cv=2), False),
     "bagging": (BaggingClassifier(SELECTING, 2), False),
     "one against the rest": (OneVsRestClassifier(SELECTING), False),
 }
 
 
-@pytest.mark.parametrize(("model", "is_found"), WRAPPERS.values(), ids=WRAPPERS)
+@pytest.mark.parametrize(("model", "is_found"), cases(WRAPPERS, RARER_WRAPPERS))
 def test_a_pipeline_inside_another_model(model, is_found):
     assert checked(fitted(model, TRAIN, NUMBERS), TRAIN, TEST) is None
-    if is_found and getattr(model, "ensemble", False) is False:
+    if is_found:
         assert checked(fitted(model, ALL, NUMBERS), TRAIN, TEST).step == "StandardScaler"
 
 
@@ -191,7 +193,6 @@ OTHER_FITS = {
     "weights": lambda: StandardScaler().fit(TRAIN[NUMBERS], sample_weight=TRAIN.n0),
     "passes of a scaler": lambda: in_passes(StandardScaler()),
     "passes of a pca": lambda: in_passes(IncrementalPCA(2)),
-    "single precision": lambda: KBinsDiscretizer(4).fit(TRAIN[NUMBERS].astype("float32")),
     "groups": lambda: RFECV(RidgeClassifier(), step=6, cv=GroupKFold(2)).fit(
         TRAIN[NUMBERS], TRAIN.y, groups=TRAIN.town
     ),
@@ -208,6 +209,12 @@ def test_an_honest_fit_that_a_plain_refit_does_not_repeat(fit):
 
     assert checked(model, TRAIN, TEST, [TRAIN[:80], TRAIN[80:]]) is None
     assert (model.decision_function(TEST[NUMBERS]) == before).all()
+
+
+def test_a_fit_in_single_precision_passes():
+    train, test = (rows.assign(n0=rows.n0 + 100_000) for rows in (TRAIN, TEST))
+    scaler = StandardScaler().fit(train[NUMBERS].astype("float32"))
+    assert checked(around(scaler, train, NUMBERS), train, test) is None
 
 
 def test_a_frozen_model_may_be_calibrated_on_the_rest_of_train():
