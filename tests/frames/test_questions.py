@@ -252,3 +252,16 @@ def test_real_coco_files_are_refused_by_name(shared_data):
 
 def test_a_column_of_nothing_but_empty_answers_is_refused():
     assert codes(refusal(seal, rows("a,; b,"), "em")) == ["unlabelled"]
+
+
+def test_shards_that_match_by_position_must_follow_their_numbers(sqlite_vault, name, tmp_path):
+    test_set = sqlite_vault.seal(name, [1.5, 2.5, 10.5], metrics="mae")
+    shards = [tmp_path / f"part-{number}.txt" for number in (1, 2, 10)]
+    for shard, number in zip(shards, (1.5, 2.5, 10.5), strict=True):
+        shard.write_text(f"{number}\n")
+    spec = test_set.freeze({"model": "any"})
+
+    with pytest.raises(holdout.InvalidFile, match="order of their numbers"):
+        test_set.submit(spec, sorted(shards))
+
+    assert test_set.submit(spec, shards).scores["mae"].value == 0

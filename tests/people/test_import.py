@@ -34,9 +34,7 @@ def workbook(*rows):
     "file",
     [
         "user,team\nada,Red Fox\nbob,Red Fox\nzoë,blue\ndee,\n",
-        "Team Name;User Name\r\nRed Fox;ada\r\n\r\nRed Fox;bob\r\nblue;zoë\r\n-;dee".encode(
-            "cp1252"
-        ),
+        "Team Name;User Name\r\nRed Fox;ada\r\n\r\nRed Fox;bob\r\nblue;zoë\r\n-;dee",
         "USER\tGROUP\nada\tRed Fox\nbob\tRed\xa0 Fox \n\u200ezoë\tblue\ndee\tN/A".encode("utf-16"),
         "Cup 2031, sign-ups\n\nuser,team\nada,Red Fox\nbob,Red Fox\nzoë,blue\ndee,\nADA,red fox\n",
         "Time,Name,Username *,Team:\n1,A,ada,Red Fox\n2,B,bob,Red Fox\n3,Z,zoë,blue\n4,D,dee,",

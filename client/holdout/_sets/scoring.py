@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from holdout._errors import AlreadyScored, Unreachable
+from holdout._errors import AlreadyScored, InvalidFile, Unreachable
 from holdout._mlflow import log_result
 from holdout._options import PredictionOptions
 from holdout._replies import Json
@@ -15,7 +15,7 @@ from holdout._sets.parts import as_body
 from holdout._specs import Spec, SpecLike, reference_to
 from holdout._tables import Table
 from holdout._unsent import keep_unsent
-from holdout._uploads import are_shards, as_upload
+from holdout._uploads import are_misnumbered, are_shards, as_upload
 
 IfScored = Literal["raise", "return"]
 Part = Literal["test", "dev"]
@@ -129,6 +129,11 @@ class Scoring(Freezing):
         self, predictions: Any, ids: Any = None, columns: Sequence[Any] | None = None
     ) -> list[File]:
         shards = predictions if are_shards(predictions) else [predictions]
+        if are_misnumbered(shards) and not self.info["columns"]["id"]:
+            raise InvalidFile(
+                "This set matches rows by position, and the shards are not in the order of their "
+                "numbers. List them so, or join them into one file if their order is right."
+            )
         are_files = all(isinstance(shard, str | Path | bytes) for shard in shards)
         id_columns = () if are_files else self.info["columns"]["id"]
         return [as_upload(it, ids=ids, id_columns=id_columns, columns=columns) for it in shards]

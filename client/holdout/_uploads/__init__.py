@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from holdout._uploads.columns import as_list, is_frame, is_keyed_by_id
 from holdout._uploads.ids import columns_with_ids
 from holdout._uploads.writers import write, write_json
 
-__all__ = ["are_shards", "as_upload"]
+__all__ = ["are_misnumbered", "are_shards", "as_upload"]
 
 
 def as_upload(
@@ -65,6 +66,18 @@ def are_shards(data: object) -> bool:
         or (isinstance(part, str) and os.path.isfile(local_path(part)))  # noqa: PTH113
         for part in data
     )
+
+
+def are_misnumbered(shards: Sequence[object]) -> bool:
+    """Whether files of one name stand out of the order of their numbers, as `*` may list them.
+
+    >>> are_misnumbered(["p1.csv", "p10.csv", "p2.csv"]), are_misnumbered(["p2.csv", "p10.csv"])
+    (True, False)
+    """
+    paths = [str(shard) for shard in shards if isinstance(shard, str | os.PathLike)]
+    numbers = [list(map(int, re.findall(r"\d+", path))) for path in paths]
+    is_series = len({re.sub(r"\d+", "#", path) for path in paths}) == 1
+    return is_series and numbers != sorted(numbers)
 
 
 def _is_open(data: object) -> bool:
