@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
+from sqlalchemy.orm import joinedload
 
 from holdout_service.models import is_none
 from holdout_service.store.schema import Spec, Submission
@@ -29,6 +30,9 @@ def superseded_of(access: Access, specs: Sequence[Spec]) -> dict[int, Superseded
     query = (
         select(Spec.entrant, Spec.hash, Spec.name, Submission)
         .outerjoin(Submission, Submission.spec_id == Spec.id)
+        # Their usual inner joins would drop a spec that was never scored.
+        .options(joinedload(Submission.spec, innerjoin=False))
+        .options(joinedload(Submission.look, innerjoin=False))
         .where(Spec.test_set_id == access.test_set.id, Spec.hash.in_(set(corrections.values())))
     )
     rows = access.session.execute(query)
