@@ -35,7 +35,10 @@ def places_of_entrants(
     baselines = entrants.pop(BASELINES, [])
     standing, on_public = {}, {}
     for entrant, own in entrants.items():
-        finals = [it for it in own if it.is_final and is_revealed]
+        if not is_revealed:  # There is one order only, so one pass over a large board will do.
+            standing[entrant] = on_public[entrant] = best_of(own, by_public)
+            continue
+        finals = [it for it in own if it.is_final]
         standing[entrant] = best_of(finals or own, by_private)
         # A move counts from the last board that people saw, where there was one.
         shown = [it for it in own if it.is_shown and not it.is_leaked]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import null, select
@@ -55,7 +56,8 @@ def contenders_of(access: Access) -> list[Contender]:
     )
     contenders = []
     verdicts: dict[tuple[bool, ...], tuple[bool, bool]] = {}  # Many rows, and few kinds of them.
-    for row in access.session.connection().execute(query).all():
+    # In batches: with all rows alive at once, the garbage collector costs more than decrypting does.
+    for row in chain.from_iterable(access.session.connection().execute(query).partitions(100)):
         spec_id, entry, entrant, look, is_final, merit, private_merit, leak = row[:8]
         if (gates := row[8:]) not in verdicts:
             verdicts[gates] = releases(access, row), row.is_shown
