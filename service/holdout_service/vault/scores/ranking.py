@@ -56,7 +56,7 @@ def contenders_of(access: Access) -> list[Contender]:
     )
     contenders = []
     verdicts: dict[tuple[bool, ...], tuple[bool, bool]] = {}  # Many rows, and few kinds of them.
-    # In batches: with all rows alive at once, the garbage collector costs more than decrypting does.
+    # In batches: with all rows alive at once, the garbage collector costs more than decrypting.
     for row in chain.from_iterable(access.session.connection().execute(query).partitions(100)):
         spec_id, entry, entrant, look, is_final, merit, private_merit, leak = row[:8]
         if (gates := row[8:]) not in verdicts:
