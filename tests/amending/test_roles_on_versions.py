@@ -6,7 +6,6 @@ import holdout
 from holdout_service.vault.people import grants
 from tests.amending.test_amend import amend
 from tests.support.data import LABELS
-from tests.web.visitors import Visitor
 
 
 def versions_of(owner, name, others=None):
@@ -101,12 +100,6 @@ def test_a_role_that_is_left_through_a_team_is_told(sqlite_vault, new_user, name
     assert (note.code, note.level) == ("role_left", "warning")
     with pytest.raises(holdout.NotFound, match=told):
         churn.revoke(ada.name)
-    churn.grant(ada.name, "reviewer")
-    with Visitor(sqlite_vault.url) as visitor:
-        page = visitor.sign_in(sqlite_vault.token).send_form(
-            f"/sets/{name}/grants/{ada.name}/revoke"
-        )
-    assert told in page.text
     churn.grant(ada.name, "submitter")
     with pytest.warns(UserWarning, match=f"{ada.name} is still a submitter\\."):
         churn.revoke(team)

@@ -66,6 +66,19 @@ def test_a_plan_is_abandoned_from_its_page(sqlite_vault, new_user, open_as, name
     says(page, "releases nothing: out of time")
 
 
+def test_a_revocation_shows_the_role_that_a_team_leaves(sqlite_vault, new_user, name, open_as):
+    ada = new_user(sqlite_vault)
+    sqlite_vault.teams.add(name, [ada.name])
+    sqlite_vault.seal(name, LABELS, metrics="accuracy").grant([ada.name, name], "reviewer")
+    page = open_as(sqlite_vault)
+    page.goto(f"/sets/{name}/manage")
+
+    press(page, f"Revoke {ada.name}")
+
+    says(page, f"{ada.name} is still a reviewer through the team {name}")
+    expect(page.get_by_role("button", name=f"Revoke {ada.name}")).to_have_count(0)
+
+
 def test_a_user_makes_and_revokes_a_token_and_signs_out(sqlite_vault, new_user, open_as):
     page = open_as(new_user(sqlite_vault))
     page.goto("/account")
