@@ -42,7 +42,7 @@ def usual_script(folder: Path) -> None:
         part.to_csv(folder / f"{name}.csv", index=False)
 
 
-def measure(folder: Path, runs: int, **options: str) -> tuple[float, float]:
+def measure(folder: Path, runs: int, **options: str | bool) -> tuple[float, float]:
     """Our time over the script's, and the server's peak memory in GB."""
     names = (f"posts-{number}" for number in itertools.count())
     with fresh_server() as server, server.admin() as vault:
@@ -54,14 +54,14 @@ def measure(folder: Path, runs: int, **options: str) -> tuple[float, float]:
             posts.dev().save(folder / "dev.csv")
 
         mine, theirs, ratio = paired(ours, lambda: usual_script(folder), runs)
-        print(f"Holdout {mine:.1f} s, the script {theirs:.1f} s, with {options or 'no --text'}")
+        print(f"Holdout {mine:.1f} s, the script {theirs:.1f} s, with {options}")
         return ratio, peak_megabytes(server.process.pid) / 1024
 
 
 with tempfile.TemporaryDirectory() as temporary:
     folder = Path(temporary)
     write_texts(folder / "posts.csv")
-    plain, _ = measure(folder, 3)
+    plain, _ = measure(folder, 3, text=False)
     careful, gigabytes = measure(folder, 3, text="text")
     verdicts = [
         verdict("split and seal, in the script's time", plain, "at most", 2),

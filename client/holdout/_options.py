@@ -38,13 +38,15 @@ class SealOptions(TableOptions, total=False):
     classes: Sequence[Any] | None
     normalisation: str | None  # of a text task
     tokenizer: str | None  # of a text task, by sacrebleu's name
-    group: str | None
+    group: str | Literal[False] | None  # False: the rows are independent
     weight: str | None
     slices: Columns | None
-    text: str | None  # the input that is searched for near-duplicates
+    text: str | Literal[False] | None  # the input that is searched for near-duplicates
     time: str | None  # the input that says when a row is from
     time_format: str | None
     drop_unlabelled: bool | None
+    drop: Columns | None  # inputs or ids not to serve, "row-order" or "overlapping-rows"
+    keep: Columns | None  # the same, to serve although the vault asks
 
     looks: int | None
     looks_per_day: int | None

@@ -16,6 +16,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    _keep_decisions()
     _link_tokens()
     _end_sign_ins_of_disabled_users()
     _mark_leaks()
@@ -141,3 +142,7 @@ def _erase_plain_scores(connection: sa.Connection) -> None:
             "ALTER TABLE log_entries "
             "ALTER body TYPE text USING body || '', ALTER salt TYPE bytea USING salt || ''"
         )
+
+
+def _keep_decisions() -> None:
+    op.add_column("test_sets", sa.Column("decisions", sa.JSON(), nullable=True))

@@ -24,6 +24,7 @@ _INFO = frozenset(
         *("duplicates_together", "near_duplicates_together", "left_out_in_gap", "no_overlap"),
         *("known_predictions", "withheld", "topped_up", "amended", "rescored"),
         *("columns_by_order", "confidences", "unknown_queries", "queries_without_results"),
+        *("inputs_dropped", "ids_replaced", "overlap_dropped", "seed_keyed", "few_distinct_rows"),
         *("amends", "replaces"),
     }
 )

@@ -280,7 +280,7 @@ def test_comparisons_that_race_on_both_versions_share_the_last_pair(vault, name,
 def test_amending_washes_no_record_clean(sqlite_vault, name, new_user):
     sealer, heir = new_user(sqlite_vault), new_user(sqlite_vault)
     table = people().assign(left=lambda it: it.churned)
-    old = sealer.split(name, table, target="churned", test=0.3, quiet=True)
+    old = sealer.split(name, table, target="churned", keep="left", test=0.3, quiet=True)
     old.check(old.dev().to_pandas()[["id", "churned"]], on="dev")
     old.grant(heir.name, "custodian")
     heirs = heir.test_set(name)

@@ -58,6 +58,7 @@ def test_a_split_never_writes_over_its_data(cli, name, data):
     Path("train.csv").write_text("".join(lines[:301]))
     Path("test.csv").write_text("".join(lines[:1] + lines[301:]))
     split = ["split", name, "train.csv", "--test-data", "test.csv", "--target", "y"]
+    split += ["--group", "person"]
 
     cli(*split, "--out", ".", status=2)
 
@@ -67,7 +68,7 @@ def test_a_split_never_writes_over_its_data(cli, name, data):
 
 
 def test_leaks_give_status_7_and_stay_with_a_spec(cli, name, data):
-    cli("split", name, data, "--target", "y")
+    cli("split", name, data, "--target", "y", "--no-group", "--keep", "id,day")
 
     assert "No leak found" in cli("leaks", name, f"{name}/train.csv").out
     assert "40 of 400 training rows" in cli("leaks", name, data, status=7).out

@@ -230,7 +230,19 @@ def test_slices_and_large_errors_are_shown(cli, name):
     Path("sales.csv").write_text("id,shop,y\n" + "".join(rows))
     guesses = (f"r{row},{row * 1000 + (5000 if row % 2 else 1000)}\n" for row in range(100))
     Path("off.csv").write_text("id,y\n" + "".join(guesses))
-    cli("seal", name, "sales.csv", "--target", "y", "--slice", "shop", "--metric", "mse,mae")
+    cli(
+        "seal",
+        name,
+        "sales.csv",
+        "--target",
+        "y",
+        "--slice",
+        "shop",
+        "--metric",
+        "mse,mae",
+        "--keep",
+        "id",
+    )
 
     shown = cli("submit", name, "off.csv", "--spec", "pipeline.yaml", "--freeze").rows
 

@@ -36,6 +36,8 @@ class Contest:
         self.vault, self._new_user = vault, new_user
         usual = {"competition": True, "private": "usage", "metrics": "accuracy"}
         labels = settings.pop("labels", LABELS)
+        if (usual | settings)["private"] != "usage":
+            labels = [{key: row[key] for key in row if key != "usage"} for row in labels]
         self.custodian = vault.seal(name, labels, id="id", target="y", **usual | settings)
 
     def user(self, role="submitter", prefix="user"):

@@ -48,7 +48,7 @@ def drawn(vault, name, labels, **options):
 
 
 def test_a_private_fraction_is_drawn_in_secret_and_respects_strata_and_groups(sqlite_vault, name):
-    labels = [{"id": row, "y": "rare" if row < 20 else "usual"} for row in range(200)]
+    labels = [{"id": row, "y": "rare" if row % 10 == 0 else "usual"} for row in range(200)]
     first, second = (drawn(sqlite_vault, f"{name}-{n}", labels) for n in (1, 2))
     grouped = [row | {"site": f"s{row['id'] // 5}"} for row in labels]
     sites = Counter(row["site"] for row in drawn(sqlite_vault, name, grouped, group="site"))

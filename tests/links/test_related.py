@@ -27,7 +27,7 @@ def test_a_replacement_reports_rows_that_were_once_training_or_test_rows(vault, 
     used = table[table.id.isin([*train.id[:7], *test.id[:3]]) | (table.index >= 300)]
     renumbered = used.assign(id=[f"new{row}" for row in range(110)])
 
-    new = seal(vault, f"{name}-2", renumbered, replaces=name)
+    new = seal(vault, f"{name}-2", renumbered, replaces=name, keep="overlapping-rows")
 
     notes = notes_of(new)
     assert notes["once_train_rows"].startswith("7 of 110 rows")
@@ -41,7 +41,7 @@ def test_without_inputs_a_replacement_is_compared_by_id(sqlite_vault, name, tabl
     labels = table[["id", "churned"]]
     sqlite_vault.seal(name, labels[:100])
     assert "no_overlap" in notes_of(sqlite_vault.seal(f"{name}-a", labels[100:], replaces=name))
-    worn = sqlite_vault.seal(f"{name}-b", labels[90:], replaces=name)
+    worn = sqlite_vault.seal(f"{name}-b", labels[90:], replaces=name, keep="overlapping-rows")
     assert notes_of(worn)["once_test_rows"].startswith("10 of 310 rows have the id")
 
 
@@ -111,5 +111,7 @@ def test_a_successor_hears_of_its_first_labels_being_sealed_again(sqlite_vault, 
 def test_a_replacement_is_compared_with_every_set_before_it(sqlite_vault, name, table):
     seal(sqlite_vault, name, table[:100])
     seal(sqlite_vault, f"{name}-2", table[200:], replaces=name)
-    third = seal(sqlite_vault, f"{name}-3", table[95:200], replaces=f"{name}-2")
+    third = seal(
+        sqlite_vault, f"{name}-3", table[95:200], replaces=f"{name}-2", keep="overlapping-rows"
+    )
     assert notes_of(third)["once_test_rows"].startswith("5 of 105 rows")

@@ -47,6 +47,7 @@ class Story(ExitStack):
             id="id",
             target="churned",
             group=typed("household"),
+            keep=typed("outcome"),
             test=0.2,
             dev=0.2,
             seed=7,

@@ -123,7 +123,7 @@ def test_a_new_set_claims_nothing(sqlite_vault, name):
 
 
 def test_a_refusal_is_told_by_its_own_code_and_not_by_a_files_problem(vault, name):
-    test_set = vault.seal(name, [row / 7 for row in range(50)], metrics="mae")
+    test_set = vault.seal(name, [row * 13 % 50 / 7 for row in range(50)], metrics="mae")
     with pytest.raises(holdout.InvalidFile) as refusal:
         test_set.submit({"n": 0}, [1e35] * 50, freeze=True)
     assert [it.code for it in refusal.value.problems] == ["too_large"]

@@ -4,7 +4,14 @@ import pytest
 from sklearn import datasets
 
 from holdout_service.splits import find_giveaways
-from holdout_service.vault.sets.giveaways import private_giveaways, target_giveaways
+from holdout_service.vault.sets.giveaways import (
+    check_giveaways,
+    private_giveaways,
+    rows_of,
+    target_giveaways,
+)
+from holdout_service.vault.sets.hiding import Choices
+from holdout_service.vault.sets.questions import Questions
 from tests.frames.helpers import seal
 from tests.support.messages import codes
 
@@ -18,6 +25,12 @@ HASHES = [RNG.bytes(6).hex() for _ in range(ROWS)]
 BY_LABEL = CODES.argsort().argsort()
 NO_IDS = pl.DataFrame()
 SEALED = seal(LABELS.to_frame().write_csv().encode())
+
+
+def questions(labels, inputs):
+    asked, rows = Questions(), rows_of(labels, inputs)
+    check_giveaways(target_giveaways(rows), rows, Choices(), asked)
+    return asked.problems
 
 
 def warn(target, *, ids=None, continuous=False, **inputs):
@@ -41,7 +54,7 @@ def warn(target, *, ids=None, continuous=False, **inputs):
 )
 def test_an_input_that_gives_a_class_away_is_named_and_the_class_is_not(column, says):
     inputs = pl.DataFrame({"honest": NOISE, "leaky": column})
-    (note,) = target_giveaways(SEALED, inputs)
+    (note,) = questions(SEALED, inputs)
     assert note.code == "input_reveals_target"
     assert "'leaky'" in note.message
     assert says in note.message
@@ -66,7 +79,7 @@ def test_each_of_several_targets_is_tried_and_a_column_named_once():
     targets = pl.DataFrame({"a": NOISE, "b": AMOUNTS, "c": -AMOUNTS})
     labels = seal(targets.write_csv().encode(), "mae", targets=("a", "b", "c"))
 
-    (note,) = target_giveaways(labels, pl.DataFrame({"honest": CODES, "leaky": AMOUNTS}))
+    (note,) = questions(labels, pl.DataFrame({"honest": CODES, "leaky": AMOUNTS}))
 
     assert "'leaky' is a copy" in note.message
 
@@ -76,7 +89,7 @@ def test_only_the_column_that_marks_the_private_rows_is_named():
 
     (note,) = private_giveaways("usage", SEALED.ids, inputs, CODES == 0)
 
-    assert """ by "a 'b' c". """ in note.message
+    assert """ by "a 'b' c".""" in note.message
 
 
 @pytest.mark.parametrize(
@@ -89,7 +102,7 @@ def test_only_the_column_that_marks_the_private_rows_is_named():
 )
 def test_ids_that_give_the_target_away_are_named(ids):
     labels = seal(pl.DataFrame({"id": ids, "y": LABELS}).write_csv().encode())
-    assert codes(target_giveaways(labels, None)) == ["id_reveals_target"]
+    assert codes(questions(labels, None)) == ["id_reveals_target"]
 
 
 @pytest.mark.parametrize(("target", "continuous"), [(LABELS, False), (AMOUNTS, True)])
@@ -120,12 +133,11 @@ def test_unique_constant_and_free_text_columns_raise_no_alarm(target):
     assert warn(target, ids=np.arange(ROWS), **ordinary) == []
 
 
-def test_a_wide_table_of_noise_raises_no_alarm_and_one_of_copies_only_a_few():
+def test_a_wide_table_of_noise_raises_no_alarm_and_each_copy_is_named():
     noise = pl.DataFrame(np.random.default_rng(1).integers(0, 2, (20, 500)))
     assert find_giveaways([pl.Series([0, 1] * 10)], NO_IDS, noise, continuous=False) == []
-    notes = target_giveaways(SEALED, pl.DataFrame({f"copy{n}": CODES for n in range(30)}))
-    assert len(notes) == 11
-    assert "20 more" in notes[-1].message
+    notes = questions(SEALED, pl.DataFrame({f"copy{n}": CODES for n in range(30)}))
+    assert [note.options[0].value for note in notes] == [f"copy{n}" for n in range(30)]
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits", "diabetes"])

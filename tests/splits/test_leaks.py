@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from holdout_service.splits import Columns, Rule, count_overlap, find_leaks, partition
+from holdout_service.splits import Columns, Rule, find_leaks, partition, same_inputs
 
 COLUMNS = Columns(ids=("id",), targets=("y",), group="user", time="day", text="text")
 
@@ -106,13 +106,14 @@ def test_equal_rows_of_few_values_are_no_leak(table):
     few = table.select("count", "flag")
     leaks = find_leaks(few[:150], few[150:], Columns())
     assert (leaks.findings, leaks.notes[0].code) == ((), "duplicate_rows_not_checked")
-    assert count_overlap(few[150:], {"train": few[:150]}, Columns()) == {}
+    assert same_inputs(few[150:], few[:150]) is None
 
 
 def test_overlap_counts_new_rows_by_the_part_they_were_in(table):
     old = {"train": table[:100], "dev": table[100:120].drop("x"), "test": table[190:]}
     new = table[90:130].with_columns(id=pl.lit("new"), y=pl.lit("other"))
-    assert count_overlap(new, old, COLUMNS) == {"train": 10, "dev": 20, "test": 0}
+    counts = {part: same_inputs(COLUMNS.inputs(new), rows).sum() for part, rows in old.items()}
+    assert counts == {"train": 10, "dev": 20, "test": 0}
 
 
 @pytest.mark.parametrize(

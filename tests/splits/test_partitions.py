@@ -201,10 +201,11 @@ def test_folds_are_a_predefined_split_and_keep_the_class_balance():
     assert [np.bincount(labels[parts.train][held]).tolist() for _, held in splits] == [[32, 8]] * 5
 
 
-def test_a_given_test_part_that_shares_groups_is_noted():
-    table = table_of([0, 1] * 50, g=np.arange(100) // 4)
-    parts = partition(table, Columns(group="g"), Rule(), test_rows=np.arange(100) >= 82)
-    assert parts.notes[-1].message.startswith("2 training or dev rows are linked")
+def test_excluded_rows_are_in_no_part():
+    rows = np.arange(100)
+    parts = partition(table_of([0, 1] * 50), Y, Rule(), test_rows=rows >= 82, excluded=rows < 2)
+    assert parts.left_out.tolist() == [0, 1]
+    assert sorted([*parts.train, *parts.dev]) == list(range(2, 82))
 
 
 @pytest.mark.parametrize(
@@ -215,8 +216,8 @@ def test_a_given_test_part_that_shares_groups_is_noted():
         (Y, Rule(test=0.5, dev=0.5), "bad_fraction", "under 1"),
         (Y, Rule(folds=1), "bad_folds", "between 2"),
         (Y, Rule(folds=50), "impossible_split", "fewer folds"),
-        (Y, Rule(gap="7d"), "no_time_column", "--time"),
-        (Columns(group="y"), Rule(), "impossible_split", "finer --group"),
+        (Y, Rule(gap="7d"), "no_time_column", "needs times"),
+        (Columns(group="y"), Rule(), "impossible_split", "groups join the rows"),
         (Columns(group="y", time="day"), Rule(), "impossible_split", "where it begins"),
         (Columns(time="y"), Rule(), "impossible_split", "2 distinct times"),
         (Columns(time="partly"), Rule(), "missing_time", "Fill in"),

@@ -70,7 +70,7 @@ def test_a_format_settles_what_is_ambiguous():
 @pytest.mark.parametrize(
     ("values", "time_format", "code", "says"),
     [
-        (["07/08/2019", "09/08/2019"], None, "ambiguous_time", "time_format"),
+        (["07/08/2019", "09/08/2019"], None, "ambiguous_time", "day or the month first"),
         (["27/08/2019", "08/27/2019"], None, "ambiguous_time", "in one way"),
         (["2019-08-07", "secret"], None, "unreadable_time", "not a time"),
         (["2019-08-07", "2019-02-30"], None, "unreadable_time", "not a time"),

@@ -23,6 +23,20 @@ def people(rows=400, seed=0):
     )
 
 
+def visits(patients=100, seed=0):
+    """Six rows a patient, who has one random label and a feature that is all but their own."""
+    rng = np.random.default_rng(seed)
+    patient = np.arange(6 * patients) // 6
+    return pd.DataFrame(
+        {
+            "id": np.arange(len(patient)),
+            "patient_id": [f"P{number:03}" for number in patient],
+            "x": (rng.normal(size=patients)[patient] + rng.normal(0, 1e-3, len(patient))).round(8),
+            "y": rng.integers(0, 2, patients)[patient],
+        }
+    )
+
+
 def sentences(count, seed=0):
     rng = np.random.default_rng(seed)
     words = ["".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in range(2000)]

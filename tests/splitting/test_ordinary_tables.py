@@ -60,8 +60,8 @@ def test_an_id_that_recurs_can_be_the_group(split):
     assert (sum(map(len, parts)), sum(part.id.nunique() for part in parts)) == (200, 40)
 
 
-def test_an_id_that_recurs_gets_a_hint_and_no_visit_is_dropped(split):
-    test_set = split(VISITS, target="churned")
+def test_an_id_that_recurs_may_be_an_input_and_no_visit_is_dropped(split):
+    test_set = split(VISITS, target="churned", group=False)
     assert "groups_not_kept" in codes(test_set.notes)
     assert test_set.rows == 20
 
@@ -95,7 +95,7 @@ def test_only_the_test_part_needs_to_mark_private_rows(split):
     [
         (TABLE[:100], TABLE[100:].assign(churned="-1"), "labels seem to be withheld"),
         (TABLE[:100], TABLE[100:].drop(columns="churned"), "test part has no column 'churned'"),
-        (TABLE[:10].assign(churned=["yes", "no"] * 5), None, "would have 1 row. Try a larger"),
+        (TABLE[:10].assign(churned=["yes", "no"] * 5), None, "would have 1 row. Give test="),
     ],
 )
 def test_a_table_that_cannot_be_split_is_refused_with_the_cause(split, data, test, cause):
@@ -109,6 +109,6 @@ def test_only_its_host_can_repeat_a_competitions_draw(sqlite_vault, name, new_us
 
     secret = drawn(sqlite_vault, "a", competition=True)
     assert secret == drawn(sqlite_vault, "b", competition=True)
-    by_the_plain_seed = drawn(sqlite_vault, "c")
+    on_a_shared_set = drawn(sqlite_vault, "c")
     by_an_entrant = drawn(new_user(sqlite_vault), "d", competition=True)
-    assert max(np.isin(secret, it).mean() for it in (by_the_plain_seed, by_an_entrant)) < 0.7
+    assert max(np.isin(secret, it).mean() for it in (on_a_shared_set, by_an_entrant)) < 0.7

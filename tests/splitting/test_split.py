@@ -131,16 +131,17 @@ def test_a_class_called_na_survives_in_the_training_rows(sqlite_vault, name):
     assert set(test_set.train()["y"]) == {"1", "2", "NA"}
 
 
-def test_near_duplicates_stay_on_one_side_and_prose_gets_a_hint(sqlite_vault, name):
+def test_near_duplicates_stay_on_one_side_unless_they_are_different_cases(sqlite_vault, name):
     texts = sentences(150)
     table = pd.DataFrame({"text": texts + [f"{it.upper()}!!" for it in texts], "y": [0, 1] * 150})
 
-    plain = sqlite_vault.split(name, table, target="y")
-    assert "near_duplicates_not_checked" in codes(plain.notes)
+    plain = sqlite_vault.split(name, table, target="y", text=False)
+    assert "near_duplicate_text" not in plain.leaks(plain.train()).checked
+    assert sum(len({it.lower().strip("!") for it in part.text}) for part in parts_of(plain)) > 150
     own_rows = plain.leaks(plain.train())
     assert (own_rows.findings, codes(own_rows.notes)) == ([], ["parts_overlap"])
 
-    careful = sqlite_vault.split(f"{name}-2", table, target="y", text="text")
+    careful = sqlite_vault.split(f"{name}-2", table, target="y")
     sides = [{it.lower().strip("!") for it in part.text} for part in parts_of(careful)]
     assert sum(map(len, sides)) == 150
     assert not careful.leaks(careful.train())
@@ -229,8 +230,8 @@ def test_test_rows_cannot_be_scored_as_dev_rows(sqlite_vault, name):
 @pytest.mark.parametrize("feature", ["tomorrow", "target"])
 def test_a_target_shifted_into_a_feature_is_noticed(sqlite_vault, name, feature):
     table = people().assign(**{feature: lambda it: it.income.shift(-1)})
-    test_set = sqlite_vault.split(name, table, target="income")
-    assert any(repr(feature) in it.message for it in test_set.notes if "reveals" in it.code)
+    with pytest.raises(holdout.InvalidFile, match=f"{feature!r} is a copy .* 1 row further down"):
+        sqlite_vault.split(name, table, target="income")
 
 
 @pytest.mark.parametrize(

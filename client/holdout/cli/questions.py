@@ -2,10 +2,16 @@
 
 import getpass
 import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
 
-from holdout._errors import error_for
+from holdout._errors import InvalidFile, Problem, error_for
 from holdout.cli.options import word
 from holdout.cli.terminal import clean
+from holdout.protocol.options import Option, answered, as_flag
+
+Done = TypeVar("Done")
 
 
 def ask(question: str, *, hidden: bool = False) -> str:
@@ -18,6 +24,46 @@ def ask(question: str, *, hidden: bool = False) -> str:
 
 def confirm(question: str, *, yes: bool) -> None:
     """Only a person at a terminal is asked: a script is never left waiting."""
-    is_attended = sys.stdin.isatty() and sys.stderr.isatty()
-    if is_attended and not yes and word(ask(f"{question} [y/N] ")) not in ("y", "yes"):
+    if _is_attended() and not yes and word(ask(f"{question} [y/N] ")) not in ("y", "yes"):
         raise error_for({"code": "cancelled", "detail": "Cancelled. Nothing was changed."})
+
+
+def answering(send: Callable[..., Done], options: dict[str, Any]) -> Done:
+    """Return `send(**options)`. A person at a terminal is asked the vault's questions in turn."""
+    while True:
+        try:
+            return send(**options)
+        except InvalidFile as refusal:
+            questions = refusal.problems
+            if not (_is_attended() and all(question.options for question in questions)):
+                raise
+            answers = []
+            for place, question in enumerate(questions, 1):
+                if not (answer := _choose(question, f"Question {place} of {len(questions)}")):
+                    raise
+                answers.append(answer)
+        options = answered(options, answers)
+        _say(f"\nGoing on with {' '.join(map(as_flag, answers))}\n")
+
+
+def _choose(question: Problem, title: str) -> Option | None:
+    """None if the person gives no answer."""
+    _say(f"\n{title}: {replace(question, options=())}")
+    numbered = {str(number): option for number, option in enumerate(question.options, 1)}
+    for number, option in numbered.items():
+        _say(f"  {number}. {as_flag(option)} {option.effect}")
+    while typed := ask("Type a number, or Enter to stop: ").strip().rstrip("."):
+        if chosen := numbered.get(typed):
+            if chosen.value is not None:
+                return chosen
+            value = ask(as_flag(chosen).removesuffix("…")).strip()
+            return replace(chosen, value=value) if value else None
+    return None
+
+
+def _say(text: str) -> None:
+    print("\n".join(map(clean, text.split("\n"))), file=sys.stderr)
+
+
+def _is_attended() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()

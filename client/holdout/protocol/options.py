@@ -9,6 +9,8 @@ Value = bool | int | float | str | None
 
 # A repeatable flag is named in the singular.
 _FLAGS = {"metrics": "metric", "slices": "slice"}
+# An answer adds a value to these settings, and replaces any other.
+ADD_UP = ("drop", "keep", "metrics")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,21 @@ def parse_options(holder: Mapping[str, Any]) -> tuple[Option, ...]:
     """Return the options of a note, a problem or a problem document in JSON."""
     listed = holder.get("options", ())
     return tuple(Option(option["name"], option["value"], option["effect"]) for option in listed)
+
+
+def answered(settings: Mapping[str, Any], answers: Iterable[Option]) -> dict[str, Any]:
+    """Return `settings` with the chosen options.
+
+    >>> answered({"drop": ["a"]}, [Option("drop", "b"), Option("group", False)])
+    {'drop': ['a', 'b'], 'group': False}
+    """
+    result = dict(settings)
+    for answer in answers:
+        if answer.name in ADD_UP:
+            result[answer.name] = [*(result.get(answer.name) or ()), answer.value]
+        else:
+            result[answer.name] = answer.value
+    return result
 
 
 def as_argument(option: Option) -> str:

@@ -45,6 +45,7 @@ class Layout(BaseModel):
     task: Task
     rows: int
     id_columns: tuple[str, ...] = ()  # none where rows match by position
+    has_neutral_ids: bool = False  # given by the vault, in place of the file's
     targets: tuple[str, ...]
     classes: tuple[str, ...] | None = None  # sorted, or as grades from the lowest up
     positive: str | None = None

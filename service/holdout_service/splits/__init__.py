@@ -4,31 +4,59 @@
 - `serving_order` shuffles test rows that have no ids.
 - `private_rows` picks a competition's private rows.
 - `find_giveaways` finds ids, inputs or a row order that give the target away.
+- `run_strength` measures how alike the labels of neighbouring rows are.
+- `are_guessable` tells whether a digest of the labels would be a secret.
 - `find_leaks` checks training data against a test set.
-- `count_overlap` counts the rows of a new set that were in an older set's parts.
+- `same_inputs` and `same_ids` find the rows of a new set that another table has too.
 
 What cannot be done raises `FileRefused`. No message holds a label or quotes a cell.
 """
 
-from holdout_service.splits.giveaways import Giveaway, find_giveaways
-from holdout_service.splits.leaks import Finding, Leaks, count_overlap, find_leaks
+from holdout_service.splits.arrays import codes
+from holdout_service.splits.cells import group_keys, joined
+from holdout_service.splits.giveaways import SORTS, Giveaway, find_giveaways
+from holdout_service.splits.guessing import are_guessable
+from holdout_service.splits.leaks import Finding, Leaks, find_leaks, same_ids, same_inputs
 from holdout_service.splits.ordering import serving_order
 from holdout_service.splits.partitions import Partition, partition
 from holdout_service.splits.private import private_rows
 from holdout_service.splits.rules import Columns, Rule, prose_column
+from holdout_service.splits.runs import (
+    Relations,
+    classes_of,
+    orders_of,
+    run_strength,
+    share_in_order,
+)
+from holdout_service.splits.times import read_times
+from holdout_service.splits.units import Units, find_units
 
 __all__ = [
+    "SORTS",
     "Columns",
     "Finding",
     "Giveaway",
     "Leaks",
     "Partition",
+    "Relations",
     "Rule",
-    "count_overlap",
+    "Units",
+    "are_guessable",
+    "classes_of",
+    "codes",
     "find_giveaways",
     "find_leaks",
+    "find_units",
+    "group_keys",
+    "joined",
+    "orders_of",
     "partition",
     "private_rows",
     "prose_column",
+    "read_times",
+    "run_strength",
+    "same_ids",
+    "same_inputs",
     "serving_order",
+    "share_in_order",
 ]

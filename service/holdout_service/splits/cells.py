@@ -7,6 +7,7 @@ from holdout_service.splits.times import read_together
 
 _BOOLEANS = {"true": "1", "false": "0"}
 _FLOAT32_WHOLE = 2**24
+_WHOLE_NUMBER = r"^0*(\d+?)(?:\.0*)?$"
 _DAY = r"\b\d{1,4}[/.-]\w{1,3}[/.-]\d{1,4}|\b\p{L}{3,9}\.? (?:\d\d?,? )?\d{4}\b"
 
 
@@ -43,10 +44,25 @@ def _without_bytes(cell: pl.Expr, dtype: object) -> pl.Expr:
     return cell.bin.encode("base64")
 
 
+def joined(values: pl.Series) -> pl.Series:
+    """Lists of words as text, with spaces between. Any other column stays as it is."""
+    return values.list.join(" ") if values.dtype == pl.List(pl.String) else values
+
+
+def group_keys(groups: pl.Series) -> pl.Series:
+    """Equal texts for values that name one group, however they were typed.
+
+    >>> group_keys(pl.Series(["P013", " p013", "007", "7.0", "Ann  Lee"])).to_list()
+    ['p013', 'p013', '7', '7', 'ann lee']
+    """
+    text = as_text(groups).str.normalize("NFKC").str.to_lowercase()
+    return text.str.replace_all(r"\s+", " ").str.replace(_WHOLE_NUMBER, "$1")
+
+
 def stack_names(first: pl.Series, second: pl.Series) -> pl.Series:
     """One column of both sides' ids or groups. They stay text, but `007`, `7` and `7.0` agree."""
     text = pl.concat([as_text(first), as_text(second)])
-    return text.str.replace(r"^0*(\d+?)(?:\.0*)?$", "$1")
+    return text.str.replace(_WHOLE_NUMBER, "$1")
 
 
 def stack_values(first: pl.Series, second: pl.Series) -> pl.Series:

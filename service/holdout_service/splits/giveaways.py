@@ -12,7 +12,7 @@ import polars as pl
 from holdout.protocol.wording import counted
 from holdout_service.splits import dependence
 from holdout_service.splits.arrays import Chance, Floats, Ints, codes
-from holdout_service.splits.cells import as_text
+from holdout_service.splits.cells import as_text, joined
 
 SHIFTS = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5)
 SAMPLED_CELLS = 1_000_000
@@ -27,6 +27,8 @@ MATCHES = 0.9
 SEPARATES = 0.97
 CORRELATES = 0.998
 ROWS_TO_SEPARATE = 50
+
+SORTS = "sorts the rows by the target"
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def _of_target(
         samples.append(_Sample.of(target, inner, SHIFTS, tests, continuous=continuous))
 
     if not ids.width and aligned.follows_order(rows.astype(np.float64)).any():
-        yield Giveaway("order")
+        yield Giveaway("order", None, SORTS)
     for column in ids:
         if how := _giveaway(column, [aligned], is_id=True):
             yield Giveaway("id", column.name, how)
@@ -164,11 +166,16 @@ class _Sample:
 
 def _giveaway(column: pl.Series, samples: list[_Sample], *, is_id: bool) -> str | None:
     """Say how the column gives the target away, by the measure and the shift that fit best."""
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Null):
+    is_words = column.dtype == pl.List(pl.String)
+    if (column.dtype.is_nested() and not is_words) or column.dtype in (
+        pl.Binary,
+        pl.Object,
+        pl.Null,
+    ):
         return None
     best, found = 0.0, None
     for sample in samples:
-        for how, scores in _measures(column.gather(sample.rows), sample, is_id=is_id):
+        for how, scores in _measures(joined(column.gather(sample.rows)), sample, is_id=is_id):
             if (score := round(float(scores.max()), 6)) > best:
                 shift = sample.shifts[scores.argmax()]
                 rows = counted(abs(shift), "row")
@@ -200,7 +207,7 @@ def _measures(column: pl.Series, sample: _Sample, *, is_id: bool) -> Iterator[tu
     yield "is a relabelling of the target", sample.relabels(orders[0])
     if is_id or sample.ranks is not None or len(column) >= ROWS_TO_SEPARATE:
         for order in orders:
-            yield "sorts the rows by the target", sample.follows_order(order)
+            yield SORTS, sample.follows_order(order)
 
 
 def _places(text: pl.Series) -> Floats:

@@ -10,7 +10,7 @@ import polars as pl
 from holdout.protocol.wording import counted
 from holdout_service.messages import FileRefused, Note
 from holdout_service.splits.arrays import Ints, Mask, codes
-from holdout_service.splits.cells import as_text, stack_names, stack_values
+from holdout_service.splits.cells import as_text, group_keys, stack_names, stack_values
 from holdout_service.splits.contained import (
     LONG,
     find_contained,
@@ -118,7 +118,7 @@ def find_leaks(
     for code, overlap in found.items():
         if code == "shared_groups" and hides_groups and columns.group:
             # As if all were of one size, and apart from the rest: a group may go with a label.
-            groups = codes(as_text(test[columns.group]))
+            groups = codes(group_keys(test[columns.group]))
             in_groups = round(
                 len(np.unique(groups[overlap.test])) * test.height / (groups.max() + 1)
             )
@@ -135,26 +135,39 @@ def find_leaks(
     )
 
 
-def count_overlap(
-    new: pl.DataFrame, old_parts: Mapping[str, pl.DataFrame], columns: Columns
-) -> dict[str, int]:
-    """Count the rows of a new set whose inputs are those of a row in each part of an older one.
+def same_inputs(new: pl.DataFrame, old: pl.DataFrame) -> Mask | None:
+    """The rows of `new` that equal one of `old` in the columns that both have.
 
-    `columns` names columns of `new`. A part is missing from the answer if there is no telling: it
-    has no input column in common, or those take so few values that rows agree by chance.
+    None if there is no telling: they share no column, or those take so few values that rows agree
+    by chance.
 
-    >>> old = {"train": pl.DataFrame({"x": [1.5, 2.5]}), "test": pl.DataFrame({"x": [3.5]})}
-    >>> count_overlap(pl.DataFrame({"x": [2.5, 4.5]}), old, Columns())
-    {'train': 1, 'test': 0}
+    >>> same_inputs(pl.DataFrame({"x": [2.5, 4.5]}), pl.DataFrame({"X": [1.5, 2.5]})).tolist()
+    [True, False]
     """
-    counts = {}
-    for name, old in old_parts.items():
-        if pairs := _pairs(old, new, columns.inputs(new).columns):
-            both = _as_frame(stack_values(*pair) for pair in pairs)
-            copies = int((first_copies(both)[old.height :] < old.height).sum())
-            if not (copies and _has_few_rows(both, old.height)):
-                counts[name] = copies
-    return counts
+    if not (pairs := _pairs(old, new, new.columns)):
+        return None
+    both = _as_frame(stack_values(*pair) for pair in pairs)
+    copies: Mask = first_copies(both)[old.height :] < old.height
+    return None if copies.any() and _has_few_rows(both, old.height) else copies
+
+
+def same_ids(new: pl.DataFrame, old: pl.DataFrame) -> Ints | None:
+    """For each row of `new`, the row of `old` with its id, or −1. Both have only their ids.
+
+    None if each table merely numbers its own rows.
+
+    >>> same_ids(pl.DataFrame({"id": ["b7", "c2"]}), pl.DataFrame({"id": ["a4", "b7"]})).tolist()
+    [1, -1]
+    """
+    both = _as_frame(stack_names(*pair) for pair in zip(old, new, strict=True))
+    firsts = first_copies(both)[old.height :]
+    keys = both.select(pl.concat_str(pl.all(), separator="\x1f")).to_series()
+    is_shared = firsts < old.height
+    if is_shared.any() and not name_same_rows(
+        keys[: old.height], keys[old.height :], pl.DataFrame()
+    ):
+        return None
+    return np.where(is_shared, firsts, -1)
 
 
 class _Comparison:
@@ -209,7 +222,7 @@ class _Comparison:
         return _Overlap(copies.train, copies.test, copies.doubtful)
 
     def _ids(self, pairs: list[Pair]) -> _Overlap | str:
-        shared = replace(self._groups(pairs), given=0)
+        shared = replace(self._shared(self._names(pairs)), given=0)
         if not shared.test.any():
             return shared
         keys = self._names(pairs).select(pl.concat_str(pl.all(), separator="\x1f")).to_series()
@@ -219,9 +232,12 @@ class _Comparison:
         return "Each file seems to number its own rows, so equal ids are no sign of a leak."
 
     def _groups(self, pairs: list[Pair]) -> _Overlap:
+        return self._shared(_as_frame(map(group_keys, self._names(pairs))))
+
+    def _shared(self, names: pl.DataFrame) -> _Overlap:
         """The rows with a name that is on both sides, and not among the given rows."""
         edges = [self.test.height, self.test.height + self.train.height]
-        test, train, given = np.split(first_copies(self._names(pairs)), edges)
+        test, train, given = np.split(first_copies(names), edges)
         on_both = np.intersect1d(test, train)
         shared = np.setdiff1d(on_both, given)
         known = int(np.isin(test, np.intersect1d(on_both, given)).sum())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.messages import FileRefused, Note, Problem, refused
 from holdout_service.splits.arrays import Chance, Ints, Mask, codes
 from holdout_service.splits.dealing import deal
@@ -44,12 +45,15 @@ def partition(
     *,
     continuous: bool = False,
     test_rows: Mask | None = None,
+    excluded: Mask | None = None,
+    units: Units | None = None,
 ) -> Partition:
     """Cut a table by time if `columns.time` is set, else at random, or raise FileRefused.
 
     `continuous` stratifies a regression target by quantile. A list column of labels, or several
     target columns, stratify too; for free-text answers set `rule.stratify` to False. `test_rows`
     marks a test part that is already cut: `rule.dev` is then a fraction of the other rows.
+    `excluded` rows go into no part. `units` are the table's, if they have been found already.
     `Problem.lines` count the table's rows from 1.
 
     >>> table = pl.DataFrame({"x": range(100), "y": [0, 1] * 50})
@@ -63,7 +67,7 @@ def partition(
     if columns.time:
         timeline = Timeline.read(table[columns.time], columns.time_format, rule.gap)
     target = _target(table, columns.targets, continuous) if rule.stratify else None
-    units = find_units(table, columns)
+    units = units or find_units(table, columns)
     cutter = _Cutter(units, timeline, target, continuous, Chance(rule.seed))
 
     # Each later part's fraction, or else its first instant.
@@ -72,17 +76,20 @@ def partition(
         asked["dev"] = rule.dev_from or rule.dev
     if test_rows is None:
         asked["test"] = rule.test_from or rule.test
-    rows = np.arange(table.height) if test_rows is None else np.flatnonzero(~test_rows)
+    excluded = np.zeros(table.height, np.bool_) if excluded is None else excluded
+    rows = np.flatnonzero(~excluded if test_rows is None else ~(excluded | test_rows))
+    if not len(rows):
+        raise refused("impossible_split", "No rows would be left to train on. Bring more data.")
     placed = cutter.cut(rows, asked)
     parts = {name: rows[placed == index] for index, name in enumerate(["train", *asked])}
     notes = [*units.notes, *_left_out_notes(placed), *_size_notes(parts, asked, len(rows), cutter)]
     if test_rows is not None:
-        parts["test"] = np.flatnonzero(test_rows)
-        notes += _given_test_notes(units, test_rows)
+        parts["test"] = np.flatnonzero(test_rows & ~excluded)
 
     folds = cutter.folds(parts["train"], rule.folds) if rule.folds else None
     dev = parts.get("dev", rows[:0])
-    return Partition(parts["train"], dev, parts["test"], rows[placed < 0], folds, tuple(notes))
+    left_out = np.union1d(rows[placed < 0], np.flatnonzero(excluded))
+    return Partition(parts["train"], dev, parts["test"], left_out, folds, tuple(notes))
 
 
 @dataclass(frozen=True)
@@ -128,16 +135,16 @@ class _Cutter:
         if self.timeline:
             causes.append(f"{len(np.unique(self.timeline.times)):,} distinct times")
             cures += ["shorten the gap"] * bool(self.timeline.gap)
+        options = [option for _, option in self.units.ties if option]
         if self.units.ties:
-            ties, untie = zip(*self.units.ties, strict=True)
+            ties = [cause for cause, _ in self.units.ties]
             causes.append(
                 f"{' and '.join(ties)} join the rows into {len(sizes):,} sets that cannot be "
                 f"divided, the largest of {sizes.max():,} rows"
                 + (", and a set counts only in the period where it begins" * bool(self.timeline))
             )
-            cures += untie
         message = f"{what}: {', and '.join(causes)}. Bring more data, or {', or '.join(cures)}."
-        return refused("impossible_split", message)
+        return refused("impossible_split", message, options=options)
 
 
 def _check(
@@ -154,7 +161,8 @@ def _check(
     if rule.folds is not None and not 2 <= rule.folds <= MOST_FOLDS:
         yield Problem("bad_folds", f"Ask for between 2 and {MOST_FOLDS} folds, or for none.")
     if not columns.time and (rule.test_from or rule.dev_from or rule.gap):
-        yield Problem("no_time_column", "A cut-off or a gap needs times. Name them with --time.")
+        time = Option("time", None, "to name their column")
+        yield Problem("no_time_column", "A cut-off or a gap needs times.", options=(time,))
     if test_rows is not None and rule.test_from:
         yield Problem("bad_cutoff", "The test part is already cut, so leave out test_from.")
     if table.is_empty() or (test_rows is not None and (test_rows.all() or not test_rows.any())):
@@ -198,14 +206,4 @@ def _left_out_notes(placed: Ints) -> Iterator[Note]:
             "left_out_across_cut",
             f"{count:,} rows are left out because their group, or a copy of them, "
             "first appears before their part's period.",
-        )
-
-
-def _given_test_notes(units: Units, test_rows: Mask) -> Iterator[Note]:
-    if count := np.count_nonzero(np.isin(units.of_row[~test_rows], units.of_row[test_rows])):
-        ties = " or ".join(cause for cause, _ in units.ties)
-        yield Note(
-            "test_part_overlaps",
-            f"{count:,} training or dev rows are linked to the given test part by {ties}. "
-            "A leak check finds them (`holdout leaks`).",
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.messages import FileRefused, refused
 from holdout_service.splits.arrays import Floats, Ints
 from holdout_service.splits.times import INSTANT, read_times, read_together, refuse_rows
@@ -119,9 +120,9 @@ def _read_gap(gap: str | None, *, dated: bool) -> str | float:
     if dated and match and match[2] in _GAP_UNITS and not text.endswith(f"{match[1]}ms"):
         return match[1] + _GAP_UNITS[match[2]]
     message = (
-        "The gap must be a whole number with a unit, such as 12h, 7d, 2w, 1mo or 1y. If the times "
-        "only count steps, set time_format (--time-format) to 'number'."
+        "The gap must be a whole number with a unit, such as 12h, 7d, 2w, 1mo or 1y."
         if dated
         else "The times are plain numbers, so the gap must be one too, such as 7."
     )
-    raise refused("bad_gap", message)
+    steps = Option("time_format", "number", "if the times only count steps")
+    raise refused("bad_gap", message, options=[steps] if dated else [])

@@ -29,7 +29,7 @@ def private_rows(
     units = np.arange(rows) if groups is None else codes(pl.Series(groups))
     if not units.any():
         what = "rows" if groups is None else "groups"
-        message = f"Public and private rows need at least two {what}. Seal without --private."
+        message = f"Public and private rows need at least two {what}. Seal without private rows."
         raise refused("impossible_split", message)
     shares = [1 - fraction, fraction]
     kinds = (

@@ -11,6 +11,7 @@ from datetime import date, datetime
 import polars as pl
 from dateutil import parser
 
+from holdout.protocol.options import Option
 from holdout_service.dates import ZONE_HOURS
 from holdout_service.messages import FileRefused, Problem, refused
 
@@ -154,10 +155,9 @@ def _is_day_first(spellings: list[str], column: str) -> bool:
     elif all(match[2] == "." or int(match[1]) == int(match[3]) for match in found):
         return True  # Nobody puts the month first between dots.
     else:
-        message = (
-            f"The dates in {column!r} could have the day or the month first. Say which with "
-            "time_format (--time-format), such as %d/%m/%Y or %m/%d/%Y."
-        )
+        message = f"The dates in {column!r} could have the day or the month first."
+        pattern = Option("time_format", None, "with their pattern, such as %d/%m/%Y or %m/%d/%Y")
+        raise refused("ambiguous_time", message, options=[pattern])
     raise refused("ambiguous_time", message)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.messages import Note
 from holdout_service.splits.arrays import Ints, Mask, first_equal_row, merge, renumber
-from holdout_service.splits.cells import as_text
+from holdout_service.splits.cells import group_keys
 from holdout_service.splits.rules import Columns
 from holdout_service.splits.similarity import clusters
 
@@ -18,10 +19,10 @@ LONGEST_CATEGORY = 30
 
 @dataclass(frozen=True)
 class Units:
-    """Each row's unit, numbered from 0, and what joined rows, as (cause, cure) for a refusal."""
+    """Each row's unit, numbered from 0, and what joined rows, each with what would undo it."""
 
     of_row: Ints
-    ties: tuple[tuple[str, str], ...]
+    ties: tuple[tuple[str, Option | None], ...]
     notes: tuple[Note, ...]
 
 
@@ -29,9 +30,9 @@ def find_units(table: pl.DataFrame, columns: Columns) -> Units:
     """Join rows by group, equal inputs and nearly equal text, and by any chain of those."""
     rows = np.arange(table.height)
     joined, notes, of_all = rows, [], f"of {table.height:,} rows"
-    ties: list[tuple[str, str]] = []
+    ties: list[tuple[str, Option | None]] = []
 
-    def tie(first_rows: Ints, cause: str, cure: str) -> int:
+    def tie(first_rows: Ints, cause: str, cure: Option | None = None) -> int:
         nonlocal joined
         later = np.flatnonzero(first_rows != rows)
         if len(later):
@@ -40,8 +41,9 @@ def find_units(table: pl.DataFrame, columns: Columns) -> Units:
         return len(later)
 
     if columns.group:
-        groups = as_text(table[columns.group])
-        tie(first_copies(groups.to_frame()), "groups", "name a finer --group, or none")
+        groups = group_keys(table[columns.group])
+        finer = Option("group", None, "to name smaller groups")
+        tie(first_copies(groups.to_frame()), "groups", finer)
         if missing := groups.null_count():
             message = f"{columns.group!r} is empty in {missing:,} {of_all}. Each is its own group."
             notes.append(Note("missing_group", message))
@@ -51,18 +53,19 @@ def find_units(table: pl.DataFrame, columns: Columns) -> Units:
     if (copies != rows).any() and repeats_by_chance(inputs, among=table.height):
         message = (
             "The input columns take so few values that different cases have equal rows. "
-            "They were not kept on one side; name a --group if some rows belong together."
+            "They are not copies, and may be in different parts."
         )
         notes.append(Note("few_distinct_rows", message))
-    elif count := tie(copies, "duplicate rows", "remove the duplicates"):
+    elif count := tie(copies, "duplicate rows"):
         message = (
             f"{count:,} {of_all} repeat an earlier row's inputs. "
             "Such copies are kept in the same part."
         )
         notes.append(Note("duplicates_together", message))
 
+    no_text = Option("text", False, "if texts that are so alike are different cases")
     if columns.text and (
-        count := tie(clusters(table[columns.text]), "near-duplicate texts", "leave out --text")
+        count := tie(clusters(table[columns.text]), "near-duplicate texts", no_text)
     ):
         message = (
             f"{columns.text!r} is the same as an earlier one, or nearly, in {count:,} {of_all}. "

@@ -49,6 +49,13 @@ class Contents:
         of_ids = self._write_provably("ids", [frames.pack_ids(ids)])
         return of_ids | self._write_provably("answers", [frames.pack_answers(answers)])
 
+    def former_ids(self) -> frames.RowIds | None:
+        """The ids that neutral ones replaced. They may tell the labels, and are never served."""
+        return frames.unpack_ids(self.read("former_ids")) if self.layout.has_neutral_ids else None
+
+    def keep_former_ids(self, ids: frames.RowIds) -> None:
+        self.write("former_ids", [frames.pack_ids(ids)])
+
     def dev(self) -> tuple[frames.RowIds, frames.Answers]:
         answers = frames.unpack_answers(self.read("dev/answers"), self.layout)
         return frames.unpack_ids(self.read("dev/ids")), answers
@@ -69,8 +76,10 @@ class Contents:
 
     def copy_tables(self, to: "Contents") -> None:
         """All that a set keeps beside its labels and predictions."""
-        parts = [it for it in ("inputs", "train", "dev", "folds") if it in self._tables]
-        for part in parts + ["dev/ids", "dev/answers"] * ("dev" in parts):
+        parts: list[str] = [it for it in ("inputs", "train", "dev", "folds") if it in self._tables]
+        parts += ["dev/ids", "dev/answers"] if "dev" in parts else []
+        parts += ["former_ids"] if self.layout.has_neutral_ids else []
+        for part in parts:
             to.write(part, [self.read(part)])
 
     def predictions(self, look: Look) -> Predicted:

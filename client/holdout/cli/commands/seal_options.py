@@ -30,6 +30,15 @@ def _shared_options(
     group: Annotated[
         Text, option("--group", "COL", "Rows that share it, such as a person, are one unit.", _FILE)
     ] = None,
+    no_group: Annotated[
+        bool, switch("--no-group", "Rows are independent, though ids recur.", _FILE)
+    ] = False,
+    drop: Annotated[
+        Texts, option("--drop", "COL", "An input or id not to serve. Repeatable.", _FILE)
+    ] = None,
+    keep: Annotated[
+        Texts, option("--keep", "COL", "Serve it, though it tells the target. Repeatable.", _FILE)
+    ] = None,
     weight: Annotated[Text, option("--weight", "COL", "Each row's weight.", _FILE)] = None,
     slices: Annotated[
         Texts, option("--slice", "COL", "Also score each of its values. Repeatable.", _FILE)
@@ -37,6 +46,9 @@ def _shared_options(
     text: Annotated[
         Text, option("--text", "COL", "The input to search for near-duplicates.", _FILE)
     ] = None,
+    no_text: Annotated[
+        bool, switch("--no-text", "Near-duplicate texts are different cases.", _FILE)
+    ] = False,
     time: Annotated[
         Text, option("--time", "COL", "The input that says when a row is from.", _FILE)
     ] = None,
@@ -125,11 +137,15 @@ def _for_client(typed: Json) -> Json:
         "private": _private,
         "description": text_file,
     }
-    return {
+    options = {
         name: readers[name](value) if name in readers else value
         for name, value in typed.items()
         if value is not None and value is not False
     }
+    for name in ("group", "text"):
+        if options.pop(f"no_{name}", False) and options.setdefault(name, False) is not False:
+            raise typer.BadParameter(f"give --{name} or --no-{name}, not both.")
+    return options
 
 
 def _classes(values: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Making a test set: from labels, from a whole table, or from one with wrong labels."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +22,7 @@ from holdout.cli.options import (
     option,
     switch,
 )
-from holdout.cli.questions import confirm
+from holdout.cli.questions import answering, confirm
 from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block
@@ -49,7 +50,7 @@ def seal(
     holdout seal cup labels.csv --competition --private 70% --looks-per-day 5
     """
     rows = None if inputs is None else upload(inputs)
-    info = connect().seal(name, upload(labels), inputs=rows, **options).info
+    info = answering(partial(connect().seal, name, upload(labels), inputs=rows), options).info
     return Reply(info, sets.sealed(info))
 
 
@@ -87,8 +88,8 @@ def split(
 ) -> Reply:
     """Cut a table into train, dev and test rows, and seal the test rows.
 
-    The parts are stratified. Rows that share a --group, and duplicates, stay on one side; with
-    --text, near-duplicates do too. With --time the parts follow one another.
+    The parts are stratified. Rows that share a --group, duplicates and near-duplicate texts stay
+    on one side. With --time the parts follow one another.
 
     holdout split churn data.csv --target churned --group customer --out parts
     holdout split sales data.csv --target units --time day --gap 7d
@@ -99,7 +100,8 @@ def split(
     paths = {it: writable(str(Path(out or name, f"{it}.csv")), beside=sources) for it in parts}
     options |= given(test=test, dev=dev, folds=folds, seed=seed, gap=gap)
     options |= given(test_from=test_from, dev_from=dev_from, stratify=not no_stratify)
-    test_set = connect().split(name, files, test_data=test_part, quiet=True, **options)
+    send = partial(connect().split, name, files, test_data=test_part, quiet=True)
+    test_set = answering(send, options)
     info = test_set.info
     written = [save_table(test_set, it, path) for it, path in paths.items() if it in info["tables"]]
     return Reply(info, sets.split_made(info, written))

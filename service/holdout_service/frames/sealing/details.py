@@ -10,7 +10,8 @@ from holdout_service.frames.cells.values import as_booleans, as_text
 from holdout_service.frames.faults import Findings
 from holdout_service.frames.ids.row_ids import id_text
 from holdout_service.frames.tables.table import Table
-from holdout_service.metrics import Bools, Floats
+from holdout_service.metrics import Bools, Floats, Ints
+from holdout_service.splits import group_keys
 
 
 def read_weights(table: Table, column: str | None, findings: Findings) -> Floats | None:
@@ -45,3 +46,11 @@ def read_groups(table: Table, column: str | None, findings: Findings) -> pl.Seri
     groups = id_text(table.frame, [column]).to_series()
     findings.flag(groups.is_null(), "empty_group", "The group is empty", "Give each row one.")
     return groups
+
+
+def number_groups(groups: pl.Series) -> Ints:
+    """
+    >>> number_groups(pl.Series(["P013", "p002", "p013"])).tolist()
+    [1, 0, 1]
+    """
+    return (group_keys(groups).rank("dense") - 1).to_numpy().astype(np.int64)

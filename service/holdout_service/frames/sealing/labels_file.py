@@ -19,7 +19,12 @@ from holdout_service.frames.ids.row_ids import RowIds, id_text
 from holdout_service.frames.labels import Answers, Labels, truth_of
 from holdout_service.frames.layout import LabelOptions, Layout
 from holdout_service.frames.sealing.definitions import Definitions, find_definitions
-from holdout_service.frames.sealing.details import read_groups, read_private, read_weights
+from holdout_service.frames.sealing.details import (
+    number_groups,
+    read_groups,
+    read_private,
+    read_weights,
+)
 from holdout_service.frames.sealing.inference import (
     infer_task,
     possible_tasks,
@@ -127,7 +132,7 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
     def sealed(column: Any) -> Any:
         return column[kept] if len(later) and column is not None else column
 
-    codes = None if groups is None else (groups.rank("dense") - 1).to_numpy().astype(np.int64)
+    codes = None if groups is None else number_groups(groups)
     values = read.values if files.gathers_rows else sealed(read.values)
     slices = {name: sealed(as_text(table.frame[name])) for name in roles.slices}
     truth = truth_of(layout, values, sealed(weights), sealed(codes))

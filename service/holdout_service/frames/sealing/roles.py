@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.frames import names
 from holdout_service.frames.cells.lists import TEXT_LIST, items_of
 from holdout_service.frames.cells.values import as_text, columns_where, says_boolean
@@ -77,8 +78,10 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
     if private is None and (usage := [it for it in table.find("usage") if it in free]):
         words = as_text(table.frame[usage[0]]).str.to_lowercase()
         if (words == "private").any() and usage[0] not in targets:
-            hint = "Every row counts in every score. To hold the private rows back, give --private"
-            findings.note("private_unused", f"{hint} with {table.describe(usage[:1])}.")
+            message = f"{table.describe(usage[:1])} marks some rows as private, and is not used."
+            findings.note(
+                "private_unused", message, Option("private", usage[0], "to hold them back")
+            )
     return roles
 
 

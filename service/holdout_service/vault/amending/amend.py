@@ -47,6 +47,7 @@ def amend(caller: Caller, name: str, settings: AmendSettings, fixes: bytes) -> S
             _require_latest(access)
             test_set, contents = access.test_set, Contents.of(access)
             ids, answers, looks = contents.ids(), contents.answers(), _looks_of(access)
+            former_ids = contents.former_ids()
             # Bound to all who gave labels, or one of them could seal a guess at the others'.
             sealers = "\n".join(sorted({caller.name, *sealers_of(access.session, test_set)}))
     if is_repeat:
@@ -54,7 +55,8 @@ def amend(caller: Caller, name: str, settings: AmendSettings, fixes: bytes) -> S
 
     # The slow part holds no lock.
     of_file = frames.LabelOptions(targets=settings.target, **vars(settings.dialect()))
-    labels = corrected(contents.layout, ids, answers, fixes, of_file, caller.runtime.limits)
+    limits = caller.runtime.limits
+    labels = corrected(contents.layout, ids, answers, fixes, of_file, limits, former_ids)
     result_notes = require_scorable(pinned_metrics(test_set), labels.answers)
     rescored = {
         look.id: score(test_set, labels.answers, kept_predictions(caller, test_set, look)).look

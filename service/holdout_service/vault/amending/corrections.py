@@ -28,8 +28,16 @@ def corrected(
     fixes: bytes,
     of_file: frames.LabelOptions,
     limits: Limits,
+    former_ids: RowIds | None = None,
 ) -> Labels:
-    """All labels, with those that `fixes` has a row for replaced. `of_file` may name columns."""
+    """All labels, with those that `fixes` has a row for replaced. `of_file` may name columns.
+
+    Where the vault gave neutral `ids`, the file may use the `former_ids` in their place.
+    """
+    if former_ids and not _uses(ids, layout, fixes, of_file, limits):
+        former = layout.model_copy(update={"id_columns": tuple(former_ids.columns.columns)})
+        labels = corrected(former, former_ids, answers, fixes, of_file, limits)
+        return replace(labels, layout=layout, ids=ids)
     only_labels = layout.model_copy(
         update={"group": None, "weight": None, "slices": (), "private": None}
     )
@@ -71,6 +79,15 @@ def corrected(
     truth = replace(answers.truth, values=_replaced(old, rows, new))
     notes = [*findings.notes, Note("amended", f"{counted(len(rows), 'row')} got new labels.")]
     return Labels(layout, ids, replace(answers, truth=truth), notes, np.arange(len(ids)), len(ids))
+
+
+def _uses(
+    ids: RowIds, layout: Layout, fixes: bytes, of_file: frames.LabelOptions, limits: Limits
+) -> bool:
+    """Whether the file holds any of these neutral ids, which look like nothing else."""
+    table = frames.read_labelled_table(fixes, options_of(layout, of_file), limits)
+    known = ids.columns.to_series().implode()
+    return any(cells.dtype == pl.String and cells.is_in(known).any() for cells in table.frame)
 
 
 def _target_columns(

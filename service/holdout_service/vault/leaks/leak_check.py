@@ -139,4 +139,6 @@ def _columns(
         time_format=options.time_format or sealed.get("time_format"),
     )
     text = input_column(test, options.text) or sealed.get("text")
-    return replace(columns, text=text or splits.prose_column(columns.inputs(test)))
+    if not text and (test_set.decisions or {}).get("text") is not False:
+        text = splits.prose_column(columns.inputs(test))
+    return replace(columns, text=text)

@@ -1,52 +1,100 @@
 """A fresh set in place of a worn one. It is fresh only as far as its rows are new."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from holdout.protocol.actions import Action, Role
+from holdout.protocol.leaks import most_leaked
+from holdout.protocol.options import Option
+from holdout.protocol.wording import counted
 from holdout_service import splits
 from holdout_service.accounts.callers import Caller
-from holdout_service.messages import Note
+from holdout_service.frames import Labels
+from holdout_service.messages import Note, refused
+from holdout_service.metrics import Bools, Ints
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.access import Access, peek
 from holdout_service.vault.amending.lineage import lineage
 from holdout_service.vault.contents import Contents
 from holdout_service.vault.people.roles import standing_of
-from holdout_service.vault.sets.preparation import Prepared
+from holdout_service.vault.sets.hiding import OVERLAP, Choices
+from holdout_service.vault.sets.questions import Questions
 
 _PARTS = {"train": "training", "dev": "dev", "test": "test"}
 _REPLACED = "the set that this one replaces"
 _EARLIER = "a set that was replaced before"
 
 
-def as_replacement(caller: Caller, name: str, new: Prepared) -> Prepared:
+@dataclass(frozen=True, repr=False)
+class Replaced:
+    """What a new set's rows share with the sets that it replaces."""
+
+    id: str
+    # For each of those sets, latest first: by part, the new rows that were in it.
+    overlaps: list[dict[str, Bools]]
+    compared_by: list[str]
+    worn: Bools  # in any part of any of them
+
+
+def compare(caller: Caller, name: str, labels: Labels, inputs: pl.DataFrame | None) -> Replaced:
     """Compare with the old set's rows, never with its labels. Sealing logs that in the old set."""
     # A copy, because the request itself is logged with the new set.
     with peek(replace(caller), name, Action.LINK) as old:
-        earlier = [_parts_of(old, it) for it in _replaced_sets(old)]
+        earlier = [_parts_of(old, test_set) for test_set in _replaced_sets(old)]
+    ids = labels.ids.frame()
+    features = pl.DataFrame([] if inputs is None else [c for c in inputs if c.name not in ids])
+    overlaps, compared_by, worn = [], [], np.zeros(len(labels.ids), np.bool_)
+    for parts in earlier:
+        by_inputs = _by_inputs(features, parts)
+        overlaps.append(by_inputs or _by_id(ids, parts))
+        compared_by.append("inputs" if by_inputs else "id")
+        for rows in overlaps[-1].values():
+            worn |= rows
+    return Replaced(old.test_set.id, overlaps, compared_by, worn)
 
-    layout = new.labels.layout
-    rows = new.labels.ids.frame() if new.inputs is None else new.inputs
-    overlaps = [_overlap(rows, new.labels.ids.frame(), parts) for parts in earlier]
-    notes = [
+
+def check_fresh(replaced: Replaced, test: Ints, choices: Choices, questions: Questions) -> None:
+    """Ask about the `test` rows that are not fresh, unless they are too few to matter."""
+    found = [
         Note(
             f"once_{part}_rows",
-            f"{count:,} of {layout.rows:,} rows have the {what} of a {_PARTS[part]} row of "
+            f"{count:,} of {len(test):,} rows have the {what} of a {_PARTS[part]} row of "
             f"{_EARLIER if steps_back else _REPLACED}, so they are not fresh.",
         )
-        for steps_back, (counts, what) in enumerate(overlaps)
-        for part, count in counts.items()
-        if count
+        for steps_back, what in enumerate(replaced.compared_by)
+        for part, rows in replaced.overlaps[steps_back].items()
+        if (count := int(rows[test].sum()))
     ]
-    counts, what = overlaps[0]
-    if not counts:
-        message = "The replaced set shares no id or input column, so its rows were not compared."
-        notes.append(Note("overlap_not_checked", message))
-    elif not notes:
-        notes.append(Note("no_overlap", f"No row has the {what} of a row of the replaced set."))
-    return replace(new, replaces_id=old.test_set.id, warnings=[*new.warnings, *notes])
+    if OVERLAP not in choices.keep and replaced.worn[test].sum() > most_leaked(len(test)):
+        questions.ask(
+            "rows_not_fresh",
+            " ".join(note.message for note in found),
+            Option("drop", OVERLAP, "to leave out every row that an earlier set had"),
+            Option("keep", OVERLAP, "to test on them all the same"),
+        )
+    questions.notes += found
+    if OVERLAP in choices.drop and (count := int(replaced.worn.sum())):
+        questions.note("overlap_dropped", f"Left out {counted(count, 'row')} of earlier sets.")
+    elif not replaced.overlaps[0]:
+        message = "The replaced set has no ids or inputs by which its rows could be compared."
+        questions.note("overlap_not_checked", message)
+    elif not found:
+        what = replaced.compared_by[0]
+        questions.note("no_overlap", f"No row has the {what} of a row of the replaced set.")
+
+
+def fresh_rows(replaced: Replaced, choices: Choices) -> Ints:
+    """The rows that stay."""
+    if OVERLAP not in choices.drop:
+        return np.arange(len(replaced.worn))
+    if replaced.worn.all():
+        raise refused(
+            "no_fresh_rows", "Every row was in a set that this one replaces. Bring new ones."
+        )
+    return np.flatnonzero(~replaced.worn)
 
 
 def _replaced_sets(old: Access) -> Iterator[TestSet]:
@@ -66,18 +114,16 @@ def _parts_of(access: Access, test_set: TestSet) -> dict[str, pl.DataFrame]:
     return parts | {"test": contents.rows_without_labels()}
 
 
-def _overlap(
-    rows: pl.DataFrame, ids: pl.DataFrame, parts: dict[str, pl.DataFrame]
-) -> tuple[dict[str, int], str]:
-    """How many of `rows` each part has, and what they were compared by."""
-    counts = splits.count_overlap(rows, parts, splits.Columns(ids=tuple(ids.columns)))
-    return (counts, "inputs") if counts else (_shared_ids(ids, parts), "id")
+def _by_inputs(features: pl.DataFrame, parts: dict[str, pl.DataFrame]) -> dict[str, Bools]:
+    found = {part: splits.same_inputs(features, old) for part, old in parts.items()}
+    return {part: rows for part, rows in found.items() if rows is not None}
 
 
-def _shared_ids(ids: pl.DataFrame, parts: dict[str, pl.DataFrame]) -> dict[str, int]:
-    columns = splits.Columns(ids=tuple(ids.columns))
-    return {
-        part: sum(it.count for it in splits.find_leaks(ids, old[ids.columns], columns).findings)
-        for part, old in parts.items()
-        if ids.width and set(ids.columns) <= set(old.columns)
-    }
+def _by_id(ids: pl.DataFrame, parts: dict[str, pl.DataFrame]) -> dict[str, Bools]:
+    if not (ids.width and all(set(ids.columns) <= set(old.columns) for old in parts.values())):
+        return {}
+    old_ids = [pl.DataFrame([old[name] for name in ids.columns]) for old in parts.values()]
+    if (twins := splits.same_ids(ids, pl.concat(old_ids))) is None:
+        return {}
+    part_of_row = np.repeat(list(parts), [len(old) for old in old_ids])
+    return {part: (twins >= 0) & (part_of_row[twins] == part) for part in parts}

@@ -51,6 +51,7 @@ def draft(caller: Caller, settings: SealSettings, prepared: Prepared) -> TestSet
         split=prepared.split and prepared.split.model_dump(mode="json"),
         replaces_id=prepared.replaces_id,
         warnings=[asdict(note) for note in prepared.warnings],
+        decisions=prepared.decisions,
         opens_at=settings.opens_at,
         closes_at=settings.closes_at,
     )
@@ -84,14 +85,16 @@ def create(
         "amends": amends,
     }
     access.log(body, action=Action.SEAL, entrant=None)
-    if test_set.warnings:
-        warnings = {"warnings": test_set.warnings}
+    if test_set.warnings or test_set.decisions:
+        warnings = {"warnings": test_set.warnings, "decisions": test_set.decisions}
         access.log(warnings, action=Action.WARN, opens=Opens.IN_CONFIDENCE, entrant=None)
     link(tx, test_set)
     return access
 
 
 def keep_contents(prepared: Prepared, contents: Contents) -> Fingerprints:
+    if prepared.former_ids:
+        contents.keep_former_ids(prepared.former_ids)
     if prepared.dev:
         contents.keep_dev(prepared.dev.ids, prepared.dev.answers)
     for part, table in ({"inputs": prepared.inputs} | prepared.parts).items():

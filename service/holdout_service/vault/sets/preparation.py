@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -33,12 +34,14 @@ class Prepared:
     warnings: list[Note]  # for custodians and reviewers
     input_roles: dict[str, str | None]  # the columns that leak checks read as text and as time
     replaces_id: str | None = None
+    decisions: dict[str, Any] = field(default_factory=dict)  # the answers to questions
+    former_ids: frames.RowIds | None = None  # the file's, where the rows got neutral ones
+    drawn_from: frames.Labels | None = None  # as in the file; of a split, all rows that were cut
 
     # Of a split.
     split: SplitInfo | None = None
     parts: dict[str, pl.DataFrame] = field(default_factory=dict)  # train, dev, folds
     dev: frames.Labels | None = None
-    drawn_from: frames.Labels | None = None  # all rows, unless the test part came cut
 
     @property
     def private_rows(self) -> int:
@@ -78,7 +81,7 @@ def prepare_labels(
         result_notes=result_notes,
         warnings=warnings,
         input_roles={
-            "text": input_column(known, settings.text),
+            "text": input_column(known, settings.text or None),
             "time": input_column(known, settings.time),
             "time_format": settings.time_format,
         },
@@ -89,9 +92,7 @@ def input_column(inputs: pl.DataFrame, name: str | None) -> str | None:
     if name is None:
         return None
     if len(found := frames.Table.of_rows(inputs).find(name)) != 1:
-        message = (
-            f"The test inputs have no column {name!r}. Name one of theirs as --text or --time."
-        )
+        message = f"The test inputs have no column {name!r}. Name one of theirs."
         raise refused("missing_column", message)
     return found[0]
 

@@ -1,12 +1,14 @@
 """A trial of sealing or splitting, to review before the real one. It stores nothing."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from pydantic import BaseModel, Field
 
 from holdout.protocol.actions import Action
 from holdout_service import frames
 from holdout_service.accounts.callers import Caller
+from holdout_service.frames.dialect import Dialect
 from holdout_service.messages import FileRefused, Note, Problem
 from holdout_service.vault.sets import seal
 from holdout_service.vault.sets.creation import draft
@@ -20,6 +22,7 @@ from holdout_service.vault.splitting.settings import SplitSettings
 
 class Preview(BaseModel):
     columns: list[str] = Field(description="As settings name them: by header, or else as #1, #2…")
+    input_columns: list[str] = Field(default=[], description="Those of a separate file of inputs.")
     rules: Rules | None = Field(description="What would be sealed; null if there are problems.")
     notes: list[Note]
     problems: list[Problem]
@@ -28,8 +31,15 @@ class Preview(BaseModel):
 def preview_seal(
     caller: Caller, settings: SealSettings, labels: bytes, inputs: bytes | None
 ) -> Preview:
-    limits = caller.runtime.limits
-    return _preview(caller, settings, labels, lambda: seal.read(settings, labels, inputs, limits))
+    preview = _preview(
+        caller, settings, labels, lambda: seal.prepare(caller, settings, labels, inputs)
+    )
+    if inputs is not None:
+        with suppress(FileRefused):  # Its problems are among the preview's, or come up next.
+            dialect = Dialect(encoding=settings.encoding, decimal=settings.decimal)
+            table = frames.read_table(inputs, caller.runtime.limits, dialect)
+            preview.input_columns = table.frame.columns if table.is_header_sure else []
+    return preview
 
 
 def preview_split(

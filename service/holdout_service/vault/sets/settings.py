@@ -30,6 +30,7 @@ SetName = Annotated[
     ),
 ]
 Column = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
+ColumnOrNo = Annotated[Column | Literal[False], explained("give a column, or false for none")]
 Columns = Annotated[tuple[Column, ...], BeforeValidator(listed)]
 ClassName = Annotated[Column, BeforeValidator(_class_name)]
 HeaderRows = Annotated[int, Field(ge=0, le=100)]
@@ -57,15 +58,21 @@ class SealSettings(DialectSettings):
     classes: tuple[ClassName, ...] | None = None
     normalisation: Normalisation | None = None
     tokenizer: Tokenizer | None = Field(default=None, description="By default, the script's.")
-    group: Column | None = None
+    group: ColumnOrNo | None = Field(default=None, description="False if rows are independent.")
     weight: Column | None = None
     slices: Columns = ()
-    text: Column | None = Field(default=None, description="Searched for near-duplicates.")
+    text: ColumnOrNo | None = Field(
+        default=None, description="Searched for near-duplicates. False for no such search."
+    )
     time: Column | None = Field(default=None, description="Says when each row is from.")
     time_format: Label | None = Field(default=None, description="Such as %d/%m/%Y, or number.")
     header_rows: HeaderRows | None = None
     encoding: Label | None = None
     drop_unlabelled: bool = False
+    drop: Columns = Field(
+        default=(), description="Inputs or ids not to serve, `row-order` or `overlapping-rows`."
+    )
+    keep: Columns = Field(default=(), description="The same, to serve although the vault asks.")
 
     looks: Looks | None = Field(default=None, description="The budget of each entrant.")
     looks_per_day: Looks | None = None
@@ -95,7 +102,7 @@ class SealSettings(DialectSettings):
             task=self.task,
             positive=self.positive,
             classes=self.classes,
-            group=self.group,
+            group=self.group or None,
             weight=self.weight,
             slices=self.slices,
             private=self.private if isinstance(self.private, str) else None,

@@ -1,6 +1,7 @@
 """What is told about a test set."""
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
@@ -37,6 +38,9 @@ class TestSetInfo(Rules):
     looks_left_today: int | None
     dev_checks: int | None = Field(description="How often the dev rows were scored.")
     links: list[Link]
+    decisions: dict[str, Any] | None = Field(
+        description="The settings that answered questions at sealing. For custodians and reviewers."
+    )
     notes: list[Note]
 
 
@@ -81,6 +85,7 @@ def describe(access: Access) -> TestSetInfo:
         looks_left_today=budget.left_today if budget else None,
         dev_checks=dev_checks(access),
         links=links,
+        decisions=test_set.decisions if access.oversees else None,
         notes=[*(Note.parse(note) for note in notes), *link_notes(links)],
     )
 

@@ -13,6 +13,7 @@ from holdout_service.frames.tasks import FILES
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.metrics import Ints, Task
+from holdout_service.vault.sets.hiding import Choices, as_served
 from holdout_service.vault.sets.label_options import columns_of, options_of
 
 _EXACT_IN_A_FLOAT = 2**53
@@ -30,6 +31,9 @@ class LabelledRows:
     def take(self, rows: Ints) -> Self:
         inputs = self.inputs[rows] if self.inputs.width else self.inputs
         return type(self)(self.labels.take(rows), inputs, self.table)
+
+    def as_served(self, choices: Choices, neutral: pl.Series | None) -> Self:
+        return type(self)(*as_served(self.labels, self.inputs, choices, neutral), self.table)
 
     def notes(self) -> list[Note]:
         """Of columns that are in no part, since their names differ from a hidden one's by case."""
@@ -53,7 +57,8 @@ class LabelledRows:
         columns = self.inputs.to_dict() | self._natural_targets().to_dict()
         if layout.weight:
             columns[layout.weight] = pl.Series(weights)
-        in_file = {name: columns[name] for name in self.table.frame.columns if name in columns}
+        order = [*(layout.id_columns if layout.has_neutral_ids else ()), *self.table.frame.columns]
+        in_file = {name: columns[name] for name in order if name in columns}
         frame = pl.DataFrame(in_file | columns)
         if layout.task is Task.RANKING and len(layout.targets) == 2:
             return frame.explode(layout.targets, empty_as_null=True)

@@ -1,25 +1,36 @@
 """Splitting: one table goes in, train and dev come out, and the test labels stay."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
-from holdout_service import frames, splits
+from holdout_service import splits
 from holdout_service.accounts.callers import Caller
-from holdout_service.messages import FileRefused, Problem, refused
-from holdout_service.metrics import Ints, Task
-from holdout_service.store.keys import fingerprint
+from holdout_service.messages import FileRefused, Note, Problem, refused
+from holdout_service.metrics import Bools, Task
+from holdout_service.vault.links import replacing
+from holdout_service.vault.sets.hiding import Choices, neutral_ids
 from holdout_service.vault.sets.preparation import Prepared, prepare_labels
+from holdout_service.vault.sets.questions import Questions, asking_once
 from holdout_service.vault.sets.seal import seal_once
 from holdout_service.vault.sets.show import Sealed
-from holdout_service.vault.splitting import hints, summary
+from holdout_service.vault.splitting import summary
+from holdout_service.vault.splitting.checks import check_table
 from holdout_service.vault.splitting.labelled_rows import LabelledRows, read_rows
+from holdout_service.vault.splitting.secret import KEYED, order_seed, secret_of
 from holdout_service.vault.splitting.settings import SplitSettings
+
+_SOURCE_HOLDS_LABELS = Note(
+    "source_holds_labels",
+    "The data that you split still holds the test labels. Move it away from your code, and work "
+    "from the train and dev parts alone.",
+)
 
 
 def split(
@@ -32,51 +43,100 @@ def split(
 def cut(
     caller: Caller, settings: SplitSettings, data: Sequence[bytes], test: bytes | None
 ) -> Prepared:
-    """All of a split that needs no lock. `source` is the rows to cut, and `given` is `test`'s."""
-    features = tuple(filter(None, (settings.text, settings.time)))
+    """All of a split that needs no lock."""
+    return asking_once(settings, partial(_cut, caller, data, test))
+
+
+def _cut(
+    caller: Caller,
+    data: Sequence[bytes],
+    test: bytes | None,
+    settings: SplitSettings,
+    questions: Questions,
+) -> Prepared:
+    # 1. Read. `source` is the rows to cut, and `given` is the test part if it came cut.
+    features = tuple(name for name in (settings.text, settings.time) if name)
     options = replace(settings.label_options(), features=features, has_inputs=True)
     source, given = read_rows(data, test, options, caller.runtime.limits)
-    columns, rule = _columns(settings, source), settings.rule(source.labels.layout.task)
-    pieces = [_columns_to_cut_by(it) for it in (source, given) if it]
+    layout, drawn_from = source.labels.layout, (given or source).labels
+    choices = Choices.of(settings, layout, source.table)
+    questions.notes += [*source.notes(), *choices.notes(layout, source.inputs)]
+
+    # 2. Leave out worn rows, if that was asked.
+    replaced, all_rows = None, len(source) + len(given or ())
+    if settings.replaces:
+        new = given or source
+        replaced = replacing.compare(caller, settings.replaces, new.labels, new.inputs)
+        fresh = replacing.fresh_rows(replaced, choices)
+        source, given = (source, new.take(fresh)) if given else (new.take(fresh), None)
+
+    # 3. Check the whole table.
+    columns, rule = _columns(settings, source, choices), settings.rule(layout.task)
+    pieces = [_columns_to_cut_by(rows, columns, choices) for rows in (source, given) if rows]
     table = pl.concat(pieces, how="vertical_relaxed")
-    seed = _seed(caller, settings)
-    parts = _partition(table, columns, replace(rule, seed=seed), source, given)
+    units = splits.find_units(table, columns)
+    excluded = check_table(settings, source, given, columns, units, choices, questions)
 
-    train, dev = source.take(parts.train), source.take(parts.dev)
-    sealed = given or source.take(_in_serving_order(source, table, columns, parts.test, seed))
-    named = settings.model_copy(update={"text": columns.text, "time": columns.time})
+    # 4. Cut. Only a stratified draw of the test rows depends on their labels.
+    secret, seed = None, settings.seed
+    if settings.competition or (rule.stratify and not given):
+        secret = secret_of(caller, settings, source, rule.test)
+        seed = int.from_bytes(secret.value)
+        questions.notes += [KEYED] if secret.is_keyed and not settings.competition else []
+    parts = _partition(table, columns, replace(rule, seed=seed), source, given, units, excluded)
+    questions.notes += [*parts.notes, _SOURCE_HOLDS_LABELS]
+    if replaced:
+        replacing.check_fresh(replaced, fresh if given else fresh[parts.test], choices, questions)
+
+    # 5. Hide what would give the labels away: dropped columns, and the file's order.
+    test_rows, neutral = parts.test, None
+    if choices.replaces_ids(layout) or not (given or columns.ids):
+        share = len(test_rows) / len(source)
+        secret = secret or secret_of(caller, settings, given or source, 1 if given else share)
+        order = order_seed(secret, given or source.take(test_rows))
+        if choices.replaces_ids(layout):
+            neutral = neutral_ids(table.height, order.to_bytes(32))
+        else:
+            test_rows = splits.serving_order(table, columns, test_rows, order)
+    held_out = given or source.take(test_rows)
+    train, dev, sealed = (
+        rows.as_served(choices, None if neutral is None else neutral[at])
+        for rows, at in (
+            (source.take(parts.train), parts.train),
+            (source.take(parts.dev), parts.dev),
+            (held_out, test_rows),
+        )
+    )
+
+    # 6. Settle what is stored.
+    roles = {"text": columns.text, "time": columns.time}
+    named = settings.model_copy(
+        update={role: name for role, name in roles.items() if name}
+        | {role: None for role, name in roles.items() if name in choices.drop}
+    )
     inputs = sealed.inputs if sealed.inputs.width else None
-    notes = [*source.notes(), *parts.notes, *hints.for_split(source, given, columns)]
     with _blaming_the_size(len(sealed), was_drawn=given is None):
-        prepared = prepare_labels(named, sealed.labels, inputs, notes)
-
+        prepared = prepare_labels(named, sealed.labels, inputs, questions.notes)
     tables = {"train": train.labelled()} | ({"dev": dev.labelled()} if len(dev) else {})
     if parts.folds is not None:
         tables["folds"] = pl.DataFrame(train.labels.ids.frame().to_dict() | {"fold": parts.folds})
+    left_out = all_rows - len(train) - len(dev) - len(sealed)
     info = summary.SplitInfo(
         rule=summary.rule_of(rule, columns, test_came_cut=given is not None),
-        rows=summary.PartSizes(
-            train=len(train), dev=len(dev), test=len(sealed), left_out=len(parts.left_out)
-        ),
+        rows=summary.PartSizes(train=len(train), dev=len(dev), test=len(sealed), left_out=left_out),
         balance=summary.balance(train.labels, dev.labels),
         expected_interval=summary.expected_interval(sealed.labels),
     )
     return replace(
         prepared,
+        decisions=choices.decisions(settings),
+        former_ids=None if neutral is None else held_out.labels.ids,
+        drawn_from=drawn_from,
+        replaces_id=replaced.id if replaced else None,
         split=info,
         parts=tables,
         dev=dev.labels if len(dev) else None,
-        drawn_from=None if given else source.labels,
     )
-
-
-def _seed(caller: Caller, settings: SplitSettings) -> int:
-    """Whoever can repeat a stratified draw learns the classes of the rows at its edges."""
-    if not settings.competition:
-        return settings.seed
-    # The host's own, since an entrant may split a table on this vault too.
-    key = caller.runtime.fingerprint_key
-    return int.from_bytes(fingerprint(key, "seed", caller.name, str(settings.seed)))
 
 
 @contextmanager
@@ -87,16 +147,23 @@ def _blaming_the_size(rows: int, *, was_drawn: bool) -> Iterator[None]:
     except FileRefused as refusal:
         if not was_drawn or all(it.code != "unsupported_metric" for it in refusal.problems):
             raise
-        message = f"The test part would have {counted(rows, 'row')}. Try a larger --test."
-        raise FileRefused([*refusal.problems, Problem("impossible_split", message)]) from None
+        message = f"The test part would have {counted(rows, 'row')}."
+        larger = Option("test", None, "to make it larger")
+        too_small = Problem("impossible_split", message, options=(larger,))
+        raise FileRefused([*refusal.problems, too_small]) from None
 
 
-def _columns(settings: SplitSettings, source: LabelledRows) -> splits.Columns:
+def _columns(settings: SplitSettings, source: LabelledRows, choices: Choices) -> splits.Columns:
     layout = source.labels.layout
-    text, time = (it and source.table.column(it) for it in (settings.text, settings.time))
+    text, time = (
+        source.table.column(name) if name else None for name in (settings.text, settings.time)
+    )
     if not {text, time} <= {None, *source.inputs.columns}:
-        message = "--text and --time name inputs, not a target or a weight. Name other columns."
+        message = "The text and the time are inputs, not a target or a weight. Name other columns."
         raise refused("column_reused", message)
+    if settings.text is None:
+        features = set(choices.features(layout, source.inputs)) - {layout.group}
+        text = splits.prose_column(pl.DataFrame([c for c in source.inputs if c.name in features]))
     return splits.Columns(
         ids=layout.id_columns,
         targets=layout.targets,
@@ -107,10 +174,16 @@ def _columns(settings: SplitSettings, source: LabelledRows) -> splits.Columns:
     )
 
 
-def _columns_to_cut_by(source: LabelledRows) -> pl.DataFrame:
-    columns = source.inputs.to_dict() | source.targets().to_dict()
-    group, values = source.labels.layout.group, source.labels.answers.group_values
-    return pl.DataFrame(columns | ({group: values} if group and values is not None else {}))
+def _columns_to_cut_by(
+    rows: LabelledRows, columns: splits.Columns, choices: Choices
+) -> pl.DataFrame:
+    """Rows that differ only in a dropped column are served as copies, and so count as copies."""
+    hidden = set(choices.drop) - {columns.text, columns.time, *columns.ids}
+    table = {column.name: column for column in rows.inputs if column.name not in hidden}
+    table |= rows.targets().to_dict()
+    if columns.group and (groups := rows.labels.answers.group_values) is not None:
+        table[columns.group] = groups
+    return pl.DataFrame(table)
 
 
 def _partition(
@@ -119,6 +192,8 @@ def _partition(
     rule: splits.Rule,
     source: LabelledRows,
     given: LabelledRows | None,
+    units: splits.Units,
+    excluded: Bools | None,
 ) -> splits.Partition:
     try:
         return splits.partition(
@@ -127,6 +202,8 @@ def _partition(
             rule,
             continuous=source.labels.layout.task is Task.REGRESSION,
             test_rows=np.arange(table.height) >= len(source) if given else None,
+            excluded=excluded,
+            units=units,
         )
     except FileRefused as refusal:
         # It counts rows, and the user needs the file's lines.
@@ -138,16 +215,3 @@ def _partition(
                 for it in refusal.problems
             ]
         ) from None
-
-
-def _in_serving_order(
-    source: LabelledRows, table: pl.DataFrame, columns: splits.Columns, rows: Ints, seed: int
-) -> Ints:
-    if columns.ids:
-        return rows  # They are served in the order of their ids.
-    # Repeatable, but only for someone who has these rows in the file's order, labels and all.
-    part = source.take(rows)
-    digest = hashlib.sha256(b"%d:%b" % (seed, part.labels.digest()))
-    for column in part.inputs:
-        digest.update(frames.canonical_bytes(column))
-    return splits.serving_order(table, columns, rows, int.from_bytes(digest.digest()))

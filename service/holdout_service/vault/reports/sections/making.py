@@ -1,6 +1,7 @@
 """How the set was made, and which sets it is linked to."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from holdout.protocol.actions import Action
 from holdout.protocol.wording import counted, listing
@@ -10,6 +11,7 @@ from holdout_service.vault.reports.document import Block, Section, declared, det
 from holdout_service.vault.reports.logbook import done
 from holdout_service.vault.reports.record import Record
 from holdout_service.vault.reports.wording import spelt, when
+from holdout_service.vault.sets.hiding import OVERLAP, ROW_ORDER
 from holdout_service.vault.splitting.summary import SplitInfo
 
 SPLIT_METHODS = {"stratified": "at random within strata", "random": "at random", "time": "by time"}
@@ -24,13 +26,13 @@ _RELEASES = {
 _OVERLAPS = ("once_train_rows", "once_dev_rows", "once_test_rows")
 WEIGHTY_NOTES = {
     *("input_reveals_target", "id_reveals_target", "sorted_by_label", "full_digits"),
-    *("test_part_overlaps", *_OVERLAPS),
+    *("test_part_overlaps", "groups_not_kept", *_OVERLAPS),
 }
 # The other notes may quote a column or a file.
 _QUOTE_NOTHING = {
     *("full_digits", "test_part_overlaps", "uneven_parts", "left_out_in_gap", "amended"),
     *("left_out_across_cut", "duplicates_together", "no_overlap", "overlap_not_checked"),
-    *_OVERLAPS,
+    *("overlap_dropped", "seed_keyed", *_OVERLAPS),
 }
 
 _LINKS = {
@@ -46,7 +48,7 @@ _LINKS = {
 
 
 def making(record: Record) -> Section:
-    blocks = [*_origin(record), *_rules(record), *_warnings(record)]
+    blocks = [*_origin(record), *_decisions(record), *_rules(record), *_warnings(record)]
     return Section("making", "How the set was made", blocks)
 
 
@@ -98,6 +100,30 @@ def _split(record: Record, split: SplitInfo) -> Iterator[Block]:
         yield prevented(
             f"No near-duplicates that it found in {column(rule.text)} lie in two of {parts}."
         )
+
+
+def _decisions(record: Record) -> Iterator[Block]:
+    if decisions := record.info.decisions:
+        told = "; ".join(_decision(record, name, value) for name, value in decisions.items())
+        yield declared(f"What the sealer decided: {told}.")
+
+
+def _decision(record: Record, setting: str, value: Any) -> str:
+    if setting == "drop_unlabelled":
+        return "left out rows without a label"
+    if value is False and setting in ("group", "text"):
+        return "no groups" if setting == "group" else "no search for near-duplicates"
+    if setting in ("task", "tokenizer") or not isinstance(value, str | list):
+        return f"{spelt(setting)} {value}"
+    kind = "Column" if setting in ("drop", "keep", "group", "time", "text") else "Setting"
+    values = value if isinstance(value, list) else [value]
+    named = (
+        name if name in (ROW_ORDER, OVERLAP) else record.names.of(kind, str(name))
+        for name in values
+    )
+    verbs = {"drop": "dropped", "keep": "kept", "positive": "positive class"}
+    what = verbs.get(setting, spelt(setting))
+    return f"{what} {listing((f'“{name}”' for name in named), 50)}"
 
 
 def _rules(record: Record) -> Iterator[Block]:
