@@ -11,9 +11,11 @@ from holdout_service.accounts import signins
 from holdout_service.testing import temporary_vault
 from holdout_service.vault.people import issuing
 from tests.people.test_accounts import using
+from tests.store.test_encrypted_scores import old_vault
 from tests.support.clients import http
 from tests.support.data import LABELS
-from tests.support.operating import serving
+from tests.support.databases import behind_the_server
+from tests.support.operating import operate, serving
 from tests.web.visitors import Visitor
 
 
@@ -164,3 +166,22 @@ def test_an_action_that_nobody_listed_is_allowed_to_no_role(sqlite_vault, name, 
 
     with pytest.raises(holdout.NotAllowed):
         churn.leaderboard()
+
+
+def test_an_upgrade_links_stored_tokens_and_ends_disabled_users_sign_ins(tmp_path):
+    file, _ = old_vault(tmp_path)
+    with behind_the_server(f"sqlite:///{file}") as old:
+        issued = old.exec_driver_sql("SELECT id, user FROM tokens WHERE user != 'admin'").all()
+        first = old.exec_driver_sql("SELECT id FROM tokens WHERE label = 'first start'").scalar()
+        old.exec_driver_sql("UPDATE accounts SET is_disabled = (name = ?)", (issued[0].user,))
+        old.exec_driver_sql(
+            "INSERT INTO sign_ins SELECT id, secret_hash, id, 0, created_at, created_at FROM tokens"
+        )
+
+    assert operate("check", data=tmp_path).exit_code == 0
+
+    with behind_the_server(f"sqlite:///{file}") as new:
+        makers = dict(new.exec_driver_sql("SELECT id, made_with FROM tokens").all())
+        signed_in = set(new.exec_driver_sql("SELECT token_id FROM sign_ins").scalars())
+    assert makers == {first: None} | {token.id: first for token in issued}
+    assert signed_in == makers.keys() - {issued[0].id}
