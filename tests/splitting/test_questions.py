@@ -391,8 +391,7 @@ def test_a_choice_that_cannot_be_followed_is_refused(asked, split, options, code
 def test_scikit_learn_s_tables_meet_no_question(sqlite_vault, name, data):
     bunch = getattr(datasets, f"load_{data}")(as_frame=True)
     targets = list(pd.DataFrame(bunch.target))
-    task = "regression" if data in ("diabetes", "linnerud") else None
-    options = {"target": targets, "task": task}
+    options = {"target": targets}
     assert sqlite_vault.split(name, bunch.frame, test=0.2, **options).rows
 
     shuffled = bunch.frame.sample(frac=1, random_state=0).reset_index(drop=True)

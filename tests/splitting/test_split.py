@@ -147,6 +147,18 @@ def test_near_duplicates_stay_on_one_side_unless_they_are_different_cases(sqlite
     assert not careful.leaks(careful.train())
 
 
+def test_a_common_template_makes_no_near_duplicates_and_hides_none(sqlite_vault, name):
+    prompt = " ".join(sentences(12, seed=1))
+    questions = sentences(100)
+    texts = [f"{prompt} {question}{end}" for end in ("", " ok") for question in questions]
+    table = pd.DataFrame({"text": texts, "y": [0, 1] * 100})
+
+    parts = parts_of(sqlite_vault.split(name, table, target="y"))
+
+    assert list(map(len, parts)) == [160, 20, 20]
+    assert sum(part.text.str.removesuffix(" ok").nunique() for part in parts) == 100
+
+
 def test_a_surveys_long_choices_are_no_free_text(sqlite_vault, name):
     table = people().assign(answer=["I have seen it, and liked it", "I have not seen it"] * 200)
     test_set = sqlite_vault.split(name, table, target="churned")

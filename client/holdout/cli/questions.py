@@ -49,16 +49,21 @@ def answering(send: Callable[..., Done], options: dict[str, Any]) -> Done:
 def _choose(question: Problem, title: str) -> Option | None:
     """None if the person gives no answer."""
     _say(f"\n{title}: {replace(question, options=())}")
+    first, *others = question.options
+    if first.value is None and not others:
+        return _with_value(first)
     numbered = {str(number): option for number, option in enumerate(question.options, 1)}
     for number, option in numbered.items():
         _say(f"  {number}. {as_flag(option)} {option.effect}")
     while typed := ask("Type a number, or Enter to stop: ").strip().rstrip("."):
         if chosen := numbered.get(typed):
-            if chosen.value is not None:
-                return chosen
-            value = ask(as_flag(chosen).removesuffix("…")).strip()
-            return replace(chosen, value=value) if value else None
+            return _with_value(chosen) if chosen.value is None else chosen
     return None
+
+
+def _with_value(option: Option) -> Option | None:
+    value = ask(f"Give {as_flag(option)} {option.effect}, or Enter to stop: ").strip()
+    return replace(option, value=value) if value else None
 
 
 def _say(text: str) -> None:

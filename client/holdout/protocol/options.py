@@ -1,5 +1,6 @@
 """The ways on from a refusal or a note. They travel as data, and each interface words them."""
 
+import csv
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -37,11 +38,16 @@ def answered(settings: Mapping[str, Any], answers: Iterable[Option]) -> dict[str
 
     >>> answered({"drop": ["a"]}, [Option("drop", "b"), Option("group", False)])
     {'drop': ['a', 'b'], 'group': False}
+    >>> answered({}, [Option("classes", "low, high")])
+    {'classes': ['low', 'high']}
     """
     result = dict(settings)
     for answer in answers:
         if answer.name in ADD_UP:
             result[answer.name] = [*(result.get(answer.name) or ()), answer.value]
+        elif answer.name == "classes" and isinstance(answer.value, str):
+            rows = csv.reader(answer.value.splitlines(), skipinitialspace=True)
+            result["classes"] = [name.strip() for row in rows for name in row]
         else:
             result[answer.name] = answer.value
     return result

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
+from holdout.protocol.wording import counted
 from holdout_service.messages import FileRefused, Note, Problem, refused
 from holdout_service.splits.arrays import Chance, Ints, Mask, codes
 from holdout_service.splits.dealing import deal
@@ -139,7 +140,7 @@ class _Cutter:
         if self.units.ties:
             ties = [cause for cause, _ in self.units.ties]
             causes.append(
-                f"{' and '.join(ties)} join the rows into {len(sizes):,} sets that cannot be "
+                f"{' and '.join(ties)} join the rows into {counted(len(sizes), 'set')} that cannot be "
                 f"divided, the largest of {sizes.max():,} rows"
                 + (", and a set counts only in the period where it begins" * bool(self.timeline))
             )

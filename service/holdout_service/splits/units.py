@@ -8,13 +8,15 @@ import polars as pl
 from holdout.protocol.options import Option
 from holdout_service.messages import Note
 from holdout_service.splits.arrays import Ints, Mask, first_equal_row, merge, renumber
-from holdout_service.splits.cells import group_keys
+from holdout_service.splits.cells import as_text, group_keys
 from holdout_service.splits.rules import Columns
 from holdout_service.splits.similarity import clusters
 
 # A column of text with more values than this, or longer ones, is not a category.
 MOST_CATEGORIES = 100
 LONGEST_CATEGORY = 30
+# So many different texts that are all alike are made from a template, such as a prompt's.
+TEMPLATE_SHARE, TEMPLATE_TEXTS = 0.2, 50
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def find_units(table: pl.DataFrame, columns: Columns) -> Units:
 
     no_text = Option("text", False, "if texts that are so alike are different cases")
     if columns.text and (
-        count := tie(clusters(table[columns.text]), "near-duplicate texts", no_text)
+        count := tie(near_duplicates(table[columns.text]), "near-duplicate texts", no_text)
     ):
         message = (
             f"{columns.text!r} is the same as an earlier one, or nearly, in {count:,} {of_all}. "
@@ -73,6 +75,22 @@ def find_units(table: pl.DataFrame, columns: Columns) -> Units:
         )
         notes.append(Note("near_duplicates_together", message))
     return Units(renumber(joined), tuple(ties), tuple(notes))
+
+
+def near_duplicates(texts: pl.Series) -> Ints:
+    """For each text, the index of the first that is like it, in more than a common template."""
+    first_rows = clusters(texts)
+    for first in np.flatnonzero(np.bincount(first_rows) > TEMPLATE_SHARE * len(texts)):
+        rows = np.flatnonzero(first_rows == first)
+        alike = as_text(texts.gather(rows))
+        if alike.n_unique() < TEMPLATE_TEXTS:
+            continue
+        words = alike.str.to_lowercase().str.extract_all(r"\w+")
+        uses = words.list.unique().explode(empty_as_null=False).alias("word").value_counts()
+        template = uses.filter(pl.col("count") > len(rows) / 2)["word"].implode()
+        own = words.list.filter(~pl.element().is_in(template)).list.join(" ")
+        first_rows[rows] = rows[clusters(own)]
+    return first_rows
 
 
 def first_copies(frame: pl.DataFrame) -> Ints:

@@ -95,6 +95,8 @@ def _likely_tasks(
         numbers = as_numbers(labels).drop_nulls()
         if len(numbers) > len(labels) / 2 and not _are_class_numbers(numbers):
             is_plain = (numbers % 1 != 0).any() or are_mostly_unique(numbers, _FEW_CLASSES)
+            # Nobody has a hundred classes with scattered numbers and a few rows each.
+            is_plain = is_plain or numbers.n_unique() > max(100, len(numbers) / 4)
             return [Task.REGRESSION] if is_plain else []
         if len(numbers) < len(labels) and are_mostly_unique(labels, least=10):
             return []

@@ -28,7 +28,7 @@ router = page_router()
 _USUAL = {name: it.default for name, it in SplitSettings.model_fields.items()} | {
     "looks": DEFAULT_LOOKS
 }
-_REVIEWED_FIELDS = ("task", "metrics", "positive", "time_format")
+_REVIEWED_FIELDS = ("task", "metrics", "positive", "classes", "time_format")
 _CONFIRM = "Review the set, and tick the box under the review."
 
 
