@@ -2,10 +2,17 @@
 
 from dataclasses import dataclass
 
+import pytest
+
 import holdout
 
 IDS = [f"r{row * 37 % 1009}" for row in range(1000)]
 LABELS = {key: row * 7 % 11 % 2 for row, key in enumerate(IDS[:400])}
+
+
+def heavy_but(quick, names):
+    """As parameters, of which only the `quick` ones run by default."""
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.heavy) for name in names]
 
 
 def training_file(leaked):

@@ -7,7 +7,7 @@ import pytest
 
 import holdout
 from tests.cli.conftest import logged_out, write_table  # noqa: F401 (a fixture)
-from tests.leaks.exam import Exam, predictions, training_file
+from tests.leaks.exam import Exam, heavy_but, predictions, training_file
 from tests.proofs.forgeries import Case
 from tests.scripts.test_mlflow import mlflow  # noqa: F401 (a fixture)
 from tests.verify_page.conftest import browser, page, served  # noqa: F401 (fixtures)
@@ -96,7 +96,7 @@ def test_in_mlflow(exam, mlflow):  # noqa: F811
     assert kept.metrics[f"{key}.leaked_rows"] == 9
 
 
-@pytest.mark.parametrize("settings", [{}, {"competition": True, "private": 0.5}])
+@pytest.mark.parametrize("settings", heavy_but([{}], [{}, {"competition": True, "private": 0.5}]))
 def test_in_receipts_and_exports_to_both_verifiers(sqlite_vault, name, settings, page, tmp_path):  # noqa: F811
     exam, key = Exam.seal(sqlite_vault, name, **settings), sqlite_vault.key()
     accepted = exam.score("leaky", 0, leaked=9, accept_leak=REASON).receipt

@@ -7,6 +7,7 @@ from sklearn import datasets
 
 from holdout.protocol.leaks import most_leaked
 from holdout_service.splits import Columns, Rule, find_leaks, partition
+from tests.leaks.exam import heavy_but
 
 
 def survey(rng, rows, columns, choices, noise):
@@ -42,6 +43,7 @@ MEASURES = {
     "diabetes": lambda rng: datasets.load_diabetes(scaled=False).data,
     "normal": lambda rng: rng.normal(size=(1000, 5)),
 }
+QUICK = ("three flags", "a survey out of 20", "iris", "diabetes")
 
 
 def dealt(make, seed):
@@ -74,7 +76,7 @@ HABITS = {
 
 
 @pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 41), marks=pytest.mark.heavy)])
-@pytest.mark.parametrize("table", TABLES | MEASURES)
+@pytest.mark.parametrize("table", heavy_but(QUICK, TABLES | MEASURES))
 def test_rows_that_are_alike_by_chance_are_never_refused(table, seeds):
     refused = []
     for seed in seeds:
@@ -85,7 +87,7 @@ def test_rows_that_are_alike_by_chance_are_never_refused(table, seeds):
     assert refused == []
 
 
-@pytest.mark.parametrize("table", TABLES | MEASURES)
+@pytest.mark.parametrize("table", heavy_but(QUICK, TABLES | MEASURES))
 def test_a_splits_own_parts_never_leak_and_its_whole_table_always_does(table):
     rows = frame((TABLES | MEASURES)[table](np.random.default_rng(0)))
     parts = partition(rows, Columns(), Rule(stratify=False))
@@ -99,7 +101,9 @@ def test_a_splits_own_parts_never_leak_and_its_whole_table_always_does(table):
     assert leaked(rows) == test.height
 
 
-@pytest.mark.parametrize("table", [*MEASURES, "iris", "twenty flags", "two measures", "a census"])
+@pytest.mark.parametrize(
+    "table", heavy_but(QUICK, [*MEASURES, "iris", "twenty flags", "two measures", "a census"])
+)
 def test_all_rows_are_found_without_a_split(table):
     _, train, test = dealt((TABLES | MEASURES)[table], 0)
     assert leaks_of(np.vstack([train, test]), test).leaked == len(test)
@@ -109,7 +113,7 @@ def printed(rows, pattern):
     return np.char.mod(pattern, rows).astype(float)
 
 
-@pytest.mark.parametrize("table", MEASURES)
+@pytest.mark.parametrize("table", heavy_but(QUICK, MEASURES))
 @pytest.mark.parametrize(
     "change",
     [
@@ -126,7 +130,7 @@ def test_even_a_few_copies_are_found_however_they_were_rounded(table, change):
     assert finding.rows == (1, 2, 3)
 
 
-@pytest.mark.parametrize("table", [*MEASURES, "iris"])
+@pytest.mark.parametrize("table", heavy_but(QUICK, [*MEASURES, "iris"]))
 @pytest.mark.parametrize(
     "change",
     [
@@ -143,6 +147,7 @@ def test_rescaled_copies_are_found(table, change):
     assert leaks_of(one_more, test, given=frame(train)).leaked == 1
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("change", [lambda rows: rows, standardised])
 def test_rounded_copies_are_found_among_many_close_values(change):
     rows = np.random.default_rng(0).normal(size=(20_000, 6))
@@ -162,6 +167,13 @@ def test_gaps_infinities_and_constants_hide_no_copy():
     )
     for changed in rows, 3 * rows + 1:
         assert leaks_of(changed, rows[: len(test)]).leaked == len(test)
+
+
+@pytest.mark.parametrize("kind", [pl.lit(None), pl.col("kind").rank("dense")])
+def test_a_column_that_was_emptied_or_encoded_hides_no_copy(kind):
+    rows = frame(datasets.load_wine().data).with_columns(kind=pl.Series(["red", "white"] * 89))
+    leaks = find_leaks(rows.with_columns(kind=kind), rows[:30], Columns())
+    assert (leaks.leaked, [note.code for note in leaks.notes]) == (30, ["some_inputs_compared"])
 
 
 def test_a_trend_is_no_rescaled_copy_of_its_past():

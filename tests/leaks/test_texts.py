@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from holdout_service.splits import Columns, find_leaks
+from tests.leaks.exam import heavy_but
 from tests.splitting.tables import sentences
 
 QUESTIONS = [f"{text.capitalize()}, isn’t it?" for text in sentences(400)]
@@ -59,8 +60,9 @@ SLOTS = {
 }
 
 
-@pytest.mark.parametrize("text", SLOTS.values(), ids=SLOTS)
-def test_other_texts_from_one_template_are_no_leak_and_the_same_ones_are(text):
+@pytest.mark.parametrize("kind", heavy_but(["sums", "Chinese"], SLOTS))
+def test_other_texts_from_one_template_are_no_leak_and_the_same_ones_are(kind):
+    text = SLOTS[kind]
     pairs = random.Random(0).sample([(a, b) for a in range(60) for b in range(60)], 1500)
     test, honest = [text(*pair) for pair in pairs[:200]], [text(*pair) for pair in pairs[200:]]
     assert leaks_of(honest, test, "question").leaked == 0

@@ -96,8 +96,8 @@ def find_leaks(
     reasons = {code: outcome for code, outcome in outcomes.items() if isinstance(outcome, str)}
     notes = [Note(f"{code}_not_checked", reason) for code, reason in reasons.items()]
 
-    compared, inputs = len(comparison.inputs), columns.inputs(test).width
-    if "duplicate_rows" in found and compared < inputs:
+    inputs = columns.inputs(test).width
+    if "duplicate_rows" in found and (compared := comparison.stacked.width) < inputs:
         message = f"Rows were compared on the {compared} of {inputs} input columns in both files."
         notes.append(Note("some_inputs_compared", message))
     if doubtful := max((overlap.doubtful for overlap in found.values()), default=0):
@@ -201,13 +201,20 @@ class _Comparison:
         return outcomes
 
     @cached_property
-    def _stacked(self) -> pl.DataFrame:
+    def stacked(self) -> pl.DataFrame:
         """The inputs of the test rows, the training rows and the given rows, spelt alike."""
         known = [_then(theirs, self.given) for _, theirs in self.inputs]
         ours = [column for column, _ in self.inputs]
         ours, known = _in_like_units(ours, known)
         both = _as_frame(stack_values(*pair) for pair in zip(known, ours, strict=True))
         test_end, given_end = self.test.height, self.test.height + self.given.height
+        # A column that is empty on one side, or has codes there for words, would hide every copy.
+        alike = [
+            cells
+            for cells in both
+            if bool(cells[:test_end].count()) == bool(cells[given_end:].count())
+        ]
+        both = _as_frame(alike or both)
         return pl.concat([both[:test_end], both[given_end:], both[test_end:given_end]])
 
     def _duplicates(self) -> _Overlap | str:
@@ -215,8 +222,8 @@ class _Comparison:
             return "The test set was sealed without inputs, so rows and texts were not compared."
         if not self.inputs:
             return "The training data has none of the test set's input columns."
-        copies = find_copies(self._stacked, self.test.height, self.train.height)
-        both = self._stacked[: self.test.height + self.train.height]
+        copies = find_copies(self.stacked, self.test.height, self.train.height)
+        both = self.stacked[: self.test.height + self.train.height]
         if not copies.test.any() and _has_few_rows(both, self.test.height):
             return "The input columns take so few values that equal rows are no sign of a leak."
         return _Overlap(copies.train, copies.test, copies.doubtful)
@@ -227,7 +234,7 @@ class _Comparison:
             return shared
         keys = self._names(pairs).select(pl.concat_str(pl.all(), separator="\x1f")).to_series()
         test, train = keys[: self.test.height], keys.slice(self.test.height, self.train.height)
-        if name_same_rows(train, test, self._stacked if self.inputs else pl.DataFrame()):
+        if name_same_rows(train, test, self.stacked if self.inputs else pl.DataFrame()):
             return shared
         return "Each file seems to number its own rows, so equal ids are no sign of a leak."
 
@@ -305,7 +312,7 @@ class _Comparison:
         """Without the test rows that are `known` from the given rows, and without those rows."""
         train, test = overlap.train.copy(), overlap.test & ~known
         if self.inputs:
-            values = first_copies(self._stacked)[self.test.height :]
+            values = first_copies(self.stacked)[self.test.height :]
             train &= ~np.isin(values[: self.train.height], values[self.train.height :])
         given = int((overlap.test & known).sum())
         return _Overlap(train & test.any(), test & train.any(), overlap.doubtful, given)
