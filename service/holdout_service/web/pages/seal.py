@@ -8,7 +8,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout.protocol.options import Option, answered
 from holdout_service.messages import Refusal
-from holdout_service.metrics import Normalisation, Task
+from holdout_service.metrics import Normalisation, Task, Tokenizer
 from holdout_service.vault.scores.catalogue import list_metrics
 from holdout_service.vault.sets.preview import Preview, preview_seal, preview_split
 from holdout_service.vault.sets.seal import seal
@@ -28,7 +28,7 @@ router = page_router()
 _USUAL = {name: it.default for name, it in SplitSettings.model_fields.items()} | {
     "looks": DEFAULT_LOOKS
 }
-_REVIEWED_FIELDS = ("task", "metrics", "positive", "classes", "time_format")
+_REVIEWED_FIELDS = ("task", "metrics", "positive", "tokenizer", "classes", "time_format")
 _CONFIRM = "Review the set, and tick the box under the review."
 
 
@@ -102,6 +102,7 @@ def _review(visit: Visit, settings: SealSettings, preview: Preview) -> Response:
         metrics=[it.name for it in catalogue if task in (None, *it.tasks)],
         tasks=list(Task),
         normalisations=list(Normalisation),
+        tokenizers=list(Tokenizer),
     )
 
 
