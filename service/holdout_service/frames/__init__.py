@@ -11,7 +11,11 @@ from holdout_service.frames.ids.row_ids import RowIds, public_order
 from holdout_service.frames.labels import Answers, Labels
 from holdout_service.frames.layout import LabelOptions, Layout
 from holdout_service.frames.predictions import Predictions, read_predictions
-from holdout_service.frames.sealing.inputs_file import inputs_from_table, read_inputs
+from holdout_service.frames.sealing.inputs_file import (
+    inputs_beside_labels,
+    inputs_from_table,
+    read_inputs,
+)
 from holdout_service.frames.sealing.labels_file import (
     labels_from_table,
     read_labelled_table,
@@ -40,6 +44,7 @@ __all__ = [
     "RowIds",
     "Table",
     "canonical_bytes",
+    "inputs_beside_labels",
     "inputs_from_table",
     "join_tables",
     "labels_frame",

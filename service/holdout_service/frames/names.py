@@ -54,6 +54,12 @@ SCORE = _folded(
     "prediction_score"
 )
 TEXT = _folded("text sentence question prompt review tweet message")
+# What a model is given. Beside labels that are texts, a statement may be the answer reworded.
+QUESTION = _folded(
+    "question questions prompt instruction input inputs problem query context passage premise "
+    "article choices options endings tokens words source_text src"
+)
+STATEMENT = TEXT | _folded("string hypothesis claim title content body")
 SENTENCE = _folded("sentence sent sentence_id sent_id sentence_idx sentence_no") | {"sentence #"}
 ASIDE = _folded("note notes comment comments remark remarks")
 

@@ -1,11 +1,14 @@
 """A test set's inputs: what a frozen pipeline may see."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.frames import names
 from holdout_service.frames.cells.numbers import ask_decimal_mark
@@ -17,7 +20,8 @@ from holdout_service.frames.formats.archives import unpack
 from holdout_service.frames.formats.reader import read_table
 from holdout_service.frames.ids.matching import match_rows
 from holdout_service.frames.ids.pairing import UNKNOWN
-from holdout_service.frames.ids.repeats import collapse_repeats
+from holdout_service.frames.ids.repeats import collapse_repeats, first_rows
+from holdout_service.frames.ids.row_ids import id_text
 from holdout_service.frames.labels import Labels
 from holdout_service.frames.layout import LabelOptions, Layout
 from holdout_service.frames.tables.sentences import by_sentence
@@ -59,6 +63,47 @@ def inputs_from_table(table: Table, labels: Labels) -> pl.DataFrame:
     layout = labels.layout
     hidden = {*layout.id_columns, *_secret_columns(table, layout)}
     return _served(table, labels.source_rows, hidden, labels)
+
+
+@hiding_library_errors
+def inputs_beside_labels(
+    table: Table, labels: Labels, named: Sequence[str], dropped: Sequence[str]
+) -> tuple[pl.DataFrame | None, list[Note]]:
+    """The questions that a labels file holds, and any columns `named`, as the set's inputs.
+
+    Other columns stay out: a worked solution tells the answer in ways that no check would see.
+    """
+    layout, findings = labels.layout, Findings(table.lines)
+    hidden = {*layout.id_columns, *_secret_columns(table, layout)}
+    hidden.update(column for name in dropped for column in table.find(name))
+    others = [cells for cells in table.frame if cells.name not in hidden and cells.count()]
+    wanted = names.QUESTION if layout.task is Task.TEXT else names.QUESTION | names.STATEMENT
+    asked_for = {column for name in named for column in table.find(name)}
+    questions = [
+        cells.name
+        for cells in others
+        if cells.name in asked_for
+        or names.fold(re.sub(r"[#\d]", "", cells.name).strip("_ ")) in wanted
+    ]
+    used = {*questions, layout.group, *layout.slices}
+    if unused := [cells.name for cells in others if cells.name not in used]:
+        findings.note(
+            "columns_unused",
+            f"Neither sealed nor served: {table.describe(unused)}.",
+            Option("inputs", None, "with a file, even this one, to serve all but its labels"),
+        )
+    if not questions:
+        return None, findings.notes
+    if layout.id_columns and table.frame.height > layout.rows:
+        ids = id_text(table.frame, layout.id_columns)
+        firsts = first_rows(ids, Findings(table.lines))
+        later = np.flatnonzero(firsts != np.arange(len(firsts)))
+        texts = [as_text(table.frame[name]) for name in questions]
+        collapse_repeats([*texts], later, firsts[later], replace(findings, notes=[]), "inputs")
+        findings.settle()
+    findings.note("inputs_found", f"Served as the inputs: {table.describe(questions)}.")
+    rest = set(table.frame.columns).difference(questions)
+    return _served(table, labels.source_rows, rest, labels), findings.notes
 
 
 def _read(data: bytes | bytearray, labels: Labels, options: LabelOptions, limits: Limits) -> Table:

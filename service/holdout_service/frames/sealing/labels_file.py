@@ -91,7 +91,11 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
     roles = find_roles(table, options, task, findings)
     if task is None:
         task = infer_task(_blanks_as_null(_targets(table, roles)), options, findings)
-        findings.note("task_inferred", f"The task was taken to be {task}. --task sets another.")
+        findings.note(
+            "task_inferred",
+            f"The task was taken to be {task}.",
+            Option("task", None, "to set another"),
+        )
     files = FILES[task]
 
     source_rows = _labelled_rows(table, roles, task, options, findings)

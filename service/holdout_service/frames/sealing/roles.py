@@ -70,10 +70,11 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
             "column: it would be shown. Name different columns.",
         )
     if table.frame.width > 1 and not (options.ids and options.targets):
-        matching = f"by {table.describe(ids)}" if ids else "by position (--id names an id column)"
+        matching = f"by {table.describe(ids)}" if ids else "by position"
         findings.note(
             "columns_inferred",
             f"The labels are in {table.describe(targets)}. Rows match {matching}.",
+            *([] if ids else [Option("id", None, "to match by a column")]),
         )
     if private is None and (usage := [it for it in table.find("usage") if it in free]):
         words = as_text(table.frame[usage[0]]).str.to_lowercase()
@@ -111,8 +112,8 @@ def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[st
         raise refused("missing_column", "The file has no column left for the labels. Add one.")
     raise refused(
         "ambiguous_target",
-        f"Several columns could hold the labels: {table.describe(free)}. Name each that does with "
-        "--target, and any id column with --id.",
+        f"Several columns could hold the labels: {table.describe(free)}.",
+        options=[Option("target", None, "for each that does")],
     )
 
 
@@ -146,7 +147,10 @@ def _ranking_columns(
     if len(targets) not in (1, 2):
         raise refused(
             "ambiguous_target",
-            "Name the query's column with --id, and the document's and the grade's with --target, "
-            "in that order.",
+            "It is not plain which columns hold the query, the document and the grade.",
+            options=[
+                Option("id", None, "for the query"),
+                Option("target", None, "for the document and then the grade"),
+            ],
         )
     return ids, targets

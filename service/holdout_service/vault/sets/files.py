@@ -39,7 +39,11 @@ def read_files(
     options = settings.label_options()
     table = frames.read_labelled_table(labels_file, options, limits)
     if inputs_file is None:
-        return Files(frames.labels_from_table(table, options), None, table, [])
+        labels = frames.labels_from_table(table, options)
+        named = [name for name in (settings.text, settings.time) if name]
+        dropped = [part for name in settings.drop for part in _listed(name, table)]
+        questions, notes = frames.inputs_beside_labels(table, labels, named, dropped)
+        return Files(labels, questions, table, notes)
 
     # A group or a slice that the labels' file lacks is one of the inputs.
     group = None if options.group is None or table.find(options.group) else options.group
