@@ -117,19 +117,25 @@ class Set(SetState):
 
     def grant(self, user, who, role):
         self.admit(user, CUSTODIAN)
-        self.grants.add((who, role))
-        for member in self.world.teams.get(who, [who]):
-            self.seat(member)
+        for version in self.family if role == CUSTODIAN else [self]:
+            version.grants.add((who, role))
+            for member in self.world.teams.get(who, [who]):
+                version.seat(member)
 
     def revoke(self, user, who):
         self.admit(user, CUSTODIAN)
-        rest = {it for it in self.grants if it[0] != who}
-        refuse_if(not_found=rest == self.grants, conflict=CUSTODIAN not in {it for _, it in rest})
-        self.grants = rest
+        holding = [version for version in self.family if who in dict(version.grants)]
+        refuse_if(not_found=not holding)
+        for version in holding:
+            version.grants = {grant for grant in version.grants if grant[0] != who}
+            keepers = [keeper for keeper, role in version.grants if role == CUSTODIAN]
+            refuse_if(conflict=not any(self.world.teams.get(name, [name]) for name in keepers))
 
     def transfer(self, to):
-        self.grants = {it for it in self.grants if it[1] != CUSTODIAN} | {(to, CUSTODIAN)}
-        self.seat(to)
+        for version in self.family:
+            others = {grant for grant in version.grants if grant[1] != CUSTODIAN}
+            version.grants = others | {(to, CUSTODIAN)}
+            version.seat(to)
 
     def top_up(self, user, looks, entrant):
         self.admit(user, CUSTODIAN)
