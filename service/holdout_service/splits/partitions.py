@@ -140,8 +140,8 @@ class _Cutter:
         if self.units.ties:
             ties = [cause for cause, _ in self.units.ties]
             causes.append(
-                f"{' and '.join(ties)} join the rows into {counted(len(sizes), 'set')} that cannot be "
-                f"divided, the largest of {sizes.max():,} rows"
+                f"{' and '.join(ties)} join the rows into {counted(len(sizes), 'set')} that "
+                f"cannot be divided, the largest of {sizes.max():,} rows"
                 + (", and a set counts only in the period where it begins" * bool(self.timeline))
             )
         message = f"{what}: {', and '.join(causes)}. Bring more data, or {', or '.join(cures)}."
