@@ -53,7 +53,8 @@ import os, sys
 def report(event, arguments):
     if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
         if not isinstance(arguments[0], int):
-            print("opened for writing:", arguments[0], file=sys.stderr, flush=True)
+            # In one write, or another thread's log line can land in the middle of it.
+            os.write(2, f"opened for writing: {arguments[0]}\\n".encode())
 
 sys.addaudithook(report)
 """
