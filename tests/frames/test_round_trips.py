@@ -1,10 +1,15 @@
 """Whatever the vault writes, it reads back."""
 
+import csv
+import io
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 
 from holdout_service import frames
+from holdout_service.limits import Limits
 from tests.frames.examples import rows
 from tests.frames.helpers import predict, seal, value
 
@@ -142,3 +147,16 @@ def test_the_first_stored_form_still_opens():
     stored = b"HOLDOUT1" + b"scores".ljust(16) + b"npy".ljust(8) + b"\x90" + bytes(7) + array
 
     assert frames.unpack_predicted(stored).scores.tolist() == [0.25, 0.5]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_text_is_inert_in_a_csv_download_and_reads_back_the_same(seed):
+    rng = np.random.default_rng(seed)
+    texts = ["".join(rng.choice(list("=+-@'\"(|.,;1a \t\n"), 4)).strip() or "a" for _ in range(500)]
+    frame = pl.DataFrame({"id": [f"r{n}" for n in range(500)], "y": texts})
+
+    data = frames.write_table(frame, "csv")
+
+    assert frames.read_table(data, Limits()).frame.equals(frame)
+    for _, cell in csv.reader(io.StringIO(data.decode())):
+        assert not re.match(r"=|[+-].*[^\d.,]|@.*[(|]", cell, re.DOTALL)
