@@ -47,7 +47,7 @@ def test_a_few_sequences(database, clock, tmp_path):
 
 @pytest.mark.heavy
 def test_many_sequences_that_reach_every_operation(database, clock, tmp_path):
-    seen = run(database, clock, tmp_path, 30)
+    seen = run(database, clock, tmp_path, 50)
 
     assert [it for it in OPERATIONS.split() if not seen[it, "ok"]] == []
     assert [it for it in SUBMISSIONS.split() if not seen["submit", it]] == []
