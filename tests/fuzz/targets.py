@@ -8,6 +8,7 @@ from datetime import UTC
 from functools import cache
 from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 
@@ -47,7 +48,8 @@ def workbook(data):
 
 
 def _sealed(kind, data):
-    return seal.read(SealSettings(name="fuzzed", **seeds.KINDS[kind][0]), data, None, LIMITS)
+    caller = SimpleNamespace(runtime=SimpleNamespace(limits=LIMITS))
+    return seal.prepare(caller, SealSettings(name="fuzzed", **seeds.KINDS[kind][0]), data, None)
 
 
 def labels(data):

@@ -54,7 +54,7 @@ def spoiled_files(count):
 
 def test_what_a_file_is_told_does_not_depend_on_the_labels(vault, name):
     """Two sets differ in their labels alone. A file that passes the check is then scored."""
-    others = {key: int(row < 20) for row, key in enumerate(IDS)}
+    others = {key: int(row % 5 == 0) for row, key in enumerate(IDS)}
     metrics = ["accuracy", "f1", "mcc"]
     sets = [
         vault.seal(f"{name}-{n}", it, metrics=metrics, looks=99)

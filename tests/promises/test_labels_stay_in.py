@@ -167,7 +167,7 @@ def test_the_templates_order_tells_nothing_of_a_file_sorted_by_label(vault, name
     ids = [f"r{it:03}" for it in np.random.default_rng(0).permutation(200)]
     labels = dict(zip(ids, [0] * 100 + [1] * 100, strict=True))
     inputs = table(id=ids, x=range(200))
-    churn = vault.seal(name, labels, inputs=inputs, metrics=["accuracy"])
+    churn = vault.seal(name, labels, inputs=inputs, keep="x", metrics=["accuracy"])
 
     for served in (churn.template(), churn.inputs(churn.freeze({"model": "a"}))):
         first_half = served.to_polars()["id"][:100]

@@ -104,7 +104,7 @@ def checking(size, pack=bytes):
 REQUESTS = {
     "max_upload_bytes": checking,
     "max_unpacked_bytes": lambda n: checking(n, gzip.compress),
-    "max_rows": lambda n: sealing(table(y=range(n))),
+    "max_rows": lambda n: sealing(table(y=[row % 2 for row in range(n)])),
     "max_columns": lambda n: sealing(table(y=[0, 1], **{f"x{it}": "ab" for it in range(n - 1)})),
     "max_pipeline_bytes": lambda n: freezing({"a": "x" * (n - len('{"a":""}'))}),
     "max_pipeline_depth": lambda n: freezing(nested(n)),

@@ -175,6 +175,7 @@ def test_every_dtype_arrives_as_in_train(sqlite_vault, name, through_csv):
         name,
         every_dtype()[20:][["id", "y"]],
         inputs=test.to_csv(index=False).encode() if through_csv else test,
+        keep=["floor", "code"],
         metrics=["accuracy"],
     )
     model = Recorder().fit(train.drop(columns="y"))

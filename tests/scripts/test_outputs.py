@@ -193,7 +193,7 @@ def test_a_search_is_scored_as_refitted_and_recorded(seal):
 
 def two_targets():
     frame, targets = table()
-    return frame.assign(width=targets["regression"], height=100 + 5 * frame.c)
+    return frame.assign(width=targets["regression"], height=100 + 5 * frame.c + 2 * frame.a)
 
 
 @pytest.mark.parametrize("how", ["sealed order", "columns", "y"])
@@ -250,7 +250,7 @@ def test_label_lists_follow_the_binarizers_order(seal):
         ["war"] * (a > 0) + ["art"] * (b > 0.5)
         for a, b in zip(frame.a, frame.b + frame.id.str.len() % 2, strict=True)
     ]
-    sealed, train, test = seal(frame, task="multilabel", metrics=["f1_micro"])
+    sealed, train, test = seal(frame, task="multilabel", metrics=["f1_micro"], keep=["a", "b"])
     binarizer = MultiLabelBinarizer()
     model = KNeighborsClassifier().fit(train[NUMBERS], binarizer.fit_transform(train.y))
 

@@ -190,7 +190,7 @@ def test_the_plots_tables_count_a_known_score_as_no_look(churn, name, visitor, c
 
 def test_slices_are_plotted_for_a_metric_with_a_dot_in_its_name(ada, visitor, name):
     labels = table(id=range(200), y=range(200), part=["odd", "even"] * 100)
-    sales = ada.seal(name, labels, target="y", slices=["part"], metrics=["pinball@0.9"])
+    sales = ada.seal(name, labels, target="y", keep="id", slices=["part"], metrics=["pinball@0.9"])
     sales.submit(sales.freeze({"model": "flat"}, name="flat"), dict.fromkeys(range(200), 90))
     assert visitor.get(f"/sets/{name}/specs/flat").text.count('<line class="dot"') == 2
 
