@@ -29,9 +29,9 @@ def check_overlap(
         causes.append("their ids")
         linked[twins[twins >= 0]] = True
         exposed |= twins >= 0
-    if times is not None and (later := times[~is_test] > np.nanmin(times[is_test])).any():
+    if times is not None and (later := times[~is_test] > times[is_test].min()).any():
         causes.append("being later than its first row")
-        linked, exposed = linked | later, exposed | (times[is_test] < np.nanmax(times[~is_test]))
+        linked, exposed = linked | later, exposed | (times[is_test] < times[~is_test].max())
 
     left_out = np.zeros(len(is_test), np.bool_)
     if not linked.any():
