@@ -45,7 +45,6 @@ fans = holdout.Vault().split(
     "star-wars",
     sys.argv[1],
     header_rows=2,
-    encoding="cp1252",
     drop_unlabelled=True,
     target="#3",
     metrics=["roc_auc", "accuracy"],

@@ -190,10 +190,8 @@ def test_a_decimal_comma_between_commas_is_refused_at_its_line(before):
     assert (problem.code, problem.lines) == ("too_many_cells", (before + 3,))
 
 
-@pytest.mark.parametrize(
-    "word", ["Ã©", "é¤¶§±×", "\x1b\x07é", "charset=cp1252 é", "😀", "Ωж猫", "−0.1", "a\u200bb"]
-)
-def test_utf_8_is_never_taken_for_another_encoding_however_unlike_prose(word):
+@pytest.mark.parametrize("word", ["Ã©", "é¤¶§±×", "😀", "Ωж猫", "−0.1", "a\u200bb"])
+def test_utf_8_that_is_no_prose_is_read(word):
     table = frames.read_table(f"{word}\n{word}\n".encode(), LIMITS, frames.Dialect(header_rows=0))
 
     assert (table.frame[0, 0], table.notes) == (word, ())
@@ -201,12 +199,12 @@ def test_utf_8_is_never_taken_for_another_encoding_however_unlike_prose(word):
 
 @pytest.mark.parametrize("plain_rows", [0, 20, 3000])
 @pytest.mark.parametrize("word", ["café", "it’s", "Größe 2", "東京", "Москва", "😀"])
-def test_utf_8_that_lacks_any_one_byte_of_a_letter_is_refused(word, plain_rows):
+def test_utf_8_that_lacks_any_one_byte_of_a_letter_is_not_scored(word, plain_rows):
     data = ("y\n" + f"{word}\n" * 3 + "plain words\n" * plain_rows + f"{word}\n").encode()
 
     for place in np.flatnonzero(np.frombuffer(data, np.uint8) > 127):
         cut = data[:place] + data[place + 1 :]
-        assert codes(refusal(frames.read_table, cut, LIMITS)) == ["encoding"]
+        assert codes(refusal(seal, cut, "exact_match")) == ["encoding"]
 
 
 def test_a_chart_beside_the_table_leaves_nothing_in_the_log(caplog, capfd):
@@ -246,7 +244,7 @@ def test_another_encoding_is_named():
         (FORMS["gzip"][:-9], "unreadable", "cut short"),
         *((FORMS[name][:-9], "unreadable", "cut short") for name in ("bzip2", "xz", "zstandard")),
         (FORMS["feather from pandas"][:-9], "unreadable", "cut short"),
-        (CLEAN.encode("utf-16-le"), "encoding", "not UTF-8"),
+        (bytes(range(256)), "encoding", "not text"),
     ],
     ids=range(14),
 )

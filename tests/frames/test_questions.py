@@ -112,6 +112,10 @@ CASES = {
     "the ids of a pair": Case(PAIRS, GUESSES[:-4], "accuracy", 2 / 3, seal={"target": "Quality"}),
     "Windows-1252": Case(rows("a,café; b,thé").decode().encode("cp1252"), rows("a,café; b,café"),
                          "accuracy", 0.5, ("encoding", {"encoding": "cp1252"})),
+    "classes in Windows-1252": Case(rows("a,café; b,thé"), "id,y\na,café\nb,café".encode("cp1252"),
+                                    "accuracy", 0.5),
+    "answers in Windows-1252": Case(rows("a,café; b,thé"), "id,y\na,café\nb,thè".encode("cp1252"),
+                                    "em", 0.5, None, ("encoding", {"encoding": "cp1252"})),
 }
 # fmt: on
 

@@ -12,9 +12,7 @@ FAN = "Do you consider yourself to be a fan of the Star Wars film franchise?"
 @pytest.mark.parametrize("target", ["#3", FAN.upper()])
 def test_a_survey_with_two_header_rows_has_no_false_class(shared_data, header_rows, target):
     data = (shared_data / "star-wars" / "StarWars.csv").read_bytes()
-    options = frames.LabelOptions(
-        targets=(target,), header_rows=header_rows, encoding="cp1252", drop_unlabelled=True
-    )
+    options = frames.LabelOptions(targets=(target,), header_rows=header_rows, drop_unlabelled=True)
 
     labels = frames.read_labels(data, options, LIMITS)
     inputs, _ = frames.read_inputs(data, labels, options, LIMITS)
@@ -29,7 +27,7 @@ def test_a_survey_with_two_header_rows_has_no_false_class(shared_data, header_ro
 def test_a_survey_with_blank_answers_says_how_to_leave_them_out(shared_data):
     data = (shared_data / "star-wars" / "StarWars.csv").read_bytes()
 
-    (problem,) = refusal(seal, data, targets=("#3",), encoding="cp1252").problems
+    (problem,) = refusal(seal, data, targets=("#3",)).problems
 
     assert (problem.code, problem.count, problem.lines[0]) == ("unlabelled", 350, 4)
     assert problem.options[0].name == "drop_unlabelled"

@@ -403,7 +403,7 @@ def test_public_tables_meet_only_the_question_that_they_deserve(
     sqlite_vault, name, shared_data, asked, split
 ):
     survey = shared_data / "star-wars" / "StarWars.csv"
-    options = {"encoding": "cp1252", "header_rows": 2, "drop_unlabelled": True, "target": "#3"}
+    options = {"header_rows": 2, "drop_unlabelled": True, "target": "#3"}
     assert sqlite_vault.split(f"{name}-fans", survey, **options).rows
     assert sqlite_vault.seal(f"{name}-all", survey, **options).rows
 

@@ -89,7 +89,7 @@ def _read(data: bytes | bytearray, reading: Reading) -> Table:
     for magic, what in _UNREAD.items():
         if data.startswith(magic):
             raise not_read(what)
-    text = as_utf8(data, reading.dialect.encoding)
+    text, notes = as_utf8(data, reading.dialect.encoding)
     del data  # It may be gigabytes that were unpacked, and the text a copy.
     match reading.dialect.separator:
         case None:
@@ -99,4 +99,5 @@ def _read(data: bytes | bytearray, reading: Reading) -> Table:
         case _:
             readers = (json.read,)
     tables = (read_text(text, reading) for read_text in readers)
-    return next(filter(None, tables), None) or delimited.read(text, reading)
+    table = next(filter(None, tables), None) or delimited.read(text, reading)
+    return replace(table, notes=(*notes, *table.notes))

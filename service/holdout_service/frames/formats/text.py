@@ -3,37 +3,50 @@
 import codecs
 import re
 
-import charset_normalizer
+import chardet
 import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.frames.faults import quoted
+from holdout_service.frames.faults import Findings, quoted
 from holdout_service.frames.tables.table import Reading
-from holdout_service.messages import FileRefused, refused
+from holdout_service.messages import FileRefused, Note, refused
 
-# Offered a code page too, the library takes it for much UTF-8 that has lost a byte, and even for
-# some that is whole.
-_UNICODE = ["utf_8", "utf_16", "utf_32"]
+# Offered every code page, the library takes some Western European tables for Greek.
+_USUAL = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 200
 _LONGEST_HEAD = 2**22
 # Titles and a header come on top of the rows, whose exact number is checked after reading.
 _SPARE_LINES = 100
+_DAMAGED = "If it was written as UTF-8, a character is damaged or cut off: write it again."
 _ENCODINGS = (
     Option("encoding", "cp1252", "if Windows saved it in a Western European language"),
-    Option("encoding", None, "for another, such as cp1251, shift_jis or utf-16-le"),
+    Option("encoding", None, "for another, such as cp1251, cp1250 or shift_jis"),
 )
+_GUESSED = "encoding_guessed"
 
 
-def as_utf8(data: bytes | bytearray, encoding: str | None) -> bytes:
-    found = charset_normalizer.from_bytes(data, cp_isolation=_UNICODE).best()
+def as_utf8(data: bytes | bytearray, encoding: str | None) -> tuple[bytes, list[Note]]:
+    found = chardet.detect(
+        data, include_encodings=_USUAL, max_bytes=len(data) + 1, no_match_encoding=None
+    )["encoding"]
     # One name serves all files of a request, and is not meant for those that are in Unicode.
-    if encoding and not (found and found.multi_byte_usage):
-        return _tidied(_decoded_as(encoding, data).encode())
-    if found is None:
+    if found and found.lower().startswith("utf"):
+        return _tidied(_decoded_as(found, data).encode()), []
+    if not (chosen := encoding or found):
         raise _not_text()
-    return _tidied(str(found).encode())
+    is_guess = not encoding and found != "ascii"
+    note = Note(_GUESSED, f"The file was read as {found} text.", _ENCODINGS[1:])
+    return _tidied(_decoded_as(chosen, data).encode()), [note] if is_guess else []
+
+
+def require_known_encoding(cells: pl.Series, findings: Findings) -> None:
+    """Ask before `cells` are sealed or scored, if a guess at the encoding decided their text."""
+    is_guess = any(note.code == _GUESSED for note in findings.notes)
+    if is_guess and not cells.to_frame("cell").write_ndjson().isascii():
+        message = "The file is not UTF-8, and scores depend on how it is read."
+        raise findings.refusal("encoding", f"{message} {_DAMAGED}", *_ENCODINGS)
 
 
 def _decoded_as(encoding: str, data: bytes | bytearray) -> str:
@@ -73,8 +86,7 @@ def _tidied(text: bytes) -> bytes:
 def _not_text() -> FileRefused:
     return refused(
         "encoding",
-        "The file is not UTF-8 text, nor Parquet, Feather, xlsx or .npy. If it was written as "
-        "UTF-8, a character is damaged or cut off: write it again.",
+        f"The file is not text in a usual encoding, nor Parquet, Feather, xlsx or .npy. {_DAMAGED}",
         options=_ENCODINGS,
     )
 

@@ -14,6 +14,7 @@ from holdout_service.frames.cells.types import present
 from holdout_service.frames.cells.values import as_text, is_shuffled, with_plain_line_ends
 from holdout_service.frames.faults import Findings, hiding_library_errors
 from holdout_service.frames.formats.reader import read_table
+from holdout_service.frames.formats.text import require_known_encoding
 from holdout_service.frames.ids.repeats import collapse_repeats, first_rows
 from holdout_service.frames.ids.row_ids import RowIds, id_text
 from holdout_service.frames.labels import Answers, Labels, truth_of
@@ -89,6 +90,8 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
     findings = table.findings()
     task = stated_task(options) or _ranking_if_judgments(table, options)
     roles = find_roles(table, options, task, findings)
+    for column in _targets(table, roles):
+        require_known_encoding(column, findings)
     if task is None:
         task = infer_task(_blanks_as_null(_targets(table, roles)), options, findings)
         findings.note(

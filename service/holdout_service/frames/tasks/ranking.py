@@ -11,6 +11,7 @@ from holdout_service.frames.cells.lists import as_lists, items_of
 from holdout_service.frames.cells.numbers import finite_numbers
 from holdout_service.frames.cells.values import as_text, flag_empty
 from holdout_service.frames.faults import Findings
+from holdout_service.frames.formats.text import require_known_encoding
 from holdout_service.frames.ids.pairing import UNKNOWN
 from holdout_service.frames.layout import Layout
 from holdout_service.frames.tasks.definition import (
@@ -103,6 +104,7 @@ def _distinct(
     entries: pl.DataFrame, positions: Ints, findings: Findings, what: str
 ) -> pl.DataFrame:
     """Each known query's documents, once."""
+    require_known_encoding(entries["document"], findings)
     entries = entries.with_columns(query=positions[entries["row"].to_numpy()])
     if entries["document"].str.ends_with(".0").any():  # pandas pads short lists with NaN, a float
         entries = entries.with_columns(pl.col("document").str.replace(r"^(\d+)\.0$", "$1"))

@@ -7,6 +7,7 @@ import polars as pl
 from holdout_service.frames.cells.lists import are_bracketed, are_records, as_lists, items_of
 from holdout_service.frames.cells.values import as_text, is_list
 from holdout_service.frames.faults import Findings
+from holdout_service.frames.formats.text import require_known_encoding
 from holdout_service.frames.layout import Layout
 from holdout_service.frames.tasks.definition import (
     LabelCells,
@@ -54,6 +55,7 @@ class Text(TaskFiles):
         elif cells.dtype.is_nested():
             raise file.findings.refusal("not_text", _RECORDS)
         answers = or_empty(as_text(cells), "", file.table, file.findings).str.normalize("NFC")
+        require_known_encoding(answers, file.findings)
         _flag_long(answers.str.len_chars(), file.findings)
         return Predicted(answers)
 
