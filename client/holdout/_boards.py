@@ -139,7 +139,7 @@ class Leaderboard:
             **({"entrant": line.entrant} if is_competition else {}),
             "spec": line.name or (line.spec and short(line.spec)),
             **(private if self.ranked_by == "private_scores" else {}),
-            metric: (line.scores or {}).get(metric, "withheld"),
+            metric: "withheld" if line.scores is None else line.scores.get(metric),
             **({"looks": line.looks_used} if is_competition else {"look": line.look}),
             "": ", ".join(filter(None, [line.leak.tag if line.leak else None, _remark(line)])),
         }

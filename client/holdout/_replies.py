@@ -1,7 +1,7 @@
 """The pieces that many of the vault's replies share: scores, notes and times."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -14,6 +14,8 @@ Json = dict[str, Any]
 class Score:
     """A metric's value, with the ends of its 95% interval.
 
+    `step` is what the value is rounded to, where that follows its noise.
+
     >>> print(Score(0.913, 0.897, 0.927))
     0.913 (0.897 to 0.927)
     """
@@ -21,6 +23,7 @@ class Score:
     value: float
     low: float
     high: float
+    step: float | None = field(default=None, compare=False, kw_only=True)
 
     def __str__(self) -> str:
         return f"{self.value:.7g} ({self.low:.7g} to {self.high:.7g})"
@@ -46,7 +49,10 @@ class Note:
 def parse_scores(scores: Mapping[str, Json] | None) -> dict[str, Score] | None:
     if scores is None:
         return None
-    return {name: Score(it["value"], it["low"], it["high"]) for name, it in scores.items()}
+    return {
+        name: Score(score["value"], score["low"], score["high"], step=score.get("step"))
+        for name, score in scores.items()
+    }
 
 
 def parse_notes(notes: Iterable[Json]) -> list[Note]:

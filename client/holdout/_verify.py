@@ -11,6 +11,7 @@ from holdout._pins import pinned_keys, read_key
 from holdout._replies import Json, parse_scores
 from holdout.protocol.actions import EVERYONE, Action, Outcome
 from holdout.protocol.checkpoints import VerifierKey, open_note
+from holdout.protocol.evidence.bodies import are_texts
 from holdout.protocol.evidence.files import Proved, Wanted
 from holdout.protocol.evidence.histories import check_one_history, explain_restore
 from holdout.protocol.evidence.opening import checkpoint_at, verify_path
@@ -143,7 +144,15 @@ def _submission(receipt: Proved) -> Json:
         "leak": receipt.leaks.get((scored.entrant, scored.spec)),
         "scores": (body or {}).get("scores"),
         "private_scores": next((it["private_scores"] for _, it in private if it), None),
+        "failed": _failed(body),
+        "private_failed": [name for _, of_private in private for name in _failed(of_private)],
     }
+
+
+def _failed(body: Json | None) -> list[str]:
+    """The metrics that could not be computed."""
+    names = (body or {}).get("failed")
+    return list(names) if are_texts(names) and names else []
 
 
 def _account(file: Json) -> Iterator[str]:
@@ -168,11 +177,11 @@ def _receipt(file: Json) -> Iterator[str]:
         yield f"was frozen at {file['frozen_at']} by {file['frozen_by']},"
         yield f"and then scored at {file['scored_at']} by {file['scored_by']}."
     whose = "" if file["entrant"] == EVERYONE else f" of {file['entrant']}"
-    yield f"Look {file['look']}{whose}:" + ("" if file["scores"] else " withheld.")
-    for prefix, key in (("", "scores"), ("private ", "private_scores")):
-        yield from (
-            f"  {prefix}{name} {it}" for name, it in (parse_scores(file[key]) or {}).items()
-        )
+    yield f"Look {file['look']}{whose}:" + (" withheld." if file["scores"] is None else "")
+    for label, key in (("", ""), ("private ", "private_")):
+        for name, score in (parse_scores(file[f"{key}scores"]) or {}).items():
+            yield f"  {label}{name} {score}"
+        yield from (f"  {label}{name} could not be computed" for name in file[f"{key}failed"])
     if file["leak"]:
         yield leak_sentence(file["leak"])
     if file["by_custodian"]:

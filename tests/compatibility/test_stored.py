@@ -67,3 +67,23 @@ def test_receipts_and_exports_verify_and_their_scores_recompute(kept, tmp_path):
         assert holdout.verify(kept / name, key=key)
     checked = operate("check", kept / "export.json", "--key", key, data=tmp_path)
     assert checked.exit_code == 0, checked.output
+
+
+def test_new_looks_on_an_old_set_follow_their_noise_and_all_looks_recompute(kept, tmp_path):
+    record = json.loads((kept / "record.json").read_text())
+    for name in ("vault.key", "admin.token"):
+        shutil.copyfile(kept / name, tmp_path / name)
+    (tmp_path / "vault.db").write_bytes(gzip.decompress((kept / "vault.db.gz").read_bytes()))
+    with empty_database("sqlite", tmp_path) as database, serving(tmp_path, database) as vault:
+        new = vault.test_set("regression").submit({"n": 1}, b"id,y\na,2\nb,7\nc,1", freeze=True)
+        assert all(score.step for score in new.scores.values())
+
+        for sent in record["sent"][:7]:
+            test_set = vault.test_set(sent["test_set"])
+            known = test_set.submit({"was": 1}, sent["file"].encode(), freeze=True)
+            assert not any(score.step for score in known.scores.values())
+            test_set.close()
+            test_set.retire()
+            export = test_set.export(tmp_path / f"{test_set.name}.json", labels=True)
+            checked = operate("check", export, "--key", vault.key(), data=tmp_path)
+            assert checked.exit_code == 0, checked.output

@@ -29,7 +29,9 @@ def test_equal_released_scores_share_a_rank_and_the_earlier_stands_first(host):
 
 def test_the_first_metric_ranks_in_its_own_direction(host):
     labels = [{"id": key, "y": row / 3} for row, key in enumerate(IDS)]
-    shared = host(labels=labels, competition=False, private=None, metrics=["mae", "pearson"])
+    shared = host(
+        labels=labels, competition=False, private=None, metrics=["mae", "pearson"], keep="id"
+    )
     for name, miss in (("shifted", lambda row: 5), ("noisy", lambda row: row % 3 - 1)):
         file = {key: row / 3 + miss(row) for row, key in enumerate(IDS)}
         shared.custodian.submit(shared.custodian.freeze({"model": name}, name=name), file)
@@ -159,7 +161,7 @@ def test_nor_does_it_grow_with_a_list(host, listing):
 
 def test_a_score_that_could_not_be_computed_has_no_rank(host, fragile_metric):
     labels = [{"id": key, "y": n / 3, "usage": n % 2} for n, key in enumerate(IDS)]
-    contest = host(labels=labels, metrics=fragile_metric)
+    contest = host(labels=labels, keep="id", metrics=fragile_metric)
     ada, bob, cy = contest.users(3)
     results = [
         entrant.submit(entrant.freeze({"n": 1}), dict.fromkeys(IDS, value) | change)
@@ -170,7 +172,7 @@ def test_a_score_that_could_not_be_computed_has_no_rank(host, fragile_metric):
         )
     ]
 
-    assert results[0].scores[fragile_metric].value == 0
+    assert results[0].scores == {}
     assert [codes(it) for it in results] == [["metric_failed"], [], []]
     assert [(it.entrant, it.rank, it.metric_failed) for it in cy.leaderboard()] == [
         (bob.user, 1, False),
@@ -189,7 +191,9 @@ def test_a_score_that_could_not_be_computed_has_no_rank(host, fragile_metric):
 
 def test_a_score_that_could_not_be_computed_is_in_no_mean(host, fragile_metric):
     labels = [{"id": key, "y": n / 3} for n, key in enumerate(IDS)]
-    shared = host(labels=labels, metrics=fragile_metric, competition=False, private=None).custodian
+    shared = host(
+        labels=labels, keep="id", metrics=fragile_metric, competition=False, private=None
+    ).custodian
     plan = shared.make_plan({"only": {"depth": 1}}, seeds=[-1, 1])
     for run in plan.runs:
         shared.submit(run.spec, dict.fromkeys(IDS, run.seed))

@@ -140,7 +140,7 @@ def test_weights_and_groups_set_the_value_and_the_interval(sqlite_vault, name):
     )
 
     score = result.scores["roc_auc"]
-    assert (score.low, score.high) == pytest.approx((0.6153, 0.9442), abs=1e-4)
+    assert (score.low, score.high) == pytest.approx((0.6147, 0.9443), abs=1e-4)
     assert "rough_interval" in codes(result.notes)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import tracemalloc
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from holdout_service.metrics import (
     Truth,
     compare,
     find_metric,
+    released,
     score,
     score_slice,
     unsupported,
@@ -23,6 +24,10 @@ from holdout_service.metrics import (
 from tests.metrics.cases import EVERY_METRIC, draw, estimate
 
 every_metric = pytest.mark.parametrize(("name", "task"), EVERY_METRIC)
+
+
+def numbers(result):
+    return result.value, result.low, result.high, result.se
 
 
 @every_metric
@@ -62,7 +67,7 @@ def test_a_slice_scores_like_its_rows_alone_in_any_order(name, task):
     sliced = score_slice([find_metric(name, task)], truth, predicted, rows[::-1])
 
     alone = estimate(name, truth.take(rows), predicted.take(rows))
-    assert astuple(sliced[name]) == pytest.approx(astuple(alone))
+    assert numbers(sliced[name]) == pytest.approx(numbers(alone))
 
 
 @every_metric
@@ -98,8 +103,11 @@ def test_degenerate_arrays_give_finite_bounds_around_the_value(name, task):
     for case in cases:
         result = estimate(name, *case)
 
-        assert all(map(math.isfinite, astuple(result)))
+        assert all(map(math.isfinite, numbers(result)))
         assert floor <= result.low <= result.value <= result.high <= ceiling
+        shown = released({name: result}, [find_metric(name, task)], case[0], 3)[name]
+        assert floor <= shown.low <= shown.value <= shown.high <= ceiling
+        assert math.isfinite(shown.high - shown.low)
 
 
 def test_a_large_matrix_of_probabilities_is_never_copied():

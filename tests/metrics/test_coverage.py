@@ -13,6 +13,7 @@ from holdout_service.metrics import (
     compare,
     find_metric,
     optimism,
+    released,
     rounded,
     rows_to_tell_apart,
     score,
@@ -76,17 +77,19 @@ class Errors:
 
     def truths(self):
         if self.heavy:
-            return {"rmse": math.sqrt(3)}
+            return {"rmse": math.sqrt(3), "r2": 4 / 7}
         return {"rmse": 1, "mae": math.sqrt(2 / math.pi), "r2": 0.8}
 
 
 BALANCED = "accuracy f1 mcc roc_auc average_precision log_loss"
+ORDINARY, HARD = (94, 97.5), (90, 100)
 TABLE = [
-    (Classes(1.5), BALANCED, {50: (94, 97), 200: (95, 95), 2000: (95, 95)}),
-    (Errors(), "rmse mae r2", {50: (94, 95), 200: (95, 95), 2000: (95, 95)}),
-    (Classes(2, 0.05), "roc_auc", {50: (94, 94), 200: (90, 90), 2000: (96, 96)}),
-    (Classes(4.65), "log_loss", {50: (77, 77), 200: (90, 90), 2000: (95, 95)}),
-    (Errors(heavy=True), "rmse", {50: (81, 81), 200: (82, 82), 2000: (82, 82)}),
+    (Classes(1.5), BALANCED, ORDINARY),
+    (Errors(), "rmse mae r2", ORDINARY),
+    (Classes(2, 0.05), "roc_auc", HARD),
+    (Classes(3.5), "roc_auc", HARD),
+    (Classes(4.65), "log_loss", HARD),
+    (Errors(heavy=True), "rmse r2", HARD),
 ]
 
 
@@ -95,34 +98,49 @@ def quick_and_full(quick):
 
 
 def assert_coverage(world, names, cases, stated):
+    """Of the exact interval, and of the released one where the metric is first or is not."""
     metrics, truths = [find_metric(name, world.task) for name in names.split()], world.truths()
-    results = [score(metrics, *case).estimates for case in cases]
-    lowest, highest = stated
-    slack = 2 if lowest >= 90 else 3
-    if len(results) < FULL:
-        slack += 2 * math.sqrt(lowest * (100 - lowest) / len(results))
-    coverage = {
-        name: 100 * np.mean([each[name].low <= truths[name] <= each[name].high for each in results])
-        for name in names.split()
-    }
-    print(world, stated, {name: f"{percent:.1f}" for name, percent in coverage.items()})
-    assert all(lowest - slack <= percent <= highest + slack for percent in coverage.values())
+    leader = find_metric("brier" if world.task is Task.BINARY else "mse", world.task)
+    hits = {(way, name): [] for way in ("exact", "first", "further") for name in names.split()}
+    for truth, predicted in cases:
+        exact = score(metrics, truth, predicted).estimates
+        further = released(exact, [leader, *metrics], truth, 3)
+        for metric in metrics:
+            ways = {
+                "exact": exact,
+                "first": released(exact, [metric], truth, 3),
+                "further": further,
+            }
+            for way, scores in ways.items():
+                low, high = scores[metric.name].low, scores[metric.name].high
+                hits[way, metric.name].append(low <= truths[metric.name] <= high)
+
+    runs = len(hits["exact", metrics[0].name])
+    slack = 0 if runs == FULL else 2.5 * math.sqrt(stated[0] * (100 - stated[0]) / runs)
+    coverage = {key: 100 * np.mean(each) for key, each in hits.items()}
+    print(world, len(truth), *(f"{way} {name} {c:.1f};" for (way, name), c in coverage.items()))
+    for (way, _), percent in coverage.items():
+        # A step makes coverage swing with where the truth lies between two of its multiples.
+        lowest, highest = HARD if way == "further" else stated
+        if way == "first" and stated is ORDINARY:
+            lowest, highest = lowest - 1, highest + 1
+        assert lowest - slack <= percent <= highest + slack
 
 
 @pytest.mark.parametrize(
     ("rows", "runs"),
-    [(200, 500), *(pytest.param(rows, FULL, marks=pytest.mark.heavy) for rows in (50, 200, 2000))],
+    [(50, 300), *(pytest.param(rows, FULL, marks=pytest.mark.heavy) for rows in (50, 200, 2000))],
 )
 @pytest.mark.parametrize(("world", "names", "stated"), TABLE)
 def test_intervals_cover_the_truth_as_often_as_stated(world, names, stated, rows, runs):
     rng = np.random.default_rng(rows)
 
-    assert_coverage(world, names, (world.draw(rng, rows) for _ in range(runs)), stated[rows])
+    assert_coverage(world, names, (world.draw(rng, rows) for _ in range(runs)), stated)
 
 
 @quick_and_full(300)
-@pytest.mark.parametrize(("groups", "stated"), [(5, (87, 93)), (30, (94, 94))])
-def test_intervals_cover_the_truth_when_rows_of_a_group_are_alike(groups, stated, runs):
+@pytest.mark.parametrize("groups", [5, 30])
+def test_intervals_cover_the_truth_when_rows_of_a_group_are_alike(groups, runs):
     rng, world = np.random.default_rng(groups), Classes(1.5)
 
     def draw():
@@ -132,7 +150,7 @@ def test_intervals_cover_the_truth_when_rows_of_a_group_are_alike(groups, stated
         x = world.gap * labels + (2 * labels - 1) * noise
         return binary(labels, world.probability(x), groups=codes)
 
-    assert_coverage(world, "accuracy roc_auc log_loss", (draw() for _ in range(runs)), stated)
+    assert_coverage(world, "accuracy roc_auc log_loss", (draw() for _ in range(runs)), HARD)
 
 
 @quick_and_full(250)

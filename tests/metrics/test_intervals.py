@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from holdout_service.metrics import Task, compare, find_metric
+from holdout_service.metrics import Task, compare, find_metric, scores_by_method_1
 from tests.metrics.cases import binary, estimate, regression
 
 INDEX = np.arange(60)
@@ -30,10 +30,38 @@ def wilson(hits, rows):
         ("roc_auc", {"weights": 1.0 + INDEX % 4, "groups": INDEX // 5}, (0.8388, 0.6153, 0.9442)),
     ],
 )
-def test_the_worked_example_gives_its_known_intervals(name, options, known):
-    result = estimate(name, *binary(LABELS, SCORES, **options))
+def test_the_worked_example_keeps_its_known_intervals_by_method_1(name, options, known):
+    case = binary(LABELS, SCORES, **options)
+
+    result = scores_by_method_1([find_metric(name, Task.BINARY)], *case, None)[name]
 
     assert (result.value, *bounds(result)) == pytest.approx(known, abs=1e-4)
+    assert bounds(estimate(name, *case)) == pytest.approx(known[1:], abs=0.02)
+
+
+def test_a_nearly_perfect_auc_is_no_less_certain_than_an_accuracy_on_its_positives():
+    scores = np.where(LABELS, 1.0, INDEX / 100)
+    scores[0] = 0.305  # one positive row among the negative ones
+
+    result = estimate("roc_auc", *binary(LABELS, scores))
+
+    assert result.value == pytest.approx(0.975)
+    assert wilson(19, 20)[0] < result.low < 0.9
+
+
+@pytest.mark.parametrize("doubt", [0, 1e-9, 1e-3])
+def test_a_log_loss_without_a_miss_allows_for_some(doubt):
+    result = estimate("log_loss", *binary(LABELS, np.abs(LABELS - doubt * SCORES)))
+
+    assert result.high == pytest.approx(3.69 / 60, rel=0.05)
+
+
+def test_a_precision_has_about_wilsons_interval_on_the_rows_that_it_flags():
+    flagged = np.isin(INDEX, [1, *range(0, 27, 3)])
+
+    result = estimate("precision", *binary(LABELS, flagged))
+
+    assert bounds(result) == pytest.approx(wilson(9, 10), abs=0.02)
 
 
 @pytest.mark.parametrize("hits", [0, 1, 45, 60])

@@ -15,7 +15,6 @@ from holdout_service.metrics import (
     rough_interval,
     rows_to_tell_apart,
     score_slice,
-    slice_rows,
     unsupported,
 )
 from tests.metrics.cases import JUDGED, binary, estimate, regression, texts
@@ -50,7 +49,6 @@ def numbers(*labels):
             "relevant",
         ),
         ("wer", texts([[" "], ["", "77"]], ["", ""])[0], "empty"),
-        ("rouge_l", texts([["привет 77"], ["мир ok"]], ["", ""])[0], "chrf"),
         ("entity_f1", Truth(Task.SPANS, pl.Series([["O"], ["O", "O"]])), "entity"),
     ],
 )
@@ -77,30 +75,6 @@ def test_small_sets_get_the_rough_interval_note(truth, shortage):
     note = rough_interval(truth)
 
     assert note is None if shortage is None else f"fewer than {shortage}" in note.message
-
-
-@pytest.mark.parametrize(
-    ("sizes", "released"),
-    [
-        ({"b": 50, "a": 60}, {"a": 60, "b": 50}),
-        ({"a": 60, "b": 49, "c": 1}, {"a": 60, "(other)": 50}),
-        ({"a": 70, "b": 60, "c": 1}, {"a": 70, "(other)": 61}),
-        ({"a": 60, "b": 3}, {"(other)": 63}),
-        ({"a": 49}, {}),
-        ({"a": 50, None: 30, "": 20}, {"(empty)": 50, "a": 50}),
-        ({"(other)": 50, "a": 50, "b": 5}, {"a": 50, "(other)": 55}),
-        ({2024: 50, 2025: 50}, {"2024": 50, "2025": 50}),
-    ],
-)
-def test_no_slice_and_no_remainder_is_under_fifty_rows(sizes, released):
-    column = pl.Series([name for name, size in sizes.items() for _ in range(size)]).shuffle(0)
-
-    slices = slice_rows(column)
-
-    assert [(name, len(rows)) for name, rows in slices.items()] == list(released.items())
-    assert sorted(row for rows in slices.values() for row in rows) in ([], list(range(len(column))))
-    for name in slices.keys() - {"(other)", "(empty)"}:
-        assert set(column[slices[name]].cast(str)) == {name}
 
 
 def test_a_slice_omits_the_metrics_that_it_cannot_support():

@@ -1,7 +1,6 @@
 import math
 import sys
 import zipfile
-from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +91,10 @@ def quotes_a_label(labels, predictions=None):
     raise ValueError(f"cannot take {getattr(labels, 'values', labels)}")
 
 
+def exhausts_memory(labels, predictions):
+    raise MemoryError
+
+
 def overwrites(labels, predictions):
     labels -= predictions
     return labels
@@ -108,18 +111,23 @@ def overwrites(labels, predictions):
         mean_of_rows("faulty", **TRAITS)(lambda labels, _: None),
         metric("faulty", **TRAITS)(lambda sample: Measured(1.0, np.zeros(1))),
         metric("faulty", **TRAITS)(lambda sample: 1.0),
+        metric("faulty", **TRAITS)(lambda sample: Measured(1.0, np.zeros(3), note="odd")),
+        metric("faulty", **TRAITS)(lambda sample: Measured(1.0, np.ones(1), np.ones(3))),
+        mean_of_rows("faulty", **TRAITS)(exhausts_memory),
+        mean_of_rows("faulty", counts_hits=True, **TRAITS)(lambda labels, _: labels / 1e4),
+        mean_of_rows("faulty", **TRAITS)(lambda labels, _: sys.exit(7701)),
+        mean_of_rows("faulty", bounds=(0, math.inf), **TRAITS)(lambda labels, _: -labels),
     ],
 )
-def test_a_faulty_metric_scores_zero_with_a_note_and_spoils_nothing(faulty, caplog):
+def test_a_faulty_metric_has_a_note_in_place_of_a_value_and_spoils_nothing(faulty, caplog):
     truth, predicted = regression([7701, 7702, 7703], [7700, 7700, 7700])
 
     scored = score([faulty, find_metric("mae", Task.REGRESSION)], truth, predicted)
 
-    assert astuple(scored.estimates["faulty"]) == (0, 0, 0, 0)
+    assert list(scored.estimates) == ["mae"]
     assert scored.estimates["mae"].value == 2
     assert [note.code for note in scored.notes] == ["metric_failed"]
-    assert scored.failed == {"faulty"}
-    assert compare(faulty, truth, predicted, predicted).value == 0
+    assert compare(faulty, truth, predicted, predicted) is None
     assert "faulty" in caplog.text
     assert "7701" not in caplog.text + scored.notes[0].message
 

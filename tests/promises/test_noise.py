@@ -51,7 +51,7 @@ def test_every_score_in_any_reply_has_an_interval_and_a_look(sqlite_vault):
 
 
 def test_a_withheld_score_is_in_no_reply_not_even_a_custodians(sqlite_vault):
-    with Scene(sqlite_vault, release="deferred", digits=8) as scene:
+    with Scene(sqlite_vault, release="deferred", digits="full") as scene:
         visits = readings(scene, stages=["open", "closed", "revealed"])
     errors = np.subtract(scene.labels, numbers(len(scene.labels), "first"))
     mae = str(np.abs(errors).mean())[:7]
@@ -76,7 +76,7 @@ def test_no_unrounded_score_is_stored(vault, name):
 
     result = pets.submit(pets.freeze({"model": "a"}), [0.5, 6.8359375] * 25)
 
-    assert result.scores["mae"].value == 3.668
+    assert result.scores["mae"].value == 3.6
     assert b"3.6679" not in without_seconds(dump(vault.database))
 
 

@@ -66,14 +66,14 @@ def test_no_page_shows_a_withheld_score(sqlite_vault):
         return request.send(visitor)
 
     routes = with_a_set(page_routes())
-    with PageScene(sqlite_vault, **COMPETITION, release="deferred", digits=6) as scene:
+    with PageScene(sqlite_vault, **COMPETITION, release="deferred", digits="full") as scene:
         visitors = {it: scene.visitors[it] for it in ("reviewer", "submitter", "custodian")}
         stages = ("open", "closed", "revealed")
         visits = list(walk(scene, routes, clients=visitors, send=scene.sender(send), stages=stages))
         results = [it["result"] for it in scene.act("custodian", "GET", "specs")["items"]]
 
     secrets = {
-        str(number)
+        str(number)[:7]  # Pages show seven digits, the last of them rounded.
         for result in filter(None, results)
         for kind in ("scores", "private_scores")
         for score in (result.get(kind) or {}).values()

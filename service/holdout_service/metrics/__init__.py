@@ -22,15 +22,17 @@ from holdout_service.metrics.registry import (
     find_metric,
     tasks_of,
 )
+from holdout_service.metrics.resolution import METHOD, released
 from holdout_service.metrics.rounding import Score, default_digits, rounded, rounded_difference
 from holdout_service.metrics.sample import Measured, Sample
-from holdout_service.metrics.scoring import Scored, compare, score, score_slice
+from holdout_service.metrics.scoring import Scored, compare, score, score_slice, scores_by_method_1
 from holdout_service.metrics.slices import slice_rows
 from holdout_service.metrics.support import unsupported
 from holdout_service.metrics.text import MAX_ANSWER_CHARACTERS
 
 __all__ = [
     "MAX_ANSWER_CHARACTERS",
+    "METHOD",
     "Better",
     "Bools",
     "Estimate",
@@ -58,12 +60,14 @@ __all__ = [
     "mean_of_rows",
     "metric",
     "optimism",
+    "released",
     "rough_interval",
     "rounded",
     "rounded_difference",
     "rows_to_tell_apart",
     "score",
     "score_slice",
+    "scores_by_method_1",
     "slice_rows",
     "tasks_of",
     "unsupported",

@@ -4,16 +4,41 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from scipy.special import expit, logit, ndtri, stdtrit
 
-from holdout_service.metrics.arrays import Floats
-from holdout_service.metrics.definition import Bounds, Metric
+from holdout_service.metrics.arrays import Floats, Takes, Task
+from holdout_service.metrics.definition import CORRELATION, ONE_CLASS_A_ROW, Better, Bounds, Metric
 from holdout_service.metrics.sample import Measured, Sample, blocks, dot
-from holdout_service.metrics.support import rarest_class
+from holdout_service.metrics.support import class_sizes, rarest_class
 
 Z_95 = float(ndtri(0.975))
 UNSEEN_ROWS = 3.69  # −ln 0.025: the most events to expect where none was seen
 ROUNDING_NOISE = 1e-13  # a standard error this small, relative to the value, is really 0
+
+# Set by the simulations in tests/metrics/test_coverage.py.
+TAIL_WEIGHT = 1.4
+LEAST_BY_CHANCE = 1.5  # a correlation's margin, in the standard errors of normal data
+HEAVIEST_TAIL = 0.8  # Hill's index; at 1 the mean would be infinite
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How far an interval reaches, before it is bent to fit the metric's range."""
+
+    margin: float
+    freedom: float  # the degrees of freedom behind the margin
+    miss: float = 0.0  # the least reach on the worse side, whatever the predictions
+
+    def around(self, value: float, metric: Metric) -> Bounds:
+        low = high = value
+        if metric.bounds[0] < value < metric.bounds[1]:
+            low, high = _transformed(value, self.margin, metric.bounds)
+        if metric.better is Better.LOWER:
+            high = max(high, value + self.miss)
+        else:
+            low = min(low, value - self.miss)
+        return _inside(metric.bounds, value, low, high)
 
 
 @dataclass(frozen=True)
@@ -24,42 +49,65 @@ class Estimate:
     low: float
     high: float
     se: float
+    spread: Spread | None = None  # None where the bounds follow from the value
 
 
 @dataclass(frozen=True)
 class _Noise:
     se: float
-    margin: float  # t · se
+    freedom: float
     units: int
+    effective_units: float  # fewer where the units' weights differ
+
+    @property
+    def margin(self) -> float:
+        return self.se and float(stdtrit(self.freedom, 0.975)) * self.se
 
 
-def estimate(metric: Metric, sample: Sample, measured: Measured) -> Estimate:
+def estimate(
+    metric: Metric, sample: Sample, measured: Measured, *, plain: bool = False
+) -> Estimate:
+    """`plain` gives the t interval of method 1, which allowed for nothing unseen."""
     floor, ceiling = metric.bounds
     value = float(min(max(measured.value, floor), ceiling))
-    noise = _noise(metric, sample, measured, abs(value))
+    influence = _unit_influence(sample, measured.slopes)
+    noise = _noise(metric, sample, influence, measured.repeats, abs(value), plain=plain)
+    margin = noise.margin if floor < value < ceiling else 0.0
+
+    spread = None
     if metric.counts_hits and sample.anonymous:
         low, high = wilson(value, len(sample))
-    elif noise.se and floor < value < ceiling:
-        low, high = _transformed(value, noise.margin, metric.bounds)
-    elif math.isfinite(ceiling - floor):
-        low, high = _without_spread(value, _cautious_rows(sample, noise), metric.bounds)
+        if margin:
+            spread = Spread(_wilson_margin(value * (1 - value), len(sample), Z_95), noise.freedom)
+    elif not margin and _is_bounded(metric):
+        rarest = rarest_class(sample.truth) if plain else sample.shared(_rarest_units)
+        low, high = _without_spread(value, min(rarest, noise.units), metric.bounds)
+    elif plain:
+        low, high = Spread(margin, noise.freedom).around(value, metric)
     else:
-        low = high = value
-    # Floating point can put a bound a hair outside the range, or on the value's wrong side.
-    low, high = max(floor, min(low, value)), min(ceiling, max(high, value))
-    return Estimate(value, float(low), float(high), noise.se)
+        if metric.takes is Takes.NUMBER and metric.bounds == CORRELATION:
+            # Where a few predictions stand out, their rows alone set the value and hide its noise.
+            margin = max(margin, LEAST_BY_CHANCE * (1 - value**2) / math.sqrt(len(sample)))
+        elif _is_bounded(metric):
+            margin = min(margin, _widest_margin(metric, sample, value, noise))
+        elif margin and metric.takes not in (Takes.CLASS, Takes.PROBABILITY):
+            # Only predictions that have no limits can be wrong by any amount.
+            margin = math.hypot(margin, _unseen_tail(metric, influence))
+        spread = Spread(margin, noise.freedom, _unseen_miss(metric, sample, noise))
+        low, high = spread.around(value, metric)
+    return Estimate(value, *_inside(metric.bounds, value, low, high), noise.se, spread)
 
 
 def difference(metric: Metric, sample: Sample, a: Measured, b: Measured) -> Estimate:
     """The paired difference a − b, from slopes that are in the rows' order."""
-    gap = Measured(float(a.value - b.value), a.slopes - b.slopes)
-    noise = _noise(metric, sample, gap, max(abs(a.value), abs(b.value)))
+    gap, influence = float(a.value - b.value), _unit_influence(sample, a.slopes - b.slopes)
+    noise = _noise(metric, sample, influence, None, max(abs(a.value), abs(b.value)))
     floor, ceiling = metric.bounds
     span, margin = float(ceiling - floor), noise.margin
     if not noise.se and math.isfinite(span):
-        margin = _full_scale(metric.bounds) * UNSEEN_ROWS / _cautious_rows(sample, noise)
-    low, high = max(gap.value - margin, -span), min(gap.value + margin, span)
-    return Estimate(gap.value, low, high, noise.se)
+        units = min(sample.shared(_rarest_units), noise.units)
+        margin = _full_scale(metric.bounds) * UNSEEN_ROWS / units
+    return Estimate(gap, max(gap - margin, -span), min(gap + margin, span), noise.se)
 
 
 def wilson(share: float, rows: int) -> Bounds:
@@ -74,14 +122,26 @@ def wilson(share: float, rows: int) -> Bounds:
     return (centre - margin if share > 0 else 0.0), (centre + margin if share < 1 else 1.0)
 
 
-def _noise(metric: Metric, sample: Sample, measured: Measured, size: float) -> _Noise:
-    influence, repeats = _unit_influence(sample, measured.slopes), measured.repeats
+def _noise(
+    metric: Metric,
+    sample: Sample,
+    influence: Floats,
+    repeats: Floats | None,
+    size: float,
+    *,
+    plain: bool = False,
+) -> _Noise:
     units = len(sample) if sample.truth.groups is None else len(influence)
+    effective = float(units)
+    if not plain and units > 1 and (shares := sample.shared(_unit_shares)) is not None:
+        # A heavy unit pulls the value towards itself, which hides part of its own influence.
+        influence = influence * np.sqrt((1 - 1 / units) / np.maximum(1 - shares, ROUNDING_NOISE))
+        effective = max(2.0, 1 / dot(shares, shares))
     squares = dot(influence, influence if repeats is None else influence * repeats)
-    if math.isfinite(metric.bounds[1] - metric.bounds[0]):
+    if _is_bounded(metric):
         size = _full_scale(metric.bounds)
     if units < 2 or math.sqrt(squares) <= ROUNDING_NOISE * size:
-        return _Noise(0.0, 0.0, units)
+        return _Noise(0.0, effective - 1, units, effective)
 
     # Σu⁴/S², from shares of S so that no fourth power overflows.
     concentration = 0.0
@@ -89,18 +149,83 @@ def _noise(metric: Metric, sample: Sample, measured: Measured, size: float) -> _
         share = np.square(influence[rows]) / squares
         concentration += dot(share, share if repeats is None else share * repeats[rows])
     excess = concentration - 1 / units
-    freedom = min(units - 1, 2 / excess) if excess > 0 else units - 1
-    se = math.sqrt(squares * units / (units - 1))
-    return _Noise(se, float(stdtrit(freedom, 0.975)) * se, units)
+    freedom = min(effective - 1, 2 / excess) if excess > 0 else effective - 1
+    return _Noise(math.sqrt(squares * units / (units - 1)), freedom, units, effective)
 
 
 def _unit_influence(sample: Sample, slopes: Floats) -> Floats:
-    influence = slopes if sample.weights is None else slopes * sample.weights
+    return _by_unit(sample, slopes if sample.weights is None else slopes * sample.weights)
+
+
+def _unit_shares(sample: Sample) -> Floats | None:
+    """Each unit's share of the total weight, or None where all are plain rows."""
+    if sample.weights is None and sample.truth.groups is None:
+        return None
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    return _by_unit(sample, weights) / len(sample)
+
+
+def _by_unit(sample: Sample, amounts: Floats) -> Floats:
     groups = sample.truth.groups
     if groups is None:
-        return influence
-    totals = np.bincount(groups, influence)[np.bincount(groups) > 0]
-    return np.asarray(totals, dtype=np.float64)
+        return amounts
+    return np.asarray(np.bincount(groups, amounts)[np.bincount(groups) > 0], dtype=np.float64)
+
+
+def _unseen_tail(metric: Metric, influence: Floats) -> float:
+    """The loss that lies beyond the worst unit, from Hill's estimate of the tail."""
+    units = len(influence)
+    count = min(max(5, int(0.7 * math.sqrt(units))), units // 2)
+    if metric.better is Better.LOWER:
+        worst = np.partition(influence, -count - 1)[-count - 1 :]
+    else:
+        worst = -np.partition(influence, count)[count::-1]
+    # Influences are losses less their mean, and Hill's estimate needs about the losses back.
+    worst = worst + sum(np.abs(influence[rows]).sum() for rows in blocks(units)) / units
+    if (start := float(worst[0])) <= 0:
+        return 0.0
+    index = float(np.log(worst[1:] / start).mean()) * (1 + 1 / math.sqrt(count))
+    index = min(index, HEAVIEST_TAIL)
+    return TAIL_WEIGHT * start * math.pow(count, index) * index / (1 - index)
+
+
+def _unseen_miss(metric: Metric, sample: Sample, noise: _Noise) -> float:
+    """What the hard rows would cost that a good model's test set may happen to lack."""
+    # Wilson's interval sees to this for classes, and a miss has no known size for numbers.
+    if metric.takes in (Takes.CLASS, Takes.NUMBER) or metric.has_units:
+        return 0.0
+    rows = noise.effective_units
+    if metric.takes is Takes.SCORE:  # A curve gives a rare class as much say as any other.
+        several = sample.truth.task is not Task.BINARY
+        curves = int(np.count_nonzero(class_sizes(sample.truth))) if several else 1
+        rows = min(rows, max(1, curves) * sample.shared(_rarest_units))
+    # A coin flip costs a quarter in the Brier score, and a little under 1 in the log loss.
+    cost = _full_scale(metric.bounds) / 4 if _is_bounded(metric) else 1
+    return UNSEEN_ROWS * cost / rows
+
+
+def _widest_margin(metric: Metric, sample: Sample, value: float, noise: _Noise) -> float:
+    """That of Wilson's interval for rows that are all wholly right or wholly wrong.
+
+    No bounded score varies more than they do, however few rows carry its noise.
+    """
+    floor, ceiling = metric.bounds
+    span = ceiling - floor
+    variance = (value - floor) * (ceiling - value) / span**2
+    like_rows = variance / (noise.se / span) ** 2
+    rows = min(sample.shared(_rarest_units), noise.effective_units, like_rows)
+    t = float(stdtrit(noise.effective_units - 1, 0.975))
+    return span * _wilson_margin(variance, rows, t)
+
+
+def _wilson_margin(variance: float, rows: float, quantile: float) -> float:
+    """The margin that gives Wilson's interval, which is symmetric on the logit scale."""
+    return 2 * math.asinh(quantile / (2 * math.sqrt(rows * variance))) * variance
+
+
+def _inside(bounds: Bounds, value: float, low: float, high: float) -> Bounds:
+    """Floating point can put a bound a hair outside the range, or on the value's wrong side."""
+    return float(max(bounds[0], min(low, value))), float(min(bounds[1], max(high, value)))
 
 
 def _transformed(value: float, margin: float, bounds: Bounds) -> Bounds:
@@ -133,8 +258,17 @@ def _without_spread(value: float, rows: int, bounds: Bounds) -> Bounds:
     return (low, high) if value > 0 else (-high, -low)
 
 
-def _cautious_rows(sample: Sample, noise: _Noise) -> int:
-    return min(rarest_class(sample.truth), noise.units)
+def _rarest_units(sample: Sample) -> int:
+    """How many independent units hold the rarest class."""
+    truth = sample.truth
+    if truth.groups is None or truth.task not in ONE_CLASS_A_ROW:
+        return rarest_class(truth)
+    pairs = pl.DataFrame({"label": truth.values, "group": truth.groups})
+    return int(pairs.group_by("label").agg(pl.col("group").n_unique())["group"].to_numpy().min())
+
+
+def _is_bounded(metric: Metric) -> bool:
+    return math.isfinite(metric.bounds[1] - metric.bounds[0])
 
 
 def _full_scale(bounds: Bounds) -> float:

@@ -87,6 +87,10 @@ def tasks_of(name: str) -> frozenset[Task]:
     return tasks
 
 
+def is_built_in(name: str) -> bool:
+    return bool(_built_in(name))
+
+
 def default_metrics(task: Task) -> tuple[str, ...]:
     """Metrics that need neither probabilities nor a positive class. The first one ranks."""
     return _DEFAULTS[task]

@@ -1,26 +1,28 @@
 """Scores and paired comparisons. Neither fails on valid arrays, whatever a metric does."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from holdout_service.messages import Note
-from holdout_service.metrics.arrays import Ints, Predicted, Truth
+from holdout_service.metrics.arrays import Floats, Ints, Predicted, Truth
 from holdout_service.metrics.definition import Metric
 from holdout_service.metrics.intervals import Estimate, difference, estimate
+from holdout_service.metrics.registry import is_built_in
+from holdout_service.metrics.rounding import Score, on_digits
 from holdout_service.metrics.sample import Measured, Sample, dot
 from holdout_service.metrics.support import log_failure, unsupported
 
 LARGEST = 1e140  # leaves room to square and add; NaN is not below it either
-_FAILED = "metric_failed"
+SLACK = 1e-6  # for floating point
 
 
 @dataclass(frozen=True)
 class Scored:
-    estimates: dict[str, Estimate]
+    estimates: dict[str, Estimate]  # without the metrics that could not be computed
     notes: list[Note]
-    failed: set[str]  # the metrics that could not be computed, and count as 0
 
 
 def score(metrics: Sequence[Metric], truth: Truth, predicted: Predicted) -> Scored:
@@ -37,42 +39,79 @@ def score_slice(
     return _score(supported, sample).estimates
 
 
-def compare(metric: Metric, truth: Truth, a: Predicted, b: Predicted) -> Estimate:
-    """The paired difference a − b."""
+def compare(metric: Metric, truth: Truth, a: Predicted, b: Predicted) -> Estimate | None:
+    """The paired difference a − b, or None if the metric fails on either."""
     first, second = Sample(truth, a, paired=True), Sample(truth, b, paired=True)
-    return difference(metric, first, measure(metric, first), measure(metric, second))
+    of_a, of_b = measure(metric, first), measure(metric, second)
+    return difference(metric, first, of_a, of_b) if of_a and of_b else None
+
+
+def scores_by_method_1(
+    metrics: Sequence[Metric], truth: Truth, predicted: Predicted, digits: int | None
+) -> dict[str, Score]:
+    """What version 0.1.0 logged, so that its exports can be checked. A failure counted as 0."""
+    sample, scores = Sample(truth, predicted), {}
+    for metric in metrics:
+        unchecked = replace(metric, bounds=(-math.inf, math.inf), counts_hits=False)
+        measured = measure(unchecked, sample) or sample.zero()
+        exact = estimate(metric, sample, measured, plain=True)
+        scores[metric.name] = on_digits(exact, metric, digits)
+    return scores
 
 
 def _score(metrics: Sequence[Metric], sample: Sample) -> Scored:
-    scored = Scored({}, [], set())
+    scored = Scored({}, [])
     for metric in metrics:
-        measured = measure(metric, sample)
-        scored.estimates[metric.name] = estimate(metric, sample, measured)
-        if measured.note and measured.note.code == _FAILED:
-            scored.failed.add(metric.name)
-        if measured.note and measured.note not in scored.notes:
-            scored.notes.append(measured.note)
+        if measured := measure(metric, sample):
+            scored.estimates[metric.name] = estimate(metric, sample, measured)
+        note = measured.note if measured else _failure_note(metric)
+        if note and note not in scored.notes:
+            scored.notes.append(note)
     return scored
 
 
-def measure(metric: Metric, sample: Sample) -> Measured:
-    """A failure that spent no look would be a free question about the labels, so it scores 0."""
+def _failure_note(metric: Metric) -> Note:
+    message = f"{metric.name} could not be computed, so it has no value. Tell the vault's operator."
+    return Note("metric_failed", message)
+
+
+def measure(metric: Metric, sample: Sample) -> Measured | None:
+    """None if the metric fails. An error would spend no look, and so ask about labels for free."""
     try:
         with np.errstate(all="ignore"):
-            return _checked(metric.measure(sample), sample)
-    except MemoryError:
-        raise  # The server's trouble must not become a spec's score for good.
-    except Exception as error:
+            return _checked(metric.measure(sample), metric, sample)
+    except (Exception, SystemExit) as error:
+        # The server's own trouble must not cost a look. But a plug-in's may hang on the labels.
+        if isinstance(error, MemoryError) and is_built_in(metric.name):
+            raise
         log_failure(metric, error)
-        message = f"{metric.name} could not be computed and counts as 0. Tell the vault's operator."
-        return sample.zero(Note(_FAILED, message))
+        return None
 
 
-def _checked(measured: Measured, sample: Sample) -> Measured:
-    slopes, repeats = measured.slopes, measured.repeats
-    rows = len(slopes) if repeats is None or not sample.anonymous else repeats.sum()
-    if rows != len(sample):
+def _checked(measured: Measured, metric: Metric, sample: Sample) -> Measured:
+    """In a form that no later step can fail on."""
+    value, slopes = float(measured.value), np.asarray(measured.slopes, dtype=np.float64)
+    repeats = None if measured.repeats is None else np.asarray(measured.repeats, dtype=np.float64)
+    if repeats is None:
+        fits = slopes.shape == (len(sample),)
+    else:
+        fits = repeats.shape == slopes.shape and repeats.sum() == len(sample) and repeats.min() >= 0
+    if not fits or (repeats is not None and not sample.anonymous):
         raise ValueError("A metric must give one slope for each row.")
-    if not (abs(measured.value) < LARGEST and dot(slopes, slopes) < LARGEST**2):
+    if not (abs(value) < LARGEST and dot(slopes, slopes) < LARGEST**2):
         raise FloatingPointError("A metric must give finite numbers.")
-    return measured
+    if not is_built_in(metric.name):
+        _require_traits(metric, value, slopes, sample)
+    if not isinstance(measured.note, Note | None):
+        raise TypeError("A metric's note must be a Note.")
+    return Measured(value, slopes, repeats, measured.note)
+
+
+def _require_traits(metric: Metric, value: float, slopes: Floats, sample: Sample) -> None:
+    """Clipped, a loss below 0 would pass for a perfect one. And a count keeps all its digits."""
+    if not metric.bounds[0] - SLACK <= value <= metric.bounds[1] + SLACK:
+        raise ArithmeticError("A metric must keep to its bounds.")
+    if metric.counts_hits:
+        of_rows = value + slopes * len(sample)
+        if (np.minimum(np.abs(of_rows), np.abs(of_rows - 1)) > SLACK).any():
+            raise ArithmeticError("A metric that counts hits must give 0 or 1 for each row.")

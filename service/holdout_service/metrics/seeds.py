@@ -9,7 +9,8 @@ from scipy.special import stdtrit
 
 from holdout_service.metrics.arrays import Predicted, Truth
 from holdout_service.metrics.definition import Metric
-from holdout_service.metrics.intervals import Estimate, difference, estimate
+from holdout_service.metrics.intervals import Z_95, Estimate, difference, estimate
+from holdout_service.metrics.rounding import Score
 from holdout_service.metrics.sample import Measured, Sample
 from holdout_service.metrics.scoring import measure
 
@@ -20,20 +21,36 @@ class OverSeeds:
     def __init__(self, metrics: Sequence[Metric], truth: Truth, runs: Iterable[Predicted]) -> None:
         values = dict.fromkeys((metric.name for metric in metrics), 0.0)
         slopes = {metric.name: np.zeros(len(truth)) for metric in metrics}
-        count = 0
+        count, failed = 0, set()
         for predicted in runs:
             self._sample = Sample(truth, predicted, paired=True)
             count += 1
             for metric in metrics:
-                measured = measure(metric, self._sample)
-                values[metric.name] += measured.value
-                slopes[metric.name] += measured.slopes
-        self._means = {it: Measured(values[it] / count, slopes[it] / count) for it in values}
+                if measured := measure(metric, self._sample):
+                    values[metric.name] += measured.value
+                    slopes[metric.name] += measured.slopes
+                else:
+                    failed.add(metric.name)
+        self._means = {
+            name: Measured(values[name] / count, slopes[name] / count)
+            for name in values.keys() - failed
+        }
 
-    def mean(self, metric: Metric, scores: Sequence[float]) -> Estimate:
+    def has(self, metric: Metric) -> bool:
+        """Whether the metric could be computed for every run."""
+        return metric.name in self._means
+
+    def mean(self, metric: Metric, scores: Sequence[Score], digits: int | None) -> Estimate:
         """The mean of the runs' released `scores`."""
-        by_rows = estimate(metric, self._sample, self._means[metric.name])
-        return _with_seed_noise(by_rows, scores, *metric.bounds)
+        if any(score.step for score in scores):
+            # A margin from the rows would give back what the runs' own bounds were cut to hide.
+            # A mean's noise is at most the mean of its parts' noise.
+            value, low, high = np.mean([(s.value, s.low, s.high) for s in scores], axis=0).tolist()
+            by_rows = Estimate(value, low, high, (high - low) / (2 * Z_95))
+        else:
+            # Rounded scores without a step are counts, or date from method 1.
+            by_rows = estimate(metric, self._sample, self._means[metric.name], plain=bool(digits))
+        return _with_seed_noise(by_rows, [score.value for score in scores], *metric.bounds)
 
     def minus(self, other: "OverSeeds", metric: Metric, gaps: Sequence[float]) -> Estimate:
         """The mean of `gaps`, the differences of released scores seed by seed."""

@@ -1,17 +1,47 @@
-"""Which rows form the slices of a column."""
+"""Which rows form the slices of a set's columns.
+
+Scores of slices can be added and subtracted. No such sum may come down to a few rows.
+"""
+
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
-from holdout_service.metrics.arrays import Ints
+from holdout_service.metrics.arrays import Bools, Floats, Ints
 
 SMALLEST_SLICE = 50
 POOL = "(other)"
 EMPTY = "(empty)"
 
 
-def slice_rows(column: pl.Series) -> dict[str, Ints]:
-    """Each value's rows, sorted by value. Values with too few rows are pooled, and come last."""
+def slice_rows(
+    columns: Mapping[str, pl.Series], weights: Floats | None = None
+) -> dict[str, dict[str, Ints]]:
+    """By column, each value's rows, sorted by value. The rest are pooled, and come last.
+
+    Earlier columns come first: a later one pools the values that would isolate a few rows.
+    """
+    found: dict[str, dict[str, Ints]] = {}
+    # A row without weight would fill a slice and hide nothing in it.
+    counted = None if weights is None or weights.all() else np.flatnonzero(weights)
+    earlier: list[Ints] = []  # for each column, each row's slice as a number
+    for name, column in columns.items():
+        if counted is not None:
+            column = column.gather(counted)
+        slices = _large_values(column)
+        if earlier and slices:
+            slices = _beside(earlier, slices)
+        earlier.append(_numbered(slices, len(column)))
+        if len(pool := np.flatnonzero(earlier[-1] == 0)) >= SMALLEST_SLICE:
+            slices[POOL] = pool
+        found[name] = slices if counted is None else {v: counted[r] for v, r in slices.items()}
+    return found
+
+
+def _large_values(column: pl.Series) -> dict[str, Ints]:
     names = column.cast(pl.String).fill_null(EMPTY).replace("", EMPTY)
     slices = (
         pl.DataFrame({"name": names})
@@ -25,13 +55,66 @@ def slice_rows(column: pl.Series) -> dict[str, Ints]:
     # So the smallest slice joins it.
     if 0 < len(column) - slices["size"].sum() < SMALLEST_SLICE:
         slices = slices.slice(1)
-
     slices = slices.sort("name")
-    found: dict[str, Ints] = {}
-    pooled = np.ones(len(column), dtype=bool)
-    for name, rows in zip(slices["name"], slices["rows"], strict=True):
-        found[name] = rows.to_numpy().astype(np.intp)
-        pooled[found[name]] = False
-    if pooled.sum() >= SMALLEST_SLICE:
-        found[POOL] = np.flatnonzero(pooled)
-    return found
+    return {
+        name: rows.to_numpy().astype(np.intp)
+        for name, rows in zip(slices["name"], slices["rows"], strict=True)
+    }
+
+
+def _numbered(slices: Mapping[str, Ints], rows: int) -> Ints:
+    """Each row's slice, counted from 1. The pool is 0."""
+    numbers = np.zeros(rows, dtype=np.intp)
+    for number, members in enumerate(slices.values(), start=1):
+        numbers[members] = number
+    return numbers
+
+
+def _beside(earlier: list[Ints], slices: dict[str, Ints]) -> dict[str, Ints]:
+    """Those of a column's slices that can be told beside the earlier columns'.
+
+    Slices leave the pool one by one. Take a cell, the rows that agree in all earlier columns. No
+    sum of the scores so far can tell its rows in the slice from its rows that stay in the pool. So
+    any sum with the new slice rests on at least the fewer of the two, in every cell.
+    """
+    numbers = _numbered(slices, len(earlier[0]))
+    cells = earlier[0]
+    for column in earlier[1:]:
+        cells = np.unique(cells * (column.max() + 1) + column, return_inverse=True)[1]
+    table = _crossed(numbers, cells).tocsr()  # the rows of each slice in each cell
+    families = [_families(numbers, column) for column in earlier]
+
+    def admitted(order: Iterable[int]) -> Bools:
+        is_admitted, pooled = np.zeros(len(slices) + 1, dtype=bool), np.bincount(cells)
+        waiting = [np.bincount(family) for family in families]
+        for number in order:
+            own = slice(table.indptr[number], table.indptr[number + 1])
+            touched, sizes = table.indices[own], table.data[own]
+            # The last of its family is the family's score less the others', and tells nothing new.
+            is_known = any(
+                left[family[number]] == 1 for left, family in zip(waiting, families, strict=True)
+            )
+            if is_known or np.minimum(sizes, pooled[touched] - sizes).sum() >= SMALLEST_SLICE:
+                is_admitted[number] = True
+                pooled[touched] -= sizes
+                for left, family in zip(waiting, families, strict=True):
+                    left[family[number]] -= 1
+        return is_admitted
+
+    # Small ones first suits columns that cross, and large ones first those that nest.
+    sizes = np.bincount(numbers)
+    rising = 1 + np.argsort(sizes[1:], kind="stable")
+    best = max(admitted(rising), admitted(rising[::-1]), key=lambda kept: sizes[kept].sum())
+    return {name: rows for (name, rows), kept in zip(slices.items(), best[1:], strict=True) if kept}
+
+
+def _families(numbers: Ints, other: Ints) -> Ints:
+    """For each slice, its family: the fewest slices that together equal some of the other's."""
+    count = numbers.max() + 1
+    links = _crossed(numbers, count + other)
+    links.resize(links.shape[1], links.shape[1])
+    return np.asarray(connected_components(links, directed=False)[1][:count])
+
+
+def _crossed(a: Ints, b: Ints) -> coo_array:
+    return coo_array((np.ones(len(a), dtype=np.intp), (a, b)))

@@ -25,7 +25,7 @@ def unsupported(metric: Metric, truth: Truth) -> str | None:
     return reason and f"{metric.name} {reason}."
 
 
-def log_failure(metric: Metric, error: Exception) -> None:
+def log_failure(metric: Metric, error: BaseException) -> None:
     # The error's own text may quote a label.
     logger.error("The metric %s failed with %s.", metric.name, type(error).__name__)
 

@@ -51,7 +51,9 @@ def _who(line: Json, board: Json) -> str:
 def _cells(line: Json, board: Json, digits: Digits) -> Json:
     metric, public = board["metric"], line["scores"] or {}
     deciding = line.get(board["ranked_by"]) or {}
-    value, interval = figures(deciding[metric], digits) if deciding else ("withheld", "")
+    value, interval = "" if line.get("metric_failed") else "withheld", ""
+    if metric in deciding and not line.get("metric_failed"):
+        value, interval = figures(deciding[metric], digits)
     spec = line["spec"] and short(line["spec"])
     if board["competition"]:
         who = {"entrant": line["entrant"], "name": line["name"] or spec}

@@ -6,14 +6,17 @@ from holdout._replies import Json, looks_line
 from holdout._specs import spec_label
 from holdout.cli.terminal import Block, Rows, heading
 from holdout.cli.views.leaks import leak_facts, tag_of
-from holdout.cli.views.words import Digits, figures, notes, when, with_interval
+from holdout.cli.views.words import Digits, figures, notes, score_cell, when, with_interval
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
 
 
 def score_table(scores: Json, digits: Digits) -> Rows:
-    rows = ([metric, *figures(score, digits)] for metric, score in scores.items())
-    return Rows(["metric", "score", "95% interval"], rows, right=["score"])
+    rows = (
+        [metric, *figures(score, digits), f"{score['step']:,.7g}" if "step" in score else None]
+        for metric, score in scores.items()
+    )
+    return Rows(["metric", "score", "95% interval", "rounded to"], rows, right=["score"])
 
 
 def result(scored: Json, digits: Digits) -> Iterator[Block]:
@@ -35,7 +38,7 @@ def scores_of(scored: Json, digits: Digits) -> Iterator[Block]:
             ["metric", *columns],
             (
                 [metric, *(with_interval(it.get(metric), digits) for it in columns.values())]
-                for metric in scores or private
+                for metric in scores | private
             ),
         )
     elif scores:
@@ -70,7 +73,7 @@ def rescored(specs: list[Json], info: Json) -> Iterator[Block]:
             spec["look"],
             metric,
             *(
-                with_interval((spec[side] or {}).get(metric), info["digits"]) or "withheld"
+                score_cell(spec[side], metric, info["digits"])
                 for side in ("old_scores", "new_scores")
             ),
             tag_of(spec),

@@ -8,7 +8,7 @@ from holdout._specs import spec_label
 from holdout.cli.terminal import Block, Rows, Verbatim, command, facts, heading, next_step
 from holdout.cli.views.leaks import findings, tag_of
 from holdout.cli.views.scores import scores_of
-from holdout.cli.views.words import listed, notes, when, with_interval
+from holdout.cli.views.words import listed, notes, score_cell, when
 from holdout.protocol.specs import short
 
 
@@ -22,13 +22,12 @@ def spec_list(specs: list[Json], info: Json, entrant: str | None) -> Iterator[Bl
 
     def row(spec: Json) -> list[object]:
         scored = spec["result"] or {}
-        score = (scored.get("scores") or {}).get(metric)
         return [
             short(spec["hash"]),
             spec["name"],
             spec["entrant"] if has_others else None,
             scored.get("look"),
-            with_interval(score, info["digits"]) or ("withheld" if scored else "not scored"),
+            score_cell(scored["scores"], metric, info["digits"]) if scored else "not scored",
             listed(_marks(spec)),
             spec["frozen_by"],
             when(spec["frozen_at"]),

@@ -35,6 +35,8 @@ def figures(score: Json, digits: Digits, sign: str = "") -> tuple[str, str]:
     ('0.500', '0.410 to 0.600')
     >>> figures({"value": 27.0, "low": 25.5, "high": 29.0}, 3)
     ('27.0', '25.5 to 29.0')
+    >>> figures({"value": 0.4, "low": 0.352, "high": 0.46, "step": 0.02}, 3)
+    ('0.40', '0.352 to 0.460')
     >>> figures({"value": 2 / 3, "low": 0.5, "high": 1.0}, "full")
     ('0.666667', '0.500000 to 1.000000')
     """
@@ -42,18 +44,31 @@ def figures(score: Json, digits: Digits, sign: str = "") -> tuple[str, str]:
     exact = [Decimal(repr(number)).normalize() for number in numbers]
     largest = max(map(abs, exact))
     if isinstance(digits, int):
-        decimals = max(-int(number.as_tuple().exponent) for number in exact)
-        decimals = max(decimals, digits if largest <= 1 else 0)
+        decimals = max(map(_decimals, numbers))
+        decimals = max(decimals, digits if largest <= 1 and "step" not in score else 0)
     else:
         decimals = max(0, _FULL_DIGITS - 1 - (exact[0] or largest).adjusted())
     is_extreme = largest and not -7 < largest.adjusted() < 15
     form = f".{digits if isinstance(digits, int) else 5}e" if is_extreme else f".{decimals}f"
     value, low, high = (format(number, sign + form) for number in numbers)
+    if "step" in score and not is_extreme:  # No zero may pass for a digit that was rounded away.
+        own = max(_decimals(score["step"]), _decimals(numbers[0]))
+        value = format(numbers[0], f"{sign}.{own}f")
     return value, f"{low} to {high}"
+
+
+def _decimals(number: float) -> int:
+    return max(0, -int(Decimal(repr(number)).normalize().as_tuple().exponent))
 
 
 def with_interval(score: Json | None, digits: Digits) -> str:
     return "{} ({})".format(*figures(score, digits)) if score else ""
+
+
+def score_cell(scores: Json | None, metric: str, digits: Digits) -> str:
+    if scores is None:
+        return "withheld"
+    return with_interval(scores.get(metric), digits) or "not computed"
 
 
 def notes(found: Iterable[Json] | None) -> Iterator[Block]:

@@ -51,7 +51,7 @@ def show_amendment(caller: Caller, name: str, paging: Paging) -> Page[Rescored]:
         def side_by_side(submission: Submission) -> Rescored:
             spec, look = submission.spec, submission.look
             old, new = release(before, old_looks[look.entrant, look.number]), release(access, look)
-            on_private = bool(old.private_scores and new.private_scores)
+            on_private = None not in (old.private_scores, new.private_scores)
             return Rescored(
                 spec=spec.hash,
                 name=spec.name,

@@ -19,10 +19,10 @@ from holdout.protocol.evidence.opening import verify_path
 from holdout.protocol.faults import Check, Fault
 from holdout.protocol.leaves import Leaf
 from holdout_service import frames
-from holdout_service.metrics import Normalisation, Predicted
+from holdout_service.metrics import METHOD, Ints, Normalisation, Predicted, scores_by_method_1
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.vault.contents import predictions_part
-from holdout_service.vault.scores.scoring import score
+from holdout_service.vault.scores.scoring import pinned_metrics, rows_of, score
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Recomputation:
     looks: int = 0
     scores: int = 0
     sealed: int = 0  # looks whose scores were never released
-    _logged: defaultdict[str, list[tuple[Leaf, str, Any]]] = field(
+    _logged: defaultdict[str, list[tuple[Leaf, str, Body]]] = field(
         default_factory=lambda: defaultdict(list)
     )
     _seal: Body = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Recomputation:
         elif is_scoring(leaf) or is_private:
             kind = "private_scores" if is_private else "scores"
             part = predictions_part(Look(entrant=leaf.entrant, number=leaf.look))
-            self._logged[part].append((leaf, kind, body.get(kind)))
+            self._logged[part].append((leaf, kind, body))
 
     def take_part(self, part: str, data: bytes) -> None:
         try:
@@ -76,10 +76,19 @@ class Recomputation:
 
     def _rescore(self, part: str, predicted: Predicted, layout: frames.Layout) -> None:
         ids, answers = self._labels()
-        look = score(_test_set(self._seal, layout), answers, predicted).look
-        for leaf, kind, logged in self._logged.pop(part, ()):
-            _compare(leaf, logged, getattr(look, kind))
-            self.scores += len(logged)
+        test_set, entries = _test_set(self._seal, layout), self._logged.pop(part, [])
+        # The entry that spent the look comes first, and says how it was scored.
+        method = entries[0][2].get("method", 1) if entries else METHOD
+        if method not in (1, METHOD):
+            message = f"it was scored by method {method!r}, which needs a later holdout-vault."
+            raise Fault(Check.CONTENTS, message, entries[0][0].number)
+        if method == 1:
+            look = _look_by_method_1(test_set, answers, predicted)
+        else:
+            look = score(test_set, answers, predicted).look
+        for leaf, kind, body in entries:
+            _compare(leaf, body.get(kind), getattr(look, kind))
+            self.scores += len(body[kind])
         self.looks += 1
         if self.out:
             name = quote(part.replace("/", "-"), safe="")
@@ -116,9 +125,24 @@ def _test_set(seal: Body, layout: frames.Layout) -> TestSet:
     return TestSet(layout=layout.model_dump(), metrics=seal["metric_details"], digits=digits)
 
 
+def _look_by_method_1(test_set: TestSet, answers: frames.Answers, predicted: Predicted) -> Look:
+    def on(rows: Ints | None) -> Body:
+        truth = answers.truth if rows is None else answers.truth.take(rows)
+        guesses = predicted if rows is None else predicted.take(rows)
+        scores = scores_by_method_1(pinned_metrics(test_set), truth, guesses, test_set.digits)
+        return {name: score.stored() for name, score in scores.items()}
+
+    private = rows_of(answers, private=True)
+    return Look(
+        scores=on(rows_of(answers, private=False)),
+        private_scores=None if private is None else on(private),
+    )
+
+
 def _compare(leaf: Leaf, logged: Any, computed: Any) -> None:
-    if not (computed and are_scores(logged)) or logged.keys() != computed.keys():
-        raise Fault(Check.CONTENTS, "its metrics are not those of the seal.", leaf.number)
+    if computed is None or not are_scores(logged) or logged.keys() != computed.keys():
+        message = "its metrics are not those of the seal that can be computed on its predictions."
+        raise Fault(Check.CONTENTS, message, leaf.number)
     for metric, numbers in computed.items():
         for key in SCORE_KEYS:
             # Another processor may add in another order.

@@ -3,7 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
@@ -14,7 +14,7 @@ from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.frames import Answers
 from holdout_service.messages import Note
-from holdout_service.metrics import Predicted, Score
+from holdout_service.metrics import Metric, Predicted, Score
 from holdout_service.metrics.seeds import OverSeeds
 from holdout_service.store.schema import Look
 from holdout_service.vault.access import Access, peek
@@ -95,7 +95,7 @@ def _why_no_means(access: Access, looks: Collection[Look], own: set[int]) -> Not
             "differences. Compare its specs in pairs (`holdout compare`).",
         )
     released = [release(access, look) for look in looks]
-    if not all(it.scores for it in released):
+    if any(each.scores is None for each in released):
         return Note(
             "withheld",
             "The means wait until each run's score is released. A run's spec says why its score "
@@ -133,24 +133,34 @@ def _summarise(
     differences: Means = {arm: {} for arm in later}
     for arm in arms:
         of_arm = of_first if arm == first else OverSeeds(chosen, truth, predictions(arm))
-        for metric in chosen:
-            ours, theirs = _values(arms[arm], metric.name), _values(arms[first], metric.name)
-            mean = metrics.rounded(of_arm.mean(metric, ours), metric, digits)
-            means[arm][metric.name] = _with_spread(mean, ours)
-            if arm != first:
-                gaps = [a - b for a, b in zip(ours, theirs, strict=True)]
-                base = metrics.rounded(of_first.mean(metric, theirs), metric, digits)
+        for metric in filter(of_arm.has, chosen):
+            if (ours := _scores(arms[arm], metric)) is None:
+                continue
+            mean = _mean(of_arm, ours, metric, digits)
+            means[arm][metric.name] = _with_spread(mean, [score.value for score in ours])
+            if arm != first and of_first.has(metric) and (theirs := _scores(arms[first], metric)):
+                gaps = [a.value - b.value for a, b in zip(ours, theirs, strict=True)]
+                base = _mean(of_first, theirs, metric, digits)
                 exact = of_arm.minus(of_first, metric, gaps)
                 gap = metrics.rounded_difference(exact, mean, base, metric, digits)
                 differences[arm][metric.name] = _with_spread(gap, gaps)
     return means, differences
 
 
-def _values(runs: list[Run], metric: str) -> list[float]:
-    return [(run.private_scores or run.scores or {})[metric].value for run in runs]
+def _scores(runs: list[Run], metric: Metric) -> list[Score] | None:
+    """Each run's deciding score, or None if the metric has no value for one of them."""
+    parts = [run.scores if run.private_scores is None else run.private_scores for run in runs]
+    scores = [part[metric.name] for part in parts if part and metric.name in part]
+    return scores if len(scores) == len(runs) else None
+
+
+def _mean(arm: OverSeeds, scores: list[Score], metric: Metric, digits: int | None) -> Score:
+    """It carries its runs' coarsest step, since their roundings may all go one way."""
+    mean = metrics.rounded(arm.mean(metric, scores, digits), metric, digits)
+    return replace(mean, step=max(score.step or 0 for score in scores) or None)
 
 
 def _with_spread(mean: Score, values: Sequence[float]) -> Mean:
     # Rounded twice, so that floats' own noise among equal scores gives 0.
     sd = float(f"{round(statistics.stdev(values), 12):.3g}") if len(values) > 1 else None
-    return Mean(**asdict(mean), sd=sd)
+    return Mean(value=mean.value, low=mean.low, high=mean.high, sd=sd)

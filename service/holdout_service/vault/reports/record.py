@@ -113,12 +113,12 @@ class Record:
         return Cell(day, [hour, self.names.who(actor)])
 
     def score_cell(self, attempt: Attempt) -> Cell:
-        score = self.first_metric(attempt.scores)
-        if score is None:
+        if attempt.scores is None:
             return Cell("withheld" if attempt.look else "not scored")
-        # A metric that fails is stored as zeros, which would pass for a perfect loss.
-        has_failed = "metric_failed" in attempt.notes and score == Score(0, 0, 0)
-        return Cell("failed") if has_failed else score_cell(score)
+        score = self.first_metric(attempt.scores)
+        # Version 0.1.0 stored a failure as zeros, which would pass for a perfect loss.
+        is_zeros = "metric_failed" in attempt.notes and score == Score(0, 0, 0)
+        return Cell("failed") if score is None or is_zeros else score_cell(score)
 
     def _pseudonyms(self) -> Pseudonyms:
         teams = self.access.session.scalars(select(Account.name).where(Account.is_team))

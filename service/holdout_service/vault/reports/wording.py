@@ -29,10 +29,18 @@ def figures(score: Score) -> list[str]:
 
     >>> figures(Score(0.9, 0.823, 0.95))
     ['0.900', '0.823', '0.950']
+    >>> figures(Score(0.9, 0.823, 0.95, step=0.02))
+    ['0.90', '0.823', '0.950']
     """
     values = (score.value, score.low, score.high)
-    places = max(0, *(-int(_shortest(it).as_tuple().exponent) for it in values))
-    return [number(it, min(places, 12)) for it in values]
+    shown = [number(value, _places(*values)) for value in values]
+    if step := getattr(score, "step", None):  # No zero may pass for a digit that was rounded away.
+        shown[0] = number(score.value, _places(score.value, step))
+    return shown
+
+
+def _places(*values: float) -> int:
+    return min(12, max(0, *(-int(_shortest(value).as_tuple().exponent) for value in values)))
 
 
 def about(value: float, digits: int = 2) -> str:

@@ -67,7 +67,8 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
     if not on_dev:
         caller.log()
         return checked
-    checked.scores = dev_scores(access.test_set, answers, predictions.predicted)
+    checked.scores, of_scores = dev_scores(access.test_set, answers, predictions.predicted)
+    checked.notes += of_scores
     checked.dev_checks = earlier_checks + 1
     body: dict[str, object] = {"scores": checked.scores}
     if leak:

@@ -64,13 +64,15 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         truth, of_a, of_b = truth.take(rows), of_a.take(rows), of_b.take(rows)
     differences = {
         metric.name: metrics.rounded_difference(
-            metrics.compare(metric, truth, of_a, of_b),
+            gap,
             a_scores[metric.name],
             b_scores[metric.name],
             metric,
             test_set.digits,
         )
         for metric in pinned_metrics(test_set)
+        if metric.name in a_scores and metric.name in b_scores
+        if (gap := metrics.compare(metric, truth, of_a, of_b))
     }
 
     with write(caller, name, Action.COMPARE, after=shared_lock) as locked:
@@ -99,7 +101,7 @@ def _released(access: Access, reference: str, entrant: str | None) -> tuple[Subm
     spec = find_spec(access, reference, entrant)
     submission = access.session.get(Submission, spec.id)
     released = submission and release(access, submission.look)
-    if not (submission and released and released.deciding):
+    if not (submission and released) or released.deciding is None:
         raise Refusal(
             Code.CONFLICT,
             f"Spec {spec.name or short(spec.hash)} has no released score. "

@@ -4,6 +4,7 @@ from sqlalchemy import func, select
 
 from holdout.protocol.actions import Action, Outcome
 from holdout_service import frames, metrics
+from holdout_service.messages import Note
 from holdout_service.metrics import Predicted, Score
 from holdout_service.store.schema import Entry, TestSet
 from holdout_service.vault.access import Access
@@ -13,12 +14,16 @@ from holdout_service.vault.scores.scoring import pinned_metrics
 
 def dev_scores(
     test_set: TestSet, answers: frames.Answers, predicted: Predicted
-) -> dict[str, Score]:
-    """Anyone on the set can download the dev labels, so no release policy applies."""
+) -> tuple[dict[str, Score], list[Note]]:
+    """Anyone on the set can download the dev labels, so nothing is withheld or made coarse."""
     truth = answers.truth
     supported = [it for it in pinned_metrics(test_set) if not metrics.unsupported(it, truth)]
-    estimates = metrics.score(supported, truth, predicted).estimates
-    return {it.name: metrics.rounded(estimates[it.name], it, test_set.digits) for it in supported}
+    scored = metrics.score(supported, truth, predicted)
+    return {
+        metric.name: metrics.rounded(scored.estimates[metric.name], metric, test_set.digits)
+        for metric in supported
+        if metric.name in scored.estimates
+    }, scored.notes
 
 
 def dev_checks(access: Access) -> int | None:

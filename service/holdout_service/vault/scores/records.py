@@ -4,10 +4,12 @@ from functools import partial
 
 from holdout.protocol.actions import Action, Outcome
 from holdout_service.accounts.callers import Body
+from holdout_service.metrics import METHOD
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Opens, Spec, Submission
 from holdout_service.vault.access import Access, Locked
 from holdout_service.vault.contents import Fingerprints
+from holdout_service.vault.scores.scoring import failed
 
 
 def file_fingerprint(access: Access, digest: bytes) -> bytes:
@@ -30,8 +32,18 @@ def log_score(
 ) -> int:
     """Returns the entry's index. `kept` is of the predictions, unless they were known."""
     spec, look = submission.spec, submission.look
+
+    def scored(kind: str, scores: Body) -> Body:
+        missing = failed(access.test_set, scores)
+        return {
+            kind: scores,
+            **({"failed": missing} if missing else {}),
+            # Known predictions repeat a score that an earlier method may have made.
+            **({"method": METHOD} if outcome is Outcome.OK else {}),
+        }
+
     body = {
-        "scores": look.scores,
+        **scored("scores", look.scores),
         "predictions_fingerprint": look.fingerprint.hex(),
         "by_custodian": submission.by_custodian,
         **({"fingerprints": kept} if kept else {}),
@@ -40,7 +52,7 @@ def log_score(
     }
     log = partial(access.log, entrant=spec.entrant, spec=spec.hash, look=look.number)
     entry = log(body, action=action, outcome=outcome, opens=Opens.WITH_SCORE)
-    if look.private_scores:
-        body = {"private_scores": look.private_scores}
-        log(body, action=Action.SCORE_PRIVATE, opens=Opens.AT_REVEAL)
+    if look.private_scores is not None:
+        private = scored("private_scores", look.private_scores)
+        log(private, action=Action.SCORE_PRIVATE, opens=Opens.AT_REVEAL)
     return entry

@@ -1,15 +1,14 @@
 """The one way out for scores. It is the same for entrants, reviewers and custodians."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from sqlalchemy import select
 
 from holdout.protocol.actions import Role
 from holdout_service.messages import Note
-from holdout_service.metrics import Estimate, Metric, Score, rounded
+from holdout_service.metrics import Score
 from holdout_service.store.schema import Look, Release, TestSet
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.access import Access
@@ -19,7 +18,7 @@ Scores = dict[str, Score]
 Slices = dict[str, dict[str, Scores]]  # by column, then by its value
 
 # A look's merit is its first metric's value, signed so that higher is better. Where that metric
-# could not be computed it is this, since the 0 that stands in for it may look like the best loss.
+# could not be computed it is this, which sorts last and gets no rank.
 FAILED = -sys.float_info.max
 
 
@@ -36,7 +35,7 @@ class Released:
     @property
     def deciding(self) -> Scores | None:
         """The scores that rank: the private ones, once they are revealed."""
-        return self.private_scores or self.scores
+        return self.scores if self.private_scores is None else self.private_scores
 
 
 class Gated(Protocol):
@@ -53,17 +52,6 @@ class Gated(Protocol):
 GATES = (Look.is_shown, Look.is_held, Look.is_inherited)
 
 
-def rounded_scores(
-    estimates: Mapping[str, Estimate], metrics: Sequence[Metric], digits: int | None
-) -> Json:
-    """Round estimates as they are stored, so that nothing finer exists to leak later."""
-    return {
-        metric.name: asdict(rounded(estimates[metric.name], metric, digits))
-        for metric in metrics
-        if metric.name in estimates
-    }
-
-
 def release(access: Access, look: Look) -> Released:
     if why := _why_withheld(access, look):
         return Released(notes=[Note("withheld", why)])
@@ -77,10 +65,10 @@ def release(access: Access, look: Look) -> Released:
     notes = [it for it in look.score_notes if not hides_rows or it["code"] == "metric_failed"]
     return Released(
         scores=_scores(look.scores),
-        private_scores=_scores(private_scores) if private_scores else None,
+        private_scores=None if private_scores is None else _scores(private_scores),
         slices=_slices(look.slices) if shows_slices and look.slices else None,
         notes=[Note.parse(note) for note in notes],
-        has_failed=(look.private_merit if private_scores else look.merit) == FAILED,
+        has_failed=(look.merit if private_scores is None else look.private_merit) == FAILED,
     )
 
 
@@ -120,7 +108,7 @@ def awaits_reveal(test_set: TestSet) -> bool:
 
 
 def policy_shows(access: Access, entrant: str, merit: float, standard_error: float) -> bool:
-    """Whether a new look is shown before the reveal. `merit` is unrounded; higher is better."""
+    """Whether a new look is shown before the reveal. A higher `merit` is better."""
     test_set = access.test_set
     if test_set.release is not Release.LADDER:
         return test_set.release is Release.NOW

@@ -1,5 +1,6 @@
 """From predictions and labels to a look that is ready to be stored. It holds no connection."""
 
+from collections.abc import Container
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -7,17 +8,18 @@ import numpy as np
 from holdout_service import metrics
 from holdout_service.frames import Answers
 from holdout_service.messages import Note
-from holdout_service.metrics import Better, Metric, Predicted, Task
+from holdout_service.metrics import Better, Estimate, Metric, Predicted, Task
+from holdout_service.metrics.intervals import Z_95
 from holdout_service.metrics.tokenizers import require_tokenizer
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.store.schema.base import Json
-from holdout_service.vault.scores.release import FAILED, rounded_scores
+from holdout_service.vault.scores.release import FAILED
 
 
 @dataclass(frozen=True, repr=False)
 class Scored:
     look: Look  # without its entrant, number and release
-    # Of the first metric and unrounded: the ladder decides by these, and they are not kept.
+    # Of the first metric. The ladder decides by these, and they are not kept.
     merit: float
     standard_error: float
 
@@ -40,40 +42,56 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
     look = Look(test_set_id=test_set.id)
     truth, slices, private_notes = answers.truth, answers.slices, []
 
-    def merit(scored: metrics.Scored, value: float) -> float:
-        return FAILED if first in scored.failed else sign * value
+    def rounded(estimates: dict[str, Estimate], slice_size: int = 0) -> Json:
+        """As they are stored, so that nothing finer exists to leak later."""
+        digits = test_set.digits
+        if digits and slice_size:
+            digits = min(digits, metrics.default_digits(slice_size))
+        scores = metrics.released(estimates, chosen, truth, digits, of_slice=slice_size > 0)
+        return {name: score.stored() for name, score in scores.items()}
+
+    def merit(scores: Json) -> float:
+        return float(sign * scores[first]["value"]) if first in scores else FAILED
 
     if (private := rows_of(answers, private=True)) is not None:
         hidden = metrics.score(chosen, truth.take(private), predicted.take(private))
-        look.private_scores = rounded_scores(hidden.estimates, chosen, test_set.digits)
-        look.private_merit = merit(hidden, look.private_scores[first]["value"])
-        private_notes = [_failed_in_private(name) for name in sorted(hidden.failed)]
+        look.private_scores = rounded(hidden.estimates)
+        look.private_merit = merit(look.private_scores)
+        private_notes = [_failed_in_private(name) for name in failed(test_set, hidden.estimates)]
     if (public := rows_of(answers, private=False)) is not None:
         truth, predicted = truth.take(public), predicted.take(public)
         slices = {name: column[public] for name, column in slices.items()}
 
     scored = metrics.score(chosen, truth, predicted)
-    look.scores = rounded_scores(scored.estimates, chosen, test_set.digits)
-    look.merit = merit(scored, look.scores[first]["value"])
+    look.scores = rounded(scored.estimates)
+    look.merit = merit(look.scores)
     look.score_notes = [asdict(note) for note in (*scored.notes, *private_notes)]
-
-    def score_rows(rows: metrics.Ints) -> Json:
-        estimates = metrics.score_slice(chosen, truth, predicted, rows)
-        digits = test_set.digits and min(test_set.digits, metrics.default_digits(len(rows)))
-        return rounded_scores(estimates, chosen, digits)
-
     look.slices = {
-        name: {value: score_rows(rows) for value, rows in metrics.slice_rows(column).items()}
-        for name, column in slices.items()
+        name: {
+            value: rounded(metrics.score_slice(chosen, truth, predicted, rows), len(rows))
+            for value, rows in parts.items()
+        }
+        for name, parts in metrics.slice_rows(slices, truth.weights).items()
     } or None
-    estimate = scored.estimates[first]
-    return Scored(look, merit(scored, estimate.value), estimate.se)
+
+    if first not in look.scores:
+        return Scored(look, FAILED, 0.0)
+    if "step" in (shown := look.scores[first]):
+        # The ladder's verdict on the exact numbers would be one more digit of them.
+        margin = min(shown["value"] - shown["low"], shown["high"] - shown["value"])
+        return Scored(look, look.merit, margin / Z_95)
+    return Scored(look, sign * scored.estimates[first].value, scored.estimates[first].se)
+
+
+def failed(test_set: TestSet, scores: Container[str]) -> list[str]:
+    """The set's metrics that have no value among these scores."""
+    return [metric["name"] for metric in test_set.metrics if metric["name"] not in scores]
 
 
 def _failed_in_private(metric: str) -> Note:
     """Its code is not `metric_failed`, so it waits for the reveal."""
     return Note(
         "private_metric_failed",
-        f"On the private rows, {metric} could not be computed and counts as 0. "
+        f"On the private rows, {metric} could not be computed, so it has no value. "
         "Tell the vault's operator.",
     )

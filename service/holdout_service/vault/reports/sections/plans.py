@@ -77,7 +77,8 @@ def _plan(record: Record, plan: Plan) -> list[Cell | str]:
     def arm(name: str, runs: list[Attempt]) -> str:
         scored = sum(bool(it.look) for it in runs)
         told = f"{names.of('Arm', name)}: {scored} of {counted(len(runs), 'run')} scored"
-        scores = (record.first_metric(it.private_scores or it.scores) for it in runs)
+        parts = (run.scores if run.private_scores is None else run.private_scores for run in runs)
+        scores = map(record.first_metric, parts)
         values = [number(it.value) for it in scores if it and plan.completed_at]
         told += f"; {record.metric} {listing(values)}" if values else ""
         leaked = sum(run.leak is not None for run in runs)

@@ -46,11 +46,15 @@ function table(title, heads, rows) {
 function scoreLines(entry, key) {
   const scores = entry.body?.get(key);
   if (!Is.scores(scores)) return [];
-  return [...scores].map(([metric, it]) => [
-    metric,
-    it.get("value"),
-    `${it.get("low")} to ${it.get("high")}`,
-  ]);
+  const failed = entry.body.get("failed");
+  return [
+    ...[...scores].map(([metric, it]) => [
+      metric,
+      it.get("value"),
+      `${it.get("low")} to ${it.get("high")}`,
+    ]),
+    ...(Is.texts(failed) ? failed : []).map((metric) => [metric, "not computed", ""]),
+  ];
 }
 
 function textOf(entry, key) {
