@@ -8,7 +8,7 @@ from seqeval.metrics import f1_score
 
 from holdout_service import frames
 from tests.frames.helpers import LIMITS, predict, refusal, seal, value
-from tests.support.messages import codes
+from tests.support.messages import codes, options
 
 # The tags of an entity's first, middle and last token, and of one that stands alone.
 SCHEMES = {
@@ -101,7 +101,7 @@ def test_classes_that_are_spelled_like_tags_stay_classes(classes):
 def test_of_two_columns_of_tags_the_sealer_names_one_and_the_other_is_no_input():
     data = conll(tagged("IOB2", 1), tagged("IOB2", 2))
 
-    assert codes(refusal(seal, data)) == ["ambiguous_target"]
+    assert options(refusal(seal, data)) == [("target", "#2"), ("target", "#3")]
     labels = seal(data, targets=("#2",))
     assert value(labels, data) == pytest.approx(EXPECTED)
     assert value(labels, data, column="#2") == 1

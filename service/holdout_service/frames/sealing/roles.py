@@ -110,6 +110,12 @@ def _infer_targets(table: Table, free: list[str], task: Task | None) -> tuple[st
         return tuple(free)
     if not free:
         raise refused("missing_column", "The file has no column left for the labels. Add one.")
+    if len(named) > 1 and all(_are_lists_of_tags(frame[name], task) for name in named):
+        raise refused(
+            "ambiguous_target",
+            f"Several columns hold tags: {table.describe(named)}.",
+            options=[Option("target", f"#{table.place(name)}") for name in named],
+        )
     raise refused(
         "ambiguous_target",
         f"Several columns could hold the labels: {table.describe(free)}.",
