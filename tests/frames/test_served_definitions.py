@@ -49,6 +49,17 @@ def test_quantiles_keep_their_columns_in_slices_comparisons_and_exports(vault, n
     require_recomputed(vault, test_set, tmp_path)
 
 
+def test_a_constant_baseline_gets_its_error_and_no_correlation(sqlite_vault, name, tmp_path):
+    test_set = sqlite_vault.seal(name, [1.5, 2.5, 3.5, 4.5], metrics=["mae", "pearson"])
+
+    result = test_set.submit({"model": "mean"}, [3.0] * 4, freeze=True)
+
+    assert {metric: score.value for metric, score in result.scores.items()} == {"mae": 1}
+    assert "constant_predictions" in str(result.raw["notes"])
+    test_set.close()
+    require_recomputed(sqlite_vault, test_set, tmp_path)
+
+
 def test_a_successor_and_its_export_keep_the_tokenizer(sqlite_vault, name, tmp_path):
     references, answers = corpus("Chinese")
     test_set = sqlite_vault.seal(name, file(references), metrics=["bleu", "token_f1"])

@@ -100,6 +100,8 @@ def test_degenerate_arrays_give_finite_bounds_around_the_value(name, task):
         (replace(truth, weights=np.logspace(-30, 30, 12)), predicted),
         *((truth, each) for each in extremes(truth, predicted)),
     ]
+    if find_metric(name, task).needs_varied_predictions:
+        cases = [case for case in cases if np.ptp(case[1].values, axis=0).all()]
     for case in cases:
         result = estimate(name, *case)
 

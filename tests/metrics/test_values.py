@@ -64,11 +64,13 @@ def test_without_a_positive_class_a_probability_is_the_second_classes():
 
 
 @pytest.mark.parametrize("name", ["pearson", "spearman"])
-def test_constant_predictions_correlate_at_zero_with_a_note(name):
-    scored = score([find_metric(name, Task.REGRESSION)], *regression([1, 2, 3], [0.1, 0.1, 0.1]))
+def test_constant_predictions_have_no_correlation_unless_the_first_version_is_pinned(name):
+    case = regression([1, 2, 3], [0.1, 0.1, 0.1])
 
-    assert scored.estimates[name].value == 0
-    assert [note.code for note in scored.notes] == ["constant_predictions"]
+    first, second = (score([find_metric(name, Task.REGRESSION, n)], *case) for n in (1, 2))
+
+    assert (first.estimates[name].value, second.estimates) == (0, {})
+    assert [note.code for note in first.notes + second.notes] == ["constant_predictions"] * 2
 
 
 def test_a_correlation_does_not_depend_on_the_size_of_predictions():

@@ -50,6 +50,7 @@ _CORRELATION = Traits(
     takes=Takes.NUMBER,
     better=Better.HIGHER,
     bounds=CORRELATION,
+    version=2,
     needs_varied_predictions=True,
     check=_needs_spread,
 )
@@ -204,4 +205,6 @@ METRICS: tuple[Metric | Family, ...] = (
     r2,
     pearson,
     spearman,
+    # Under version 1, constant predictions score 0.
+    *(replace(each, version=1, needs_varied_predictions=False) for each in (pearson, spearman)),
 )

@@ -64,19 +64,28 @@ def _score(metrics: Sequence[Metric], sample: Sample) -> Scored:
     for metric in metrics:
         if measured := measure(metric, sample):
             scored.estimates[metric.name] = estimate(metric, sample, measured)
-        note = measured.note if measured else _failure_note(metric)
+        note = measured.note if measured else _failure_note(metric, sample)
         if note and note not in scored.notes:
             scored.notes.append(note)
     return scored
 
 
-def _failure_note(metric: Metric) -> Note:
+def _is_undefined(metric: Metric, sample: Sample) -> bool:
+    return metric.needs_varied_predictions and not np.ptp(sample.predictions, axis=0).all()
+
+
+def _failure_note(metric: Metric, sample: Sample) -> Note:
+    if _is_undefined(metric, sample):
+        message = f"A target's predictions are all equal, so {metric.name} has no value."
+        return Note("constant_predictions", message)
     message = f"{metric.name} could not be computed, so it has no value. Tell the vault's operator."
     return Note("metric_failed", message)
 
 
 def measure(metric: Metric, sample: Sample) -> Measured | None:
     """None if the metric fails. An error would spend no look, and so ask about labels for free."""
+    if _is_undefined(metric, sample):
+        return None
     try:
         with np.errstate(all="ignore"):
             return _checked(metric.measure(sample), metric, sample)
