@@ -57,8 +57,8 @@ written = [
 # Reviews that share a verdict are one group: a prompt must work on wordings it was not chosen on.
 reviews = holdout.Vault().split(
     "reviews",
-    [{"id": f"r{n * 37 % len(written)}", **row} for n, row in enumerate(written)],
-    id="id",
+    written,
+    drop="row-order",  # The good reviews come first, so the rows get shuffled, neutral ids.
     target="label",
     group="verdict",
     metrics=["accuracy"],

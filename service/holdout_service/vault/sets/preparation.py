@@ -66,6 +66,8 @@ def prepare_labels(
     result_notes = require_scorable(chosen, answers)
 
     warnings = [*labels.notes, *notes]
+    if layout.has_neutral_ids:  # Rows no longer match as the file's did.
+        warnings = [note for note in warnings if note.code != "columns_inferred"]
     warnings += private_giveaways(settings.private, labels.ids, inputs, answers.private)
     fewest_rows = min(map(len, _scored_parts(answers).values()))
     digits = settings.digits or metrics.default_digits(fewest_rows)
