@@ -5,6 +5,7 @@ import pytest
 from tests.proofs.real import real  # noqa: F401 (a fixture)
 from tests.support.programs import require
 from tests.web.browsers import DESK, chromium
+from tests.web.firefox import firefox  # noqa: F401 (a fixture)
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from holdout_service.testing import temporary_vault
 from tests.support.programs import require
 from tests.web.browsers import DESK, chromium, sign_in
+from tests.web.firefox import firefox  # noqa: F401 (a fixture)
 from tests.web.visitors import Visitor
 
 expect.set_options(timeout=20_000)
