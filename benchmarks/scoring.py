@@ -47,7 +47,7 @@ class Contest:
         result = self.test_set.submit(self.spec, self.predictions)
         assert not result.replayed
         assert "known_predictions" not in [note.code for note in result.notes]
-        self.ours = [result.scores[name].value for name in METRICS]
+        self.ours = [result.scores[name] for name in METRICS]
 
     def run_script(self) -> None:
         labels = pd.read_csv(self.labels, dtype={"id": str})
@@ -75,7 +75,8 @@ def speed(folder: Path) -> Iterator[bool]:
                 pairs.append(
                     (contest.timed(shuffled=order == "shuffled"), seconds(contest.run_script))
                 )
-                np.testing.assert_allclose(contest.ours, contest.theirs, atol=1e-4)
+                for score, exact in zip(contest.ours, contest.theirs, strict=True):
+                    assert abs(score.value - exact) <= max(1e-4, (score.step or 0) / 2)
             ours, theirs = map(statistics.median, zip(*pairs, strict=True))
             print(f"A million rows {order}: Holdout {ours:.3f} s, the script {theirs:.3f} s")
             ratio = statistics.median(script / vault for vault, script in pairs)

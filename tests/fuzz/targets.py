@@ -81,9 +81,9 @@ def predictions(data):
     assert all(note.message for note in read.slips)
     stored = frames.unpack_predicted(b"".join(frames.pack_predicted(read.predicted)))
     scored = metrics.score(sealed.metrics, sealed.answers.truth, stored)
-    assert not scored.failed
-    for metric in sealed.metrics:
-        score = metrics.rounded(scored.estimates[metric.name], metric, sealed.digits)
+    assert len(scored.estimates) == len(sealed.metrics)
+    shown = metrics.released(scored.estimates, sealed.metrics, sealed.answers.truth, sealed.digits)
+    for score in shown.values():
         json.dumps([score.low, score.value, score.high], allow_nan=False)
         assert score.low <= score.value <= score.high
 

@@ -44,7 +44,8 @@ def set_list(sets: list[Json]) -> Iterator[Block]:
 def set_details(info: Json) -> Iterator[Block]:
     kind = "competition" if info["competition"] else "shared test set"
     columns, private = info["columns"], info["private_rows"]
-    digits = "all digits" if info["digits"] == "full" else counted(info["digits"], "digit")
+    is_full = info["digits"] == "full"
+    digits = "all digits" if is_full else f"at most {counted(info['digits'], 'digit')}"
     first, *other_metrics = info["metrics"]
     yield heading(f"{info['name']}: {kind}, {info['state']}")
     yield facts(
