@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from holdout._errors import HoldoutError, InvalidFile, VerificationFailed
 from holdout._files import StrPath, local_path
@@ -16,6 +17,7 @@ from holdout.protocol.evidence.files import Proved, Wanted
 from holdout.protocol.evidence.histories import check_one_history, explain_restore
 from holdout.protocol.evidence.opening import checkpoint_at, verify_path
 from holdout.protocol.evidence.reading import Format
+from holdout.protocol.evidence.reports import ExportNeeded, check_report
 from holdout.protocol.faults import Fault
 from holdout.protocol.leaks import leak_sentence
 from holdout.protocol.specs import short
@@ -31,42 +33,77 @@ class Verification:
     raw: Json
 
     def __str__(self) -> str:
-        lines = [line for file in self.raw["files"] for line in _account(file)]
-        if not self.raw["one_history"]:
-            lines.append(
-                "Not proved: that these files belong to one history. They do not contradict each "
-                "other, but only a later export can link them."
-            )
-        elif len(self.raw["files"]) > 1:
-            lines.append("These files belong to one history.")
-        return "\n".join(map(printable, [*lines, f"Signed by {self.raw['key']}"]))
+        return "\n".join(_summary(self.raw))
 
 
 def verify(*files: StrPath, key: StrPath | None = None) -> Verification:
-    """Check receipts, exports and checkpoints offline, and that they tell one history.
+    """Check receipts, exports, reports and checkpoints offline, and that they tell one history.
 
     `key` is the vault's public key, or a file that holds it. By default it is the one that was
-    pinned at login; it is never taken from the files. Raises `VerificationFailed`, which names
-    the first fault.
+    pinned at login; it is never taken from the files.
+
+    Raises `VerificationFailed` if anything does not hold. A report needs an export that was made
+    after it: without one the error is a `HoldoutError` with the code `export_needed`. Either
+    error's `document["files"]` has each file's own `verdict`: verified, failed or unchecked.
     """
     if not files:
-        raise HoldoutError("Give a receipt, an export or a checkpoint to verify.")
+        raise HoldoutError("Give a receipt, an export, a report or a checkpoint to verify.")
     keys = _trusted(key)
     paths = {os.fspath(file): local_path(file) for file in files}
-    sizes, proved = set(), {}
-    for name, path in paths.items() if len(paths) > 1 else ():
-        with reading(name):
+    proved, errors = _verify_each(paths, keys)
+    reports = {name: proved.pop(name) for name in list(proved) if proved[name].digests}
+    facts = {name: _facts(name, proved[name]) for name in proved}
+    for name, report in reports.items():
+        with _keeping(errors, name):
+            facts[name] = _report_facts(name, report, proved)
+    is_one_history = len(proved) == 1
+    if len(proved) > 1:
+        with _keeping(errors, None):
+            is_one_history = check_one_history(proved)
+
+    signed = next(iter(proved.values()), None)
+    raw = {
+        "verified": not errors,
+        "key": signed and str(open_note(signed.checkpoint.note, keys)[1]),
+        "one_history": is_one_history and not errors,
+        "files": [facts.get(name) or _verdict(name, errors[name]) for name in paths],
+    }
+    if not errors:
+        return Verification(raw)
+    # A fault decides the error's class, so that no file beside it can soften the answer.
+    worst, *others = sorted(errors.values(), key=lambda e: not isinstance(e, VerificationFailed))
+    told = "\n".join([*(printable(str(error)) for error in (worst, *others)), *_summary(raw)])
+    raise type(worst)(told, worst.document | raw | {"detail": told})
+
+
+def _verify_each(
+    paths: dict[str, Path], keys: Collection[VerifierKey]
+) -> tuple[dict[str, Proved], dict[str | None, HoldoutError]]:
+    sizes: set[int] = set()
+    for path in paths.values() if len(paths) > 1 else ():
+        with suppress(OSError, Fault):  # It comes up again below.
             sizes.add(checkpoint_at(path, keys).size)
+    proved: dict[str, Proved] = {}
+    errors: dict[str | None, HoldoutError] = {}
     for name, path in paths.items():
-        with reading(name):
+        with _keeping(errors, name):
             proved[name] = verify_path(path, keys, Wanted(sizes))
-    with reading(None):
-        is_one_history = len(proved) == 1 or check_one_history(proved)
-    _, signer = open_note(next(iter(proved.values())).checkpoint.note, keys)
-    facts = [_facts(name, it) for name, it in proved.items()]
-    return Verification(
-        {"verified": True, "key": str(signer), "one_history": is_one_history, "files": facts}
-    )
+    return proved, errors
+
+
+@contextmanager
+def _keeping(errors: dict[str | None, HoldoutError], name: str | None) -> Iterator[None]:
+    """Keeps what goes wrong with one file, or with all together, and goes on."""
+    try:
+        with reading(name):
+            yield
+    except HoldoutError as error:
+        errors[name] = error
+
+
+def _verdict(name: str, error: HoldoutError) -> Json:
+    verdict = "failed" if isinstance(error, VerificationFailed) else "unchecked"
+    return error.document | {"file": name, "verdict": verdict}
 
 
 def _trusted(key: StrPath | None) -> Collection[VerifierKey]:
@@ -89,12 +126,19 @@ def reading(name: str | None) -> Iterator[None]:
         failure = VerificationFailed(f"{name or 'These files'}: {fault}")
         failure.document |= {"file": name, "check": fault.check.value, "entry": fault.entry}
         raise failure from None
+    except ExportNeeded as reason:
+        told = (
+            f"{name}: a report, not checked: {reason} An export that was made after the report "
+            "shows whether the vault wrote it."
+        )
+        raise HoldoutError(told, {"code": "export_needed", "detail": told}) from None
 
 
 def _facts(name: str, proved: Proved) -> Json:
     checkpoint, state = proved.checkpoint, proved.state
     facts: Json = {
         "file": name,
+        "verdict": "verified",
         "kind": _KINDS[proved.format] if proved.format else "checkpoint",
         "log": checkpoint.log,
         "epoch": checkpoint.epoch,
@@ -128,6 +172,18 @@ def _facts(name: str, proved: Proved) -> Json:
     }
 
 
+def _report_facts(name: str, report: Proved, files: dict[str, Proved]) -> Json:
+    export, entry = check_report(report, files)
+    return _facts(name, report) | {
+        "kind": "report",
+        "test_set": (files[export].first[0][1] or {})["name"],
+        "logged_in": export,
+        "entry": entry.number,
+        "written_at": entry.time,
+        "written_for": entry.actor,
+    }
+
+
 def _submission(receipt: Proved) -> Json:
     (frozen, declared), (scored, body), *private = receipt.first[1:]
     return {
@@ -155,7 +211,28 @@ def _failed(body: Json | None) -> list[str]:
     return list(names) if are_texts(names) and names else []
 
 
+def _summary(raw: Json) -> list[str]:
+    """The account of the files that passed."""
+    passed = [file for file in raw["files"] if file["verdict"] == "verified"]
+    lines = [line for file in passed for line in _account(file)]
+    if raw["one_history"] and len(passed) > 1:
+        lines.append("These files belong to one history.")
+    elif raw["verified"] and not raw["one_history"]:
+        lines.append(
+            "Not proved: that these files belong to one history. They do not contradict each "
+            "other, but only a later export can link them."
+        )
+    if passed:
+        lines.append(f"Signed by {raw['key']}")
+    return list(map(printable, lines))
+
+
 def _account(file: Json) -> Iterator[str]:
+    if file["kind"] == "report":
+        yield f"{file['file']}: a report on {file['test_set']}, as the vault wrote it."
+        yield f"  It was written at {file['written_at']} for {file['written_for']}."
+        yield f"  Entry {file['entry']:,} of {file['logged_in']} holds its SHA-256."
+        return
     if file["kind"] == "checkpoint":
         yield f"{file['file']}: a checkpoint of the log {file['log']}, at {file['size']:,} entries."
         return

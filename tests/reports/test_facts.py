@@ -105,10 +105,10 @@ def test_the_methods_paragraph_is_last_and_made_of_the_facts(story, page):
 
 
 def test_following_its_instructions_verifies_it(story, page, tmp_path):
-    checkpoint = tmp_path / "report.checkpoint"
-    checkpoint.write_text(page.code[0], encoding="utf-8")
+    report = tmp_path / "report.html"
+    report.write_bytes(page.source.encode())
     export = story.reviewed.export(tmp_path / "history.json")
-    assert holdout.verify(export, checkpoint, key=story.admin.key()).raw["one_history"]
+    assert holdout.verify(export, report, key=story.admin.key()).raw["one_history"]
     bodies = [json.loads(it["body"] or "{}") for it in json.loads(export.read_bytes())["entries"]]
     digest = hashlib.sha256(page.source.encode()).hexdigest()
     assert [it.get("sha256") for it in bodies].index(digest) == int(page.code[0].split("\n")[1])

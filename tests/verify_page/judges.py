@@ -22,7 +22,8 @@ _DROP_EACH = """async (text) => {
       observer.observe(verdict, { attributeFilter: ["data-state"] });
     });
     const { state, check, entry } = verdict.dataset;
-    verdicts.push([state, check || null, entry ? Number(entry) : null]);
+    const each = [...verdict.querySelectorAll("[data-verdict]")].map((it) => it.dataset.verdict);
+    verdicts.push([state, check || null, entry ? Number(entry) : null, each]);
   }
   return verdicts;
 }"""
@@ -32,19 +33,40 @@ def _contents(case):
     return [it.encode() if isinstance(it, str) else it for it in case.texts]
 
 
-def by_page(page, cases):
+def _dropped(page, cases):
     sent = [(it.key, [b64encode(file).decode() for file in _contents(it)]) for it in cases]
     # Playwright is slow to pass one very large message.
     batches = (json.dumps(sent[at : at + 20]) for at in range(0, len(sent), 20))
-    return [tuple(it) for batch in batches for it in page.evaluate(_DROP_EACH, batch)]
+    return [it for batch in batches for it in page.evaluate(_DROP_EACH, batch)]
 
 
-def by_python(case, folder):
+def _written(case, folder):
     paths = [folder / f"file-{at}.json" for at in range(len(case.texts))]
     for path, content in zip(paths, _contents(case), strict=True):
         path.write_bytes(content)
+    return paths
+
+
+def by_page(page, cases):
+    return [tuple(it[:3]) for it in _dropped(page, cases)]
+
+
+def each_by_page(page, cases):
+    """For each case: each file's verdict, and then the check that fails, or else the state."""
+    return [[*each, check or state] for state, check, _, each in _dropped(page, cases)]
+
+
+def each_by_python(case, folder):
     try:
-        holdout.verify(*paths, key=case.key)
+        told, last = holdout.verify(*_written(case, folder), key=case.key).raw, "verified"
+    except holdout.HoldoutError as error:
+        told, last = error.document, error.document.get("check", "unchecked")
+    return [*(file["verdict"] for file in told["files"]), last]
+
+
+def by_python(case, folder):
+    try:
+        holdout.verify(*_written(case, folder), key=case.key)
     except holdout.VerificationFailed as failure:
         return "failed", failure.document["check"], failure.document["entry"]
     return "verified", None, None

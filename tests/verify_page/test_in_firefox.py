@@ -1,21 +1,21 @@
 """The Verify page in a second browser, whose streams and cryptography are its own."""
 
-import json
+import random
 
 import pytest
+
+from tests.proofs.forgeries import edited_cases, signed_cases
+from tests.verify_page.judges import disagreements
+from tests.verify_page.traps import traps
 
 pytestmark = pytest.mark.heavy
 
 
-def test_the_page_is_reached_from_the_vault_and_verifies_a_receipt(
-    firefox, sqlite_vault, real, tmp_path
-):
+def test_it_agrees_with_python(firefox, served, real, tmp_path):
     documents, key = real
-    (tmp_path / "receipt.json").write_text(json.dumps(documents["receipt"]))
-    firefox.sign_in(sqlite_vault)
-    firefox.press("Verify")
-    firefox.fill("The vault's public key", key)
-    firefox.choose("Drop or choose", tmp_path / "receipt.json")
-    firefox.says("Verified", "#verdict")
-    firefox.back()
-    firefox.says("Sign out")
+    cases = [*signed_cases(), *traps()]
+    for kind, document in documents.items():
+        whole, *edited = edited_cases(kind, document, key)
+        cases += [whole, *random.Random(0).sample(edited, 50)]
+    firefox.goto(served)
+    assert disagreements(firefox, cases, tmp_path) == []

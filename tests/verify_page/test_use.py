@@ -57,7 +57,7 @@ def test_a_verdict_never_outlasts_its_files_or_its_key(page):
     choose(page, later=log.score(2, 2).receipt())
     expect(verdict(page)).to_contain_text("later.json reaches further than history.json")
     give(page, Signer(2).key)
-    expect(verdict(page)).to_contain_text("Check 2 (signature) fails in history.json")
+    expect(verdict(page)).to_contain_text("history.jsonNot verifiedCheck 2 (signature) fails")
     give(page, VAULT.key[:-4])
     expect(verdict(page)).to_contain_text("The key is mistyped")
     page.get_by_role("button", name="Remove the files").click()

@@ -48,6 +48,11 @@ class Firefox:
         """Click a button, a link or a drawer's summary."""
         self._find(f'(//button | //a | //summary)[normalize-space() = "{name}"]').click()
 
+    def evaluate(self, function, argument=None):
+        """The result of a JavaScript function on the page, as Playwright's method gives it."""
+        script = f"return ({function})(arguments[0])"
+        return self.driver.execute_script(script, [argument], sandbox=None)
+
     def text(self, selector="body"):
         return self.driver.find_element("css selector", selector).text
 

@@ -21,6 +21,7 @@ class Check(StrEnum):
     BUDGET = auto()
     STATE = auto()
     ONE_HISTORY = auto()
+    REPORT = auto()
 
     @property
     def number(self) -> int:

@@ -10,10 +10,7 @@ from holdout_service.vault.reports.report import Report, ReportOptions, make_rep
 
 router = guarded_router("history")
 
-_KINDS = {
-    "html": ("text/html", "inline", "html"),
-    "markdown": ("text/markdown", "attachment", "md"),
-}
+_KINDS = {"html": ("text/html", "html"), "markdown": ("text/markdown", "md")}
 
 
 @router.get(
@@ -21,15 +18,17 @@ _KINDS = {
     name=Action.REPORT,
     dependencies=[SLOT],
     response_class=Response,
-    responses={200: {"content": {media_type: {} for media_type, *_ in _KINDS.values()}}},
+    responses={200: {"content": {media_type: {} for media_type, _ in _KINDS.values()}}},
 )
 def report(name: str, caller: Asking, options: Annotated[ReportOptions, Query()]) -> Response:
     """All that the caller may know of the set, on one self-contained page for a reviewer."""
     return report_reply(make_report(caller, name, options))
 
 
-def report_reply(report: Report) -> Response:
-    media_type, disposition, suffix = _KINDS[report.format]
+def report_reply(report: Report, *, download: bool = False) -> Response:
+    """A browser shows HTML, and would save it in its own spelling. `download` keeps the bytes."""
+    media_type, suffix = _KINDS[report.format]
+    disposition = "inline" if report.format == "html" and not download else "attachment"
     headers = {
         "Content-Disposition": f'{disposition}; filename="{report.stem}.{suffix}"',
         "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",

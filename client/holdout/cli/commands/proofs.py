@@ -88,15 +88,16 @@ def report(
 
 
 def verify(
-    files: Annotated[list[str], argument("FILE...", "Receipts, exports or checkpoints.")],
+    files: Annotated[list[str], argument("FILE...", "Receipts, exports, reports or checkpoints.")],
     key: Key = None,
 ) -> Reply:
     """Check proofs offline, and that they tell one history.
 
     It checks signatures and hashes, then replays the rules. The key is the one pinned at login,
-    or --key; it is never taken from the files. A fault gives exit status 6.
+    or --key; it is never taken from the files. Each file gets its own verdict, and a fault
+    gives exit status 6. A report needs an export that was made after it.
 
-    holdout verify history.json receipt.json --key vault.pub
+    holdout verify history.json receipt.json report.html --key vault.pub
     """
     proved = verify_files(*files, key=key)
     return Reply(proved.raw, str(proved).split("\n"))

@@ -10,6 +10,7 @@
  8. contents    Labels and predictions match the fingerprints in the log.
  9 to 14.       The rules hold: see `rules`.
 15. one_history Several files do not contradict each other: see `histories`.
+16. report      A report is one that the log holds the digest of: see `reports`.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -32,7 +33,7 @@ from holdout.protocol.merkle import Frontier, Span
 
 @dataclass
 class Proved:
-    """What a file shows. A bare checkpoint has no format, and shows only itself."""
+    """What a file shows. A bare checkpoint or a report has no format, and shows no entries."""
 
     checkpoint: Checkpoint
     format: Format | None = None
@@ -46,7 +47,14 @@ class Proved:
     nodes: dict[Span, bytes] = field(default_factory=dict)  # hashes in the signed tree
     fingerprints: dict[str, str] = field(default_factory=dict)
     leaks: dict[tuple[str | None, str | None], Body] = field(default_factory=dict)  # entrant, spec
+    reports: dict[str, Leaf] = field(default_factory=dict)  # the entries that log one, by digest
+    digests: list[str] = field(default_factory=list)  # if the file is itself a report
     broken_rule: Fault | None = None
+
+    @property
+    def reach(self) -> tuple[bool, int, int]:
+        """Greatest for the file that shows the most of a log."""
+        return self.format is Format.EXPORT, self.checkpoint.epoch, self.checkpoint.size
 
 
 @dataclass(frozen=True)
@@ -122,6 +130,9 @@ def _check_entries(records: Iterator[Record], proved: Proved, wanted: Wanted) ->
             is_mark = (leaf.action, leaf.outcome) == (Action.MARK_LEAK, Outcome.OK)
             if is_mark or is_scoring(leaf):
                 proved.leaks[leaf.entrant, leaf.spec] = leak
+        is_report = (leaf.action, leaf.outcome) == (Action.REPORT, Outcome.OK)
+        if is_report and body and isinstance(digest := body.get("sha256"), str):
+            proved.reports[digest] = leaf
         if wanted.entry:
             wanted.entry(leaf, body)
     proved.last = opened

@@ -22,14 +22,10 @@ def check_one_history(files: Mapping[str, Proved]) -> bool:
         if (ours.vault, ours.log) != (theirs.vault, theirs.log):
             raise _fault(f"{first_name} and {name} are about different test sets.")
 
-    def reach(name: str) -> tuple[bool, int, int]:
-        proved = files[name]
-        return proved.format is Format.EXPORT, proved.checkpoint.epoch, proved.checkpoint.size
-
-    latest = max(files, key=reach)
+    latest = max(files, key=lambda name: files[name].reach)
     if files[latest].format is Format.EXPORT:
         for name in files:
-            _check_against_export(name, files[name], latest, files[latest])
+            check_against_export(name, files[name], latest, files[latest])
         return True
     _check_shared_nodes(files)
     _check_receipts(files)
@@ -45,7 +41,8 @@ def explain_restore(restore: Leaf) -> str:
     )
 
 
-def _check_against_export(name: str, proved: Proved, export_name: str, export: Proved) -> None:
+def check_against_export(name: str, proved: Proved, export_name: str, export: Proved) -> None:
+    """Raises `Fault` unless the export holds the log that the file's checkpoint signs."""
     assert export.state
     earlier, later = proved.checkpoint, export.checkpoint
     restore = next((leaf for leaf, epoch in export.state.restores if epoch > earlier.epoch), None)

@@ -10,9 +10,11 @@ from pathlib import Path
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey
 from holdout.protocol.evidence.files import Proved, Wanted, verify_file
 from holdout.protocol.evidence.reading import Readable, members
+from holdout.protocol.evidence.reports import is_report, open_report
 from holdout.protocol.faults import Check, Fault
 
 _HEAD_BYTES = 2**16  # more than any checkpoint takes
+_REPORT_BYTES = 2**27
 
 
 class _Utf8:
@@ -34,11 +36,25 @@ class _Utf8:
         data, self._unread = self._unread[:size], self._unread[size:]
         return data
 
-    def bare_note(self) -> str | None:
-        """A checkpoint, without the white space that pasting adds. Its signature still decides."""
-        if self.head.lstrip()[:1] == b"{" or "— ".encode() not in self.head:
-            return None
-        return "".join(f"{line.strip()}\n" for line in self.head.decode().strip().split("\n"))
+
+def _unless_json(file: _Utf8, keys: Collection[VerifierKey]) -> Proved | None:
+    """A report or a bare checkpoint. None for JSON, of which nothing has then been read."""
+    if file.head.lstrip()[:1] in (b"{", b""):
+        return None
+    if is_report(file.head):
+        text = bytearray()
+        while piece := file.read():
+            text += piece
+            if len(text) > _REPORT_BYTES:
+                raise Fault(Check.FORM, "the file is longer than any report.")
+        return open_report(text.decode(), keys)
+    if "— ".encode() not in file.head:
+        raise Fault(
+            Check.FORM, "this is no receipt, export, checkpoint, or report in HTML or Markdown."
+        )
+    # Pasting adds white space, and the signature still decides.
+    note = "".join(f"{line.strip()}\n" for line in file.head.decode().strip().split("\n"))
+    return Proved(Checkpoint.open(note, keys))
 
 
 @contextmanager
@@ -52,18 +68,16 @@ def _opened(path: Path) -> Iterator[_Utf8]:
 
 
 def verify_path(path: Path, keys: Collection[VerifierKey], wanted: Wanted) -> Proved:
-    """A receipt, an export or a bare checkpoint. Raises `Fault`, or OSError."""
+    """A receipt, an export, a bare checkpoint or a report's. Raises `Fault`, or OSError."""
     with _opened(path) as file:
-        if note := file.bare_note():
-            return Proved(Checkpoint.open(note, keys))
-        return verify_file(file, keys, wanted)
+        return _unless_json(file, keys) or verify_file(file, keys, wanted)
 
 
 def checkpoint_at(path: Path, keys: Collection[VerifierKey]) -> Checkpoint:
     """The signed checkpoint alone, without reading the entries."""
     with _opened(path) as file:
-        if note := file.bare_note():
-            return Checkpoint.open(note, keys)
+        if proved := _unless_json(file, keys):
+            return proved.checkpoint
         for key, value in members(file):
             if key == "checkpoint":
                 return Checkpoint.open(value, keys)

@@ -36,8 +36,9 @@ def proof(visit: Visiting, name: str) -> Response:
 
 
 @router.get("/sets/{name}/report", name=Action.REPORT, dependencies=[SLOT])
-def report(visit: Visiting, name: str) -> Response:
-    return report_reply(make_report(visit.caller, name, visit.query.read(ReportOptions)))
+def report(visit: Visiting, name: str, download: bool = False) -> Response:
+    made = make_report(visit.caller, name, visit.query.read(ReportOptions))
+    return report_reply(made, download=download)
 
 
 @router.get("/sets/{name}/export", name=Action.EXPORT)

@@ -17,7 +17,7 @@ _STYLES = ("static/base.css", "static/layout.css", "static/forms.css", "verify/p
 # They share one scope, in this order: a page on disk cannot import modules.
 _SCRIPTS = (
     *("faults", "bytes", "json", "source", "checkpoints", "trees", "entries", "people", "rules"),
-    *("changes", "evidence", "files", "histories", "verdicts", "page"),
+    *("changes", "evidence", "files", "histories", "reports", "verdicts", "page"),
 )
 
 

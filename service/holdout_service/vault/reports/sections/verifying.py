@@ -13,19 +13,18 @@ def verifying(record: Record, checkpoint: str, size: int) -> Section:
         ),
         Code(checkpoint),
         Prose(
-            "Save those five lines as report.checkpoint. Get an export of the history, and get the "
-            "vault's public key by another way than the files. Then run this, or drop both files "
-            "on the vault's Verify page:"
+            "Get an export of the history that was made after this report, and get the vault's "
+            "public key by another way than the files. Then run this on the report as it was "
+            "downloaded, or drop both files on the vault's Verify page:"
         ),
         Code(
             f"holdout export {name} --out history.json\n"
-            "holdout verify history.json report.checkpoint --key vault.pub\n"
+            "holdout verify history.json REPORT --key vault.pub\n"
         ),
         Prose(
-            "That shows that the export continues this history, that each spec was frozen before "
-            "it was scored, and that it was scored once, within the budget. The export also has a "
-            "“report” entry with the SHA-256 of this file, as the vault wrote it. Times are the "
-            "vault's own clock."
+            "That shows that this file is the one whose SHA-256 the vault logged, that each spec "
+            "was frozen before it was scored, and that it was scored once, within the budget. "
+            "Times are the vault's own clock."
         ),
     ]
     if record.names.is_blind:

@@ -14,6 +14,9 @@ class Evidence {
   last = null;
   submissions = [];
   leaks = new Map(); // by `specKey`
+  reports = new Map(); // the entries that log one, by its digest
+  restores = []; // their indexes
+  digests = []; // if the file is itself a report
   counts = { entries: 0, sealed: 0, parts: 0, refused: 0, scored: 0 };
   done = new Map(); // how often each action was `ok`
   replay = null;
@@ -126,6 +129,9 @@ class Evidence {
     const leak = entry.body?.get("leak");
     const isLeak = Is.object(leak) && Is.count(leak.get("rows")) && Is.count(leak.get("of"));
     if (isLeak && (isScoring(entry) || isLeakMark(entry))) this.leaks.set(specKey(entry), leak);
+    const digest = entry.action === "report" && entry.body?.get("sha256");
+    if (entry.outcome === "ok" && Is.text(digest)) this.reports.set(digest, entry);
+    if (entry.outcome === "ok" && entry.action === "restore") this.restores.push(entry.index);
     const logged = entry.body?.get("fingerprints");
     for (const [name, fingerprint] of Is.object(logged) ? logged : []) {
       if (!this.#fingerprints.has(name)) this.#fingerprints.set(name, fingerprint);

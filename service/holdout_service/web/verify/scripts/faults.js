@@ -16,16 +16,17 @@ const CHECKS = [
   "budget",
   "state",
   "one_history",
+  "report",
 ];
 
 class Fault extends Error {
   constructor(check, message, entry = null) {
     super(message);
-    Object.assign(this, { check, entry, file: null });
+    Object.assign(this, { check, entry });
   }
 }
 
-/** The files were not judged: the key or the browser is at fault. */
+/** No verdict: the key or the browser is at fault, or a report lacks its export. */
 class CannotCheck extends Error {}
 
 /** A later format may have other rules, so it neither passes nor counts against the vault. */

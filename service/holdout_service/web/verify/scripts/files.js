@@ -1,4 +1,4 @@
-// Reading a receipt, an extract, an export or a bare checkpoint from front to back.
+// Reading a receipt, an extract, an export, a report or a bare checkpoint from front to back.
 
 const FORMAT = /^holdout-(export|extract|receipt)\/1$/;
 const MARKED_RECEIPT = "holdout-receipt/2"; // with a leak that was found after scoring
@@ -10,15 +10,18 @@ async function verifyFile(file, keys, watch) {
   const source = new Source(file, watch.progress);
   try {
     if ((await source.next()) === "{") return await readDocument(source, keys, watch.signal);
+    if (isReport(await source.rest(REPORT_HEAD)))
+      return await openReport(await source.rest(Infinity), keys);
     // Pasting and saving add white space, and the signature still decides.
     const lines = (await source.rest(LONGEST_NOTE)).trim().split("\n");
     const note = lines.map((line) => `${line.trim()}\n`).join("");
     const isNote = note.length < LONGEST_NOTE && note.includes("\n\n— ");
-    demand(isNote, "form", "This is no receipt, export or checkpoint.");
+    demand(
+      isNote,
+      "form",
+      "This is no receipt, export, checkpoint, or report in HTML or Markdown.",
+    );
     return new Evidence(await openCheckpoint(note, keys));
-  } catch (error) {
-    if (error instanceof Fault) error.file = file.name;
-    throw error;
   } finally {
     await source.close();
   }

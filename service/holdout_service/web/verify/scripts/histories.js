@@ -1,23 +1,47 @@
-// Whether several files tell one history (check 15).
+// Each file's own verdict, and whether several files tell one history (check 15).
 
-/** Returns each file's evidence, and whether they are proved to be of one history. */
+/**
+ * `verdicts` has each file's name, with its evidence or its error. `together` has the fault of the
+ * files that passed, or else whether they are proved to be of one history.
+ */
 async function verifyFiles(files, keyText, watch) {
   const keys = await trustedKeys(keyText);
-  const all = [];
+  const verdicts = [];
   for (const file of files) {
-    all.push(Object.assign(await verifyFile(file, keys, watch), { name: file.name }));
+    const { name } = file;
+    const read = async () => ({
+      evidence: Object.assign(await verifyFile(file, keys, watch), { name }),
+    });
+    verdicts.push({ name, ...(await read().catch((error) => ({ error }))) });
+    watch.signal.throwIfAborted();
   }
-  const logs = new Set(all.map(({ checkpoint }) => `${checkpoint.vault}/${checkpoint.log}`));
-  demand(logs.size === 1, "one_history", "The files are of different test sets. Check them apart.");
+  const signed = verdicts.map((it) => it.evidence).filter((it) => it && it.kind !== "report");
+  for (const verdict of verdicts.filter((it) => it.evidence?.kind === "report")) {
+    await checkReport(verdict.evidence, signed).catch((error) => (verdict.error = error));
+  }
+  const together = await checkOneHistory(signed).catch((error) => ({ error }));
+  return { verdicts, together };
+}
 
-  const isLater = (a, b) => a.epoch > b.epoch || (a.epoch === b.epoch && a.size > b.size);
+const logOf = ({ checkpoint }) => `${checkpoint.vault}/${checkpoint.log}`;
+const isLater = (a, b) => a.epoch > b.epoch || (a.epoch === b.epoch && a.size > b.size);
+
+function latestExport(all) {
   let latest = null;
   for (const evidence of all.filter((it) => it.kind === "export")) {
     if (!latest || isLater(evidence.checkpoint, latest.checkpoint)) latest = evidence;
   }
+  return latest;
+}
+
+async function checkOneHistory(all) {
+  if (all.length < 2) return { isOneHistory: true };
+  const logs = new Set(all.map(logOf));
+  demand(logs.size === 1, "one_history", "The files are of different test sets. Check them apart.");
+  const latest = latestExport(all);
   if (latest) for (const evidence of all) await requireWithin(evidence, latest);
   else await requireNoContradiction(all);
-  return { all, isOneHistory: latest !== null || (await allFollowFromTheLargest(all)) };
+  return { isOneHistory: latest !== null || (await allFollowFromTheLargest(all)) };
 }
 
 async function allFollowFromTheLargest(all) {

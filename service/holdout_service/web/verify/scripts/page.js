@@ -39,18 +39,14 @@ async function update() {
   Object.assign(progress, { max: files.reduce((size, file) => size + file.size, 1), value: 0 });
   const watch = { signal, progress: (bytes) => signal.aborted || (progress.value += bytes) };
   try {
-    const proved = await verifyFiles(files, keyField.value, watch);
-    if (!signal.aborted) show("verified", provedView(proved));
+    const found = await verifyFiles(files, keyField.value, watch);
+    const errors = [...found.verdicts, found.together].map((it) => it.error).filter(Boolean);
+    const worst = errors.find((it) => it instanceof Fault) ?? errors[0];
+    if (!signal.aborted) show(stateOf(worst), verdictsView(found, stateOf(worst)), worst);
   } catch (error) {
     if (signal.aborted) return;
-    if (error instanceof Fault) show("failed", faultView(error), error);
-    else show("unchecked", [notice("warn", "Nothing was checked", whyUnchecked(error))]);
+    show("unchecked", [notice("warn", "Nothing was checked", whyUnchecked(error))]);
   }
-}
-
-function whyUnchecked(error) {
-  if (error instanceof CannotCheck) return error.message;
-  return `The browser could not go through the files (${error.message}). Choose them again, or use holdout verify.`;
 }
 
 function add(added) {

@@ -171,43 +171,91 @@ function historyView({ kind, counts, done, last, submissions, leaks }) {
   ];
 }
 
-function fileView(evidence) {
-  const { kind, name, checkpoint, first } = evidence;
-  const setName = textOf(first[0], "name");
-  const view = { receipt: receiptView, export: historyView, extract: historyView }[kind];
-  const signed = `Signed by ${checkpoint.vault}: log ${checkpoint.log}, at ${counted(checkpoint.size, "entry", "entries")}.`;
-  return element(
+function reportView({ logged: { history, entry } }) {
+  return [
+    element("p", "", "This is the report as the vault wrote it."),
+    pairs({
+      Written: `${when(entry.time)} for ${entry.actor}`,
+      "SHA-256": `Logged in entry ${entry.index} of ${history.name}`,
+    }),
+  ];
+}
+
+const VIEWS = {
+  receipt: receiptView,
+  export: historyView,
+  extract: historyView,
+  report: reportView,
+};
+// For each state, its colour and its name.
+const STATES = {
+  verified: ["good", "Verified"],
+  failed: ["bad", "Not verified"],
+  unchecked: ["warn", "Not checked"],
+};
+
+const stateOf = (error) => (!error ? "verified" : error instanceof Fault ? "failed" : "unchecked");
+
+function fileView({ name, evidence, error }) {
+  const state = stateOf(error);
+  const [colour, verdict] = STATES[state];
+  const kind = evidence?.kind ?? "file";
+  const setName = textOf((evidence?.logged?.history ?? evidence)?.first[0], "name");
+  const title = `${kind[0].toUpperCase()}${kind.slice(1)}${setName ? ` ${kind === "report" ? "on" : "of"} ${setName}` : ""}`;
+  const heading = element("h3", "", visible(title), element("span", "hint", visible(name)));
+  const card = element(
     "section",
     "card",
-    element(
-      "h3",
-      "",
-      visible(`${kind[0].toUpperCase()}${kind.slice(1)}${setName ? ` of ${setName}` : ""}`),
-      element("span", "hint", visible(name)),
-    ),
-    ...(view?.(evidence) ?? []),
-    element("p", "hint", visible(signed)),
+    element("div", "head", heading, element("span", `tag ${colour}`, verdict)),
+    ...(error
+      ? errorLines(error).map((it) => element("p", "", visible(it)))
+      : provedView(evidence)),
   );
+  card.dataset.verdict = state;
+  return card;
 }
 
-function provedView({ all, isOneHistory }) {
-  const together = isOneHistory
-    ? "They belong to one history."
-    : "They do not contradict each other, but only an export can show that they belong to one history.";
-  const told =
-    all.length > 1
-      ? `Each of the ${all.length} files passes its checks. ${together}`
-      : "The vault signed all that is shown below.";
-  return [notice("good", "Verified", told), ...all.map(fileView)];
+function provedView(evidence) {
+  const { vault, log, size } = evidence.checkpoint;
+  const signed = `Signed by ${vault}: log ${log}, at ${counted(size, "entry", "entries")}.`;
+  return [...(VIEWS[evidence.kind]?.(evidence) ?? []), element("p", "hint", visible(signed))];
 }
 
-function faultView({ check, entry, file, message }) {
-  const number = CHECKS.indexOf(check) + 1;
-  const place = `${file ? ` in ${file}` : ""}${entry === null ? "" : ` at entry ${entry}`}`;
-  const isRule = number >= CHECKS.indexOf("role") + 1 && check !== "one_history";
-  const blame =
-    isRule && "The signature and the hashes hold, so the vault itself signed this breach.";
+function errorLines(error) {
+  if (!(error instanceof Fault)) return [whyUnchecked(error)];
+  const { check, entry, message } = error;
+  const at = CHECKS.indexOf(check);
+  const fails = `Check ${at + 1} (${check}) fails${entry === null ? "" : ` at entry ${entry}`}. ${message}`;
+  if (at < CHECKS.indexOf("role") || at > CHECKS.indexOf("state")) return [fails];
+  return [fails, "The signature and the hashes hold, so the vault itself signed this breach."];
+}
+
+function whyUnchecked(error) {
+  if (error instanceof CannotCheck) return error.message;
+  return `The browser could not go through it (${error.message}). Choose it again, or use holdout verify.`;
+}
+
+function summaryLines({ verdicts, together }, state) {
+  if (state === "verified") {
+    if (verdicts.length === 1) return ["The vault signed all that is shown below."];
+    const linked = together.isOneHistory
+      ? "They belong to one history."
+      : "They do not contradict each other, but only an export can show that they belong to one history.";
+    return [`Each of the ${verdicts.length} files passes its checks. ${linked}`];
+  }
+  const lines = Object.entries(STATES).map(([listed, [, verdict]]) => {
+    const names = verdicts.filter((it) => stateOf(it.error) === listed).map((it) => it.name);
+    return names.length > 0 && `${verdict}: ${names.join(", ")}`;
+  });
   return [
-    notice("bad", "Not verified", `Check ${number} (${check}) fails${place}. ${message}`, blame),
+    ...(together.error ? errorLines(together.error) : []),
+    ...(verdicts.length > 1 ? lines : []),
   ];
+}
+
+function verdictsView(found, state) {
+  const [colour, verdict] = STATES[state];
+  const isMixed = found.verdicts.some((it) => !it.error) && found.verdicts.some((it) => it.error);
+  const title = isMixed ? "Not every file is verified" : verdict;
+  return [notice(colour, title, ...summaryLines(found, state)), ...found.verdicts.map(fileView)];
 }
