@@ -39,7 +39,7 @@ def test_a_deferred_score_is_nowhere_until_the_reveal(host, competition):
     for reader in (ada, reviewer, contest.custodian):
         board = reader.leaderboard()
         told = json.dumps([board.raw, [it.raw for it in reader.specs()], list(reader.log())])
-        assert '"value"' not in told
+        assert '"low"' not in told
         assert {(it.rank, it.overlaps_leader) for it in board} == {(None, None)}
         assert (board[0].scored_at, board.optimism) == (worse.scored_at, None)
     with pytest.raises(holdout.HoldoutError, match="no released score"):

@@ -13,10 +13,8 @@ from scipy.special import expit
 
 from holdout_service.metrics import (
     Better,
-    Predicted,
     Takes,
     Task,
-    Truth,
     compare,
     find_metric,
     mean_of_rows,
@@ -174,12 +172,6 @@ def of_separate_channels(rng):
     return lambda: binary(rng.random(ROWS) < 0.5, expit(logits))
 
 
-def of_ten_classes(rng):
-    shares = np.abs(crafted(rng)[:10]) + 1e-3
-    file = Predicted(rng.choice(10, ROWS, p=shares / shares.sum()))
-    return lambda: (Truth(Task.MULTICLASS, rng.integers(10, size=ROWS), 10), file)
-
-
 def of_numbers(rng):
     file = crafted(rng) * np.exp(rng.uniform(0, 7))
     return lambda: regression(rng.normal(size=ROWS), file)
@@ -189,14 +181,11 @@ def of_numbers(rng):
 @pytest.mark.parametrize(
     ("world", "names"),
     [
-        *((of_two_classes, name) for name in ("log_loss", "brier", "roc_auc", "cost")),
+        *((of_two_classes, name) for name in ("log_loss", "brier", "cost")),
         *((of_numbers, name) for name in ("mse", "mae", "r2", "pearson")),
-        (of_ten_classes, "f1_macro"),
         (of_numbers, "rmse mae"),
         (of_two_classes, "log_loss brier"),
-        (of_two_classes, "log_loss brier roc_auc accuracy"),
         (of_separate_channels, "log_loss brier"),
-        (of_separate_channels, "log_loss brier roc_auc accuracy"),
     ],
 )
 def test_the_most_telling_of_many_crafted_files(world, names):

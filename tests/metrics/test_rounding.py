@@ -130,13 +130,13 @@ def ordinary(rows=1000, **options):
     ("names", "options", "steps"),
     [
         ("accuracy f1 mcc", {}, [None, None, None]),
-        ("accuracy log_loss", {}, [None, 0.02]),
-        ("log_loss accuracy", {}, [0.005, 0.02]),
+        ("accuracy log_loss", {}, [None, 0.005]),
+        ("log_loss brier roc_auc", {}, [0.005, 0.01, None]),
         ("accuracy f1", {"groups": np.arange(1000) // 2}, [0.001, 0.001]),
-        ("accuracy", {"weights": 1 + np.arange(1000) / 1000}, [0.005]),
+        ("accuracy", {"weights": 1 + np.arange(1000) / 1000}, [None]),
     ],
 )
-def test_only_plain_counts_keep_the_sets_digits(names, options, steps):
+def test_only_losses_are_coarser_than_the_sets_digits(names, options, steps):
     exact, shown = look(names, *ordinary(**options))
 
     assert [each.step for each in shown.values()] == steps

@@ -13,7 +13,7 @@ from decimal import Decimal
 from enum import Enum, auto
 from typing import NamedTuple
 
-from holdout_service.metrics.arrays import Takes, Task, Truth
+from holdout_service.metrics.arrays import Takes, Truth
 from holdout_service.metrics.definition import Metric
 from holdout_service.metrics.intervals import Estimate
 from holdout_service.metrics.rounding import (
@@ -29,7 +29,7 @@ METHOD = 2  # of intervals and rounding. The log names it, so that a score can b
 
 
 class _Grain(Enum):
-    DIGITS = auto()  # a count of rows, which has no finer digits to hide
+    DIGITS = auto()  # no row can be made to count for much more than another
     FINE = auto()
     COARSE = auto()
 
@@ -56,18 +56,15 @@ def released(
 ) -> dict[str, Score]:
     """A look's scores as they may leave the vault. None for `digits` keeps them exact.
 
-    Only the metric that ranks is fine, and only on all rows, or each further metric and slice
-    would tell as much again.
+    Only the first loss is fine, and only on all rows, or each further loss and slice would tell
+    as much again.
     """
+    losses = [metric for metric in metrics if _is_loss(metric)]
 
     def grain(metric: Metric) -> _Grain:
-        is_first = metric is metrics[0]
-        # On two classes, one count of hits settles every metric of the confusion matrix.
-        adds_nothing = _of_confusion(metric, truth) and _of_confusion(metrics[0], truth)
-        is_count = metric.counts_hits and truth.weights is None
-        if adds_nothing or (is_first and is_count):
+        if not _is_loss(metric):
             return _Grain.DIGITS
-        return _Grain.FINE if is_first and not of_slice else _Grain.COARSE
+        return _Grain.FINE if metric is losses[0] and not of_slice else _Grain.COARSE
 
     return {
         metric.name: _cut(estimates[metric.name], metric, truth, digits, grain(metric))
@@ -76,8 +73,12 @@ def released(
     }
 
 
-def _of_confusion(metric: Metric, truth: Truth) -> bool:
-    return truth.task is Task.BINARY and metric.takes is Takes.CLASS and truth.weights is None
+def _is_loss(metric: Metric) -> bool:
+    """Whether the size of a prediction sets how much its row counts, as a rank cannot."""
+    is_unbounded_score = metric.takes is Takes.SCORE and math.isinf(
+        metric.bounds[1] - metric.bounds[0]
+    )
+    return metric.takes in (Takes.PROBABILITY, Takes.NUMBER) or is_unbounded_score
 
 
 def _cut(
