@@ -98,7 +98,8 @@ def test_a_review_stores_nothing_and_offers_the_columns_of_an_unclear_file(ada, 
     unclear = visitor.send_form("/seal/review", labels, name=name, target="green")
     clear = visitor.send_form("/seal/review", labels, name=name, target="blue")
 
-    assert re.findall(r'name="target" value="(\w+)"', unclear.text) == ["id", "red", "blue"]
+    offered = re.findall(r'name="target" value="(\w+)"', unclear.text)
+    assert offered == ["green", "id", "red", "blue"]
     assert 'name="confirm"' not in unclear.text
     assert 'name="confirm"' in clear.text
     assert visitor.send_form("/seal", labels, name=name, target="blue").status_code == 422
@@ -133,7 +134,7 @@ def test_corrections_with_an_unclear_column_can_be_sent_from_the_page(ada, churn
 def test_each_field_that_a_message_can_name_is_in_a_form():
     templates = Path(web.__file__).with_name("templates").rglob("*.html")
     labels = re.findall(
-        r'(?:forms\.\w+|input|ticks)\("([^"]+)"', "".join(it.read_text() for it in templates)
+        r'(?:forms\.\w+|input|ticks|column)\("([^"]+)"', "".join(it.read_text() for it in templates)
     )
     assert set(prose.FIELDS.values()) - set(labels) == set()
 

@@ -23,6 +23,14 @@ class Visitor(httpx.Client):
     def send_form(self, path, files=None, **fields):
         return self.post(path, data={"csrf": self.csrf, **fields}, files=files)
 
+    def review(self, path, files=None, **fields):
+        """The field by which the form at `path` shows that it was reviewed, if that went well."""
+        reply = self.send_form(f"{path}/review", files, **fields)
+        return dict(re.findall(r'name="(reviewed)" value="(\w+)"', reply.text))
+
+    def send_reviewed(self, path, files=None, **fields):
+        return self.send_form(path, files, **fields, **self.review(path, files, **fields))
+
     def sign_in(self, token):
         self.open("/sign-in")
         reply = self.send_form("/sign-in", token=token)

@@ -83,6 +83,7 @@ class PageScene(Scene):
         route, known = draft.route, super().known(draft.route)
         if route.method == "GET":
             return PageRequest(route, draft.path, draft.query, {}, {})
+        word = route.path.removesuffix("/review").rpartition("/")[2]
         fields = {name: it for name, it in known.items() if not callable(it)} | {
             "name": self.new_name(),
             "target": "y",
@@ -97,9 +98,8 @@ class PageScene(Scene):
             "tokens": {"user": ""},
             "top-ups": {"entrant": ""},
             "transfers": {"test_set": self.name},
-        }.get(route.word, {})
+        }.get(word, {})
         parts = {
-            "review": ["labels", "data", "test_part"],
             "seal": ["labels", "inputs"],
             "split": ["data", "test_part"],
             "checks": ["predictions"],
@@ -107,15 +107,19 @@ class PageScene(Scene):
             "leak-checks": ["training"],
             "amend": ["fixes"],
             "user-imports": ["users"],
-        }.get(route.word, [])
+        }.get(word, [])
         files = {it: self.file(_FILES.get(it, it)) for it in parts}
         return PageRequest(route, draft.path, draft.query, fields, files)
 
     def sender(self, send=lambda request, _role, visitor: request.send(visitor)):
         """For the walker's `send`. Whoever has signed out signs in again."""
+        paths = {route.path for route in page_routes()}
 
         def send_page(draft, role, visitor):
-            response = send(self.request_for(draft), role, visitor)
+            request = self.request_for(draft)
+            if f"{draft.route.path}/review" in paths:
+                request.fields |= visitor.review(request.url, request.files, **request.fields)
+            response = send(request, role, visitor)
             if draft.route.word == "sign-out" and response.is_success:
                 visitor.sign_in(self.tokens[role])
             return response

@@ -1,6 +1,6 @@
 """The sets that a set is linked to. Each is named only to a reader who may see it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum, auto
 
 from pydantic import BaseModel, Field
@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
-from holdout_service.accounts.callers import Transaction
+from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.audit.appending import Event, append, lock_log
 from holdout_service.messages import Note
 from holdout_service.store.schema import Opens, TestSet
@@ -62,11 +62,20 @@ def links_of(access: Access) -> list[Link]:
     if access.oversees:
         queries[Kind.SAME_ROWS] = _with_same_rows(session, test_set)
     return [
+        found for kind, query in queries.items() for found in _links(caller, session, kind, query)
+    ]
+
+
+def same_rows_as(caller: Caller, session: Session, drafted: TestSet) -> list[Link]:
+    """The links of that kind which a set would get if it were stored."""
+    return _links(caller, session, Kind.SAME_ROWS, _sharing_rows(drafted, [drafted]))
+
+
+def _links(caller: Caller, session: Session, kind: Kind, query: Select[TestSet]) -> list[Link]:
+    named = query.with_only_columns(TestSet.name, has_role(caller.name)).limit(_MOST_OF_A_KIND)
+    return [
         Link(kind=kind, test_set=name if is_visible and not caller.token.test_set else None)
-        for kind, query in queries.items()
-        for name, is_visible in session.execute(
-            query.with_only_columns(TestSet.name, has_role(caller.name)).limit(_MOST_OF_A_KIND)
-        )
+        for name, is_visible in session.execute(named)
     ]
 
 
@@ -88,10 +97,13 @@ def link_notes(links: list[Link]) -> Iterator[Note]:
 def _with_same_rows(session: Session, test_set: TestSet) -> Select[TestSet]:
     """Other sets with the same inputs, or the same labels from the same sealer. Latest first."""
     versions = lineage(session, test_set)
+    return _sharing_rows(test_set, versions).where(TestSet.id.not_in([it.id for it in versions]))
+
+
+def _sharing_rows(test_set: TestSet, versions: Sequence[TestSet]) -> Select[TestSet]:
     same: ColumnElement[bool] = TestSet.labels_fingerprint.in_(
         [it.labels_fingerprint for it in versions]
     )
     if test_set.inputs_fingerprint:
         same |= TestSet.inputs_fingerprint == test_set.inputs_fingerprint
-    query = select(TestSet).where(same, TestSet.id.not_in([it.id for it in versions]))
-    return query.order_by(TestSet.sealed_at.desc())
+    return select(TestSet).where(same).order_by(TestSet.sealed_at.desc())

@@ -1,6 +1,5 @@
 """What is settled about labels before they are sealed: private rows, metrics, warnings."""
 
-import secrets
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from holdout_service import frames, metrics, splits
+from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note, Problem, refused
 from holdout_service.metrics import Metric, Truth
+from holdout_service.store.keys import fingerprint
 from holdout_service.vault.sets.giveaways import plain_targets, private_giveaways
 from holdout_service.vault.sets.settings import SealSettings
 from holdout_service.vault.splitting.summary import SplitInfo
@@ -49,14 +50,21 @@ class Prepared:
 
 
 def prepare_labels(
-    settings: SealSettings, labels: frames.Labels, inputs: pl.DataFrame | None, notes: list[Note]
+    caller: Caller,
+    settings: SealSettings,
+    labels: frames.Labels,
+    inputs: pl.DataFrame | None,
+    notes: list[Note],
 ) -> Prepared:
     layout, answers = labels.layout, labels.answers
     if isinstance(settings.private, float):
+        # Secret, yet the same in a review and in the seal that follows it.
+        key = caller.runtime.fingerprint_key
+        seed = fingerprint(key, "private", caller.name, settings.name, labels.digest())
         private = splits.private_rows(
             layout.rows,
             settings.private,
-            secrets.randbits(63),
+            int.from_bytes(seed),
             strata=next(iter(plain_targets(answers.truth)), None),
             groups=answers.truth.groups,
         )

@@ -33,12 +33,21 @@ def is_retry(session: Session, name: str, request: bytes) -> bool:
     """Whether this request made the set called `name`. Refuses if another one did."""
     first = session.scalar(select(TestSet.request_fingerprint).where(TestSet.name == name))
     if first not in (None, request):
-        raise Refusal(
-            Code.CONFLICT,
-            f"There is a test set called {name} already, sealed from other files, with other "
-            "settings or by someone else. A sealed set never changes: choose another name.",
-        )
+        raise _taken(name, ", sealed from other files, with other settings or by someone else")
     return first is not None
+
+
+def require_free_name(session: Session, name: str) -> None:
+    if session.scalar(select(TestSet.id).where(TestSet.name == name)):
+        raise _taken(name)
+
+
+def _taken(name: str, how: str = "") -> Refusal:
+    return Refusal(
+        Code.CONFLICT,
+        f"There is a test set called {name} already{how}. "
+        "A sealed set never changes: choose another name.",
+    )
 
 
 def replay(caller: Caller, name: str) -> Sealed:

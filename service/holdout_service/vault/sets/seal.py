@@ -72,7 +72,7 @@ def _prepare(
 
     has_inputs = inputs is not None and known.width > 0
     return replace(
-        prepare_labels(settings, served, known if has_inputs else None, questions.notes),
+        prepare_labels(caller, settings, served, known if has_inputs else None, questions.notes),
         decisions=choices.decisions(settings),
         former_ids=None if neutral is None else labels.ids,
         drawn_from=labels,

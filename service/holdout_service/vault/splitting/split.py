@@ -116,7 +116,7 @@ def _cut(
     )
     inputs = sealed.inputs if sealed.inputs.width else None
     with _blaming_the_size(len(sealed), was_drawn=given is None):
-        prepared = prepare_labels(named, sealed.labels, inputs, questions.notes)
+        prepared = prepare_labels(caller, named, sealed.labels, inputs, questions.notes)
     tables = {"train": train.labelled()} | ({"dev": dev.labelled()} if len(dev) else {})
     if parts.folds is not None:
         tables["folds"] = pl.DataFrame(train.labels.ids.frame().to_dict() | {"fold": parts.folds})

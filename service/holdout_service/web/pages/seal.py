@@ -6,7 +6,7 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
-from holdout.protocol.options import Option, answered
+from holdout.protocol.options import ADD_UP, Option, answered
 from holdout_service.messages import Refusal
 from holdout_service.metrics import Normalisation, Task, Tokenizer
 from holdout_service.vault.scores.catalogue import list_metrics
@@ -19,17 +19,23 @@ from holdout_service.web.answers import answers_in, as_value
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link
+from holdout_service.web.reviews import require_reviewed, stamp
 from holdout_service.web.visits import Visit
 
 Chosen = TypeVar("Chosen", bound=SealSettings)
+Files = tuple[bytes, bytes | None]
 
 router = page_router()
 
 _USUAL = {name: it.default for name, it in SplitSettings.model_fields.items()} | {
     "looks": DEFAULT_LOOKS
 }
-_REVIEWED_FIELDS = ("task", "metrics", "positive", "tokenizer", "classes", "time_format")
-_CONFIRM = "Review the set, and tick the box under the review."
+# The fields that come with a review.
+_CHOICES = (
+    *("target", "id", "metrics", "group", "weight", "private", "text", "time", "time_format"),
+    *("slices", "drop", "task", "positive", "classes", "normalisation", "tokenizer"),
+)
+_FILES = ("labels", "inputs", "data", "test_part")
 
 
 @router.get("/seal", name=Action.PREVIEW)
@@ -44,29 +50,42 @@ def split_form(visit: Visiting) -> Response:
 
 @router.post("/seal/review", name=Action.PREVIEW)
 def review_seal(visit: Visiting) -> Response:
-    settings = _settings(visit.form, SealSettings, is_trial=True)
-    return _review(visit, settings, preview_seal(visit.caller, settings, *_labels(visit.form)))
+    settings, files = _settings(visit.form, SealSettings), _labels(visit.form)
+    preview = preview_seal(visit.caller, settings, *files, is_named=_is_named(visit.form))
+    return _review(visit, settings, files, preview)
 
 
 @router.post("/split/review", name=Action.PREVIEW)
 def review_split(visit: Visiting) -> Response:
-    settings = _settings(visit.form, SplitSettings, is_trial=True)
-    return _review(visit, settings, preview_split(visit.caller, settings, *_data(visit.form)))
+    settings, files = _settings(visit.form, SplitSettings), _data(visit.form)
+    preview = preview_split(visit.caller, settings, *files, is_named=_is_named(visit.form))
+    return _review(visit, settings, files, preview)
 
 
 @router.post("/seal", name=Action.SEAL)
 def seal_labels(visit: Visiting) -> Response:
-    visit.form.require_confirmation("seal", _CONFIRM)
-    sealed = seal(visit.caller, _settings(visit.form, SealSettings), *_labels(visit.form))
+    files = _labels(visit.form)
+    sealed = seal(visit.caller, _confirmed(visit, SealSettings, files), *files)
     return visit.go(link("sets", sealed.name, done="sealed"))
 
 
 @router.post("/split", name=Action.SEAL)
 def split_table(visit: Visiting) -> Response:
-    visit.form.require_confirmation("seal", _CONFIRM)
-    data, test = _data(visit.form)
-    sealed = split(visit.caller, _settings(visit.form, SplitSettings), [data], test)
+    data, test = files = _data(visit.form)
+    sealed = split(visit.caller, _confirmed(visit, SplitSettings, files), [data], test)
     return visit.go(link("sets", sealed.name, done="split"))
+
+
+def _confirmed(visit: Visit, model: type[Chosen], files: Files) -> Chosen:
+    visit.form.require_confirmation("seal", "Review the set, and tick the box under the review.")
+    visit.form.name("name")
+    settings = _settings(visit.form, model)
+    require_reviewed(visit, _for_good(settings), *files)
+    return settings
+
+
+def _for_good(settings: SealSettings) -> str:
+    return settings.model_dump_json(exclude={"description"})
 
 
 def _form(visit: Visit, *, splits: bool) -> Response:
@@ -75,27 +94,36 @@ def _form(visit: Visit, *, splits: bool) -> Response:
     return visit.page("seal", splits=splits, usual=_USUAL)
 
 
-def _review(visit: Visit, settings: SealSettings, preview: Preview) -> Response:
-    task = preview.rules.task if preview.rules else settings.task
+def _review(visit: Visit, settings: SealSettings, files: Files, preview: Preview) -> Response:
+    rules = preview.rules
+    task = rules.task if rules else settings.task
     catalogue = list_metrics(visit.then(Action.LIST_METRICS)).items
     splits = isinstance(settings, SplitSettings)
     both = list(dict.fromkeys([*preview.columns, *preview.input_columns]))
     inputs = preview.input_columns or preview.columns
     offered = dict.fromkeys(("target", "id", "weight", "private"), preview.columns)
     offered |= {"group": both, "slices": both, "drop": both, "text": inputs, "time": inputs}
+    found: dict[str, list[str]] = {"id": [], "target": [], "metrics": []}
+    if rules:
+        used = {"id": rules.columns.id, "target": rules.columns.target, "metrics": rules.metrics}
+        found |= {name: used[name] for name in found if not getattr(settings, name)}
 
     def has_field(answer: Option) -> bool:
-        if answer.name in offered:
-            return answer.value in offered[answer.name]
-        return bool(preview.columns) and answer.name in _REVIEWED_FIELDS
+        return answer.name in _CHOICES and isinstance(answer.value, str)
 
     return visit.page(
         "review",
+        stamp=stamp(visit, _for_good(settings), *files),
+        file_names=[name for file in _FILES for name in visit.form.texts(f"{file}_name")],
+        is_named=_is_named(visit.form),
         splits=splits,
         offered=offered,
+        found=found,
+        has_choices=any(getattr(settings, name) for name in _CHOICES),
         answers=[
             answer for answer in dict.fromkeys(answers_in(visit.form)) if not has_field(answer)
         ],
+        ADD_UP=ADD_UP,
         as_value=as_value,
         settings=settings,
         preview=preview,
@@ -106,21 +134,29 @@ def _review(visit: Visit, settings: SealSettings, preview: Preview) -> Response:
     )
 
 
-def _labels(form: Form) -> tuple[bytes, bytes | None]:
+def _is_named(form: Form) -> bool:
+    return form.text("name") is not None
+
+
+def _labels(form: Form) -> Files:
     return form.file("labels"), form.optional_file("inputs")
 
 
-def _data(form: Form) -> tuple[bytes, bytes | None]:
+def _data(form: Form) -> Files:
     return form.file("data"), form.optional_file("test_part")
 
 
-def _settings(form: Form, model: type[Chosen], *, is_trial: bool = False) -> Chosen:
+def _settings(form: Form, model: type[Chosen]) -> Chosen:
     given: dict[str, Any] = {it: form.texts(it) for it in ("id", "target", "slices", "drop")}
     given["metrics"] = list(dict.fromkeys(form.listed("metrics")))
+    # What a review found by itself is no choice: it is found again, for this file and target.
+    for name in ("id", "target", "metrics"):
+        if given[name] == form.texts(f"found-{name}"):
+            given[name] = []
     given["classes"] = form.listed("classes") or None
     given["private"] = form.text("private") or form.number("private_share")
     # A file can be tried before the set has a name.
-    given["name"] = (form.text("name") or "").strip() or ("unnamed" if is_trial else None)
+    given["name"] = (form.text("name") or "unnamed").strip()
     given = answered(given, answers_in(form))
     if isinstance(given["private"], str) and form.text("private_share"):
         raise Refusal(

@@ -3,6 +3,9 @@
 //
 // An answer is a whole page. Each of its [data-part] takes the place of the one here that has the
 // same name. A button's data-into names another place for the part called "outcome".
+//
+// What is on screen is about the form as it is now. An edit removes what is [data-reviewed], and
+// the next request or another file removes each [data-message].
 
 const FILE_UNANSWERED = "The vault did not answer, or the file has changed since you chose it. " +
   "Choose it again or try once more: sending the same file twice costs nothing.";
@@ -11,6 +14,8 @@ const UNANSWERED = "The vault did not answer, and may or may not have done this.
   "Load the page again to see, before you try once more.";
 
 const hasFiles = (form) => form.enctype === "multipart/form-data";
+const asked = (name, form, button) => button?.getAttribute(`form${name}`) ?? form.getAttribute(name);
+const remove = (place, selector) => place.querySelectorAll(selector).forEach((it) => it.remove());
 
 let running = new WeakMap();
 // The Back button may bring this page back as it was left.
@@ -18,14 +23,15 @@ addEventListener("pageshow", ({ persisted }) => persisted && (running = new Weak
 
 document.addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
-  if (form.getAttribute("method") !== "post" || "plain" in form.dataset) return;
+  if (asked("method", form, button) !== "post" || "plain" in form.dataset) return;
   event.preventDefault();
   // A trial may be overtaken by a newer request. Anything else must not be sent twice.
   const earlier = running.get(form);
   if (earlier && !earlier.isTrial) return;
-  if (form.dataset.ask && !confirm(form.dataset.ask)) return;
+  if (form.dataset.ask && !confirm([form.dataset.ask, ...filledIn(form)].join("\n\n"))) return;
   earlier?.stop();
   running.delete(form);
+  remove(document, "[data-message]");
 
   const outcome = partOf(form, button?.dataset.into ?? "outcome");
   const fields = fieldsOf(form, button);
@@ -39,7 +45,7 @@ document.addEventListener("submit", async (event) => {
 
   const request = new XMLHttpRequest();
   const stop = () => (request.abort(), outcome.replaceChildren());
-  const sending = { isTrial: Boolean(button?.formNoValidate), isOutdated: false, stop };
+  const sending = { isTrial: Boolean(button?.formNoValidate), isOutdated: false, outcome, stop };
   running.set(form, sending);
   form.ariaBusy = "true";
   try {
@@ -57,19 +63,43 @@ document.addEventListener("submit", async (event) => {
     return location.assign(request.getResponseHeader("Location"));
   }
   running.delete(form);
-  if (sending.isOutdated) form.requestSubmit(button);
-  else show(request, form, outcome);
+  if (!sending.isOutdated) show(request, form, outcome);
+  else if (form.querySelector("[type=file]:invalid")) stop();
+  else form.requestSubmit(button);
 });
 
-// What is confirmed must be what was reviewed, so an edit ends a review, also one under way.
 document.addEventListener("input", ({ target }) => {
   const { form } = target;
-  if (!form?.querySelector("[data-part=review]")) return;
-  if (target.closest("[data-reviewed], [data-harmless]")) return;
-  form.querySelector("[data-reviewed]")?.remove();
+  if (!form || target.closest("[data-reviewed], [data-message]")) return;
+  remove(document, ".done");
+  if (target.type === "file") remove(form, "[data-message]");
   const trial = running.get(form);
-  if (trial?.isTrial) trial.isOutdated = true;
+  for (const part of form.querySelectorAll("[data-part]")) {
+    if (part.dataset.harmless?.split(" ").includes(target.name)) continue;
+    remove(part, "[data-reviewed]");
+    if (trial?.isTrial && trial.outcome === part) trial.isOutdated = true;
+  }
 });
+
+// A form's token is of one sign-in. Once its user signs in again in another tab, it gets the new one.
+const signOut = document.querySelector("[data-user]");
+const tabs = new BroadcastChannel("sign-ins");
+if (signOut) tabs.postMessage({ user: signOut.dataset.user, token: signOut.csrf.value });
+tabs.onmessage = ({ data }) => {
+  if (data.user !== signOut?.dataset.user) return;
+  for (const field of document.getElementsByName("csrf")) field.value = data.token;
+};
+
+// Each field that shows a value, as "label: value".
+function filledIn(form) {
+  return [...form.querySelectorAll(".field, .drop")].flatMap((box) => {
+    const field = box.querySelector("input, select, textarea");
+    if (field.type === "file") return [...field.files].map((file) => `File: ${file.name}`);
+    const value = field.selectedOptions?.[0].text ?? field.value;
+    const isUnset = !field.value && box.closest("details:not([open])");
+    return value && !isUnset ? [`${box.querySelector(".label").textContent}: ${value}`] : [];
+  });
+}
 
 function fieldsOf(form, button) {
   const fields = new FormData(form, button);
@@ -89,7 +119,7 @@ function send(request, form, button, fields, outcome) {
     };
   }
   return new Promise((resolve, reject) => {
-    request.open("POST", button?.getAttribute("formaction") ?? form.getAttribute("action"));
+    request.open("POST", asked("action", form, button));
     request.setRequestHeader("Holdout-Script", "1");
     request.responseType = "document";
     request.onload = resolve;
@@ -109,6 +139,12 @@ function show(request, form, outcome) {
     const place = name === "outcome" ? outcome : document.querySelector(`[data-part="${name}"]`);
     place?.replaceChildren(...part.childNodes);
   }
+  // A new answer to a review's question takes the place of the field that it is about.
+  for (const { dataset } of form.querySelectorAll("[data-replaces]")) {
+    const field = form.elements.namedItem(dataset.replaces);
+    if (field && field.type !== "checkbox") field.value = "";
+    delete dataset.replaces;
+  }
   if (request.status === 200 && "resets" in form.dataset) form.reset();
   if (request.status === 200) document.querySelector("[data-focus]")?.focus();
   else outcome.scrollIntoView({ block: "nearest" });
@@ -125,6 +161,7 @@ function partOf(form, name) {
 
 function say(place, className, textContent) {
   const line = Object.assign(document.createElement("p"), { className, textContent });
+  line.toggleAttribute("data-message", className !== "quiet");
   place.replaceChildren(line);
   return line;
 }

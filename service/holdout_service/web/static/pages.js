@@ -24,16 +24,28 @@ function nameFiles(input) {
   const names = [...input.files].map((file) => file.name);
   input.parentElement.querySelector(".chosen").textContent = names.join(", ");
 }
-// Or choosing a mended file under the same name would be no change.
-on("click", ".drop input", (input) => ((input.value = ""), nameFiles(input)));
 on("change", ".drop input", nameFiles);
 on("reset", "form", (form) => form.querySelectorAll(".chosen").forEach((it) => it.replaceChildren()));
 
-// Choices that were made for another file or target.
-on("change", "[data-clears]", ({ dataset }) => document.getElementById(dataset.clears)?.replaceChildren());
+// To a browser, a mended file at the same path is no change. A copy has no path, and unlike an
+// emptied field it loses nothing if the picker is cancelled.
+function forgetPaths(input) {
+  const copies = new DataTransfer();
+  for (const file of input.files) copies.items.add(new File([file], file.name, file));
+  input.files = copies.files;
+}
+on("click", ".drop input", forgetPaths);
+on("dragenter", ".drop input", forgetPaths);
 
-on("change", "[data-presses]", (input) => {
-  if (input.files.length) document.getElementById(input.dataset.presses).click();
+on("click", ".drop button", (button) => {
+  const input = button.parentElement.querySelector("input");
+  input.value = "";
+  for (const type of ["input", "change"]) input.dispatchEvent(new Event(type, { bubbles: true }));
+  input.focus();
+});
+
+on("change", "[data-presses]", ({ form, dataset }) => {
+  if (!form.querySelector("[type=file]:invalid")) document.getElementById(dataset.presses).click();
 });
 
 function toggle(field) {
