@@ -3,8 +3,6 @@
 Mark the tests that use the `firefox` fixture `heavy`.
 """
 
-import os
-
 import pytest
 
 from tests.support.programs import require
@@ -84,7 +82,7 @@ def firefox(tmp_path):
         app="fxdesktop",
         headless=True,
         port=0,
-        gecko_log=os.devnull,
+        gecko_log=str(tmp_path / "gecko.log"),  # Marionette deletes whatever is at this path
         workspace=str(tmp_path),
         prefs={
             "browser.download.dir": str(tmp_path / "downloads"),
