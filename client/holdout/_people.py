@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from holdout._files import StrPath, save_file
 from holdout._http import Connection
@@ -17,6 +17,7 @@ from holdout._uploads import as_upload
 from holdout.protocol.spreadsheets import text_cell
 
 Records = list[Json]
+Sort = Literal["newest", "oldest", "name"]
 
 
 class NotedRecords(Records):
@@ -31,7 +32,7 @@ class NotedRecords(Records):
 
 
 class Imported(NotedRecords):
-    """Each person's `name`, `team` and `token`, which is None for a user who was there before."""
+    """Each person's `name`, `team` and `token`, which is None for a user who keeps their own."""
 
     def save(self, path: StrPath) -> Path:
         """Write a CSV file for a mail merge, which only its owner can read, and return the path."""
@@ -60,6 +61,7 @@ class Users:
         *,
         grant: str | None = None,
         expires_at: datetime | str | None = None,
+        new_tokens: bool = False,
         user_column: str | None = None,
         team_column: str | None = None,
         **reading: Unpack[ReadOptions],
@@ -68,12 +70,16 @@ class Users:
 
         `table` is a path, a frame, records or a list of names. `grant` names a test set of the
         caller's that they may submit to. All of the table is taken, or none of it.
+
+        If an import's tokens were lost, repeat it with `new_tokens`. Whoever has not used theirs
+        gets a new one in its place, and the others keep theirs.
         """
         if isinstance(table, list | tuple) and all(isinstance(name, str) for name in table):
             table = [{"user": name} for name in table]
         query = given(
             grant=grant,
             expires_at=expires_at,
+            new_tokens=new_tokens or None,
             user_column=user_column,
             team_column=team_column,
             **reading,
@@ -83,9 +89,12 @@ class Users:
             self._connection.request("POST", "/user-imports", query=query, file=file, once=True)
         )
 
-    def list(self) -> Records:
-        """Each user's `name`, and whether they are an `admin`, `disabled` or `bound`."""
-        return [*self._connection.items("/users")]
+    def list(self, *, search: str | None = None, sort: Sort | None = None) -> Records:
+        """Each user's `name`, and whether they are an `admin`, `disabled` or `bound`.
+
+        `search` is words that the name holds, in any case. By default the oldest come first.
+        """
+        return [*self._connection.items("/users", search=search or None, sort=sort)]
 
     def change(self, name: str, *, admin: bool | None = None, disabled: bool | None = None) -> Json:
         """A disabled user's tokens stop working and their sign-ins end. Their history stays."""
@@ -111,8 +120,9 @@ class Teams:
         request = {"name": name, "members": [members] if isinstance(members, str) else members}
         return self._connection.request("POST", "/teams", body=request, once=True)
 
-    def list(self) -> Records:
-        return [*self._connection.items("/teams")]
+    def list(self, *, search: str | None = None, sort: Sort | None = None) -> Records:
+        """`search` is words that a team's name holds, or a member's."""
+        return [*self._connection.items("/teams", search=search or None, sort=sort)]
 
     def join(self, team: str, user: str) -> Json:
         """Put a user in a team, and so give them its roles. Returns the team."""

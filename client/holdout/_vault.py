@@ -8,7 +8,7 @@ from typing import Any, Self, Unpack
 from holdout._http import Connection
 from holdout._login import find_login
 from holdout._options import SealOptions, SplitOptions
-from holdout._people import Teams, Tokens, Users
+from holdout._people import Sort, Teams, Tokens, Users
 from holdout._replies import Json, parse_notes
 from holdout._requests import as_json, given, path_of
 from holdout._sets import TestSet
@@ -53,9 +53,12 @@ class Vault:
         test_set.refresh()
         return test_set
 
-    def test_sets(self) -> list[Json]:
-        """A summary of each set on which the caller has a role."""
-        return list(self._connection.items("/test-sets"))
+    def test_sets(self, *, search: str | None = None, sort: Sort | None = None) -> list[Json]:
+        """A summary of each set on which the caller has a role.
+
+        `search` is words that the name holds, in any case. By default the oldest come first.
+        """
+        return list(self._connection.items("/test-sets", search=search or None, sort=sort))
 
     def seal(
         self, name: str, labels: Any, *, inputs: Any = None, **options: Unpack[SealOptions]

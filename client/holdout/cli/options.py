@@ -3,9 +3,11 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import typer
+
+from holdout._people import Sort
 
 Word = TypeVar("Word", bound=str)
 
@@ -35,6 +37,8 @@ ExpiresAt = Annotated[
 Key = Annotated[
     str | None, option("--key", "KEY", "The vault's public key, or a file that holds it.")
 ]
+Search = Annotated[str | None, option("--search", "WORDS", "Only those whose name holds these.")]
+Order = Annotated[str | None, option("--sort", "newest|oldest|name", "Default: oldest.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
@@ -53,6 +57,10 @@ def one_of(text: str, hint: str, *words: Word) -> Word:
             return known
     choices = f"{', '.join(words[:-1])} or {words[-1]}"
     raise typer.BadParameter(f"give {choices}, not {text!r}.", param_hint=hint)
+
+
+def sort_of(text: str | None) -> Sort | None:
+    return one_of(text, "--sort", *get_args(Sort)) if text else None
 
 
 def comma_list(values: Iterable[str] | None) -> list[str]:

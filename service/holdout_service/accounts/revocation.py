@@ -60,11 +60,11 @@ def revoke(tx: Transaction, token: Token) -> list[Token]:
 
 def has_working_admin(tx: Transaction) -> bool:
     admins = select(Token.id).join(Account).where(Account.is_admin, ~Account.is_disabled)
-    query = admins.where(_works(tx.now), Token.test_set.is_(None))
+    query = admins.where(works(tx.now), Token.test_set.is_(None))
     return tx.session.scalar(query.limit(1)) is not None
 
 
-def _works(now: datetime) -> ColumnElement[bool]:
+def works(now: datetime) -> ColumnElement[bool]:
     return Token.revoked_at.is_(None) & (Token.expires_at.is_(None) | (Token.expires_at > now))
 
 
@@ -86,7 +86,7 @@ def _descendants(tx: Transaction, token: Token) -> list[Token]:
 def _notes_on_other_users(tx: Transaction, revoked: Sequence[Token]) -> Iterator[Note]:
     """These stay, or replacing an admin's token would shut out everyone that they have added."""
     made = Token.made_with.in_([token.id for token in revoked]) & (Token.user != revoked[0].user)
-    query = select(Token.user).where(made, _works(tx.now)).order_by(Token.created_at.desc())
+    query = select(Token.user).where(made, works(tx.now)).order_by(Token.created_at.desc())
     if users := list(dict.fromkeys(tx.session.scalars(query))):
         yield Note(
             "issued_tokens_stay",

@@ -1,15 +1,15 @@
 """Teams. Who joins or leaves one changes roles on test sets, so the vault's rules decide that."""
 
-from collections import defaultdict
+from collections.abc import Collection
 
 from pydantic import BaseModel
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from holdout.protocol.actions import Action
 from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.listing import Listed, ListQuery, find
 from holdout_service.accounts.names import add_account
-from holdout_service.models import Page, Paging, page_of
 from holdout_service.store.schema import Account, Member
 
 
@@ -28,17 +28,27 @@ def create_team(tx: Transaction, name: str) -> Account:
     return team
 
 
-def list_teams(caller: Caller, paging: Paging) -> Page[TeamInfo]:
-    """All teams for an admin; one's own for anyone else."""
+def members_of_each(session: Session, teams: Collection[str]) -> dict[str, list[str]]:
+    members: dict[str, list[str]] = {team: [] for team in teams}
+    rows = session.execute(select(Member.team, Member.user).where(Member.team.in_(teams)))
+    for team, user in sorted(rows):
+        members[team].append(user)
+    return members
+
+
+def list_teams(caller: Caller, query: ListQuery) -> Listed[TeamInfo]:
+    """All teams for an admin; one's own for anyone else. A search also finds a member's teams."""
     caller.require_whole_vault()
+    member = aliased(Account)
+    by_member = select(Member.team).join(member, member.name == Member.user)
+    matching = select(Account.name).where(
+        Account.is_team,
+        query.matches(Account.folded_name)
+        | Account.name.in_(by_member.where(query.matches(member.folded_name))),
+    )
+    if not caller.is_admin:
+        matching = matching.where(Account.name.in_(by_member.where(Member.user == caller.name)))
     with caller.reading() as session:
-        members = defaultdict(list)
-        for team, user in session.execute(select(Member.team, Member.user)):
-            members[team].append(user)
-        query = select(Account.name).where(Account.is_team)
-        teams = [
-            team
-            for team in session.scalars(query.order_by(Account.created_at, Account.name))
-            if caller.is_admin or caller.name in members[team]
-        ]
-        return page_of(teams, paging, lambda it: TeamInfo(name=it, members=sorted(members[it])))
+        found = find(session, matching, query, Account.folded_name, Account.created_at)
+        members = members_of_each(session, found.rows)
+        return found.as_page([TeamInfo(name=team, members=members[team]) for team in found.rows])

@@ -8,12 +8,13 @@ from sqlalchemy import select
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.listing import Listed, ListQuery, find
 from holdout_service.accounts.names import AccountName, add_account, get_account
 from holdout_service.accounts.revocation import has_working_admin
 from holdout_service.accounts.signins import end_sign_ins
 from holdout_service.accounts.tokens import TokenInfo, TokenRequest, issue
 from holdout_service.messages import Refusal
-from holdout_service.models import Deadline, Page, Paging, Request, page_of
+from holdout_service.models import Deadline, Request
 from holdout_service.store.schema import Account, Member, ProviderIdentity
 
 
@@ -68,15 +69,14 @@ def add_user(caller: Caller, request: UserRequest) -> NewUser:
         return create_user(tx, request)
 
 
-def list_users(caller: Caller, paging: Paging) -> Page[ListedUser]:
+def list_users(caller: Caller, query: ListQuery) -> Listed[ListedUser]:
     caller.require_admin()
     with caller.reading() as session:
-        query = select(Account).where(~Account.is_team).order_by(Account.created_at, Account.name)
+        matching = select(Account).where(~Account.is_team, query.matches(Account.folded_name))
+        found = find(session, matching, query, Account.folded_name, Account.created_at)
         bound = set(session.scalars(select(ProviderIdentity.user)))
-        return page_of(
-            session.scalars(query).all(),
-            paging,
-            lambda user: ListedUser(**_info(user).model_dump(), bound=user.name in bound),
+        return found.as_page(
+            [ListedUser(**dict(_info(user)), bound=user.name in bound) for user in found.rows]
         )
 
 

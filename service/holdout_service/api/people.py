@@ -4,6 +4,7 @@ from fastapi import Query
 
 from holdout.protocol.actions import Action
 from holdout_service.accounts import revocation, teams, tokens, unbinding, users
+from holdout_service.accounts.listing import Listed, ListQuery
 from holdout_service.accounts.teams import TeamInfo
 from holdout_service.accounts.tokens import TokenInfo, TokensQuery
 from holdout_service.api.bodies import Upload
@@ -37,9 +38,9 @@ def import_users(
 
 
 @router.get("/users", name=Action.LIST_USERS)
-def list_users(caller: Asking, paging: Annotated[Paging, Query()]) -> Page[users.ListedUser]:
+def list_users(caller: Asking, query: Annotated[ListQuery, Query()]) -> Listed[users.ListedUser]:
     """All users, for an admin."""
-    return users.list_users(caller, paging)
+    return users.list_users(caller, query)
 
 
 @router.patch("/users/{user}", name=Action.CHANGE_USER)
@@ -79,9 +80,9 @@ def add_team(caller: Asking, request: membership.TeamRequest) -> TeamInfo:
 
 
 @router.get("/teams", name=Action.LIST_TEAMS)
-def list_teams(caller: Asking, paging: Annotated[Paging, Query()]) -> Page[TeamInfo]:
-    """All teams for an admin; one's own for anyone else."""
-    return teams.list_teams(caller, paging)
+def list_teams(caller: Asking, query: Annotated[ListQuery, Query()]) -> Listed[TeamInfo]:
+    """All teams for an admin; one's own for anyone else. A search also finds a member's teams."""
+    return teams.list_teams(caller, query)
 
 
 @router.put("/teams/{team}/members/{user}", name=Action.JOIN_TEAM)
@@ -103,7 +104,9 @@ def grant(name: str, caller: Asking, request: grants.GrantRequest) -> Page[Grant
 
 
 @router.get("/test-sets/{name}/grants", name=Action.LIST_GRANTS)
-def list_grants(name: str, caller: Asking, paging: Annotated[Paging, Query()]) -> Page[GrantInfo]:
+def list_grants(
+    name: str, caller: Asking, paging: Annotated[Paging, Query()]
+) -> Page[grants.ListedGrant]:
     """Who holds which role."""
     return grants.list_grants(caller, name, paging)
 

@@ -3,12 +3,13 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from holdout.protocol.actions import Action
+from holdout_service.accounts.listing import Listed, ListQuery
 from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.api.openapi import form_body
 from holdout_service.api.replies import TABLE, created, creates, table
 from holdout_service.api.slots import SLOT
-from holdout_service.models import Label, Page, Paging
+from holdout_service.models import Label
 from holdout_service.vault.sets import downloads, lifecycle, schedule, seal, show
 from holdout_service.vault.sets.downloads import Format
 from holdout_service.vault.sets.settings import SealSettings
@@ -32,9 +33,9 @@ def seal_test_set(caller: Asking, upload: Upload, response: Response) -> Sealed:
 
 
 @router.get("/test-sets", name=Action.LIST_TEST_SETS)
-def list_test_sets(caller: Asking, paging: Annotated[Paging, Query()]) -> Page[TestSetSummary]:
+def list_test_sets(caller: Asking, query: Annotated[ListQuery, Query()]) -> Listed[TestSetSummary]:
     """The test sets on which the caller has a role."""
-    return show.list_test_sets(caller, paging)
+    return show.list_test_sets(caller, query)
 
 
 @router.get("/test-sets/{name}", name=Action.SHOW)

@@ -7,6 +7,7 @@ from fastapi import Request, Response
 
 from holdout.protocol.actions import Action
 from holdout_service.accounts.callers import Caller
+from holdout_service.accounts.listing import ListQuery
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.models import Paging
 from holdout_service.web import rendering
@@ -36,6 +37,10 @@ class Visit:
     @property
     def paging(self) -> Paging:
         return self.query.read(Paging, limit=SCREENFUL)
+
+    @property
+    def listing(self) -> ListQuery:
+        return self.query.read(ListQuery, limit=SCREENFUL, sort=self.query.text("sort") or "newest")
 
     def then(self, action: Action) -> Caller:
         """The caller for the page's next use case, which owes a log entry of its own."""

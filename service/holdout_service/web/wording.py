@@ -77,20 +77,6 @@ def day(ordinal: float) -> str:
     return f"{it.day} {it:%b}"
 
 
-def gist(body: dict[str, Any]) -> str:
-    """A log entry's body on one line.
-
-    >>> gist({"who": "owls", "members": ["ada", "bo"], "scores": {"mae": {}}, "role": None})
-    'who: owls · members: ada, bo'
-    """
-    told = []
-    for name, value in body.items():
-        parts = value[:10] if isinstance(value, list) else [value]
-        if plain := [str(it) for it in parts if it != "" and isinstance(it, str | int | float)]:
-            told.append(f"{name}: {', '.join(plain)}")
-    return " · ".join(told)[:200] or ", ".join(body)
-
-
 def listed(names: Iterable[str]) -> str:
     """As a form reads them back.
 
@@ -121,7 +107,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "short": short,
     "shell": shlex.quote,
     "day": day,
-    "gist": gist,
     "listed": listed,
     "ranges": ranges,
     "leak_tag": lambda leak: leak_tag(leak.model_dump()),

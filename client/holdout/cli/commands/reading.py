@@ -9,20 +9,29 @@ from holdout._replies import Json
 from holdout._sets import TestSet
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
-from holdout.cli.options import SPEC_HELP, Entrant, SetName, argument, option
+from holdout.cli.options import (
+    SPEC_HELP,
+    Entrant,
+    Order,
+    Search,
+    SetName,
+    argument,
+    option,
+    sort_of,
+)
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block
 from holdout.cli.views import boards, scores, sets, specs
 from holdout.protocol.wording import counted
 
 
-def list_sets() -> Reply:
+def list_sets(search: Search = None, sort: Order = None) -> Reply:
     """List the test sets on which you have a role.
 
-    holdout list
+    holdout list --search churn --sort newest
     """
-    found = connect().test_sets()
-    return list_reply(found, sets.set_list(found))
+    found = connect().test_sets(search=search, sort=sort_of(sort))
+    return list_reply(found, sets.set_list(found) if found or not search else ["None matches."])
 
 
 def show(

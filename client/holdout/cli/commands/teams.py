@@ -5,7 +5,7 @@ from typing import Annotated
 from holdout._replies import Json
 from holdout.cli.commands.users import User
 from holdout.cli.connection import connect
-from holdout.cli.options import account_list, argument
+from holdout.cli.options import Order, Search, account_list, argument, sort_of
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Rows
 from holdout.cli.views.words import listed
@@ -24,14 +24,15 @@ def add_team(
     return _team(connect().teams.add(name, account_list(members)))
 
 
-def list_teams() -> Reply:
-    """List your teams or, for an admin, all.
+def list_teams(search: Search = None, sort: Order = None) -> Reply:
+    """List your teams or, for an admin, all. A search also finds a member's teams.
 
-    holdout team list
+    holdout team list --search ada
     """
-    teams = connect().teams.list()
+    teams = connect().teams.list(search=search, sort=sort_of(sort))
     rows = ([it["name"], ", ".join(it["members"])] for it in teams)
-    return list_reply(teams, [Rows(["team", "members"], rows) if teams else "There are no teams."])
+    nothing = "None matches." if search else "There are no teams."
+    return list_reply(teams, [Rows(["team", "members"], rows) if teams else nothing])
 
 
 def join_team(team: Team, user: User) -> Reply:

@@ -12,7 +12,7 @@ from holdout._replies import Json, Note
 from holdout.cli.commands.tokens import also_revoked, secret_once
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, writable
-from holdout.cli.options import ExpiresAt, argument, option, switch
+from holdout.cli.options import ExpiresAt, Order, Search, argument, option, sort_of, switch
 from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block, Rows, Verbatim, command, next_step
@@ -44,6 +44,9 @@ def import_users(
         str | None, option("--out", "FILE", "Write the tokens to a new CSV file, unshown.")
     ] = None,
     expires_at: ExpiresAt = None,
+    new_tokens: Annotated[
+        bool, switch("--new-tokens", "If the tokens were lost: replace those that nobody has used.")
+    ] = False,
     user_column: Annotated[str | None, option("--user-column", "COL", "Default: found.")] = None,
     team_column: Annotated[str | None, option("--team-column", "COL", "Default: found.")] = None,
     *,
@@ -64,6 +67,7 @@ def import_users(
         table,
         grant=grant,
         expires_at=expires_at,
+        new_tokens=new_tokens,
         user_column=user_column,
         team_column=team_column,
         **reading,
@@ -78,14 +82,14 @@ def import_users(
     return Reply(reply, _imported(reply, grant, path, vault.url))
 
 
-def list_users() -> Reply:
+def list_users(search: Search = None, sort: Order = None) -> Reply:
     """List all users.
 
-    holdout user list
+    holdout user list --search example.org --sort name
     """
-    users = connect().users.list()
+    users = connect().users.list(search=search, sort=sort_of(sort))
     rows = ([it["name"], _standing(it), when(it["created_at"])] for it in users)
-    return list_reply(users, [Rows(["user", "is", "added"], rows)])
+    return list_reply(users, [Rows(["user", "is", "added"], rows) if users else "None matches."])
 
 
 def disable_user(name: User) -> Reply:
@@ -139,8 +143,10 @@ def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> It
     users, new = {it["name"] for it in people}, [it for it in people if it["token"]]
     teams = {it["team"] for it in people} - {None}
     in_teams = f" in {counted(len(teams), 'team')}" if teams else ""
+    replaces = any(note["code"] == "tokens_replaced" for note in reply["notes"])
     let_in = f" They may submit to {grant}." if grant else ""
-    yield f"Imported {counted(len(users), 'user')}{in_teams}, {len(new):,} of them new.{let_in}"
+    are_new = f"{len(new):,} of them {'with a new token' if replaces else 'new'}"
+    yield f"Imported {counted(len(users), 'user')}{in_teams}, {are_new}.{let_in}"
     if new and path:
         yield f"Their tokens are in {path}, and cannot be shown again."
     elif new:

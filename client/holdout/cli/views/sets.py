@@ -15,13 +15,30 @@ _RELEASES = {
 }
 
 
+def _successors(summary: Json) -> Iterator[str]:
+    for link in summary.get("links", ()):
+        if link["kind"] in ("amended_by", "replaced_by"):
+            yield link["test_set"] or "a set that you cannot see"
+
+
 def set_list(sets: list[Json]) -> Iterator[Block]:
     if not sets:
         yield "You have no role on any test set. Ask a custodian for one."
         yield from next_step("Or seal your own", command("seal", "NAME", "LABELS"))
         return
     yield Rows(
-        ["name", "state", "kind", "task", "rows", "metric", "looks left", "your roles", "closes"],
+        [
+            "name",
+            "state",
+            "kind",
+            "task",
+            "rows",
+            "metric",
+            "looks left",
+            "your roles",
+            "closes",
+            "succeeded by",
+        ],
         (
             [
                 it["name"],
@@ -33,6 +50,7 @@ def set_list(sets: list[Json]) -> Iterator[Block]:
                 None if it["looks_left"] is None else f"{it['looks_left']:,} of {it['looks']:,}",
                 listed(it["roles"]),
                 when(it["closes_at"]),
+                ", ".join(_successors(it)) or None,
             ]
             for it in sets
         ),
@@ -157,4 +175,8 @@ def first_steps(info: Json) -> Iterator[Block]:
 
 
 def grant_list(grants: list[Json]) -> Iterator[Block]:
-    yield Rows(["who", "kind", "role"], ([it["who"], it["kind"], it["role"]] for it in grants))
+    rows = (
+        [it["who"], it["kind"], it["role"], ", ".join(it.get("members") or ()) or None]
+        for it in grants
+    )
+    yield Rows(["who", "kind", "role", "members"], rows)

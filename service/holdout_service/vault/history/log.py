@@ -13,14 +13,22 @@ from holdout_service.accounts.names import spelled
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.audit.proving import size_of
 from holdout_service.models import Label, Page, Paging, Time
-from holdout_service.store.schema import Entry
-from holdout_service.vault.access import read
+from holdout_service.store.schema import Entry, Spec
+from holdout_service.vault.access import Access, read
 from holdout_service.vault.history.visibility import IsOpen, body_opener, visible_entries
-from holdout_service.vault.specs.lookup import hashes_for
+from holdout_service.vault.specs.lookup import hashes_for, visible_specs
 
 # Reading a page adds an entry, so a reader could chase the end for ever. A cursor therefore holds
 # where the log ended at the first page, too: it is end * _END + start.
 _END = 10**12
+
+# What merely opening a page logs. Downloads, checks and comparisons are no views.
+_VIEWS = (
+    *(Action.SHOW, Action.SHOW_AMENDMENT, Action.SHOW_KEY, Action.SHOW_PLAN, Action.SHOW_SPEC),
+    *(Action.LIST_GRANTS, Action.LIST_METRICS, Action.LIST_PLANS, Action.LIST_SPECS),
+    *(Action.LIST_TEAMS, Action.LIST_TEST_SETS, Action.LIST_TOKENS, Action.LIST_USERS),
+    *(Action.LEADERBOARD, Action.READ_LOG, Action.WHOAMI),
+)
 
 
 class LogQuery(Paging):
@@ -33,6 +41,9 @@ class LogQuery(Paging):
     since: Time | None = None
     until: Time | None = Field(default=None, description="Not included.")
     newest_first: bool = False
+    own_views: bool = Field(
+        default=True, description="False leaves out the caller's own views, unless `action` is one."
+    )
 
 
 class LogEntry(BaseModel):
@@ -47,6 +58,7 @@ class LogEntry(BaseModel):
     issuer: str | None
     entrant: str | None
     spec: str | None
+    spec_name: str | None = Field(default=None, description="No part of the leaf.")
     look: int | None
     body: dict[str, Any] | None = Field(description="Null while it is sealed.")
     leaf: str
@@ -57,7 +69,9 @@ def read_log(caller: Caller, name: str, query: LogQuery) -> Page[LogEntry]:
         shown = visible_entries(access)
         if query.spec:
             shown &= Entry.spec.in_(hashes_for(access, query.spec))
-        return _page(access.session, caller.log_id, shown, query, body_opener(access))
+        page = _page(access.session, caller, shown, query, body_opener(access))
+        _name_specs(access, page.items)
+        return page
 
 
 def read_vault_log(caller: Caller, query: LogQuery) -> Page[LogEntry]:
@@ -66,18 +80,31 @@ def read_vault_log(caller: Caller, query: LogQuery) -> Page[LogEntry]:
         shown = Entry.log_id == VAULT_LOG
         if query.spec:
             shown &= Entry.spec == query.spec
-        return _page(session, VAULT_LOG, shown, query, lambda _: True)
+        return _page(session, caller, shown, query, lambda _: True)
+
+
+def _name_specs(access: Access, entries: list[LogEntry]) -> None:
+    """A rival's spec stays a hash."""
+    hashes = {entry.spec for entry in entries if entry.spec}
+    specs = select(Spec.entrant, Spec.hash, Spec.name)
+    rows = access.session.execute(specs.where(visible_specs(access), Spec.hash.in_(hashes)))
+    names = {(entrant, spec): name for entrant, spec, name in rows}
+    for entry in entries:
+        entry.spec_name = names.get((entry.entrant or "", entry.spec or ""))
 
 
 def _page(
-    session: Session, log_id: str, shown: ColumnElement[bool], query: LogQuery, is_open: IsOpen
+    session: Session, caller: Caller, shown: ColumnElement[bool], query: LogQuery, is_open: IsOpen
 ) -> Page[LogEntry]:
     exact = query.model_dump(include={"action", "outcome"}, exclude_none=True)
     for column, name in query.model_dump(include={"actor", "entrant"}, exclude_none=True).items():
         exact[column] = spelled(session, name)
     end, start = divmod(query.cursor, _END)
-    end = end or size_of(session, log_id)
+    end = end or size_of(session, caller.log_id)
     found = select(Entry).where(shown, Entry.index >= start, Entry.index < end).filter_by(**exact)
+    if not (query.own_views or query.action):
+        is_view = Entry.action.in_(_VIEWS) & (Entry.outcome == Outcome.OK)
+        found = found.where(~is_view | Entry.actor.is_distinct_from(caller.name))
     if query.since:
         found = found.where(Entry.time >= query.since)
     if query.until:

@@ -19,10 +19,10 @@ from holdout.protocol.codes import Code
 from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import Kind, get_account, kind_of
-from holdout_service.accounts.teams import members_of
+from holdout_service.accounts.teams import members_of, members_of_each
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Note, Refusal
-from holdout_service.models import Label, Page, Paging, Request, Text, listed, page_of
+from holdout_service.models import Label, Page, Paging, Request, Text, is_none, listed, page_of
 from holdout_service.store.schema import Account, Grant, TestSet
 from holdout_service.vault.access import Access, admit_locked, find_test_set, oversees, read
 from holdout_service.vault.amending.lineage import lineage
@@ -43,6 +43,10 @@ class GrantInfo(BaseModel):
     who: str
     kind: Kind
     role: Role
+
+
+class ListedGrant(GrantInfo):
+    members: list[str] | None = Field(exclude_if=is_none, description="Of a team: its users.")
 
 
 class Revoked(Page[GrantInfo]):
@@ -160,9 +164,13 @@ def _hand_over(tx: Transaction, test_set: TestSet, heir: Account, reason: str) -
     tx.log({"from": [grant.who for grant in before], "to": heir.name, "reason": reason})
 
 
-def list_grants(caller: Caller, name: str, paging: Paging) -> Page[GrantInfo]:
+def list_grants(caller: Caller, name: str, paging: Paging) -> Page[ListedGrant]:
     with read(caller, name, Action.LIST_GRANTS) as access:
-        return page_of(grants_on(access), paging, lambda grant: _info(*grant))
+        page = page_of(grants_on(access), paging, lambda grant: _info(*grant))
+        teams = [grant.who for grant in page.items if grant.kind == "team"]
+        members = members_of_each(access.session, teams)
+        items = [ListedGrant(**dict(grant), members=members.get(grant.who)) for grant in page.items]
+        return Page(items=items, next_cursor=page.next_cursor)
 
 
 def grants_on(access: Access) -> list[tuple[Account, Role]]:

@@ -4,16 +4,17 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from holdout.protocol.actions import Action, Role
 from holdout_service.accounts.callers import Caller
+from holdout_service.accounts.listing import Listed, ListQuery, find
 from holdout_service.messages import Note
 from holdout_service.metrics import Task
-from holdout_service.models import Page, Paging, page_of
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.access import Access, read
 from holdout_service.vault.links.related import Link, link_notes, links_of
+from holdout_service.vault.links.succession import successions_of
 from holdout_service.vault.people.roles import has_role, standings_of
 from holdout_service.vault.scores.budget import Budget, budget_of, budget_on_each
 from holdout_service.vault.scores.dev import dev_checks
@@ -59,6 +60,8 @@ class TestSetSummary(BaseModel):
     roles: list[Role]
     looks: int
     looks_left: int | None
+    sealed_at: datetime
+    links: list[Link] = Field(description="To the sets that it succeeds, and that succeed it.")
 
 
 def describe(access: Access) -> TestSetInfo:
@@ -95,22 +98,23 @@ def show(caller: Caller, name: str) -> TestSetInfo:
         return describe(access)
 
 
-def list_test_sets(caller: Caller, paging: Paging) -> Page[TestSetSummary]:
-    mine = select(TestSet).where(has_role(caller.name)).order_by(TestSet.sealed_at, TestSet.name)
+def list_test_sets(caller: Caller, query: ListQuery) -> Listed[TestSetSummary]:
+    folded_name = func.lower(TestSet.name)  # A set's name is ASCII.
+    mine = select(TestSet).where(has_role(caller.name), query.matches(folded_name))
     if caller.token.test_set is not None:
         mine = mine.where(TestSet.name == caller.token.test_set)
     with caller.reading() as session:
-        page = page_of(session.scalars(mine).all(), paging, lambda test_set: test_set)
-        standings, now = standings_of(session, page.items, caller.name), caller.runtime.clock()
+        found = find(session, mine, query, folded_name, TestSet.sealed_at)
+        standings, now = standings_of(session, found.rows, caller.name), caller.runtime.clock()
         accesses = [
             Access(caller, session, test_set, standing.roles, standing.entrant, now)
-            for test_set, standing in zip(page.items, standings, strict=True)
+            for test_set, standing in zip(found.rows, standings, strict=True)
         ]
-        summaries = list(map(_summary, accesses, budget_on_each(accesses)))
-        return Page(items=summaries, next_cursor=page.next_cursor)
+        links = successions_of(session, caller, found.rows)
+        return found.as_page(list(map(_summary, accesses, budget_on_each(accesses), links)))
 
 
-def _summary(access: Access, budget: Budget | None) -> TestSetSummary:
+def _summary(access: Access, budget: Budget | None, links: list[Link]) -> TestSetSummary:
     rules = rules_of(access.test_set)
     return TestSetSummary(
         **rules.model_dump(include=set(TestSetSummary.model_fields) - {"looks"}),
@@ -118,4 +122,6 @@ def _summary(access: Access, budget: Budget | None) -> TestSetSummary:
         roles=sorted(access.roles),
         looks=budget.total if budget else rules.looks,
         looks_left=budget.left if budget else None,
+        sealed_at=access.test_set.sealed_at,
+        links=links,
     )

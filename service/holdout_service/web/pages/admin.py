@@ -9,10 +9,11 @@ from fastapi import Response
 from holdout.protocol.actions import Action
 from holdout.protocol.spreadsheets import text_cell
 from holdout_service.accounts import teams, unbinding, users
+from holdout_service.accounts.listing import ListQuery
 from holdout_service.vault.people import enrol, grants, membership
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link
-from holdout_service.web.visits import Visit
+from holdout_service.web.visits import WHOLE, Visit
 
 router = page_router("/admin")
 
@@ -56,7 +57,9 @@ def unbind_user(visit: Visiting, user: str) -> Response:
 
 @router.get("/teams", name=Action.LIST_TEAMS)
 def list_teams(visit: Visiting) -> Response:
-    return visit.page("teams", teams=teams.list_teams(visit.caller, visit.paging))
+    shown = teams.list_teams(visit.caller, visit.listing)
+    every = teams.list_teams(visit.then(Action.LIST_TEAMS), ListQuery(sort="name", limit=WHOLE))
+    return visit.page("teams", teams=shown, every_team=every.items, view=_view(visit))
 
 
 @router.post("/teams", name=Action.ADD_TEAM)
@@ -86,8 +89,14 @@ def transfer(visit: Visiting) -> Response:
 
 
 def _users(visit: Visit, **more: Any) -> Response:
-    return visit.page("users", users=users.list_users(visit.caller, visit.paging), **more)
+    shown = users.list_users(visit.caller, visit.listing)
+    return visit.page("users", users=shown, view=_view(visit), **more)
+
+
+def _view(visit: Visit) -> dict[str, str | None]:
+    """Where the reader is in a list. A row's buttons send it along, to come back to that place."""
+    return {name: visit.query.text(name) for name in ("search", "sort", "cursor")}
 
 
 def _back(visit: Visit, page: str) -> Response:
-    return visit.go(link("admin", page, cursor=visit.form.text("cursor"), done="saved"))
+    return visit.go(link("admin", page, **_view(visit), done="saved"))

@@ -5,12 +5,12 @@ from typing import Any
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
-from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.actions import Action
 from holdout.protocol.specs import short
 from holdout_service.api.reports import report_reply
 from holdout_service.api.slots import SLOT
 from holdout_service.models import Label
-from holdout_service.vault.history import checkpoints, export, log, receipts
+from holdout_service.vault.history import checkpoints, export, log, plain_words, receipts
 from holdout_service.vault.reports.report import ReportOptions, make_report
 from holdout_service.vault.sets.show import show
 from holdout_service.web.guard import Visiting, page_router
@@ -19,14 +19,15 @@ from holdout_service.web.visits import SCREENFUL, Visit
 
 router = page_router()
 
-_CHOICES: dict[str, Any] = {"actions": sorted(Action), "outcomes": list(Outcome)}
+_ACTIONS = list(Action)
+_OF_A_SET = _ACTIONS[: _ACTIONS.index(Action.CREATE_VAULT)]
 
 
 @router.get("/sets/{name}/log", name=Action.READ_LOG)
 def set_log(visit: Visiting, name: str) -> Response:
     entries = log.read_log(visit.caller, name, _filters(visit))
     info = show(visit.then(Action.SHOW), name)
-    return visit.page("set_log", set=info, entries=entries, **_CHOICES)
+    return visit.page("set_log", set=info, entries=entries, **_choices(_OF_A_SET))
 
 
 @router.get("/sets/{name}/proof", name=Action.SHOW)
@@ -58,8 +59,20 @@ def receipt(visit: Visiting, name: str, spec: str, entrant: Label | None = None)
 @router.get("/admin/log", name=Action.READ_LOG)
 def vault_log(visit: Visiting) -> Response:
     entries = log.read_vault_log(visit.caller, _filters(visit))
-    return visit.page("vault_log", entries=entries, **_CHOICES)
+    return visit.page("vault_log", entries=entries, **_choices(_ACTIONS))
 
 
 def _filters(visit: Visit) -> log.LogQuery:
-    return visit.query.read(log.LogQuery, limit=SCREENFUL, newest_first=True)
+    own_views = bool(visit.query.text("own_views"))
+    return visit.query.read(log.LogQuery, limit=SCREENFUL, newest_first=True, own_views=own_views)
+
+
+def _choices(actions: list[Action]) -> dict[str, Any]:
+    worded = [
+        (action, plain_words.request(action)) for action in sorted(actions, key=plain_words.request)
+    ]
+    return {
+        "actions": worded,
+        "outcomes": plain_words.OUTCOMES,
+        "what_happened": plain_words.what_happened,
+    }

@@ -20,7 +20,7 @@ _ON_A_WALL = 40
 
 @router.get("/", name=Action.LIST_TEST_SETS)
 def home(visit: Visiting) -> Response:
-    return visit.page("home", sets=show.list_test_sets(visit.caller, visit.paging))
+    return visit.page("home", sets=show.list_test_sets(visit.caller, visit.listing))
 
 
 @router.get("/sets/{name}", name=Action.SHOW)
