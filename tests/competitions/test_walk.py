@@ -78,8 +78,8 @@ def page_routes():
 
 def compared_on_a_page(scene):
     for client in scene.clients.values():
-        form = {"a": "first", "b": "second", "csrf": form_token(client, "/account")}
-        yield told(client.post(f"/sets/{scene.name}/comparisons", data=form))
+        form = {"against": "second", "csrf": form_token(client, "/account")}
+        yield told(client.post(f"/sets/{scene.name}/specs/first/comparisons", data=form))
 
 
 def told(response):

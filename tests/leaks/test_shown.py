@@ -43,7 +43,7 @@ def test_on_the_pages_and_in_the_report(scored, sqlite_vault, visit_as):  # noqa
     visitor, home = visit_as(sqlite_vault), f"/sets/{scored.name}"
     late = scored.spec("late").hash
     pages = [visitor.open(home + path) for path in ("", "/wall", "/specs", f"/specs/{late}")]
-    pages.append(visitor.send_form(f"{home}/comparisons", a="honest", b="late"))
+    pages.append(visitor.send_form(f"{home}/specs/honest/comparisons", against="late"))
     for shown in pages:
         assert "77 of 400" in shown.text, shown.url
         assert "<b>ceiling" not in shown.text
@@ -61,8 +61,8 @@ def test_the_page_refuses_lists_the_rows_and_takes_a_reason(exam, sqlite_vault, 
 
     files = {"predictions": json.dumps(predictions(0)).encode()}
     sent = {"spec": spec, "confirm": "look", "accept_leak": ""}
-    assert visitor.send_form(f"{home}/submissions", files, **sent).status_code == 409
-    visitor.send_form(f"{home}/submissions", files, **sent | {"accept_leak": "A ceiling"})
+    assert "77 of 400" in visitor.send_form(f"{home}/submissions/review", files, **sent).text
+    visitor.send_reviewed(f"{home}/submissions", files, **sent | {"accept_leak": "A ceiling"})
     assert exam.test_set.spec(spec).result.leak.reason == "A ceiling"
 
 

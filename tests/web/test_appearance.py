@@ -138,6 +138,8 @@ def test_a_submission_needs_only_the_keyboard(sqlite_vault, new_user, open_as, n
     opened.value.set_files(tmp_path / "p.csv")
     tab_to(page.get_by_role("textbox", name="Model"))
     page.keyboard.type("typed")
+    tab_to(page.get_by_role("button", name="Review"))
+    page.keyboard.press("Enter")
     tab_to(page.get_by_label("Spend look"))
     page.keyboard.press("Space")
     tab_to(page.get_by_role("button", name="Submit"))

@@ -35,6 +35,7 @@ def submit(page, name, wrong):
     page.get_by_role("textbox", name="Model").fill("forest")
     page.get_by_label("Name (optional)").fill(name)
     page.get_by_label("Settings").fill(f"params:\n  depth: {wrong}")
+    press(page, "Review")
     page.get_by_label("Spend look").check()
     press(page, "Submit")
     says(page, "Your file is scored")
@@ -110,7 +111,7 @@ def _seal_and_invite(page):
     page.get_by_role("textbox", name="Name").fill("rui")
     press(page, "Add the user")
     says(page, "rui is added")
-    tokens["rui"] = page.locator(".notice code").inner_text()
+    tokens["rui"] = page.locator(".notice code").first.inner_text()
 
     page.goto("/sets/cup/manage")
     page.get_by_label("Users or teams").fill("rue")
@@ -223,6 +224,7 @@ def test_a_shared_set_from_one_table_to_one_score(sqlite_vault, new_user, open_a
     expect(page.get_by_role("textbox", name="Model")).to_be_hidden()
     page.get_by_label("Drop the prediction file").set_input_files(file("p.csv", _always_right(ids)))
     says(page, "The file is valid")
+    press(page, "Review")
     press(page, "Submit")
     assert ada.test_set(name).info["looks_used"] == 0, "it has not been confirmed"
     page.get_by_label("Spend look 1 of 20").check()

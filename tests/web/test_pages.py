@@ -39,7 +39,9 @@ def visitor(ada, visit_as):
 
 def test_a_look_is_spent_only_when_confirmed_and_only_once(churn, name, visitor):
     def submit(wrong, **fields):
-        return visitor.send_form(f"/sets/{name}/submissions", guesses(wrong), model="a", **fields)
+        return visitor.send_reviewed(
+            f"/sets/{name}/submissions", guesses(wrong), model="a", **fields
+        )
 
     assert "Nothing was done" in submit(10).text
     assert submit(10, confirm="look").headers["location"].endswith("done=scored")

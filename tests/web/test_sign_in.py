@@ -81,8 +81,17 @@ def test_behind_https_cookies_are_secure_and_addresses_are_the_public_one():
         assert {"secure", "httponly", "samesite=lax"} <= set(cookie.lower().split("; "))
 
 
-@pytest.mark.parametrize("ending", ["sign out", "revoke", "disable", "time", "admin"])
-def test_a_sign_in_ends(vault, new_user, visit_as, clock, ending):
+_REASONS = {
+    "sign out": "sign-in has ended",
+    "revoke": "was revoked",
+    "disable": "is disabled",
+    "time": "ran out at",
+    "admin": "ended on the account page",
+}
+
+
+@pytest.mark.parametrize("ending", _REASONS)
+def test_a_sign_in_ends_and_says_why(vault, new_user, visit_as, clock, ending):
     ada = new_user(vault)
     visitor = visit_as(ada)
     kept = dict(visitor.cookies)
@@ -106,6 +115,9 @@ def test_a_sign_in_ends(vault, new_user, visit_as, clock, ending):
 
     with Visitor(vault.url, cookies=kept) as same_cookie:
         assert not same_cookie.is_signed_in
+        door = same_cookie.get("/account?user=bo", follow_redirects=True)
+    assert _REASONS[ending] in door.text
+    assert 'action="/sign-in?next=%2Faccount%3Fuser%3Dbo"' in door.text
 
 
 def endings(page):

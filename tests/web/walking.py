@@ -94,6 +94,7 @@ class PageScene(Scene):
         fields |= {
             "specs": {"model": self.new_name(), "reason": ""},
             "submissions": {"spec": "third", "confirm": "look"},
+            "comparisons": {"against": "second", "entrant": ""},
             "abandon": {"confirm": "abandon"},
             "tokens": {"user": ""},
             "top-ups": {"entrant": ""},

@@ -64,7 +64,7 @@ def admit(
     of_sign_in: Lapse | None = None,
 ) -> Caller:
     """The caller behind a known token, unless it or the sign-in that stands for it has lapsed."""
-    lapse = _lapse(token, runtime.clock()) or of_sign_in
+    lapse = lapse_of(token, runtime.clock()) or of_sign_in
     if lapse is None:
         return Caller(runtime, token, action)
     if test_set:
@@ -80,7 +80,7 @@ def require_still_valid(tx: Transaction) -> None:
 
     One that is made just after its maker was revoked or disabled would otherwise outlast that.
     """
-    if lapse := _lapse(tx.session.get_one(Token, tx.caller.token.id), tx.now):
+    if lapse := lapse_of(tx.session.get_one(Token, tx.caller.token.id), tx.now):
         raise Refusal(Code.UNAUTHENTICATED, lapse.message)
 
 
@@ -89,7 +89,7 @@ def failed_login(runtime: Runtime, user: str | None, message: str) -> Refusal:
     return Refusal(Code.UNAUTHENTICATED, message)
 
 
-def _lapse(token: Token, now: datetime) -> Lapse | None:
+def lapse_of(token: Token, now: datetime) -> Lapse | None:
     if token.revoked_at:
         return Lapse("revoked", "This token was revoked. Ask an admin for a new one.")
     if token.expires_at and token.expires_at <= now:

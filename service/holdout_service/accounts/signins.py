@@ -16,16 +16,18 @@ from holdout_service.accounts.authentication import (
     admit,
     failed_login,
     hash_secret,
+    lapse_of,
     require_still_valid,
 )
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import get_account
 from holdout_service.accounts.tokens import require_own_or_admin
 from holdout_service.messages import Refusal
+from holdout_service.models import spoken
 from holdout_service.runtime import Runtime
 from holdout_service.store.schema import SignIn, Token
 
-_ENDED = Lapse("signed_out", "This browser's sign-in has ended. Sign in again.")
+_GONE = "This browser's sign-in has ended: it ran out, or was ended on the account page."
 
 
 class SignInInfo(BaseModel):
@@ -65,12 +67,32 @@ def recognise(
     """Whose browser this is, and the id of its sign-in."""
     if not secret:
         raise Refusal(Code.UNAUTHENTICATED, "Sign in to see this page.")
+    if (found := _find(runtime, secret)) is None:
+        raise failed_login(runtime, None, _GONE)
+    return admit(runtime, found.token, action, test_set, _ending(found, runtime.clock())), found.id
+
+
+def why_ended(runtime: Runtime, secret: str) -> str | None:
+    """Return why a browser's sign-in no longer works, or None if it does."""
+    if (found := _find(runtime, secret)) is None:
+        return _GONE
+    now = runtime.clock()
+    lapse = lapse_of(found.token, now) or _ending(found, now)
+    return lapse.message if lapse else None
+
+
+def _find(runtime: Runtime, secret: str) -> SignIn | None:
     with runtime.database.read() as session:
-        found = session.scalar(select(SignIn).where(SignIn.secret_hash == hash_secret(secret)))
-    if found is None:
-        raise failed_login(runtime, None, _ENDED.message)
-    has_ended = found.ended_at or found.expires_at <= runtime.clock()
-    return admit(runtime, found.token, action, test_set, _ENDED if has_ended else None), found.id
+        return session.scalar(select(SignIn).where(SignIn.secret_hash == hash_secret(secret)))
+
+
+def _ending(found: SignIn, now: datetime) -> Lapse | None:
+    if found.ended_at:
+        ended_at = spoken(found.ended_at)
+        return Lapse("signed_out", f"This sign-in ended at {ended_at}, when its user was disabled.")
+    if found.expires_at <= now:
+        return Lapse("signed_out", f"This sign-in ran out at {spoken(found.expires_at)}.")
+    return None
 
 
 def list_sign_ins(caller: Caller, user: str) -> list[SignInInfo]:

@@ -69,6 +69,11 @@ class Form:
         except ValueError:
             raise Refusal(Code.INVALID_REQUEST, f"{field}: give a number, such as 0.5.") from None
 
+    @property
+    def seen(self) -> str | None:
+        """The version of what the form replaces: as the page showed it, or as a refusal told it."""
+        return self.text("seen_since") or self.text("seen")
+
     def require_confirmation(self, expected: str, advice: str) -> None:
         if (self.text("confirm") or "").strip() != expected:
             raise Refusal(Code.INVALID_REQUEST, f"Nothing was done. {advice}")

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from typing import Annotated
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -15,7 +14,7 @@ from holdout_service.api.guard import GuardedRoute, set_name_in
 from holdout_service.messages import Refusal
 from holdout_service.web import cookies
 from holdout_service.web.forms import Form, received
-from holdout_service.web.rendering import is_scripted, redirect, refusal_page
+from holdout_service.web.rendering import is_scripted, link, redirect, refusal_page
 from holdout_service.web.visits import Visit
 
 
@@ -31,11 +30,11 @@ class PageRoute(GuardedRoute):
         return caller
 
     def refuse(self, request: Request, refusal: Refusal) -> Response:
-        # A form's answer stays an error, so that the page keeps what was typed and chosen.
-        is_navigation = request.method == "GET" and not is_scripted(request)
-        if refusal.code is Code.UNAUTHENTICATED and is_navigation:
+        # A script's answer stays an error, so that the page keeps what was typed and chosen.
+        if refusal.code is Code.UNAUTHENTICATED and not is_scripted(request):
             here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-            return redirect(request, "/sign-in" + (f"?{urlencode({'next': here})}" * (here != "/")))
+            is_destination = request.method == "GET" and here != "/"
+            return redirect(request, link("sign-in", next=here if is_destination else None))
         return refusal_page(request, refusal)
 
 

@@ -15,6 +15,7 @@ from markupsafe import Markup
 from holdout.protocol.actions import BASELINES
 from holdout_service.messages import Refusal
 from holdout_service.vault.access import oversees
+from holdout_service.vault.stale import version_of
 from holdout_service.web import cookies, plots, prose, viewing, wording
 
 POLICY = (
@@ -63,6 +64,7 @@ _templates.filters |= wording.FILTERS | {
     "option": prose.option,
     "deciding": viewing.deciding,
     "worth_a_warning": viewing.worth_a_warning,
+    "version_of": version_of,
     "of_metric": dict.get,  # Jinja's own `map` would split pinball@0.9 at its dot
 }
 _templates.globals |= {

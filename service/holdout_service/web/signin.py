@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 from functools import wraps
 
 from fastapi import Request, Response
@@ -26,7 +27,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 
 
-def _form(request: Request, refusal: Refusal | None = None) -> Response:
+def _form(request: Request, refusal: Refusal | None = None, ended: str | None = None) -> Response:
     settings: Settings = request.app.state.settings
     visitor = cookies.read(request, "visitor") or secrets.token_urlsafe(32)
     response = page(
@@ -34,9 +35,11 @@ def _form(request: Request, refusal: Refusal | None = None) -> Response:
         "sign_in",
         refusal.code.status if refusal else 200,
         csrf=cookies.form_token(visitor),
-        next=next_url(request),
+        # On the way back from a provider, the destination is in the session.
+        next=request.scope.get("session", {}).get("next") or next_url(request),
         provider=settings.oidc_issuer and settings.oidc_name,
         refusal=refusal,
+        ended=ended,
     )
     cookies.write(request, response, "visitor", visitor, None)
     return response
@@ -49,7 +52,8 @@ def next_url(request: Request) -> str:
 
 def signed_in(request: Request, secret: str, url: str) -> Response:
     response = redirect(request, url)
-    seconds = int(request.app.state.settings.sign_in_lasts.total_seconds())
+    # The cookie outlasts the sign-in, or the next visit could not be told why that has ended.
+    seconds = int((request.app.state.settings.sign_in_lasts + timedelta(days=30)).total_seconds())
     cookies.write(request, response, "sign-in", secret, seconds)
     return response
 
@@ -69,9 +73,13 @@ def or_the_form(endpoint: Endpoint) -> Endpoint:
 
 @or_the_form
 async def _by_token(request: Request) -> Response:
-    if request.method != "POST":
-        return _form(request)
     state = request.app.state
+    if request.method != "POST":
+        if (earlier := cookies.read(request, "sign-in")) is None:
+            return _form(request)
+        return _form(
+            request, ended=await run_in_threadpool(signins.why_ended, state.runtime, earlier)
+        )
     async with received(request, takes_files=False) as form:
         cookies.require_own_form(request, "visitor", form.text("csrf"))
     if (token := form.text("token")) is None:

@@ -20,6 +20,7 @@ DONE = {
     "scored": "Your file is scored.",
     "replayed": "This file was scored before. This is that result, and it cost no look.",
     "frozen": "The pipeline is frozen. That cost no look.",
+    "frozen-before": "This pipeline was frozen before. Its first name, note and dev score stand.",
     "sealed": "The labels are sealed. Next, let people in under Manage.",
     "split": "The test rows are sealed. Your own file still holds their labels: put it away.",
     "amended": "This is the corrected set. The earlier one is closed.",
@@ -30,6 +31,7 @@ DONE = {
     "retired": "The set is retired. Its labels can be downloaded now.",
     "revoked": "The token is revoked.",
     "ended": "That browser is signed out.",
+    "signed-in": "You are signed in again. Your form is waiting in the other tab.",
     "signed-out": "You are signed out.",
 }
 

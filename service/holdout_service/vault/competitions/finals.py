@@ -6,6 +6,7 @@ from sqlalchemy import select, update
 from holdout.protocol.actions import BASELINES, Action
 from holdout.protocol.codes import Code
 from holdout.protocol.specs import short
+from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
 from holdout_service.models import Label, Request
@@ -17,6 +18,7 @@ from holdout_service.vault.leaks.scores import loses_rank
 from holdout_service.vault.scores import ranking
 from holdout_service.vault.sets.state import require_open
 from holdout_service.vault.specs.lookup import find_spec
+from holdout_service.vault.stale import require_seen
 
 
 class Picks(Request):
@@ -30,8 +32,8 @@ class Finals(BaseModel):
     allowed: int = Field(description="How many specs it may pick.")
 
 
-def pick(caller: Caller, name: str, picks: Picks) -> Finals:
-    """Replace the caller's earlier picks."""
+def pick(caller: Caller, name: str, picks: Picks, seen: str | None = None) -> Finals:
+    """Replace the caller's earlier picks. `seen` is their version, if a form showed them."""
     with write(caller, name, Action.PICK) as access:
         require_competition(access, "finals")
         require_open(access)
@@ -56,6 +58,15 @@ def pick(caller: Caller, name: str, picks: Picks) -> Finals:
                     "rank and cannot be a final. Pick another.",
                 )
         own = select(Spec.id).where(Spec.test_set_id == test_set.id, Spec.entrant == entrant)
+        picked = select(Spec).join(Submission).where(Submission.is_final, Spec.id.in_(own))
+        present = session.scalars(picked.order_by(Spec.id)).all()
+        if set(present) != set(specs):
+            names = (
+                listing([spec.name or short(spec.hash) for spec in present]) if present else "none"
+            )
+            require_seen(
+                seen, [spec.hash for spec in present], f"The finals of {entrant} are now: {names}."
+            )
         session.execute(
             update(Submission)
             .where(Submission.spec_id.in_(own))

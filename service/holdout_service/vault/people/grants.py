@@ -27,6 +27,7 @@ from holdout_service.store.schema import Account, Grant, TestSet
 from holdout_service.vault.access import Access, admit_locked, find_test_set, oversees, read
 from holdout_service.vault.amending.lineage import lineage
 from holdout_service.vault.people.roles import holders, settle_roles, standing_of
+from holdout_service.vault.stale import require_seen
 
 
 class GrantRequest(Request):
@@ -78,11 +79,15 @@ def give_role(tx: Transaction, test_set: TestSet, accounts: list[Account], role:
     settle_roles(tx.session, test_set, users)
 
 
-def revoke(caller: Caller, name: str, who: str) -> Revoked:
+def revoke(caller: Caller, name: str, who: str, seen: str | None = None) -> Revoked:
     """Take away all of `who`'s own roles, and return them. Notes tell of any that are left."""
     with _changing_roles(caller, name, Action.REVOKE) as (tx, test_set):
         admit_locked(tx, test_set)
         account, kept = get_account(tx.session, who), _kept_versions(tx, test_set)
+        if held := sorted(
+            each.role for each in _grants_of(tx, test_set) if each.who == account.name
+        ):
+            require_seen(seen, held, f"{account.name} is now a {' and a '.join(held)}.")
         taken = {version.id: _take_roles(_on(tx, version), version, account) for version in kept}
         notes = list(_roles_left(tx, test_set, kept, account))
         roles = sorted({role for on_version in taken.values() for role in on_version})

@@ -24,6 +24,8 @@ from holdout_service.vault.scores.scoring import pinned_metrics, rows_of
 from holdout_service.vault.sets.state import is_closed_for_good
 from holdout_service.vault.specs.lookup import find_spec
 
+Side = Literal["a", "b"]
+
 
 class Pair(Request):
     a: Label
@@ -36,6 +38,10 @@ class Comparison(BaseModel):
     test_set: str
     a: str
     b: str
+    a_name: str | None
+    b_name: str | None
+    a_entrant: str
+    b_entrant: str
     a_look: int
     b_look: int
     on: Literal["all", "public", "private"] = Field(description="The rows that were compared.")
@@ -44,6 +50,7 @@ class Comparison(BaseModel):
     a_leak: Leak | None = Field(default=None, exclude_if=is_none)
     b_leak: Leak | None = Field(default=None, exclude_if=is_none)
     differences: Scores = Field(description="a minus b, each with its paired 95% interval.")
+    better: dict[str, Side | None] = Field(description="By metric. Null if it could be noise.")
     pairs_left: int | None = Field(description="Null once the set is closed.")
 
 
@@ -85,6 +92,10 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         test_set=name,
         a=a.spec.hash,
         b=b.spec.hash,
+        a_name=a.spec.name,
+        b_name=b.spec.name,
+        a_entrant=a.spec.entrant,
+        b_entrant=b.spec.entrant,
         a_look=a.look.number,
         b_look=b.look.number,
         on="all" if rows is None else "private" if on_private else "public",
@@ -93,8 +104,19 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         a_leak=leak_of(access, a),
         b_leak=leak_of(access, b),
         differences=differences,
+        better={
+            metric.name: _better(differences[metric.name], metric.better)
+            for metric in pinned_metrics(test_set)
+            if metric.name in differences
+        },
         pairs_left=pairs_left,
     )
+
+
+def _better(difference: metrics.Score, direction: metrics.Better) -> Side | None:
+    if difference.low <= 0 <= difference.high:
+        return None
+    return "a" if (difference.low > 0) == (direction is metrics.Better.HIGHER) else "b"
 
 
 def _released(access: Access, reference: str, entrant: str | None) -> tuple[Submission, Scores]:

@@ -29,6 +29,8 @@ from holdout_service.vault.scores.results import Result, result_of
 from holdout_service.vault.scores.scoring import Scored, score
 from holdout_service.vault.sets.settings import Column, HeaderRows
 from holdout_service.vault.sets.state import require_open
+from holdout_service.vault.specs import freeze
+from holdout_service.vault.specs.freeze import FreezeRequest
 from holdout_service.vault.specs.lookup import find_spec
 
 
@@ -56,16 +58,16 @@ class _Candidate:
 
 
 def submit(
-    caller: Caller, name: str, reference: str, files: Sequence[bytes], options: FileOptions
+    caller: Caller,
+    name: str,
+    wanted: str | FreezeRequest,
+    files: Sequence[bytes],
+    options: FileOptions,
 ) -> Result:
+    """`wanted` names a frozen spec, or is a pipeline that is frozen only if it gets its score."""
     # 1. May this caller submit this spec? What is checked here is checked again under the lock.
     with peek(caller, name, Action.SUBMIT) as access:
-        spec = find_spec(access, reference, access.own_entrant)
-        caller.spec = spec.hash
-        is_scored = access.session.get(Submission, spec.id) is not None
-        if not is_scored:
-            _require_welcome(access)
-            admit_leak(access, spec, None, options.accept_leak)
+        spec, is_scored, notes = admit_spec(access, wanted, options)
         contents = Contents.of(access)
         ids = contents.ids()
         answers = None if is_scored else contents.answers()
@@ -83,8 +85,8 @@ def submit(
     of_file = file_fingerprint(access, predictions.digest)
     if answers is None:
         with write(caller, name, Action.SUBMIT) as locked:
-            first = locked.session.get_one(Submission, _still_own(locked, spec).id)
-            return _replay_or_refuse(locked, first, of_file)
+            first = locked.session.get_one(Submission, _own_spec(locked, spec).id)
+            return _with_notes(_replay_or_refuse(locked, first, of_file), notes)
 
     # 3. Score it, and store the predictions. Nobody waits for either, and nothing is spent yet.
     scored = score(access.test_set, answers, predictions.predicted)
@@ -92,7 +94,28 @@ def submit(
         candidate = _Candidate(scored, draft, of_file, predictions.notes, options.accept_leak)
         # 4. Decide, under the set's lock.
         with write(caller, name, Action.SUBMIT) as locked:
-            return _record(locked, _still_own(locked, spec), candidate)
+            return _with_notes(_record(locked, _own_spec(locked, spec), candidate), notes)
+
+
+def admit_spec(
+    access: Access, wanted: str | FreezeRequest, options: FileOptions
+) -> tuple[Spec, bool, list[Note]]:
+    """Return the spec, whether it is scored, and notes on it. A draft has no id."""
+    notes: list[Note] = []
+    if isinstance(wanted, str):
+        spec = find_spec(access, wanted, access.own_entrant)
+    else:
+        spec, notes = freeze.draft_or_first(access, wanted)
+    access.caller.spec = spec.hash
+    is_scored = spec.id is not None and access.session.get(Submission, spec.id) is not None
+    if not is_scored:
+        _require_welcome(access)
+        admit_leak(access, spec, None, options.accept_leak)
+    return spec, is_scored, notes
+
+
+def _with_notes(result: Result, notes: list[Note]) -> Result:
+    return result.model_copy(update={"notes": [*notes, *result.notes]})
 
 
 def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
@@ -140,8 +163,11 @@ def _require_welcome(access: Access) -> None:
     require_qualified(access)
 
 
-def _still_own(access: Locked, spec: Spec) -> Spec:
-    """Until their first freeze, a user counts for whichever team they are in at the moment."""
+def _own_spec(access: Locked, spec: Spec) -> Spec:
+    """Return the spec as it is stored. A draft is frozen, which a later refusal rolls back."""
+    if spec.id is None:
+        return freeze.keep(access, spec)[0]
+    # Until their first freeze, a user counts for whichever team they are in at the moment.
     if access.entrant != spec.entrant:
         raise Refusal(Code.BUSY, "Your team changed during the upload. Send the file again.")
     return access.session.get_one(Spec, spec.id)

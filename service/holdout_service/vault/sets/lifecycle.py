@@ -15,25 +15,32 @@ from holdout_service.vault.amending.lineage import (
 )
 from holdout_service.vault.competitions.finals import settle_finals
 from holdout_service.vault.scores.release import awaits_reveal
+from holdout_service.vault.sets.schedule import require_dates_seen
 from holdout_service.vault.sets.show import TestSetInfo, describe
 from holdout_service.vault.sets.state import State, state_of
+from holdout_service.vault.stale import require_seen
 
 
 class Description(Request):
     description: Markdown
 
 
-def set_description(caller: Caller, name: str, request: Description) -> TestSetInfo:
+def set_description(
+    caller: Caller, name: str, request: Description, seen: str | None = None
+) -> TestSetInfo:
     with write(caller, name, Action.DESCRIBE) as access:
+        require_seen(seen, [access.test_set.description], "The description has been edited since.")
         access.test_set.description = request.description
         access.log(request.model_dump())
         return describe(access)
 
 
-def close(caller: Caller, name: str) -> TestSetInfo:
+def close(caller: Caller, name: str, seen: str | None = None) -> TestSetInfo:
+    """`seen` is the version of its dates: a set that looked over may have been given more time."""
     with write(caller, name, Action.CLOSE) as access:
         if access.test_set.closed_at:
             return _repeated(access)
+        require_dates_seen(access.test_set, seen)
         _close(access)
         return describe(access)
 

@@ -10,9 +10,11 @@ from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
 from holdout_service.models import Deadline, Request, Text, Time, spoken
+from holdout_service.store.schema import TestSet
 from holdout_service.vault.access import write
 from holdout_service.vault.sets.show import TestSetInfo, describe
 from holdout_service.vault.sets.state import State, require_changeable, state_of
+from holdout_service.vault.stale import require_seen
 
 
 def _never(value: object) -> object:
@@ -45,10 +47,22 @@ def require_dates_in_order(
         )
 
 
-def reschedule(caller: Caller, name: str, schedule: Schedule) -> TestSetInfo:
+def require_dates_seen(test_set: TestSet, seen: str | None) -> None:
+    opens_at, closes_at = test_set.opens_at, test_set.closes_at
+    start = f"opens at {spoken(opens_at)} and " if opens_at else ""
+    end = f"closes at {spoken(closes_at)}" if closes_at else "has no deadline"
+    require_seen(
+        seen, [opens_at, closes_at], f"The dates were moved: {test_set.name} {start}{end}."
+    )
+
+
+def reschedule(
+    caller: Caller, name: str, schedule: Schedule, seen: str | None = None
+) -> TestSetInfo:
     with write(caller, name, Action.RESCHEDULE) as access:
         test_set = access.test_set
         require_changeable(test_set)
+        require_dates_seen(test_set, seen)
         deadline = test_set.closes_at
         if "opens_at" in schedule.model_fields_set and schedule.opens_at != test_set.opens_at:
             if state_of(test_set, access.now) is not State.UPCOMING:

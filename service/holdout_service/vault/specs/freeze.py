@@ -7,11 +7,12 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.fits import LEAKED_TRANSFORM
-from holdout.protocol.specs import hash_of
+from holdout.protocol.specs import hash_of, short
+from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller
-from holdout_service.messages import FileRefused
+from holdout_service.messages import FileRefused, Note
 from holdout_service.metrics import Task, find_metric
-from holdout_service.models import Label
+from holdout_service.models import Label, spoken
 from holdout_service.store.schema import Opens, Spec
 from holdout_service.vault.access import Access, Locked, peek, write
 from holdout_service.vault.competitions.disqualify import require_qualified
@@ -21,6 +22,9 @@ from holdout_service.vault.specs.declarations import Declared
 from holdout_service.vault.specs.lookup import find_spec, visible_specs
 from holdout_service.vault.specs.pipelines import Pipeline, frozen_form, invalid, threshold_of
 from holdout_service.vault.specs.show import Frozen, spec_details
+
+# What a person says of a spec, as against what their client records by itself.
+_TYPED = {"name": "name", "note": "note", "dev_scores": "dev score", "trials": "number of trials"}
 
 
 class FreezeRequest(Declared):
@@ -65,14 +69,33 @@ def draft(access: Access, request: FreezeRequest) -> Spec:
     )
 
 
+def draft_or_first(access: Access, request: FreezeRequest) -> tuple[Spec, list[Note]]:
+    """Return a draft or, if the pipeline is frozen, that spec and a note on what it overrules."""
+    spec = draft(access, request)
+    if (first := _first(access, spec)) is None:
+        return spec, []
+    given, kept = ({"name": each.name, **each.declared} for each in (spec, first))
+    unheard = [word for key, word in _TYPED.items() if given.get(key) not in (None, kept.get(key))]
+    if not unheard:
+        return first, []
+    message = (
+        f"{first.frozen_by} froze this pipeline at {spoken(first.frozen_at)}, as "
+        f"{first.name or short(first.hash)}. That record stands, without the {listing(unheard)} "
+        "given now."
+    )
+    return first, [Note("frozen_before", message)]
+
+
+def _first(access: Access, drafted: Spec) -> Spec | None:
+    own = (Spec.test_set_id == drafted.test_set_id) & (Spec.entrant == access.own_entrant)
+    return access.session.scalar(select(Spec).where(own, Spec.hash == drafted.hash))
+
+
 def keep(access: Locked, spec: Spec) -> tuple[Spec, bool]:
     """Store a drafted spec. If it is known, return the first instead, and False."""
     session, entrant = access.session, access.own_entrant
-    same = select(Spec).where(
-        Spec.test_set_id == spec.test_set_id, Spec.entrant == entrant, Spec.hash == spec.hash
-    )
     enter(session, access.test_set, access.caller.name, entrant)
-    if first := session.scalar(same):
+    if first := _first(access, spec):
         access.log(action=Action.FREEZE, outcome=Outcome.REPLAYED, spec=spec.hash)
         return first, False
 

@@ -42,7 +42,7 @@ def grant(visit: Visiting, name: str) -> Response:
 
 @router.post("/grants/{who}/revoke", name=Action.REVOKE)
 def revoke(visit: Visiting, name: str, who: str) -> Response:
-    revoked = grants.revoke(visit.caller, name, who)
+    revoked = grants.revoke(visit.caller, name, who, visit.form.seen)
     if not revoked.caller_oversees:
         return visit.go("/")
     if not revoked.notes:
@@ -55,7 +55,7 @@ def revoke(visit: Visiting, name: str, who: str) -> Response:
 def describe(visit: Visiting, name: str) -> Response:
     text = visit.form.text("description") or ""
     request = visit.form.read(lifecycle.Description, description=text)
-    lifecycle.set_description(visit.caller, name, request)
+    lifecycle.set_description(visit.caller, name, request, visit.form.seen)
     return visit.go(link("sets", name, done="saved"))
 
 
@@ -64,7 +64,7 @@ def reschedule(visit: Visiting, name: str) -> Response:
     form = visit.form
     # Here an empty field counts: it removes its date.
     sent = {it: form.text(it) for it in schedule.Schedule.model_fields if it in form.fields}
-    schedule.reschedule(visit.caller, name, checked(schedule.Schedule, sent))
+    schedule.reschedule(visit.caller, name, checked(schedule.Schedule, sent), form.seen)
     return _back(visit, name)
 
 
@@ -83,7 +83,7 @@ def disqualify_entrant(visit: Visiting, name: str) -> Response:
 @router.post("/close", name=Action.CLOSE)
 def close(visit: Visiting, name: str) -> Response:
     visit.form.require_typed(name)
-    lifecycle.close(visit.caller, name)
+    lifecycle.close(visit.caller, name, visit.form.seen)
     return _back(visit, name, "closed")
 
 

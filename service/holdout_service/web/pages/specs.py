@@ -33,7 +33,8 @@ def specs(visit: Visiting, name: str) -> Response:
 
 @router.post("/finals", name=Action.PICK)
 def pick_finals(visit: Visiting, name: str) -> Response:
-    finals.pick(visit.caller, name, visit.form.read(finals.Picks, specs=visit.form.texts("specs")))
+    form = visit.form
+    finals.pick(visit.caller, name, form.read(finals.Picks, specs=form.texts("specs")), form.seen)
     return visit.go(link("sets", name, "specs", done="picked"))
 
 
@@ -62,9 +63,13 @@ def one_spec(
 
 
 # Not a link: each new pair counts against a budget.
-@router.post("/comparisons", name=Action.COMPARE, dependencies=[SLOT])
-def compare_specs(visit: Visiting, name: str) -> Response:
-    pair = visit.form.read(compare.Pair)
+@router.post("/specs/{spec}/comparisons", name=Action.COMPARE, dependencies=[SLOT])
+def compare_specs(visit: Visiting, name: str, spec: str) -> Response:
+    form = visit.form
+    other, _, entrant = form.name("against").partition("/")
+    pair = form.read(
+        compare.Pair, a=spec, a_entrant=form.text("entrant"), b=other, b_entrant=entrant or None
+    )
     return visit.page("comparison", comparison=compare.compare(visit.caller, name, pair))
 
 

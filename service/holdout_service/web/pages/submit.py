@@ -8,14 +8,16 @@ from holdout.protocol.actions import Action
 from holdout.protocol.pipeline_files import parse_pipeline
 from holdout_service.vault.leaks import leak_check
 from holdout_service.vault.scores import check, submit
+from holdout_service.vault.scores.preview import preview_submission
 from holdout_service.vault.sets.show import show
 from holdout_service.vault.specs import freeze
 from holdout_service.vault.specs.pipelines import invalid, threshold_of
-from holdout_service.vault.specs.show import Frozen, SpecsQuery, list_specs
+from holdout_service.vault.specs.show import SpecsQuery, list_specs
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link
-from holdout_service.web.visits import WHOLE, Visit
+from holdout_service.web.reviews import require_reviewed, stamp
+from holdout_service.web.visits import WHOLE
 
 router = page_router("/sets/{name}")
 
@@ -46,36 +48,47 @@ def check_leaks(visit: Visiting, name: str) -> Response:
 
 @router.post("/specs", name=Action.FREEZE)
 def freeze_pipeline(visit: Visiting, name: str) -> Response:
-    spec = _freeze(visit, name)
-    return visit.go(link("sets", name, "specs", spec.hash, entrant=spec.entrant, done="frozen"))
+    spec = freeze.freeze(visit.caller, name, _freeze_request(visit.form))
+    done = "frozen-before" if spec.replayed else "frozen"
+    return visit.go(link("sets", name, "specs", spec.hash, entrant=spec.entrant, done=done))
+
+
+@router.post("/submissions/review", name=Action.CHECK)
+def review_submission(visit: Visiting, name: str) -> Response:
+    spec, files, options = _submission(visit.form)
+    return visit.page(
+        "submission",
+        preview=preview_submission(visit.caller, name, spec, files, options),
+        file_names=visit.form.texts("predictions_name"),
+        accept_leak=options.accept_leak,
+        stamp=stamp(visit, spec, options, *files),
+    )
 
 
 @router.post("/submissions", name=Action.SUBMIT)
 def submit_file(visit: Visiting, name: str) -> Response:
-    form = visit.form
-    form.require_confirmation("look", "Tick the box that says that this spends a look.")
-    files, options = form.files("predictions"), form.read(submit.FileOptions)
-    if form.text("spec"):
-        spec = form.name("spec")
-    else:
-        spec = _freeze(visit, name).hash
-        visit.then(Action.SUBMIT)
+    visit.form.require_confirmation("look", "Review it, and tick the box under the review.")
+    spec, files, options = _submission(visit.form)
+    require_reviewed(visit, spec, options, *files)
     result = submit.submit(visit.caller, name, spec, files, options)
     done = "replayed" if result.replayed else "scored"
     return visit.go(link("sets", name, "specs", result.spec, entrant=result.entrant, done=done))
 
 
-def _freeze(visit: Visit, name: str) -> Frozen:
-    form = visit.form
+def _submission(form: Form) -> tuple[str | freeze.FreezeRequest, list[bytes], submit.FileOptions]:
+    files, options = form.files("predictions"), form.read(submit.FileOptions)
+    return form.name("spec") if form.text("spec") else _freeze_request(form), files, options
+
+
+def _freeze_request(form: Form) -> freeze.FreezeRequest:
     pipeline, dev_score = _pipeline(form), form.text("dev_score")
     if not pipeline:
         raise invalid("Say how the predictions were made: name the model, or give a pipeline file.")
-    request = form.read(
+    return form.read(
         freeze.FreezeRequest,
         pipeline=pipeline,
         dev_scores=dev_score and {form.name("dev_metric"): dev_score},
     )
-    return freeze.freeze(visit.caller, name, request)
 
 
 def _pipeline(form: Form) -> dict[str, Any]:

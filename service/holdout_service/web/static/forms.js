@@ -31,10 +31,10 @@ document.addEventListener("submit", async (event) => {
   if (form.dataset.ask && !confirm([form.dataset.ask, ...filledIn(form)].join("\n\n"))) return;
   earlier?.stop();
   running.delete(form);
-  remove(document, "[data-message]");
 
   const outcome = partOf(form, button?.dataset.into ?? "outcome");
   const fields = fieldsOf(form, button);
+  remove(document, "[data-message]");
   // The server would hang up in mid-upload, and the browser would not pass on why.
   const bytes = [...fields.values()].reduce((sum, value) => sum + (value.size ?? 0), 0);
   if (bytes > Number(form.dataset.maxBytes)) {
