@@ -49,16 +49,31 @@ def test_two_walls_log_only_the_news(ada, open_as, name):
         expect(wall.get_by_role("status")).to_have_text("Live")
 
 
+_LEGIBILITY = """() => {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const box = (node) => node.getBoundingClientRect();
+  const isText = (node) => box(node).width > 1 && /^[^<]*\\w[^<]*$/.test(node.innerHTML);
+  const texts = all(".wall table *").filter(isText);
+  const ticks = all("table:first-child .scale text").filter(isText).map(box);
+  return {
+    page: [document.documentElement.scrollWidth, document.documentElement.scrollHeight],
+    tiny: texts.filter((node) => parseFloat(getComputedStyle(node).fontSize) < 12).length,
+    cut: all(".who bdi").filter((node) => node.scrollWidth > node.clientWidth).length,
+    overlaps: ticks.filter((tick, at) => at && tick.left < ticks[at - 1].right).length,
+  };
+}"""
+
+
 @pytest.mark.heavy
-def test_forty_lines_fit_on_a_screen_of_any_usual_shape(ada, open_as, name):
-    churn = ada.seal(name, LABELS, metrics=["accuracy"], looks=40, digits=4)
-    for wrong in range(40):
-        score(churn, wrong, name=f"a model with a very long name, number {wrong}")
+def test_forty_lines_can_be_read_on_a_screen_of_any_usual_shape(ada, open_as, name):
+    churn = ada.seal(name, LABELS, metrics=["accuracy"], looks=40, digits=4, closes_at="8000-01-01")
+    score(churn, 0, name="a model with a very long name, " * 3)
+    for wrong in range(1, 40):
+        score(churn, wrong, name=f"boosted trees, depth {wrong}")
     wall = on_a_wall(open_as(ada), name)
-    for width, height in ((1920, 1080), (1920, 1200), (1280, 800), (1024, 768)):
-        wall.set_viewport_size({"width": width, "height": height})
-        size = wall.locator("html").evaluate("it => [it.scrollWidth, it.scrollHeight]")
-        assert size == [width, height]
+    for size in ([1920, 1080], [1920, 1200], [1280, 800], [1024, 768], [768, 1024], [1080, 1920]):
+        wall.set_viewport_size({"width": size[0], "height": size[1]})
+        assert wall.evaluate(_LEGIBILITY) == {"page": size, "tiny": 0, "cut": 1, "overlaps": 0}
 
 
 def test_a_wall_counts_down_and_shows_that_the_deadline_has_passed(ada, open_as, name, clock):
