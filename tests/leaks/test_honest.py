@@ -13,13 +13,13 @@ TABLE = people(300).assign(
 NUMBERED = [part.assign(id=range(1, len(part) + 1)) for part in (TABLE[:240], TABLE[::5])]
 FEW = pd.DataFrame({"id": range(300), "old": TABLE.age > 50, "rich": TABLE.income > 2e4})
 SPLITS = {
-    "random": (TABLE.drop(columns="household"), {}),
-    "group": (TABLE, {"group": "household"}),
-    "text": (TABLE.drop(columns="household"), {"text": "review"}),
+    "random": (TABLE.drop(columns="street"), {}),
+    "group": (TABLE, {"group": "street"}),
+    "text": (TABLE.drop(columns="street"), {"text": "review"}),
     "time": (TABLE.drop(columns="review"), {"time": "day"}),
     "cut before": (
         NUMBERED[0],
-        {"test_data": NUMBERED[1], "group": "household", "keep": "overlapping-rows"},
+        {"test_data": NUMBERED[1], "group": "street", "keep": "overlapping-rows"},
     ),
     "few rows": (FEW.assign(churned=TABLE.churned), {}),
     "few rows and no ids": (FEW.assign(churned=TABLE.churned).drop(columns="id"), {}),

@@ -100,6 +100,32 @@ def test_splitting_a_table_again_with_another_seed_is_noted(sqlite_vault, name, 
     assert first.name in notes_of(second)["same_rows"]
 
 
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_a_second_split_asks_before_it_serves_the_test_labels_of_a_shared_set(
+    sqlite_vault, name, table, new_user, has_ids
+):
+    def split(suffix, **options):
+        data = table if has_ids else table.drop(columns="id")
+        return sqlite_vault.split(name + suffix, data, target="churned", quiet=True, **options)
+
+    first = split("a")
+    first.grant(new_user(sqlite_vault).name, "submitter")
+    split("b", metrics=["f1"])  # the same parts
+    with pytest.raises(holdout.InvalidFile) as refusal:
+        split("c", seed=1)
+    assert [problem.code for problem in refusal.value.problems] == ["earlier_test_served"]
+
+    apart = split("c", seed=1, drop="overlapping-rows")
+    assert not first.leaks([apart.train(), apart.dev()])
+    kept = split("d", seed=1, keep="overlapping-rows")
+    assert first.leaks(kept.train())
+    assert "earlier_test_served" in notes_of(kept)
+
+    first.close()
+    first.retire()
+    assert "earlier_test_served" not in notes_of(split("e", seed=2))
+
+
 def test_a_successor_hears_of_its_first_labels_being_sealed_again(sqlite_vault, name, table):
     labels = table[["id", "churned"]]
     fix = {labels.id[0]: "yes" if labels.churned[0] == "no" else "no"}

@@ -40,13 +40,13 @@ class Story(ExitStack):
         typed, table = self.typed, people(seed=4242)
         self._truth = dict(zip(table["id"], table["churned"], strict=True))
         table[typed("outcome")] = table["churned"]
-        self._table = table.rename(columns={"household": typed("household")})
+        self._table = table.rename(columns={"street": typed("street")})
         return client.split(
             self.name,
             self._table,
             id="id",
             target="churned",
-            group=typed("household"),
+            group=typed("street"),
             keep=typed("outcome"),
             test=0.2,
             dev=0.2,

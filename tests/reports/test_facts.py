@@ -35,7 +35,7 @@ def test_each_fact_has_its_true_mark(story, page):
         (SCORES, "came from its spec's pipeline", "declared"),
         (MADE, "240 training, 80 dev and 80 test rows", "detected"),
         (MADE, "test fraction 0.2, dev fraction 0.2, seed 7", "detected"),
-        (MADE, "No group of “household”", "prevented"),
+        (MADE, "No group of “street”", "prevented"),
         (MADE, "'outcome' spells out the target", "detected"),
         (PEOPLE, f"{story.cora} uploaded the labels", "detected"),
         (PEOPLE, "1 submission was made by a custodian", "detected"),

@@ -217,7 +217,7 @@ def test_excluded_rows_are_in_no_part():
         (Y, Rule(folds=1), "bad_folds", "between 2"),
         (Y, Rule(folds=50), "impossible_split", "fewer folds"),
         (Y, Rule(gap="7d"), "no_time_column", "needs times"),
-        (Columns(group="y"), Rule(), "impossible_split", "groups join the rows"),
+        (Columns(group="y"), Rule(), "impossible_split", "groups of .* join the rows"),
         (Columns(group="y", time="day"), Rule(), "impossible_split", "where it begins"),
         (Columns(time="y"), Rule(), "impossible_split", "2 distinct times"),
         (Columns(time="partly"), Rule(), "missing_time", "Fill in"),

@@ -70,6 +70,8 @@ def test_group_numbers_that_sort_the_labels_are_a_giveaway():
     [
         *("patient_id", "PatientID", "patientid", "Patient", "patient_nbr", "subject#", "MRN"),
         *("user", "speaker", "Customer No.", "doc", "id_patient", "store_id", "file", "author"),
+        *("household", "group", "hhid", "id_paciente", "Patientennummer", "PatNr", "患者ID"),
+        *("用户", "пациент", "StudyInstanceUID", "id_lesion"),
     ],
 )
 def test_a_recurring_column_is_known_by_its_name(name):
@@ -84,10 +86,10 @@ def test_other_columns_that_recur_name_nobody():
         "valid",
         "paid",
         "category_id",
-        "key",
-        "group",
     )
     columns = dict.fromkeys(names, PATIENTS)
     columns |= {"student": ["yes", "no"] * 300, "member": ORDER % 2 == 0, "user": PATIENTS / 7}
     columns |= {"patient_id": ORDER, "doc_id": np.maximum(ORDER, 1), "site_id": [1] * 600}
+    columns |= {"household": ORDER % 8, "key": ORDER % 12, "vendor_id": ORDER % 3}
+    columns |= {"Name": [f"Ann {row % 580}" for row in ORDER]}
     assert recurring_columns(pl.DataFrame(columns)) == []

@@ -9,12 +9,12 @@ on_one_database = pytest.mark.parametrize("vault", ["sqlite"], indirect=True)
 
 
 def people(rows=400, seed=0):
-    """Ids, features of each kind, five rows a household, a day each, and a 30% class."""
+    """Ids, features of each kind, five rows a street, a day each, and a 30% class."""
     rng = np.random.default_rng(seed)
     return pd.DataFrame(
         {
             "id": [f"p{row:04}" for row in rng.permutation(rows)],
-            "household": [f"h{row // 5}" for row in range(rows)],
+            "street": [f"h{row // 5}" for row in range(rows)],
             "day": pd.date_range("2024-01-01", periods=rows).strftime("%Y-%m-%d"),
             "age": rng.integers(18, 90, rows),
             "income": rng.lognormal(10, 1, rows).round(2),

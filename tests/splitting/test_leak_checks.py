@@ -12,9 +12,9 @@ TRAIN, TEST = TABLE[:200], TABLE[200:]
 
 @pytest.fixture
 def test_set(sqlite_vault, name):
-    labels = TEST[["id", "household", "churned"]]
-    inputs = TEST.drop(columns=["churned", "household"])
-    return sqlite_vault.seal(name, labels, inputs=inputs, group="household", time="day")
+    labels = TEST[["id", "street", "churned"]]
+    inputs = TEST.drop(columns=["churned", "street"])
+    return sqlite_vault.seal(name, labels, inputs=inputs, group="street", time="day")
 
 
 def with_row(**changes):
@@ -31,7 +31,7 @@ def test_clean_training_data_passes_every_check(test_set):
     ("code", "changes"),
     [
         ("shared_ids", {"id": TEST.id.iloc[0]}),
-        ("shared_groups", {"household": "h59"}),
+        ("shared_groups", {"street": "h59"}),
         ("later_than_test", {"day": "31 Dec 2024"}),
         ("near_duplicate_text", {"review": f"{TEST.review.iloc[5].title()}, ok?"}),
     ],

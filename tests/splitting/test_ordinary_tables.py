@@ -11,7 +11,7 @@ from tests.support.messages import codes
 
 TABLE = people(200)
 TEXTS = [f"word{row % 195} again" for row in range(200)]
-VISITS = TABLE.assign(id=TABLE.household).drop(columns="household")
+VISITS = TABLE.assign(id=TABLE.street).drop(columns="street")
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """What sealing and splitting ask before anything is stored, and what each answer does."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,6 +92,50 @@ def test_a_seal_asks_about_patients_in_either_file_and_then_finds_them_in_traini
     test_set = seal(labels, group="Patient ID", **options)
     train = VISITS[:12].assign(id=range(9000, 9012), x=np.arange(12) + 50.5)
     assert codes(test_set.leaks(train).findings) == ["shared_groups"]
+
+
+@pytest.mark.parametrize("spelling", [str, "H{}".format])
+def test_codes_whose_rows_share_their_label_are_asked_about_under_any_name(
+    asked, split, seal, spelling
+):
+    owners = [spelling(number) for number in np.repeat(np.arange(100) * 37 % 101, 6)]
+    table = noise(runs(6, 600), gospodarstwo=owners).sample(frac=1, random_state=0)
+    question = "groups_not_kept", [("group", "gospodarstwo"), ("time", None), ("group", False)]
+    assert asked(split, table, target="y") == [question]
+    assert asked(seal, table[["y"]], inputs=table.drop(columns="y")) == [question]
+
+
+def test_a_measurement_that_decides_the_label_and_copied_rows_are_no_group(split):
+    rng = np.random.default_rng(0)
+    area = rng.integers(50, 200, 400)
+    table = noise(
+        (area + rng.normal(0, 8, 400) > 125).astype(int), area=area, weight=rng.permutation(400) * 7
+    )
+    copied = pd.concat([table] * 3).sample(frac=1, random_state=0)
+    assert "groups_not_kept" not in codes(split(copied, target="y").notes)
+
+
+@pytest.mark.parametrize("spelling", ["%F", "%d/%m/%Y", "%b %d, %Y"])
+def test_a_series_with_dates_as_text_is_not_cut_at_random(asked, split, spelling):
+    days = pd.date_range("2020-01-01", periods=600).strftime(spelling)
+    table = noise(runs(10, 600), day=days).sample(frac=1, random_state=0)
+    assert asked(split, table.to_csv(index=False).encode(), target="y") == [
+        ("input_reveals_target", [("time", "day"), ("drop", "day"), ("keep", "day")])
+    ]
+
+
+def test_a_given_test_part_decides_the_tokenizer_and_the_meaning_of_map(sqlite_vault, name, asked):
+    english = pd.DataFrame({"source": sentences(40), "y": [f"row {n} here" for n in range(40)]})
+    chinese = pd.DataFrame({"source": ["a", "b"], "y": ["今天早上坐火车", "苹果非常便宜"]})
+    options = {"target": "y", "metrics": ["bleu"], "quiet": True}
+    translated = sqlite_vault.split(f"{name}-zh", english, test_data=chinese, **options)
+    assert translated.info["tokenizer"] == "zh"
+
+    few = pd.DataFrame({"user": [f"u{n}" for n in range(40)], "items": "a b"})
+    many = pd.DataFrame({"user": ["v1", "v2"], "items": ["a b c", "d"]})
+    options = {"test_data": many, "target": "items", "metrics": ["map@2"]}
+    [(code, _)] = asked(partial(sqlite_vault.split, name), few, **options)
+    assert code == "ambiguous_metric"
 
 
 def test_groups_that_differ_only_in_case_are_one(sqlite_vault, name, split):

@@ -16,7 +16,7 @@ from tests.support.messages import codes
 KINDS = {
     "stratified": {},
     "unstratified": {"stratify": False},
-    "by group": {"group": "household"},
+    "by group": {"group": "street"},
     "by time": {"time": "day"},
     "by cut-off": {"time": "day", "dev_from": "2024-10-01", "test_from": "1 Dec 2024"},
 }
@@ -68,11 +68,11 @@ def test_the_user_is_told_sizes_balance_noise_and_where_the_labels_still_are(
 
 
 def test_groups_and_periods_never_straddle_parts_or_folds(sqlite_vault, name):
-    by_group = sqlite_vault.split(name, people(), target="churned", group="household", folds=4)
+    by_group = sqlite_vault.split(name, people(), target="churned", group="street", folds=4)
     parts = parts_of(by_group)
-    assert sum(part.household.nunique() for part in parts) == 80
+    assert sum(part.street.nunique() for part in parts) == 80
     for fit, held in by_group.folds().split(parts[0]):
-        assert set(parts[0].household[fit]).isdisjoint(parts[0].household[held])
+        assert set(parts[0].street[fit]).isdisjoint(parts[0].street[held])
 
     by_time = sqlite_vault.split(
         f"{name}-t", people(), target="churned", time="DAY", gap="7d", folds=3

@@ -23,6 +23,7 @@ from holdout_service.splits.private import private_rows
 from holdout_service.splits.rules import Columns, Rule, prose_column
 from holdout_service.splits.runs import (
     Relations,
+    agreement_by_value,
     classes_of,
     orders_of,
     run_strength,
@@ -41,6 +42,7 @@ __all__ = [
     "Relations",
     "Rule",
     "Units",
+    "agreement_by_value",
     "are_guessable",
     "classes_of",
     "codes",

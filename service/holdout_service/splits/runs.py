@@ -104,6 +104,26 @@ def run_strength(classes: Ints, order: Ints, relations: Relations, tests: int = 
     return float(avoided / expected) if evidence >= EVIDENCE + math.log(tests) else 0.0
 
 
+def agreement_by_value(classes: Ints, column: pl.Series) -> tuple[float, float]:
+    """Cohen's kappa of rows with the same value, and of those with neighbouring values.
+
+    Each is 0 where the pairs are too few to tell.
+
+    >>> agreement_by_value(np.arange(400) // 4 % 2, pl.Series(np.arange(400) // 4))
+    (1.0, -1.0)
+    """
+    order = orders_of(column)[0]
+    values, classes = codes(column)[order], classes[order]
+    is_same, differ = values[1:] == values[:-1], classes[1:] != classes[:-1]
+    chance = 1 - ((np.bincount(classes) / len(classes)) ** 2).sum()
+
+    def kappa(pairs: Mask) -> float:
+        expected = chance * pairs.sum()
+        return float(1 - differ[pairs].sum() / expected) if expected >= 2 * EVIDENCE else 0.0
+
+    return kappa(is_same), kappa(~is_same)
+
+
 def _chance_by_owner(classes: Ints, owners: Ints) -> tuple[Floats, Floats]:
     """For each owner, how likely two of its rows differ in class, and a pair's variance."""
     sizes = np.bincount(owners)

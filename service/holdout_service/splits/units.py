@@ -45,7 +45,7 @@ def find_units(table: pl.DataFrame, columns: Columns) -> Units:
     if columns.group:
         groups = group_keys(table[columns.group])
         finer = Option("group", None, "to name smaller groups")
-        tie(first_copies(groups.to_frame()), "groups", finer)
+        tie(first_copies(groups.to_frame()), f"groups of {columns.group!r}", finer)
         if missing := groups.null_count():
             message = f"{columns.group!r} is empty in {missing:,} {of_all}. Each is its own group."
             notes.append(Note("missing_group", message))

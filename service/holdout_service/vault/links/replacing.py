@@ -44,8 +44,7 @@ def compare(caller: Caller, name: str, labels: Labels, inputs: pl.DataFrame | No
     # A copy, because the request itself is logged with the new set.
     with peek(replace(caller), name, Action.LINK) as old:
         earlier = [_parts_of(old, test_set) for test_set in _replaced_sets(old)]
-    ids = labels.ids.frame()
-    features = pl.DataFrame([] if inputs is None else [c for c in inputs if c.name not in ids])
+    ids, features = labels.ids.frame(), _features(labels, inputs)
     overlaps, compared_by, worn = [], [], np.zeros(len(labels.ids), np.bool_)
     for parts in earlier:
         by_inputs = _by_inputs(features, parts)
@@ -54,6 +53,21 @@ def compare(caller: Caller, name: str, labels: Labels, inputs: pl.DataFrame | No
         for rows in overlaps[-1].values():
             worn |= rows
     return Replaced(old.test_set.id, overlaps, compared_by, worn)
+
+
+def among_test_rows(contents: Contents, labels: Labels, inputs: pl.DataFrame) -> Bools:
+    """Which of these rows are test rows of a set that was made of the same table."""
+    test, ids = contents.rows_without_labels(), labels.ids.frame()
+    if ids.width and not contents.layout.has_neutral_ids and set(ids.columns) <= set(test.columns):
+        ours, theirs = (table.select(ids.columns).cast(pl.String) for table in (ids, test))
+        return ours.to_struct().is_in(theirs.to_struct().implode()).to_numpy()
+    found = splits.same_inputs(_features(labels, inputs), test)
+    return np.zeros(len(labels.ids), np.bool_) if found is None else found
+
+
+def _features(labels: Labels, inputs: pl.DataFrame | None) -> pl.DataFrame:
+    ids = labels.layout.id_columns
+    return pl.DataFrame([] if inputs is None else [c for c in inputs if c.name not in ids])
 
 
 def check_fresh(replaced: Replaced, test: Ints, choices: Choices, questions: Questions) -> None:

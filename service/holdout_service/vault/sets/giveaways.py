@@ -154,7 +154,7 @@ def _runs(rows: Rows, *, has_training_rows: bool) -> Iterator[Giveaway]:
         # A series runs smoothly by nature. That is a leak only among training rows.
         if not has_training_rows and (is_time(key) or (rows.continuous and not _has_gaps(key))):
             continue
-        orders = splits.orders_of(key)
+        orders = splits.orders_of(_as_instants(key) if _are_written_dates(key) else key)
         if (times := rows.relations.times) is not None and any(
             splits.share_in_order(times[order]) >= _MOSTLY_FOLLOWS_TIME for order in orders
         ):
@@ -173,15 +173,27 @@ def _runs(rows: Rows, *, has_training_rows: bool) -> Iterator[Giveaway]:
                 yield Giveaway("order", None, _IN_RUNS)
 
 
+def _as_instants(dates: pl.Series) -> pl.Series:
+    """Where the day or the month could come first, their text still keeps equal dates together."""
+    try:
+        return splits.read_times(dates, None)
+    except FileRefused:
+        return dates
+
+
 def _places_rows(column: pl.Series) -> bool:
     """Whether an input only says where a row stands: a date, a counter or a second id."""
-    if column.dtype in (pl.Date, pl.Datetime):
+    if column.dtype in (pl.Date, pl.Datetime) or _are_written_dates(column):
         return True
     if not (column.dtype.is_integer() or names.suggests_id(column.name)) or column.has_nulls():
         return False
     if column.dtype.is_nested() or not all(c.is_unique().all() for c in (column.head(100), column)):
         return False
     return names.suggests_id(column.name) or not _has_gaps(column)
+
+
+def _are_written_dates(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.null_count() < len(column) and is_time(column)
 
 
 def _has_gaps(key: pl.Series) -> bool:

@@ -1,6 +1,8 @@
 """Columns that name a person or a document in several rows, which are then not independent."""
 
 import re
+from collections.abc import Sequence
+from itertools import islice
 
 import polars as pl
 
@@ -9,6 +11,8 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import listing
 from holdout_service import splits
 from holdout_service.frames import Layout, names
+from holdout_service.frames.ids.respelling import are_dates
+from holdout_service.metrics import Ints, Task
 from holdout_service.vault.sets.hiding import Choices
 from holdout_service.vault.sets.questions import Questions
 from holdout_service.vault.sets.settings import SealSettings
@@ -16,21 +20,33 @@ from holdout_service.vault.sets.settings import SealSettings
 _PERSON = (
     "patient|subject|subj|person|participant|user|customer|cust|client|individual|respondent|"
     "speaker|author|writer|reviewer|student|pupil|member|employee|worker|driver|player|donor|"
-    "household|family|account|animal"
+    "household|hh|family|account|animal|mouse|pat|"
+    # German, Dutch, French, Spanish, Portuguese, Italian, Russian, Chinese, Japanese and Korean.
+    "patienten|proband|probanden|teilnehmer|kunde|kunden|benutzer|nutzer|haushalt|klant|"
+    "gebruiker|patiënt|sujet|personne|utilisateur|paciente|paziente|sujeto|soggetto|persona|"
+    "pessoa|participante|cliente|usu[aá]rio|utente|пациента?|клиента?|пользовател[ья]|"
+    "患者|病人|受试者|被験者|用户|客户|顧客|ユーザー?|환자|고객|사용자"
 )
 _DOCUMENT = (
     "document|doc|article|paper|book|report|story|passage|thread|conversation|dialog|dialogue|"
-    "video|clip|recording|study|scan|slide|session|visit|encounter|admission|case|group"
+    "video|clip|recording|study|scan|slide|session|visit|encounter|admission|case|group|"
+    "dokument|documento|документа?|文档|文書|문서"
 )
-_NUMBERED = "id|ids|no|nr|nbr|num|number|code|key|name|uid|uuid|guid|hash|idx|index|#"
-_OF_A_PERSON = re.compile(rf"({_PERSON})({_NUMBERED})?|(id)({_PERSON})|mrn|ssn|email|(full)?name")
-_OF_A_DOCUMENT = re.compile(rf"({_DOCUMENT})({_NUMBERED})?|(id)({_DOCUMENT})|[hpsu]id")
+_NUMBERED = (
+    "id|ids|no|nr|nbr|num|number|code|key|name|uid|uuid|guid|hash|idx|index|#|"
+    "nummer|n[uú]m[eé]ro|c[oó]digo|номер|编号|番号|번호"
+)
+_OF_A_PERSON = re.compile(
+    rf"({_PERSON})({_NUMBERED})?|({_NUMBERED})({_PERSON})|mrn|ssn|email|(full)?name"
+)
+_OF_A_DOCUMENT = re.compile(rf"({_DOCUMENT})({_NUMBERED})?|(id)({_DOCUMENT})|[ehpsu]id")
+_OTHER_ID = re.compile(r"(?i:id[\s_.-].+|unique_?id)|.+([^ -~]|[a-z]G?U?U)ID|.+编号")
 _HAS_A_NUMBER = re.compile(rf".*({_NUMBERED})")
 # Alone, these words as often head a category or a count, such as a trial's arm or a song's key.
 _VAGUE = frozenset(
     {
         *("group", "case", "visit", "session", "study", "admission", "story", "family"),
-        *("household", "account", "animal", "key", "row", "index", "idx"),
+        *("household", "hh", "account", "animal", "mouse", "pat", "key", "row", "index", "idx"),
     }
 )
 _CATEGORY = re.compile(
@@ -38,7 +54,12 @@ _CATEGORY = re.compile(
     r"colou?r|currency|year|month|day|weekday|season)id$"
 )
 _FEWEST_NAMES = 4  # A `member` or a `student` with fewer values is a yes or a no.
-_MOST_OFFERED = 5
+_FEWEST_IDS = 10  # A `vendor_id` with fewer values is a category, and fills no three parts.
+_FEWEST_CODES, _MOST_ROWS_A_CODE = 30, 50  # where the name does not tell
+_NAMESAKES = 0.1  # the share of rows that may repeat a name by chance
+_MOST_OFFERED, _MOST_TRIED = 5, 50
+# Kappas. A measurement that decides the label does so for neighbouring values too.
+_SAME_LABEL, _UNRELATED = 0.8, 0.4
 
 
 def recurring_columns(table: pl.DataFrame) -> list[str]:
@@ -55,12 +76,50 @@ def recurring_columns(table: pl.DataFrame) -> list[str]:
         if not _names_something(column):
             continue
         keys = splits.group_keys(column).drop_nulls()
-        distinct = keys.n_unique()
-        is_numbered = _HAS_A_NUMBER.fullmatch(names.fold(column.name))
-        is_material = len(keys) - distinct > most_leaked(table.height)
-        if is_material and distinct >= (2 if is_numbered else _FEWEST_NAMES):
+        distinct, name = keys.n_unique(), _plain(column.name)
+        by_chance = _NAMESAKES * len(keys) if name in ("name", "fullname") else 0
+        is_material = len(keys) - distinct > max(most_leaked(table.height), by_chance)
+        if is_material and distinct >= _fewest_values(name, len(keys)):
             found[column.name] = not _names_a_person(column.name), -distinct
     return sorted(found, key=found.__getitem__)
+
+
+def _fewest_values(name: str, rows: int) -> float:
+    if name in _VAGUE:
+        return max(_FEWEST_CODES, rows / _MOST_ROWS_A_CODE)
+    if not (_names_a_person(name) or _OF_A_DOCUMENT.fullmatch(name)):
+        return _FEWEST_IDS
+    return 2 if _HAS_A_NUMBER.fullmatch(name) else _FEWEST_NAMES
+
+
+def _codes_of_one_label(table: pl.DataFrame, ids: Sequence[str], classes: Ints) -> list[str]:
+    """Whatever their names, the columns of many arbitrary codes whose rows share their label."""
+    features = pl.DataFrame([column for column in table if column.name not in ids])
+    if not (tried := list(islice(filter(_has_codes, features), _MOST_TRIED))):
+        return []
+    # Copies of a row share every value, and are kept together anyway.
+    plain = [column for column in features if not column.dtype.is_nested()]
+    is_first = pl.DataFrame(plain).hash_rows().is_first_distinct()
+    found = []
+    for column in tried:
+        rows = is_first & column.is_not_null()
+        same, neighbouring = splits.agreement_by_value(
+            classes[rows.to_numpy()], column.filter(rows)
+        )
+        if same >= _SAME_LABEL and neighbouring < _UNRELATED:
+            found.append(column.name)
+    return found
+
+
+def _has_codes(column: pl.Series) -> bool:
+    if column.dtype == pl.String:
+        sample = column.drop_nulls().head(100)
+        if not sample.str.contains(r"^\S*\d\S*$").all() or are_dates(sample):
+            return False
+    elif not column.dtype.is_integer():
+        return False
+    distinct, rows = column.n_unique(), column.count()
+    return max(_FEWEST_CODES, rows / _MOST_ROWS_A_CODE) <= distinct <= rows / 2
 
 
 def _names_a_person(name: str) -> bool:
@@ -73,8 +132,9 @@ def _plain(name: str) -> str:
 
 def _names_something(column: pl.Series) -> bool:
     name = _plain(column.name)
-    is_named = names.suggests_id(column.name) or _OF_A_DOCUMENT.fullmatch(name)
-    if not (is_named or _names_a_person(name)) or name in _VAGUE or _CATEGORY.search(name):
+    is_named = names.suggests_id(column.name) or _OTHER_ID.fullmatch(column.name)
+    is_named = is_named or _names_a_person(name) or _OF_A_DOCUMENT.fullmatch(name)
+    if not is_named or _CATEGORY.search(name):
         return False
     if column.dtype.is_float():
         return bool((column.fill_nan(None) % 1 == 0).all())
@@ -89,19 +149,25 @@ def check_recurring(
     questions: Questions,
     *,
     is_split: bool,
+    targets: Sequence[pl.Series] = (),
 ) -> None:
     """Ask which recurring column of `table` is the group, unless that is settled."""
     if settings.time:
         return
     # A row's own id recurs only where two files each number their rows.
     own_id = layout.id_columns if len(layout.id_columns) == 1 else ()
-    if not (recurring := [name for name in recurring_columns(table) if name not in own_id]):
+    recurring, how = [name for name in recurring_columns(table) if name not in own_id], ""
+    if targets and not (recurring or layout.group):
+        classes = splits.classes_of(targets[0], continuous=layout.task is Task.REGRESSION)
+        recurring = _codes_of_one_label(table, layout.id_columns, classes)
+        how = ", and then nearly always their label"
+    if not recurring:
         return
     if layout.group:
         if layout.group in table.columns:
             _check_wider(table, recurring, table[layout.group], choices, questions)
         return
-    fact = f"Rows share values of {listing(map(repr, recurring))}."
+    fact = f"Rows share values of {listing(map(repr, recurring))}{how}."
     if settings.group is False:
         questions.note("groups_not_kept", f"{fact} The sealer chose to treat them as independent.")
         return

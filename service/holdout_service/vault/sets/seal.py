@@ -51,8 +51,10 @@ def _prepare(
     # 2. Check.
     check_private_column(settings, labels, choices, questions)
     all_columns, time = files.all_columns(), input_column(known, settings.time)
-    check_recurring(settings, layout, all_columns, choices, questions, is_split=False)
     rows = rows_of(labels, inputs, time, settings.time_format, all_columns)
+    check_recurring(
+        settings, layout, all_columns, choices, questions, is_split=False, targets=rows.targets
+    )
     check_giveaways(target_giveaways(rows), rows, choices, questions)
     replaced = None
     if settings.replaces:

@@ -39,7 +39,10 @@ def check_table(
     )
     rows = replace(rows, ids=ids, targets=[pl.concat(pieces) for pieces in targets])
     check_private_column(settings, (given or source).labels, choices, questions)
-    check_recurring(settings, source.labels.layout, inputs, choices, questions, is_split=True)
+    layout = source.labels.layout
+    check_recurring(
+        settings, layout, inputs, choices, questions, is_split=True, targets=rows.targets
+    )
 
     # A shifted target shows only on all rows, in the file's order.
     is_test = np.arange(len(units.of_row)) >= len(source)

@@ -140,6 +140,15 @@ def _read_apart(table: Table, options: frames.LabelOptions, first_test_row: int)
             positive=options.positive,
         )
         layout = frames.labels_from_table(replace(table, frame=numbered), named).layout
+    elif layout.task in (Task.TEXT, Task.RANKING):
+        # The tokenizer and the meaning of map@k follow the rows that will be scored.
+        unsettled = replace(
+            options_of(layout, options),
+            metrics=options.metrics,
+            tokenizer=options.tokenizer,
+            is_settled=False,
+        )
+        layout = frames.labels_from_table(table.take(rows[first_test_row:]), unsettled).layout
 
     def read(part: Ints, name: str) -> Labels:
         try:

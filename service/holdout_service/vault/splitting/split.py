@@ -15,12 +15,12 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note, Problem, refused
 from holdout_service.metrics import Bools, Task
 from holdout_service.vault.links import replacing
-from holdout_service.vault.sets.hiding import Choices, neutral_ids
+from holdout_service.vault.sets.hiding import OVERLAP, Choices, neutral_ids
 from holdout_service.vault.sets.preparation import Prepared, prepare_labels
 from holdout_service.vault.sets.questions import Questions, asking_once
 from holdout_service.vault.sets.seal import seal_once
 from holdout_service.vault.sets.show import Sealed
-from holdout_service.vault.splitting import summary
+from holdout_service.vault.splitting import earlier_tests, summary
 from holdout_service.vault.splitting.checks import check_table
 from holdout_service.vault.splitting.labelled_rows import LabelledRows, read_rows
 from holdout_service.vault.splitting.secret import KEYED, order_seed, secret_of
@@ -69,6 +69,9 @@ def _cut(
         replaced = replacing.compare(caller, settings.replaces, new.labels, new.inputs)
         fresh = replacing.fresh_rows(replaced, choices)
         source, given = (source, new.take(fresh)) if given else (new.take(fresh), None)
+    earlier = {} if replaced or given else earlier_tests.earlier_test_rows(caller, source)
+    if earlier and OVERLAP in choices.drop:
+        source, earlier = earlier_tests.without_them(earlier, source, questions), {}
 
     # 3. Check the whole table.
     columns, rule = _columns(settings, source, choices), settings.rule(layout.task)
@@ -85,6 +88,7 @@ def _cut(
         questions.notes += [KEYED] if secret.is_keyed and not settings.competition else []
     parts = _partition(table, columns, replace(rule, seed=seed), source, given, units, excluded)
     questions.notes += [*parts.notes, _SOURCE_HOLDS_LABELS]
+    earlier_tests.check_served(earlier, np.append(parts.train, parts.dev), choices, questions)
     if replaced:
         replacing.check_fresh(replaced, fresh if given else fresh[parts.test], choices, questions)
 
