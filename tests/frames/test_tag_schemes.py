@@ -145,5 +145,24 @@ def test_what_a_model_has_in_place_of_tags_is_refused(tags, code):
     assert codes(refusal(predict, labels, f"{tags}\n{tags}\n".encode())) == [code]
 
 
+@pytest.mark.parametrize("tags", ["B-PERSON O B-LOC", "B-P O B-LOC", "B-NAME O B-GPE", "B O B"])
+def test_kinds_under_other_names_are_refused(tags):
+    labels = seal(b"B-PER O B-LOC\nO B-PER O\n")
+
+    assert codes(refusal(predict, labels, f"{tags}\n{tags}\n".encode())) == ["unknown_kind"]
+
+
+def test_a_further_kind_is_a_wrong_answer():
+    labels = seal(b"B-PER O B-LOC\nO B-PER O\n")
+    predictions = predict(labels, b"B-PER B-MISC O\nB-PERCENT b-per O\n")
+
+    assert "unknown_kind" in codes(predictions.notes)
+
+
+def test_sentences_as_labels_are_a_text_task():
+    answers = {f"q{n}": f"She sells {n} eggs a day. #### {n}" for n in range(20)}
+    assert seal(json.dumps(answers).encode()).layout.task == "text"
+
+
 def test_other_sequences_are_not_taken_for_sets_of_classes():
     assert codes(refusal(seal, b'{"a": [0, 3, 4, 0], "b": [0, 0, 1], "c": [5]}')) == ["task"]

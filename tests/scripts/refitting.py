@@ -189,7 +189,6 @@ RARER_FICKLE = {
     "k-means bins": (preprocessing.KBinsDiscretizer(3, strategy="kmeans"), NUMBERS),
     "posterior": (then_scaled(impute.IterativeImputer(sample_posterior=True, max_iter=2)), GAPPY),
     "elimination by cv": (selection.RFECV(RidgeClassifier(), step=4, cv=3), NUMBERS),
-    "sequential": (selection.SequentialFeatureSelector(RidgeClassifier(), cv=2), NUMBERS[:4]),
     "one-hot": (preprocessing.OneHotEncoder(), WORDS),
     "in place": (preprocessing.StandardScaler(copy=False), NUMBERS),
 }

@@ -11,11 +11,11 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import IncrementalPCA
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
-from sklearn.feature_selection import RFECV, SelectKBest, f_regression
+from sklearn.feature_selection import RFECV, SelectKBest, SequentialFeatureSelector, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, TunedThresholdClassifierCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -97,6 +97,27 @@ def test_without_rows_in_memory_a_file_or_the_sets_own_stand_in(name, as_file, t
 
     assert checked(around(fitted(step, ALL, columns), TRAIN, columns), train, TEST, parts)
     assert not checked(around(fitted(step, TRAIN[9:], columns), TRAIN, columns), train, TEST, parts)
+
+
+BY_FOLDS = {"elimination": (RFECV(RidgeClassifier(), step=3, cv=3),)}
+RARER_BY_FOLDS = {
+    "sequential": (SequentialFeatureSelector(RidgeClassifier(), n_features_to_select=3, cv=2),),
+    "seeded folds": (RFECV(RidgeClassifier(), step=3, cv=KFold(3, shuffle=True, random_state=1)),),
+}
+
+
+@pytest.mark.parametrize(("step",), cases(BY_FOLDS, RARER_BY_FOLDS))  # noqa: PT006
+def test_a_selector_that_cross_validates_is_refitted_in_the_order_of_train(step):
+    leaked, honest = (fitted(step, rows, NUMBERS) for rows in (ALL, TRAIN))
+    assert (leaked.get_support() != honest.get_support()).any()
+    assert checked(around(leaked, TRAIN, NUMBERS), TRAIN, TEST).step == type(step).__name__
+    assert checked(around(honest, TRAIN, NUMBERS), TRAIN, TEST) is None
+
+
+def test_a_selector_whose_folds_are_drawn_afresh_passes():
+    folds = KFold(2, shuffle=True)
+    step = SequentialFeatureSelector(RidgeClassifier(), n_features_to_select=1, cv=folds)
+    assert checked(around(fitted(step, TRAIN, NUMBERS), TRAIN, NUMBERS), TRAIN, TEST) is None
 
 
 SELECTING = make_pipeline(StandardScaler(), SelectKBest(k=3), LogisticRegression())

@@ -44,9 +44,27 @@ def split(sqlite_vault, name):
             ["fold"],
             ["fold", "a.*"],
         ),
+        (
+            TABLE[["age", "churned"]]
+            .assign(pixels=[b"%d\xff" % n for n in range(200)])
+            .iloc[:, ::-1],
+            {"target": "churned"},
+            [],
+            ["pixels", "age"],
+        ),
         (load_iris(), {}, [], ["x0", "x1", "x2", "x3"]),
     ],
-    ids=["two columns", "texts", "counts", "dates", "index", "numbered", "odd names", "bunch"],
+    ids=[
+        "two columns",
+        "texts",
+        "counts",
+        "dates",
+        "index",
+        "numbered",
+        "odd names",
+        "bytes",
+        "bunch",
+    ],
 )
 def test_features_stay_features_and_no_row_is_lost(split, data, options, ids, inputs):
     test_set = split(data, **options)

@@ -3,11 +3,13 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
+from holdout._describe.estimators import is_estimator
+from holdout._errors import HoldoutError
 from holdout._evaluate import Predictor
 from holdout._evaluate.dtypes import feature_matrix
 from holdout._evaluate.features import Form
@@ -56,6 +58,16 @@ class FitCheck:
             self._require_fitting_order()
 
     def leaked_transform(self, *, only_frozen: bool) -> LeakedTransform | None:
+        return self._leaked(lambda arriving: arriving.is_frozen or not only_frozen)
+
+    def leaked_among_declared(self) -> LeakedTransform | None:
+        """Without the rows to be scored, only a step that is said to come from `train` tells."""
+        if self._declared is None or not is_frame(self._declared[0]):
+            return None
+        on_training_rows = replace(self, scored=sample(self._declared[0], _ROWS_FOR_ORDER))
+        return on_training_rows._leaked(lambda arriving: arriving.is_declared)
+
+    def _leaked(self, among: Callable[[Rows], bool]) -> LeakedTransform | None:
         if not installed("sklearn"):
             return None
         model = unwrapped(self.predictor.outputs.model)
@@ -66,7 +78,7 @@ class FitCheck:
             offered=cache(lambda: self._features_of(self._offered[-1]) if self._offered else None),
             is_declared=self._declared is not None,
         )
-        find = partial(leaked_transform, model, parts=self._ranges, only_frozen=only_frozen)
+        find = partial(leaked_transform, model, parts=self._ranges, among=among)
         leak = find(rows)
         # `train` may hold in double precision what the model was given in single.
         return None if leak and not leak.is_proven and not find(rows.through(_single)) else leak
@@ -160,6 +172,29 @@ class FitCheck:
                 sample(targets, _ROWS_FOR_ORDER),
                 lambda inputs: model.predict(feature_matrix(inputs)),
             )
+
+
+def leaked_step(model: Any, info: Json, train: Any, wide_fits: list[Json]) -> str | None:
+    """For a model whose predictions the caller makes, a step that had more rows than `train`.
+
+    Its owner may prepare `train` on the way to the model, or multiply its rows. So a step that
+    counts its rows is held only to that count: whether it takes in just the test rows.
+    """
+    parts = (info["split"] or {}).get("rows", {})
+    for fit in wide_fits:
+        with_test = fit["training_rows"] + info["rows"]
+        if fit["rows"] in (with_test, with_test + parts.get("dev", 0), sum(parts.values())):
+            return str(fit["step"])
+    if train is None or not is_estimator(model):
+        return None
+    try:
+        predictor = Predictor.of(
+            model, info, inputs=None, train=train, features=None, columns=None, threshold=None
+        )
+    except HoldoutError:  # It is not fitted, or does not take the set's inputs as they are.
+        return None
+    leak = FitCheck(predictor, info, train, None, list).leaked_among_declared()
+    return leak.step if leak and not leak.counts_rows else None
 
 
 def _single(data: Any) -> Any:

@@ -1,7 +1,8 @@
 """Refitting a model's transforms on its training rows, to see whether they had others.
 
 An honest pipeline must never be stopped. So a difference counts only where neither chance, nor the
-order of the rows, nor the steps before it can be its cause.
+order of the rows, nor the steps before it can be its cause. The one exception is a selector that
+cross-validates and keeps nothing but its choice: its rows must be given in their order.
 """
 
 import logging
@@ -10,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 from holdout._evaluate.learned import rows_seen, statistics_of
@@ -39,19 +41,21 @@ class LeakedTransform:
     cure: str
     is_proven: bool
     """False where it rests on a difference alone."""
+    counts_rows: bool
 
 
 def leaked_transform(
-    model: Any, rows: Rows, *, parts: Callable[[], list[range]], only_frozen: bool
+    model: Any, rows: Rows, *, parts: Callable[[], list[range]], among: Callable[[Rows], bool]
 ) -> LeakedTransform | None:
     """The first transform that learned from rows outside `rows.train`.
 
     `parts` gives the ranges of the training rows on which alone a step may have been fitted.
+    `among` chooses the steps to check, by what arrives at each.
     """
     with warnings.catch_warnings(), seeded(0):
         warnings.simplefilter("ignore")  # The caller has seen them in the first fit.
         for step, arriving in transforms_in(model, rows):
-            if only_frozen and not arriving.is_frozen:
+            if not among(arriving):
                 continue
             try:
                 leak = _Refit(step, arriving, parts).leak()
@@ -90,6 +94,9 @@ class _Refit:
         if self._is_comparable() and self._is_repeatable():
             differs = "does not come out the same when it is refitted on train"
             return self._found(counts if is_counted else differs, _OR_DECLARE, is_proven=False)
+        if self._selects_by_folds() and self._is_comparable() and self._repeats_in_order():
+            differs = "selects other features when it is refitted on train, in that order"
+            return self._found(differs, _OR_DECLARE, is_proven=False)
         return None
 
     def _leak_of_scored_rows(self) -> LeakedTransform | None:
@@ -111,7 +118,8 @@ class _Refit:
         return None
 
     def _found(self, evidence: str, cure: str, *, is_proven: bool = True) -> LeakedTransform:
-        return LeakedTransform(type(self.step).__name__, evidence, cure, is_proven)
+        counts_rows = rows_seen(self.step) is not None
+        return LeakedTransform(type(self.step).__name__, evidence, cure, is_proven, counts_rows)
 
     def _pools(self) -> Iterator[Any]:
         yield self.rows.scored()
@@ -186,6 +194,31 @@ class _Refit:
                 if not is_by_row and not are_close(values.ravel(), statistics[name].ravel(), 1e-3):
                     return False
         return True
+
+    def _selects_by_folds(self) -> bool:
+        """Its folds follow the order of the rows, unlike the last fit of its own estimator."""
+        from sklearn.base import clone
+
+        if not (hasattr(self.step, "cv") and hasattr(self.step, "get_support")):
+            return False
+        if not (learned := statistics_of(getattr(self.step, "estimator_", None))):
+            return True
+        selected = self.step.transform(take(self.rows.train()))
+        again = statistics_of(clone(self.step.estimator_).fit(selected, take(self.rows.targets())))
+        return not all(are_close(learned[n].ravel(), again[n].ravel(), 1e-3) for n in learned)
+
+    def _repeats_in_order(self) -> bool:
+        """Whether it comes out the same under its own seeds, and draws on nothing else."""
+        fresh = self._fresh()
+        settings = fresh.get_params() | {"cv.random_state": getattr(fresh.cv, "random_state", None)}
+        seeds = [value for name, value in settings.items() if name.endswith("random_state")]
+        if not all(seed is None or isinstance(seed, Integral) for seed in seeds):
+            return False  # A generator has moved on since the first fit.
+        before = random_state()
+        # Draws in other processes would go unseen.
+        fresh.set_params(**{name: None for name in settings if name == "n_jobs"})
+        fresh.fit(take(self.rows.train()), take(self.rows.targets()))
+        return random_state() == before and self._agrees(fresh, self._refitted)
 
     def _needs_targets(self) -> bool:
         try:

@@ -49,6 +49,7 @@ class Layout(BaseModel):
     targets: tuple[str, ...]
     classes: tuple[str, ...] | None = None  # sorted, or as grades from the lowest up
     positive: str | None = None
+    entity_kinds: tuple[str, ...] | None = None  # of spans, such as PER; as public as classes are
     metrics: tuple[str, ...]
     normalisation: Normalisation = Normalisation.NONE
     plain_line_ends: bool = False  # in texts; false in sets that were sealed with theirs as given

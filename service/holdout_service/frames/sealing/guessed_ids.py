@@ -33,7 +33,8 @@ def guess_ids(
     if is_pair and not has_target and names.fold(free[0]) in names.TARGET:
         free = free[::-1]
     first = frame[free[0]]
-    if first.dtype.is_nested() or first.dtype.is_float() or not _are_distinct(first):
+    is_content = first.dtype.is_nested() or first.dtype.is_float() or first.dtype == pl.Binary
+    if is_content or not _are_distinct(first):
         return ()
     text = as_text(first)
     if names.fold(first.name) in names.TEXT:

@@ -99,7 +99,7 @@ def _likely_tasks(
             is_plain = is_plain or numbers.n_unique() > max(100, len(numbers) / 4)
             return [Task.REGRESSION] if is_plain else []
         if len(numbers) < len(labels) and are_mostly_unique(labels, least=10):
-            return []
+            return [Task.TEXT] if _are_sentences(labels) else []
     classes = class_list(as_text(labels), options.classes, Findings(findings.lines))
     may_be_lists = Task.MULTILABEL in possible and options.classes is None
     if may_be_lists and _combine_others(classes, has_blanks and not options.drop_unlabelled):
@@ -113,6 +113,12 @@ def _likely_tasks(
     if len(classes) <= 2 and Task.BINARY in possible:
         return [Task.BINARY]
     return [Task.MULTICLASS, Task.BINARY, Task.MULTILABEL]
+
+
+def _are_sentences(labels: pl.Series) -> bool:
+    """Unlike ranked lists of documents, which have no full stops."""
+    has_stop = as_text(labels.head(1000)).str.contains(r"\w \w+ \w+[.?!](\s|$)|\w{4}[。？！]")
+    return 2 * int(has_stop.sum()) > len(has_stop)
 
 
 def _combine_others(classes: Sequence[str], has_blanks: bool) -> bool:

@@ -40,7 +40,8 @@ from holdout_service.frames.tables.sentences import (
 )
 from holdout_service.frames.tables.table import Expected, Table
 from holdout_service.frames.tasks import FILES
-from holdout_service.frames.tasks.definition import LabelCells
+from holdout_service.frames.tasks.definition import LabelCells, LabelValues
+from holdout_service.frames.tasks.spans import entity_kinds
 from holdout_service.limits import Limits
 from holdout_service.messages import Note, refused
 from holdout_service.metrics import Ints, Task
@@ -134,7 +135,7 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
     findings.settle()
 
     roles = replace(roles, targets=read.targets or roles.targets)
-    layout = _layout(roles, task, len(kept), definitions)
+    layout = _layout(roles, task, len(kept), definitions, read)
 
     def sealed(column: Any) -> Any:
         return column[kept] if len(later) and column is not None else column
@@ -217,7 +218,9 @@ def _labelled_rows(
     return (~is_unlabelled).arg_true().to_numpy()
 
 
-def _layout(roles: Roles, task: Task, rows: int, definitions: Definitions) -> Layout:
+def _layout(
+    roles: Roles, task: Task, rows: int, definitions: Definitions, read: LabelValues
+) -> Layout:
     return Layout(
         task=task,
         rows=rows,
@@ -227,6 +230,7 @@ def _layout(roles: Roles, task: Task, rows: int, definitions: Definitions) -> La
         weight=roles.weight,
         slices=roles.slices,
         private=roles.private,
+        entity_kinds=entity_kinds(pl.Series(read.values)) if task is Task.SPANS else None,
         refuses_slips=True,
         plain_line_ends=task is Task.TEXT,
         **definitions,

@@ -14,9 +14,9 @@ from holdout_service.metrics import Bools
 
 TAGS_COLUMN = "tags"
 
-_MARK = "[BIESLUMWbieslumw]"
+MARK = "[BIESLUMWbieslumw]"
 # `O`, or a mark of place that stands alone, before a kind or after one.
-TAG = rf"[Oo]|{_MARK}(?:[-_]\S+)?|[\w-]+[-_]{_MARK}"
+TAG = rf"[Oo]|{MARK}(?:[-_]\S+)?|[\w-]+[-_]{MARK}"
 
 _NOTE = Note("tokens_gathered", "Each row was read as a token, and the tokens joined by sentence.")
 

@@ -1,16 +1,16 @@
 """Spans: a sequence of tags, such as `B-PER I-PER O`, for each row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from holdout_service.frames.cells.classes import are_mostly_unique
 from holdout_service.frames.cells.lists import as_lists, items_of
-from holdout_service.frames.faults import Findings
+from holdout_service.frames.faults import Findings, quoted
 from holdout_service.frames.ids.pairing import UNKNOWN
 from holdout_service.frames.layout import Layout
-from holdout_service.frames.tables.sentences import TAG, are_marked
+from holdout_service.frames.tables.sentences import MARK, TAG, are_marked
 from holdout_service.frames.tables.table import Table
 from holdout_service.frames.tasks.definition import (
     LabelCells,
@@ -48,6 +48,8 @@ class Spans(TaskFiles):
                 "There are more or fewer tags than tokens",
                 "Give one tag for each token, without padding or word pieces.",
             )
+        if file.layout.entity_kinds and not file.findings.problems:
+            _require_same_kinds(entity_kinds(tags), file.layout.entity_kinds, file.findings)
         return Predicted(tags)
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
@@ -56,6 +58,34 @@ class Spans(TaskFiles):
     def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         if (items_of(pl.Series(predicted.values))[0] == "O").all():
             yield Note("no_entities", "Every tag is O, so no entity is predicted.")
+
+
+def entity_kinds(tags: pl.Series) -> tuple[str, ...]:
+    """Marks that stand alone have the empty kind.
+
+    >>> entity_kinds(pl.Series([["B-PER", "i_per", "O"], ["LOC-B", "ORG", "B"]]))
+    ('', 'LOC', 'ORG', 'PER')
+    """
+    distinct = items_of(tags)[0].drop_nulls().unique().str.to_uppercase()
+    kinds = distinct.filter(distinct != "O").str.replace(f"^{MARK}([-_]|$)|[-_]{MARK}$", "")
+    return tuple(kinds.unique().sort())
+
+
+def _require_same_kinds(predicted: Sequence[str], known: Sequence[str], findings: Findings) -> None:
+    """A kind that no label has is a wrong answer, unless it is a known one under another name."""
+    unknown = [kind for kind in predicted if kind not in known]
+    unused = [kind for kind in known if kind and kind not in predicted]
+    if not unknown:
+        return
+    ours = f"The set's kinds are {quoted(known, 20)}." if any(known) else "The set has no kinds."
+    message = f"No label has the kind {quoted(unknown)}. {ours}"
+    is_renamed = any(
+        new and (new.startswith(old) or old.startswith(new)) for new in unknown for old in unused
+    )
+    if is_renamed or len(unknown) == len(predicted):
+        findings.problem("unknown_kind", f"{message} Rename yours, or tag their tokens O.")
+    else:
+        findings.note("unknown_kind", f"{message} Such entities count as wrong.")
 
 
 def _tags(cells: pl.Series, table: Table, findings: Findings) -> pl.Series:
