@@ -1,14 +1,18 @@
 """One vault serves most tests, so each test takes its own `name` and its own users."""
 
 import gc
+import random
 import secrets
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
 import holdout
+from holdout_service.store import keys
 from holdout_service.testing import temporary_vault
 from tests.support.databases import KINDS, empty_database
 
@@ -50,6 +54,18 @@ def clock():
     _CLOCK.time = None
 
 
+def _same_fingerprint_key(kind):
+    """A small split is drawn with the vault's key, and must be the same in every run."""
+    create = keys.Keyring.create
+
+    def create_fixed(keyring, session, name):
+        source = SimpleNamespace(token_bytes=random.Random(kind).randbytes)
+        with patch.object(keys, "secrets", source if name == keys.FINGERPRINTS else secrets):
+            create(keyring, session, name)
+
+    return patch.object(keys.Keyring, "create", create_fixed)
+
+
 @pytest.fixture(scope="session")
 def _vault_on(tmp_path_factory):
     started = {}
@@ -59,7 +75,8 @@ def _vault_on(tmp_path_factory):
             if kind not in started:
                 url = stack.enter_context(empty_database(kind, tmp_path_factory.mktemp(kind)))
                 served = temporary_vault(database=url, clock=_CLOCK, rate_limit=0)
-                started[kind] = stack.enter_context(served)
+                with _same_fingerprint_key(kind):
+                    started[kind] = stack.enter_context(served)
                 started[kind].database = url
             return started[kind]
 

@@ -214,7 +214,7 @@ def test_every_task_splits_and_its_dev_rows_are_their_own_perfect_predictions(
 
 
 def test_dev_checks_are_free_scored_and_counted(vault, name, new_user):
-    test_set = vault.split(name, people(), target="income", metrics="mae", digits="full")
+    test_set = vault.split(name, people(seed=1), target="income", metrics="mae", digits="full")
     dev = test_set.dev().to_pandas()
     ada = new_user(vault)
     test_set.grant(ada.name, "submitter")
