@@ -61,6 +61,28 @@ class SealOptions(TableOptions, total=False):
     closes_at: datetime | str | None
 
 
+class AmendOptions(TableOptions, total=False):
+    """What a successor changes. The others stay as they are."""
+
+    target: Columns | None  # where the corrections have the right labels
+    metrics: str | Sequence[str] | None  # all of them, in their newest versions
+    task: str | None
+    positive: Any
+    scores_for: Any  # with a new positive class: the one that the stored scores are for
+    classes: Sequence[Any] | None
+    drop_unlabelled: bool | None  # leave out the rows of an unlisted class such as NA
+    normalisation: str | None
+    tokenizer: str | None
+    group: str | Literal[False] | None
+    slices: Columns | None  # all of them
+    text: str | Literal[False] | None
+    time: str | None
+    time_format: str | None
+    drop: Columns | None
+    keep: Columns | None
+    allow_unscored: bool | None  # go on though stored predictions do not fit the new rules
+
+
 class SplitOptions(SealOptions, total=False):
     """With `time` the parts follow one another; otherwise they are drawn at random."""
 

@@ -146,3 +146,4 @@ def _erase_plain_scores(connection: sa.Connection) -> None:
 
 def _keep_decisions() -> None:
     op.add_column("test_sets", sa.Column("decisions", sa.JSON(), nullable=True))
+    op.add_column("test_sets", sa.Column("faults", sa.JSON(), nullable=True))

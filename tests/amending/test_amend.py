@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 import holdout
-from holdout_service.vault.amending import amend as amending
+from holdout_service.vault.amending import drafting
 from holdout_service.vault.scores import compare as comparing
 from tests.splitting.tables import on_one_database, parts_of, people
 from tests.support.clients import race
@@ -54,7 +54,7 @@ def test_the_amended_set_keeps_its_scores_and_takes_no_more(old):
 
     assert old.spec("sloppy").result.scores["accuracy"].value == 0.9
     assert {"kind": "amended_by", "test_set": new.name} in old.refresh()["links"]
-    with pytest.raises(holdout.Closed, match="were corrected"):
+    with pytest.raises(holdout.Closed, match="was amended"):
         score(old, 20)
     with pytest.raises(holdout.HoldoutError, match="Amend its successor"):
         old.amend(FIXES, name=f"{old.name}-v3", reason="again")
@@ -213,7 +213,7 @@ def test_fixes_replace_just_their_rows(sqlite_vault, name, labels, options, fixe
         ("id,value\nnobody,1", "does not have the id"),
         ("id,value\nr001,maybe", "class"),
         ("id,value\nr001,1\nr001,0", "repeated with different labels"),
-        ("id,value,corrected\nr001,0,1", "Say which with --target"),
+        ("id,value,corrected\nr001,0,1", "Which holds the right ones"),
     ],
 )
 def test_bad_fixes_change_nothing(sqlite_vault, name, fixes, cause):
@@ -237,7 +237,7 @@ def test_amending_opens_no_competition_early(sqlite_vault, name, new_user):
     )
     ada = new_user(sqlite_vault)
     old.grant(ada.name, "submitter")
-    amend(old, {old.template()["id"][0]: "yes"})
+    amend(old, dict.fromkeys(old.template()["id"][:9], "yes"))
 
     for fetch in (ada.test_set(name).inputs, ada.test_set(name).train):
         with pytest.raises(holdout.Closed, match="opens at"):
@@ -328,13 +328,13 @@ def test_a_successor_keeps_a_competitions_standing(sqlite_vault, name, new_user)
 
 def test_a_submission_during_the_rescoring_is_inherited(sqlite_vault, name, monkeypatch):
     old = sqlite_vault.seal(name, LABELS, metrics="accuracy")
-    correct = amending.corrected
+    correct = drafting.corrected
 
     def submit_meanwhile(*arguments):
         score(old, 10)
         return correct(*arguments)
 
-    monkeypatch.setattr(amending, "corrected", submit_meanwhile)
+    monkeypatch.setattr(drafting, "corrected", submit_meanwhile)
     assert [accuracy(it["new_scores"]) for it in amend(old).rescored()] == [0.95]
 
 

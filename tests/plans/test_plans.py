@@ -177,7 +177,7 @@ def test_another_plan_does_not_let_out_an_abandoned_ones_score(test_set):
 def test_nor_does_a_plan_on_a_successor(sqlite_vault, name):
     old = sqlite_vault.seal(name, LABELS, metrics="accuracy")
     send(old, old.make_plan(ARMS, seeds=range(3)).runs[0])
-    new = old.amend({"r099": 1}, name=f"{name}-2", reason="a typo")
+    new = old.amend({"r099": 1 - LABELS["r099"]}, name=f"{name}-2", reason="a typo")
     assert new.looks_left == 19
     (run,) = new.make_plan({"copy": {"depth": 3}}).runs
 

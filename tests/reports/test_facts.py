@@ -151,7 +151,7 @@ def test_linked_sets_are_named_only_to_those_who_may_see_them(sqlite_vault, name
     second = first.amend({"r000": 0}, name=f"{name}-v2", reason="One was wrong.")
 
     assert read(first).says("To weigh", f"also sealed as {name}-twin")
-    assert read(second).says("Linked sets", f"corrects the labels of {name}.")
+    assert read(second).says("Linked sets", f"It amends {name}.")
     page = read(reviewer.test_set(name))
     assert page.says("Linked sets", "also sealed as a set that you cannot see")
     assert mark(page.says("Linked sets", "One was wrong.")) == "declared"

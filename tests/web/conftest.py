@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from holdout_service.testing import temporary_vault
+from tests.compatibility.upgraded import upgraded  # noqa: F401 (a fixture)
 from tests.support.programs import require
 from tests.web.browsers import DESK, chromium, sign_in
 from tests.web.firefox import firefox  # noqa: F401 (a fixture)

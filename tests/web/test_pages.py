@@ -122,17 +122,6 @@ def test_the_form_of_the_dates_keeps_a_date_that_is_left_alone(churn, name, visi
     assert churn.refresh()["closes_at"] == "2099-01-02T23:59:59Z"
 
 
-def test_corrections_with_an_unclear_column_can_be_sent_from_the_page(ada, churn, name, visitor):
-    right = LABELS["r000"]
-    fixes = {"fixes": table(id=["r000"], before=[right], after=[1 - right])}
-    fields = {"name": f"{name}-2 ", "reason": "a slip", "confirm": name}
-
-    assert "<b>Target</b>" in visitor.send_form(f"/sets/{name}/amend", fixes, **fields).text
-    assert 'name="target"' in visitor.get(f"/sets/{name}/manage").text
-    assert visitor.send_form(f"/sets/{name}/amend", fixes, **fields, target="after").is_redirect
-    assert {it["name"] for it in ada.test_sets()} == {name, f"{name}-2"}
-
-
 def test_each_field_that_a_message_can_name_is_in_a_form():
     templates = Path(web.__file__).with_name("templates").rglob("*.html")
     labels = re.findall(

@@ -7,6 +7,7 @@ import holdout
 from holdout_service.testing import temporary_vault
 from tests.support.data import LABELS, score
 from tests.support.scenes import table
+from tests.web.amending import confirm, review
 from tests.web.steps import file, follow, press, says
 
 
@@ -45,9 +46,11 @@ def test_a_custodian_changes_a_running_competition(sqlite_vault, new_user, open_
         press(page, f"Revoke {ada.name}")
     assert ada.test_sets() == []
     fixes = file("fixes.csv", table(id=["r000"], label=[1 - LABELS["r000"]]))
+    page.get_by_text("Correct labels or settings").click()
+    follow(page, "Amend it")
     page.get_by_label("Drop the corrections").set_input_files(fixes)
-    send(page, "Correct labels", "Amend for good", name=f"{name}-2", reason="a slip", confirm=name)
-    follow(page, "Old and new scores")
+    review(page, f"{name}-2")
+    confirm(page, name)
     expect(page.locator("tbody b")).to_have_text(["0.900", "0.910"])
 
 

@@ -1,11 +1,11 @@
 """What a custodian does. A change of the set itself returns its new `info`."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Self, Unpack
 
-from holdout._options import TableOptions
+from holdout._options import AmendOptions
 from holdout._people import NotedRecords
 from holdout._replies import Json
 from holdout._requests import as_json, given
@@ -66,26 +66,36 @@ class Custody(SetBase):
         return self._send("POST", "disqualifications", body=request)
 
     def amend(
-        self,
-        fixes: Any,
-        *,
-        name: str,
-        reason: str,
-        target: str | Sequence[str] | None = None,
-        **reading: Unpack[TableOptions],
+        self, fixes: Any = None, *, name: str, reason: str, **options: Unpack[AmendOptions]
     ) -> Self:
-        """Make the successor `name` with corrected labels, and return it. It can be repeated.
+        """Make the successor `name` with other labels or settings, and return it. Repeatable.
 
         `fixes` has the ids and new labels of the rows to correct, as a path, a frame or
         `{id: label}`; without ids, rows count from 1. The successor inherits people, specs and
         looks, and this set takes no more.
+
+            test_set.amend(name="churn-v2", reason="2 is a churn", positive=2, scores_for=2)
         """
-        settings = given(name=name, reason=reason, target=target, **reading)
-        by_row = ["row"] if isinstance(fixes, Mapping) else []
-        file = as_upload(fixes, id_columns=self.info["columns"]["id"] or by_row)
-        info = self._send("POST", "amend", parts=[("settings", as_json(settings)), ("fixes", file)])
+        info = self._amendment(["amend"], fixes, given(name=name, reason=reason, **options))
         self._info = None
         return type(self)(self._connection, name, info)
+
+    def preview_amendment(
+        self, fixes: Any = None, *, name: str, reason: str, **options: Unpack[AmendOptions]
+    ) -> Json:
+        """What `amend` would do: its `changes` of settings, and how many `labels` it changes.
+
+        That count tells of the labels, so it is logged, and only ten files can be tried in vain.
+        """
+        settings = given(name=name, reason=reason, **options)
+        return self._amendment(["amend", "preview"], fixes, settings)
+
+    def _amendment(self, path: list[str], fixes: Any, settings: Json) -> Json:
+        parts: list[Any] = [("settings", as_json(settings))]
+        if fixes is not None:
+            ids = self.info["columns"]["id"] or (["row"] if isinstance(fixes, Mapping) else [])
+            parts.append(("fixes", as_upload(fixes, id_columns=ids)))
+        return self._send("POST", *path, parts=parts)
 
     def rescored(self) -> list[Json]:
         """On a successor: `old_scores` beside `new_scores`. Until closing, for custodians only."""

@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from holdout.cli.commands import (
+    amending,
     catalogue,
     competitions,
     custody,
@@ -77,8 +78,8 @@ COMMANDS: dict[str, dict[str, Function | Group]] = {
         "set-description": custody.set_description,
         "top-up": custody.top_up,
         "reschedule": custody.reschedule,
-        "amend": sealing.amend,
-        "rescored": sealing.rescored,
+        "amend": amending.amend,
+        "rescored": amending.rescored,
         "close": custody.close,
         "reveal": custody.reveal,
         "retire": custody.retire,

@@ -22,9 +22,13 @@ def ask(question: str, *, hidden: bool = False) -> str:
     return sys.stdin.readline()
 
 
-def confirm(question: str, *, yes: bool) -> None:
+def will_confirm(*, yes: bool) -> bool:
     """Only a person at a terminal is asked: a script is never left waiting."""
-    if _is_attended() and not yes and word(ask(f"{question} [y/N] ")) not in ("y", "yes"):
+    return _is_attended() and not yes
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if will_confirm(yes=yes) and word(ask(f"{question} [y/N] ")) not in ("y", "yes"):
         raise error_for({"code": "cancelled", "detail": "Cancelled. Nothing was changed."})
 
 

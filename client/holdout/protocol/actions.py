@@ -25,9 +25,11 @@ class Action(StrEnum):
     SEAL = auto()
     WARN = auto()  # what the vault noticed about a set, for its custodians and reviewers
     LINK = auto()  # a later set replaces this one, or has the same rows
-    AMEND = auto()  # a successor with corrected labels takes over
+    AMEND = auto()  # a successor with other labels or settings takes over
+    PREVIEW_AMENDMENT = auto()
+    TRY_CORRECTIONS = auto()  # a custodian learns how many labels a file would change
     INHERIT = auto()  # in that successor: a spec from the amended set
-    RESCORE = auto()  # and its predictions, scored against the corrected labels
+    RESCORE = auto()  # and its predictions, scored again
     SHOW = auto()
     SHOW_AMENDMENT = auto()
     DESCRIBE = auto()
@@ -114,6 +116,8 @@ _NEEDS = {
     Action.DESCRIBE: _CUSTODIANS,
     Action.LINK: _CUSTODIANS,
     Action.AMEND: _CUSTODIANS,
+    Action.PREVIEW_AMENDMENT: _CUSTODIANS,
+    Action.TRY_CORRECTIONS: _CUSTODIANS,
     Action.INHERIT: _CUSTODIANS,
     Action.RESCORE: _CUSTODIANS,
     Action.GRANT: _CUSTODIANS,

@@ -23,6 +23,8 @@ def leak_tag(leak: Mapping[str, Any]) -> str:
     """
     if leak.get("transform"):
         return "leaked transform"
+    if leak.get("dropped"):
+        return "had dropped columns"
     return "leaked" if leak["rows"] is None else f"{leak['rows']:,} of {leak['of']:,} leaked"
 
 
@@ -39,6 +41,8 @@ def leak_sentence(leak: Mapping[str, Any]) -> str:
     cause = f"{rows} test rows leaked into its training data"
     if transform := leak.get("transform"):
         cause = f"{transform} was fitted on rows outside its training data"
+    if dropped := leak.get("dropped"):
+        cause = f"It was made before an amendment dropped {', '.join(dropped)}"
     return f"{cause}{effect}.{later}{reason}"
 
 

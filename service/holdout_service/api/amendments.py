@@ -8,23 +8,29 @@ from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.api.openapi import form_body
 from holdout_service.api.replies import created, creates
 from holdout_service.models import Page, Paging
-from holdout_service.vault.amending import amend, side_by_side
+from holdout_service.vault.amending import amend, preview, side_by_side
+from holdout_service.vault.amending.settings import AmendSettings
 from holdout_service.vault.sets.show import Sealed
 
 router = guarded_router("amendments")
+_FORM = form_body(AmendSettings, None, "fixes")
 
 
-@router.post(
-    "/test-sets/{name}/amend",
-    name=Action.AMEND,
-    openapi_extra=form_body(amend.AmendSettings, "fixes"),
-    **creates(Sealed),
-)
+@router.post("/test-sets/{name}/amend", name=Action.AMEND, openapi_extra=_FORM, **creates(Sealed))
 def amend_labels(name: str, caller: Asking, upload: Upload, response: Response) -> Sealed:
-    """Make a successor with corrected labels. It inherits the looks, and takes the submissions."""
+    """Make a successor with corrected labels or other settings. It inherits the spent looks."""
+    return created(amend.amend(caller, name, *_request(upload)), response)
+
+
+@router.post("/test-sets/{name}/amend/preview", name=Action.PREVIEW_AMENDMENT, openapi_extra=_FORM)
+def preview_amendment(name: str, caller: Asking, upload: Upload) -> preview.AmendmentPreview:
+    """Say what an amendment would change. Only so many files of corrections can be tried."""
+    return preview.preview_amendment(caller, name, *_request(upload))
+
+
+def _request(upload: Upload) -> tuple[AmendSettings, bytes | None]:
     upload.allow("settings", "fixes")
-    settings = upload.settings(amend.AmendSettings)
-    return created(amend.amend(caller, name, settings, upload.one("fixes")), response)
+    return upload.settings(AmendSettings), upload.optional("fixes")
 
 
 @router.get("/test-sets/{name}/rescored", name=Action.SHOW_AMENDMENT)

@@ -9,14 +9,14 @@ _FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
 FILE_BODY = {"requestBody": {"required": True, "content": {"*/*": {"schema": _FILE}}}}
 
 
-def form_body(settings: type[BaseModel], required: str, *optional: str) -> dict[str, Any]:
+def form_body(settings: type[BaseModel], required: str | None, *optional: str) -> dict[str, Any]:
     schema = settings.model_json_schema()
-    files = dict.fromkeys((required, *optional), _FILE)
+    files = dict.fromkeys(filter(None, (required, *optional)), _FILE)
     form = {
         "schema": {
             "type": "object",
             "properties": {"settings": _inlined(schema, schema.pop("$defs", {})), **files},
-            "required": ["settings", required],
+            "required": ["settings", required] if required else ["settings"],
         },
         "encoding": {"settings": {"contentType": "application/json"}},
     }

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import ParamSpec, TypeVar
 
@@ -56,10 +56,11 @@ class Lines:
     numbers: Ints
     unit: str = "line"  # "row" in a format without lines
     files: Ints | None = None  # which shard, counting from 1
+    are_secret: bool = False  # The rows are a sealed set's: no message counts or places them.
 
     def take(self, rows: Ints | Bools) -> "Lines":
         files = None if self.files is None else self.files[rows]
-        return Lines(self.numbers[rows], self.unit, files)
+        return replace(self, numbers=self.numbers[rows], files=files)
 
     def describe(self, rows: Ints) -> str:
         first = rows[:SHOWN]
@@ -96,7 +97,9 @@ class Findings:
         """Record a `fault` of the rows that a mask or a list of indexes picks, if there are any."""
         picked = np.asarray(where.fill_null(False) if isinstance(where, pl.Series) else where)
         rows = np.flatnonzero(picked) if picked.dtype == np.bool_ else np.unique(picked)
-        if len(rows):
+        if len(rows) and self.lines.are_secret:
+            self.ask(code, f"{fault}. {cure}".strip(), *options)
+        elif len(rows):
             place = counted(len(rows), "row")
             if self.lines.files is not None:  # Line numbers alone would not say which shard.
                 place += f" ({self.lines.describe(rows)})"

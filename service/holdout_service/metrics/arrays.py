@@ -106,6 +106,11 @@ class Predicted:
     values: Values | None = None
     scores: Floats | None = None
 
+    def suits(self, takes: Takes) -> bool:
+        """Whether it has that part. It may not, if it was sent to a set with other metrics."""
+        part = self.scores if takes in (Takes.SCORE, Takes.PROBABILITY) else self.values
+        return part is not None
+
     def take(self, rows: Ints) -> Self:
         return replace(
             self,

@@ -58,6 +58,7 @@ class Metric:
     quantile: float | None = None  # the one that it scores, which may have its own column
     lowest_prediction: float | None = None
     check: Check | None = None  # why given labels cannot support it, if so
+    misreads: Callable[[Truth], bool] | None = None  # of an outdated version: whether it does these
 
 
 class Traits(TypedDict, total=False):

@@ -59,10 +59,10 @@ def released(
     Only the first loss is fine, and only on all rows, or each further loss and slice would tell
     as much again.
     """
-    losses = [metric for metric in metrics if _is_loss(metric)]
+    losses = [metric for metric in metrics if is_loss(metric)]
 
     def grain(metric: Metric) -> _Grain:
-        if not _is_loss(metric):
+        if not is_loss(metric):
             return _Grain.DIGITS
         return _Grain.FINE if metric is losses[0] and not of_slice else _Grain.COARSE
 
@@ -73,7 +73,7 @@ def released(
     }
 
 
-def _is_loss(metric: Metric) -> bool:
+def is_loss(metric: Metric) -> bool:
     """Whether the size of a prediction sets how much its row counts, as a rank cannot."""
     is_unbounded_score = metric.takes is Takes.SCORE and math.isinf(
         metric.bounds[1] - metric.bounds[0]

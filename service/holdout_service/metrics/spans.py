@@ -1,6 +1,7 @@
 """Metrics on the entities that tag sequences mark, read as conlleval and seqeval read them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -89,4 +90,13 @@ def _needs_entities(truth: Truth) -> str | None:
     return "needs at least one entity" if _entities(pl.Series(truth.values)).is_empty() else None
 
 
-METRICS = (*_metrics(2, _in_iobes), *_metrics(1, lambda sequences: sequences))
+def _has_other_marks(truth: Truth) -> bool:
+    tags = pl.Series(truth.values)
+    as_written, respelled = (_entities(each).sort(pl.all()) for each in (tags, _in_iobes(tags)))
+    return not as_written.equals(respelled)
+
+
+METRICS = (
+    *_metrics(2, _in_iobes),
+    *(replace(each, misreads=_has_other_marks) for each in _metrics(1, lambda tags: tags)),
+)

@@ -109,6 +109,10 @@ def _is_not_latin(texts: pl.Series) -> pl.Series:
     return 2 * texts.str.count_matches("[A-Za-z]") < texts.str.count_matches(r"\p{L}")
 
 
+def _has_other_alphabets(truth: Truth) -> bool:
+    return _is_not_latin(pl.Series(truth.values).list.join(" ")).any()
+
+
 def _common_subsequence(reference: list[str], answer: list[str]) -> float:
     return 2 * LCSseq.similarity(reference, answer) / (len(reference) + len(answer) or 1)
 
@@ -175,5 +179,6 @@ def _error_rate(sample: Sample, texts: Texts, split: Callable[[str], Sequence[st
 METRICS = (
     *(exact_match, token_f1, squad_exact_match, squad_f1, rouge_l, wer, cer),
     # Sets that pin version 1 have neither a tokenizer nor the standard normalisation.
-    *(replace(token_f1, version=1), replace(wer, version=1), _ascii_rouge_l),
+    *(replace(token_f1, version=1), replace(wer, version=1)),
+    replace(_ascii_rouge_l, misreads=_has_other_alphabets),
 )

@@ -74,14 +74,6 @@ class Contents:
     def table(self, part: str) -> pl.DataFrame:
         return frames.unpack_frame(self.read(part))
 
-    def copy_tables(self, to: "Contents") -> None:
-        """All that a set keeps beside its labels and predictions."""
-        parts: list[str] = [it for it in ("inputs", "train", "dev", "folds") if it in self._tables]
-        parts += ["dev/ids", "dev/answers"] if "dev" in parts else []
-        parts += ["former_ids"] if self.layout.has_neutral_ids else []
-        for part in parts:
-            to.write(part, [self.read(part)])
-
     def predictions(self, look: Look) -> Predicted:
         return frames.unpack_predicted(self.read(predictions_part(look)))
 

@@ -119,13 +119,13 @@ def with_seal_options(function: Callable[..., Reply]) -> Callable[..., Reply]:
     @functools.wraps(function)
     def command(reading: Json, **values: Any) -> Reply:
         typed = {name: values.pop(name) for name in shared}
-        return function(**values, **reading, **_for_client(typed))
+        return function(**values, **reading, **for_client(typed))
 
     command.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
     return with_reading_options(without=("row_order",))(command)
 
 
-def _for_client(typed: Json) -> Json:
+def for_client(typed: Json) -> Json:
     readers: dict[str, Callable[[Any], Any]] = {
         "metrics": comma_list,
         "task": lambda text: word(text.replace("-", "").replace("_", "")),

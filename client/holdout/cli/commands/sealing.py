@@ -1,32 +1,23 @@
-"""Making a test set: from labels, from a whole table, or from one with wrong labels."""
+"""Making a test set: from labels, or from a whole table."""
 
-from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
-from holdout._replies import Json
 from holdout._requests import given
-from holdout._sets import TestSet
 from holdout.cli.commands.fetching import save_table
 from holdout.cli.commands.seal_options import with_seal_options
-from holdout.cli.connection import connect, open_set
+from holdout.cli.connection import connect
 from holdout.cli.files import upload, uploads, writable
 from holdout.cli.options import (
-    Reason,
-    SetName,
-    Yes,
     argument,
     fraction_option,
     option,
     switch,
 )
-from holdout.cli.questions import answering, confirm
-from holdout.cli.reading import with_reading_options
-from holdout.cli.replies import Reply, list_reply
-from holdout.cli.terminal import Block
-from holdout.cli.views import scores, sets
+from holdout.cli.questions import answering
+from holdout.cli.replies import Reply
+from holdout.cli.views import sets
 
 _CUT = "Cutting"
 
@@ -105,51 +96,3 @@ def split(
     info = test_set.info
     written = [save_table(test_set, it, path) for it, path in paths.items() if it in info["tables"]]
     return Reply(info, sets.split_made(info, written))
-
-
-@with_reading_options(without=("row_order",))
-def amend(
-    name: SetName,
-    fixes: Annotated[str, argument("FIXES", "The ids and new labels of the rows to correct.")],
-    successor: Annotated[str, option("--as", "NEW", "A name for the corrected set.")],
-    reason: Reason,
-    target: Annotated[
-        list[str] | None, option("--target", "COL", "Where FIXES has the new labels.")
-    ] = None,
-    yes: Yes = False,
-    *,
-    reading: Json,
-) -> Reply:
-    """Correct labels, in a successor that takes over from the set.
-
-    It inherits the people, specs and looks, and the kept predictions are scored again.
-
-    holdout amend churn fixes.csv --as churn-v2 --reason 'three typos'
-    """
-    file = upload(fixes)
-    confirm(f"Let {successor} take over? {name} will take no more submissions.", yes=yes)
-    amended = open_set(name).amend(
-        file,
-        name=successor,
-        reason=reason,
-        target=target or None,
-        **reading,
-    )
-    info = amended.info
-    view = [f"{successor} takes over from {name}.", "", *sets.set_details(info), ""]
-    return Reply(info, chain(view, _rescored(amended)))
-
-
-def rescored(name: Annotated[str, argument("NAME", "A set that `holdout amend` made.")]) -> Reply:
-    """Show the scores before and after an amendment, side by side.
-
-    holdout rescored churn-v2
-    """
-    test_set = open_set(name)
-    found = test_set.rescored()
-    return list_reply(found, scores.rescored(found, test_set.info))
-
-
-def _rescored(successor: TestSet) -> Iterator[Block]:
-    """A generator, so that with --json nothing is fetched for it."""
-    yield from scores.rescored(successor.rescored(), successor.info)

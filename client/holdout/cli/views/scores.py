@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from holdout._replies import Json, looks_line
 from holdout._specs import spec_label
 from holdout.cli.terminal import Block, Rows, heading
-from holdout.cli.views.leaks import leak_facts, tag_of
-from holdout.cli.views.words import Digits, figures, notes, score_cell, when, with_interval
-from holdout.protocol.specs import short
+from holdout.cli.views.leaks import leak_facts
+from holdout.cli.views.words import Digits, figures, notes, when, with_interval
 from holdout.protocol.wording import counted
 
 
@@ -63,26 +62,6 @@ def dev_check(checked: Json, info: Json) -> Iterator[Block]:
         "the dev rows, the more their score flatters."
     )
     yield from notes(checked["notes"])
-
-
-def rescored(specs: list[Json], info: Json) -> Iterator[Block]:
-    rows = (
-        [
-            spec["entrant"] if info["competition"] else None,
-            spec["name"] or short(spec["spec"]),
-            spec["look"],
-            metric,
-            *(
-                score_cell(spec[side], metric, info["digits"])
-                for side in ("old_scores", "new_scores")
-            ),
-            tag_of(spec),
-        ]
-        for spec in specs
-        for metric in info["metrics"]
-    )
-    table = Rows(["entrant", "spec", "look", "metric", "before", "after", ""], rows, right=["look"])
-    yield table if specs else "Nothing had been scored before the amendment."
 
 
 def _slices(column: str, parts: Json, metrics: list[str], digits: Digits) -> Rows:

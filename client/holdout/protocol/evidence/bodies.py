@@ -75,6 +75,7 @@ def leak_in(body: Body | None) -> Body | None:
         "reason": reason if is_text(reason) else None,
         "found_later": leak.get("found_later") is True,
         "transform": transform if is_text(transform) else None,
+        **({"dropped": leak["dropped"]} if are_texts(leak.get("dropped")) else {}),
     }
 
 

@@ -50,6 +50,7 @@ class TestSet(Base):
     # Custodians and reviewers only: "sorted by label" would be a hint to anyone else.
     warnings: Mapped[list[Json]]
     decisions: Mapped[Json | None]  # None: it was sealed before the vault asked questions
+    faults: Mapped[list[Json] | None]  # found after sealing. None: it was not examined
 
     is_linked: Mapped[bool] = mapped_column(default=False)  # spares most reads a search for links
     extra_looks: Mapped[int] = mapped_column(default=0)

@@ -1,1 +1,1 @@
-"""Correcting labels, which makes a successor of the set."""
+"""Correcting a set's labels or settings, which makes a successor of it."""

@@ -1,43 +1,57 @@
-"""Applying a file of corrected labels. No message says whether a label really changed."""
+"""Applying a file of corrected labels. No refusal from here depends on a stored label."""
 
+import hashlib
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service import frames
-from holdout_service.frames import Answers, Labels, Layout, RowIds, Table
+from holdout_service.frames import Labels, Layout, RowIds, Table
 from holdout_service.frames.faults import Findings, hiding_library_errors
 from holdout_service.frames.ids.matching import match_rows, shuffled_index
 from holdout_service.limits import Limits
-from holdout_service.messages import Note
+from holdout_service.messages import FileRefused
 from holdout_service.metrics import Ints, Task, Values
 from holdout_service.vault.sets.label_options import options_of
 
 ROW = "row"
-_SUGGESTS_A_FIX = re.compile(r"(?i)(?<![a-z])(new|correct|fix|true|gold|amend|revis)")
+_MOST_COLUMNS_TRIED = 20
+_SUGGESTS_A_FIX = re.compile(
+    r"(?i)(?<![a-z])(new|correct|fix|true|gold|amend|revis|should|right|actual|relabel|updat)"
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Corrections:
+    labels: Labels  # all of them, with the file's in place
+    rows: int  # those that the file names
+    changed: int  # those of them whose label was another. It tells of the stored labels.
+    columns: list[str]  # where the file has its labels
+    digest: bytes  # of the rows and their new labels, however the file spells them
 
 
 @hiding_library_errors
 def corrected(
-    layout: Layout,
-    ids: RowIds,
-    answers: Answers,
+    labels: Labels,
     fixes: bytes,
     of_file: frames.LabelOptions,
     limits: Limits,
     former_ids: RowIds | None = None,
-) -> Labels:
-    """All labels, with those that `fixes` has a row for replaced. `of_file` may name columns.
+    other_columns: tuple[str, ...] = (),
+) -> Corrections:
+    """Replace the labels that `fixes` has a row for. `of_file` may name its columns.
 
-    Where the vault gave neutral `ids`, the file may use the `former_ids` in their place.
+    Where the vault gave neutral ids, the file may use the `former_ids` in their place. It may also
+    repeat the set's `other_columns`, which then hold no labels.
     """
+    layout, ids, answers = labels.layout, labels.ids, labels.answers
     if former_ids and not _uses(ids, layout, fixes, of_file, limits):
-        former = layout.model_copy(update={"id_columns": tuple(former_ids.columns.columns)})
-        labels = corrected(former, former_ids, answers, fixes, of_file, limits)
-        return replace(labels, layout=layout, ids=ids)
+        ids = former_ids
+        layout = layout.model_copy(update={"id_columns": tuple(ids.columns.columns)})
     only_labels = layout.model_copy(
         update={"group": None, "weight": None, "slices": (), "private": None}
     )
@@ -60,7 +74,9 @@ def corrected(
         )
     matched = match_rows(table, keys, findings)
     matched.flag_unknown(findings)
-    targets = _target_columns(table, matched.id_columns, layout, of_file.targets, findings)
+    known = {name for other in other_columns for name in table.find(other)}
+    others = [name for name in table.frame.columns if name not in matched.id_columns]
+    targets = _target_columns(table, others, known, options, of_file.targets, findings)
     findings.settle()
 
     columns = keys.take(matched.positions).columns.to_dict()
@@ -77,8 +93,15 @@ def corrected(
     if layout.task is Task.RANKING and len(layout.targets) == 2:
         new = _merged_judgments(pl.Series(old[rows]), pl.Series(new))
     truth = replace(answers.truth, values=_replaced(old, rows, new))
-    notes = [*findings.notes, Note("amended", f"{counted(len(rows), 'row')} got new labels.")]
-    return Labels(layout, ids, replace(answers, truth=truth), notes, np.arange(len(ids)), len(ids))
+    digest = hashlib.sha256(frames.canonical_bytes(np.sort(rows)))
+    digest.update(fixed.digest())
+    return Corrections(
+        replace(labels, answers=replace(answers, truth=truth), notes=findings.notes),
+        len(rows),
+        _count_unequal(old[rows], new),
+        [table.option(name) for name in targets],
+        digest.digest(),
+    )
 
 
 def _uses(
@@ -92,28 +115,58 @@ def _uses(
 
 def _target_columns(
     table: Table,
-    id_columns: tuple[str, ...],
-    layout: Layout,
+    others: list[str],
+    known: set[str],
+    options: frames.LabelOptions,
     named: tuple[str, ...],
     findings: Findings,
 ) -> list[str]:
-    others = [name for name in table.frame.columns if name not in id_columns]
+    """`others` are the file's columns beside its ids, and `known` those that the set has too."""
+    wanted, unknown = options.targets, [name for name in others if name not in known]
+    rivals = []
     if named:
         chosen = list(map(table.column, named))
-    elif all(map(table.find, layout.targets)):
-        chosen = list(map(table.column, layout.targets))
-        # Beside a column such as "corrected", the one with the target's name holds the old labels.
-        if any(_SUGGESTS_A_FIX.search(name) for name in others if name not in chosen):
-            chosen = []
+    elif all(map(table.find, wanted)):
+        chosen = list(map(table.column, wanted))
+        # Beside another column of labels, the one with the target's name may hold the old ones.
+        rivals = [
+            name
+            for name in [name for name in unknown if name not in chosen][:_MOST_COLUMNS_TRIED]
+            if _SUGGESTS_A_FIX.search(name) or _holds_labels(table, name, options)
+        ]
     else:
-        chosen = others
-    if len(chosen) != len(layout.targets):
-        raise findings.refusal(
-            "ambiguous_target",
-            f"The corrected labels take {counted(len(layout.targets), 'column')}, and the file has "
-            f"{table.describe(table.frame.columns)}. Say which with --target.",
-        )
-    return chosen
+        chosen = unknown if len(unknown) == len(wanted) else others
+    if len(chosen) == len(wanted) and not rivals:
+        return chosen
+    ways = [Option("target", None, "once for each, in the set's order")]
+    if len(wanted) == 1:
+        offered = ([*rivals, *chosen] if rivals else others)[:_MOST_COLUMNS_TRIED]
+        ways = [Option("target", table.option(name)) for name in offered]
+    raise findings.refusal(
+        "ambiguous_target",
+        f"The corrected labels take {counted(len(wanted), 'column')}, and the file has "
+        f"{table.describe(table.frame.columns)}. Which holds the right ones?",
+        *ways,
+    )
+
+
+def _holds_labels(table: Table, name: str, options: frames.LabelOptions) -> bool:
+    """Whether the column's filled cells read as labels of this set."""
+    cells = table.frame[name].drop_nulls()
+    if len(options.targets) > 1 or cells.is_empty():
+        return False
+    alone = replace(table.take(np.arange(len(cells))), frame=cells.to_frame(options.targets[0]))
+    try:
+        frames.labels_from_table(alone, replace(options, ids=()))
+    except FileRefused:
+        return False
+    return True
+
+
+def _count_unequal(old: Values, new: Values) -> int:
+    if isinstance(old, pl.Series):
+        return int(old.ne_missing(pl.Series(new)).sum())
+    return int((old != new).reshape(len(old), -1).any(axis=1).sum())
 
 
 def _merged_judgments(old: pl.Series, new: pl.Series) -> pl.Series:

@@ -1,13 +1,12 @@
 """What a successor takes over from the set that it amends, so that no budget is refilled."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import inspect, select
 from sqlalchemy.orm import undefer
 
 from holdout.protocol.actions import Action, Outcome
-from holdout_service import frames
 from holdout_service.store.schema import (
     Base,
     Binding,
@@ -17,9 +16,12 @@ from holdout_service.store.schema import (
     Spec,
     Submission,
 )
+from holdout_service.store.schema.base import Json
 from holdout_service.vault.access import Locked
+from holdout_service.vault.amending.carrying import Carrier
 from holdout_service.vault.competitions.finals import settle_finals
 from holdout_service.vault.contents import Contents
+from holdout_service.vault.leaks.scores import Leak, loses_rank
 from holdout_service.vault.people.grants import give_role, grants_on
 from holdout_service.vault.scores.records import file_fingerprint, log_score, look_fingerprint
 
@@ -28,8 +30,14 @@ Row = TypeVar("Row", bound=Base)
 _RESCORED = {
     "code": "rescored",
     "message": "These predictions were sent to an earlier version of this set, and scored again "
-    "when its labels were corrected.",
+    "when that was amended.",
 }
+
+_UNSCORED = {
+    "code": "unscored_predictions",
+    "message": "These predictions lack what a metric of the amended set takes, so it has no value.",
+}
+_OWN_NOTES = {_RESCORED["code"], _UNSCORED["code"]}
 
 
 def copy_of(row: Row, **changes: Any) -> Row:
@@ -38,10 +46,12 @@ def copy_of(row: Row, **changes: Any) -> Row:
     return type(row)(**(columns | changes))
 
 
-def inherit(old: Locked, new: Locked, rescored: Mapping[int, Look]) -> None:
-    """`rescored` has the new scores of each old look, by its id. Plans stay with the old set."""
+def inherit(
+    old: Locked, new: Locked, carrier: Carrier, rescored: Mapping[int, Look], dropped: Sequence[str]
+) -> None:
+    """`rescored` has the new scores of old looks, by their ids. Plans stay with the old set."""
     _inherit_people(old, new)
-    _inherit_submissions(old, new, _inherit_specs(old, new), rescored)
+    _inherit_submissions(old, new, _inherit_specs(old, new), carrier, rescored, dropped)
     if old.test_set.closed_at:
         new.test_set.closed_at = new.now
         new.log(action=Action.CLOSE)
@@ -86,35 +96,57 @@ def _inherit_specs(old: Locked, new: Locked) -> dict[int, Spec]:
 
 
 def _inherit_submissions(
-    old: Locked, new: Locked, specs: Mapping[int, Spec], rescored: Mapping[int, Look]
+    old: Locked,
+    new: Locked,
+    specs: Mapping[int, Spec],
+    carrier: Carrier,
+    rescored: Mapping[int, Look],
+    dropped: Sequence[str],
 ) -> None:
     source, contents = Contents.of(old), Contents.of(new)
     query = select(Submission).join(Spec).where(Spec.test_set_id == old.test_set.id)
-    file_fingerprints: dict[int, bytes] = {}
+    copies: dict[int, tuple[Look, bytes, bool]] = {}
+    taken: set[bytes] = set()
     for earlier in old.session.scalars(query.order_by(Submission.entry)).all():
-        spec, look, kept = specs[earlier.spec_id], rescored[earlier.look_id], None
-        if earlier.look_id not in file_fingerprints:
-            predicted = source.predictions(earlier.look)
-            digest = frames.Predictions(source.layout, predicted, []).digest
-            file_fingerprints[earlier.look_id] = file_fingerprint(new, digest)
+        spec, kept = specs[earlier.spec_id], None
+        if earlier.look_id not in copies:
+            carried = carrier.carry(source.predictions(earlier.look))
+            # Submissions went on while the others were scored again.
+            look = rescored.get(earlier.look_id) or carrier.rescore(new.test_set, carried)
             for column in ("entrant", "number", "spent_at", "is_shown", "is_held"):
                 setattr(look, column, getattr(earlier.look, column))
             look.test_set_id, look.is_inherited = new.test_set.id, True
-            look.fingerprint = look_fingerprint(new, file_fingerprints[earlier.look_id], spec)
-            kept = contents.keep_predictions(look, predicted)
+            of_file = file_fingerprint(new, carried.digest)
+            look.fingerprint = look_fingerprint(new, of_file, spec)
+            if look.fingerprint in taken or not carried.is_reusable:
+                # No file matches this one, so none gets its scores under another spec.
+                look.fingerprint = look_fingerprint(new, b"%b:%d" % (of_file, look.number), spec)
+            taken.add(look.fingerprint)
+            kept = contents.keep_predictions(look, carried.predicted)
+            copies[earlier.look_id] = look, of_file, carried.is_whole
+        look, of_file, is_whole = copies[earlier.look_id]
+        notes = [note for note in earlier.notes if note["code"] not in _OWN_NOTES]
+        leak = _leak(earlier.leak, dropped, new.test_set.layout["rows"])
         submission = Submission(
             spec=spec,
             look=look,
-            fingerprint=file_fingerprints[earlier.look_id],
+            fingerprint=of_file,
             scored_by=earlier.scored_by,
             scored_at=earlier.scored_at,
             by_custodian=earlier.by_custodian,
-            notes=[*(it for it in earlier.notes if it != _RESCORED), _RESCORED],
-            is_final=earlier.is_final,
-            leak=earlier.leak,
+            notes=[*notes, _RESCORED] if is_whole else [*notes, _RESCORED, _UNSCORED],
+            is_final=earlier.is_final and not (dropped and old.test_set.revealed_at is None),
+            leak=leak,
         )
         scored = {"scored_by": earlier.scored_by, "scored_at": earlier.scored_at}
         outcome = Outcome.OK if kept else Outcome.KNOWN
         submission.entry = log_score(new, submission, outcome, kept, Action.RESCORE, scored)
         new.session.add(submission)
         new.session.flush()
+
+
+def _leak(earlier: Json | None, dropped: Sequence[str], rows: int) -> Json | None:
+    """Predictions that may rest on what is now dropped cannot rank beside those that do not."""
+    if not dropped or loses_rank(earlier):
+        return earlier
+    return Leak(rows=rows, of=rows, ranked=False, dropped=list(dropped)).model_dump()

@@ -45,6 +45,20 @@ def require_successor_revealed(access: Access) -> None:
         raise _waits_for_successor(access.test_set, "revealed")
 
 
+def require_rows_current(access: Access) -> None:
+    """What a successor dropped would tell its labels, so no earlier version serves it."""
+    if access.oversees or access.test_set.amended_at is None:
+        return
+    latest = lineage(access.session, access.test_set)[-1]
+    before, now = ((one.decisions or {}).get("drop") for one in (access.test_set, latest))
+    if before != now and not latest.closed_at:
+        raise Refusal(
+            Code.CLOSED,
+            f"{access.test_set.name} was amended, and its rows are now served by its successor "
+            f"alone. Find that among the links (`holdout show {access.test_set.name}`).",
+        )
+
+
 def require_lineage_retired(access: Access) -> None:
     name = access.test_set.name
     if not all(version.retired_at for version in lineage(access.session, access.test_set)):

@@ -1,4 +1,6 @@
-"""Each inherited submission's score before and after the labels were corrected."""
+"""Each inherited submission's score before and after an amendment."""
+
+from typing import Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
@@ -17,12 +19,13 @@ from holdout_service.vault.specs.lookup import visible_specs
 
 
 class Rescored(BaseModel):
-    """The scores are those of the private rows once both sets are revealed."""
-
     spec: str
     name: str | None
     entrant: str
     look: int
+    on: Literal["all", "public", "private"] = Field(
+        description="The rows of both scores: the private ones once both sets are revealed."
+    )
     old_scores: Scores | None = Field(description="Null while withheld.")
     new_scores: Scores | None
     leak: Leak | None = Field(default=None, exclude_if=is_none)
@@ -38,7 +41,7 @@ def show_amendment(caller: Caller, name: str, paging: Paging) -> Page[Rescored]:
             raise Refusal(
                 Code.NOT_ALLOWED,
                 f"Until {name} closes, only its custodians see old and new scores side by side: "
-                "their difference tells the corrected labels.",
+                "together they tell more about the labels than one look does.",
             )
         earlier = session.get_one(TestSet, test_set.amends_id)
         standing = standing_of(session, earlier, caller.name)
@@ -47,16 +50,17 @@ def show_amendment(caller: Caller, name: str, paging: Paging) -> Page[Rescored]:
             (look.entrant, look.number): look
             for look in session.scalars(select(Look).where(Look.test_set_id == earlier.id))
         }
+        on_private = bool(test_set.private_rows and test_set.revealed_at and earlier.revealed_at)
 
         def side_by_side(submission: Submission) -> Rescored:
             spec, look = submission.spec, submission.look
             old, new = release(before, old_looks[look.entrant, look.number]), release(access, look)
-            on_private = None not in (old.private_scores, new.private_scores)
             return Rescored(
                 spec=spec.hash,
                 name=spec.name,
                 entrant=spec.entrant,
                 look=look.number,
+                on="private" if on_private else "public" if test_set.private_rows else "all",
                 old_scores=_scores(old, on_private),
                 new_scores=_scores(new, on_private),
                 leak=leak_of(access, submission),

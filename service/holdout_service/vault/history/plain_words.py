@@ -13,11 +13,13 @@ Body = Mapping[str, Any]
 # Each action as a request, and as done.
 _WORDS: dict[str, tuple[str, str]] = {
     Action.SEAL: ("Seal labels", "Sealed the labels"),
-    Action.WARN: ("Warn about the set", "The vault warned about the set"),
+    Action.WARN: ("Check the set", "The vault noted what its checks found"),
     Action.LINK: ("Link the set", "A later set replaces this one, or has the same rows"),
-    Action.AMEND: ("Correct labels", "The labels were corrected in a successor"),
+    Action.AMEND: ("Amend the set", "Amended the set: a successor took over"),
+    Action.PREVIEW_AMENDMENT: ("Prepare an amendment", "Prepared an amendment"),
+    Action.TRY_CORRECTIONS: ("Try corrections", "Was told how many labels a file would change"),
     Action.INHERIT: ("Take over a spec", "Took over a spec from the earlier version"),
-    Action.RESCORE: ("Score again", "Scored again with the corrected labels"),
+    Action.RESCORE: ("Score again", "Scored again after the amendment"),
     Action.SHOW: ("View the set", "Viewed the set"),
     Action.SHOW_AMENDMENT: ("View old and new scores", "Viewed the old and new scores"),
     Action.DESCRIBE: ("Change the description", "Changed the description"),

@@ -90,7 +90,7 @@ class Recomputation:
             _compare(leaf, body.get(kind), getattr(look, kind))
             self.scores += len(body[kind])
         self.looks += 1
-        if self.out:
+        if self.out and not (predicted.values is None and predicted.scores is None):
             name = quote(part.replace("/", "-"), safe="")
             _save(self.out / f"{name}.csv", frames.predictions_frame(layout, ids, predicted))
 

@@ -16,6 +16,7 @@ from holdout_service.models import Label
 from holdout_service.splits.contained import searched_texts
 from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.access import peek, write
+from holdout_service.vault.amending.lineage import require_rows_current
 from holdout_service.vault.contents import Contents
 from holdout_service.vault.dialects import DialectSettings
 from holdout_service.vault.leaks.findings import LeakFindings, add_findings
@@ -53,6 +54,7 @@ def check_leaks(
     """`data` is a file, or its shards."""
     with peek(caller, name, Action.CHECK_LEAKS) as access:
         require_begun(access)
+        require_rows_current(access)
         if options.on == "dev":
             require_part(access, "dev")
             if options.spec:

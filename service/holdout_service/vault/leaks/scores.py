@@ -9,7 +9,9 @@ from holdout.protocol.fits import LEAKED_TRANSFORM
 from holdout.protocol.leaks import leak_sentence, most_leaked
 from holdout.protocol.options import Option
 from holdout.protocol.specs import short
+from holdout.protocol.wording import listing
 from holdout_service.messages import Note, Refusal
+from holdout_service.models import is_none
 from holdout_service.store.schema import Look, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.access import Access, Locked
@@ -26,6 +28,11 @@ class Leak(BaseModel):
     found_later: bool = Field(default=False, description="Whether it was found after scoring.")
     transform: str | None = Field(
         default=None, description="A step that was fitted on other rows. `rows` is then all."
+    )
+    dropped: list[str] | None = Field(
+        default=None,
+        exclude_if=is_none,
+        description="Inputs or ids that it was served, and that an amendment dropped. Likewise.",
     )
 
 
@@ -48,7 +55,7 @@ def leak_notes(submission: Submission, leak: Leak | None) -> list[Note]:
     findings = found.findings if found else []
     notes = [Note(finding.code, f"Detected: {finding.message}") for finding in findings]
     if leak and leak.rows is not None:
-        is_own = findings or LEAKED_TRANSFORM in submission.spec.declared
+        is_own = findings or leak.dropped or LEAKED_TRANSFORM in submission.spec.declared
         whose = "" if is_own else "These predictions are also those of another spec. "
         notes.insert(0, Note("leak", whose + leak_sentence(leak.model_dump())))
     return notes
@@ -71,6 +78,9 @@ def admit_leak(access: Access, spec: Spec, known: Look | None, reason: str | Non
         if leak.transform:
             cause = f"{leak.transform} was fitted on rows outside the training data of {whose}"
             cure = "Fit it on the training rows alone"
+        if leak.dropped:
+            cause = f"These predictions were made while {listing(leak.dropped)} was still served"
+            cure = "Predict from the inputs as they are served now, or check the training data"
         raise Refusal(
             Code.LEAK_FOUND,
             f"{cause}, so its score would be too good. Nothing was scored or spent. {cure}, and "
@@ -99,7 +109,11 @@ def _shared_leak(access: Access, spec: Spec, look: Look) -> Leak | None:
     if _is_checked(spec):
         return None
     stored = access.session.scalars(select(Submission.leak).where(Submission.look_id == look.id))
-    return max((Leak(**leak) for leak in stored if leak), key=_size, default=None)
+    leaks = [Leak(**leak) for leak in stored if leak]
+    if access.test_set.layout.get("has_neutral_ids"):
+        # The earlier file no longer matches, so these were made again, without what was dropped.
+        leaks = [leak for leak in leaks if not leak.dropped]
+    return max(leaks, key=_size, default=None)
 
 
 def _is_checked(spec: Spec) -> bool:

@@ -81,7 +81,7 @@ def _links(caller: Caller, session: Session, kind: Kind, query: Select[TestSet])
 
 def link_notes(links: list[Link]) -> Iterator[Note]:
     messages = {
-        Kind.AMENDED_BY: "Its labels were corrected. Submit to {} instead.",
+        Kind.AMENDED_BY: "It was amended. Submit to {} instead.",
         Kind.REPLACED_BY: "It has been replaced by {}.",
         Kind.SAME_ROWS: (
             "The same rows are also sealed or split as {}. "

@@ -14,6 +14,7 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.models import Request
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.access import peek
+from holdout_service.vault.amending.examination import examine
 from holdout_service.vault.reports.document import Document, Fact, Figure, Prose, Section
 from holdout_service.vault.reports.record import Record
 from holdout_service.vault.reports.rendering import Format, render
@@ -60,6 +61,7 @@ class Report:
 def make_report(caller: Caller, name: str, options: ReportOptions) -> Report:
     with peek(caller, name, Action.REPORT) as admitted:
         pass
+    examine(caller, name)
     # One moment for the facts and for the checkpoint that they are said to rest on.
     with caller.runtime.database.snapshot() as connection, Session(connection) as session:
         test_set = session.get_one(TestSet, caller.log_id)

@@ -12,6 +12,7 @@ from holdout_service.messages import Note
 from holdout_service.models import Label, is_none
 from holdout_service.store.schema import Opens
 from holdout_service.vault.access import peek
+from holdout_service.vault.amending.lineage import require_rows_current
 from holdout_service.vault.contents import Contents
 from holdout_service.vault.leaks.scores import admit_dev_leak
 from holdout_service.vault.scores.dev import dev_checks, dev_scores
@@ -41,6 +42,7 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
     on_dev = options.on == "dev"
     with peek(caller, name, Action.CHECK_DEV if on_dev else Action.CHECK) as access:
         require_begun(access)
+        require_rows_current(access)
         spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
         caller.spec = spec.hash if spec else None
         contents = Contents.of(access)

@@ -88,12 +88,12 @@ def _why_withheld(access: Access, look: Gated) -> str | None:
             )
         return "The score is recorded, and withheld until the reveal."
     if look.is_inherited and not shows_rescored(access):
-        return "It was scored again on corrected labels. Until closing, only custodians see that."
+        return "It was scored again after an amendment. Until closing, only custodians see that."
     return None
 
 
 def shows_rescored(access: Access) -> bool:
-    """Old and new scores of the same predictions would tell the corrected labels."""
+    """Old and new scores of the same predictions would tell corrected labels, or be a free look."""
     return Role.CUSTODIAN in access.roles or is_closed_for_good(access.test_set)
 
 

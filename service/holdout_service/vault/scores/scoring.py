@@ -38,6 +38,7 @@ def rows_of(answers: Answers, *, private: bool) -> metrics.Ints | None:
 
 def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
     chosen = pinned_metrics(test_set)
+    usable = [metric for metric in chosen if predicted.suits(metric.takes)]
     first, sign = chosen[0].name, 1 if test_set.metrics[0]["better"] == Better.HIGHER else -1
     look = Look(test_set_id=test_set.id)
     truth, slices, private_notes = answers.truth, answers.slices, []
@@ -54,21 +55,25 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
         return float(sign * scores[first]["value"]) if first in scores else FAILED
 
     if (private := rows_of(answers, private=True)) is not None:
-        hidden = metrics.score(chosen, truth.take(private), predicted.take(private))
+        hidden = metrics.score(usable, truth.take(private), predicted.take(private))
         look.private_scores = rounded(hidden.estimates)
         look.private_merit = merit(look.private_scores)
-        private_notes = [_failed_in_private(name) for name in failed(test_set, hidden.estimates)]
+        private_notes = [
+            _failed_in_private(metric.name)
+            for metric in usable
+            if metric.name not in hidden.estimates
+        ]
     if (public := rows_of(answers, private=False)) is not None:
         truth, predicted = truth.take(public), predicted.take(public)
         slices = {name: column[public] for name, column in slices.items()}
 
-    scored = metrics.score(chosen, truth, predicted)
+    scored = metrics.score(usable, truth, predicted)
     look.scores = rounded(scored.estimates)
     look.merit = merit(look.scores)
     look.score_notes = [asdict(note) for note in (*scored.notes, *private_notes)]
     look.slices = {
         name: {
-            value: rounded(metrics.score_slice(chosen, truth, predicted, rows), len(rows))
+            value: rounded(metrics.score_slice(usable, truth, predicted, rows), len(rows))
             for value, rows in parts.items()
         }
         for name, parts in metrics.slice_rows(slices, truth.weights).items()

@@ -27,34 +27,41 @@ def draft(caller: Caller, settings: SealSettings, prepared: Prepared) -> TestSet
     # Another seed cuts other test rows from the same table, and trains on the first one's.
     source = prepared.drawn_from or prepared.labels
     return TestSet(
+        **sealed_columns(prepared),
         name=settings.name,
         description=settings.description,
         labels_fingerprint=labels_fingerprint(key, caller.name, source.digest()),
         inputs_fingerprint=inputs_fingerprint(key, layout, prepared.inputs),
-        layout=layout.model_dump(mode="json"),
-        tables=served_tables(prepared),
-        metrics=[
-            {"name": it.name, "version": it.version, "better": it.better, "takes": it.takes}
-            for it in prepared.metrics
-        ],
-        digits=prepared.digits,
         is_competition=settings.competition,
         release=settings.release_policy(),
-        private_rows=prepared.private_rows,
         looks=settings.budget(caller.runtime.clock()),
         extra_looks=0,
         looks_per_day=settings.looks_per_day,
         finals=settings.finals,
         open_slices=settings.open_slices,
-        result_notes=[asdict(note) for note in prepared.result_notes],
-        input_roles=prepared.input_roles,
-        split=prepared.split and prepared.split.model_dump(mode="json"),
         replaces_id=prepared.replaces_id,
-        warnings=[asdict(note) for note in prepared.warnings],
-        decisions=prepared.decisions,
         opens_at=settings.opens_at,
         closes_at=settings.closes_at,
     )
+
+
+def sealed_columns(prepared: Prepared) -> dict[str, Any]:
+    """The columns of a set's row that follow from its contents."""
+    return {
+        "layout": prepared.labels.layout.model_dump(mode="json"),
+        "tables": served_tables(prepared),
+        "metrics": [
+            {key: getattr(metric, key) for key in ("name", "version", "better", "takes")}
+            for metric in prepared.metrics
+        ],
+        "digits": prepared.digits,
+        "private_rows": prepared.private_rows,
+        "result_notes": [asdict(note) for note in prepared.result_notes],
+        "input_roles": prepared.input_roles,
+        "split": prepared.split and prepared.split.model_dump(mode="json"),
+        "warnings": [asdict(note) for note in prepared.warnings],
+        "decisions": prepared.decisions,
+    }
 
 
 def create(
@@ -85,8 +92,9 @@ def create(
         "amends": amends,
     }
     access.log(body, action=Action.SEAL, entrant=None)
-    if test_set.warnings or test_set.decisions:
+    if test_set.warnings or test_set.decisions or test_set.faults:
         warnings = {"warnings": test_set.warnings, "decisions": test_set.decisions}
+        warnings |= {"faults": test_set.faults} if test_set.faults else {}
         access.log(warnings, action=Action.WARN, opens=Opens.IN_CONFIDENCE, entrant=None)
     link(tx, test_set)
     return access

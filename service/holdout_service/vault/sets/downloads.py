@@ -14,6 +14,7 @@ from holdout_service.vault.access import Access, read
 from holdout_service.vault.amending.lineage import (
     require_custody_of_latest,
     require_lineage_retired,
+    require_rows_current,
 )
 from holdout_service.vault.contents import Contents
 from holdout_service.vault.sets.state import is_closed_for_good, require_begun
@@ -26,6 +27,7 @@ Part = Literal["train", "dev", "folds"]
 def template(caller: Caller, name: str, form: Format) -> bytes:
     with read(caller, name, Action.FETCH_TEMPLATE) as access:
         require_begun(access)
+        require_rows_current(access)
         contents = Contents.of(access)
         ids = contents.ids()
     return frames.write_table(frames.template(contents.layout, ids), form)
@@ -34,6 +36,7 @@ def template(caller: Caller, name: str, form: Format) -> bytes:
 def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
     with read(caller, name, Action.FETCH_INPUTS) as access:
         require_begun(access)
+        require_rows_current(access)
         if "inputs" not in access.test_set.tables:
             raise Refusal(
                 Code.NOT_FOUND,
@@ -52,6 +55,7 @@ def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
 def part(caller: Caller, name: str, which: Part, form: Format) -> bytes:
     with read(caller, name, Action(f"fetch_{which}")) as access:
         require_begun(access)
+        require_rows_current(access)
         require_part(access, which)
         table = Contents.of(access).table(which)
     return frames.write_table(table, form)

@@ -12,7 +12,10 @@ from holdout_service.accounts.listing import Listed, ListQuery, find
 from holdout_service.messages import Note
 from holdout_service.metrics import Task
 from holdout_service.store.schema import TestSet
-from holdout_service.vault.access import Access, read
+from holdout_service.vault.access import Access, peek
+from holdout_service.vault.amending.changes import Change, changes_between
+from holdout_service.vault.amending.examination import awaits_examination, examine
+from holdout_service.vault.amending.faults import standing_warnings, told_faults
 from holdout_service.vault.links.related import Link, link_notes, links_of
 from holdout_service.vault.links.succession import successions_of
 from holdout_service.vault.people.roles import has_role, standings_of
@@ -42,6 +45,8 @@ class TestSetInfo(Rules):
     decisions: dict[str, Any] | None = Field(
         description="The settings that answered questions at sealing. For custodians and reviewers."
     )
+    changes: list[Change] = Field(description="Of its settings, from the set that it amends.")
+    faults: list[Note] = Field(description="Those of the notes that were found after sealing.")
     notes: list[Note]
 
 
@@ -68,7 +73,9 @@ def describe(access: Access) -> TestSetInfo:
     test_set = access.test_set
     budget = budget_of(access)
     rules = dict(rules_of(test_set)) | ({"looks": budget.total} if budget else {})
-    notes = [*test_set.result_notes, *(test_set.warnings if access.oversees else [])]
+    notes = [*test_set.result_notes, *(standing_warnings(test_set) if access.oversees else [])]
+    faults = told_faults(test_set) if access.oversees else []
+    amended = access.session.get(TestSet, test_set.amends_id) if test_set.amends_id else None
     links = links_of(access)
     return TestSetInfo(
         **rules,
@@ -89,13 +96,21 @@ def describe(access: Access) -> TestSetInfo:
         dev_checks=dev_checks(access),
         links=links,
         decisions=test_set.decisions if access.oversees else None,
-        notes=[*(Note.parse(note) for note in notes), *link_notes(links)],
+        changes=changes_between(amended, test_set) if amended else [],
+        faults=faults,
+        notes=[*(Note.parse(note) for note in notes), *faults, *link_notes(links)],
     )
 
 
 def show(caller: Caller, name: str) -> TestSetInfo:
-    with read(caller, name, Action.SHOW) as access:
-        return describe(access)
+    with peek(caller, name, Action.SHOW) as access:
+        info = None if awaits_examination(access) else describe(access)
+    if info is None:
+        examine(caller, name)
+        with peek(caller, name, Action.SHOW) as access:
+            info = describe(access)
+    caller.log()
+    return info
 
 
 def list_test_sets(caller: Caller, query: ListQuery) -> Listed[TestSetSummary]:

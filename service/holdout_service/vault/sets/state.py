@@ -51,7 +51,7 @@ def _require_not_amended(test_set: TestSet) -> None:
     if test_set.amended_at:
         raise Refusal(
             Code.CLOSED,
-            f"The labels of {test_set.name} were corrected at {spoken(test_set.amended_at)}. Its "
+            f"{test_set.name} was amended at {spoken(test_set.amended_at)}. Its "
             "successor has the same rows, specs and looks. Find it among this set's links "
             f"(`holdout show {test_set.name}`).",
         )

@@ -1,26 +1,93 @@
-"""Correcting labels, and what that did to the scores."""
+"""Correcting a set's labels or settings, and what that did to the scores."""
+
+from typing import Any
 
 from fastapi import Response
 
 from holdout.protocol.actions import Action
-from holdout_service.vault.amending import amend, side_by_side
+from holdout.protocol.options import ADD_UP, answered
+from holdout_service.messages import FileRefused
+from holdout_service.metrics import Normalisation, Tokenizer
+from holdout_service.vault.access import log_refusal
+from holdout_service.vault.amending import side_by_side
+from holdout_service.vault.amending.amend import amend
+from holdout_service.vault.amending.preview import open_questions, preview_amendment
+from holdout_service.vault.amending.settings import AmendSettings
 from holdout_service.vault.sets.show import show
+from holdout_service.web.answers import answers_in, as_value
+from holdout_service.web.forms import Form
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link
+from holdout_service.web.reviews import require_reviewed, stamp
 
 router = page_router("/sets/{name}")
 
 
+@router.get("/amend", name=Action.PREVIEW_AMENDMENT)
+def amend_form(visit: Visiting, name: str) -> Response:
+    questions = open_questions(visit.caller, name)
+    return visit.page(
+        "amend",
+        set=show(visit.then(Action.SHOW), name),
+        questions=questions,
+        as_value=as_value,
+        normalisations=list(Normalisation),
+        tokenizers=list(Tokenizer),
+    )
+
+
+@router.post("/amend/review", name=Action.PREVIEW_AMENDMENT)
+def review_amendment(visit: Visiting, name: str) -> Response:
+    form = visit.form
+    settings, fixes = _settings(form, reason="reviewed"), form.optional_file("fixes")
+    preview, problems = None, []
+    try:
+        preview = preview_amendment(visit.caller, name, settings, fixes)
+    except FileRefused as refusal:
+        log_refusal(visit.caller, name, refusal)
+        problems = list(refusal.problems)
+    return visit.page(
+        "amend_review",
+        name=name,
+        preview=preview,
+        problems=problems,
+        stamp=stamp(visit, _for_good(settings), fixes),
+        file_name=form.text("fixes_name"),
+        answers=list(dict.fromkeys(answers_in(form))),
+        ADD_UP=ADD_UP,
+        as_value=as_value,
+    )
+
+
 @router.post("/amend", name=Action.AMEND)
-def amend_labels(visit: Visiting, name: str) -> Response:
+def amend_set(visit: Visiting, name: str) -> Response:
     form = visit.form
     form.require_typed(name)
-    settings = form.read(amend.AmendSettings, name=form.name("name"), target=form.listed("target"))
-    successor = amend.amend(visit.caller, name, settings, form.file("fixes"))
-    return visit.go(link("sets", successor.name, done="amended"))
+    settings, fixes = _settings(form), form.optional_file("fixes")
+    require_reviewed(visit, _for_good(settings), fixes)
+    successor = amend(visit.caller, name, settings, fixes)
+    return visit.go(link("sets", successor.name, "rescored", done="amended"))
 
 
 @router.get("/rescored", name=Action.SHOW_AMENDMENT)
 def rescored(visit: Visiting, name: str) -> Response:
     page = side_by_side.show_amendment(visit.caller, name, visit.paging)
     return visit.page("rescored", rescored=page, set=show(visit.then(Action.SHOW), name))
+
+
+def _for_good(settings: AmendSettings) -> str:
+    return settings.model_dump_json(exclude={"reason"})
+
+
+def _settings(form: Form, **fixed: str) -> AmendSettings:
+    given: dict[str, Any] = {
+        "name": form.name("name"),
+        "target": form.listed("target"),
+        "metrics": form.listed("metrics"),
+        "classes": form.listed("classes") or None,
+        "drop": form.texts("drop"),
+        "slices": form.texts("slices") if form.texts("slices") != form.texts("sliced") else None,
+    }
+    if form.text("no_group"):
+        given["group"] = False
+    return form.read(AmendSettings, **answered(given, answers_in(form)) | fixed)

@@ -44,7 +44,7 @@ _CHANGES = (
     *(Action.CLOSE, Action.REVEAL, Action.RETIRE),
 )
 _STAGES: dict[str, str] = {
-    Action.AMEND: "The labels were corrected in a successor",
+    Action.AMEND: "Amended: a successor took over",
     Action.CLOSE: "Closed for good",
     Action.REVEAL: "Withheld and private scores were revealed",
     Action.RETIRE: "Retired: custodians may download the labels",
@@ -112,6 +112,11 @@ def _changes(record: Record) -> Iterator[Block]:
     if count := log.done[Action.TOP_UP]:
         budget = counted(seal.body["looks"], "look")
         yield detected(f"The budget of {budget} was topped up {times(count)}.", weighs=True)
+    if count := log.done[Action.TRY_CORRECTIONS]:
+        yield detected(
+            f"A custodian compared {counted(count, 'file')} of corrections with the labels, and "
+            "was told how many labels each would change."
+        )
     if count := log.done[Action.RESCHEDULE]:
         yield detected(f"The dates were moved {times(count)}.", weighs=True)
     if count := log.done[Action.RESTORE]:

@@ -38,10 +38,10 @@ _QUOTE_NOTHING = {
 _LINKS = {
     Kind.REPLACES: "It replaces {}. Looks at that set are not counted here.",
     Kind.REPLACED_BY: "It has been replaced by {}.",
-    Kind.AMENDS: "It corrects the labels of {}. Specs and looks carried over, and were scored "
+    Kind.AMENDS: "It amends {}. Specs and looks carried over, and were scored "
     "again. Who held labels or fetched inputs before that, and what was refused, is in that "
     "set's report.",
-    Kind.AMENDED_BY: "Its labels were corrected in {}, so the scores here rest on the old labels.",
+    Kind.AMENDED_BY: "It was amended in {}, so the scores here rest on the old labels and rules.",
     Kind.SAME_ROWS: "The same rows are also sealed as {}. Looks at that set wear this one too, "
     "and are not counted here. Retiring that set frees its labels.",
 }
@@ -148,6 +148,10 @@ def _rules(record: Record) -> Iterator[Block]:
 
 def _warnings(record: Record) -> Iterator[Block]:
     notes = [it for it in record.info.notes if it.code not in set(Kind)]
+    notes = [note for note in notes if note not in record.info.faults]
+    for fault in record.info.faults:
+        told = f"{spelt(fault.code)}." if record.names.is_blind else f"“{fault.message}”"
+        yield detected(f"After sealing, the vault found a fault: {told}", weighs=True)
     for note in notes:
         may_quote = record.names.is_blind and note.code not in _QUOTE_NOTHING
         told = f"{spelt(note.code)}." if may_quote else f"“{note.message}”"
@@ -166,9 +170,11 @@ def links(record: Record) -> Section:
         if found:
             weighs = kind not in (Kind.REPLACES, Kind.REPLACED_BY)
             blocks.append(detected(text.format(listing(dict.fromkeys(named))), weighs=weighs))
+    if changes := [change.setting for change in record.info.changes]:
+        blocks.append(detected(f"The amendment changed its {listing(map(spelt, changes), 20)}."))
     for entry in record.log.latest(done(Action.AMEND)):
         if reason := record.names.text(entry.body["reason"]):
-            blocks.append(declared(f"Why the labels were corrected: {reason}"))
+            blocks.append(declared(f"Why it was amended: {reason}"))
     if not blocks:
         twins = ", and no other has the same inputs, or the same labels from the same sealer"
         blocks.append(

@@ -87,7 +87,11 @@ def _the_best(record: Record) -> Iterator[str]:
         f"{value}{on} (95% interval {low} to {high})."
     )
     if leader.leak:
-        unnamed = {"reason": None, "transform": leader.leak.transform and "A transform"}
+        unnamed = {
+            "reason": None,
+            "transform": leader.leak.transform and "A transform",
+            "dropped": leader.leak.dropped and ["columns"],
+        }
         yield leak_sentence(leader.leak.model_dump() | unnamed)
     if board.optimism:
         yield (
@@ -100,6 +104,8 @@ def _the_caveats(record: Record) -> Iterator[str]:
     info, done = record.info, record.log.done
     if warned := dict.fromkeys(spelt(it.code) for it in info.notes if it.code in WEIGHTY_NOTES):
         yield f"The checks at sealing gave warnings ({', '.join(warned)})."
+    if faults := dict.fromkeys(spelt(fault.code) for fault in info.faults):
+        yield f"Checks after sealing found faults ({', '.join(faults)})."
     if (held := len(record.noted("by_custodian"))) and not info.competition:
         yield f"{_opening(held, 'submission')} made by someone who may have seen the labels."
     checked = [it.leaks for it in record.attempts if it.leaks and it.leaks.checked]
@@ -124,8 +130,8 @@ def _the_caveats(record: Record) -> Iterator[str]:
     if count := done[Action.RESTORE]:
         yield f"The vault was restored from a backup {times(count)}, so looks may be missing."
     linked = {
-        Kind.AMENDS: "Some labels were corrected, and earlier predictions were scored again.",
-        Kind.AMENDED_BY: "Some labels were corrected later; these scores rest on the old ones.",
+        Kind.AMENDS: "The test set was amended, and earlier predictions were scored again.",
+        Kind.AMENDED_BY: "Labels or rules were corrected later; these scores rest on the old ones.",
         Kind.SAME_ROWS: "The same rows were sealed as another set, whose looks are not counted.",
     }
     yield from (text for kind, text in linked.items() if any(it.kind is kind for it in info.links))

@@ -31,7 +31,7 @@ def people(record: Record) -> Section:
 
 def _labels(record: Record) -> Iterator[Block]:
     info, who = record.info, record.names.who
-    what = "the corrected labels" if record.access.test_set.amends_id else "the labels"
+    what = "any corrected labels" if record.access.test_set.amends_id else "the labels"
     yield detected(
         f"{who(info.sealed_by)} uploaded {what} on {when(info.sealed_at)}, and so held them. "
         "Who else had a copy, the vault cannot know."

@@ -76,10 +76,14 @@ function indented(text) {
 function leakSentence(leak) {
   const [rows, of] = [leak.get("rows"), leak.get("of")].map((it) => it.toLocaleString("en"));
   const [reason, transform] = [leak.get("reason"), leak.get("transform")];
+  const dropped = leak.get("dropped");
+  let cause = `${rows} of ${of} test rows leaked into its training data`;
+  if (Is.text(transform) && transform) cause = `${transform} was fitted on rows outside its training data`;
+  if (Array.isArray(dropped) && dropped.length && dropped.every(Is.text)) {
+    cause = `It was made before an amendment dropped ${dropped.join(", ")}`;
+  }
   return [
-    Is.text(transform) && transform
-      ? `${transform} was fitted on rows outside its training data`
-      : `${rows} of ${of} test rows leaked into its training data`,
+    cause,
     leak.get("ranked") === true ? "." : ", so it has no rank.",
     leak.get("found_later") === true ? " That was found after it was scored." : "",
     Is.text(reason) && reason ? ` Scored anyway: ${reason}` : "",

@@ -1,0 +1,1 @@
+from tests.compatibility.upgraded import upgraded  # noqa: F401 (a fixture)
