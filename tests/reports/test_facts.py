@@ -74,8 +74,12 @@ def test_the_tables_tell_what_happened(story, page):
     assert (loose[1], loose[2][:5]) == (story.sam, "0.950")
     assert ["shared ids: 80" in it[-1] for it in page.rows["Leak findings"]] == [True, True]
     submit, labels, second_try = page.rows["Refusals"]
-    assert submit[:3] == ["submit", "the spec had its score already", "1"]
-    assert (labels[0], second_try[1], second_try[2][:7]) == ("fetch labels", story.sam, "shallow")
+    assert submit[:3] == ["Submit predictions", "the spec had its score already", "1"]
+    assert (labels[0], second_try[1], second_try[2][:7]) == (
+        "Download the test labels",
+        story.sam,
+        "shallow",
+    )
     ((old, old_score, new, new_score, why),) = page.rows["Superseded specs"]
     assert [old[:4], old_score[:5], new[:5], new_score[:5]] == ["deep", "0.800", "fixed", "0.900"]
     assert why == "The threshold was inverted."
@@ -127,7 +131,10 @@ def test_a_refusal_is_told_by_its_own_code_and_not_by_a_files_problem(vault, nam
     with pytest.raises(holdout.InvalidFile) as refusal:
         test_set.submit({"n": 0}, [1e35] * 50, freeze=True)
     assert [it.code for it in refusal.value.problems] == ["too_large"]
-    assert read(test_set).rows["Refusals"][0][:2] == ["submit", "the file could not be used"]
+    assert read(test_set).rows["Refusals"][0][:2] == [
+        "Submit predictions",
+        "the file could not be used",
+    ]
 
 
 def test_downloads_of_labels_are_told(vault, name, new_user, tmp_path):

@@ -1,5 +1,6 @@
 """The sets that a set is linked to. Each is named only to a reader who may see it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import StrEnum, auto
 
@@ -53,30 +54,53 @@ def links_of(access: Access) -> list[Link]:
     test_set, session, caller = access.test_set, access.session, access.caller
     if not test_set.is_linked:
         return []
-    queries = {
-        Kind.REPLACES: select(TestSet).where(TestSet.id == test_set.replaces_id),
-        Kind.REPLACED_BY: select(TestSet).where(TestSet.replaces_id == test_set.id),
-        Kind.AMENDS: select(TestSet).where(TestSet.id == test_set.amends_id),
-        Kind.AMENDED_BY: select(TestSet).where(TestSet.amends_id == test_set.id),
-    }
+    (links,) = successions_of(session, caller, [test_set])
     if access.oversees:
-        queries[Kind.SAME_ROWS] = _with_same_rows(session, test_set)
-    return [
-        found for kind, query in queries.items() for found in _links(caller, session, kind, query)
-    ]
+        links += _twins(caller, session, _with_same_rows(session, test_set))
+    return links
+
+
+def successions_of(
+    session: Session, caller: Caller, test_sets: Sequence[TestSet]
+) -> list[list[Link]]:
+    """For each set, the links to those that it succeeds and that succeed it, in one query."""
+    ids = [test_set.id for test_set in test_sets]
+    earlier = {old for new in test_sets for old in (new.replaces_id, new.amends_id) if old}
+    columns = (TestSet.id, TestSet.name, TestSet.replaces_id, TestSet.amends_id)
+    query = select(*columns, has_role(caller.name)).where(
+        TestSet.id.in_(earlier) | TestSet.replaces_id.in_(ids) | TestSet.amends_id.in_(ids)
+    )
+    names: dict[str | None, str | None] = {}
+    later: dict[str | None, list[Link]] = defaultdict(list)
+    rows = session.execute(query.order_by(TestSet.sealed_at))
+    for set_id, name, replaces, amends, is_visible in rows:
+        names[set_id] = _name_for(caller, name, is_visible)
+        later[replaces].append(Link(kind=Kind.REPLACED_BY, test_set=names[set_id]))
+        later[amends].append(Link(kind=Kind.AMENDED_BY, test_set=names[set_id]))
+
+    def links(test_set: TestSet) -> list[Link]:
+        succeeds = {Kind.REPLACES: test_set.replaces_id, Kind.AMENDS: test_set.amends_id}
+        back = [Link(kind=kind, test_set=names[old]) for kind, old in succeeds.items() if old]
+        return [*back, *later[test_set.id]]
+
+    return [links(test_set) for test_set in test_sets]
 
 
 def same_rows_as(caller: Caller, session: Session, drafted: TestSet) -> list[Link]:
     """The links of that kind which a set would get if it were stored."""
-    return _links(caller, session, Kind.SAME_ROWS, _sharing_rows(drafted, [drafted]))
+    return _twins(caller, session, _sharing_rows(drafted, [drafted]))
 
 
-def _links(caller: Caller, session: Session, kind: Kind, query: Select[TestSet]) -> list[Link]:
+def _twins(caller: Caller, session: Session, query: Select[TestSet]) -> list[Link]:
     named = query.with_only_columns(TestSet.name, has_role(caller.name)).limit(_MOST_OF_A_KIND)
     return [
-        Link(kind=kind, test_set=name if is_visible and not caller.token.test_set else None)
+        Link(kind=Kind.SAME_ROWS, test_set=_name_for(caller, name, is_visible))
         for name, is_visible in session.execute(named)
     ]
+
+
+def _name_for(caller: Caller, name: str, has_a_role: bool) -> str | None:
+    return name if has_a_role and not caller.token.test_set else None
 
 
 def link_notes(links: list[Link]) -> Iterator[Note]:

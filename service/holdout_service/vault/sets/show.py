@@ -16,8 +16,7 @@ from holdout_service.vault.access import Access, peek
 from holdout_service.vault.amending.changes import Change, changes_between
 from holdout_service.vault.amending.examination import awaits_examination, examine
 from holdout_service.vault.amending.faults import standing_warnings, told_faults
-from holdout_service.vault.links.related import Link, link_notes, links_of
-from holdout_service.vault.links.succession import successions_of
+from holdout_service.vault.links.related import Link, link_notes, links_of, successions_of
 from holdout_service.vault.people.roles import has_role, standings_of
 from holdout_service.vault.scores.budget import Budget, budget_of, budget_on_each
 from holdout_service.vault.scores.dev import dev_checks

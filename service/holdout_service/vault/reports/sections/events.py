@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from holdout.protocol.actions import Action
+from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
 from holdout.protocol.wording import counted
 from holdout_service.store.schema import Entry
+from holdout_service.vault.history import plain_words
 from holdout_service.vault.reports.document import (
     Block,
-    Cell,
     Column,
     Mark,
     Section,
@@ -25,30 +25,14 @@ from holdout_service.vault.reports.logbook import (
     has_code,
 )
 from holdout_service.vault.reports.record import Record
-from holdout_service.vault.reports.wording import spelt, times, was, when
+from holdout_service.vault.reports.wording import times, was, when
 
 _SECOND_TRIES = REFUSED & (Entry.action == Action.SUBMIT) & has_code(Code.ALREADY_SCORED)
-
-_WHY: dict[str, str] = {
-    Code.ALREADY_SCORED: "the spec had its score already",
-    Code.BUDGET_SPENT: "the budget was spent",
-    Code.CLOSED: "the set was not open",
-    Code.NOT_ALLOWED: "not allowed, or not yet",
-    Code.NOT_FOUND: "no role on the set, or no such thing",
-    Code.INVALID_FILE: "the file could not be used",
-    Code.UNAUTHENTICATED: "the user was disabled, or the token or sign-in had ended",
-}
 
 _CHANGES = (
     *(Action.TOP_UP, Action.RESCHEDULE, Action.DISQUALIFY, Action.RESTORE, Action.AMEND),
     *(Action.CLOSE, Action.REVEAL, Action.RETIRE),
 )
-_STAGES: dict[str, str] = {
-    Action.AMEND: "Amended: a successor took over",
-    Action.CLOSE: "Closed for good",
-    Action.REVEAL: "Withheld and private scores were revealed",
-    Action.RETIRE: "Retired: custodians may download the labels",
-}
 
 
 def refusals(record: Record) -> Section:
@@ -81,8 +65,8 @@ def _refusals(record: Record) -> Iterator[Block]:
         ],
         [
             [
-                spelt(action),
-                _WHY.get(code, spelt(code)),
+                plain_words.request(action),
+                plain_words.why_refused(code),
                 f"{counts[action, code]:,}",
                 when(first),
                 when(last),
@@ -134,7 +118,7 @@ def _changes(record: Record) -> Iterator[Block]:
     if absent := [name for action, name in kinds.items() if not log.done[action]]:
         yield detected(f"The log shows no {', and no '.join(absent)}.")
     if seal.body["opens_at"] or seal.body["closes_at"]:
-        yield detected(f"The dates at sealing: {_dates(seal)}.")
+        yield detected(f"The dates at sealing: {plain_words.dates(seal.body)}.")
     yield Table(
         Mark.DETECTED,
         "Changes since sealing",
@@ -152,24 +136,6 @@ def _reason(record: Record, entry: Logged) -> str:
     return (record.names.text(entry.body["reason"]) or "left out") if "reason" in entry.body else ""
 
 
-def _dates(entry: Logged) -> str:
-    opens, closes = entry.body["opens_at"], entry.body["closes_at"]
-    deadline = f"deadline {when(closes)}" if closes else "no deadline"
-    return f"opening {when(opens)}, {deadline}" if opens else deadline
-
-
-def _change(record: Record, entry: Logged) -> Cell:
-    body = entry.body
-    entrant = record.names.who(entry.entrant) if entry.entrant else "everyone"
-    match entry.action:
-        case Action.TOP_UP:
-            return Cell(f"{counted(body['looks'], 'look')} more for {entrant}")
-        case Action.RESCHEDULE:
-            return Cell(f"New dates: {_dates(entry)}")
-        case Action.DISQUALIFY:
-            return Cell(f"{entrant} was {'let back in' if body['undo'] else 'disqualified'}")
-        case Action.RESTORE:
-            taken = f" of {when(body['backup_time'])}" if body["backup_time"] else ""
-            return Cell(f"Restored from a backup{taken}")
-        case _:
-            return Cell(_STAGES[entry.action])
+def _change(record: Record, entry: Logged) -> str:
+    entrant = entry.entrant and record.names.who(entry.entrant)
+    return plain_words.what_happened(entry.action, Outcome.OK, entrant, entry.body)
