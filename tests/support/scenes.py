@@ -64,7 +64,7 @@ class Scene(ExitStack):
             "test": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS], y=labels[:_FEW_ROWS]),
             "fixes": table(id=ids[10:12], y=labels[:2]),
             "leak-checks": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS]),
-            **dict.fromkeys(("submissions", "checks"), self.predictions("other")),
+            **dict.fromkeys(("submissions", "checks", "predictions"), self.predictions("other")),
         }
 
     def _set_up(self, settings):

@@ -2,9 +2,9 @@
 
 import re
 
+import numpy as np
 import pytest
 
-from tests.splitting.tables import visits
 from tests.support.data import LABELS, predictions
 from tests.support.scenes import table
 
@@ -57,9 +57,10 @@ def test_only_the_reviewed_file_and_pipeline_are_scored(ada, visitor, name):
 
 
 def test_a_review_counts_the_private_rows_that_the_seal_draws(ada, visitor, name):
-    rows = visits(30).assign(patient_id=lambda rows: (rows.id**2 // 997).map("P{}".format))
-    files = {"labels": rows[["id", "patient_id", "y"]].to_csv(index=False).encode()}
-    for attempt in range(3):
+    # The private half of these groups has 46 rows in some draws, and 54 in the others.
+    groups = np.repeat(list("abcd"), [10, 20, 26, 44])
+    files = {"labels": table(id=LABELS, patient_id=groups, y=LABELS.values())}
+    for attempt in range(6):
         fields = {"name": f"{name}-{attempt}", "group": "patient_id", "private_share": 0.5}
         shown = visitor.send_form("/seal/review", files, **fields).text
         visitor.send_reviewed("/seal", files, **fields, confirm="seal")
@@ -73,3 +74,26 @@ def test_a_review_names_no_set_that_its_reader_cannot_see(ada, sqlite_vault, vis
     shown = visitor.send_form("/seal/review", {"labels": SOME, "inputs": inputs}).text
     assert "a set that you cannot see" in shown
     assert name not in shown
+
+
+@pytest.mark.parametrize("form", ["description", "schedule", "close", "grants/admin/revoke"])
+def test_an_older_page_overwrites_nothing_unseen(ada, visitor, name, form):
+    churn = ada.seal(name, LABELS, metrics="accuracy", closes_at="2098-01-01")
+    churn.grant("admin", "reviewer")
+    path = f"/sets/{name}/{form}"
+
+    def send(page):
+        seen = re.search(rf'action="{path}".*?name="seen" value="(\w+)"', page.text, re.DOTALL)[1]
+        fields = {"description": "Mine", "closes_at": "", "reason": "a test", "confirm": name}
+        return visitor.send_form(path, seen=seen, **fields)
+
+    older = visitor.get(f"/sets/{name}/manage")
+    churn.set_description("A teammate's")
+    churn.reschedule(closes_at="2099-01-01", reason="a teammate's")
+    churn.grant("admin", "submitter")
+    theirs = churn.refresh(), churn.grants()
+
+    assert "out of date" in send(older).text
+    assert (churn.refresh(), churn.grants()) == theirs
+    assert send(visitor.get(f"/sets/{name}/manage")).is_redirect
+    assert (churn.refresh(), churn.grants()) != theirs

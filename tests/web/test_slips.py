@@ -96,6 +96,7 @@ def test_choices_outlive_a_refusal_and_the_mended_file(ada, page, name):
     assert 6 * sum(len(set(part)) for part in known) == 600 - sealed.rows
 
 
+@pytest.mark.heavy
 def test_what_a_review_found_by_itself_is_found_again_in_another_file(page):
     page.goto("/seal")
     field(page, "labels").set_input_files(file("a.csv", labels()))
@@ -266,6 +267,7 @@ def test_a_review_meets_what_the_seal_would_and_shows_the_parts(ada, page, name)
         expect(shown).to_contain_text(text)
 
 
+@pytest.mark.heavy
 def test_an_answer_takes_the_place_of_its_field(ada, page, name):
     page.goto("/split")
     field(page, "name").fill(name)
@@ -276,6 +278,17 @@ def test_an_answer_takes_the_place_of_its_field(ada, page, name):
     confirm(page, "Split and seal")
     page.wait_for_url(f"**/sets/{name}*")
     assert ada.test_set(name).rows == 50
+
+
+@pytest.mark.heavy
+def test_a_question_before_added_looks_repeats_the_form(churn, page, name):
+    page.goto(f"/sets/{name}/manage")
+    page.get_by_text("Add looks").click()
+    page.get_by_label("Looks to add").fill("30")
+    page.get_by_label("Why they are needed").fill("an outage")
+    with page.expect_event("dialog") as asked:
+        press(page, "Add the looks")
+    assert "Looks to add: 30" in asked.value.message
 
 
 def test_only_the_latest_message_is_on_screen(churn, page, name):

@@ -53,9 +53,12 @@ class Freezing(Parts):
         return spec
 
     def _freeze(self, request: Json) -> Spec:
+        return Spec._parse(self._send("POST", "specs", body=self._as_sent(request)))
+
+    def _as_sent(self, request: Json) -> Json:
         if "xgboost" in sys.modules and self.task == "multiclass":
             request = self._as_frozen_before(request)
-        return Spec._parse(self._send("POST", "specs", body=request | provenance()))
+        return request | provenance()
 
     def _as_frozen_before(self, request: Json) -> Json:
         """A vault may hold a multiclass XGBoost model under the objective that its fit wrote."""

@@ -8,7 +8,7 @@ from holdout._errors import AlreadyScored, InvalidFile, Unreachable
 from holdout._mlflow import log_result
 from holdout._options import PredictionOptions
 from holdout._replies import Json
-from holdout._requests import File
+from holdout._requests import File, as_json
 from holdout._results import Check, Result
 from holdout._sets.freezing import Freezing, freeze_request
 from holdout._sets.parts import as_body
@@ -77,7 +77,7 @@ class Scoring(Freezing):
 
         `predictions` is a path, a frame, a Series, `{id: value}`, a list, an array or a tensor
         (with `ids`, and `columns` to name a matrix's classes), or a list of shards. `column` picks
-        one among several. With `freeze`, `spec` is a pipeline that need not be frozen yet.
+        one among several. With `freeze`, `spec` is a pipeline, and a refusal leaves it unfrozen.
 
         Other predictions for a scored spec raise `AlreadyScored`, or with `if_scored="return"`
         give the first result. `Unreachable` comes with a command that sends them later. Too many
@@ -88,11 +88,7 @@ class Scoring(Freezing):
         files = self._files(predictions, ids, columns)
         options = {"column": column, **reading, "accept_leak": accept_leak}
         if freeze and not isinstance(spec, Spec):
-            request = freeze_request(spec, {})
-            try:
-                spec = self._freeze(request)
-            except Unreachable as error:
-                raise self._unsent(error, request, files, options) from None
+            return self._submit(freeze_request(spec, {}), files, options, if_scored)
         return self._submit(reference_to(spec), files, options, if_scored)
 
     def pick(self, *specs: SpecLike) -> Json:
@@ -103,17 +99,23 @@ class Scoring(Freezing):
         return Check._parse(self._send("POST", "checks", query=query, **as_body(files)))
 
     def _submit(
-        self, reference: str, files: list[File], options: Json, if_scored: IfScored
+        self, spec: str | Json, files: list[File], options: Json, if_scored: IfScored
     ) -> Result:
+        """`spec` is a reference, or a freeze that happens only together with the score."""
         query = options | {"receipt": True}
         try:
-            reply = self._send("PUT", "submissions", reference, query=query, **as_body(files))
+            if isinstance(spec, str):
+                reply = self._send("PUT", "submissions", spec, query=query, **as_body(files))
+            else:
+                shards = [("predictions", file) for file in files]
+                parts = [("settings", as_json(self._as_sent(spec))), *shards]
+                reply = self._send("POST", "submissions", query=query, parts=parts)
         except AlreadyScored as error:
             if if_scored == "raise":
                 raise
             reply = error.result.raw | {"replayed": True}
         except Unreachable as error:
-            raise self._unsent(error, reference, files, options) from None
+            raise self._unsent(error, spec, files, options) from None
         from holdout._witness import witnessed  # slow to import, for its cryptography
 
         result = witnessed(self._connection, self.name, reply)

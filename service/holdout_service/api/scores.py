@@ -4,9 +4,10 @@ from fastapi import Query, Response
 from pydantic import Field
 
 from holdout.protocol.actions import Action
+from holdout_service.accounts.callers import Caller
 from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import Asking, guarded_router
-from holdout_service.api.openapi import FILE_BODY
+from holdout_service.api.openapi import FILE_BODY, form_body
 from holdout_service.api.replies import created, creates, table
 from holdout_service.api.slots import SLOT
 from holdout_service.metrics import MetricInfo
@@ -16,6 +17,7 @@ from holdout_service.vault.scores import board, catalogue, check, compare, submi
 from holdout_service.vault.scores.check import Check, CheckOptions
 from holdout_service.vault.scores.results import Result
 from holdout_service.vault.sets.show import TestSetInfo
+from holdout_service.vault.specs.freeze import FreezeRequest
 
 router = guarded_router("scores")
 
@@ -47,8 +49,35 @@ def submit_predictions(
     The body is the file, or multipart/form-data with a part for each shard.
     """
     result = submit.submit(caller, name, spec, upload.every(), options)
+    return created(_receipted(caller, result, options), response)
+
+
+@router.post(
+    "/test-sets/{name}/submissions",
+    name=Action.SUBMIT,
+    openapi_extra=form_body(FreezeRequest, "predictions"),
+    **creates(Receipted),
+)
+def freeze_and_submit(
+    name: str,
+    caller: Asking,
+    options: Annotated[SubmitOptions, Query()],
+    upload: Upload,
+    response: Response,
+) -> Receipted:
+    """Freeze a pipeline and score its predictions, or do neither. Sending both again is free.
+
+    `predictions` is repeated for each shard.
+    """
+    upload.allow("settings", "predictions")
+    files = upload.by_name.get("predictions", [b""])
+    result = submit.submit(caller, name, upload.settings(FreezeRequest), files, options)
+    return created(_receipted(caller, result, options), response)
+
+
+def _receipted(caller: Caller, result: Result, options: SubmitOptions) -> Receipted:
     receipt = receipts.receipt_for(caller, result) if options.receipt else None
-    return created(Receipted(**dict(result), receipt=receipt), response)
+    return Receipted(**dict(result), receipt=receipt)
 
 
 @router.post("/test-sets/{name}/checks", name=Action.CHECK, openapi_extra=FILE_BODY)

@@ -21,7 +21,8 @@ from holdout._files import local_path
 from holdout._replies import Json
 from holdout._results import Result
 from holdout._sets import TestSet
-from holdout._specs import Spec
+from holdout._sets.freezing import freeze_request
+from holdout._specs import reference_to
 from holdout._unsent import save_unsent
 from holdout.cli.commands.freezing import SpecName
 from holdout.cli.connection import open_set
@@ -149,9 +150,10 @@ def _score(
     spec_name: str | None,
 ) -> Reply:
     digits = test_set.info["digits"]
-    frozen = _frozen(test_set, spec, freeze=freeze, name=spec_name)
+    wanted = _wanted(test_set, spec, freeze=freeze, name=spec_name)
+    sent = wanted if isinstance(wanted, dict) else reference_to(wanted)
     try:
-        result = test_set.submit(frozen, files, **options)
+        result = test_set._submit(sent, test_set._files(files), options, "raise")
     except AlreadyScored as error:
         return refusal(error, _first_result(error.result.raw, digits))
     except LeakFound as error:
@@ -159,9 +161,9 @@ def _score(
         found = findings(error.document["leaks"]) if error.findings else ()
         return refusal(error, ["", *found, *next_step("List all those rows", listing)])
     except NotFound as error:
-        if isinstance(frozen, Path):
+        if isinstance(wanted, Path):
             return refusal(error, _not_frozen(test_set.name, spec))
-        is_typo = isinstance(frozen, str) and looks_like_file(spec)
+        is_typo = isinstance(wanted, str) and looks_like_file(spec)
         return refusal(error, [f"Nor is there a file {spec}."] if is_typo else [])
     except VerificationFailed as error:
         if error.result is None:
@@ -201,7 +203,8 @@ def _keep_receipt(result: Result, path: Path | None) -> tuple[bool, list[Block]]
     return False, list(next_step(f"The receipt was not saved ({why}). Fetch it for free", again))
 
 
-def _frozen(test_set: TestSet, spec: str, *, freeze: bool, name: str | None) -> Spec | Path | str:
+def _wanted(test_set: TestSet, spec: str, *, freeze: bool, name: str | None) -> Json | Path | str:
+    """Return the freeze to send with the predictions, or what names a frozen spec."""
     named = spec_named(spec)
     if freeze or (isinstance(named, Path) and test_set.info["competition"]):
         if not (looks_like_file(spec) or os.path.exists(spec)):  # noqa: PTH110
@@ -209,7 +212,7 @@ def _frozen(test_set: TestSet, spec: str, *, freeze: bool, name: str | None) -> 
                 f"--freeze needs a pipeline file, and there is no file {spec[:200]!r}. "
                 "For a spec that is frozen already, leave --freeze out."
             )
-        return test_set.freeze(local_path(spec), name=name)
+        return freeze_request(local_path(spec), {"name": name})
     if name is not None:
         raise typer.BadParameter("it names a new spec, so it needs --freeze.", param_hint="--name")
     return named
