@@ -131,6 +131,31 @@ def test_an_amendment_shows_old_scores_beside_new(cli, sealed):
     assert ["amended by", f"{sealed}-2"] in cli("show", sealed).rows
 
 
+def test_a_terminal_asks_for_the_column_and_counts_the_changes_first(cli, sealed, monkeypatch):
+    right = LABELS["r000"]
+    Path("fixes.csv").write_text(f"id,y,should_be\nr000,{right},{1 - right}\n")
+    amend = ("amend", sealed, "fixes.csv", "--as", f"{sealed}-2", "--reason", "a typo")
+    assert "--target should_be" in cli(*amend, status=3).err
+    cli(*amend, "--target", "y", status=3)
+    assert cli.json(*amend, "--target", "should_be", "--dry-run")["labels"]["changed"] == 1
+
+    monkeypatch.setattr("holdout.cli.questions._is_attended", lambda: True)
+    assert "changes in 1 of the file's 1 row" in cli(*amend, stdin=b"1\nn\n", status=1).err
+    assert cli.json("show", sealed)["state"] == "open"
+    cli(*amend, stdin=b"1\ny\n")
+    assert cli.json("show", sealed)["state"] == "closed"
+
+
+def test_an_amendment_takes_settings_without_a_file(cli, sealed):
+    cli.score(sealed, 10)
+    run = cli(
+        "amend", sealed, "--metric", "f1", "--positive", "0", "--as", f"{sealed}-2", "--reason", "r"
+    )
+
+    assert ["positive", "1", "0"] in run.rows
+    assert [row[3] for row in run.rows if row[:3] == ["w10", "1", "f1"]] == ["-"]
+
+
 def test_a_fresh_set_is_linked_to_the_one_that_it_replaces(cli, sealed):
     fresh = cli("seal", f"{sealed}-fresh", "worse.csv", "--replaces", sealed)
 
