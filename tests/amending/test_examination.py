@@ -85,6 +85,7 @@ def test_a_submitter_is_told_nothing(upgraded, tmp_path):
     assert holdout.verify(tmp_path / "export.json", key=upgraded.custodian.key())
 
 
+@pytest.mark.heavy
 def test_the_report_weighs_a_fault_and_quotes_no_column_when_blind(upgraded, tmp_path):
     test_set = upgraded.reviewer.test_set("renamed")
     plain = test_set.report(tmp_path / "plain.md")
@@ -126,6 +127,7 @@ def test_a_set_is_examined_once_and_only_for_those_who_oversee_it(upgraded, exam
     assert examined == ["paths", "clean"]
 
 
+@pytest.mark.heavy
 def test_readers_who_race_are_told_the_same_and_the_log_verifies(upgraded, examined, tmp_path):
     told, errors = race(lambda: offered(upgraded.reviewer.test_set("sorted")), [()] * 3)
 

@@ -100,6 +100,7 @@ def test_a_dropped_input_is_served_by_no_version_and_its_scores_lose_their_rank(
     )
 
 
+@pytest.mark.heavy
 def test_dropped_ids_become_neutral_and_corrections_may_use_the_old_ones(upgraded, tmp_path):
     other = "dog" if ANIMALS[0] == "cat" else "cat"
     new = amend(upgraded, "paths", {faulty.PATHS[0]: other}, drop="id")
@@ -118,6 +119,7 @@ def test_dropped_ids_become_neutral_and_corrections_may_use_the_old_ones(upgrade
     assert new_scores(third)["copy"]["accuracy"]["value"] == 1
 
 
+@pytest.mark.heavy
 def test_a_sorted_order_gives_way_to_neutral_ids(upgraded):
     new = amend(upgraded, "sorted", drop="row-order")
     new.freeze({"by": "x"})
@@ -126,6 +128,7 @@ def test_a_sorted_order_gives_way_to_neutral_ids(upgraded):
     assert served != faulty.NOISE[2]
 
 
+@pytest.mark.heavy
 def test_a_group_counts_in_the_interval(upgraded):
     new = amend(upgraded, "patients", group="Patient_ID")
     (row,) = new.rescored()
@@ -133,6 +136,7 @@ def test_a_group_counts_in_the_interval(upgraded):
     assert row["new_scores"]["accuracy"]["low"] != row["old_scores"]["accuracy"]["low"]
 
 
+@pytest.mark.heavy
 def test_the_probabilities_of_merged_classes_add_up(upgraded, tmp_path):
     new = amend(upgraded, "spellings", classes=["cat", "dog"])
 
@@ -143,6 +147,7 @@ def test_the_probabilities_of_merged_classes_add_up(upgraded, tmp_path):
     assert recomputes(upgraded, new, tmp_path)
 
 
+@pytest.mark.heavy
 def test_unlabelled_rows_go_unless_they_are_corrected(upgraded, tmp_path):
     settings = {"classes": ["cat", "dog"], "drop_unlabelled": True}
     rescued = {"r000": ANIMALS[0]}
@@ -193,6 +198,7 @@ def _bleu():
         ("ranking", None, "kaggle_map@2", lambda: 1),
     ],
 )
+@pytest.mark.heavy
 def test_an_answer_gives_the_right_score(upgraded, name, settings, metric, exact):
     """Without `settings`, it is the first that the warning offers."""
     offer = upgraded.custodian.test_set(name).info["faults"][0]["options"][0]
@@ -219,6 +225,7 @@ def test_a_clean_set_is_corrected_without_a_question(upgraded):
     assert (faults(new), new.info["changes"]) == ([], [])
 
 
+@pytest.mark.heavy
 def test_what_no_setting_mends_stays_with_the_successor(upgraded):
     new = amend(upgraded, "split-patients", group="patient_id")
     assert faults(new) == ["groups_in_training"]
@@ -226,6 +233,7 @@ def test_what_no_setting_mends_stays_with_the_successor(upgraded):
     assert faults(amend(upgraded, "seed", metrics="accuracy")) == ["seed_shown"]
 
 
+@pytest.mark.heavy
 def test_all_parts_of_a_split_get_neutral_ids(upgraded):
     old = upgraded.custodian.test_set("split-runs")
     before = {part: served(old, part) for part in ("train", "dev", "folds")}
@@ -241,6 +249,7 @@ def test_all_parts_of_a_split_get_neutral_ids(upgraded):
     assert new.check(after["dev"][["Id", "y"]], on="dev").scores["accuracy"].value == 1
 
 
+@pytest.mark.heavy
 def test_unlabelled_rows_go_from_every_part(upgraded):
     old = upgraded.custodian.test_set("split-gaps")
     folds = dict(served(old, "folds").to_numpy())

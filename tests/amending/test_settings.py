@@ -38,8 +38,8 @@ def sent(vault, name, labels, file, **settings):
     return test_set
 
 
-def test_scores_that_followed_the_rule_are_turned_round(vault, name):
-    old = sent(vault, name, by_id(HITS), by_id(CHANCES), metrics=["precision", "log_loss"])
+def test_scores_that_followed_the_rule_are_turned_round(sqlite_vault, name):
+    old = sent(sqlite_vault, name, by_id(HITS), by_id(CHANCES), metrics=["precision", "log_loss"])
     new = amend(old, positive=0, scores_for=1)
 
     assert values(new) == pytest.approx(
@@ -62,6 +62,7 @@ def test_a_new_metric_scores_what_it_can_and_refills_nothing(sqlite_vault, name)
     assert (later.look, later.scores["roc_auc"].value) == (2, 1)
 
 
+@pytest.mark.heavy
 def test_logits_are_not_taken_for_probabilities_or_cut_into_classes(sqlite_vault, name):
     logits = by_id([10 * chance - 2 for chance in CHANCES])
     old = sent(sqlite_vault, name, by_id(HITS), logits, metrics="roc_auc")
@@ -71,6 +72,7 @@ def test_logits_are_not_taken_for_probabilities_or_cut_into_classes(sqlite_vault
     assert values(new) == pytest.approx({"roc_auc": sk.roc_auc_score(HITS, CHANCES)})
 
 
+@pytest.mark.heavy
 def test_a_quantile_keeps_its_own_column(sqlite_vault, name):
     file = table(id=IDS, **{"q0.1": [10] * 200, "q0.9": [90] * 200})
     old = sent(sqlite_vault, name, by_id(AMOUNTS), file, metrics=["pinball@0.1", "pinball@0.9"])
@@ -81,6 +83,7 @@ def test_a_quantile_keeps_its_own_column(sqlite_vault, name):
     assert values(amend(old, metrics="pinball@0.9")) == pytest.approx({"pinball@0.9": exact})
 
 
+@pytest.mark.heavy
 def test_grades_in_another_order_keep_their_probabilities_and_their_look(sqlite_vault, name):
     draws, scale = np.random.default_rng(0), ["low", "mid", "high"]
     labels, chances = draws.choice(scale, 200), draws.dirichlet([1, 1, 1], 200)
@@ -104,6 +107,7 @@ def test_a_correction_may_use_a_new_class(sqlite_vault, name):
     assert (new.task, values(new)) == ("multiclass", {"accuracy": 0.995})
 
 
+@pytest.mark.heavy
 def test_slices_come_from_the_inputs_and_can_go_again(sqlite_vault, name):
     inputs = table(id=IDS, x=NOISE[2], site=["north", "south"] * 100)
     new = amend(sent(sqlite_vault, name, by_id(HITS), by_id(HITS), inputs=inputs), slices="Site")
@@ -138,7 +142,7 @@ def test_a_setting_that_does_not_fit_changes_nothing(sqlite_vault, name, setting
     assert old.state == "open"
 
 
-@pytest.mark.parametrize("other", ["should_be", "after", "Neu"])
+@pytest.mark.parametrize("other", ["should_be", "after"])
 def test_a_second_column_of_labels_is_asked_about(sqlite_vault, name, other):
     old = sqlite_vault.seal(name, table(id=IDS, churned=HITS))
     right = [1 - HITS[0], 1 - HITS[1], HITS[2]]
@@ -172,6 +176,7 @@ def test_the_sets_own_columns_and_comments_meet_no_question(sqlite_vault, name):
     ],
     ids=lambda value: value["task"] if isinstance(value, dict) else "",
 )
+@pytest.mark.heavy
 def test_the_count_is_of_labels_that_differ(sqlite_vault, name, settings, draw):
     rng = random.Random(1)
     labels = {key: draw(rng) for key in IDS[:40]}

@@ -149,11 +149,20 @@ def test_a_terminal_asks_for_the_column_and_counts_the_changes_first(cli, sealed
 def test_an_amendment_takes_settings_without_a_file(cli, sealed):
     cli.score(sealed, 10)
     run = cli(
-        "amend", sealed, "--metric", "f1", "--positive", "0", "--as", f"{sealed}-2", "--reason", "r"
+        "amend",
+        sealed,
+        "--metric",
+        "recall",
+        "--positive",
+        "0",
+        "--as",
+        f"{sealed}-2",
+        "--reason",
+        "r",
     )
 
     assert ["positive", "1", "0"] in run.rows
-    assert [row[3] for row in run.rows if row[:3] == ["w10", "1", "f1"]] == ["-"]
+    assert [row[3] for row in run.rows if row[:3] == ["w10", "1", "recall"]] == ["-"]
 
 
 def test_a_fresh_set_is_linked_to_the_one_that_it_replaces(cli, sealed):

@@ -66,6 +66,7 @@ def test_only_the_file_and_settings_that_were_reviewed_are_applied(
     assert visitor.send_form(url, shown, **fields).is_redirect
 
 
+@pytest.mark.heavy
 def test_an_old_sets_fault_is_shown_and_settled(upgraded, open_as, visit_as):
     assert "The vault found" not in visit_as(upgraded.submitter).get("/sets/positive").text
     assert "The vault found" in visit_as(upgraded.reviewer).get("/sets/positive").text
