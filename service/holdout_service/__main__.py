@@ -1,9 +1,11 @@
 """The `holdout-server` command."""
 
+import gc
 import sys
 
 
 def main() -> None:
+    gc.disable()  # Imports leave little garbage, and searching for it would slow the start.
     try:
         from holdout_service.ops import app
     except ModuleNotFoundError as error:
@@ -11,6 +13,8 @@ def main() -> None:
             f"The server needs {error.name}, which a plain install leaves out. "
             "Install holdout-vault again with its [server] extra."
         )
+    gc.freeze()
+    gc.enable()
     app(prog_name="holdout-server")
 
 

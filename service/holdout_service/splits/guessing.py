@@ -5,7 +5,7 @@ A draw that depends on a digest of the labels confirms a right guess to whoever 
 
 import numpy as np
 import polars as pl
-from scipy.stats import entropy
+from scipy.special import entr
 
 from holdout_service.splits.arrays import Chance, Floats, Ints
 from holdout_service.splits.cells import as_text
@@ -27,7 +27,7 @@ def are_guessable(classes: Ints, ids: pl.DataFrame, features: pl.DataFrame, coun
     >>> are_guessable(rare, none, none, 100), are_guessable(rare, none, none, 1000)
     (True, False)
     """
-    bits_a_row = float(entropy(np.bincount(classes), base=2))
+    bits_a_row = _entropy_in_bits(np.bincount(classes) / len(classes))
     if count * bits_a_row < SAFE_BITS:
         return True
     # To repeat the draw takes the file's order too, and that is the harder guess.
@@ -35,7 +35,12 @@ def are_guessable(classes: Ints, ids: pl.DataFrame, features: pl.DataFrame, coun
         return False
     # The best model makes at least half the mistakes of the nearest neighbour (Cover and Hart).
     error = _neighbours_error(classes, features) / 2
-    return count * float(entropy([error, 1 - error], base=2)) < SAFE_BITS
+    return count * _entropy_in_bits(np.array([error, 1 - error])) < SAFE_BITS
+
+
+def _entropy_in_bits(shares: Floats) -> float:
+    # scipy.stats has this too, but importing it would add a fifth to a server's start.
+    return float(entr(shares).sum() / np.log(2))
 
 
 def _is_sorted(column: pl.Series) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Awaitable
+from functools import cached_property
 from typing import Any
 
 from authlib.common.errors import AuthlibBaseError
@@ -10,7 +11,7 @@ from authlib.integrations.base_client.errors import MismatchingIssuerError
 from authlib.integrations.starlette_client import OAuth
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
-from httpx2 import HTTPError
+from httpx2 import HTTPError, create_ssl_context
 from starlette.middleware.sessions import SessionMiddleware
 from starlette.routing import Route, request_response
 from starlette.types import Receive, Scope, Send
@@ -33,15 +34,7 @@ logger = logging.getLogger("holdout")
 def routes(settings: Settings) -> list[Route]:
     if settings.oidc_issuer is None:
         return []
-    client = OAuth().register(
-        "provider",
-        client_id=settings.oidc_client_id,
-        client_secret=settings.oidc_client_secret,
-        server_metadata_url=f"{settings.oidc_issuer.rstrip('/')}/.well-known/openid-configuration",
-        client_kwargs={"scope": "openid email profile", "code_challenge_method": "S256"},
-    )
-    provider = Provider(settings.oidc_user_claim, settings.oidc_add_users, settings.oidc_domains)
-    flow = _Flow(client, provider, settings.oidc_client_auth)
+    flow = _Flow(settings.oidc_issuer, settings)
     return [
         Route("/sign-in/provider", _WithSession(flow.leave), methods=["GET"]),
         Route("/sign-in/callback", _WithSession(flow.come_back), methods=["GET"]),
@@ -73,8 +66,26 @@ class _Flow:
     or take two minutes).
     """
 
-    def __init__(self, client: Any, provider: Provider, client_auth: str | None) -> None:
-        self._client, self._provider, self._client_auth = client, provider, client_auth
+    def __init__(self, issuer: str, settings: Settings) -> None:
+        self._issuer, self._settings = issuer.rstrip("/"), settings
+        self._provider = Provider(
+            settings.oidc_user_claim, settings.oidc_add_users, settings.oidc_domains
+        )
+
+    @cached_property
+    def _client(self) -> Any:
+        return OAuth().register(
+            "provider",
+            client_id=self._settings.oidc_client_id,
+            client_secret=self._settings.oidc_client_secret,
+            server_metadata_url=f"{self._issuer}/.well-known/openid-configuration",
+            client_kwargs={
+                "scope": "openid email profile",
+                "code_challenge_method": "S256",
+                # Or each call to the provider would load the certificates, on the event loop.
+                "verify": create_ssl_context(),
+            },
+        )
 
     async def leave(self, request: Request) -> Response:
         request.session["next"] = next_url(request)
@@ -116,7 +127,8 @@ class _Flow:
             return "none"
         offered = metadata.get("token_endpoint_auth_methods_supported") or ()
         only_post = "client_secret_post" in offered and "client_secret_basic" not in offered
-        return self._client_auth or ("client_secret_post" if only_post else "client_secret_basic")
+        default = "client_secret_post" if only_post else "client_secret_basic"
+        return self._settings.oidc_client_auth or default
 
 
 async def _asking(request: Request, step: Awaitable[Any]) -> Any:
