@@ -22,6 +22,10 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 gc.set_threshold(50_000)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Later garbage collections skip the libraries.
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     if not SHARED_DATA.is_dir():

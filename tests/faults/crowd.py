@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 import httpx
 
 from tests.faults.ledger import BUDGET, Ledger
-from tests.faults.processes import PATIENCE_SECONDS, wait_until
 from tests.support.data import LABELS, predictions
+from tests.support.processes import PATIENCE_SECONDS, wait_until
 from tests.support.scenes import table
 
 CLIENTS = 4

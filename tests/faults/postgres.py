@@ -7,8 +7,8 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.faults.processes import wait_until
 from tests.support.databases import behind_the_server
+from tests.support.processes import wait_until
 from tests.support.programs import missing
 
 

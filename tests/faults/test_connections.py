@@ -5,10 +5,10 @@ import socket
 import struct
 
 from tests.faults.crowd import Crowd, file_with, sealing
-from tests.faults.processes import PATIENCE_SECONDS, forked_server
 from tests.faults.sizes import sizes
 from tests.scripts.proxy import unreliable_proxy
 from tests.support.clients import http
+from tests.support.processes import PATIENCE_SECONDS, forked_server
 
 
 @sizes("scores", sqlite=8, heavy=30)

@@ -14,10 +14,10 @@ from tests.faults.crowd import Crowd, file_with, sealing
 from tests.faults.disks import short_folder
 from tests.faults.ledger import Ledger
 from tests.faults.postgres import own_postgres
-from tests.faults.processes import Server, forked_server, wait_until
 from tests.faults.sizes import sizes
 from tests.support.clients import http
 from tests.support.databases import behind_the_server, empty_database
+from tests.support.processes import Server, forked_server, wait_until
 
 
 @sizes("kills", sqlite=2, postgres=2, heavy=200)

@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from holdout_service.store.schema import Blob, BlobChunk
 from tests.faults.crowd import file_with, sealing
 from tests.faults.ledger import Ledger
-from tests.faults.processes import forked_server
 from tests.faults.sizes import sizes
 from tests.support.clients import http
 from tests.support.data import LABELS
 from tests.support.databases import behind_the_server
 from tests.support.operating import operate
+from tests.support.processes import forked_server
 from tests.support.scenes import table
 
 # Each part, and the requests that cannot be answered without it.

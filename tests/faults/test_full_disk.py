@@ -9,7 +9,7 @@ import pytest
 from tests.faults.crowd import Crowd
 from tests.faults.disks import filled, small_disk
 from tests.faults.postgres import own_postgres
-from tests.faults.processes import forked_server
+from tests.support.processes import forked_server
 
 TIMES = [1, pytest.param(15, marks=pytest.mark.heavy)]
 

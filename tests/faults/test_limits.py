@@ -11,10 +11,10 @@ import polars as pl
 import pytest
 
 from holdout_service.limits import Limits
-from tests.faults.processes import forked_server
 from tests.frames.helpers import saved
 from tests.support.clients import http
 from tests.support.data import LABELS, score
+from tests.support.processes import forked_server
 from tests.support.scenes import table
 
 GIB = 2**30

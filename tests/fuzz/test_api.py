@@ -10,11 +10,11 @@ from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode, checks
 
-from tests.faults.processes import forked_server
 from tests.faults.sizes import sizes
 from tests.support.clients import http
 from tests.support.databases import dump
 from tests.support.markers import holds_marker, marked_labels
+from tests.support.processes import forked_server
 from tests.support.routes import api_routes, drafts
 from tests.support.scenes import ROLES, Scene
 

@@ -24,6 +24,14 @@ LARGE = {"numpy", "pandas", "polars", "pydantic"}
 MACRO_F1 = 0.798272
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _no_python_path():
+    """It could lead back to the checkout."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        yield
+
+
 def run(*command, status=0, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == status, done.stdout + done.stderr

@@ -15,9 +15,9 @@ from holdout_service.app import create_app
 from holdout_service.ops.connections import CappedProtocol
 from holdout_service.settings import Settings
 from holdout_service.testing import _serving
-from tests.faults.processes import forked_server
 from tests.support.clients import http
 from tests.support.data import LABELS, predictions
+from tests.support.processes import forked_server
 
 HEALTH = b"GET /health HTTP/1.1\r\n\r\n"
 

@@ -13,10 +13,10 @@ import pytest
 from ruamel.yaml import YAML
 
 import holdout
-from tests.faults.processes import forked_server
 from tests.support.clients import http
 from tests.support.data import LABELS, score
 from tests.support.databases import empty_database
+from tests.support.processes import forked_server
 from tests.support.programs import require
 from tests.support.scenes import numbers, table
 from tests.support.servers import free_port, wait_until_ready

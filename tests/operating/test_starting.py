@@ -1,11 +1,7 @@
 """Opening a vault: its files, its key, and what stops a start."""
 
-import os
 import socket
 import stat
-import sys
-from contextlib import ExitStack
-from subprocess import PIPE, STDOUT, Popen
 
 import pytest
 import sqlalchemy as sa
@@ -16,6 +12,7 @@ from holdout_service.vault.startup import open_vault
 from tests.support.data import LABELS, score
 from tests.support.databases import behind_the_server, dump
 from tests.support.operating import operate, serving
+from tests.support.processes import replicas
 from tests.support.servers import free_port, running_server
 
 
@@ -36,30 +33,13 @@ def refusal(monkeypatch):
     return run
 
 
-# They load their code first, and then wait for each other.
-OPEN_ON_CUE = """
-from holdout_service.settings import Settings
-from holdout_service.vault.startup import open_vault
-print(flush=True)
-input()
-print(open_vault(Settings()).signer.key.name)
-"""
-
-
 def test_processes_that_start_together_make_one_vault(database, tmp_path):
-    env = os.environ | {"HOLDOUT_DATA": str(tmp_path), "HOLDOUT_DATABASE": database}
-    options = {"stdin": PIPE, "stdout": PIPE, "stderr": STDOUT, "text": True, "env": env}
-    with ExitStack() as stack:
-        command = [sys.executable, "-c", OPEN_ON_CUE]
-        processes = [stack.enter_context(Popen(command, **options)) for _ in range(2)]
-        for process in processes:
-            process.stdout.readline()
-        for process in processes:
-            print(file=process.stdin, flush=True)
-        outputs = {process.stdout.read() for process in processes}
-
-    assert (len(outputs), [it.returncode for it in processes]) == (1, [0, 0]), outputs
-    with serving(tmp_path, database) as admin:
+    with (
+        replicas(tmp_path, database, 2) as (one, other),
+        one.admin() as admin,
+        other.admin() as same_admin,
+    ):
+        assert admin.key() == same_admin.key()
         assert len(list(admin.log(action="create_vault"))) == 1
 
 

@@ -22,40 +22,13 @@ from tests.support.markers import (
     tells_marker,
     watched_server,
 )
-from tests.support.routes import api_routes
 from tests.support.scenes import Scene, table
-from tests.support.walker import require_all_answered, walk
 
 
 @pytest.fixture(scope="module", params=KINDS)
 def server(request, tmp_path_factory):
     with watched_server(request.param, tmp_path_factory.mktemp("marked")) as running:
         yield running
-
-
-@pytest.mark.parametrize("thorough", [False, pytest.param(True, marks=pytest.mark.heavy)])
-def test_no_route_tells_a_label_to_any_role(server, thorough):
-    """The quick walk repeats its reads at later stages only on SQLite, and for the shared set."""
-    routes, visits = api_routes(server.url), []
-    large = {"labels": marked_labels(5500), "id_width": 190}
-    small = {"labels": marked_labels(200), "competition": True, "private": 0.5}
-    with server.admin() as admin:
-        with Scene(admin, **large) as scene:
-            assert len(scene.file("labels")) > 2**20
-            clients = scene.clients if thorough else scene.quick_clients(server.database)
-            again = thorough or server.database.startswith("sqlite")
-            visits += walk(scene, routes, clients=clients, again=again)
-        answered = {it.route for it in visits if it.response.is_success and not thorough}
-        with Scene(admin, **small) as contest:
-            visits += walk(contest, [it for it in routes if it not in answered], again=thorough)
-
-    require_all_answered(visits, routes)
-    assert [str(it) for it in visits if it.response.is_server_error] == []
-    assert not any(map(tells_marker, scene.replies + contest.replies))
-    telling = {(it.route.word, it.role, it.stage) for it in visits if tells_marker(it.response)}
-    assert ("labels", "custodian", "retired") in telling, "the search cannot find the marker"
-    assert telling <= {(word, "custodian", "retired") for word in ("labels", "export")}
-    assert_nothing_left_behind(server)
 
 
 def as_parquet(**columns):

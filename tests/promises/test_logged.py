@@ -1,4 +1,4 @@
-"""No answer leaves without its log entry."""
+"""No answer leaves without its log entry. test_every_route.py looks for each one."""
 
 import json
 from collections import Counter
@@ -11,27 +11,9 @@ from holdout_service.testing import temporary_vault
 from tests.support.clients import http
 from tests.support.data import LABELS, predictions, score
 from tests.support.databases import behind_the_server, failing_inserts
-from tests.support.logs import MONITORING, UNLOGGED, fault_in, watching
+from tests.support.logs import MONITORING, UNLOGGED
 from tests.support.routes import api_routes, drafts
 from tests.support.scenes import Scene
-from tests.support.walker import require_all_answered, walk
-
-
-def test_each_access_to_each_route_is_logged_when_its_reply_arrives(vault):
-    routes, visits, faults = api_routes(vault.url), [], []
-    with watching(vault.database) as watch:
-        for settings in ({"competition": True, "private": 0.5}, {}):
-            answered = {it.route for it in visits if it.response.is_success}
-            with Scene(vault, **settings) as scene:
-                clients = scene.quick_clients(vault.database)
-                rest = [it for it in routes if it not in answered]
-                for visit in walk(scene, rest, clients=clients, send=watch, again=False):
-                    visits.append(visit)
-                    if fault := fault_in(visit, watch.entries, scene.users[visit.role]):
-                        faults.append(f"{visit}: {fault}")
-
-    require_all_answered(visits, routes)
-    assert faults == []
 
 
 def test_no_route_answers_while_the_log_cannot_be_written(vault):

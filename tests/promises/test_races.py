@@ -8,7 +8,7 @@ import holdout
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions
 from tests.support.databases import KINDS, empty_database
-from tests.support.servers import replicas
+from tests.support.processes import replicas
 
 # A race can be won by luck, so each is run twice.
 ROUNDS = range(2)
@@ -21,10 +21,9 @@ def racers(request, tmp_path_factory):
     Behind one port, one worker could accept every connection.
     """
     folder = tmp_path_factory.mktemp("workers")
-    env = {"HOLDOUT_SLOTS": "8"}  # all at once, not four at a time
     with empty_database(request.param, folder) as url, ExitStack() as stack:
-        servers = stack.enter_context(replicas(folder, url, 2, env=env))
-        yield [stack.enter_context(it.admin(retries=0)) for it in servers * 8]
+        servers = stack.enter_context(replicas(folder, url, 2, slots=8))  # not four at a time
+        yield [stack.enter_context(it.admin()) for it in servers * 8]
 
 
 def test_of_16_files_racing_for_one_spec_one_is_scored(racers, name):

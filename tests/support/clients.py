@@ -11,9 +11,9 @@ import holdout
 def http(vault):
     """Plain HTTP with a client's token, under /api/v1."""
     headers = {"Authorization": f"Bearer {vault.token}"}
-    return httpx.Client(
-        base_url=f"{vault.url}/api/v1", headers=headers, timeout=120, trust_env=False
-    )
+    # Without `verify=False`, each client would load the usual certificates, which is slow.
+    options = {"timeout": 120, "trust_env": False, "verify": False}
+    return httpx.Client(base_url=f"{vault.url}/api/v1", headers=headers, **options)
 
 
 def race(call, arguments):

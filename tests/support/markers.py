@@ -2,16 +2,20 @@
 
 import base64
 import io
+import os
 import re
 import struct
+import sys
+import tempfile
 from contextlib import contextmanager
+from functools import partial
 
 import polars as pl
 
 from tests.support.databases import dump, empty_database
 from tests.support.messages import without_seconds
+from tests.support.processes import forked_server
 from tests.support.scenes import numbers
-from tests.support.servers import running_server
 
 MARKER = 48271.9375  # exact as a float32
 
@@ -46,31 +50,27 @@ def tells_marker(response):
     return holds_marker(response.content) or holds_marker(repr(response.headers.raw).encode())
 
 
-# A spooled upload has no name and is gone at once, so no later search of the disk would find it.
-REPORT_WRITES = """
-import os, sys
+def _report_writes(folder):
+    """A spooled upload has no name and is gone at once, so no later search would find it."""
 
-def report(event, arguments):
-    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-        if not isinstance(arguments[0], int):
+    def report(event, arguments):
+        is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if is_write and not isinstance(arguments[0], int):
             # In one write, or another thread's log line can land in the middle of it.
-            os.write(2, f"opened for writing: {arguments[0]}\\n".encode())
+            os.write(2, f"opened for writing: {arguments[0]}\n".encode())
 
-sys.addaudithook(report)
-"""
+    os.chdir(folder)
+    os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(dir=folder)
+    sys.dont_write_bytecode = True
+    sys.addaudithook(report)
 
 
 @contextmanager
 def watched_server(kind, folder):
     """A real server that keeps all its files in `folder`, and reports those that it writes."""
-    hooks, scratch = folder / "hooks", folder / "tmp"
-    hooks.mkdir()
-    scratch.mkdir()
-    (hooks / "sitecustomize.py").write_text(REPORT_WRITES)
-    env = {"TMPDIR": str(scratch), "PYTHONDONTWRITEBYTECODE": "1", "HOLDOUT_RATE_LIMIT": "0"}
     with (
         empty_database(kind, folder) as url,
-        running_server(folder, url, env=env, python_path=hooks) as server,
+        forked_server(folder, url, prepare=partial(_report_writes, folder)) as server,
     ):
         at_start = server.output.read_text()
         assert "opened for writing:" in at_start, "the hook does not report"

@@ -15,5 +15,5 @@ def options(refused):
 
 def without_seconds(told):
     """Text or bytes to search for a number: the time 20:11:50.635757 would match 0.63."""
-    seconds = r"(?<=\d\d:\d\d):\d\d\.\d+"
+    seconds = r":(?<=\d\d:\d\d:)\d\d\.\d+"  # the colon first, for a quick search
     return re.sub(seconds if isinstance(told, str) else seconds.encode(), told[:0], told)

@@ -99,15 +99,16 @@ def _inlined(node, schemas, within=()):
     return {key: _inlined(value, schemas, within) for key, value in node.items()}
 
 
-def drafts(route, scene):
-    """One valid request for each choice of a parameter that has few, such as `format`."""
+def drafts(route, scene, *, every_combination=False):
+    """Valid requests, with each choice of each parameter that has few, such as `format`."""
     in_path, in_query = route.parameters("path"), route.parameters("query")
     choices = {
         name: options
         for name, it in (in_path | in_query).items()
         if 0 < len(options := _choices(_plain(it["schema"]))) <= _FEW_CHOICES
     }
-    for picked in itertools.product(*choices.values()):
+    combinations = itertools.product if every_combination else _one_at_a_time
+    for picked in combinations(*choices.values()):
         known = scene.known(route) | dict(zip(choices, picked, strict=True))
         try:
             path = {
@@ -125,6 +126,21 @@ def drafts(route, scene):
                 f"Cannot build a request for {route}: no value for {error}. "
                 "Give its schema `examples`, or add it to Scene in tests/support/scenes.py."
             ) from None
+
+
+def _one_at_a_time(*choices):
+    """The first choices, then each other choice on its own, and then the last ones together.
+
+    >>> ["".join(picked) for picked in _one_at_a_time("ab", "xy", "01")]
+    ['ax0', 'bx0', 'ay0', 'ax1', 'by1']
+    """
+    first, last = (tuple(options[end] for options in choices) for end in (0, -1))
+    alone = [
+        (*first[:place], option, *first[place + 1 :])
+        for place, options in enumerate(choices)
+        for option in options
+    ]
+    return dict.fromkeys([first, *alone, last])
 
 
 def _choices(schema):

@@ -5,8 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,16 +39,12 @@ def server_command(data, database=None, *arguments, program=SERVER):
 
 
 @contextmanager
-def running_server(
-    folder, database=None, *, workers=1, port=None, env=None, python_path=None, program=SERVER
-):
+def running_server(folder, database=None, *, workers=1, port=None, env=None, program=SERVER):
     """Keeps its data in `folder`/data, and all that it prints in `folder`/server.log."""
     port = port or free_port()
     options = f"--port={port}", f"--workers={workers}"
     command = server_command(folder / "data", database, *options, program=program)
     env = os.environ | (env or {})
-    if python_path:
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(python_path), env.get("PYTHONPATH"))))
     output = folder / "server.log"
     with output.open("ab") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd=folder)
@@ -60,16 +55,6 @@ def running_server(
     finally:
         process.terminate()
         process.wait(60)
-
-
-@contextmanager
-def replicas(folder, database, count, **options):
-    """Servers of one vault, started at the same moment."""
-    with ExitStack() as stack:
-        with ThreadPoolExecutor(count) as pool:
-            starting = [running_server(folder, database, **options) for _ in range(count)]
-            servers = list(pool.map(stack.enter_context, starting))
-        yield servers
 
 
 def wait_until_ready(url, process, output):

@@ -26,7 +26,16 @@ class Visit:
         return f"{self.route} as {self.role} while {self.stage}: {self.response.status_code}"
 
 
-def walk(scene, routes, *, clients=None, stages=tuple(STAGES), send=None, again=True):
+def walk(
+    scene,
+    routes,
+    *,
+    clients=None,
+    stages=tuple(STAGES),
+    send=None,
+    again=True,
+    every_combination=False,
+):
     """Yield each `Visit` as it happens. The scene's set is moved through the first few `stages`.
 
     Later stages try the routes that have not succeeded yet and, with `again`, repeat the reads.
@@ -38,7 +47,7 @@ def walk(scene, routes, *, clients=None, stages=tuple(STAGES), send=None, again=
 
     def visit(route, stage):
         for role, client in clients.items():
-            for draft in drafts(route, scene):
+            for draft in drafts(route, scene, every_combination=every_combination):
                 response = send(draft, role, client)
                 if response.is_success:
                     answered.add(route)

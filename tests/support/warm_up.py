@@ -15,7 +15,7 @@ from holdout_service.settings import Settings
 
 for name in (
     "holdout_service.ops",
-    "tests.faults.processes",
+    "tests.support.processes",
     "psycopg",
     "pytest",
     "sqlalchemy.dialects.postgresql",

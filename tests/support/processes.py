@@ -8,7 +8,7 @@ import os
 import re
 import resource
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
@@ -19,7 +19,7 @@ from tests.support.servers import free_port
 PATIENCE_SECONDS = 180
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.faults.warm_up"])
+_FORKS.set_forkserver_preload(["tests.support.warm_up"])
 
 
 def wait_until(condition, what):
@@ -29,7 +29,7 @@ def wait_until(condition, what):
         time.sleep(0.01)
 
 
-def _serve(arguments, output, environment, caps):
+def _serve(arguments, output, environment, caps, prepare):
     from holdout_service.ops import app
 
     with output.open("ab") as log:
@@ -38,26 +38,35 @@ def _serve(arguments, output, environment, caps):
     os.environ.update(environment)
     for kind, most in caps.items():
         resource.setrlimit(kind, (most, most))
+    if prepare:
+        prepare()
     app(arguments)
 
 
 class Server:
-    """It keeps its address and its data over restarts. `caps` are by `resource.RLIMIT_`."""
+    """It keeps its address and its data over restarts.
 
-    def __init__(self, folder, database, *, data=None, caps=None, **settings):
+    `caps` are by `resource.RLIMIT_`. `prepare` is called in its process before it starts.
+    """
+
+    def __init__(self, folder, database, *, data=None, caps=None, prepare=None, **settings):
         self.data, self.database, self.port = data or folder / "data", database, free_port()
         self.url, self.output = f"http://127.0.0.1:{self.port}", folder / f"{self.port}.log"
         settings = {"rate_limit": 0, "data": self.data, "database": database or "", **settings}
         self._environment = {f"HOLDOUT_{key.upper()}": str(it) for key, it in settings.items()}
         self._caps = {resource.RLIMIT_CORE: 0, **(caps or {})}
+        self._prepare = prepare
 
     def launch(self):
         arguments = ["run", f"--port={self.port}"], self.output, self._environment, self._caps
-        self.process = _FORKS.Process(target=_serve, args=arguments)
+        self.process = _FORKS.Process(target=_serve, args=(*arguments, self._prepare))
         self.process.start()
 
     def start(self):
         self.launch()
+        self.wait_until_ready()
+
+    def wait_until_ready(self):
         with httpx.Client(trust_env=False, verify=False, timeout=PATIENCE_SECONDS) as client:
             wait_until(lambda: self._answers(client), "the server to start")
 
@@ -97,3 +106,16 @@ def forked_server(folder, database=None, **options):
         yield server
     finally:
         server.kill()
+
+
+@contextmanager
+def replicas(folder, database, count, **options):
+    """Servers of one vault, started at the same moment."""
+    servers = [Server(folder, database, **options) for _ in range(count)]
+    with ExitStack() as stack:
+        for server in servers:
+            server.launch()
+            stack.callback(server.kill)
+        for server in servers:
+            server.wait_until_ready()
+        yield servers

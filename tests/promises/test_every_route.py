@@ -1,0 +1,77 @@
+"""Each access is logged, and no label leaves: one walk of all routes is judged for both."""
+
+from dataclasses import dataclass, field
+
+import pytest
+
+from tests.support.databases import KINDS
+from tests.support.logs import fault_in, watching
+from tests.support.markers import (
+    assert_nothing_left_behind,
+    marked_labels,
+    tells_marker,
+    watched_server,
+)
+from tests.support.processes import Server
+from tests.support.routes import api_routes
+from tests.support.scenes import Scene
+from tests.support.walker import require_all_answered, walk
+
+
+@dataclass
+class Walked:
+    server: Server
+    visits: list = field(default_factory=list)
+    set_up_replies: list = field(default_factory=list)
+    log_faults: list = field(default_factory=list)
+
+    def add(self, scene, routes, **options):
+        with watching(self.server.database) as watch:
+            for visit in walk(scene, routes, send=watch, **options):
+                self.visits.append(visit)
+                if fault := fault_in(visit, watch.entries, scene.users[visit.role]):
+                    self.log_faults.append(f"{visit}: {fault}")
+        self.set_up_replies += scene.replies
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        *((kind, "quick") for kind in KINDS),
+        *(pytest.param((kind, "thorough"), marks=pytest.mark.heavy) for kind in KINDS),
+    ],
+    ids="-".join,
+)
+def walked(request, tmp_path_factory):
+    """The quick walk repeats its reads at later stages only on SQLite, and for the shared set."""
+    kind, thorough = request.param[0], request.param[1] == "thorough"
+    with watched_server(kind, tmp_path_factory.mktemp("walked")) as server, server.admin() as admin:
+        routes, walked = api_routes(server.url), Walked(server)
+        with Scene(admin, marked_labels(5500), id_width=190) as scene:
+            assert len(scene.file("labels")) > 2**20
+            clients = scene.clients if thorough else scene.quick_clients(server.database)
+            again = thorough or kind == "sqlite"
+            walked.add(scene, routes, clients=clients, again=again, every_combination=thorough)
+        answered = {visit.route for visit in walked.visits if visit.response.is_success}
+        with Scene(admin, marked_labels(200), competition=True, private=0.5) as contest:
+            rest = [route for route in routes if thorough or route not in answered]
+            walked.add(contest, rest, again=thorough)
+        require_all_answered(walked.visits, routes)
+        yield walked
+
+
+def test_each_access_to_each_route_is_logged_when_its_reply_arrives(walked):
+    assert walked.log_faults == []
+
+
+def test_no_route_tells_a_label_to_any_role(walked):
+    assert [str(visit) for visit in walked.visits if visit.response.is_server_error] == []
+    assert not any(map(tells_marker, walked.set_up_replies))
+    telling = {
+        (visit.route.word, visit.role, visit.stage)
+        for visit in walked.visits
+        if tells_marker(visit.response)
+    }
+    assert ("labels", "custodian", "retired") in telling, "the search cannot find the marker"
+    assert telling <= {(word, "custodian", "retired") for word in ("labels", "export")}
+    assert_nothing_left_behind(walked.server)
