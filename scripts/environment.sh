@@ -1,5 +1,16 @@
 # Sourced by the other scripts, from the top of the checkout.
 
+install_project() {
+    local pip=(pip install -qq --disable-pip-version-check --no-compile --constraint constraints.txt)
+    # uv is several times quicker, but it ignores pip's settings: a mirror, or a PyTorch without CUDA.
+    if [[ $1 == *heavy* || $(pip config list) == *.index-url=* ]]; then
+        "${pip[@]}" --editable ".[$1]"
+    else
+        "${pip[@]}" uv
+        uv pip install -q --python .venv --constraint constraints.txt --editable ".[$1]"
+    fi
+}
+
 # use_environment EXTRAS: put .venv on PATH, with the project and those extras at the pinned versions.
 use_environment() {
     local python=${PYTHON:-python3} stamp
@@ -14,9 +25,8 @@ use_environment() {
     unset PYTHONDONTWRITEBYTECODE  # Only what is imported gets compiled, and only once.
     stamp=.venv/installed-$1-$(cat pyproject.toml constraints.txt | cksum | cut -d' ' -f1)
     if [ ! -e "$stamp" ]; then
-        echo "Installing holdout-vault[$1] into .venv, which takes a minute or two." >&2
-        pip install -qq --disable-pip-version-check --no-compile \
-            --constraint constraints.txt --editable ".[$1]"
+        echo "Installing holdout-vault[$1] into .venv, which can take a minute." >&2
+        install_project "$1"
         rm -f ".venv/installed-$1-"*
         touch "$stamp"
     fi
