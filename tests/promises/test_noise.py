@@ -18,7 +18,8 @@ def scores_in(node, around=()):
     """Whatever stands under a metric's name in a reply, with the objects around it."""
     if isinstance(node, dict):
         yield from ((node[it], around) for it in METRICS & node.keys())
-        around, node = (*around, node), list(node.values())
+        # A comparison's `better` names a side for each metric, and holds no score.
+        around, node = (*around, node), [child for key, child in node.items() if key != "better"]
     for child in node if isinstance(node, list) else ():
         yield from scores_in(child, around)
 
