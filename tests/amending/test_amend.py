@@ -233,7 +233,7 @@ def test_only_a_custodian_amends(vault, old, new_user):
 
 def test_amending_opens_no_competition_early(sqlite_vault, name, new_user):
     old = sqlite_vault.split(
-        name, people(), target="churned", competition=True, opens_at="2999-01-01"
+        name, people(seed=2), target="churned", competition=True, opens_at="2999-01-01"
     )
     ada = new_user(sqlite_vault)
     old.grant(ada.name, "submitter")
@@ -349,3 +349,11 @@ def test_fixes_that_leave_a_metric_unscorable_are_refused(sqlite_vault, name):
     old = sqlite_vault.seal(name, {"a": 0, "b": 1, "c": 1}, metrics="roc_auc")
     with pytest.raises(holdout.InvalidFile, match="roc_auc cannot be scored"):
         amend(old, {"a": 1})
+
+
+def test_a_correction_may_bring_a_new_kind_of_entity(sqlite_vault, name):
+    tags = {"s1": "B-PER O", "s2": "O B-PER"}
+    fix = {"s2": "O B-LOC"}
+    new = sqlite_vault.seal(name, tags).amend(fix, name=f"{name}-2", reason="a place")
+    assert "unknown_kind" not in codes(new.check(tags | fix).notes)
+    assert "unknown_kind" in codes(new.check(tags | {"s2": "O B-ORG"}).notes)

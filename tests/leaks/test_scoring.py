@@ -75,6 +75,19 @@ def test_predictions_keep_their_leak_under_a_spec_whose_data_was_not_checked(exa
     assert exam.ranks() == [("as good, and clean", 1), ("before", None), ("leaky", None)]
 
 
+def test_leaving_out_the_training_data_escapes_no_refusal(exam):
+    test_set, model = exam.test_set, {"model": "tree"}
+    with pytest.warns(UserWarning, match="A leak stays"):
+        test_set.freeze(model, train=training_file(50))
+    with pytest.raises(holdout.LeakFound):
+        test_set.submit(model, predictions(0), freeze=True)
+
+    assert test_set.submit({"model": "forest"}, predictions(9), freeze=True).leak is None
+    cleaned = test_set.freeze(model, train=training_file(0))
+    assert test_set.submit(cleaned, predictions(40)).leak is None
+    assert not test_set.submit(model, predictions(0), freeze=True, accept_leak="Why").leak.ranked
+
+
 def test_a_leaked_score_is_no_final_and_does_not_stand_for_its_entrant(enter):
     host, ada, bo = enter(finals=1)
     ada.score("honest", 80)

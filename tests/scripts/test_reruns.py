@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import holdout
@@ -230,6 +230,34 @@ def test_a_freeze_reads_a_vectorizers_rows_from_its_weights(churn, rows, is_note
 
     spec = sealed.freeze(make_pipeline(vectorizer, LogisticRegression()), train=train)
     assert bool(spec.raw["declared"].get("wide_fits")) == is_noted
+
+
+@pytest.mark.parametrize("step", [StandardScaler(), RobustScaler()])
+def test_a_freeze_finds_a_transform_that_had_the_test_rows(churn, step):
+    sealed, train, test = churn
+    wider = pd.concat([train, test.assign(**{NUMBERS[0]: 1e3, NUMBERS[1]: 1e6})])
+
+    def submit(rows, **options):
+        first = clone(step).fit(rows[NUMBERS], rows.y)
+        model = make_pipeline(
+            first, LogisticRegression().fit(first.transform(train[NUMBERS]), train.y)
+        )
+        spec = sealed.freeze(model, train=train, name="mine")
+        return sealed.submit(spec, model.predict_proba(test[NUMBERS])[:, 1], ids=test.id, **options)
+
+    with pytest.warns(UserWarning, match="other rows"), pytest.raises(holdout.LeakFound):
+        submit(wider)
+    honest = submit(train)
+    assert (honest.look, honest.leak) == (1, None)
+
+
+@pytest.mark.filterwarnings("error:.*leak")
+@pytest.mark.parametrize("prepare", [lambda rows: rows**2, lambda rows: pd.concat([rows] * 3)])
+def test_a_freeze_lets_its_caller_prepare_and_multiply_the_rows(churn, prepare):
+    sealed, train, _ = churn
+    x = prepare(train[NUMBERS])
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(x, train.y[x.index])
+    assert "leaked_transform" not in sealed.freeze(model, train=train).pipeline
 
 
 def test_a_cv_score_above_the_test_interval_is_noted(seal):

@@ -19,7 +19,7 @@ from holdout._mlflow import log_result
 from holdout._replies import Json, Note
 from holdout._requests import File
 from holdout._results import Check, Result, with_notes
-from holdout._sets.freezing import FreezeOptions, dev_values, freeze_request
+from holdout._sets.freezing import FreezeOptions, as_leaked, dev_values, freeze_request
 from holdout._sets.scoring import IfScored, Part, Scoring, require_one_of
 from holdout._specs import Spec, SpecLike, reference_to
 from holdout.protocol.fits import LEAKED_TRANSFORM, WIDE_FIT, wide_fit_message
@@ -200,11 +200,9 @@ class Evaluation(Scoring):
         return leak
 
     def _freeze_leaked(self, spec: Spec, leak: LeakedTransform) -> Spec:
-        """A spec of its own, since an honest fit of the same settings has the other's hash."""
         declared = {key: value for key, value in spec.raw["declared"].items() if value}
-        pipeline = (spec.pipeline or {}) | {LEAKED_TRANSFORM: leak.step}
-        name = spec.name and f"{spec.name[:90]}-leaked"
-        return self._freeze(declared | {"pipeline": pipeline, "name": name})
+        request = declared | {"pipeline": spec.pipeline or {}, "name": spec.name}
+        return self._freeze(as_leaked(request, leak.step))
 
     def _freeze_rehearsed(self, candidate: _Candidate, options: FreezeOptions) -> Spec:
         """Freeze with the last rehearsal's scores, under any that the caller gave."""

@@ -11,6 +11,7 @@ from holdout._describe import describe, provenance, read_pipeline_file, spec_has
 from holdout._describe.boosters import as_fitted_on_many_classes
 from holdout._describe.estimators import cv_as_dev_score, search_record
 from holdout._errors import NotFound
+from holdout._evaluate.checks import leaked_step
 from holdout._evaluate.learned import wide_fits
 from holdout._evaluate.training import training_rows
 from holdout._files import StrPath
@@ -20,6 +21,7 @@ from holdout._replies import Json, Score
 from holdout._requests import given
 from holdout._sets.parts import Parts
 from holdout._specs import Spec, SpecLike, reference_to
+from holdout.protocol.fits import LEAKED_TRANSFORM
 
 
 class FreezeOptions(TypedDict, total=False):
@@ -41,13 +43,21 @@ class Freezing(Parts):
         """Register how predictions will be made. It costs no look, and can be repeated.
 
         `pipeline` is whatever `holdout.describe` takes, or the path of a JSON, YAML or TOML file.
-        `files` and `train` put digests in it, and `train` is checked for leaks. `supersedes` names
-        a spec that had a bug, for a `reason`. `name`, `note`, `dev_scores` and `trials` are
-        recorded at the first freeze, and are not hashed.
+        `files` and `train` put digests in it, and `train` is checked for leaks, as are a fitted
+        model's transforms. `supersedes` names a spec that had a bug, for a `reason`. `name`,
+        `note`, `dev_scores` and `trials` are recorded at the first freeze, and are not hashed.
         """
-        spec = self._freeze(freeze_request(pipeline, options))
-        spec = self._with_leak_check(spec, options.get("train"))
-        if options.get("train") is not None and spec.raw["leaks"]:
+        request, train = freeze_request(pipeline, options), options.get("train")
+        if step := leaked_step(pipeline, self.info, train, request.get("wide_fits", [])):
+            request = as_leaked(request, step)
+        spec = self._with_leak_check(self._freeze(request), train)
+        if step:
+            warnings.warn(
+                f"A leak stays on record with spec {spec}: {step} was fitted on other rows than "
+                "train. Fit it on those alone, or pass just the rows and values that it had.",
+                stacklevel=2,
+            )
+        if train is not None and spec.raw["leaks"]:
             for finding in parse_findings(spec.raw["leaks"]):
                 warnings.warn(f"A leak stays on record with spec {spec}: {finding}", stacklevel=2)
         return spec
@@ -93,6 +103,13 @@ def freeze_request(pipeline: Any, options: FreezeOptions, refitted: Collection[A
         wide_fits=wide_fits(pipeline, training_rows(train), refitted) or None,
         mlflow_run=active_run_id(),
     )
+
+
+def as_leaked(request: Json, step: str) -> Json:
+    """A spec of its own, since an honest fit of the same settings has the other's hash."""
+    name = request.get("name")
+    pipeline = request["pipeline"] | {LEAKED_TRANSFORM: step}
+    return request | {"pipeline": pipeline, "name": name and f"{name[:90]}-leaked"}
 
 
 def dev_values(scores: Mapping[str, float | Score] | None) -> dict[str, float]:

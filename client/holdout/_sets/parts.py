@@ -16,6 +16,7 @@ from holdout._tables import Table
 from holdout._uploads import as_upload
 from holdout._uploads.arrays import is_array
 from holdout._uploads.splits import as_table, is_pair, shards_of
+from holdout.protocol.leaks import leak_verdict
 from holdout.protocol.options import Option
 
 
@@ -66,9 +67,13 @@ class Parts(SetBase):
         """The spec with what a check of `train` found. The vault decides on it at submission."""
         if train is None or (spec.result and spec.raw["leaks"]):
             return spec
-        if self._leaks_if_readable(train, spec=spec) is None:
+        if (leaks := self._leaks_if_readable(train, spec=spec)) is None:
             return spec
         checked = self._send("GET", "specs", spec.hash)
+        is_recorded = (checked["leaks"] or {}).get("too_large")
+        if leaks.too_large and not (is_recorded or checked["result"]):  # It is somebody else's.
+            detail = f"{leak_verdict(leaks.raw)} Remove them, and freeze a spec of your own."
+            raise LeakFound(detail, {"code": LeakFound.code, "detail": detail, "leaks": leaks.raw})
         return Spec._parse(spec.raw | {key: checked[key] for key in ("leaks", "result")})
 
     def _admit_dev_rows(self, train: Any, accept_leak: str | None) -> list[Note]:

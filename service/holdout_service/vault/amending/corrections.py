@@ -93,6 +93,10 @@ def corrected(
     if layout.task is Task.RANKING and len(layout.targets) == 2:
         new = _merged_judgments(pl.Series(old[rows]), pl.Series(new))
     truth = replace(answers.truth, values=_replaced(old, rows, new))
+    if layout.entity_kinds is not None:
+        kinds = {*layout.entity_kinds, *(fixed.layout.entity_kinds or ())}
+        widened = labels.layout.model_copy(update={"entity_kinds": tuple(sorted(kinds))})
+        labels = replace(labels, layout=widened)
     digest = hashlib.sha256(frames.canonical_bytes(np.sort(rows)))
     digest.update(fixed.digest())
     return Corrections(

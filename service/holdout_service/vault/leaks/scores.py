@@ -1,9 +1,11 @@
 """What a leak does to a score: it is refused, or it is marked and perhaps has no rank."""
 
+import json
+
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from holdout.protocol.actions import Action
+from holdout.protocol.actions import EVERYONE, Action, Role
 from holdout.protocol.codes import Code
 from holdout.protocol.fits import LEAKED_TRANSFORM
 from holdout.protocol.leaks import leak_sentence, most_leaked
@@ -56,7 +58,7 @@ def leak_notes(submission: Submission, leak: Leak | None) -> list[Note]:
     notes = [Note(finding.code, f"Detected: {finding.message}") for finding in findings]
     if leak and leak.rows is not None:
         is_own = findings or leak.dropped or LEAKED_TRANSFORM in submission.spec.declared
-        whose = "" if is_own else "These predictions are also those of another spec. "
+        whose = "" if is_own else "Another spec has the same predictions or pipeline. "
         notes.insert(0, Note("leak", whose + leak_sentence(leak.model_dump())))
     return notes
 
@@ -67,7 +69,8 @@ def admit_leak(access: Access, spec: Spec, known: Look | None, reason: str | Non
     `known` is the look at which the same predictions were scored, if they were.
     """
     own = _leaked_transform(access, spec) or _own_leak(spec)
-    leak = own or (_shared_leak(access, spec, known) if known else None)
+    shared = None if own or not known else _shared_leak(access, spec, known)
+    leak = own or shared or _leak_of_same_pipeline(access, spec)
     if leak is None or leak.ranked:
         return leak.model_dump() if leak else None
     if reason is None:
@@ -81,6 +84,9 @@ def admit_leak(access: Access, spec: Spec, known: Look | None, reason: str | Non
         if leak.dropped:
             cause = f"These predictions were made while {listing(leak.dropped)} was still served"
             cure = "Predict from the inputs as they are served now, or check the training data"
+        if not (own or shared):
+            cause = f"Spec {name} names no training data, and the same pipeline's had a leak"
+            cure = "Name the data that it is fitted on now"
         raise Refusal(
             Code.LEAK_FOUND,
             f"{cause}, so its score would be too good. Nothing was scored or spent. {cure}, and "
@@ -114,6 +120,37 @@ def _shared_leak(access: Access, spec: Spec, look: Look) -> Leak | None:
         # The earlier file no longer matches, so these were made again, without what was dropped.
         leaks = [leak for leak in leaks if not leak.dropped]
     return max(leaks, key=_size, default=None)
+
+
+def _leak_of_same_pipeline(access: Access, spec: Spec) -> Leak | None:
+    """To leave out the training data, once a large leak was found in it, mends nothing."""
+    if _is_checked(spec):
+        return None
+    query = select(Spec).where(
+        Spec.test_set_id == access.test_set.id,
+        Spec.entrant == spec.entrant,
+        Spec.leaks.is_not(None),
+    )
+    if spec.entrant == EVERYONE:  # A colleague's mistake says nothing about this fit.
+        query = query.where(Spec.frozen_by == spec.frozen_by)
+    for other in access.session.scalars(query.order_by(Spec.id.desc())).all():
+        leak = _leaked_transform(access, other) or _own_leak(other)
+        if leak and not leak.ranked and _without_data(other) == json.loads(spec.pipeline):
+            return leak
+    return None
+
+
+def _without_data(spec: Spec) -> Json:
+    pipeline: Json = json.loads(spec.pipeline)
+    return {k: v for k, v in pipeline.items() if k not in ("training_data", LEAKED_TRANSFORM)}
+
+
+def answers_for(access: Access, spec: Spec) -> bool:
+    """Whether the caller's word on a spec's training data counts. It cannot be taken back."""
+    if spec.entrant != EVERYONE or Role.CUSTODIAN in access.roles:
+        return True
+    scored = access.session.get(Submission, spec.id)
+    return access.caller.name in (spec.frozen_by, scored and scored.scored_by)
 
 
 def _is_checked(spec: Spec) -> bool:
