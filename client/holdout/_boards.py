@@ -14,6 +14,7 @@ from holdout._replies import Json, Note, Score, parse_scores
 from holdout._tables import format_of
 from holdout.protocol.boards import as_csv, as_table
 from holdout.protocol.specs import short
+from holdout.protocol.wording import withheld
 
 _LINES_SHOWN = 50
 
@@ -130,6 +131,7 @@ class Leaderboard:
 
     def _cells(self, line: Standing) -> Json:
         metric, is_competition = self.metric, self.raw["competition"]
+        shown = metric if self.raw["on"] == "all" else f"public {metric}"
         private = {
             f"private {metric}": (line.private_scores or {}).get(metric),
             "move": f"{line.move:+}" if line.move else None,
@@ -139,7 +141,9 @@ class Leaderboard:
             **({"entrant": line.entrant} if is_competition else {}),
             "spec": line.name or (line.spec and short(line.spec)),
             **(private if self.ranked_by == "private_scores" else {}),
-            metric: "withheld" if line.scores is None else line.scores.get(metric),
+            shown: withheld(line.raw["withheld"])
+            if line.scores is None
+            else line.scores.get(metric),
             **({"looks": line.looks_used} if is_competition else {"look": line.look}),
             "": ", ".join(filter(None, [line.leak.tag if line.leak else None, _remark(line)])),
         }

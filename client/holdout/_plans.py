@@ -76,7 +76,12 @@ class Plan:
 
     def _progress(self) -> str:
         scored = sum(run.look is not None for run in self.runs)
-        return f"{self.state}, {scored} of {len(self.runs)} runs scored"
+        means = (
+            f", means on the {self.raw['on']} rows"
+            if self.means and self.raw["on"] != "all"
+            else ""
+        )
+        return f"{self.state}, {scored} of {len(self.runs)} runs scored{means}"
 
     def _rows(self) -> list[tuple[str, str, Mean]]:
         first = self.runs[0].arm

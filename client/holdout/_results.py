@@ -10,6 +10,7 @@ from holdout._leaks import Leak, parse_leak
 from holdout._receipts import Receipt
 from holdout._replies import Json, Note, Score, looks_line, parse_notes, parse_scores
 from holdout.protocol.specs import short
+from holdout.protocol.wording import on_rows
 
 Answer = TypeVar("Answer", "Result", "Check")
 
@@ -41,8 +42,9 @@ class Result:
     """A spec's one score: `result.scores["roc_auc"].value`, with `.low` and `.high`.
 
     `scores` is None while the release policy withholds it, and `private_scores` until the reveal.
-    `slices` has scores by column, value and metric. `looks_left_today` is None without a daily
-    budget. `leak` is None unless test rows were found in the training data.
+    `slices` has scores by column, value and metric, and `slice_rows` their rows, public and private
+    together. `looks_left_today` is None without a daily budget. `leak` is None unless test rows
+    were found in the training data.
 
     `receipt` is set on what a submission returns. `test_set.receipt(spec)` fetches one later.
     """
@@ -58,6 +60,7 @@ class Result:
     scores: dict[str, Score] | None
     private_scores: dict[str, Score] | None
     slices: dict[str, dict[str, dict[str, Score] | None]] | None
+    slice_rows: dict[str, dict[str, int]] | None
     notes: list[Note]
     scored_at: datetime
     scored_by: str
@@ -85,6 +88,7 @@ class Result:
             scores=parse_scores(raw["scores"]),
             private_scores=parse_scores(raw.get("private_scores")),
             slices=slices,
+            slice_rows=raw.get("slice_rows"),
             notes=parse_notes(raw["notes"]),
             scored_at=datetime.fromisoformat(raw["scored_at"]),
             scored_by=raw["scored_by"],
@@ -95,8 +99,9 @@ class Result:
 
     def __str__(self) -> str:
         before = (self.supersedes and self.supersedes.scores) or {}
+        public = "public " if self._is_public() else ""
         scores = (
-            f"{name} {it}" + (f", was {before[name]}" if name in before else "")
+            f"{public}{name} {it}" + (f", was {before[name]}" if name in before else "")
             for name, it in (self.scores or {}).items()
         )
         private = (f"private {name} {it}" for name, it in (self.private_scores or {}).items())
@@ -108,7 +113,11 @@ class Result:
 
     def _scores_table(self) -> str:
         before = self.supersedes.scores if self.supersedes else None
-        return scores_table(test=self.scores, private=self.private_scores, superseded=before)
+        shown = {"public" if self._is_public() else "test": self.scores}
+        return scores_table(**shown, private=self.private_scores, superseded=before)
+
+    def _is_public(self) -> bool:
+        return self.raw.get("on") == "public"
 
     def _title(self) -> str:
         return f"{self.name or short(self.spec)} on {self.test_set}"
@@ -173,13 +182,14 @@ class Comparison:
 
     def __str__(self) -> str:
         gaps = (f"{name} {it}" for name, it in self.differences.items())
-        return "\n  ".join(
-            [f"{self._title()}, paired on the same rows", *gaps, *map(str, self.notes)]
-        )
+        return "\n  ".join([f"{self._title()}, {self._pairing()}", *gaps, *map(str, self.notes)])
 
     def _repr_html_(self) -> str:
         gaps = scores_table(difference=self.differences)
-        return card(self._title(), "paired on the same rows", gaps, notes=self.notes)
+        return card(self._title(), self._pairing(), gaps, notes=self.notes)
+
+    def _pairing(self) -> str:
+        return "paired" + (on_rows(self.raw.get("on", "all")) or " on the same rows")
 
     def _title(self) -> str:
         return f"{short(self.a)} minus {short(self.b)}"

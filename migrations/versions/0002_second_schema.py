@@ -20,6 +20,7 @@ def upgrade() -> None:
     _link_tokens()
     _end_sign_ins_of_disabled_users()
     _mark_leaks()
+    _count_slices()
     _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
 
@@ -51,6 +52,10 @@ def _end_sign_ins_of_disabled_users() -> None:
 
 def _mark_leaks() -> None:
     op.add_column("submissions", sa.Column("leak", sa.JSON(none_as_null=True), nullable=True))
+
+
+def _count_slices() -> None:
+    op.add_column("looks", sa.Column("encrypted_slice_rows", sa.LargeBinary(), nullable=True))
 
 
 _SCORE_COLUMNS = {

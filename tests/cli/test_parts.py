@@ -29,7 +29,8 @@ def test_a_split_writes_its_parts_and_can_be_repeated(cli, name, data):
     shown = cli(*split)
 
     train, dev = Path(name, "train.csv"), Path(name, "dev.csv")
-    assert ["split", "240 train, 80 dev, 80 test (stratified, seed 7), 3 folds"] in shown.rows
+    how = "stratified, seed 7, keeping each person together"
+    assert ["split", f"240 train, 80 dev, 80 test ({how}), 3 folds"] in shown.rows
     ones = column(train, "y").count("1")
     assert ["1", f"{ones} ({ones / 240:.1%})"] in [row[:2] for row in shown.rows]
     assert "still holds the test labels" in shown.out

@@ -247,8 +247,8 @@ def test_slices_and_large_errors_are_shown(cli, name):
     shown = cli("submit", name, "off.csv", "--spec", "pipeline.yaml", "--freeze").rows
 
     assert ["mse", "13000000"] in [row[:2] for row in shown]
-    maes = {row[0]: row[2].split()[0] for row in shown if row[0] in ("a", "b")}
-    assert maes == {"a": "1000", "b": "5000"}
+    slices = {row[0]: (row[1], row[3].split()[0]) for row in shown if row[0] in ("a", "b")}
+    assert slices == {"a": ("50", "1000"), "b": ("50", "5000")}
 
 
 def test_the_published_emotion_predictions_get_their_known_score(cli, name, shared_data):

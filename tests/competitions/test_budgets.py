@@ -57,7 +57,7 @@ def test_on_the_last_day_the_refusal_does_not_ask_to_come_back(host, clock):
     ada = host(looks=5, looks_per_day=1, closes_at="2031-03-01 18:00").user()
     play(ada, 60)
 
-    with pytest.raises(holdout.BudgetSpent, match="but the set closes at 2031-03-01 18:00"):
+    with pytest.raises(holdout.BudgetSpent, match="and the set closes at 2031-03-01 18:00"):
         play(ada, 61)
 
 

@@ -120,6 +120,8 @@ def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages,
         routes, visits = api_routes(one.url) + page_routes(), []
         # It has timings. tests/operating holds it to counts of requests.
         routes = [route for route in routes if route.path != "/metrics"]
+        # The form for an amendment is refused once the API has made one.
+        routes.sort(key=lambda route: route.path != "/sets/{name}/amend")
         if release == "ladder":  # It takes no plans.
             routes = [route for route in routes if "/plans" not in route.path]
         walks = (walk(scene, routes, stages=stages) for scene in (one, other))

@@ -56,7 +56,9 @@ def test_each_fact_has_its_true_mark(story, page):
 def test_every_spec_is_listed_with_its_change_and_its_score(story, page):
     rows, specs = page.rows["Every spec"], story.reviewed.specs()
     assert [it.hash[7:19] in row[0] for it, row in zip(specs, rows, strict=True)] == [True] * 10
-    assert [re.match(r"[\d.]+|\D+", row[4])[0] for row in rows] == [
+    assert [
+        re.match(r"[\d.]+|withheld(?=.*plan not complete)|not scored", row[4])[0] for row in rows
+    ] == [
         *("0.750", "0.800", "0.900", "0.900", "not scored"),
         *("0.500", "0.625", "0.700", "withheld", "not scored"),
     ]

@@ -60,7 +60,7 @@ def test_a_competition_from_an_empty_vault_to_its_labels(empty_vault, open_as):
 
         for_good(host, "Close", "cup")
         follow(ada, "Submit")
-        says(ada, "This set is closed")
+        says(ada, "takes nothing new")
         for_good(host, "Reveal", "cup")
         first, second = board(host)
         assert first.startswith("1 ▲ up 1 owls 1.000")

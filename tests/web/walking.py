@@ -95,6 +95,7 @@ class PageScene(Scene):
             "specs": {"model": self.new_name(), "reason": ""},
             "submissions": {"spec": "third", "confirm": "look"},
             "comparisons": {"against": "second", "entrant": ""},
+            "plan": {"arms": f"only: {{m: {self.new_name()}}}", "seeds": "", "confirm": "plan"},
             "abandon": {"confirm": "abandon"},
             "tokens": {"user": ""},
             "top-ups": {"entrant": ""},

@@ -50,6 +50,7 @@ class Action(StrEnum):
     CHECK_DEV = auto()
     CHECK_LEAKS = auto()
     MARK_LEAK = auto()  # a leak that was found after its spec was scored
+    PREVIEW_PLAN = auto()
     PLAN = auto()
     COMPLETE_PLAN = auto()
     ABANDON_PLAN = auto()
@@ -135,6 +136,7 @@ _NEEDS = {
     Action.CHECK_DEV: _SUBMITTERS,
     Action.CHECK_LEAKS: _SUBMITTERS,
     Action.MARK_LEAK: _SUBMITTERS,
+    Action.PREVIEW_PLAN: _SUBMITTERS,
     Action.PLAN: _SUBMITTERS,
     Action.COMPLETE_PLAN: _SUBMITTERS,
     Action.ABANDON_PLAN: _SUBMITTERS,

@@ -40,6 +40,18 @@ def parse_pipeline(content: bytes, file_name: str) -> dict[str, Any]:
     return pipeline
 
 
+def require_plan(content: dict[str, Any], file_name: str) -> None:
+    """Raise ValueError, with a message for the user, unless a file's content is a plan."""
+    shape = (
+        "A plan has `arms`, with a pipeline under each arm's name, and may have `seeds` (a list), "
+        "`name` and `note`."
+    )
+    if unknown := sorted(content.keys() - {"arms", "seeds", "name", "note"}):
+        raise ValueError(f"{file_name} has the key {unknown[0]!r}. {shape}")
+    if not (isinstance(content.get("arms"), dict) and isinstance(content.get("seeds", []), list)):
+        raise ValueError(f"{file_name} is not a plan. {shape}")
+
+
 def iso_text(moment: date | time) -> str:
     return moment.isoformat().replace("+00:00", "Z")
 

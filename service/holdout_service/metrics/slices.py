@@ -3,17 +3,17 @@
 Scores of slices can be added and subtracted. No such sum may come down to a few rows.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from holdout.protocol.wording import POOL
 from holdout_service.metrics.arrays import Bools, Floats, Ints
 
 SMALLEST_SLICE = 50
-POOL = "(other)"
 EMPTY = "(empty)"
 
 
@@ -41,10 +41,25 @@ def slice_rows(
     return found
 
 
+def slice_sizes(column: pl.Series, slices: Collection[str]) -> dict[str, int]:
+    """The rows of `column` in each of `slices`, where the pool takes all other values.
+
+    Pass the whole column: counts of the public rows would tell which rows those are.
+    """
+    counts = dict(_names(column).rename("name").value_counts().iter_rows())
+    sizes = {name: counts[name] for name in slices if name != POOL}
+    if POOL in slices:
+        sizes[POOL] = len(column) - sum(sizes.values())
+    return sizes
+
+
+def _names(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).fill_null(EMPTY).replace("", EMPTY)
+
+
 def _large_values(column: pl.Series) -> dict[str, Ints]:
-    names = column.cast(pl.String).fill_null(EMPTY).replace("", EMPTY)
     slices = (
-        pl.DataFrame({"name": names})
+        pl.DataFrame({"name": _names(column)})
         .with_row_index("rows")
         .group_by("name")
         .agg("rows", size=pl.len())

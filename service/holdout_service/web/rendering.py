@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from holdout.protocol.actions import BASELINES
+from holdout.protocol.wording import ABOUT_POOL, POOL
 from holdout_service.messages import Refusal
 from holdout_service.vault.access import oversees
 from holdout_service.vault.stale import version_of
@@ -76,6 +77,8 @@ _templates.globals |= {
     "has_budget": viewing.has_budget,
     "withholds_scores": viewing.withholds_scores,
     "BASELINES": BASELINES,
+    "POOL": POOL,
+    "ABOUT_POOL": ABOUT_POOL,
     "DONE": wording.DONE,
     "RELEASES": wording.RELEASES,
 }

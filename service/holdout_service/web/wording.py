@@ -10,7 +10,7 @@ from typing import Any
 from holdout.protocol.codes import Code
 from holdout.protocol.leaks import leak_sentence, leak_tag, leak_verdict
 from holdout.protocol.specs import short
-from holdout.protocol.wording import counted
+from holdout.protocol.wording import WITHHELD, counted, how_split, on_rows
 from holdout_service.vault.reports.wording import about, figures, number, when
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
@@ -24,11 +24,12 @@ DONE = {
     "sealed": "The labels are sealed. Next, let people in under Manage.",
     "split": "The test rows are sealed. Your own file still holds their labels: put it away.",
     "amended": "This is the corrected set. The earlier one is closed.",
+    "planned": "The runs are frozen, and their looks are reserved.",
     "picked": "Your finals are saved.",
     "saved": "Saved.",
     "closed": "The set is closed.",
     "revealed": "The scores are revealed.",
-    "retired": "The set is retired. Its labels can be downloaded now.",
+    "retired": "The set is retired.",
     "revoked": "The token is revoked.",
     "ended": "That browser is signed out.",
     "signed-in": "You are signed in again. Your form is waiting in the other tab.",
@@ -111,6 +112,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "day": day,
     "listed": listed,
     "ranges": ranges,
+    "on_rows": on_rows,
+    "why_withheld": WITHHELD.get,
+    "how_split": lambda rule: how_split(dict(rule)),
     "leak_tag": lambda leak: leak_tag(leak.model_dump()),
     "leak_sentence": lambda leak: leak_sentence(leak.model_dump()),
     "leak_verdict": lambda report: leak_verdict(dict(report) | {"too_large": report.too_large}),

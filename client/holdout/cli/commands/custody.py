@@ -118,7 +118,7 @@ def close(name: SetName, yes: Yes = False) -> Reply:
     """
     confirm(f"Close {name}? It can never be opened again.", yes=yes)
     info = open_set(name).close()
-    return Reply(info, [f"{name} is closed. Its results stay readable.", *_after_closing(info)])
+    return Reply(info, [f"{name} is closed. Its results stay readable.", *_next_ending(info)])
 
 
 def reveal(name: SetName, yes: Yes = False) -> Reply:
@@ -139,8 +139,7 @@ def retire(name: SetName, yes: Yes = False) -> Reply:
     """
     confirm(f"Retire {name}, so that its labels can leave the vault?", yes=yes)
     info = open_set(name).retire()
-    fetch = command("download", name, "labels", "--out", f"{name}-labels.csv")
-    return Reply(info, [f"{name} is retired.", *next_step("Export its labels", fetch)])
+    return Reply(info, [f"{name} is retired.", *_next_ending(info)])
 
 
 def transfer(
@@ -158,9 +157,16 @@ def _new_notes(before: Json, after: Json) -> View:
     return notes(note for note in after["notes"] if note not in before["notes"])
 
 
-def _after_closing(info: Json) -> View:
-    name = info["name"]
-    withholds = info["competition"] or info["private_rows"] or info["release"] != "now"
-    if withholds and not info["revealed_at"]:
+def _next_ending(info: Json) -> View:
+    """The next step towards the labels, or what it waits for."""
+    name, allowed, refused = info["name"], info["allowed"], info["refused"]
+    if "fetch_labels" in allowed:
+        fetch = command("download", name, "labels", "--out", f"{name}-labels.csv")
+        return next_step("Export its labels", fetch)
+    if info["retired_at"]:
+        return [refused["fetch_labels"]]
+    if "retire" in allowed:
+        return next_step("To let its labels be exported", command("retire", name))
+    if "reveal" in allowed:
         return next_step("Release what was withheld", command("reveal", name))
-    return next_step("To let its labels be exported", command("retire", name))
+    return [refused["reveal"]]

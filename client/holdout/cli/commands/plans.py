@@ -11,11 +11,7 @@ from holdout.cli.options import Entrant, Reason, SetName, Yes, argument
 from holdout.cli.questions import confirm
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.views import plans as views
-
-_SHAPE = (
-    "A plan has `arms`, with a pipeline under each arm's name, and may have `seeds` (a list), "
-    "`name` and `note`."
-)
+from holdout.protocol.pipeline_files import require_plan
 
 
 def plan(
@@ -30,9 +26,9 @@ def plan(
     holdout plan churn plan.yaml
     """
     content, test_set = _read_plan(file), open_set(name)
-    digits = test_set.info["digits"]
+    info = test_set.info
     made = test_set.make_plan(**content).raw
-    return Reply(made, views.plan_details(made, digits))
+    return Reply(made, views.plan_details(made, info))
 
 
 def plans(
@@ -50,7 +46,7 @@ def plans(
         found = [it.raw for it in test_set.plans()]
         return list_reply(found, views.plan_list(found))
     shown = test_set.plan(plan, entrant=entrant).raw
-    return Reply(shown, views.plan_details(shown, test_set.info["digits"]))
+    return Reply(shown, views.plan_details(shown, test_set.info))
 
 
 def abandon(
@@ -72,8 +68,8 @@ def abandon(
 
 def _read_plan(file: str) -> Json:
     content = read_pipeline_file(local_path(file))
-    if unknown := sorted(content.keys() - {"arms", "seeds", "name", "note"}):
-        raise InvalidPipeline(f"{file} has the key {unknown[0]!r}. {_SHAPE}")
-    if not (isinstance(content.get("arms"), dict) and isinstance(content.get("seeds", []), list)):
-        raise InvalidPipeline(f"{file} is not a plan. {_SHAPE}")
+    try:
+        require_plan(content, file)
+    except ValueError as error:
+        raise InvalidPipeline(str(error)) from None
     return content

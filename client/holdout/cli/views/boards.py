@@ -8,12 +8,12 @@ from holdout.cli.terminal import Block, Rows, facts, heading
 from holdout.cli.views.leaks import leak_facts
 from holdout.cli.views.words import Digits, figures, listed, with_interval
 from holdout.protocol.specs import short
-from holdout.protocol.wording import counted
+from holdout.protocol.wording import WITHHELD, counted, on_rows
 
 
 def leaderboard(board: Json, digits: Digits) -> Iterator[Block]:
     metric, lines = board["metric"], board["items"]
-    rows = " on the private rows" if board["ranked_by"] == "private_scores" else ""
+    rows = on_rows(board["on"])
     yield heading(f"{board['test_set']}: by {metric}{rows}, {board['better']} is better")
     if not lines:
         yield "Nothing has been scored yet."
@@ -37,6 +37,8 @@ def leaderboard(board: Json, digits: Digits) -> Iterator[Block]:
     yield ""
     if any(line[""].startswith("~") for line in cells):
         yield "~ Its interval overlaps the leader's, so this set may not tell them apart."
+    if reasons := dict.fromkeys(WITHHELD[it["withheld"]] for it in lines if "withheld" in it):
+        yield f"Withheld: {' or '.join(reasons)}."
     yield _optimism(board)
     if remarks := [*_disqualified(lines), *_copies(board)]:
         yield ""

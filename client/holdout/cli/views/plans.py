@@ -7,7 +7,7 @@ from holdout.cli.terminal import Block, Rows, command, heading, next_step
 from holdout.cli.views.leaks import tag_of
 from holdout.cli.views.words import Digits, figures, notes, when, with_interval
 from holdout.protocol.specs import short
-from holdout.protocol.wording import counted
+from holdout.protocol.wording import counted, on_rows
 
 
 def plan_list(plans: list[Json]) -> Iterator[Block]:
@@ -18,16 +18,19 @@ def plan_list(plans: list[Json]) -> Iterator[Block]:
     yield Rows(["plan", "state", "scored", "by", "at"], rows) if plans else "There is no plan."
 
 
-def plan_details(plan: Json, digits: Digits) -> Iterator[Block]:
-    name, runs = plan["test_set"], plan["runs"]
+def plan_details(plan: Json, info: Json) -> Iterator[Block]:
+    name, runs, digits = plan["test_set"], plan["runs"], info["digits"]
     yield heading(f"Plan {plan['name']} on {name}: {plan['state']}, {_progress(plan)} runs scored")
     if plan["abandoned_for"]:
         yield f"The reason: {plan['abandoned_for']}"
-    metrics = list(dict.fromkeys(metric for run in runs for metric in run["scores"] or ()))
+    part = "private_scores" if plan["on"] == "private" else "scores"
+    metrics = list(dict.fromkeys(metric for run in runs for metric in run.get(part) or ()))
+    if metrics and plan["on"] != "all":
+        yield f"Its scores are those{on_rows(plan['on'])}."
     rows = (
         [
             *(run["arm"], run["seed"], short(run["spec"]), run["look"] or "not yet"),
-            *(with_interval((run["scores"] or {}).get(metric), digits) for metric in metrics),
+            *(with_interval((run.get(part) or {}).get(metric), digits) for metric in metrics),
             tag_of(run),
         ]
         for run in runs
@@ -36,7 +39,11 @@ def plan_details(plan: Json, digits: Digits) -> Iterator[Block]:
     if plan.get("means"):
         yield from ("", _means(plan, digits))
     yield from notes(plan.get("notes"))
-    if plan["state"] == "open":
+    if plan["state"] != "open" or plan["entrant"] != info["entrant"]:
+        return
+    if "submit" in info["refused"]:
+        yield from ("", info["refused"]["submit"])
+    else:
         waiting = next(short(run["spec"]) for run in runs if run["look"] is None)
         yield from next_step(
             "Submit each run. The scores come out together, after the last",

@@ -7,15 +7,15 @@ from holdout._specs import spec_label
 from holdout.cli.terminal import Block, Rows, heading
 from holdout.cli.views.leaks import leak_facts
 from holdout.cli.views.words import Digits, figures, notes, when, with_interval
-from holdout.protocol.wording import counted
+from holdout.protocol.wording import ABOUT_POOL, POOL, counted
 
 
-def score_table(scores: Json, digits: Digits) -> Rows:
+def score_table(scores: Json, digits: Digits, header: str = "score") -> Rows:
     rows = (
         [metric, *figures(score, digits), f"{score['step']:,.7g}" if "step" in score else None]
         for metric, score in scores.items()
     )
-    return Rows(["metric", "score", "95% interval", "rounded to"], rows, right=["score"])
+    return Rows(["metric", header, "95% interval", "rounded to"], rows, right=[header])
 
 
 def result(scored: Json, digits: Digits) -> Iterator[Block]:
@@ -30,8 +30,9 @@ def result(scored: Json, digits: Digits) -> Iterator[Block]:
 def scores_of(scored: Json, digits: Digits) -> Iterator[Block]:
     scores, earlier = scored["scores"] or {}, scored.get("supersedes") or {}
     private, before = scored.get("private_scores") or {}, earlier.get("scores") or {}
+    header = "public" if scored["on"] == "public" else "score"
     if private or (scores and before):
-        columns = {"public" if private else "score": scores, "private": private}
+        columns = {header: scores, "private": private}
         columns[f"superseded, look {earlier.get('look')}"] = before
         yield Rows(
             ["metric", *columns],
@@ -41,15 +42,13 @@ def scores_of(scored: Json, digits: Digits) -> Iterator[Block]:
             ),
         )
     elif scores:
-        yield score_table(scores, digits)
+        yield score_table(scores, digits, header)
     else:
         yield "  No score is shown."
     if earlier:
         yield f"It supersedes {spec_label(earlier['name'], earlier['spec'])}: {earlier['reason']}"
         yield from leak_facts([("the superseded spec", earlier.get("leak"))])
-    for column, parts in (scored.get("slices") or {}).items():
-        yield ""
-        yield _slices(column, parts, list(scores or private), digits)
+    yield from _slices(scored, list(scores or private), digits)
     yield from notes(scored["notes"])
 
 
@@ -64,12 +63,21 @@ def dev_check(checked: Json, info: Json) -> Iterator[Block]:
     yield from notes(checked["notes"])
 
 
-def _slices(column: str, parts: Json, metrics: list[str], digits: Digits) -> Rows:
-    rows = (
-        [value, *(with_interval(scores.get(it), digits) for it in metrics)]
-        for value, scores in parts.items()
-    )
-    return Rows([f"by {column}", *metrics], rows, spare=metrics[1:])
+def _slices(scored: Json, metrics: list[str], digits: Digits) -> Iterator[Block]:
+    slices, counts = scored.get("slices") or {}, scored.get("slice_rows") or {}
+    for column, parts in slices.items():
+        sizes = {value: f"{rows:,}" for value, rows in counts.get(column, {}).items()}
+        rows = (
+            [value, sizes.get(value), *(with_interval(scores.get(it), digits) for it in metrics)]
+            for value, scores in parts.items()
+        )
+        table = Rows([f"by {column}", "rows", *metrics], rows, right=["rows"], spare=metrics[1:])
+        yield from ("", table if parts else f"There are too few rows for slices by {column}.")
+    if any(POOL in parts for parts in slices.values()):
+        yield ABOUT_POOL
+    if slices and scored["on"] == "public":
+        counted_too = ", and the counts take in the private ones" if counts else ""
+        yield f"Slices are scored on their public rows{counted_too}."
 
 
 def comparison(pair: Json, a: str, b: str, info: Json) -> Iterator[Block]:

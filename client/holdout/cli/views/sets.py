@@ -6,7 +6,7 @@ from pathlib import Path
 from holdout._replies import Json
 from holdout.cli.terminal import Block, Rows, command, facts, heading, next_step
 from holdout.cli.views.words import listed, notes, when
-from holdout.protocol.wording import counted, listing
+from holdout.protocol.wording import counted, how_split, listing
 
 _RELEASES = {
     "now": "each score at once",
@@ -110,7 +110,8 @@ def looks(info: Json) -> str:
     if left is None or (info["competition"] and "custodian" in info["roles"]):
         return f"{total:,} for each entrant" + (f", {daily:,} a day" if daily else "")
     today = f", {info['looks_left_today']:,} of {daily:,} today" if daily else ""
-    return f"{left:,} of {total:,} left{today}"
+    reserved = f", {info['looks_reserved']:,} reserved for a plan" if info["looks_reserved"] else ""
+    return f"{left:,} of {total:,} left{today}{reserved}"
 
 
 def sealed(info: Json) -> Iterator[Block]:
@@ -151,12 +152,9 @@ def _share(count: int, total: int) -> str:
 def _parts(split: Json) -> str:
     rule = split["rule"]
     sizes = (f"{rows:,} {part.replace('_', ' ')}" for part, rows in split["rows"].items() if rows)
-    how = (
-        f"by {rule['time']}"
-        if rule["method"] == "time"
-        else f"{rule['method']}, seed {rule['seed']}"
+    return f"{listed(sizes)} ({how_split(rule)})" + (
+        f", {rule['folds']} folds" if rule["folds"] else ""
     )
-    return f"{listed(sizes)} ({how})" + (f", {rule['folds']} folds" if rule["folds"] else "")
 
 
 def first_steps(info: Json) -> Iterator[Block]:

@@ -8,7 +8,7 @@ from holdout._specs import spec_label
 from holdout.cli.terminal import Block, Rows, Verbatim, command, facts, heading, next_step
 from holdout.cli.views.leaks import findings, tag_of
 from holdout.cli.views.scores import scores_of
-from holdout.cli.views.words import listed, notes, score_cell, when
+from holdout.cli.views.words import listed, notes, score_cell, when, with_interval
 from holdout.protocol.specs import short
 
 
@@ -17,7 +17,7 @@ def spec_list(specs: list[Json], info: Json, entrant: str | None) -> Iterator[Bl
         none = f"You can see no spec of an entrant called {entrant}."
         yield none if entrant else "No spec is frozen yet."
         return
-    metric = info["metrics"][0]
+    metric, digits = info["metrics"][0], info["digits"]
     has_others = info["competition"] and any(it["entrant"] != info["entrant"] for it in specs)
 
     def row(spec: Json) -> list[object]:
@@ -27,13 +27,17 @@ def spec_list(specs: list[Json], info: Json, entrant: str | None) -> Iterator[Bl
             spec["name"],
             spec["entrant"] if has_others else None,
             scored.get("look"),
-            score_cell(scored["scores"], metric, info["digits"]) if scored else "not scored",
+            score_cell(scored["scores"], metric, digits, scored.get("withheld"))
+            if scored
+            else "not scored",
+            with_interval(scored.get("private_scores", {}).get(metric), digits),
             listed(_marks(spec)),
             spec["frozen_by"],
             when(spec["frozen_at"]),
         ]
 
-    headers = ["spec", "name", "entrant", "look", metric, "", "frozen by", "at"]
+    scores = [f"public {metric}" if info["private_rows"] else metric, "private"]
+    headers = ["spec", "name", "entrant", "look", *scores, "", "frozen by", "at"]
     yield Rows(headers, map(row, specs), right=["look"], spare=["frozen by", "at"])
 
 
@@ -75,6 +79,8 @@ def spec_details(spec: Json, info: Json) -> Iterator[Block]:
         by = f"{when(scored['scored_at'])} by {scored['scored_by']}"
         yield heading(f"Look {scored['look']}, scored at {by}")
         yield from scores_of(scored, info["digits"])
+        if scored["scores"] and info["why_no_slices"]:
+            yield from ("", info["why_no_slices"])
     else:
         yield "It is not scored yet."
 
@@ -104,6 +110,9 @@ def frozen(spec: Json, info: Json, remarks: list[Json]) -> Iterator[Block]:
         )
         if spec["leaks"]["too_large"]:
             return
+    if "submit" in info["refused"]:  # This was a repeat, which is answered in any state.
+        yield from ("", info["refused"]["submit"])
+        return
     if "inputs" in info["tables"] and not info["competition"]:
         fetch = command("download", name, "inputs", "--spec", reference, "--out", "inputs.csv")
         yield from next_step("Fetch the test rows", fetch)

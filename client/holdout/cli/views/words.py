@@ -7,6 +7,7 @@ from decimal import Decimal
 from holdout._replies import Json, parse_notes
 from holdout.cli.terminal import Block, facts
 from holdout.protocol.options import as_flag, with_options
+from holdout.protocol.wording import withheld
 
 Digits = int | str
 
@@ -65,9 +66,9 @@ def with_interval(score: Json | None, digits: Digits) -> str:
     return "{} ({})".format(*figures(score, digits)) if score else ""
 
 
-def score_cell(scores: Json | None, metric: str, digits: Digits) -> str:
+def score_cell(scores: Json | None, metric: str, digits: Digits, why: str | None = None) -> str:
     if scores is None:
-        return "withheld"
+        return withheld(why) if why else "withheld"
     return with_interval(scores.get(metric), digits) or "not computed"
 
 

@@ -49,6 +49,7 @@ class Look(Base):
     scores: Mapped[Json] = mapped_column("encrypted_scores", EncryptedJson, nullable=True)
     private_scores: Mapped[Json | None] = mapped_column("encrypted_private_scores", EncryptedJson)
     slices: Mapped[Json | None] = mapped_column("encrypted_slices", EncryptedJson)
+    slice_rows: Mapped[Json | None] = mapped_column("encrypted_slice_rows", EncryptedJson)
     score_notes: Mapped[list[Json]] = mapped_column(
         "encrypted_score_notes", EncryptedJson(block=512), nullable=True
     )

@@ -9,8 +9,9 @@ from holdout_service.audit.appending import VAULT_LOG, frontier_of, lock_log
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.access import Locked, admit_locked, peek
-from holdout_service.vault.amending.drafting import Draft, draft_successor, require_latest
+from holdout_service.vault.amending.drafting import Draft, draft_successor
 from holdout_service.vault.amending.inheriting import inherit
+from holdout_service.vault.amending.lineage import require_latest
 from holdout_service.vault.amending.settings import AmendSettings
 from holdout_service.vault.contents import kept_predictions
 from holdout_service.vault.sets.creation import create, keep_contents

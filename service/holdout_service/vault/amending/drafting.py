@@ -6,12 +6,11 @@ from typing import Any
 from sqlalchemy import select
 
 from holdout.protocol.actions import Action, Outcome
-from holdout.protocol.codes import Code
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted, listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.frames import Labels
-from holdout_service.messages import FileRefused, Note, Refusal, refused
+from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Entry, Look, TestSet
 from holdout_service.vault.access import Access, peek
@@ -22,7 +21,7 @@ from holdout_service.vault.amending.corrections import Corrections, corrected
 from holdout_service.vault.amending.examination import examine
 from holdout_service.vault.amending.faults import LASTING, faults_of, standing_warnings
 from holdout_service.vault.amending.inheriting import copy_of
-from holdout_service.vault.amending.lineage import lineage, sealers_of
+from holdout_service.vault.amending.lineage import lineage, require_latest, sealers_of
 from holdout_service.vault.amending.resealing import Settled, gathering, prepare, settle
 from holdout_service.vault.amending.settings import AmendSettings
 from holdout_service.vault.amending.stored import Stored
@@ -129,16 +128,6 @@ def draft_successor(
             f"{name} has these settings already. Give another, or a file of corrected labels.",
         )
     return draft
-
-
-def require_latest(access: Access) -> None:
-    name = access.test_set.name
-    if access.test_set.amended_at:
-        raise Refusal(
-            Code.CONFLICT,
-            f"{name} has been amended. Amend its successor, which is among its links "
-            f"(`holdout show {name}`).",
-        )
 
 
 def _settled(

@@ -13,13 +13,12 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.options import Option
-from holdout.protocol.wording import counted, listing
+from holdout.protocol.wording import POOL, counted, listing
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
 from holdout_service.metrics import Task
 from holdout_service.metrics.resolution import is_loss
-from holdout_service.metrics.slices import POOL
 from holdout_service.store.schema import Look, Opens, Submission, TestSet
 from holdout_service.vault.access import Access, peek, write
 from holdout_service.vault.amending.faults import LASTING

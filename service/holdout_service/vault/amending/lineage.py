@@ -32,6 +32,16 @@ def sealers_of(session: Session, test_set: TestSet) -> set[str]:
     return {version.sealed_by for version in lineage(session, test_set)}
 
 
+def require_latest(access: Access) -> None:
+    name = access.test_set.name
+    if access.test_set.amended_at:
+        raise Refusal(
+            Code.CONFLICT,
+            f"{name} has been amended. Amend its successor, which is among its links "
+            f"(`holdout show {name}`).",
+        )
+
+
 def require_successor_closed(access: Access) -> None:
     """Closing unlocks slices and comparisons, which would tell of the successor's labels."""
     successor = _successor_of(access.session, access.test_set)

@@ -7,9 +7,10 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Problem
 from holdout_service.vault.access import peek, read
 from holdout_service.vault.amending.changes import Change, changes_between
-from holdout_service.vault.amending.drafting import draft_successor, require_latest
+from holdout_service.vault.amending.drafting import draft_successor
 from holdout_service.vault.amending.examination import examine
 from holdout_service.vault.amending.faults import LASTING, faults_of, told_faults
+from holdout_service.vault.amending.lineage import require_latest
 from holdout_service.vault.amending.settings import AmendSettings
 from holdout_service.vault.sets.retries import is_retry
 

@@ -44,6 +44,7 @@ _WORDS: dict[str, tuple[str, str]] = {
     Action.COMPLETE_PLAN: ("Complete a plan", "Completed a plan"),
     Action.ABANDON_PLAN: ("Abandon a plan", "Abandoned a plan"),
     Action.LIST_PLANS: ("View the plans", "Viewed the plans"),
+    Action.PREVIEW_PLAN: ("Review a plan", "Reviewed a plan before making it"),
     Action.SHOW_PLAN: ("View a plan", "Viewed a plan"),
     Action.SUBMIT: ("Submit predictions", "Submitted predictions"),
     Action.SCORE_PRIVATE: ("Score the private rows", "The private rows were scored"),

@@ -15,7 +15,7 @@ from holdout_service.messages import Note, Refusal, refused
 from holdout_service.models import Label
 from holdout_service.splits.contained import searched_texts
 from holdout_service.store.schema import Opens, TestSet
-from holdout_service.vault.access import peek, write
+from holdout_service.vault.access import Access, peek, write
 from holdout_service.vault.amending.lineage import require_rows_current
 from holdout_service.vault.contents import Contents
 from holdout_service.vault.dialects import DialectSettings
@@ -48,12 +48,20 @@ class LeakReport(LeakFindings):
     notes: list[Note]
 
 
+def require_comparable(access: Access) -> None:
+    test_set, layout = access.test_set, Contents.of(access).layout
+    if not (layout.id_columns or layout.group or "inputs" in test_set.tables):
+        message = f"{test_set.name} has no ids, inputs or groups, so there is nothing to compare."
+        raise refused("nothing_to_compare", message)
+
+
 def check_leaks(
     caller: Caller, name: str, data: bytes | Sequence[bytes], options: LeakOptions
 ) -> LeakReport:
     """`data` is a file, or its shards."""
     with peek(caller, name, Action.CHECK_LEAKS) as access:
         require_begun(access)
+        require_comparable(access)
         require_rows_current(access)
         if options.on == "dev":
             require_part(access, "dev")
@@ -71,9 +79,6 @@ def check_leaks(
         )
 
     columns = _columns(access.test_set, contents.layout, test, options)
-    if not test.width:
-        message = f"{name} has no ids, inputs or groups, so there is nothing to compare."
-        raise refused("nothing_to_compare", message)
     train = read_training_data(
         [data] if isinstance(data, bytes | bytearray) else data,
         contents.layout,

@@ -105,7 +105,7 @@ def _name_for(caller: Caller, name: str, has_a_role: bool) -> str | None:
 
 def link_notes(links: list[Link]) -> Iterator[Note]:
     messages = {
-        Kind.AMENDED_BY: "It was amended. Submit to {} instead.",
+        Kind.AMENDED_BY: "It was amended, and {} takes its place.",
         Kind.REPLACED_BY: "It has been replaced by {}.",
         Kind.SAME_ROWS: (
             "The same rows are also sealed or split as {}. "

@@ -13,6 +13,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome, Role
 from holdout.protocol.codes import Code
@@ -48,6 +49,7 @@ class GrantInfo(BaseModel):
 
 class ListedGrant(GrantInfo):
     members: list[str] | None = Field(exclude_if=is_none, description="Of a team: its users.")
+    is_revocable: bool = Field(exclude=True)
 
 
 class Revoked(Page[GrantInfo]):
@@ -107,17 +109,22 @@ def _take_roles(tx: Transaction, test_set: TestSet, account: Account) -> list[Ro
     held = [grant for grant in _grants_of(tx, test_set) if grant.who == account.name]
     if not held:
         return []
-    for grant in held:
-        tx.session.delete(grant)
-    # By users, since a team without members keeps nothing.
-    left = holders(tx.session, test_set).values()
-    if not any(grant.role is Role.CUSTODIAN for of_user in left for grant in of_user):
+    if account.name == _only_custodian(tx.session, test_set):
         raise Refusal(
             Code.CONFLICT,
             f"That would leave {test_set.name} without a custodian. Grant another first.",
         )
+    for grant in held:
+        tx.session.delete(grant)
     tx.log({"who": account.name})
     return [grant.role for grant in held]
+
+
+def _only_custodian(session: Session, test_set: TestSet) -> str | None:
+    """The user or team without whom the set has no custodian. An empty team counts for nothing."""
+    grants = (grant for of_user in holders(session, test_set).values() for grant in of_user)
+    custodians = {grant.who for grant in grants if grant.role is Role.CUSTODIAN}
+    return custodians.pop() if len(custodians) == 1 else None
 
 
 def _roles_left(
@@ -174,7 +181,13 @@ def list_grants(caller: Caller, name: str, paging: Paging) -> Page[ListedGrant]:
         page = page_of(grants_on(access), paging, lambda grant: _info(*grant))
         teams = [grant.who for grant in page.items if grant.kind == "team"]
         members = members_of_each(access.session, teams)
-        items = [ListedGrant(**dict(grant), members=members.get(grant.who)) for grant in page.items]
+        needed = _only_custodian(access.session, access.test_set)
+        items = [
+            ListedGrant(
+                **dict(grant), members=members.get(grant.who), is_revocable=grant.who != needed
+            )
+            for grant in page.items
+        ]
         return Page(items=items, next_cursor=page.next_cursor)
 
 

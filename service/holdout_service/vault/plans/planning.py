@@ -1,28 +1,34 @@
 """Making and abandoning a plan. Nobody sees a score in time to stop early or to pick a seed."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import Field, StrictInt
-from sqlalchemy import ColumnElement, select
+from pydantic import BaseModel, Field, StrictInt
+from sqlalchemy import ColumnElement, exists, select
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
 from holdout.protocol.specs import canonical, hash_of, short
-from holdout.protocol.wording import counted
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
 from holdout_service.models import Label, Request, Text
-from holdout_service.store.schema import Plan, Release, Spec, Submission
+from holdout_service.store.schema import Plan, Spec, Submission
 from holdout_service.store.schema.base import Json
-from holdout_service.vault.access import Access, Locked, peek, write
+from holdout_service.vault.access import Access, peek, read, write
 from holdout_service.vault.competitions.disqualify import require_qualified
-from holdout_service.vault.plans.progress import reserve, unscored_specs
+from holdout_service.vault.plans.progress import (
+    require_looks,
+    require_no_ladder,
+    reserve,
+    unscored_specs,
+)
 from holdout_service.vault.plans.show import PlanInfo, Planned, find_plan, plan_info
 from holdout_service.vault.scores.budget import budgets_of
 from holdout_service.vault.sets.state import require_open
 from holdout_service.vault.specs import freeze
 from holdout_service.vault.specs.declarations import Environment, Git
+from holdout_service.vault.specs.lookup import visible_specs
 from holdout_service.vault.specs.pipelines import invalid
 
 MAX_RUNS = 1000
@@ -48,6 +54,31 @@ class Abandonment(Request):
     reason: Text
 
 
+class PlanPreview(BaseModel):
+    name: str
+    hash: str
+    entrant: str
+    runs: int
+    looks_left: int
+    stands: bool  # a plan of these runs was made before, so making it again changes nothing
+
+
+def preview_plan(caller: Caller, name: str, request: PlanRequest) -> PlanPreview:
+    """Refuse what `make_plan` would refuse, and store nothing."""
+    with read(caller, name, Action.PREVIEW_PLAN) as access:
+        runs, specs = _draft(access, request)
+        plan_hash, first = _look_up(access, runs)
+        entrant = access.own_entrant
+        return PlanPreview(
+            name=first.name if first else _admit(access, request, plan_hash, specs),
+            hash=plan_hash,
+            entrant=entrant,
+            runs=len(runs),
+            looks_left=budgets_of(access, [entrant])[entrant].left,
+            stands=first is not None,
+        )
+
+
 def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
     with peek(caller, name, Action.PLAN) as access:
         runs, specs = _draft(access, request)
@@ -58,32 +89,44 @@ def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
             access.log({"plan": plan_hash}, outcome=Outcome.REPLAYED)
             return Planned(**dict(plan_info(access, first)), replayed=True)
 
-        require_open(access)
-        require_qualified(access)
+        plan_name = _admit(access, request, plan_hash, specs)
         plan = Plan(
             test_set_id=access.test_set.id,
             entrant=access.own_entrant,
             hash=plan_hash,
-            name=request.name or f"plan-{short(plan_hash)}",
+            name=plan_name,
             runs=runs,
             planned_by=caller.name,
             planned_at=access.now,
         )
-        if _own_plan(access, Plan.name == plan.name):
-            message = f"Another plan on {name} is called {plan.name}. Give this one a new name."
-            raise Refusal(Code.CONFLICT, message)
-        _require_looks(access, len(specs))
         access.session.add(plan)
         access.session.flush()
         for spec in specs:
-            _adopt(access, plan, freeze.keep(access, spec)[0])
+            freeze.keep(access, spec)[0].plan_id = plan.id
         reserve(access, len(specs))
         access.log({"plan": plan_hash, "specs": [spec.hash for spec in specs]})
         return Planned(**dict(plan_info(access, plan)), replayed=False)
 
 
-def abandon_plan(caller: Caller, name: str, reference: str, request: Abandonment) -> PlanInfo:
-    """The looks of specs that were never scored come back. No score is released, ever."""
+def own_plan(caller: Caller, name: str, reference: str) -> PlanInfo:
+    """The plan that `abandon_plan` would find."""
+    with read(caller, name, Action.SHOW_PLAN) as access:
+        plan = find_plan(access, reference, access.entrant)
+        access.logged["plan"] = plan.hash
+        return plan_info(access, plan)
+
+
+def abandon_plan(
+    caller: Caller,
+    name: str,
+    reference: str,
+    request: Abandonment,
+    confirm: Callable[[PlanInfo], None] | None = None,
+) -> PlanInfo:
+    """The looks of specs that were never scored come back. No score is released, ever.
+
+    `confirm` sees the plan as it is under the lock, and may refuse.
+    """
     with write(caller, name, Action.ABANDON_PLAN) as access:
         plan = find_plan(access, reference, access.own_entrant)
         if plan.completed_at:
@@ -92,6 +135,8 @@ def abandon_plan(caller: Caller, name: str, reference: str, request: Abandonment
         if plan.abandoned_at:
             access.log({"plan": plan.hash}, outcome=Outcome.REPLAYED)
             return plan_info(access, plan)
+        if confirm:
+            confirm(plan_info(access, plan))
         plan.abandoned_at, plan.abandoned_for = access.now, request.reason
         unscored = unscored_specs(access, plan.id)
         for spec in unscored:
@@ -101,12 +146,12 @@ def abandon_plan(caller: Caller, name: str, reference: str, request: Abandonment
         return plan_info(access, plan)
 
 
-def _own_plan(access: Locked, which: ColumnElement[bool]) -> Plan | None:
+def _own_plan(access: Access, which: ColumnElement[bool]) -> Plan | None:
     own = (Plan.test_set_id == access.test_set.id) & (Plan.entrant == access.entrant)
     return access.session.scalar(select(Plan).where(own, which))
 
 
-def _look_up(access: Locked, runs: list[Json]) -> tuple[str, Plan | None]:
+def _look_up(access: Access, runs: list[Json]) -> tuple[str, Plan | None]:
     """The hash of a plan of these runs, and that plan if it stands already.
 
     An abandoned plan is not replayed: its specs are ordinary ones, and would withhold nothing.
@@ -118,12 +163,7 @@ def _look_up(access: Locked, runs: list[Json]) -> tuple[str, Plan | None]:
 
 
 def _draft(access: Access, request: PlanRequest) -> tuple[list[Json], list[Spec]]:
-    if access.test_set.release is Release.LADDER:
-        raise Refusal(
-            Code.CONFLICT,
-            f"{access.test_set.name} shows only scores that beat the best so far, so it cannot "
-            "report on a plan. Submit the specs one by one.",
-        )
+    require_no_ladder(access)
     seeds: list[int | None] = [*request.seeds] or [None]
     if len(request.arms) * len(seeds) > MAX_RUNS:
         raise invalid(f"A plan has at most {MAX_RUNS:,} runs: its arms times its seeds.")
@@ -145,25 +185,36 @@ def _draft(access: Access, request: PlanRequest) -> tuple[list[Json], list[Spec]
     return runs, specs
 
 
-def _require_looks(access: Locked, needed: int) -> None:
-    left = budgets_of(access, [access.own_entrant])[access.own_entrant].left
-    if needed > left:
+def _admit(access: Access, request: PlanRequest, plan_hash: str, specs: list[Spec]) -> str:
+    """Refuse a new plan that cannot be made, or return its name."""
+    require_open(access)
+    require_qualified(access)
+    plan_name = request.name or f"plan-{short(plan_hash)}"
+    if _own_plan(access, Plan.name == plan_name):
         raise Refusal(
-            Code.BUDGET_SPENT,
-            f"The plan needs {counted(needed, 'look')}, and {access.test_set.name} has {left} "
-            "left, so nothing was frozen. Plan fewer runs, or ask the custodian for a top-up.",
+            Code.CONFLICT,
+            f"Another plan on {access.test_set.name} is called {plan_name}. "
+            "Give this one a new name.",
         )
+    require_looks(access, len(specs))
+    _require_unused(access, specs)
+    return plan_name
 
 
-def _adopt(access: Locked, plan: Plan, spec: Spec) -> None:
-    if access.session.get(Submission, spec.id):
-        fault = "has been scored, and a plan is made before any of its scores"
-    elif spec.plan_id:
-        fault = "belongs to another plan, which you can finish or abandon"
-    else:
-        spec.plan_id = plan.id
-        return
-    raise Refusal(
-        Code.CONFLICT,
-        f"Spec {spec.name or short(spec.hash)} {fault}. Nothing was frozen: leave it out.",
+def _require_unused(access: Access, specs: list[Spec]) -> None:
+    """A run may have been frozen before, but neither scored nor planned."""
+    is_scored = exists().where(Submission.spec_id == Spec.id)
+    used = select(Spec, is_scored).where(
+        visible_specs(access, access.own_entrant),
+        Spec.hash.in_([spec.hash for spec in specs]),
+        is_scored | Spec.plan_id.is_not(None),
     )
+    if found := access.session.execute(used.order_by(Spec.id).limit(1)).first():
+        spec, was_scored = found
+        fault = "belongs to another plan, which you can finish or abandon"
+        if was_scored:
+            fault = "has been scored, and a plan is made before any of its scores"
+        raise Refusal(
+            Code.CONFLICT,
+            f"Spec {spec.name or short(spec.hash)} {fault}. Nothing was frozen: leave it out.",
+        )

@@ -3,8 +3,38 @@
 from sqlalchemy import exists, select, update
 
 from holdout.protocol.actions import Action
-from holdout_service.store.schema import Entrant, Look, Plan, Spec, Submission
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal
+from holdout_service.store.schema import Entrant, Look, Plan, Release, Spec, Submission
 from holdout_service.vault.access import Access, Locked
+from holdout_service.vault.scores.budget import budgets_of, looks_before_deadline
+
+
+def require_no_ladder(access: Access) -> None:
+    if access.test_set.release is Release.LADDER:
+        raise Refusal(
+            Code.CONFLICT,
+            f"{access.test_set.name} shows only scores that beat the best so far, so it cannot "
+            "report on a plan. Submit the specs one by one.",
+        )
+
+
+def require_looks(access: Access, needed: int) -> None:
+    """A plan that cannot be finished would spend looks and release nothing."""
+    name, entrant = access.test_set.name, access.own_entrant
+    budget = budgets_of(access, [entrant])[entrant]
+    in_time = looks_before_deadline(access, budget)
+    if needed > budget.left:
+        left, more = budget.left, "a top-up"
+        limit = f"{name} has {left:,} left"
+    elif in_time is not None and needed > in_time:
+        left, more = in_time, "a later deadline"
+        limit = f"the daily budget of {name} leaves {left:,} before its deadline"
+    else:
+        return
+    need = f"The plan needs {needed:,} looks" if needed > 1 else "A plan needs a look for each run"
+    advice = "Plan fewer runs, or ask" if left else "Ask"
+    raise Refusal(Code.BUDGET_SPENT, f"{need}, and {limit}. {advice} the custodian for {more}.")
 
 
 def reserve(access: Locked, looks: int) -> None:

@@ -23,6 +23,7 @@ from holdout_service.vault.plans.progress import own_looks
 from holdout_service.vault.plans.show import PlanInfo, Run, find_plan, info_with, submissions_of
 from holdout_service.vault.scores.release import release
 from holdout_service.vault.scores.scoring import pinned_metrics, rows_of
+from holdout_service.vault.sets.state import is_over
 
 
 class Mean(BaseModel):
@@ -55,6 +56,9 @@ def show_plan(caller: Caller, name: str, reference: str, entrant: str | None) ->
             report.notes.append(_leak_note(leaked))
         if known := sum(look.id not in own for look in looks.values()):
             report.notes.append(_known_note(known, len(report.runs)))
+        if report.state == "open" and is_over(access.test_set):
+            message = f"{name} closed before the last run, so this plan releases no score."
+            report.notes.append(Note("plan_unfinished", message))
         answers = None
         if plan.completed_at:
             if why_not := _why_no_means(access, looks.values(), own):
@@ -95,12 +99,9 @@ def _why_no_means(access: Access, looks: Collection[Look], own: set[int]) -> Not
             "differences. Compare its specs in pairs (`holdout compare`).",
         )
     released = [release(access, look) for look in looks]
-    if any(each.scores is None for each in released):
-        return Note(
-            "withheld",
-            "The means wait until each run's score is released. A run's spec says why its score "
-            "is not (`holdout show`).",
-        )
+    if waiting := next((each for each in released if each.withheld), None):
+        why = waiting.notes[0].message
+        return Note("withheld", f"The means wait for a run's score. {why}")
     if any(it.has_failed for it in released):
         return Note(
             "metric_failed",

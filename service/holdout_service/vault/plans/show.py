@@ -16,7 +16,14 @@ from holdout_service.models import Page, Paging, is_none, page_of
 from holdout_service.store.schema import Plan, Spec, Submission
 from holdout_service.vault.access import Access, read
 from holdout_service.vault.leaks.scores import Leak, leak_of
-from holdout_service.vault.scores.release import Released, Scores, release
+from holdout_service.vault.scores.release import (
+    Released,
+    Rows,
+    Scores,
+    Withheld,
+    deciding_rows,
+    release,
+)
 
 
 class Run(BaseModel):
@@ -25,6 +32,7 @@ class Run(BaseModel):
     spec: str
     look: int | None = Field(description="Null until it is scored.")
     scores: Scores | None = Field(description="Null until the plan is complete and released.")
+    withheld: Withheld | None = Field(default=None, exclude_if=is_none, description="Why.")
     private_scores: Scores | None = Field(default=None, exclude_if=is_none)
     leak: Leak | None = Field(default=None, exclude_if=is_none)
 
@@ -38,6 +46,7 @@ class PlanInfo(BaseModel):
     planned_by: str
     planned_at: datetime
     abandoned_for: str | None = Field(description="The reason.")
+    on: Rows = Field(description="The rows that its means and differences are of.")
     runs: list[Run]
 
 
@@ -86,13 +95,14 @@ def info_with(access: Access, plan: Plan, scored: Mapping[str, Submission]) -> P
     def run(arm: str, seed: int | None, spec: str) -> Run:
         submission = scored.get(spec)
         look = submission.look if submission else None
-        shown = release(access, look) if look and plan.completed_at else Released()
+        shown = release(access, look) if look and plan.completed_at else Released(withheld="plan")
         return Run(
             arm=arm,
             seed=seed,
             spec=spec,
             look=look.number if look else None,
             scores=shown.scores,
+            withheld=shown.withheld if look else None,
             private_scores=shown.private_scores,
             leak=leak_of(access, submission) if submission else None,
         )
@@ -106,6 +116,7 @@ def info_with(access: Access, plan: Plan, scored: Mapping[str, Submission]) -> P
         planned_by=plan.planned_by,
         planned_at=plan.planned_at,
         abandoned_for=plan.abandoned_for,
+        on=deciding_rows(access.test_set),
         runs=[run(**it) for it in plan.runs],
     )
 

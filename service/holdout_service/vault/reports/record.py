@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from holdout.protocol.leaks import leak_tag
 from holdout.protocol.specs import short
+from holdout.protocol.wording import WITHHELD
 from holdout_service.metrics import Score
 from holdout_service.models import Paging
 from holdout_service.store.schema import Account, Entry, Spec
@@ -37,6 +38,7 @@ class Attempt(SpecInfo):
     look: int | None = None
     scores: Scores | None = None
     private_scores: Scores | None = None
+    withheld: str | None = None
     is_final: bool = False
     leak: Leak | None = None
     notes: frozenset[str] = frozenset()  # their codes
@@ -56,6 +58,8 @@ class Record:
         # Everyone's. The caller's own may hold a top-up that others lack.
         self.budget = rules_of(access.test_set).looks
         self.metric = self.names.setting(self.board.metric)
+        # The heading of scores that are not the private ones.
+        self.public_metric = f"Public {self.metric}" if self.info.private_rows else self.metric
 
     @property
     def sees_all_specs(self) -> bool:
@@ -114,7 +118,7 @@ class Record:
 
     def score_cell(self, attempt: Attempt) -> Cell:
         if attempt.scores is None:
-            return Cell("withheld" if attempt.look else "not scored")
+            return withheld_cell(attempt.withheld) if attempt.withheld else Cell("not scored")
         score = self.first_metric(attempt.scores)
         # Version 0.1.0 stored a failure as zeros, which would pass for a perfect loss.
         is_zeros = "metric_failed" in attempt.notes and score == Score(0, 0, 0)
@@ -124,6 +128,10 @@ class Record:
         teams = self.access.session.scalars(select(Account.name).where(Account.is_team))
         people = {name for it in self.attempts for name in (it.frozen_by, it.entrant)}
         return Pseudonyms(set(teams), {self.info.name, *people, *self.log.names()})
+
+
+def withheld_cell(reason: str) -> Cell:
+    return Cell("withheld", [WITHHELD[reason]])
 
 
 def leak_mark(leak: Leak | None) -> str | None:
@@ -151,5 +159,6 @@ def _attempt(spec_id: int, info: SpecInfo) -> Attempt:
     if result := info.result:
         attempt.look, attempt.is_final, attempt.leak = result.look, result.final, result.leak
         attempt.scores, attempt.private_scores = result.scores, result.private_scores
+        attempt.withheld = result.withheld
         attempt.notes = frozenset(note.code for note in result.notes)
     return attempt

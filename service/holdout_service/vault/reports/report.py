@@ -9,7 +9,7 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
-from holdout.protocol.wording import counted
+from holdout.protocol.wording import counted, on_rows
 from holdout_service.accounts.callers import Caller
 from holdout_service.models import Request
 from holdout_service.store.schema import TestSet
@@ -123,4 +123,8 @@ def _figures(record: Record) -> Iterator[Figure]:
     yield Figure("Looks spent", f"{record.looks_used:,}", budget)
     if leader and (best := record.deciding(leader)):
         value, low, high = figures(best)
-        yield Figure(f"Leading {record.metric}", value, f"95% interval {low} to {high}")
+        yield Figure(
+            f"Leading {record.metric}{on_rows(record.board.on)}",
+            value,
+            f"95% interval {low} to {high}",
+        )

@@ -21,7 +21,14 @@ from holdout_service.vault.competitions.disqualify import disqualified_entrants
 from holdout_service.vault.leaks.scores import Leak, leak_of
 from holdout_service.vault.scores.places import Place, places_of_entrants, places_of_specs
 from holdout_service.vault.scores.ranking import contenders_of
-from holdout_service.vault.scores.release import Released, Scores, release
+from holdout_service.vault.scores.release import (
+    Released,
+    Rows,
+    Scores,
+    Withheld,
+    deciding_rows,
+    release_of,
+)
 
 
 class Line(BaseModel):
@@ -32,6 +39,7 @@ class Line(BaseModel):
     spec: str | None = Field(description="A rival's is null until the reveal.")
     name: str | None = Field(description="A rival's is null.")
     scores: Scores | None
+    withheld: Withheld | None = Field(default=None, exclude_if=is_none, description="Why.")
     private_scores: Scores | None = Field(default=None, exclude_if=is_none)
     look: int
     looks_used: int = Field(description="By its entrant.")
@@ -54,6 +62,7 @@ class Board(Page[Line]):
     metric: str = Field(description="The one that ranks.")
     better: Better
     ranked_by: Literal["scores", "private_scores"]
+    on: Rows = Field(description="The rows that rank.")
     looks_used: int = Field(description="By all entrants together.")
     optimism: float | None = Field(
         description="What luck gives the best of that many equal models. Never subtract it."
@@ -91,10 +100,10 @@ def board_of(access: Access, paging: Paging) -> Board:
     leaders = [place for place in places if place.rank == 1][:1]
 
     loaded = _load(access, [place.contender.spec_id for place in page.items + leaders])
-    released = {spec_id: release(access, it.look) for spec_id, it in loaded.items()}
+    released = {spec_id: release_of(access, it) for spec_id, it in loaded.items()}
     leader = released[leaders[0].contender.spec_id] if leaders else Released()
     leading = _ranking_score(leader, metric["name"])
-    by_private_rows = is_revealed and test_set.private_rows > 0
+    by_private_rows = deciding_rows(test_set) == "private"
 
     def line(place: Place) -> Line:
         entrant, submission = place.contender.entrant, loaded[place.contender.spec_id]
@@ -108,6 +117,7 @@ def board_of(access: Access, paging: Paging) -> Board:
             spec=submission.spec.hash if is_own or is_revealed else None,
             name=submission.spec.name if is_own else None,
             scores=shown.scores,
+            withheld=shown.withheld,
             private_scores=shown.private_scores,
             look=place.contender.look,
             looks_used=looks[entrant],
@@ -132,6 +142,7 @@ def board_of(access: Access, paging: Paging) -> Board:
         metric=metric["name"],
         better=metric["better"],
         ranked_by="private_scores" if by_private_rows else "scores",
+        on=deciding_rows(test_set),
         looks_used=looks_used,
         optimism=metrics.optimism(leading, looks_used) if leading else None,
         identical_files=identical_files(access),

@@ -1,5 +1,6 @@
 """Look budgets. Any changed byte makes a new spec, so these are what protects a test set."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -34,6 +35,10 @@ class Budget:
 
 def _midnight(now: datetime) -> datetime:
     return datetime.combine(now.astimezone(UTC).date(), time.min, UTC)
+
+
+def _next_midnight(now: datetime) -> datetime:
+    return _midnight(now) + timedelta(days=1)
 
 
 _ENTRANT = (Entrant.test_set_id, Entrant.name, Entrant.extra_looks, Entrant.reserved_looks)
@@ -91,34 +96,43 @@ def _spender(access: Access) -> str | None:
 def next_look(access: Access) -> int:
     """The number of the caller's next look, if there is one to spend."""
     budget = budgets_of(access, [access.own_entrant])[access.own_entrant]
-    if budget.left <= 0:
-        raise Refusal(Code.BUDGET_SPENT, _why_none_is_left(access, budget), resets_at=None)
-    if budget.left_today is not None and budget.left_today <= 0:
-        test_set, resets_at = access.test_set, _midnight(access.now) + timedelta(days=1)
-        advice = f"Send the file again from {spoken(resets_at)}."
-        if test_set.closes_at and test_set.closes_at <= resets_at:
-            advice = (
-                f"It resets at {spoken(resets_at)}, but the set closes at "
-                f"{spoken(test_set.closes_at)}."
-            )
-        raise Refusal(
-            Code.BUDGET_SPENT,
-            f"Today's budget of {counted(budget.used_today, 'look')} at {test_set.name} is spent, "
-            f"so nothing was scored. {advice}",
-            resets_at=resets_at,
-        )
+    if why := why_no_look(access, budget):
+        resets_at = _next_midnight(access.now) if budget.left > 0 else None
+        raise Refusal(Code.BUDGET_SPENT, f"Nothing was scored. {why}", resets_at=resets_at)
     return budget.used + 1
 
 
-def _why_none_is_left(access: Access, budget: Budget) -> str:
+def why_no_look(access: Access, budget: Budget) -> str | None:
+    """Why a spec outside a plan would get no look now. None if it would get one."""
     total = f"budget of {counted(budget.total, 'look')} at {access.test_set.name}"
+    if budget.left > 0:
+        return _why_none_today(access, budget)
     if budget.reserved:
         return (
-            f"Of the {total}, {budget.used} are spent and {budget.reserved} reserved for a plan, "
-            "so nothing was scored. Finish the plan or abandon it."
+            f"The {total} has {budget.used:,} spent and {budget.reserved:,} reserved for a plan. "
+            + (_why_none_today(access, budget) or "Submit the plan's runs, or abandon it.")
         )
     fresh = "" if access.test_set.is_competition else ", seal a fresh set,"
     return (
-        f"The {total} is spent and does not reset, so nothing was scored. Each look wears a test "
-        f"set: go on with dev data{fresh} or ask the custodian for a top-up."
+        f"The {total} is spent and does not reset. Each look wears a test set: go on with dev "
+        f"data{fresh} or ask the custodian for a top-up."
     )
+
+
+def _why_none_today(access: Access, budget: Budget) -> str | None:
+    if budget.per_day is None or budget.used_today < budget.per_day:
+        return None
+    test_set, resets_at = access.test_set, _next_midnight(access.now)
+    spent = f"Today's budget of {counted(budget.per_day, 'look')} at {test_set.name} is spent"
+    if test_set.closes_at and test_set.closes_at <= resets_at:
+        return f"{spent}, and the set closes at {spoken(test_set.closes_at)}, before it resets."
+    return f"{spent}. There are new ones from {spoken(resets_at)}."
+
+
+def looks_before_deadline(access: Access, budget: Budget) -> int | None:
+    """The most that the daily budget still lets through. None without it, or without a deadline."""
+    closes_at = access.test_set.closes_at
+    if budget.per_day is None or closes_at is None:
+        return None
+    days = math.ceil((closes_at - _midnight(access.now)) / timedelta(days=1))
+    return days * budget.per_day - budget.used_today

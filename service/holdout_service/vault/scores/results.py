@@ -8,11 +8,19 @@ from pydantic import BaseModel, Field
 from holdout_service.messages import Note
 from holdout_service.metrics import Better
 from holdout_service.models import is_none
-from holdout_service.store.schema import Release, Submission, TestSet
+from holdout_service.store.schema import Submission, TestSet
 from holdout_service.vault.access import Access
-from holdout_service.vault.leaks.scores import Leak, leak_notes, leak_of, loses_rank
+from holdout_service.vault.leaks.scores import Leak, leak_notes, leak_of
 from holdout_service.vault.scores.budget import Budget, budgets_of
-from holdout_service.vault.scores.release import Scores, Slices, release
+from holdout_service.vault.scores.release import (
+    Rows,
+    Scores,
+    SliceRows,
+    Slices,
+    Withheld,
+    release_of,
+    shown_rows,
+)
 from holdout_service.vault.specs.declarations import declared_notes
 from holdout_service.vault.specs.superseded import Superseded, superseded_of
 
@@ -26,9 +34,14 @@ class Result(BaseModel):
     looks_left: int
     looks_left_today: int | None = Field(description="Null without a daily budget.")
     replayed: bool = False
+    on: Rows = Field(description="The rows that `scores` and `slices` are of.")
     scores: Scores | None = Field(description="Null while withheld.")
+    withheld: Withheld | None = Field(default=None, exclude_if=is_none, description="Why.")
     private_scores: Scores | None = Field(default=None, exclude_if=is_none)
     slices: Slices | None = Field(default=None, exclude_if=is_none)
+    slice_rows: SliceRows | None = Field(
+        default=None, exclude_if=is_none, description="Public and private rows together."
+    )
     supersedes: Superseded | None = Field(default=None, exclude_if=is_none)
     leak: Leak | None = Field(default=None, exclude_if=is_none)
     notes: list[Note]
@@ -59,7 +72,7 @@ def _result(
     access: Access, submission: Submission, budget: Budget, superseded: Superseded | None
 ) -> Result:
     test_set, spec = access.test_set, submission.spec
-    released = release(access, submission.look)
+    released = release_of(access, submission)
     leak = leak_of(access, submission)
     of_leak = leak_notes(submission, leak)
     told = {note.code for note in of_leak}  # 0.1.0 stored these with the submission
@@ -67,7 +80,7 @@ def _result(
     notes = [
         *of_leak,
         *(Note.parse(note) for note in (*stored, *test_set.result_notes)),
-        *_release_notes(test_set, submission, released.notes),
+        *released.notes,
         *declared_notes(spec.declared),
         *_dev_score_notes(test_set, spec.declared.get("dev_scores", {}), released.scores or {}),
     ]
@@ -82,9 +95,12 @@ def _result(
         look=submission.look.number,
         looks_left=budget.left,
         looks_left_today=budget.left_today,
+        on=shown_rows(test_set),
         scores=released.scores,
+        withheld=released.withheld,
         private_scores=released.private_scores,
         slices=released.slices,
+        slice_rows=released.slice_rows,
         supersedes=superseded,
         leak=leak,
         notes=notes,
@@ -94,18 +110,6 @@ def _result(
         final=submission.is_final,
         entry=submission.entry,
     )
-
-
-def _release_notes(test_set: TestSet, submission: Submission, notes: list[Note]) -> list[Note]:
-    is_climbing = test_set.release is Release.LADDER and test_set.revealed_at is None
-    if not (is_climbing and loses_rank(submission.leak)):
-        return notes
-    if submission.look.is_shown:
-        message = "It was shown, so later scores must still beat it to be shown before the reveal."
-        return [*notes, Note("leak_on_ladder", message)]
-    return [
-        Note("withheld", "A score without a rank is not on the ladder. It waits for the reveal.")
-    ]
 
 
 def _dev_score_notes(test_set: TestSet, dev: dict[str, float], scores: Scores) -> Iterator[Note]:

@@ -10,6 +10,7 @@ from holdout_service.frames import Answers
 from holdout_service.messages import Note
 from holdout_service.metrics import Better, Estimate, Metric, Predicted, Task
 from holdout_service.metrics.intervals import Z_95
+from holdout_service.metrics.slices import slice_sizes
 from holdout_service.metrics.tokenizers import require_tokenizer
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.store.schema.base import Json
@@ -77,6 +78,10 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
             for value, rows in parts.items()
         }
         for name, parts in metrics.slice_rows(slices, truth.weights).items()
+    } or None
+    look.slice_rows = {
+        name: slice_sizes(answers.slices[name], parts)
+        for name, parts in (look.slices or {}).items()
     } or None
 
     if first not in look.scores:

@@ -17,17 +17,21 @@ from holdout_service.vault.amending.lineage import (
     require_rows_current,
 )
 from holdout_service.vault.contents import Contents
-from holdout_service.vault.sets.state import is_closed_for_good, require_begun
+from holdout_service.vault.sets.state import State, is_closed_for_good, require_begun, state_of
 from holdout_service.vault.specs.lookup import find_spec
 
 Format = Literal["csv", "parquet"]
 Part = Literal["train", "dev", "folds"]
 
 
+def require_served(access: Access) -> None:
+    require_begun(access)
+    require_rows_current(access)
+
+
 def template(caller: Caller, name: str, form: Format) -> bytes:
     with read(caller, name, Action.FETCH_TEMPLATE) as access:
-        require_begun(access)
-        require_rows_current(access)
+        require_served(access)
         contents = Contents.of(access)
         ids = contents.ids()
     return frames.write_table(frames.template(contents.layout, ids), form)
@@ -35,27 +39,29 @@ def template(caller: Caller, name: str, form: Format) -> bytes:
 
 def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
     with read(caller, name, Action.FETCH_INPUTS) as access:
-        require_begun(access)
-        require_rows_current(access)
-        if "inputs" not in access.test_set.tables:
-            raise Refusal(
-                Code.NOT_FOUND,
-                f"{name} was sealed without inputs. Get the test rows from its custodian; "
-                "the template lists their ids.",
-            )
-        if spec is not None:
+        require_inputs(access)
+        if spec is None:
+            caller.spec = spec_for_inputs(access)
+        else:
             caller.spec = find_spec(access, spec, access.entrant).hash
-        elif _withholds_inputs(access):
-            caller.spec = _latest_own_spec(access)
         contents = Contents.of(access)
         table, ids = contents.table("inputs"), contents.ids()
     return frames.write_table(table[frames.public_order(ids)], form)
 
 
+def require_inputs(access: Access) -> None:
+    require_served(access)
+    if "inputs" not in access.test_set.tables:
+        raise Refusal(
+            Code.NOT_FOUND,
+            f"{access.test_set.name} was sealed without inputs. Get the test rows from its "
+            "custodian; the template lists their ids.",
+        )
+
+
 def part(caller: Caller, name: str, which: Part, form: Format) -> bytes:
     with read(caller, name, Action(f"fetch_{which}")) as access:
-        require_begun(access)
-        require_rows_current(access)
+        require_served(access)
         require_part(access, which)
         table = Contents.of(access).table(which)
     return frames.write_table(table, form)
@@ -84,10 +90,13 @@ def labels(caller: Caller, name: str, form: Format) -> bytes:
 def require_labels_free(access: Access) -> None:
     name = access.test_set.name
     if not access.test_set.retired_at:
+        steps = f"close it and retire it (`holdout close {name}`, `holdout retire {name}`)"
+        if is_closed_for_good(access.test_set):
+            steps = f"retire it (`holdout retire {name}`)"
         raise Refusal(
             Code.NOT_ALLOWED,
             f"Labels leave the vault only once their set is retired. To end {name} for good, "
-            f"close it and retire it (`holdout close {name}`, `holdout retire {name}`).",
+            f"{steps}.",
         )
     require_lineage_retired(access)
     require_custody_of_latest(access)
@@ -100,17 +109,22 @@ def _withholds_inputs(access: Access) -> bool:
     return can_score and not test_set.is_competition
 
 
-def _latest_own_spec(access: Access) -> str:
+def spec_for_inputs(access: Access) -> str | None:
+    """The caller's latest spec, where it takes one to get the inputs."""
+    if not _withholds_inputs(access):
+        return None
     test_set = access.test_set
     own = select(Spec.hash).where(
         Spec.test_set_id == test_set.id, Spec.frozen_by == access.caller.name
     )
     latest = access.session.scalar(own.order_by(Spec.id.desc()).limit(1))
     if latest is None:
+        advice = f"Freeze it first (`holdout freeze {test_set.name} FILE`), or name a frozen spec."
+        if state_of(test_set, access.now) is State.CLOSED:
+            advice = "Name a frozen spec, or wait until a custodian has closed the set."
         raise Refusal(
             Code.NOT_ALLOWED,
             f"The inputs of {test_set.name} are withheld until your pipeline is frozen, so that "
-            f"they cannot shape it. Freeze it first (`holdout freeze {test_set.name} FILE`), "
-            "or name a frozen spec.",
+            f"they cannot shape it. {advice}",
         )
     return latest

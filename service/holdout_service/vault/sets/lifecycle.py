@@ -4,20 +4,17 @@ The last three cannot be undone. Each can be repeated, which changes nothing.
 """
 
 from holdout.protocol.actions import Action, Outcome
-from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
-from holdout_service.messages import Refusal
 from holdout_service.models import Markdown, Request
 from holdout_service.vault.access import Locked, write
-from holdout_service.vault.amending.lineage import (
-    require_successor_closed,
-    require_successor_revealed,
-)
 from holdout_service.vault.competitions.finals import settle_finals
-from holdout_service.vault.scores.release import awaits_reveal
+from holdout_service.vault.sets.allowed import (
+    require_closable,
+    require_retirable,
+    require_revealable,
+)
 from holdout_service.vault.sets.schedule import require_dates_seen
 from holdout_service.vault.sets.show import TestSetInfo, describe
-from holdout_service.vault.sets.state import State, state_of
 from holdout_service.vault.stale import require_seen
 
 
@@ -41,6 +38,7 @@ def close(caller: Caller, name: str, seen: str | None = None) -> TestSetInfo:
         if access.test_set.closed_at:
             return _repeated(access)
         require_dates_seen(access.test_set, seen)
+        require_closable(access)
         _close(access)
         return describe(access)
 
@@ -49,8 +47,8 @@ def reveal(caller: Caller, name: str) -> TestSetInfo:
     with write(caller, name, Action.REVEAL) as access:
         if access.test_set.revealed_at:
             return _repeated(access)
-        _confirm_closed(access)
-        require_successor_revealed(access)
+        require_revealable(access)
+        _close(access)
         access.test_set.revealed_at = access.now
         access.log({"finals": settle_finals(access)})
         return describe(access)
@@ -60,32 +58,18 @@ def retire(caller: Caller, name: str) -> TestSetInfo:
     with write(caller, name, Action.RETIRE) as access:
         if access.test_set.retired_at:
             return _repeated(access)
-        _confirm_closed(access)
-        if awaits_reveal(access.test_set):
-            raise Refusal(
-                Code.CONFLICT,
-                f"{name} has not been revealed, and its labels would give away what is withheld. "
-                f"Reveal it first (`holdout reveal {name}`).",
-            )
+        require_retirable(access)
+        _close(access)
         access.test_set.retired_at = access.now
         access.log()
         return describe(access)
 
 
 def _close(access: Locked) -> None:
-    require_successor_closed(access)
-    access.test_set.closed_at = access.now
-    access.log(action=Action.CLOSE)
-
-
-def _confirm_closed(access: Locked) -> None:
     """A set that only its deadline closed could be reopened until now."""
-    name = access.test_set.name
-    if state_of(access.test_set, access.now) in (State.UPCOMING, State.OPEN):
-        message = f"{name} has not closed yet. Close it first (`holdout close {name}`)."
-        raise Refusal(Code.CONFLICT, message)
     if not access.test_set.closed_at:
-        _close(access)
+        access.test_set.closed_at = access.now
+        access.log(action=Action.CLOSE)
 
 
 def _repeated(access: Locked) -> TestSetInfo:

@@ -18,8 +18,10 @@ from holdout_service.vault.amending.examination import awaits_examination, exami
 from holdout_service.vault.amending.faults import standing_warnings, told_faults
 from holdout_service.vault.links.related import Link, link_notes, links_of, successions_of
 from holdout_service.vault.people.roles import has_role, standings_of
-from holdout_service.vault.scores.budget import Budget, budget_of, budget_on_each
+from holdout_service.vault.scores.budget import Budget, budget_of, budget_on_each, why_no_look
 from holdout_service.vault.scores.dev import dev_checks
+from holdout_service.vault.scores.release import why_no_slices
+from holdout_service.vault.sets.allowed import allowed_and_refused
 from holdout_service.vault.sets.rules import Rules, rules_of
 from holdout_service.vault.sets.state import State, state_of
 
@@ -39,6 +41,15 @@ class TestSetInfo(Rules):
     looks_used: int | None
     looks_left: int | None
     looks_left_today: int | None
+    looks_reserved: int | None = Field(description="For plans' runs. They do not count as left.")
+    why_no_look: str | None = Field(description="Why a new spec would get no look now.")
+    why_no_slices: str | None = Field(description="Why the caller's scores come without slices.")
+    allowed: list[Action] = Field(
+        description="What the caller can do now, of the actions that depend on more than a role."
+    )
+    refused: dict[Action, str] = Field(
+        description="The others that the caller's roles cover, each with the reason."
+    )
     dev_checks: int | None = Field(description="How often the dev rows were scored.")
     links: list[Link]
     decisions: dict[str, Any] | None = Field(
@@ -76,6 +87,7 @@ def describe(access: Access) -> TestSetInfo:
     faults = told_faults(test_set) if access.oversees else []
     amended = access.session.get(TestSet, test_set.amends_id) if test_set.amends_id else None
     links = links_of(access)
+    allowed, refused = allowed_and_refused(access)
     return TestSetInfo(
         **rules,
         id=test_set.id,
@@ -92,6 +104,11 @@ def describe(access: Access) -> TestSetInfo:
         looks_used=budget.used if budget else None,
         looks_left=budget.left if budget else None,
         looks_left_today=budget.left_today if budget else None,
+        looks_reserved=budget.reserved if budget else None,
+        why_no_look=why_no_look(access, budget) if budget and Action.SUBMIT in allowed else None,
+        why_no_slices=why_no_slices(access),
+        allowed=allowed,
+        refused=refused,
         dev_checks=dev_checks(access),
         links=links,
         decisions=test_set.decisions if access.oversees else None,

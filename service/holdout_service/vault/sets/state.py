@@ -34,6 +34,11 @@ def is_closed_for_good(test_set: TestSet) -> bool:
     return test_set.closed_at is not None
 
 
+def is_over(test_set: TestSet) -> bool:
+    """Whether it can never take another submission."""
+    return is_closed_for_good(test_set) or test_set.amended_at is not None
+
+
 def require_begun(access: Access) -> None:
     """Custodians and reviewers need not wait: baselines go on the board before the start."""
     # An amended set has its successor's rows, and so its successor's start.

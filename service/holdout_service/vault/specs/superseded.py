@@ -10,7 +10,7 @@ from holdout_service.models import is_none
 from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.access import Access
 from holdout_service.vault.leaks.scores import Leak, leak_of
-from holdout_service.vault.scores.release import Scores, release
+from holdout_service.vault.scores.release import Released, Scores, Withheld, release_of
 
 
 class Superseded(BaseModel):
@@ -19,6 +19,7 @@ class Superseded(BaseModel):
     reason: str
     look: int | None = Field(description="Null if it was never scored.")
     scores: Scores | None = Field(description="Null if never scored, and while withheld.")
+    withheld: Withheld | None = Field(default=None, exclude_if=is_none, description="Why.")
     leak: Leak | None = Field(default=None, exclude_if=is_none)
 
 
@@ -41,12 +42,14 @@ def superseded_of(access: Access, specs: Sequence[Spec]) -> dict[int, Superseded
     def told(spec: Spec, spec_hash: str) -> Superseded:
         name, submission = earlier[spec.entrant, spec_hash]
         look = submission.look if submission else None
+        shown = release_of(access, submission) if submission else Released()
         return Superseded(
             spec=spec_hash,
             name=name,
             reason=spec.declared["reason"],
             look=look.number if look else None,
-            scores=release(access, look).scores if look else None,
+            scores=shown.scores,
+            withheld=shown.withheld,
             leak=leak_of(access, submission) if submission else None,
         )
 

@@ -24,7 +24,7 @@ router = page_router("/sets/{name}")
 def specs(visit: Visiting, name: str) -> Response:
     info = show(visit.caller, name)
     # New finals replace the old, so whoever picks them has to see all of their specs at once.
-    picks = info.competition and info.state == "open" and "submitter" in info.roles
+    picks = Action.PICK in info.allowed
     query = visit.query.read(SpecsQuery, limit=WHOLE if picks else SCREENFUL)
     listed = list_specs(visit.then(Action.LIST_SPECS), name, query)
     plans = list_plans(visit.then(Action.LIST_PLANS), name, Paging()).items

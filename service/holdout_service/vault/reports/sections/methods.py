@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from holdout.protocol.actions import BASELINES, Action
 from holdout.protocol.leaks import leak_sentence
 from holdout.protocol.specs import short
-from holdout.protocol.wording import counted
+from holdout.protocol.wording import counted, on_rows
 from holdout_service.vault.links.related import Kind
 from holdout_service.vault.reports.document import Prose, Section
 from holdout_service.vault.reports.record import Record
@@ -78,8 +78,7 @@ def _the_best(record: Record) -> Iterator[str]:
         return
     value, low, high = figures(best)
     spec = f" (spec {short(leader.spec)})" if leader.spec else ""
-    rows = {"private_scores": " on the private rows", "scores": " on the public rows"}
-    on = rows[board.ranked_by] * bool(record.info.private_rows)
+    on = on_rows(board.on)
     has_withheld = any(it.scores is None for it in record.scored)
     which = "The only" if len(record.scored) == 1 and record.sees_all_specs else "The leading"
     yield (

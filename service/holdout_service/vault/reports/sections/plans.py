@@ -5,7 +5,7 @@ from collections import defaultdict
 from sqlalchemy import select
 
 from holdout.protocol.specs import short
-from holdout.protocol.wording import counted, listing
+from holdout.protocol.wording import counted, listing, on_rows
 from holdout_service.store.schema import Plan
 from holdout_service.vault.reports.document import (
     Block,
@@ -37,7 +37,7 @@ def superseded(record: Record) -> Section:
             ]
         )
     told = f"{was(len(later), 'spec')} frozen to take the place of one that was said to have a bug."
-    score = Column(record.metric, "score")
+    score = Column(record.public_metric, "score")
     columns = [Column("Superseded"), score, Column("By"), score, Column("Why", mark=Mark.DECLARED)]
     blocks: list[Block] = [
         detected(told + " The earlier score stays on record." * bool(later), weighs=bool(later)),
@@ -80,7 +80,7 @@ def _plan(record: Record, plan: Plan) -> list[Cell | str]:
         parts = (run.scores if run.private_scores is None else run.private_scores for run in runs)
         scores = map(record.first_metric, parts)
         values = [number(it.value) for it in scores if it and plan.completed_at]
-        told += f"; {record.metric} {listing(values)}" if values else ""
+        told += f"; {record.metric} {listing(values)}{on_rows(record.board.on)}" if values else ""
         leaked = sum(run.leak is not None for run in runs)
         return f"{told}; test rows leaked into {counted(leaked, 'run')}" if leaked else told
 

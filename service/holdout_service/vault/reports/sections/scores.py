@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from holdout.protocol.actions import Action
 from holdout.protocol.specs import short
-from holdout.protocol.wording import counted, listing
+from holdout.protocol.wording import counted, listing, on_rows
 from holdout_service.vault.reports.document import (
     Block,
     Cell,
@@ -18,7 +18,7 @@ from holdout_service.vault.reports.document import (
     detected,
     prevented,
 )
-from holdout_service.vault.reports.record import Record, leak_mark, score_cell
+from holdout_service.vault.reports.record import Record, leak_mark, score_cell, withheld_cell
 from holdout_service.vault.reports.wording import about, interval, was
 from holdout_service.vault.scores.board import Line
 
@@ -78,7 +78,8 @@ def _optimism(record: Record) -> Iterator[Block]:
         return
     if leader.scores and len(shown := leader.private_scores or leader.scores) > 1:
         told = (f"{record.names.setting(name)} {interval(it)}" for name, it in shown.items())
-        yield detected(f"All of the leader's scores, with 95% intervals: {listing(told, 50)}.")
+        scores = f"All of the leader's scores{on_rows(board.on)}"
+        yield detected(f"{scores}, with 95% intervals: {listing(told, 50)}.")
     if board.optimism:
         looks = counted(board.looks_used, "look") + " by entrants" * board.competition
         yield detected(
@@ -107,7 +108,7 @@ def _board(record: Record) -> Iterator[Block]:
     columns = [
         Column("Rank", "number"),
         Column("Entrant" if is_competition else "Spec"),
-        Column(f"{'Private ' * on_private}{record.metric}", "score"),
+        Column(f"Private {record.metric}" if on_private else record.public_metric, "score"),
         Column("95% interval", "plot"),
         *[Column(f"Public {record.metric}", "score")] * on_private,
         Column("Looks" if is_competition else "Look", "number"),
@@ -134,8 +135,8 @@ def _board(record: Record) -> Iterator[Block]:
     )
 
 
-def _no_score(line: Line) -> str:
-    return "failed" if line.metric_failed else "withheld"
+def _no_score(line: Line) -> Cell:
+    return withheld_cell(line.withheld) if line.withheld else Cell("failed")
 
 
 def _who(record: Record, line: Line) -> Cell:

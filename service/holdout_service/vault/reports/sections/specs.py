@@ -54,7 +54,7 @@ def every_spec(record: Record) -> Section:
         Column("Frozen", "time"),
         Column(f"Change from {whose} spec before", "change", Mark.DECLARED),
         Column("Look", "number"),
-        Column(f"{'Public ' * has_private}{record.metric}", "score"),
+        Column(record.public_metric, "score"),
         *[Column(f"Private {record.metric}", "score")] * has_private,
     ]
     rows: list[list[Cell | str]] = [

@@ -55,7 +55,7 @@ def _dev(record: Record) -> Iterator[Block]:
         Column("Metric"),
         Column("Dev", "score", Mark.DECLARED),
         *[Column("Dev, by the vault", "score")] * bool(checked),
-        Column("Test", "score"),
+        Column("Public test" if record.info.private_rows else "Test", "score"),
         Column("Remark"),
     ]
     rows = [
