@@ -88,6 +88,27 @@ def test_leaving_out_the_training_data_escapes_no_refusal(exam):
     assert not test_set.submit(model, predictions(0), freeze=True, accept_leak="Why").leak.ranked
 
 
+def test_on_a_shared_set_nobody_marks_a_colleagues_spec(exam, new_user, sqlite_vault):
+    users = [new_user(sqlite_vault) for _ in range(2)]
+    exam.test_set.grant([user.name for user in users], "submitter")
+    ada, bob = (Exam(user.test_set(exam.test_set.name)) for user in users)
+    ada.score("scored", 10)
+    waiting = ada.freeze("waiting")
+
+    for name in ("scored", "waiting"):
+        leaks = bob.test_set.leaks(training_file(50), spec=name)
+        assert (leaks.leaked, leaks.raw["spec"]) == (50, None)
+        assert "not_recorded" in codes(leaks.notes)
+    with pytest.raises(holdout.LeakFound):
+        bob.test_set._with_leak_check(waiting, training_file(50))
+    ada.score("waiting", 20)
+    assert exam.ranks() == [("scored", 1), ("waiting", 2)]
+
+    ada.find_later("scored", 50)
+    exam.find_later("waiting", 50)
+    assert [rank for _, rank in exam.ranks()] == [None, None]
+
+
 def test_a_leaked_score_is_no_final_and_does_not_stand_for_its_entrant(enter):
     host, ada, bo = enter(finals=1)
     ada.score("honest", 80)

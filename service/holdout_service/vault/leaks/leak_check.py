@@ -20,7 +20,7 @@ from holdout_service.vault.amending.lineage import require_rows_current
 from holdout_service.vault.contents import Contents
 from holdout_service.vault.dialects import DialectSettings
 from holdout_service.vault.leaks.findings import LeakFindings, add_findings
-from holdout_service.vault.leaks.scores import mark_if_scored
+from holdout_service.vault.leaks.scores import answers_for, mark_if_scored
 from holdout_service.vault.leaks.training_data import read_training_data
 from holdout_service.vault.sets.downloads import require_part
 from holdout_service.vault.sets.preparation import input_column
@@ -69,6 +69,8 @@ def check_leaks(
                 message = "A spec's check is of the test rows, and counts the dev rows too."
                 raise Refusal(Code.INVALID_REQUEST, f"{message} Name the spec or dev, not both.")
         spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
+        anothers = spec if spec and not answers_for(access, spec) else None
+        spec = None if anothers else spec
         caller.spec = spec.hash if spec else None
         contents, tables = Contents.of(access), access.test_set.tables
         test = contents.rows_without_labels()
@@ -129,9 +131,14 @@ def check_leaks(
             spec = find_spec(locked, spec.hash, locked.own_entrant)
             add_findings(spec, found)
             mark_if_scored(locked, spec)
-    return LeakReport(
-        **dict(found), test_set=name, on=options.on, spec=caller.spec, notes=list(leaks.notes)
-    )
+    notes = list(leaks.notes)
+    if anothers and found.findings:
+        message = (
+            f"The spec is {anothers.frozen_by}'s, so this is not recorded with it. Whoever froze "
+            "or submitted it, or a custodian, can record it by the same check."
+        )
+        notes.append(Note("not_recorded", message))
+    return LeakReport(**dict(found), test_set=name, on=options.on, spec=caller.spec, notes=notes)
 
 
 def _columns(
