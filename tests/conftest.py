@@ -70,6 +70,13 @@ def _same_fingerprint_key(kind):
     return patch.object(keys.Keyring, "create", create_fixed)
 
 
+@pytest.fixture
+def fixed_draws():
+    """For a test that starts a vault of its own."""
+    with _same_fingerprint_key("own"):
+        yield
+
+
 @pytest.fixture(scope="session")
 def _vault_on(tmp_path_factory):
     started = {}

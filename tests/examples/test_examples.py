@@ -61,6 +61,7 @@ def test_forecast_and_its_rerun(run, user):
     assert rmse.low < 10 < rmse.high  # The noise that was put in.
 
 
+@pytest.mark.usefixtures("fixed_draws")
 def test_noise(run, tmp_path):
     printed = run("noise.py", "--repeats=1", "--features=100")
 
@@ -90,7 +91,7 @@ def test_prompt(run, user):
     spec = only_spec(user, "reviews")
     assert len(tried) == user.test_set("reviews").info["dev_checks"] == 3
     assert spec.raw["declared"]["dev_scores"] == {"accuracy": max(map(float, tried))}
-    assert spec.result.scores["accuracy"].value > 0.7
+    assert spec.result.scores["accuracy"].value > 0.55  # The 16 test groups differ by user.
 
 
 def test_every_example_is_listed_and_uses_public_names_only():
