@@ -1,5 +1,6 @@
 """What the pages of a set offer to a visitor, read from their HTML, and how each is pressed."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
@@ -47,14 +48,17 @@ class Page(HTMLParser):
 
 
 def crawl(visitor, home):
-    """Follow every link under `home`, and return each reply by its path."""
+    """Follow every link under `home`, and return the replies by address.
+
+    Filters and formats are not followed, since they offer nothing else.
+    """
     replies, waiting = {}, [home]
     while waiting:
         url = waiting.pop()
-        path = urlsplit(url).path
-        if path in replies and ("/downloads/" not in path or url in replies or "format" in url):
+        key = url if re.search(r"/inputs\?spec|labels=", url) else urlsplit(url).path
+        if key in replies:
             continue
-        replies[url if path in replies else path] = reply = visitor.get(url)
+        replies[key] = reply = visitor.get(url)
         assert reply.is_success, f"{url} is offered, and answers {reply.status_code}"
         if "text/html" in reply.headers["content-type"]:
             waiting += [link for link in Page(reply.text).links if link.startswith(f"{home}/")]

@@ -5,6 +5,7 @@ Whatever it is not offered is then asked of the API, which has to refuse.
 """
 
 import random
+import re
 import secrets
 from contextlib import ExitStack
 from datetime import timedelta
@@ -111,7 +112,7 @@ class Scene:
     def amend(self, test_set):
         return test_set.amend(self.fixes(), name=unique(), reason="a typo")
 
-    def typed(self, button, role, *, has_look):
+    def typed(self, button, *, has_look=True):
         """The files and fields that a person would add to a button's form."""
         file = self.predictions() if has_look else self.known
         later = f"{self.clock() + timedelta(days=9):%Y-%m-%dT%H:%M}"
@@ -150,6 +151,10 @@ class Scene:
                 for part in ("template", "inputs", "train", "dev", "folds", "labels")
             },
             "rescored": test_set.rescored,
+            "export?labels=true": lambda: test_set.export("history.json", labels=True),
+            "a new look": lambda: test_set.submit(
+                test_set.freeze({"m": unique()}), self.predictions()
+            ),
             "checks": lambda: test_set.check(self.known),
             "checks-dev": lambda: test_set.check(self.predictions(self.dev_ids), on="dev"),
             "leak-checks": lambda: test_set.leaks(table(id=["other"], x=[0.5]), spec=spec),
@@ -179,7 +184,8 @@ class Scene:
 
 
 @pytest.fixture
-def people(sqlite_vault, new_user):
+def people(sqlite_vault, new_user, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     return {role: new_user(sqlite_vault, role) for role in ("reviewer", "submitter", "custodian")}
 
 
@@ -205,20 +211,27 @@ def walk(scene, role, visitor):
     home = f"/sets/{scene.name}"
     replies = crawl(visitor, home)
     buttons = buttons_in(replies, home)
-    downloads = (path for path in replies if "/downloads/" in path or path.endswith("/rescored"))
-    offered = {button.word for button in buttons}
-    offered |= {path.rpartition("/")[2] for path in downloads}
+    offered = {button.word for button in buttons} | {
+        url.rpartition("/")[2] for url in replies if "/downloads/" in url
+    }
+    offered |= {word for word in ("rescored", "export?labels=true") if f"{home}/{word}" in replies}
+    says_no_look = any(
+        "only for predictions that were scored" in it.text for it in replies.values()
+    )
+    if "submissions" in offered and not says_no_look:
+        offered.add("a new look")
 
     hidden = {word: call for word, call in scene.calls(role).items() if word not in offered}
     assert [word for word, call in hidden.items() if not is_refused(call)] == [], role
 
-    has_look = "only for predictions that were scored" not in getattr(
-        replies.get(f"{home}/submit"), "text", ""
-    )
     distinct = {(button.url, button.word): button for button in reversed(buttons)}.values()
     for button in sorted(distinct, key=lambda it: LAST.index(it.word) if it.word in LAST else -1):
-        if button.word not in (*ENDINGS, "comparisons"):
-            press(visitor, button, **scene.typed(button, role, has_look=has_look))
+        if button.word == "comparisons":
+            page = replies[button.url.removesuffix("/comparisons")].text
+            released = re.search(r'<option value="([^"]+)"[^<]*, look \d+</option>', page)
+            press(visitor, button, against=released[1])
+        elif button.word not in ENDINGS:
+            press(visitor, button, **scene.typed(button, has_look=not says_no_look))
     return offered.intersection(ENDINGS)
 
 
@@ -226,7 +239,7 @@ def press_ending(scene, ending, visitor):
     home = f"/sets/{scene.name}"
     page = Page(visitor.get(f"{home}/{'amend' if ending == 'amend' else 'manage'}").text)
     button = next(button for button in page.buttons if button.word == ending)
-    press(visitor, button, **scene.typed(button, "custodian", has_look=True))
+    press(visitor, button, **scene.typed(button))
 
 
 def heavy(kind, *paths):
