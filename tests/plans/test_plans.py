@@ -67,6 +67,20 @@ def test_the_report_equals_an_independent_computation(sqlite_vault, name):
     assert "large − small accuracy" in str(report)
 
 
+@pytest.mark.parametrize(("deadline", "most"), [("01T18:00", 1), ("02T00:00", 1), ("02T00:01", 3)])
+def test_a_plan_must_fit_the_daily_budget_before_the_deadline(
+    sqlite_vault, name, clock, deadline, most
+):
+    clock.set("2031-03-01T09:00Z")
+    rules = {"looks": 20, "looks_per_day": 2, "closes_at": f"2031-03-{deadline}Z"}
+    test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy", **rules)
+    score(test_set, 10)
+
+    with pytest.raises(holdout.BudgetSpent, match="before its deadline"):
+        test_set.make_plan({"only": {}}, seeds=range(most + 1))
+    assert len(test_set.make_plan({"only": {}}, seeds=range(most)).runs) == most
+
+
 def test_reserved_looks_cannot_be_spent_elsewhere(test_set):
     plan = test_set.make_plan(ARMS, seeds=range(3))
     outcomes, errors = race(lambda wrong: score(test_set, wrong), [(n,) for n in range(40, 45)])

@@ -15,7 +15,7 @@ WITHHELD = {
 }
 
 POOL = "(other)"
-ABOUT_POOL = f"{POOL} holds the values that have too few rows to be shown alone."
+ABOUT_POOL = f"{POOL} holds the remaining values together, so that no score rests on a few rows."
 
 
 def on_rows(on: str) -> str:
