@@ -15,13 +15,22 @@ from holdout._pins import forget_vault, read_key
 from holdout_service.store.schema import Entry, Look, Submission
 from tests.proofs import tampering
 from tests.support.data import LABELS, predictions, score
+from tests.support.databases import KINDS, empty_database
 from tests.support.messages import codes
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.heavy)])
+def database(request, tmp_path):
+    """It is the client that notices, so the kind of database plays little part."""
+    with empty_database(request.param, tmp_path) as url:
+        yield url
 
 
 def kept(pattern="*/*"):
     return list((home() / "checkpoints").glob(f"*/{pattern}"))
 
 
+@pytest.mark.parametrize("database", KINDS, indirect=True)
 def test_a_rewritten_log_is_noticed(churn, database, tmp_path, monkeypatch, own_vault):
     receipt = score(churn, 30).receipt.save(tmp_path / "receipt.json")
     (tmp_path / "checkpoint").write_bytes(churn.checkpoint().encode())

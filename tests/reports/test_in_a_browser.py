@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.support.programs import require
 from tests.web.browsers import DESK, PHONE, chromium, serious_violations
 
 
@@ -12,7 +11,7 @@ def test_a_saved_report_stands_alone(tell, tmp_path):
     for seed in range(30):
         story.own.freeze({"seed": seed})
     story.host.report(path)
-    with chromium(require("chromium")) as browser:
+    with chromium() as browser:
         page = browser.new_page(offline=True)
         page.on("console", lambda it: it.type == "error" and faults.append(it.text))
         page.on("request", lambda it: it.url == path.as_uri() or faults.append(it.url))

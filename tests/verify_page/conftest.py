@@ -3,14 +3,13 @@ from contextlib import contextmanager
 import pytest
 
 from tests.proofs.real import real  # noqa: F401 (a fixture)
-from tests.support.programs import require
 from tests.web.browsers import DESK, chromium
 from tests.web.firefox import firefox  # noqa: F401 (a fixture)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium(require("chromium")) as browser:
+    with chromium() as browser:
         yield browser
 
 

@@ -1,9 +1,12 @@
 """Chromium, driven by Playwright."""
 
+import shutil
 from contextlib import contextmanager
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
+
+from tests.support.programs import require
 
 PHONE = {"width": 375, "height": 740}
 DESK = {"width": 1280, "height": 800}
@@ -20,7 +23,9 @@ _WITHOUT_NETWORK = [
 
 
 @contextmanager
-def chromium(path):
+def chromium():
+    """The headless shell lacks only the window, and takes a third of the processor time."""
+    path = shutil.which("chromium-headless-shell") or require("chromium")
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=path, args=_WITHOUT_NETWORK) as browser,

@@ -5,7 +5,6 @@ from playwright.sync_api import expect
 
 from holdout_service.testing import temporary_vault
 from tests.compatibility.upgraded import upgraded  # noqa: F401 (a fixture)
-from tests.support.programs import require
 from tests.web.browsers import DESK, chromium, sign_in
 from tests.web.firefox import firefox  # noqa: F401 (a fixture)
 from tests.web.visitors import Visitor
@@ -16,7 +15,7 @@ expect.set_options(timeout=20_000)
 # Not for the session: Playwright keeps an event loop running, which other tests would meet.
 @pytest.fixture(scope="module")
 def browser():
-    with chromium(require("chromium")) as browser:
+    with chromium() as browser:
         yield browser
 
 

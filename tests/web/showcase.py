@@ -9,7 +9,6 @@ from statistics import NormalDist
 import holdout
 from holdout_service.testing import temporary_vault
 from tests.conftest import Clock
-from tests.support.programs import require
 from tests.web.browsers import DESK, chromium, sign_in
 
 _FIRST_WORDS = [
@@ -117,7 +116,7 @@ def draw(path):
     clock.set("2026-03-02T09:30Z")
     with temporary_vault(clock=clock) as admin, Showcase(admin, clock) as showcase:
         name = showcase.competition().name
-        with chromium(require("chromium")) as browser:
+        with chromium() as browser:
             page = browser.new_page(base_url=admin.url, viewport=DESK, device_scale_factor=1.5)
             sign_in(page, showcase.ada.token)
             page.goto(f"/sets/{name}")
