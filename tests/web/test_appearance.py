@@ -119,6 +119,8 @@ def test_a_submission_needs_only_the_keyboard(sqlite_vault, new_user, open_as, n
     churn = ada.seal(name, LABELS, metrics=["accuracy"])
     (tmp_path / "p.csv").write_bytes(table(id=LABELS, guess=LABELS.values()))
     page = open_as(ada)
+    # Playwright starts to catch file choosers in the background, and a key can outrun it.
+    page.on("filechooser", lambda chooser: None)
 
     def tab_to(target):
         target.wait_for(state="attached")

@@ -87,7 +87,7 @@ def amend(
     It inherits the people, specs and looks, and the kept predictions are scored again.
 
     holdout amend churn fixes.csv --as churn-v2 --reason 'three typos'
-    holdout amend churn --drop refund_date --as churn-v2 --reason 'known only afterwards'
+    holdout amend churn --drop refund_date --as churn-v2 --reason leak
     """
     options = for_client(
         {"target": target, "metrics": metrics, "task": task, "positive": positive}
