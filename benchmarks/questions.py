@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import polars as pl
 
-from holdout_service.vault.sets.giveaways import Rows, target_giveaways
+from holdout_service.vault.sealing.target_leaks import Rows, target_giveaways
 
 TARGETS = ["2 classes", "2 classes, one 3%", "10 classes", "numbers"]
 SIZES = [20, 100, 1000]

@@ -2,9 +2,8 @@
 
 import typing as _typing
 
-from holdout._boards import Leaderboard
-from holdout._describe import describe, spec_hash
-from holdout._errors import (
+from holdout._client.boards import Leaderboard
+from holdout._client.errors import (
     AlreadyScored,
     BudgetSpent,
     Closed,
@@ -17,26 +16,27 @@ from holdout._errors import (
     Unreachable,
     VerificationFailed,
 )
-from holdout._folds import Folds
-from holdout._leaks import Leak, Leaks
-from holdout._plans import Plan
-from holdout._receipts import Receipt
-from holdout._replies import Score
-from holdout._results import Check, Comparison, Result
-from holdout._sets import TestSet
-from holdout._specs import Spec
-from holdout._tables import Table
-from holdout._vault import Vault
+from holdout._client.leaks import Leak, Leaks
+from holdout._client.plans import Plan
+from holdout._client.receipts import Receipt
+from holdout._client.replies import Score
+from holdout._client.results import Check, Comparison, Result
+from holdout._client.sets import TestSet
+from holdout._client.specs import Spec
+from holdout._client.vault import Vault
+from holdout._models.describe import describe, spec_hash
+from holdout._models.folds import Folds
+from holdout._models.tables import Table
 
 if _typing.TYPE_CHECKING:
-    from holdout._verify import Verification, verify
+    from holdout._proofs.verify import Verification, verify
 else:
 
     def __getattr__(name: str) -> object:
         """The verifier is slow to import, and a training script has no use for it."""
         if name not in ("Verification", "verify"):
             raise AttributeError(f"module 'holdout' has no attribute {name!r}")
-        from holdout import _verify
+        from holdout._proofs import verify as _verify
 
         return getattr(_verify, name)
 

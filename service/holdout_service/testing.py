@@ -12,7 +12,7 @@ from typing import Any
 import uvicorn
 
 import holdout
-from holdout._pins import forget_vault
+from holdout._proofs.pins import forget_vault
 from holdout_service.app import create_app
 from holdout_service.ops.connections import KEEP_ALIVE_SECONDS
 from holdout_service.runtime import Clock, system_clock

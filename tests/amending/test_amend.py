@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 
 import holdout
-from holdout_service.vault.amending import drafting
-from holdout_service.vault.scores import compare as comparing
+from holdout_service.vault.results import compare as comparing
+from holdout_service.vault.sealing.amending import drafting
 from tests.splitting.tables import on_one_database, parts_of, people
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score

@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 import holdout
-from holdout_service.vault.amending import examination
+from holdout_service.vault.sealing.amending import examination
 from tests.support.clients import race
 
 # Each fault's code, with the settings that it offers.

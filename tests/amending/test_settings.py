@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics as sk
 
 import holdout
-from holdout_service.vault.amending.attempts import MOST_UNUSED
+from holdout_service.vault.sealing.amending.attempts import MOST_UNUSED
 from tests.compatibility.faulty import AMOUNTS, CHANCES, HITS, IDS, NOISE, by_id, table
 from tests.support.data import LABELS, predictions, score
 from tests.support.messages import codes, options

@@ -84,7 +84,7 @@ def test_a_forked_log_shows_the_result_and_keeps_the_receipt(cli, sealed, monkey
     def fork(*_, **__):
         raise holdout.VerificationFailed("The log was rewritten.")
 
-    monkeypatch.setattr("holdout._witness.Witness.see_receipt", fork)
+    monkeypatch.setattr("holdout._proofs.witness.Witness.see_receipt", fork)
     submit = ["submit", sealed, "good.csv", "--spec", "pipeline.yaml", "--freeze"]
 
     said = cli(*submit, "--receipt", "r.json", status=6).err

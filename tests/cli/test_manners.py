@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from rich.cells import cell_len
 
-from holdout._options import SplitOptions
+from holdout._client.options import SplitOptions
 from holdout.cli.app import COMMANDS, build
 
 DOCS = Path(__file__).parents[2] / "docs/reference/cli.md"
@@ -144,8 +144,8 @@ def test_a_full_disk_hides_neither_a_result_nor_new_tokens(cli, sealed, monkeypa
     def fail(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("holdout._receipts.Receipt.save", fail)
-    monkeypatch.setattr("holdout._people.Imported.save", fail)
+    monkeypatch.setattr("holdout._client.receipts.Receipt.save", fail)
+    monkeypatch.setattr("holdout._client.people.Imported.save", fail)
     submit = ["submit", sealed, "good.csv", "--spec", "pipeline.yaml", "--freeze"]
 
     scored = cli(*submit, "--receipt", "r.json", status=1).err

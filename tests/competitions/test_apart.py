@@ -5,7 +5,7 @@ import json
 import pytest
 
 import holdout
-from holdout_service.vault.scores import submit
+from holdout_service.vault.submissions import submit
 from tests.competitions.contest import IDS, answers, play
 from tests.support.messages import codes
 

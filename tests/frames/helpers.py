@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from holdout_service import frames
+from holdout_service import datasets
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
 from holdout_service.metrics import score
@@ -12,21 +12,21 @@ LIMITS = Limits()
 
 
 def seal(data, *metrics, **options):
-    return frames.read_labels(data, frames.LabelOptions(metrics=metrics, **options), LIMITS)
+    return datasets.read_labels(data, datasets.LabelOptions(metrics=metrics, **options), LIMITS)
 
 
 def predict(labels, *files, **options):
-    dialect = {name: options.pop(name) for name in vars(frames.Dialect()) if name in options}
-    options["dialect"] = frames.Dialect(**dialect)
-    ids = frames.unpack_ids(frames.pack_ids(labels.ids))
-    return frames.read_predictions(files, labels.layout, ids, LIMITS, **options)
+    dialect = {name: options.pop(name) for name in vars(datasets.Dialect()) if name in options}
+    options["dialect"] = datasets.Dialect(**dialect)
+    ids = datasets.unpack_ids(datasets.pack_ids(labels.ids))
+    return datasets.read_predictions(files, labels.layout, ids, LIMITS, **options)
 
 
 def value(labels, *files, **options):
     """The first metric's value, by way of the stored forms."""
     predicted = predict(labels, *files, **options).predicted
-    predicted = frames.unpack_predicted(b"".join(frames.pack_predicted(predicted)))
-    truth = frames.unpack_answers(frames.pack_answers(labels.answers), labels.layout).truth
+    predicted = datasets.unpack_predicted(b"".join(datasets.pack_predicted(predicted)))
+    truth = datasets.unpack_answers(datasets.pack_answers(labels.answers), labels.layout).truth
     scored = score(labels.layout.definitions(), truth, predicted)
     return scored.estimates[labels.layout.metrics[0]].value
 

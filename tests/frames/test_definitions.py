@@ -9,7 +9,7 @@ import pytest
 import pytrec_eval
 from sklearn import metrics as sk
 
-from holdout_service import frames
+from holdout_service import datasets
 from holdout_service.metrics import score
 from tests.frames.examples import rows
 from tests.frames.helpers import predict, refusal, saved, seal, value
@@ -87,7 +87,7 @@ def test_one_hot_grades_follow_the_listed_order():
     labels = seal(table(**columns), "qwk", classes=WORDS)
 
     assert value(labels, table(y=np.take(WORDS, GUESSES))) == pytest.approx(KAPPA)
-    assert frames.labels_frame(labels.layout, labels.ids, labels.answers)["mild"].sum() == sum(
+    assert datasets.labels_frame(labels.layout, labels.ids, labels.answers)["mild"].sum() == sum(
         GRADES == 1
     )
 
@@ -334,7 +334,7 @@ def test_a_set_that_was_sealed_to_score_slips_keeps_its_terms(
 ):
     sealed = seal(labels, metric)
     stored = sealed.layout.model_dump(exclude={"refuses_slips", "tokenizer"})
-    earlier = replace(sealed, layout=frames.Layout(**stored))
+    earlier = replace(sealed, layout=datasets.Layout(**stored))
 
     assert codes(refusal(predict, sealed, predictions)) == [code]
     assert codes(predict(earlier, predictions)) == [code]

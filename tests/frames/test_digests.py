@@ -6,7 +6,7 @@ from hashlib import sha256
 import polars as pl
 import pytest
 
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.examples import rows
 from tests.frames.helpers import predict, seal
 
@@ -44,4 +44,4 @@ def test_a_digest_is_of_bytes_that_no_library_spells(metric, data, as_labels, as
 def test_the_same_items_in_other_lists_are_other_bytes():
     lists = ([["a", "b"], []], [["a"], ["b"]], [["ab"], []], [[], ["a", "b"]])
 
-    assert len({frames.canonical_bytes(pl.Series(it)) for it in lists}) == len(lists)
+    assert len({datasets.canonical_bytes(pl.Series(it)) for it in lists}) == len(lists)

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pytest
 from openpyxl.chart import BarChart
 
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.examples import rows
 from tests.frames.helpers import LIMITS, predict, refusal, saved, seal, zipped
 from tests.support.messages import codes
@@ -170,7 +170,7 @@ def test_a_first_line_that_is_a_value_is_no_header(text, count):
 def test_stray_quotes_stay_text():
     data = b'id\ttext\na\t5" disk\nb\t"Well" he said\nc\t"open\nd\tshut"\n'
 
-    table = frames.read_table(data, LIMITS)
+    table = datasets.read_table(data, LIMITS)
 
     assert table.frame["text"].to_list() == ['5" disk', '"Well" he said', '"open', 'shut"']
 
@@ -192,7 +192,9 @@ def test_a_decimal_comma_between_commas_is_refused_at_its_line(before):
 
 @pytest.mark.parametrize("word", ["Ã©", "é¤¶§±×", "😀", "Ωж猫", "−0.1", "a\u200bb"])
 def test_utf_8_that_is_no_prose_is_read(word):
-    table = frames.read_table(f"{word}\n{word}\n".encode(), LIMITS, frames.Dialect(header_rows=0))
+    table = datasets.read_table(
+        f"{word}\n{word}\n".encode(), LIMITS, datasets.Dialect(header_rows=0)
+    )
 
     assert (table.frame[0, 0], table.notes) == (word, ())
 
@@ -211,14 +213,14 @@ def test_a_chart_beside_the_table_leaves_nothing_in_the_log(caplog, capfd):
     book = openpyxl.load_workbook(io.BytesIO(FORMS["xlsx"]))
     book.create_chartsheet("plot").add_chart(BarChart())
 
-    assert frames.read_table(saved(book.save), LIMITS).frame.height == 3
+    assert datasets.read_table(saved(book.save), LIMITS).frame.height == 3
     assert caplog.text + capfd.readouterr().err == ""
 
 
 def test_a_damaged_name_within_a_record_is_refused_in_silence(capfd):
     data = saved(pl.DataFrame({"y": [{"field": 1}]}).write_ipc).replace(b"field", b"fi\xffld")
 
-    assert codes(refusal(frames.read_table, data, LIMITS)) == ["unreadable"]
+    assert codes(refusal(datasets.read_table, data, LIMITS)) == ["unreadable"]
     assert capfd.readouterr().err == ""
 
 
@@ -249,14 +251,14 @@ def test_another_encoding_is_named():
     ids=range(14),
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(data, code, words):
-    refused = refusal(frames.read_table, data, LIMITS)
+    refused = refusal(datasets.read_table, data, LIMITS)
 
     assert codes(refused) == [code]
     assert words in refused.message
 
 
 def test_columns_are_found_in_any_case_or_by_number():
-    table = frames.read_table(b",Patient ID,x,x\n0,a,1,2\n", LIMITS)
+    table = datasets.read_table(b",Patient ID,x,x\n0,a,1,2\n", LIMITS)
 
     assert table.column("patient_id") == table.column("#2") == "Patient ID"
     assert table.frame[table.column("#4")].to_list() == ["2"]
@@ -267,7 +269,7 @@ def test_columns_are_found_in_any_case_or_by_number():
 def test_text_columns_get_their_natural_types():
     data = b"n;x;flag;zip;word;long\n1;0,5;TRUE;001;NA;%d\nNA;2;false;2;b;1\n" % 2**70
 
-    frame = frames.typed(frames.read_table(data, LIMITS).frame)
+    frame = datasets.typed(datasets.read_table(data, LIMITS).frame)
 
     assert frame.rows() == [
         (1, 0.5, True, "001", "NA", str(2**70)),
@@ -285,12 +287,12 @@ def test_a_formula_is_written_as_text_and_read_back_whole(dtype):
     plain = ["-5", "+0.5", "-", "@user hello", "'tis", "a=b"]
     frame = pl.DataFrame({"id": "a", "=y": pl.Series(FORMULAS + plain, dtype=dtype)})
 
-    data = frames.write_table(frame, "csv")
+    data = datasets.write_table(frame, "csv")
 
     written = [row[1] for row in csv.reader(io.StringIO(data.decode()))]
     assert written == ["'=y", *(f"'{text}" for text in FORMULAS), *plain]
-    assert frames.read_table(data, LIMITS).frame.equals(frame.cast(pl.String))
+    assert datasets.read_table(data, LIMITS).frame.equals(frame.cast(pl.String))
 
 
 def test_bytes_whose_base64_starts_with_a_sign_are_no_formula():
-    assert frames.write_table(pl.DataFrame({"x": [b"\xfb\xff"]}), "csv") == b"x\n'+/8=\n"
+    assert datasets.write_table(pl.DataFrame({"x": [b"\xfb\xff"]}), "csv") == b"x\n'+/8=\n"

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from holdout_service import frames
-from holdout_service.vault.sets.label_options import options_of
+from holdout_service import datasets
+from holdout_service.vault.sealing.label_options import options_of
 from tests.frames.examples import rows
 from tests.frames.helpers import LIMITS, predict, refusal, saved, seal, value
 from tests.support.messages import codes
@@ -146,12 +146,12 @@ def test_a_column_of_usage_that_is_not_named_gets_a_note():
 def test_one_hot_labels_are_served_as_they_are_read_back(data, options):
     labels = seal(data, **options)
     layout = labels.layout
-    served = frames.write_table(frames.labels_frame(layout, labels.ids, labels.answers), "csv")
+    served = datasets.write_table(datasets.labels_frame(layout, labels.ids, labels.answers), "csv")
 
-    again = frames.read_labels(served, options_of(layout, frames.LabelOptions()), LIMITS)
+    again = datasets.read_labels(served, options_of(layout, datasets.LabelOptions()), LIMITS)
 
     assert (layout.task, again.digest()) == ("multiclass", labels.digest())
-    assert frames.template(layout, labels.ids).columns[-1] == "prediction"
+    assert datasets.template(layout, labels.ids).columns[-1] == "prediction"
 
 
 def test_a_row_of_one_hot_labels_needs_one_mark():
@@ -170,7 +170,7 @@ def test_a_last_row_that_is_only_near_the_mean_is_not_skipped():
 def test_inputs_keep_the_rows_that_look_like_asides_if_the_labels_need_them():
     data = rows("x,1; # y,2; Total,3", "word,n")
 
-    inputs, _ = frames.read_inputs(data, seal(ORDERED), frames.LabelOptions(), LIMITS)
+    inputs, _ = datasets.read_inputs(data, seal(ORDERED), datasets.LabelOptions(), LIMITS)
 
     assert inputs["n"].to_list() == [1, 2, 3]
 
@@ -181,8 +181,8 @@ def test_a_wide_table_is_typed_as_its_columns_are_singly():
     frame = pl.DataFrame({f"c{n}": pl.Series(it, dtype=pl.String) for n, it in enumerate(pairs)})
 
     wide, singly = (
-        frames.typed(frame),
-        pl.DataFrame([frames.typed(c.to_frame())[:, 0] for c in frame]),
+        datasets.typed(frame),
+        pl.DataFrame([datasets.typed(c.to_frame())[:, 0] for c in frame]),
     )
 
     assert (wide.schema, wide.rows()) == (singly.schema, singly.rows())

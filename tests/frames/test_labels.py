@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.examples import rows
 from tests.frames.helpers import LIMITS, refusal, seal
 from tests.support.messages import codes
@@ -16,7 +16,7 @@ def column(cells):
 
 
 def inputs_of(data, labels, **options):
-    return frames.read_inputs(data, labels, frames.LabelOptions(**options), LIMITS)
+    return datasets.read_inputs(data, labels, datasets.LabelOptions(**options), LIMITS)
 
 
 @pytest.mark.parametrize(
@@ -151,11 +151,11 @@ def test_an_unnamed_copy_of_the_target_is_left_out_too():
 
 def test_inputs_without_ids_follow_the_labelled_rows():
     data = rows("1,a b,1; 2,a b,; 3,c,0", "x,text,y")
-    options = frames.LabelOptions(targets=("y",), drop_unlabelled=True)
-    table = frames.read_table(data, LIMITS)
-    labels = frames.labels_from_table(table, options)
+    options = datasets.LabelOptions(targets=("y",), drop_unlabelled=True)
+    table = datasets.read_table(data, LIMITS)
+    labels = datasets.labels_from_table(table, options)
 
-    assert frames.inputs_from_table(table, labels).rows() == [(1, "a b"), (3, "c")]
+    assert datasets.inputs_from_table(table, labels).rows() == [(1, "a b"), (3, "c")]
     assert inputs_of(data, labels)[0].rows() == [(1, "a b"), (3, "c")]
     assert codes(refusal(inputs_of, b"x\n1\n", labels)) == ["row_count"]
 

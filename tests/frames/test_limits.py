@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import feather
 
-from holdout_service import frames
+from holdout_service import datasets
 from holdout_service.limits import Limits
 from holdout_service.messages import Refusal
 from tests.frames.helpers import predict, saved, seal, zipped
@@ -128,20 +128,20 @@ def test_a_file_past_a_limit_is_refused_by_the_limit_s_name(name):
     data, limit = TOO_LARGE[name]
 
     with pytest.raises(Refusal) as caught:
-        frames.read_table(data, SMALL)
+        datasets.read_table(data, SMALL)
 
     assert caught.value.members == {"limit": f"HOLDOUT_MAX_{limit}"}
 
 
 def test_a_file_at_the_limit_is_read():
-    assert frames.read_table(b"y\n" + b"1\n" * 1000, SMALL).frame.height == 1000
+    assert datasets.read_table(b"y\n" + b"1\n" * 1000, SMALL).frame.height == 1000
 
 
 def test_the_limits_hold_for_all_shards_together():
     labels = seal(b"1\n0\n")
 
     with pytest.raises(Refusal, match="HOLDOUT_MAX_ROWS"):
-        frames.read_predictions([b"1\n" * 600] * 2, labels.layout, labels.ids, SMALL)
+        datasets.read_predictions([b"1\n" * 600] * 2, labels.layout, labels.ids, SMALL)
 
 
 def test_damaged_files_are_read_or_refused():

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.examples import rows
 from tests.frames.helpers import LIMITS, predict, refusal, saved, seal, value
 from tests.support.messages import codes
@@ -17,11 +17,11 @@ def test_order_format_sharding_and_padding_change_nothing(seed):
     count = int(rng.integers(2, 400))
     ids = [f"row-{n:x}" for n in rng.choice(10**6, count, replace=False)]
     frame = pl.DataFrame({"id": ids, "y": np.arange(count) % 2, "p": rng.random(count)})
-    labels = seal(frames.write_table(frame["id", "y"], "csv"), "log_loss")
-    whole = predict(labels, frames.write_table(frame["id", "p"], "csv"))
+    labels = seal(datasets.write_table(frame["id", "y"], "csv"), "log_loss")
+    whole = predict(labels, datasets.write_table(frame["id", "p"], "csv"))
     order = rng.permutation([*range(count), *rng.integers(0, count, seed % 2 * 3)])
     shards = [
-        frames.write_table(frame[part]["p", "id"], rng.choice(["csv", "parquet"]))
+        datasets.write_table(frame[part]["p", "id"], rng.choice(["csv", "parquet"]))
         for part in np.array_split(order, seed // 2 + 1)
     ]
 
@@ -34,7 +34,9 @@ def test_order_format_sharding_and_padding_change_nothing(seed):
 def test_shards_of_integers_and_floats_are_numbers_unless_one_would_be_rounded():
     def joined(*columns):
         files = (saved(pl.DataFrame({"x": cells}).write_parquet) for cells in columns)
-        return frames.join_tables([frames.read_table(file, LIMITS) for file in files]).frame["x"]
+        return datasets.join_tables([datasets.read_table(file, LIMITS) for file in files]).frame[
+            "x"
+        ]
 
     assert joined([1], [0.5]).to_list() == [1.0, 0.5]
     assert joined([2**53 + 1], [0.5]).to_list() == [str(2**53 + 1), "0.5"]

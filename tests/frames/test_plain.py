@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from holdout_service.frames.formats import plain
 from holdout_service.messages import FileRefused
+from holdout_service.tables.formats import plain
 from tests.frames.helpers import predict, seal
 
 ROWS = 300

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 
 import holdout
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.examples import rows
 from tests.frames.helpers import LIMITS, refusal, seal, value
 from tests.support.messages import codes
@@ -186,8 +186,8 @@ def test_a_named_encoding_leaves_a_file_in_unicode_alone():
 def test_inputs_are_asked_about_too(data, code, answer, first):
     labels = seal(rows("0,1; 1,0; 2,1; 3,0"))
 
-    refused = refusal(frames.read_inputs, data, labels, frames.LabelOptions(), LIMITS)
-    inputs, _ = frames.read_inputs(data, labels, frames.LabelOptions(**answer), LIMITS)
+    refused = refusal(datasets.read_inputs, data, labels, datasets.LabelOptions(), LIMITS)
+    inputs, _ = datasets.read_inputs(data, labels, datasets.LabelOptions(**answer), LIMITS)
 
     assert (codes(refused), inputs[0, 1]) == ([code], first)
 
@@ -196,7 +196,7 @@ def test_a_set_that_was_sealed_with_its_line_ends_compares_them_still():
     labels = seal(b'["x y", "z"]', "em")
     earlier = labels.layout.model_copy(update={"plain_line_ends": False})
 
-    read = frames.read_predictions([b'["x\\r\\ny", "z"]'], earlier, labels.ids, LIMITS)
+    read = datasets.read_predictions([b'["x\\r\\ny", "z"]'], earlier, labels.ids, LIMITS)
 
     assert read.predicted.values[0] == "x\r\ny"
 

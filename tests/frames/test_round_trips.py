@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from holdout_service import frames
+from holdout_service import datasets
 from holdout_service.limits import Limits
 from tests.frames.examples import rows
 from tests.frames.helpers import predict, seal, value
@@ -88,15 +88,15 @@ def case(request):
 @pytest.mark.parametrize("file_format", ["csv", "parquet"])
 def test_exported_labels_seal_the_same_set_again(case, file_format):
     labels, seal_it, predictions = case
-    layout = frames.Layout.model_validate_json(labels.layout.model_dump_json())
-    answers = frames.unpack_answers(bytearray(frames.pack_answers(labels.answers)), layout)
-    exported = frames.labels_frame(layout, labels.ids, answers)
+    layout = datasets.Layout.model_validate_json(labels.layout.model_dump_json())
+    answers = datasets.unpack_answers(bytearray(datasets.pack_answers(labels.answers)), layout)
+    exported = datasets.labels_frame(layout, labels.ids, answers)
 
-    again = seal_it(frames.write_table(exported, file_format))
+    again = seal_it(datasets.write_table(exported, file_format))
 
     assert again.layout == layout
     assert again.digest() == labels.digest()
-    assert frames.labels_frame(layout, again.ids, again.answers).equals(exported)
+    assert datasets.labels_frame(layout, again.ids, again.answers).equals(exported)
     assert value(again, predictions) == pytest.approx(value(labels, predictions))
 
 
@@ -104,10 +104,10 @@ def test_exported_labels_seal_the_same_set_again(case, file_format):
 def test_exported_predictions_fill_the_template_and_read_back_the_same(case, file_format):
     labels, _, data = case
     first = predict(labels, data)
-    template = frames.template(labels.layout, labels.ids)
-    filled = frames.predictions_frame(labels.layout, labels.ids, first.predicted)
+    template = datasets.template(labels.layout, labels.ids)
+    filled = datasets.predictions_frame(labels.layout, labels.ids, first.predicted)
 
-    again = predict(labels, frames.write_table(filled, file_format))
+    again = predict(labels, datasets.write_table(filled, file_format))
 
     assert (filled.columns, filled.height) == (template.columns, template.height)
     assert again.digest == first.digest
@@ -116,7 +116,7 @@ def test_exported_predictions_fill_the_template_and_read_back_the_same(case, fil
 def test_the_template_does_not_follow_the_labels_order():
     labels = seal(rows("10,no; b,no; 9,yes; a,yes; 100,yes"))
 
-    template = frames.template(labels.layout, labels.ids)
+    template = datasets.template(labels.layout, labels.ids)
 
     assert template.rows() == [(name, None) for name in ("9", "10", "100", "a", "b")]
 
@@ -126,7 +126,7 @@ def test_inputs_keep_their_types_in_storage():
         {"x": [1.5, None], "tags": [["a"], []], "day": np.arange(2).astype("M8[D]")}
     )
 
-    stored = frames.unpack_frame(bytearray(frames.pack_frame(frame)))
+    stored = datasets.unpack_frame(bytearray(datasets.pack_frame(frame)))
 
     assert stored.schema == frame.schema
     assert stored.equals(frame)
@@ -135,7 +135,7 @@ def test_inputs_keep_their_types_in_storage():
 def test_a_part_of_a_set_stores_nothing_of_the_other_rows():
     labels = seal(rows("a,the first long answer; b,the second long answer"), task="text")
 
-    stored = frames.pack_answers(labels.take(np.array([1])).answers)
+    stored = datasets.pack_answers(labels.take(np.array([1])).answers)
 
     assert b"second" in stored
     assert b"first" not in stored
@@ -146,7 +146,7 @@ def test_the_first_stored_form_still_opens():
     array = b"\x93NUMPY\x01\x00\x76\x00" + header + np.array([0.25, 0.5], "<f8").tobytes()
     stored = b"HOLDOUT1" + b"scores".ljust(16) + b"npy".ljust(8) + b"\x90" + bytes(7) + array
 
-    assert frames.unpack_predicted(stored).scores.tolist() == [0.25, 0.5]
+    assert datasets.unpack_predicted(stored).scores.tolist() == [0.25, 0.5]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -155,8 +155,8 @@ def test_any_text_is_inert_in_a_csv_download_and_reads_back_the_same(seed):
     texts = ["".join(rng.choice(list("=+-@'\"(|.,;1a \t\n"), 4)).strip() or "a" for _ in range(500)]
     frame = pl.DataFrame({"id": [f"r{n}" for n in range(500)], "y": texts})
 
-    data = frames.write_table(frame, "csv")
+    data = datasets.write_table(frame, "csv")
 
-    assert frames.read_table(data, Limits()).frame.equals(frame)
+    assert datasets.read_table(data, Limits()).frame.equals(frame)
     for _, cell in csv.reader(io.StringIO(data.decode())):
         assert not re.match(r"=|[+-].*[^\d.,]|@.*[(|]", cell, re.DOTALL)

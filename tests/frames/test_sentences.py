@@ -2,7 +2,7 @@
 
 import pytest
 
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.examples import rows
 from tests.frames.helpers import LIMITS, predict, refusal, saved, seal, value
 from tests.support.messages import codes
@@ -23,7 +23,7 @@ FILES = {
     ),
     "empty lines": rows("Ada,B-PER; King,I-PER; is,O; ; We,O; saw,O; Rome,B-LOC", "word,tag"),
     "no header": rows("s1,B-PER; s1,I-PER; s1,O; s2,O; s2,O; s2,B-LOC", None),
-    "parquet": saved(frames.read_table(TOKENS, LIMITS).frame.write_parquet),
+    "parquet": saved(datasets.read_table(TOKENS, LIMITS).frame.write_parquet),
 }
 
 
@@ -49,7 +49,7 @@ def test_predictions_may_come_by_token_or_by_sentence_in_any_order():
 
 
 def test_inputs_are_each_sentence_s_words_without_its_tags():
-    inputs, _ = frames.read_inputs(TOKENS, seal(TOKENS), frames.LabelOptions(), LIMITS)
+    inputs, _ = datasets.read_inputs(TOKENS, seal(TOKENS), datasets.LabelOptions(), LIMITS)
 
     assert inputs.rows() == [("1", ["Ada", "King", ","]), ("2", ["NA", "in", "Rome"])]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.helpers import LIMITS
 
 ROWS = np.arange(60)
@@ -53,4 +53,6 @@ def test_inputs_may_be_bytes_that_are_no_text(sqlite_vault, name, ids, held):
     assert len(served) == 6
     assert all(it in images for it in served)
     assert [it.count for it in test_set.leaks(data).findings if it.code == "duplicate_rows"] == [6]
-    assert frames.write_table(frames.read_table(data, LIMITS).frame, "csv").count(b"iVBOR") == 60
+    assert (
+        datasets.write_table(datasets.read_table(data, LIMITS).frame, "csv").count(b"iVBOR") == 60
+    )

@@ -229,7 +229,7 @@ def test_downloaded_text_is_inert_in_a_sheet_and_exact_in_python(sqlite_vault, n
 
     assert not pl.read_csv(io.BytesIO(file))["text"].str.contains("^[=@]").any()
     assert test_set.inputs(spec)["text"] == texts
-    monkeypatch.setattr("holdout._tables.installed", lambda library: False)
+    monkeypatch.setattr("holdout._models.tables.installed", lambda library: False)
     assert test_set.inputs(spec)["text"] == texts
     guarded = pl.read_csv(io.BytesIO(file)).select("id", y=pl.Series(labels.values()))
     assert test_set.submit(spec, guarded.write_csv().encode()).scores["accuracy"].value == 1

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.examples import rows
 from tests.frames.helpers import LIMITS, predict, refusal, saved, seal, value, zipped
 from tests.frames.test_formats import workbook
@@ -260,15 +260,18 @@ def test_lists_may_be_sets_or_tuples_and_are_not_taken_for_classes():
 
 
 def test_csv_that_starts_with_a_list_is_no_json():
-    assert frames.read_table(b"[1],2\n[3],4\n", LIMITS).frame.rows() == [("[1]", "2"), ("[3]", "4")]
+    assert datasets.read_table(b"[1],2\n[3],4\n", LIMITS).frame.rows() == [
+        ("[1]", "2"),
+        ("[3]", "4"),
+    ]
 
 
 def test_inputs_keep_their_spaces_and_parquet_its_text_columns():
     frame = pl.DataFrame({"id": ["a ", "b"], "code": ["  def f():\n", "x"], "zip": ["1", "2"]})
-    labels, options = seal(rows("b,1; a,0")), frames.LabelOptions()
+    labels, options = seal(rows("b,1; a,0")), datasets.LabelOptions()
 
-    parquet, _ = frames.read_inputs(saved(frame.write_parquet), labels, options, LIMITS)
-    lines, _ = frames.read_inputs(saved(frame.write_ndjson), labels, options, LIMITS)
+    parquet, _ = datasets.read_inputs(saved(frame.write_parquet), labels, options, LIMITS)
+    lines, _ = datasets.read_inputs(saved(frame.write_ndjson), labels, options, LIMITS)
 
     assert parquet.rows() == [("b", "x", "2"), ("a", "  def f():\n", "1")]
     assert lines["code"].equals(parquet["code"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.helpers import LIMITS, refusal, seal, value
 
 FAN = "Do you consider yourself to be a fan of the Star Wars film franchise?"
@@ -12,10 +12,12 @@ FAN = "Do you consider yourself to be a fan of the Star Wars film franchise?"
 @pytest.mark.parametrize("target", ["#3", FAN.upper()])
 def test_a_survey_with_two_header_rows_has_no_false_class(shared_data, header_rows, target):
     data = (shared_data / "star-wars" / "StarWars.csv").read_bytes()
-    options = frames.LabelOptions(targets=(target,), header_rows=header_rows, drop_unlabelled=True)
+    options = datasets.LabelOptions(
+        targets=(target,), header_rows=header_rows, drop_unlabelled=True
+    )
 
-    labels = frames.read_labels(data, options, LIMITS)
-    inputs, _ = frames.read_inputs(data, labels, options, LIMITS)
+    labels = datasets.read_labels(data, options, LIMITS)
+    inputs, _ = datasets.read_inputs(data, labels, options, LIMITS)
 
     assert (labels.layout.rows, labels.layout.classes) == (836, ("No", "Yes"))
     assert inputs.shape == (836, 37)

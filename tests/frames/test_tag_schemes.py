@@ -6,7 +6,7 @@ import random
 import pytest
 from seqeval.metrics import f1_score
 
-from holdout_service import frames
+from holdout_service import datasets
 from tests.frames.helpers import LIMITS, predict, refusal, seal, value
 from tests.support.messages import codes, options
 
@@ -105,9 +105,11 @@ def test_of_two_columns_of_tags_the_sealer_names_one_and_the_other_is_no_input()
     labels = seal(data, targets=("#2",))
     assert value(labels, data) == pytest.approx(EXPECTED)
     assert value(labels, data, column="#2") == 1
-    assert frames.read_inputs(data, labels, frames.LabelOptions(), LIMITS)[0].columns == ["tokens"]
-    table = frames.read_labelled_table(data, frames.LabelOptions(targets=("#2",)), LIMITS)
-    assert frames.inputs_from_table(table, labels).columns == ["tokens"]
+    assert datasets.read_inputs(data, labels, datasets.LabelOptions(), LIMITS)[0].columns == [
+        "tokens"
+    ]
+    table = datasets.read_labelled_table(data, datasets.LabelOptions(targets=("#2",)), LIMITS)
+    assert datasets.inputs_from_table(table, labels).columns == ["tokens"]
 
 
 def test_conll_2003_has_its_entities_beside_its_chunks():
@@ -118,7 +120,7 @@ def test_conll_2003_has_its_entities_beside_its_chunks():
     labels = seal(data)
 
     assert labels.answers.truth.values.list.first().to_list() == ["B-ORG", "B-LOC"]
-    inputs, _ = frames.read_inputs(data, labels, frames.LabelOptions(), LIMITS)
+    inputs, _ = datasets.read_inputs(data, labels, datasets.LabelOptions(), LIMITS)
     assert inputs["tokens"].list.first().to_list() == ["EU", "New York"]
     assert seal(data, targets=("#3",)).answers.truth.values[0].to_list() == ["B-NP", "B-VP"]
 

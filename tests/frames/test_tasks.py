@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import pytrec_eval
 
-from holdout_service import frames
+from holdout_service import datasets
 from holdout_service.metrics import MAX_ANSWER_CHARACTERS
 from tests.frames.examples import rows
 from tests.frames.helpers import predict, refusal, saved, seal, value
@@ -312,7 +312,7 @@ def test_a_run_has_every_query_even_if_it_found_nothing():
     assert value(labels, dumped({"q1": [], "q2": ["b"]})) == 0.5
     assert value(labels, rows("q1,,; q2,b,3", "query,document,score")) == 0.5
     assert codes(refusal(predict, labels, b"q7 Q0 b 1 3 run\n")) == ["unknown_ids"]
-    assert frames.template(labels.layout, labels.ids).rows() == [("q1", None), ("q2", None)]
+    assert datasets.template(labels.layout, labels.ids).rows() == [("q1", None), ("q2", None)]
 
 
 @pytest.mark.parametrize(

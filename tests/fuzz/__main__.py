@@ -7,7 +7,7 @@ def main():
     import atheris
 
     with atheris.instrument_imports(include=["holdout", "holdout_service"]):
-        import holdout_service.vault.sets.seal  # noqa: F401
+        import holdout_service.vault.sealing.seal  # noqa: F401
     from tests.fuzz.targets import TARGETS
 
     target, _ = TARGETS[sys.argv.pop(1)]

@@ -17,14 +17,14 @@ from holdout.protocol.evidence.files import Wanted
 from holdout.protocol.evidence.opening import verify_path
 from holdout.protocol.faults import Fault
 from holdout.protocol.pipeline_files import parse_pipeline
-from holdout_service import frames, metrics
+from holdout_service import datasets, metrics
 from holdout_service.dates import read_time
 from holdout_service.limits import Limits
 from holdout_service.messages import Refusal
 from holdout_service.splits.times import read_times
-from holdout_service.vault.sets import seal
-from holdout_service.vault.sets.settings import SealSettings
-from holdout_service.vault.specs.pipelines import frozen_form
+from holdout_service.vault.core.settings import SealSettings
+from holdout_service.vault.sealing import seal
+from holdout_service.vault.submissions.pipelines import frozen_form
 from tests.fuzz import seeds
 
 # Small, so that the fuzzer's cap on memory shows whatever gets past them.
@@ -33,7 +33,7 @@ LIMITS = Limits(max_unpacked_bytes=2**22, max_rows=10_000, max_columns=100)
 
 def table(data):
     with suppress(Refusal):
-        frame = frames.read_table(data, LIMITS).frame
+        frame = datasets.read_table(data, LIMITS).frame
         assert 0 < frame.height <= LIMITS.max_rows
         assert frame.width <= LIMITS.max_columns
 
@@ -59,10 +59,10 @@ def labels(data):
     except Refusal:
         return
     layout = sealed.labels.layout
-    ids = frames.unpack_ids(frames.pack_ids(sealed.labels.ids))
-    answers = frames.unpack_answers(frames.pack_answers(sealed.answers), layout)
-    for frame in (frames.template(layout, ids), frames.labels_frame(layout, ids, answers)):
-        frames.write_table(frame, "csv")
+    ids = datasets.unpack_ids(datasets.pack_ids(sealed.labels.ids))
+    answers = datasets.unpack_answers(datasets.pack_answers(sealed.answers), layout)
+    for frame in (datasets.template(layout, ids), datasets.labels_frame(layout, ids, answers)):
+        datasets.write_table(frame, "csv")
 
 
 @cache
@@ -74,12 +74,14 @@ def predictions(data):
     """The first byte picks the test set. Scoring a valid file never fails."""
     sealed = _test_set(sum(data[:1]) % len(seeds.KINDS))
     try:
-        read = frames.read_predictions([data[1:]], sealed.labels.layout, sealed.labels.ids, LIMITS)
+        read = datasets.read_predictions(
+            [data[1:]], sealed.labels.layout, sealed.labels.ids, LIMITS
+        )
     except Refusal:
         return
     assert read.digest
     assert all(note.message for note in read.slips)
-    stored = frames.unpack_predicted(b"".join(frames.pack_predicted(read.predicted)))
+    stored = datasets.unpack_predicted(b"".join(datasets.pack_predicted(read.predicted)))
     scored = metrics.score(sealed.metrics, sealed.answers.truth, stored)
     assert len(scored.estimates) == len(sealed.metrics)
     shown = metrics.released(scored.estimates, sealed.metrics, sealed.answers.truth, sealed.digits)

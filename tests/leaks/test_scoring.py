@@ -6,7 +6,7 @@ from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
 import holdout
-from holdout_service.vault.scores import submit
+from holdout_service.vault.submissions import submit
 from tests.leaks.exam import IDS, LABELS, Exam, predictions, training_file
 from tests.support.messages import codes
 

@@ -1,6 +1,6 @@
 import pytest
 
-from holdout import _libraries
+from holdout._models import libraries as _libraries
 
 
 @pytest.fixture

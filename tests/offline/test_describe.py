@@ -34,9 +34,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import all_estimators
 
-from holdout._describe import describe, spec_hash
-from holdout._describe.estimators import search_record
-from holdout._errors import InvalidPipeline
+from holdout._client.errors import InvalidPipeline
+from holdout._models.describe import describe, spec_hash
+from holdout._models.describe.estimators import search_record
 
 VECTORS = json.loads(
     (Path(__file__).parents[2] / "docs/reference/spec-hash-vectors.json").read_bytes()
@@ -305,7 +305,7 @@ def test_a_function_is_followed_into_ones_own_modules(monkeypatch):
 def test_the_hash_is_the_same_in_every_process(tmp_path):
     (tmp_path / "train.py").write_text("""
 import dataclasses, sys
-from holdout._describe import spec_hash
+from holdout._models.describe import spec_hash
 STOP = {"a", "an", "the", "of"}
 @dataclasses.dataclass
 class Cleaner:

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from holdout._describe import describe, provenance
-from holdout._errors import InvalidPipeline
+from holdout._client.errors import InvalidPipeline
+from holdout._models.describe import describe, provenance
 
 ROWS = {
     "id": [2**60, 2**60 + 1, 3],

@@ -1,7 +1,7 @@
 import pytest
 
-from holdout._describe import read_pipeline_file
-from holdout._errors import InvalidPipeline
+from holdout._client.errors import InvalidPipeline
+from holdout._models.describe import read_pipeline_file
 
 PIPELINE = {
     "country": "no",

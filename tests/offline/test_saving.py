@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from holdout._files import save_file
+from holdout._client.files import save_file
 
 
 def mode(path):

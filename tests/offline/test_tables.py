@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from holdout._errors import HoldoutError
-from holdout._tables import Table
-from holdout._uploads import as_upload
-from holdout_service.frames.formats.writer import write_table
+from holdout._client.errors import HoldoutError
+from holdout._models.tables import Table
+from holdout._models.uploads import as_upload
+from holdout_service.tables.formats.writer import write_table
 
 COLUMNS = {
     "id": ("text", ["007", "1e3", "9007199254740993"]),

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from holdout._errors import InvalidFile
-from holdout._uploads import are_shards, as_upload
+from holdout._client.errors import InvalidFile
+from holdout._models.uploads import are_shards, as_upload
 
 IDS = ["b", "a", "c"]
 VALUES = [0.5, 0.25, 1.0]
@@ -267,7 +267,7 @@ def test_shards_are_told_from_class_names(tmp_path):
 def test_pandas_works_alone_and_importing_loads_no_large_library():
     script = """
 import sys
-from holdout._uploads import as_upload
+from holdout._models.uploads import as_upload
 assert not {"numpy", "pandas", "polars", "pyarrow"} & set(sys.modules)
 sys.modules["pyarrow"] = sys.modules["polars"] = None
 import pandas as pd

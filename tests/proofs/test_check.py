@@ -13,7 +13,7 @@ from holdout_service.ops import app
 from holdout_service.settings import Settings
 from holdout_service.store.schema import Blob, BlobChunk, Entry, LogHead, Look, Spec, Submission
 from holdout_service.testing import temporary_vault
-from holdout_service.vault.scores import submit
+from holdout_service.vault.submissions import submit
 from tests.proofs import tampering
 from tests.support.data import LABELS, predictions, score
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import holdout
-from holdout_service.vault.history import export as exporting
+from holdout_service.vault.evidence import export as exporting
 from tests.support.clients import http
 from tests.support.data import LABELS, predictions, score
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import holdout
-from holdout._login import home
-from holdout._pins import pin_key
+from holdout._client.login import home
+from holdout._proofs.pins import pin_key
 from tests.proofs.forger import VAULT, Log, Signer
 from tests.support.data import LABELS, score
 

@@ -9,9 +9,9 @@ import pytest
 import sqlalchemy as sa
 
 import holdout
-from holdout import _witness
-from holdout._login import home
-from holdout._pins import forget_vault, read_key
+from holdout._client.login import home
+from holdout._proofs import witness as _witness
+from holdout._proofs.pins import forget_vault, read_key
 from holdout_service.store.schema import Entry, Look, Submission
 from tests.proofs import tampering
 from tests.support.data import LABELS, predictions, score

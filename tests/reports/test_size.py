@@ -3,8 +3,8 @@
 import pytest
 
 import holdout
-from holdout_service.vault.reports import record
-from holdout_service.vault.reports.sections import specs
+from holdout_service.reports import record
+from holdout_service.reports.sections import specs
 from tests.reports.pages import read
 from tests.support.data import LABELS, predictions, score
 from tests.support.queries import queries_for

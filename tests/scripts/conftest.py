@@ -28,7 +28,7 @@ def proxy(sqlite_vault):
 def waits(monkeypatch):
     """The seconds that the client would have slept between attempts."""
     waits = []
-    monkeypatch.setattr("holdout._http.time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr("holdout._client.http.time", SimpleNamespace(sleep=waits.append))
     return waits
 
 

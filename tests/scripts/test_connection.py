@@ -57,6 +57,6 @@ def test_a_proxy_setting_is_ignored_on_loopback_and_named_where_it_is_unusable(
 
     with holdout.Vault(sqlite_vault.url, sqlite_vault.token) as near:
         assert near.whoami()["name"] == "admin"
-    monkeypatch.setattr("holdout._http._LOOPBACK", ())
+    monkeypatch.setattr("holdout._client.http._LOOPBACK", ())
     with pytest.raises(holdout.HoldoutError, match="ALL_PROXY"):
         holdout.Vault(sqlite_vault.url, sqlite_vault.token).whoami()

@@ -4,14 +4,14 @@ import pytest
 from sklearn import datasets
 
 from holdout_service.splits import find_giveaways
-from holdout_service.vault.sets.giveaways import (
+from holdout_service.vault.sealing.hiding import Choices
+from holdout_service.vault.sealing.questions import Questions
+from holdout_service.vault.sealing.target_leaks import (
     check_giveaways,
     private_giveaways,
     rows_of,
     target_giveaways,
 )
-from holdout_service.vault.sets.hiding import Choices
-from holdout_service.vault.sets.questions import Questions
 from tests.frames.helpers import seal
 from tests.support.messages import codes
 

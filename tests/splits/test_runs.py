@@ -4,8 +4,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from holdout_service.splits import Relations, run_strength
-from holdout_service.vault.sets.giveaways import Rows, target_giveaways
-from holdout_service.vault.sets.recurring import recurring_columns
+from holdout_service.vault.sealing.recurring import recurring_columns
+from holdout_service.vault.sealing.target_leaks import Rows, target_giveaways
 
 RNG = np.random.default_rng(0)
 ORDER = np.arange(600)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import holdout
 from holdout.protocol.actions import Action
-from holdout_service.vault.history.plain_words import _WORDS
+from holdout_service.reports.plain_words import _WORDS
 from tests.support.data import LABELS, score
 from tests.web.steps import file, follow, press, says
 

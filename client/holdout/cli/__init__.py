@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from holdout._errors import HoldoutError
+from holdout._client.errors import HoldoutError
 from holdout.cli.app import build
 from holdout.cli.connection import opened
 from holdout.cli.replies import Reply, Status, failure, misuse, refusal

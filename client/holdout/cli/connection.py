@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 from typing import Any
 
-from holdout._sets import TestSet
-from holdout._vault import Vault
+from holdout._client.sets import TestSet
+from holdout._client.vault import Vault
 
 # Closed once the reply is printed, since a long list is fetched while it prints.
 opened = ExitStack()

@@ -11,9 +11,9 @@ from typing import Any
 
 import typer
 
-from holdout._errors import InvalidFile
-from holdout._files import local_path
-from holdout._uploads import as_upload
+from holdout._client.errors import InvalidFile
+from holdout._client.files import local_path
+from holdout._models.uploads import as_upload
 from holdout.cli.connection import opened
 
 

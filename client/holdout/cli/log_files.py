@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import IO, Literal
 
-from holdout._replies import Json
+from holdout._client.replies import Json
 from holdout.protocol.spreadsheets import text_cell
 
 Form = Literal["jsonl", "csv"]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 import typer
 
-from holdout._people import Sort
+from holdout._client.people import Sort
 
 Word = TypeVar("Word", bound=str)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from holdout._errors import InvalidFile, Problem, error_for
+from holdout._client.errors import InvalidFile, Problem, error_for
 from holdout.cli.options import word
 from holdout.cli.terminal import clean
 from holdout.protocol.options import Option, answered, as_flag

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from holdout._requests import given
+from holdout._client.requests import given
 from holdout.cli.options import option
 from holdout.cli.replies import Reply
 

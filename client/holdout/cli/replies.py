@@ -11,9 +11,9 @@ from tempfile import SpooledTemporaryFile
 import typer
 from rich.text import Text
 
-from holdout import _errors
-from holdout._errors import HoldoutError, InvalidFile
-from holdout._replies import Json
+from holdout._client import errors
+from holdout._client.errors import HoldoutError, InvalidFile
+from holdout._client.replies import Json
 from holdout.cli.terminal import Block, Verbatim, View, facts, next_step, show, styled
 from holdout.protocol.codes import Code
 from holdout.protocol.options import as_flag, with_options
@@ -32,15 +32,15 @@ class Status(IntEnum):
 
 
 _STATUSES: dict[type[HoldoutError], Status] = {
-    _errors.InvalidFile: Status.FILE_REFUSED,
-    _errors.InvalidPipeline: Status.FILE_REFUSED,
-    _errors.AlreadyScored: Status.NO_LOOK,
-    _errors.BudgetSpent: Status.NO_LOOK,
-    _errors.Closed: Status.NO_LOOK,
-    _errors.LeakFound: Status.LEAKS_FOUND,
-    _errors.NotAllowed: Status.NOT_ALLOWED,
-    _errors.NotFound: Status.NOT_ALLOWED,
-    _errors.VerificationFailed: Status.NOT_VERIFIED,
+    errors.InvalidFile: Status.FILE_REFUSED,
+    errors.InvalidPipeline: Status.FILE_REFUSED,
+    errors.AlreadyScored: Status.NO_LOOK,
+    errors.BudgetSpent: Status.NO_LOOK,
+    errors.Closed: Status.NO_LOOK,
+    errors.LeakFound: Status.LEAKS_FOUND,
+    errors.NotAllowed: Status.NOT_ALLOWED,
+    errors.NotFound: Status.NOT_ALLOWED,
+    errors.VerificationFailed: Status.NOT_VERIFIED,
 }
 
 

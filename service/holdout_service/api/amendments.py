@@ -8,9 +8,10 @@ from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.api.openapi import form_body
 from holdout_service.api.replies import created, creates
 from holdout_service.models import Page, Paging
-from holdout_service.vault.amending import amend, preview, side_by_side
-from holdout_service.vault.amending.settings import AmendSettings
-from holdout_service.vault.sets.show import Sealed
+from holdout_service.vault.core.overview import Sealed
+from holdout_service.vault.results import side_by_side
+from holdout_service.vault.sealing.amending import amend, preview
+from holdout_service.vault.sealing.amending.settings import AmendSettings
 
 router = guarded_router("amendments")
 _FORM = form_body(AmendSettings, None, "fixes")

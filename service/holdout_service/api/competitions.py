@@ -5,8 +5,9 @@ from fastapi import Query
 from holdout.protocol.actions import Action
 from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.models import Page, Paging
-from holdout_service.vault.competitions import disqualify, finals, roster
-from holdout_service.vault.competitions.disqualify import Disqualification, EntrantStatus
+from holdout_service.vault.core import disqualify, finals
+from holdout_service.vault.core.disqualify import Disqualification, EntrantStatus
+from holdout_service.vault.results import roster
 
 router = guarded_router("competitions")
 

@@ -18,7 +18,7 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.api.bodies import with_json_body
 from holdout_service.api.problems import as_refusal, documented, problem_response
 from holdout_service.messages import Refusal
-from holdout_service.vault.access import log_refusal
+from holdout_service.vault.core.access import log_refusal
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 

@@ -6,8 +6,8 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from holdout.protocol.actions import Action
 from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.models import Label, Page
-from holdout_service.vault.history import checkpoints, export, log, proofs, receipts
-from holdout_service.vault.history.log import LogEntry, LogQuery
+from holdout_service.vault.evidence import checkpoints, export, log, proofs, receipts
+from holdout_service.vault.evidence.log import LogEntry, LogQuery
 
 router = guarded_router("history")
 

@@ -7,8 +7,10 @@ from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.api.replies import created, creates
 from holdout_service.api.slots import SLOT
 from holdout_service.models import Label, Page, Paging
-from holdout_service.vault.plans import planning, report, show
-from holdout_service.vault.plans.show import PlanInfo, Planned
+from holdout_service.vault.results import plan_report as report
+from holdout_service.vault.results import plans as show
+from holdout_service.vault.results.plans import PlanInfo, Planned
+from holdout_service.vault.submissions import planning
 
 router = guarded_router("plans")
 

@@ -4,7 +4,7 @@ from typing import Any, Protocol, TypeVar
 
 from fastapi import Response
 
-from holdout_service.vault.sets.downloads import Format
+from holdout_service.vault.custody.downloads import Format
 
 
 class Replayable(Protocol):

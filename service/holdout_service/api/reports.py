@@ -5,8 +5,8 @@ from fastapi import Query, Response
 from holdout.protocol.actions import Action
 from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.api.slots import SLOT
-from holdout_service.vault.reports.rendering import POLICY
-from holdout_service.vault.reports.report import Report, ReportOptions, make_report
+from holdout_service.reports.rendering import POLICY
+from holdout_service.reports.report import Report, ReportOptions, make_report
 
 router = guarded_router("history")
 

@@ -12,12 +12,14 @@ from holdout_service.api.replies import created, creates, table
 from holdout_service.api.slots import SLOT
 from holdout_service.metrics import MetricInfo
 from holdout_service.models import Page, is_none
-from holdout_service.vault.history import receipts
-from holdout_service.vault.scores import board, catalogue, check, compare, submit, top_up
-from holdout_service.vault.scores.check import Check, CheckOptions
-from holdout_service.vault.scores.results import Result
-from holdout_service.vault.sets.show import TestSetInfo
-from holdout_service.vault.specs.freeze import FreezeRequest
+from holdout_service.vault.core.overview import TestSetInfo
+from holdout_service.vault.core.results import Result
+from holdout_service.vault.custody import top_up
+from holdout_service.vault.evidence import receipts
+from holdout_service.vault.results import board, catalogue, compare
+from holdout_service.vault.submissions import check, submit
+from holdout_service.vault.submissions.check import Check, CheckOptions
+from holdout_service.vault.submissions.freeze import FreezeRequest
 
 router = guarded_router("scores")
 

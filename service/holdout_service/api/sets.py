@@ -10,10 +10,12 @@ from holdout_service.api.openapi import form_body
 from holdout_service.api.replies import TABLE, created, creates, table
 from holdout_service.api.slots import SLOT
 from holdout_service.models import Label
-from holdout_service.vault.sets import downloads, lifecycle, schedule, seal, show
-from holdout_service.vault.sets.downloads import Format
-from holdout_service.vault.sets.settings import SealSettings
-from holdout_service.vault.sets.show import Sealed, TestSetInfo, TestSetSummary
+from holdout_service.vault.core import overview
+from holdout_service.vault.core.overview import Sealed, TestSetInfo, TestSetSummary
+from holdout_service.vault.core.settings import SealSettings
+from holdout_service.vault.custody import downloads, lifecycle, schedule
+from holdout_service.vault.custody.downloads import Format
+from holdout_service.vault.sealing import seal
 
 router = guarded_router("test sets")
 
@@ -35,13 +37,13 @@ def seal_test_set(caller: Asking, upload: Upload, response: Response) -> Sealed:
 @router.get("/test-sets", name=Action.LIST_TEST_SETS)
 def list_test_sets(caller: Asking, query: Annotated[ListQuery, Query()]) -> Listed[TestSetSummary]:
     """The test sets on which the caller has a role."""
-    return show.list_test_sets(caller, query)
+    return overview.list_test_sets(caller, query)
 
 
 @router.get("/test-sets/{name}", name=Action.SHOW)
 def show_test_set(name: str, caller: Asking) -> TestSetInfo:
     """A set's rules and state, and the caller's looks."""
-    return show.show(caller, name)
+    return overview.show(caller, name)
 
 
 @router.get("/test-sets/{name}/template", name=Action.FETCH_TEMPLATE, dependencies=[SLOT], **TABLE)

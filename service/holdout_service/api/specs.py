@@ -6,8 +6,9 @@ from holdout.protocol.actions import Action
 from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.api.replies import created, creates
 from holdout_service.models import Label, Page
-from holdout_service.vault.specs import freeze, show
-from holdout_service.vault.specs.show import Frozen, SpecDetails, SpecInfo, SpecsQuery
+from holdout_service.vault.results import specs as show
+from holdout_service.vault.results.specs import Frozen, SpecDetails, SpecInfo, SpecsQuery
+from holdout_service.vault.submissions import freeze
 
 router = guarded_router("specs")
 

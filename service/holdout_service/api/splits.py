@@ -8,12 +8,12 @@ from holdout_service.api.guard import Asking, guarded_router
 from holdout_service.api.openapi import FILE_BODY, form_body
 from holdout_service.api.replies import TABLE, created, creates, table
 from holdout_service.api.slots import SLOT
-from holdout_service.vault.leaks import leak_check
-from holdout_service.vault.sets import downloads
-from holdout_service.vault.sets.downloads import Format
-from holdout_service.vault.sets.show import Sealed
-from holdout_service.vault.splitting import split
-from holdout_service.vault.splitting.settings import SplitSettings
+from holdout_service.vault.core.overview import Sealed
+from holdout_service.vault.custody import downloads
+from holdout_service.vault.custody.downloads import Format
+from holdout_service.vault.sealing.splitting import split
+from holdout_service.vault.sealing.splitting.settings import SplitSettings
+from holdout_service.vault.submissions import leak_check
 
 router = guarded_router("splits and leaks")
 

@@ -12,8 +12,8 @@ from holdout.protocol.faults import Fault
 from holdout.protocol.wording import printable
 from holdout_service.messages import Refusal
 from holdout_service.ops.options import Data, DatabaseUrl, existing_vault
-from holdout_service.vault.history.inspection import inspect_vault
-from holdout_service.vault.history.recompute import recompute
+from holdout_service.vault.evidence.inspection import inspect_vault
+from holdout_service.vault.evidence.recompute import recompute
 
 _VERIFICATION_FAILED = 6
 

@@ -8,7 +8,7 @@ import typer
 
 from holdout_service.models import spoken
 from holdout_service.ops.options import Data, DatabaseUrl, existing_vault, settings_or_exit
-from holdout_service.vault.operating import admin, backups, rotation
+from holdout_service.vault.custody.operating import admin, backups, rotation
 
 
 def backup(

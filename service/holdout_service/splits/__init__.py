@@ -14,7 +14,6 @@ What cannot be done raises `FileRefused`. No message holds a label or quotes a c
 
 from holdout_service.splits.arrays import codes
 from holdout_service.splits.cells import group_keys, joined
-from holdout_service.splits.giveaways import SORTS, Giveaway, find_giveaways
 from holdout_service.splits.guessing import are_guessable
 from holdout_service.splits.leaks import Finding, Leaks, find_leaks, same_ids, same_inputs
 from holdout_service.splits.ordering import serving_order
@@ -29,6 +28,7 @@ from holdout_service.splits.runs import (
     run_strength,
     share_in_order,
 )
+from holdout_service.splits.target_leaks import SORTS, Giveaway, find_giveaways
 from holdout_service.splits.times import read_times
 from holdout_service.splits.units import Units, find_units
 

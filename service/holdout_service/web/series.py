@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 
 from holdout.protocol.actions import BASELINES
 from holdout_service.metrics import Score
-from holdout_service.vault.specs.show import SpecInfo
+from holdout_service.vault.results.specs import SpecInfo
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from holdout.protocol.codes import Code
 from holdout.protocol.leaks import leak_sentence, leak_tag, leak_verdict
 from holdout.protocol.specs import short
 from holdout.protocol.wording import WITHHELD, counted, how_split, on_rows
-from holdout_service.vault.reports.wording import about, figures, number, when
+from holdout_service.reports.wording import about, figures, number, when
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 

@@ -6,8 +6,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
-from holdout._replies import Json
-from holdout._sets import TestSet
+from holdout._client.replies import Json
+from holdout._client.sets import TestSet
 from holdout.cli.commands.seal_options import Text, Texts, for_client
 from holdout.cli.connection import open_set
 from holdout.cli.files import upload

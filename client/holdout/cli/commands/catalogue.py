@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holdout._replies import Json
+from holdout._client.replies import Json
 from holdout.cli.connection import connect
 from holdout.cli.options import fraction_option, option, word
 from holdout.cli.replies import Reply, list_reply

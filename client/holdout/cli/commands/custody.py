@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holdout._replies import Json
+from holdout._client.replies import Json
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import text_file
 from holdout.cli.options import Entrant, Reason, SetName, Yes, account_list, argument, option

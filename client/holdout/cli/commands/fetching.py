@@ -5,10 +5,10 @@ from typing import Annotated
 
 from rich import filesize
 
-from holdout._files import save_file
-from holdout._sets import TestSet
-from holdout._specs import reference_to
-from holdout._tables import format_of
+from holdout._client.files import save_file
+from holdout._client.sets import TestSet
+from holdout._client.specs import reference_to
+from holdout._models.tables import format_of
 from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.options import SetName, argument, one_of, option

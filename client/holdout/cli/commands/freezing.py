@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from holdout._describe import read_pipeline_file, spec_hash
-from holdout._files import local_path, save_file
-from holdout._replies import Json
+from holdout._client.files import local_path, save_file
+from holdout._client.replies import Json
+from holdout._models.describe import read_pipeline_file, spec_hash
 from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, upload, writable
 from holdout.cli.options import SetName, argument, number, one_of, option

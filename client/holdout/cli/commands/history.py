@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from holdout._replies import Json
+from holdout._client.replies import Json
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.log_files import Form, write_log

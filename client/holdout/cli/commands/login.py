@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from holdout._login import forget_login, save_login, tidy_url
-from holdout._pins import pin_key
-from holdout._replies import Json
+from holdout._client.login import forget_login, save_login, tidy_url
+from holdout._client.replies import Json
+from holdout._proofs.pins import pin_key
 from holdout.cli.connection import connect
 from holdout.cli.options import Key, argument
 from holdout.cli.questions import ask

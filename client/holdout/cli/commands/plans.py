@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from holdout._describe import read_pipeline_file
-from holdout._errors import InvalidPipeline
-from holdout._files import local_path
-from holdout._replies import Json
+from holdout._client.errors import InvalidPipeline
+from holdout._client.files import local_path
+from holdout._client.replies import Json
+from holdout._models.describe import read_pipeline_file
 from holdout.cli.connection import open_set
 from holdout.cli.options import Entrant, Reason, SetName, Yes, argument
 from holdout.cli.questions import confirm

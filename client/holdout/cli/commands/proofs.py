@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Annotated, Literal
 
-from holdout._verify import verify as verify_files
+from holdout._proofs.verify import verify as verify_files
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.options import SPEC_HELP, Entrant, Key, SetName, argument, one_of, option, switch

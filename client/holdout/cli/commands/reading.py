@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from holdout._replies import Json
-from holdout._sets import TestSet
+from holdout._client.replies import Json
+from holdout._client.sets import TestSet
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.options import (

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from holdout._errors import (
+from holdout._client.errors import (
     AlreadyScored,
     HoldoutError,
     InvalidPipeline,
@@ -17,13 +17,13 @@ from holdout._errors import (
     Unreachable,
     VerificationFailed,
 )
-from holdout._files import local_path
-from holdout._replies import Json
-from holdout._results import Result
-from holdout._sets import TestSet
-from holdout._sets.freezing import freeze_request
-from holdout._specs import reference_to
-from holdout._unsent import save_unsent
+from holdout._client.files import local_path
+from holdout._client.replies import Json
+from holdout._client.results import Result
+from holdout._client.sets import TestSet
+from holdout._client.sets.freezing import freeze_request
+from holdout._client.specs import reference_to
+from holdout._client.unsent import save_unsent
 from holdout.cli.commands.freezing import SpecName
 from holdout.cli.connection import open_set
 from holdout.cli.files import looks_like_file, spec_named, uploads, writable

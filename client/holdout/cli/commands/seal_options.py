@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from holdout._replies import Json
+from holdout._client.replies import Json
 from holdout.cli.files import text_file
 from holdout.cli.options import comma_list, fraction, number, option, switch, word
 from holdout.cli.reading import PANEL, with_reading_options

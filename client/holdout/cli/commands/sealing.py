@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from holdout._requests import given
+from holdout._client.requests import given
 from holdout.cli.commands.fetching import save_table
 from holdout.cli.commands.seal_options import with_seal_options
 from holdout.cli.connection import connect

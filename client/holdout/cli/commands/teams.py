@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from holdout._replies import Json
+from holdout._client.replies import Json
 from holdout.cli.commands.users import User
 from holdout.cli.connection import connect
 from holdout.cli.options import Order, Search, account_list, argument, sort_of

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from holdout._replies import Json
+from holdout._client.replies import Json
 from holdout.cli.connection import connect
 from holdout.cli.options import ExpiresAt, argument, option
 from holdout.cli.replies import Reply, list_reply

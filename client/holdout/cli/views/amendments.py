@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from holdout._replies import Json
+from holdout._client.replies import Json
 from holdout.cli.terminal import Block, Rows
 from holdout.cli.views.leaks import tag_of
 from holdout.cli.views.words import notes, score_cell

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from holdout._boards import optimism_sentence
-from holdout._replies import Json
+from holdout._client.boards import optimism_sentence
+from holdout._client.replies import Json
 from holdout.cli.terminal import Block, Rows, facts, heading
 from holdout.cli.views.leaks import leak_facts
 from holdout.cli.views.words import Digits, figures, listed, with_interval

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from holdout._leaks import parse_findings
-from holdout._replies import Json
+from holdout._client.leaks import parse_findings
+from holdout._client.replies import Json
 from holdout.cli.terminal import Block, facts
 from holdout.protocol.leaks import leak_sentence, leak_tag, leak_verdict
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from holdout._replies import Json, looks_line
-from holdout._specs import spec_label
+from holdout._client.replies import Json, looks_line
+from holdout._client.specs import spec_label
 from holdout.cli.terminal import Block, Rows, heading
 from holdout.cli.views.leaks import leak_facts
 from holdout.cli.views.words import Digits, figures, notes, when, with_interval

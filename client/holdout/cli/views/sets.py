@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from holdout._replies import Json
+from holdout._client.replies import Json
 from holdout.cli.terminal import Block, Rows, command, facts, heading, next_step
 from holdout.cli.views.words import listed, notes, when
 from holdout.protocol.wording import counted, how_split, listing

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from holdout._replies import Json
-from holdout._specs import spec_label
+from holdout._client.replies import Json
+from holdout._client.specs import spec_label
 from holdout.cli.terminal import Block, Rows, Verbatim, command, facts, heading, next_step
 from holdout.cli.views.leaks import findings, tag_of
 from holdout.cli.views.scores import scores_of

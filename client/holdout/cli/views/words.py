@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from holdout._replies import Json, parse_notes
+from holdout._client.replies import Json, parse_notes
 from holdout.cli.terminal import Block, facts
 from holdout.protocol.options import as_flag, with_options
 from holdout.protocol.wording import withheld

@@ -8,12 +8,12 @@ from holdout.protocol.actions import Action
 from holdout.protocol.options import ADD_UP, answered
 from holdout_service.messages import FileRefused
 from holdout_service.metrics import Normalisation, Tokenizer
-from holdout_service.vault.access import log_refusal
-from holdout_service.vault.amending import side_by_side
-from holdout_service.vault.amending.amend import amend
-from holdout_service.vault.amending.preview import open_questions, preview_amendment
-from holdout_service.vault.amending.settings import AmendSettings
-from holdout_service.vault.sets.show import show
+from holdout_service.vault.core.access import log_refusal
+from holdout_service.vault.core.overview import show
+from holdout_service.vault.results import side_by_side
+from holdout_service.vault.sealing.amending.amend import amend
+from holdout_service.vault.sealing.amending.preview import open_questions, preview_amendment
+from holdout_service.vault.sealing.amending.settings import AmendSettings
 from holdout_service.web.answers import answers_in, as_value
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import Visiting, page_router

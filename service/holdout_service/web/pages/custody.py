@@ -7,10 +7,10 @@ from fastapi import Response
 from holdout.protocol.actions import Action
 from holdout_service.messages import Note
 from holdout_service.models import Paging
-from holdout_service.vault.competitions import disqualify, roster
-from holdout_service.vault.people import grants
-from holdout_service.vault.scores import top_up
-from holdout_service.vault.sets import lifecycle, schedule, show
+from holdout_service.vault.core import disqualify, overview
+from holdout_service.vault.custody import lifecycle, schedule, top_up
+from holdout_service.vault.custody.people import grants
+from holdout_service.vault.results import roster
 from holdout_service.web.forms import checked
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link
@@ -26,7 +26,7 @@ def manage(visit: Visiting, name: str) -> Response:
 
 def _manage(visit: Visit, name: str, notes: Sequence[Note] = ()) -> Response:
     held = grants.list_grants(visit.caller, name, Paging(limit=WHOLE)).items
-    info, entrants = show.show(visit.then(Action.SHOW), name), []
+    info, entrants = overview.show(visit.then(Action.SHOW), name), []
     if info.competition:
         caller = visit.then(Action.LIST_GRANTS)
         entrants = roster.list_entrants(caller, name, Paging(limit=WHOLE)).items

@@ -6,8 +6,8 @@ from holdout.protocol.actions import Action
 from holdout_service.api.replies import table
 from holdout_service.api.slots import SLOT
 from holdout_service.models import Label
-from holdout_service.vault.sets import downloads
-from holdout_service.vault.sets.downloads import Format
+from holdout_service.vault.custody import downloads
+from holdout_service.vault.custody.downloads import Format
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import attachment
 

@@ -10,9 +10,10 @@ from holdout.protocol.specs import short
 from holdout_service.api.reports import report_reply
 from holdout_service.api.slots import SLOT
 from holdout_service.models import Label
-from holdout_service.vault.history import checkpoints, export, log, plain_words, receipts
-from holdout_service.vault.reports.report import ReportOptions, make_report
-from holdout_service.vault.sets.show import show
+from holdout_service.reports import plain_words
+from holdout_service.reports.report import ReportOptions, make_report
+from holdout_service.vault.core.overview import show
+from holdout_service.vault.evidence import checkpoints, export, log, receipts
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import attachment
 from holdout_service.web.visits import SCREENFUL, Visit

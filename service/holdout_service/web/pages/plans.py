@@ -9,10 +9,11 @@ from holdout.protocol.actions import Action
 from holdout.protocol.pipeline_files import parse_pipeline, require_plan
 from holdout_service.api.slots import SLOT
 from holdout_service.models import Label
-from holdout_service.vault.plans import planning, report
-from holdout_service.vault.plans.show import PlanInfo
-from holdout_service.vault.sets.show import show
-from holdout_service.vault.specs.pipelines import invalid
+from holdout_service.vault.core.overview import show
+from holdout_service.vault.results import plan_report as report
+from holdout_service.vault.results.plans import PlanInfo
+from holdout_service.vault.submissions import planning
+from holdout_service.vault.submissions.pipelines import invalid
 from holdout_service.web.forms import Form, checked
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link

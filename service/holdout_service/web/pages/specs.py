@@ -7,12 +7,12 @@ from fastapi import Response
 from holdout.protocol.actions import Action
 from holdout_service.api.slots import SLOT
 from holdout_service.models import Label, Paging
-from holdout_service.vault.competitions import finals
-from holdout_service.vault.plans.show import list_plans
-from holdout_service.vault.scores import compare
-from holdout_service.vault.sets.show import show
-from holdout_service.vault.specs.changes import changes
-from holdout_service.vault.specs.show import SpecInfo, SpecsQuery, list_specs, show_spec
+from holdout_service.vault.core import finals
+from holdout_service.vault.core.overview import show
+from holdout_service.vault.results import compare
+from holdout_service.vault.results.plans import list_plans
+from holdout_service.vault.results.spec_changes import changes
+from holdout_service.vault.results.specs import SpecInfo, SpecsQuery, list_specs, show_spec
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.visits import SCREENFUL, WHOLE, Visit

@@ -6,13 +6,11 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout.protocol.pipeline_files import parse_pipeline
-from holdout_service.vault.leaks import leak_check
-from holdout_service.vault.scores import check, submit
-from holdout_service.vault.scores.preview import preview_submission
-from holdout_service.vault.sets.show import show
-from holdout_service.vault.specs import freeze
-from holdout_service.vault.specs.pipelines import invalid, threshold_of
-from holdout_service.vault.specs.show import SpecsQuery, list_specs
+from holdout_service.vault.core.overview import show
+from holdout_service.vault.results.specs import SpecsQuery, list_specs
+from holdout_service.vault.submissions import check, freeze, leak_check, submit
+from holdout_service.vault.submissions.pipelines import invalid, threshold_of
+from holdout_service.vault.submissions.preview import preview_submission
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import Visiting, page_router
 from holdout_service.web.rendering import link

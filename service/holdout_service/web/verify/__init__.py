@@ -10,7 +10,7 @@ from jinja2 import StrictUndefined, Template
 from markupsafe import Markup
 from starlette.routing import Route
 
-from holdout_service.vault.reports.rendering import inline_source
+from holdout_service.reports.rendering import inline_source
 from holdout_service.web.rendering import HEADERS
 
 _STYLES = ("static/base.css", "static/layout.css", "static/forms.css", "verify/page.css")

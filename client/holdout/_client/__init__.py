@@ -1,0 +1,1 @@
+"""The HTTP client: requests, errors, replies, `Vault` and `TestSet`."""

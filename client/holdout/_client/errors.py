@@ -1,0 +1,196 @@
+"""One error tree, and the way from a problem document to its class."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from holdout._client.leaks import Finding, parse_findings
+from holdout._client.receipts import Receipt
+from holdout._client.replies import parse_time
+from holdout._client.results import Result
+from holdout.protocol.codes import Code
+from holdout.protocol.options import Option, as_argument, parse_options, with_options
+
+
+class HoldoutError(Exception):
+    """Base of all errors. `code` is stable; `document` is the RFC 9457 problem document."""
+
+    code: str = "error"
+    document: dict[str, Any]
+
+    def __init__(self, message: str, document: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.document = dict(document or {"code": self.code, "detail": message})
+        self.code = self.document["code"]
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        """The arguments that let the call go on, each with a `name`, `value` and `effect`."""
+        return parse_options(self.document)
+
+    def __str__(self) -> str:
+        return with_options(super().__str__(), self.options)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One kind of fault in a file, with how often it occurs and its first lines.
+
+    A question is a problem with `options`, each of which settles it.
+    """
+
+    code: str
+    message: str
+    count: int = 1
+    lines: tuple[int, ...] = ()
+    options: tuple[Option, ...] = ()
+
+    def __str__(self) -> str:
+        return self.describe(as_argument)
+
+    def describe(self, spell: Callable[[Option], str]) -> str:
+        """
+        >>> print(Problem("empty_id", "The id is empty in 12 rows.", 12, (2, 5)))
+        The id is empty in 12 rows. (first on lines 2, 5)
+        >>> print(Problem("empty_id", "The id is empty.", 12, (2, 5)))
+        The id is empty. (12 in all, first on lines 2, 5)
+        >>> print(Problem("empty_id", "The id is empty.", 1, (7,)))
+        The id is empty. (line 7)
+        """
+        message = with_options(self.message, self.options, spell)
+        if not self.lines:  # The message itself counts what has no line, such as missing ids.
+            return message
+        place = f"line{'s' * (len(self.lines) > 1)} {', '.join(map(str, self.lines))}"
+        if self.count > len(self.lines):
+            is_counted = f" {self.count:,} " in self.message
+            place = (
+                f"first on {place}" if is_counted else f"{self.count:,} in all, first on {place}"
+            )
+        return f"{message} ({place})"
+
+
+class InvalidFile(HoldoutError):
+    """A file was refused, and nothing was spent."""
+
+    code = Code.INVALID_FILE.value
+
+    @property
+    def problems(self) -> list[Problem]:
+        found = self.document.get("problems")
+        if not found:
+            return [Problem(self.code, self.document["detail"], options=self.options)]
+        return [
+            Problem(
+                raw["code"], raw["message"], raw["count"], tuple(raw["lines"]), parse_options(raw)
+            )
+            for raw in found
+        ]
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class InvalidPipeline(HoldoutError):
+    """A pipeline cannot be frozen as it is."""
+
+    code = Code.INVALID_PIPELINE.value
+
+
+class AlreadyScored(HoldoutError):
+    """The spec has been scored with other predictions."""
+
+    code = Code.ALREADY_SCORED.value
+
+    @property
+    def result(self) -> Result:
+        """The first result, which stands."""
+        return Result._parse(self.document["result"])
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\n{self.result}"
+
+
+class BudgetSpent(HoldoutError):
+    """No look is left: for good, or until `resets_at`."""
+
+    code = Code.BUDGET_SPENT.value
+
+    @property
+    def resets_at(self) -> datetime | None:
+        return parse_time(self.document.get("resets_at"))
+
+
+class LeakFound(HoldoutError):
+    """Too many test rows were in the training data. Nothing was scored or spent."""
+
+    code = Code.LEAK_FOUND.value
+
+    @property
+    def findings(self) -> list[Finding]:
+        report = self.document.get("leaks")
+        return parse_findings(report) if report else []
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *map(str, self.findings)])
+
+
+class Closed(HoldoutError):
+    """The test set takes no submissions: no longer, or not yet."""
+
+    code = Code.CLOSED.value
+
+
+class NotAllowed(HoldoutError):
+    """The token is not valid, or its user lacks the role."""
+
+    code = Code.NOT_ALLOWED.value
+
+
+class NotFound(HoldoutError):
+    """There is no such thing, or none that the caller may see."""
+
+    code = Code.NOT_FOUND.value
+
+
+class Unreachable(HoldoutError):
+    """The vault did not answer, also after retries."""
+
+    code = "unreachable"
+
+
+class VerificationFailed(HoldoutError):
+    """A proof does not hold, or the log is not the one seen before."""
+
+    code = "verification_failed"
+
+    @property
+    def result(self) -> Result | None:
+        """What the vault answered, if a submission brought this to light."""
+        if "result" not in self.document:
+            return None
+        receipt = self.document.get("receipt")
+        result = Result._parse(self.document["result"])
+        return replace(result, receipt=Receipt(receipt) if receipt else None)
+
+
+_CLASSES: dict[str, type[HoldoutError]] = {
+    Code.UNAUTHENTICATED: NotAllowed,
+    Code.NOT_ALLOWED: NotAllowed,
+    Code.NOT_FOUND: NotFound,
+    Code.ALREADY_SCORED: AlreadyScored,
+    Code.BUDGET_SPENT: BudgetSpent,
+    Code.CLOSED: Closed,
+    Code.LEAK_FOUND: LeakFound,
+    Code.TOO_LARGE: InvalidFile,
+    Code.INVALID_FILE: InvalidFile,
+    Code.INVALID_PIPELINE: InvalidPipeline,
+    Code.RATE_LIMITED: Unreachable,
+    Code.BUSY: Unreachable,
+    Code.UNAVAILABLE: Unreachable,
+}
+
+
+def error_for(document: Mapping[str, Any]) -> HoldoutError:
+    """`document` has a `code` and a `detail`."""
+    return _CLASSES.get(document["code"], HoldoutError)(document["detail"], document)

@@ -1,0 +1,77 @@
+"""Keeping predictions that the vault could not be reached for, with the command that sends them."""
+
+import hashlib
+import json
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from holdout._client.errors import Unreachable
+from holdout._client.files import save_file
+from holdout._client.replies import Json
+from holdout._client.requests import File, given
+
+_FOLDER = "holdout-unsent"
+_SUFFIXES = {b"PAR1": ".parquet", b"\x93NUMPY": ".npy", b"[": ".json", b"{": ".json"}
+
+
+def keep_unsent(
+    error: Unreachable,
+    url: str,
+    test_set: str,
+    spec: str | Json,
+    files: Sequence[File],
+    options: Mapping[str, Any],
+) -> Unreachable:
+    """The error to raise in place of `error`. `spec` is a reference, or a freeze still to send."""
+    holdout = f"HOLDOUT_URL={shlex.quote(url)} holdout"
+    commands = []
+    try:
+        paths = [file.absolute() if isinstance(file, Path) else save_unsent(file) for file in files]
+        if not isinstance(spec, str):
+            pipeline, freeze_options = _as_file(spec)
+            commands.append(f"{holdout} {_joined(['freeze', test_set, pipeline], freeze_options)}")
+            spec = str(pipeline)
+    except OSError as failure:
+        return Unreachable(
+            f"{error} The predictions could not be saved either ({failure.strerror}).",
+            error.document,
+        )
+    words = _joined(["submit", test_set, *paths], [("spec", spec), *options.items()])
+    command = " && ".join([*commands, f"{holdout} {words}"])
+
+    advice = f"The predictions are kept. To send them later, run:\n{command}"
+    if paths != [file.absolute() for file in files if isinstance(file, Path)]:
+        # A script may catch the error, and whoever reads its output must still find the files.
+        print(f"holdout: the vault cannot be reached. {advice}", file=sys.stderr)
+    return Unreachable(f"{error}\n{advice}", error.document | {"command": command})
+
+
+def _as_file(freeze: Json) -> tuple[Path, list[tuple[str, Any]]]:
+    # `supersedes` is hashed, and the file has to name the same spec in both commands.
+    content = freeze["pipeline"] | given(supersedes=freeze.get("supersedes"))
+    pipeline = save_unsent(json.dumps(content, indent=2).encode(), "pipeline")
+    named = ("name", "note", "trials", "reason")
+    scores = freeze.get("dev_scores", {}).items()
+    return pipeline, [
+        *((name, freeze.get(name)) for name in named),
+        *(("dev_score", f"{metric}={value}") for metric, value in scores),
+    ]
+
+
+def _joined(words: Sequence[object], options: Sequence[tuple[str, Any]]) -> str:
+    flags = (
+        f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}"
+        for name, value in options
+        if value is not None and value is not False
+    )
+    return shlex.join([*map(str, words), *flags])
+
+
+def save_unsent(content: bytes, kind: str = "predictions") -> Path:
+    """Named by its content, since several workers may save the same at once."""
+    suffix = next((it for start, it in _SUFFIXES.items() if content.startswith(start)), ".txt")
+    path = Path.cwd() / _FOLDER / f"{kind}-{hashlib.sha256(content).hexdigest()[:12]}{suffix}"
+    return save_file(path, content)

@@ -1,0 +1,156 @@
+"""A vault, as the client sees it."""
+
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Self, Unpack
+
+from holdout._client.http import Connection
+from holdout._client.login import find_login
+from holdout._client.options import SealOptions, SplitOptions
+from holdout._client.people import Sort, Teams, Tokens, Users
+from holdout._client.replies import Json, parse_notes
+from holdout._client.requests import as_json, given, path_of
+from holdout._client.sets import TestSet
+from holdout._models.uploads import as_upload
+from holdout._models.uploads.splits import split_files
+
+
+class Vault:
+    """A connection to a vault. It can be shared between threads.
+
+    Without arguments it uses HOLDOUT_URL and HOLDOUT_TOKEN, else the saved login. After a lost
+    connection or a busy vault, a request is sent up to `retries` more times. `timeout` is the
+    longest silence, in seconds, that a request waits through: a long transfer may take longer.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 900,
+        retries: int = 5,
+    ) -> None:
+        self.url, self.token = find_login(url, token)
+        self._connection = Connection(self.url, self.token, timeout=timeout, retries=retries)
+        self.users = Users(self._connection)
+        self.teams = Teams(self._connection)
+        self.tokens = Tokens(self._connection)
+
+    def __repr__(self) -> str:
+        return f"<Vault at {self.url}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    def test_set(self, name: str) -> TestSet:
+        """Raises `NotFound` unless the caller has a role on it."""
+        test_set = TestSet(self._connection, name)
+        test_set.refresh()
+        return test_set
+
+    def test_sets(self, *, search: str | None = None, sort: Sort | None = None) -> list[Json]:
+        """A summary of each set on which the caller has a role.
+
+        `search` is words that the name holds, in any case. By default the oldest come first.
+        """
+        return list(self._connection.items("/test-sets", search=search or None, sort=sort))
+
+    def seal(
+        self, name: str, labels: Any, *, inputs: Any = None, **options: Unpack[SealOptions]
+    ) -> TestSet:
+        """Seal labels, with optional inputs, and become their custodian. It can be repeated.
+
+        `labels` and `inputs` are paths, frames, arrays, lists or dicts. Read the returned set's
+        `notes`: they tell of columns that give the target away. The options are those of
+        `holdout seal`:
+
+            vault.seal("churn", "test.csv", id="customer", target="left", metrics=["roc_auc"])
+        """
+        parts = [("settings", as_json(given(name=name, **options))), ("labels", as_upload(labels))]
+        if inputs is not None:
+            parts.append(("inputs", as_upload(inputs)))
+        info = self._connection.request("POST", "/test-sets", parts=parts)
+        return TestSet(self._connection, name, info)
+
+    def split(
+        self,
+        name: str,
+        data: Any,
+        *,
+        test_data: Any = None,
+        quiet: bool = False,
+        **options: Unpack[SplitOptions],
+    ) -> TestSet:
+        """Cut a table into train, dev and test rows, and seal the test rows. It can be repeated.
+
+        `data` is a path, a frame, a pair (X, y) or a Hugging Face DatasetDict. `test_data` is a
+        test part that is already cut. The returned set has `train()`, `dev()` and `folds()`.
+        Unless `quiet` is set, the parts' sizes and any warnings are printed to stderr.
+        """
+        files, options["target"] = split_files(data, test_data, options.get("target"))
+        settings = as_json(given(name=name, **options))
+        info = self._connection.request("POST", "/splits", parts=[("settings", settings), *files])
+        if not quiet:
+            print(_split_summary(info), file=sys.stderr)
+        return TestSet(self._connection, name, info)
+
+    def transfer(self, name: str, to: str, *, reason: str) -> list[Json]:
+        """As an admin, hand a test set to a new custodian, who replaces the present ones."""
+        path, request = path_of("test-sets", name, "transfer"), {"to": to, "reason": reason}
+        return list(self._connection.request("POST", path, body=request)["items"])
+
+    def whoami(self) -> Json:
+        """The caller's `name`, `teams` and `token`, and whether they are an `admin`."""
+        return self._connection.get("/me")
+
+    def key(self) -> str:
+        """The public key that this vault signs checkpoints with, as a C2SP verifier key."""
+        return str(self._connection.get("/key")["key"])
+
+    def metrics(self) -> list[Json]:
+        """Each metric with its direction and what it takes."""
+        return list(self._connection.items("/metrics"))
+
+    def size(
+        self,
+        *,
+        rows: int | None = None,
+        accuracy: float | None = None,
+        versus: float | None = None,
+        disagreement: float | None = None,
+    ) -> Json:
+        """How wide an interval `rows` give, and how many tell `accuracy` from `versus`."""
+        return self._connection.get(
+            "/size", rows=rows, accuracy=accuracy, versus=versus, disagreement=disagreement
+        )
+
+    def log(
+        self,
+        *,
+        actor: str | None = None,
+        action: str | None = None,
+        outcome: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+    ) -> Iterator[Json]:
+        """For an admin: the vault's own events, oldest first."""
+        return self._connection.items(
+            "/log", actor=actor, action=action, outcome=outcome, since=since, until=until
+        )
+
+
+def _split_summary(info: Json) -> str:
+    split = info["split"]
+    sizes = ", ".join(f"{n:,} {part.replace('_', ' ')}" for part, n in split["rows"].items() if n)
+    lines = [f"Split {info['name']} ({split['rule']['method']}): {sizes} rows."]
+    for part in ("train", "dev"):
+        if split["balance"] and (rows := split["rows"][part]):
+            shares = (f"{name!r} {n[part] / rows:.1%}" for name, n in split["balance"].items())
+            lines.append(f"  {part}: {', '.join(shares)}")
+    notes = map(str, parse_notes(info["notes"]))
+    return "\n".join([*lines, split["expected_interval"], *notes])

@@ -1,0 +1,1 @@
+"""Describing and evaluating models, and sending frames and tensors. Loaded on first use."""

@@ -1,0 +1,1 @@
+"""Verifying receipts and exports, and witnessing a vault's logs."""

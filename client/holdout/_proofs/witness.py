@@ -1,0 +1,186 @@
+"""The client as a witness: it keeps each set's last checkpoint, and holds the vault to it.
+
+A set has a folder of checkpoints. A new one is checked against all that are there, and takes the
+place of those that it extends. Processes that race leave several, which the next check joins.
+"""
+
+import hashlib
+import io
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from urllib.parse import quote
+
+from holdout._client.errors import HoldoutError, VerificationFailed
+from holdout._client.http import Connection
+from holdout._client.receipts import Receipt
+from holdout._client.replies import Json, Note
+from holdout._client.requests import path_of
+from holdout._client.results import Result, with_notes
+from holdout._proofs import memory
+from holdout._proofs.pins import checkpoints_of, trusted_key
+from holdout.protocol import merkle
+from holdout.protocol.actions import Action
+from holdout.protocol.checkpoints import Checkpoint
+from holdout.protocol.codes import Code
+from holdout.protocol.encodings import from_base64
+from holdout.protocol.evidence.entries import check_inclusion, open_entry
+from holdout.protocol.evidence.files import Proved, Wanted, verify_file
+from holdout.protocol.evidence.histories import explain_restore
+from holdout.protocol.evidence.reading import Format
+from holdout.protocol.faults import Check, Fault
+from holdout.protocol.leaves import Leaf
+
+
+def witnessed(connection: Connection, name: str, reply: Json) -> Result:
+    """A submission's result with its receipt, once both are shown to fit the log seen so far.
+
+    The look is spent by now, so the result comes out whatever happens: if need be, on the error.
+    """
+    raw = {key: value for key, value in reply.items() if key != "receipt"}
+    result = Result._parse(raw)
+    try:
+        shown = reply.get("receipt") or fetch_receipt(connection, name, result.spec, result.entrant)
+        result = replace(result, receipt=Receipt(shown))
+        notes = Witness(connection, name).see_receipt(shown, raw)
+    except HoldoutError as error:
+        if isinstance(error, VerificationFailed) or error.code == Code.DAMAGED:
+            failure = VerificationFailed(f"{error}\nThe vault's answer was: {result}")
+            failure.document |= {"result": raw, "receipt": result.receipt and result.receipt.raw}
+            raise failure from None
+        notes = [Note("unwitnessed", f"The log could not be checked this time. {error}")]
+    return with_notes(result, notes)
+
+
+def fetch_receipt(connection: Connection, name: str, spec: str, entrant: str | None) -> Json:
+    return connection.get(path_of("test-sets", name, "receipts", spec), entrant=entrant)
+
+
+class Witness:
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._connection, self._name = connection, name
+        self.key = trusted_key(connection)
+        # By name, so that another log under that name is noticed. Names differ by case too.
+        digest = hashlib.sha256(name.encode()).hexdigest()
+        self._folder = f"{checkpoints_of(self.key)}/{quote(name, safe='')}-{digest[:8]}"
+
+    def see_receipt(self, receipt: Json, result: Json | None = None) -> list[Note]:
+        with self._judging():
+            proved = verify_file(io.BytesIO(json.dumps(receipt).encode()), [self.key], Wanted())
+            rules = proved.first[0][1] or {}
+            if proved.format is not Format.RECEIPT or rules["name"] != self._name:
+                raise Fault(Check.ONE_HISTORY, "the receipt is not one of this test set.")
+            if result is not None and not _tells_the_same(proved, result):
+                raise Fault(Check.COMMITMENT, "the result is not the one in the log.")
+            return self._see(proved.checkpoint, self._kept())
+
+    def see_log(self, earlier: Iterable[Checkpoint] = ()) -> list[Note]:
+        """Check the log as it is now against the kept checkpoints, and any `earlier` ones."""
+        with self._judging():
+            known = [*self._kept(), *earlier]
+            note = self._connection.download(self._path("checkpoint")).decode(errors="replace")
+            return self._see(Checkpoint.open(note, [self.key]), known)
+
+    def _kept(self) -> list[Checkpoint]:
+        return [Checkpoint.open(it, [self.key]) for it in memory.recall(self._folder).values()]
+
+    def _see(self, new: Checkpoint, known: list[Checkpoint]) -> list[Note]:
+        if any(it.log != new.log for it in known):
+            raise Fault(
+                Check.ONE_HISTORY,
+                "a checkpoint that was kept or given is of another test set's log.",
+            )
+        notes: list[Note] = []
+        if any(it.epoch < new.epoch for it in known):
+            latest, restores = self._restores()
+            self._require_one_history(new, latest)
+            for old in (it for it in known if it.epoch < new.epoch):
+                notes = self._across_restore(old, latest, restores) or notes
+            new = latest
+        for old in (it for it in known if it.epoch >= new.epoch):
+            self._require_one_history(old, new)
+
+        latest = max([*known, new], key=lambda it: (it.epoch, it.size))
+        # Larger ones were each checked against `new` alone, and may yet contradict each other.
+        superseded = [it for it in known if (it.epoch, it.size) < (new.epoch, new.size)]
+        if latest is new or superseded:
+            memory.remember(self._folder, _file_name(new), new.note)
+        for old in superseded:
+            memory.forget(self._folder, _file_name(old))
+        return notes
+
+    def _across_restore(
+        self, old: Checkpoint, new: Checkpoint, restores: list[tuple[Leaf, int]]
+    ) -> list[Note]:
+        restore = next((leaf for leaf, epoch in restores if epoch > old.epoch), None)
+        if restore is None:
+            raise Fault(Check.ONE_HISTORY, "it has begun a new epoch, but logs no restore.")
+        if old.size <= restore.number:
+            self._require_one_history(replace(old, epoch=new.epoch), new)
+            return []
+        # It is the only proof that the lost entries ever existed.
+        memory.remember(f"{self._folder}-before-restore", _file_name(old), old.note)
+        seen = f"This client had seen {old.size:,} entries of {self._name}."
+        return [Note("restored", f"{explain_restore(restore)} {seen}")]
+
+    def _restores(self) -> tuple[Checkpoint, list[tuple[Leaf, int]]]:
+        reply = self._connection.get(self._path("proofs", "restores"))
+        latest, restores = Checkpoint.open(reply["checkpoint"], [self.key]), []
+        for record in reply["entries"]:
+            leaf, body = open_entry(record, 0)
+            check_inclusion(record, leaf, latest)
+            if leaf.action == Action.RESTORE and body:
+                restores.append((leaf, int(body["epoch"])))
+        return latest, restores
+
+    def _require_one_history(self, one: Checkpoint, other: Checkpoint) -> None:
+        if (one.log, one.epoch) != (other.log, other.epoch):
+            raise Fault(Check.ONE_HISTORY, "it has gone back to before a restore.")
+        old, new = sorted((one, other), key=lambda it: it.size)
+        proof = self._proof(old.size, new.size) if old.size < new.size else []
+        if not merkle.is_consistent(old.size, old.root, new.size, new.root, proof):
+            raise Fault(
+                Check.ONE_HISTORY,
+                f"the vault has signed logs of {one.size:,} and of {other.size:,} entries, and "
+                "cannot show that one grew from the other: it was rewritten or rolled back.",
+            )
+
+    def _proof(self, old: int, new: int) -> list[bytes]:
+        try:
+            reply = self._connection.get(self._path("proofs", "consistency"), old=old, new=new)
+        except HoldoutError as error:
+            if error.code in (Code.CONFLICT, Code.DAMAGED):  # It has not that many entries.
+                return []
+            raise
+        return [from_base64(it) for it in reply["proof"]]
+
+    def _path(self, *parts: str) -> str:
+        return path_of("test-sets", self._name, *parts)
+
+    @contextmanager
+    def _judging(self) -> Iterator[None]:
+        try:
+            try:
+                yield
+            except (KeyError, TypeError, ValueError):
+                raise Fault(Check.FORM, "the vault's proof is malformed.") from None
+        except Fault as fault:
+            raise VerificationFailed(
+                f"The log of {self._name} cannot be trusted: {fault} Tell its custodian, and keep "
+                f"your receipts and the checkpoints in {memory.place(self._folder)}: they are "
+                "signed evidence. To accept the log as it is now, move that folder away."
+            ) from None
+
+
+def _file_name(checkpoint: Checkpoint) -> str:
+    return f"{checkpoint.epoch}-{checkpoint.size}-{checkpoint.root.hex()[:16]}.txt"
+
+
+def _tells_the_same(receipt: Proved, result: Json) -> bool:
+    (leaf, body), *private = receipt.first[2:]
+    logged = (body or {}) | next((body or {} for _, body in private), {})
+    if (leaf.spec, leaf.entrant, leaf.look) != (result["spec"], result["entrant"], result["look"]):
+        return False
+    # A score may be released between the two, so the receipt can show more than the result.
+    return all(result.get(key) in (None, logged.get(key)) for key in ("scores", "private_scores"))

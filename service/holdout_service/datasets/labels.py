@@ -1,0 +1,85 @@
+"""A test set: its public layout, its ids, and the answers that stay sealed."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from holdout.protocol.classes import class_key
+from holdout_service.datasets.digests import canonical_bytes
+from holdout_service.datasets.ids.row_ids import RowIds, keys_of
+from holdout_service.datasets.layout import Layout
+from holdout_service.messages import Note
+from holdout_service.metrics import Bools, Floats, Ints, Task, Truth, Values
+from holdout_service.tasks import FILES
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answers:
+    """All that is secret about a test set's rows. It has no repr, so that no log shows it."""
+
+    truth: Truth
+    slices: dict[str, pl.Series]
+    private: Bools | None = None
+    group_values: pl.Series | None = None
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(
+            self.truth.take(rows),
+            {name: cells[rows] for name, cells in self.slices.items()},
+            None if self.private is None else self.private[rows],
+            None if self.group_values is None else self.group_values[rows],
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Labels:
+    layout: Layout
+    ids: RowIds
+    answers: Answers
+    notes: list[Note]
+    source_rows: Ints  # for each sealed row, its row in the table that it was read from
+    table_rows: int
+
+    def take(self, rows: Ints) -> Self:
+        """Some of the rows, with the class list of all."""
+        return replace(
+            self,
+            layout=self.layout.model_copy(update={"rows": len(rows)}),
+            ids=self.ids.take(rows),
+            answers=self.answers.take(rows),
+            source_rows=self.source_rows[rows],
+        )
+
+    def digest(self) -> bytes:
+        """SHA-256 of the ids and labels, whatever the file's format and, with ids, its order."""
+        layout, values = self.layout, self.answers.truth.values
+        parts: list[Values] = [values]
+        if layout.task in (Task.BINARY, Task.MULTICLASS):
+            parts = [pl.Series(map(class_key, layout.classes or ())).gather(values)]
+        elif layout.task is Task.MULTILABEL:
+            listed = layout.model_copy(update={"targets": ("classes",)})
+            parts = [FILES[layout.task].label_columns(listed, values).to_series()]
+        if layout.id_columns:
+            keys = keys_of(self.ids.columns)
+            order = keys.arg_sort().to_numpy()
+            parts = [part[order] for part in (keys, *parts)]
+        digest = hashlib.sha256()
+        for part in parts:
+            digest.update(canonical_bytes(part))
+        return digest.digest()
+
+
+def truth_of(layout: Layout, values: Values, weights: Floats | None, groups: Ints | None) -> Truth:
+    return Truth(
+        layout.task,
+        values,
+        len(layout.classes or ()),
+        layout.positive_index(),
+        weights,
+        groups,
+        layout.normalisation,
+        layout.tokenizer,
+        layout.quantiles(),
+    )

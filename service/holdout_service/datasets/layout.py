@@ -1,0 +1,89 @@
+"""What a sealer asks of a labels file, and what anyone may know of it afterwards."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+from holdout_service.metrics import Metric, Normalisation, Takes, Task, Tokenizer, find_metric
+from holdout_service.metrics.sample import scored_class
+from holdout_service.tables.dialect import Dialect
+
+_PINBALL = "pinball@"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(Dialect):
+    """A column is named by its header, in any case, or as `#3`. What is left out is inferred."""
+
+    ids: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    task: Task | None = None
+    positive: str | None = None
+    classes: tuple[str, ...] | None = None
+    group: str | None = None
+    weight: str | None = None
+    slices: tuple[str, ...] = ()
+    private: str | None = None
+    features: tuple[str, ...] = ()  # inputs for sure, and so never guessed to be ids or targets
+    has_inputs: bool = False  # the table holds the features too, so a lone other column is no id
+    drop_unlabelled: bool = False
+    normalisation: Normalisation | None = None
+    tokenizer: Tokenizer | None = None
+    is_settled: bool = False  # these are a set's own rules, whose definitions stand as they are
+
+    def columns(self) -> tuple[str, ...]:
+        roles = (*self.ids, *self.targets, self.group, self.weight, *self.slices, self.private)
+        return tuple(column for column in roles if column is not None)
+
+
+class Layout(BaseModel):
+    """The public shape of a test set. Nothing in it tells any row's label."""
+
+    model_config = ConfigDict(frozen=True)
+
+    task: Task
+    rows: int
+    id_columns: tuple[str, ...] = ()  # none where rows match by position
+    has_neutral_ids: bool = False  # given by the vault, in place of the file's
+    targets: tuple[str, ...]
+    classes: tuple[str, ...] | None = None  # sorted, or as grades from the lowest up
+    positive: str | None = None
+    entity_kinds: tuple[str, ...] | None = None  # of spans, such as PER; as public as classes are
+    metrics: tuple[str, ...]
+    normalisation: Normalisation = Normalisation.NONE
+    plain_line_ends: bool = False  # in texts; false in sets that were sealed with theirs as given
+    tokenizer: Tokenizer | None = None
+    group: str | None = None
+    weight: str | None = None
+    slices: tuple[str, ...] = ()
+    private: str | None = None
+    # Whether predictions that are likely a mistake are refused. A set that was sealed without
+    # this rule scores them with a note, since its terms must not change.
+    refuses_slips: bool = False
+
+    def definitions(self) -> list[Metric]:
+        return [find_metric(name, self.task) for name in self.metrics]
+
+    def takes(self) -> frozenset[Takes]:
+        return frozenset(metric.takes for metric in self.definitions())
+
+    def takes_scores(self) -> bool:
+        return bool(self.takes() & {Takes.SCORE, Takes.PROBABILITY})
+
+    def quantiles(self) -> tuple[float, ...]:
+        """Those that its metrics score, from the lowest up."""
+        # By name, since opening the labels must not need a plug-in.
+        named = (name.removeprefix(_PINBALL) for name in self.metrics if name.startswith(_PINBALL))
+        return tuple(sorted(map(float, named)))
+
+    def positive_index(self) -> int | None:
+        return None if self.positive is None else (self.classes or ()).index(self.positive)
+
+    def scored_index(self) -> int:
+        """The class that a binary score points to."""
+        return scored_class(self.positive_index())
+
+    def prediction_column(self) -> str:
+        """What a lone column of classes or scores is called."""
+        return self.targets[0] if len(self.targets) == 1 else "prediction"

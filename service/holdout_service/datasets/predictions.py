@@ -1,0 +1,134 @@
+"""Reading a submission. Only the layout and the ids are seen here, so no reply can tell a label."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from holdout.protocol.options import Option
+from holdout_service.datasets.digests import canonical_bytes
+from holdout_service.datasets.ids.matching import match_rows, shuffled_index
+from holdout_service.datasets.ids.repeats import collapse_repeats
+from holdout_service.datasets.ids.row_ids import RowIds
+from holdout_service.datasets.layout import Layout
+from holdout_service.limits import Limits
+from holdout_service.messages import Note, refused
+from holdout_service.metrics import Predicted, Task, Values
+from holdout_service.tables.cells.values import with_plain_line_ends
+from holdout_service.tables.dialect import Dialect
+from holdout_service.tables.faults import hiding_library_errors
+from holdout_service.tables.formats.shards import read_shards
+from holdout_service.tables.sentences import by_sentence, may_be_tags
+from holdout_service.tables.table import Expected, Table
+from holdout_service.tasks import FILES
+from holdout_service.tasks.prediction_file import PredictionFile
+
+_HASHED_CELLS = 2**18
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions:
+    layout: Layout
+    predicted: Predicted  # in sealed row order
+    notes: list[Note]
+
+    @cached_property
+    def digest(self) -> bytes:
+        """SHA-256 of the predictions as float32, whatever their order, format or threshold."""
+        given = _as_given(self.predicted)
+        digest = hashlib.sha256(b"values" if self.predicted.scores is None else b"scores")
+        if isinstance(given, pl.Series):
+            digest.update(canonical_bytes(given))
+            return digest.digest()
+        step = max(1, _HASHED_CELLS // given[:1].size)
+        for start in range(0, len(given), step):
+            part = given[start : start + step].astype("<f4", order="C")
+            part += 0  # −0 becomes 0
+            digest.update(part.data)
+        return digest.digest()
+
+    @cached_property
+    def slips(self) -> list[Note]:
+        """What is valid in the file, but surely not meant."""
+        slips = list(FILES[self.layout.task].slips(self.layout, self.predicted))
+        given = _as_given(self.predicted)
+        if isinstance(given, pl.Series):
+            is_constant = given.n_unique() == 1
+        else:
+            is_constant = all((part == given[0]).all() for part in (given[:100], given))
+        if is_constant and len(given) > 1:
+            slips.insert(0, Note("constant_predictions", "Every row has the same prediction."))
+        return slips
+
+
+def _as_given(predicted: Predicted) -> Values:
+    """Scores if there are any, since the classes then follow from them and the threshold."""
+    given = predicted.values if predicted.scores is None else predicted.scores
+    assert given is not None
+    return given
+
+
+@hiding_library_errors
+def read_predictions(
+    files: Sequence[bytes | bytearray],
+    layout: Layout,
+    ids: RowIds,
+    limits: Limits,
+    *,
+    column: str | None = None,
+    dialect: Dialect | None = None,
+    threshold: float | None = None,
+) -> Predictions:
+    """Read a file, or the shards of one, or refuse it with every kind of problem that it has."""
+    columns = (*layout.id_columns, *layout.targets, *([column] if column else []))
+    has_ids = bool(layout.id_columns)
+    expected = Expected(
+        layout.task,
+        columns,
+        layout.classes or (),
+        has_ids,
+        layout.rows,
+        layout.id_columns,
+        are_predictions=True,
+    )
+    dialect = dialect or Dialect()
+    table = read_shards(files, limits, dialect, expected)
+    if layout.task is Task.SPANS and any(map(may_be_tags, table.frame)):
+        table = by_sentence(table, layout.id_columns)
+    if not has_ids:
+        table = _in_row_order(table, dialect)
+    findings = table.findings()
+    matched = match_rows(table, ids, findings)
+    task_files = FILES[layout.task]
+    if not task_files.gathers_rows:
+        matched.flag_missing(findings)
+        matched.flag_unknown(findings)
+    predicted = task_files.read_predictions(
+        PredictionFile(table, layout, matched, findings, column, threshold)
+    )
+    del table  # A wide one is as large as the copy that reordering makes.
+    if layout.plain_line_ends:
+        predicted = replace(predicted, values=with_plain_line_ends(pl.Series(predicted.values)))
+
+    if task_files.gathers_rows or matched.is_in_order:
+        findings.settle()
+        return Predictions(layout, predicted, findings.notes)
+    collapse_repeats([_as_given(predicted)], *matched.repeats(), findings, "predictions")
+    findings.settle()
+    return Predictions(layout, predicted.take(matched.sources), findings.notes)
+
+
+def _in_row_order(table: Table, dialect: Dialect) -> Table:
+    """Rows that match by position, and are numbered out of order, can be matched in two ways."""
+    if dialect.row_order == "file" or (index := shuffled_index(table)) is None:
+        return table
+    if dialect.row_order == "index":
+        return table.take(index.arg_sort().to_numpy())
+    ways = (
+        Option("row_order", "index", "to sort them by their numbers"),
+        Option("row_order", "file", "if they stand in the test set's order"),
+    )
+    message = "The file numbers its rows out of order, and this test set matches rows by position."
+    raise refused("row_order", message, options=ways)

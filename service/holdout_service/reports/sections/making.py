@@ -1,0 +1,186 @@
+"""How the set was made, and which sets it is linked to."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from holdout.protocol.actions import Action
+from holdout.protocol.wording import counted, listing
+from holdout_service.reports.document import Block, Section, declared, detected, prevented
+from holdout_service.reports.logbook import done
+from holdout_service.reports.record import Record
+from holdout_service.reports.wording import spelt, when
+from holdout_service.store.schema import Release
+from holdout_service.vault.core.links import Kind
+from holdout_service.vault.core.split_summary import SplitInfo
+from holdout_service.vault.sealing.hiding import OVERLAP, ROW_ORDER
+
+SPLIT_METHODS = {"stratified": "at random within strata", "random": "at random", "time": "by time"}
+
+_RELEASES = {
+    Release.NOW: "A score was shown at once.",
+    Release.LADDER: "Until the reveal, a score was shown only if it beat its entrant's best by "
+    "its standard error.",
+    Release.DEFERRED: "No score was shown before the reveal, to custodians either.",
+}
+
+_OVERLAPS = ("once_train_rows", "once_dev_rows", "once_test_rows")
+WEIGHTY_NOTES = {
+    *("input_reveals_target", "id_reveals_target", "sorted_by_label", "full_digits"),
+    *("test_part_overlaps", "groups_not_kept", *_OVERLAPS),
+}
+# The other notes may quote a column or a file.
+_QUOTE_NOTHING = {
+    *("full_digits", "test_part_overlaps", "uneven_parts", "left_out_in_gap", "amended"),
+    *("left_out_across_cut", "duplicates_together", "no_overlap", "overlap_not_checked"),
+    *("overlap_dropped", "seed_keyed", *_OVERLAPS),
+}
+
+_LINKS = {
+    Kind.REPLACES: "It replaces {}. Looks at that set are not counted here.",
+    Kind.REPLACED_BY: "It has been replaced by {}.",
+    Kind.AMENDS: "It amends {}. Specs and looks carried over, and were scored "
+    "again. Who held labels or fetched inputs before that, and what was refused, is in that "
+    "set's report.",
+    Kind.AMENDED_BY: "It was amended in {}, so the scores here rest on the old labels and rules.",
+    Kind.SAME_ROWS: "The same rows are also sealed as {}. Looks at that set wear this one too, "
+    "and are not counted here. Retiring that set frees its labels.",
+}
+
+
+def making(record: Record) -> Section:
+    blocks = [*_origin(record), *_decisions(record), *_rules(record), *_warnings(record)]
+    return Section("making", "How the set was made", blocks)
+
+
+def _origin(record: Record) -> Iterator[Block]:
+    info, names = record.info, record.names
+    sealer = f"{names.who(info.sealed_by)} on {when(info.sealed_at)}"
+    if info.split:
+        rows = info.split.rows
+        parts = {"training": rows.train, "dev": rows.dev, "test": rows.test}
+        sizes = listing(f"{count:,} {part}" for part, count in parts.items() if count)
+        left_out = f", and {rows.left_out:,} left out" * bool(rows.left_out)
+        yield detected(f"Split and sealed by {sealer}: {sizes} rows{left_out}.")
+        yield from _split(record, info.split)
+    else:
+        yield detected(f"Sealed by {sealer}, with {counted(info.rows, 'row')}.")
+        yield declared(
+            "The rows were chosen outside the vault. That they are apart from the training data, "
+            "and like the data to come, is the sealer's word."
+        )
+    if description := names.text(info.description):
+        yield declared(f"Its description: “{description}”")
+
+
+def _split(record: Record, split: SplitInfo) -> Iterator[Block]:
+    rule, names = split.rule, record.names
+
+    def column(name: str | None) -> str | None:
+        return name and f"“{names.of('Column', name)}”"
+
+    if rule.test_came_cut:
+        yield declared("The test rows came already cut. The vault chose only among the others.")
+    settings = {
+        "time column": column(rule.time),
+        "test fraction": rule.test,
+        "dev fraction": rule.dev,
+        "test from": rule.test_from,
+        "dev from": rule.dev_from,
+        "gap": rule.gap,
+        "folds": rule.folds,
+        "seed": None if rule.method == "time" else rule.seed,
+    }
+    told = ", ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
+    how = SPLIT_METHODS[rule.method] + f" ({told})" * bool(told)
+    yield detected(f"The vault cut the parts {how}.")
+    parts = "the parts that the vault cut"
+    if rule.group:
+        yield prevented(f"No group of {column(rule.group)} lies in two of {parts}.")
+    if rule.text:
+        yield prevented(
+            f"No near-duplicates that it found in {column(rule.text)} lie in two of {parts}."
+        )
+
+
+def _decisions(record: Record) -> Iterator[Block]:
+    if decisions := record.info.decisions:
+        told = "; ".join(_decision(record, name, value) for name, value in decisions.items())
+        yield declared(f"What the sealer decided: {told}.")
+
+
+def _decision(record: Record, setting: str, value: Any) -> str:
+    if setting == "drop_unlabelled":
+        return "left out rows without a label"
+    if value is False and setting in ("group", "text"):
+        return "no groups" if setting == "group" else "no search for near-duplicates"
+    if setting in ("task", "tokenizer") or not isinstance(value, str | list):
+        return f"{spelt(setting)} {value}"
+    kind = "Column" if setting in ("drop", "keep", "group", "time", "text") else "Setting"
+    values = value if isinstance(value, list) else [value]
+    named = (
+        name if name in (ROW_ORDER, OVERLAP) else record.names.of(kind, str(name))
+        for name in values
+    )
+    verbs = {"drop": "dropped", "keep": "kept", "positive": "positive class"}
+    what = verbs.get(setting, spelt(setting))
+    return f"{what} {listing((f'“{name}”' for name in named), 50)}"
+
+
+def _rules(record: Record) -> Iterator[Block]:
+    info = record.info
+    metrics = [f"{record.names.setting(it.name)} (v{it.version})" for it in info.metric_details]
+    rounding = "not rounded" if info.digits == "full" else "rounded"
+    count = len(info.classes or ())
+    classes = f" with {count:,} classes" if count > 2 else ""
+    tokenizer = f" with the tokenizer {info.tokenizer}" if info.tokenizer else ""
+    yield prevented(
+        f"Rows, metrics and rounding cannot change after sealing. The task is "
+        f"{info.task}{classes}, scored by {listing(metrics, 50)}{tokenizer}, {rounding}."
+    )
+    if info.release is not Release.NOW:
+        yield prevented(_RELEASES[info.release])
+    if info.private_rows:
+        yield prevented(
+            f"{info.private_rows:,} of the rows are private: no score on them is shown before "
+            "the reveal."
+        )
+
+
+def _warnings(record: Record) -> Iterator[Block]:
+    notes = [it for it in record.info.notes if it.code not in set(Kind)]
+    notes = [note for note in notes if note not in record.info.faults]
+    for fault in record.info.faults:
+        told = f"{spelt(fault.code)}." if record.names.is_blind else f"“{fault.message}”"
+        yield detected(f"After sealing, the vault found a fault: {told}", weighs=True)
+    for note in notes:
+        may_quote = record.names.is_blind and note.code not in _QUOTE_NOTHING
+        told = f"{spelt(note.code)}." if may_quote else f"“{note.message}”"
+        yield detected(f"At sealing, the vault noted: {told}", weighs=note.code in WEIGHTY_NOTES)
+    if not record.access.oversees:
+        yield prevented("Only custodians and reviewers read the warnings given at sealing.")
+    elif not notes:
+        yield detected("The checks at sealing gave no warning.")
+
+
+def links(record: Record) -> Section:
+    blocks: list[Block] = []
+    for kind, text in _LINKS.items():
+        found = [it.test_set for it in record.info.links if it.kind is kind]
+        named = (record.names.of("Set", it) if it else "a set that you cannot see" for it in found)
+        if found:
+            weighs = kind not in (Kind.REPLACES, Kind.REPLACED_BY)
+            blocks.append(detected(text.format(listing(dict.fromkeys(named))), weighs=weighs))
+    if changes := [change.setting for change in record.info.changes]:
+        blocks.append(detected(f"The amendment changed its {listing(map(spelt, changes), 20)}."))
+    for entry in record.log.latest(done(Action.AMEND)):
+        if reason := record.names.text(entry.body["reason"]):
+            blocks.append(declared(f"Why it was amended: {reason}"))
+    if not blocks:
+        twins = ", and no other has the same inputs, or the same labels from the same sealer"
+        blocks.append(
+            detected(
+                "It neither replaces nor amends a set in this vault, none replaces or amends "
+                f"it{twins * record.access.oversees}."
+            )
+        )
+    return Section("links", "Linked sets", blocks)

@@ -1,0 +1,104 @@
+"""Taking a table out of an archive, in memory and within the limit."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+import pyarrow as pa
+
+from holdout_service.messages import refused
+from holdout_service.tables.faults import quoted
+from holdout_service.tables.table import Reading, no_rows, not_read
+
+_DEEPEST = 3
+_SURELY_STATED, _DEFLATE_AT_BEST = 20, 1032  # times the packed size
+_GZIP = b"\x1f\x8b"
+# By its first bytes, what opens a file that is packed alone.
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    _GZIP: gzip.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ\0": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda file: pa.input_stream(file, compression="zstd"),
+}
+_TABLE_SUFFIXES = {
+    *(".csv", ".tsv", ".json", ".jsonl", ".parquet", ".feather", ".arrow", ".xlsx", ".npy"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip"),
+}
+_OTHER_FORMATS = {
+    "data.pkl": "a pickle from torch.save",
+    "content.xml": "an OpenDocument file",
+    "workbook.bin": "a binary Excel workbook",
+    "Document.iwa": "a Numbers document",
+}
+_BYSTANDERS = {"thumbs", "desktop", "readme", "license", "licence"}
+
+
+def unpack(data: bytes | bytearray, reading: Reading) -> bytes | bytearray:
+    """The file inside any archives around it. A workbook stays the zip file that it is."""
+    for _ in range(_DEEPEST + 1):
+        if data.startswith(_GZIP):
+            _require_stated_size(data, reading)
+        if magic := next(filter(data.startswith, _OPENERS), None):
+            data = _read_capped(_OPENERS[magic](io.BytesIO(data)), reading)
+        elif data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            if "xl/workbook.xml" in archive.namelist():
+                return data
+            data = read_member(archive, _only_table(archive), reading)
+        elif data[257:263] in (b"ustar\0", b"ustar ") and b"\0" in data[:257]:
+            raise refused("unknown_format", "The file is a tar archive. Send the table by itself.")
+        else:
+            return data
+    raise refused("nested_archive", "The file is an archive within archives. Pack it once.")
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, reading: Reading) -> bytes:
+    reading.require_size(member.file_size)
+    if member.flag_bits & 1:
+        raise refused("encrypted", "The zip file has a password. Pack it without one.")
+    # zipfile unpacks the other methods in steps that have no bound.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise refused("unknown_format", "The zip file is not packed with Deflate. Pack it again.")
+    with archive.open(member) as file:
+        return _read_capped(file, reading)
+
+
+def _require_stated_size(data: bytes | bytearray, reading: Reading) -> None:
+    """A gzip file ends in its size. One that is cut short ends in any number, mostly unlikely."""
+    stated = int.from_bytes(data[-4:], "little")
+    if _SURELY_STATED * len(data) <= stated <= _DEFLATE_AT_BEST * len(data):
+        reading.require_size(stated)
+
+
+def _read_capped(file: IO[bytes], reading: Reading) -> bytes:
+    unpacked = io.BytesIO()
+    while chunk := file.read(2**20):
+        reading.require_size(unpacked.tell() + len(chunk))
+        unpacked.write(chunk)
+    return unpacked.getvalue()
+
+
+def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    paths = {m: PurePosixPath(m.filename.replace("\\", "/")) for m in archive.infolist()}
+    for member, what in _OTHER_FORMATS.items():
+        if any(path.name == member for path in paths.values()):
+            raise not_read(what)
+    files = [m for m, path in paths.items() if m.file_size and not _is_bystander(path)]
+    tables = [m for m in files if paths[m].suffix.lower() in {*_TABLE_SUFFIXES, ".txt"}] or files
+    if not tables:
+        raise no_rows()
+    if len(tables) > 1:
+        found = quoted(member.filename for member in tables)
+        raise refused("several_tables", f"The zip file holds several tables: {found}. Send one.")
+    return tables[0]
+
+
+def _is_bystander(path: PurePosixPath) -> bool:
+    is_hidden = any(p.startswith((".", "~$", "__MACOSX")) and p != ".." for p in path.parts)
+    is_aside = path.stem.lower() in _BYSTANDERS and path.suffix.lower() not in _TABLE_SUFFIXES
+    return is_hidden or is_aside

@@ -1,0 +1,173 @@
+"""CSV with any common separator, and one value a line."""
+
+import re
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from holdout.protocol.options import Option
+from holdout.protocol.spreadsheets import FORMULA
+from holdout_service.metrics.arrays import Ints, Task
+from holdout_service.tables.dialect import MARKS
+from holdout_service.tables.faults import Lines
+from holdout_service.tables.formats import plain
+from holdout_service.tables.formats.separators import SEPARATORS, find_separator
+from holdout_service.tables.formats.text import count_lines, first_lines
+from holdout_service.tables.grid import find_table
+from holdout_service.tables.marks import settle_marks
+from holdout_service.tables.table import Reading, Table
+
+QUOTINGS = (
+    Option("quoting", "none", "if the quotes are part of the texts"),
+    Option("quoting", "csv", "if they enclose cells"),
+)
+_NUMBERED = rb"(?m)^ *(?:(\d++)[.)]|([^\s:]++):) "  # as in a typed list
+_QUOTED = r'"(?:[^"]|"")*"'
+
+
+def read(text: bytes, reading: Reading) -> Table:
+    if declared := re.match(rb'"?sep=([ -~\t])"?[,;]*(?=\n)', text[:100], re.IGNORECASE):
+        text = text[declared.end() :]
+    if stated := reading.dialect.separator:
+        separator = MARKS[stated]
+    else:
+        separator = declared[1].decode() if declared else find_separator(first_lines(text), reading)
+    if b"\r" in text:
+        text = b"\n".join(_split_at_returns(line, separator) for line in text.split(b"\n"))
+    if separator == " ":
+        if all(re.match(_NUMBERED, line.encode()) for line in first_lines(text) if line.strip()):
+            text = re.sub(_NUMBERED, rb"\1\2 ", text)
+        text = re.sub(rb"(?m)^(# | +)|(?<! ) ++$", b"", text)
+        text, separator = re.sub(rb'("[^"\n]*")|[ \t]+', lambda it: it[1] or b"\t", text), "\t"
+    read_fully = partial(_read_fully, separator=separator, reading=reading)
+    return plain.read(text, separator, reading, read_fully) or read_fully(text)
+
+
+def _split_at_returns(line: bytes, separator: str) -> bytes:
+    """A lone carriage return ends a row if it has a whole row on either side."""
+    counts = {part.count(separator.encode()) for part in line.split(b"\r")}
+    return line.replace(b"\r", b"\n") if len(counts) == 1 else line
+
+
+def _read_fully(text: bytes, separator: str, reading: Reading) -> Table:
+    grid, lines, widths = read_grid(text, separator, reading)
+    if b'"' in text and (table := read_if_unsplit(grid, reading)):
+        return table
+    table = find_table(grid, lines, reading, widths, may_cut_cells=separator != "\t")
+    if reading.dialect.decimal or (separator == "," and b'"' not in text):
+        return table
+    return settle_marks(table, separator, reading.expected)
+
+
+def read_if_unsplit(grid: pl.DataFrame, reading: Reading) -> Table | None:
+    """A spreadsheet that expects another separator holds a file's whole lines in one column."""
+    filled = [cells for cells in grid if cells.null_count() < len(cells)]
+    if len(filled) != 1 or (reading.expected.task is Task.TEXT and not reading.expected.has_ids):
+        return None
+    lines = filled[0].drop_nulls()
+    for mark in SEPARATORS:
+        names = [name.strip(' "') for name in lines[0].split(mark)]
+        is_header = len(names) > 1 and any(map(reading.expected.is_column, names))
+        if is_header and lines.str.contains(mark, literal=True).all():
+            text = filled[0].fill_null("").str.join("\n")[0].encode()
+            grid, numbers, widths = read_grid(text, mark, reading)
+            return find_table(grid, numbers, reading, widths)
+    return None
+
+
+def read_grid(text: bytes, separator: str, reading: Reading) -> tuple[pl.DataFrame, Lines, Ints]:
+    """Every row as stripped text, where it starts, and how many cells the first rows have."""
+    line_count = count_lines(text, reading)
+    has_quotes = b'"' in text and reading.dialect.quoting != "none"
+    if has_quotes:
+        text = as_valid_csv(text, separator) or _mend_quotes(text, separator)
+    widths = _widths("\n".join(first_lines(text)), separator, has_quotes=has_quotes)
+    try:
+        grid = _parse(text, separator, int(widths.max()), line_count, reading)
+    except pl.exceptions.ComputeError:  # A later row is wider than the first ones.
+        widths = _widths(text.decode(), separator, has_quotes=has_quotes)
+        grid = _parse(text, separator, int(widths.max()), line_count, reading)
+
+    starts = np.arange(1, grid.height + 1, dtype=np.uint32)
+    if grid.height < line_count:
+        breaks = grid.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)))
+        starts[1:] += breaks.to_series().cum_sum().to_numpy()[:-1]
+        _ask_if_rows_are_swallowed(text, separator, starts, int(widths.max()), reading)
+    has_tabs = separator != "\t" and b"\t" in text
+    if has_quotes or has_tabs or any(start in text for start in b" \xc2\xe2\xe3"):
+        stripped = pl.all().str.strip_chars()
+        if b"\xe2" in text:  # Text from a web page brings spaces that have no width.
+            stripped = stripped.str.strip_chars("\u200b\u200e\u200f\u2060")
+        grid = grid.select(pl.when(stripped != "").then(stripped))
+    if has_quotes and b"=" in text:  # how exports keep a spreadsheet from dropping zeros
+        grid = grid.select(pl.all().str.replace(r'^="([^"]*)"$', "$1"))
+    if b"'" in text:
+        grid = grid.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
+    return grid, Lines(starts), widths
+
+
+def _parse(text: bytes, separator: str, width: int, rows: int, reading: Reading) -> pl.DataFrame:
+    reading.require_shape(0, width)
+    reading.require_size(rows * width * 4)
+    schema = {str(column): pl.String for column in range(width)}
+    return pl.read_csv(
+        text,
+        has_header=False,
+        separator=separator,
+        quote_char=None if reading.dialect.quoting == "none" else '"',
+        schema=schema,
+        missing_columns="insert",
+    )
+
+
+def _ask_if_rows_are_swallowed(
+    text: bytes, separator: str, starts: Ints, width: int, reading: Reading
+) -> None:
+    """In a file that quotes nothing, two stray quotes make one cell of the rows between them."""
+    rows = reading.expected.rows
+    if width == 1 or reading.dialect.quoting or rows in (len(starts), len(starts) - 1):
+        return
+    widths = _widths(text.removesuffix(b"\n").decode(), separator, has_quotes=False)
+    spans: Ints = np.diff(np.append(starts, len(widths) + 1))
+    are_whole_rows = widths[np.repeat(spans > 1, spans)] == width
+    if are_whole_rows.sum() > 0.9 * len(are_whole_rows):
+        reading.ask(
+            "ambiguous_quotes",
+            "Quotes join several lines into one cell, though each line could be a row.",
+            *QUOTINGS,
+            lines=starts[spans > 1].tolist(),
+        )
+
+
+def _widths(text: str, separator: str, *, has_quotes: bool) -> Ints:
+    whole = pl.Series([text])
+    if has_quotes:  # The first lines may end within a quoted cell.
+        whole = whole.str.replace_all(r'"[^"]*(?:"|$)', "")
+    rows = whole.str.split("\n").explode()
+    return (rows.str.count_matches(separator, literal=True) + 1).to_numpy()
+
+
+def as_valid_csv(text: bytes, separator: str) -> bytes | None:
+    """Return the text as RFC 4180 has it, or None if a quote stands where no writer puts one."""
+    mark = f"\\x{ord(separator):02x}"
+    cell = rf'(?:{_QUOTED}|[^"{mark}\n]*)'
+    # Spark and R's write.table put a backslash before a quote, where others double it.
+    for spelling in (text, text.replace(b'\\"', b'""')):
+        if pl.Series([spelling]).cast(pl.String).str.contains(rf"^{cell}(?:[{mark}\n]{cell})*$")[0]:
+            return spelling
+    return None
+
+
+def _mend_quotes(text: bytes, separator: str) -> bytes:
+    """Rewrite the cells that break RFC 4180, such as `5" disk` or a space before a quote."""
+    mark = f"\\x{ord(separator):02x}"
+
+    def mend(match: re.Match[bytes]) -> bytes:
+        return match[1] or b'"%b"' % match[2].replace(b'"', b'""')
+
+    # Most writers of tabs quote nothing, so a line's stray quote must not swallow the next line.
+    inner = r'[^"\t\n]' if separator == "\t" else '[^"]'
+    padded = rf' *+("(?:{inner}++|"")*+") *+(?![^{mark}\n])'
+    stray = rf'([^"{mark}\n]*+"[^{mark}\n]*+)'
+    return re.sub(rf"(?<![^{mark}\n])(?:{padded}|{stray})".encode(), mend, text)

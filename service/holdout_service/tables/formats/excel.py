@@ -1,0 +1,104 @@
+"""Excel workbooks with one table. Sheets of notes beside it are passed over."""
+
+import io
+import logging
+import re
+import zipfile
+from dataclasses import replace
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from holdout_service.messages import Note, refused
+from holdout_service.tables.faults import Lines, quoted
+from holdout_service.tables.formats import delimited
+from holdout_service.tables.formats.archives import read_member
+from holdout_service.tables.formats.extent import Extent
+from holdout_service.tables.grid import find_table
+from holdout_service.tables.header import DEEPEST_HEADER
+from holdout_service.tables.names import fold
+from holdout_service.tables.table import Expected, Reading, Table, no_rows
+
+_BYTES_PER_CELL = 32
+
+# The reader under fastexcel warns of every chart, and quotes a damaged sheet's text.
+logging.getLogger("calamine").setLevel(logging.CRITICAL)
+
+
+def read(data: bytes | bytearray, reading: Reading) -> Table:
+    data = bytes(data)
+    _require_size(zipfile.ZipFile(io.BytesIO(data)), reading)
+    book = fastexcel.read_excel(data)
+    sheets = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        for name in book.sheet_names
+    )
+    texts = {it.name: it.to_polars() for it in sheets if it.visible == "visible" and it.width}
+    if not texts:
+        raise no_rows()
+    name = _sheet_with_table(texts, reading.expected)
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    grid = pl.DataFrame(list(map(_in_full, texts[name], numbers)))
+    grid = grid.select(pl.all().str.strip_chars().replace("", None))
+    table = delimited.read_if_unsplit(grid, reading) or find_table(
+        grid, Lines(np.arange(1, grid.height + 1), "row"), reading
+    )
+    if len(texts) == 1:
+        return table
+    note = Note("sheet_chosen", f"Only the sheet {quoted([name])} was read.")
+    return replace(table, notes=(note, *table.notes))
+
+
+def _sheet_with_table(sheets: dict[str, pl.DataFrame], expected: Expected) -> str:
+    """Its size does not pick a sheet: the training rows may well stand beside the test rows."""
+
+    def fit(name: str) -> tuple[int, bool, bool]:
+        grid = sheets[name]
+        rows = [set(filter(None, row)) for row in grid.head(DEEPEST_HEADER).rows()]
+        asked = max(len(expected.folded_columns.intersection(map(fold, row))) for row in rows)
+        has_header = any(len(row) > 1 and any(map(expected.is_column, row)) for row in rows)
+        return asked, has_header, grid.height > 2 and not _is_prose(grid)
+
+    best = max(map(fit, sheets))
+    fitting = [name for name in sheets if fit(name) == best]
+    if len(fitting) > 1:
+        raise refused(
+            "several_tables",
+            f"The workbook holds several tables: {quoted(fitting)}. Save one as a file of its "
+            "own, or hide the other sheets.",
+        )
+    return fitting[0]
+
+
+def _is_prose(grid: pl.DataFrame) -> bool:
+    cells = pl.concat(grid.head(DEEPEST_HEADER).get_columns()).drop_nulls()
+    return cells.str.contains(r"\S \S+ \S").sum() > len(cells) / 3
+
+
+def _in_full(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """fastexcel's text has nine decimals at most, and a date's midnight."""
+    is_rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    dated = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
+    return numbers.cast(pl.String).zip_with(is_rounded, dated)
+
+
+def _require_size(archive: zipfile.ZipFile, reading: Reading) -> None:
+    """A sheet is loaded as a full rectangle, however few of its cells are filled."""
+    size = sum(member.file_size for member in archive.infolist())
+    reading.require_size(size)
+    shared = [m for m in archive.infolist() if m.filename.lower().endswith("sharedstrings.xml")]
+    texts = b"".join(read_member(archive, member, reading) for member in shared)
+    lengths = np.array(list(map(len, re.split(rb"<(?:\w+:)?si[ >/]", texts)[1:])) or [0])
+    for member in archive.infolist():
+        xml = read_member(archive, member, reading)
+        if b"sheetData" in xml:
+            extent = Extent(xml)
+            rows, columns = extent.rows, extent.columns
+            reading.require_shape(rows - 1, columns)
+            size += rows * columns * _BYTES_PER_CELL
+            # One long text, stored once, may stand in every cell.
+            if size + rows * columns * int(lengths.max()) > reading.limits.max_unpacked_bytes:
+                used = re.findall(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,9})<""", xml)
+                size += int(lengths.take(np.array(list(map(int, used)), int), mode="clip").sum())
+            reading.require_size(size)

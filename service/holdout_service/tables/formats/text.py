@@ -1,0 +1,116 @@
+"""Bytes as UTF-8 with Unix line ends, which is all that the text formats know."""
+
+import codecs
+import re
+
+import chardet
+import numpy as np
+import polars as pl
+
+from holdout.protocol.options import Option
+from holdout_service.messages import FileRefused, Note, refused
+from holdout_service.tables.faults import Findings, quoted
+from holdout_service.tables.table import Reading
+
+# Offered every code page, the library takes some Western European tables for Greek.
+_USUAL = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_HEAD_BYTES = 2**16
+_HEAD_LINES = 200
+_LONGEST_HEAD = 2**22
+# Titles and a header come on top of the rows, whose exact number is checked after reading.
+_SPARE_LINES = 100
+_DAMAGED = "If it was written as UTF-8, a character is damaged or cut off: write it again."
+_ENCODINGS = (
+    Option("encoding", "cp1252", "if Windows saved it in a Western European language"),
+    Option("encoding", None, "for another, such as cp1251, cp1250 or shift_jis"),
+)
+_GUESSED = "encoding_guessed"
+
+
+def as_utf8(data: bytes | bytearray, encoding: str | None) -> tuple[bytes, list[Note]]:
+    found = chardet.detect(
+        data, include_encodings=_USUAL, max_bytes=len(data) + 1, no_match_encoding=None
+    )["encoding"]
+    # One name serves all files of a request, and is not meant for those that are in Unicode.
+    if found and found.lower().startswith("utf"):
+        return _tidied(_decoded_as(found, data).encode()), []
+    if not (chosen := encoding or found):
+        raise _not_text()
+    is_guess = not encoding and found != "ascii"
+    note = Note(_GUESSED, f"The file was read as {found} text.", _ENCODINGS[1:])
+    return _tidied(_decoded_as(chosen, data).encode()), [note] if is_guess else []
+
+
+def require_known_encoding(cells: pl.Series, findings: Findings) -> None:
+    """Ask before `cells` are sealed or scored, if a guess at the encoding decided their text."""
+    is_guess = any(note.code == _GUESSED for note in findings.notes)
+    if is_guess and not cells.to_frame("cell").write_ndjson().isascii():
+        message = "The file is not UTF-8, and scores depend on how it is read."
+        raise findings.refusal("encoding", f"{message} {_DAMAGED}", *_ENCODINGS)
+
+
+def _decoded_as(encoding: str, data: bytes | bytearray) -> str:
+    try:
+        if codecs.lookup(encoding).name in ("punycode", "idna"):  # for host names, and quadratic
+            raise LookupError
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        message = f"Line {line} is not {quoted([encoding])} text."
+        raise refused("encoding", message, line, options=_ENCODINGS) from None
+    except (LookupError, ValueError):
+        message = f"There is no encoding {quoted([encoding])}. Try one like utf-8 or shift_jis."
+        raise refused("encoding", message) from None
+
+
+def _tidied(text: bytes) -> bytes:
+    """A search for one byte is much faster than a replacement, so each waits for one."""
+    if b"\xef" in text:  # Files that were joined each bring their mark.
+        text = text.replace(codecs.BOM_UTF8, b"")
+    text = text.removesuffix(b"\x1a")  # DOS's end of file, which `copy a+b` still writes
+    if b"\0" in text:
+        # Fixed-width exports pad cells with NUL. Anywhere else it shows that this is no text.
+        text = text[:4] + re.sub(rb'(?<!\0)\0++(?![^,;\t\r\n"])', b"", text[4:])
+        if b"\0" in text:
+            raise _not_text()
+    if b"\r" in text:
+        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
+        # Among lines that end otherwise, a lone carriage return may be part of a text.
+        if text.endswith(b"\r") or text.count(b"\r") >= text.count(b"\n"):
+            text = text.replace(b"\r", b"\n")
+    if text.startswith(b"```") and text.rstrip().endswith(b"\n```"):  # pasted from Markdown
+        text = text.rstrip().removesuffix(b"```").partition(b"\n")[2]
+    return text
+
+
+def _not_text() -> FileRefused:
+    return refused(
+        "encoding",
+        f"The file is not text in a usual encoding, nor Parquet, Feather, xlsx or .npy. {_DAMAGED}",
+        options=_ENCODINGS,
+    )
+
+
+def first_lines(text: bytes) -> list[str]:
+    """The whole lines from which a format is recognised."""
+    end = text.find(b"\n", _HEAD_BYTES)
+    for _ in range(5):  # Even a very wide file shows a few.
+        end = end if end < 0 else text.find(b"\n", end + 1)
+    # One endless line must not be studied to its end before a limit refuses it.
+    head = text[: min(_LONGEST_HEAD, len(text) if end < 0 else end)]
+    return [line.decode(errors="ignore") for line in head.split(b"\n", _HEAD_LINES)[:_HEAD_LINES]]
+
+
+def count_lines(text: bytes, reading: Reading) -> int:
+    """Count the lines, and refuse too many before anything is parsed."""
+    view, step = np.frombuffer(text, np.uint8), 2**18
+    ends = sum(int(np.count_nonzero(view[n : n + step] == 10)) for n in range(0, len(text), step))
+    reading.limits.require("max_rows", ends - _SPARE_LINES, "rows in a file")
+    return ends + (not text.endswith(b"\n"))
+
+
+def split_lines(text: bytes, reading: Reading) -> pl.Series:
+    """Every line, stripped. Line n is at index n − 1."""
+    count_lines(text, reading)
+    whole = pl.Series("line", [text.removesuffix(b"\n")]).cast(pl.String)
+    return whole.str.split("\n").explode().str.strip_chars()

@@ -1,0 +1,264 @@
+"""What every format is read into, and what a reader may know beforehand."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from holdout.protocol.options import Option
+from holdout_service.limits import Limits
+from holdout_service.messages import FileRefused, Note, Problem, refused
+from holdout_service.metrics.arrays import Bools, Ints, Task
+from holdout_service.tables import names
+from holdout_service.tables.dialect import Dialect
+from holdout_service.tables.faults import SHOWN, Findings, Lines, quoted
+
+_RENAMED = Note(
+    "column_renamed",
+    "A column's name that starts with ^ and ends with $ got a _ at its end, since polars would "
+    "take it for a pattern. Either spelling names the column.",
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Expected:
+    """What the caller knows of a file. It settles only what the bytes leave open."""
+
+    task: Task | None = None
+    columns: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    has_ids: bool = False
+    rows: int | None = None  # of the test set that the file is for
+    ids: tuple[str, ...] = ()  # those of the `columns` that are the test set's ids
+    are_predictions: bool = False
+    are_labels: bool = False  # Nothing that they have to match would show a misreading.
+
+    @cached_property
+    def has_fractional_classes(self) -> bool:
+        return any(re.search(r"\d[.e]|^\.\d", name) for name in self.classes)
+
+    @cached_property
+    def folded_columns(self) -> frozenset[str]:
+        return frozenset(map(names.fold, self.columns))
+
+    @cached_property
+    def folded_classes(self) -> frozenset[str]:
+        return frozenset(map(names.fold, self.classes))
+
+    def is_column(self, cell: str) -> bool:
+        folded = names.fold(cell)
+        is_name = folded in self.folded_columns or names.is_common(cell)
+        return cell in self.ids or (is_name and folded not in self.folded_classes)
+
+
+@dataclass(frozen=True, repr=False)
+class Reading:
+    """How one file is to be read, and the questions that reading it has raised so far."""
+
+    limits: Limits
+    expected: Expected
+    dialect: Dialect = field(default_factory=Dialect)
+    questions: list[Problem] = field(default_factory=list)
+
+    def ask(self, code: str, message: str, *options: Option, lines: Sequence[int] = ()) -> None:
+        """Record a question. The reader goes on with one reading, to find the others."""
+        if all(question.code != code for question in self.questions):
+            shown = tuple(map(int, lines[:SHOWN]))
+            self.questions.append(Problem(code, message, len(lines) or 1, shown, options))
+
+    def ask_header(self, line: int) -> None:
+        self.ask(
+            "ambiguous_header",
+            "The first row could be a header or data.",
+            Option("header_rows", 1, "if it names the columns"),
+            Option("header_rows", 0, "if it is a row like the others"),
+            lines=[line],
+        )
+
+    def skips_stray_rows(self, what: str, lines: Sequence[int]) -> bool:
+        """Whether to leave out rows that may be `what` or data. Asks, unless that is settled."""
+        if self.dialect.stray_rows is None:
+            self.ask(
+                "stray_rows",
+                f"A row could be {what}, or data.",
+                Option("stray_rows", "skip", "to leave such rows out"),
+                Option("stray_rows", "keep", "to read every row as data"),
+                lines=lines,
+            )
+        return self.dialect.stray_rows != "keep"
+
+    def require_shape(self, rows: int, columns: int) -> None:
+        self.limits.require("max_rows", rows, "rows in a file")
+        self.limits.require("max_columns", columns, "columns in a file")
+        # Even an empty cell takes memory, and a file of a few bytes can claim many.
+        self.require_size(rows * columns * 4)
+
+    def require_size(self, unpacked_bytes: int) -> None:
+        self.limits.require("max_unpacked_bytes", unpacked_bytes, "bytes once a file is unpacked")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """A file's rows. Text formats give text columns, stripped, with null for an empty cell."""
+
+    frame: pl.DataFrame
+    lines: Lines
+    notes: tuple[Note, ...] = ()
+    has_header: bool = True
+    # False where the names may be a row of data, and so must not be quoted.
+    is_header_sure: bool = True
+    # False in formats that cannot tell an empty answer from a missing one.
+    has_nulls: bool = True
+    # The file maps keys to values, and the keys are the first column.
+    is_keyed: bool = False
+    # A data frame's unnamed index, which is no part of `frame`.
+    index: pl.Series | None = None
+    # By column, as the header spells them where `frame` had to differ.
+    spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # By column, its number in the file, which counts the columns that were set aside.
+    places: Mapping[str, int] = field(default_factory=dict)
+    # Those in which a point could mark decimals or thousands. It matters if they are scored.
+    doubtful_columns: frozenset[str] = frozenset()
+    # True where the file itself says that a column is text, even if its cells look like numbers.
+    has_types: bool = False
+    # The columns that stripping changed, in formats where spaces are no accident of the layout.
+    unstripped: Mapping[str, pl.Series] = field(default_factory=dict)
+    # They also bound what is built from the table, such as a column for each class.
+    limits: Limits = field(default_factory=Limits)
+
+    @classmethod
+    def of_rows(cls, frame: pl.DataFrame, *, has_header: bool = True) -> Self:
+        """A table from a format that has no lines."""
+        lines = Lines(np.arange(1, frame.height + 1, dtype=np.uint32), "row")
+        if not has_header:
+            frame.columns = unnamed(frame.width)
+        return cls(frame, lines, has_header=has_header)
+
+    def findings(self) -> Findings:
+        return Findings(self.lines, list(self.notes), doubtful_columns=self.doubtful_columns)
+
+    def take(self, rows: Ints | Bools) -> Self:
+        picked = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        index = None if self.index is None else self.index[picked]
+        return replace(
+            self,
+            frame=self.frame[picked],
+            lines=self.lines.take(picked),
+            index=index,
+            unstripped={name: cells[picked] for name, cells in self.unstripped.items()},
+        )
+
+    def stripped(self) -> Self:
+        """For a format with exact texts: labels and ids lose their spaces, and inputs do not."""
+        texts = (cells for cells in self.frame if cells.dtype == pl.String)
+        padded = {cells.name: cells for cells in texts if cells.str.contains(r"^\s|\s$").any()}
+        frame = self.frame.with_columns(cells.str.strip_chars() for cells in padded.values())
+        return replace(self, frame=frame, unstripped=padded)
+
+    def with_index_as(self, name: str) -> Self:
+        assert self.index is not None
+        return replace(self, frame=pl.DataFrame([self.index.alias(name), *self.frame]), index=None)
+
+    def require_matrix(self, width: int) -> None:
+        Reading(self.limits, Expected()).require_size(self.frame.height * width * 4)
+
+    def named(self, wanted: frozenset[str]) -> list[str]:
+        """The columns whose folded names are among `wanted`."""
+        return [name for name in self.frame.columns if names.fold(name) in wanted]
+
+    def find(self, name: str) -> list[str]:
+        """The columns that a header in any case, or `#3`, could mean."""
+        folded = self._by_fold.get(names.fold(name), [])
+        if name in folded and name not in self.spellings:
+            return [name]
+        if position := re.fullmatch(r"#([1-9]\d{0,8})", name):
+            return [
+                column for column in self.frame.columns if self._position(column) == position[0]
+            ]
+        return list(folded)
+
+    @cached_property
+    def _by_fold(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for column in self.frame.columns:
+            for folded in set(map(names.fold, [column, *self.spellings.get(column, ())])):
+                found.setdefault(folded, []).append(column)
+        return found
+
+    def column(self, name: str) -> str:
+        """The one column that a user's COL means."""
+        found = self.find(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            places = ", ".join(map(self._position, found[:5]))
+            raise refused(
+                "ambiguous_column",
+                f"Several columns are called {quoted([name])} ({places}). Name one by its number.",
+            )
+        raise refused(
+            "missing_column",
+            f"The file has no column {quoted([name])}. It has {self.describe(self.frame.columns)}.",
+        )
+
+    def describe(self, columns: Sequence[str]) -> str:
+        """Columns for a message: by name only where the names are surely no data."""
+        if self.has_header and self.is_header_sure:
+            return quoted(columns, most=20)
+        return ", ".join(map(self._position, columns[:20])) + ", …" * (len(columns) > 20)
+
+    def option(self, column: str) -> str:
+        """A column as an option's value: by name only where the name is surely no data."""
+        return column if self.has_header and self.is_header_sure else self._position(column)
+
+    def place(self, column: str) -> int:
+        """A column's number in the file, from 1."""
+        return self.places.get(column) or self.frame.get_column_index(column) + 1
+
+    def _position(self, column: str) -> str:
+        return f"#{self.place(column)}"
+
+
+def unnamed(width: int) -> list[str]:
+    """What the columns of a file without a header are called."""
+    return ["value"] if width == 1 else [f"column_{n + 1}" for n in range(width)]
+
+
+def with_header(table: Table, header: Sequence[str]) -> Table:
+    """Name the columns, telling repeated names apart and setting a data frame's index aside."""
+    notes = table.notes + (_RENAMED,) * any(map(names.is_pattern, header))
+    header = list(map(names.literal, header))
+    index, spellings, seen = None, dict(table.spellings), set(header)
+    columns: dict[str, pl.Series] = {}
+    places = {}
+    for position, (name, cells) in enumerate(zip(header, table.frame, strict=True)):
+        is_index = names.is_index(name) and len(header) > 1
+        if is_index and (position == 0 or name.startswith("__") or (name and not columns)):
+            index = cells if index is None else index
+        elif name in columns and cells.equals(columns[name]):
+            continue  # a join's second copy of its key
+        elif name or cells.null_count() < len(cells):
+            unique = name
+            while not unique or unique in columns or (unique != name and unique in seen):
+                unique = f"{unique or 'column'}_{position + 1}"
+            if name in columns:
+                spellings[name] = spellings[unique] = [name]
+            columns[unique], places[unique] = cells, position + 1
+    frame = pl.DataFrame(columns)
+    return replace(table, frame=frame, spellings=spellings, index=index, places=places, notes=notes)
+
+
+def no_rows() -> FileRefused:
+    return refused("empty_file", "The file has no rows. Check that it was written to the end.")
+
+
+def not_read(what: str) -> FileRefused:
+    return refused(
+        "unknown_format",
+        f"The file is {what}, which is not read. Send CSV, JSON, Parquet, Feather, xlsx or .npy, "
+        "plain or in zip, gzip, bzip2, xz or Zstandard.",
+    )

@@ -1,0 +1,116 @@
+"""Forecasts with a column for each quantile that a pinball loss scores."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from holdout.protocol.options import Option
+from holdout_service.datasets.layout import Layout
+from holdout_service.tables import names
+from holdout_service.tables.cells.numbers import as_numbers
+from holdout_service.tables.faults import quoted
+from holdout_service.tasks.prediction_file import PredictionFile
+
+MEDIAN = 0.5
+
+_WORD = r"(?:q|p|quantile|percentile|pinball|tau|alpha)[ _@=]?"
+_QUANTILE = re.compile(
+    rf"(?i)(?:(?P<stem>.*?)[ _.@-])??(?:(?:{_WORD})?(?P<share>0[._,]\d+)"
+    rf"|{_WORD}(?P<percent>\d\d?(?:\.\d+)?|0\d\d|9\d\d)|(?P<signed>\d\d?(?:\.\d+)?) ?%"
+    r"|(?P<side>lo|hi)[_-](?P<level>\d\d(?:\.\d+)?)|median)"
+)
+_BOUND = re.compile(r"(?i)(?<![a-z])(lo|hi|low|high|lower|upper|lwr|upr)(?![a-z])")
+
+
+def parse_quantile(column: str) -> tuple[str, float] | None:
+    """Return the rest of a column's name, and the quantile that it names.
+
+    >>> [parse_quantile(name) for name in ("q0.1", "sales_p90", "q975", "ARIMA-lo-80", "5%", "y1")]
+    [('', 0.1), ('sales', 0.9), ('', 0.975), ('ARIMA', 0.1), ('', 0.05), None]
+    """
+    if not (parts := _QUANTILE.fullmatch(column[:200])):
+        return None
+    quantile = MEDIAN
+    if parts["share"]:
+        quantile = float(f"0.{parts['share'][2:]}")
+    elif percent := parts["percent"] or parts["signed"]:
+        quantile = float(percent) / (1000 if percent.isdigit() and len(percent) == 3 else 100)
+    elif parts["side"]:
+        quantile += float(parts["level"]) / (-200 if parts["side"].lower() == "lo" else 200)
+    return parts["stem"] or "", round(quantile, 9)
+
+
+def quantile_names(layout: Layout) -> list[str]:
+    """What the template calls them: by quantile, and within it by target."""
+    stems = [f"{target}_" for target in layout.targets] if len(layout.targets) > 1 else [""]
+    return [f"{stem}q{quantile}" for quantile in layout.quantiles() for stem in stems]
+
+
+def takes_points(layout: Layout) -> bool:
+    """Whether a metric scores a plain prediction."""
+    return any(metric.quantile is None for metric in layout.definitions())
+
+
+def columns_by_quantile(file: PredictionFile) -> dict[float, list[str]]:
+    """For each quantile that the file has, its column for each target."""
+    layout, frame = file.layout, file.table.frame
+    if not layout.quantiles() or (file.column is not None and not takes_points(layout)):
+        return {}
+    if not file.table.has_header or file.columns == [str(n) for n in range(len(file.columns))]:
+        return _by_order(file)
+    offered = [name for name in frame.columns if name not in file.matched.id_columns]
+    targets = [names.fold(target) for target in layout.targets]
+    found: dict[float, dict[int, list[str]]] = {}
+    for name in offered:
+        if names.fold(name) not in targets and (parsed := parse_quantile(name)):
+            stem, quantile = names.fold(parsed[0]), parsed[1]
+            if len(targets) == 1 or stem in targets:
+                target = targets.index(stem) if len(targets) > 1 else 0
+                found.setdefault(quantile, {}).setdefault(target, []).append(name)
+    if not found and file.column is None:
+        _require_one_forecast(file)
+    for quantile, by_target in found.items():
+        is_scored = quantile in layout.quantiles() or quantile == MEDIAN
+        if is_scored and sorted(map(len, by_target.values())) != [1] * len(targets):
+            raise missing_quantiles(file)
+    return {
+        quantile: [columns[0] for _, columns in sorted(by_target.items())]
+        for quantile, by_target in found.items()
+    }
+
+
+def missing_quantiles(file: PredictionFile, *options: Option) -> Exception:
+    return file.findings.refusal(
+        "quantile_columns",
+        "The file must have one column for each quantile, named as in the template: "
+        f"{quoted(quantile_names(file.layout), most=30)}.",
+        *options,
+    )
+
+
+def _by_order(file: PredictionFile) -> dict[float, list[str]]:
+    """Columns without names are the quantiles if they are as many, and rise as quantiles do."""
+    quantiles = file.layout.quantiles()
+    if len(file.layout.targets) > 1 or not 1 < len(quantiles) == len(file.columns):
+        return {}
+    means = [as_numbers(file.table.frame[name]).to_numpy().mean() for name in file.columns]
+    if not any(map(math.isnan, means)) and means != sorted(means):
+        raise missing_quantiles(file)
+    return {quantile: [name] for quantile, name in zip(quantiles, file.columns, strict=True)}
+
+
+def _require_one_forecast(file: PredictionFile) -> None:
+    """One forecast may stand for all quantiles, unless the file seems to have others."""
+    layout = file.layout
+    targets = set(map(names.fold, layout.targets))
+    numbers = _numeric([file.table.frame[name] for name in file.columns[:100]])
+    has_bounds = any(_BOUND.search(name) and names.fold(name) not in targets for name in numbers)
+    is_wide = len(numbers) > len(targets) and layout.quantiles() != (MEDIAN,)
+    if is_wide and (has_bounds or len(layout.quantiles()) > 1):
+        raise missing_quantiles(file, Option("column", None, "to score one column for them all"))
+
+
+def _numeric(columns: Sequence[pl.Series]) -> list[str]:
+    return [cells.name for cells in columns if as_numbers(cells.head(100)).count()]

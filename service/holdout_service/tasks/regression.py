@@ -1,0 +1,131 @@
+"""Regression: a number for each row and target."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from holdout_service.datasets.layout import Layout
+from holdout_service.metrics import Floats, Predicted, Values
+from holdout_service.tables.cells.lists import are_records, spread
+from holdout_service.tables.cells.numbers import finite_numbers
+from holdout_service.tables.faults import quoted
+from holdout_service.tasks import quantiles
+from holdout_service.tasks.definition import LabelCells, LabelValues, TaskFiles
+from holdout_service.tasks.prediction_file import PredictionFile
+
+
+class Regression(TaskFiles):
+    def read_labels(self, cells: LabelCells) -> LabelValues:
+        if cells.targets.width == 1 and spread(cells.lone()) is not None:
+            raise cells.findings.refusal(
+                "not_a_number", "The labels are lists of numbers. Give each target its own column."
+            )
+        return LabelValues(finite_numbers(cells.targets, cells.findings).astype(np.float64))
+
+    def read_predictions(self, file: PredictionFile) -> Predicted:
+        layout, width = file.layout, len(file.layout.targets)
+        by_quantile = quantiles.columns_by_quantile(file)
+        columns = _with_quantiles(file, by_quantile) if by_quantile else _columns(file)
+        numbers = finite_numbers(columns, file.findings).astype(np.float64, copy=False)
+        values = numbers[:, :width]
+        for metric in layout.definitions():
+            if (lowest := metric.lowest_prediction) is not None:
+                file.findings.flag(
+                    (values < lowest).any(axis=1),
+                    "below_lowest",
+                    f"A prediction is below {lowest:g}",
+                    f"{metric.name} takes none that low, so clip them.",
+                )
+        if not file.findings.problems:
+            _require_defined(values, file)
+        is_plain = (numbers.reshape(len(values), -1, width) == values[:, None]).all()
+        return Predicted(values, None if is_plain else numbers)
+
+    def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
+        return pl.DataFrame(np.asarray(values), layout.targets, orient="row")
+
+    def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
+        if predicted.scores is None:
+            return super().prediction_columns(layout, predicted)
+        names = [*layout.targets, *quantiles.quantile_names(layout)]
+        frame = pl.DataFrame(predicted.scores, names, orient="row")
+        return frame if quantiles.takes_points(layout) else frame.drop(layout.targets)
+
+    def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
+        names = list(layout.targets) if quantiles.takes_points(layout) else []
+        if len(layout.quantiles()) + bool(names) > 1:
+            names += quantiles.quantile_names(layout)
+        return dict.fromkeys(names or layout.targets, pl.Float64())
+
+
+def _require_defined(values: Floats, file: PredictionFile) -> None:
+    """A constant baseline is welcome wherever the metric that ranks can score it."""
+    first = file.layout.definitions()[0]
+    if first.needs_varied_predictions and not np.ptp(values, axis=0).all():
+        file.slip(
+            "constant_predictions",
+            f"A target's predictions are all equal, so {first.name} is not defined. "
+            "Send predictions that differ from row to row.",
+        )
+
+
+def _with_quantiles(file: PredictionFile, by_quantile: dict[float, list[str]]) -> pl.DataFrame:
+    """The plain prediction for each target, and then each scored quantile's."""
+    layout, frame = file.layout, file.table.frame
+    scored = layout.quantiles()
+    named = {name for columns in by_quantile.values() for name in columns}
+    found = {quantile: [frame[name] for name in names] for quantile, names in by_quantile.items()}
+    if not found.keys() >= set(scored) - {quantiles.MEDIAN}:
+        raise quantiles.missing_quantiles(file)
+
+    others = [name for name in file.columns if name not in named or file.column is not None]
+    lacks_median = quantiles.MEDIAN in scored and quantiles.MEDIAN not in found
+    if not (quantiles.takes_points(layout) or lacks_median):
+        points = found[scored[0]]  # No metric reads them.
+    elif others:
+        rest = frame.select(pl.exclude(named - set(others)))
+        without = replace(file, table=replace(file.table, frame=rest))
+        points = _columns(without).get_columns()
+    elif quantiles.MEDIAN in found:
+        points = found[quantiles.MEDIAN]
+    else:
+        raise file.findings.refusal(
+            "missing_column",
+            f"Beside the quantiles, the file needs a plain prediction: {quoted(layout.targets)}.",
+        )
+    columns = [*points, *(cells for quantile in scored for cells in found.get(quantile, points))]
+    return pl.DataFrame([_renamed(cells, columns[:n]) for n, cells in enumerate(columns)])
+
+
+def _renamed(cells: pl.Series, earlier: list[pl.Series]) -> pl.Series:
+    """A column that serves twice needs a second name."""
+    is_taken = any(cells.name == other.name for other in earlier)
+    return cells.alias(f"{cells.name} ({len(earlier)})") if is_taken else cells
+
+
+def _columns(file: PredictionFile) -> pl.DataFrame:
+    targets, parts = file.layout.targets, file.spread()
+    if len(targets) == 1:
+        return parts if parts is not None and parts.width == 1 else file.lone().to_frame()
+    offered = set(file.columns)
+    found = [[name for name in file.table.find(t) if name in offered] for t in targets]
+    if file.table.has_header and all(len(names) == 1 for names in found):
+        return file.use([name for (name,) in found])
+    if parts is not None and set(parts.columns) >= set(targets):
+        return pl.DataFrame([parts[name] for name in targets])
+
+    is_record = are_records(file.packed())
+    is_numbered = file.columns == [str(n) for n in range(len(targets))]
+    if parts is None and (is_numbered or not file.table.has_header):
+        parts = file.use(file.columns)
+    if parts is None or is_record or parts.width != len(targets):
+        raise file.findings.refusal(
+            "missing_column",
+            f"The file needs a column for each target, named {quoted(targets, most=30)}.",
+        )
+    file.findings.note(
+        "columns_by_order",
+        f"The columns have no names, and were read in this order: {quoted(targets, most=10)}.",
+    )
+    return parts

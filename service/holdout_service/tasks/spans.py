@@ -1,0 +1,129 @@
+"""Spans: a sequence of tags, such as `B-PER I-PER O`, for each row."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from holdout_service.datasets.ids.pairing import UNKNOWN
+from holdout_service.datasets.layout import Layout
+from holdout_service.messages import Note
+from holdout_service.metrics import Predicted, Values
+from holdout_service.tables.cells.classes import are_mostly_unique
+from holdout_service.tables.cells.lists import as_lists, items_of
+from holdout_service.tables.faults import Findings, quoted
+from holdout_service.tables.sentences import MARK, TAG, are_marked
+from holdout_service.tables.table import Table
+from holdout_service.tasks.definition import (
+    LabelCells,
+    LabelValues,
+    TaskFiles,
+    or_empty,
+)
+from holdout_service.tasks.prediction_file import PredictionFile
+
+_MOST_KINDS = 1000
+_SENTENCES = (
+    "A file with a row for each token needs an empty line after each sentence, or a sentence id."
+)
+
+
+class Spans(TaskFiles):
+    blank_is_value = True
+
+    def read_labels(self, cells: LabelCells) -> LabelValues:
+        tags = _tags(cells.lone(), cells.table, cells.findings)
+        if not (cells.options.is_settled or cells.findings.problems):
+            _require_sentences(tags, cells.findings)
+        return LabelValues(tags, lengths=tags.list.len().to_numpy())
+
+    def read_predictions(self, file: PredictionFile) -> Predicted:
+        tags = _tags(file.lone(), file.table, file.findings)
+        positions, lengths = file.matched.positions, file.matched.ids.lengths
+        assert lengths is not None
+        if file.layout.id_columns or len(positions) == len(lengths):
+            file.findings.flag(
+                (positions != UNKNOWN) & (tags.list.len().to_numpy() != lengths[positions]),
+                "tag_count",
+                "There are more or fewer tags than tokens",
+                "Give one tag for each token, without padding or word pieces.",
+            )
+        if file.layout.entity_kinds and not file.findings.problems:
+            _require_same_kinds(entity_kinds(tags), file.layout.entity_kinds, file.findings)
+        return Predicted(tags)
+
+    def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
+        return pl.DataFrame({layout.targets[0]: values})
+
+    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+        if (items_of(pl.Series(predicted.values))[0] == "O").all():
+            yield Note("no_entities", "Every tag is O, so no entity is predicted.")
+
+
+def entity_kinds(tags: pl.Series) -> tuple[str, ...]:
+    """Marks that stand alone have the empty kind.
+
+    >>> entity_kinds(pl.Series([["B-PER", "i_per", "O"], ["LOC-B", "ORG", "B"]]))
+    ('', 'LOC', 'ORG', 'PER')
+    """
+    distinct = items_of(tags)[0].drop_nulls().unique().str.to_uppercase()
+    kinds = distinct.filter(distinct != "O").str.replace(f"^{MARK}([-_]|$)|[-_]{MARK}$", "")
+    return tuple(kinds.unique().sort())
+
+
+def _require_same_kinds(predicted: Sequence[str], known: Sequence[str], findings: Findings) -> None:
+    """A kind that no label has is a wrong answer, unless it is a known one under another name."""
+    unknown = [kind for kind in predicted if kind not in known]
+    unused = [kind for kind in known if kind and kind not in predicted]
+    if not unknown:
+        return
+    ours = f"The set's kinds are {quoted(known, 20)}." if any(known) else "The set has no kinds."
+    message = f"No label has the kind {quoted(unknown)}. {ours}"
+    is_renamed = any(
+        new and (new.startswith(old) or old.startswith(new)) for new in unknown for old in unused
+    )
+    if is_renamed or len(unknown) == len(predicted):
+        findings.problem("unknown_kind", f"{message} Rename yours, or tag their tokens O.")
+    else:
+        findings.note("unknown_kind", f"{message} Such entities count as wrong.")
+
+
+def _tags(cells: pl.Series, table: Table, findings: Findings) -> pl.Series:
+    tags = or_empty(as_lists(cells), [], table, findings)
+    items, rows = items_of(tags)
+    findings.flag(
+        rows[np.asarray((~items.str.contains(r"^\p{L}")).fill_null(True))],
+        "not_a_tag",
+        "A tag is empty or a number",
+        "Write tags by name, such as B-PER, I-PER and the letter O.",
+    )
+    findings.flag(
+        rows[np.asarray(items.str.contains(r"^LABEL_\d+$").fill_null(False))],
+        "not_a_tag",
+        "A tag is a model's number for one",
+        "Write tags by name, as the model's id2label gives them.",
+    )
+    kinds = items.drop_nulls().unique()
+    is_marked = kinds.str.contains(f"^(?:{TAG})$")
+    if kinds.filter(is_marked).str.contains("^[Bb][-_]|^[Ii][-_]|-[BI]$").any():
+        bare = kinds.filter(~is_marked & kinds.str.contains(r"^\p{L}"))
+        findings.flag(
+            rows[np.asarray(items.is_in(bare.implode()).fill_null(False))],
+            "mixed_tags",
+            "A word without a mark stands among tags such as B-PER",
+            f"Leave out tokens, word pieces and padding. {_SENTENCES}",
+        )
+    return tags
+
+
+def _require_sentences(rows: pl.Series, findings: Findings) -> None:
+    """Otherwise each token of an entity would count as an entity, and each word as a tag."""
+    rows = rows.filter(rows.list.len() > 0)
+    tags, lengths = items_of(rows)[0], set(rows.list.len())
+    if lengths == {1}:
+        findings.problem("no_sentences", f"Every row has one tag. {_SENTENCES}")
+    elif lengths and not are_marked(tags):
+        firsts, later = set(rows.list.first()), {"O", *items_of(rows.list.slice(1))[0].unique()}
+        are_tokens = len(lengths) == 1 and len(firsts - later) > max(2, len(firsts) / 2)
+        if are_tokens or are_mostly_unique(tags, 10) or tags.n_unique() > _MOST_KINDS:
+            findings.problem("mixed_tags", f"The rows seem to hold words beside tags. {_SENTENCES}")

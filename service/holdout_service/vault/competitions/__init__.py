@@ -1,1 +1,0 @@
-"""What only competitions have."""

@@ -1,0 +1,149 @@
+"""The way into a test set: find it, check the caller's role, and see to the log entry."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Unpack
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from holdout.protocol.actions import Action, Outcome, Role, roles_for
+from holdout.protocol.codes import Code
+from holdout_service.accounts.callers import Body, Caller, EventFields, Transaction
+from holdout_service.audit.appending import VAULT_LOG
+from holdout_service.messages import FileRefused, Refusal
+from holdout_service.store.schema import TestSet
+from holdout_service.vault.core.roles import standing_of
+
+_TEST_SET = select(TestSet).where(TestSet.name == bindparam("name"))
+
+
+def oversees(roles: Iterable[Role]) -> bool:
+    """Custodians and reviewers read what every entrant did."""
+    return not {Role.CUSTODIAN, Role.REVIEWER}.isdisjoint(roles)
+
+
+@dataclass(frozen=True)
+class Access:
+    """A caller who may do what they ask on this test set."""
+
+    caller: Caller
+    session: Session
+    test_set: TestSet
+    roles: frozenset[Role]
+    entrant: str | None
+    now: datetime
+    logged: dict[str, Any] = field(default_factory=dict)  # the body of a read's entry
+
+    @property
+    def oversees(self) -> bool:
+        return oversees(self.roles)
+
+    @property
+    def own_entrant(self) -> str:
+        """For actions that only those who can submit are allowed."""
+        assert self.entrant is not None
+        return self.entrant
+
+    def sees(self, entrant: str | None) -> bool:
+        """Whether an entrant's specs and names are this caller's to read."""
+        return self.oversees or entrant == self.entrant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Locked(Access):
+    """Access under the set's lock, in a transaction that must log."""
+
+    tx: Transaction
+
+    def log(self, body: Body | None = None, **fields: Unpack[EventFields]) -> int:
+        return self.tx.log(body, **fields)
+
+
+@contextmanager
+def peek(caller: Caller, name: str, action: Action) -> Iterator[Access]:
+    """Read without logging: for a first step, whose last one logs."""
+    caller.action = action
+    with caller.runtime.database.read() as session:
+        test_set = find_test_set(session, caller, name)
+        roles, entrant = _admit(session, caller, test_set)
+        yield Access(caller, session, test_set, roles, entrant, caller.runtime.clock())
+
+
+@contextmanager
+def read(caller: Caller, name: str, action: Action) -> Iterator[Access]:
+    """Read, let the connection go, and then log that."""
+    with peek(caller, name, action) as access:
+        yield access
+    caller.log(access.logged)
+
+
+@contextmanager
+def write(
+    caller: Caller, name: str, action: Action, *, after: str | None = None
+) -> Iterator[Locked]:
+    """Take the lock, `after` another log's if one is named, so that nothing read here is stale."""
+    caller.action = action
+    if caller.log_id == VAULT_LOG:
+        with caller.runtime.database.read() as session:
+            find_test_set(session, caller, name)
+    with caller.locked(after) as tx:
+        yield admit_locked(tx, tx.session.get_one(TestSet, caller.log_id))
+
+
+def admit_locked(tx: Transaction, test_set: TestSet) -> Locked:
+    roles, entrant = _admit(tx.session, tx.caller, test_set)
+    return Locked(tx.caller, tx.session, test_set, roles, entrant, tx.now, tx=tx)
+
+
+def find_test_set(session: Session, caller: Caller, name: str) -> TestSet:
+    """From here on the request is logged with this set, also if the caller has no role on it."""
+    test_set = session.scalar(_TEST_SET, {"name": name})
+    if test_set is None:
+        raise no_such_set(name)
+    caller.log_id = test_set.id
+    return test_set
+
+
+def log_refusal(caller: Caller, name: str | None, refusal: Refusal) -> None:
+    """Codes and counts only: a message may quote a file, and that file may be the labels."""
+    body: dict[str, Any] = {"code": refusal.code}
+    if isinstance(refusal, FileRefused):
+        body["problems"] = [{"code": it.code, "count": it.count} for it in refusal.problems]
+    if name and caller.log_id == VAULT_LOG:
+        with caller.runtime.database.read() as session:
+            found = session.scalar(select(TestSet.id).where(TestSet.name == name))
+        caller.log_id = found or VAULT_LOG
+    caller.log(body, outcome=Outcome.REFUSED)
+
+
+def _admit(
+    session: Session, caller: Caller, test_set: TestSet
+) -> tuple[frozenset[Role], str | None]:
+    standing = standing_of(session, test_set, caller.name)
+    if not standing.roles or caller.token.test_set not in (None, test_set.name):
+        raise no_such_set(test_set.name)
+    needed = roles_for(caller.action)
+    if not needed:
+        raise Refusal(Code.NOT_ALLOWED, "No role allows this. Tell the vault's operator.")
+    if Role.SUBMITTER in needed:
+        caller.entrant = standing.entrant
+    if needed.isdisjoint(standing.roles):
+        advice = "" if Role.CUSTODIAN in standing.roles else " Ask the set's custodian."
+        raise Refusal(
+            Code.NOT_ALLOWED,
+            f"On {test_set.name} you are a {' and a '.join(sorted(standing.roles))}, "
+            f"and this takes a {' or a '.join(sorted(needed))}.{advice}",
+        )
+    return standing.roles, standing.entrant
+
+
+def no_such_set(name: str) -> Refusal:
+    # The same for a set that is not there and one that the caller may not see.
+    return Refusal(
+        Code.NOT_FOUND,
+        f"You have no test set called {name}. See your test sets (`holdout list`), "
+        "or ask its custodian for a role (`holdout grant`).",
+    )

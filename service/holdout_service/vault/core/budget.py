@@ -1,0 +1,138 @@
+"""Look budgets. Any changed byte makes a new spec, so these are what protects a test set."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+
+from sqlalchemy import bindparam, func, select
+
+from holdout.protocol.actions import EVERYONE
+from holdout.protocol.codes import Code
+from holdout.protocol.wording import counted
+from holdout_service.messages import Refusal
+from holdout_service.models import spoken
+from holdout_service.store.schema import Entrant, Look, TestSet
+from holdout_service.vault.core.access import Access
+
+
+@dataclass(frozen=True)
+class Budget:
+    total: int
+    used: int
+    per_day: int | None
+    used_today: int
+    reserved: int  # for plans' specs that are not scored yet
+
+    @property
+    def left(self) -> int:
+        return self.total - self.used - self.reserved
+
+    @property
+    def left_today(self) -> int | None:
+        return None if self.per_day is None else min(self.left, self.per_day - self.used_today)
+
+
+def _midnight(now: datetime) -> datetime:
+    return datetime.combine(now.astimezone(UTC).date(), time.min, UTC)
+
+
+def _next_midnight(now: datetime) -> datetime:
+    return _midnight(now) + timedelta(days=1)
+
+
+_ENTRANT = (Entrant.test_set_id, Entrant.name, Entrant.extra_looks, Entrant.reserved_looks)
+_SPENDING = (
+    select(*_ENTRANT, func.count(Look.id))
+    .add_columns(func.count(Look.id).filter(Look.spent_at >= bindparam("midnight")))
+    .outerjoin(Look, (Look.test_set_id == Entrant.test_set_id) & (Look.entrant == Entrant.name))
+    .where(Entrant.name.in_(bindparam("entrants")))
+    .group_by(*_ENTRANT)
+)
+_SPENDING_ON_ONE_SET = _SPENDING.where(Entrant.test_set_id == bindparam("test_set"))
+
+
+def _budget(
+    test_set: TestSet, extra: int = 0, reserved: int = 0, used: int = 0, used_today: int = 0
+) -> Budget:
+    total = test_set.looks + test_set.extra_looks + extra
+    return Budget(total, used, test_set.looks_per_day, used_today, reserved)
+
+
+def budgets_of(access: Access, entrants: Collection[str]) -> dict[str, Budget]:
+    test_set = access.test_set
+    of = {"test_set": test_set.id, "entrants": list(entrants), "midnight": _midnight(access.now)}
+    rows = access.session.execute(_SPENDING_ON_ONE_SET, of)
+    spending = {name: counts for _, name, *counts in rows}
+    return {name: _budget(test_set, *spending.get(name, ())) for name in entrants}
+
+
+def budget_of(access: Access) -> Budget | None:
+    """The caller's own, which on a shared set is everyone's. A competition's reviewer has none."""
+    entrant = _spender(access)
+    return None if entrant is None else budgets_of(access, [entrant])[entrant]
+
+
+def budget_on_each(accesses: Sequence[Access]) -> list[Budget | None]:
+    """`budget_of` for one caller on many sets, in one query."""
+    if not accesses:
+        return []
+    session, now = accesses[0].session, accesses[0].now
+    query = _SPENDING.where(Entrant.test_set_id.in_([it.test_set.id for it in accesses]))
+    of = {"entrants": list({_spender(it) for it in accesses}), "midnight": _midnight(now)}
+    spending = {(set_id, name): counts for set_id, name, *counts in session.execute(query, of)}
+    return [
+        _budget(it.test_set, *spending.get((it.test_set.id, entrant), ()))
+        if (entrant := _spender(it))
+        else None
+        for it in accesses
+    ]
+
+
+def _spender(access: Access) -> str | None:
+    return access.entrant if access.test_set.is_competition else EVERYONE
+
+
+def next_look(access: Access) -> int:
+    """The number of the caller's next look, if there is one to spend."""
+    budget = budgets_of(access, [access.own_entrant])[access.own_entrant]
+    if why := why_no_look(access, budget):
+        resets_at = _next_midnight(access.now) if budget.left > 0 else None
+        raise Refusal(Code.BUDGET_SPENT, f"Nothing was scored. {why}", resets_at=resets_at)
+    return budget.used + 1
+
+
+def why_no_look(access: Access, budget: Budget) -> str | None:
+    """Why a spec outside a plan would get no look now. None if it would get one."""
+    total = f"budget of {counted(budget.total, 'look')} at {access.test_set.name}"
+    if budget.left > 0:
+        return _why_none_today(access, budget)
+    if budget.reserved:
+        return (
+            f"The {total} has {budget.used:,} spent and {budget.reserved:,} reserved for a plan. "
+            + (_why_none_today(access, budget) or "Submit the plan's runs, or abandon it.")
+        )
+    fresh = "" if access.test_set.is_competition else ", seal a fresh set,"
+    return (
+        f"The {total} is spent and does not reset. Each look wears a test set: go on with dev "
+        f"data{fresh} or ask the custodian for a top-up."
+    )
+
+
+def _why_none_today(access: Access, budget: Budget) -> str | None:
+    if budget.per_day is None or budget.used_today < budget.per_day:
+        return None
+    test_set, resets_at = access.test_set, _next_midnight(access.now)
+    spent = f"Today's budget of {counted(budget.per_day, 'look')} at {test_set.name} is spent"
+    if test_set.closes_at and test_set.closes_at <= resets_at:
+        return f"{spent}, and the set closes at {spoken(test_set.closes_at)}, before it resets."
+    return f"{spent}. There are new ones from {spoken(resets_at)}."
+
+
+def looks_before_deadline(access: Access, budget: Budget) -> int | None:
+    """The most that the daily budget still lets through. None without it, or without a deadline."""
+    closes_at = access.test_set.closes_at
+    if budget.per_day is None or closes_at is None:
+        return None
+    days = math.ceil((closes_at - _midnight(access.now)) / timedelta(days=1))
+    return days * budget.per_day - budget.used_today

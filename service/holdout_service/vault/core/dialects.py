@@ -1,0 +1,47 @@
+"""The settings that answer a reader's questions, which every request with a file takes."""
+
+from dataclasses import fields
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from holdout_service.models import Request
+from holdout_service.tables.dialect import (
+    MARK_NAMES,
+    Decimal,
+    Dialect,
+    Quoting,
+    RowOrder,
+    Separator,
+    StrayRows,
+)
+
+
+def _as_word(value: Any) -> Any:
+    """People type the mark itself as readily as its name."""
+    if not isinstance(value, str):
+        return value
+    return MARK_NAMES.get(value.replace("\\t", "\t"), value.strip().lower())
+
+
+_WORD = BeforeValidator(_as_word)
+RowOrderWord = Annotated[RowOrder, _WORD]
+
+
+class DialectSettings(Request):
+    """A request adds those of `encoding`, `header_rows` and `row_order` that suit its file."""
+
+    separator: Annotated[Separator, _WORD] | None = None
+    decimal: Annotated[Decimal, _WORD] | None = Field(
+        default=None, description="The mark before decimals."
+    )
+    quoting: Annotated[Quoting, _WORD] | None = Field(
+        default=None, description="With `none`, quotes are part of the texts."
+    )
+    stray_rows: Annotated[StrayRows, _WORD] | None = Field(
+        default=None, description="Rows that could be comments or totals."
+    )
+
+    def dialect(self) -> Dialect:
+        given = {field.name: getattr(self, field.name, None) for field in fields(Dialect)}
+        return Dialect(**given)

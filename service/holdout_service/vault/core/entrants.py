@@ -1,0 +1,40 @@
+"""Finding a competition's entrants by name."""
+
+from holdout.protocol.actions import BASELINES, Role
+from holdout.protocol.codes import Code
+from holdout_service.accounts.names import spelled
+from holdout_service.messages import Refusal
+from holdout_service.store.schema import Entrant, Grant
+from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.roles import standing_of
+
+
+def require_competition(access: Access, what: str) -> None:
+    if not access.test_set.is_competition:
+        raise Refusal(
+            Code.CONFLICT,
+            f"{access.test_set.name} is a shared set, and only a competition has {what}.",
+        )
+
+
+def get_entrant(access: Access, name: str) -> Entrant:
+    """A team or a lone user, also one that has been let in but has frozen nothing yet."""
+    require_competition(access, "separate entrants")
+    session, test_set = access.session, access.test_set
+    name = spelled(session, name)
+    if entrant := session.get(Entrant, (test_set.id, name)):
+        return entrant
+    standing = standing_of(session, test_set, name)
+    if standing.entrant not in (None, name):
+        raise Refusal(
+            Code.NOT_FOUND, f"{name} counts for {standing.entrant} on {test_set.name}. Name that."
+        )
+    if name != BASELINES and not session.get(Grant, (test_set.id, name, Role.SUBMITTER)):
+        raise Refusal(
+            Code.NOT_FOUND,
+            f"{name} is no entrant of {test_set.name}. Name a team, or a user who competes alone.",
+        )
+    entrant = Entrant(test_set_id=test_set.id, name=name)
+    session.add(entrant)
+    session.flush()
+    return entrant

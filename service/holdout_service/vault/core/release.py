@@ -1,0 +1,192 @@
+"""The one way out for scores. It is the same for entrants, reviewers and custodians."""
+
+import sys
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
+
+from sqlalchemy import select
+
+from holdout.protocol.actions import Role
+from holdout_service.messages import Note
+from holdout_service.metrics import Score
+from holdout_service.store.schema import Look, Release, Submission, TestSet
+from holdout_service.store.schema.base import Json
+from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.leaked_scores import loses_rank
+from holdout_service.vault.core.state import is_closed_for_good, is_over
+
+Scores = dict[str, Score]
+Slices = dict[str, dict[str, Scores]]  # by column, then by its value
+SliceRows = dict[str, dict[str, int]]
+Rows = Literal["all", "public", "private"]
+Withheld = Literal["deferred", "ladder", "leak", "plan", "rescored"]
+
+_WHY: dict[Withheld, str] = {
+    "deferred": "The score is recorded, and withheld until the reveal.",
+    "ladder": "The score does not beat its entrant's best by its standard error, so it waits for "
+    "the reveal.",
+    "leak": "A score without a rank is not on the ladder. It waits for the reveal.",
+    "plan": "The score is withheld until its plan is complete, and for good if that is abandoned.",
+    "rescored": "It was scored again after an amendment. Until closing, only custodians see that.",
+}
+_NEVER_COMPLETED = "Its plan can no longer be completed, so the score is never released."
+
+# A look's merit is its first metric's value, signed so that higher is better. Where that metric
+# could not be computed it is this, which sorts last and gets no rank.
+FAILED = -sys.float_info.max
+
+
+@dataclass(frozen=True)
+class Released:
+    """What a caller may know of a look. While it is withheld, that is only a note of why."""
+
+    scores: Scores | None = None
+    private_scores: Scores | None = None
+    slices: Slices | None = None
+    slice_rows: SliceRows | None = None
+    withheld: Withheld | None = None
+    notes: list[Note] = field(default_factory=list)
+    has_failed: bool = False  # The first metric of `deciding` could not be computed.
+
+    @property
+    def deciding(self) -> Scores | None:
+        """The scores that rank: the private ones, once they are revealed."""
+        return self.scores if self.private_scores is None else self.private_scores
+
+
+class Gated(Protocol):
+    """A look, or a row of its `GATES`: the columns that decide whether it is released."""
+
+    @property
+    def is_shown(self) -> bool: ...
+    @property
+    def is_held(self) -> bool: ...
+    @property
+    def is_inherited(self) -> bool: ...
+
+
+GATES = (Look.is_shown, Look.is_held, Look.is_inherited)
+
+
+def release(access: Access, look: Look) -> Released:
+    if why := _why_withheld(access, look):
+        is_lost = why == "plan" and (look.is_inherited or is_over(access.test_set))
+        message = _NEVER_COMPLETED if is_lost else _WHY[why]
+        return Released(withheld=why, notes=[Note("withheld", message)])
+    test_set = access.test_set
+    is_revealed = test_set.revealed_at is not None
+    private_scores = look.private_scores if is_revealed else None
+    hides_rows = _hides_rows(test_set)
+    shows_slices = why_no_slices(access) is None
+    notes = [it for it in look.score_notes if not hides_rows or it["code"] == "metric_failed"]
+    return Released(
+        scores=_scores(look.scores),
+        private_scores=None if private_scores is None else _scores(private_scores),
+        slices=_slices(look.slices) if shows_slices and look.slices else None,
+        slice_rows=_slice_rows(test_set, look) if shows_slices else None,
+        notes=[Note.parse(note) for note in notes],
+        has_failed=(look.merit if private_scores is None else look.private_merit) == FAILED,
+    )
+
+
+def release_of(access: Access, submission: Submission) -> Released:
+    """Its look's release, with what a leak means for it on a ladder."""
+    test_set, released = access.test_set, release(access, submission.look)
+    is_climbing = test_set.release is Release.LADDER and test_set.revealed_at is None
+    if not (is_climbing and loses_rank(submission.leak)):
+        return released
+    if submission.look.is_shown:
+        message = "It was shown, so later scores must still beat it to be shown before the reveal."
+        return replace(released, notes=[*released.notes, Note("leak_on_ladder", message)])
+    return Released(withheld="leak", notes=[Note("withheld", _WHY["leak"])])
+
+
+def shown_rows(test_set: TestSet) -> Rows:
+    """The rows that `scores` are of."""
+    return "public" if test_set.private_rows else "all"
+
+
+def deciding_rows(test_set: TestSet) -> Rows:
+    """The rows that ranks, comparisons and the means of plans rest on."""
+    return "private" if test_set.private_rows and test_set.revealed_at else shown_rows(test_set)
+
+
+def _slice_rows(test_set: TestSet, look: Look) -> SliceRows | None:
+    """The counts take in private rows, so those of a column that nobody has wait for the reveal."""
+    served = test_set.tables.get("inputs", {})
+    return {
+        column: counts
+        for column, counts in (look.slice_rows or {}).items()
+        if column in served or not _hides_rows(test_set)
+    } or None
+
+
+def _hides_rows(test_set: TestSet) -> bool:
+    """Slices of the public rows, or a note on them, would hint at which rows those are."""
+    return test_set.private_rows > 0 and test_set.revealed_at is None
+
+
+def why_no_slices(access: Access) -> str | None:
+    """Why this caller gets released scores without their slices. None if they get both."""
+    test_set = access.test_set
+    if test_set.open_slices or not test_set.layout.get("slices"):
+        return None
+    if _hides_rows(test_set):
+        return "Slices are shown at the reveal, since they hint at which rows are private."
+    if not (access.oversees or is_closed_for_good(test_set)):
+        return "Slices are shown once a custodian has closed the set."
+    return None
+
+
+def releases(access: Access, look: Gated) -> bool:
+    return _why_withheld(access, look) is None
+
+
+def _why_withheld(access: Access, look: Gated) -> Withheld | None:
+    test_set = access.test_set
+    if look.is_held:
+        return "plan"
+    if not look.is_shown and test_set.revealed_at is None:
+        return "ladder" if test_set.release is Release.LADDER else "deferred"
+    if look.is_inherited and not shows_rescored(access):
+        return "rescored"
+    return None
+
+
+def shows_rescored(access: Access) -> bool:
+    """Old and new scores of the same predictions would tell corrected labels, or be a free look."""
+    return Role.CUSTODIAN in access.roles or is_closed_for_good(access.test_set)
+
+
+def has_reveal(is_competition: bool, private_rows: int, policy: Release) -> bool:
+    """Whether a set with these rules keeps anything back until it is revealed."""
+    return is_competition or private_rows > 0 or policy != Release.NOW
+
+
+def awaits_reveal(test_set: TestSet) -> bool:
+    withholds = has_reveal(test_set.is_competition, test_set.private_rows, test_set.release)
+    return withholds and test_set.revealed_at is None
+
+
+def policy_shows(access: Access, entrant: str, merit: float, standard_error: float) -> bool:
+    """Whether a new look is shown before the reveal. A higher `merit` is better."""
+    test_set = access.test_set
+    if test_set.release is not Release.LADDER:
+        return test_set.release is Release.NOW
+    own = (Look.test_set_id == test_set.id) & (Look.entrant == entrant)
+    # An inherited score is withheld, and whether a new one beats it would help to bisect it.
+    seen = Look.is_shown & ~Look.is_held & ~Look.is_inherited
+    best = max(access.session.scalars(select(Look.merit).where(own, seen)), default=None)
+    # Its own standard error: a paired one shrinks with the edit, and so gives way to small ones.
+    return best is None or merit > best + standard_error
+
+
+def _scores(stored: Json) -> Scores:
+    return {metric: Score(**score) for metric, score in stored.items()}
+
+
+def _slices(stored: Json) -> Slices:
+    return {
+        column: {value: _scores(scores) for value, scores in parts.items()}
+        for column, parts in stored.items()
+    }

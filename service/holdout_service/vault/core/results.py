@@ -1,0 +1,128 @@
+"""A submission as it is told: its released scores, its look, and its notes."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from holdout_service.messages import Note
+from holdout_service.metrics import Better
+from holdout_service.models import is_none
+from holdout_service.store.schema import Submission, TestSet
+from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.budget import Budget, budgets_of
+from holdout_service.vault.core.declarations import declared_notes
+from holdout_service.vault.core.leaked_scores import Leak, leak_notes, leak_of
+from holdout_service.vault.core.release import (
+    Rows,
+    Scores,
+    SliceRows,
+    Slices,
+    Withheld,
+    release_of,
+    shown_rows,
+)
+from holdout_service.vault.core.superseded import Superseded, superseded_of
+
+
+class Result(BaseModel):
+    test_set: str
+    spec: str
+    name: str | None
+    entrant: str
+    look: int
+    looks_left: int
+    looks_left_today: int | None = Field(description="Null without a daily budget.")
+    replayed: bool = False
+    on: Rows = Field(description="The rows that `scores` and `slices` are of.")
+    scores: Scores | None = Field(description="Null while withheld.")
+    withheld: Withheld | None = Field(default=None, exclude_if=is_none, description="Why.")
+    private_scores: Scores | None = Field(default=None, exclude_if=is_none)
+    slices: Slices | None = Field(default=None, exclude_if=is_none)
+    slice_rows: SliceRows | None = Field(
+        default=None, exclude_if=is_none, description="Public and private rows together."
+    )
+    supersedes: Superseded | None = Field(default=None, exclude_if=is_none)
+    leak: Leak | None = Field(default=None, exclude_if=is_none)
+    notes: list[Note]
+    scored_at: datetime
+    scored_by: str
+    by_custodian: bool = Field(description="Whether its sender may have seen the labels.")
+    final: bool = Field(description="Whether it is one of its entrant's finals.")
+    entry: int = Field(description="Its index in the set's log.")
+
+
+def results_of(access: Access, submissions: Sequence[Submission]) -> list[Result]:
+    if not submissions:
+        return []
+    specs = [submission.spec for submission in submissions]
+    budgets = budgets_of(access, {spec.entrant for spec in specs})
+    superseded = superseded_of(access, specs)
+    return [
+        _result(access, submission, budgets[spec.entrant], superseded.get(spec.id))
+        for submission, spec in zip(submissions, specs, strict=True)
+    ]
+
+
+def result_of(access: Access, submission: Submission) -> Result:
+    return results_of(access, [submission])[0]
+
+
+def _result(
+    access: Access, submission: Submission, budget: Budget, superseded: Superseded | None
+) -> Result:
+    test_set, spec = access.test_set, submission.spec
+    released = release_of(access, submission)
+    leak = leak_of(access, submission)
+    of_leak = leak_notes(submission, leak)
+    told = {note.code for note in of_leak}  # 0.1.0 stored these with the submission
+    stored = (note for note in submission.notes if note["code"] not in told)
+    notes = [
+        *of_leak,
+        *(Note.parse(note) for note in (*stored, *test_set.result_notes)),
+        *released.notes,
+        *declared_notes(spec.declared),
+        *_dev_score_notes(test_set, spec.declared.get("dev_scores", {}), released.scores or {}),
+    ]
+    if submission.by_custodian:
+        message = f"Submitted by {submission.scored_by}, a custodian, who may have seen the labels."
+        notes.append(Note("by_custodian", message))
+    return Result(
+        test_set=test_set.name,
+        spec=spec.hash,
+        name=spec.name,
+        entrant=spec.entrant,
+        look=submission.look.number,
+        looks_left=budget.left,
+        looks_left_today=budget.left_today,
+        on=shown_rows(test_set),
+        scores=released.scores,
+        withheld=released.withheld,
+        private_scores=released.private_scores,
+        slices=released.slices,
+        slice_rows=released.slice_rows,
+        supersedes=superseded,
+        leak=leak,
+        notes=notes,
+        scored_at=submission.scored_at,
+        scored_by=submission.scored_by,
+        by_custodian=submission.by_custodian,
+        final=submission.is_final,
+        entry=submission.entry,
+    )
+
+
+def _dev_score_notes(test_set: TestSet, dev: dict[str, float], scores: Scores) -> Iterator[Note]:
+    """From released scores only: a note on a withheld one would let anyone bisect it."""
+    for metric in test_set.metrics:
+        name = metric["name"]
+        if name not in dev or name not in scores:
+            continue
+        value, test = dev[name], scores[name]
+        if value > test.high if metric["better"] == Better.HIGHER else value < test.low:
+            yield Note(
+                "dev_score_above_interval",
+                f"The dev {name} ({value:.4g}) is better than the whole test interval "
+                f"({test.low:.4g} to {test.high:.4g}). Look for a step that was fitted on dev "
+                "rows, too much tuning on them, or test rows unlike them.",
+            )

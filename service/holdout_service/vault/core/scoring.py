@@ -1,0 +1,107 @@
+"""From predictions and labels to a look that is ready to be stored. It holds no connection."""
+
+from collections.abc import Container
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from holdout_service import metrics
+from holdout_service.datasets import Answers
+from holdout_service.messages import Note
+from holdout_service.metrics import Better, Estimate, Metric, Predicted, Task
+from holdout_service.metrics.intervals import Z_95
+from holdout_service.metrics.slices import slice_sizes
+from holdout_service.metrics.tokenizers import require_tokenizer
+from holdout_service.store.schema import Look, TestSet
+from holdout_service.store.schema.base import Json
+from holdout_service.vault.core.release import FAILED
+
+
+@dataclass(frozen=True, repr=False)
+class Scored:
+    look: Look  # without its entrant, number and release
+    # Of the first metric. The ladder decides by these, and they are not kept.
+    merit: float
+    standard_error: float
+
+
+def pinned_metrics(test_set: TestSet) -> list[Metric]:
+    task = Task(test_set.layout["task"])
+    if "bleu" in test_set.layout["metrics"]:
+        require_tokenizer(test_set.layout.get("tokenizer"))
+    return [metrics.find_metric(it["name"], task, it["version"]) for it in test_set.metrics]
+
+
+def rows_of(answers: Answers, *, private: bool) -> metrics.Ints | None:
+    """The public or the private rows. None where the set has no such division."""
+    return None if answers.private is None else np.flatnonzero(answers.private == private)
+
+
+def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
+    chosen = pinned_metrics(test_set)
+    usable = [metric for metric in chosen if predicted.suits(metric.takes)]
+    first, sign = chosen[0].name, 1 if test_set.metrics[0]["better"] == Better.HIGHER else -1
+    look = Look(test_set_id=test_set.id)
+    truth, slices, private_notes = answers.truth, answers.slices, []
+
+    def rounded(estimates: dict[str, Estimate], slice_size: int = 0) -> Json:
+        """As they are stored, so that nothing finer exists to leak later."""
+        digits = test_set.digits
+        if digits and slice_size:
+            digits = min(digits, metrics.default_digits(slice_size))
+        scores = metrics.released(estimates, chosen, truth, digits, of_slice=slice_size > 0)
+        return {name: score.stored() for name, score in scores.items()}
+
+    def merit(scores: Json) -> float:
+        return float(sign * scores[first]["value"]) if first in scores else FAILED
+
+    if (private := rows_of(answers, private=True)) is not None:
+        hidden = metrics.score(usable, truth.take(private), predicted.take(private))
+        look.private_scores = rounded(hidden.estimates)
+        look.private_merit = merit(look.private_scores)
+        private_notes = [
+            _failed_in_private(metric.name)
+            for metric in usable
+            if metric.name not in hidden.estimates
+        ]
+    if (public := rows_of(answers, private=False)) is not None:
+        truth, predicted = truth.take(public), predicted.take(public)
+        slices = {name: column[public] for name, column in slices.items()}
+
+    scored = metrics.score(usable, truth, predicted)
+    look.scores = rounded(scored.estimates)
+    look.merit = merit(look.scores)
+    look.score_notes = [asdict(note) for note in (*scored.notes, *private_notes)]
+    look.slices = {
+        name: {
+            value: rounded(metrics.score_slice(usable, truth, predicted, rows), len(rows))
+            for value, rows in parts.items()
+        }
+        for name, parts in metrics.slice_rows(slices, truth.weights).items()
+    } or None
+    look.slice_rows = {
+        name: slice_sizes(answers.slices[name], parts)
+        for name, parts in (look.slices or {}).items()
+    } or None
+
+    if first not in look.scores:
+        return Scored(look, FAILED, 0.0)
+    if "step" in (shown := look.scores[first]):
+        # The ladder's verdict on the exact numbers would be one more digit of them.
+        margin = min(shown["value"] - shown["low"], shown["high"] - shown["value"])
+        return Scored(look, look.merit, margin / Z_95)
+    return Scored(look, sign * scored.estimates[first].value, scored.estimates[first].se)
+
+
+def failed(test_set: TestSet, scores: Container[str]) -> list[str]:
+    """The set's metrics that have no value among these scores."""
+    return [metric["name"] for metric in test_set.metrics if metric["name"] not in scores]
+
+
+def _failed_in_private(metric: str) -> Note:
+    """Its code is not `metric_failed`, so it waits for the reveal."""
+    return Note(
+        "private_metric_failed",
+        f"On the private rows, {metric} could not be computed, so it has no value. "
+        "Tell the vault's operator.",
+    )

@@ -1,0 +1,69 @@
+"""From what a user calls a spec to the spec."""
+
+import re
+
+from sqlalchemy import ColumnElement, Select, select, true
+
+from holdout.protocol.actions import EVERYONE
+from holdout.protocol.codes import Code
+from holdout.protocol.specs import PREFIX, short
+from holdout_service.accounts.names import spelled
+from holdout_service.messages import Refusal
+from holdout_service.store.schema import Spec
+from holdout_service.vault.core.access import Access
+
+_HASH_PREFIX = re.compile(rf"(?:{PREFIX})?([0-9a-f]{{4,64}})")
+
+
+def visible_specs(access: Access, entrant: str | None = None) -> ColumnElement[bool]:
+    """All that the caller may read, or only `entrant`'s. A rival's spec is as good as absent."""
+    visible = Spec.test_set_id == access.test_set.id
+    if not access.oversees:
+        visible &= Spec.entrant == access.entrant
+    if entrant is not None:
+        is_own = entrant == access.entrant
+        visible &= Spec.entrant == (entrant if is_own else spelled(access.session, entrant))
+    return visible
+
+
+def _answering_to(reference: str, may_name: ColumnElement[bool]) -> ColumnElement[bool]:
+    """A hash, a prefix of one, or a name."""
+    named = may_name & (Spec.name == reference)
+    if digits := _HASH_PREFIX.fullmatch(reference.lower()):
+        whole = PREFIX + digits[1]
+        return Spec.hash == whole if len(digits[1]) == 64 else named | Spec.hash.startswith(whole)
+    return named
+
+
+def hashes_for(access: Access, reference: str) -> Select[str]:
+    """To filter log entries that the caller sees, so a rival's hash counts, but never its name."""
+    matches = _answering_to(reference, visible_specs(access))
+    return select(Spec.hash).where(Spec.test_set_id == access.test_set.id, matches)
+
+
+def find_spec(access: Access, reference: str, entrant: str | None = None) -> Spec:
+    query = select(Spec).where(visible_specs(access, entrant), _answering_to(reference, true()))
+    found = access.session.scalars(query.order_by(Spec.id).limit(6)).all()
+
+    name = access.test_set.name
+    if not found:
+        whose = entrant if access.oversees else access.entrant
+        by = f" by {whose}" if whose not in (None, EVERYONE) else ""
+        raise Refusal(
+            Code.NOT_FOUND,
+            f"No spec {reference} is frozen on {name}{by}. Name one that is "
+            f"(`holdout show {name}`), or freeze it (`holdout freeze {name} FILE`).",
+        )
+    if len({spec.entrant for spec in found}) > 1:
+        entrants = ", ".join(sorted({spec.entrant for spec in found}))
+        raise Refusal(
+            Code.CONFLICT,
+            f"Several entrants have a spec {reference} ({entrants}). Name one with --entrant.",
+        )
+    if len(found) > 1:
+        hashes = ", ".join(short(spec.hash) for spec in found)
+        raise Refusal(
+            Code.CONFLICT,
+            f"Several specs on {name} answer to {reference} ({hashes}). Name one by its hash.",
+        )
+    return found[0]

@@ -1,0 +1,91 @@
+"""What is told about a split. Of the test rows, that is only their number."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from holdout_service import metrics, splits
+from holdout_service.datasets import Labels
+from holdout_service.metrics import Task
+from holdout_service.metrics.intervals import Z_95
+from holdout_service.metrics.support import class_sizes, unit_count
+
+_CLASSES_SHOWN = 20
+_TYPICAL_SCORE = 0.8
+
+
+class SplitRule(BaseModel):
+    method: Literal["stratified", "random", "time"]
+    test: float | None = Field(description="Null where it came cut, or has a cut-off.")
+    dev: float | None
+    test_came_cut: bool
+    folds: int | None
+    seed: int
+    group: str | None
+    text: str | None
+    time: str | None
+    test_from: str | None
+    dev_from: str | None
+    gap: str | None
+
+
+class PartSizes(BaseModel):
+    train: int
+    dev: int
+    test: int
+    left_out: int
+
+
+class SplitInfo(BaseModel):
+    rule: SplitRule
+    rows: PartSizes
+    balance: dict[str, dict[str, int]] | None = Field(
+        description="The train and dev rows of the most common classes."
+    )
+    expected_interval: str = Field(description="A sentence on how wide intervals will be.")
+
+
+def rule_of(rule: splits.Rule, columns: splits.Columns, *, test_came_cut: bool) -> SplitRule:
+    return SplitRule(
+        method="time" if columns.time else "stratified" if rule.stratify else "random",
+        test=None if test_came_cut or rule.test_from else rule.test,
+        dev=None if rule.dev_from else rule.dev,
+        test_came_cut=test_came_cut,
+        folds=rule.folds,
+        seed=rule.seed,
+        group=columns.group,
+        text=columns.text,
+        time=columns.time,
+        test_from=rule.test_from,
+        dev_from=rule.dev_from,
+        gap=rule.gap,
+    )
+
+
+def balance(train: Labels, dev: Labels) -> dict[str, dict[str, int]] | None:
+    classes = train.layout.classes
+    if classes is None:
+        return None
+    in_train, in_dev = class_sizes(train.answers.truth), class_sizes(dev.answers.truth)
+    common = np.sort(np.argsort(-in_train, kind="stable")[:_CLASSES_SHOWN])
+    return {classes[at]: {"train": int(in_train[at]), "dev": int(in_dev[at])} for at in common}
+
+
+def expected_interval(test: Labels) -> str:
+    """From the numbers of rows and groups alone, so that it tells nothing of the labels."""
+    rows, groups = test.layout.rows, unit_count(test.answers.truth)
+    is_error = test.layout.task is Task.REGRESSION
+
+    def margin(units: int) -> str:
+        if is_error:
+            return f"±{Z_95 / math.sqrt(2 * units):.1%}"
+        interval = metrics.interval_for(units, _TYPICAL_SCORE)
+        return f"±{(interval.high - interval.low) / 2:.2g}"
+
+    score = "an RMSE" if is_error else f"a score near {_TYPICAL_SCORE} on a scale of 0 to 1"
+    text = f"With {rows:,} test rows, {score} will have a 95% interval of about {margin(rows)}"
+    if groups < rows:
+        text += f", or up to {margin(groups)} if the rows within each of {groups:,} groups agree"
+    return f"{text}."

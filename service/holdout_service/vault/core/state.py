@@ -1,0 +1,85 @@
+"""Where a test set is in its life, by its custodian's word and by the clock."""
+
+from datetime import datetime
+from enum import StrEnum, auto
+
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal
+from holdout_service.models import spoken
+from holdout_service.store.schema import TestSet
+from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.lineage import lineage
+
+
+class State(StrEnum):
+    UPCOMING = auto()
+    OPEN = auto()
+    CLOSED = auto()
+    RETIRED = auto()
+
+
+def state_of(test_set: TestSet, now: datetime) -> State:
+    if test_set.retired_at:
+        return State.RETIRED
+    has_lapsed = test_set.closes_at and test_set.closes_at <= now
+    if test_set.closed_at or test_set.amended_at or has_lapsed:
+        return State.CLOSED
+    if test_set.opens_at and now < test_set.opens_at:
+        return State.UPCOMING
+    return State.OPEN
+
+
+def is_closed_for_good(test_set: TestSet) -> bool:
+    """A deadline that passed can still be moved, so it alone unlocks nothing."""
+    return test_set.closed_at is not None
+
+
+def is_over(test_set: TestSet) -> bool:
+    """Whether it can never take another submission."""
+    return is_closed_for_good(test_set) or test_set.amended_at is not None
+
+
+def require_begun(access: Access) -> None:
+    """Custodians and reviewers need not wait: baselines go on the board before the start."""
+    # An amended set has its successor's rows, and so its successor's start.
+    test_set = lineage(access.session, access.test_set)[-1]
+    if state_of(test_set, access.now) is State.UPCOMING and not access.oversees:
+        assert test_set.opens_at
+        raise Refusal(
+            Code.CLOSED,
+            f"{access.test_set.name} opens at {spoken(test_set.opens_at)}. Come back then.",
+            opens_at=test_set.opens_at,
+        )
+
+
+def _require_not_amended(test_set: TestSet) -> None:
+    if test_set.amended_at:
+        raise Refusal(
+            Code.CLOSED,
+            f"{test_set.name} was amended at {spoken(test_set.amended_at)}. Its "
+            "successor has the same rows, specs and looks. Find it among this set's links "
+            f"(`holdout show {test_set.name}`).",
+        )
+
+
+def require_changeable(test_set: TestSet) -> None:
+    """Budgets and dates can change as long as the set could take another submission."""
+    _require_not_amended(test_set)
+    if is_closed_for_good(test_set):
+        raise Refusal(
+            Code.CLOSED, f"{test_set.name} is closed for good, so its looks and dates are final."
+        )
+
+
+def require_open(access: Access) -> None:
+    _require_not_amended(access.test_set)
+    require_begun(access)
+    test_set = access.test_set
+    if state_of(test_set, access.now) in (State.CLOSED, State.RETIRED):
+        closed_at = min(filter(None, (test_set.closed_at, test_set.closes_at)))
+        raise Refusal(
+            Code.CLOSED,
+            f"{test_set.name} closed at {spoken(closed_at)} and takes nothing new. "
+            "Its results can still be read; for a new score, use a fresh test set.",
+            closed_at=closed_at,
+        )

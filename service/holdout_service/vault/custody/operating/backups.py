@@ -1,0 +1,67 @@
+"""Taking a backup, and making one the vault again."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import func, select, update
+
+from holdout.protocol.actions import Action
+from holdout_service.audit.appending import VAULT_LOG, Event
+from holdout_service.audit.epochs import begin_epoch
+from holdout_service.runtime import Runtime, system_clock
+from holdout_service.settings import Settings
+from holdout_service.store.archive import Manifest, copy_tables, read_archive, write_archive
+from holdout_service.store.database import Database, StartupError
+from holdout_service.store.key_file import KeyFile
+from holdout_service.store.migrate import migrate
+from holdout_service.store.schema import TestSet, Token, VaultInfo
+from holdout_service.vault.custody.operating.admin import issue_admin_token
+
+
+@dataclass(frozen=True)
+class Restored:
+    backup: Manifest
+    test_sets: int
+    epoch: int
+
+
+def back_up(runtime: Runtime, path: Path) -> Manifest:
+    """One moment's state of a vault that may be serving. The key file is not in it."""
+    runtime.recorder.record(VAULT_LOG, Event(Action.BACKUP))
+    # Opened anew and without the key, so that it reads scores as the ciphertext that they are.
+    url = runtime.database.url.render_as_string(hide_password=False)
+    with closing(Database(url)) as database, database.snapshot() as source:
+        vault = source.execute(select(VaultInfo.id, VaultInfo.key_id)).one()
+        manifest = Manifest(vault=vault.id, key_id=vault.key_id, taken_at=runtime.clock())
+        write_archive(path, manifest, source)
+    return manifest
+
+
+def restore(settings: Settings, path: Path) -> Restored:
+    """All of it or nothing, and never over a vault: that may be the only record of some looks."""
+    if not settings.data.is_dir():
+        raise StartupError(
+            f"There is no folder {settings.data}. Make it, and copy the vault's key file into it."
+        )
+    with read_archive(path, settings.data, settings.key_file) as archive:
+        KeyFile(settings.key_file).find(archive.manifest.key_id)
+        with (
+            closing(Database(settings.database_url)) as database,
+            database.write_alone() as session,
+        ):
+            migrate(session.connection(), settings.key_file)
+            if session.scalar(select(VaultInfo.id)):
+                raise StartupError(
+                    "This database holds a vault already, and a restore overwrites none. Name an "
+                    "empty database with --database or, for SQLite, a new folder that holds a "
+                    "copy of the key file with --data."
+                )
+            copy_tables(archive.tables, session.connection())
+            now = system_clock()
+            epoch = begin_epoch(session, now, archive.manifest.taken_at)
+            # Any of them may have been revoked since the backup.
+            session.execute(update(Token).where(Token.revoked_at.is_(None)).values(revoked_at=now))
+            issue_admin_token(session, settings, now, "restore")
+            test_sets = session.scalars(select(func.count(TestSet.id))).one()
+    return Restored(archive.manifest, test_sets, epoch)

@@ -1,0 +1,229 @@
+"""Granting and revoking roles.
+
+Whatever changes who holds a role takes the vault's lock and then the set's. Otherwise a grant to
+a team and a change of its members could each miss the other.
+
+The versions of an amended set share their labels. So a role is taken away on all of them, and
+custody is given on all of them, which lets each custodian revoke on each.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from holdout.protocol.actions import Action, Outcome, Role
+from holdout.protocol.codes import Code
+from holdout.protocol.wording import listing
+from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.names import Kind, get_account, kind_of
+from holdout_service.accounts.teams import members_of, members_of_each
+from holdout_service.audit.appending import VAULT_LOG, lock_log
+from holdout_service.messages import Note, Refusal
+from holdout_service.models import Label, Page, Paging, Request, Text, is_none, listed, page_of
+from holdout_service.store.schema import Account, Grant, TestSet
+from holdout_service.vault.core.access import Access, admit_locked, find_test_set, oversees, read
+from holdout_service.vault.core.lineage import lineage
+from holdout_service.vault.core.roles import holders, settle_roles, standing_of
+from holdout_service.vault.core.stale import require_seen
+
+
+class GrantRequest(Request):
+    who: Annotated[list[Label], BeforeValidator(listed)] = Field(min_length=1, max_length=10_000)
+    role: Role
+
+
+class Transfer(Request):
+    to: Label
+    reason: Text
+
+
+class GrantInfo(BaseModel):
+    who: str
+    kind: Kind
+    role: Role
+
+
+class ListedGrant(GrantInfo):
+    members: list[str] | None = Field(exclude_if=is_none, description="Of a team: its users.")
+    is_revocable: bool = Field(exclude=True)
+
+
+class Revoked(Page[GrantInfo]):
+    notes: list[Note]
+    caller_oversees: bool = Field(exclude=True)  # still, after what may have been their own role
+
+
+def grant(caller: Caller, name: str, request: GrantRequest) -> Page[GrantInfo]:
+    with _changing_roles(caller, name, Action.GRANT) as (tx, test_set):
+        admit_locked(tx, test_set)
+        accounts = list(dict.fromkeys(get_account(tx.session, who) for who in request.who))
+        for version in (
+            _kept_versions(tx, test_set) if request.role is Role.CUSTODIAN else [test_set]
+        ):
+            give_role(_on(tx, version), version, accounts, request.role)
+        return Page(items=[_info(account, request.role) for account in accounts])
+
+
+def give_role(tx: Transaction, test_set: TestSet, accounts: list[Account], role: Role) -> None:
+    users = []
+    for account in accounts:
+        is_new = tx.session.get(Grant, (test_set.id, account.name, role)) is None
+        if is_new:
+            tx.session.add(Grant(test_set_id=test_set.id, who=account.name, role=role))
+        members = members_of(tx.session, account.name) if account.is_team else None
+        users += [account.name] if members is None else members
+        body = {"who": account.name, "role": role, "members": members}
+        tx.log(body, action=Action.GRANT, outcome=Outcome.OK if is_new else Outcome.REPLAYED)
+    settle_roles(tx.session, test_set, users)
+
+
+def revoke(caller: Caller, name: str, who: str, seen: str | None = None) -> Revoked:
+    """Take away all of `who`'s own roles, and return them. Notes tell of any that are left."""
+    with _changing_roles(caller, name, Action.REVOKE) as (tx, test_set):
+        admit_locked(tx, test_set)
+        account, kept = get_account(tx.session, who), _kept_versions(tx, test_set)
+        if held := sorted(
+            each.role for each in _grants_of(tx, test_set) if each.who == account.name
+        ):
+            require_seen(seen, held, f"{account.name} is now a {' and a '.join(held)}.")
+        taken = {version.id: _take_roles(_on(tx, version), version, account) for version in kept}
+        notes = list(_roles_left(tx, test_set, kept, account))
+        roles = sorted({role for on_version in taken.values() for role in on_version})
+        if not roles:
+            fault = f"{account.name} has no role of their own on {name}."
+            raise Refusal(Code.NOT_FOUND, " ".join([fault, *(note.message for note in notes)]))
+        if not taken[test_set.id]:
+            tx.log({"who": account.name}, outcome=Outcome.REPLAYED)
+        return Revoked(
+            items=[_info(account, role) for role in roles],
+            notes=notes,
+            caller_oversees=oversees(standing_of(tx.session, test_set, caller.name).roles),
+        )
+
+
+def _take_roles(tx: Transaction, test_set: TestSet, account: Account) -> list[Role]:
+    held = [grant for grant in _grants_of(tx, test_set) if grant.who == account.name]
+    if not held:
+        return []
+    if account.name == _only_custodian(tx.session, test_set):
+        raise Refusal(
+            Code.CONFLICT,
+            f"That would leave {test_set.name} without a custodian. Grant another first.",
+        )
+    for grant in held:
+        tx.session.delete(grant)
+    tx.log({"who": account.name})
+    return [grant.role for grant in held]
+
+
+def _only_custodian(session: Session, test_set: TestSet) -> str | None:
+    """The user or team without whom the set has no custodian. An empty team counts for nothing."""
+    grants = (grant for of_user in holders(session, test_set).values() for grant in of_user)
+    custodians = {grant.who for grant in grants if grant.role is Role.CUSTODIAN}
+    return custodians.pop() if len(custodians) == 1 else None
+
+
+def _roles_left(
+    tx: Transaction, test_set: TestSet, kept: Sequence[TestSet], account: Account
+) -> Iterator[Note]:
+    """What the user, or the team's members, can still do on any version."""
+    users = members_of(tx.session, account.name) if account.is_team else [account.name]
+    left, elsewhere = set(), set()
+    for version in lineage(tx.session, test_set):
+        for user, grants in holders(tx.session, version, users).items():
+            if version not in kept:
+                elsewhere.add(user)
+                continue
+            for grant in grants:
+                through = "" if grant.who == user else f" through the team {grant.who}"
+                left.add(f"{user} is still a {grant.role}{through}")
+    if left:
+        yield Note(
+            "role_left",
+            f"{listing(sorted(left))}. Revoke that too, or ask an admin to change the team.",
+        )
+    if elsewhere:
+        yield Note(
+            "role_left",
+            "You are no custodian of another version of this set, so a role on it is left to "
+            f"{listing(sorted(elsewhere))}. Ask its custodian to revoke that.",
+        )
+
+
+def transfer(caller: Caller, name: str, request: Transfer) -> Page[GrantInfo]:
+    """An admin hands a set whose custodians have left to a new one, who replaces them."""
+    caller.require_admin()
+    with _changing_roles(caller, name, Action.TRANSFER) as (tx, test_set):
+        heir = get_account(tx.session, request.to, "user")
+        if heir.is_disabled:
+            raise Refusal(Code.CONFLICT, f"{heir.name} is disabled. Name a user who can log in.")
+        for version in lineage(tx.session, test_set):
+            _hand_over(_on(tx, version), version, heir, request.reason)
+        return Page(items=[_info(heir, Role.CUSTODIAN)])
+
+
+def _hand_over(tx: Transaction, test_set: TestSet, heir: Account, reason: str) -> None:
+    before = [grant for grant in _grants_of(tx, test_set) if grant.role is Role.CUSTODIAN]
+    for grant in before:
+        tx.session.delete(grant)
+    tx.session.flush()
+    tx.session.add(Grant(test_set_id=test_set.id, who=heir.name, role=Role.CUSTODIAN))
+    settle_roles(tx.session, test_set, [heir.name])
+    tx.log({"from": [grant.who for grant in before], "to": heir.name, "reason": reason})
+
+
+def list_grants(caller: Caller, name: str, paging: Paging) -> Page[ListedGrant]:
+    with read(caller, name, Action.LIST_GRANTS) as access:
+        page = page_of(grants_on(access), paging, lambda grant: _info(*grant))
+        teams = [grant.who for grant in page.items if grant.kind == "team"]
+        members = members_of_each(access.session, teams)
+        needed = _only_custodian(access.session, access.test_set)
+        items = [
+            ListedGrant(
+                **dict(grant), members=members.get(grant.who), is_revocable=grant.who != needed
+            )
+            for grant in page.items
+        ]
+        return Page(items=items, next_cursor=page.next_cursor)
+
+
+def grants_on(access: Access) -> list[tuple[Account, Role]]:
+    query = select(Account, Grant.role).join(Grant).where(Grant.test_set_id == access.test_set.id)
+    rows = access.session.execute(query.order_by(Grant.role, Grant.who))
+    return [(account, role) for account, role in rows]
+
+
+@contextmanager
+def _changing_roles(
+    caller: Caller, name: str, action: Action
+) -> Iterator[tuple[Transaction, TestSet]]:
+    caller.action = action
+    with caller.runtime.database.read() as session:
+        set_id = find_test_set(session, caller, name).id
+    with caller.locked(after=VAULT_LOG) as tx:
+        yield tx, tx.session.get_one(TestSet, set_id)
+
+
+def _kept_versions(tx: Transaction, test_set: TestSet) -> list[TestSet]:
+    """The versions of which the caller is a custodian. In old vaults that may not be all."""
+    return [
+        version
+        for version in lineage(tx.session, test_set)
+        if Role.CUSTODIAN in standing_of(tx.session, version, tx.caller.name).roles
+    ]
+
+
+def _on(tx: Transaction, version: TestSet) -> Transaction:
+    return tx.also(lock_log(tx.session, version.id))
+
+
+def _grants_of(tx: Transaction, test_set: TestSet) -> list[Grant]:
+    return list(tx.session.scalars(select(Grant).where(Grant.test_set_id == test_set.id)))
+
+
+def _info(account: Account, role: Role) -> GrantInfo:
+    return GrantInfo(who=account.name, kind=kind_of(account), role=role)

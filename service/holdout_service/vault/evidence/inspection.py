@@ -1,0 +1,134 @@
+"""The operator's check of a database: every log's tree and rules, and every stored part."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from holdout.protocol.evidence.bodies import Body
+from holdout.protocol.evidence.changes import SetState
+from holdout.protocol.evidence.entries import is_private_scoring, is_scoring, open_entry
+from holdout.protocol.evidence.rules import replay
+from holdout.protocol.faults import Check, Fault
+from holdout.protocol.leaves import Leaf, part_fingerprint, timestamp
+from holdout.protocol.merkle import Frontier
+from holdout_service.audit.appending import VAULT_LOG
+from holdout_service.messages import Refusal
+from holdout_service.runtime import Runtime
+from holdout_service.store.schema import Blob, Entry, LogHead, Spec, Submission, TestSet
+from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.evidence.records import ENTRY_ROWS, EntryRow, record_of
+
+_PAGE_ENTRIES = 1000
+
+
+@dataclass
+class Inspection:
+    logs: int = 0
+    entries: int = 0
+    parts: int = 0
+    faults: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Told:
+    """What a set's log says that its other tables must hold."""
+
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    # By entry: its entrant, spec, look, scores and private scores.
+    submissions: dict[int, list[object]] = field(default_factory=dict)
+
+    def note(self, leaf: Leaf, body: Body) -> None:
+        self.fingerprints |= body.get("fingerprints", {})
+        if is_scoring(leaf):
+            told = [leaf.entrant, leaf.spec, leaf.look, body["scores"], None]
+            self.submissions[leaf.number] = told
+        elif is_private_scoring(leaf):
+            self.submissions[leaf.number - 1][-1] = body["private_scores"]
+
+
+def inspect_vault(runtime: Runtime) -> Inspection:
+    """It only reads, so it can run beside a server. No fault quotes a label or a score."""
+    found = Inspection()
+    with runtime.database.read() as session:
+        heads = session.scalars(select(LogHead).order_by(LogHead.id)).all()
+        test_sets = {it.id: it for it in session.scalars(select(TestSet))}
+    for head in heads:
+        test_set, told = test_sets.get(head.id), _Told()
+        name = test_set.name if test_set else f"The log {head.id!r}"
+        found.logs += 1
+        found.entries += head.size
+        try:
+            _check_log(runtime, head, told)
+            if test_set is None and head.id != VAULT_LOG:
+                raise Fault(Check.COMPLETE, "its test set is gone.")
+            with runtime.database.read() as session:
+                _check_submissions(session, head, told)
+        except Fault as fault:
+            found.faults.append(f"{name}: {fault}")
+        except Refusal:
+            found.faults.append(f"{name}: an encrypted score is damaged.")
+        if test_set:
+            for part, is_sound in _parts(runtime, test_set, told):
+                found.parts += 1
+                if not is_sound:
+                    found.faults.append(f"{name}: the stored part {part!r} is damaged or missing.")
+    return found
+
+
+def _check_log(runtime: Runtime, head: LogHead, told: _Told) -> None:
+    tree, state = Frontier(), SetState(is_whole=True)
+    rows = ENTRY_ROWS.add_columns(Entry.subtrees, Entry.time, Entry.actor)
+    for start in range(0, head.size, _PAGE_ENTRIES):
+        page = Entry.index.between(start, min(start + _PAGE_ENTRIES, head.size) - 1)
+        with runtime.database.read() as session:
+            for row in session.execute(rows.where(Entry.log_id == head.id, page)).all():
+                leaf, body = _check_entry(session, row, tree)
+                if head.id != VAULT_LOG:
+                    replay(state, leaf, body)
+                    told.note(leaf, body or {})
+    if tree.size < head.size:
+        raise Fault(Check.INDEX, "it is missing.", tree.size)
+    if b"".join(tree.subtrees) != head.frontier:
+        raise Fault(Check.ROOT, "the log's head does not match its entries.")
+
+
+def _check_entry(session: Session, row: EntryRow, tree: Frontier) -> tuple[Leaf, Body | None]:
+    if row.number != tree.size:
+        raise Fault(Check.INDEX, "it is missing.", tree.size)
+    if b"".join(tree.append(row.leaf.encode())) != row.subtrees:
+        raise Fault(Check.ROOT, "the leaf does not match its stored hashes.", row.number)
+    leaf, body = open_entry(dict(record_of(session, row, lambda _: True)), row.number)
+    copies = (row.action, row.outcome, row.actor, row.entrant, row.spec, row.look)
+    if Leaf(row.number, timestamp(row.time), *copies, leaf.commitment) != leaf:
+        raise Fault(Check.FORM, "the columns that filters read differ from the leaf.", row.number)
+    return leaf, body
+
+
+def _check_submissions(session: Session, head: LogHead, told: _Told) -> None:
+    query = select(Submission).join(Spec).where(Spec.test_set_id == head.id)
+    for kept in session.scalars(query.where(Submission.entry < head.size)):
+        spec, look = kept.spec, kept.look
+        stored = [spec.entrant, spec.hash, look.number, look.scores, look.private_scores]
+        if told.submissions.pop(kept.entry, None) != stored:
+            raise Fault(Check.COMMITMENT, "the stored result is not the logged one.", kept.entry)
+    for entry in told.submissions:
+        raise Fault(Check.ONCE, "the submission is gone, so its spec can be scored again.", entry)
+
+
+def _parts(runtime: Runtime, test_set: TestSet, told: _Told) -> Iterator[tuple[str, bool]]:
+    prefix = f"{test_set.id}/"
+    with runtime.database.read() as session:
+        blobs = session.scalars(select(Blob.name).where(Blob.name.startswith(prefix)))
+        stored = {blob.removeprefix(prefix) for blob in blobs if blob}
+    tables = {"inputs", "train", "dev", "folds"}.intersection(test_set.tables)
+    for part in sorted(stored | tables | told.fingerprints.keys()):
+        try:
+            with runtime.database.read() as session:
+                contents = Contents(session, runtime.keyring, test_set)
+                fingerprint = part_fingerprint(contents.salt(part), [contents.read(part)])
+        except Refusal:
+            yield part, False
+        else:
+            yield part, told.fingerprints.get(part, fingerprint) == fingerprint

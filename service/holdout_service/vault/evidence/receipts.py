@@ -1,0 +1,91 @@
+"""A receipt: the seal, a spec's freeze and its score, each with its proof."""
+
+from contextlib import suppress
+from typing import Literal
+
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from holdout.protocol.actions import FREEZES, Action, Outcome
+from holdout.protocol.codes import Code
+from holdout.protocol.evidence.reading import Format
+from holdout.protocol.specs import short
+from holdout_service.accounts.callers import Caller
+from holdout_service.audit.proving import broken_log
+from holdout_service.messages import Refusal
+from holdout_service.store.schema import Entry, Look, Spec, Submission
+from holdout_service.vault.core.access import Access, peek, read
+from holdout_service.vault.core.results import Result
+from holdout_service.vault.core.specs import find_spec
+from holdout_service.vault.core.visibility import body_opener
+from holdout_service.vault.evidence.records import ENTRY_ROWS, Record, proved_records
+
+
+class Receipt(BaseModel):
+    format: Literal[Format.RECEIPT, Format.MARKED_RECEIPT] = Format.RECEIPT
+    checkpoint: str
+    entries: list[Record]
+
+
+def receipt_for(caller: Caller, result: Result) -> Receipt | None:
+    """Just after a submission, whose entry logs both: a receipt shows no more than the result."""
+    # The look is spent, so the result must go out. Asking for the receipt tells why it failed.
+    with suppress(Refusal), peek(caller, result.test_set, Action.SUBMIT) as access:
+        return _receipt(access, find_spec(access, result.spec, result.entrant))
+    return None
+
+
+def show_receipt(caller: Caller, name: str, reference: str, entrant: str | None) -> Receipt:
+    with read(caller, name, Action.RECEIPT) as access:
+        spec = find_spec(access, reference, entrant)
+        caller.spec, access.logged["entrant"] = spec.hash, spec.entrant
+        return _receipt(access, spec)
+
+
+def _receipt(access: Access, spec: Spec) -> Receipt:
+    """Its checkpoint ends with its last entry, so that asking again gives the same proofs."""
+    session, log_id = access.session, access.test_set.id
+    submission = session.get(Submission, spec.id)
+    if submission is None:
+        raise Refusal(
+            Code.NOT_FOUND,
+            f"Spec {spec.name or short(spec.hash)} has not been scored, so it has no receipt.",
+        )
+    scores = range(submission.entry, submission.entry + (2 if access.test_set.private_rows else 1))
+    indexes = [0, _freeze_entry(access, spec, submission.entry), *scores]
+    if submission.leak and submission.leak["found_later"]:
+        indexes += _leak_entry(access, spec)
+    size = max(scores.stop, (indexes[-1] or 0) + 1)
+    rows = list(session.execute(ENTRY_ROWS.where(Entry.log_id == log_id, Entry.index.in_(indexes))))
+    if len(rows) < len(indexes):
+        raise broken_log()
+    is_open = body_opener(access, Look.id == submission.look_id)
+    return Receipt(
+        format=Format.MARKED_RECEIPT if size > scores.stop else Format.RECEIPT,
+        checkpoint=access.caller.runtime.signer.checkpoint(session, log_id, size),
+        entries=proved_records(session, rows, size, is_open),
+    )
+
+
+def _leak_entry(access: Access, spec: Spec) -> list[int]:
+    """The latest, if any: in an amended set's successor the score's own entry has the leak."""
+    marks = select(Entry.index).filter_by(
+        log_id=spec.test_set_id, action=Action.MARK_LEAK, entrant=spec.entrant, spec=spec.hash
+    )
+    return list(access.session.scalars(marks.order_by(Entry.index.desc()).limit(1)))
+
+
+def _freeze_entry(access: Access, spec: Spec, before: int) -> int | None:
+    of_spec = (
+        select(Entry.index)
+        .where(Entry.index < before)
+        .filter_by(
+            log_id=spec.test_set_id, outcome=Outcome.OK, entrant=spec.entrant, spec=spec.hash
+        )
+    )
+    for action in sorted(FREEZES):
+        # Backwards, since a spec is mostly scored soon after it is frozen.
+        latest = of_spec.filter_by(action=action).order_by(Entry.index.desc()).limit(1)
+        if index := access.session.scalar(latest):
+            return index
+    return None

@@ -1,1 +1,0 @@
-"""Looking for test rows in training data."""

@@ -1,1 +1,0 @@
-"""Links between test sets: one replaces or amends another, or has the same rows."""

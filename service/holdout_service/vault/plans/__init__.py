@@ -1,1 +1,0 @@
-"""Several arms and seeds whose scores come out together."""

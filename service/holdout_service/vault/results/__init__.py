@@ -1,0 +1,1 @@
+"""Reading what has been scored: boards, specs, plans and comparisons."""

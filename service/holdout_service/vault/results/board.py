@@ -1,0 +1,165 @@
+"""The leaderboard: a line per spec on a shared set, and per entrant in a competition."""
+
+import sys
+from collections import Counter
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Integer, bindparam, select
+
+from holdout.protocol.actions import BASELINES, Action
+from holdout.protocol.boards import as_csv
+from holdout_service import metrics
+from holdout_service.accounts.callers import Caller
+from holdout_service.metrics import Better, Score
+from holdout_service.models import Page, Paging, is_none, page_of
+from holdout_service.store.schema import Submission
+from holdout_service.vault.core.access import Access, read
+from holdout_service.vault.core.disqualify import disqualified_entrants
+from holdout_service.vault.core.leaked_scores import Leak, leak_of
+from holdout_service.vault.core.ranking import contenders_of
+from holdout_service.vault.core.release import (
+    Released,
+    Rows,
+    Scores,
+    Withheld,
+    deciding_rows,
+    release_of,
+)
+from holdout_service.vault.results.copies import IdenticalFiles, identical_files
+from holdout_service.vault.results.places import Place, places_of_entrants, places_of_specs
+
+
+class Line(BaseModel):
+    rank: int | None = Field(
+        description="Null if withheld, failed, leaked, disqualified or a baseline."
+    )
+    entrant: str
+    spec: str | None = Field(description="A rival's is null until the reveal.")
+    name: str | None = Field(description="A rival's is null.")
+    scores: Scores | None
+    withheld: Withheld | None = Field(default=None, exclude_if=is_none, description="Why.")
+    private_scores: Scores | None = Field(default=None, exclude_if=is_none)
+    look: int
+    looks_used: int = Field(description="By its entrant.")
+    overlaps_leader: bool | None = Field(description="Whether its interval overlaps the leader's.")
+    public_rank: int | None = Field(default=None, exclude_if=is_none)
+    move: int | None = Field(default=None, exclude_if=is_none, description="Places gained.")
+    baseline: bool
+    by_custodian: bool
+    disqualified: str | None = Field(description="The reason.")
+    metric_failed: bool = Field(description="The ranking metric could not be computed.")
+    leak: Leak | None = Field(default=None, exclude_if=is_none)
+    scored_at: datetime
+
+
+class Board(Page[Line]):
+    test_set: str
+    competition: bool
+    revealed: bool
+    metrics: list[str]
+    metric: str = Field(description="The one that ranks.")
+    better: Better
+    ranked_by: Literal["scores", "private_scores"]
+    on: Rows = Field(description="The rows that rank.")
+    looks_used: int = Field(description="By all entrants together.")
+    optimism: float | None = Field(
+        description="What luck gives the best of that many equal models. Never subtract it."
+    )
+    identical_files: list[IdenticalFiles] | None = Field(default=None, exclude_if=is_none)
+
+
+class BoardQuery(Paging):
+    format: Literal["json", "csv"] = Field(default="json", description="CSV is never paged.")
+
+
+def leaderboard(caller: Caller, name: str, paging: Paging) -> Board:
+    with read(caller, name, Action.LEADERBOARD) as access:
+        return board_of(access, paging)
+
+
+def leaderboard_csv(caller: Caller, name: str) -> bytes:
+    board = leaderboard(caller, name, Paging.model_construct(cursor=0, limit=sys.maxsize))
+    return as_csv(board.model_dump(mode="json")).encode()
+
+
+def board_of(access: Access, paging: Paging) -> Board:
+    test_set, metric = access.test_set, access.test_set.metrics[0]
+    is_revealed = test_set.revealed_at is not None
+    contenders = contenders_of(access)
+    disqualified = disqualified_entrants(access)
+    looks = Counter(entrant for entrant, _ in {(it.entrant, it.look) for it in contenders})
+    looks_used = looks.total() - looks[BASELINES]
+    places = (
+        places_of_entrants(contenders, disqualified, is_revealed=is_revealed)
+        if test_set.is_competition
+        else places_of_specs(contenders)
+    )
+    page = page_of(places, paging, lambda place: place)
+    leaders = [place for place in places if place.rank == 1][:1]
+
+    loaded = _load(access, [place.contender.spec_id for place in page.items + leaders])
+    released = {spec_id: release_of(access, it) for spec_id, it in loaded.items()}
+    leader = released[leaders[0].contender.spec_id] if leaders else Released()
+    leading = _ranking_score(leader, metric["name"])
+    by_private_rows = deciding_rows(test_set) == "private"
+
+    def line(place: Place) -> Line:
+        entrant, submission = place.contender.entrant, loaded[place.contender.spec_id]
+        shown = released[submission.spec_id]
+        score = None if place.contender.is_leaked else _ranking_score(shown, metric["name"])
+        is_own = access.sees(entrant) or entrant == BASELINES
+        public_rank = place.public_rank if by_private_rows else None
+        return Line(
+            rank=place.rank,
+            entrant=entrant,
+            spec=submission.spec.hash if is_own or is_revealed else None,
+            name=submission.spec.name if is_own else None,
+            scores=shown.scores,
+            withheld=shown.withheld,
+            private_scores=shown.private_scores,
+            look=place.contender.look,
+            looks_used=looks[entrant],
+            overlaps_leader=_overlap(score, leading) if score and leading else None,
+            public_rank=public_rank,
+            move=public_rank - place.rank if public_rank and place.rank else None,
+            baseline=entrant == BASELINES,
+            by_custodian=submission.by_custodian,
+            disqualified=disqualified.get(entrant),
+            metric_failed=shown.has_failed,
+            leak=leak_of(access, submission),
+            scored_at=submission.scored_at,
+        )
+
+    return Board(
+        items=[line(place) for place in page.items],
+        next_cursor=page.next_cursor,
+        test_set=test_set.name,
+        competition=test_set.is_competition,
+        revealed=is_revealed,
+        metrics=[it["name"] for it in test_set.metrics],
+        metric=metric["name"],
+        better=metric["better"],
+        ranked_by="private_scores" if by_private_rows else "scores",
+        on=deciding_rows(test_set),
+        looks_used=looks_used,
+        optimism=metrics.optimism(leading, looks_used) if leading else None,
+        identical_files=identical_files(access),
+    )
+
+
+def _load(access: Access, spec_ids: list[int]) -> dict[int, Submission]:
+    """Only the lines that are shown are loaded whole."""
+    # As literals, since a whole board can have more lines than a query may have parameters.
+    wanted = bindparam("wanted", spec_ids, expanding=True, literal_execute=True, type_=Integer)
+    query = select(Submission).where(Submission.spec_id.in_(wanted))
+    return {submission.spec_id: submission for submission in access.session.scalars(query)}
+
+
+def _ranking_score(released: Released, metric: str) -> Score | None:
+    return released.deciding[metric] if released.deciding and not released.has_failed else None
+
+
+def _overlap(a: Score, b: Score) -> bool:
+    return a.low <= b.high and b.low <= a.high

@@ -1,1 +1,0 @@
-"""Submissions, looks, and the scores that they release."""

@@ -1,0 +1,64 @@
+"""A sealed set's contents, in the forms that sealing and splitting work on."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from holdout_service import datasets
+from holdout_service.datasets import Answers, Labels, Layout, RowIds, Table
+from holdout_service.store.schema import TestSet
+from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.sealing.label_options import options_of
+from holdout_service.vault.sealing.splitting.labelled_rows import LabelledRows
+
+
+@dataclass(frozen=True, repr=False)
+class Stored:
+    test_set: TestSet
+    labels: Labels
+    inputs: pl.DataFrame | None
+    former_ids: RowIds | None
+    parts: dict[str, pl.DataFrame]  # of a split: train, dev and folds
+    dev: Labels | None
+
+    @classmethod
+    def of(cls, access: Access) -> Self:
+        contents, tables = Contents.of(access), access.test_set.tables
+        return cls(
+            access.test_set,
+            _labels(contents.layout, contents.ids(), contents.answers()),
+            contents.table("inputs") if "inputs" in tables else None,
+            contents.former_ids(),
+            {part: contents.table(part) for part in ("train", "dev", "folds") if part in tables},
+            _labels(contents.layout, *contents.dev()) if "dev" in tables else None,
+        )
+
+    @property
+    def predates_questions(self) -> bool:
+        """Unless it turned out that today's checks cannot run on it."""
+        codes = [fault["code"] for fault in self.test_set.faults or ()]
+        return self.test_set.decisions is None and "not_examined" not in codes
+
+    def was_noted(self, *codes: str) -> bool:
+        return any(warning["code"] in codes for warning in self.test_set.warnings)
+
+    def part(self, name: str, layout: Layout) -> LabelledRows:
+        """The train or dev rows, with their labels read as `layout` has them."""
+        old, frame = self.labels.layout, self.parts[name]
+        plain = layout.model_copy(update={"group": None, "slices": (), "private": None})
+        options = replace(options_of(plain, datasets.LabelOptions()), has_inputs=True)
+        # Rows of a class that is no longer listed go, as they do among the test rows.
+        options = replace(options, drop_unlabelled=layout.classes != old.classes)
+        table = replace(Table.of_rows(frame), has_nulls=False)
+        labels = datasets.labels_from_table(table, options)
+        inputs = [column for column in frame if column.name not in (*old.targets, old.weight)]
+        rows = labels.source_rows
+        return LabelledRows(labels, pl.DataFrame([column[rows] for column in inputs]), table)
+
+
+def _labels(layout: Layout, ids: RowIds, answers: Answers) -> Labels:
+    layout = layout.model_copy(update={"rows": len(ids)})
+    return Labels(layout, ids, answers, [], np.arange(len(ids)), len(ids))

@@ -1,0 +1,100 @@
+"""Gathering every open question of a seal or a split into one refusal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from holdout.protocol.options import Option, answered
+from holdout_service.messages import FileRefused, Note, Problem
+from holdout_service.vault.core.settings import SealSettings
+
+Chosen = TypeVar("Chosen", bound=SealSettings)
+Made = TypeVar("Made")
+
+# Each trial reads the files again.
+_MOST_TRIALS = 8
+# No answer is tried for these settings: it would raise nothing new, or change every later question.
+_NOT_TRIED = frozenset({"drop", "keep", "text", "target", "id"})
+# What lets the reading go on where a question cannot list its answers.
+_STAND_INS: dict[str, dict[str, Any]] = {"positive": {"positive": None, "metrics": ("accuracy",)}}
+
+
+@dataclass
+class Questions:
+    """What the checks found: open questions and faults, and notes on what has been settled."""
+
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def ask(self, code: str, message: str, *options: Option) -> None:
+        self.problems.append(Problem(code, message, options=options))
+
+    def note(self, code: str, message: str, *options: Option) -> None:
+        self.notes.append(Note(code, message, options))
+
+
+def asking_once(settings: Chosen, prepare: Callable[[Chosen, Questions], Made]) -> Made:
+    """Return what `prepare` makes, or refuse with its questions and all that lie behind them.
+
+    A question about how to read a file stops the reading. So it is answered on trial, and the
+    files are read again to find the later ones. Nothing that a trial makes is kept.
+    """
+    try:
+        return _attempt(settings, prepare)
+    except FileRefused as refusal:
+        problems = latest = list(refusal.problems)
+    choice = 0
+    for _ in range(_MOST_TRIALS):
+        if (trial := _answered_on_trial(settings, latest, choice)) is None:
+            break
+        try:
+            _attempt(trial, prepare)
+            break
+        except FileRefused as refusal:
+            found = [problem for problem in refusal.problems if _is_question(problem)]
+        # A fault may be the trial answer's own, and is left for the real one to meet.
+        if not found:
+            choice += 1
+            continue
+        asked = set(map(_subject, problems))
+        problems = problems + [problem for problem in found if _subject(problem) not in asked]
+        settings, latest, choice = trial, found, 0
+    raise FileRefused(problems)
+
+
+def _attempt(settings: Chosen, prepare: Callable[[Chosen, Questions], Made]) -> Made:
+    questions = Questions()
+    try:
+        made = prepare(settings, questions)
+    except FileRefused as refusal:
+        raise FileRefused([*questions.problems, *refusal.problems]) from None
+    if questions.problems:
+        raise FileRefused(questions.problems)
+    return made
+
+
+def _subject(problem: Problem) -> tuple[str, Any]:
+    dropped = [option.value for option in problem.options if option.name == "drop"]
+    return problem.code, tuple(dropped)
+
+
+def _is_question(problem: Problem) -> bool:
+    return bool(problem.options) and problem.code != "impossible_split"
+
+
+def _answered_on_trial(settings: Chosen, problems: list[Problem], choice: int) -> Chosen | None:
+    """Give each question its answer number `choice`. None if that changes nothing."""
+    given = settings.model_dump(exclude_unset=True)
+    for problem in filter(_is_question, problems):
+        for answer in problem.options[choice : choice + 1]:
+            if answer.value is None:
+                given |= _STAND_INS.get(answer.name, {})
+            elif answer.name not in _NOT_TRIED:
+                given = answered(given, [answer])
+    try:
+        trial = type(settings).model_validate(given)
+    except ValidationError:
+        return None
+    return None if trial == settings else trial

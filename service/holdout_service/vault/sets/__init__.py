@@ -1,1 +1,0 @@
-"""A test set, from sealing to retirement."""

@@ -1,0 +1,1 @@
+"""Freezing pipelines and plans, checking files, and scoring predictions."""

@@ -1,0 +1,158 @@
+"""Checking a caller's training data against the test rows. It is read, and not kept."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import polars as pl
+from pydantic import Field
+
+from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
+from holdout_service import datasets, splits
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Note, Refusal, refused
+from holdout_service.models import Label
+from holdout_service.splits.contained import searched_texts
+from holdout_service.store.schema import Opens, TestSet
+from holdout_service.vault.core.access import Access, peek, write
+from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.core.dialects import DialectSettings
+from holdout_service.vault.core.leak_findings import LeakFindings, add_findings
+from holdout_service.vault.core.leaked_scores import answers_for, mark_if_scored
+from holdout_service.vault.core.lineage import require_rows_current
+from holdout_service.vault.core.settings import Column, HeaderRows
+from holdout_service.vault.core.specs import find_spec
+from holdout_service.vault.core.state import require_begun
+from holdout_service.vault.custody.downloads import require_part
+from holdout_service.vault.sealing.preparation import input_column
+from holdout_service.vault.submissions.training_data import read_training_data
+
+
+class LeakOptions(DialectSettings):
+    on: Literal["test", "dev"] = Field(default="test", description="The rows to look for.")
+    spec: Label | None = Field(default=None, description="The findings stay with this spec.")
+    text: Column | None = Field(default=None, description="In place of the set's text column.")
+    time: Column | None = Field(default=None, description="In place of the set's time column.")
+    time_format: Label | None = None
+    header_rows: HeaderRows | None = None
+    encoding: Label | None = None
+
+
+class LeakReport(LeakFindings):
+    """Unlike a spec's findings, these list all of their rows."""
+
+    test_set: str
+    on: Literal["test", "dev"]
+    spec: str | None
+    notes: list[Note]
+
+
+def require_comparable(access: Access) -> None:
+    test_set, layout = access.test_set, Contents.of(access).layout
+    if not (layout.id_columns or layout.group or "inputs" in test_set.tables):
+        message = f"{test_set.name} has no ids, inputs or groups, so there is nothing to compare."
+        raise refused("nothing_to_compare", message)
+
+
+def check_leaks(
+    caller: Caller, name: str, data: bytes | Sequence[bytes], options: LeakOptions
+) -> LeakReport:
+    """`data` is a file, or its shards."""
+    with peek(caller, name, Action.CHECK_LEAKS) as access:
+        require_begun(access)
+        require_comparable(access)
+        require_rows_current(access)
+        if options.on == "dev":
+            require_part(access, "dev")
+            if options.spec:
+                message = "A spec's check is of the test rows, and counts the dev rows too."
+                raise Refusal(Code.INVALID_REQUEST, f"{message} Name the spec or dev, not both.")
+        spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
+        anothers = spec if spec and not answers_for(access, spec) else None
+        spec = None if anothers else spec
+        caller.spec = spec.hash if spec else None
+        contents, tables = Contents.of(access), access.test_set.tables
+        test = contents.rows_without_labels()
+        parts = {part: contents.table(part) for part in ("train", "dev") if part in tables}
+        hides_groups = "inputs" not in tables or (
+            contents.layout.group is not None
+            and contents.layout.group not in contents.table("inputs").columns
+        )
+
+    columns = _columns(access.test_set, contents.layout, test, options)
+    train = read_training_data(
+        [data] if isinstance(data, bytes | bytearray) else data,
+        contents.layout,
+        test,
+        caller.runtime.limits,
+        has_text=searched_texts(columns.inputs(test), columns.text).height > 0,
+        dialect=options.dialect(),
+    )
+
+    def in_part(part: str) -> splits.Leaks:
+        """The parts before it are what a model for it may learn from."""
+        dev = parts.get("dev", test)
+        shown = pl.DataFrame([column for column in dev if column.name in test.columns])
+        given = [rows for other, rows in parts.items() if other != part]
+        return splits.find_leaks(
+            train.frame,
+            test if part == "test" else shown,
+            columns,
+            given=pl.concat(given, how="vertical_relaxed") if given else None,
+            sources=train.sources,
+            hides_groups=hides_groups,
+            part=part,
+        )
+
+    leaks = in_part(options.on)
+    if not leaks.checked and not any(map(datasets.Table.of_rows(train.frame).find, test.columns)):
+        message = (
+            f"The training data has none of the columns of {name}, so nothing could be checked. "
+            "Give it the headers of the set's inputs."
+        )
+        raise refused("nothing_to_compare", message)
+    found = LeakFindings(
+        rows=len(train.sources),
+        checked=list(leaks.checked),
+        unchecked=list(leaks.unchecked),
+        findings=list(leaks.findings),
+        leaked=leaks.leaked,
+        of=(test if options.on == "test" else parts["dev"]).height,
+        leaked_dev=in_part("dev").leaked if spec and "dev" in parts else 0,
+    )
+
+    with write(caller, name, Action.CHECK_LEAKS) as locked:
+        counts = [{"code": finding.code, "count": finding.count} for finding in found.findings]
+        body = {"rows": found.rows, "checked": found.checked, "findings": counts}
+        body |= {"on": options.on, "leaked": found.leaked, "of": found.of}
+        locked.log(body, opens=Opens.IN_CONFIDENCE)
+        if spec:
+            spec = find_spec(locked, spec.hash, locked.own_entrant)
+            add_findings(spec, found)
+            mark_if_scored(locked, spec)
+    notes = list(leaks.notes)
+    if anothers and found.findings:
+        message = (
+            f"The spec is {anothers.frozen_by}'s, so this is not recorded with it. Whoever froze "
+            "or submitted it, or a custodian, can record it by the same check."
+        )
+        notes.append(Note("not_recorded", message))
+    return LeakReport(**dict(found), test_set=name, on=options.on, spec=caller.spec, notes=notes)
+
+
+def _columns(
+    test_set: TestSet, layout: datasets.Layout, test: pl.DataFrame, options: LeakOptions
+) -> splits.Columns:
+    sealed = test_set.input_roles
+    # No targets: the test rows come without them, and an input may have a target's name.
+    columns = splits.Columns(
+        ids=layout.id_columns,
+        group=layout.group,
+        time=input_column(test, options.time) or sealed.get("time"),
+        time_format=options.time_format or sealed.get("time_format"),
+    )
+    text = input_column(test, options.text) or sealed.get("text")
+    if not text and (test_set.decisions or {}).get("text") is not False:
+        text = splits.prose_column(columns.inputs(test))
+    return replace(columns, text=text)

@@ -1,0 +1,220 @@
+"""Making and abandoning a plan. Nobody sees a score in time to stop early or to pick a seed."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, StrictInt
+from sqlalchemy import ColumnElement, exists, select
+
+from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.codes import Code
+from holdout.protocol.specs import canonical, hash_of, short
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Refusal
+from holdout_service.models import Label, Request, Text
+from holdout_service.store.schema import Plan, Spec, Submission
+from holdout_service.store.schema.base import Json
+from holdout_service.vault.core.access import Access, peek, read, write
+from holdout_service.vault.core.budget import budgets_of
+from holdout_service.vault.core.declarations import Environment, Git
+from holdout_service.vault.core.disqualify import require_qualified
+from holdout_service.vault.core.plan_progress import (
+    require_looks,
+    require_no_ladder,
+    reserve,
+    unscored_specs,
+)
+from holdout_service.vault.core.specs import visible_specs
+from holdout_service.vault.core.state import require_open
+from holdout_service.vault.results.plans import PlanInfo, Planned, find_plan, plan_info
+from holdout_service.vault.submissions import freeze
+from holdout_service.vault.submissions.pipelines import invalid
+
+MAX_RUNS = 1000
+
+Seed = Annotated[StrictInt, Field(gt=-(2**53), lt=2**53)]
+ArmName = Annotated[Label, Field(max_length=150)]
+
+
+class PlanRequest(Request):
+    arms: dict[ArmName, dict[str, Any]] = Field(
+        min_length=1,
+        description="A pipeline for each. The others are compared with the first.",
+        examples=[{"small": {"depth": 2}, "large": {"depth": 8}}],
+    )
+    seeds: list[Seed] = Field(default=[], description="Each arm is run with each as its `seed`.")
+    name: Label | None = None
+    note: Text | None = None
+    git: Git | None = None
+    environment: Environment | None = None
+
+
+class Abandonment(Request):
+    reason: Text
+
+
+class PlanPreview(BaseModel):
+    name: str
+    hash: str
+    entrant: str
+    runs: int
+    looks_left: int
+    stands: bool  # a plan of these runs was made before, so making it again changes nothing
+
+
+def preview_plan(caller: Caller, name: str, request: PlanRequest) -> PlanPreview:
+    """Refuse what `make_plan` would refuse, and store nothing."""
+    with read(caller, name, Action.PREVIEW_PLAN) as access:
+        runs, specs = _draft(access, request)
+        plan_hash, first = _look_up(access, runs)
+        entrant = access.own_entrant
+        return PlanPreview(
+            name=first.name if first else _admit(access, request, plan_hash, specs),
+            hash=plan_hash,
+            entrant=entrant,
+            runs=len(runs),
+            looks_left=budgets_of(access, [entrant])[entrant].left,
+            stands=first is not None,
+        )
+
+
+def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
+    with peek(caller, name, Action.PLAN) as access:
+        runs, specs = _draft(access, request)
+
+    with write(caller, name, Action.PLAN) as access:
+        plan_hash, first = _look_up(access, runs)
+        if first:
+            access.log({"plan": plan_hash}, outcome=Outcome.REPLAYED)
+            return Planned(**dict(plan_info(access, first)), replayed=True)
+
+        plan_name = _admit(access, request, plan_hash, specs)
+        plan = Plan(
+            test_set_id=access.test_set.id,
+            entrant=access.own_entrant,
+            hash=plan_hash,
+            name=plan_name,
+            runs=runs,
+            planned_by=caller.name,
+            planned_at=access.now,
+        )
+        access.session.add(plan)
+        access.session.flush()
+        for spec in specs:
+            freeze.keep(access, spec)[0].plan_id = plan.id
+        reserve(access, len(specs))
+        access.log({"plan": plan_hash, "specs": [spec.hash for spec in specs]})
+        return Planned(**dict(plan_info(access, plan)), replayed=False)
+
+
+def own_plan(caller: Caller, name: str, reference: str) -> PlanInfo:
+    """The plan that `abandon_plan` would find."""
+    with read(caller, name, Action.SHOW_PLAN) as access:
+        plan = find_plan(access, reference, access.entrant)
+        access.logged["plan"] = plan.hash
+        return plan_info(access, plan)
+
+
+def abandon_plan(
+    caller: Caller,
+    name: str,
+    reference: str,
+    request: Abandonment,
+    confirm: Callable[[PlanInfo], None] | None = None,
+) -> PlanInfo:
+    """The looks of specs that were never scored come back. No score is released, ever.
+
+    `confirm` sees the plan as it is under the lock, and may refuse.
+    """
+    with write(caller, name, Action.ABANDON_PLAN) as access:
+        plan = find_plan(access, reference, access.own_entrant)
+        if plan.completed_at:
+            message = f"The plan {plan.name} is complete, so there is nothing to abandon."
+            raise Refusal(Code.CONFLICT, message)
+        if plan.abandoned_at:
+            access.log({"plan": plan.hash}, outcome=Outcome.REPLAYED)
+            return plan_info(access, plan)
+        if confirm:
+            confirm(plan_info(access, plan))
+        plan.abandoned_at, plan.abandoned_for = access.now, request.reason
+        unscored = unscored_specs(access, plan.id)
+        for spec in unscored:
+            spec.plan_id = None
+        reserve(access, -len(unscored))
+        access.log({"plan": plan.hash, "reason": request.reason, "refunded": len(unscored)})
+        return plan_info(access, plan)
+
+
+def _own_plan(access: Access, which: ColumnElement[bool]) -> Plan | None:
+    own = (Plan.test_set_id == access.test_set.id) & (Plan.entrant == access.entrant)
+    return access.session.scalar(select(Plan).where(own, which))
+
+
+def _look_up(access: Access, runs: list[Json]) -> tuple[str, Plan | None]:
+    """The hash of a plan of these runs, and that plan if it stands already.
+
+    An abandoned plan is not replayed: its specs are ordinary ones, and would withhold nothing.
+    """
+    plan_hash = hash_of(canonical({"runs": runs}))
+    while (plan := _own_plan(access, Plan.hash == plan_hash)) and plan.abandoned_at:
+        plan_hash = hash_of(canonical({"runs": runs, "after": plan_hash}))
+    return plan_hash, plan
+
+
+def _draft(access: Access, request: PlanRequest) -> tuple[list[Json], list[Spec]]:
+    require_no_ladder(access)
+    seeds: list[int | None] = [*request.seeds] or [None]
+    if len(request.arms) * len(seeds) > MAX_RUNS:
+        raise invalid(f"A plan has at most {MAX_RUNS:,} runs: its arms times its seeds.")
+    beside = request.model_dump(include={"note", "git", "environment"})
+    runs, specs = [], []
+    for arm, pipeline in request.arms.items():
+        for seed in seeds:
+            frozen = freeze.FreezeRequest(
+                pipeline=pipeline if seed is None else pipeline | {"seed": seed},
+                name=arm if seed is None else f"{arm}-seed-{seed}",
+                **beside,
+            )
+            specs.append(freeze.draft(access, frozen))
+            runs.append({"arm": arm, "seed": seed, "spec": specs[-1].hash})
+    commonest, times = Counter(spec.hash for spec in specs).most_common(1)[0]
+    if times > 1:
+        same = " and ".join([str(spec.name) for spec in specs if spec.hash == commonest][:2])
+        raise invalid(f"{same} are the same pipeline. Give each arm and each seed once.")
+    return runs, specs
+
+
+def _admit(access: Access, request: PlanRequest, plan_hash: str, specs: list[Spec]) -> str:
+    """Refuse a new plan that cannot be made, or return its name."""
+    require_open(access)
+    require_qualified(access)
+    plan_name = request.name or f"plan-{short(plan_hash)}"
+    if _own_plan(access, Plan.name == plan_name):
+        raise Refusal(
+            Code.CONFLICT,
+            f"Another plan on {access.test_set.name} is called {plan_name}. "
+            "Give this one a new name.",
+        )
+    require_looks(access, len(specs))
+    _require_unused(access, specs)
+    return plan_name
+
+
+def _require_unused(access: Access, specs: list[Spec]) -> None:
+    """A run may have been frozen before, but neither scored nor planned."""
+    is_scored = exists().where(Submission.spec_id == Spec.id)
+    used = select(Spec, is_scored).where(
+        visible_specs(access, access.own_entrant),
+        Spec.hash.in_([spec.hash for spec in specs]),
+        is_scored | Spec.plan_id.is_not(None),
+    )
+    if found := access.session.execute(used.order_by(Spec.id).limit(1)).first():
+        spec, was_scored = found
+        fault = "belongs to another plan, which you can finish or abandon"
+        if was_scored:
+            fault = "has been scored, and a plan is made before any of its scores"
+        raise Refusal(
+            Code.CONFLICT,
+            f"Spec {spec.name or short(spec.hash)} {fault}. Nothing was frozen: leave it out.",
+        )

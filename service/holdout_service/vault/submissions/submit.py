@@ -1,0 +1,223 @@
+"""A submission, from its file to its one score."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from pydantic import Field
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action, Outcome, Role
+from holdout.protocol.codes import Code
+from holdout.protocol.specs import short
+from holdout_service import datasets
+from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Note, Refusal
+from holdout_service.models import Label, Text, spoken
+from holdout_service.store.schema import Look, Release, Spec, Submission
+from holdout_service.vault.core.access import Access, Locked, peek, write
+from holdout_service.vault.core.budget import next_look
+from holdout_service.vault.core.contents import Contents, DraftedPredictions
+from holdout_service.vault.core.dialects import DialectSettings, RowOrderWord
+from holdout_service.vault.core.disqualify import require_qualified
+from holdout_service.vault.core.leaked_scores import admit_leak, loses_rank, mark_if_scored
+from holdout_service.vault.core.lineage import sealers_of
+from holdout_service.vault.core.looks import file_fingerprint, log_score, look_fingerprint
+from holdout_service.vault.core.plan_progress import complete_if_all_arrived, reserve
+from holdout_service.vault.core.release import policy_shows
+from holdout_service.vault.core.results import Result, result_of
+from holdout_service.vault.core.roles import enter
+from holdout_service.vault.core.scoring import Scored, score
+from holdout_service.vault.core.settings import Column, HeaderRows
+from holdout_service.vault.core.specs import find_spec
+from holdout_service.vault.core.state import require_open
+from holdout_service.vault.submissions import freeze
+from holdout_service.vault.submissions.freeze import FreezeRequest
+
+
+class FileOptions(DialectSettings):
+    column: Column | None = Field(default=None, description="The one that holds the predictions.")
+    encoding: Label | None = None
+    header_rows: HeaderRows | None = None
+    row_order: RowOrderWord | None = Field(
+        default=None, description="Of numbered rows, where the set has no ids."
+    )
+    accept_leak: Text | None = Field(
+        default=None, description="Why it is scored though its training data holds too many rows."
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class _Candidate:
+    """A scored file that may yet be refused."""
+
+    scored: Scored
+    draft: DraftedPredictions
+    of_file: bytes  # its fingerprint
+    notes: list[Note]
+    accept_leak: str | None
+
+
+def submit(
+    caller: Caller,
+    name: str,
+    wanted: str | FreezeRequest,
+    files: Sequence[bytes],
+    options: FileOptions,
+) -> Result:
+    """`wanted` names a frozen spec, or is a pipeline that is frozen only if it gets its score."""
+    # 1. May this caller submit this spec? What is checked here is checked again under the lock.
+    with peek(caller, name, Action.SUBMIT) as access:
+        spec, is_scored, notes = admit_spec(access, wanted, options)
+        contents = Contents.of(access)
+        ids = contents.ids()
+        answers = None if is_scored else contents.answers()
+
+    # 2. Read the file, with no connection held. This sees the ids, and never the labels.
+    predictions = datasets.read_predictions(
+        files,
+        contents.layout,
+        ids,
+        caller.runtime.limits,
+        threshold=spec.threshold,
+        column=options.column,
+        dialect=options.dialect(),
+    )
+    of_file = file_fingerprint(access, predictions.digest)
+    if answers is None:
+        with write(caller, name, Action.SUBMIT) as locked:
+            first = locked.session.get_one(Submission, _own_spec(locked, spec).id)
+            return _with_notes(_replay_or_refuse(locked, first, of_file), notes)
+
+    # 3. Score it, and store the predictions. Nobody waits for either, and nothing is spent yet.
+    scored = score(access.test_set, answers, predictions.predicted)
+    with contents.draft_predictions(caller.runtime.database, predictions.predicted) as draft:
+        candidate = _Candidate(scored, draft, of_file, predictions.notes, options.accept_leak)
+        # 4. Decide, under the set's lock.
+        with write(caller, name, Action.SUBMIT) as locked:
+            return _with_notes(_record(locked, _own_spec(locked, spec), candidate), notes)
+
+
+def admit_spec(
+    access: Access, wanted: str | FreezeRequest, options: FileOptions
+) -> tuple[Spec, bool, list[Note]]:
+    """Return the spec, whether it is scored, and notes on it. A draft has no id."""
+    notes: list[Note] = []
+    if isinstance(wanted, str):
+        spec = find_spec(access, wanted, access.own_entrant)
+    else:
+        spec, notes = freeze.draft_or_first(access, wanted)
+    access.caller.spec = spec.hash
+    is_scored = spec.id is not None and access.session.get(Submission, spec.id) is not None
+    if not is_scored:
+        _require_welcome(access)
+        admit_leak(access, spec, None, options.accept_leak)
+    return spec, is_scored, notes
+
+
+def _with_notes(result: Result, notes: list[Note]) -> Result:
+    return result.model_copy(update={"notes": [*notes, *result.notes]})
+
+
+def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
+    """Keep a score, its look and its log entry together, or none of them."""
+    # Replay comes first: the loser of a race has to get it after the last look or a close.
+    if first := access.session.get(Submission, spec.id):
+        return _replay_or_refuse(access, first, candidate.of_file)
+
+    _require_welcome(access)
+    enter(access.session, access.test_set, access.caller.name, spec.entrant)
+    if spec.plan_id:
+        reserve(access, -1)
+    of_look = look_fingerprint(access, candidate.of_file, spec)
+    known = _known_look(access, of_look)
+    leak = admit_leak(access, spec, known, candidate.accept_leak)
+    look = known or _spend_look(access, spec, candidate.scored, of_look)
+    if not known and loses_rank(leak) and access.test_set.release is Release.LADDER:
+        # Shown, it would have to be the score to beat, or each look could be seen this way.
+        look.is_shown = False
+    kept = None if known else Contents.of(access).keep_draft(look, candidate.draft)
+
+    notes = [*candidate.notes, *([_known_note(known)] if known else [])]
+    submission = Submission(
+        spec=spec,
+        look=look,
+        fingerprint=candidate.of_file,
+        scored_by=access.caller.name,
+        scored_at=access.now,
+        by_custodian=_may_hold_labels(access),
+        notes=[asdict(note) for note in notes],
+        leak=leak,
+    )
+    submission.entry = log_score(access, submission, Outcome.KNOWN if known else Outcome.OK, kept)
+    access.session.add(submission)
+    access.session.flush()
+    if known and leak:
+        mark_if_scored(access, spec)
+    if spec.plan_id:
+        complete_if_all_arrived(access, spec.plan_id)
+    return result_of(access, submission)
+
+
+def _require_welcome(access: Access) -> None:
+    require_open(access)
+    require_qualified(access)
+
+
+def _own_spec(access: Locked, spec: Spec) -> Spec:
+    """Return the spec as it is stored. A draft is frozen, which a later refusal rolls back."""
+    if spec.id is None:
+        return freeze.keep(access, spec)[0]
+    # Until their first freeze, a user counts for whichever team they are in at the moment.
+    if access.entrant != spec.entrant:
+        raise Refusal(Code.BUSY, "Your team changed during the upload. Send the file again.")
+    return access.session.get_one(Spec, spec.id)
+
+
+def _replay_or_refuse(access: Locked, first: Submission, of_file: bytes) -> Result:
+    result = result_of(access, first)
+    if first.fingerprint != of_file:
+        raise Refusal(
+            Code.ALREADY_SCORED,
+            f"Spec {first.spec.name or short(first.spec.hash)} was scored at "
+            f"{spoken(first.scored_at)} by {first.scored_by} (look {result.look}), with other "
+            "predictions. That result stands; this file was not scored and cost nothing. "
+            "If the pipeline changed, freeze it as a new spec. If the first file had a bug, freeze "
+            "again with --supersedes and --reason. If the predictions vary between runs, fix the "
+            "seed.",
+            result=result,
+        )
+    access.log({"entry": first.entry}, outcome=Outcome.REPLAYED, look=result.look)
+    return result.model_copy(update={"replayed": True})
+
+
+def _known_look(access: Access, of_look: bytes) -> Look | None:
+    return access.session.scalar(
+        select(Look).where(
+            Look.test_set_id == access.test_set.id,
+            Look.entrant == access.entrant,
+            Look.fingerprint == of_look,
+        )
+    )
+
+
+def _spend_look(access: Locked, spec: Spec, scored: Scored, of_look: bytes) -> Look:
+    look = scored.look
+    look.number = next_look(access)
+    look.entrant, look.fingerprint, look.spent_at = access.own_entrant, of_look, access.now
+    look.is_shown = policy_shows(access, look.entrant, scored.merit, scored.standard_error)
+    look.is_held = spec.plan_id is not None
+    access.session.add(look)
+    return look
+
+
+def _may_hold_labels(access: Access) -> bool:
+    sealers = sealers_of(access.session, access.test_set)
+    return Role.CUSTODIAN in access.roles or access.caller.name in sealers
+
+
+def _known_note(known: Look) -> Note:
+    return Note(
+        "known_predictions",
+        f"These predictions were scored at look {known.number} under another spec. "
+        "This is that score, and it cost no look.",
+    )
