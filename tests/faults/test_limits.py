@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from holdout_service.limits import Limits
-from tests.frames.helpers import saved
+from tests.datasets.helpers import saved
 from tests.support.clients import http
 from tests.support.data import LABELS, score
 from tests.support.processes import forked_server

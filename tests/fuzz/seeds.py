@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from holdout_service.testing import temporary_vault
-from tests.frames.examples import rows
-from tests.frames.helpers import saved
-from tests.frames.test_formats import FORMS
+from tests.datasets.examples import rows
+from tests.datasets.helpers import saved
 from tests.proofs.real import real_files
+from tests.tables.test_formats import FORMS
 
 SHEET = "xl/worksheets/sheet1.xml"
 

@@ -12,7 +12,7 @@ from holdout_service.vault.sealing.target_leaks import (
     rows_of,
     target_giveaways,
 )
-from tests.frames.helpers import seal
+from tests.datasets.helpers import seal
 from tests.support.messages import codes
 
 ROWS = 400

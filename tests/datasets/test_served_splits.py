@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from holdout_service import datasets
-from tests.frames.helpers import LIMITS
+from tests.datasets.helpers import LIMITS
 
 ROWS = np.arange(60)
 TABLE = pd.DataFrame({"id": ROWS, "x": ROWS / 7, "site": ROWS // 2, "y": ROWS % 2})

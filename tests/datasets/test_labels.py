@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from holdout_service import datasets
-from tests.frames.examples import rows
-from tests.frames.helpers import LIMITS, refusal, seal
+from tests.datasets.examples import rows
+from tests.datasets.helpers import LIMITS, refusal, seal
 from tests.support.messages import codes
 
 

@@ -13,7 +13,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import holdout
 from holdout_service.metrics import tokenizers
-from tests.frames.helpers import refusal, seal, value
+from tests.datasets.helpers import refusal, seal, value
 from tests.metrics.oracles import as_in_squad, word_f1
 from tests.support.messages import codes, options
 

@@ -19,8 +19,8 @@ from pyarrow import feather
 from holdout_service import datasets
 from holdout_service.limits import Limits
 from holdout_service.messages import Refusal
-from tests.frames.helpers import predict, saved, seal, zipped
-from tests.frames.test_formats import CLEAN, FORMS
+from tests.datasets.helpers import predict, saved, seal, zipped
+from tests.tables.test_formats import CLEAN, FORMS
 
 SMALL = Limits(max_upload_bytes=10**5, max_unpacked_bytes=10**6, max_rows=1000, max_columns=50)
 

@@ -17,8 +17,8 @@ import pytest
 from openpyxl.chart import BarChart
 
 from holdout_service import datasets
-from tests.frames.examples import rows
-from tests.frames.helpers import LIMITS, predict, refusal, saved, seal, zipped
+from tests.datasets.examples import rows
+from tests.datasets.helpers import LIMITS, predict, refusal, saved, seal, zipped
 from tests.support.messages import codes
 
 PRICES = {"Zoë": 1250.5, "b 2": -0.000123456789012, "007": 3.0}

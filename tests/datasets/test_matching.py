@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from holdout_service import datasets
-from tests.frames.examples import rows
-from tests.frames.helpers import LIMITS, predict, refusal, saved, seal, value
+from tests.datasets.examples import rows
+from tests.datasets.helpers import LIMITS, predict, refusal, saved, seal, value
 from tests.support.messages import codes
 
 

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from holdout_service import datasets
-from tests.frames.examples import rows
-from tests.frames.helpers import predict, seal
+from tests.datasets.examples import rows
+from tests.datasets.helpers import predict, seal
 
 
 def counts(*lengths):

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from holdout_service import datasets
-from tests.frames.examples import rows
-from tests.frames.helpers import LIMITS, predict, refusal, saved, seal, value, zipped
-from tests.frames.test_formats import workbook
+from tests.datasets.examples import rows
+from tests.datasets.helpers import LIMITS, predict, refusal, saved, seal, value, zipped
 from tests.support.messages import codes
+from tests.tables.test_formats import workbook
 
 
 def amounts(*cells, separator=";", beside=None):

@@ -5,7 +5,7 @@ import pytest
 
 from holdout_service.messages import FileRefused
 from holdout_service.tables.formats import plain
-from tests.frames.helpers import predict, seal
+from tests.datasets.helpers import predict, seal
 
 ROWS = 300
 SCORES = np.random.default_rng(0).random(ROWS).tolist()

@@ -7,7 +7,7 @@ import pytest
 from seqeval.metrics import f1_score
 
 from holdout_service import datasets
-from tests.frames.helpers import LIMITS, predict, refusal, seal, value
+from tests.datasets.helpers import LIMITS, predict, refusal, seal, value
 from tests.support.messages import codes, options
 
 # The tags of an entity's first, middle and last token, and of one that stands alone.

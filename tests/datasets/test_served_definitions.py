@@ -7,7 +7,7 @@ from sklearn import datasets
 from sklearn import metrics as sk
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.frames.test_scripts import corpus, file
+from tests.datasets.test_scripts import corpus, file
 from tests.support.operating import operate
 
 RNG = np.random.default_rng(0)

@@ -10,8 +10,8 @@ import pytrec_eval
 
 from holdout_service import datasets
 from holdout_service.metrics import MAX_ANSWER_CHARACTERS
-from tests.frames.examples import rows
-from tests.frames.helpers import predict, refusal, saved, seal, value
+from tests.datasets.examples import rows
+from tests.datasets.helpers import predict, refusal, saved, seal, value
 from tests.support.messages import codes
 
 

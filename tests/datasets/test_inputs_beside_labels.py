@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import holdout
-from tests.frames.examples import rows
-from tests.frames.helpers import saved
+from tests.datasets.examples import rows
+from tests.datasets.helpers import saved
 from tests.support.messages import codes
 
 QA = pd.DataFrame(

@@ -10,8 +10,8 @@ import pytest
 
 from holdout_service import datasets
 from holdout_service.limits import Limits
-from tests.frames.examples import rows
-from tests.frames.helpers import predict, seal, value
+from tests.datasets.examples import rows
+from tests.datasets.helpers import predict, seal, value
 
 SIDES = {"group": "site", "weight": "w", "slices": ("site",), "private": "usage"}
 # Labels, the options that seal them, and predictions.

@@ -11,8 +11,8 @@ from sklearn import metrics as sk
 
 from holdout_service import datasets
 from holdout_service.metrics import score
-from tests.frames.examples import rows
-from tests.frames.helpers import predict, refusal, saved, seal, value
+from tests.datasets.examples import rows
+from tests.datasets.helpers import predict, refusal, saved, seal, value
 from tests.metrics.oracles import kaggle_average_precision
 from tests.support.messages import codes, options
 

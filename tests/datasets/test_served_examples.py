@@ -5,7 +5,7 @@ import json
 import pytest
 
 import holdout
-from tests.frames.examples import EXAMPLES, rows
+from tests.datasets.examples import EXAMPLES, rows
 from tests.support.messages import codes
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from holdout_service import datasets
 from holdout_service.vault.sealing.label_options import options_of
-from tests.frames.examples import rows
-from tests.frames.helpers import LIMITS, predict, refusal, saved, seal, value
+from tests.datasets.examples import rows
+from tests.datasets.helpers import LIMITS, predict, refusal, saved, seal, value
 from tests.support.messages import codes
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import holdout
 from holdout_service import datasets
-from tests.frames.examples import rows
-from tests.frames.helpers import LIMITS, refusal, seal, value
+from tests.datasets.examples import rows
+from tests.datasets.helpers import LIMITS, refusal, seal, value
 from tests.support.messages import codes
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from holdout_service import datasets
-from tests.frames.helpers import LIMITS, refusal, seal, value
+from tests.datasets.helpers import LIMITS, refusal, seal, value
 
 FAN = "Do you consider yourself to be a fan of the Star Wars film franchise?"
 
