@@ -1,10 +1,11 @@
-"""All that a program can rely on by name: Python, the commands, the routes and the settings.
+"""The names that the manual promises: Python, commands, routes, settings, codes and metrics.
 
-python -m tests.compatibility.surface       adds what is new to surface.json
+python -m tests.compatibility.surface    adds to surface.json what the manual now shows
 """
 
 import inspect
 import json
+import re
 import tempfile
 import typing
 from pathlib import Path
@@ -19,26 +20,34 @@ from holdout_service.app import create_app
 from holdout_service.settings import Settings
 from holdout_service.testing import temporary_vault
 
+ROOT = Path(__file__).parents[2]
 RECORD = Path(__file__).with_name("surface.json")
-FOR_PLUG_INS = ("Better", "Measured", "Sample", "Takes", "Task", "mean_of_rows", "metric")
+FOR_PLUG_INS = ("Better", "Measured", "Sample", "Takes", "mean_of_rows", "metric")
+FOR_CONTRIBUTORS = ("architecture.md", "benchmarks.md", "contributing.md")
 
 
 def surface():
-    """Each public thing with its members. A member that is optional is there twice, once with ?."""
+    """Map each public thing to its members.
+
+    An optional member is listed twice, once with `?`. `#2` is a second positional argument.
+    """
     found = {
         "settings": [f"HOLDOUT_{name.upper()}" for name in Settings.model_fields],
         "error codes": list(Code),
-        "metrics": [it.name for it in metrics.catalogue()],
-        **_python("holdout_service.testing.temporary_vault", temporary_vault, set()),
+        "metrics": [metric.name for metric in metrics.catalogue()],
+        "holdout_service.testing.temporary_vault()": _parameters(temporary_vault),
+        "holdout.Vault()": _parameters(holdout.Vault.__init__),
         **_command("holdout", build([], helps_when_bare=True)),
         **_command("holdout-server", typer.main.get_command(ops.app)),
         **_routes(),
     }
-    seen = set()
+    vault = holdout.Vault("http://127.0.0.1", "token")
+    for part in ("users", "teams", "tokens"):
+        found |= _python(f"holdout.Vault.{part}", type(getattr(vault, part)))
     for name in holdout.__all__:
-        found |= _python(f"holdout.{name}", getattr(holdout, name), seen)
+        found |= _python(f"holdout.{name}", getattr(holdout, name))
     for name in FOR_PLUG_INS:
-        found |= _python(f"holdout_service.metrics.{name}", getattr(metrics, name), seen)
+        found |= _python(f"holdout_service.metrics.{name}", getattr(metrics, name))
     return {key: sorted(set(members)) for key, members in sorted(found.items())}
 
 
@@ -46,96 +55,119 @@ def _named(name, is_optional):
     return [name, f"{name}?"] if is_optional else [name]
 
 
-def _python(name, thing, seen):
+def _python(name, thing):
     if not inspect.isclass(thing):
         return {f"{name}()": _parameters(thing)}
-    seen.add(thing)
-    hints = typing.get_type_hints(thing)
-    ours = [it for it in thing.__mro__ if it.__module__.startswith("holdout")]
-    members = {it for base in ours for it in [*vars(base), *hints] if not it.startswith("_")}
-    found, reached = {name: members}, [hints[it] for it in members & hints.keys()]
-    for member in members:
-        if inspect.isfunction(method := getattr(thing, member, None)):
-            found[f"{name}.{member}()"] = _parameters(method)
-            reached.append(typing.get_type_hints(method).get("return"))
-        elif isinstance(method, property):
-            reached.append(typing.get_type_hints(method.fget).get("return"))
-    if thing is holdout.Vault:
-        found[f"{name}()"] = _parameters(thing.__init__)
-        parts = vars(holdout.Vault("http://127.0.0.1", "token"))
-        members |= {it for it in parts if not it.startswith("_")}
-        reached += [type(part) for it, part in parts.items() if not it.startswith("_")]
-    # What a public method returns is public too, exported or not.
-    for kind in _classes_in(reached):
-        if kind not in seen and kind.__name__ not in holdout.__all__ and "service" not in name:
-            found |= _python(f"a {kind.__name__}", kind, seen)
-    return found
-
-
-def _classes_in(hints):
-    for hint in hints:
-        if inspect.isclass(hint) and hint.__module__.startswith("holdout."):
-            yield hint
-        yield from _classes_in(typing.get_args(hint))
+    members = {
+        member
+        for base in thing.__mro__
+        if base.__module__.startswith("holdout")
+        for member in [*vars(base), *inspect.get_annotations(base)]
+        if not member.startswith("_")
+    }
+    methods = {
+        f"{name}.{member}()": _parameters(method)
+        for member in members
+        if inspect.isfunction(method := getattr(thing, member, None))
+    }
+    return {name: members} | methods
 
 
 def _parameters(function):
-    members, hints = [], typing.get_type_hints(function)
-    for place, it in enumerate(inspect.signature(function).parameters.values()):
-        if it.kind is it.VAR_KEYWORD:
-            for options in typing.get_args(hints.get(it.name)):
+    members = []
+    given = inspect.signature(function).parameters.values()
+    for place, parameter in enumerate((each for each in given if each.name != "self"), start=1):
+        if parameter.kind is parameter.VAR_KEYWORD:
+            for options in typing.get_args(typing.get_type_hints(function).get(parameter.name)):
                 members += [name for key in options.__annotations__ for name in _named(key, True)]
-        elif it.name != "self":
-            members += _named(it.name, it.default is not it.empty)
-            members += [f"{place}:{it.name}"] * (it.kind is not it.KEYWORD_ONLY)
+            continue
+        is_optional = parameter.default is not parameter.empty
+        if parameter.kind is parameter.KEYWORD_ONLY or is_optional:
+            members += _named(parameter.name, is_optional)
+        if parameter.kind is not parameter.KEYWORD_ONLY:
+            members += _named(f"#{place}", is_optional)
     return members
 
 
 def _command(name, command):
-    options = [it for it in command.params if it.param_type_name == "option"]
-    arguments = [it for it in command.params if it not in options]
-    flags = [(flag, it) for it in options for flag in (*it.opts, *it.secondary_opts)]
-    places = [(f"#{place}", it) for place, it in enumerate(arguments, start=1)]
-    found = {name: [it for word, of in flags + places for it in _named(word, not of.required)]}
+    members, place = [], 0
+    for parameter in command.params:
+        if parameter.param_type_name == "option":
+            words = [*parameter.opts, *parameter.secondary_opts]
+        else:
+            place += 1
+            words = [f"#{place}"]
+        members += [member for word in words for member in _named(word, not parameter.required)]
+    found = {name: members}
     for word, inner in getattr(command, "commands", {}).items():
         found |= _command(f"{name} {word}", inner)
     return found
 
 
-def _routes():
+def openapi():
     with tempfile.TemporaryDirectory() as folder:
         app = create_app(Settings(data=Path(folder), database=None))
         app.state.runtime.database.close()
-    document, found = app.openapi(), {}
+    return app.openapi()
+
+
+def _routes():
+    document, found = openapi(), {}
     schemas = document["components"]["schemas"]
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             takes = [
                 name
-                for it in operation.get("parameters", ())
-                for name in _named(it["name"], not it.get("required"))
+                for parameter in operation.get("parameters", ())
+                if parameter["in"] != "path"
+                for name in _named(parameter["name"], not parameter.get("required"))
             ]
             takes += _fields(operation.get("requestBody", {}), schemas, "", of_request=True)
-            replies = [it for status, it in operation["responses"].items() if status < "3"]
+            replies = [reply for status, reply in operation["responses"].items() if status < "3"]
             found[f"{method.upper()} {path}"] = takes
             found[f"{method.upper()} {path} gives"] = _fields(replies, schemas, "")
     return found
 
 
 def _fields(node, schemas, within, of_request=False):
-    """The dotted names of the fields in any part of an OpenAPI document."""
+    """List the dotted names of the fields in any part of an OpenAPI document."""
     if isinstance(node, dict) and "$ref" in node:
         node = schemas[node["$ref"].rpartition("/")[2]]
     if not isinstance(node, dict | list) or within.count(".") > 3:
         return []
     if "properties" not in node:
         inner = node.values() if isinstance(node, dict) else node
-        return [it for part in inner for it in _fields(part, schemas, within, of_request)]
+        return [name for part in inner for name in _fields(part, schemas, within, of_request)]
     names = []
     for name, schema in node["properties"].items():
         names += _named(within + name, of_request and name not in node.get("required", ()))
         names += _fields(schema, schemas, f"{within}{name}.", of_request)
     return names
+
+
+def words_in_manual(root):
+    """Collect the words that the user's manual sets as code, and those of its scripts."""
+    pages = [root / "README.md", *root.glob("docs/**/*.md")]
+    prose = "\n".join(page.read_text() for page in pages if page.name not in FOR_CONTRIBUTORS)
+    code = re.findall(r"^```(?:sh|python)\n.*?^```$|`[^`\n]+`", prose, re.MULTILINE | re.DOTALL)
+    code += [script.read_text() for script in root.glob("examples/**/*.py")]
+    words = set(re.findall(r"-*\w[\w@-]*", " ".join(code)))
+    # The manual says that a flag is a keyword in Python and a field over HTTP.
+    return words | {word[2:].replace("-", "_") for word in words if word.startswith("--")}
+
+
+def shown(names, words):
+    """Keep the names that a manual with these words shows. It shows all routes and metrics."""
+
+    def is_shown(name):
+        parts = re.split(r"[ .]", name.rstrip("?()"))
+        return all(part in words or part.startswith("#") for part in parts)
+
+    return {
+        key: [member for member in members if key == "metrics" or is_shown(member)]
+        for key, members in names.items()
+        if "/" in key or key in ("settings", "error codes", "metrics") or is_shown(key)
+    }
 
 
 def lacking(wanted, given):
@@ -148,7 +180,7 @@ def lacking(wanted, given):
 
 
 if __name__ == "__main__":
-    old, new = json.loads(RECORD.read_text()) if RECORD.exists() else {}, surface()
+    old, new = json.loads(RECORD.read_text()), shown(surface(), words_in_manual(ROOT))
     both = {key: sorted({*old.get(key, ()), *new.get(key, ())}) for key in sorted(old | new)}
     lines = (f"{json.dumps(key)}: {json.dumps(members)}" for key, members in both.items())
     RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
