@@ -32,6 +32,7 @@ from holdout_service.tables.formats.reader import read_table
 from holdout_service.tables.formats.shards import join_tables
 from holdout_service.tables.formats.writer import write_table
 from holdout_service.tables.table import Expected, Table
+from holdout_service.tasks.expected import expected_for
 
 __all__ = [
     "Answers",
@@ -44,6 +45,7 @@ __all__ = [
     "RowIds",
     "Table",
     "canonical_bytes",
+    "expected_for",
     "inputs_beside_labels",
     "inputs_from_table",
     "join_tables",

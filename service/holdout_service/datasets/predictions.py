@@ -21,8 +21,9 @@ from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import hiding_library_errors
 from holdout_service.tables.formats.shards import read_shards
 from holdout_service.tables.sentences import by_sentence, may_be_tags
-from holdout_service.tables.table import Expected, Table
+from holdout_service.tables.table import Table
 from holdout_service.tasks import FILES
+from holdout_service.tasks.expected import expected_for
 from holdout_service.tasks.prediction_file import PredictionFile
 
 _HASHED_CELLS = 2**18
@@ -84,7 +85,7 @@ def read_predictions(
     """Read a file, or the shards of one, or refuse it with every kind of problem that it has."""
     columns = (*layout.id_columns, *layout.targets, *([column] if column else []))
     has_ids = bool(layout.id_columns)
-    expected = Expected(
+    expected = expected_for(
         layout.task,
         columns,
         layout.classes or (),

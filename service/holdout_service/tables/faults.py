@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from holdout.protocol.options import Option
 from holdout.protocol.wording import clipped, counted
 from holdout_service.messages import FileRefused, Note, Problem, Refusal, refused
-from holdout_service.metrics.arrays import Bools, Ints
+from holdout_service.tables.arrays import Bools, Ints
 
 SHOWN = 5
 

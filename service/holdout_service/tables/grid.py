@@ -7,7 +7,7 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
-from holdout_service.metrics.arrays import Ints, Task
+from holdout_service.tables.arrays import Ints
 from holdout_service.tables.asides import footer_rows, is_rule, without_comments
 from holdout_service.tables.cells.values import are_row_numbers
 from holdout_service.tables.faults import Findings, Lines
@@ -15,6 +15,7 @@ from holdout_service.tables.header import Row, Top
 from holdout_service.tables.table import (
     Reading,
     Table,
+    ValueType,
     no_rows,
     unnamed,
     with_header,
@@ -152,7 +153,7 @@ def _row_as_column(row: Row, reading: Reading) -> Table | None:
     if expected.has_ids or len(cells) < 3 or any(map(expected.is_column, cells)):
         return None
     if len(cells) == expected.rows or (
-        expected.task is not Task.MULTILABEL
+        expected.value_type is not ValueType.SET
         and not expected.columns
         and len(set(cells)) < len(cells)
     ):

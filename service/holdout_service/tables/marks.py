@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from holdout_service.metrics.arrays import Task
 from holdout_service.tables import names
 from holdout_service.tables.cells.numbers import CURRENCY
 from holdout_service.tables.cells.values import cellwise
-from holdout_service.tables.table import Expected, Table
+from holdout_service.tables.table import Expected, Table, ValueType
 
 _SAMPLED_ROWS = 200
 _WIDE = 50
-_WITHOUT_NUMBERS = (Task.MULTILABEL, Task.TEXT, Task.SPANS)
+_WITHOUT_NUMBERS = (ValueType.SET, ValueType.TEXT, ValueType.SEQUENCE)
 _SIGNS = rf"(?:[%()+\-− ]|{CURRENCY})*"
 
 
@@ -41,7 +40,7 @@ def settle_marks(table: Table, separator: str, expected: Expected) -> Table:
 
 
 def _open_columns(table: Table, expected: Expected) -> list[tuple[pl.Series, str]]:
-    if expected.task in _WITHOUT_NUMBERS:
+    if expected.value_type in _WITHOUT_NUMBERS:
         return []
     columns = [
         cells

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from holdout_service.messages import Note
-from holdout_service.metrics import Bools
 from holdout_service.tables import names
+from holdout_service.tables.arrays import Bools
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.table import Table
 

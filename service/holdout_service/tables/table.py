@@ -1,8 +1,9 @@
 """What every format is read into, and what a reader may know beforehand."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import Self
 
@@ -12,8 +13,8 @@ import polars as pl
 from holdout.protocol.options import Option
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused, Note, Problem, refused
-from holdout_service.metrics.arrays import Bools, Ints, Task
 from holdout_service.tables import names
+from holdout_service.tables.arrays import Bools, Ints
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import SHOWN, Findings, Lines, quoted
 
@@ -24,11 +25,22 @@ _RENAMED = Note(
 )
 
 
+class ValueType(Enum):
+    """What one row's value is. It decides, say, whether a comma in a line separates cells."""
+
+    CLASS = auto()
+    NUMBER = auto()
+    TEXT = auto()
+    SET = auto()  # of classes
+    SEQUENCE = auto()  # of words
+    MAPPING = auto()  # from items to numbers
+
+
 @dataclass(frozen=True, repr=False)
 class Expected:
     """What the caller knows of a file. It settles only what the bytes leave open."""
 
-    task: Task | None = None
+    value_type: ValueType | None = None  # of the labels or predictions, if that is known
     columns: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     has_ids: bool = False
@@ -36,6 +48,8 @@ class Expected:
     ids: tuple[str, ...] = ()  # those of the `columns` that are the test set's ids
     are_predictions: bool = False
     are_labels: bool = False  # Nothing that they have to match would show a misreading.
+    # Formats of the caller's own. They are tried in turn after JSON, unless a separator is stated.
+    readers: tuple["TextReader", ...] = ()
 
     @cached_property
     def has_fractional_classes(self) -> bool:
@@ -221,6 +235,10 @@ class Table:
 
     def _position(self, column: str) -> str:
         return f"#{self.place(column)}"
+
+
+# Is given UTF-8 with Unix line ends, and returns None for text in another format.
+TextReader = Callable[[bytes, Reading], Table | None]
 
 
 def unnamed(width: int) -> list[str]:

@@ -30,6 +30,7 @@ from holdout_service.tables.formats.reader import read_table
 from holdout_service.tables.sentences import by_sentence
 from holdout_service.tables.table import Expected, Reading, Table
 from holdout_service.tasks import FILES
+from holdout_service.tasks.expected import expected_for
 
 
 @hiding_library_errors
@@ -113,11 +114,11 @@ def _read(data: bytes | bytearray, labels: Labels, options: LabelOptions, limits
     # Without ids, inputs may be one text a line, commas and all.
     task = None if layout.id_columns or not _may_be_prose(data, limits) else Task.TEXT
     rows = None if layout.id_columns else labels.table_rows
-    expected = Expected(task, columns, has_ids=bool(layout.id_columns), rows=rows)
 
     def read(dialect: Dialect, task: Task | None = task) -> Table:
+        expected = expected_for(task, columns, has_ids=bool(layout.id_columns), rows=rows)
         try:
-            return read_table(data, limits, dialect, expected=replace(expected, task=task))
+            return read_table(data, limits, dialect, expected=expected)
         except FileRefused as refusal:
             problems = [replace(p, message=f"Inputs: {p.message}") for p in refusal.problems]
             raise FileRefused(problems) from None

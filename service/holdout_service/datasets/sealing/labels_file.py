@@ -41,9 +41,10 @@ from holdout_service.tables.sentences import (
     may_be_tags,
     with_chosen_tags,
 )
-from holdout_service.tables.table import Expected, Table
+from holdout_service.tables.table import Table
 from holdout_service.tasks import FILES
 from holdout_service.tasks.definition import LabelCells, LabelValues
+from holdout_service.tasks.expected import expected_for
 from holdout_service.tasks.spans import entity_kinds
 
 
@@ -61,10 +62,10 @@ def read_labelled_table(data: bytes | bytearray, options: LabelOptions, limits: 
     named = (part for name in options.columns() for part in {name, *name.split(",")})
     columns = tuple(name for name in named if name.strip() and not name.startswith("#"))
     classes, has_ids = options.classes or (), bool(options.ids)
-    expected = Expected(stated_task(options), columns, classes, has_ids, are_labels=True)
+    expected = expected_for(stated_task(options), columns, classes, has_ids, are_labels=True)
     table = read_table(data, limits, options, expected=expected)
     table = with_chosen_tags(table, options.targets)
-    holds_tags = may_be_tags if expected.task is Task.SPANS else are_tags
+    holds_tags = may_be_tags if stated_task(options) is Task.SPANS else are_tags
     if Task.SPANS in possible_tasks(options) and any(map(holds_tags, table.frame)):
         table = by_sentence(table, [part for it in options.ids for part in it.split(",")])
     return table if table.index is None else _with_index_if_ids(table, table.index, options)

@@ -11,8 +11,8 @@ import polars as pl
 from holdout.protocol.classes import BOOLEANS, NUMBER, class_key
 from holdout.protocol.options import Option
 from holdout_service.messages import refused
-from holdout_service.metrics import Bools, Ints
 from holdout_service.tables import names
+from holdout_service.tables.arrays import Bools, Ints
 from holdout_service.tables.cells.values import as_text, unwrapped
 from holdout_service.tables.faults import Findings, quoted
 

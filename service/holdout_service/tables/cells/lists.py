@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from holdout_service.metrics.arrays import Ints
+from holdout_service.tables.arrays import Ints
 from holdout_service.tables.cells.literals import as_json
 from holdout_service.tables.cells.numbers import as_numbers
 from holdout_service.tables.cells.values import as_text, is_list

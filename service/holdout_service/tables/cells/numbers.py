@@ -5,7 +5,7 @@ import polars as pl
 import polars.selectors as cs
 
 from holdout.protocol.options import Option
-from holdout_service.metrics.arrays import Bools, Floats
+from holdout_service.tables.arrays import Bools, Floats
 from holdout_service.tables.cells.values import as_text, flag_empty, unwrapped
 from holdout_service.tables.faults import Findings
 

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from holdout_service.metrics.arrays import Task
 from holdout_service.tables.faults import Lines
+from holdout_service.tables.formats import delimited
 from holdout_service.tables.formats.text import first_lines, split_lines
 from holdout_service.tables.sentences import (
+    TAG,
     TAGS_COLUMN,
     are_kinds,
     are_marked,
     are_tags,
+    may_be_tags,
 )
-from holdout_service.tables.table import Expected, Reading, Table
+from holdout_service.tables.table import Expected, Reading, Table, ValueType
 
 _NO_TOKEN = r"^(# *(id |newdoc|newpar|[a-z_]+ ?=)|-DOCSTART-)"  # A token may be `#` too.
 
@@ -23,7 +25,7 @@ _NO_TOKEN = r"^(# *(id |newdoc|newpar|[a-z_]+ ?=)|-DOCSTART-)"  # A token may be
 def read(text: bytes, reading: Reading) -> Table | None:
     """A row for each sentence, with a list of tags for each column of them, and its tokens."""
     expected = reading.expected
-    if expected.task not in (Task.SPANS, None) or expected.has_ids:
+    if expected.has_ids:
         return None
     head = first_lines(text.strip()[: 2**16] + b"\n")[:-1]
     rows = [line.split() for line in head if not re.match(_NO_TOKEN, line)]
@@ -69,9 +71,25 @@ def read(text: bytes, reading: Reading) -> Table | None:
     )
 
 
+def read_token_table(text: bytes, reading: Reading) -> Table | None:
+    """A table without a header whose rows each start with a word or an id, and end in a tag."""
+    if reading.expected.has_ids:
+        return None
+    lines = [line for line in first_lines(text) if line.strip()]
+    for separator in ";,":
+        rows = [[cell.strip(' "') for cell in line.split(separator)] for line in lines]
+        if len(set(map(len, rows))) != 1 or len(rows[0]) == 1:
+            continue
+        tags = {row[-1] for row in rows}
+        tags_in_front = sum(row[0] in tags or bool(re.fullmatch(TAG, row[0])) for row in rows)
+        if may_be_tags(pl.Series(list(tags))) and tags_in_front < len(rows) / 2:
+            return delimited.read(text, reading)
+    return None
+
+
 def _tag_places(columns: Sequence[pl.Series], expected: Expected) -> list[int]:
     """The numbers of the columns that hold tags, from 1. Empty if this is no CoNLL file."""
-    is_stated, first, last = expected.task is Task.SPANS, columns[0], columns[-1]
+    is_stated, first, last = expected.value_type is ValueType.SEQUENCE, columns[0], columns[-1]
     if len(columns) > 1 and (are_marked(first) or _is_mostly_outside(first)):
         return []  # sentences of one length, one a line
     marked = [place for place, cells in enumerate(columns, 1) if are_marked(cells)]

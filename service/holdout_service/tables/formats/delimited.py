@@ -8,7 +8,7 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.spreadsheets import FORMULA
-from holdout_service.metrics.arrays import Ints, Task
+from holdout_service.tables.arrays import Ints
 from holdout_service.tables.dialect import MARKS
 from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats import plain
@@ -16,7 +16,7 @@ from holdout_service.tables.formats.separators import SEPARATORS, find_separator
 from holdout_service.tables.formats.text import count_lines, first_lines
 from holdout_service.tables.grid import find_table
 from holdout_service.tables.marks import settle_marks
-from holdout_service.tables.table import Reading, Table
+from holdout_service.tables.table import Reading, Table, ValueType
 
 QUOTINGS = (
     Option("quoting", "none", "if the quotes are part of the texts"),
@@ -63,7 +63,9 @@ def _read_fully(text: bytes, separator: str, reading: Reading) -> Table:
 def read_if_unsplit(grid: pl.DataFrame, reading: Reading) -> Table | None:
     """A spreadsheet that expects another separator holds a file's whole lines in one column."""
     filled = [cells for cells in grid if cells.null_count() < len(cells)]
-    if len(filled) != 1 or (reading.expected.task is Task.TEXT and not reading.expected.has_ids):
+    if len(filled) != 1 or (
+        reading.expected.value_type is ValueType.TEXT and not reading.expected.has_ids
+    ):
         return None
     lines = filled[0].drop_nulls()
     for mark in SEPARATORS:

@@ -4,9 +4,8 @@ from typing import Any
 
 from holdout.protocol.options import Option
 from holdout_service.messages import FileRefused, refused
-from holdout_service.metrics.arrays import Task
 from holdout_service.tables import names
-from holdout_service.tables.table import Expected
+from holdout_service.tables.table import Expected, ValueType
 
 _PARTS = frozenset({"train", "training", "dev", "val", "valid", "validation", "test"})
 _COCO_OBJECT = frozenset({"image_id", "category_id"})
@@ -61,7 +60,11 @@ def require_rows_by_id(document: dict[str, Any], expected: Expected) -> None:
             "The JSON is a document with sections of different kinds, and no table. Save a record "
             "for each row, with its id and its label or prediction.",
         )
-    if expected.are_labels and expected.task is not Task.RANKING and _may_be_columns(document):
+    if (
+        expected.are_labels
+        and expected.value_type is not ValueType.MAPPING
+        and _may_be_columns(document)
+    ):
         raise refused(
             "nested_document",
             "The JSON's few keys each hold a long list, so they seem to name columns, not rows.",

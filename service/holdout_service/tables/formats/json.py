@@ -11,15 +11,14 @@ import numpy as np
 import polars as pl
 
 from holdout_service.messages import refused
-from holdout_service.metrics.arrays import Task
 from holdout_service.tables import names
 from holdout_service.tables.cells.literals import as_json
 from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats.documents import are_records, flattened, require_rows_by_id
 from holdout_service.tables.formats.objects import series_of
-from holdout_service.tables.table import Reading, Table, no_rows, with_header
+from holdout_service.tables.table import Reading, Table, ValueType, no_rows, with_header
 
-_LIST_TASKS = (Task.MULTILABEL, Task.RANKING, Task.SPANS, Task.TEXT)
+_LIST_TYPES = (ValueType.SET, ValueType.MAPPING, ValueType.SEQUENCE, ValueType.TEXT)
 _START = re.compile(rb"\s*(//[^\n]*\s*)*+(?=[\[{])")
 _SURELY_JSON = re.compile(r"""\{\s*(["']|\d+:)|\[\s*([{\[']|$|\n)|\[[^\n]*,\s*\]\s*\Z""")
 
@@ -133,7 +132,7 @@ def _of_list(items: list[Any], reading: Reading) -> Table:
         return _of_columns(_columns_of(flattened(items), reading), reading)
     columns: Sequence[Sequence[Any]] = [items]
     is_even = all(isinstance(item, list) and len(item) == len(items[0]) for item in items)
-    if is_even and (reading.expected.has_ids or reading.expected.task not in _LIST_TASKS):
+    if is_even and (reading.expected.has_ids or reading.expected.value_type not in _LIST_TYPES):
         reading.require_shape(len(items), len(items[0]))
         if len(items) > 1 and _is_header(items[0], items[1:], reading):
             below = map(list, zip(*items[1:], strict=True))
@@ -155,7 +154,7 @@ def _of_pairs(pairs: list[tuple[str, Any]], reading: Reading) -> Table:
     keys, values = [key for key, _ in pairs], [value for _, value in pairs]
     columns: dict[str, list[Any]] = {"id": keys, "value": values}
     if pairs and all(isinstance(value, dict) for value in values):
-        if reading.expected.task is Task.RANKING and not _name_documents(values):
+        if reading.expected.value_type is ValueType.MAPPING and not _name_documents(values):
             nothing: list[Any] = [(None, None)]
             rows = [(k, *pair) for k, v in pairs for pair in _pairs(v) or nothing]
             cells = map(list, zip(*rows, strict=True))

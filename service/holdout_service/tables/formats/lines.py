@@ -6,21 +6,20 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.metrics.arrays import Ints, Task
+from holdout_service.tables.arrays import Ints
 from holdout_service.tables.dialect import MARK_NAMES, NO_SEPARATOR
 from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats.delimited import QUOTINGS, as_valid_csv, read_grid
 from holdout_service.tables.formats.text import first_lines, split_lines
 from holdout_service.tables.names import literal
-from holdout_service.tables.sentences import TAG, may_be_tags
-from holdout_service.tables.table import Reading, Table, no_rows, unnamed
+from holdout_service.tables.table import Reading, Table, ValueType, no_rows, unnamed
 
-_TASKS = (Task.TEXT, Task.MULTILABEL, Task.SPANS)
+_TYPES = (ValueType.TEXT, ValueType.SET, ValueType.SEQUENCE)
 
 
 def read(text: bytes, reading: Reading) -> Table | None:
     expected, header_rows = reading.expected, reading.dialect.header_rows
-    if expected.task not in _TASKS or expected.has_ids:
+    if expected.value_type not in _TYPES or expected.has_ids:
         return None
     if not text:
         raise no_rows()
@@ -32,7 +31,12 @@ def read(text: bytes, reading: Reading) -> Table | None:
     if header_rows is None:
         header_rows = int(expected.is_column(name) and len(cells) != expected.rows)
         is_unlike = name.isalpha() and all(" " in line for line in head[1:] if line)
-        if expected.are_labels and expected.task is Task.TEXT and is_unlike and not header_rows:
+        if (
+            expected.are_labels
+            and expected.value_type is ValueType.TEXT
+            and is_unlike
+            and not header_rows
+        ):
             reading.ask_header(1)
     cells, numbers = cells[header_rows:], numbers[header_rows:]
 
@@ -56,7 +60,7 @@ def _cells(text: bytes, reading: Reading, *, is_named: bool) -> tuple[pl.Series,
         quoting = "csv" if as_valid_csv(text, NO_SEPARATOR) else "none"
     elif quoting is None and b'"' in text and _is_one_csv_column(text):
         quoting = "csv"
-        if reading.expected.task is Task.TEXT:
+        if reading.expected.value_type is ValueType.TEXT:
             lines = (cells.str.starts_with('"').arg_true() + 1).to_list()
             reading.ask("ambiguous_quotes", "A text stands in quotes.", *QUOTINGS, lines=lines)
     if quoting != "csv":
@@ -87,13 +91,11 @@ def _is_table(head: list[str], reading: Reading) -> bool:
             mark == "\t" or (reading.dialect.header_rows and mark + " " not in lines[0])
         ):
             return True
-        if is_even and reading.expected.task is Task.MULTILABEL and _are_shares(rows[1:]):
-            return True
-        if is_even and reading.expected.task is Task.SPANS and _are_tokens(rows):
+        if is_even and reading.expected.value_type is ValueType.SET and _are_shares(rows[1:]):
             return True
     rows = [line.split() for line in lines]
     is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 2
-    return reading.expected.task is Task.MULTILABEL and is_even and _are_shares(rows)
+    return reading.expected.value_type is ValueType.SET and is_even and _are_shares(rows)
 
 
 def _has_ids(head: list[str], reading: Reading) -> bool:
@@ -105,11 +107,15 @@ def _has_ids(head: list[str], reading: Reading) -> bool:
         return False
     rests = [start.string[start.end() :] for start in starts]
     is_even = len(ids) == len(lines) and not any(rest.startswith(" ") for rest in rests)
-    if expected.task is not Task.TEXT:
+    if expected.value_type is not ValueType.TEXT:
         # Unlike ids, the classes in lists recur.
         items = [item for rest in rests for item in re.findall(r'[^\s,;|"]+', rest)]
         recur = ids.isdisjoint(items) and len(set(items)) < len(items)
-        return is_even and expected.rows is None and (recur or expected.task is Task.SPANS)
+        return (
+            is_even
+            and expected.rows is None
+            and (recur or expected.value_type is ValueType.SEQUENCE)
+        )
     are_codes = is_even and all(re.search(r"[\d_]|\.\w", start[1]) for start in starts[1:])
     if are_codes and expected.rows is None:
         return True
@@ -121,13 +127,6 @@ def _has_ids(head: list[str], reading: Reading) -> bool:
             Option("separator", MARK_NAMES[starts[0][2]], "for a table"),
         )
     return False
-
-
-def _are_tokens(rows: list[list[str]]) -> bool:
-    """Whether each row ends in a tag, and starts with a word or an id."""
-    tags = {row[-1] for row in rows}
-    firsts = sum(row[0] in tags or bool(re.fullmatch(TAG, row[0])) for row in rows)
-    return may_be_tags(pl.Series(list(tags))) and firsts < len(rows) / 2
 
 
 def _are_shares(rows: list[list[str]]) -> bool:

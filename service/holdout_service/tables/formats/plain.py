@@ -7,17 +7,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from holdout_service.metrics.arrays import Task
 from holdout_service.tables import names
 from holdout_service.tables.asides import SUMMARY
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats.text import first_lines
-from holdout_service.tables.table import Expected, Reading, Table
+from holdout_service.tables.table import Expected, Reading, Table, ValueType
 
 LEAST_BYTES = 2**18
 
-_TASKS = (Task.BINARY, Task.MULTICLASS, Task.MULTILABEL, Task.REGRESSION)
+_TYPES = (ValueType.CLASS, ValueType.SET, ValueType.NUMBER)
 # Below it are line ends, and the quotes, spaces and comments that the full reader is for.
 _FIRST_PLAIN = ord("+")
 _FRACTION = re.compile(r"-?\d+\.\d*[1-9]|-?\d(\.\d+)?e-")
@@ -28,7 +27,7 @@ def read(
 ) -> Table | None:
     """The table, if `read_fully` finds nothing odd in its first lines and all others are alike."""
     expected = reading.expected
-    if len(text) < LEAST_BYTES or expected.task not in _TASKS or not expected.are_predictions:
+    if len(text) < LEAST_BYTES or expected.value_type not in _TYPES or not expected.are_predictions:
         return None
     if reading.dialect != Dialect():
         return None

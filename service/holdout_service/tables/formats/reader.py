@@ -8,7 +8,6 @@ from holdout_service.messages import FileRefused
 from holdout_service.tables.dialect import MARKS, Dialect
 from holdout_service.tables.faults import hiding_library_errors
 from holdout_service.tables.formats import (
-    conll,
     delimited,
     excel,
     feather,
@@ -16,8 +15,6 @@ from holdout_service.tables.formats import (
     lines,
     npy,
     parquet,
-    transcripts,
-    trec,
 )
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.text import as_utf8
@@ -31,14 +28,6 @@ _BINARY: dict[bytes, Callable[[bytes | bytearray, Reading], Table]] = {
     b"\x93NUMPY": npy.read,
     b"PK\x03\x04": excel.read,
 }
-# Each text format returns None for text that is not its own. What none takes is delimited.
-_TEXT: tuple[Callable[[bytes, Reading], Table | None], ...] = (
-    json.read,
-    trec.read,
-    conll.read,
-    transcripts.read,
-    lines.read,
-)
 _UNREAD = {
     b"\x80\x02": "a pickle",
     b"\x80\x03": "a pickle",
@@ -93,7 +82,7 @@ def _read(data: bytes | bytearray, reading: Reading) -> Table:
     del data  # It may be gigabytes that were unpacked, and the text a copy.
     match reading.dialect.separator:
         case None:
-            readers = _TEXT
+            readers = (json.read, *reading.expected.readers, lines.read)
         case "none":
             readers = (lines.read,)
         case _:

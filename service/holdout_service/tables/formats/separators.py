@@ -5,10 +5,9 @@ from collections import Counter
 from itertools import pairwise
 
 from holdout.protocol.options import Option
-from holdout_service.metrics.arrays import Task
 from holdout_service.tables.dialect import NO_SEPARATOR
 from holdout_service.tables.header import is_number
-from holdout_service.tables.table import Reading, no_rows
+from holdout_service.tables.table import Reading, ValueType, no_rows
 
 # A comma comes last, since it also stands inside the cells of the other kinds.
 SEPARATORS = "\t;|,"
@@ -62,7 +61,7 @@ def _are_decimal_commas(lines: list[str], reading: Reading) -> bool:
         return False
     if reading.dialect.decimal:
         return reading.dialect.decimal == "comma"
-    if set(fractions) <= {"0", "1"} and expected.task is not Task.REGRESSION:
+    if set(fractions) <= {"0", "1"} and expected.value_type is not ValueType.NUMBER:
         return False
     # Ids do not recur, no id lacks its label, and a header of one name tops one column.
     if len(set(wholes)) < len(wholes) or None in fractions or len(body) < len(lines):
@@ -72,7 +71,7 @@ def _are_decimal_commas(lines: list[str], reading: Reading) -> bool:
         return False
     if expected.are_predictions and not are_row_numbers:  # They match by position.
         return len(expected.columns) == 1 and not expected.classes[2:]
-    if expected.task in (None, Task.REGRESSION):
+    if expected.value_type in (None, ValueType.NUMBER):
         reading.ask(
             "ambiguous_comma",
             "Each line could be one number with a decimal comma, or two cells.",

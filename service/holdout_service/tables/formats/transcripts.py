@@ -6,7 +6,6 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout_service.messages import Note
-from holdout_service.metrics.arrays import Task
 from holdout_service.tables.cells.values import are_row_numbers
 from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats.text import first_lines, split_lines
@@ -25,7 +24,7 @@ _NOTE = Note(
 def read(text: bytes, reading: Reading) -> Table | None:
     expected = reading.expected
     is_by_position = expected.rows is not None and not expected.has_ids
-    if expected.task is not Task.TEXT or is_by_position or reading.dialect.header_rows:
+    if is_by_position or reading.dialect.header_rows:
         return None
     head = [line.strip() for line in first_lines(text) if line.strip()]
     form = next((form for form in _FORMS if _is_form(form, head, has_ids=expected.has_ids)), None)

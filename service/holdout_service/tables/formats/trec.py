@@ -4,10 +4,9 @@ import re
 
 import polars as pl
 
-from holdout_service.metrics.arrays import Task
 from holdout_service.tables.faults import Findings, Lines
 from holdout_service.tables.formats.text import first_lines, split_lines
-from holdout_service.tables.table import Reading, Table
+from holdout_service.tables.table import Reading, Table, ValueType
 
 _JUDGMENT = re.compile(r"\s*[^\s,;]+\s+(\S+)\s+(\S+)\s+[+-]?\d+(\.0*)?\s*")
 _RESULT = re.compile(r"\s*[^\s,;]+\s+(\S+)\s+(\S+)\s+\d+\s+[+-]?[\d.]+(e[+-]?\d+)?(\s.*)?", re.I)
@@ -18,7 +17,7 @@ _FIELDS = {
 
 
 def read(text: bytes, reading: Reading) -> Table | None:
-    if reading.expected.task not in (Task.RANKING, None) or reading.dialect.header_rows:
+    if reading.dialect.header_rows:
         return None
     head = [line for line in first_lines(text) if line.strip() and not line.startswith("#")]
     fields = next((f for form, f in _FIELDS.items() if _is_form(form, head, reading)), None)
@@ -46,7 +45,7 @@ def _is_form(form: re.Pattern[str], head: list[str], reading: Reading) -> bool:
     if not matches or not form.fullmatch(head[0]) or len(matches) < len(head) / 2:
         return False
     iterations = {match[1].upper() for match in matches}
-    if reading.expected.task is Task.RANKING or iterations == {"Q0"}:
+    if reading.expected.value_type is ValueType.MAPPING or iterations == {"Q0"}:
         return len(iterations) <= max(1, len(matches) / 2)
     # Without being told, a matrix of numbers must not pass for judgments.
     return iterations == {"0"} and len({match[2] for match in matches}) > max(2, len(matches) / 2)

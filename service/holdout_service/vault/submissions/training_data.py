@@ -40,8 +40,8 @@ def read_training_data(
         dialect=dialect,
     )
     names = (*test.columns, *layout.targets)
-    as_lines = datasets.Expected(Task.TEXT, names)
-    as_table = datasets.Expected(None, names, has_ids=bool(layout.id_columns))
+    as_lines = datasets.expected_for(Task.TEXT, names)
+    as_table = datasets.expected_for(None, names, has_ids=bool(layout.id_columns))
     is_prose = test.columns == ["value"] and test.dtypes == [pl.String]
 
     def table_of(data: bytes) -> datasets.Table:

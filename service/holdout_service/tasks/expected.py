@@ -1,0 +1,24 @@
+"""What the reader of tables is told about each task's files."""
+
+from typing import Any
+
+from holdout_service.metrics import Task
+from holdout_service.tables.formats import conll, transcripts, trec
+from holdout_service.tables.table import Expected, TextReader, ValueType
+
+_BY_TASK: dict[Task | None, tuple[ValueType | None, tuple[TextReader, ...]]] = {
+    None: (None, (trec.read, conll.read)),
+    Task.BINARY: (ValueType.CLASS, ()),
+    Task.MULTICLASS: (ValueType.CLASS, ()),
+    Task.MULTILABEL: (ValueType.SET, ()),
+    Task.REGRESSION: (ValueType.NUMBER, ()),
+    Task.RANKING: (ValueType.MAPPING, (trec.read,)),
+    Task.TEXT: (ValueType.TEXT, (transcripts.read,)),
+    Task.SPANS: (ValueType.SEQUENCE, (conll.read, conll.read_token_table)),
+}
+
+
+def expected_for(task: Task | None, *known: Any, **known_by_name: Any) -> Expected:
+    """`Expected` with the value type and the formats of a task, which may be unknown."""
+    value_type, readers = _BY_TASK[task]
+    return Expected(value_type, *known, readers=readers, **known_by_name)
