@@ -1,5 +1,6 @@
 """What the reader of tables is told about each task's files."""
 
+from dataclasses import replace
 from typing import Any
 
 from holdout_service.metrics import Task
@@ -21,4 +22,4 @@ _BY_TASK: dict[Task | None, tuple[ValueType | None, tuple[TextReader, ...]]] = {
 def expected_for(task: Task | None, *known: Any, **known_by_name: Any) -> Expected:
     """`Expected` with the value type and the formats of a task, which may be unknown."""
     value_type, readers = _BY_TASK[task]
-    return Expected(value_type, *known, readers=readers, **known_by_name)
+    return replace(Expected(value_type, *known, **known_by_name), readers=readers)
