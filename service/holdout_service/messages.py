@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import computed_field
 
 from holdout.protocol.codes import Code
-from holdout.protocol.options import Option, parse_options
+from holdout.protocol.options import Option, parse_options, settings_among
 
 # These only say what was done. Any other note is a warning. The level follows from the code, so
 # that notes which were stored without one have it too.
@@ -52,7 +52,7 @@ class Note:
 class Problem:
     """One kind of fault in a file: its cause and cure, how often it occurs, and where first.
 
-    A question is a problem with `options`, each of which settles it.
+    A question is a problem with settings among its `options`, each of which settles it.
     """
 
     code: str
@@ -61,11 +61,18 @@ class Problem:
     lines: tuple[int, ...] = ()
     options: tuple[Option, ...] = ()
 
+    @property
+    def is_question(self) -> bool:
+        return bool(settings_among(self.options))
+
 
 class Refusal(Exception):
     """A request that the vault turns down. `members` join the problem document.
 
-    A message names no flag or argument. It passes them as `options`, a sequence of `Option`.
+    A message names no flag, argument or command. It passes them as `options`:
+
+        Refusal(Code.CONFLICT, "Several entrants have that spec.", options=[Option("entrant")])
+        Refusal(Code.CONFLICT, f"Close {name} first.", options=[run("close", name)])
     """
 
     def __init__(self, code: Code, message: str, **members: Any) -> None:

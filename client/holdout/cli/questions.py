@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from holdout._client.errors import InvalidFile, Problem, error_for
 from holdout.cli.options import word
 from holdout.cli.terminal import clean
-from holdout.protocol.options import Option, answered, as_flag
+from holdout.protocol.options import Option, answered, as_flag, settings_among
 
 Done = TypeVar("Done")
 
@@ -39,7 +39,8 @@ def answering(send: Callable[..., Done], options: dict[str, Any]) -> Done:
             return send(**options)
         except InvalidFile as refusal:
             questions = refusal.problems
-            if not (_is_attended() and all(question.options for question in questions)):
+            are_open = all(settings_among(question.options) for question in questions)
+            if not (_is_attended() and are_open):
                 raise
             answers = []
             for place, question in enumerate(questions, 1):
@@ -53,10 +54,11 @@ def answering(send: Callable[..., Done], options: dict[str, Any]) -> Done:
 def _choose(question: Problem, title: str) -> Option | None:
     """None if the person gives no answer."""
     _say(f"\n{title}: {replace(question, options=())}")
-    first, *others = question.options
+    settings = settings_among(question.options)
+    first, *others = settings
     if first.value is None and not others:
         return _with_value(first)
-    numbered = {str(number): option for number, option in enumerate(question.options, 1)}
+    numbered = {str(number): option for number, option in enumerate(settings, 1)}
     for number, option in numbered.items():
         _say(f"  {number}. {as_flag(option)} {option.effect}")
     while typed := ask("Type a number, or Enter to stop: ").strip().rstrip("."):

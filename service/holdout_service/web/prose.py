@@ -1,6 +1,7 @@
 """Users' Markdown and the vault's messages as HTML. Whatever they hold stays text."""
 
 import re
+from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
@@ -35,6 +36,23 @@ FIELDS = {
     "--supersedes": "Corrects the spec",
     "--test": "Share of test rows",
     "--test-from": "Test rows from",
+}
+# The page for each operation that has one, and its link's text. {} is a set's name.
+PAGES = {
+    "add_team": ("/admin/teams", "Teams"),
+    "add_user": ("/admin/users", "Users"),
+    "amend": ("/sets/{}/amend", "Amend {}"),
+    "close": ("/sets/{}/manage", "Manage {}"),
+    "freeze": ("/sets/{}/specs", "The specs of {}"),
+    "list": ("/", "Your test sets"),
+    "plans": ("/sets/{}/specs", "The plans of {}"),
+    "retire": ("/sets/{}/manage", "Manage {}"),
+    "reveal": ("/sets/{}/manage", "Manage {}"),
+    "show": ("/sets/{}", "Open {}"),
+    "specs": ("/sets/{}/specs", "The specs of {}"),
+    "split": ("/split", "Split a table"),
+    "tokens": ("/account", "Your account"),
+    "top_up": ("/sets/{}/manage", "Manage {}"),
 }
 
 
@@ -72,11 +90,20 @@ def message(text: str) -> Markup:
 
 
 def option(way_on: Option) -> Markup:
-    """An option as the form's field, with the value to choose.
+    """Return a setting as the form's field and its value, and an operation as a link, if any.
 
     >>> option(Option("positive", "<2>", "to score the chance of it"))
     Markup('<b>Positive class</b>: <code>&lt;2&gt;</code> to score the chance of it')
+    >>> option(Option("close", "churn", kind="operation"))
+    Markup('<a href="/sets/churn/manage">Manage churn</a>')
     """
+    if way_on.kind == "operation":
+        if way_on.name not in PAGES:
+            return Markup()
+        path, text = PAGES[way_on.name]
+        href = path.format(quote(str(way_on.value), safe=""))
+        link = Markup('<a href="{}">{}</a>').format(href, text.format(way_on.value))
+        return link + f" {way_on.effect}".rstrip()
     flag = as_flag(Option(way_on.name, True))
     field = Markup("<b>{}</b>").format(FIELDS.get(flag, way_on.name.replace("_", " ").capitalize()))
     if way_on.value is False:

@@ -81,7 +81,7 @@ def _subject(problem: Problem) -> tuple[str, Any]:
 
 
 def _is_question(problem: Problem) -> bool:
-    return bool(problem.options) and problem.code != "impossible_split"
+    return problem.is_question and problem.code != "impossible_split"
 
 
 def _answered_on_trial(settings: Chosen, problems: list[Problem], choice: int) -> Chosen | None:
