@@ -47,7 +47,7 @@ def competition(vault: holdout.Vault, settings: Settings, entrants: int) -> hold
             row
             | {"number": number + 1, "fingerprint": file, "spent_at": now, "is_shown": True}
             | {"scores": scores(public), "private_scores": scores(private), "score_notes": []}
-            | {"merit": public, "private_merit": private}
+            | {"signed_score": public, "private_signed_score": private}
         )
         submissions.append(
             {"spec_id": row["id"], "look_id": row["id"], "fingerprint": file, "entry": turn}

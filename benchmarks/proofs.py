@@ -60,7 +60,7 @@ def fill(runtime: Any, log_id: str, size: int) -> None:
             append(session, lock_log(session, log_id), now, events)
             spec_row = {"declared": {}, "frozen_by": "admin", "frozen_at": now}
             session.execute(insert(Spec).values(of_set | spec_row), frozen)
-            look_row = {"spent_at": now, "scores": SCORES, "score_notes": [], "merit": 0.75}
+            look_row = {"spent_at": now, "scores": SCORES, "score_notes": [], "signed_score": 0.75}
             session.execute(insert(Look).values(of_set | look_row | {"is_shown": True}), looks)
 
 

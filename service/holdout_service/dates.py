@@ -95,10 +95,10 @@ def _year_first(match: re.Match[str]) -> str:
     return f"{year}-{month:02}-{day:02}"
 
 
-def typed_time(value: object) -> object:
+def parse_time(value: object) -> object:
     """For pydantic, which reads whatever is no text."""
     return read_time(value) if isinstance(value, str) else value
 
 
-def typed_deadline(value: object) -> object:
+def parse_deadline(value: object) -> object:
     return read_time(value, end_of_day=True) if isinstance(value, str) else value

@@ -14,7 +14,7 @@ from pydantic import (
     WrapValidator,
 )
 
-from holdout_service.dates import typed_deadline, typed_time
+from holdout_service.dates import parse_deadline, parse_time
 
 Item = TypeVar("Item")
 Row = TypeVar("Row")
@@ -38,7 +38,7 @@ def _on_one_line(text: str) -> str:
     return text
 
 
-def explained(advice: str) -> WrapValidator:
+def with_message(advice: str) -> WrapValidator:
     """Says `advice` in place of pydantic's own words for the constraints before it."""
 
     def validate(value: Any, check: Callable[[Any], Any]) -> Any:
@@ -55,15 +55,15 @@ def is_none(value: object) -> bool:
     return value is None
 
 
-def listed(value: object) -> object:
+def wrap_in_list(value: object) -> object:
     """One name stands for a list of one."""
     return [value] if isinstance(value, str) else value
 
 
-Time = Annotated[datetime, BeforeValidator(typed_time), AfterValidator(_in_utc)]
-Deadline = Annotated[datetime, BeforeValidator(typed_deadline), AfterValidator(_in_utc)]
-# A name on one line, such as a spec's or a user's. It is not a row's label.
-Label = Annotated[
+Time = Annotated[datetime, BeforeValidator(parse_time), AfterValidator(_in_utc)]
+Deadline = Annotated[datetime, BeforeValidator(parse_deadline), AfterValidator(_in_utc)]
+# A name on one line, such as a spec's or a user's.
+ShortText = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
     AfterValidator(_on_one_line),
@@ -98,10 +98,10 @@ def page_of(rows: Sequence[Row], paging: Paging, item: Callable[[Row], Item]) ->
     return Page(items=items, next_cursor=str(end) if end < len(rows) else None)
 
 
-def spoken(time: datetime) -> str:
+def format_time(time: datetime) -> str:
     """A time for a message.
 
-    >>> spoken(datetime(2026, 1, 2, tzinfo=UTC))
+    >>> format_time(datetime(2026, 1, 2, tzinfo=UTC))
     '2026-01-02 00:00:00 UTC'
     """
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

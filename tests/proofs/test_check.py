@@ -144,7 +144,7 @@ DAMAGE = {
     "head does not match": sa.update(LogHead).where(LogHead.id == "vault").values(frontier=b""),
     "pipeline is not the one": sa.update(Spec).values(pipeline="{}"),
     "result is not the logged one": sa.update(Look).values(scores={}),
-    "encrypted score is damaged": sa.update(Look).values(merit=bytes(36)),
+    "encrypted score is damaged": sa.update(Look).values(signed_score=bytes(36)),
     "score is damaged": sa.update(Entry).where(SUBMIT).values(body="encrypted:AAAA"),
     "submission is gone": sa.delete(Submission),
     "'answers' is damaged": (

@@ -90,7 +90,7 @@ def test_no_score_can_be_written_without_the_key(sqlite_vault):
         pytest.raises(sa.exc.StatementError, match="without the vault's key"),
         behind_the_server(sqlite_vault.database) as connection,
     ):
-        connection.execute(sa.update(Look).values(merit=0.5))
+        connection.execute(sa.update(Look).values(signed_score=0.5))
 
 
 def old_vault(folder):
@@ -131,7 +131,7 @@ def move_to_postgres(file, url):
 def stored_looks(connection, *, encrypted):
     names = ("scores", "private_scores", "slices", "score_notes", "merit", "private_merit")
     if encrypted:
-        columns = [getattr(Look, name) for name in names]
+        columns = [getattr(Look, name.replace("merit", "signed_score")) for name in names]
     else:
         columns = [sa.column(name, sa.Double if "merit" in name else sa.JSON) for name in names]
     return connection.execute(sa.select(*columns).select_from(Look).order_by(Look.id)).all()

@@ -12,7 +12,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.messages import Refusal
-from holdout_service.models import spoken
+from holdout_service.models import format_time
 from holdout_service.runtime import Runtime
 from holdout_service.store.schema import TestSet, Token
 
@@ -93,7 +93,7 @@ def lapse_of(token: Token, now: datetime) -> Lapse | None:
     if token.revoked_at:
         return Lapse("revoked", "This token was revoked. Ask an admin for a new one.")
     if token.expires_at and token.expires_at <= now:
-        expiry = spoken(token.expires_at)
+        expiry = format_time(token.expires_at)
         return Lapse("expired", f"This token expired at {expiry}. Ask an admin for a new one.")
     if token.account.is_disabled:
         return Lapse("disabled", f"The user {token.user} is disabled. Ask an admin to enable it.")

@@ -9,11 +9,11 @@ from sqlalchemy import ColumnElement, Select, SQLColumnExpression, and_, func, s
 from sqlalchemy.orm import Session
 
 from holdout_service.accounts.names import fold_name
-from holdout_service.models import Item, Label, Page, Paging, Row
+from holdout_service.models import Item, Page, Paging, Row, ShortText
 
 
 class ListQuery(Paging):
-    search: Label | None = Field(
+    search: ShortText | None = Field(
         default=None, description="Words that the name holds, in any case."
     )
     sort: Literal["newest", "oldest", "name"] = "oldest"

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from holdout.protocol.actions import BASELINES, EVERYONE
 from holdout.protocol.codes import Code
 from holdout_service.messages import Refusal
-from holdout_service.models import Label
+from holdout_service.models import ShortText
 from holdout_service.store.schema import Account
 
 Kind = Literal["user", "team"]
@@ -29,7 +29,7 @@ def _usable(name: str) -> str:
     return name
 
 
-AccountName = Annotated[Label, AfterValidator(_usable)]
+AccountName = Annotated[ShortText, AfterValidator(_usable)]
 
 
 def kind_of(account: Account) -> Kind:
@@ -41,7 +41,7 @@ def find_account(session: Session, name: str) -> Account | None:
     return session.scalar(select(Account).where(Account.folded_name == fold_name(name)))
 
 
-def spelled(session: Session, name: str) -> str:
+def canonical_name(session: Session, name: str) -> str:
     """A user's, a team's or an entrant's name as logs and specs hold it, however it was typed."""
     account = find_account(session, name)
     return account.name if account else fold_name(name)

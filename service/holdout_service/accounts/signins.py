@@ -23,7 +23,7 @@ from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import get_account
 from holdout_service.accounts.tokens import require_own_or_admin
 from holdout_service.messages import Refusal
-from holdout_service.models import spoken
+from holdout_service.models import format_time
 from holdout_service.runtime import Runtime
 from holdout_service.store.schema import SignIn, Token
 
@@ -88,10 +88,10 @@ def _find(runtime: Runtime, secret: str) -> SignIn | None:
 
 def _ending(found: SignIn, now: datetime) -> Lapse | None:
     if found.ended_at:
-        ended_at = spoken(found.ended_at)
+        ended_at = format_time(found.ended_at)
         return Lapse("signed_out", f"This sign-in ended at {ended_at}, when its user was disabled.")
     if found.expires_at <= now:
-        return Lapse("signed_out", f"This sign-in ran out at {spoken(found.expires_at)}.")
+        return Lapse("signed_out", f"This sign-in ran out at {format_time(found.expires_at)}.")
     return None
 
 

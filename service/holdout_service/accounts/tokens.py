@@ -11,19 +11,21 @@ from holdout_service.accounts.authentication import mint, require_still_valid
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import fold_name, get_account
 from holdout_service.messages import Refusal
-from holdout_service.models import Deadline, Label, Page, Paging, Request, page_of
+from holdout_service.models import Deadline, Page, Paging, Request, ShortText, page_of
 from holdout_service.store.schema import Token
 
 
 class TokenRequest(Request):
-    user: Label | None = Field(default=None, description="Whose it is; the caller's by default.")
-    label: Label | None = None
+    user: ShortText | None = Field(
+        default=None, description="Whose it is; the caller's by default."
+    )
+    label: ShortText | None = None
     expires_at: Deadline | None = None
-    test_set: Label | None = Field(default=None, description="The only test set that it opens.")
+    test_set: ShortText | None = Field(default=None, description="The only test set that it opens.")
 
 
 class TokensQuery(Paging):
-    user: Label | None = None
+    user: ShortText | None = None
 
 
 class TokenInfo(BaseModel):

@@ -4,7 +4,7 @@ from fastapi import Query, Response
 
 from holdout.protocol.actions import Action
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import form_body
 from holdout_service.api.replies import created, creates
 from holdout_service.models import Page, Paging
@@ -18,13 +18,13 @@ _FORM = form_body(AmendSettings, None, "fixes")
 
 
 @router.post("/test-sets/{name}/amend", name=Action.AMEND, openapi_extra=_FORM, **creates(Sealed))
-def amend_labels(name: str, caller: Asking, upload: Upload, response: Response) -> Sealed:
+def amend_labels(name: str, caller: CurrentUser, upload: Upload, response: Response) -> Sealed:
     """Make a successor with corrected labels or other settings. It inherits the spent looks."""
     return created(amend.amend(caller, name, *_request(upload)), response)
 
 
 @router.post("/test-sets/{name}/amend/preview", name=Action.PREVIEW_AMENDMENT, openapi_extra=_FORM)
-def preview_amendment(name: str, caller: Asking, upload: Upload) -> preview.AmendmentPreview:
+def preview_amendment(name: str, caller: CurrentUser, upload: Upload) -> preview.AmendmentPreview:
     """Say what an amendment would change. Only so many files of corrections can be tried."""
     return preview.preview_amendment(caller, name, *_request(upload))
 
@@ -36,7 +36,7 @@ def _request(upload: Upload) -> tuple[AmendSettings, bytes | None]:
 
 @router.get("/test-sets/{name}/rescored", name=Action.SHOW_AMENDMENT)
 def list_rescored(
-    name: str, caller: Asking, paging: Annotated[Paging, Query()]
+    name: str, caller: CurrentUser, paging: Annotated[Paging, Query()]
 ) -> Page[side_by_side.Rescored]:
     """On a successor: old and new scores side by side. Until closing, for custodians only."""
     return side_by_side.show_amendment(caller, name, paging)

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query
 
 from holdout.protocol.actions import Action
-from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.models import Page, Paging
 from holdout_service.vault.core import disqualify, finals
 from holdout_service.vault.core.disqualify import Disqualification, EntrantStatus
@@ -14,19 +14,19 @@ router = guarded_router("competitions")
 
 @router.get("/test-sets/{name}/entrants", name=Action.LIST_GRANTS)
 def list_entrants(
-    name: str, caller: Asking, paging: Annotated[Paging, Query()]
+    name: str, caller: CurrentUser, paging: Annotated[Paging, Query()]
 ) -> Page[roster.EntrantInfo]:
     """Each entrant's users, looks and finals, for custodians and reviewers."""
     return roster.list_entrants(caller, name, paging)
 
 
 @router.put("/test-sets/{name}/finals", name=Action.PICK)
-def pick_finals(name: str, caller: Asking, picks: finals.Picks) -> finals.Finals:
+def pick_finals(name: str, caller: CurrentUser, picks: finals.Picks) -> finals.Finals:
     """Choose the submissions by which the caller's entrant is ranked at the reveal."""
     return finals.pick(caller, name, picks)
 
 
 @router.post("/test-sets/{name}/disqualifications", name=Action.DISQUALIFY)
-def disqualify_entrant(name: str, caller: Asking, request: Disqualification) -> EntrantStatus:
+def disqualify_entrant(name: str, caller: CurrentUser, request: Disqualification) -> EntrantStatus:
     """Take an entrant out of the ranking, or undo that."""
     return disqualify.disqualify(caller, name, request)

@@ -102,7 +102,7 @@ async def _caller(request: Request, _documented: Annotated[object, Depends(_bear
     return caller
 
 
-Asking = Annotated[Caller, Depends(_caller)]
+CurrentUser = Annotated[Caller, Depends(_caller)]
 
 
 def guarded_router(tag: str) -> APIRouter:

@@ -4,8 +4,8 @@ from fastapi import Query
 from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from holdout.protocol.actions import Action
-from holdout_service.api.guard import Asking, guarded_router
-from holdout_service.models import Label, Page
+from holdout_service.api.guard import CurrentUser, guarded_router
+from holdout_service.models import Page, ShortText
 from holdout_service.vault.evidence import checkpoints, export, log, proofs, receipts
 from holdout_service.vault.evidence.log import LogEntry, LogQuery
 
@@ -13,20 +13,20 @@ router = guarded_router("history")
 
 
 @router.get("/test-sets/{name}/log", name=Action.READ_LOG)
-def read_log(name: str, caller: Asking, query: Annotated[LogQuery, Query()]) -> Page[LogEntry]:
+def read_log(name: str, caller: CurrentUser, query: Annotated[LogQuery, Query()]) -> Page[LogEntry]:
     """Every access to the set, oldest first."""
     return log.read_log(caller, name, query)
 
 
 @router.get("/test-sets/{name}/checkpoint", name=Action.PROVE, response_class=PlainTextResponse)
-def checkpoint(name: str, caller: Asking) -> str:
+def checkpoint(name: str, caller: CurrentUser) -> str:
     """The size and root of the set's log, as a signed note."""
     return checkpoints.checkpoint(caller, name)
 
 
 @router.get("/test-sets/{name}/proofs/inclusion", name=Action.PROVE)
 def prove_inclusion(
-    name: str, caller: Asking, query: Annotated[proofs.InclusionQuery, Query()]
+    name: str, caller: CurrentUser, query: Annotated[proofs.InclusionQuery, Query()]
 ) -> proofs.Inclusion:
     """That an entry is in the log at some size (RFC 9162, 2.1.3)."""
     return proofs.inclusion(caller, name, query)
@@ -34,21 +34,21 @@ def prove_inclusion(
 
 @router.get("/test-sets/{name}/proofs/consistency", name=Action.PROVE)
 def prove_consistency(
-    name: str, caller: Asking, query: Annotated[proofs.ConsistencyQuery, Query()]
+    name: str, caller: CurrentUser, query: Annotated[proofs.ConsistencyQuery, Query()]
 ) -> proofs.Consistency:
     """That the log only grew from one size to another (RFC 9162, 2.1.4)."""
     return proofs.consistency(caller, name, query)
 
 
 @router.get("/test-sets/{name}/proofs/restores", name=Action.PROVE)
-def prove_restores(name: str, caller: Asking) -> proofs.Proofs:
+def prove_restores(name: str, caller: CurrentUser) -> proofs.Proofs:
     """The entries that log a restore from a backup, under the present checkpoint."""
     return proofs.restores(caller, name)
 
 
 @router.get("/test-sets/{name}/receipts/{spec:path}", name=Action.RECEIPT)
 def show_receipt(
-    name: str, spec: str, caller: Asking, entrant: Label | None = None
+    name: str, spec: str, caller: CurrentUser, entrant: ShortText | None = None
 ) -> receipts.Receipt:
     """The proof of a spec's score, with all that is released by now. It verifies offline."""
     return receipts.show_receipt(caller, name, spec, entrant)
@@ -60,25 +60,25 @@ def show_receipt(
     response_class=StreamingResponse,
     responses={200: {"content": {"application/json": {}}}},
 )
-def export_history(name: str, caller: Asking, labels: bool = False) -> StreamingResponse:
+def export_history(name: str, caller: CurrentUser, labels: bool = False) -> StreamingResponse:
     """The set's history with its specs; with `labels`, a retired set's labels and predictions."""
     pieces = export.export(caller, name, labels=labels)
     return StreamingResponse(pieces, media_type="application/json")
 
 
 @router.get("/log", name=Action.READ_LOG)
-def read_vault_log(caller: Asking, query: Annotated[LogQuery, Query()]) -> Page[LogEntry]:
+def read_vault_log(caller: CurrentUser, query: Annotated[LogQuery, Query()]) -> Page[LogEntry]:
     """The vault's own events, for an admin."""
     return log.read_vault_log(caller, query)
 
 
 @router.get("/checkpoint", name=Action.PROVE, response_class=PlainTextResponse)
-def vault_checkpoint(caller: Asking) -> str:
+def vault_checkpoint(caller: CurrentUser) -> str:
     """The size and root of the vault's own log, as a signed note."""
     return checkpoints.vault_checkpoint(caller)
 
 
 @router.get("/key", name=Action.SHOW_KEY)
-def show_key(caller: Asking) -> checkpoints.VaultKey:
+def show_key(caller: CurrentUser) -> checkpoints.VaultKey:
     """The public key that checkpoints verify against."""
     return checkpoints.show_key(caller)

@@ -8,7 +8,7 @@ from holdout_service.accounts.listing import Listed, ListQuery
 from holdout_service.accounts.teams import TeamInfo
 from holdout_service.accounts.tokens import TokenInfo, TokensQuery
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import FILE_BODY
 from holdout_service.models import Page, Paging
 from holdout_service.vault.custody.people import enrol, grants, issuing, membership
@@ -18,106 +18,108 @@ router = guarded_router("people")
 
 
 @router.get("/me", name=Action.WHOAMI)
-def whoami(caller: Asking) -> users.Identity:
+def whoami(caller: CurrentUser) -> users.Identity:
     """Whose token this is."""
     return users.whoami(caller)
 
 
 @router.post("/users", name=Action.ADD_USER, status_code=201)
-def add_user(caller: Asking, request: users.UserRequest) -> users.NewUser:
+def add_user(caller: CurrentUser, request: users.UserRequest) -> users.NewUser:
     """Add a user, with their first token."""
     return users.add_user(caller, request)
 
 
 @router.post("/user-imports", name=Action.IMPORT_USERS, openapi_extra=FILE_BODY)
 def import_users(
-    caller: Asking, options: Annotated[enrol.ImportOptions, Query()], upload: Upload
+    caller: CurrentUser, options: Annotated[enrol.ImportOptions, Query()], upload: Upload
 ) -> enrol.Imported:
     """Add the users and teams of a table with the columns `user` and, optionally, `team`."""
     return enrol.import_users(caller, upload.only(), options)
 
 
 @router.get("/users", name=Action.LIST_USERS)
-def list_users(caller: Asking, query: Annotated[ListQuery, Query()]) -> Listed[users.ListedUser]:
+def list_users(
+    caller: CurrentUser, query: Annotated[ListQuery, Query()]
+) -> Listed[users.ListedUser]:
     """All users, for an admin."""
     return users.list_users(caller, query)
 
 
 @router.patch("/users/{user}", name=Action.CHANGE_USER)
-def change_user(user: str, caller: Asking, change: users.UserChange) -> users.UserInfo:
+def change_user(user: str, caller: CurrentUser, change: users.UserChange) -> users.UserInfo:
     """Disable or enable a user, or change whether they are an admin."""
     return users.change_user(caller, user, change)
 
 
 @router.delete("/users/{user}/binding", name=Action.UNBIND_USER)
-def unbind_user(user: str, caller: Asking) -> unbinding.Unbound:
+def unbind_user(user: str, caller: CurrentUser) -> unbinding.Unbound:
     """Forget who a user is at the single sign-on provider. Their next sign-in binds them anew."""
     return unbinding.unbind(caller, user)
 
 
 @router.post("/tokens", name=Action.CREATE_TOKEN, status_code=201)
-def create_token(caller: Asking, request: tokens.TokenRequest) -> tokens.NewToken:
+def create_token(caller: CurrentUser, request: tokens.TokenRequest) -> tokens.NewToken:
     """Issue a token. Its secret is shown this once."""
     return issuing.create_token(caller, request)
 
 
 @router.get("/tokens", name=Action.LIST_TOKENS)
-def list_tokens(caller: Asking, query: Annotated[TokensQuery, Query()]) -> Page[TokenInfo]:
+def list_tokens(caller: CurrentUser, query: Annotated[TokensQuery, Query()]) -> Page[TokenInfo]:
     """A user's tokens, without their secrets."""
     return tokens.list_tokens(caller, query)
 
 
 @router.delete("/tokens/{token_id}", name=Action.REVOKE_TOKEN)
-def revoke_token(token_id: str, caller: Asking) -> revocation.RevokedToken:
+def revoke_token(token_id: str, caller: CurrentUser) -> revocation.RevokedToken:
     """End a token at once, and those that its user made with it, except the caller's."""
     return revocation.revoke_token(caller, token_id)
 
 
 @router.post("/teams", name=Action.ADD_TEAM, status_code=201)
-def add_team(caller: Asking, request: membership.TeamRequest) -> TeamInfo:
+def add_team(caller: CurrentUser, request: membership.TeamRequest) -> TeamInfo:
     """Add a team."""
     return membership.add_team(caller, request)
 
 
 @router.get("/teams", name=Action.LIST_TEAMS)
-def list_teams(caller: Asking, query: Annotated[ListQuery, Query()]) -> Listed[TeamInfo]:
+def list_teams(caller: CurrentUser, query: Annotated[ListQuery, Query()]) -> Listed[TeamInfo]:
     """All teams for an admin; one's own for anyone else. A search also finds a member's teams."""
     return teams.list_teams(caller, query)
 
 
 @router.put("/teams/{team}/members/{user}", name=Action.JOIN_TEAM)
-def join_team(team: str, user: str, caller: Asking) -> TeamInfo:
+def join_team(team: str, user: str, caller: CurrentUser) -> TeamInfo:
     """Put a user in a team, and so give them its roles."""
     return membership.change_team(caller, team, user, joins=True)
 
 
 @router.delete("/teams/{team}/members/{user}", name=Action.LEAVE_TEAM)
-def leave_team(team: str, user: str, caller: Asking) -> TeamInfo:
+def leave_team(team: str, user: str, caller: CurrentUser) -> TeamInfo:
     """Take a user out of a team."""
     return membership.change_team(caller, team, user, joins=False)
 
 
 @router.post("/test-sets/{name}/grants", name=Action.GRANT)
-def grant(name: str, caller: Asking, request: grants.GrantRequest) -> Page[GrantInfo]:
+def grant(name: str, caller: CurrentUser, request: grants.GrantRequest) -> Page[GrantInfo]:
     """Give users or teams a role on the set."""
     return grants.grant(caller, name, request)
 
 
 @router.get("/test-sets/{name}/grants", name=Action.LIST_GRANTS)
 def list_grants(
-    name: str, caller: Asking, paging: Annotated[Paging, Query()]
+    name: str, caller: CurrentUser, paging: Annotated[Paging, Query()]
 ) -> Page[grants.ListedGrant]:
     """Who holds which role."""
     return grants.list_grants(caller, name, paging)
 
 
 @router.delete("/test-sets/{name}/grants/{who}", name=Action.REVOKE)
-def revoke(name: str, who: str, caller: Asking) -> grants.Revoked:
+def revoke(name: str, who: str, caller: CurrentUser) -> grants.Revoked:
     """Take away a user's or a team's own roles on the set, and on its other versions."""
     return grants.revoke(caller, name, who)
 
 
 @router.post("/test-sets/{name}/transfer", name=Action.TRANSFER)
-def transfer(name: str, caller: Asking, request: grants.Transfer) -> Page[GrantInfo]:
+def transfer(name: str, caller: CurrentUser, request: grants.Transfer) -> Page[GrantInfo]:
     """As an admin, replace the set's custodians."""
     return grants.transfer(caller, name, request)

@@ -3,10 +3,10 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from holdout.protocol.actions import Action
-from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.replies import created, creates
 from holdout_service.api.slots import SLOT
-from holdout_service.models import Label, Page, Paging
+from holdout_service.models import Page, Paging, ShortText
 from holdout_service.vault.results import plan_report as report
 from holdout_service.vault.results import plans as show
 from holdout_service.vault.results.plans import PlanInfo, Planned
@@ -17,27 +17,31 @@ router = guarded_router("plans")
 
 @router.post("/test-sets/{name}/plans", name=Action.PLAN, **creates(Planned))
 def make_plan(
-    name: str, caller: Asking, request: planning.PlanRequest, response: Response
+    name: str, caller: CurrentUser, request: planning.PlanRequest, response: Response
 ) -> Planned:
     """Freeze arms and seeds together and reserve their looks. Scores wait for the last run."""
     return created(planning.make_plan(caller, name, request), response)
 
 
 @router.get("/test-sets/{name}/plans", name=Action.LIST_PLANS)
-def list_plans(name: str, caller: Asking, paging: Annotated[Paging, Query()]) -> Page[PlanInfo]:
+def list_plans(
+    name: str, caller: CurrentUser, paging: Annotated[Paging, Query()]
+) -> Page[PlanInfo]:
     """The plans that the caller may read."""
     return show.list_plans(caller, name, paging)
 
 
 @router.get("/test-sets/{name}/plans/{plan:path}", name=Action.SHOW_PLAN, dependencies=[SLOT])
 def show_plan(
-    name: str, plan: str, caller: Asking, entrant: Label | None = None
+    name: str, plan: str, caller: CurrentUser, entrant: ShortText | None = None
 ) -> report.PlanReport:
     """One plan, by its name or hash; once complete, with means and paired differences."""
     return report.show_plan(caller, name, plan, entrant)
 
 
 @router.post("/test-sets/{name}/plans/{plan:path}/abandon", name=Action.ABANDON_PLAN)
-def abandon_plan(name: str, plan: str, caller: Asking, request: planning.Abandonment) -> PlanInfo:
+def abandon_plan(
+    name: str, plan: str, caller: CurrentUser, request: planning.Abandonment
+) -> PlanInfo:
     """Give up a plan. No score is released, and only unscored specs' looks come back."""
     return planning.abandon_plan(caller, name, plan, request)

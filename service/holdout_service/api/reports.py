@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from holdout.protocol.actions import Action
-from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.slots import SLOT
 from holdout_service.reports.rendering import POLICY
 from holdout_service.reports.report import Report, ReportOptions, make_report
@@ -20,7 +20,7 @@ _KINDS = {"html": ("text/html", "html"), "markdown": ("text/markdown", "md")}
     response_class=Response,
     responses={200: {"content": {media_type: {} for media_type, _ in _KINDS.values()}}},
 )
-def report(name: str, caller: Asking, options: Annotated[ReportOptions, Query()]) -> Response:
+def report(name: str, caller: CurrentUser, options: Annotated[ReportOptions, Query()]) -> Response:
     """All that the caller may know of the set, on one self-contained page for a reviewer."""
     return report_reply(make_report(caller, name, options))
 

@@ -6,7 +6,7 @@ from pydantic import Field
 from holdout.protocol.actions import Action
 from holdout_service.accounts.callers import Caller
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import FILE_BODY, form_body
 from holdout_service.api.replies import created, creates, table
 from holdout_service.api.slots import SLOT
@@ -41,7 +41,7 @@ class Receipted(Result):
 def submit_predictions(
     name: str,
     spec: str,
-    caller: Asking,
+    caller: CurrentUser,
     options: Annotated[SubmitOptions, Query()],
     upload: Upload,
     response: Response,
@@ -62,7 +62,7 @@ def submit_predictions(
 )
 def freeze_and_submit(
     name: str,
-    caller: Asking,
+    caller: CurrentUser,
     options: Annotated[SubmitOptions, Query()],
     upload: Upload,
     response: Response,
@@ -84,7 +84,7 @@ def _receipted(caller: Caller, result: Result, options: SubmitOptions) -> Receip
 
 @router.post("/test-sets/{name}/checks", name=Action.CHECK, openapi_extra=FILE_BODY)
 def check_predictions(
-    name: str, caller: Asking, options: Annotated[CheckOptions, Query()], upload: Upload
+    name: str, caller: CurrentUser, options: Annotated[CheckOptions, Query()], upload: Upload
 ) -> Check:
     """Validate a prediction file as a submission would. It is free, and sees no test label."""
     return check.check(caller, name, upload.every(), options)
@@ -97,7 +97,7 @@ def check_predictions(
     responses={200: {"content": {"text/csv": {}}}},
 )
 def leaderboard(
-    name: str, caller: Asking, query: Annotated[board.BoardQuery, Query()]
+    name: str, caller: CurrentUser, query: Annotated[board.BoardQuery, Query()]
 ) -> board.Board | Response:
     """Released scores, best first."""
     if query.format == "csv":
@@ -106,24 +106,26 @@ def leaderboard(
 
 
 @router.post("/test-sets/{name}/comparisons", name=Action.COMPARE, dependencies=[SLOT])
-def compare_specs(name: str, caller: Asking, pair: compare.Pair) -> compare.Comparison:
+def compare_specs(name: str, caller: CurrentUser, pair: compare.Pair) -> compare.Comparison:
     """The paired difference of two released scores."""
     return compare.compare(caller, name, pair)
 
 
 @router.post("/test-sets/{name}/top-ups", name=Action.TOP_UP)
-def top_up_budget(name: str, caller: Asking, request: top_up.TopUp) -> TestSetInfo:
+def top_up_budget(name: str, caller: CurrentUser, request: top_up.TopUp) -> TestSetInfo:
     """Add looks to the budget of every entrant, or of one."""
     return top_up.top_up(caller, name, request)
 
 
 @router.get("/metrics", name=Action.LIST_METRICS)
-def list_metrics(caller: Asking) -> Page[MetricInfo]:
+def list_metrics(caller: CurrentUser) -> Page[MetricInfo]:
     """Each metric with its direction and what it takes."""
     return catalogue.list_metrics(caller)
 
 
 @router.get("/size", name=Action.SIZE)
-def size(caller: Asking, question: Annotated[catalogue.SizeQuestion, Query()]) -> catalogue.Sizes:
+def size(
+    caller: CurrentUser, question: Annotated[catalogue.SizeQuestion, Query()]
+) -> catalogue.Sizes:
     """How wide an interval some rows give, and how many tell two accuracies apart."""
     return catalogue.size(caller, question)

@@ -5,11 +5,11 @@ from fastapi import Query, Response
 from holdout.protocol.actions import Action
 from holdout_service.accounts.listing import Listed, ListQuery
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import form_body
 from holdout_service.api.replies import TABLE, created, creates, table
 from holdout_service.api.slots import SLOT
-from holdout_service.models import Label
+from holdout_service.models import ShortText
 from holdout_service.vault.core import overview
 from holdout_service.vault.core.overview import Sealed, TestSetInfo, TestSetSummary
 from holdout_service.vault.core.settings import SealSettings
@@ -26,7 +26,7 @@ router = guarded_router("test sets")
     openapi_extra=form_body(SealSettings, "labels", "inputs"),
     **creates(Sealed),
 )
-def seal_test_set(caller: Asking, upload: Upload, response: Response) -> Sealed:
+def seal_test_set(caller: CurrentUser, upload: Upload, response: Response) -> Sealed:
     """Seal labels, with optional inputs. The caller becomes the set's custodian."""
     upload.allow("settings", "labels", "inputs")
     settings = upload.settings(SealSettings)
@@ -35,62 +35,64 @@ def seal_test_set(caller: Asking, upload: Upload, response: Response) -> Sealed:
 
 
 @router.get("/test-sets", name=Action.LIST_TEST_SETS)
-def list_test_sets(caller: Asking, query: Annotated[ListQuery, Query()]) -> Listed[TestSetSummary]:
+def list_test_sets(
+    caller: CurrentUser, query: Annotated[ListQuery, Query()]
+) -> Listed[TestSetSummary]:
     """The test sets on which the caller has a role."""
     return overview.list_test_sets(caller, query)
 
 
 @router.get("/test-sets/{name}", name=Action.SHOW)
-def show_test_set(name: str, caller: Asking) -> TestSetInfo:
+def show_test_set(name: str, caller: CurrentUser) -> TestSetInfo:
     """A set's rules and state, and the caller's looks."""
     return overview.show(caller, name)
 
 
 @router.get("/test-sets/{name}/template", name=Action.FETCH_TEMPLATE, dependencies=[SLOT], **TABLE)
-def fetch_template(name: str, caller: Asking, format: Format = "csv") -> Response:
+def fetch_template(name: str, caller: CurrentUser, format: Format = "csv") -> Response:
     """A prediction file with its ids filled in."""
     return table(downloads.template(caller, name, format), format)
 
 
 @router.get("/test-sets/{name}/inputs", name=Action.FETCH_INPUTS, dependencies=[SLOT], **TABLE)
 def fetch_inputs(
-    name: str, caller: Asking, spec: Label | None = None, format: Format = "csv"
+    name: str, caller: CurrentUser, spec: ShortText | None = None, format: Format = "csv"
 ) -> Response:
     """The test rows without their targets. On a shared set, only after a freeze."""
     return table(downloads.inputs(caller, name, spec, format), format)
 
 
 @router.get("/test-sets/{name}/labels", name=Action.FETCH_LABELS, dependencies=[SLOT], **TABLE)
-def fetch_labels(name: str, caller: Asking, format: Format = "csv") -> Response:
+def fetch_labels(name: str, caller: CurrentUser, format: Format = "csv") -> Response:
     """The labels of a retired set."""
     return table(downloads.labels(caller, name, format), format)
 
 
 @router.put("/test-sets/{name}/description", name=Action.DESCRIBE)
-def describe(name: str, caller: Asking, request: lifecycle.Description) -> TestSetInfo:
+def describe(name: str, caller: CurrentUser, request: lifecycle.Description) -> TestSetInfo:
     """Replace the Markdown description."""
     return lifecycle.set_description(caller, name, request)
 
 
 @router.patch("/test-sets/{name}/schedule", name=Action.RESCHEDULE)
-def reschedule(name: str, caller: Asking, request: schedule.Schedule) -> TestSetInfo:
+def reschedule(name: str, caller: CurrentUser, request: schedule.Schedule) -> TestSetInfo:
     """Move the opening or the deadline."""
     return schedule.reschedule(caller, name, request)
 
 
 @router.post("/test-sets/{name}/close", name=Action.CLOSE)
-def close(name: str, caller: Asking) -> TestSetInfo:
+def close(name: str, caller: CurrentUser) -> TestSetInfo:
     """Take no more specs or submissions, for good."""
     return lifecycle.close(caller, name)
 
 
 @router.post("/test-sets/{name}/reveal", name=Action.REVEAL)
-def reveal(name: str, caller: Asking) -> TestSetInfo:
+def reveal(name: str, caller: CurrentUser) -> TestSetInfo:
     """Release the withheld and the private scores of a closed set."""
     return lifecycle.reveal(caller, name)
 
 
 @router.post("/test-sets/{name}/retire", name=Action.RETIRE)
-def retire(name: str, caller: Asking) -> TestSetInfo:
+def retire(name: str, caller: CurrentUser) -> TestSetInfo:
     """Let a closed set's custodians export its labels."""
     return lifecycle.retire(caller, name)

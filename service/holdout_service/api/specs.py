@@ -3,9 +3,9 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from holdout.protocol.actions import Action
-from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.replies import created, creates
-from holdout_service.models import Label, Page
+from holdout_service.models import Page, ShortText
 from holdout_service.vault.results import specs as show
 from holdout_service.vault.results.specs import Frozen, SpecDetails, SpecInfo, SpecsQuery
 from holdout_service.vault.submissions import freeze
@@ -15,19 +15,23 @@ router = guarded_router("specs")
 
 @router.post("/test-sets/{name}/specs", name=Action.FREEZE, **creates(Frozen))
 def freeze_pipeline(
-    name: str, caller: Asking, request: freeze.FreezeRequest, response: Response
+    name: str, caller: CurrentUser, request: freeze.FreezeRequest, response: Response
 ) -> Frozen:
     """Register a pipeline under its hash. It costs no look."""
     return created(freeze.freeze(caller, name, request), response)
 
 
 @router.get("/test-sets/{name}/specs", name=Action.LIST_SPECS)
-def list_specs(name: str, caller: Asking, query: Annotated[SpecsQuery, Query()]) -> Page[SpecInfo]:
+def list_specs(
+    name: str, caller: CurrentUser, query: Annotated[SpecsQuery, Query()]
+) -> Page[SpecInfo]:
     """The specs that the caller may read, scored or not, in the order of freezing."""
     return show.list_specs(caller, name, query)
 
 
 @router.get("/test-sets/{name}/specs/{spec:path}", name=Action.SHOW_SPEC)
-def show_spec(name: str, spec: str, caller: Asking, entrant: Label | None = None) -> SpecDetails:
+def show_spec(
+    name: str, spec: str, caller: CurrentUser, entrant: ShortText | None = None
+) -> SpecDetails:
     """One spec, by its hash, a unique prefix of that, or its name."""
     return show.show_spec(caller, name, spec, entrant)

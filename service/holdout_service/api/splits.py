@@ -4,7 +4,7 @@ from fastapi import Query, Response
 
 from holdout.protocol.actions import Action
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import Asking, guarded_router
+from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import FILE_BODY, form_body
 from holdout_service.api.replies import TABLE, created, creates, table
 from holdout_service.api.slots import SLOT
@@ -24,7 +24,7 @@ router = guarded_router("splits and leaks")
     openapi_extra=form_body(SplitSettings, "data", "test"),
     **creates(Sealed),
 )
-def split_table(caller: Asking, upload: Upload, response: Response) -> Sealed:
+def split_table(caller: CurrentUser, upload: Upload, response: Response) -> Sealed:
     """Cut a table into train, dev and test parts, and seal the test part.
 
     `data` may come in several parts. `test` is a test part that is already cut.
@@ -36,26 +36,29 @@ def split_table(caller: Asking, upload: Upload, response: Response) -> Sealed:
 
 
 @router.get("/test-sets/{name}/train", name=Action.FETCH_TRAIN, dependencies=[SLOT], **TABLE)
-def fetch_train(name: str, caller: Asking, format: Format = "csv") -> Response:
+def fetch_train(name: str, caller: CurrentUser, format: Format = "csv") -> Response:
     """A split's training rows, with their targets."""
     return table(downloads.part(caller, name, "train", format), format)
 
 
 @router.get("/test-sets/{name}/dev", name=Action.FETCH_DEV, dependencies=[SLOT], **TABLE)
-def fetch_dev(name: str, caller: Asking, format: Format = "csv") -> Response:
+def fetch_dev(name: str, caller: CurrentUser, format: Format = "csv") -> Response:
     """A split's dev rows, with their targets."""
     return table(downloads.part(caller, name, "dev", format), format)
 
 
 @router.get("/test-sets/{name}/folds", name=Action.FETCH_FOLDS, dependencies=[SLOT], **TABLE)
-def fetch_folds(name: str, caller: Asking, format: Format = "csv") -> Response:
+def fetch_folds(name: str, caller: CurrentUser, format: Format = "csv") -> Response:
     """Each training row's fold, in the order of the training rows."""
     return table(downloads.part(caller, name, "folds", format), format)
 
 
 @router.post("/test-sets/{name}/leak-checks", name=Action.CHECK_LEAKS, openapi_extra=FILE_BODY)
 def check_leaks(
-    name: str, caller: Asking, options: Annotated[leak_check.LeakOptions, Query()], upload: Upload
+    name: str,
+    caller: CurrentUser,
+    options: Annotated[leak_check.LeakOptions, Query()],
+    upload: Upload,
 ) -> leak_check.LeakReport:
     """Look for test rows in training data. Targets are not compared, and the file is not kept.
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from holdout_service.models import spoken
+from holdout_service.models import format_time
 from holdout_service.ops.options import Data, DatabaseUrl, existing_vault, settings_or_exit
 from holdout_service.vault.custody.operating import admin, backups, rotation
 
@@ -19,7 +19,8 @@ def backup(
     """Copy the vault to one file, also while it serves. The key file is not in it."""
     with existing_vault(data, database) as (settings, runtime):
         manifest = backups.back_up(runtime, out)
-    print(f"Wrote {out} ({out.stat().st_size:,} bytes): the vault at {spoken(manifest.taken_at)}.")
+    taken_at = format_time(manifest.taken_at)
+    print(f"Wrote {out} ({out.stat().st_size:,} bytes): the vault at {taken_at}.")
     print(f"Restoring it takes {settings.key_file} (key {manifest.key_id}). Keep the two apart.")
 
 
@@ -32,7 +33,7 @@ def restore(
     with settings_or_exit(data, database) as settings:
         done = backups.restore(settings, file)
     print(
-        f"Restored the vault as it was at {spoken(done.backup.taken_at)}. "
+        f"Restored the vault as it was at {format_time(done.backup.taken_at)}. "
         f"Test sets: {done.test_sets}.\n"
         f"Later looks are forgotten, so every log notes the restore as epoch {done.epoch}.\n"
         f"All tokens are revoked. The admin's new one is in {settings.admin_token_file}."

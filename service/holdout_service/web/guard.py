@@ -48,7 +48,7 @@ async def _visit(request: Request) -> AsyncIterator[Visit]:
 
 
 _VISIT = Depends(_visit, scope="function")
-Visiting = Annotated[Visit, _VISIT]
+CurrentVisit = Annotated[Visit, _VISIT]
 
 
 def page_router(prefix: str = "") -> APIRouter:

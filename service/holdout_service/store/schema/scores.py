@@ -54,8 +54,10 @@ class Look(Base):
         "encrypted_score_notes", EncryptedJson(block=512), nullable=True
     )
     # The first metric's value, signed so that higher is better.
-    merit: Mapped[float] = mapped_column("encrypted_merit", EncryptedFloat, nullable=True)
-    private_merit: Mapped[float | None] = mapped_column("encrypted_private_merit", EncryptedFloat)
+    signed_score: Mapped[float] = mapped_column("encrypted_merit", EncryptedFloat, nullable=True)
+    private_signed_score: Mapped[float | None] = mapped_column(
+        "encrypted_private_merit", EncryptedFloat
+    )
     is_shown: Mapped[bool]  # the release policy lets it out before the reveal
     is_held: Mapped[bool] = mapped_column(default=False)  # by a plan, whatever the policy
     is_inherited: Mapped[bool] = mapped_column(default=False)  # from the set that this one amends

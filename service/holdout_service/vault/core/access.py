@@ -15,7 +15,7 @@ from holdout_service.accounts.callers import Body, Caller, EventFields, Transact
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import FileRefused, Refusal
 from holdout_service.store.schema import TestSet
-from holdout_service.vault.core.roles import standing_of
+from holdout_service.vault.core.roles import roles_of
 
 _TEST_SET = select(TestSet).where(TestSet.name == bindparam("name"))
 
@@ -122,7 +122,7 @@ def log_refusal(caller: Caller, name: str | None, refusal: Refusal) -> None:
 def _admit(
     session: Session, caller: Caller, test_set: TestSet
 ) -> tuple[frozenset[Role], str | None]:
-    standing = standing_of(session, test_set, caller.name)
+    standing = roles_of(session, test_set, caller.name)
     if not standing.roles or caller.token.test_set not in (None, test_set.name):
         raise no_such_set(test_set.name)
     needed = roles_for(caller.action)

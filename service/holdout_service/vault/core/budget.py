@@ -11,7 +11,7 @@ from holdout.protocol.actions import EVERYONE
 from holdout.protocol.codes import Code
 from holdout.protocol.wording import counted
 from holdout_service.messages import Refusal
-from holdout_service.models import spoken
+from holdout_service.models import format_time
 from holdout_service.store.schema import Entrant, Look, TestSet
 from holdout_service.vault.core.access import Access
 
@@ -125,8 +125,10 @@ def _why_none_today(access: Access, budget: Budget) -> str | None:
     test_set, resets_at = access.test_set, _next_midnight(access.now)
     spent = f"Today's budget of {counted(budget.per_day, 'look')} at {test_set.name} is spent"
     if test_set.closes_at and test_set.closes_at <= resets_at:
-        return f"{spent}, and the set closes at {spoken(test_set.closes_at)}, before it resets."
-    return f"{spent}. There are new ones from {spoken(resets_at)}."
+        return (
+            f"{spent}, and the set closes at {format_time(test_set.closes_at)}, before it resets."
+        )
+    return f"{spent}. There are new ones from {format_time(resets_at)}."
 
 
 def looks_before_deadline(access: Access, budget: Budget) -> int | None:

@@ -45,7 +45,7 @@ class Contents:
     def answers(self) -> datasets.Answers:
         return datasets.unpack_answers(self.read("answers"), self.layout)
 
-    def keep_labels(self, ids: datasets.RowIds, answers: datasets.Answers) -> Fingerprints:
+    def store_labels(self, ids: datasets.RowIds, answers: datasets.Answers) -> Fingerprints:
         of_ids = self._write_provably("ids", [datasets.pack_ids(ids)])
         return of_ids | self._write_provably("answers", [datasets.pack_answers(answers)])
 
@@ -53,14 +53,14 @@ class Contents:
         """The ids that neutral ones replaced. They may tell the labels, and are never served."""
         return datasets.unpack_ids(self.read("former_ids")) if self.layout.has_neutral_ids else None
 
-    def keep_former_ids(self, ids: datasets.RowIds) -> None:
+    def store_former_ids(self, ids: datasets.RowIds) -> None:
         self.write("former_ids", [datasets.pack_ids(ids)])
 
     def dev(self) -> tuple[datasets.RowIds, datasets.Answers]:
         answers = datasets.unpack_answers(self.read("dev/answers"), self.layout)
         return datasets.unpack_ids(self.read("dev/ids")), answers
 
-    def keep_dev(self, ids: datasets.RowIds, answers: datasets.Answers) -> None:
+    def store_dev(self, ids: datasets.RowIds, answers: datasets.Answers) -> None:
         self.write("dev/ids", [datasets.pack_ids(ids)])
         self.write("dev/answers", [datasets.pack_answers(answers)])
 
@@ -77,7 +77,7 @@ class Contents:
     def predictions(self, look: Look) -> Predicted:
         return datasets.unpack_predicted(self.read(predictions_part(look)))
 
-    def keep_predictions(self, look: Look, predicted: Predicted) -> Fingerprints:
+    def store_predictions(self, look: Look, predicted: Predicted) -> Fingerprints:
         return self._write_provably(
             predictions_part(look), list(datasets.pack_predicted(predicted))
         )
@@ -86,12 +86,12 @@ class Contents:
     def draft_predictions(
         self, database: Database, predicted: Predicted
     ) -> Iterator[DraftedPredictions]:
-        """Store them without the set's lock. They are deleted unless `keep_draft` is called."""
+        """Store them without the set's lock. They are deleted unless `commit_draft` is called."""
         pieces = list(datasets.pack_predicted(predicted))
         with blobs.draft_blob(database, self._key, pieces) as blob_id:
             yield DraftedPredictions(blob_id, self._fingerprint(blob_id, pieces))
 
-    def keep_draft(self, look: Look, draft: DraftedPredictions) -> Fingerprints:
+    def commit_draft(self, look: Look, draft: DraftedPredictions) -> Fingerprints:
         part = predictions_part(look)
         blobs.name_blob(self._session, self._key, draft.blob_id, self._name(part))
         return {part: draft.fingerprint}
@@ -120,7 +120,7 @@ class Contents:
         return {part: self._fingerprint(self.write(part, pieces), pieces)}
 
 
-def kept_predictions(caller: Caller, test_set: TestSet, look: Look) -> Predicted:
+def stored_predictions(caller: Caller, test_set: TestSet, look: Look) -> Predicted:
     """For going through many looks: it holds a connection only while it reads."""
     with caller.runtime.database.read() as session:
         return Contents(session, caller.runtime.keyring, test_set).predictions(look)

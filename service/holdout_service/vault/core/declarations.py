@@ -7,25 +7,25 @@ from pydantic import Field
 
 from holdout.protocol.fits import WIDE_FIT, wide_fit_message
 from holdout_service.messages import Note
-from holdout_service.models import Label, Request, Text
+from holdout_service.models import Request, ShortText, Text
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class Git(Request):
-    commit: Label
+    commit: ShortText
     dirty: bool
 
 
 class Environment(Request):
-    python: Label | None = None
-    packages: dict[Label, Label] = Field(default={}, max_length=2000)
+    python: ShortText | None = None
+    packages: dict[ShortText, ShortText] = Field(default={}, max_length=2000)
 
 
 class WideFit(Request):
     """A transform that was fitted on more rows than the training data has."""
 
-    step: Label
+    step: ShortText
     rows: Count
     training_rows: Count
 
@@ -34,17 +34,17 @@ class Declared(Request):
     """The freezer's own word: the vault cannot check any of it."""
 
     note: Text | None = None
-    dev_scores: dict[Label, float] = Field(default={}, max_length=100)
+    dev_scores: dict[ShortText, float] = Field(default={}, max_length=100)
     trials: int | None = Field(default=None, ge=1, lt=2**53, description="Configurations tried.")
     cv_score: float | None = Field(default=None, description="A search's best, by `cv_scoring`.")
-    cv_scoring: Label | None = None
+    cv_scoring: ShortText | None = None
     wide_fits: list[WideFit] = Field(default=[], max_length=20)
-    leaked_transform: Label | None = Field(
+    leaked_transform: ShortText | None = Field(
         default=None, description="A step fitted on other rows. The pipeline's key sets it too."
     )
     git: Git | None = None
     environment: Environment | None = None
-    mlflow_run: Label | None = None
+    mlflow_run: ShortText | None = None
     reason: Text | None = Field(default=None, description="Why it supersedes another spec.")
 
 

@@ -7,14 +7,14 @@ from holdout.protocol.actions import BASELINES, Action, Outcome
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
-from holdout_service.models import Label, Request, Text
+from holdout_service.models import Request, ShortText, Text
 from holdout_service.store.schema import Entrant
 from holdout_service.vault.core.access import Access, write
 from holdout_service.vault.core.entrants import get_entrant
 
 
 class Disqualification(Request):
-    entrant: Label
+    entrant: ShortText
     reason: Text = Field(description="It is shown on the board.")
     undo: bool = False
 

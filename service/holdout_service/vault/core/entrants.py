@@ -2,11 +2,11 @@
 
 from holdout.protocol.actions import BASELINES, Role
 from holdout.protocol.codes import Code
-from holdout_service.accounts.names import spelled
+from holdout_service.accounts.names import canonical_name
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import Entrant, Grant
 from holdout_service.vault.core.access import Access
-from holdout_service.vault.core.roles import standing_of
+from holdout_service.vault.core.roles import roles_of
 
 
 def require_competition(access: Access, what: str) -> None:
@@ -21,10 +21,10 @@ def get_entrant(access: Access, name: str) -> Entrant:
     """A team or a lone user, also one that has been let in but has frozen nothing yet."""
     require_competition(access, "separate entrants")
     session, test_set = access.session, access.test_set
-    name = spelled(session, name)
+    name = canonical_name(session, name)
     if entrant := session.get(Entrant, (test_set.id, name)):
         return entrant
-    standing = standing_of(session, test_set, name)
+    standing = roles_of(session, test_set, name)
     if standing.entrant not in (None, name):
         raise Refusal(
             Code.NOT_FOUND, f"{name} counts for {standing.entrant} on {test_set.name}. Name that."

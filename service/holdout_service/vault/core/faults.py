@@ -15,7 +15,7 @@ LASTING = frozenset(
         *("losses_told_labels", "slices_told_labels", "one_forecast", "not_examined"),
     }
 )
-GIVEAWAYS = frozenset({"input_reveals_target", "id_reveals_target", "sorted_by_label"})
+TARGET_LEAKS = frozenset({"input_reveals_target", "id_reveals_target", "sorted_by_label"})
 # The warnings of version 0.1.0, by the fault that says the same today.
 _RENAMED = {
     "positive_inferred": ("positive",),
@@ -29,7 +29,7 @@ def faults_of(test_set: TestSet) -> list[Note]:
     return [Note.parse(fault) for fault in test_set.faults or ()]
 
 
-def told_faults(test_set: TestSet) -> list[Note]:
+def faults_with_advice(test_set: TestSet) -> list[Note]:
     """Each with what to do about it, unless a successor has taken over."""
     if test_set.amended_at:
         return [replace(fault, options=()) for fault in faults_of(test_set)]
@@ -43,11 +43,11 @@ def _with_advice(fault: Note, name: str) -> Note:
         anew = Option("replaces", name, "when you seal or split fresh rows")
         return Note(fault.code, f"{fault.message} No setting mends that.", (anew, *fault.options))
     anew = Option("replaces", name, "when you seal fresh rows, if submitters have these already")
-    options = (*fault.options, anew) if fault.code in GIVEAWAYS else fault.options
+    options = (*fault.options, anew) if fault.code in TARGET_LEAKS else fault.options
     return Note(fault.code, f"{fault.message} Amend the set to settle this.", options)
 
 
-def standing_warnings(test_set: TestSet, dropped: Collection[str] = ()) -> list[Json]:
+def current_warnings(test_set: TestSet, dropped: Collection[str] = ()) -> list[Json]:
     """The warnings at sealing, but for those that a fault repeats or that are about `dropped`."""
     faults = faults_of(test_set)
     codes = {fault.code for fault in faults}
@@ -56,7 +56,7 @@ def standing_warnings(test_set: TestSet, dropped: Collection[str] = ()) -> list[
     def is_outdated(warning: Json) -> bool:
         if warning["code"] == "sorted_by_label":
             return "row-order" in columns
-        if warning["code"] in GIVEAWAYS:
+        if warning["code"] in TARGET_LEAKS:
             return any(repr(column) in warning["message"] for column in columns)
         return not codes.isdisjoint(_RENAMED.get(warning["code"], [warning["code"]]))
 
@@ -64,5 +64,5 @@ def standing_warnings(test_set: TestSet, dropped: Collection[str] = ()) -> list[
 
 
 def _columns(faults: Iterable[Note]) -> set[str]:
-    options = (option for fault in faults if fault.code in GIVEAWAYS for option in fault.options)
+    options = (option for fault in faults if fault.code in TARGET_LEAKS for option in fault.options)
     return {str(option.value) for option in options if option.name == "keep"}

@@ -9,7 +9,7 @@ from holdout.protocol.specs import short
 from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
-from holdout_service.models import Label, Request
+from holdout_service.models import Request, ShortText
 from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.core import ranking
 from holdout_service.vault.core.access import Access, Locked, write
@@ -22,7 +22,7 @@ from holdout_service.vault.core.state import require_open
 
 
 class Picks(Request):
-    specs: list[Label] = Field(max_length=100, description="Empty to return to the default.")
+    specs: list[ShortText] = Field(max_length=100, description="Empty to return to the default.")
 
 
 class Finals(BaseModel):
@@ -95,7 +95,7 @@ def settle_finals(access: Locked) -> dict[str, list[str]]:
 
 def _finals_among(own: list[ranking.Contender], allowed: int) -> list[ranking.Contender]:
     """An entrant's picks, or else its best public scores. A held or leaked one is neither."""
-    released = [it for it in own if it.merit is not None and not it.is_leaked]
+    released = [it for it in own if it.signed_score is not None and not it.is_leaked]
     if picked := [it for it in released if it.is_final]:
         return picked
     # Known predictions share a look, and must not take up two finals.

@@ -145,7 +145,7 @@ def _without_data(spec: Spec) -> Json:
     return {k: v for k, v in pipeline.items() if k not in ("training_data", LEAKED_TRANSFORM)}
 
 
-def answers_for(access: Access, spec: Spec) -> bool:
+def is_responsible_for(access: Access, spec: Spec) -> bool:
     """Whether the caller's word on a spec's training data counts. It cannot be taken back."""
     if spec.entrant != EVERYONE or Role.CUSTODIAN in access.roles:
         return True

@@ -8,7 +8,7 @@ from holdout.protocol.codes import Code
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import Access
-from holdout_service.vault.core.roles import standing_of
+from holdout_service.vault.core.roles import roles_of
 
 
 def _successor_of(session: Session, test_set: TestSet) -> TestSet | None:
@@ -82,7 +82,7 @@ def require_lineage_retired(access: Access) -> None:
 def require_custody_of_latest(access: Access) -> None:
     """An old vault can hold a custodian who was revoked on the latest version alone."""
     latest = lineage(access.session, access.test_set)[-1]
-    if Role.CUSTODIAN not in standing_of(access.session, latest, access.caller.name).roles:
+    if Role.CUSTODIAN not in roles_of(access.session, latest, access.caller.name).roles:
         raise Refusal(
             Code.NOT_ALLOWED,
             f"{access.test_set.name} shares its labels with a later version, of which you are no "

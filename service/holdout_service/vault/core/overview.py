@@ -16,10 +16,10 @@ from holdout_service.vault.core.access import Access, peek
 from holdout_service.vault.core.allowed import allowed_and_refused
 from holdout_service.vault.core.budget import Budget, budget_of, budget_on_each, why_no_look
 from holdout_service.vault.core.dev import dev_checks
-from holdout_service.vault.core.faults import standing_warnings, told_faults
+from holdout_service.vault.core.faults import current_warnings, faults_with_advice
 from holdout_service.vault.core.links import Link, link_notes, links_of, successions_of
 from holdout_service.vault.core.release import why_no_slices
-from holdout_service.vault.core.roles import has_role, standings_of
+from holdout_service.vault.core.roles import has_role, roles_on_each
 from holdout_service.vault.core.rule_changes import Change, changes_between
 from holdout_service.vault.core.rules import Rules, rules_of
 from holdout_service.vault.core.state import State, state_of
@@ -83,8 +83,8 @@ def describe(access: Access) -> TestSetInfo:
     test_set = access.test_set
     budget = budget_of(access)
     rules = dict(rules_of(test_set)) | ({"looks": budget.total} if budget else {})
-    notes = [*test_set.result_notes, *(standing_warnings(test_set) if access.oversees else [])]
-    faults = told_faults(test_set) if access.oversees else []
+    notes = [*test_set.result_notes, *(current_warnings(test_set) if access.oversees else [])]
+    faults = faults_with_advice(test_set) if access.oversees else []
     amended = access.session.get(TestSet, test_set.amends_id) if test_set.amends_id else None
     links = links_of(access)
     allowed, refused = allowed_and_refused(access)
@@ -136,7 +136,7 @@ def list_test_sets(caller: Caller, query: ListQuery) -> Listed[TestSetSummary]:
         mine = mine.where(TestSet.name == caller.token.test_set)
     with caller.reading() as session:
         found = find(session, mine, query, folded_name, TestSet.sealed_at)
-        standings, now = standings_of(session, found.rows, caller.name), caller.runtime.clock()
+        standings, now = roles_on_each(session, found.rows, caller.name), caller.runtime.clock()
         accesses = [
             Access(caller, session, test_set, standing.roles, standing.entrant, now)
             for test_set, standing in zip(found.rows, standings, strict=True)

@@ -31,7 +31,7 @@ _WHY: dict[Withheld, str] = {
 }
 _NEVER_COMPLETED = "Its plan can no longer be completed, so the score is never released."
 
-# A look's merit is its first metric's value, signed so that higher is better. Where that metric
+# A look's signed score is its first metric's value with higher as better. Where that metric
 # could not be computed it is this, which sorts last and gets no rank.
 FAILED = -sys.float_info.max
 
@@ -85,7 +85,8 @@ def release(access: Access, look: Look) -> Released:
         slices=_slices(look.slices) if shows_slices and look.slices else None,
         slice_rows=_slice_rows(test_set, look) if shows_slices else None,
         notes=[Note.parse(note) for note in notes],
-        has_failed=(look.merit if private_scores is None else look.private_merit) == FAILED,
+        has_failed=(look.signed_score if private_scores is None else look.private_signed_score)
+        == FAILED,
     )
 
 
@@ -168,17 +169,17 @@ def awaits_reveal(test_set: TestSet) -> bool:
     return withholds and test_set.revealed_at is None
 
 
-def policy_shows(access: Access, entrant: str, merit: float, standard_error: float) -> bool:
-    """Whether a new look is shown before the reveal. A higher `merit` is better."""
+def policy_shows(access: Access, entrant: str, signed_score: float, standard_error: float) -> bool:
+    """Whether a new look is shown before the reveal. A higher `signed_score` is better."""
     test_set = access.test_set
     if test_set.release is not Release.LADDER:
         return test_set.release is Release.NOW
     own = (Look.test_set_id == test_set.id) & (Look.entrant == entrant)
     # An inherited score is withheld, and whether a new one beats it would help to bisect it.
     seen = Look.is_shown & ~Look.is_held & ~Look.is_inherited
-    best = max(access.session.scalars(select(Look.merit).where(own, seen)), default=None)
+    best = max(access.session.scalars(select(Look.signed_score).where(own, seen)), default=None)
     # Its own standard error: a paired one shrinks with the edit, and so gives way to small ones.
-    return best is None or merit > best + standard_error
+    return best is None or signed_score > best + standard_error
 
 
 def _scores(stored: Json) -> Scores:

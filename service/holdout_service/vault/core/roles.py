@@ -15,7 +15,7 @@ from holdout_service.store.schema import Account, Binding, Entrant, Grant, Membe
 
 
 @dataclass(frozen=True)
-class Standing:
+class UserRoles:
     roles: frozenset[Role]
     entrant: str | None  # None for someone who cannot submit
 
@@ -35,13 +35,13 @@ _GRANTS = select(Grant.who, Grant.role).where(
 )
 
 
-def standing_of(session: Session, test_set: TestSet, user: str) -> Standing:
+def roles_of(session: Session, test_set: TestSet, user: str) -> UserRoles:
     grants = session.execute(_GRANTS, {"test_set": test_set.id, "user": user}).all()
     return _standing(test_set, user, grants, lambda: session.get(Binding, (test_set.id, user)))
 
 
-def standings_of(session: Session, test_sets: Collection[TestSet], user: str) -> list[Standing]:
-    """`standing_of` for each of many sets, in two queries."""
+def roles_on_each(session: Session, test_sets: Collection[TestSet], user: str) -> list[UserRoles]:
+    """`roles_of` for each of many sets, in two queries."""
     ids, grants = [test_set.id for test_set in test_sets], defaultdict(list)
     for grant in session.scalars(select(Grant).where(Grant.test_set_id.in_(ids), _reaches(user))):
         grants[grant.test_set_id].append((grant.who, grant.role))
@@ -55,15 +55,15 @@ def _standing(
     user: str,
     grants: Sequence[tuple[str, Role]],
     find_binding: Callable[[], Binding | None],
-) -> Standing:
+) -> UserRoles:
     roles = frozenset(role for _, role in grants)
     if not roles & roles_for(Action.SUBMIT):
-        return Standing(roles, None)
+        return UserRoles(roles, None)
     if not test_set.is_competition:
-        return Standing(roles, EVERYONE)
+        return UserRoles(roles, EVERYONE)
     if binding := find_binding():
-        return Standing(roles, binding.entrant)
-    return Standing(roles, unbound_entrant(user, [who for who, _ in grants]))
+        return UserRoles(roles, binding.entrant)
+    return UserRoles(roles, unbound_entrant(user, [who for who, _ in grants]))
 
 
 def unbound_entrant(user: str, granted: Collection[str]) -> str:

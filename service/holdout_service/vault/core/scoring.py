@@ -21,7 +21,7 @@ from holdout_service.vault.core.release import FAILED
 class Scored:
     look: Look  # without its entrant, number and release
     # Of the first metric. The ladder decides by these, and they are not kept.
-    merit: float
+    signed_score: float
     standard_error: float
 
 
@@ -52,13 +52,13 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
         scores = metrics.released(estimates, chosen, truth, digits, of_slice=slice_size > 0)
         return {name: score.stored() for name, score in scores.items()}
 
-    def merit(scores: Json) -> float:
+    def signed_score(scores: Json) -> float:
         return float(sign * scores[first]["value"]) if first in scores else FAILED
 
     if (private := rows_of(answers, private=True)) is not None:
         hidden = metrics.score(usable, truth.take(private), predicted.take(private))
         look.private_scores = rounded(hidden.estimates)
-        look.private_merit = merit(look.private_scores)
+        look.private_signed_score = signed_score(look.private_scores)
         private_notes = [
             _failed_in_private(metric.name)
             for metric in usable
@@ -70,7 +70,7 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
 
     scored = metrics.score(usable, truth, predicted)
     look.scores = rounded(scored.estimates)
-    look.merit = merit(look.scores)
+    look.signed_score = signed_score(look.scores)
     look.score_notes = [asdict(note) for note in (*scored.notes, *private_notes)]
     look.slices = {
         name: {
@@ -89,7 +89,7 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
     if "step" in (shown := look.scores[first]):
         # The ladder's verdict on the exact numbers would be one more digit of them.
         margin = min(shown["value"] - shown["low"], shown["high"] - shown["value"])
-        return Scored(look, look.merit, margin / Z_95)
+        return Scored(look, look.signed_score, margin / Z_95)
     return Scored(look, sign * scored.estimates[first].value, scored.estimates[first].se)
 
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from holdout_service.datasets import LabelOptions
 from holdout_service.metrics import Normalisation, Task, Tokenizer
-from holdout_service.models import Deadline, Label, Markdown, Time, explained, listed
+from holdout_service.models import Deadline, Markdown, ShortText, Time, with_message, wrap_in_list
 from holdout_service.store.schema import Release
 from holdout_service.vault.core.dialects import DialectSettings
 
@@ -24,20 +24,20 @@ def _class_name(value: Any) -> Any:
 SetName = Annotated[
     str,
     StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"),
-    explained(
+    with_message(
         "use up to 100 letters, digits, dots, dashes and underscores, "
         "starting with a letter or a digit"
     ),
 ]
 Column = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
-ColumnOrNo = Annotated[Column | Literal[False], explained("give a column, or false for none")]
-Columns = Annotated[tuple[Column, ...], BeforeValidator(listed)]
+ColumnOrNo = Annotated[Column | Literal[False], with_message("give a column, or false for none")]
+Columns = Annotated[tuple[Column, ...], BeforeValidator(wrap_in_list)]
 ClassName = Annotated[Column, BeforeValidator(_class_name)]
 HeaderRows = Annotated[int, Field(ge=0, le=100)]
 Looks = Annotated[int, Field(ge=1, le=MAX_LOOKS)]
 PrivateRows = Annotated[
     Annotated[float, Field(gt=0, lt=1, strict=True)] | Column,
-    explained("give a column, or a fraction between 0 and 1, such as 0.7 for 70% of the rows"),
+    with_message("give a column, or a fraction between 0 and 1, such as 0.7 for 70% of the rows"),
 ]
 
 
@@ -46,11 +46,13 @@ class SealSettings(DialectSettings):
 
     name: SetName
     description: Markdown = ""
-    replaces: Label | None = Field(default=None, description="A worn set of the same custodian.")
+    replaces: ShortText | None = Field(
+        default=None, description="A worn set of the same custodian."
+    )
 
     id: Columns = ()
     target: Columns = ()
-    metrics: Annotated[tuple[Label, ...], BeforeValidator(listed)] = Field(
+    metrics: Annotated[tuple[ShortText, ...], BeforeValidator(wrap_in_list)] = Field(
         default=(), max_length=50, description="The first one ranks."
     )
     task: Task | None = None
@@ -65,9 +67,9 @@ class SealSettings(DialectSettings):
         default=None, description="Searched for near-duplicates. False for no such search."
     )
     time: Column | None = Field(default=None, description="Says when each row is from.")
-    time_format: Label | None = Field(default=None, description="Such as %d/%m/%Y, or number.")
+    time_format: ShortText | None = Field(default=None, description="Such as %d/%m/%Y, or number.")
     header_rows: HeaderRows | None = None
-    encoding: Label | None = None
+    encoding: ShortText | None = None
     drop_unlabelled: bool = False
     drop: Columns = Field(
         default=(), description="Inputs or ids not to serve, `row-order` or `overlapping-rows`."

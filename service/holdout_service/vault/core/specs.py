@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Select, select, true
 from holdout.protocol.actions import EVERYONE
 from holdout.protocol.codes import Code
 from holdout.protocol.specs import PREFIX, short
-from holdout_service.accounts.names import spelled
+from holdout_service.accounts.names import canonical_name
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import Spec
 from holdout_service.vault.core.access import Access
@@ -22,7 +22,7 @@ def visible_specs(access: Access, entrant: str | None = None) -> ColumnElement[b
         visible &= Spec.entrant == access.entrant
     if entrant is not None:
         is_own = entrant == access.entrant
-        visible &= Spec.entrant == (entrant if is_own else spelled(access.session, entrant))
+        visible &= Spec.entrant == (entrant if is_own else canonical_name(access.session, entrant))
     return visible
 
 
@@ -35,7 +35,7 @@ def _answering_to(reference: str, may_name: ColumnElement[bool]) -> ColumnElemen
     return named
 
 
-def hashes_for(access: Access, reference: str) -> Select[str]:
+def matching_hashes(access: Access, reference: str) -> Select[str]:
     """To filter log entries that the caller sees, so a rival's hash counts, but never its name."""
     matches = _answering_to(reference, visible_specs(access))
     return select(Spec.hash).where(Spec.test_set_id == access.test_set.id, matches)

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 
 from holdout.protocol.codes import Code
 from holdout_service.messages import Refusal
-from holdout_service.models import spoken
+from holdout_service.models import format_time
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.lineage import lineage
@@ -47,7 +47,7 @@ def require_begun(access: Access) -> None:
         assert test_set.opens_at
         raise Refusal(
             Code.CLOSED,
-            f"{access.test_set.name} opens at {spoken(test_set.opens_at)}. Come back then.",
+            f"{access.test_set.name} opens at {format_time(test_set.opens_at)}. Come back then.",
             opens_at=test_set.opens_at,
         )
 
@@ -56,7 +56,7 @@ def _require_not_amended(test_set: TestSet) -> None:
     if test_set.amended_at:
         raise Refusal(
             Code.CLOSED,
-            f"{test_set.name} was amended at {spoken(test_set.amended_at)}. Its "
+            f"{test_set.name} was amended at {format_time(test_set.amended_at)}. Its "
             "successor has the same rows, specs and looks. Find it among this set's links "
             f"(`holdout show {test_set.name}`).",
         )
@@ -79,7 +79,7 @@ def require_open(access: Access) -> None:
         closed_at = min(filter(None, (test_set.closed_at, test_set.closes_at)))
         raise Refusal(
             Code.CLOSED,
-            f"{test_set.name} closed at {spoken(closed_at)} and takes nothing new. "
+            f"{test_set.name} closed at {format_time(closed_at)} and takes nothing new. "
             "Its results can still be read; for a new score, use a fresh test set.",
             closed_at=closed_at,
         )

@@ -9,7 +9,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
-from holdout_service.models import Deadline, Request, Text, Time, spoken
+from holdout_service.models import Deadline, Request, Text, Time, format_time
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import write
 from holdout_service.vault.core.overview import TestSetInfo, describe
@@ -42,15 +42,15 @@ def require_dates_in_order(
     if closes_at and closes_at <= earliest:
         raise Refusal(
             Code.INVALID_REQUEST,
-            f"The set would close at {spoken(closes_at)}, before anyone could submit. "
-            f"Give a time after {spoken(earliest)}.",
+            f"The set would close at {format_time(closes_at)}, before anyone could submit. "
+            f"Give a time after {format_time(earliest)}.",
         )
 
 
 def require_dates_seen(test_set: TestSet, seen: str | None) -> None:
     opens_at, closes_at = test_set.opens_at, test_set.closes_at
-    start = f"opens at {spoken(opens_at)} and " if opens_at else ""
-    end = f"closes at {spoken(closes_at)}" if closes_at else "has no deadline"
+    start = f"opens at {format_time(opens_at)} and " if opens_at else ""
+    end = f"closes at {format_time(closes_at)}" if closes_at else "has no deadline"
     require_seen(
         seen, [opens_at, closes_at], f"The dates were moved: {test_set.name} {start}{end}."
     )

@@ -6,7 +6,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
-from holdout_service.models import Label, Request, Text
+from holdout_service.models import Request, ShortText, Text
 from holdout_service.vault.core.access import write
 from holdout_service.vault.core.budget import budgets_of
 from holdout_service.vault.core.entrants import get_entrant
@@ -18,7 +18,7 @@ from holdout_service.vault.core.state import require_changeable
 class TopUp(Request):
     looks: Looks
     reason: Text
-    entrant: Label | None = Field(default=None, description="Every entrant by default.")
+    entrant: ShortText | None = Field(default=None, description="Every entrant by default.")
 
 
 def top_up(caller: Caller, name: str, request: TopUp) -> TestSetInfo:

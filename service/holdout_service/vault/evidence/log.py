@@ -9,13 +9,13 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome
 from holdout_service.accounts.callers import Caller
-from holdout_service.accounts.names import spelled
+from holdout_service.accounts.names import canonical_name
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.audit.proving import size_of
-from holdout_service.models import Label, Page, Paging, Time
+from holdout_service.models import Page, Paging, ShortText, Time
 from holdout_service.store.schema import Entry, Spec
 from holdout_service.vault.core.access import Access, read
-from holdout_service.vault.core.specs import hashes_for, visible_specs
+from holdout_service.vault.core.specs import matching_hashes, visible_specs
 from holdout_service.vault.core.visibility import IsOpen, body_opener, visible_entries
 
 # Reading a page adds an entry, so a reader could chase the end for ever. A cursor therefore holds
@@ -33,11 +33,11 @@ _VIEWS = (
 
 class LogQuery(Paging):
     cursor: int = Field(default=0, ge=0, lt=_END**2, description="The last page's `next_cursor`.")
-    actor: Label | None = None
-    entrant: Label | None = None
+    actor: ShortText | None = None
+    entrant: ShortText | None = None
     action: Action | None = None
     outcome: Outcome | None = None
-    spec: Label | None = None
+    spec: ShortText | None = None
     since: Time | None = None
     until: Time | None = Field(default=None, description="Not included.")
     newest_first: bool = False
@@ -68,7 +68,7 @@ def read_log(caller: Caller, name: str, query: LogQuery) -> Page[LogEntry]:
     with read(caller, name, Action.READ_LOG) as access:
         shown = visible_entries(access)
         if query.spec:
-            shown &= Entry.spec.in_(hashes_for(access, query.spec))
+            shown &= Entry.spec.in_(matching_hashes(access, query.spec))
         page = _page(access.session, caller, shown, query, body_opener(access))
         _name_specs(access, page.items)
         return page
@@ -98,7 +98,7 @@ def _page(
 ) -> Page[LogEntry]:
     exact = query.model_dump(include={"action", "outcome"}, exclude_none=True)
     for column, name in query.model_dump(include={"actor", "entrant"}, exclude_none=True).items():
-        exact[column] = spelled(session, name)
+        exact[column] = canonical_name(session, name)
     end, start = divmod(query.cursor, _END)
     end = end or size_of(session, caller.log_id)
     found = select(Entry).where(shown, Entry.index >= start, Entry.index < end).filter_by(**exact)

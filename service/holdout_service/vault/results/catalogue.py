@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field, model_validator
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.metrics import MetricInfo, Score
-from holdout_service.models import Page, Request, explained
+from holdout_service.models import Page, Request, with_message
 
 Share = Annotated[
-    float, Field(ge=0, le=1), explained("give a fraction from 0 to 1, such as 0.85 for 85%")
+    float, Field(ge=0, le=1), with_message("give a fraction from 0 to 1, such as 0.85 for 85%")
 ]
 
 _USUAL_SIZES = (100, 300, 1000, 3000, 10_000, 100_000)

@@ -12,7 +12,7 @@ from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import Refusal
-from holdout_service.models import Label, Request, is_none
+from holdout_service.models import Request, ShortText, is_none
 from holdout_service.store.schema import ComparedPair, Submission
 from holdout_service.vault.core.access import Access, peek, write
 from holdout_service.vault.core.budget import budget_of
@@ -28,10 +28,10 @@ Side = Literal["a", "b"]
 
 
 class Pair(Request):
-    a: Label
-    b: Label
-    a_entrant: Label | None = None
-    b_entrant: Label | None = None
+    a: ShortText
+    b: ShortText
+    a_entrant: ShortText | None = None
+    b_entrant: ShortText | None = None
 
 
 class Comparison(BaseModel):

@@ -18,7 +18,7 @@ from holdout_service.metrics import Metric, Predicted, Score
 from holdout_service.metrics.seeds import OverSeeds
 from holdout_service.store.schema import Look
 from holdout_service.vault.core.access import Access, peek
-from holdout_service.vault.core.contents import Contents, kept_predictions
+from holdout_service.vault.core.contents import Contents, stored_predictions
 from holdout_service.vault.core.plan_progress import own_looks
 from holdout_service.vault.core.release import release
 from holdout_service.vault.core.scoring import pinned_metrics, rows_of
@@ -125,7 +125,7 @@ def _summarise(
 
     def predictions(arm: str) -> Iterator[Predicted]:
         for run in arms[arm]:
-            predicted = kept_predictions(access.caller, test_set, looks[run.spec])
+            predicted = stored_predictions(access.caller, test_set, looks[run.spec])
             yield predicted if rows is None else predicted.take(rows)
 
     first, *later = arms

@@ -10,7 +10,7 @@ from sqlalchemy import Select, select
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
-from holdout_service.accounts.names import spelled
+from holdout_service.accounts.names import canonical_name
 from holdout_service.messages import Refusal
 from holdout_service.models import Page, Paging, is_none, page_of
 from holdout_service.store.schema import Plan, Spec, Submission
@@ -66,7 +66,7 @@ def list_plans(caller: Caller, name: str, paging: Paging) -> Page[PlanInfo]:
 def find_plan(access: Access, reference: str, entrant: str | None) -> Plan:
     query = _visible_plans(access).where((Plan.name == reference) | (Plan.hash == reference))
     if entrant is not None:
-        query = query.where(Plan.entrant == spelled(access.session, entrant))
+        query = query.where(Plan.entrant == canonical_name(access.session, entrant))
     found, name = access.session.scalars(query.limit(2)).all(), access.test_set.name
     if not found:
         message = f"{name} has no plan {reference}. Look at its plans (`holdout plans {name}`)."

@@ -14,7 +14,7 @@ from holdout_service.store.schema import Look, Spec, Submission, TestSet
 from holdout_service.vault.core.access import Access, read
 from holdout_service.vault.core.leaked_scores import Leak, leak_of
 from holdout_service.vault.core.release import Released, Scores, release, shows_rescored
-from holdout_service.vault.core.roles import standing_of
+from holdout_service.vault.core.roles import roles_of
 from holdout_service.vault.core.specs import visible_specs
 
 
@@ -44,7 +44,7 @@ def show_amendment(caller: Caller, name: str, paging: Paging) -> Page[Rescored]:
                 "together they tell more about the labels than one look does.",
             )
         earlier = session.get_one(TestSet, test_set.amends_id)
-        standing = standing_of(session, earlier, caller.name)
+        standing = roles_of(session, earlier, caller.name)
         before = Access(caller, session, earlier, standing.roles, standing.entrant, access.now)
         old_looks = {
             (look.entrant, look.number): look

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action
 from holdout_service.accounts.callers import Caller
-from holdout_service.models import Label, Page, Paging
+from holdout_service.models import Page, Paging, ShortText
 from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.core.access import Access, read
 from holdout_service.vault.core.declarations import Declared
@@ -20,7 +20,7 @@ from holdout_service.vault.core.specs import find_spec, visible_specs
 
 
 class SpecsQuery(Paging):
-    entrant: Label | None = None
+    entrant: ShortText | None = None
 
 
 class SpecInfo(BaseModel):

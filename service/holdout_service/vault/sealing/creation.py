@@ -102,10 +102,10 @@ def create(
 
 def keep_contents(prepared: Prepared, contents: Contents) -> Fingerprints:
     if prepared.former_ids:
-        contents.keep_former_ids(prepared.former_ids)
+        contents.store_former_ids(prepared.former_ids)
     if prepared.dev:
-        contents.keep_dev(prepared.dev.ids, prepared.dev.answers)
+        contents.store_dev(prepared.dev.ids, prepared.dev.answers)
     for part, table in ({"inputs": prepared.inputs} | prepared.parts).items():
         if table is not None:
             contents.write(part, [datasets.pack_frame(table)])
-    return contents.keep_labels(prepared.labels.ids, prepared.answers)
+    return contents.store_labels(prepared.labels.ids, prepared.answers)

@@ -19,7 +19,7 @@ from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import Access, peek
 from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.lineage import lineage
-from holdout_service.vault.core.roles import standing_of
+from holdout_service.vault.core.roles import roles_of
 from holdout_service.vault.sealing.hiding import OVERLAP, Choices
 from holdout_service.vault.sealing.questions import Questions
 
@@ -117,7 +117,7 @@ def _replaced_sets(old: Access) -> Iterator[TestSet]:
     yield test_set
     while earlier := lineage(session, test_set)[0].replaces_id:
         test_set = session.get_one(TestSet, earlier)
-        if Role.CUSTODIAN not in standing_of(session, test_set, old.caller.name).roles:
+        if Role.CUSTODIAN not in roles_of(session, test_set, old.caller.name).roles:
             return
         yield test_set
 

@@ -9,7 +9,7 @@ from holdout.protocol.actions import Action
 from holdout_service import datasets
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note
-from holdout_service.models import Label, is_none
+from holdout_service.models import ShortText, is_none
 from holdout_service.store.schema import Opens
 from holdout_service.vault.core.access import peek
 from holdout_service.vault.core.contents import Contents
@@ -25,7 +25,7 @@ from holdout_service.vault.submissions.submit import FileOptions
 
 class CheckOptions(FileOptions):
     on: Literal["test", "dev"] = Field(default="test", description="Only dev rows are scored.")
-    spec: Label | None = Field(default=None, description="The spec whose threshold applies.")
+    spec: ShortText | None = Field(default=None, description="The spec whose threshold applies.")
     threshold: float | None = Field(default=None, description="In place of a spec's.")
 
 

@@ -12,7 +12,7 @@ from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note
 from holdout_service.metrics import Task, find_metric
-from holdout_service.models import Label, spoken
+from holdout_service.models import ShortText, format_time
 from holdout_service.store.schema import Opens, Spec
 from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.declarations import Declared
@@ -29,8 +29,8 @@ _TYPED = {"name": "name", "note": "note", "dev_scores": "dev score", "trials": "
 
 class FreezeRequest(Declared):
     pipeline: dict[str, Any]
-    name: Label | None = None
-    supersedes: Label | None = Field(
+    name: ShortText | None = None
+    supersedes: ShortText | None = Field(
         default=None, description="A spec with a bug. Its hash is put in the pipeline."
     )
 
@@ -79,7 +79,7 @@ def draft_or_first(access: Access, request: FreezeRequest) -> tuple[Spec, list[N
     if not unheard:
         return first, []
     message = (
-        f"{first.frozen_by} froze this pipeline at {spoken(first.frozen_at)}, as "
+        f"{first.frozen_by} froze this pipeline at {format_time(first.frozen_at)}, as "
         f"{first.name or short(first.hash)}. That record stands, without the {listing(unheard)} "
         "given now."
     )

@@ -12,14 +12,14 @@ from holdout.protocol.codes import Code
 from holdout_service import datasets, splits
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal, refused
-from holdout_service.models import Label
+from holdout_service.models import ShortText
 from holdout_service.splits.contained import searched_texts
 from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.core.access import Access, peek, write
 from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.dialects import DialectSettings
 from holdout_service.vault.core.leak_findings import LeakFindings, add_findings
-from holdout_service.vault.core.leaked_scores import answers_for, mark_if_scored
+from holdout_service.vault.core.leaked_scores import is_responsible_for, mark_if_scored
 from holdout_service.vault.core.lineage import require_rows_current
 from holdout_service.vault.core.settings import Column, HeaderRows
 from holdout_service.vault.core.specs import find_spec
@@ -31,12 +31,12 @@ from holdout_service.vault.submissions.training_data import read_training_data
 
 class LeakOptions(DialectSettings):
     on: Literal["test", "dev"] = Field(default="test", description="The rows to look for.")
-    spec: Label | None = Field(default=None, description="The findings stay with this spec.")
+    spec: ShortText | None = Field(default=None, description="The findings stay with this spec.")
     text: Column | None = Field(default=None, description="In place of the set's text column.")
     time: Column | None = Field(default=None, description="In place of the set's time column.")
-    time_format: Label | None = None
+    time_format: ShortText | None = None
     header_rows: HeaderRows | None = None
-    encoding: Label | None = None
+    encoding: ShortText | None = None
 
 
 class LeakReport(LeakFindings):
@@ -69,7 +69,7 @@ def check_leaks(
                 message = "A spec's check is of the test rows, and counts the dev rows too."
                 raise Refusal(Code.INVALID_REQUEST, f"{message} Name the spec or dev, not both.")
         spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
-        anothers = spec if spec and not answers_for(access, spec) else None
+        anothers = spec if spec and not is_responsible_for(access, spec) else None
         spec = None if anothers else spec
         caller.spec = spec.hash if spec else None
         contents, tables = Contents.of(access), access.test_set.tables

@@ -12,7 +12,7 @@ from holdout.protocol.codes import Code
 from holdout.protocol.specs import canonical, hash_of, short
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
-from holdout_service.models import Label, Request, Text
+from holdout_service.models import Request, ShortText, Text
 from holdout_service.store.schema import Plan, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Access, peek, read, write
@@ -34,7 +34,7 @@ from holdout_service.vault.submissions.pipelines import invalid
 MAX_RUNS = 1000
 
 Seed = Annotated[StrictInt, Field(gt=-(2**53), lt=2**53)]
-ArmName = Annotated[Label, Field(max_length=150)]
+ArmName = Annotated[ShortText, Field(max_length=150)]
 
 
 class PlanRequest(Request):
@@ -44,7 +44,7 @@ class PlanRequest(Request):
         examples=[{"small": {"depth": 2}, "large": {"depth": 8}}],
     )
     seeds: list[Seed] = Field(default=[], description="Each arm is run with each as its `seed`.")
-    name: Label | None = None
+    name: ShortText | None = None
     note: Text | None = None
     git: Git | None = None
     environment: Environment | None = None

@@ -12,7 +12,7 @@ from holdout.protocol.specs import short
 from holdout_service import datasets
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
-from holdout_service.models import Label, Text, spoken
+from holdout_service.models import ShortText, Text, format_time
 from holdout_service.store.schema import Look, Release, Spec, Submission
 from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.budget import next_look
@@ -36,7 +36,7 @@ from holdout_service.vault.submissions.freeze import FreezeRequest
 
 class FileOptions(DialectSettings):
     column: Column | None = Field(default=None, description="The one that holds the predictions.")
-    encoding: Label | None = None
+    encoding: ShortText | None = None
     header_rows: HeaderRows | None = None
     row_order: RowOrderWord | None = Field(
         default=None, description="Of numbered rows, where the set has no ids."
@@ -135,7 +135,7 @@ def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
     if not known and loses_rank(leak) and access.test_set.release is Release.LADDER:
         # Shown, it would have to be the score to beat, or each look could be seen this way.
         look.is_shown = False
-    kept = None if known else Contents.of(access).keep_draft(look, candidate.draft)
+    kept = None if known else Contents.of(access).commit_draft(look, candidate.draft)
 
     notes = [*candidate.notes, *([_known_note(known)] if known else [])]
     submission = Submission(
@@ -179,7 +179,7 @@ def _replay_or_refuse(access: Locked, first: Submission, of_file: bytes) -> Resu
         raise Refusal(
             Code.ALREADY_SCORED,
             f"Spec {first.spec.name or short(first.spec.hash)} was scored at "
-            f"{spoken(first.scored_at)} by {first.scored_by} (look {result.look}), with other "
+            f"{format_time(first.scored_at)} by {first.scored_by} (look {result.look}), with other "
             "predictions. That result stands; this file was not scored and cost nothing. "
             "If the pipeline changed, freeze it as a new spec. If the first file had a bug, freeze "
             "again with --supersedes and --reason. If the predictions vary between runs, fix the "
@@ -204,7 +204,7 @@ def _spend_look(access: Locked, spec: Spec, scored: Scored, of_look: bytes) -> L
     look = scored.look
     look.number = next_look(access)
     look.entrant, look.fingerprint, look.spent_at = access.own_entrant, of_look, access.now
-    look.is_shown = policy_shows(access, look.entrant, scored.merit, scored.standard_error)
+    look.is_shown = policy_shows(access, look.entrant, scored.signed_score, scored.standard_error)
     look.is_held = spec.plan_id is not None
     access.session.add(look)
     return look

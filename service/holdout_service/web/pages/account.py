@@ -8,7 +8,7 @@ from holdout.protocol.actions import Action
 from holdout_service.accounts import revocation, signins, tokens, users
 from holdout_service.vault.custody.people import issuing
 from holdout_service.web import cookies
-from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.visits import WHOLE, Visit
 
@@ -16,18 +16,18 @@ router = page_router()
 
 
 @router.get("/account", name=Action.WHOAMI)
-def account(visit: Visiting, user: str | None = None) -> Response:
+def account(visit: CurrentVisit, user: str | None = None) -> Response:
     return _account(visit, users.whoami(visit.caller), user)
 
 
 @router.post("/tokens", name=Action.CREATE_TOKEN)
-def create_token(visit: Visiting) -> Response:
+def create_token(visit: CurrentVisit) -> Response:
     new = issuing.create_token(visit.caller, visit.form.read(tokens.TokenRequest))
     return _account(visit, users.whoami(visit.then(Action.WHOAMI)), new.user, new_token=new)
 
 
 @router.post("/tokens/{token_id}/revoke", name=Action.REVOKE_TOKEN)
-def revoke_token(visit: Visiting, token_id: str) -> Response:
+def revoke_token(visit: CurrentVisit, token_id: str) -> Response:
     revoked = revocation.revoke_token(visit.caller, token_id)
     if revoked.id == visit.caller.token.id or not (revoked.also_revoked or revoked.notes):
         return _back(visit, revoked.user, "revoked")
@@ -35,12 +35,12 @@ def revoke_token(visit: Visiting, token_id: str) -> Response:
 
 
 @router.post("/sign-ins/{sign_in}/end", name=Action.SIGN_OUT)
-def end_sign_in(visit: Visiting, sign_in: str) -> Response:
+def end_sign_in(visit: CurrentVisit, sign_in: str) -> Response:
     return _back(visit, signins.sign_out(visit.caller, sign_in), "ended")
 
 
 @router.post("/sign-out", name=Action.SIGN_OUT)
-def sign_out(visit: Visiting) -> Response:
+def sign_out(visit: CurrentVisit) -> Response:
     signins.sign_out(visit.caller, visit.request.state.sign_in)
     response = visit.go(link("sign-in", done="signed-out"))
     cookies.write(visit.request, response, "sign-in", "", 0)

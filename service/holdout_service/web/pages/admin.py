@@ -11,7 +11,7 @@ from holdout.protocol.spreadsheets import text_cell
 from holdout_service.accounts import teams, unbinding, users
 from holdout_service.accounts.listing import ListQuery
 from holdout_service.vault.custody.people import enrol, grants, membership
-from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.visits import WHOLE, Visit
 
@@ -19,19 +19,19 @@ router = page_router("/admin")
 
 
 @router.get("/users", name=Action.LIST_USERS)
-def list_users(visit: Visiting) -> Response:
+def list_users(visit: CurrentVisit) -> Response:
     return _users(visit)
 
 
 @router.post("/users", name=Action.ADD_USER)
-def add_user(visit: Visiting) -> Response:
+def add_user(visit: CurrentVisit) -> Response:
     new = users.add_user(visit.caller, visit.form.read(users.UserRequest))
     visit.then(Action.LIST_USERS)
     return _users(visit, new_user=new)
 
 
 @router.post("/user-imports", name=Action.IMPORT_USERS)
-def import_users(visit: Visiting) -> Response:
+def import_users(visit: CurrentVisit) -> Response:
     file, options = visit.form.file("users"), visit.form.read(enrol.ImportOptions)
     imported = enrol.import_users(visit.caller, file, options)
     sheet = io.StringIO()
@@ -44,46 +44,46 @@ def import_users(visit: Visiting) -> Response:
 
 
 @router.post("/users/{user}", name=Action.CHANGE_USER)
-def change_user(visit: Visiting, user: str) -> Response:
+def change_user(visit: CurrentVisit, user: str) -> Response:
     users.change_user(visit.caller, user, visit.form.read(users.UserChange))
     return _back(visit, "users")
 
 
 @router.post("/users/{user}/unbind", name=Action.UNBIND_USER)
-def unbind_user(visit: Visiting, user: str) -> Response:
+def unbind_user(visit: CurrentVisit, user: str) -> Response:
     unbinding.unbind(visit.caller, user)
     return _back(visit, "users")
 
 
 @router.get("/teams", name=Action.LIST_TEAMS)
-def list_teams(visit: Visiting) -> Response:
+def list_teams(visit: CurrentVisit) -> Response:
     shown = teams.list_teams(visit.caller, visit.listing)
     every = teams.list_teams(visit.then(Action.LIST_TEAMS), ListQuery(sort="name", limit=WHOLE))
     return visit.page("teams", teams=shown, every_team=every.items, view=_view(visit))
 
 
 @router.post("/teams", name=Action.ADD_TEAM)
-def add_team(visit: Visiting) -> Response:
+def add_team(visit: CurrentVisit) -> Response:
     request = visit.form.read(membership.TeamRequest, members=visit.form.listed("members"))
     membership.add_team(visit.caller, request)
     return _back(visit, "teams")
 
 
 @router.post("/members", name=Action.JOIN_TEAM)
-def join_team(visit: Visiting) -> Response:
+def join_team(visit: CurrentVisit) -> Response:
     team, user = visit.form.name("team"), visit.form.name("user")
     membership.change_team(visit.caller, team, user, joins=True)
     return _back(visit, "teams")
 
 
 @router.post("/teams/{team}/members/{user}/remove", name=Action.LEAVE_TEAM)
-def leave_team(visit: Visiting, team: str, user: str) -> Response:
+def leave_team(visit: CurrentVisit, team: str, user: str) -> Response:
     membership.change_team(visit.caller, team, user, joins=False)
     return _back(visit, "teams")
 
 
 @router.post("/transfers", name=Action.TRANSFER)
-def transfer(visit: Visiting) -> Response:
+def transfer(visit: CurrentVisit) -> Response:
     grants.transfer(visit.caller, visit.form.name("test_set"), visit.form.read(grants.Transfer))
     return _back(visit, "users")
 

@@ -16,7 +16,7 @@ from holdout_service.vault.sealing.amending.preview import open_questions, previ
 from holdout_service.vault.sealing.amending.settings import AmendSettings
 from holdout_service.web.answers import answers_in, as_value
 from holdout_service.web.forms import Form
-from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.reviews import require_reviewed, stamp
 
@@ -24,7 +24,7 @@ router = page_router("/sets/{name}")
 
 
 @router.get("/amend", name=Action.PREVIEW_AMENDMENT)
-def amend_form(visit: Visiting, name: str) -> Response:
+def amend_form(visit: CurrentVisit, name: str) -> Response:
     questions = open_questions(visit.caller, name)
     return visit.page(
         "amend",
@@ -37,7 +37,7 @@ def amend_form(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/amend/review", name=Action.PREVIEW_AMENDMENT)
-def review_amendment(visit: Visiting, name: str) -> Response:
+def review_amendment(visit: CurrentVisit, name: str) -> Response:
     form = visit.form
     settings, fixes = _settings(form, reason="reviewed"), form.optional_file("fixes")
     preview, problems = None, []
@@ -60,7 +60,7 @@ def review_amendment(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/amend", name=Action.AMEND)
-def amend_set(visit: Visiting, name: str) -> Response:
+def amend_set(visit: CurrentVisit, name: str) -> Response:
     form = visit.form
     form.require_typed(name)
     settings, fixes = _settings(form), form.optional_file("fixes")
@@ -70,7 +70,7 @@ def amend_set(visit: Visiting, name: str) -> Response:
 
 
 @router.get("/rescored", name=Action.SHOW_AMENDMENT)
-def rescored(visit: Visiting, name: str) -> Response:
+def rescored(visit: CurrentVisit, name: str) -> Response:
     page = side_by_side.show_amendment(visit.caller, name, visit.paging)
     return visit.page("rescored", rescored=page, set=show(visit.then(Action.SHOW), name))
 

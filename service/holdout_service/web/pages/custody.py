@@ -12,7 +12,7 @@ from holdout_service.vault.custody import lifecycle, schedule, top_up
 from holdout_service.vault.custody.people import grants
 from holdout_service.vault.results import roster
 from holdout_service.web.forms import checked
-from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.visits import WHOLE, Visit
 
@@ -20,7 +20,7 @@ router = page_router("/sets/{name}")
 
 
 @router.get("/manage", name=Action.LIST_GRANTS)
-def manage(visit: Visiting, name: str) -> Response:
+def manage(visit: CurrentVisit, name: str) -> Response:
     return _manage(visit, name)
 
 
@@ -34,14 +34,14 @@ def _manage(visit: Visit, name: str, notes: Sequence[Note] = ()) -> Response:
 
 
 @router.post("/grants", name=Action.GRANT)
-def grant(visit: Visiting, name: str) -> Response:
+def grant(visit: CurrentVisit, name: str) -> Response:
     request = visit.form.read(grants.GrantRequest, who=visit.form.listed("who"))
     grants.grant(visit.caller, name, request)
     return _back(visit, name)
 
 
 @router.post("/grants/{who}/revoke", name=Action.REVOKE)
-def revoke(visit: Visiting, name: str, who: str) -> Response:
+def revoke(visit: CurrentVisit, name: str, who: str) -> Response:
     revoked = grants.revoke(visit.caller, name, who, visit.form.seen)
     if not revoked.caller_oversees:
         return visit.go("/")
@@ -52,7 +52,7 @@ def revoke(visit: Visiting, name: str, who: str) -> Response:
 
 
 @router.post("/description", name=Action.DESCRIBE)
-def describe(visit: Visiting, name: str) -> Response:
+def describe(visit: CurrentVisit, name: str) -> Response:
     text = visit.form.text("description") or ""
     request = visit.form.read(lifecycle.Description, description=text)
     lifecycle.set_description(visit.caller, name, request, visit.form.seen)
@@ -60,7 +60,7 @@ def describe(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/schedule", name=Action.RESCHEDULE)
-def reschedule(visit: Visiting, name: str) -> Response:
+def reschedule(visit: CurrentVisit, name: str) -> Response:
     form = visit.form
     # Here an empty field counts: it removes its date.
     sent = {it: form.text(it) for it in schedule.Schedule.model_fields if it in form.fields}
@@ -69,33 +69,33 @@ def reschedule(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/top-ups", name=Action.TOP_UP)
-def add_looks(visit: Visiting, name: str) -> Response:
+def add_looks(visit: CurrentVisit, name: str) -> Response:
     top_up.top_up(visit.caller, name, visit.form.read(top_up.TopUp))
     return _back(visit, name)
 
 
 @router.post("/disqualifications", name=Action.DISQUALIFY)
-def disqualify_entrant(visit: Visiting, name: str) -> Response:
+def disqualify_entrant(visit: CurrentVisit, name: str) -> Response:
     disqualify.disqualify(visit.caller, name, visit.form.read(disqualify.Disqualification))
     return _back(visit, name)
 
 
 @router.post("/close", name=Action.CLOSE)
-def close(visit: Visiting, name: str) -> Response:
+def close(visit: CurrentVisit, name: str) -> Response:
     visit.form.require_typed(name)
     lifecycle.close(visit.caller, name, visit.form.seen)
     return _back(visit, name, "closed")
 
 
 @router.post("/reveal", name=Action.REVEAL)
-def reveal(visit: Visiting, name: str) -> Response:
+def reveal(visit: CurrentVisit, name: str) -> Response:
     visit.form.require_typed(name)
     lifecycle.reveal(visit.caller, name)
     return visit.go(link("sets", name, done="revealed"))
 
 
 @router.post("/retire", name=Action.RETIRE)
-def retire(visit: Visiting, name: str) -> Response:
+def retire(visit: CurrentVisit, name: str) -> Response:
     visit.form.require_typed(name)
     lifecycle.retire(visit.caller, name)
     return visit.go(link("sets", name, done="retired"))

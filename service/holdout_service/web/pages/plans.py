@@ -8,14 +8,14 @@ from fastapi import Response
 from holdout.protocol.actions import Action
 from holdout.protocol.pipeline_files import parse_pipeline, require_plan
 from holdout_service.api.slots import SLOT
-from holdout_service.models import Label
+from holdout_service.models import ShortText
 from holdout_service.vault.core.overview import show
 from holdout_service.vault.results import plan_report as report
 from holdout_service.vault.results.plans import PlanInfo
 from holdout_service.vault.submissions import planning
 from holdout_service.vault.submissions.pipelines import invalid
 from holdout_service.web.forms import Form, checked
-from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.reviews import require_reviewed, stamp
 
@@ -23,12 +23,12 @@ router = page_router("/sets/{name}")
 
 
 @router.get("/plan", name=Action.SHOW)
-def plan_form(visit: Visiting, name: str) -> Response:
+def plan_form(visit: CurrentVisit, name: str) -> Response:
     return visit.page("new_plan", set=show(visit.caller, name))
 
 
 @router.post("/plan/review", name=Action.PREVIEW_PLAN)
-def review_plan(visit: Visiting, name: str) -> Response:
+def review_plan(visit: CurrentVisit, name: str) -> Response:
     plan = _plan(visit.form)
     preview = planning.preview_plan(visit.caller, name, plan)
     return visit.page(
@@ -37,7 +37,7 @@ def review_plan(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/plan", name=Action.PLAN)
-def make_plan(visit: Visiting, name: str) -> Response:
+def make_plan(visit: CurrentVisit, name: str) -> Response:
     visit.form.require_confirmation("plan", "Review the plan, and tick the box under the review.")
     plan = _plan(visit.form)
     require_reviewed(visit, plan)
@@ -46,19 +46,21 @@ def make_plan(visit: Visiting, name: str) -> Response:
 
 
 @router.get("/plans/{plan}", name=Action.SHOW_PLAN, dependencies=[SLOT])
-def one_plan(visit: Visiting, name: str, plan: str, entrant: Label | None = None) -> Response:
+def one_plan(
+    visit: CurrentVisit, name: str, plan: str, entrant: ShortText | None = None
+) -> Response:
     found = report.show_plan(visit.caller, name, plan, entrant)
     return visit.page("plan", plan=found, set=show(visit.then(Action.SHOW), name))
 
 
 @router.post("/plans/{plan}/abandon/review", name=Action.SHOW_PLAN)
-def review_abandoning(visit: Visiting, name: str, plan: str) -> Response:
+def review_abandoning(visit: CurrentVisit, name: str, plan: str) -> Response:
     found = planning.own_plan(visit.caller, name, plan)
     return visit.page("abandon_review", plan=found, stamp=stamp(visit, _scored_runs(found)))
 
 
 @router.post("/plans/{plan}/abandon", name=Action.ABANDON_PLAN)
-def abandon(visit: Visiting, name: str, plan: str) -> Response:
+def abandon(visit: CurrentVisit, name: str, plan: str) -> Response:
     visit.form.require_confirmation("abandon", "Press Review, and tick the box under the review.")
     request = visit.form.read(planning.Abandonment)
     ended = planning.abandon_plan(

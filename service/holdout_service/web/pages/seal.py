@@ -17,7 +17,7 @@ from holdout_service.vault.sealing.splitting.settings import SplitSettings
 from holdout_service.vault.sealing.splitting.split import split
 from holdout_service.web.answers import answers_in, as_value
 from holdout_service.web.forms import Form
-from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.reviews import require_reviewed, stamp
 from holdout_service.web.visits import Visit
@@ -39,38 +39,38 @@ _FILES = ("labels", "inputs", "data", "test_part")
 
 
 @router.get("/seal", name=Action.PREVIEW)
-def seal_form(visit: Visiting) -> Response:
+def seal_form(visit: CurrentVisit) -> Response:
     return _form(visit, splits=False)
 
 
 @router.get("/split", name=Action.PREVIEW)
-def split_form(visit: Visiting) -> Response:
+def split_form(visit: CurrentVisit) -> Response:
     return _form(visit, splits=True)
 
 
 @router.post("/seal/review", name=Action.PREVIEW)
-def review_seal(visit: Visiting) -> Response:
+def review_seal(visit: CurrentVisit) -> Response:
     settings, files = _settings(visit.form, SealSettings), _labels(visit.form)
     preview = preview_seal(visit.caller, settings, *files, is_named=_is_named(visit.form))
     return _review(visit, settings, files, preview)
 
 
 @router.post("/split/review", name=Action.PREVIEW)
-def review_split(visit: Visiting) -> Response:
+def review_split(visit: CurrentVisit) -> Response:
     settings, files = _settings(visit.form, SplitSettings), _data(visit.form)
     preview = preview_split(visit.caller, settings, *files, is_named=_is_named(visit.form))
     return _review(visit, settings, files, preview)
 
 
 @router.post("/seal", name=Action.SEAL)
-def seal_labels(visit: Visiting) -> Response:
+def seal_labels(visit: CurrentVisit) -> Response:
     files = _labels(visit.form)
     sealed = seal(visit.caller, _confirmed(visit, SealSettings, files), *files)
     return visit.go(link("sets", sealed.name, done="sealed"))
 
 
 @router.post("/split", name=Action.SEAL)
-def split_table(visit: Visiting) -> Response:
+def split_table(visit: CurrentVisit) -> Response:
     data, test = files = _data(visit.form)
     sealed = split(visit.caller, _confirmed(visit, SplitSettings, files), [data], test)
     return visit.go(link("sets", sealed.name, done="split"))

@@ -10,7 +10,7 @@ from holdout_service.vault.evidence.checkpoints import board_checkpoint
 from holdout_service.vault.results import board
 from holdout_service.vault.results.specs import SpecsQuery, list_specs
 from holdout_service.web import series
-from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import HEADERS, attachment
 
 router = page_router()
@@ -19,12 +19,12 @@ _ON_A_WALL = 40
 
 
 @router.get("/", name=Action.LIST_TEST_SETS)
-def home(visit: Visiting) -> Response:
+def home(visit: CurrentVisit) -> Response:
     return visit.page("home", sets=overview.list_test_sets(visit.caller, visit.listing))
 
 
 @router.get("/sets/{name}", name=Action.SHOW)
-def test_set(visit: Visiting, name: str) -> Response:
+def test_set(visit: CurrentVisit, name: str) -> Response:
     info = overview.show(visit.caller, name)
     standings = board.leaderboard(visit.then(Action.LEADERBOARD), name, visit.paging)
     specs = list_specs(visit.then(Action.LIST_SPECS), name, SpecsQuery())
@@ -39,13 +39,13 @@ def test_set(visit: Visiting, name: str) -> Response:
 
 
 @router.get("/sets/{name}/board.csv", name=Action.LEADERBOARD)
-def board_file(visit: Visiting, name: str) -> Response:
+def board_file(visit: CurrentVisit, name: str) -> Response:
     content = board.leaderboard_csv(visit.caller, name)
     return Response(content, headers=attachment(f"{name}-board.csv"), media_type="text/csv")
 
 
 @router.get("/sets/{name}/wall", name=Action.SHOW)
-def wall(visit: Visiting, name: str) -> Response:
+def wall(visit: CurrentVisit, name: str) -> Response:
     # Before the board, so that a score that arrives in between is not missed.
     checkpoint = board_checkpoint(visit.caller, name)
     info = overview.show(visit.caller, name)
@@ -54,5 +54,5 @@ def wall(visit: Visiting, name: str) -> Response:
 
 
 @router.get("/sets/{name}/wall/checkpoint", name=Action.PROVE)
-def wall_checkpoint(visit: Visiting, name: str) -> Response:
+def wall_checkpoint(visit: CurrentVisit, name: str) -> Response:
     return PlainTextResponse(board_checkpoint(visit.caller, name), headers=HEADERS)

@@ -6,14 +6,14 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout_service.api.slots import SLOT
-from holdout_service.models import Label, Paging
+from holdout_service.models import Paging, ShortText
 from holdout_service.vault.core import finals
 from holdout_service.vault.core.overview import show
 from holdout_service.vault.results import compare
 from holdout_service.vault.results.plans import list_plans
 from holdout_service.vault.results.spec_changes import changes
 from holdout_service.vault.results.specs import SpecInfo, SpecsQuery, list_specs, show_spec
-from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.visits import SCREENFUL, WHOLE, Visit
 
@@ -21,7 +21,7 @@ router = page_router("/sets/{name}")
 
 
 @router.get("/specs", name=Action.SHOW)
-def specs(visit: Visiting, name: str) -> Response:
+def specs(visit: CurrentVisit, name: str) -> Response:
     info = show(visit.caller, name)
     # New finals replace the old, so whoever picks them has to see all of their specs at once.
     picks = Action.PICK in info.allowed
@@ -32,7 +32,7 @@ def specs(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/finals", name=Action.PICK)
-def pick_finals(visit: Visiting, name: str) -> Response:
+def pick_finals(visit: CurrentVisit, name: str) -> Response:
     form = visit.form
     finals.pick(visit.caller, name, form.read(finals.Picks, specs=form.texts("specs")), form.seen)
     return visit.go(link("sets", name, "specs", done="picked"))
@@ -40,7 +40,7 @@ def pick_finals(visit: Visiting, name: str) -> Response:
 
 @router.get("/specs/{spec}", name=Action.SHOW_SPEC)
 def one_spec(
-    visit: Visiting, name: str, spec: str, entrant: Label | None = None, against: str = ""
+    visit: CurrentVisit, name: str, spec: str, entrant: ShortText | None = None, against: str = ""
 ) -> Response:
     """`against` is another spec's hash, a slash and its entrant."""
     this = show_spec(visit.caller, name, spec, entrant)
@@ -64,7 +64,7 @@ def one_spec(
 
 # Not a link: each new pair counts against a budget.
 @router.post("/specs/{spec}/comparisons", name=Action.COMPARE, dependencies=[SLOT])
-def compare_specs(visit: Visiting, name: str, spec: str) -> Response:
+def compare_specs(visit: CurrentVisit, name: str, spec: str) -> Response:
     form = visit.form
     other, _, entrant = form.name("against").partition("/")
     pair = form.read(

@@ -12,7 +12,7 @@ from holdout_service.vault.submissions import check, freeze, leak_check, submit
 from holdout_service.vault.submissions.pipelines import invalid, threshold_of
 from holdout_service.vault.submissions.preview import preview_submission
 from holdout_service.web.forms import Form
-from holdout_service.web.guard import Visiting, page_router
+from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.reviews import require_reviewed, stamp
 from holdout_service.web.visits import WHOLE
@@ -21,7 +21,7 @@ router = page_router("/sets/{name}")
 
 
 @router.get("/submit", name=Action.SHOW)
-def submit_form(visit: Visiting, name: str) -> Response:
+def submit_form(visit: CurrentVisit, name: str) -> Response:
     info = show(visit.caller, name)
     own = SpecsQuery(entrant=info.entrant, limit=WHOLE)
     specs = list_specs(visit.then(Action.LIST_SPECS), name, own).items if info.entrant else []
@@ -29,7 +29,7 @@ def submit_form(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/checks", name=Action.CHECK)
-def check_file(visit: Visiting, name: str) -> Response:
+def check_file(visit: CurrentVisit, name: str) -> Response:
     form = visit.form
     threshold = None if form.text("spec") else threshold_of(_pipeline(form))
     options = form.read(check.CheckOptions, threshold=threshold)
@@ -39,20 +39,20 @@ def check_file(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/leak-checks", name=Action.CHECK_LEAKS)
-def check_leaks(visit: Visiting, name: str) -> Response:
+def check_leaks(visit: CurrentVisit, name: str) -> Response:
     data, options = visit.form.file("training"), visit.form.read(leak_check.LeakOptions)
     return visit.page("leaks", leaks=leak_check.check_leaks(visit.caller, name, data, options))
 
 
 @router.post("/specs", name=Action.FREEZE)
-def freeze_pipeline(visit: Visiting, name: str) -> Response:
+def freeze_pipeline(visit: CurrentVisit, name: str) -> Response:
     spec = freeze.freeze(visit.caller, name, _freeze_request(visit.form))
     done = "frozen-before" if spec.replayed else "frozen"
     return visit.go(link("sets", name, "specs", spec.hash, entrant=spec.entrant, done=done))
 
 
 @router.post("/submissions/review", name=Action.CHECK)
-def review_submission(visit: Visiting, name: str) -> Response:
+def review_submission(visit: CurrentVisit, name: str) -> Response:
     spec, files, options = _submission(visit.form)
     return visit.page(
         "submission",
@@ -64,7 +64,7 @@ def review_submission(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/submissions", name=Action.SUBMIT)
-def submit_file(visit: Visiting, name: str) -> Response:
+def submit_file(visit: CurrentVisit, name: str) -> Response:
     visit.form.require_confirmation("look", "Review it, and tick the box under the review.")
     spec, files, options = _submission(visit.form)
     require_reviewed(visit, spec, options, *files)

@@ -13,7 +13,7 @@ from holdout_service.accounts.teams import create_team
 from holdout_service.accounts.users import UserRequest, create_user
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Note
-from holdout_service.models import Deadline, Label, Page
+from holdout_service.models import Deadline, Page, ShortText
 from holdout_service.store.schema import Account, Token
 from holdout_service.vault.core.access import admit_locked, find_test_set
 from holdout_service.vault.custody.people.grants import give_role
@@ -23,7 +23,7 @@ from holdout_service.vault.custody.people.reissuing import not_yet_in, reissue
 
 
 class ImportOptions(PeopleColumns):
-    grant: Label | None = Field(default=None, description="A test set that they may submit to.")
+    grant: ShortText | None = Field(default=None, description="A test set that they may submit to.")
     expires_at: Deadline | None = Field(default=None, description="When the new tokens expire.")
     new_tokens: bool = Field(
         default=False,

@@ -23,21 +23,32 @@ from holdout_service.accounts.names import Kind, get_account, kind_of
 from holdout_service.accounts.teams import members_of, members_of_each
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Note, Refusal
-from holdout_service.models import Label, Page, Paging, Request, Text, is_none, listed, page_of
+from holdout_service.models import (
+    Page,
+    Paging,
+    Request,
+    ShortText,
+    Text,
+    is_none,
+    page_of,
+    wrap_in_list,
+)
 from holdout_service.store.schema import Account, Grant, TestSet
 from holdout_service.vault.core.access import Access, admit_locked, find_test_set, oversees, read
 from holdout_service.vault.core.lineage import lineage
-from holdout_service.vault.core.roles import holders, settle_roles, standing_of
+from holdout_service.vault.core.roles import holders, roles_of, settle_roles
 from holdout_service.vault.core.stale import require_seen
 
 
 class GrantRequest(Request):
-    who: Annotated[list[Label], BeforeValidator(listed)] = Field(min_length=1, max_length=10_000)
+    who: Annotated[list[ShortText], BeforeValidator(wrap_in_list)] = Field(
+        min_length=1, max_length=10_000
+    )
     role: Role
 
 
 class Transfer(Request):
-    to: Label
+    to: ShortText
     reason: Text
 
 
@@ -101,7 +112,7 @@ def revoke(caller: Caller, name: str, who: str, seen: str | None = None) -> Revo
         return Revoked(
             items=[_info(account, role) for role in roles],
             notes=notes,
-            caller_oversees=oversees(standing_of(tx.session, test_set, caller.name).roles),
+            caller_oversees=oversees(roles_of(tx.session, test_set, caller.name).roles),
         )
 
 
@@ -213,7 +224,7 @@ def _kept_versions(tx: Transaction, test_set: TestSet) -> list[TestSet]:
     return [
         version
         for version in lineage(tx.session, test_set)
-        if Role.CUSTODIAN in standing_of(tx.session, version, tx.caller.name).roles
+        if Role.CUSTODIAN in roles_of(tx.session, version, tx.caller.name).roles
     ]
 
 

@@ -8,14 +8,14 @@ from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import AccountName, get_account
 from holdout_service.accounts.teams import TeamInfo, create_team, members_of
 from holdout_service.audit.appending import lock_log
-from holdout_service.models import Label, Request
+from holdout_service.models import Request, ShortText
 from holdout_service.store.schema import Grant, Member, TestSet
 from holdout_service.vault.core.roles import settle_roles
 
 
 class TeamRequest(Request):
     name: AccountName
-    members: list[Label] = Field(default=[], max_length=10_000)
+    members: list[ShortText] = Field(default=[], max_length=10_000)
 
 
 def add_team(caller: Caller, request: TeamRequest) -> TeamInfo:

@@ -14,7 +14,7 @@ from holdout_service import datasets
 from holdout_service.accounts.names import AccountName, fold_name
 from holdout_service.limits import Limits
 from holdout_service.messages import Note, refused
-from holdout_service.models import Label
+from holdout_service.models import ShortText
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.names import fold
@@ -36,9 +36,9 @@ _NAME: TypeAdapter[str] = TypeAdapter(AccountName)
 
 
 class PeopleColumns(DialectSettings):
-    user_column: Label | None = Field(default=None, description="Unless it is called `user`.")
-    team_column: Label | None = Field(default=None, description="Unless it is called `team`.")
-    encoding: Label | None = None
+    user_column: ShortText | None = Field(default=None, description="Unless it is called `user`.")
+    team_column: ShortText | None = Field(default=None, description="Unless it is called `team`.")
+    encoding: ShortText | None = None
 
 
 class Person(NamedTuple):

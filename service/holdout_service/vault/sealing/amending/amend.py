@@ -9,7 +9,7 @@ from holdout_service.audit.appending import VAULT_LOG, frontier_of, lock_log
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import Locked, admit_locked, peek
-from holdout_service.vault.core.contents import kept_predictions
+from holdout_service.vault.core.contents import stored_predictions
 from holdout_service.vault.core.lineage import require_latest
 from holdout_service.vault.core.overview import Sealed, describe
 from holdout_service.vault.sealing.amending.drafting import Draft, draft_successor
@@ -39,7 +39,7 @@ def amend(caller: Caller, name: str, settings: AmendSettings, fixes: bytes | Non
     carrier = draft.carrier
     rescored = {
         look.id: carrier.rescore(
-            draft.successor, carrier.carry(kept_predictions(caller, draft.old, look))
+            draft.successor, carrier.carry(stored_predictions(caller, draft.old, look))
         )
         for look in draft.looks
     }

@@ -14,8 +14,8 @@ from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Entry, Look, TestSet
 from holdout_service.vault.core.access import Access, peek
-from holdout_service.vault.core.contents import kept_predictions
-from holdout_service.vault.core.faults import LASTING, faults_of, standing_warnings
+from holdout_service.vault.core.contents import stored_predictions
+from holdout_service.vault.core.faults import LASTING, current_warnings, faults_of
 from holdout_service.vault.core.lineage import lineage, require_latest, sealers_of
 from holdout_service.vault.core.rule_changes import changes_between
 from holdout_service.vault.sealing.amending import carrying
@@ -92,7 +92,7 @@ def draft_successor(
     )
     with_scores = unscored = 0
     for look in looks if labels.layout != stored.labels.layout else ():
-        carried = replace(carrier, scores_for=None).carry(kept_predictions(caller, old, look))
+        carried = replace(carrier, scores_for=None).carry(stored_predictions(caller, old, look))
         with_scores += carried.predicted.scores is not None
         unscored += not carried.is_whole
     carrying.ask_about_predictions(carrier, settings, with_scores, unscored, questions)
@@ -111,7 +111,7 @@ def draft_successor(
     if dropped and fetchers:
         questions.notes.append(_rows_served(dropped, len(fetchers)))
     noted = [note for note in (*questions.notes, *prepared.warnings) if note.code not in LASTING]
-    standing = [note for note in standing_warnings(old, dropped) if note["code"] != "amended"]
+    standing = [note for note in current_warnings(old, dropped) if note["code"] != "amended"]
     columns = sealed_columns(prepared) | {
         "name": settings.name,
         # Bound to all who gave labels, or one of them could seal a guess at the others'.

@@ -21,7 +21,7 @@ from holdout_service.metrics import Task
 from holdout_service.metrics.resolution import is_loss
 from holdout_service.store.schema import Look, Opens, Submission, TestSet
 from holdout_service.vault.core.access import Access, peek, write
-from holdout_service.vault.core.contents import kept_predictions
+from holdout_service.vault.core.contents import stored_predictions
 from holdout_service.vault.core.faults import LASTING
 from holdout_service.vault.core.scoring import pinned_metrics, rows_of
 from holdout_service.vault.sealing.amending.resealing import settle
@@ -118,7 +118,7 @@ def _forecast_faults(caller: Caller, stored: Stored, looks: list[Look]) -> list[
     if layout.task is not Task.REGRESSION or not (needs_spread or has_quantiles):
         return []
     constant = plain = 0
-    for predicted in (kept_predictions(caller, test_set, look) for look in looks):
+    for predicted in (stored_predictions(caller, test_set, look) for look in looks):
         constant += not np.ptp(np.asarray(predicted.values), axis=0).all()
         plain += predicted.scores is None
     faults = []

@@ -122,7 +122,7 @@ def _inherit_submissions(
                 # No file matches this one, so none gets its scores under another spec.
                 look.fingerprint = look_fingerprint(new, b"%b:%d" % (of_file, look.number), spec)
             taken.add(look.fingerprint)
-            kept = contents.keep_predictions(look, carried.predicted)
+            kept = contents.store_predictions(look, carried.predicted)
             copies[earlier.look_id] = look, of_file, carried.is_whole
         look, of_file, is_whole = copies[earlier.look_id]
         notes = [note for note in earlier.notes if note["code"] not in _OWN_NOTES]

@@ -6,7 +6,7 @@ from holdout.protocol.actions import Action
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Problem
 from holdout_service.vault.core.access import peek, read
-from holdout_service.vault.core.faults import LASTING, faults_of, told_faults
+from holdout_service.vault.core.faults import LASTING, faults_of, faults_with_advice
 from holdout_service.vault.core.lineage import require_latest
 from holdout_service.vault.core.rule_changes import Change, changes_between
 from holdout_service.vault.sealing.amending.drafting import draft_successor
@@ -70,5 +70,5 @@ def preview_amendment(
         looks=len(draft.looks),
         unscored=draft.unscored,
         unranked=bool(draft.dropped and draft.looks),
-        faults=told_faults(successor),
+        faults=faults_with_advice(successor),
     )

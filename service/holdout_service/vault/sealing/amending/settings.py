@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from holdout.protocol.options import Option, answered
 from holdout_service import datasets
 from holdout_service.metrics import Normalisation, Task, Tokenizer
-from holdout_service.models import Label, Text, listed
+from holdout_service.models import ShortText, Text, wrap_in_list
 from holdout_service.vault.core.dialects import DialectSettings
 from holdout_service.vault.core.settings import (
     ClassName,
@@ -21,7 +21,7 @@ from holdout_service.vault.core.settings import (
 
 def _metric_names(value: Any) -> Any:
     """An option holds a whole list in one text, since it takes the place of the set's."""
-    texts = listed(value)
+    texts = wrap_in_list(value)
     if not (isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)):
         return value
     return list(dict.fromkeys(name.strip() for text in texts for name in text.split(",")))
@@ -34,7 +34,7 @@ def _class_names(value: Any) -> Any:
 class RuleChanges(DialectSettings):
     """A setting that is left out stays as it is."""
 
-    metrics: Annotated[tuple[Label, ...], BeforeValidator(_metric_names)] = Field(
+    metrics: Annotated[tuple[ShortText, ...], BeforeValidator(_metric_names)] = Field(
         default=(), max_length=50, description="All of them, in their newest versions."
     )
     task: Task | None = None
@@ -49,7 +49,7 @@ class RuleChanges(DialectSettings):
     slices: Columns | None = Field(default=None, description="All of them. Empty for none.")
     text: ColumnOrNo | None = None
     time: Column | None = None
-    time_format: Label | None = None
+    time_format: ShortText | None = None
     drop: Columns = Field(default=(), description="Inputs or ids not to serve, or `row-order`.")
     keep: Columns = Field(default=(), description="The same, to serve although the vault asks.")
 
@@ -70,7 +70,7 @@ class AmendSettings(RuleChanges):
     )
     target: Columns = Field(default=(), description="Where the file has the corrected labels.")
     header_rows: HeaderRows | None = None
-    encoding: Label | None = None
+    encoding: ShortText | None = None
 
     def file_options(self) -> datasets.LabelOptions:
         return datasets.LabelOptions(

@@ -12,7 +12,7 @@ from holdout_service.messages import refused
 from holdout_service.metrics import Bools, Ints
 from holdout_service.store.schema import Grant, TestSet
 from holdout_service.vault.core.contents import Contents
-from holdout_service.vault.core.roles import standing_of
+from holdout_service.vault.core.roles import roles_of
 from holdout_service.vault.sealing import replacing
 from holdout_service.vault.sealing.fingerprints import labels_fingerprint
 from holdout_service.vault.sealing.hiding import OVERLAP, Choices
@@ -39,7 +39,7 @@ def earlier_test_rows(caller: Caller, source: LabelledRows) -> dict[str, Bools]:
                 Contents(session, caller.runtime.keyring, earlier), source.labels, source.inputs
             )
             for earlier in session.scalars(query).all()
-            if Role.CUSTODIAN in standing_of(session, earlier, caller.name).roles
+            if Role.CUSTODIAN in roles_of(session, earlier, caller.name).roles
         }
     return {name: rows for name, rows in found.items() if rows.any()}
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from holdout_service.metrics import Task
-from holdout_service.models import Label
+from holdout_service.models import ShortText
 from holdout_service.splits import Rule
 from holdout_service.vault.core.settings import SealSettings
 
@@ -17,7 +17,7 @@ def _as_text(value: Any) -> Any:
     return str(value) if type(value) in (int, float) else value
 
 
-Moment = Annotated[Label, BeforeValidator(_as_text)]
+Moment = Annotated[ShortText, BeforeValidator(_as_text)]
 
 
 class SplitSettings(SealSettings):
