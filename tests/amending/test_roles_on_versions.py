@@ -3,7 +3,7 @@
 import pytest
 
 import holdout
-from holdout_service.vault.custody.people import grants
+from holdout_service.vault.custody import grants
 from tests.amending.test_amend import amend
 from tests.support.data import LABELS
 

@@ -22,8 +22,8 @@ from holdout_service.dates import read_time
 from holdout_service.limits import Limits
 from holdout_service.messages import Refusal
 from holdout_service.splits.times import read_times
-from holdout_service.vault.core.settings import SealSettings
 from holdout_service.vault.sealing import seal
+from holdout_service.vault.sealing.settings import SealSettings
 from holdout_service.vault.submissions.pipelines import frozen_form
 from tests.fuzz import seeds
 

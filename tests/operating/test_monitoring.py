@@ -85,7 +85,7 @@ def test_a_request_has_one_id_in_its_reply_and_its_line(server, name):
 def test_an_error_is_logged_under_its_requests_id(sqlite_vault, caplog):
     caplog.handler.setFormatter(_Lines())
     with (
-        patch("holdout_service.vault.core.overview.find", side_effect=KeyError),
+        patch("holdout_service.vault.sealing.sets.find", side_effect=KeyError),
         http(sqlite_vault) as api,
     ):
         reply = api.get("/test-sets")

@@ -10,7 +10,7 @@ import pytest
 import holdout
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
-from holdout_service.vault.custody.people.people_file import PeopleColumns, read_people
+from holdout_service.vault.custody.people_file import PeopleColumns, read_people
 from tests.support.clients import http
 from tests.support.data import LABELS, score
 

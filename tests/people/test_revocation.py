@@ -9,7 +9,7 @@ from holdout.protocol import actions
 from holdout.protocol.actions import Action, Role, roles_for
 from holdout_service.accounts import signins
 from holdout_service.testing import temporary_vault
-from holdout_service.vault.custody.people import issuing
+from holdout_service.vault.custody import issuing
 from tests.people.test_accounts import using
 from tests.store.test_encrypted_scores import old_vault
 from tests.support.clients import http

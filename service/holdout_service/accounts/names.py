@@ -14,6 +14,8 @@ from holdout_service.messages import Refusal
 from holdout_service.models import ShortText
 from holdout_service.store.schema import Account
 
+FIRST_ADMIN = "admin"
+
 Kind = Literal["user", "team"]
 
 

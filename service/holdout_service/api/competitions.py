@@ -5,9 +5,10 @@ from fastapi import Query
 from holdout.protocol.actions import Action
 from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.models import Page, Paging
-from holdout_service.vault.core import disqualify, finals
-from holdout_service.vault.core.disqualify import Disqualification, EntrantStatus
+from holdout_service.vault.custody import disqualify
+from holdout_service.vault.custody.disqualify import Disqualification, EntrantStatus
 from holdout_service.vault.results import roster
+from holdout_service.vault.submissions import finals
 
 router = guarded_router("competitions")
 

@@ -11,8 +11,8 @@ from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import FILE_BODY
 from holdout_service.models import Page, Paging
-from holdout_service.vault.custody.people import enrol, grants, issuing, membership
-from holdout_service.vault.custody.people.grants import GrantInfo
+from holdout_service.vault.custody import enrol, grants, issuing, membership
+from holdout_service.vault.custody.grants import GrantInfo
 
 router = guarded_router("people")
 

@@ -7,10 +7,11 @@ from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.replies import created, creates
 from holdout_service.api.slots import SLOT
 from holdout_service.models import Page, Paging, ShortText
-from holdout_service.vault.results import plan_report as report
+from holdout_service.vault.core.plans import PlanInfo
+from holdout_service.vault.results import plans
 from holdout_service.vault.results import plans as show
-from holdout_service.vault.results.plans import PlanInfo, Planned
 from holdout_service.vault.submissions import planning
+from holdout_service.vault.submissions.planning import Planned
 
 router = guarded_router("plans")
 
@@ -34,9 +35,9 @@ def list_plans(
 @router.get("/test-sets/{name}/plans/{plan:path}", name=Action.SHOW_PLAN, dependencies=[SLOT])
 def show_plan(
     name: str, plan: str, caller: CurrentUser, entrant: ShortText | None = None
-) -> report.PlanReport:
+) -> plans.PlanReport:
     """One plan, by its name or hash; once complete, with means and paired differences."""
-    return report.show_plan(caller, name, plan, entrant)
+    return plans.show_plan(caller, name, plan, entrant)
 
 
 @router.post("/test-sets/{name}/plans/{plan:path}/abandon", name=Action.ABANDON_PLAN)

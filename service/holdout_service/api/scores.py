@@ -14,7 +14,7 @@ from holdout_service.metrics import MetricInfo
 from holdout_service.models import Page, is_none
 from holdout_service.vault.core.overview import TestSetInfo
 from holdout_service.vault.core.results import Result
-from holdout_service.vault.custody import top_up
+from holdout_service.vault.custody import lifecycle
 from holdout_service.vault.evidence import receipts
 from holdout_service.vault.results import board, catalogue, compare
 from holdout_service.vault.submissions import check, submit
@@ -112,9 +112,9 @@ def compare_specs(name: str, caller: CurrentUser, pair: compare.Pair) -> compare
 
 
 @router.post("/test-sets/{name}/top-ups", name=Action.TOP_UP)
-def top_up_budget(name: str, caller: CurrentUser, request: top_up.TopUp) -> TestSetInfo:
+def top_up_budget(name: str, caller: CurrentUser, request: lifecycle.TopUp) -> TestSetInfo:
     """Add looks to the budget of every entrant, or of one."""
-    return top_up.top_up(caller, name, request)
+    return lifecycle.top_up(caller, name, request)
 
 
 @router.get("/metrics", name=Action.LIST_METRICS)

@@ -10,12 +10,12 @@ from holdout_service.api.openapi import form_body
 from holdout_service.api.replies import TABLE, created, creates, table
 from holdout_service.api.slots import SLOT
 from holdout_service.models import ShortText
-from holdout_service.vault.core import overview
-from holdout_service.vault.core.overview import Sealed, TestSetInfo, TestSetSummary
-from holdout_service.vault.core.settings import SealSettings
-from holdout_service.vault.custody import downloads, lifecycle, schedule
+from holdout_service.vault.core.overview import Sealed, TestSetInfo
+from holdout_service.vault.custody import downloads, lifecycle
 from holdout_service.vault.custody.downloads import Format
-from holdout_service.vault.sealing import seal
+from holdout_service.vault.sealing import seal, sets
+from holdout_service.vault.sealing.sets import TestSetSummary
+from holdout_service.vault.sealing.settings import SealSettings
 
 router = guarded_router("test sets")
 
@@ -39,13 +39,13 @@ def list_test_sets(
     caller: CurrentUser, query: Annotated[ListQuery, Query()]
 ) -> Listed[TestSetSummary]:
     """The test sets on which the caller has a role."""
-    return overview.list_test_sets(caller, query)
+    return sets.list_test_sets(caller, query)
 
 
 @router.get("/test-sets/{name}", name=Action.SHOW)
 def show_test_set(name: str, caller: CurrentUser) -> TestSetInfo:
     """A set's rules and state, and the caller's looks."""
-    return overview.show(caller, name)
+    return sets.show(caller, name)
 
 
 @router.get("/test-sets/{name}/template", name=Action.FETCH_TEMPLATE, dependencies=[SLOT], **TABLE)
@@ -75,9 +75,9 @@ def describe(name: str, caller: CurrentUser, request: lifecycle.Description) -> 
 
 
 @router.patch("/test-sets/{name}/schedule", name=Action.RESCHEDULE)
-def reschedule(name: str, caller: CurrentUser, request: schedule.Schedule) -> TestSetInfo:
+def reschedule(name: str, caller: CurrentUser, request: lifecycle.Schedule) -> TestSetInfo:
     """Move the opening or the deadline."""
-    return schedule.reschedule(caller, name, request)
+    return lifecycle.reschedule(caller, name, request)
 
 
 @router.post("/test-sets/{name}/close", name=Action.CLOSE)

@@ -6,9 +6,11 @@ from holdout.protocol.actions import Action
 from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.replies import created, creates
 from holdout_service.models import Page, ShortText
+from holdout_service.vault.core.results import SpecDetails, SpecInfo
 from holdout_service.vault.results import specs as show
-from holdout_service.vault.results.specs import Frozen, SpecDetails, SpecInfo, SpecsQuery
+from holdout_service.vault.results.specs import SpecsQuery
 from holdout_service.vault.submissions import freeze
+from holdout_service.vault.submissions.freeze import Frozen
 
 router = guarded_router("specs")
 

@@ -8,7 +8,7 @@ import typer
 
 from holdout_service.models import format_time
 from holdout_service.ops.options import Data, DatabaseUrl, existing_vault, settings_or_exit
-from holdout_service.vault.custody.operating import admin, backups, rotation
+from holdout_service.vault.custody import operations
 
 
 def backup(
@@ -18,7 +18,7 @@ def backup(
 ) -> None:
     """Copy the vault to one file, also while it serves. The key file is not in it."""
     with existing_vault(data, database) as (settings, runtime):
-        manifest = backups.back_up(runtime, out)
+        manifest = operations.back_up(runtime, out)
     taken_at = format_time(manifest.taken_at)
     print(f"Wrote {out} ({out.stat().st_size:,} bytes): the vault at {taken_at}.")
     print(f"Restoring it takes {settings.key_file} (key {manifest.key_id}). Keep the two apart.")
@@ -31,7 +31,7 @@ def restore(
 ) -> None:
     """Fill an empty database, of either kind, from a backup. The data folder holds its key."""
     with settings_or_exit(data, database) as settings:
-        done = backups.restore(settings, file)
+        done = operations.restore(settings, file)
     print(
         f"Restored the vault as it was at {format_time(done.backup.taken_at)}. "
         f"Test sets: {done.test_sets}.\n"
@@ -43,7 +43,7 @@ def restore(
 def rotate_key(data: Data = None, database: DatabaseUrl = None) -> None:
     """Replace the key file, also while the vault serves."""
     with existing_vault(data, database) as (settings, runtime):
-        done = rotation.rotate_key(runtime, settings)
+        done = operations.rotate_key(runtime, settings)
     print(f"{settings.key_file} now holds key {done.key_id}. Keep a copy of it.")
     print(f"Earlier backups take the old key, {done.old_file}. Move that off this server.")
 
@@ -51,5 +51,5 @@ def rotate_key(data: Data = None, database: DatabaseUrl = None) -> None:
 def admin_token(data: Data = None, database: DatabaseUrl = None) -> None:
     """Print a new token for the user admin, and save it in the data folder."""
     with existing_vault(data, database) as (settings, runtime):
-        print(admin.new_admin_token(runtime, settings))
+        print(operations.new_admin_token(runtime, settings))
     print(f"It is also in {settings.admin_token_file}. Earlier tokens still work.", file=sys.stderr)

@@ -17,14 +17,14 @@ from holdout_service.reports.names import Names, Pseudonyms
 from holdout_service.reports.wording import figures, when
 from holdout_service.store.schema import Account, Entry, Spec
 from holdout_service.vault.core.access import Access
-from holdout_service.vault.core.leaked_scores import Leak
+from holdout_service.vault.core.leaks import Leak
 from holdout_service.vault.core.overview import describe
 from holdout_service.vault.core.release import Scores
+from holdout_service.vault.core.results import SpecInfo, spec_infos
 from holdout_service.vault.core.rules import rules_of
 from holdout_service.vault.core.specs import visible_specs
 from holdout_service.vault.core.visibility import sees_whole_log
 from holdout_service.vault.results.board import Line, board_of
-from holdout_service.vault.results.specs import SpecInfo, spec_infos
 
 _BATCH = 1000
 

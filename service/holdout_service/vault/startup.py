@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
 from holdout_service.accounts.authentication import mint
-from holdout_service.accounts.names import add_account
+from holdout_service.accounts.names import FIRST_ADMIN, add_account
 from holdout_service.audit.appending import VAULT_LOG, Event, append, create_log
 from holdout_service.audit.recorder import Recorder
 from holdout_service.audit.signing import Signer
@@ -21,8 +21,6 @@ from holdout_service.store.migrate import erase_replaced_data, migrate
 from holdout_service.store.private_files import write_secret
 from holdout_service.store.schema import Token, VaultInfo
 from holdout_service.store.schema.encrypted import unlock
-
-FIRST_ADMIN = "admin"
 
 
 def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:

@@ -15,8 +15,8 @@ from markupsafe import Markup
 from holdout.protocol.actions import BASELINES
 from holdout.protocol.wording import ABOUT_POOL, POOL
 from holdout_service.messages import Refusal
+from holdout_service.stale import version_of
 from holdout_service.vault.core.access import oversees
-from holdout_service.vault.core.stale import version_of
 from holdout_service.web import cookies, plots, prose, viewing, wording
 
 POLICY = (

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 
 from holdout.protocol.actions import BASELINES
 from holdout_service.metrics import Score
-from holdout_service.vault.results.specs import SpecInfo
+from holdout_service.vault.core.results import SpecInfo
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from holdout.protocol.actions import Role
 from holdout_service.messages import Note
 from holdout_service.metrics import Score
-from holdout_service.vault.core.overview import TestSetInfo, TestSetSummary
+from holdout_service.vault.core.overview import TestSetInfo
 from holdout_service.vault.core.release import has_reveal
 from holdout_service.vault.core.results import Result
 from holdout_service.vault.results.board import Board, Line
+from holdout_service.vault.sealing.sets import TestSetSummary
 
 
 def has_budget(info: TestSetInfo | TestSetSummary) -> bool:

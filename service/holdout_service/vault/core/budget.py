@@ -7,13 +7,19 @@ from datetime import UTC, datetime, time, timedelta
 
 from sqlalchemy import bindparam, func, select
 
-from holdout.protocol.actions import EVERYONE
+from holdout.protocol.actions import EVERYONE, Action, Outcome
 from holdout.protocol.codes import Code
 from holdout.protocol.wording import counted
 from holdout_service.messages import Refusal
 from holdout_service.models import format_time
-from holdout_service.store.schema import Entrant, Look, TestSet
-from holdout_service.vault.core.access import Access
+from holdout_service.store.schema import (
+    Entrant,
+    Entry,
+    Look,
+    TestSet,
+)
+from holdout_service.vault.core.access import Access, Locked
+from holdout_service.vault.core.lineage import lineage
 
 
 @dataclass(frozen=True)
@@ -138,3 +144,42 @@ def looks_before_deadline(access: Access, budget: Budget) -> int | None:
         return None
     days = math.ceil((closes_at - _midnight(access.now)) / timedelta(days=1))
     return days * budget.per_day - budget.used_today
+
+
+def require_looks(access: Access, needed: int) -> None:
+    """A plan that cannot be finished would spend looks and release nothing."""
+    name, entrant = access.test_set.name, access.own_entrant
+    budget = budgets_of(access, [entrant])[entrant]
+    in_time = looks_before_deadline(access, budget)
+    if needed > budget.left:
+        left, more = budget.left, "a top-up"
+        limit = f"{name} has {left:,} left"
+    elif in_time is not None and needed > in_time:
+        left, more = in_time, "a later deadline"
+        limit = f"the daily budget of {name} leaves {left:,} before its deadline"
+    else:
+        return
+    need = f"The plan needs {needed:,} looks" if needed > 1 else "A plan needs a look for each run"
+    advice = "Plan fewer runs, or ask" if left else "Ask"
+    raise Refusal(Code.BUDGET_SPENT, f"{need}, and {limit}. {advice} the custodian for {more}.")
+
+
+def reserve(access: Locked, looks: int) -> None:
+    """Set looks aside for the caller's entrant, or with a negative number give them back."""
+    entrant = access.session.get_one(Entrant, (access.test_set.id, access.own_entrant))
+    entrant.reserved_looks += looks
+    access.session.flush()
+
+
+def dev_checks(access: Access) -> int | None:
+    """How often the dev rows were scored in any version, by those whom the caller may know of."""
+    if "dev" not in access.test_set.tables:
+        return None
+    query = select(func.count()).where(
+        Entry.log_id.in_([version.id for version in lineage(access.session, access.test_set)]),
+        Entry.action == Action.CHECK_DEV,
+        Entry.outcome == Outcome.OK,
+    )
+    if not access.oversees:
+        query = query.where(Entry.entrant == access.entrant)
+    return access.session.scalars(query).one()

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from holdout.protocol import leaves
 from holdout_service import datasets
 from holdout_service.accounts.callers import Caller
+from holdout_service.messages import refused
 from holdout_service.metrics import Predicted
 from holdout_service.store import blobs, keys
 from holdout_service.store.database import Database
@@ -128,3 +129,12 @@ def stored_predictions(caller: Caller, test_set: TestSet, look: Look) -> Predict
 
 def predictions_part(look: Look) -> str:
     return f"predictions/{look.entrant}/{look.number}"
+
+
+def input_column(inputs: pl.DataFrame, name: str | None) -> str | None:
+    if name is None:
+        return None
+    if len(found := datasets.Table.of_rows(inputs).find(name)) != 1:
+        message = f"The test inputs have no column {name!r}. Name one of theirs."
+        raise refused("missing_column", message)
+    return found[0]

@@ -1,10 +1,12 @@
 """Finding a competition's entrants by name."""
 
+from sqlalchemy import select
+
 from holdout.protocol.actions import BASELINES, Role
 from holdout.protocol.codes import Code
 from holdout_service.accounts.names import canonical_name
 from holdout_service.messages import Refusal
-from holdout_service.store.schema import Entrant, Grant
+from holdout_service.store.schema import Entrant, Grant, Spec, Submission
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.roles import roles_of
 
@@ -38,3 +40,30 @@ def get_entrant(access: Access, name: str) -> Entrant:
     session.add(entrant)
     session.flush()
     return entrant
+
+
+def disqualified_entrants(access: Access) -> dict[str, str]:
+    """Each one's reason."""
+    query = select(Entrant.name, Entrant.disqualified_for).where(
+        Entrant.test_set_id == access.test_set.id, Entrant.disqualified_for.is_not(None)
+    )
+    return {name: reason for name, reason in access.session.execute(query) if reason}
+
+
+def require_qualified(access: Access) -> None:
+    entrant = access.session.get(Entrant, (access.test_set.id, access.own_entrant))
+    if entrant and entrant.disqualified_for:
+        raise Refusal(
+            Code.NOT_ALLOWED,
+            f"{entrant.name} is disqualified from {access.test_set.name}, and only its custodian "
+            f"can undo that. The reason: {entrant.disqualified_for}",
+        )
+
+
+def finals_by_entrant(access: Access) -> dict[str, list[str]]:
+    query = select(Spec.entrant, Spec.hash).join(Submission).where(Submission.is_final)
+    of_set = query.where(Spec.test_set_id == access.test_set.id).order_by(Spec.id)
+    finals: dict[str, list[str]] = {}
+    for entrant, spec in access.session.execute(of_set):
+        finals.setdefault(entrant, []).append(spec)
+    return finals

@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from sqlalchemy import null, select
+from sqlalchemy import null, select, update
 
+from holdout.protocol.actions import BASELINES
 from holdout_service.store.schema import Look, Submission
-from holdout_service.vault.core.access import Access
-from holdout_service.vault.core.leaked_scores import loses_rank
+from holdout_service.vault.core import ranking
+from holdout_service.vault.core.access import Access, Locked
+from holdout_service.vault.core.entrants import (
+    finals_by_entrant,
+)
+from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.release import FAILED, GATES, releases
 
 
@@ -107,3 +112,29 @@ def ranks(contenders: Sequence[Contender], signed_score: RankBy) -> dict[int, in
         and value != FAILED
         and not contender.is_leaked
     }
+
+
+def settle_finals(access: Locked) -> dict[str, list[str]]:
+    """Fix the finals at the reveal, and return them by entrant."""
+    if not access.test_set.is_competition:
+        return {}
+    entrants = ranking.by_entrant(ranking.contenders_of(access))
+    entrants.pop(BASELINES, None)
+    changes = []
+    for own in entrants.values():
+        finals = _finals_among(own, access.test_set.finals)
+        changed = [it for it in own if it.is_final != (it in finals)]
+        changes += [{"spec_id": it.spec_id, "is_final": not it.is_final} for it in changed]
+    if changes:
+        access.session.execute(update(Submission), changes)
+    return finals_by_entrant(access)
+
+
+def _finals_among(own: list[ranking.Contender], allowed: int) -> list[ranking.Contender]:
+    """An entrant's picks, or else its best public scores. A held or leaked one is neither."""
+    released = [it for it in own if it.signed_score is not None and not it.is_leaked]
+    if picked := [it for it in released if it.is_final]:
+        return picked
+    # Known predictions share a look, and must not take up two finals.
+    earliest = {it.look: it for it in reversed(released)}
+    return ranking.best_first(earliest.values(), ranking.by_public)[:allowed]

@@ -12,7 +12,7 @@ from holdout_service.metrics import Score
 from holdout_service.store.schema import Look, Release, Submission, TestSet
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Access
-from holdout_service.vault.core.leaked_scores import loses_rank
+from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.state import is_closed_for_good, is_over
 
 Scores = dict[str, Score]

@@ -1,19 +1,23 @@
 """A submission as it is told: its released scores, its look, and its notes."""
 
+import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import joinedload
 
 from holdout_service.messages import Note
 from holdout_service.metrics import Better
 from holdout_service.models import is_none
-from holdout_service.store.schema import Submission, TestSet
+from holdout_service.store.schema import Spec, Submission, TestSet
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.budget import Budget, budgets_of
-from holdout_service.vault.core.declarations import declared_notes
-from holdout_service.vault.core.leaked_scores import Leak, leak_notes, leak_of
+from holdout_service.vault.core.leaks import Leak, LeakFindings, findings_of, leak_notes, leak_of
 from holdout_service.vault.core.release import (
+    Released,
     Rows,
     Scores,
     SliceRows,
@@ -22,7 +26,50 @@ from holdout_service.vault.core.release import (
     release_of,
     shown_rows,
 )
-from holdout_service.vault.core.superseded import Superseded, superseded_of
+from holdout_service.vault.core.specs import Declared, declared_notes
+
+
+class Superseded(BaseModel):
+    spec: str
+    name: str | None
+    reason: str
+    look: int | None = Field(description="Null if it was never scored.")
+    scores: Scores | None = Field(description="Null if never scored, and while withheld.")
+    withheld: Withheld | None = Field(default=None, exclude_if=is_none, description="Why.")
+    leak: Leak | None = Field(default=None, exclude_if=is_none)
+
+
+def superseded_of(access: Access, specs: Sequence[Spec]) -> dict[int, Superseded]:
+    """What each of `specs` supersedes, by its id. One that supersedes nothing is left out."""
+    corrections = {spec: spec.supersedes for spec in specs if spec.supersedes}
+    if not corrections:
+        return {}
+    query = (
+        select(Spec.entrant, Spec.hash, Spec.name, Submission)
+        .outerjoin(Submission, Submission.spec_id == Spec.id)
+        # Their usual inner joins would drop a spec that was never scored.
+        .options(joinedload(Submission.spec, innerjoin=False))
+        .options(joinedload(Submission.look, innerjoin=False))
+        .where(Spec.test_set_id == access.test_set.id, Spec.hash.in_(set(corrections.values())))
+    )
+    rows = access.session.execute(query)
+    earlier = {(entrant, spec_hash): (name, sent) for entrant, spec_hash, name, sent in rows}
+
+    def told(spec: Spec, spec_hash: str) -> Superseded:
+        name, submission = earlier[spec.entrant, spec_hash]
+        look = submission.look if submission else None
+        shown = release_of(access, submission) if submission else Released()
+        return Superseded(
+            spec=spec_hash,
+            name=name,
+            reason=spec.declared["reason"],
+            look=look.number if look else None,
+            scores=shown.scores,
+            withheld=shown.withheld,
+            leak=leak_of(access, submission) if submission else None,
+        )
+
+    return {spec.id: told(spec, spec_hash) for spec, spec_hash in corrections.items()}
 
 
 class Result(BaseModel):
@@ -126,3 +173,56 @@ def _dev_score_notes(test_set: TestSet, dev: dict[str, float], scores: Scores) -
                 f"({test.low:.4g} to {test.high:.4g}). Look for a step that was fitted on dev "
                 "rows, too much tuning on them, or test rows unlike them.",
             )
+
+
+class SpecInfo(BaseModel):
+    test_set: str
+    hash: str
+    name: str | None
+    entrant: str
+    frozen_by: str
+    frozen_at: datetime
+    supersedes: str | None
+    declared: Declared
+    leaks: LeakFindings | None = Field(description="Null if no training data was checked.")
+    result: Result | None = Field(description="Null until it is scored.")
+
+
+class SpecDetails(SpecInfo):
+    pipeline: dict[str, Any]
+    superseded_by: list[str]
+
+
+def spec_infos(access: Access, specs: Sequence[Spec]) -> list[SpecInfo]:
+    query = select(Submission).where(Submission.spec_id.in_([spec.id for spec in specs]))
+    submissions = access.session.scalars(query).all()
+    scored = (submission.spec_id for submission in submissions)
+    results = dict(zip(scored, results_of(access, submissions), strict=True))
+    return [
+        SpecInfo(
+            test_set=access.test_set.name,
+            hash=spec.hash,
+            name=spec.name,
+            entrant=spec.entrant,
+            frozen_by=spec.frozen_by,
+            frozen_at=spec.frozen_at,
+            supersedes=spec.supersedes,
+            declared=Declared(**spec.declared),
+            leaks=findings_of(spec),
+            result=results.get(spec.id),
+        )
+        for spec in specs
+    ]
+
+
+def spec_details(access: Access, spec: Spec) -> SpecDetails:
+    successors = select(Spec.hash).where(
+        Spec.test_set_id == spec.test_set_id,
+        Spec.entrant == spec.entrant,
+        Spec.supersedes == spec.hash,
+    )
+    return SpecDetails(
+        **dict(spec_infos(access, [spec])[0]),
+        pipeline=json.loads(spec.pipeline),
+        superseded_by=list(access.session.scalars(successors.order_by(Spec.id))),
+    )

@@ -8,8 +8,10 @@ from functools import partial
 from sqlalchemy import BindParameter, ColumnElement, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from holdout.protocol.actions import BASELINES, EVERYONE, Action, Role, roles_for
+from holdout.protocol.actions import BASELINES, EVERYONE, Action, Outcome, Role, roles_for
 from holdout.protocol.codes import Code
+from holdout_service.accounts.callers import Transaction
+from holdout_service.accounts.teams import members_of
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import Account, Binding, Entrant, Grant, Member, TestSet
 
@@ -131,3 +133,22 @@ def _unfairness(user: str, grants: list[Grant], bound_to: str | None) -> str | N
     elif bound_to is None and len(teams) > 1:
         return f"would compete for both {' and '.join(teams)}. Take them out of one first."
     return None
+
+
+def give_role(tx: Transaction, test_set: TestSet, accounts: list[Account], role: Role) -> None:
+    users = []
+    for account in accounts:
+        is_new = tx.session.get(Grant, (test_set.id, account.name, role)) is None
+        if is_new:
+            tx.session.add(Grant(test_set_id=test_set.id, who=account.name, role=role))
+        members = members_of(tx.session, account.name) if account.is_team else None
+        users += [account.name] if members is None else members
+        body = {"who": account.name, "role": role, "members": members}
+        tx.log(body, action=Action.GRANT, outcome=Outcome.OK if is_new else Outcome.REPLAYED)
+    settle_roles(tx.session, test_set, users)
+
+
+def grants_on(session: Session, test_set: TestSet) -> list[tuple[Account, Role]]:
+    query = select(Account, Grant.role).join(Grant).where(Grant.test_set_id == test_set.id)
+    rows = session.execute(query.order_by(Grant.role, Grant.who))
+    return [(account, role) for account, role in rows]

@@ -1,16 +1,65 @@
 """From what a user calls a spec to the spec."""
 
 import re
+from collections.abc import Mapping
+from typing import Annotated, Any
 
+from pydantic import Field
 from sqlalchemy import ColumnElement, Select, select, true
 
 from holdout.protocol.actions import EVERYONE
 from holdout.protocol.codes import Code
+from holdout.protocol.fits import WIDE_FIT, wide_fit_message
 from holdout.protocol.specs import PREFIX, short
 from holdout_service.accounts.names import canonical_name
-from holdout_service.messages import Refusal
+from holdout_service.messages import Note, Refusal
+from holdout_service.models import Request, ShortText, Text
 from holdout_service.store.schema import Spec
 from holdout_service.vault.core.access import Access
+
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class Git(Request):
+    commit: ShortText
+    dirty: bool
+
+
+class Environment(Request):
+    python: ShortText | None = None
+    packages: dict[ShortText, ShortText] = Field(default={}, max_length=2000)
+
+
+class WideFit(Request):
+    """A transform that was fitted on more rows than the training data has."""
+
+    step: ShortText
+    rows: Count
+    training_rows: Count
+
+
+class Declared(Request):
+    """The freezer's own word: the vault cannot check any of it."""
+
+    note: Text | None = None
+    dev_scores: dict[ShortText, float] = Field(default={}, max_length=100)
+    trials: int | None = Field(default=None, ge=1, lt=2**53, description="Configurations tried.")
+    cv_score: float | None = Field(default=None, description="A search's best, by `cv_scoring`.")
+    cv_scoring: ShortText | None = None
+    wide_fits: list[WideFit] = Field(default=[], max_length=20)
+    leaked_transform: ShortText | None = Field(
+        default=None, description="A step fitted on other rows. The pipeline's key sets it too."
+    )
+    git: Git | None = None
+    environment: Environment | None = None
+    mlflow_run: ShortText | None = None
+    reason: Text | None = Field(default=None, description="Why it supersedes another spec.")
+
+
+def declared_notes(declared: Mapping[str, Any]) -> list[Note]:
+    """What the freezer's own client noticed. It stays with the spec, and shows on its result."""
+    return [Note(WIDE_FIT, wide_fit_message(**fit)) for fit in declared.get("wide_fits", [])]
+
 
 _HASH_PREFIX = re.compile(rf"(?:{PREFIX})?([0-9a-f]{{4,64}})")
 

@@ -83,3 +83,15 @@ def require_open(access: Access) -> None:
             "Its results can still be read; for a new score, use a fresh test set.",
             closed_at=closed_at,
         )
+
+
+def require_dates_in_order(
+    opens_at: datetime | None, closes_at: datetime | None, now: datetime
+) -> None:
+    earliest = max(now, opens_at or now)
+    if closes_at and closes_at <= earliest:
+        raise Refusal(
+            Code.INVALID_REQUEST,
+            f"The set would close at {format_time(closes_at)}, before anyone could submit. "
+            f"Give a time after {format_time(earliest)}.",
+        )

@@ -17,6 +17,7 @@ from holdout_service.runtime import Runtime
 from holdout_service.store.schema import Entry, Look, TestSet
 from holdout_service.vault.core.access import Access, peek, write
 from holdout_service.vault.core.contents import Contents, predictions_part
+from holdout_service.vault.core.preconditions import require_labels_free
 from holdout_service.vault.core.release import releases
 from holdout_service.vault.core.visibility import (
     OPENING_COLUMNS,
@@ -25,7 +26,6 @@ from holdout_service.vault.core.visibility import (
     sees_whole_log,
     visible_entries,
 )
-from holdout_service.vault.custody.downloads import require_labels_free
 from holdout_service.vault.evidence.records import ENTRY_ROWS, EntryRow, proved_records, record_of
 
 _PAGE_ENTRIES = 1000

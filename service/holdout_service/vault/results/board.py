@@ -1,23 +1,23 @@
 """The leaderboard: a line per spec on a shared set, and per entrant in a competition."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Integer, bindparam, select
+from sqlalchemy import Integer, bindparam, func, select
 
-from holdout.protocol.actions import BASELINES, Action
+from holdout.protocol.actions import BASELINES, Action, Role
 from holdout.protocol.boards import as_csv
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.metrics import Better, Score
 from holdout_service.models import Page, Paging, is_none, page_of
-from holdout_service.store.schema import Submission
+from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.core.access import Access, read
-from holdout_service.vault.core.disqualify import disqualified_entrants
-from holdout_service.vault.core.leaked_scores import Leak, leak_of
+from holdout_service.vault.core.entrants import disqualified_entrants
+from holdout_service.vault.core.leaks import Leak, leak_of
 from holdout_service.vault.core.ranking import contenders_of
 from holdout_service.vault.core.release import (
     Released,
@@ -27,8 +27,38 @@ from holdout_service.vault.core.release import (
     deciding_rows,
     release_of,
 )
-from holdout_service.vault.results.copies import IdenticalFiles, identical_files
 from holdout_service.vault.results.places import Place, places_of_entrants, places_of_specs
+
+
+class Sender(BaseModel):
+    entrant: str
+    spec: str
+
+
+class IdenticalFiles(BaseModel):
+    sent_by: list[Sender]  # in the order of sending
+
+
+def identical_files(access: Access) -> list[IdenticalFiles] | None:
+    if not (access.test_set.is_competition and Role.CUSTODIAN in access.roles):
+        return None
+    sent = (
+        select(Submission.fingerprint)
+        .join(Submission.spec)
+        .where(Spec.test_set_id == access.test_set.id)
+    )
+    shared = sent.group_by(Submission.fingerprint).having(
+        func.min(Spec.entrant) != func.max(Spec.entrant)
+    )
+    rows = access.session.execute(
+        sent.add_columns(Spec.entrant, Spec.hash)
+        .where(Submission.fingerprint.in_(shared.correlate(None)))
+        .order_by(Submission.entry)
+    )
+    senders = defaultdict(list)
+    for fingerprint, entrant, spec in rows:
+        senders[fingerprint].append(Sender(entrant=entrant, spec=spec))
+    return [IdenticalFiles(sent_by=sent_by) for sent_by in senders.values()]
 
 
 class Line(BaseModel):

@@ -17,7 +17,7 @@ from holdout_service.store.schema import ComparedPair, Submission
 from holdout_service.vault.core.access import Access, peek, write
 from holdout_service.vault.core.budget import budget_of
 from holdout_service.vault.core.contents import Contents
-from holdout_service.vault.core.leaked_scores import Leak, leak_of
+from holdout_service.vault.core.leaks import Leak, leak_of
 from holdout_service.vault.core.lineage import lineage
 from holdout_service.vault.core.release import Scores, release
 from holdout_service.vault.core.scoring import pinned_metrics, rows_of

@@ -1,126 +1,190 @@
 """What is told about plans."""
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Literal
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Select, select
 
 from holdout.protocol.actions import Action
-from holdout.protocol.codes import Code
+from holdout.protocol.leaks import leak_tag
+from holdout.protocol.wording import counted, listing
+from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
-from holdout_service.accounts.names import canonical_name
-from holdout_service.messages import Refusal
-from holdout_service.models import Page, Paging, is_none, page_of
-from holdout_service.store.schema import Plan, Spec, Submission
-from holdout_service.vault.core.access import Access, read
-from holdout_service.vault.core.leaked_scores import Leak, leak_of
+from holdout_service.datasets import Answers
+from holdout_service.messages import Note
+from holdout_service.metrics import Metric, Predicted, Score
+from holdout_service.metrics.seeds import OverSeeds
+from holdout_service.models import Page, Paging, page_of
+from holdout_service.store.schema import Look, Plan
+from holdout_service.vault.core.access import Access, peek, read
+from holdout_service.vault.core.contents import Contents, stored_predictions
+from holdout_service.vault.core.plans import (
+    PlanInfo,
+    Run,
+    find_plan,
+    info_with,
+    own_looks,
+    submissions_of,
+    visible_plans,
+)
 from holdout_service.vault.core.release import (
-    Released,
-    Rows,
-    Scores,
-    Withheld,
-    deciding_rows,
     release,
 )
-
-
-class Run(BaseModel):
-    arm: str
-    seed: int | None
-    spec: str
-    look: int | None = Field(description="Null until it is scored.")
-    scores: Scores | None = Field(description="Null until the plan is complete and released.")
-    withheld: Withheld | None = Field(default=None, exclude_if=is_none, description="Why.")
-    private_scores: Scores | None = Field(default=None, exclude_if=is_none)
-    leak: Leak | None = Field(default=None, exclude_if=is_none)
-
-
-class PlanInfo(BaseModel):
-    test_set: str
-    name: str
-    hash: str
-    entrant: str
-    state: Literal["open", "complete", "abandoned"]
-    planned_by: str
-    planned_at: datetime
-    abandoned_for: str | None = Field(description="The reason.")
-    on: Rows = Field(description="The rows that its means and differences are of.")
-    runs: list[Run]
-
-
-class Planned(PlanInfo):
-    replayed: bool
+from holdout_service.vault.core.scoring import pinned_metrics, rows_of
+from holdout_service.vault.core.state import is_over
 
 
 def list_plans(caller: Caller, name: str, paging: Paging) -> Page[PlanInfo]:
     with read(caller, name, Action.LIST_PLANS) as access:
-        plans = access.session.scalars(_visible_plans(access).order_by(Plan.id)).all()
+        plans = access.session.scalars(visible_plans(access).order_by(Plan.id)).all()
         page = page_of(plans, paging, lambda plan: plan)
         scored = submissions_of(access, page.items)
         infos = [info_with(access, plan, scored[plan.id]) for plan in page.items]
         return Page(items=infos, next_cursor=page.next_cursor)
 
 
-def find_plan(access: Access, reference: str, entrant: str | None) -> Plan:
-    query = _visible_plans(access).where((Plan.name == reference) | (Plan.hash == reference))
-    if entrant is not None:
-        query = query.where(Plan.entrant == canonical_name(access.session, entrant))
-    found, name = access.session.scalars(query.limit(2)).all(), access.test_set.name
-    if not found:
-        message = f"{name} has no plan {reference}. Look at its plans (`holdout plans {name}`)."
-        raise Refusal(Code.NOT_FOUND, message)
-    if len(found) > 1:
-        message = f"Several entrants have a plan {reference}. Name one with --entrant."
-        raise Refusal(Code.CONFLICT, message)
-    return found[0]
+class Mean(BaseModel):
+    value: float
+    low: float
+    high: float
+    sd: float | None = Field(description="Between seeds. Null with a single one.")
 
 
-def submissions_of(access: Access, plans: Sequence[Plan]) -> dict[int, dict[str, Submission]]:
-    """The runs that are scored, by their plan's id and then their spec's hash."""
-    scored: dict[int, dict[str, Submission]] = {plan.id: {} for plan in plans}
-    query = select(Submission).join(Spec).where(Spec.plan_id.in_(scored))
-    for submission in access.session.scalars(query):
-        assert submission.spec.plan_id
-        scored[submission.spec.plan_id][submission.spec.hash] = submission
-    return scored
+Means = dict[str, dict[str, Mean]]  # by arm, then by metric
 
 
-def plan_info(access: Access, plan: Plan) -> PlanInfo:
-    return info_with(access, plan, submissions_of(access, [plan])[plan.id])
+class PlanReport(PlanInfo):
+    means: Means | None = Field(
+        default=None, description="By arm and metric. Null until every score is released."
+    )
+    differences: Means | None = Field(
+        default=None, description="Each later arm minus the first, paired by seed and by row."
+    )
+    notes: list[Note] = Field(default_factory=list)
 
 
-def info_with(access: Access, plan: Plan, scored: Mapping[str, Submission]) -> PlanInfo:
-    def run(arm: str, seed: int | None, spec: str) -> Run:
-        submission = scored.get(spec)
-        look = submission.look if submission else None
-        shown = release(access, look) if look and plan.completed_at else Released(withheld="plan")
-        return Run(
-            arm=arm,
-            seed=seed,
-            spec=spec,
-            look=look.number if look else None,
-            scores=shown.scores,
-            withheld=shown.withheld if look else None,
-            private_scores=shown.private_scores,
-            leak=leak_of(access, submission) if submission else None,
-        )
+def show_plan(caller: Caller, name: str, reference: str, entrant: str | None) -> PlanReport:
+    with peek(caller, name, Action.SHOW_PLAN) as access:
+        plan = find_plan(access, reference, entrant)
+        scored, own = submissions_of(access, [plan])[plan.id], own_looks(access, plan.id)
+        looks = {spec: submission.look for spec, submission in scored.items()}
+        report = PlanReport(**dict(info_with(access, plan, scored)))
+        if leaked := [run for run in report.runs if run.leak]:
+            report.notes.append(_leak_note(leaked))
+        if known := sum(look.id not in own for look in looks.values()):
+            report.notes.append(_known_note(known, len(report.runs)))
+        if report.state == "open" and is_over(access.test_set):
+            message = f"{name} closed before the last run, so this plan releases no score."
+            report.notes.append(Note("plan_unfinished", message))
+        answers = None
+        if plan.completed_at:
+            if why_not := _why_no_means(access, looks.values(), own):
+                report.notes.append(why_not)
+            else:
+                answers = Contents.of(access).answers()
 
-    return PlanInfo(
-        test_set=access.test_set.name,
-        name=plan.name,
-        hash=plan.hash,
-        entrant=plan.entrant,
-        state="complete" if plan.completed_at else "abandoned" if plan.abandoned_at else "open",
-        planned_by=plan.planned_by,
-        planned_at=plan.planned_at,
-        abandoned_for=plan.abandoned_for,
-        on=deciding_rows(access.test_set),
-        runs=[run(**it) for it in plan.runs],
+    if answers:  # The slow part holds no connection.
+        report.means, report.differences = _summarise(access, answers, report.runs, looks)
+    caller.log({"plan": plan.hash})
+    return report
+
+
+def _leak_note(leaked: list[Run]) -> Note:
+    arms = listing(dict.fromkeys(run.arm for run in leaked))
+    most = max((run.leak for run in leaked if run.leak), key=lambda leak: leak.rows or 0)
+    return Note(
+        "leak",
+        f"Test rows leaked into {counted(len(leaked), 'run')} of {arms} (the largest: "
+        f"{leak_tag(most.model_dump())}). The means and differences with those runs are too good.",
     )
 
 
-def _visible_plans(access: Access) -> Select[Plan]:
-    plans = select(Plan).where(Plan.test_set_id == access.test_set.id)
-    return plans if access.oversees else plans.where(Plan.entrant == access.entrant)
+def _known_note(known: int, runs: int) -> Note:
+    return Note(
+        "known_predictions",
+        f"{known:,} of {runs:,} runs had predictions that were scored outside this plan, so "
+        "their scores may have been seen before it was complete.",
+    )
+
+
+def _why_no_means(access: Access, looks: Collection[Look], own: set[int]) -> Note | None:
+    # Known predictions are free, so their report would be a comparison outside any budget.
+    if len({look.id for look in looks} - own) > len(own):
+        return Note(
+            "no_report",
+            "Most of its predictions were scored outside it, so this plan gives no means or "
+            "differences. Compare its specs in pairs (`holdout compare`).",
+        )
+    released = [release(access, look) for look in looks]
+    if waiting := next((each for each in released if each.withheld), None):
+        why = waiting.notes[0].message
+        return Note("withheld", f"The means wait for a run's score. {why}")
+    if any(it.has_failed for it in released):
+        return Note(
+            "metric_failed",
+            "The metric could not be computed for a run, so this plan gives no means or "
+            "differences. Tell the vault's operator.",
+        )
+    return None
+
+
+def _summarise(
+    access: Access, answers: Answers, runs: list[Run], looks: Mapping[str, Look]
+) -> tuple[Means, Means]:
+    """Each arm's means, and each later arm's differences from the first."""
+    test_set = access.test_set
+    chosen, digits = pinned_metrics(test_set), test_set.digits
+    rows = rows_of(answers, private=test_set.revealed_at is not None)
+    truth = answers.truth if rows is None else answers.truth.take(rows)
+    arms = defaultdict(list)
+    for run in runs:
+        arms[run.arm].append(run)
+
+    def predictions(arm: str) -> Iterator[Predicted]:
+        for run in arms[arm]:
+            predicted = stored_predictions(access.caller, test_set, looks[run.spec])
+            yield predicted if rows is None else predicted.take(rows)
+
+    first, *later = arms
+    of_first = OverSeeds(chosen, truth, predictions(first))
+    means: Means = {arm: {} for arm in arms}
+    differences: Means = {arm: {} for arm in later}
+    for arm in arms:
+        of_arm = of_first if arm == first else OverSeeds(chosen, truth, predictions(arm))
+        for metric in filter(of_arm.has, chosen):
+            if (ours := _deciding_scores(arms[arm], metric)) is None:
+                continue
+            mean = _mean(of_arm, ours, metric, digits)
+            means[arm][metric.name] = _with_spread(mean, [score.value for score in ours])
+            if (
+                arm != first
+                and of_first.has(metric)
+                and (theirs := _deciding_scores(arms[first], metric))
+            ):
+                gaps = [a.value - b.value for a, b in zip(ours, theirs, strict=True)]
+                base = _mean(of_first, theirs, metric, digits)
+                exact = of_arm.minus(of_first, metric, gaps)
+                gap = metrics.rounded_difference(exact, mean, base, metric, digits)
+                differences[arm][metric.name] = _with_spread(gap, gaps)
+    return means, differences
+
+
+def _deciding_scores(runs: list[Run], metric: Metric) -> list[Score] | None:
+    """Each run's deciding score, or None if the metric has no value for one of them."""
+    parts = [run.scores if run.private_scores is None else run.private_scores for run in runs]
+    scores = [part[metric.name] for part in parts if part and metric.name in part]
+    return scores if len(scores) == len(runs) else None
+
+
+def _mean(arm: OverSeeds, scores: list[Score], metric: Metric, digits: int | None) -> Score:
+    """It carries its runs' coarsest step, since their roundings may all go one way."""
+    mean = metrics.rounded(arm.mean(metric, scores, digits), metric, digits)
+    return replace(mean, step=max(score.step or 0 for score in scores) or None)
+
+
+def _with_spread(mean: Score, values: Sequence[float]) -> Mean:
+    # Rounded twice, so that floats' own noise among equal scores gives 0.
+    sd = float(f"{round(statistics.stdev(values), 12):.3g}") if len(values) > 1 else None
+    return Mean(value=mean.value, low=mean.low, high=mean.high, sd=sd)

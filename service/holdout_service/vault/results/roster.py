@@ -11,9 +11,11 @@ from holdout_service.models import Page, Paging, page_of
 from holdout_service.store.schema import Grant
 from holdout_service.vault.core.access import Access, read
 from holdout_service.vault.core.budget import budgets_of
-from holdout_service.vault.core.disqualify import disqualified_entrants
-from holdout_service.vault.core.entrants import require_competition
-from holdout_service.vault.core.finals import finals_by_entrant
+from holdout_service.vault.core.entrants import (
+    disqualified_entrants,
+    finals_by_entrant,
+    require_competition,
+)
 from holdout_service.vault.core.roles import bindings_of, holders, unbound_entrant
 
 

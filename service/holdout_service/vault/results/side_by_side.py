@@ -12,7 +12,7 @@ from holdout_service.messages import Refusal
 from holdout_service.models import Page, Paging, is_none, page_of
 from holdout_service.store.schema import Look, Spec, Submission, TestSet
 from holdout_service.vault.core.access import Access, read
-from holdout_service.vault.core.leaked_scores import Leak, leak_of
+from holdout_service.vault.core.leaks import Leak, leak_of
 from holdout_service.vault.core.release import Released, Scores, release, shows_rescored
 from holdout_service.vault.core.roles import roles_of
 from holdout_service.vault.core.specs import visible_specs

@@ -15,10 +15,10 @@ from holdout_service.vault.core.contents import Contents, Fingerprints
 from holdout_service.vault.core.links import link
 from holdout_service.vault.core.roles import settle_roles
 from holdout_service.vault.core.rules import rules_of
-from holdout_service.vault.core.settings import SealSettings
 from holdout_service.vault.sealing.column_types import served_tables
 from holdout_service.vault.sealing.fingerprints import inputs_fingerprint, labels_fingerprint
 from holdout_service.vault.sealing.preparation import Prepared
+from holdout_service.vault.sealing.settings import SealSettings
 
 
 def draft(caller: Caller, settings: SealSettings, prepared: Prepared) -> TestSet:

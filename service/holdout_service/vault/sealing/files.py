@@ -10,7 +10,7 @@ from holdout_service.datasets.sealing.details import number_groups, read_groups
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.tables.cells.values import as_text
-from holdout_service.vault.core.settings import SealSettings
+from holdout_service.vault.sealing.settings import SealSettings
 
 
 @dataclass(frozen=True, repr=False)

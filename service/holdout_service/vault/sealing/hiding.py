@@ -12,8 +12,8 @@ from holdout_service import datasets
 from holdout_service.datasets import Labels, Layout, RowIds
 from holdout_service.messages import Note, refused
 from holdout_service.tables import names
-from holdout_service.vault.core.dialects import DialectSettings
-from holdout_service.vault.core.settings import SealSettings
+from holdout_service.vault.core.fields import DialectSettings
+from holdout_service.vault.sealing.settings import SealSettings
 
 # What `drop` and `keep` may name beside columns.
 ROW_ORDER = "row-order"

@@ -8,11 +8,12 @@ import polars as pl
 
 from holdout_service import datasets, metrics, splits
 from holdout_service.accounts.callers import Caller
-from holdout_service.messages import FileRefused, Note, Problem, refused
+from holdout_service.messages import FileRefused, Note, Problem
 from holdout_service.metrics import Metric, Truth
 from holdout_service.store.keys import fingerprint
-from holdout_service.vault.core.settings import SealSettings
-from holdout_service.vault.core.split_summary import SplitInfo
+from holdout_service.vault.core.contents import input_column
+from holdout_service.vault.core.rules import SplitInfo
+from holdout_service.vault.sealing.settings import SealSettings
 from holdout_service.vault.sealing.target_leaks import plain_targets, private_giveaways
 
 _UNROUNDED = Note(
@@ -96,15 +97,6 @@ def prepare_labels(
             "time_format": settings.time_format,
         },
     )
-
-
-def input_column(inputs: pl.DataFrame, name: str | None) -> str | None:
-    if name is None:
-        return None
-    if len(found := datasets.Table.of_rows(inputs).find(name)) != 1:
-        message = f"The test inputs have no column {name!r}. Name one of theirs."
-        raise refused("missing_column", message)
-    return found[0]
 
 
 def _scored_parts(answers: datasets.Answers) -> dict[str, Truth]:

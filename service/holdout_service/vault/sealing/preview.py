@@ -14,13 +14,13 @@ from holdout_service.tables.dialect import Dialect
 from holdout_service.vault.core.access import peek
 from holdout_service.vault.core.links import link_notes, same_rows_as
 from holdout_service.vault.core.rules import Rules, rules_of
-from holdout_service.vault.core.settings import SealSettings
-from holdout_service.vault.custody.schedule import require_dates_in_order
+from holdout_service.vault.core.state import require_dates_in_order
 from holdout_service.vault.sealing import seal
 from holdout_service.vault.sealing.creation import draft
 from holdout_service.vault.sealing.preparation import Prepared
 from holdout_service.vault.sealing.questions import Chosen
 from holdout_service.vault.sealing.retries import require_free_name
+from holdout_service.vault.sealing.settings import SealSettings
 from holdout_service.vault.sealing.splitting import split
 from holdout_service.vault.sealing.splitting.settings import SplitSettings
 

@@ -2,9 +2,9 @@
 
 from holdout.protocol.options import Option
 from holdout_service.datasets import Labels
-from holdout_service.vault.core.settings import SealSettings
 from holdout_service.vault.sealing.hiding import Choices
 from holdout_service.vault.sealing.questions import Questions
+from holdout_service.vault.sealing.settings import SealSettings
 
 
 def check_private_column(

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from holdout.protocol.options import Option, answered
 from holdout_service.messages import FileRefused, Note, Problem
-from holdout_service.vault.core.settings import SealSettings
+from holdout_service.vault.sealing.settings import SealSettings
 
 Chosen = TypeVar("Chosen", bound=SealSettings)
 Made = TypeVar("Made")

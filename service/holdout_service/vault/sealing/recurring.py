@@ -14,9 +14,9 @@ from holdout_service.datasets import Layout
 from holdout_service.datasets.ids.respelling import are_dates
 from holdout_service.metrics import Ints, Task
 from holdout_service.tables import names
-from holdout_service.vault.core.settings import SealSettings
 from holdout_service.vault.sealing.hiding import Choices
 from holdout_service.vault.sealing.questions import Questions
+from holdout_service.vault.sealing.settings import SealSettings
 
 _PERSON = (
     "patient|subject|subj|person|participant|user|customer|cust|client|individual|respondent|"

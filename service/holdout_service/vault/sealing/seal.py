@@ -7,18 +7,19 @@ from functools import partial
 from holdout.protocol.actions import Outcome
 from holdout_service.accounts.callers import Caller
 from holdout_service.store.keys import fingerprint
+from holdout_service.vault.core.contents import input_column
 from holdout_service.vault.core.overview import Sealed, describe
-from holdout_service.vault.core.settings import SealSettings
-from holdout_service.vault.custody.schedule import require_dates_in_order
+from holdout_service.vault.core.state import require_dates_in_order
 from holdout_service.vault.sealing import replacing
 from holdout_service.vault.sealing.creation import create, draft, keep_contents
 from holdout_service.vault.sealing.files import read_files
 from holdout_service.vault.sealing.hiding import Choices, as_served, neutral_ids
-from holdout_service.vault.sealing.preparation import Prepared, input_column, prepare_labels
+from holdout_service.vault.sealing.preparation import Prepared, prepare_labels
 from holdout_service.vault.sealing.private_column import check_private_column
 from holdout_service.vault.sealing.questions import Questions, asking_once
 from holdout_service.vault.sealing.recurring import check_recurring
 from holdout_service.vault.sealing.retries import is_retry, replay, request_fingerprint
+from holdout_service.vault.sealing.settings import SealSettings
 from holdout_service.vault.sealing.target_leaks import check_giveaways, rows_of, target_giveaways
 
 

@@ -6,20 +6,22 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from holdout.protocol.actions import Action
-from holdout_service import datasets
+from holdout_service import datasets, metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note
+from holdout_service.metrics import Predicted, Score
 from holdout_service.models import ShortText, is_none
-from holdout_service.store.schema import Opens
+from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.core.access import peek
+from holdout_service.vault.core.budget import dev_checks
 from holdout_service.vault.core.contents import Contents
-from holdout_service.vault.core.dev import dev_checks, dev_scores
-from holdout_service.vault.core.leaked_scores import admit_dev_leak
 from holdout_service.vault.core.lineage import require_rows_current
+from holdout_service.vault.core.preconditions import require_part
 from holdout_service.vault.core.release import Scores
+from holdout_service.vault.core.scoring import pinned_metrics
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.core.state import require_begun
-from holdout_service.vault.custody.downloads import require_part
+from holdout_service.vault.submissions.leaked_scores import admit_dev_leak
 from holdout_service.vault.submissions.submit import FileOptions
 
 
@@ -80,3 +82,17 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
         body["leak"] = (leak or {}) | {"reason": options.accept_leak}
     caller.log(body, opens=Opens.IN_CONFIDENCE)
     return checked
+
+
+def dev_scores(
+    test_set: TestSet, answers: datasets.Answers, predicted: Predicted
+) -> tuple[dict[str, Score], list[Note]]:
+    """Anyone on the set can download the dev labels, so nothing is withheld or made coarse."""
+    truth = answers.truth
+    supported = [it for it in pinned_metrics(test_set) if not metrics.unsupported(it, truth)]
+    scored = metrics.score(supported, truth, predicted)
+    return {
+        metric.name: metrics.rounded(scored.estimates[metric.name], metric, test_set.digits)
+        for metric in supported
+        if metric.name in scored.estimates
+    }, scored.notes

@@ -15,13 +15,20 @@ from holdout_service.metrics import Task, find_metric
 from holdout_service.models import ShortText, format_time
 from holdout_service.store.schema import Opens, Spec
 from holdout_service.vault.core.access import Access, Locked, peek, write
-from holdout_service.vault.core.declarations import Declared
-from holdout_service.vault.core.disqualify import require_qualified
+from holdout_service.vault.core.entrants import require_qualified
+from holdout_service.vault.core.results import (
+    SpecDetails,
+    spec_details,
+)
 from holdout_service.vault.core.roles import enter
-from holdout_service.vault.core.specs import find_spec, visible_specs
+from holdout_service.vault.core.specs import Declared, find_spec, visible_specs
 from holdout_service.vault.core.state import require_open
-from holdout_service.vault.results.specs import Frozen, spec_details
 from holdout_service.vault.submissions.pipelines import Pipeline, frozen_form, invalid, threshold_of
+
+
+class Frozen(SpecDetails):
+    replayed: bool
+
 
 # What a person says of a spec, as against what their client records by itself.
 _TYPED = {"name": "name", "note": "note", "dev_scores": "dev score", "trials": "number of trials"}

@@ -15,17 +15,15 @@ from holdout_service.messages import Note, Refusal, refused
 from holdout_service.models import ShortText
 from holdout_service.splits.contained import searched_texts
 from holdout_service.store.schema import Opens, TestSet
-from holdout_service.vault.core.access import Access, peek, write
-from holdout_service.vault.core.contents import Contents
-from holdout_service.vault.core.dialects import DialectSettings
-from holdout_service.vault.core.leak_findings import LeakFindings, add_findings
-from holdout_service.vault.core.leaked_scores import is_responsible_for, mark_if_scored
+from holdout_service.vault.core.access import peek, write
+from holdout_service.vault.core.contents import Contents, input_column
+from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows
+from holdout_service.vault.core.leaks import LeakFindings, add_findings
 from holdout_service.vault.core.lineage import require_rows_current
-from holdout_service.vault.core.settings import Column, HeaderRows
+from holdout_service.vault.core.preconditions import require_comparable, require_part
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.core.state import require_begun
-from holdout_service.vault.custody.downloads import require_part
-from holdout_service.vault.sealing.preparation import input_column
+from holdout_service.vault.submissions.leaked_scores import is_responsible_for, mark_if_scored
 from holdout_service.vault.submissions.training_data import read_training_data
 
 
@@ -46,13 +44,6 @@ class LeakReport(LeakFindings):
     on: Literal["test", "dev"]
     spec: str | None
     notes: list[Note]
-
-
-def require_comparable(access: Access) -> None:
-    test_set, layout = access.test_set, Contents.of(access).layout
-    if not (layout.id_columns or layout.group or "inputs" in test_set.tables):
-        message = f"{test_set.name} has no ids, inputs or groups, so there is nothing to compare."
-        raise refused("nothing_to_compare", message)
 
 
 def check_leaks(

@@ -16,20 +16,24 @@ from holdout_service.models import Request, ShortText, Text
 from holdout_service.store.schema import Plan, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Access, peek, read, write
-from holdout_service.vault.core.budget import budgets_of
-from holdout_service.vault.core.declarations import Environment, Git
-from holdout_service.vault.core.disqualify import require_qualified
-from holdout_service.vault.core.plan_progress import (
-    require_looks,
+from holdout_service.vault.core.budget import budgets_of, require_looks, reserve
+from holdout_service.vault.core.entrants import require_qualified
+from holdout_service.vault.core.plans import (
+    PlanInfo,
+    find_plan,
+    plan_info,
     require_no_ladder,
-    reserve,
     unscored_specs,
 )
-from holdout_service.vault.core.specs import visible_specs
+from holdout_service.vault.core.specs import Environment, Git, visible_specs
 from holdout_service.vault.core.state import require_open
-from holdout_service.vault.results.plans import PlanInfo, Planned, find_plan, plan_info
 from holdout_service.vault.submissions import freeze
 from holdout_service.vault.submissions.pipelines import invalid
+
+
+class Planned(PlanInfo):
+    replayed: bool
+
 
 MAX_RUNS = 1000
 

@@ -15,23 +15,28 @@ from holdout_service.messages import Note, Refusal
 from holdout_service.models import ShortText, Text, format_time
 from holdout_service.store.schema import Look, Release, Spec, Submission
 from holdout_service.vault.core.access import Access, Locked, peek, write
-from holdout_service.vault.core.budget import next_look
+from holdout_service.vault.core.budget import next_look, reserve
 from holdout_service.vault.core.contents import Contents, DraftedPredictions
-from holdout_service.vault.core.dialects import DialectSettings, RowOrderWord
-from holdout_service.vault.core.disqualify import require_qualified
-from holdout_service.vault.core.leaked_scores import admit_leak, loses_rank, mark_if_scored
+from holdout_service.vault.core.entrants import require_qualified
+from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows, RowOrderWord
+from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.lineage import sealers_of
-from holdout_service.vault.core.looks import file_fingerprint, log_score, look_fingerprint
-from holdout_service.vault.core.plan_progress import complete_if_all_arrived, reserve
+from holdout_service.vault.core.plans import complete_if_all_arrived
 from holdout_service.vault.core.release import policy_shows
 from holdout_service.vault.core.results import Result, result_of
 from holdout_service.vault.core.roles import enter
-from holdout_service.vault.core.scoring import Scored, score
-from holdout_service.vault.core.settings import Column, HeaderRows
+from holdout_service.vault.core.scoring import (
+    Scored,
+    file_fingerprint,
+    log_score,
+    look_fingerprint,
+    score,
+)
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.core.state import require_open
 from holdout_service.vault.submissions import freeze
 from holdout_service.vault.submissions.freeze import FreezeRequest
+from holdout_service.vault.submissions.leaked_scores import admit_leak, mark_if_scored
 
 
 class FileOptions(DialectSettings):

@@ -6,7 +6,7 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout_service.accounts import revocation, signins, tokens, users
-from holdout_service.vault.custody.people import issuing
+from holdout_service.vault.custody import issuing
 from holdout_service.web import cookies
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link

@@ -10,7 +10,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.spreadsheets import text_cell
 from holdout_service.accounts import teams, unbinding, users
 from holdout_service.accounts.listing import ListQuery
-from holdout_service.vault.custody.people import enrol, grants, membership
+from holdout_service.vault.custody import enrol, grants, membership
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.visits import WHOLE, Visit

@@ -7,10 +7,9 @@ from fastapi import Response
 from holdout.protocol.actions import Action
 from holdout_service.messages import Note
 from holdout_service.models import Paging
-from holdout_service.vault.core import disqualify, overview
-from holdout_service.vault.custody import lifecycle, schedule, top_up
-from holdout_service.vault.custody.people import grants
+from holdout_service.vault.custody import disqualify, grants, lifecycle
 from holdout_service.vault.results import roster
+from holdout_service.vault.sealing import sets
 from holdout_service.web.forms import checked
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
@@ -26,7 +25,7 @@ def manage(visit: CurrentVisit, name: str) -> Response:
 
 def _manage(visit: Visit, name: str, notes: Sequence[Note] = ()) -> Response:
     held = grants.list_grants(visit.caller, name, Paging(limit=WHOLE)).items
-    info, entrants = overview.show(visit.then(Action.SHOW), name), []
+    info, entrants = sets.show(visit.then(Action.SHOW), name), []
     if info.competition:
         caller = visit.then(Action.LIST_GRANTS)
         entrants = roster.list_entrants(caller, name, Paging(limit=WHOLE)).items
@@ -63,14 +62,14 @@ def describe(visit: CurrentVisit, name: str) -> Response:
 def reschedule(visit: CurrentVisit, name: str) -> Response:
     form = visit.form
     # Here an empty field counts: it removes its date.
-    sent = {it: form.text(it) for it in schedule.Schedule.model_fields if it in form.fields}
-    schedule.reschedule(visit.caller, name, checked(schedule.Schedule, sent), form.seen)
+    sent = {it: form.text(it) for it in lifecycle.Schedule.model_fields if it in form.fields}
+    lifecycle.reschedule(visit.caller, name, checked(lifecycle.Schedule, sent), form.seen)
     return _back(visit, name)
 
 
 @router.post("/top-ups", name=Action.TOP_UP)
 def add_looks(visit: CurrentVisit, name: str) -> Response:
-    top_up.top_up(visit.caller, name, visit.form.read(top_up.TopUp))
+    lifecycle.top_up(visit.caller, name, visit.form.read(lifecycle.TopUp))
     return _back(visit, name)
 
 

@@ -12,8 +12,8 @@ from holdout_service.api.slots import SLOT
 from holdout_service.models import ShortText
 from holdout_service.reports import plain_words
 from holdout_service.reports.report import ReportOptions, make_report
-from holdout_service.vault.core.overview import show
 from holdout_service.vault.evidence import checkpoints, export, log, receipts
+from holdout_service.vault.sealing.sets import show
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import attachment
 from holdout_service.web.visits import SCREENFUL, Visit

@@ -9,9 +9,9 @@ from holdout.protocol.actions import Action
 from holdout.protocol.pipeline_files import parse_pipeline, require_plan
 from holdout_service.api.slots import SLOT
 from holdout_service.models import ShortText
-from holdout_service.vault.core.overview import show
-from holdout_service.vault.results import plan_report as report
-from holdout_service.vault.results.plans import PlanInfo
+from holdout_service.vault.core.plans import PlanInfo
+from holdout_service.vault.results import plans
+from holdout_service.vault.sealing.sets import show
 from holdout_service.vault.submissions import planning
 from holdout_service.vault.submissions.pipelines import invalid
 from holdout_service.web.forms import Form, checked
@@ -49,7 +49,7 @@ def make_plan(visit: CurrentVisit, name: str) -> Response:
 def one_plan(
     visit: CurrentVisit, name: str, plan: str, entrant: ShortText | None = None
 ) -> Response:
-    found = report.show_plan(visit.caller, name, plan, entrant)
+    found = plans.show_plan(visit.caller, name, plan, entrant)
     return visit.page("plan", plan=found, set=show(visit.then(Action.SHOW), name))
 
 

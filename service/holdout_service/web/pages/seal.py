@@ -9,10 +9,10 @@ from holdout.protocol.codes import Code
 from holdout.protocol.options import ADD_UP, Option, answered
 from holdout_service.messages import Refusal
 from holdout_service.metrics import Normalisation, Task, Tokenizer
-from holdout_service.vault.core.settings import DEFAULT_LOOKS, SealSettings
 from holdout_service.vault.results.catalogue import list_metrics
 from holdout_service.vault.sealing.preview import Preview, preview_seal, preview_split
 from holdout_service.vault.sealing.seal import seal
+from holdout_service.vault.sealing.settings import DEFAULT_LOOKS, SealSettings
 from holdout_service.vault.sealing.splitting.settings import SplitSettings
 from holdout_service.vault.sealing.splitting.split import split
 from holdout_service.web.answers import answers_in, as_value

@@ -5,10 +5,10 @@ from fastapi.responses import PlainTextResponse
 
 from holdout.protocol.actions import Action
 from holdout_service.models import Paging
-from holdout_service.vault.core import overview
 from holdout_service.vault.evidence.checkpoints import board_checkpoint
 from holdout_service.vault.results import board
 from holdout_service.vault.results.specs import SpecsQuery, list_specs
+from holdout_service.vault.sealing import sets
 from holdout_service.web import series
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import HEADERS, attachment
@@ -20,12 +20,12 @@ _ON_A_WALL = 40
 
 @router.get("/", name=Action.LIST_TEST_SETS)
 def home(visit: CurrentVisit) -> Response:
-    return visit.page("home", sets=overview.list_test_sets(visit.caller, visit.listing))
+    return visit.page("home", sets=sets.list_test_sets(visit.caller, visit.listing))
 
 
 @router.get("/sets/{name}", name=Action.SHOW)
 def test_set(visit: CurrentVisit, name: str) -> Response:
-    info = overview.show(visit.caller, name)
+    info = sets.show(visit.caller, name)
     standings = board.leaderboard(visit.then(Action.LEADERBOARD), name, visit.paging)
     specs = list_specs(visit.then(Action.LIST_SPECS), name, SpecsQuery())
     return visit.page(
@@ -48,7 +48,7 @@ def board_file(visit: CurrentVisit, name: str) -> Response:
 def wall(visit: CurrentVisit, name: str) -> Response:
     # Before the board, so that a score that arrives in between is not missed.
     checkpoint = board_checkpoint(visit.caller, name)
-    info = overview.show(visit.caller, name)
+    info = sets.show(visit.caller, name)
     standings = board.leaderboard(visit.then(Action.LEADERBOARD), name, Paging(limit=_ON_A_WALL))
     return visit.page("wall", set=info, board=standings, checkpoint=checkpoint)
 

@@ -7,12 +7,13 @@ from fastapi import Response
 from holdout.protocol.actions import Action
 from holdout_service.api.slots import SLOT
 from holdout_service.models import Paging, ShortText
-from holdout_service.vault.core import finals
-from holdout_service.vault.core.overview import show
+from holdout_service.vault.core.results import SpecInfo
 from holdout_service.vault.results import compare
 from holdout_service.vault.results.plans import list_plans
 from holdout_service.vault.results.spec_changes import changes
-from holdout_service.vault.results.specs import SpecInfo, SpecsQuery, list_specs, show_spec
+from holdout_service.vault.results.specs import SpecsQuery, list_specs, show_spec
+from holdout_service.vault.sealing.sets import show
+from holdout_service.vault.submissions import finals
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.visits import SCREENFUL, WHOLE, Visit

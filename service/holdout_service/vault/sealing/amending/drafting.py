@@ -17,7 +17,7 @@ from holdout_service.vault.core.access import Access, peek
 from holdout_service.vault.core.contents import stored_predictions
 from holdout_service.vault.core.faults import LASTING, current_warnings, faults_of
 from holdout_service.vault.core.lineage import lineage, require_latest, sealers_of
-from holdout_service.vault.core.rule_changes import changes_between
+from holdout_service.vault.core.rules import changes_between
 from holdout_service.vault.sealing.amending import carrying
 from holdout_service.vault.sealing.amending.attempts import admit_corrections
 from holdout_service.vault.sealing.amending.corrections import Corrections, corrected

@@ -19,10 +19,10 @@ from holdout_service.store.schema import (
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Locked
 from holdout_service.vault.core.contents import Contents
-from holdout_service.vault.core.finals import settle_finals
-from holdout_service.vault.core.leaked_scores import Leak, loses_rank
-from holdout_service.vault.core.looks import file_fingerprint, log_score, look_fingerprint
-from holdout_service.vault.custody.people.grants import give_role, grants_on
+from holdout_service.vault.core.leaks import Leak, loses_rank
+from holdout_service.vault.core.ranking import settle_finals
+from holdout_service.vault.core.roles import give_role, grants_on
+from holdout_service.vault.core.scoring import file_fingerprint, log_score, look_fingerprint
 from holdout_service.vault.sealing.amending.carrying import Carrier
 
 Row = TypeVar("Row", bound=Base)
@@ -67,7 +67,7 @@ def _inherit_people(old: Locked, new: Locked) -> None:
         session.merge(copy_of(entrant, test_set_id=new_id, reserved_looks=0))
     for binding in session.scalars(select(Binding).where(Binding.test_set_id == old_id)).all():
         session.merge(copy_of(binding, test_set_id=new_id))
-    for account, role in grants_on(old):
+    for account, role in grants_on(old.session, old.test_set):
         give_role(new.tx, new.test_set, [account], role)
     for entrant in entrants:
         if entrant.extra_looks:

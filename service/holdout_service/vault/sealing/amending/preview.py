@@ -8,7 +8,7 @@ from holdout_service.messages import Note, Problem
 from holdout_service.vault.core.access import peek, read
 from holdout_service.vault.core.faults import LASTING, faults_of, faults_with_advice
 from holdout_service.vault.core.lineage import require_latest
-from holdout_service.vault.core.rule_changes import Change, changes_between
+from holdout_service.vault.core.rules import Change, changes_between
 from holdout_service.vault.sealing.amending.drafting import draft_successor
 from holdout_service.vault.sealing.amending.examination import examine
 from holdout_service.vault.sealing.amending.settings import AmendSettings

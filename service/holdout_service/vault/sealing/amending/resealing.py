@@ -15,14 +15,16 @@ from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.metrics import Bools, Metric
 from holdout_service.metrics.registry import is_built_in
 from holdout_service.tables.faults import quoted
-from holdout_service.vault.core import split_summary as summary
+from holdout_service.vault.core import rules
+from holdout_service.vault.core.contents import input_column
 from holdout_service.vault.sealing.amending import columns
 from holdout_service.vault.sealing.amending.definitions import Redefined, redefine
 from holdout_service.vault.sealing.amending.settings import RuleChanges
 from holdout_service.vault.sealing.amending.stored import Stored
 from holdout_service.vault.sealing.hiding import OVERLAP, ROW_ORDER, Choices, as_served, neutral_ids
-from holdout_service.vault.sealing.preparation import Prepared, input_column, require_scorable
+from holdout_service.vault.sealing.preparation import Prepared, require_scorable
 from holdout_service.vault.sealing.questions import Questions
+from holdout_service.vault.sealing.splitting import summary
 from holdout_service.vault.sealing.splitting.settings import SplitSettings
 
 
@@ -113,7 +115,7 @@ def prepare(stored: Stored, settled: Settled, changes: RuleChanges, secret: byte
         former_ids = labels.ids
 
     tables, dev = dict(stored.parts), stored.dev
-    split = stored.test_set.split and summary.SplitInfo(**stored.test_set.split)
+    split = stored.test_set.split and rules.SplitInfo(**stored.test_set.split)
     for (name, rows), ids in zip(list(parts.items()), of_parts, strict=True):
         parts[name] = rows.as_served(choices, ids)
         tables[name] = parts[name].labelled()
@@ -167,14 +169,12 @@ def _dev_labels(stored: Stored, test: Labels, read: Labels | None) -> Labels:
     return replace(grouped, ids=(read or grouped).ids)
 
 
-def _recounted(
-    split: summary.SplitInfo, test: Labels, parts: dict[str, Labels]
-) -> summary.SplitInfo:
+def _recounted(split: rules.SplitInfo, test: Labels, parts: dict[str, Labels]) -> rules.SplitInfo:
     train = parts["train"]
     dev = parts.get("dev") or train.take(np.arange(0))
     sizes = {"train": len(train.ids), "dev": len(dev.ids), "test": len(test.ids)}
     left_out = sum(split.rows.model_dump().values()) - sum(sizes.values())
-    rows = summary.PartSizes(**sizes, left_out=left_out)
+    rows = rules.PartSizes(**sizes, left_out=left_out)
     return split.model_copy(update={"rows": rows, "balance": summary.balance(train, dev)})
 
 

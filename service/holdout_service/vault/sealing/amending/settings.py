@@ -8,15 +8,8 @@ from holdout.protocol.options import Option, answered
 from holdout_service import datasets
 from holdout_service.metrics import Normalisation, Task, Tokenizer
 from holdout_service.models import ShortText, Text, wrap_in_list
-from holdout_service.vault.core.dialects import DialectSettings
-from holdout_service.vault.core.settings import (
-    ClassName,
-    Column,
-    ColumnOrNo,
-    Columns,
-    HeaderRows,
-    SetName,
-)
+from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows
+from holdout_service.vault.sealing.settings import ClassName, ColumnOrNo, Columns, SetName
 
 
 def _metric_names(value: Any) -> Any:

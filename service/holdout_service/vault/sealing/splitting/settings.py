@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from holdout_service.metrics import Task
 from holdout_service.models import ShortText
 from holdout_service.splits import Rule
-from holdout_service.vault.core.settings import SealSettings
+from holdout_service.vault.sealing.settings import SealSettings
 
 _WITHOUT_STRATA = (Task.RANKING, Task.TEXT, Task.SPANS)
 

@@ -14,14 +14,14 @@ from holdout_service import splits
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note, Problem, refused
 from holdout_service.metrics import Bools, Task
-from holdout_service.vault.core import split_summary as summary
+from holdout_service.vault.core import rules
 from holdout_service.vault.core.overview import Sealed
 from holdout_service.vault.sealing import replacing
 from holdout_service.vault.sealing.hiding import OVERLAP, Choices, neutral_ids
 from holdout_service.vault.sealing.preparation import Prepared, prepare_labels
 from holdout_service.vault.sealing.questions import Questions, asking_once
 from holdout_service.vault.sealing.seal import seal_once
-from holdout_service.vault.sealing.splitting import earlier_tests
+from holdout_service.vault.sealing.splitting import earlier_tests, summary
 from holdout_service.vault.sealing.splitting.checks import check_table
 from holdout_service.vault.sealing.splitting.labelled_rows import LabelledRows, read_rows
 from holdout_service.vault.sealing.splitting.secret import KEYED, order_seed, secret_of
@@ -126,9 +126,9 @@ def _cut(
     if parts.folds is not None:
         tables["folds"] = pl.DataFrame(train.labels.ids.frame().to_dict() | {"fold": parts.folds})
     left_out = all_rows - len(train) - len(dev) - len(sealed)
-    info = summary.SplitInfo(
+    info = rules.SplitInfo(
         rule=summary.rule_of(rule, columns, test_came_cut=given is not None),
-        rows=summary.PartSizes(train=len(train), dev=len(dev), test=len(sealed), left_out=left_out),
+        rows=rules.PartSizes(train=len(train), dev=len(dev), test=len(sealed), left_out=left_out),
         balance=summary.balance(train.labels, dev.labels),
         expected_interval=summary.expected_interval(sealed.labels),
     )

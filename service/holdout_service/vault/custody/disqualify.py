@@ -1,16 +1,16 @@
 """Taking an entrant out of the ranking, with a reason. Their history stays."""
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
 
 from holdout.protocol.actions import BASELINES, Action, Outcome
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
 from holdout_service.models import Request, ShortText, Text
-from holdout_service.store.schema import Entrant
-from holdout_service.vault.core.access import Access, write
-from holdout_service.vault.core.entrants import get_entrant
+from holdout_service.vault.core.access import write
+from holdout_service.vault.core.entrants import (
+    get_entrant,
+)
 
 
 class Disqualification(Request):
@@ -35,21 +35,3 @@ def disqualify(caller: Caller, name: str, request: Disqualification) -> EntrantS
         body = {"reason": request.reason, "undo": request.undo}
         access.log(body, entrant=entrant.name, outcome=outcome)
         return EntrantStatus(entrant=entrant.name, disqualified=entrant.disqualified_for)
-
-
-def disqualified_entrants(access: Access) -> dict[str, str]:
-    """Each one's reason."""
-    query = select(Entrant.name, Entrant.disqualified_for).where(
-        Entrant.test_set_id == access.test_set.id, Entrant.disqualified_for.is_not(None)
-    )
-    return {name: reason for name, reason in access.session.execute(query) if reason}
-
-
-def require_qualified(access: Access) -> None:
-    entrant = access.session.get(Entrant, (access.test_set.id, access.own_entrant))
-    if entrant and entrant.disqualified_for:
-        raise Refusal(
-            Code.NOT_ALLOWED,
-            f"{entrant.name} is disqualified from {access.test_set.name}, and only its custodian "
-            f"can undo that. The reason: {entrant.disqualified_for}",
-        )

@@ -18,7 +18,7 @@ from holdout_service.models import ShortText
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.names import fold
-from holdout_service.vault.core.dialects import DialectSettings
+from holdout_service.vault.core.fields import DialectSettings
 
 MAX_PEOPLE = 10_000
 

@@ -1,25 +1,29 @@
 """Users and their teams from a file, let into a test set in the same step if one is named."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime
 
 from pydantic import BaseModel, Field
+from sqlalchemy import func, select
 
-from holdout.protocol.actions import Action, Role
+from holdout.protocol.actions import Action, Outcome, Role
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted, listing
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import find_account, get_account
+from holdout_service.accounts.revocation import revoke, works
 from holdout_service.accounts.teams import create_team
+from holdout_service.accounts.tokens import TokenRequest, issue
 from holdout_service.accounts.users import UserRequest, create_user
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Note
 from holdout_service.models import Deadline, Page, ShortText
-from holdout_service.store.schema import Account, Token
+from holdout_service.store.schema import Account, Entry, Token
 from holdout_service.vault.core.access import admit_locked, find_test_set
-from holdout_service.vault.custody.people.grants import give_role
-from holdout_service.vault.custody.people.membership import set_membership
-from holdout_service.vault.custody.people.people_file import PeopleColumns, Person, read_people
-from holdout_service.vault.custody.people.reissuing import not_yet_in, reissue
+from holdout_service.vault.core.roles import give_role
+from holdout_service.vault.custody.membership import set_membership
+from holdout_service.vault.custody.people_file import PeopleColumns, Person, read_people
 
 
 class ImportOptions(PeopleColumns):
@@ -107,3 +111,33 @@ def _let_in(tx: Transaction, name: str, entrants: list[Account]) -> None:
     admit_locked(of_set, test_set)
     give_role(of_set, test_set, entrants, Role.SUBMITTER)
     caller.action, caller.log_id = Action.IMPORT_USERS, VAULT_LOG
+
+
+def not_yet_in(tx: Transaction, users: Collection[Account]) -> dict[str, list[Token]]:
+    """The enabled users who have used none of their working tokens, each with those tokens.
+
+    Every request is logged, so whoever has no entry since a token was made has not used it.
+    """
+    names = [user.name for user in users if not user.is_disabled]
+    if not names:
+        return {}
+    held = defaultdict(list)
+    for token in tx.session.scalars(select(Token).where(Token.user.in_(names), works(tx.now))):
+        held[token.user].append(token)
+    # A try with a token that has ended is logged under its user too, but as a refusal.
+    last = select(Entry.actor, func.max(Entry.time)).where(Entry.actor.in_(names))
+    last = last.where(Entry.outcome != Outcome.REFUSED).group_by(Entry.actor)
+    last_seen = dict(tx.session.execute(last).all())
+    return {
+        name: held[name]
+        for name in names
+        if name not in last_seen or all(token.created_at > last_seen[name] for token in held[name])
+    }
+
+
+def reissue(tx: Transaction, user: str, unused: list[Token], expires_at: datetime | None) -> str:
+    """Return the new secret. A token with a label or for one set has a purpose, and stays."""
+    for token in unused:
+        if not (token.label or token.test_set):
+            revoke(tx, token)
+    return issue(tx, user, TokenRequest(expires_at=expires_at)).token

@@ -3,21 +3,22 @@
 from pydantic import BaseModel, Field
 from sqlalchemy import select, update
 
-from holdout.protocol.actions import BASELINES, Action
+from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout.protocol.specs import short
 from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
 from holdout_service.models import Request, ShortText
+from holdout_service.stale import require_seen
 from holdout_service.store.schema import Spec, Submission
-from holdout_service.vault.core import ranking
-from holdout_service.vault.core.access import Access, Locked, write
-from holdout_service.vault.core.disqualify import require_qualified
-from holdout_service.vault.core.entrants import require_competition
-from holdout_service.vault.core.leaked_scores import loses_rank
+from holdout_service.vault.core.access import write
+from holdout_service.vault.core.entrants import (
+    require_competition,
+    require_qualified,
+)
+from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.specs import find_spec
-from holdout_service.vault.core.stale import require_seen
 from holdout_service.vault.core.state import require_open
 
 
@@ -75,38 +76,3 @@ def pick(caller: Caller, name: str, picks: Picks, seen: str | None = None) -> Fi
         hashes = [spec.hash for spec in specs]
         access.log({"specs": hashes})
         return Finals(test_set=name, entrant=entrant, specs=hashes, allowed=test_set.finals)
-
-
-def settle_finals(access: Locked) -> dict[str, list[str]]:
-    """Fix the finals at the reveal, and return them by entrant."""
-    if not access.test_set.is_competition:
-        return {}
-    entrants = ranking.by_entrant(ranking.contenders_of(access))
-    entrants.pop(BASELINES, None)
-    changes = []
-    for own in entrants.values():
-        finals = _finals_among(own, access.test_set.finals)
-        changed = [it for it in own if it.is_final != (it in finals)]
-        changes += [{"spec_id": it.spec_id, "is_final": not it.is_final} for it in changed]
-    if changes:
-        access.session.execute(update(Submission), changes)
-    return finals_by_entrant(access)
-
-
-def _finals_among(own: list[ranking.Contender], allowed: int) -> list[ranking.Contender]:
-    """An entrant's picks, or else its best public scores. A held or leaked one is neither."""
-    released = [it for it in own if it.signed_score is not None and not it.is_leaked]
-    if picked := [it for it in released if it.is_final]:
-        return picked
-    # Known predictions share a look, and must not take up two finals.
-    earliest = {it.look: it for it in reversed(released)}
-    return ranking.best_first(earliest.values(), ranking.by_public)[:allowed]
-
-
-def finals_by_entrant(access: Access) -> dict[str, list[str]]:
-    query = select(Spec.entrant, Spec.hash).join(Submission).where(Submission.is_final)
-    of_set = query.where(Spec.test_set_id == access.test_set.id).order_by(Spec.id)
-    finals: dict[str, list[str]] = {}
-    for entrant, spec in access.session.execute(of_set):
-        finals.setdefault(entrant, []).append(spec)
-    return finals

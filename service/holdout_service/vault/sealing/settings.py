@@ -9,10 +9,9 @@ from holdout_service.datasets import LabelOptions
 from holdout_service.metrics import Normalisation, Task, Tokenizer
 from holdout_service.models import Deadline, Markdown, ShortText, Time, with_message, wrap_in_list
 from holdout_service.store.schema import Release
-from holdout_service.vault.core.dialects import DialectSettings
+from holdout_service.vault.core.fields import MAX_LOOKS, Column, DialectSettings, HeaderRows, Looks
 
 DEFAULT_LOOKS = 20
-MAX_LOOKS = 1_000_000
 
 
 def _class_name(value: Any) -> Any:
@@ -29,12 +28,9 @@ SetName = Annotated[
         "starting with a letter or a digit"
     ),
 ]
-Column = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
 ColumnOrNo = Annotated[Column | Literal[False], with_message("give a column, or false for none")]
 Columns = Annotated[tuple[Column, ...], BeforeValidator(wrap_in_list)]
 ClassName = Annotated[Column, BeforeValidator(_class_name)]
-HeaderRows = Annotated[int, Field(ge=0, le=100)]
-Looks = Annotated[int, Field(ge=1, le=MAX_LOOKS)]
 PrivateRows = Annotated[
     Annotated[float, Field(gt=0, lt=1, strict=True)] | Column,
     with_message("give a column, or a fraction between 0 and 1, such as 0.7 for 70% of the rows"),

@@ -1,13 +1,21 @@
-"""Taking a backup, and making one the vault again."""
+"""What an operator does on the server: tokens for the admin, backups and key rotation.
+
+Their log entries name no actor.
+"""
 
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
-from holdout_service.audit.appending import VAULT_LOG, Event
+from holdout_service.accounts.authentication import mint
+from holdout_service.accounts.names import FIRST_ADMIN
+from holdout_service.accounts.tokens import TokenInfo
+from holdout_service.audit.appending import VAULT_LOG, Event, append, lock_log
 from holdout_service.audit.epochs import begin_epoch
 from holdout_service.runtime import Runtime, system_clock
 from holdout_service.settings import Settings
@@ -15,8 +23,29 @@ from holdout_service.store.archive import Manifest, copy_tables, read_archive, w
 from holdout_service.store.database import Database, StartupError
 from holdout_service.store.key_file import KeyFile
 from holdout_service.store.migrate import migrate
-from holdout_service.store.schema import TestSet, Token, VaultInfo
-from holdout_service.vault.custody.operating.admin import issue_admin_token
+from holdout_service.store.private_files import write_secret
+from holdout_service.store.schema import Account, TestSet, Token, VaultInfo
+
+
+def new_admin_token(runtime: Runtime, settings: Settings) -> str:
+    with runtime.database.write() as session:
+        return issue_admin_token(session, settings, runtime.clock(), "admin-token")
+
+
+def issue_admin_token(session: Session, settings: Settings, now: datetime, label: str) -> str:
+    """For the first admin, who is enabled and an admin again if that had been taken away."""
+    head, events = lock_log(session, VAULT_LOG), []
+    admin = session.get_one(Account, FIRST_ADMIN)
+    if admin.is_disabled or not admin.is_admin:
+        admin.is_disabled, admin.is_admin = False, True
+        change = {"user": admin.name, "admin": True, "disabled": False}
+        events.append(Event(Action.CHANGE_USER, body=change))
+    token = Token(user=admin.name, label=label, created_at=now)
+    secret = mint(session, token)
+    events.append(Event(Action.CREATE_TOKEN, body=TokenInfo.model_validate(token).model_dump()))
+    append(session, head, now, events)
+    write_secret(settings.admin_token_file, secret)
+    return secret
 
 
 @dataclass(frozen=True)
@@ -65,3 +94,23 @@ def restore(settings: Settings, path: Path) -> Restored:
             issue_admin_token(session, settings, now, "restore")
             test_sets = session.scalars(select(func.count(TestSet.id))).one()
     return Restored(archive.manifest, test_sets, epoch)
+
+
+@dataclass(frozen=True)
+class Rotated:
+    key_id: str
+    old_file: Path
+
+
+def rotate_key(runtime: Runtime, settings: Settings) -> Rotated:
+    """Servers that share the key's folder can go on serving."""
+    key_file = KeyFile(settings.key_file)
+    with key_file.alone():
+        with runtime.database.read() as session:
+            old_id = runtime.keyring.current(session).id
+        with key_file.rotating(old_id) as new, runtime.database.write() as session:
+            head = lock_log(session, VAULT_LOG)
+            runtime.keyring.rewrap(session, new)
+            event = Event(Action.ROTATE_KEY, body={"from": old_id, "to": new.id})
+            append(session, head, runtime.clock(), [event])
+    return Rotated(new.id, key_file.retired(old_id))

@@ -33,11 +33,11 @@ from holdout_service.models import (
     page_of,
     wrap_in_list,
 )
+from holdout_service.stale import require_seen
 from holdout_service.store.schema import Account, Grant, TestSet
-from holdout_service.vault.core.access import Access, admit_locked, find_test_set, oversees, read
+from holdout_service.vault.core.access import admit_locked, find_test_set, oversees, read
 from holdout_service.vault.core.lineage import lineage
-from holdout_service.vault.core.roles import holders, roles_of, settle_roles
-from holdout_service.vault.core.stale import require_seen
+from holdout_service.vault.core.roles import give_role, grants_on, holders, roles_of, settle_roles
 
 
 class GrantRequest(Request):
@@ -77,19 +77,6 @@ def grant(caller: Caller, name: str, request: GrantRequest) -> Page[GrantInfo]:
         ):
             give_role(_on(tx, version), version, accounts, request.role)
         return Page(items=[_info(account, request.role) for account in accounts])
-
-
-def give_role(tx: Transaction, test_set: TestSet, accounts: list[Account], role: Role) -> None:
-    users = []
-    for account in accounts:
-        is_new = tx.session.get(Grant, (test_set.id, account.name, role)) is None
-        if is_new:
-            tx.session.add(Grant(test_set_id=test_set.id, who=account.name, role=role))
-        members = members_of(tx.session, account.name) if account.is_team else None
-        users += [account.name] if members is None else members
-        body = {"who": account.name, "role": role, "members": members}
-        tx.log(body, action=Action.GRANT, outcome=Outcome.OK if is_new else Outcome.REPLAYED)
-    settle_roles(tx.session, test_set, users)
 
 
 def revoke(caller: Caller, name: str, who: str, seen: str | None = None) -> Revoked:
@@ -189,7 +176,8 @@ def _hand_over(tx: Transaction, test_set: TestSet, heir: Account, reason: str) -
 
 def list_grants(caller: Caller, name: str, paging: Paging) -> Page[ListedGrant]:
     with read(caller, name, Action.LIST_GRANTS) as access:
-        page = page_of(grants_on(access), paging, lambda grant: _info(*grant))
+        grants = grants_on(access.session, access.test_set)
+        page = page_of(grants, paging, lambda grant: _info(*grant))
         teams = [grant.who for grant in page.items if grant.kind == "team"]
         members = members_of_each(access.session, teams)
         needed = _only_custodian(access.session, access.test_set)
@@ -200,12 +188,6 @@ def list_grants(caller: Caller, name: str, paging: Paging) -> Page[ListedGrant]:
             for grant in page.items
         ]
         return Page(items=items, next_cursor=page.next_cursor)
-
-
-def grants_on(access: Access) -> list[tuple[Account, Role]]:
-    query = select(Account, Grant.role).join(Grant).where(Grant.test_set_id == access.test_set.id)
-    rows = access.session.execute(query.order_by(Grant.role, Grant.who))
-    return [(account, role) for account, role in rows]
 
 
 @contextmanager

@@ -2,65 +2,20 @@
 
 import json
 
-from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from holdout.protocol.actions import EVERYONE, Action, Role
 from holdout.protocol.codes import Code
 from holdout.protocol.fits import LEAKED_TRANSFORM
-from holdout.protocol.leaks import leak_sentence, most_leaked
+from holdout.protocol.leaks import most_leaked
 from holdout.protocol.options import Option
 from holdout.protocol.specs import short
 from holdout.protocol.wording import listing
-from holdout_service.messages import Note, Refusal
-from holdout_service.models import is_none
+from holdout_service.messages import Refusal
 from holdout_service.store.schema import Look, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Access, Locked
-from holdout_service.vault.core.leak_findings import findings_of
-
-
-class Leak(BaseModel):
-    """Test rows in the training data behind a score."""
-
-    rows: int | None = Field(description="Null if it was found by 0.1.0, which did not count them.")
-    of: int
-    ranked: bool = Field(description="False if it is too large for the score to have a rank.")
-    reason: str | None = Field(default=None, description="Why it was scored all the same.")
-    found_later: bool = Field(default=False, description="Whether it was found after scoring.")
-    transform: str | None = Field(
-        default=None, description="A step that was fitted on other rows. `rows` is then all."
-    )
-    dropped: list[str] | None = Field(
-        default=None,
-        exclude_if=is_none,
-        description="Inputs or ids that it was served, and that an amendment dropped. Likewise.",
-    )
-
-
-def leak_of(access: Access, submission: Submission) -> Leak | None:
-    if submission.leak:
-        return Leak(**submission.leak)
-    found = findings_of(submission.spec)
-    if found and found.findings:
-        return Leak(rows=None, of=access.test_set.layout["rows"], ranked=True)
-    return None
-
-
-def loses_rank(leak: Json | None) -> bool:
-    """For a submission's stored leak."""
-    return leak is not None and not leak["ranked"]
-
-
-def leak_notes(submission: Submission, leak: Leak | None) -> list[Note]:
-    found = findings_of(submission.spec)
-    findings = found.findings if found else []
-    notes = [Note(finding.code, f"Detected: {finding.message}") for finding in findings]
-    if leak and leak.rows is not None:
-        is_own = findings or leak.dropped or LEAKED_TRANSFORM in submission.spec.declared
-        whose = "" if is_own else "Another spec has the same predictions or pipeline. "
-        notes.insert(0, Note("leak", whose + leak_sentence(leak.model_dump())))
-    return notes
+from holdout_service.vault.core.leaks import Leak, findings_of
 
 
 def admit_leak(access: Access, spec: Spec, known: Look | None, reason: str | None) -> Json | None:

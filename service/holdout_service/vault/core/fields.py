@@ -1,11 +1,13 @@
-"""The settings that answer a reader's questions, which every request with a file takes."""
+"""Fields that the requests of several use cases share."""
 
 from dataclasses import fields
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, StringConstraints
 
-from holdout_service.models import Request
+from holdout_service.models import (
+    Request,
+)
 from holdout_service.tables.dialect import (
     MARK_NAMES,
     Decimal,
@@ -15,6 +17,11 @@ from holdout_service.tables.dialect import (
     Separator,
     StrayRows,
 )
+
+MAX_LOOKS = 1_000_000
+Column = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
+HeaderRows = Annotated[int, Field(ge=0, le=100)]
+Looks = Annotated[int, Field(ge=1, le=MAX_LOOKS)]
 
 
 def _as_word(value: Any) -> Any:

@@ -1,50 +1,18 @@
 """What is told about a split. Of the test rows, that is only their number."""
 
 import math
-from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from holdout_service import metrics, splits
 from holdout_service.datasets import Labels
 from holdout_service.metrics import Task
 from holdout_service.metrics.intervals import Z_95
 from holdout_service.metrics.support import class_sizes, unit_count
+from holdout_service.vault.core.rules import SplitRule
 
 _CLASSES_SHOWN = 20
 _TYPICAL_SCORE = 0.8
-
-
-class SplitRule(BaseModel):
-    method: Literal["stratified", "random", "time"]
-    test: float | None = Field(description="Null where it came cut, or has a cut-off.")
-    dev: float | None
-    test_came_cut: bool
-    folds: int | None
-    seed: int
-    group: str | None
-    text: str | None
-    time: str | None
-    test_from: str | None
-    dev_from: str | None
-    gap: str | None
-
-
-class PartSizes(BaseModel):
-    train: int
-    dev: int
-    test: int
-    left_out: int
-
-
-class SplitInfo(BaseModel):
-    rule: SplitRule
-    rows: PartSizes
-    balance: dict[str, dict[str, int]] | None = Field(
-        description="The train and dev rows of the most common classes."
-    )
-    expected_interval: str = Field(description="A sentence on how wide intervals will be.")
 
 
 def rule_of(rule: splits.Rule, columns: splits.Columns, *, test_came_cut: bool) -> SplitRule:

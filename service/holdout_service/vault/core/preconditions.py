@@ -1,0 +1,209 @@
+"""What must hold before each action, besides the caller's role.
+
+Use cases make these checks, and pages and commands take their buttons and reasons from them.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Literal
+
+from sqlalchemy import select
+
+from holdout.protocol.actions import Action, roles_for
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal, refused
+from holdout_service.store.schema import Spec
+from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.budget import require_looks
+from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.core.entrants import require_competition, require_qualified
+from holdout_service.vault.core.lineage import (
+    require_custody_of_latest,
+    require_latest,
+    require_lineage_retired,
+    require_rows_current,
+    require_successor_closed,
+    require_successor_revealed,
+)
+from holdout_service.vault.core.plans import require_no_ladder
+from holdout_service.vault.core.release import awaits_reveal
+from holdout_service.vault.core.state import (
+    State,
+    is_closed_for_good,
+    require_begun,
+    require_changeable,
+    require_open,
+    state_of,
+)
+
+Part = Literal["train", "dev", "folds"]
+
+
+def require_served(access: Access) -> None:
+    require_begun(access)
+    require_rows_current(access)
+
+
+def require_inputs(access: Access) -> None:
+    require_served(access)
+    if "inputs" not in access.test_set.tables:
+        raise Refusal(
+            Code.NOT_FOUND,
+            f"{access.test_set.name} was sealed without inputs. Get the test rows from its "
+            "custodian; the template lists their ids.",
+        )
+
+
+def require_part(access: Access, which: Part) -> None:
+    test_set = access.test_set
+    if which in test_set.tables:
+        return
+    why = f"was split without --{which}" if test_set.split else "was sealed, not split"
+    raise Refusal(
+        Code.NOT_FOUND,
+        f"{test_set.name} {why}, so the vault has no {which} table for it. "
+        "To get one, split a table into a new set (`holdout split`).",
+    )
+
+
+def require_labels_free(access: Access) -> None:
+    name = access.test_set.name
+    if not access.test_set.retired_at:
+        steps = f"close it and retire it (`holdout close {name}`, `holdout retire {name}`)"
+        if is_closed_for_good(access.test_set):
+            steps = f"retire it (`holdout retire {name}`)"
+        raise Refusal(
+            Code.NOT_ALLOWED,
+            f"Labels leave the vault only once their set is retired. To end {name} for good, "
+            f"{steps}.",
+        )
+    require_lineage_retired(access)
+    require_custody_of_latest(access)
+
+
+def _withholds_inputs(access: Access) -> bool:
+    """On a shared set the pipeline comes first, so that the test rows cannot shape it."""
+    test_set = access.test_set
+    can_score = access.entrant is not None and not is_closed_for_good(test_set)
+    return can_score and not test_set.is_competition
+
+
+def spec_for_inputs(access: Access) -> str | None:
+    """The caller's latest spec, where it takes one to get the inputs."""
+    if not _withholds_inputs(access):
+        return None
+    test_set = access.test_set
+    own = select(Spec.hash).where(
+        Spec.test_set_id == test_set.id, Spec.frozen_by == access.caller.name
+    )
+    latest = access.session.scalar(own.order_by(Spec.id.desc()).limit(1))
+    if latest is None:
+        advice = f"Freeze it first (`holdout freeze {test_set.name} FILE`), or name a frozen spec."
+        if state_of(test_set, access.now) is State.CLOSED:
+            advice = "Name a frozen spec, or wait until a custodian has closed the set."
+        raise Refusal(
+            Code.NOT_ALLOWED,
+            f"The inputs of {test_set.name} are withheld until your pipeline is frozen, so that "
+            f"they cannot shape it. {advice}",
+        )
+    return latest
+
+
+def require_comparable(access: Access) -> None:
+    test_set, layout = access.test_set, Contents.of(access).layout
+    if not (layout.id_columns or layout.group or "inputs" in test_set.tables):
+        message = f"{test_set.name} has no ids, inputs or groups, so there is nothing to compare."
+        raise refused("nothing_to_compare", message)
+
+
+Check = Callable[[Access], object]  # raises a Refusal, and changes nothing
+
+
+def require_closable(access: Access) -> None:
+    if not access.test_set.closed_at:
+        require_successor_closed(access)
+
+
+def require_revealable(access: Access) -> None:
+    if not access.test_set.revealed_at:
+        _require_ended(access)
+        require_successor_revealed(access)
+
+
+def require_retirable(access: Access) -> None:
+    name = access.test_set.name
+    _require_ended(access)
+    if awaits_reveal(access.test_set):
+        raise Refusal(
+            Code.CONFLICT,
+            f"{name} has not been revealed, and its labels would give away what is withheld. "
+            f"Reveal it first (`holdout reveal {name}`).",
+        )
+
+
+def _require_ended(access: Access) -> None:
+    name = access.test_set.name
+    if state_of(access.test_set, access.now) in (State.UPCOMING, State.OPEN):
+        message = f"{name} has not closed yet. Close it first (`holdout close {name}`)."
+        raise Refusal(Code.CONFLICT, message)
+    require_closable(access)
+
+
+def _is_changeable(access: Access) -> None:
+    require_changeable(access.test_set)
+
+
+def _is_amendable(access: Access) -> None:
+    access.caller.require_whole_vault()
+    require_latest(access)
+
+
+def _has_part(part: Part) -> Check:
+    return partial(require_part, which=part)
+
+
+_WELCOME = (require_open, require_qualified)
+
+# The actions that depend on more than a role. What a request holds may still be refused.
+_CHECKS: dict[Action, tuple[Check, ...]] = {
+    Action.FETCH_TEMPLATE: (require_served,),
+    Action.FETCH_INPUTS: (require_inputs, spec_for_inputs),
+    Action.FETCH_TRAIN: (require_served, _has_part("train")),
+    Action.FETCH_DEV: (require_served, _has_part("dev")),
+    Action.FETCH_FOLDS: (require_served, _has_part("folds")),
+    Action.FETCH_LABELS: (require_labels_free,),
+    Action.CHECK: (require_served,),
+    Action.CHECK_DEV: (require_served, _has_part("dev")),
+    Action.CHECK_LEAKS: (require_served, require_comparable),
+    Action.FREEZE: _WELCOME,
+    Action.SUBMIT: _WELCOME,
+    Action.PLAN: (*_WELCOME, require_no_ladder, partial(require_looks, needed=1)),
+    Action.PICK: (partial(require_competition, what="finals"), *_WELCOME),
+    Action.RESCHEDULE: (_is_changeable,),
+    Action.TOP_UP: (_is_changeable,),
+    Action.DISQUALIFY: (partial(require_competition, what="separate entrants"),),
+    Action.AMEND: (_is_amendable,),
+    Action.CLOSE: (require_closable,),
+    Action.REVEAL: (require_revealable,),
+    Action.RETIRE: (require_retirable,),
+}
+
+
+def allowed_and_refused(access: Access) -> tuple[list[Action], dict[Action, str]]:
+    """Of the actions that the caller's roles cover: those that pass, and why each other fails."""
+
+    @cache
+    def reason(check: Check) -> str | None:
+        try:
+            check(access)
+        except Refusal as refusal:
+            return refusal.message
+        return None
+
+    reasons = {
+        action: next(filter(None, map(reason, checks)), None)
+        for action, checks in _CHECKS.items()
+        if roles_for(action) & access.roles
+    }
+    allowed = [action for action, why in reasons.items() if why is None]
+    return allowed, {action: why for action, why in reasons.items() if why}

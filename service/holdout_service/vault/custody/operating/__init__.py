@@ -1,1 +1,0 @@
-"""What an operator does on the server. Their entries in the logs name no actor."""

@@ -1,1 +1,0 @@
-"""Who holds which role on a test set."""
