@@ -6,8 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 import holdout
-from holdout.protocol.actions import Action
-from holdout_service.reports.plain_words import _WORDS
 from tests.support.data import LABELS, score
 from tests.web.steps import file, follow, press, says
 
@@ -126,7 +124,3 @@ def test_the_log_in_plain_words_and_a_teams_members(sqlite_vault, new_user, open
     cup.reveal()
     rivals = list(bo.test_set(name).log(action="submit"))
     assert [entry["spec_name"] for entry in rivals] == [None]
-
-
-def test_every_action_has_plain_words():
-    assert set(_WORDS) == set(Action)

@@ -1,6 +1,13 @@
-"""The words of the log, and which role may do what."""
+"""Every kind of log entry, declared once.
 
+The vault's role checks, the leaf that it writes, the words in reports and pages, and both
+verifiers read these declarations. The rules between entries are in `evidence/rules.py`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import StrEnum, auto
+from typing import Any, Self
 
 # Entrants that are no user or team.
 EVERYONE = "everyone"  # all who submit to a shared set
@@ -13,6 +20,13 @@ class Role(StrEnum):
     REVIEWER = auto()
 
 
+NO_ROLE: frozenset[Role] = frozenset()  # for an admin, or the vault itself
+CUSTODIANS = frozenset({Role.CUSTODIAN})
+SUBMITTERS = frozenset({Role.CUSTODIAN, Role.SUBMITTER})
+OVERSEERS = frozenset({Role.CUSTODIAN, Role.REVIEWER})
+ANY_ROLE = frozenset(Role)
+
+
 class Outcome(StrEnum):
     OK = auto()
     REPLAYED = auto()  # the same request again: answered as before, and nothing changed
@@ -20,151 +34,289 @@ class Outcome(StrEnum):
     REFUSED = auto()
 
 
+@dataclass(frozen=True)
+class Value:
+    """What a key of a body must hold. Each verifier has a test for each `form`."""
+
+    form: str
+    nullable: bool = False
+    version: int = 1
+
+    def or_null(self) -> Self:
+        return replace(self, nullable=True)
+
+    def since(self, version: int) -> Self:
+        """An optional key. An entry in which it is set needs a leaf of that version."""
+        return replace(self, version=version)
+
+
+TEXT, TEXTS, COUNT, NUMBER, FLAG, TIME, ROLE, SCORES, LEAK = map(
+    Value, ("text", "texts", "count", "number", "flag", "time", "role", "scores", "leak")
+)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of entry: a `Read`, a `View` or a `Change`."""
+
+    name: str
+    roles: frozenset[Role]  # on the test set, of which the actor needs one
+    request: str  # in plain words: "Add looks"
+    past: str = ""  # only if that is not `request` with a regular verb: "Added looks"
+    _: KW_ONLY
+    body: Mapping[str, Value] = field(default_factory=dict)  # the keys that verifiers check
+    version: int = 1  # of its leaf
+    may_be_sealed: bool = False  # Otherwise a change's body must be open in every file.
+    for_all: bool = False  # It binds every entrant, so each sees it before the reveal.
+
+    @property
+    def done(self) -> str:
+        """
+        >>> Action.TOP_UP.kind.done, Action.FREEZE.kind.done
+        ('Added looks', 'Froze a spec')
+        """
+        verb, space, rest = self.request.partition(" ")
+        return self.past or f"{verb.removesuffix('e')}ed{space}{rest}"
+
+    def version_for(self, outcome: str, body: Mapping[str, Any]) -> int:
+        """The leaf version of such an entry: the lowest whose verifiers overlook nothing in it.
+
+        >>> export = Action.EXPORT.kind
+        >>> export.version_for("ok", {"parts": 0}), export.version_for("ok", {"method": 2})
+        (1, 2)
+        """
+        if outcome == Outcome.REFUSED:
+            return 1
+        used = (value.version for key, value in self.body.items() if body.get(key) is not None)
+        return max([self.version, *used])
+
+    @property
+    def highest_version(self) -> int:
+        return max([self.version, *(value.version for value in self.body.values())])
+
+
+class Read(Kind):
+    """An entry on which no later one depends. A verifier need not know its name."""
+
+
+class View(Read):
+    """A read that merely opening a page logs. A reader of the log can hide their own."""
+
+
+class Change(Kind):
+    """An entry that verifiers replay. Once released, its roles, body and version are fixed."""
+
+
+_DATES = {"opens_at": TIME.or_null(), "closes_at": TIME.or_null()}
+_SEAL = {
+    "name": TEXT,
+    "competition": FLAG,
+    "looks": COUNT,
+    "looks_per_day": COUNT.or_null(),
+    "finals": COUNT.or_null(),
+    "private_rows": COUNT,
+    **_DATES,
+}
+_SCORED = {"scores": SCORES, "predictions_fingerprint": TEXT}
+_MEMBER = {"team": TEXT, "user": TEXT}
+
+
 class Action(StrEnum):
-    # In a test set's log.
-    SEAL = auto()
-    WARN = auto()  # what the vault noticed about a set, for its custodians and reviewers
-    LINK = auto()  # a later set replaces this one, or has the same rows
-    AMEND = auto()  # a successor with other labels or settings takes over
-    PREVIEW_AMENDMENT = auto()
-    TRY_CORRECTIONS = auto()  # a custodian learns how many labels a file would change
-    INHERIT = auto()  # in that successor: a spec from the amended set
-    RESCORE = auto()  # and its predictions, scored again
-    SHOW = auto()
-    SHOW_AMENDMENT = auto()
-    DESCRIBE = auto()
-    GRANT = auto()
-    REVOKE = auto()
-    TRANSFER = auto()
-    LIST_GRANTS = auto()
-    FREEZE = auto()
-    LIST_SPECS = auto()
-    SHOW_SPEC = auto()
-    FETCH_TEMPLATE = auto()
-    FETCH_INPUTS = auto()
-    FETCH_LABELS = auto()
-    FETCH_TRAIN = auto()
-    FETCH_DEV = auto()
-    FETCH_FOLDS = auto()
-    CHECK = auto()
-    CHECK_DEV = auto()
-    CHECK_LEAKS = auto()
-    MARK_LEAK = auto()  # a leak that was found after its spec was scored
-    PREVIEW_PLAN = auto()
-    PLAN = auto()
-    COMPLETE_PLAN = auto()
-    ABANDON_PLAN = auto()
-    LIST_PLANS = auto()
-    SHOW_PLAN = auto()
-    SUBMIT = auto()
-    SCORE_PRIVATE = auto()  # follows a submit, so that its body can open later than the submit's
-    COMPARE = auto()
-    LEADERBOARD = auto()
-    PICK = auto()
-    TOP_UP = auto()
-    RESCHEDULE = auto()
-    DISQUALIFY = auto()
-    CLOSE = auto()
-    REVEAL = auto()
-    RETIRE = auto()
-    RECEIPT = auto()
-    EXPORT = auto()
-    REPORT = auto()
+    """What an entry of a log records."""
 
-    # In both kinds of log.
-    READ_LOG = auto()
-    PROVE = auto()  # a checkpoint or a proof; logged only when refused
-    JOIN_TEAM = auto()
-    LEAVE_TEAM = auto()
-    RESTORE = auto()
+    kind: Kind
 
-    # In the vault's own log.
-    CREATE_VAULT = auto()
-    BACKUP = auto()
-    ROTATE_KEY = auto()
-    SIGN_IN = auto()
-    SIGN_OUT = auto()
-    PREVIEW = auto()  # a trial of sealing, which stores nothing
-    LIST_TEST_SETS = auto()
-    LIST_METRICS = auto()
-    SIZE = auto()
-    WHOAMI = auto()
-    SHOW_KEY = auto()
-    ADD_USER = auto()
-    IMPORT_USERS = auto()
-    LIST_USERS = auto()
-    CHANGE_USER = auto()
-    UNBIND_USER = auto()  # from their identity at the single sign-on provider
-    ADD_TEAM = auto()
-    LIST_TEAMS = auto()
-    CREATE_TOKEN = auto()
-    LIST_TOKENS = auto()
-    REVOKE_TOKEN = auto()
-    FAILED_LOGINS = auto()
-    RATE_LIMITED = auto()
+    def __new__(cls, kind: Any) -> "Action":
+        action = str.__new__(cls, kind.name)
+        action._value_, action.kind = kind.name, kind
+        return action
 
+    # Entry 0 of a test set's log. On a set that exists it is a repeat, which only reads.
+    SEAL = Read("seal", ANY_ROLE, "Seal labels", "Sealed the labels", body=_SEAL, for_all=True)
+
+    # Changes to a test set.
+    GRANT = Change(
+        "grant",
+        CUSTODIANS,
+        "Grant a role",
+        body={"who": TEXT, "role": ROLE, "members": TEXTS.or_null()},
+    )
+    REVOKE = Change("revoke", CUSTODIANS, "Revoke roles", body={"who": TEXT})
+    TRANSFER = Change("transfer", NO_ROLE, "Hand over the set", body={"to": TEXT})
+    DESCRIBE = Change("describe", CUSTODIANS, "Change the description", for_all=True)
+    TOP_UP = Change("top_up", CUSTODIANS, "Add looks", body={"looks": COUNT}, for_all=True)
+    RESCHEDULE = Change("reschedule", CUSTODIANS, "Move the dates", body=_DATES, for_all=True)
+    DISQUALIFY = Change(
+        "disqualify",
+        CUSTODIANS,
+        "Disqualify an entrant",
+        "Disqualified an entrant",
+        body={"undo": FLAG},
+    )
+    FREEZE = Change("freeze", SUBMITTERS, "Freeze a spec", "Froze a spec", may_be_sealed=True)
+    SUBMIT = Change(
+        "submit",
+        SUBMITTERS,
+        "Submit predictions",
+        "Submitted predictions",
+        body=_SCORED,
+        may_be_sealed=True,
+    )
+    # It follows a submit, so that its body can open later than the submit's.
+    SCORE_PRIVATE = Change(
+        "score_private",
+        SUBMITTERS,
+        "Score the private rows",
+        "The private rows were scored",
+        body={"private_scores": SCORES},
+        may_be_sealed=True,
+    )
+    MARK_LEAK = Change(
+        "mark_leak",
+        SUBMITTERS,
+        "Mark a leak",
+        "A leak was found after the score",
+        body={"leak": LEAK},
+        version=2,
+    )
+    PLAN = Change(
+        "plan", SUBMITTERS, "Make a plan", "Made a plan", body={"plan": TEXT, "specs": TEXTS}
+    )
+    ABANDON_PLAN = Change("abandon_plan", SUBMITTERS, "Abandon a plan", body={"plan": TEXT})
+    PICK = Change(
+        "pick",
+        frozenset({Role.SUBMITTER}),
+        "Pick finals",
+        "Picked the finals",
+        body={"specs": TEXTS},
+    )
+    AMEND = Change("amend", CUSTODIANS, "Amend the set", "Amended the set: a successor took over")
+    INHERIT = Change(
+        "inherit",
+        CUSTODIANS,
+        "Take over a spec",
+        "Took over a spec from the earlier version",
+        may_be_sealed=True,
+    )
+    RESCORE = Change(
+        "rescore",
+        CUSTODIANS,
+        "Score again",
+        "Scored again after the amendment",
+        body=_SCORED,
+        may_be_sealed=True,
+    )
+    CLOSE = Change("close", CUSTODIANS, "Close the set", "Closed for good", for_all=True)
+    REVEAL = Change(
+        "reveal", CUSTODIANS, "Reveal the scores", "Withheld and private scores were revealed"
+    )
+    RETIRE = Change(
+        "retire", CUSTODIANS, "Retire the set", "Retired: custodians may download the labels"
+    )
+    # Version 1 would recompute each interval by method 1, and call the logged ones wrong.
+    EXPORT = Change(
+        "export",
+        ANY_ROLE,
+        "Export the history",
+        body={"entries": COUNT, "sealed": COUNT, "parts": COUNT, "method": COUNT.since(2)},
+    )
+
+    # Reads of a test set.
+    WARN = Read("warn", NO_ROLE, "Check the set", "The vault noted what its checks found")
+    LINK = Read(
+        "link", CUSTODIANS, "Link the set", "A later set replaces this one, or has the same rows"
+    )
+    PREVIEW_AMENDMENT = Read("preview_amendment", CUSTODIANS, "Prepare an amendment")
+    TRY_CORRECTIONS = Read(
+        "try_corrections",
+        CUSTODIANS,
+        "Try corrections",
+        "Was told how many labels a file would change",
+    )
+    SHOW = View("show", ANY_ROLE, "View the set")
+    SHOW_AMENDMENT = View("show_amendment", ANY_ROLE, "View the old and new scores")
+    LIST_GRANTS = View("list_grants", OVERSEERS, "View the people")
+    LIST_SPECS = View("list_specs", ANY_ROLE, "View the specs")
+    SHOW_SPEC = View("show_spec", ANY_ROLE, "View a spec")
+    FETCH_TEMPLATE = Read("fetch_template", ANY_ROLE, "Download the template")
+    FETCH_INPUTS = Read("fetch_inputs", ANY_ROLE, "Download the test inputs")
+    FETCH_LABELS = Read("fetch_labels", CUSTODIANS, "Download the test labels")
+    FETCH_TRAIN = Read("fetch_train", ANY_ROLE, "Download the training rows")
+    FETCH_DEV = Read("fetch_dev", ANY_ROLE, "Download the dev rows")
+    FETCH_FOLDS = Read("fetch_folds", ANY_ROLE, "Download the folds")
+    CHECK = Read("check", SUBMITTERS, "Check a prediction file")
+    CHECK_DEV = Read("check_dev", SUBMITTERS, "Score the dev rows")
+    CHECK_LEAKS = Read("check_leaks", SUBMITTERS, "Check training data for leaks")
+    PREVIEW_PLAN = Read("preview_plan", SUBMITTERS, "Review a plan before making it")
+    COMPLETE_PLAN = Read("complete_plan", SUBMITTERS, "Complete a plan")
+    LIST_PLANS = View("list_plans", ANY_ROLE, "View the plans")
+    SHOW_PLAN = View("show_plan", ANY_ROLE, "View a plan")
+    COMPARE = Read("compare", ANY_ROLE, "Compare two specs")
+    LEADERBOARD = View("leaderboard", ANY_ROLE, "View the leaderboard")
+    RECEIPT = Read("receipt", ANY_ROLE, "Get a receipt", "Got a receipt")
+    REPORT = Read("report", ANY_ROLE, "Get the report", "Got the report")
+
+    # In both kinds of log. A checkpoint or a proof is logged only when it is refused.
+    READ_LOG = View("read_log", ANY_ROLE, "Read the log", "Read the log")
+    PROVE = Read("prove", ANY_ROLE, "Get a checkpoint or a proof", "Got a checkpoint or a proof")
+    JOIN_TEAM = Change(
+        "join_team", NO_ROLE, "Put a user in a team", "Put a user in a team", body=_MEMBER
+    )
+    LEAVE_TEAM = Change(
+        "leave_team",
+        NO_ROLE,
+        "Take a user out of a team",
+        "Took a user out of a team",
+        body=_MEMBER,
+    )
+    RESTORE = Change(
+        "restore",
+        NO_ROLE,
+        "Restore a backup",
+        "Restored from a backup",
+        body={"epoch": COUNT},
+        for_all=True,
+    )
+
+    # In the vault's own log, which has no rules.
+    CREATE_VAULT = Read("create_vault", NO_ROLE, "Create the vault", "The vault was created")
+    BACKUP = Read("backup", NO_ROLE, "Make a backup", "A backup was made")
+    ROTATE_KEY = Read("rotate_key", NO_ROLE, "Replace the vault's key file")
+    SIGN_IN = Read("sign_in", NO_ROLE, "Sign in")
+    SIGN_OUT = Read("sign_out", NO_ROLE, "Sign out", "Signed a browser out")
+    PREVIEW = Read("preview", NO_ROLE, "Review labels before sealing")
+    LIST_TEST_SETS = View("list_test_sets", NO_ROLE, "View the test sets")
+    LIST_METRICS = View("list_metrics", NO_ROLE, "View the metrics")
+    SIZE = Read("size", NO_ROLE, "Ask how many rows are needed")
+    WHOAMI = View("whoami", NO_ROLE, "View their account")
+    SHOW_KEY = View("show_key", NO_ROLE, "View the public key")
+    ADD_USER = Read("add_user", NO_ROLE, "Add a user")
+    IMPORT_USERS = Read("import_users", NO_ROLE, "Import people")
+    LIST_USERS = View("list_users", NO_ROLE, "View the users")
+    CHANGE_USER = Read("change_user", NO_ROLE, "Change a user")
+    UNBIND_USER = Read(
+        "unbind_user", NO_ROLE, "Unbind a user", "Unbound a user from single sign-on"
+    )
+    ADD_TEAM = Read("add_team", NO_ROLE, "Add a team")
+    LIST_TEAMS = View("list_teams", NO_ROLE, "View the teams")
+    CREATE_TOKEN = Read("create_token", NO_ROLE, "Issue a token")
+    LIST_TOKENS = View("list_tokens", NO_ROLE, "View tokens")
+    REVOKE_TOKEN = Read("revoke_token", NO_ROLE, "Revoke a token")
+    FAILED_LOGINS = Read(
+        "failed_logins", NO_ROLE, "Get in without a working token", "Tried without a working token"
+    )
+    RATE_LIMITED = Read("rate_limited", NO_ROLE, "Send too many requests", "Sent too many requests")
+
+
+KINDS: dict[str, Kind] = {action.value: action.kind for action in Action}
+CHANGES = {name: kind for name, kind in KINDS.items() if isinstance(kind, Change)}
+LATEST_VERSION = max(kind.highest_version for kind in KINDS.values())
 
 FREEZES = frozenset({Action.FREEZE, Action.INHERIT})
 SCORINGS = frozenset({Action.SUBMIT, Action.RESCORE})
 ROLE_CHANGES = (Action.GRANT, Action.REVOKE, Action.TRANSFER, Action.JOIN_TEAM, Action.LEAVE_TEAM)
 
-_CUSTODIANS = frozenset({Role.CUSTODIAN})
-_SUBMITTERS = frozenset({Role.CUSTODIAN, Role.SUBMITTER})
-_ANY_ROLE = frozenset(Role)
-
-# The verifier holds every log ever written to these, so those of changes are fixed for good.
-_NEEDS = {
-    Action.DESCRIBE: _CUSTODIANS,
-    Action.LINK: _CUSTODIANS,
-    Action.AMEND: _CUSTODIANS,
-    Action.PREVIEW_AMENDMENT: _CUSTODIANS,
-    Action.TRY_CORRECTIONS: _CUSTODIANS,
-    Action.INHERIT: _CUSTODIANS,
-    Action.RESCORE: _CUSTODIANS,
-    Action.GRANT: _CUSTODIANS,
-    Action.REVOKE: _CUSTODIANS,
-    Action.TOP_UP: _CUSTODIANS,
-    Action.RESCHEDULE: _CUSTODIANS,
-    Action.DISQUALIFY: _CUSTODIANS,
-    Action.CLOSE: _CUSTODIANS,
-    Action.REVEAL: _CUSTODIANS,
-    Action.RETIRE: _CUSTODIANS,
-    Action.FETCH_LABELS: _CUSTODIANS,
-    Action.LIST_GRANTS: frozenset({Role.CUSTODIAN, Role.REVIEWER}),
-    Action.FREEZE: _SUBMITTERS,
-    Action.CHECK: _SUBMITTERS,
-    Action.CHECK_DEV: _SUBMITTERS,
-    Action.CHECK_LEAKS: _SUBMITTERS,
-    Action.MARK_LEAK: _SUBMITTERS,
-    Action.PREVIEW_PLAN: _SUBMITTERS,
-    Action.PLAN: _SUBMITTERS,
-    Action.COMPLETE_PLAN: _SUBMITTERS,
-    Action.ABANDON_PLAN: _SUBMITTERS,
-    Action.SUBMIT: _SUBMITTERS,
-    Action.SCORE_PRIVATE: _SUBMITTERS,
-    Action.PICK: frozenset({Role.SUBMITTER}),
-    Action.SEAL: _ANY_ROLE,  # on a set that exists, it is a repeat, which only reads
-    Action.SHOW: _ANY_ROLE,
-    Action.SHOW_AMENDMENT: _ANY_ROLE,
-    Action.LIST_SPECS: _ANY_ROLE,
-    Action.SHOW_SPEC: _ANY_ROLE,
-    Action.LIST_PLANS: _ANY_ROLE,
-    Action.SHOW_PLAN: _ANY_ROLE,
-    Action.FETCH_TEMPLATE: _ANY_ROLE,
-    Action.FETCH_INPUTS: _ANY_ROLE,
-    Action.FETCH_TRAIN: _ANY_ROLE,
-    Action.FETCH_DEV: _ANY_ROLE,
-    Action.FETCH_FOLDS: _ANY_ROLE,
-    Action.COMPARE: _ANY_ROLE,
-    Action.LEADERBOARD: _ANY_ROLE,
-    Action.RECEIPT: _ANY_ROLE,
-    Action.EXPORT: _ANY_ROLE,
-    Action.REPORT: _ANY_ROLE,
-    Action.READ_LOG: _ANY_ROLE,
-    Action.PROVE: _ANY_ROLE,
-}
-
 
 def roles_for(action: Action) -> frozenset[Role]:
-    """The roles on a test set that allow `action`. None does, unless it is listed above."""
-    return _NEEDS.get(action, frozenset())
+    """The roles on a test set that allow `action`."""
+    return action.kind.roles

@@ -10,10 +10,7 @@ from holdout_service.store.schema import Entry, Look, Opens
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.release import GATES, releases
 
-_RULES_FOR_ALL = (
-    *(Action.SEAL, Action.DESCRIBE, Action.RESCHEDULE, Action.TOP_UP, Action.CLOSE),
-    Action.RESTORE,
-)
+_RULES_FOR_ALL = [action for action in Action if action.kind.for_all]
 
 
 class Openable(Protocol):

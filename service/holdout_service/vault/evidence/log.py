@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.actions import Action, Outcome, View
 from holdout_service.accounts.callers import Caller
 from holdout_service.accounts.names import canonical_name
 from holdout_service.audit.appending import VAULT_LOG
@@ -22,13 +22,7 @@ from holdout_service.vault.core.visibility import IsOpen, body_opener, visible_e
 # where the log ended at the first page, too: it is end * _END + start.
 _END = 10**12
 
-# What merely opening a page logs. Downloads, checks and comparisons are no views.
-_VIEWS = (
-    *(Action.SHOW, Action.SHOW_AMENDMENT, Action.SHOW_KEY, Action.SHOW_PLAN, Action.SHOW_SPEC),
-    *(Action.LIST_GRANTS, Action.LIST_METRICS, Action.LIST_PLANS, Action.LIST_SPECS),
-    *(Action.LIST_TEAMS, Action.LIST_TEST_SETS, Action.LIST_TOKENS, Action.LIST_USERS),
-    *(Action.LEADERBOARD, Action.READ_LOG, Action.WHOAMI),
-)
+_VIEWS = [action for action in Action if isinstance(action.kind, View)]
 
 
 class LogQuery(Paging):
