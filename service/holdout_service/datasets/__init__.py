@@ -2,9 +2,7 @@
 
 from holdout_service.datasets.digests import canonical_bytes
 from holdout_service.datasets.exports import labels_frame, predictions_frame, template
-from holdout_service.datasets.ids.row_ids import RowIds, public_order
 from holdout_service.datasets.labels import Answers, Labels
-from holdout_service.datasets.layout import LabelOptions, Layout
 from holdout_service.datasets.predictions import Predictions, read_predictions
 from holdout_service.datasets.sealing.inputs_file import (
     inputs_beside_labels,
@@ -26,12 +24,14 @@ from holdout_service.datasets.stored import (
     unpack_ids,
     unpack_predicted,
 )
+from holdout_service.ids.row_ids import RowIds, public_order
 from holdout_service.tables.cells.types import typed
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.formats.reader import read_table
 from holdout_service.tables.formats.shards import join_tables
 from holdout_service.tables.formats.writer import write_table
 from holdout_service.tables.table import Expected, Table
+from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.expected import expected_for
 
 __all__ = [

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from holdout_service.datasets.ids.row_ids import RowIds, public_order
 from holdout_service.datasets.labels import Answers
-from holdout_service.datasets.layout import Layout
+from holdout_service.ids.row_ids import RowIds, public_order
 from holdout_service.metrics import Predicted, Task
 from holdout_service.tasks import FILES
+from holdout_service.tasks.base.layout import Layout
 
 
 def template(layout: Layout, ids: RowIds) -> pl.DataFrame:

@@ -8,11 +8,11 @@ import polars as pl
 
 from holdout.protocol.classes import class_key
 from holdout_service.datasets.digests import canonical_bytes
-from holdout_service.datasets.ids.row_ids import RowIds, keys_of
-from holdout_service.datasets.layout import Layout
+from holdout_service.ids.row_ids import RowIds, keys_of
 from holdout_service.messages import Note
 from holdout_service.metrics import Bools, Floats, Ints, Task, Truth, Values
 from holdout_service.tasks import FILES
+from holdout_service.tasks.base.layout import Layout
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,10 +9,9 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout_service.datasets.digests import canonical_bytes
-from holdout_service.datasets.ids.matching import match_rows, shuffled_index
-from holdout_service.datasets.ids.repeats import collapse_repeats
-from holdout_service.datasets.ids.row_ids import RowIds
-from holdout_service.datasets.layout import Layout
+from holdout_service.ids.matching import match_rows, shuffled_index
+from holdout_service.ids.repeats import collapse_repeats
+from holdout_service.ids.row_ids import RowIds
 from holdout_service.limits import Limits
 from holdout_service.messages import Note, refused
 from holdout_service.metrics import Predicted, Task, Values
@@ -20,11 +19,12 @@ from holdout_service.tables.cells.values import with_plain_line_ends
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import hiding_library_errors
 from holdout_service.tables.formats.shards import read_shards
-from holdout_service.tables.sentences import by_sentence, may_be_tags
 from holdout_service.tables.table import Table
 from holdout_service.tasks import FILES
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
 from holdout_service.tasks.expected import expected_for
-from holdout_service.tasks.prediction_file import PredictionFile
+from holdout_service.tasks.spans.sentences import by_sentence, may_be_tags
 
 _HASHED_CELLS = 2**18
 

@@ -17,10 +17,10 @@ import polars as pl
 import pyarrow as pa
 from numpy.lib import format as npy
 
-from holdout_service.datasets.ids.row_ids import RowIds
 from holdout_service.datasets.labels import Answers, truth_of
-from holdout_service.datasets.layout import Layout
+from holdout_service.ids.row_ids import RowIds
 from holdout_service.metrics import Predicted, Values
+from holdout_service.tasks.base.layout import Layout
 
 _MAGIC = b"HOLDOUT1"
 _PART = struct.Struct("<16s8sQ")

@@ -1,8 +1,8 @@
 """One definition for each task: how its labels and predictions are read and written."""
 
 from holdout_service.metrics import Task
-from holdout_service.tasks.classification import Classification
-from holdout_service.tasks.definition import TaskFiles
+from holdout_service.tasks.base.classes.single_label import Classification
+from holdout_service.tasks.base.task import TaskFiles
 from holdout_service.tasks.multilabel import Multilabel
 from holdout_service.tasks.ranking import Ranking
 from holdout_service.tasks.regression import Regression

@@ -4,8 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from holdout_service.metrics import Task
-from holdout_service.tables.formats import conll, transcripts, trec
 from holdout_service.tables.table import Expected, TextReader, ValueType
+from holdout_service.tasks.ranking import trec
+from holdout_service.tasks.spans import conll
+from holdout_service.tasks.text import transcripts
 
 _BY_TASK: dict[Task | None, tuple[ValueType | None, tuple[TextReader, ...]]] = {
     None: (None, (trec.read, conll.read)),

@@ -8,8 +8,6 @@ import polars as pl
 
 from holdout.protocol.classes import class_key
 from holdout.protocol.options import Option
-from holdout_service.datasets.layout import LabelOptions
-from holdout_service.datasets.sealing.tokenizing import find_tokenizer
 from holdout_service.metrics import (
     Metric,
     Normalisation,
@@ -21,9 +19,11 @@ from holdout_service.metrics import (
 )
 from holdout_service.metrics.names import names_trec_eval, respelled
 from holdout_service.metrics.ranking import most_relevant
-from holdout_service.tables.cells.classes import NO_CLASS, find_classes
 from holdout_service.tables.faults import Findings, quoted
-from holdout_service.tasks.definition import LabelValues
+from holdout_service.tasks.base.classes.names import NO_CLASS, find_classes
+from holdout_service.tasks.base.layout import LabelOptions
+from holdout_service.tasks.base.task import LabelValues
+from holdout_service.tasks.text.scripts import find_tokenizer
 
 # The negative class and the positive one, by their keys: `yes` and `true` have the key 1.
 _PLAIN_PAIRS = (

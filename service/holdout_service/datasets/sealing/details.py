@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from holdout_service.datasets.ids.row_ids import id_text
+from holdout_service.ids.row_ids import id_text
 from holdout_service.metrics import Bools, Floats, Ints
 from holdout_service.splits import group_keys
 from holdout_service.tables.cells.numbers import finite_numbers

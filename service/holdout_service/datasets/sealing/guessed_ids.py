@@ -5,7 +5,7 @@ from collections import Counter
 
 import polars as pl
 
-from holdout_service.datasets.ids.respelling import are_dates
+from holdout_service.ids.respelling import are_dates
 from holdout_service.metrics import Task
 from holdout_service.tables import names
 from holdout_service.tables.cells.values import as_booleans, as_text

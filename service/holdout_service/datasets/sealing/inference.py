@@ -6,19 +6,19 @@ from collections.abc import Sequence
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.datasets.layout import LabelOptions
 from holdout_service.messages import refused
 from holdout_service.metrics import Normalisation, Task, tasks_of
-from holdout_service.tables.cells.classes import (
-    are_mostly_unique,
-    class_list,
-)
 from holdout_service.tables.cells.lists import are_bracketed, as_lists, items_of, spread
 from holdout_service.tables.cells.numbers import as_numbers
 from holdout_service.tables.cells.values import as_text, cellwise, is_list, says_boolean
 from holdout_service.tables.faults import Findings, quoted
-from holdout_service.tables.sentences import are_tags, may_be_tags
-from holdout_service.tasks.indicators import are_indicators, are_one_hot
+from holdout_service.tasks.base.classes.indicators import are_indicators, are_one_hot
+from holdout_service.tasks.base.classes.names import (
+    are_mostly_unique,
+    class_list,
+)
+from holdout_service.tasks.base.layout import LabelOptions
+from holdout_service.tasks.spans.sentences import are_tags, may_be_tags
 
 _SINGLE_LABEL = frozenset({Task.BINARY, Task.MULTICLASS})
 _FEW_CLASSES = 20

@@ -10,12 +10,11 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
-from holdout_service.datasets.ids.matching import match_rows
-from holdout_service.datasets.ids.pairing import UNKNOWN
-from holdout_service.datasets.ids.repeats import collapse_repeats, first_rows
-from holdout_service.datasets.ids.row_ids import id_text
 from holdout_service.datasets.labels import Labels
-from holdout_service.datasets.layout import LabelOptions, Layout
+from holdout_service.ids.matching import match_rows
+from holdout_service.ids.pairing import UNKNOWN
+from holdout_service.ids.repeats import collapse_repeats, first_rows
+from holdout_service.ids.row_ids import id_text
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.metrics import Ints, Task
@@ -27,10 +26,11 @@ from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import Findings, hiding_library_errors
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.reader import read_table
-from holdout_service.tables.sentences import by_sentence
 from holdout_service.tables.table import Expected, Reading, Table
 from holdout_service.tasks import FILES
+from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.expected import expected_for
+from holdout_service.tasks.spans.sentences import by_sentence
 
 
 @hiding_library_errors

@@ -8,10 +8,7 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
-from holdout_service.datasets.ids.repeats import collapse_repeats, first_rows
-from holdout_service.datasets.ids.row_ids import RowIds, id_text
 from holdout_service.datasets.labels import Answers, Labels, truth_of
-from holdout_service.datasets.layout import LabelOptions, Layout
 from holdout_service.datasets.sealing.definitions import Definitions, find_definitions
 from holdout_service.datasets.sealing.details import (
     number_groups,
@@ -25,27 +22,30 @@ from holdout_service.datasets.sealing.inference import (
     stated_task,
 )
 from holdout_service.datasets.sealing.roles import Roles, find_roles
+from holdout_service.ids.repeats import collapse_repeats, first_rows
+from holdout_service.ids.row_ids import RowIds, id_text
 from holdout_service.limits import Limits
 from holdout_service.messages import Note, refused
 from holdout_service.metrics import Ints, Task
 from holdout_service.tables import names
-from holdout_service.tables.cells.classes import is_unlisted_gap
 from holdout_service.tables.cells.types import present
 from holdout_service.tables.cells.values import as_text, is_shuffled, with_plain_line_ends
 from holdout_service.tables.faults import Findings, hiding_library_errors
 from holdout_service.tables.formats.reader import read_table
 from holdout_service.tables.formats.text import require_known_encoding
-from holdout_service.tables.sentences import (
+from holdout_service.tables.table import Table
+from holdout_service.tasks import FILES
+from holdout_service.tasks.base.classes.names import is_unlisted_gap
+from holdout_service.tasks.base.layout import LabelOptions, Layout
+from holdout_service.tasks.base.task import LabelCells, LabelValues
+from holdout_service.tasks.expected import expected_for
+from holdout_service.tasks.spans import entity_kinds
+from holdout_service.tasks.spans.sentences import (
     are_tags,
     by_sentence,
     may_be_tags,
     with_chosen_tags,
 )
-from holdout_service.tables.table import Table
-from holdout_service.tasks import FILES
-from holdout_service.tasks.definition import LabelCells, LabelValues
-from holdout_service.tasks.expected import expected_for
-from holdout_service.tasks.spans import entity_kinds
 
 
 def read_labels(data: bytes | bytearray, options: LabelOptions, limits: Limits) -> Labels:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.datasets.layout import LabelOptions
 from holdout_service.datasets.sealing.guessed_ids import guess_ids, names_rows
 from holdout_service.messages import refused
 from holdout_service.metrics import Task
@@ -13,8 +12,9 @@ from holdout_service.tables import names
 from holdout_service.tables.cells.lists import TEXT_LIST, items_of
 from holdout_service.tables.cells.values import as_text, columns_where, says_boolean
 from holdout_service.tables.faults import Findings
-from holdout_service.tables.sentences import are_tags, may_be_tags
 from holdout_service.tables.table import Table
+from holdout_service.tasks.base.layout import LabelOptions
+from holdout_service.tasks.spans.sentences import are_tags, may_be_tags
 
 _OF_FLAGS = (None, Task.BINARY, Task.MULTICLASS)  # the tasks that one-hot labels may have
 

@@ -11,7 +11,7 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import listing
 from holdout_service import splits
 from holdout_service.datasets import Layout
-from holdout_service.datasets.ids.respelling import are_dates
+from holdout_service.ids.respelling import are_dates
 from holdout_service.metrics import Ints, Task
 from holdout_service.tables import names
 from holdout_service.vault.sealing.hiding import Choices

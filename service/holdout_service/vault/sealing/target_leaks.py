@@ -10,7 +10,7 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import listing
 from holdout_service import datasets, splits
 from holdout_service.datasets import Labels
-from holdout_service.datasets.ids.respelling import are_dates
+from holdout_service.ids.respelling import are_dates
 from holdout_service.messages import FileRefused, Note
 from holdout_service.metrics import Bools, Task, Truth
 from holdout_service.splits import Giveaway, Relations

@@ -13,7 +13,7 @@ from holdout_service.messages import FileRefused
 from holdout_service.metrics import Task
 from holdout_service.splits.arrays import Ints
 from holdout_service.splits.cells import as_text
-from holdout_service.tables.sentences import are_tags, by_sentence
+from holdout_service.tasks.spans.sentences import are_tags, by_sentence
 
 _ROW = "\0row"
 

@@ -13,9 +13,9 @@ from holdout_service.messages import Note
 from holdout_service.metrics import Bools, Floats, Ints, Predicted, Takes, Task
 from holdout_service.metrics.definition import CLASSIFICATION
 from holdout_service.store.schema import Look, TestSet
-from holdout_service.tables.cells.classes import NO_CLASS, find_classes
 from holdout_service.tables.cells.values import with_plain_line_ends
-from holdout_service.tasks.quantiles import takes_points
+from holdout_service.tasks.base.classes.names import NO_CLASS, find_classes
+from holdout_service.tasks.regression.quantiles import takes_points
 from holdout_service.vault.core.scoring import rows_of, score
 from holdout_service.vault.sealing.amending.settings import AmendSettings
 from holdout_service.vault.sealing.questions import Questions

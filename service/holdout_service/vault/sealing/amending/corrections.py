@@ -11,7 +11,7 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service import datasets
 from holdout_service.datasets import Labels, Layout, RowIds, Table
-from holdout_service.datasets.ids.matching import match_rows, shuffled_index
+from holdout_service.ids.matching import match_rows, shuffled_index
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
 from holdout_service.metrics import Ints, Task, Values

@@ -7,15 +7,15 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.metrics import Bools, Floats, Ints, Predicted, Takes, Task
 from holdout_service.tables import names
-from holdout_service.tables.cells.classes import (
+from holdout_service.tables.cells.numbers import as_numbers, finite_numbers
+from holdout_service.tables.faults import quoted
+from holdout_service.tasks.base.classes import score_columns as scoring
+from holdout_service.tasks.base.classes.names import (
     NO_CLASS,
     class_indexes,
     named_class,
 )
-from holdout_service.tables.cells.numbers import as_numbers, finite_numbers
-from holdout_service.tables.faults import quoted
-from holdout_service.tasks import scores as scoring
-from holdout_service.tasks.prediction_file import CONFIDENCE, PredictionFile
+from holdout_service.tasks.base.prediction_file import CONFIDENCE, PredictionFile
 
 # Rows of probabilities this far from 1 are as good as exact, and this far were only rounded.
 _EXACT_SUM, _ROUNDED_SUM = 0.002, 0.05

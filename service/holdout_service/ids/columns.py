@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from holdout_service.datasets.ids.respelling import comparable
-from holdout_service.datasets.ids.row_ids import RowIds, id_text, keys_of
+from holdout_service.ids.respelling import comparable
+from holdout_service.ids.row_ids import RowIds, id_text, keys_of
 from holdout_service.tables import names
 from holdout_service.tables.cells.values import are_row_numbers, as_text
 from holdout_service.tables.faults import Findings, quoted

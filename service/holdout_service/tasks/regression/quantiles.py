@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.datasets.layout import Layout
 from holdout_service.tables import names
 from holdout_service.tables.cells.numbers import as_numbers
 from holdout_service.tables.faults import quoted
-from holdout_service.tasks.prediction_file import PredictionFile
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
 
 MEDIAN = 0.5
 

@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from holdout_service.datasets.ids.pairing import UNKNOWN
-from holdout_service.datasets.layout import Layout
+from holdout_service.ids.pairing import UNKNOWN
 from holdout_service.messages import Note
 from holdout_service.metrics import Predicted, Values
-from holdout_service.tables.cells.classes import are_mostly_unique
 from holdout_service.tables.cells.lists import as_lists, items_of
 from holdout_service.tables.faults import Findings, quoted
-from holdout_service.tables.sentences import MARK, TAG, are_marked
 from holdout_service.tables.table import Table
-from holdout_service.tasks.definition import (
+from holdout_service.tasks.base.classes.names import are_mostly_unique
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.task import (
     LabelCells,
     LabelValues,
     TaskFiles,
     or_empty,
 )
-from holdout_service.tasks.prediction_file import PredictionFile
+from holdout_service.tasks.spans.sentences import MARK, TAG, are_marked
 
 _MOST_KINDS = 1000
 _SENTENCES = (

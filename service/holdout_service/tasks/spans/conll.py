@@ -9,7 +9,8 @@ import polars as pl
 from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats import delimited
 from holdout_service.tables.formats.text import first_lines, split_lines
-from holdout_service.tables.sentences import (
+from holdout_service.tables.table import Expected, Reading, Table, ValueType
+from holdout_service.tasks.spans.sentences import (
     TAG,
     TAGS_COLUMN,
     are_kinds,
@@ -17,7 +18,6 @@ from holdout_service.tables.sentences import (
     are_tags,
     may_be_tags,
 )
-from holdout_service.tables.table import Expected, Reading, Table, ValueType
 
 _NO_TOKEN = r"^(# *(id |newdoc|newpar|[a-z_]+ ?=)|-DOCSTART-)"  # A token may be `#` too.
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.datasets.layout import LabelOptions, Layout
 from holdout_service.messages import Note
 from holdout_service.metrics import Ints, Predicted, Task, Values
 from holdout_service.tables.cells.values import flag_empty
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.table import Table
-from holdout_service.tasks.prediction_file import PredictionFile
+from holdout_service.tasks.base.layout import LabelOptions, Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
 
 
 @dataclass(frozen=True, eq=False, repr=False)

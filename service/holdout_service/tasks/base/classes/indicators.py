@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.datasets.layout import Layout
 from holdout_service.metrics import Bools, Values
-from holdout_service.tables.cells.classes import find_classes, in_order
 from holdout_service.tables.cells.lists import are_records, spread
 from holdout_service.tables.cells.values import cellwise, says_boolean, says_true
 from holdout_service.tables.table import unnamed
-from holdout_service.tasks.definition import LabelCells, LabelValues
+from holdout_service.tasks.base.classes.names import find_classes, in_order
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.task import LabelCells, LabelValues
 
 
 def are_indicators(columns: pl.DataFrame) -> bool:

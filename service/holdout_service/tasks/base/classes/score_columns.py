@@ -7,14 +7,14 @@ import polars as pl
 
 from holdout.protocol.classes import NUMBER, class_key
 from holdout.protocol.wording import counted
-from holdout_service.datasets.layout import Layout
 from holdout_service.messages import Note
 from holdout_service.metrics import Bools, Floats, Metric, Takes
 from holdout_service.tables import names
-from holdout_service.tables.cells.classes import class_columns, in_order
 from holdout_service.tables.cells.lists import are_records
 from holdout_service.tables.faults import quoted
-from holdout_service.tasks.prediction_file import PredictionFile
+from holdout_service.tasks.base.classes.names import class_columns, in_order
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
 
 
 def column_per_class(file: PredictionFile) -> pl.DataFrame | None:

@@ -8,10 +8,10 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
-from holdout_service.datasets.ids.columns import find_ids
-from holdout_service.datasets.ids.pairing import UNKNOWN, look_up, pair_by_hash
-from holdout_service.datasets.ids.respelling import ROUNDED, ZEROED, comparable, flag_rounded
-from holdout_service.datasets.ids.row_ids import KEY_JOINER, RowIds, keys_of, public_order
+from holdout_service.ids.columns import find_ids
+from holdout_service.ids.pairing import UNKNOWN, look_up, pair_by_hash
+from holdout_service.ids.respelling import ROUNDED, ZEROED, comparable, flag_rounded
+from holdout_service.ids.row_ids import KEY_JOINER, RowIds, keys_of, public_order
 from holdout_service.messages import Problem
 from holdout_service.metrics import Ints
 from holdout_service.tables import names

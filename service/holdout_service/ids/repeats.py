@@ -7,8 +7,8 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
-from holdout_service.datasets.ids.respelling import ROUNDED, flag_rounded
-from holdout_service.datasets.ids.row_ids import keys_of
+from holdout_service.ids.respelling import ROUNDED, flag_rounded
+from holdout_service.ids.row_ids import keys_of
 from holdout_service.metrics import Bools, Ints, Values
 from holdout_service.tables.faults import Findings
 

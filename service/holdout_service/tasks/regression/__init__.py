@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from holdout_service.datasets.layout import Layout
 from holdout_service.metrics import Floats, Predicted, Values
 from holdout_service.tables.cells.lists import are_records, spread
 from holdout_service.tables.cells.numbers import finite_numbers
 from holdout_service.tables.faults import quoted
-from holdout_service.tasks import quantiles
-from holdout_service.tasks.definition import LabelCells, LabelValues, TaskFiles
-from holdout_service.tasks.prediction_file import PredictionFile
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.task import LabelCells, LabelValues, TaskFiles
+from holdout_service.tasks.regression import quantiles
 
 
 class Regression(TaskFiles):

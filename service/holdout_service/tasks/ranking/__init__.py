@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.wording import counted
-from holdout_service.datasets.ids.pairing import UNKNOWN
-from holdout_service.datasets.layout import Layout
+from holdout_service.ids.pairing import UNKNOWN
 from holdout_service.metrics import Ints, Predicted, Values
 from holdout_service.tables import names
 from holdout_service.tables.cells.lists import as_lists, items_of
@@ -15,14 +14,15 @@ from holdout_service.tables.cells.numbers import finite_numbers
 from holdout_service.tables.cells.values import as_text, flag_empty
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.formats.text import require_known_encoding
-from holdout_service.tasks.definition import (
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.task import (
     LabelCells,
     LabelValues,
     TaskFiles,
     or_empty,
 )
-from holdout_service.tasks.prediction_file import PredictionFile
-from holdout_service.tasks.runs import run_columns, unpacked
+from holdout_service.tasks.ranking.runs import run_columns, unpacked
 
 _RANKED = "documents"
 

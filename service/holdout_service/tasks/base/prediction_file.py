@@ -8,8 +8,7 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
-from holdout_service.datasets.ids.matching import Matched
-from holdout_service.datasets.layout import Layout
+from holdout_service.ids.matching import Matched
 from holdout_service.metrics import Task
 from holdout_service.tables import names
 from holdout_service.tables.cells.lists import paired, spread
@@ -17,6 +16,7 @@ from holdout_service.tables.cells.numbers import as_numbers
 from holdout_service.tables.cells.values import is_list
 from holdout_service.tables.faults import Findings, quoted
 from holdout_service.tables.table import Table
+from holdout_service.tasks.base.layout import Layout
 
 CONFIDENCE = frozenset({"confidence", "conf"})
 

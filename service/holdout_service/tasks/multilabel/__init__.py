@@ -6,10 +6,20 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.datasets.layout import Layout
 from holdout_service.messages import Note
 from holdout_service.metrics import Ints, Predicted, Values
-from holdout_service.tables.cells.classes import (
+from holdout_service.tables.cells.lists import as_lists, items_of
+from holdout_service.tables.cells.numbers import finite_numbers
+from holdout_service.tables.faults import Findings
+from holdout_service.tables.table import Table
+from holdout_service.tasks.base.classes import score_columns as scoring
+from holdout_service.tasks.base.classes.indicators import (
+    are_indicators,
+    as_flags,
+    indicator_columns,
+    read_indicators,
+)
+from holdout_service.tasks.base.classes.names import (
     NO_CLASS,
     class_indexes,
     class_list,
@@ -17,24 +27,14 @@ from holdout_service.tables.cells.classes import (
     flag_unlisted,
     one_hot,
 )
-from holdout_service.tables.cells.lists import as_lists, items_of
-from holdout_service.tables.cells.numbers import finite_numbers
-from holdout_service.tables.faults import Findings
-from holdout_service.tables.table import Table
-from holdout_service.tasks import scores as scoring
-from holdout_service.tasks.definition import (
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.task import (
     LabelCells,
     LabelValues,
     TaskFiles,
     or_empty,
 )
-from holdout_service.tasks.indicators import (
-    are_indicators,
-    as_flags,
-    indicator_columns,
-    read_indicators,
-)
-from holdout_service.tasks.prediction_file import PredictionFile
 
 
 class Multilabel(TaskFiles):

@@ -7,8 +7,8 @@ from fractions import Fraction
 
 from holdout.protocol.classes import NUMBER, class_key
 from holdout.protocol.options import Option
-from holdout_service.tables.cells.classes import find_classes
 from holdout_service.tables.faults import Findings
+from holdout_service.tasks.base.classes.names import find_classes
 
 _MOST_GRADES = 1000
 

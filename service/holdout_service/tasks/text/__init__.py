@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from holdout_service.datasets.layout import Layout
 from holdout_service.messages import Note
 from holdout_service.metrics import MAX_ANSWER_CHARACTERS, Predicted, Values
 from holdout_service.tables.cells.lists import are_bracketed, are_records, as_lists, items_of
 from holdout_service.tables.cells.values import as_text, is_list
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.formats.text import require_known_encoding
-from holdout_service.tasks.definition import (
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.task import (
     LabelCells,
     LabelValues,
     TaskFiles,
     or_empty,
 )
-from holdout_service.tasks.prediction_file import PredictionFile
 
 _RECORDS = "The answers are records. Give each as text."
 _LIST_OF_TEXTS = r"""(?s)^\[\s*(["'].*["'])?\s*\]$"""

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from holdout_service.datasets.ids.pairing import UNKNOWN
+from holdout_service.ids.pairing import UNKNOWN
 from holdout_service.metrics import Ints
 from holdout_service.tables import names
 from holdout_service.tables.cells.lists import are_records, items_of
 from holdout_service.tables.cells.values import as_text, is_list
 from holdout_service.tables.faults import Findings
-from holdout_service.tasks.prediction_file import PredictionFile
+from holdout_service.tasks.base.prediction_file import PredictionFile
 
 
 def run_columns(file: PredictionFile) -> tuple[pl.Series, pl.Series | None]:

@@ -7,10 +7,19 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.datasets.layout import Layout
 from holdout_service.messages import Note
 from holdout_service.metrics import Predicted, Takes, Task, Values, find_metric
-from holdout_service.tables.cells.classes import (
+from holdout_service.tables.cells.numbers import finite_numbers
+from holdout_service.tables.cells.values import as_text, flag_empty, is_list
+from holdout_service.tasks.base.classes import score_columns as scoring
+from holdout_service.tasks.base.classes.grades import in_grade_order, with_absent_grades
+from holdout_service.tasks.base.classes.indicators import (
+    are_one_hot,
+    as_flags,
+    indicator_columns,
+    read_indicators,
+)
+from holdout_service.tasks.base.classes.names import (
     NO_CLASS,
     class_indexes,
     class_list,
@@ -18,19 +27,10 @@ from holdout_service.tables.cells.classes import (
     flag_unlisted,
     one_hot,
 )
-from holdout_service.tables.cells.grades import in_grade_order, with_absent_grades
-from holdout_service.tables.cells.numbers import finite_numbers
-from holdout_service.tables.cells.values import as_text, flag_empty, is_list
-from holdout_service.tasks import class_scores
-from holdout_service.tasks import scores as scoring
-from holdout_service.tasks.definition import LabelCells, LabelValues, TaskFiles
-from holdout_service.tasks.indicators import (
-    are_one_hot,
-    as_flags,
-    indicator_columns,
-    read_indicators,
-)
-from holdout_service.tasks.prediction_file import PredictionFile
+from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.task import LabelCells, LabelValues, TaskFiles
+from holdout_service.tasks.binary import scores as class_scores
 
 
 class Classification(TaskFiles):

@@ -1,0 +1,1 @@
+"""What every task builds on. Nothing here knows any one task."""

@@ -1,0 +1,1 @@
+"""What the tasks whose labels are classes share."""
