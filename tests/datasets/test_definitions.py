@@ -333,7 +333,7 @@ def test_a_set_that_was_sealed_to_score_slips_keeps_its_terms(
     labels, metric, predictions, code, expected
 ):
     sealed = seal(labels, metric)
-    stored = sealed.layout.model_dump(exclude={"refuses_slips", "tokenizer"})
+    stored = sealed.layout.model_dump(exclude={"refuses_mistakes", "tokenizer"})
     earlier = replace(sealed, layout=datasets.Layout(**stored))
 
     assert codes(refusal(predict, sealed, predictions)) == [code]

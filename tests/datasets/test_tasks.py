@@ -124,9 +124,9 @@ def test_without_a_positive_class_a_lone_score_is_refused():
 def test_the_check_notes_constant_predictions_and_hard_labels():
     labels = seal(rows("a,1; b,0; c,1"), "roc_auc")
 
-    assert codes(predict(labels, rows("a,.3; b,.3; c,.3")).slips) == ["constant_predictions"]
-    assert codes(predict(labels, rows("a,1.0; b,0.0; c,0.0")).slips) == ["hard_labels"]
-    assert predict(labels, rows("a,1; b,0; c,.5")).slips == []
+    assert codes(predict(labels, rows("a,.3; b,.3; c,.3")).warnings) == ["constant_predictions"]
+    assert codes(predict(labels, rows("a,1.0; b,0.0; c,0.0")).warnings) == ["hard_labels"]
+    assert predict(labels, rows("a,1; b,0; c,.5")).warnings == []
 
 
 MULTILABEL = [

@@ -80,7 +80,7 @@ def predictions(data):
     except Refusal:
         return
     assert read.digest
-    assert all(note.message for note in read.slips)
+    assert all(note.message for note in read.warnings)
     stored = datasets.unpack_predicted(b"".join(datasets.pack_predicted(read.predicted)))
     scored = metrics.score(sealed.metrics, sealed.answers.truth, stored)
     assert len(scored.estimates) == len(sealed.metrics)

@@ -17,7 +17,7 @@ from holdout_service.messages import Note, refused
 from holdout_service.metrics import Predicted, Task, Values
 from holdout_service.tables.cells.values import with_plain_line_ends
 from holdout_service.tables.dialect import Dialect
-from holdout_service.tables.faults import hiding_library_errors
+from holdout_service.tables.faults import sanitise_errors
 from holdout_service.tables.formats.shards import read_shards
 from holdout_service.tables.table import Table
 from holdout_service.tasks import FILES
@@ -51,17 +51,17 @@ class Predictions:
         return digest.digest()
 
     @cached_property
-    def slips(self) -> list[Note]:
+    def warnings(self) -> list[Note]:
         """What is valid in the file, but surely not meant."""
-        slips = list(FILES[self.layout.task].slips(self.layout, self.predicted))
+        warnings = list(FILES[self.layout.task].warnings(self.layout, self.predicted))
         given = _as_given(self.predicted)
         if isinstance(given, pl.Series):
             is_constant = given.n_unique() == 1
         else:
             is_constant = all((part == given[0]).all() for part in (given[:100], given))
         if is_constant and len(given) > 1:
-            slips.insert(0, Note("constant_predictions", "Every row has the same prediction."))
-        return slips
+            warnings.insert(0, Note("constant_predictions", "Every row has the same prediction."))
+        return warnings
 
 
 def _as_given(predicted: Predicted) -> Values:
@@ -71,7 +71,7 @@ def _as_given(predicted: Predicted) -> Values:
     return given
 
 
-@hiding_library_errors
+@sanitise_errors
 def read_predictions(
     files: Sequence[bytes | bytearray],
     layout: Layout,

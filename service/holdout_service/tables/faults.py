@@ -21,7 +21,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def hiding_library_errors(read: Callable[P, R]) -> Callable[P, R]:
+def sanitise_errors(read: Callable[P, R]) -> Callable[P, R]:
     """Let nothing but a Refusal out of `read`: a library's own message may quote a cell."""
 
     @functools.wraps(read)

@@ -23,7 +23,7 @@ from holdout_service.tables.cells.numbers import ask_decimal_mark
 from holdout_service.tables.cells.types import typed
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.dialect import Dialect
-from holdout_service.tables.faults import Findings, hiding_library_errors
+from holdout_service.tables.faults import Findings, sanitise_errors
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.reader import read_table
 from holdout_service.tables.table import Expected, Reading, Table
@@ -33,7 +33,7 @@ from holdout_service.tasks.expected import expected_for
 from holdout_service.tasks.spans.sentences import by_sentence
 
 
-@hiding_library_errors
+@sanitise_errors
 def read_inputs(
     data: bytes | bytearray, labels: Labels, options: LabelOptions, limits: Limits
 ) -> tuple[pl.DataFrame, list[Note]]:
@@ -58,7 +58,7 @@ def read_inputs(
     return _served(table, rows, {*id_columns, *secret}, labels), findings.notes
 
 
-@hiding_library_errors
+@sanitise_errors
 def inputs_from_table(table: Table, labels: Labels) -> pl.DataFrame:
     """The same, from the very table that the labels were read from."""
     layout = labels.layout
@@ -66,7 +66,7 @@ def inputs_from_table(table: Table, labels: Labels) -> pl.DataFrame:
     return _served(table, labels.source_rows, hidden, labels)
 
 
-@hiding_library_errors
+@sanitise_errors
 def inputs_beside_labels(
     table: Table, labels: Labels, named: Sequence[str], dropped: Sequence[str]
 ) -> tuple[pl.DataFrame | None, list[Note]]:

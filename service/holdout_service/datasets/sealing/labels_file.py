@@ -30,7 +30,7 @@ from holdout_service.metrics import Ints, Task
 from holdout_service.tables import names
 from holdout_service.tables.cells.types import present
 from holdout_service.tables.cells.values import as_text, is_shuffled, with_plain_line_ends
-from holdout_service.tables.faults import Findings, hiding_library_errors
+from holdout_service.tables.faults import Findings, sanitise_errors
 from holdout_service.tables.formats.reader import read_table
 from holdout_service.tables.formats.text import require_known_encoding
 from holdout_service.tables.table import Table
@@ -56,7 +56,7 @@ def read_labels(data: bytes | bytearray, options: LabelOptions, limits: Limits) 
     return labels_from_table(read_labelled_table(data, options, limits), options)
 
 
-@hiding_library_errors
+@sanitise_errors
 def read_labelled_table(data: bytes | bytearray, options: LabelOptions, limits: Limits) -> Table:
     """`read_table`, helped by what the options say of the file."""
     named = (part for name in options.columns() for part in {name, *name.split(",")})
@@ -87,7 +87,7 @@ def _with_index_if_ids(table: Table, index: pl.Series, options: LabelOptions) ->
     return replace(table, notes=(*table.notes, note))
 
 
-@hiding_library_errors
+@sanitise_errors
 def labels_from_table(table: Table, options: LabelOptions) -> Labels:
     findings = table.findings()
     task = stated_task(options) or _ranking_if_judgments(table, options)
@@ -232,7 +232,7 @@ def _layout(
         slices=roles.slices,
         private=roles.private,
         entity_kinds=entity_kinds(pl.Series(read.values)) if task is Task.SPANS else None,
-        refuses_slips=True,
+        refuses_mistakes=True,
         plain_line_ends=task is Task.TEXT,
         **definitions,
     )

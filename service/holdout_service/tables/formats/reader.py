@@ -6,7 +6,7 @@ from dataclasses import replace
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
 from holdout_service.tables.dialect import MARKS, Dialect
-from holdout_service.tables.faults import hiding_library_errors
+from holdout_service.tables.faults import sanitise_errors
 from holdout_service.tables.formats import (
     delimited,
     excel,
@@ -42,7 +42,7 @@ _UNREAD = {
 }
 
 
-@hiding_library_errors
+@sanitise_errors
 def read_table(
     data: bytes | bytearray,
     limits: Limits,

@@ -60,7 +60,7 @@ class Layout(BaseModel):
     private: str | None = None
     # Whether predictions that are likely a mistake are refused. A set that was sealed without
     # this rule scores them with a note, since its terms must not change.
-    refuses_slips: bool = False
+    refuses_mistakes: bool = False
 
     def definitions(self) -> list[Metric]:
         return [find_metric(name, self.task) for name in self.metrics]

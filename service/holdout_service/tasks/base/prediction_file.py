@@ -53,9 +53,9 @@ class PredictionFile:
         filled = [name for name in others if frame[name].null_count() < frame.height]
         return filled if self.table.has_nulls and filled else others
 
-    def slip(self, code: str, message: str) -> None:
+    def flag_mistake(self, code: str, message: str) -> None:
         """Record that the file could be scored, but hardly as its sender means."""
-        record = self.findings.problem if self.layout.refuses_slips else self.findings.note
+        record = self.findings.problem if self.layout.refuses_mistakes else self.findings.note
         record(code, message)
 
     def use(self, columns: Sequence[str]) -> pl.DataFrame:

@@ -72,7 +72,7 @@ class TaskFiles(ABC):
     def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
         return {layout.targets[0]: pl.String()}
 
-    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         """What is valid in these predictions, but surely not meant."""
         yield from ()
 

@@ -176,7 +176,9 @@ def _summing_to_one(scores: Floats, file: PredictionFile) -> Floats:
     sums = scores.sum(axis=1, dtype=np.float64)
     gaps = np.abs(sums - 1)
     is_exact = gaps <= _EXACT_SUM
-    if file.layout.refuses_slips and np.sum(sums - 1, where=is_exact) > _CHANCE_EXCESS * len(sums):
+    if file.layout.refuses_mistakes and np.sum(sums - 1, where=is_exact) > _CHANCE_EXCESS * len(
+        sums
+    ):
         is_exact = gaps == 0  # Rounding errs both ways. A surplus throughout would lower a loss.
     file.findings.flag(
         gaps > _ROUNDED_SUM,

@@ -106,7 +106,7 @@ class Multilabel(TaskFiles):
             return super().template_columns(layout)
         return dict.fromkeys(scoring.class_column_names(layout), pl.Float64())
 
-    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         return scoring.hard_labels(layout, predicted.scores)
 
 

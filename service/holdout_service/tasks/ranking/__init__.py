@@ -143,7 +143,7 @@ def _check_queries(file: PredictionFile) -> None:
         )
     if 0 < missing < file.layout.rows:
         # A run that was cut short looks just like one whose search found nothing.
-        file.slip(
+        file.flag_mistake(
             "missing_queries",
             f"The file lacks {counted(missing, 'query')} ({shown}). If the search found nothing, "
             "give each an empty list, or in a TREC run a document that does not exist.",

@@ -63,7 +63,7 @@ def _require_defined(values: Floats, file: PredictionFile) -> None:
     """A constant baseline is welcome wherever the metric that ranks can score it."""
     first = file.layout.definitions()[0]
     if first.needs_varied_predictions and not np.ptp(values, axis=0).all():
-        file.slip(
+        file.flag_mistake(
             "constant_predictions",
             f"A target's predictions are all equal, so {first.name} is not defined. "
             "Send predictions that differ from row to row.",

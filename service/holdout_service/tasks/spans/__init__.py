@@ -55,7 +55,7 @@ class Spans(TaskFiles):
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
         return pl.DataFrame({layout.targets[0]: values})
 
-    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         if (items_of(pl.Series(predicted.values))[0] == "O").all():
             yield Note("no_entities", "Every tag is O, so no entity is predicted.")
 

@@ -73,7 +73,7 @@ class Text(TaskFiles):
         is_wrapped = _are_lists(answers.to_series())  # or they would lose their own brackets
         return answers.select(pl.concat_list(pl.first())) if is_wrapped else answers
 
-    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         if (pl.Series(predicted.values) == "").sum() > layout.rows / 2:
             yield Note("mostly_empty", "Most of the answers are empty.")
 

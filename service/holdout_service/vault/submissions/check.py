@@ -66,7 +66,7 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
         dialect=options.dialect(),
         threshold=frozen_threshold if options.threshold is None else options.threshold,
     )
-    notes = [*predictions.notes, *predictions.slips]
+    notes = [*predictions.notes, *predictions.warnings]
     checked = Check(test_set=name, on=options.on, rows=len(ids), notes=notes)
     if not on_dev:
         caller.log()

@@ -62,7 +62,7 @@ def _take_by_order(file: PredictionFile) -> None:
             f"The columns have no names, and were read in this order: {quoted(classes, most=10)}.",
         )
     else:
-        file.slip(
+        file.flag_mistake(
             "unnamed_class_columns",
             "The columns have no names, and a model may keep its classes in any order. Name each "
             f"column for its class: {quoted(classes, most=30)}.",
@@ -132,7 +132,7 @@ def flag_classes(file: PredictionFile) -> None:
     layout = file.layout
     metric = _takes_scores(layout)
     wanted = "the positive class" if layout.positive else "each class, in a column of its name"
-    file.slip(
+    file.flag_mistake(
         "hard_labels",
         f"The file holds predicted classes, and {metric.name} takes {metric.takes}. Send the "
         f"probability of {wanted}. If the model knows none but 0 and 1, write 0.0 and 1.0.",

@@ -106,7 +106,7 @@ class Classification(TaskFiles):
         )
         return dict.fromkeys(columns, pl.Float64())
 
-    def slips(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         return scoring.hard_labels(layout, predicted.scores)
 
 

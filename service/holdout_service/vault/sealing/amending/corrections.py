@@ -15,7 +15,7 @@ from holdout_service.ids.matching import match_rows, shuffled_index
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
 from holdout_service.metrics import Ints, Task, Values
-from holdout_service.tables.faults import Findings, hiding_library_errors
+from holdout_service.tables.faults import Findings, sanitise_errors
 from holdout_service.vault.sealing.label_options import options_of
 
 ROW = "row"
@@ -34,7 +34,7 @@ class Corrections:
     digest: bytes  # of the rows and their new labels, however the file spells them
 
 
-@hiding_library_errors
+@sanitise_errors
 def corrected(
     labels: Labels,
     fixes: bytes,

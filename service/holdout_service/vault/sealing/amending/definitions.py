@@ -46,7 +46,7 @@ def redefine(stored: Stored, changes: RuleChanges) -> Redefined:
         read = datasets.labels_from_table(_table(stored.labels), _options(stored, changes))
     except FileRefused as refusal:
         raise FileRefused([_for_this_set(one, old, changes) for one in refusal.problems]) from None
-    kept = {*_DEFINITIONS, "refuses_slips", "plain_line_ends"}
+    kept = {*_DEFINITIONS, "refuses_mistakes", "plain_line_ends"}
     layout = old.model_copy(update={name: getattr(read.layout, name) for name in kept})
     if unasked := list(_unasked_changes(old, layout, changes)):
         raise FileRefused(unasked)
