@@ -1,0 +1,109 @@
+"""Blocks as plain text, for `print`. The terminal uses the same tables."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from holdout._views.blocks import Block, Column, Facts, Json, Notes, Scores, Table
+from holdout._views.words import format_score
+from holdout.protocol.options import parse_options, with_options
+
+if TYPE_CHECKING:
+    import rich.table
+
+UNLIMITED = 1_000_000  # a width
+
+# Control characters, and those that reorder a line.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def clean(text: str) -> str:
+    r"""Return the text with whatever could move the cursor or recolour the screen spelled out.
+
+    >>> print(clean("\x1b[2Jhello"))
+    \x1b[2Jhello
+    """
+    text = text.replace("\r\n", "\n").replace("\t", "    ")
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def as_text(view: Iterable[Block]) -> str:
+    """Return the first line, with the others indented below it."""
+    first, *others = (clean(line) for block in view for line in _lines(block))
+    return "\n".join([first, *(line and f"  {line}" for line in others)])
+
+
+def note_text(note: Json) -> str:
+    label = "note" if note.get("level") == "info" else "warning"
+    return f"{note.get('label', label)}: {with_options(note['message'], parse_options(note))}"
+
+
+def _lines(block: Block) -> Iterator[str]:
+    match block:
+        case Scores(parts, superseded):
+            for rows, scores in parts.items():
+                for metric, score in scores.items():
+                    before = rows != "private" and (superseded or {}).get(metric)
+                    was = f", was {format_score(before)}" if before else ""
+                    yield f"{rows} {metric} {format_score(score)}{was}".lstrip()
+        case Notes(items):
+            yield from map(note_text, items or ())
+        case Facts():
+            yield from (f"{label}: {cell}" for label, cell in block.pairs)
+        case Table():
+            from rich.console import Console
+
+            file = io.StringIO()
+            console = Console(file=file, width=UNLIMITED, color_system=None, force_jupyter=False)
+            console.print(rich_table(block, UNLIMITED)[0])
+            yield from map(str.rstrip, file.getvalue().splitlines())
+        case _:
+            yield str(block)
+
+
+def rich_table(table: Table, width: int) -> tuple["rich.table.Table", list[str]]:
+    """Return the table for that many columns, and the titles of the spare ones that did not fit."""
+    # Not at the top: a training script that prints no table has no use for rich.
+    import rich.table
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    table = _flattened(table)
+    columns = list(zip(table.columns, zip(*table.rows, strict=True), strict=True))
+    widths = [
+        2 + max(cell_len(column.title), *(cell_len(cell.text) for cell in cells))
+        for column, cells in columns
+    ]
+    fixed = (own for own, column in zip(widths, table.columns, strict=True) if not column.spare)
+    room, left_out, shown = width + 2 - sum(fixed), [], []
+    laid_out = rich.table.Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
+    for own, (column, cells) in zip(widths, columns, strict=True):
+        if column.spare and own > room:
+            left_out.append(column.title)
+            continue
+        room -= own if column.spare else 0
+        is_number = column.kind in ("number", "rank", "move", "figure")
+        title = Text(clean(column.title).replace("\n", " "))
+        laid_out.add_column(title, justify="right" if is_number else "left", overflow="fold")
+        shown.append([cell.text for cell in cells])
+    # If nothing wraps, each column can be one tall cell, which rich lays out three times as fast.
+    for row in zip(*shown, strict=True) if room < 0 else [map("\n".join, shown)]:
+        laid_out.add_row(*map(Text, row))
+    return laid_out, left_out
+
+
+def _flattened(table: Table) -> Table:
+    """Return cells of one clean line, with a figure's interval and the tags in columns."""
+    columns: list[Column | str] = []
+    rows = []
+    for column in table.columns:
+        columns += [column, column.interval] if column.kind == "figure" else [column]
+    for row in table.rows:
+        texts = []
+        for column, cell in zip(table.columns, row, strict=True):
+            is_figure = column.kind == "figure"
+            texts += [cell.text, "; ".join(cell.details)] if is_figure else [str(cell)]
+        texts.append(", ".join(tag.text for cell in row for tag in cell.tags))
+        rows.append([clean(text).replace("\n", " ") for text in texts])
+    return Table([*columns, ""], rows).filled()
