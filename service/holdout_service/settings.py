@@ -39,32 +39,60 @@ SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="HOLDOUT_", env_ignore_empty=True)
 
-    data: Path = Path("holdout-data")
-    database: str | None = Field(default=None, repr=False)  # it may hold a password
+    # The descriptions stand in the manual, by way of docs/generate.py.
+    data: Path = Field(Path("holdout-data"), description="The data folder, as `--data`.")
+    database: str | None = Field(
+        None,
+        repr=False,  # it may hold a password
+        description="A PostgreSQL URL, as `--database`. Otherwise SQLite in the data folder.",
+    )
 
-    log_level: Annotated[Literal["debug", "info", "warning"], BeforeValidator(str.lower)] = "info"
-    rate_limit: NonNegativeFloat = 500  # requests a second, per token and worker; 0 turns it off
-    slots: PositiveInt = 4  # uploads and scorings at once, per worker
-    slot_wait_seconds: NonNegativeFloat = 10
-    upload_idle_seconds: PositiveFloat = 30
+    log_level: Annotated[Literal["debug", "info", "warning"], BeforeValidator(str.lower)] = Field(
+        "info", description="`warning` logs no requests; `debug` also those without a valid token."
+    )
+    rate_limit: NonNegativeFloat = Field(
+        500, description="Requests a second per token and worker, or twice that at once. 0 is off."
+    )
+    slots: PositiveInt = Field(4, description="Uploads, downloads and scorings at once per worker.")
+    slot_wait_seconds: NonNegativeFloat = Field(10, description="The wait for a slot before a 503.")
+    upload_idle_seconds: PositiveFloat = Field(
+        30, description="How long an upload may stall, or fall behind 10,000 bytes a second."
+    )
 
-    max_upload_bytes: PositiveInt = Limits.max_upload_bytes
-    max_unpacked_bytes: PositiveInt = Limits.max_unpacked_bytes
-    max_rows: PositiveInt = Limits.max_rows
-    max_columns: PositiveInt = Limits.max_columns
-    max_pipeline_bytes: PositiveInt = Limits.max_pipeline_bytes
-    max_pipeline_depth: PositiveInt = Limits.max_pipeline_depth
+    max_upload_bytes: PositiveInt = Field(Limits.max_upload_bytes, description="A request's files.")
+    max_unpacked_bytes: PositiveInt = Field(
+        Limits.max_unpacked_bytes, description="The same, once unpacked and in memory."
+    )
+    max_rows: PositiveInt = Field(Limits.max_rows, description="Rows in a file.")
+    max_columns: PositiveInt = Field(Limits.max_columns, description="Columns in a file.")
+    max_pipeline_bytes: PositiveInt = Field(
+        Limits.max_pipeline_bytes, description="A pipeline, as canonical JSON."
+    )
+    max_pipeline_depth: PositiveInt = Field(Limits.max_pipeline_depth, description="Its nesting.")
 
-    public_url: HttpUrl | None = None  # where browsers reach the vault, if a proxy hides that
-    sign_in_hours: float = Field(default=7 * 24, gt=0, le=400 * 24)  # no cookie lasts longer
-    oidc_issuer: str | None = None
-    oidc_client_id: str | None = None
-    oidc_client_secret: str | None = Field(default=None, repr=False)
-    oidc_client_auth: Literal["client_secret_basic", "client_secret_post"] | None = None
-    oidc_name: str = "your company account"  # on the button
-    oidc_user_claim: str = "email"
-    oidc_add_users: bool = False
-    oidc_domains: Annotated[frozenset[str] | None, NoDecode] = None
+    public_url: HttpUrl | None = Field(
+        None, description="The address that browsers use. With `https://`, cookies are `Secure`."
+    )
+    sign_in_hours: float = Field(
+        7 * 24,
+        gt=0,
+        le=400 * 24,  # no cookie lasts longer
+        description="How long a browser stays signed in.",
+    )
+    oidc_issuer: str | None = Field(None, description="The provider's `issuer`.")
+    oidc_client_id: str | None = Field(None, description="From the provider.")
+    oidc_client_secret: str | None = Field(None, repr=False, description="From the provider.")
+    oidc_client_auth: Literal["client_secret_basic", "client_secret_post"] | None = Field(
+        None, description="`client_secret_basic` or `client_secret_post`, as it is registered."
+    )
+    oidc_name: str = Field("your company account", description='Completes "Sign in with …".')
+    oidc_user_claim: str = Field(
+        "email", description="The claim with the user's name. An `email` must be verified."
+    )
+    oidc_add_users: bool = Field(False, description="Add a user for anyone who may sign in.")
+    oidc_domains: Annotated[frozenset[str] | None, NoDecode] = Field(
+        None, description="Who may sign in: domains between commas, or `*` for everyone."
+    )
 
     @field_validator("oidc_issuer")
     @classmethod
