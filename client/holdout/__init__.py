@@ -1,5 +1,6 @@
 """The client of Holdout, a test-set vault."""
 
+import importlib as _importlib
 import typing as _typing
 
 from holdout._client.boards import Leaderboard
@@ -24,21 +25,28 @@ from holdout._client.results import Check, Comparison, Result
 from holdout._client.sets import TestSet
 from holdout._client.specs import Spec
 from holdout._client.vault import Vault
-from holdout._models.describe import describe, spec_hash
-from holdout._models.folds import Folds
-from holdout._models.tables import Table
+
+# Imported on first use, so that a script loads only what it needs.
+_LAZY = {
+    "describe": "holdout._models.describe",
+    "spec_hash": "holdout._models.describe",
+    "Folds": "holdout._models.folds",
+    "Table": "holdout._models.tables",
+    "Verification": "holdout._proofs.verify",
+    "verify": "holdout._proofs.verify",
+}
 
 if _typing.TYPE_CHECKING:
+    from holdout._models.describe import describe, spec_hash
+    from holdout._models.folds import Folds
+    from holdout._models.tables import Table
     from holdout._proofs.verify import Verification, verify
 else:
 
     def __getattr__(name: str) -> object:
-        """The verifier is slow to import, and a training script has no use for it."""
-        if name not in ("Verification", "verify"):
+        if name not in _LAZY:
             raise AttributeError(f"module 'holdout' has no attribute {name!r}")
-        from holdout._proofs import verify as _verify
-
-        return getattr(_verify, name)
+        return getattr(_importlib.import_module(_LAZY[name]), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -71,9 +71,7 @@ def logged_out(capsys, monkeypatch, tmp_path):
     for variable in ("FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS"):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("HOLDOUT_DEBUG", "1")
-    monkeypatch.setattr(
-        "holdout._client.sets.freezing.provenance", dict
-    )  # It is slow, and tested apart.
+    monkeypatch.setattr("holdout._models.freeze.provenance", dict)  # It is slow, and tested apart.
     write_table("labels.csv", LABELS)
     write_table("good.csv", predictions(10))
     write_table("worse.csv", predictions(40))

@@ -7,7 +7,7 @@ from tests.competitions.contest import Contest
 @pytest.fixture(autouse=True)
 def _no_provenance(monkeypatch):
     """Asking git and listing the packages would take half of each of these many freezes."""
-    monkeypatch.setattr("holdout._client.sets.freezing.provenance", dict)
+    monkeypatch.setattr("holdout._models.freeze.provenance", dict)
 
 
 @pytest.fixture

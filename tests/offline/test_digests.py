@@ -12,7 +12,8 @@ import pytest
 from scipy import sparse
 
 from holdout._client.errors import InvalidPipeline
-from holdout._models.describe import describe, provenance
+from holdout._models.describe import describe
+from holdout._models.provenance import provenance
 
 ROWS = {
     "id": [2**60, 2**60 + 1, 3],

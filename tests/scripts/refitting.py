@@ -19,8 +19,8 @@ from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.tree import DecisionTreeClassifier
 
-from holdout._models.evaluate import Predictor
-from holdout._models.evaluate.checks import FitCheck
+from holdout._models.checks.fit import FitCheck
+from holdout._models.estimators.predictor import Predictor
 
 NUMBERS = [f"n{n}" for n in range(12)]
 GAPPY, WORDS = ["gappy", "n0"], ["town"]

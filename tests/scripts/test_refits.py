@@ -20,7 +20,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from holdout._models.evaluate.learned import rows_seen
+from holdout._models.checks.learned import rows_seen
 from tests.scripts import refitting
 from tests.scripts.refitting import GAPPY, NUMBERS, Centre, around, checked, noise
 

@@ -10,8 +10,8 @@ from typing import Any, Self
 from holdout._client.files import StrPath, save_file
 from holdout._client.html import card, table
 from holdout._client.leaks import Leak, parse_leak
+from holdout._client.options import format_of
 from holdout._client.replies import Json, Note, Score, parse_scores
-from holdout._models.tables import format_of
 from holdout.protocol.boards import as_csv, as_table
 from holdout.protocol.specs import short
 from holdout.protocol.wording import withheld

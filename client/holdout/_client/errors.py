@@ -21,7 +21,7 @@ class HoldoutError(Exception):
 
     def __init__(self, message: str, document: Mapping[str, Any] | None = None) -> None:
         super().__init__(message)
-        self.document = dict(document or {"code": self.code, "detail": message})
+        self.document = {"code": self.code, "detail": message, **(document or {})}
         self.code = self.document["code"]
 
     @property

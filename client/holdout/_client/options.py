@@ -1,10 +1,34 @@
-"""The options of reading a file, of sealing and of splitting."""
+"""The keyword arguments that several calls share, and checks of arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
-from typing import Any, Literal, TypedDict
+from pathlib import Path
+from typing import Any, Literal, TypedDict, get_args
+
+from holdout._client.errors import HoldoutError
+from holdout._client.files import StrPath
+from holdout._client.replies import Score
+from holdout._client.specs import SpecLike
 
 Columns = str | Sequence[str]
+IfScored = Literal["raise", "return"]
+Part = Literal["test", "dev"]
+
+
+def require_choice(name: str, value: object, literal: Any) -> None:
+    """Raise ValueError unless `value` is one of a `Literal` type's."""
+    if value not in get_args(literal):
+        choices = " or ".join(f'"{choice}"' for choice in get_args(literal))
+        raise ValueError(f"{name} is {choices}, not {value!r}")
+
+
+def format_of(path: StrPath, *formats: str) -> str:
+    """Return the one among `formats` that a file's name ends in."""
+    file = Path(path)
+    if (suffix := file.suffix.lower().removeprefix(".")) not in formats:
+        endings = " or ".join(f".{known}" for known in formats)
+        raise HoldoutError(f"Cannot tell a format from {file.name!r}. End it in {endings}.")
+    return suffix
 
 
 class ReadOptions(TypedDict, total=False):
@@ -94,3 +118,28 @@ class SplitOptions(SealOptions, total=False):
     test_from: date | str | float | None  # the part's first instant, in place of a fraction
     dev_from: date | str | float | None
     gap: str | float | None  # left out before each cut, such as "7d"
+
+
+class FreezeOptions(TypedDict, total=False):
+    # Hashed.
+    train: Any  # a path, a frame, an array or (X, y)
+    files: Iterable[StrPath]
+    supersedes: SpecLike | None  # a spec that had a bug
+
+    # Recorded at the first freeze.
+    name: str | None
+    note: str | None
+    reason: str | None  # why it supersedes that spec
+    dev_scores: Mapping[str, float | Score] | None
+    trials: int | None
+
+
+class EvaluateOptions(FreezeOptions, total=False):
+    fit: bool | Literal["train", "train+dev"]  # fit a copy of the model on the set's own rows
+    features: Columns | None  # where the model does not tell; one name gives a Series
+    columns: Sequence[Any] | None  # the targets of a model's several outputs, in order
+    threshold: float | None  # the probability above which a row is positive
+    inputs: Any  # the test rows as a frame, for a set that was sealed without them
+    spec: SpecLike | None  # frozen beforehand
+    if_scored: IfScored
+    accept_leak: str | None  # why it is scored, unranked, in spite of a leak

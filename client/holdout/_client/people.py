@@ -13,7 +13,6 @@ from holdout._client.http import Connection
 from holdout._client.options import ReadOptions
 from holdout._client.replies import Json, Note, parse_notes
 from holdout._client.requests import given, path_of
-from holdout._models.uploads import as_upload
 from holdout.protocol.spreadsheets import text_cell
 
 Records = list[Json]
@@ -74,6 +73,8 @@ class Users:
         If an import's tokens were lost, repeat it with `new_tokens`. Whoever has not used theirs
         gets a new one in its place, and the others keep theirs.
         """
+        from holdout._models.uploads import as_upload
+
         if isinstance(table, list | tuple) and all(isinstance(name, str) for name in table):
             table = [{"user": name} for name in table]
         query = given(

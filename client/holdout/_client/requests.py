@@ -38,6 +38,11 @@ def given(**options: Any) -> Json:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def file_or_shards(files: Sequence[File]) -> Json:
+    """Return the `Content` that sends one table."""
+    return {"file": files[0]} if len(files) == 1 else {"parts": [("shard", file) for file in files]}
+
+
 def as_json(value: Any) -> bytes:
     return json.dumps(value, default=_plain).encode()
 

@@ -5,13 +5,12 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Self, overload
 
 from holdout._client.files import StrPath
 from holdout._client.html import card, facts
 from holdout._client.replies import Json
 from holdout._client.results import Result
-from holdout._models.describe import read_pipeline_file, spec_hash
 from holdout.protocol.leaks import leak_verdict
 from holdout.protocol.specs import short
 
@@ -79,12 +78,18 @@ def _as_text(value: Any) -> str:
 SpecLike = Spec | StrPath | Mapping[str, Any]
 
 
-def reference_to(spec: SpecLike) -> str:
-    """Text is a hash, a prefix or a name. A Path or a dict is a pipeline, and is only hashed."""
+@overload
+def reference_to(spec: SpecLike) -> str: ...
+@overload
+def reference_to(spec: None) -> None: ...
+def reference_to(spec: SpecLike | None) -> str | None:
+    """Return what names a spec in a request. A Path or a dict is a pipeline, and is only hashed."""
     if isinstance(spec, Spec):
         return spec.hash
-    if isinstance(spec, str):
+    if spec is None or isinstance(spec, str):
         return spec
+    from holdout._models.describe import read_pipeline_file, spec_hash
+
     return spec_hash(read_pipeline_file(spec) if isinstance(spec, os.PathLike) else spec)
 
 

@@ -12,8 +12,6 @@ from holdout._client.people import Sort, Teams, Tokens, Users
 from holdout._client.replies import Json, parse_notes
 from holdout._client.requests import as_json, given, path_of
 from holdout._client.sets import TestSet
-from holdout._models.uploads import as_upload
-from holdout._models.uploads.splits import split_files
 
 
 class Vault:
@@ -71,6 +69,8 @@ class Vault:
 
             vault.seal("churn", "test.csv", id="customer", target="left", metrics=["roc_auc"])
         """
+        from holdout._models.uploads import as_upload
+
         parts = [("settings", as_json(given(name=name, **options))), ("labels", as_upload(labels))]
         if inputs is not None:
             parts.append(("inputs", as_upload(inputs)))
@@ -92,6 +92,8 @@ class Vault:
         test part that is already cut. The returned set has `train()`, `dev()` and `folds()`.
         Unless `quiet` is set, the parts' sizes and any warnings are printed to stderr.
         """
+        from holdout._models.uploads.splits import split_files
+
         files, options["target"] = split_files(data, test_data, options.get("target"))
         settings = as_json(given(name=name, **options))
         info = self._connection.request("POST", "/splits", parts=[("settings", settings), *files])

@@ -12,6 +12,7 @@ from typing import Any
 
 from holdout._client.errors import HoldoutError
 from holdout._client.files import StrPath, save_file
+from holdout._client.options import format_of
 from holdout._models.libraries import installed
 from holdout.protocol.spreadsheets import FORMULA
 
@@ -137,15 +138,6 @@ class Table:
             ]
             for name, kind in self._types.items()
         }
-
-
-def format_of(path: StrPath, *formats: str) -> str:
-    """The one among `formats` that a file's name ends in."""
-    file = Path(path)
-    if (suffix := file.suffix.lower().removeprefix(".")) not in formats:
-        endings = " or ".join(f".{it}" for it in formats)
-        raise HoldoutError(f"Cannot tell a format from {file.name!r}. End it in {endings}.")
-    return suffix
 
 
 def _require(library: str) -> Any:

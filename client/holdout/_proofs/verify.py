@@ -11,7 +11,7 @@ from holdout._client.files import StrPath, local_path
 from holdout._client.replies import Json, parse_scores
 from holdout._proofs.pins import pinned_keys, read_key
 from holdout.protocol.actions import EVERYONE, Action, Outcome
-from holdout.protocol.checkpoints import VerifierKey, open_note
+from holdout.protocol.checkpoints import Checkpoint, VerifierKey, open_note
 from holdout.protocol.evidence.bodies import are_texts
 from holdout.protocol.evidence.files import Proved, Wanted
 from holdout.protocol.evidence.histories import check_one_history, explain_restore
@@ -113,6 +113,12 @@ def _trusted(key: StrPath | None) -> Collection[VerifierKey]:
         "No vault's key is pinned here. Give it with --key: `holdout key` prints it for anyone "
         "who can log in. Get it from someone whom you trust, and not along with the file."
     )
+
+
+def checkpoint_in(file: StrPath, key: VerifierKey) -> Checkpoint:
+    """Return the checkpoint of a receipt, an export or a checkpoint file, signed by `key`."""
+    with reading(os.fspath(file)):
+        return checkpoint_at(local_path(file), [key])
 
 
 @contextmanager

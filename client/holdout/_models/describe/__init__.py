@@ -8,13 +8,12 @@ from holdout._client.errors import InvalidPipeline
 from holdout._client.files import StrPath, local_path
 from holdout._models.describe.digests import describe_data, describe_files
 from holdout._models.describe.estimators import as_pipeline, is_estimator
-from holdout._models.describe.provenance import provenance
 from holdout._models.describe.values import Place, describe_value
 from holdout.protocol.credentials import credential_path
 from holdout.protocol.pipeline_files import parse_pipeline
 from holdout.protocol.specs import canonical, hash_of
 
-__all__ = ["describe", "provenance", "read_pipeline_file", "spec_hash"]
+__all__ = ["describe", "read_pipeline_file", "spec_hash"]
 
 
 def describe(obj: Any, *, files: Iterable[StrPath] = (), train: Any = None) -> dict[str, Any]:

@@ -5,10 +5,9 @@ from typing import Annotated
 
 from rich import filesize
 
-from holdout._client.files import save_file
+from holdout._client.options import format_of
 from holdout._client.sets import TestSet
 from holdout._client.specs import reference_to
-from holdout._models.tables import format_of
 from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.options import SetName, argument, one_of, option
@@ -38,6 +37,4 @@ def download(
 
 def save_table(test_set: TestSet, table: str, path: Path, *, spec: str | None = None) -> Path:
     """One request, and so one log entry. A `Table` would first fetch the format that it reads."""
-    form = format_of(path, "csv", "parquet")
-    content = test_set._connection.download(test_set._path(table), format=form, spec=spec)
-    return save_file(path, content)
+    return test_set._save(path, table, format=format_of(path, "csv", "parquet"), spec=spec)

@@ -21,9 +21,8 @@ from holdout._client.files import local_path
 from holdout._client.replies import Json
 from holdout._client.results import Result
 from holdout._client.sets import TestSet
-from holdout._client.sets.freezing import freeze_request
-from holdout._client.specs import reference_to
-from holdout._client.unsent import save_unsent
+from holdout._client.unsent import keep_unsent, save_unsent
+from holdout._models.sending import prediction_files
 from holdout.cli.commands.freezing import SpecName
 from holdout.cli.connection import open_set
 from holdout.cli.files import looks_like_file, spec_named, uploads, writable
@@ -132,7 +131,8 @@ def submit(
         named = spec_named(spec)
         reference = str(Path(named).absolute()) if freeze or isinstance(named, Path) else named
         flags = options | {"freeze": freeze, "name": spec_name, "receipt": path and path.absolute()}
-        raise test_set._unsent(error, reference, test_set._files(files), flags) from None
+        url, shards = test_set._connection.url, prediction_files(test_set, files)
+        raise keep_unsent(error, url, name, reference, shards, flags) from None
     except HoldoutError as error:
         reply = refusal(error)
     is_scored = reply.status is Status.DONE or "look" in reply.document
@@ -150,10 +150,14 @@ def _score(
     spec_name: str | None,
 ) -> Reply:
     digits = test_set.info["digits"]
-    wanted = _wanted(test_set, spec, freeze=freeze, name=spec_name)
-    sent = wanted if isinstance(wanted, dict) else reference_to(wanted)
+    wanted = spec_named(spec)
+    freeze = freeze or (isinstance(wanted, Path) and test_set.info["competition"])
+    if freeze:
+        wanted = _pipeline_file(spec)
+    elif spec_name is not None:
+        raise typer.BadParameter("it names a new spec, so it needs --freeze.", param_hint="--name")
     try:
-        result = test_set._submit(sent, test_set._files(files), options, "raise")
+        result = test_set.submit(wanted, files, freeze=freeze, name=spec_name, **options)
     except AlreadyScored as error:
         return refusal(error, _first_result(error.result.raw, digits))
     except LeakFound as error:
@@ -161,7 +165,7 @@ def _score(
         found = findings(error.document["leaks"]) if error.findings else ()
         return refusal(error, ["", *found, *next_step("List all those rows", listing)])
     except NotFound as error:
-        if isinstance(wanted, Path):
+        if isinstance(wanted, Path) and not freeze:
             return refusal(error, _not_frozen(test_set.name, spec))
         is_typo = isinstance(wanted, str) and looks_like_file(spec)
         return refusal(error, [f"Nor is there a file {spec}."] if is_typo else [])
@@ -203,19 +207,13 @@ def _keep_receipt(result: Result, path: Path | None) -> tuple[bool, list[Block]]
     return False, list(next_step(f"The receipt was not saved ({why}). Fetch it for free", again))
 
 
-def _wanted(test_set: TestSet, spec: str, *, freeze: bool, name: str | None) -> Json | Path | str:
-    """Return the freeze to send with the predictions, or what names a frozen spec."""
-    named = spec_named(spec)
-    if freeze or (isinstance(named, Path) and test_set.info["competition"]):
-        if not (looks_like_file(spec) or os.path.exists(spec)):  # noqa: PTH110
-            raise InvalidPipeline(
-                f"--freeze needs a pipeline file, and there is no file {spec[:200]!r}. "
-                "For a spec that is frozen already, leave --freeze out."
-            )
-        return freeze_request(local_path(spec), {"name": name})
-    if name is not None:
-        raise typer.BadParameter("it names a new spec, so it needs --freeze.", param_hint="--name")
-    return named
+def _pipeline_file(spec: str) -> Path:
+    if not (looks_like_file(spec) or os.path.exists(spec)):  # noqa: PTH110
+        raise InvalidPipeline(
+            f"--freeze needs a pipeline file, and there is no file {spec[:200]!r}. "
+            "For a spec that is frozen already, leave --freeze out."
+        )
+    return local_path(spec)
 
 
 def _first_result(first: Json, digits: int | str) -> Iterator[Block]:

@@ -11,8 +11,8 @@ from holdout._models.describe import describe
 from holdout._models.describe.boosters import as_fitted_on_many_classes
 from holdout._models.describe.digests import describe_data
 from holdout._models.describe.estimators import is_estimator
-from holdout._models.evaluate import Predictor
-from holdout._models.evaluate.training import as_pandas, read_rows
+from holdout._models.estimators.predictor import Predictor
+from holdout._models.estimators.training import as_pandas, read_rows
 from holdout._models.uploads.columns import is_frame
 from holdout._models.uploads.splits import is_pair
 

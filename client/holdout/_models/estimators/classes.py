@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from holdout._client.errors import InvalidPipeline
-from holdout._models.evaluate.models import last_step
+from holdout._models.estimators.steps import last_step
 from holdout._models.libraries import is_a
 from holdout.protocol.classes import class_key
 

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from holdout._client.errors import InvalidPipeline
-from holdout._models.evaluate.matrices import sample
+from holdout._models.checks.matrices import sample
 from holdout.protocol.classes import class_key
 from holdout.protocol.wording import listing
 

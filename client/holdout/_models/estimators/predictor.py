@@ -7,12 +7,12 @@ from typing import Any, Self
 from holdout._client.errors import InvalidFile, InvalidPipeline, NotFound
 from holdout._client.replies import Json
 from holdout._models.describe import describe
-from holdout._models.evaluate.features import Features
-from holdout._models.evaluate.fitting import Fitted
-from holdout._models.evaluate.models import require_fitted
-from holdout._models.evaluate.needs import outputs_for
-from holdout._models.evaluate.outputs import Outputs, Predictions
-from holdout._models.evaluate.training import Training, as_pandas
+from holdout._models.estimators.features import Features
+from holdout._models.estimators.fitting import Fitted
+from holdout._models.estimators.needs import outputs_for
+from holdout._models.estimators.outputs import Outputs, Predictions
+from holdout._models.estimators.steps import require_fitted
+from holdout._models.estimators.training import Training, as_pandas
 from holdout._models.uploads.columns import is_frame
 
 __all__ = ["Predictor"]

@@ -5,9 +5,9 @@ from typing import Any
 
 from holdout._client.errors import InvalidPipeline
 from holdout._client.replies import Json
-from holdout._models.evaluate.classes import own_cut, places_of
-from holdout._models.evaluate.outputs import DECISIONS, PROBABILITIES, TIE, ClassScores, Outputs
-from holdout._models.evaluate.training import Training
+from holdout._models.estimators.classes import own_cut, places_of
+from holdout._models.estimators.outputs import DECISIONS, PROBABILITIES, TIE, ClassScores, Outputs
+from holdout._models.estimators.training import Training
 
 
 def outputs_for(

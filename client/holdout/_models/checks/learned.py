@@ -7,7 +7,7 @@ from typing import Any
 
 from holdout._client.replies import Json
 from holdout._models.describe.estimators import is_estimator
-from holdout._models.evaluate.models import steps_of
+from holdout._models.estimators.steps import steps_of
 from holdout._models.libraries import is_a
 
 _MOST_WIDE_FITS = 20

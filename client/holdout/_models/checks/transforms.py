@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from holdout._models.checks.matrices import are_close, take
 from holdout._models.describe.estimators import is_estimator
-from holdout._models.evaluate.matrices import are_close, take
-from holdout._models.evaluate.models import is_search
+from holdout._models.estimators.steps import is_search
 from holdout._models.libraries import is_a
 
 

@@ -10,20 +10,20 @@ from typing import Any
 
 from holdout._client.errors import HoldoutError
 from holdout._client.replies import Json
-from holdout._models.describe.estimators import is_estimator
-from holdout._models.evaluate import Predictor
-from holdout._models.evaluate.dtypes import feature_matrix
-from holdout._models.evaluate.features import Form
-from holdout._models.evaluate.fitting import unwrapped
-from holdout._models.evaluate.inputs import (
+from holdout._models.checks.inputs import (
     require_fitting_order,
     require_matched_order,
     require_unscaled,
 )
-from holdout._models.evaluate.matrices import row_count, sample
-from holdout._models.evaluate.refits import LeakedTransform, leaked_transform
-from holdout._models.evaluate.training import as_pandas, read_rows
-from holdout._models.evaluate.transforms import Rows, reached_transforms
+from holdout._models.checks.matrices import row_count, sample
+from holdout._models.checks.refits import LeakedTransform, leaked_transform
+from holdout._models.checks.transforms import Rows, reached_transforms
+from holdout._models.describe.estimators import is_estimator
+from holdout._models.estimators.dtypes import feature_matrix
+from holdout._models.estimators.features import Form
+from holdout._models.estimators.fitting import unwrapped
+from holdout._models.estimators.predictor import Predictor
+from holdout._models.estimators.training import as_pandas, read_rows
 from holdout._models.libraries import installed, is_a
 from holdout._models.uploads import are_shards
 from holdout._models.uploads.arrays import is_array

@@ -8,9 +8,9 @@ from typing import Any
 from holdout._client.errors import InvalidPipeline
 from holdout._client.replies import Json
 from holdout._models.describe.code import is_own
-from holdout._models.evaluate.dtypes import feature_matrix, like_training
-from holdout._models.evaluate.models import first_step
-from holdout._models.evaluate.training import Training, as_pandas
+from holdout._models.estimators.dtypes import feature_matrix, like_training
+from holdout._models.estimators.steps import first_step
+from holdout._models.estimators.training import Training, as_pandas
 from holdout._models.libraries import is_a
 from holdout.protocol.wording import listing
 

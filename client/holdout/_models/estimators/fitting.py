@@ -9,11 +9,11 @@ from holdout._client.replies import Json
 from holdout._models.describe import describe
 from holdout._models.describe.code import is_own
 from holdout._models.describe.estimators import is_estimator, search_record
-from holdout._models.evaluate.features import Features, Form
-from holdout._models.evaluate.models import first_step, is_search, last_step
-from holdout._models.evaluate.randomness import seeded
-from holdout._models.evaluate.training import Training
-from holdout._models.evaluate.validation import set_folds
+from holdout._models.estimators.cross_validation import set_folds
+from holdout._models.estimators.features import Features, Form
+from holdout._models.estimators.randomness import seeded
+from holdout._models.estimators.steps import first_step, is_search, last_step
+from holdout._models.estimators.training import Training
 from holdout._models.folds import Folds
 from holdout._models.libraries import is_a
 

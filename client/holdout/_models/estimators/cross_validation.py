@@ -5,7 +5,7 @@ from typing import Any
 
 from holdout._client.errors import InvalidPipeline
 from holdout._client.replies import Json
-from holdout._models.evaluate.models import is_search, steps_of
+from holdout._models.estimators.steps import is_search, steps_of
 from holdout._models.folds import Folds
 from holdout._models.libraries import is_a
 

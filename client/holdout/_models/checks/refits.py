@@ -14,10 +14,10 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from holdout._models.evaluate.learned import rows_seen, statistics_of
-from holdout._models.evaluate.matrices import are_close, row_count, sample, stack, take
-from holdout._models.evaluate.randomness import random_state, seeded
-from holdout._models.evaluate.transforms import Rows, transforms_in
+from holdout._models.checks.learned import rows_seen, statistics_of
+from holdout._models.checks.matrices import are_close, row_count, sample, stack, take
+from holdout._models.checks.transforms import Rows, transforms_in
+from holdout._models.estimators.randomness import random_state, seeded
 
 _TRAINING_ROWS_COMPARED = 1000
 # A step that chooses at random among few outcomes can repeat itself by luck.
@@ -38,7 +38,7 @@ class LeakedTransform:
     step: str
     evidence: str
     """Completes a sentence that begins with the step."""
-    cure: str
+    advice: str
     is_proven: bool
     """False where it rests on a difference alone."""
     counts_rows: bool
@@ -113,13 +113,13 @@ class _Refit:
             evidence = f"was fitted on {seen:,.0f} rows, as many as train and the scored rows have"
             return self._found(evidence, _FIT_INSIDE) if seen in sizes else None
         if self.rows.is_frozen_alone and self._is_comparable() and self._is_repeatable():
-            cure = f"{_FIT_INSIDE} Or add its rows as one more table, as in train=[rows, others]."
-            return self._found("learned from labelled rows outside train", cure, is_proven=False)
+            advice = f"{_FIT_INSIDE} Or add its rows as one more table, as in train=[rows, others]."
+            return self._found("learned from labelled rows outside train", advice, is_proven=False)
         return None
 
-    def _found(self, evidence: str, cure: str, *, is_proven: bool = True) -> LeakedTransform:
+    def _found(self, evidence: str, advice: str, *, is_proven: bool = True) -> LeakedTransform:
         counts_rows = rows_seen(self.step) is not None
-        return LeakedTransform(type(self.step).__name__, evidence, cure, is_proven, counts_rows)
+        return LeakedTransform(type(self.step).__name__, evidence, advice, is_proven, counts_rows)
 
     def _pools(self) -> Iterator[Any]:
         yield self.rows.scored()

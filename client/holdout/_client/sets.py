@@ -1,0 +1,598 @@
+"""A test set, as the client sees it.
+
+Whatever needs a model, a frame or a proof is handed to `_models` or `_proofs`. Those are imported
+inside the methods, so that a script loads only what it uses.
+"""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
+
+from holdout._client.boards import Leaderboard
+from holdout._client.errors import AlreadyScored, HoldoutError, Unreachable
+from holdout._client.files import StrPath, is_stream, local_path, save_file
+from holdout._client.html import card, facts
+from holdout._client.http import Connection
+from holdout._client.leaks import Leaks
+from holdout._client.options import (
+    AmendOptions,
+    EvaluateOptions,
+    FreezeOptions,
+    IfScored,
+    Part,
+    PredictionOptions,
+    TableOptions,
+    require_choice,
+)
+from holdout._client.people import NotedRecords
+from holdout._client.plans import Plan
+from holdout._client.receipts import Receipt
+from holdout._client.replies import Json, Note, parse_notes
+from holdout._client.requests import as_json, file_or_shards, given, path_of
+from holdout._client.results import Check, Comparison, Result
+from holdout._client.specs import Spec, SpecLike, entrant_of, reference_to
+from holdout._client.unsent import keep_unsent
+
+if TYPE_CHECKING:
+    from holdout._models.folds import Folds
+    from holdout._models.tables import Table
+
+
+class TestSet:
+    """One sealed test set. Get it from `Vault.test_set`, `Vault.seal` or `Vault.split`.
+
+    A pipeline is frozen, its predictions are made from the inputs, and they are scored once:
+
+        spec = churn.freeze({"model": "xgboost", "params": params}, name="deep")
+        inputs = churn.inputs(spec).to_pandas()
+        result = churn.submit(spec, predict(inputs), ids=inputs["id"])
+
+    `evaluate` does all three for a scikit-learn model. Wherever a method takes a spec, it may be a
+    `Spec`, its hash, a prefix of that, its name, or its pipeline as a dict or a `Path`.
+    """
+
+    __test__ = False  # pytest would collect it from users' test modules
+
+    name: str
+
+    def __init__(self, connection: Connection, name: str, info: Json | None = None) -> None:
+        self.name = name
+        self._connection = connection
+        self._info = info
+        # The dev scores of `evaluate(on="dev")` by the pipeline's hash, for when it is frozen.
+        self._rehearsed: dict[str, dict[str, float]] = {}
+
+    def __repr__(self) -> str:
+        return f"<TestSet {self.name!r} at {self._connection.url}>"
+
+    def _repr_html_(self) -> str:
+        """As of the last `refresh`: showing a set asks nothing of the vault, and logs nothing."""
+        info = self.info
+        kind = "competition" if info["competition"] else "shared test set"
+        left = info["looks_left"]
+        details = [
+            ("task", self.task),
+            ("metrics", ", ".join(self.metrics)),
+            ("classes", ", ".join(self.classes or ())),
+            ("positive class", info["positive"]),
+            ("inputs", ", ".join(info["columns"]["inputs"] or ())),
+            ("looks", info["looks"] if left is None else f"{left} of {info['looks']} left"),
+            ("release", info["release"]),
+            ("your roles", ", ".join(info["roles"])),
+        ]
+        subtitle = f"{kind} · {self.rows:,} rows · {info['state']}"
+        return card(self.name, subtitle, facts(details), notes=self.notes)
+
+    # Settings
+
+    @property
+    def info(self) -> Json:
+        """All that the vault tells about the set, as of the last `refresh`."""
+        return self._info or self.refresh()
+
+    def refresh(self) -> Json:
+        """Ask the vault for `info` again, and return it."""
+        self._info = self._send("GET")
+        return self._info
+
+    @property
+    def task(self) -> str:
+        """The kind of labels, such as `binary`, `multiclass` or `regression`."""
+        return str(self.info["task"])
+
+    @property
+    def rows(self) -> int:
+        """The number of test rows."""
+        return int(self.info["rows"])
+
+    @property
+    def metrics(self) -> list[str]:
+        """The metrics' names. The first one ranks the leaderboard."""
+        return list(self.info["metrics"])
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The sorted classes, or None if the task has none."""
+        classes: list[str] | None = self.info["classes"]
+        return classes
+
+    @property
+    def notes(self) -> list[Note]:
+        """What the vault noticed at sealing."""
+        return parse_notes(self.info["notes"])
+
+    @property
+    def state(self) -> str:
+        """`upcoming`, `open`, `closed` or `retired`. Asks the vault."""
+        return str(self.refresh()["state"])
+
+    @property
+    def looks_left(self) -> int | None:
+        """The caller's looks, or None for a competition's reviewer. Asks the vault."""
+        left: int | None = self.refresh()["looks_left"]
+        return left
+
+    # Data
+
+    def train(self) -> "Table":
+        """Fetch a split's training rows, with their targets."""
+        return self._table("train")
+
+    def dev(self) -> "Table":
+        """Fetch a split's dev rows, with their targets."""
+        return self._table("dev")
+
+    def folds(self) -> "Folds":
+        """Fetch a split's folds of the training rows, for scikit-learn's `cv=`."""
+        from holdout._models.folds import Folds
+
+        return Folds(self._table("folds")["fold"])
+
+    def inputs(self, spec: SpecLike | None = None) -> "Table":
+        """Fetch the test rows without their targets. On a shared set, only after a freeze."""
+        return self._table("inputs", spec=reference_to(spec))
+
+    def template(self) -> "Table":
+        """Fetch a prediction file with its ids filled in."""
+        return self._table("template")
+
+    def labels(self) -> "Table":
+        """Fetch the labels of a retired set."""
+        return self._table("labels")
+
+    # Getting a score
+
+    @overload
+    def evaluate(
+        self, model: Any, *, on: Literal["test"] = "test", **options: Unpack[EvaluateOptions]
+    ) -> Result: ...
+    @overload
+    def evaluate(
+        self, model: Any, *, on: Literal["dev"], **options: Unpack[EvaluateOptions]
+    ) -> Check: ...
+    def evaluate(
+        self, model: Any, *, on: Part = "test", **options: Unpack[EvaluateOptions]
+    ) -> Result | Check:
+        """Freeze a model, fetch the inputs, predict what the metrics need, and submit.
+
+        `model` follows scikit-learn's conventions. `fit=True` fits a copy of it on the set's train
+        part, a search by the set's folds; `fit="train+dev"` then refits it on both parts. The
+        answer's `model` is that copy. Without `fit`, the model is fitted already, on `train`.
+
+        `on="dev"` rehearses on the dev rows, freezing and spending nothing. `if_scored="return"`
+        gives a scored spec's result without predicting. The other options are those of `freeze`,
+        and `features`, `columns`, `threshold`, `inputs` and `spec`.
+
+        Before a look is spent, it raises `InvalidPipeline` for a model that does not suit the set,
+        was fitted on rescaled rows, or is not the one frozen in `spec`. It raises `LeakFound` if
+        `train` holds too many of the rows to be scored, or a transform was fitted on other rows
+        than `train`, unless `accept_leak` gives a reason.
+        """
+        from holdout._models.evaluate import evaluate
+
+        return evaluate(self, model, on, options)
+
+    def freeze(self, pipeline: Any, **options: Unpack[FreezeOptions]) -> Spec:
+        """Register how predictions will be made. It costs no look, and can be repeated.
+
+        `pipeline` is whatever `holdout.describe` takes, or the path of a JSON, YAML or TOML file.
+        `files` and `train` put digests in it, and `train` is checked for leaks, as are a fitted
+        model's transforms. `supersedes` names a spec that had a bug, for a `reason`. `name`,
+        `note`, `dev_scores` and `trials` are recorded at the first freeze, and are not hashed.
+        """
+        from holdout._models.freeze import freeze
+
+        return freeze(self, pipeline, options)
+
+    def leaks(
+        self,
+        train: Any,
+        *,
+        on: Part = "test",
+        spec: SpecLike | None = None,
+        text: str | None = None,
+        time: str | None = None,
+        time_format: str | None = None,
+        **reading: Unpack[TableOptions],
+    ) -> Leaks:
+        """Look for test rows in training data: a path, a frame, an array, (X, y) or shards.
+
+        It is free. The answer is true if it has findings, and those stay with `spec` if one is
+        named. `text` and `time` name input columns, in place of those that were named at sealing.
+        `on="dev"` looks for the dev rows instead.
+        """
+        from holdout._models.sending import training_files
+
+        query = given(spec=reference_to(spec), text=text, time=time, time_format=time_format)
+        query |= {"on": None if on == "test" else on, **reading}
+        files = file_or_shards(training_files(self, train))
+        return Leaks._parse(self._send("POST", "leak-checks", query=query, **files))
+
+    def check(
+        self,
+        predictions: Any,
+        *,
+        on: Part = "test",
+        spec: SpecLike | None = None,
+        threshold: float | None = None,
+        ids: Any = None,
+        columns: Sequence[Any] | None = None,
+        column: str | None = None,
+        accept_leak: str | None = None,
+        **reading: Unpack[PredictionOptions],
+    ) -> Check:
+        """Validate predictions as `submit` would, for free. Those for dev rows are scored too.
+
+        `spec` supplies its threshold, and `threshold` tries one that is not frozen yet. Dev rows in
+        the spec's training data raise `LeakFound`, unless `accept_leak` gives a reason.
+        """
+        from holdout._models.sending import prediction_files
+
+        require_choice("on", on, Part)
+        query = given(spec=reference_to(spec), threshold=threshold, column=column)
+        query |= {"on": None if on == "test" else on, "accept_leak": accept_leak, **reading}
+        files = file_or_shards(prediction_files(self, predictions, ids, columns))
+        return Check._parse(self._send("POST", "checks", query=query, **files))
+
+    def submit(
+        self,
+        spec: SpecLike,
+        predictions: Any,
+        *,
+        ids: Any = None,
+        columns: Sequence[Any] | None = None,
+        column: str | None = None,
+        freeze: bool = False,
+        name: str | None = None,
+        if_scored: IfScored = "raise",
+        accept_leak: str | None = None,
+        **reading: Unpack[PredictionOptions],
+    ) -> Result:
+        """Score a spec's predictions, once. The same predictions again replay the result.
+
+        `predictions` is a path, a frame, a Series, `{id: value}`, a list, an array or a tensor
+        (with `ids`, and `columns` to name a matrix's classes), or a list of shards. `column` picks
+        one among several. With `freeze`, `spec` is a pipeline to freeze under `name`, and a refusal
+        leaves it unfrozen.
+
+        Other predictions for a scored spec raise `AlreadyScored`, or with `if_scored="return"`
+        give the first result. `Unreachable` comes with a command that sends them later. Too many
+        test rows in the spec's training data raise `LeakFound`, unless `accept_leak` gives a
+        reason to score it without a rank.
+        """
+        from holdout._models.mlflow import log_result
+        from holdout._models.sending import prediction_files
+        from holdout._proofs.witness import witnessed
+
+        require_choice("if_scored", if_scored, IfScored)
+        if name is not None and not freeze:
+            raise TypeError("name= names a new spec, so it needs freeze=True.")
+        files = prediction_files(self, predictions, ids, columns)
+        options = {"column": column, **reading, "accept_leak": accept_leak}
+        query = options | {"receipt": True}
+        sent: str | Json  # a reference, or a freeze that happens only together with the score
+        try:
+            if freeze and not isinstance(spec, Spec):
+                from holdout._models.freeze import freeze_request, request_body
+
+                sent = freeze_request(spec, {"name": name})
+                parts = [("settings", as_json(request_body(self, sent)))]
+                shards = [("predictions", file) for file in files]
+                reply = self._send("POST", "submissions", query=query, parts=[*parts, *shards])
+            else:
+                sent = reference_to(spec)
+                reply = self._send("PUT", "submissions", sent, query=query, **file_or_shards(files))
+        except AlreadyScored as error:
+            if if_scored == "raise":
+                raise
+            reply = error.result.raw | {"replayed": True}
+        except Unreachable as error:
+            raise keep_unsent(
+                error, self._connection.url, self.name, sent, files, options
+            ) from None
+        result = witnessed(self._connection, self.name, reply)
+        log_result(result)
+        return result
+
+    def pick(self, *specs: SpecLike) -> Json:
+        """Choose finals in a competition, in place of earlier picks. None: the best public ones."""
+        return self._send("PUT", "finals", body={"specs": [reference_to(spec) for spec in specs]})
+
+    # Plans
+
+    def make_plan(
+        self,
+        arms: Mapping[str, Any],
+        *,
+        seeds: Iterable[int] = (),
+        name: str | None = None,
+        note: str | None = None,
+    ) -> Plan:
+        """Freeze each arm with each seed, and reserve their looks. It can be repeated.
+
+        An arm is whatever `holdout.describe` takes. Submit predictions for the `spec` of each of
+        the plan's `runs`: every score is withheld until the last has arrived.
+        """
+        from holdout._models.freeze import plan_body
+
+        body = plan_body(arms) | given(seeds=list(seeds), name=name, note=note)
+        return Plan._parse(self._send("POST", "plans", body=body))
+
+    def plan(self, plan: Plan | str, *, entrant: str | None = None) -> Plan:
+        """Fetch a plan as it stands now: once complete, with its means and paired differences."""
+        return Plan._parse(self._send("GET", "plans", _name_of(plan), query={"entrant": entrant}))
+
+    def plans(self) -> list[Plan]:
+        """List the plans that the caller may read, without their means."""
+        return [Plan._parse(plan) for plan in self._items("plans")]
+
+    def abandon_plan(self, plan: Plan | str, *, reason: str) -> Plan:
+        """Give up a plan. It releases no score, and only unscored runs' looks come back."""
+        reply = self._send("POST", "plans", _name_of(plan), "abandon", body={"reason": reason})
+        return Plan._parse(reply)
+
+    # Results
+
+    def specs(self, *, entrant: str | None = None) -> list[Spec]:
+        """List every spec that the caller may read, scored or not, in the order of freezing."""
+        return [Spec._parse(spec) for spec in self._items("specs", entrant=entrant)]
+
+    def spec(self, spec: SpecLike, *, entrant: str | None = None) -> Spec:
+        """Fetch a spec with its pipeline and its result. `entrant` is for a competition's host."""
+        query = {"entrant": entrant or entrant_of(spec)}
+        return Spec._parse(self._send("GET", "specs", reference_to(spec), query=query))
+
+    def leaderboard(self) -> Leaderboard:
+        """Fetch the released scores, best first: a line per spec, or a competition's entrant."""
+        return Leaderboard._parse(self._connection.pages(self._path("leaderboard")))
+
+    def compare(self, a: SpecLike, b: SpecLike) -> Comparison:
+        """Return `a` minus `b`, paired by row. It is free, for as many pairs as there are looks."""
+        pair = given(
+            a=reference_to(a), b=reference_to(b), a_entrant=entrant_of(a), b_entrant=entrant_of(b)
+        )
+        return Comparison._parse(self._send("POST", "comparisons", body=pair))
+
+    def log(
+        self,
+        *,
+        actor: str | None = None,
+        entrant: str | None = None,
+        action: str | None = None,
+        outcome: str | None = None,
+        spec: SpecLike | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+    ) -> Iterator[Json]:
+        """Yield the log's entries, oldest first, fetching a page at a time."""
+        filters = given(actor=actor, entrant=entrant, action=action, outcome=outcome)
+        return self._items("log", **filters, spec=reference_to(spec), since=since, until=until)
+
+    # Proofs
+
+    def checkpoint(self) -> str:
+        """Fetch the size and root of the log, as a note signed by the vault."""
+        return self._download("checkpoint").decode()
+
+    def receipt(self, spec: SpecLike, *, entrant: str | None = None) -> Receipt:
+        """Fetch the proof of a spec's score, with withheld and private scores once they are out."""
+        from holdout._proofs.witness import Witness, fetch_receipt
+
+        entrant = entrant or entrant_of(spec)
+        receipt = fetch_receipt(self._connection, self.name, reference_to(spec), entrant)
+        Witness(self._connection, self.name).see_receipt(receipt)
+        return Receipt(receipt)
+
+    def witness(self, *files: StrPath) -> list[Note]:
+        """Check that the log only grew since this client last saw it, as each submission does.
+
+        `files` are receipts, exports or checkpoints that it must have grown from too. Raises
+        `VerificationFailed` if it was rewritten or rolled back; a logged restore gives a note.
+        """
+        from holdout._proofs.verify import checkpoint_in
+        from holdout._proofs.witness import Witness
+
+        witness = Witness(self._connection, self.name)
+        return witness.see_log([checkpoint_in(file, witness.key) for file in files])
+
+    def export(self, path: StrPath, *, labels: bool = False) -> Path:
+        """Save the set's history with its specs, for `holdout.verify`.
+
+        Before a competition's reveal, an entrant gets their own part of it. With `labels`, a
+        retired set's custodian gets the labels and the predictions in it too.
+        """
+        from holdout._proofs.pins import trusted_key
+
+        trusted_key(self._connection)  # so that the file verifies here without a key
+        return self._save(path, "export", labels=labels)
+
+    def report(
+        self,
+        path: StrPath | None = None,
+        *,
+        format: Literal["html", "markdown"] | None = None,
+        blind: bool = False,
+    ) -> str:
+        """Return all that happened on the set as one self-contained page, and save it to `path`.
+
+        It is HTML, unless `format` or the path's ending (`.md`) says Markdown. `blind` replaces
+        names with pseudonyms and leaves out free text, for blind review.
+        """
+        content = self._download("report", format=format or _report_format(path), blind=blind)
+        if path is not None:
+            _write(path, [content])  # The bytes as they came, since the log has their digest.
+        return content.decode()
+
+    # A custodian's work. A change of the set itself returns its new `info`.
+
+    def grant(self, who: str | Iterable[str], role: str) -> list[Json]:
+        """Make users or teams a `custodian`, a `submitter` or a `reviewer`."""
+        return list(self._send("POST", "grants", body={"who": who, "role": role})["items"])
+
+    def revoke(self, who: str) -> NotedRecords:
+        """Take away a user's or a team's own roles, on every version of the set, and return them.
+
+        If a role is left, as through a team, it warns, and the list's `notes` say which.
+        """
+        revoked = NotedRecords(self._send("DELETE", "grants", who, once=True))
+        for note in revoked.notes:
+            warnings.warn(note.message, stacklevel=2)
+        return revoked
+
+    def grants(self) -> list[Json]:
+        """List each role that is held, as `who`, `kind` (user or team) and `role`."""
+        return list(self._items("grants"))
+
+    def entrants(self) -> list[Json]:
+        """List a competition's entrants with their users, looks and finals. Reviewers may too."""
+        return list(self._items("entrants"))
+
+    def set_description(self, markdown: str) -> Json:
+        """Replace the text on the set's page, such as a competition's rules."""
+        return self._change("PUT", "description", body={"description": markdown})
+
+    def top_up(self, looks: int, *, reason: str, entrant: str | None = None) -> Json:
+        """Add looks to the budget of every entrant, or of one."""
+        body = given(looks=looks, reason=reason, entrant=entrant)
+        return self._change("POST", "top-ups", body=body, once=True)
+
+    def reschedule(
+        self,
+        *,
+        reason: str,
+        opens_at: datetime | str | None = None,
+        closes_at: datetime | str | None = None,
+    ) -> Json:
+        """Move the opening or the deadline. A time without a zone is UTC.
+
+        `closes_at="never"` removes the deadline. One that has passed can be moved until `close`.
+        """
+        body = given(reason=reason, opens_at=opens_at, closes_at=closes_at)
+        return self._change("PATCH", "schedule", body=body)
+
+    def disqualify(self, entrant: str, *, reason: str, undo: bool = False) -> Json:
+        """Take an entrant out of the ranking. The board shows the reason."""
+        body = {"entrant": entrant, "reason": reason, "undo": undo}
+        return self._send("POST", "disqualifications", body=body)
+
+    def amend(
+        self, fixes: Any = None, *, name: str, reason: str, **options: Unpack[AmendOptions]
+    ) -> Self:
+        """Make the successor `name` with other labels or settings, and return it. Repeatable.
+
+        `fixes` has the ids and new labels of the rows to correct, as a path, a frame or
+        `{id: label}`; without ids, rows count from 1. The successor inherits people, specs and
+        looks, and this set takes no more.
+
+            test_set.amend(name="churn-v2", reason="2 is a churn", positive=2, scores_for=2)
+        """
+        info = self._amend(["amend"], fixes, given(name=name, reason=reason, **options))
+        self._info = None
+        return type(self)(self._connection, name, info)
+
+    def preview_amendment(
+        self, fixes: Any = None, *, name: str, reason: str, **options: Unpack[AmendOptions]
+    ) -> Json:
+        """Return what `amend` would do: its `changes` of settings, and how many `labels` change.
+
+        That count tells of the labels, so it is logged, and only ten files can be tried in vain.
+        """
+        return self._amend(["amend", "preview"], fixes, given(name=name, reason=reason, **options))
+
+    def rescored(self) -> list[Json]:
+        """List a successor's `old_scores` and `new_scores`. Until closing, for custodians only."""
+        return list(self._items("rescored"))
+
+    def close(self) -> Json:
+        """Take no more specs or submissions, for good."""
+        return self._change("POST", "close")
+
+    def reveal(self) -> Json:
+        """After closing, release the withheld and the private scores."""
+        return self._change("POST", "reveal")
+
+    def retire(self) -> Json:
+        """After closing, let custodians export the labels."""
+        return self._change("POST", "retire")
+
+    # Requests, which `_models` and the command make through these too
+
+    def _path(self, *parts: str) -> str:
+        return path_of("test-sets", self.name, *parts)
+
+    def _send(self, method: str, *parts: str, **options: Any) -> Json:
+        return self._connection.request(method, self._path(*parts), **options)
+
+    def _change(self, method: str, part: str, **options: Any) -> Json:
+        self._info = self._send(method, part, **options)
+        return self._info
+
+    def _items(self, part: str, **query: Any) -> Iterator[Json]:
+        return self._connection.items(self._path(part), **query)
+
+    def _download(self, part: str, **query: Any) -> bytes:
+        return self._connection.download(self._path(part), **query)
+
+    def _save(self, path: StrPath, part: str, **query: Any) -> Path:
+        """Stream a download into a file. What went into a pipe cannot be sent again."""
+        write, once = partial(_write, path), is_stream(local_path(path))
+        return self._connection.exchange("GET", self._path(part), write, query=query, once=once)
+
+    def _table(self, part: str, **query: Any) -> "Table":
+        from holdout._models.tables import Table
+
+        def fetch(file_format: str) -> bytes:
+            return self._download(part, format=file_format, **query)
+
+        # For a table that the set lacks, the vault's refusal says why.
+        return Table(fetch, self.info["tables"].get(part, {}))
+
+    def _amend(self, path: list[str], fixes: Any, settings: Json) -> Json:
+        from holdout._models.sending import fixes_file
+
+        files = [] if fixes is None else [("fixes", fixes_file(self, fixes))]
+        return self._send("POST", *path, parts=[("settings", as_json(settings)), *files])
+
+
+def _name_of(plan: Plan | str) -> str:
+    return plan.name if isinstance(plan, Plan) else plan
+
+
+def _report_format(path: StrPath | None) -> str:
+    suffix = Path(path or "").suffix.lower()
+    if suffix in (".pdf", ".docx"):
+        raise HoldoutError(
+            f"A report is HTML or Markdown, not {suffix}. Save it as .html or .md; "
+            "a browser prints the HTML to PDF."
+        )
+    return "markdown" if suffix in (".md", ".markdown") else "html"
+
+
+def _write(path: StrPath, chunks: Iterable[bytes]) -> Path:
+    try:
+        return save_file(path, chunks)
+    except OSError as error:
+        raise HoldoutError(f"Cannot write {path}: {error.strerror}.") from None
