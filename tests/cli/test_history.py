@@ -14,7 +14,9 @@ def test_the_log_is_filtered_and_exported(cli, sealed):
     entries = cli.json(*submits)["items"]
 
     assert [it["outcome"] for it in entries] == ["ok", "ok", "refused"]
-    assert cli(*submits).rows[-1][-1].endswith("refused already_scored")
+    assert cli(*submits).rows[-1][-1] == (
+        "Tried to submit predictions: the spec had its score already (w10) [refused]"
+    )
     assert cli.json(*submits, "--spec", "20.yaml")["items"] == entries[1:2]
     assert cli.json(*submits, "--outcome", "REFUSED", "--actor", "admin")["items"] == entries[2:]
     assert cli(*submits, "--until", "1 May 2001").out == "No entry matches.\n"
@@ -40,7 +42,7 @@ def test_a_refused_log_prints_only_its_problem_and_overwrites_nothing(cli):
 
 
 def test_without_a_name_the_log_is_the_vaults(cli):
-    assert cli("log", "--action", "create-vault").rows[1][3] == "create_vault"
+    assert cli("log", "--action", "create-vault").rows[1][3] == "The vault was created"
     cli("log", "--spec", "deep", status=2)
 
 

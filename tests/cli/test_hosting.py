@@ -29,7 +29,7 @@ def test_options_are_taken_as_people_type_them(cli, name):
     assert (info["task"], info["digits"], info["release"]) == ("multiclass", "full", "ladder")
     assert (info["looks_per_day"], info["description"]) == (2, "# Règles\n")
     shown = cli("show", name).rows
-    for fact in (["closes", "2090-03-15 17:00 UTC"], ["group", "person"], ["# Règles"]):
+    for fact in (["deadline", "15 Mar 2090, 17:00 UTC"], ["groups", "person"], ["# Règles"]):
         assert fact in shown
 
 
@@ -94,7 +94,7 @@ def test_a_competition_is_played_to_its_reveal(cli, sqlite_vault, new_user, name
 
     cli.be(sqlite_vault)
     moved = cli("reschedule", name, "--closes-at", "2090-01-02 12:00", "--reason", "outage")
-    assert ["closes", "2090-01-02 12:00 UTC"] in moved.rows
+    assert ["closes", "2 Jan 2090, 12:00 UTC"] in moved.rows
     cli("top-up", name, 2, "--entrant", ada.name, "--reason", "outage")
     cli("disqualify", name, eve.name, "--reason", "a copy")
     assert [ada.name, ada.name, "1 of 22"] in cli("entrants", name).rows
@@ -172,7 +172,7 @@ def test_users_teams_and_tokens_are_managed(cli, sqlite_vault, name):
     created = cli("token", "create", "--label", "ci", "--expires-at", "2090-01-01 10:00")
     second = SimpleNamespace(url=first.url, token=created.rows[1][0])
     listed = next(row for row in cli("token", "list").rows if "ci" in row)
-    assert "2090-01-01 10:00 UTC" in listed
+    assert "1 Jan 2090, 10:00 UTC" in listed
     cli.be(second)
     cli("token", "revoke", listed[0])
     cli("whoami", status=5)

@@ -33,7 +33,7 @@ def test_a_plans_runs_are_asked_for_only_while_they_are_taken(cli, sqlite_vault,
     assert "holdout submit" in cli("plans", name, "depth").out
     assert "1 reserved for a plan" in cli("show", name).out
     assert "withheld (plan not complete)" in cli("specs", name).out
-    assert "Withheld: plan not complete." in cli("leaderboard", name).out
+    assert "plan not complete" in cli("leaderboard", name).rows[2]
     test_set.close()
     assert "holdout submit" not in cli("plans", name, "depth").out
 
@@ -44,7 +44,7 @@ def test_scores_say_whether_they_are_public_or_private(cli, sqlite_vault, name):
         result = test_set.submit(run.spec, predictions(20 * wrong))
 
     assert "public accuracy" in str(result)
-    assert "public accuracy" in str(test_set.leaderboard())
+    assert "on the public rows" in str(test_set.leaderboard())
     assert "public accuracy" in cli("specs", name).out
     assert "on the public rows" in cli("leaderboard", name).out
     assert "on the public rows" in cli("plans", name, "depth").out

@@ -30,7 +30,8 @@ def test_a_split_writes_its_parts_and_can_be_repeated(cli, name, data):
 
     train, dev = Path(name, "train.csv"), Path(name, "dev.csv")
     how = "stratified, seed 7, keeping each person together"
-    assert ["split", f"240 train, 80 dev, 80 test ({how}), 3 folds"] in shown.rows
+    for fact in (["parts", "240 train, 80 dev, 80 test"], ["cut", how], ["folds", "3"]):
+        assert fact in shown.rows
     ones = column(train, "y").count("1")
     assert ["1", f"{ones} ({ones / 240:.1%})"] in [row[:2] for row in shown.rows]
     assert "still holds the test labels" in shown.out
@@ -80,7 +81,7 @@ def test_leaks_give_status_7_and_stay_with_a_spec(cli, name, data):
     frozen = cli("freeze", name, "pipeline.yaml", "--train", data, "--name", "leaky", status=7)
     assert frozen.err == ""
     assert "40 of 400" in cli("show", name, "leaky").out
-    assert "leaks" in cli("specs", name).rows[1]
+    assert "leak" in cli("specs", name).rows[1]
     assert "No leak" in cli("freeze", name, "pipeline.yaml", "--train", f"{name}/train.csv").out
     assert "not checked" in cli("freeze", name, "pipeline.yaml", "--train", name).out
 
@@ -93,9 +94,9 @@ def test_a_plan_shows_its_means_after_the_last_run(cli, sealed):
     assert "0.6" not in cli(*shlex.split(advice.replace("PREDICTIONS", "worse.csv"))[1:]).out
     assert ["k", "open", "1 of 2"] in [row[:3] for row in cli("plans", sealed).rows]
     cli("submit", sealed, "good.csv", "--spec", "large")
-    means = [row[:3] for row in cli("plans", sealed, "k").rows]
-    assert ["small", "accuracy", "0.600"] in means
-    assert ["large - small", "accuracy", "+0.300"] in means
+    means = cli("plans", sealed, "k").rows
+    assert ["small", "0.600"] in [row[:2] for row in means]
+    assert ["large", "0.900", "+0.300"] in [[*row[:2], row[-1][:6]] for row in means]
 
 
 def test_an_abandoned_plan_refunds_its_unscored_runs(cli, sealed):

@@ -246,9 +246,9 @@ def test_slices_and_large_errors_are_shown(cli, name):
 
     shown = cli("submit", name, "off.csv", "--spec", "pipeline.yaml", "--freeze").rows
 
-    assert ["mse", "13000000"] in [row[:2] for row in shown]
-    slices = {row[0]: (row[1], row[3].split()[0]) for row in shown if row[0] in ("a", "b")}
-    assert slices == {"a": ("50", "1000"), "b": ("50", "5000")}
+    assert ["mse", "13,000,000"] in [row[:2] for row in shown]
+    slices = {row[0]: (row[1], row[4].split()[0]) for row in shown if row[0] in ("a", "b")}
+    assert slices == {"a": ("50", "1,000"), "b": ("50", "5,000")}
 
 
 def test_the_published_emotion_predictions_get_their_known_score(cli, name, shared_data):

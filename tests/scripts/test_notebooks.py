@@ -54,11 +54,11 @@ def test_a_withheld_result_says_why(sqlite_vault, name):
 
 def test_a_shared_sets_board_and_a_comparison_print_plainly(sqlite_vault, name):
     sealed = sqlite_vault.seal(name, LABELS, metrics=["accuracy"])
-    assert str(sealed.leaderboard()).split() == ["rank", "spec", "accuracy"]
+    assert "Nothing has been scored" in str(sealed.leaderboard())
     worse, better = (score(sealed, wrong, name=f"w{wrong}") for wrong in (40, 10))
 
-    header, first, *_ = map(str.split, str(sealed.leaderboard()).splitlines())
+    _, header, first, *_ = map(str.split, str(sealed.leaderboard()).splitlines())
 
-    assert header == ["rank", "spec", "accuracy", "look"]
-    assert (first[:3], first[-1]) == (["1", "w10", "0.9"], "2")
-    assert "\n  accuracy 0.3 (" in str(sealed.compare(better.spec, worse.spec))
+    assert header[:4] == ["rank", "spec", "hash", "accuracy"]
+    assert (first[0], first[1], first[3]) == ("1", "w10", "0.900")
+    assert "+0.300" in str(sealed.compare(better.spec, worse.spec))

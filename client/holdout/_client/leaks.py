@@ -1,12 +1,13 @@
 """What leak checks answer, and the mark that a leak leaves on a score."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Self
 
 from holdout._client.replies import Json, Note, parse_notes
-from holdout.protocol.leaks import leak_sentence, leak_tag, leak_verdict
-
-_ROWS_SHOWN = 10
+from holdout._views.blocks import Block
+from holdout._views.leaks import finding_sentence, leak_check, leak_sentence, leak_tag
+from holdout._views.notebook import Viewed
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,7 @@ class Finding:
     rows: tuple[int, ...] = field(repr=False)
 
     def __str__(self) -> str:
-        shown = self.rows[:_ROWS_SHOWN]
-        more = ", …" if self.count > len(shown) else ""
-        return f"{self.message} Rows: {', '.join(map(str, shown))}{more}"
+        return finding_sentence(asdict(self))
 
 
 def parse_findings(report: Json) -> list[Finding]:
@@ -61,7 +60,7 @@ def parse_findings(report: Json) -> list[Finding]:
 
 
 @dataclass(frozen=True)
-class Leaks:
+class Leaks(Viewed):
     """`checked` has the codes of the checks that ran, and `notes` tells why some are `unchecked`.
 
     `leaked` counts the test rows concerned. If that is `too_large`, a score is refused.
@@ -96,5 +95,5 @@ class Leaks:
         """Whether any leak was found."""
         return bool(self.findings)
 
-    def __str__(self) -> str:
-        return "\n".join(map(str, [leak_verdict(self.raw), *self.findings, *self.notes]))
+    def _view(self) -> Iterable[Block]:
+        return leak_check(self.raw)

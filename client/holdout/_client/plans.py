@@ -1,11 +1,14 @@
 """A plan, as the client sees it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-from holdout._client.html import card, table
 from holdout._client.leaks import Leak, parse_leak
 from holdout._client.replies import Json, Note, Score, parse_notes, parse_scores
+from holdout._views import plans
+from holdout._views.blocks import Block
+from holdout._views.notebook import Viewed
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Mean(Score):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Viewed):
     """`state` is `open`, `complete` or `abandoned`.
 
     Once all scores are released, `means` has them by arm and metric, and `differences` has each
@@ -64,30 +67,8 @@ class Plan:
         notes = parse_notes(raw.get("notes", []))
         return cls(raw["test_set"], raw["name"], raw["state"], runs, means, differences, notes, raw)
 
-    def __str__(self) -> str:
-        lines = [f"  {what} {metric} {mean}" for what, metric, mean in self._rows()]
-        lines += [str(note) for note in self.notes]
-        return "\n".join([f"Plan {self.name} on {self.test_set}: {self._progress()}", *lines])
-
-    def _repr_html_(self) -> str:
-        rows = table(["arm", "metric", "mean (95% interval)"], self._rows())
-        title = f"Plan {self.name} on {self.test_set}"
-        return card(title, self._progress(), rows, notes=self.notes)
-
-    def _progress(self) -> str:
-        scored = sum(run.look is not None for run in self.runs)
-        means = (
-            f", means on the {self.raw['on']} rows"
-            if self.means and self.raw["on"] != "all"
-            else ""
-        )
-        return f"{self.state}, {scored} of {len(self.runs)} runs scored{means}"
-
-    def _rows(self) -> list[tuple[str, str, Mean]]:
-        first = self.runs[0].arm
-        gaps = {f"{arm} − {first}": means for arm, means in (self.differences or {}).items()}
-        parts = [*(self.means or {}).items(), *gaps.items()]
-        return [(what, metric, mean) for what, means in parts for metric, mean in means.items()]
+    def _view(self) -> Iterable[Block]:
+        return plans.plan_details(self.raw)
 
 
 def _parse_means(raw: Json | None) -> dict[str, dict[str, Mean]] | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from holdout._views.words import format_score
 from holdout.protocol.options import Option, parse_options, with_options
 
 Json = dict[str, Any]
@@ -26,7 +27,7 @@ class Score:
     step: float | None = field(default=None, compare=False, kw_only=True)
 
     def __str__(self) -> str:
-        return f"{self.value:.7g} ({self.low:.7g} to {self.high:.7g})"
+        return format_score(vars(self))
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,3 @@ def parse_notes(notes: Iterable[Json]) -> list[Note]:
 
 def parse_time(text: str | None) -> datetime | None:
     return None if text is None else datetime.fromisoformat(text)
-
-
-def looks_line(result: Json) -> str:
-    """
-    >>> looks_line({"look": 3, "looks_left": 17, "looks_left_today": 1})
-    'look 3, 17 left, 1 of them today'
-    """
-    line = f"look {result['look']}, {result['looks_left']:,} left"
-    today = result.get("looks_left_today")
-    return line if today is None else f"{line}, {today:,} of them today"

@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
-from holdout._client.html import card, scores_table
 from holdout._client.leaks import Leak, parse_leak
 from holdout._client.receipts import Receipt
-from holdout._client.replies import Json, Note, Score, looks_line, parse_notes, parse_scores
+from holdout._client.replies import Json, Note, Score, parse_notes, parse_scores
+from holdout._views import results
+from holdout._views.blocks import Block
+from holdout._views.notebook import Viewed
 from holdout.protocol.specs import short
-from holdout.protocol.wording import on_rows
 
 Answer = TypeVar("Answer", "Result", "Check")
 
@@ -32,13 +33,11 @@ class Superseded:
         return cls(raw["spec"], raw["name"], raw["reason"], raw["look"], scores, leak)
 
     def __str__(self) -> str:
-        look = "never scored" if self.look is None else f"look {self.look}"
-        leak = f", {self.leak.tag}" if self.leak else ""
-        return f"supersedes {self.name or short(self.spec)} ({look}{leak}): {self.reason}"
+        return results.supersedes(asdict(self))
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Viewed):
     """A spec's one score: `result.scores["roc_auc"].value`, with `.low` and `.high`.
 
     `scores` is None while the release policy withholds it, and `private_scores` until the reveal.
@@ -97,42 +96,12 @@ class Result:
             raw=raw,
         )
 
-    def __str__(self) -> str:
-        before = (self.supersedes and self.supersedes.scores) or {}
-        public = "public " if self._is_public() else ""
-        scores = (
-            f"{public}{name} {it}" + (f", was {before[name]}" if name in before else "")
-            for name, it in (self.scores or {}).items()
-        )
-        private = (f"private {name} {it}" for name, it in (self.private_scores or {}).items())
-        notes = map(str, self._remarks())
-        return "\n  ".join([f"{self._title()}: {self._looks()}", *scores, *private, *notes])
-
-    def _repr_html_(self) -> str:
-        return card(self._title(), self._looks(), self._scores_table(), notes=self._remarks())
-
-    def _scores_table(self) -> str:
-        before = self.supersedes.scores if self.supersedes else None
-        shown = {"public" if self._is_public() else "test": self.scores}
-        return scores_table(**shown, private=self.private_scores, superseded=before)
-
-    def _is_public(self) -> bool:
-        return self.raw.get("on") == "public"
-
-    def _title(self) -> str:
-        return f"{self.name or short(self.spec)} on {self.test_set}"
-
-    def _looks(self) -> str:
-        return looks_line(self.raw) + ", replayed" * self.replayed
-
-    def _remarks(self) -> list[Note]:
-        if self.supersedes is None:
-            return self.notes
-        return [Note("supersedes", str(self.supersedes), "info"), *self.notes]
+    def _view(self) -> Iterable[Block]:
+        return results.result(self.raw)
 
 
 @dataclass(frozen=True)
-class Check:
+class Check(Viewed):
     """A file that would be accepted. `scores` are those of the dev rows, if it was for them."""
 
     rows: int
@@ -145,22 +114,12 @@ class Check:
     def _parse(cls, raw: Json) -> Self:
         return cls(raw["rows"], parse_notes(raw["notes"]), parse_scores(raw.get("scores")), raw)
 
-    def __str__(self) -> str:
-        scores = (f"dev {name} {it}" for name, it in (self.scores or {}).items())
-        return "\n  ".join([self._summary(), *scores, *map(str, self.notes)])
-
-    def _repr_html_(self) -> str:
-        title = f"Check on {self.raw['test_set']}"
-        return card(title, self._summary(), scores_table(dev=self.scores), notes=self.notes)
-
-    def _summary(self) -> str:
-        if self.scores is None:
-            return f"{self.rows:,} rows would be accepted; no look spent"
-        return f"dev check {self.raw['dev_checks']}: {self.rows:,} rows, no look spent"
+    def _view(self) -> Iterable[Block]:
+        return results.check(self.raw)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Viewed):
     """Spec `a` minus spec `b`, paired on the same rows."""
 
     a: str
@@ -180,19 +139,8 @@ class Comparison:
         leaks = {self.raw[side]: parse_leak(self.raw.get(f"{side}_leak")) for side in "ab"}
         return [Note("leak", f"{short(spec)}: {leak}") for spec, leak in leaks.items() if leak]
 
-    def __str__(self) -> str:
-        gaps = (f"{name} {it}" for name, it in self.differences.items())
-        return "\n  ".join([f"{self._title()}, {self._pairing()}", *gaps, *map(str, self.notes)])
-
-    def _repr_html_(self) -> str:
-        gaps = scores_table(difference=self.differences)
-        return card(self._title(), self._pairing(), gaps, notes=self.notes)
-
-    def _pairing(self) -> str:
-        return "paired" + (on_rows(self.raw.get("on", "all")) or " on the same rows")
-
-    def _title(self) -> str:
-        return f"{short(self.a)} minus {short(self.b)}"
+    def _view(self) -> Iterable[Block]:
+        return results.comparison(self.raw)
 
 
 def with_notes(answer: Answer, notes: Iterable[Note]) -> Answer:

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 from holdout._client.boards import Leaderboard
 from holdout._client.errors import AlreadyScored, HoldoutError, Unreachable
 from holdout._client.files import StrPath, is_stream, local_path, save_file
-from holdout._client.html import card, facts
 from holdout._client.http import Connection
 from holdout._client.leaks import Leaks
 from holdout._client.options import (
@@ -35,6 +34,8 @@ from holdout._client.requests import as_json, file_or_shards, given, path_of
 from holdout._client.results import Check, Comparison, Result
 from holdout._client.specs import Spec, SpecLike, entrant_of, reference_to
 from holdout._client.unsent import keep_unsent
+from holdout._views import sets
+from holdout._views.notebook import as_html
 
 if TYPE_CHECKING:
     from holdout._models.folds import Folds
@@ -70,23 +71,7 @@ class TestSet:
 
     def _repr_html_(self) -> str:
         """As of the last `refresh`: showing a set asks nothing of the vault, and logs nothing."""
-        info = self.info
-        kind = "competition" if info["competition"] else "shared test set"
-        left = info["looks_left"]
-        details = [
-            ("task", self.task),
-            ("metrics", ", ".join(self.metrics)),
-            ("classes", ", ".join(self.classes or ())),
-            ("positive class", info["positive"]),
-            ("inputs", ", ".join(info["columns"]["inputs"] or ())),
-            ("looks", info["looks"] if left is None else f"{left} of {info['looks']} left"),
-            ("release", info["release"]),
-            ("your roles", ", ".join(info["roles"])),
-        ]
-        subtitle = f"{kind} · {self.rows:,} rows · {info['state']}"
-        return card(self.name, subtitle, facts(details), notes=self.notes)
-
-    # Settings
+        return as_html(sets.set_details(self.info))
 
     @property
     def info(self) -> Json:

@@ -1,6 +1,5 @@
 """A frozen pipeline, as the client sees it."""
 
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,13 +7,10 @@ from datetime import datetime
 from typing import Any, Self, overload
 
 from holdout._client.files import StrPath
-from holdout._client.html import card, facts
 from holdout._client.replies import Json
 from holdout._client.results import Result
-from holdout.protocol.leaks import leak_verdict
-from holdout.protocol.specs import short
-
-_SHOWN = ("note", "dev_scores", "trials", "mlflow_run")
+from holdout._views import results, specs
+from holdout._views.notebook import as_html
 
 
 @dataclass(frozen=True)
@@ -49,30 +45,10 @@ class Spec:
         return self.raw.get("pipeline")
 
     def __str__(self) -> str:
-        return spec_label(self.name, self.hash)
+        return results.spec_label(self.name, self.hash)
 
     def _repr_html_(self) -> str:
-        state = "not scored yet" if self.result is None else f"look {self.result.look}"
-        frozen = f"frozen by {self.frozen_by} at {self.frozen_at:%Y-%m-%d %H:%M} UTC"
-        recorded = {k: v for k, v in self.raw["declared"].items() if k in _SHOWN and v}
-        pairs = [("hash", self.hash), *(self.pipeline or {}).items(), *recorded.items()]
-        if self.raw["leaks"]:
-            pairs.append(("leak check", leak_verdict(self.raw["leaks"])))
-        return card(
-            f"Spec {self} on {self.test_set}",
-            f"{frozen} · {state}",
-            facts((key, _as_text(value)) for key, value in pairs),
-            self.result._scores_table() if self.result else "",
-            notes=self.result._remarks() if self.result else (),
-        )
-
-
-def spec_label(name: str | None, spec_hash: str) -> str:
-    return f"{name} ({short(spec_hash)})" if name else short(spec_hash)
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return as_html(specs.spec_details(self.raw))
 
 
 SpecLike = Spec | StrPath | Mapping[str, Any]

@@ -43,14 +43,15 @@ def plan_details(plan: Json) -> Iterator[Block]:
     if plan["abandoned_for"]:
         yield f"The reason: {plan['abandoned_for']}"
     metrics = list(dict.fromkeys(name for run in plan["runs"] for name in run["scores"] or ()))
-    yield run_table(plan, metrics[0] if metrics else "score")
+    yield run_table(plan, *metrics or ["score"])
     for metric in metrics if plan.get("means") else ():
         yield from ("", Heading(means_title(plan, metric)), means_table(plan, metric))
     yield Notes(plan.get("notes"))
 
 
-def run_table(plan: Json, metric: str) -> Table:
+def run_table(plan: Json, metric: str, *others: str) -> Table:
     is_final = plan["on"] == "private"
+    deciding = "private_scores" if is_final else "scores"
     columns = [
         Column("arm", "name"),
         Column("seed", "number"),
@@ -58,12 +59,14 @@ def run_table(plan: Json, metric: str) -> Table:
         Column("look", "number"),
         metric_column(metric, public=plan["on"] != "all", spare=is_final),
         Column(f"private {metric}", "score"),
+        *(Column(name, "score", spare=True, typed=True) for name in others),
     ]
     rows = (
         [
             Cell(run["arm"], tags=leak_tags(run), link=Link("specs", run["spec"], plan["entrant"])),
             *(run["seed"], short(run["spec"]), run["look"], released_cell(run, metric)),
             released_cell(run, metric, "private_scores") if is_final else None,
+            *(released_cell(run, name, deciding) for name in others),
         ]
         for run in plan["runs"]
     )

@@ -65,23 +65,22 @@ def scores_of(scored: Json) -> Iterator[Block]:
     parts = {shown: scored["scores"], "private": scored.get("private_scores")}
     if parts := {rows: scores for rows, scores in parts.items() if scores}:
         yield Scores(parts, earlier and earlier["scores"])
-        if steps := _steps(parts):
-            yield f"Rounded to follow the noise: {steps}."
     for column, slices in (scored.get("slices") or {}).items():
         too_few = f"There are too few rows for slices by {column}."
         yield from ("", slice_table(scored, column, list(scored["scores"])) if slices else too_few)
         yield from about_slices(scored, column)
-    corrects = [{"message": supersedes(earlier), "level": "info"}] if earlier else []
-    yield Notes([*corrects, *scored["notes"]])
+    remarks = filter(None, [_steps(parts), earlier and supersedes(earlier)])
+    yield Notes([*({"message": text, "level": "info"} for text in remarks), *scored["notes"]])
 
 
 def _steps(parts: Json) -> str:
-    return listed(
+    steps = listed(
         f"{rows} {metric} in steps of {number(score['step'])}".strip()
         for rows, scores in parts.items()
         for metric, score in scores.items()
         if score.get("step")
     )
+    return steps and f"Rounded to follow the noise: {steps}."
 
 
 def supersedes(earlier: Json) -> str:

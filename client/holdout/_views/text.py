@@ -106,4 +106,8 @@ def _flattened(table: Table) -> Table:
             texts += [cell.text, "; ".join(cell.details)] if is_figure else [str(cell)]
         texts.append(", ".join(tag.text for cell in row for tag in cell.tags))
         rows.append([clean(text).replace("\n", " ") for text in texts])
-    return Table([*columns, ""], rows).filled()
+    flat = Table([*columns, ""], rows)
+    # The tags come before the last spare columns, near what they are about.
+    *places, tags = range(len(flat.columns))
+    end = 1 + max(place for place in places if not flat.columns[place].spare)
+    return flat.select([*places[:end], tags, *places[end:]]).filled()

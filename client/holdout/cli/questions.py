@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from holdout._client.errors import InvalidFile, Problem, error_for
+from holdout._views.text import clean
 from holdout.cli.options import word
-from holdout.cli.terminal import clean
 from holdout.protocol.options import Option, answered, as_flag, settings_among
 
 Done = TypeVar("Done")

@@ -14,9 +14,11 @@ from rich.text import Text
 from holdout._client import errors
 from holdout._client.errors import HoldoutError, InvalidFile
 from holdout._client.replies import Json
-from holdout.cli.terminal import Block, Verbatim, View, facts, next_step, show, styled
+from holdout._views.blocks import Facts, Verbatim
+from holdout.cli.terminal import Block, View, next_step, show, styled
 from holdout.protocol.codes import Code
-from holdout.protocol.options import as_flag, with_options
+from holdout.protocol.options import as_flag, settings_among, with_options
+from holdout.protocol.wording import counted
 
 
 class Status(IntEnum):
@@ -118,13 +120,17 @@ def _detail(error: HoldoutError) -> str:
 
 
 def _error(message: str) -> Text:
-    return Text.assemble(styled("Error: ", "bold red"), styled(message, ""))
+    return Text.assemble(styled("Error: ", "bold red"), styled(message))
 
 
 def _refused_file(error: InvalidFile) -> Iterator[Block]:
     if "problems" not in error.document:
         yield _error(_detail(error))
         return
-    yield _error("The file was refused, and nothing was spent.")
+    if all(settings_among(problem.options) for problem in error.problems):
+        questions = counted(len(error.problems), "question")
+        yield _error(f"The vault has {questions}. Nothing was stored or spent.")
+    else:
+        yield _error("The file was refused, and nothing was spent.")
     numbered = enumerate(error.problems, 1)
-    yield facts(*((f"{place}.", problem.describe(as_flag)) for place, problem in numbered))
+    yield Facts(*((f"{place}.", problem.describe(as_flag)) for place, problem in numbered))

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from holdout._client.replies import Json
 from holdout._client.sets import TestSet
+from holdout._views import sets
+from holdout.cli import views
 from holdout.cli.commands.seal_options import Text, Texts, for_client
 from holdout.cli.connection import open_set
 from holdout.cli.files import upload
@@ -16,7 +18,6 @@ from holdout.cli.questions import answering, confirm, will_confirm
 from holdout.cli.reading import PANEL, with_reading_options
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block, show
-from holdout.cli.views import amendments, sets
 
 _SCORES, _COLUMNS = "Scores", "Columns"
 
@@ -109,8 +110,10 @@ def amend(
     if dry_run or will_confirm(yes=yes):
         preview, options = answering(previewed, options)
         if dry_run:
-            return Reply(preview, chain(amendments.preview(preview), ["", "Nothing was amended."]))
-        show([*amendments.preview(preview), ""], sys.stderr)
+            return Reply(
+                preview, chain(views.amendment_preview(preview), ["", "Nothing was amended."])
+            )
+        show([*views.amendment_preview(preview), ""], sys.stderr)
         confirm(f"Let {successor} take over? {name} will take no more submissions.", yes=False)
     amended = answering(lambda **answered: test_set.amend(file, **answered), options)
     info = amended.info
@@ -125,9 +128,9 @@ def rescored(name: Annotated[str, argument("NAME", "A set that `holdout amend` m
     """
     test_set = open_set(name)
     found = test_set.rescored()
-    return list_reply(found, amendments.rescored(found, test_set.info))
+    return list_reply(found, views.rescored(found, test_set.info))
 
 
 def _rescored(successor: TestSet) -> Iterator[Block]:
     """A generator, so that with --json nothing is fetched for it."""
-    yield from amendments.rescored(successor.rescored(), successor.info)
+    yield from views.rescored(successor.rescored(), successor.info)

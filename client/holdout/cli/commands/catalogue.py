@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from holdout._client.replies import Json
+from holdout._views.blocks import Column, Heading, Table
+from holdout._views.words import listed
 from holdout.cli.connection import connect
 from holdout.cli.options import fraction_option, option, word
 from holdout.cli.replies import Reply, list_reply
-from holdout.cli.terminal import Block, Rows, heading
-from holdout.cli.views.words import listed
+from holdout.cli.terminal import Block
 from holdout.protocol.wording import listing
 
 
@@ -58,24 +59,23 @@ def _metrics(metrics: list[Json]) -> Iterator[Block]:
         by_tasks.setdefault(listed(metric["tasks"]), []).append(metric)
     for place, (tasks, alike) in enumerate(by_tasks.items()):
         yield from [""] * bool(place)
-        yield heading(f"For {tasks}")
-        yield Rows(
+        yield Heading(f"For {tasks}")
+        yield Table(
             ["metric", "better", "takes", "what it is"],
             ([it["name"], it["better"], it["takes"], it["description"]] for it in alike),
         )
 
 
 def _sizes(sizes: Json) -> Iterator[Block]:
-    yield heading(f"The 95% interval around an accuracy of {sizes['accuracy']:g}")
-    yield Rows(
-        ["rows", "interval", "width"],
+    yield Heading(f"The 95% interval around an accuracy of {sizes['accuracy']:g}")
+    yield Table(
+        [Column("rows", "number"), "interval", "width"],
         (_interval(it["rows"], **it["interval"]) for it in sizes["intervals"]),
-        right=["rows"],
     )
     yield ""
-    yield heading("Rows that tell it from another accuracy (5% level, 80% power)")
+    yield Heading("Rows that tell it from another accuracy (5% level, 80% power)")
     needed = ([f"{it['versus']:g}", f"{it['rows']:,}"] for it in sizes["rows_needed"])
-    yield Rows(["versus", "rows"], needed, right=["rows"])
+    yield Table(["versus", Column("rows", "number")], needed)
 
 
 def _interval(rows: int, value: float, low: float, high: float) -> list[str]:

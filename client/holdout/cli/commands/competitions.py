@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
+from holdout._views.blocks import Column, Table
+from holdout._views.words import listed
 from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named
 from holdout.cli.options import SPEC_HELP, Reason, SetName, argument, switch
 from holdout.cli.replies import Reply, list_reply
-from holdout.cli.terminal import Rows
-from holdout.cli.views.words import listed
 from holdout.protocol.specs import short
 
 
@@ -48,8 +48,8 @@ def entrants(name: SetName) -> Reply:
         ]
         for it in found
     )
-    table = Rows(
-        ["entrant", "users", "looks used", "finals", "disqualified"], rows, right=["looks used"]
+    table = Table(
+        ["entrant", "users", Column("looks used", "number"), "finals", "disqualified"], rows
     )
     return list_reply(found, [table if found else "Nobody has been let in yet."])
 

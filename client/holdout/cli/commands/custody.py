@@ -6,14 +6,16 @@ from typing import Annotated
 import typer
 
 from holdout._client.replies import Json
+from holdout._views import sets
+from holdout._views.blocks import Facts, Notes
+from holdout._views.words import format_time, listed
+from holdout.cli import views
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import text_file
 from holdout.cli.options import Entrant, Reason, SetName, Yes, account_list, argument, option
 from holdout.cli.questions import confirm
 from holdout.cli.replies import Reply, list_reply
-from holdout.cli.terminal import View, command, facts, next_step
-from holdout.cli.views import sets
-from holdout.cli.views.words import listed, notes, when
+from holdout.cli.terminal import View, command, next_step
 from holdout.protocol.wording import counted
 
 
@@ -30,7 +32,7 @@ def grant(
     holdout grant churn ada,grace submitter
     """
     given = open_set(name).grant(account_list(who), role.strip().lower().removesuffix("s"))
-    return list_reply(given, [f"Granted on {name}:", *sets.grant_list(given)])
+    return list_reply(given, [f"Granted on {name}:", views.grant_table(given)])
 
 
 def revoke(name: SetName, who: Annotated[str, argument("WHO", "A user or a team.")]) -> Reply:
@@ -47,7 +49,7 @@ def revoke(name: SetName, who: Annotated[str, argument("WHO", "A user or a team.
         if taken.notes
         else f"{who} is no longer {roles} on {name}."
     )
-    return Reply(taken.raw, [done, *notes(taken.raw["notes"])])
+    return Reply(taken.raw, [done, Notes(taken.raw["notes"])])
 
 
 def grants(name: SetName) -> Reply:
@@ -56,7 +58,7 @@ def grants(name: SetName) -> Reply:
     holdout grants churn
     """
     held = open_set(name).grants()
-    return list_reply(held, sets.grant_list(held))
+    return list_reply(held, [views.grant_table(held)])
 
 
 def set_description(
@@ -84,7 +86,8 @@ def top_up(
     before = test_set.info
     info = test_set.top_up(looks, reason=reason, entrant=entrant)
     added = f"Added {counted(looks, 'look')} on {name}"
-    done = f"{added} for {entrant}." if entrant else f"{added}: {sets.looks(info)}."
+    now = sets.looks_left(info) or sets.budget(info)
+    done = f"{added} for {entrant}." if entrant else f"{added}: {now}."
     return Reply(info, [done, *_new_notes(before, info)])
 
 
@@ -105,7 +108,10 @@ def reschedule(
     test_set = open_set(name)
     before = test_set.info
     info = test_set.reschedule(reason=reason, opens_at=opens_at, closes_at=closes_at)
-    dates = facts(("opens", when(info["opens_at"])), ("closes", when(info["closes_at"]) or "never"))
+    dates = Facts(
+        ("opens", format_time(info["opens_at"])),
+        ("closes", format_time(info["closes_at"]) or "never"),
+    )
     return Reply(
         info, [f"Rescheduled {name}, which is {info['state']}.", dates, *_new_notes(before, info)]
     )
@@ -154,7 +160,7 @@ def transfer(
 
 
 def _new_notes(before: Json, after: Json) -> View:
-    return notes(note for note in after["notes"] if note not in before["notes"])
+    return [Notes([note for note in after["notes"] if note not in before["notes"]])]
 
 
 def _next_ending(info: Json) -> View:

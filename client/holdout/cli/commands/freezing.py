@@ -9,15 +9,14 @@ import typer
 from holdout._client.files import local_path, save_file
 from holdout._client.replies import Json
 from holdout._models.describe import read_pipeline_file, spec_hash
+from holdout._views.blocks import Verbatim
+from holdout._views.leaks import leak_check
+from holdout.cli import views
 from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, upload, writable
 from holdout.cli.options import SetName, argument, number, one_of, option
 from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, Status
-from holdout.cli.terminal import Verbatim
-from holdout.cli.views import specs
-from holdout.cli.views.leaks import findings
-from holdout.cli.views.words import notes
 from holdout.protocol.wording import counted
 
 PipelineFile = Annotated[str, argument("PIPELINE_FILE", "JSON, YAML or TOML.")]
@@ -73,7 +72,7 @@ def freeze(
     remarks = (
         [] if found else [{"code": "not_checked", "message": str(it.message)} for it in warned]
     )
-    return Reply(spec.raw, specs.frozen(spec.raw, info, remarks), _status_of(found))
+    return Reply(spec.raw, views.frozen(spec.raw, info, remarks), _status_of(found))
 
 
 @with_reading_options(without=("row_order",))
@@ -111,7 +110,7 @@ def leaks(
         time_format=time_format,
         **reading,
     )
-    view = [*findings(report.raw), *notes(report.raw["notes"])]
+    view = list(leak_check(report.raw))
     if path:
         pairs = sorted((row, finding.code) for finding in report.findings for row in finding.rows)
         lines = ["row,finding", *(f"{row},{code}" for row, code in pairs)]

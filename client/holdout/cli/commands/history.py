@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from holdout._client.replies import Json
+from holdout.cli import views
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.log_files import Form, write_log
 from holdout.cli.options import Entrant, argument, one_of, option, word
 from holdout.cli.replies import Reply
-from holdout.cli.terminal import Block, Verbatim
-from holdout.protocol.specs import short
+from holdout.cli.terminal import Block
 from holdout.protocol.wording import counted
 
 Filter = str | None
@@ -51,7 +51,7 @@ def log(
     else:
         entries = connect().log(**filters)
     if path is None:
-        return Reply(entries, _printed(entries, _form(form)) if form else _lines(entries))
+        return Reply(entries, _printed(entries, _form(form)) if form else views.log_lines(entries))
 
     chosen = _form(form or path.suffix[1:])
     entries = _begun(entries)
@@ -74,29 +74,3 @@ def _printed(entries: Iterator[Json], form: Form) -> Iterator[Block]:
     """A view that writes for itself: these are files for programs, whatever the terminal."""
     write_log(_begun(entries), sys.stdout, form)
     yield from ()
-
-
-def _lines(entries: Iterator[Json]) -> Iterator[Block]:
-    """With fixed widths, since a log of any length is printed as it arrives."""
-    line = "{:>5}  {:19}  {:10}  {:14}  {}".format
-    is_empty = True
-    for entry in entries:
-        if is_empty:
-            yield Verbatim(line("entry", "time (UTC)", "actor", "action", "what"))
-            is_empty = False
-        time = entry["time"][:19].replace("T", " ")
-        text = line(entry["index"], time, entry["actor"] or "-", entry["action"], _what(entry))
-        yield Verbatim(text.replace("\n", " ").rstrip())
-    if is_empty:
-        yield "No entry matches."
-
-
-def _what(entry: Json) -> str:
-    body = entry["body"] or {}
-    parts = [
-        entry["spec"] and short(entry["spec"]),
-        entry["look"] and f"look {entry['look']}",
-        entry["outcome"] != "ok" and entry["outcome"],
-        *(body.get(key) for key in ("code", "who", "user", "team", "role", "to", "reason")),
-    ]
-    return " ".join(str(part) for part in parts if part)

@@ -12,12 +12,14 @@ import typer
 from holdout._client.login import forget_login, save_login, tidy_url
 from holdout._client.replies import Json
 from holdout._proofs.pins import pin_key
+from holdout._views.blocks import Facts, Heading, Notes, Verbatim
+from holdout._views.text import clean
+from holdout._views.words import format_time, listed
 from holdout.cli.connection import connect
 from holdout.cli.options import Key, argument
 from holdout.cli.questions import ask
 from holdout.cli.replies import Reply
-from holdout.cli.terminal import Block, Verbatim, clean, command, facts, heading, next_step
-from holdout.cli.views.words import listed, notes, when
+from holdout.cli.terminal import Block, command, next_step
 
 _VARIABLES = ("HOLDOUT_URL", "HOLDOUT_TOKEN")
 
@@ -41,7 +43,7 @@ def login(url: Annotated[str, argument("URL", "The vault's address.")], key: Key
     view += [
         "This key of the vault is pinned:",
         Verbatim(f"  {pinned}"),
-        *notes(map(asdict, remarks)),
+        Notes(list(map(asdict, remarks))),
     ]
     chosen = dict(zip(_VARIABLES, (vault.url, vault.token), strict=True))
     view += _overridden([it for it in _VARIABLES if os.environ.get(it) not in (None, chosen[it])])
@@ -95,12 +97,12 @@ def _piped() -> bytes:
 def _identity(identity: Json, url: str) -> list[Block]:
     token = identity["token"]
     return [
-        heading(f"You are {identity['name']} at {url}"),
-        facts(
+        Heading(f"You are {identity['name']} at {url}"),
+        Facts(
             ("admin", "yes" if identity["admin"] else None),
             ("teams", listed(identity["teams"])),
             ("token", token["id"] + (f" ({token['label']})" if token["label"] else "")),
-            ("expires", when(token["expires_at"])),
+            ("expires", format_time(token["expires_at"])),
             ("limited to", token["test_set"]),
         ),
     ]

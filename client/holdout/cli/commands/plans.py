@@ -6,11 +6,12 @@ from holdout._client.errors import InvalidPipeline
 from holdout._client.files import local_path
 from holdout._client.replies import Json
 from holdout._models.describe import read_pipeline_file
+from holdout._views.plans import plan_table
+from holdout.cli import views
 from holdout.cli.connection import open_set
 from holdout.cli.options import Entrant, Reason, SetName, Yes, argument
 from holdout.cli.questions import confirm
 from holdout.cli.replies import Reply, list_reply
-from holdout.cli.views import plans as views
 from holdout.protocol.pipeline_files import require_plan
 
 
@@ -44,7 +45,7 @@ def plans(
     test_set = open_set(name)
     if plan is None:
         found = [it.raw for it in test_set.plans()]
-        return list_reply(found, views.plan_list(found))
+        return list_reply(found, [plan_table(found) if found else "There is no plan."])
     shown = test_set.plan(plan, entrant=entrant).raw
     return Reply(shown, views.plan_details(shown, test_set.info))
 

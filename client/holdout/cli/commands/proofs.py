@@ -4,12 +4,12 @@ from dataclasses import asdict
 from typing import Annotated, Literal
 
 from holdout._proofs.verify import verify as verify_files
+from holdout._views.blocks import Notes, Verbatim
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.options import SPEC_HELP, Entrant, Key, SetName, argument, one_of, option, switch
 from holdout.cli.replies import Reply
-from holdout.cli.terminal import Verbatim, command, next_step
-from holdout.cli.views.words import notes
+from holdout.cli.terminal import command, next_step
 
 _FORMATS: tuple[Literal["html", "markdown"], ...] = ("html", "markdown")
 
@@ -131,4 +131,4 @@ def witness(
     verdict = f"The log of {name} is signed, and agrees with {seen} of it."
     if found:
         verdict = f"The log of {name} is signed. Read the note."
-    return Reply({"test_set": name, "notes": found}, [verdict, *notes(found)])
+    return Reply({"test_set": name, "notes": found}, [verdict, Notes(found)])

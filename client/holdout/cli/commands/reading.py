@@ -7,6 +7,8 @@ import typer
 
 from holdout._client.replies import Json
 from holdout._client.sets import TestSet
+from holdout._views import boards, results, sets
+from holdout.cli import views
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.options import (
@@ -21,7 +23,6 @@ from holdout.cli.options import (
 )
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block
-from holdout.cli.views import boards, scores, sets, specs
 from holdout.protocol.wording import counted
 
 
@@ -31,7 +32,7 @@ def list_sets(search: Search = None, sort: Order = None) -> Reply:
     holdout list --search churn --sort newest
     """
     found = connect().test_sets(search=search, sort=sort_of(sort))
-    return list_reply(found, sets.set_list(found) if found or not search else ["None matches."])
+    return list_reply(found, views.set_list(found) if found or not search else ["None matches."])
 
 
 def show(
@@ -49,7 +50,7 @@ def show(
     if spec is None:
         return Reply(info, _set_with_specs(test_set, info, entrant))
     found = test_set.spec(spec_named(spec), entrant=entrant).raw
-    return Reply(found, specs.spec_details(found, info))
+    return Reply(found, views.spec_details(found, info))
 
 
 def list_specs(name: SetName, entrant: Entrant = None) -> Reply:
@@ -59,7 +60,7 @@ def list_specs(name: SetName, entrant: Entrant = None) -> Reply:
     """
     test_set = open_set(name)
     found = [spec.raw for spec in test_set.specs(entrant=entrant)]
-    return list_reply(found, specs.spec_list(found, test_set.info, entrant))
+    return list_reply(found, [views.spec_list(found, test_set.info, entrant)])
 
 
 def leaderboard(
@@ -76,7 +77,7 @@ def leaderboard(
     if path:
         board.save(path)
         return Reply(board.raw, [f"Wrote {counted(len(board), 'line')} to {path}."])
-    return Reply(board.raw, boards.leaderboard(board.raw, test_set.info["digits"]))
+    return Reply(board.raw, boards.leaderboard(board.raw))
 
 
 def compare(
@@ -102,7 +103,7 @@ def compare(
         )
     else:
         pair = test_set.compare(first, second)
-    return Reply(pair.raw, scores.comparison(pair.raw, a, b, test_set.info))
+    return Reply(pair.raw, results.comparison(pair.raw))
 
 
 def _set_with_specs(test_set: TestSet, info: Json, entrant: str | None) -> Iterator[Block]:
@@ -111,4 +112,4 @@ def _set_with_specs(test_set: TestSet, info: Json, entrant: str | None) -> Itera
         yield from ("", info["description"].strip())
     yield ""
     found = [spec.raw for spec in test_set.specs(entrant=entrant)]
-    yield from specs.spec_list(found, info, entrant)
+    yield views.spec_list(found, info, entrant)

@@ -23,6 +23,10 @@ from holdout._client.results import Result
 from holdout._client.sets import TestSet
 from holdout._client.unsent import keep_unsent, save_unsent
 from holdout._models.sending import prediction_files
+from holdout._views import results
+from holdout._views.blocks import Heading, Notes, Verbatim
+from holdout._views.leaks import leak_check
+from holdout.cli import views
 from holdout.cli.commands.freezing import SpecName
 from holdout.cli.connection import open_set
 from holdout.cli.files import looks_like_file, spec_named, uploads, writable
@@ -37,10 +41,7 @@ from holdout.cli.options import (
 )
 from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, Status, refusal
-from holdout.cli.terminal import Block, Verbatim, command, heading, next_step
-from holdout.cli.views import scores
-from holdout.cli.views.leaks import findings
-from holdout.cli.views.words import notes
+from holdout.cli.terminal import Block, command, next_step
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
 
@@ -83,14 +84,14 @@ def check(
         accept_leak=accept_leak,
     ).raw
     if checked.get("scores"):
-        return Reply(checked, scores.dev_check(checked, test_set.info))
+        return Reply(checked, views.dev_check(checked))
     given = ({"column": column} | reading).items()
     options = [word for name, value in given for word in _flag(name, value)]
     spec = spec or ("PIPELINE_FILE" if test_set.info["competition"] else "SPEC")
     scoring = command("submit", name, *predictions, "--spec", spec, *options)
     view = [
-        heading(f"{name} would take these predictions: {counted(checked['rows'], 'row')}."),
-        *notes(checked["notes"]),
+        Heading(f"{name} would take these predictions: {counted(checked['rows'], 'row')}."),
+        Notes(checked["notes"]),
         *next_step("Score them, once", scoring),
     ]
     return Reply(checked, view)
@@ -149,7 +150,6 @@ def _score(
     freeze: bool,
     spec_name: str | None,
 ) -> Reply:
-    digits = test_set.info["digits"]
     wanted = spec_named(spec)
     freeze = freeze or (isinstance(wanted, Path) and test_set.info["competition"])
     if freeze:
@@ -159,10 +159,10 @@ def _score(
     try:
         result = test_set.submit(wanted, files, freeze=freeze, name=spec_name, **options)
     except AlreadyScored as error:
-        return refusal(error, _first_result(error.result.raw, digits))
+        return refusal(error, _first_result(error.result.raw))
     except LeakFound as error:
         listing = command("leaks", test_set.name, "TRAINING_FILE", "--out", "rows.csv")
-        found = findings(error.document["leaks"]) if error.findings else ()
+        found = leak_check(error.document["leaks"]) if error.findings else ()
         return refusal(error, ["", *found, *next_step("List all those rows", listing)])
     except NotFound as error:
         if isinstance(wanted, Path) and not freeze:
@@ -172,10 +172,10 @@ def _score(
     except VerificationFailed as error:
         if error.result is None:
             raise
-        answered = scores.result(error.result.raw, digits)
+        answered = results.result(error.result.raw, with_hash=True)
         return refusal(error, ["", *answered, *_keep_receipt(error.result, receipt)[1]])
     is_kept, remarks = _keep_receipt(result, receipt)
-    view = [*scores.result(result.raw, digits), *remarks]
+    view = [*results.result(result.raw, with_hash=True), *remarks]
     return Reply(result.raw, view, Status.DONE if is_kept else Status.FAILED)
 
 
@@ -216,9 +216,9 @@ def _pipeline_file(spec: str) -> Path:
     return local_path(spec)
 
 
-def _first_result(first: Json, digits: int | str) -> Iterator[Block]:
+def _first_result(first: Json) -> Iterator[Block]:
     yield ""
-    yield from scores.result(first, digits)
+    yield from results.result(first, with_hash=True)
     mend = ["--supersedes", short(first["spec"]), "--reason", "WHY"]
     yield from next_step(
         "After a real bug, spend another look and keep both scores",

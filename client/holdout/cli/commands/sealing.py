@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from holdout._client.requests import given
+from holdout.cli import views
 from holdout.cli.commands.fetching import save_table
 from holdout.cli.commands.seal_options import with_seal_options
 from holdout.cli.connection import connect
@@ -17,7 +18,6 @@ from holdout.cli.options import (
 )
 from holdout.cli.questions import answering
 from holdout.cli.replies import Reply
-from holdout.cli.views import sets
 
 _CUT = "Cutting"
 
@@ -42,7 +42,7 @@ def seal(
     """
     rows = None if inputs is None else upload(inputs)
     info = answering(partial(connect().seal, name, upload(labels), inputs=rows), options).info
-    return Reply(info, sets.sealed(info))
+    return Reply(info, views.sealed(info))
 
 
 @with_seal_options
@@ -95,4 +95,4 @@ def split(
     test_set = answering(send, options)
     info = test_set.info
     written = [save_table(test_set, it, path) for it, path in paths.items() if it in info["tables"]]
-    return Reply(info, sets.split_made(info, written))
+    return Reply(info, views.split_made(info, written))

@@ -3,12 +3,12 @@
 from typing import Annotated
 
 from holdout._client.replies import Json
+from holdout._views.blocks import Table
+from holdout._views.words import listed
 from holdout.cli.commands.users import User
 from holdout.cli.connection import connect
 from holdout.cli.options import Order, Search, account_list, argument, sort_of
 from holdout.cli.replies import Reply, list_reply
-from holdout.cli.terminal import Rows
-from holdout.cli.views.words import listed
 from holdout.protocol.wording import counted
 
 Team = Annotated[str, argument("TEAM", "The team's name.")]
@@ -32,7 +32,7 @@ def list_teams(search: Search = None, sort: Order = None) -> Reply:
     teams = connect().teams.list(search=search, sort=sort_of(sort))
     rows = ([it["name"], ", ".join(it["members"])] for it in teams)
     nothing = "None matches." if search else "There are no teams."
-    return list_reply(teams, [Rows(["team", "members"], rows) if teams else nothing])
+    return list_reply(teams, [Table(["team", "members"], rows) if teams else nothing])
 
 
 def join_team(team: Team, user: User) -> Reply:

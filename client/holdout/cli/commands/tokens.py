@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from holdout._client.replies import Json
+from holdout._views.blocks import Column, Notes, Table, Verbatim
+from holdout._views.words import format_time
 from holdout.cli.connection import connect
 from holdout.cli.options import ExpiresAt, argument, option
 from holdout.cli.replies import Reply, list_reply
-from holdout.cli.terminal import Block, Rows, Verbatim, command, next_step
-from holdout.cli.views.words import notes, when
+from holdout.cli.terminal import Block, command, next_step
 
 Owner = Annotated[str | None, option("--user", "USER", "For an admin: whose. Default: yours.")]
 
@@ -25,7 +26,7 @@ def create_token(
     """
     vault = connect()
     token = vault.tokens.create(user=user, label=label, expires_at=expires_at, test_set=test_set)
-    until = f" until {when(token['expires_at'])}" if token["expires_at"] else ""
+    until = f" until {format_time(token['expires_at'])}" if token["expires_at"] else ""
     made = f"Created token {token['id']} for {token['user']}{until}. It"
     return Reply(token, secret_once(made, token["token"], vault.url))
 
@@ -38,11 +39,18 @@ def list_tokens(user: Owner = None) -> Reply:
     tokens = connect().tokens.list(user=user)
     times = ("expires_at", "revoked_at", "created_at")
     rows = (
-        [it["id"], it["label"], it["test_set"], it["issuer"], *(when(it[key]) for key in times)]
+        [
+            it["id"],
+            it["label"],
+            it["test_set"],
+            it["issuer"],
+            *(format_time(it[key]) for key in times),
+        ]
         for it in tokens
     )
-    headers = ["id", "label", "only for", "issuer", "expires", "revoked", "created"]
-    return list_reply(tokens, [Rows(headers, rows, spare=["issuer", "created"])])
+    issuer, created = Column("issuer", spare=True), Column("created", spare=True)
+    columns: list[Column | str] = ["id", "label", "only for", issuer, "expires", "revoked", created]
+    return list_reply(tokens, [Table(columns, rows)])
 
 
 def revoke_token(token_id: Annotated[str, argument("ID", "From `holdout token list`.")]) -> Reply:
@@ -52,14 +60,14 @@ def revoke_token(token_id: Annotated[str, argument("ID", "From `holdout token li
     """
     token = connect().tokens.revoke(token_id)
     done = f"Revoked token {token['id']} of {token['user']}."
-    return Reply(token, [done, *also_revoked(token["also_revoked"]), *notes(token["notes"])])
+    return Reply(token, [done, *also_revoked(token["also_revoked"]), Notes(token["notes"])])
 
 
 def also_revoked(tokens: list[Json]) -> Iterator[Block]:
     if tokens:
         yield ""
-        rows = ([token["id"], token["label"], when(token["created_at"])] for token in tokens)
-        yield Rows(["also revoked", "label", "created"], rows)
+        rows = ([token["id"], token["label"], format_time(token["created_at"])] for token in tokens)
+        yield Table(["also revoked", "label", "created"], rows)
 
 
 def secret_once(subject: str, token: str, url: str) -> Iterator[Block]:

@@ -9,14 +9,15 @@ import typer
 from rich.cells import cell_len, set_cell_size
 
 from holdout._client.replies import Json, Note
+from holdout._views.blocks import Notes, Table, Verbatim
+from holdout._views.words import format_time
 from holdout.cli.commands.tokens import also_revoked, secret_once
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, writable
 from holdout.cli.options import ExpiresAt, Order, Search, argument, option, sort_of, switch
 from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, list_reply
-from holdout.cli.terminal import Block, Rows, Verbatim, command, next_step
-from holdout.cli.views.words import notes, when
+from holdout.cli.terminal import Block, command, next_step
 from holdout.protocol.wording import counted
 
 User = Annotated[str, argument("USER", "The user's name.")]
@@ -88,8 +89,8 @@ def list_users(search: Search = None, sort: Order = None) -> Reply:
     holdout user list --search example.org --sort name
     """
     users = connect().users.list(search=search, sort=sort_of(sort))
-    rows = ([it["name"], _standing(it), when(it["created_at"])] for it in users)
-    return list_reply(users, [Rows(["user", "is", "added"], rows) if users else "None matches."])
+    rows = ([it["name"], _standing(it), format_time(it["created_at"])] for it in users)
+    return list_reply(users, [Table(["user", "is", "added"], rows) if users else "None matches."])
 
 
 def disable_user(name: User) -> Reply:
@@ -155,7 +156,7 @@ def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> It
         for it in new:
             team = f"  {it['team']}" if it["team"] else ""
             yield Verbatim(f"  {set_cell_size(it['name'], width)}  {it['token']}{team}")
-    yield from notes(reply["notes"])
+    yield Notes(reply["notes"])
     if new:
         yield from next_step("Send each their own token, to enter here", command("login", url))
 

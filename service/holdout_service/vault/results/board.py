@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Integer, bindparam, func, select
 
+from holdout._views.boards import board_csv
 from holdout.protocol.actions import BASELINES, Action, Role
-from holdout.protocol.boards import as_csv
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.metrics import Better, Score
@@ -111,7 +111,7 @@ def leaderboard(caller: Caller, name: str, paging: Paging) -> Board:
 
 def leaderboard_csv(caller: Caller, name: str) -> bytes:
     board = leaderboard(caller, name, Paging.model_construct(cursor=0, limit=sys.maxsize))
-    return as_csv(board.model_dump(mode="json")).encode()
+    return board_csv(board.model_dump(mode="json")).encode()
 
 
 def board_of(access: Access, paging: Paging) -> Board:

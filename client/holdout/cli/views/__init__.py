@@ -1,1 +1,0 @@
-"""The vault's replies, as people read them. A view asks nothing of the vault."""
