@@ -34,8 +34,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import all_estimators
 
-from holdout._client.errors import InvalidPipeline
-from holdout._models.describe import describe, spec_hash
+from holdout import Folds, InvalidPipeline, describe, spec_hash
 from holdout._models.describe.estimators import search_record
 
 VECTORS = json.loads(
@@ -390,3 +389,10 @@ def test_a_network_is_refused_but_its_class_and_tensors_are_described():
     pipeline = describe(values | {"dtype": torch.bfloat16}, train=torch.ones(4, 2, 2).bfloat16())
     assert (pipeline["weight"], pipeline["dtype"]) == ([0.5, 2], "torch.bfloat16")
     assert pipeline["training_data"] == describe({}, train=np.ones((4, 2, 2)))["training_data"]
+
+
+def test_holdouts_own_code_is_in_no_hash_however_it_is_installed():
+    described = describe({"cv": Folds([0, 1, 0, 1])})["cv"]
+
+    digest = hashlib.sha256(b"[0, 1, 0, 1]").hexdigest()
+    assert described == {"$class": "holdout.Folds", "folds": 2, "sha256": digest}

@@ -18,6 +18,7 @@ def active_run_id() -> str | None:
 
 
 def log_result(result: Result) -> None:
+    """Log a result's scores, tags and JSON to the active run, if there is one."""
     if active_run_id() is None:
         return
     mlflow, prefix = sys.modules["mlflow"], f"holdout.{_key(result.test_set)}"
@@ -41,7 +42,8 @@ def log_result(result: Result) -> None:
 
 
 def _key(name: str) -> str:
-    """
+    """Return a name in the characters that MLflow allows.
+
     >>> _key("ndcg@10")
     'ndcg_at_10'
     """

@@ -11,7 +11,7 @@ _TOP_LEVEL_MODULE = re.compile(r"^(\w+)(?:/|\.py,|\.[\w.-]*(?:so|pyd),)", re.MUL
 
 
 def provenance() -> dict[str, Any]:
-    """The working directory's git state, and the versions of Python and the imported packages."""
+    """Return the working directory's git state, and the versions of Python and loaded packages."""
     imported = frozenset(name.partition(".")[0] for name in list(sys.modules)) - {"__pycache__"}
     environment = {"python": platform.python_version(), "packages": dict(_packages_of(imported))}
     return {"git": _git_state(), "environment": environment}

@@ -1,4 +1,4 @@
-"""Holding a model that the caller fitted against the rows that it is said to be fitted on."""
+"""Checking a model that the caller fitted against the rows that it is said to be fitted on."""
 
 import warnings
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from holdout._models.checks.inputs import (
 )
 from holdout._models.checks.matrices import row_count, sample
 from holdout._models.checks.refits import LeakedTransform, leaked_transform
-from holdout._models.checks.transforms import Rows, reached_transforms
+from holdout._models.checks.transforms import StepInputs, reached_transforms
 from holdout._models.describe.estimators import is_estimator
 from holdout._models.estimators.dtypes import feature_matrix
 from holdout._models.estimators.features import Form
@@ -46,49 +46,52 @@ class FitCheck:
     """The pandas frames that a model for the scored rows may learn from: train, and perhaps dev."""
 
     def require_same_inputs(self, *, is_order_given: bool) -> None:
+        """Refuse a model that was fitted on rescaled columns, or on columns in another order."""
         if not installed("sklearn"):
             return
         features, named = self.predictor.features, self._named_training()
         is_guessed = features.form is Form.ARRAY and not is_order_given
-        offered = [] if named is None else self._offered
+        parts = [] if named is None else self._parts
         if named is not None and is_guessed and features.training.columns is None:
-            same = [part for part in offered if len(part) == len(named)]
+            same = [part for part in parts if len(part) == len(named)]
             require_matched_order(named, (*same, self.scored)[0], are_same_rows=bool(same))
         steps = reached_transforms(self.predictor.outputs.model)
         # With copy=False, it is the model's own fit that has rescaled the caller's rows.
         if named is not None and all(getattr(step, "copy", None) is not False for step in steps):
-            require_unscaled(named, offered, self.scored, self.info["columns"]["id"])
+            require_unscaled(named, parts, self.scored, self.info["columns"]["id"])
         if is_guessed and len(features.names) > 1 and not is_array(features.training.x):
             self._require_fitting_order()
 
     def leaked_transform(self, *, only_frozen: bool) -> LeakedTransform | None:
-        return self._leaked(lambda arriving: arriving.is_frozen or not only_frozen)
+        return self._leaked(lambda inputs: inputs.is_frozen or not only_frozen)
 
     def leaked_among_declared(self) -> LeakedTransform | None:
-        """Without the rows to be scored, only a step that is said to come from `train` tells."""
+        """Find a leak without the rows to be scored, among the steps said to come from `train`."""
         if self._declared is None or not is_frame(self._declared[0]):
             return None
         on_training_rows = replace(self, scored=sample(self._declared[0], _ROWS_FOR_ORDER))
-        return on_training_rows._leaked(lambda arriving: arriving.is_declared)
+        return on_training_rows._leaked(lambda inputs: inputs.is_declared)
 
-    def _leaked(self, among: Callable[[Rows], bool]) -> LeakedTransform | None:
+    def _leaked(self, among: Callable[[StepInputs], bool]) -> LeakedTransform | None:
         if not installed("sklearn"):
             return None
         model = unwrapped(self.predictor.outputs.model)
-        rows = Rows(
-            train=cache(lambda: self._features_of(self._labelled[0])),
-            targets=lambda: self._labelled[1],
+        rows = StepInputs(
+            train=cache(lambda: self._features_of(self._training_rows[0])),
+            targets=lambda: self._training_rows[1],
             scored=cache(lambda: self._features_of(self.scored)),
-            offered=cache(lambda: self._features_of(self._offered[-1]) if self._offered else None),
+            train_and_dev=cache(
+                lambda: self._features_of(self._parts[-1]) if self._parts else None
+            ),
             is_declared=self._declared is not None,
         )
-        find = partial(leaked_transform, model, parts=self._ranges, among=among)
+        find = partial(leaked_transform, model, parts=self._partial_ranges, among=among)
         leak = find(rows)
         # `train` may hold in double precision what the model was given in single.
-        return None if leak and not leak.is_proven and not find(rows.through(_single)) else leak
+        return None if leak and not leak.is_proven and not find(rows.map(_as_float32)) else leak
 
     @cached_property
-    def _offered(self) -> list[Any]:
+    def _parts(self) -> list[Any]:
         """The set's train part, and then that with its dev part."""
         import pandas as pd
 
@@ -97,7 +100,7 @@ class FitCheck:
 
     @cached_property
     def _declared(self) -> tuple[Any, Any] | None:
-        """The features and the targets in `train`, if it is in memory and has the model's."""
+        """The features and the targets in `train`, if it is in memory with the model's columns."""
         import pandas as pd
 
         features = self.predictor.features
@@ -115,15 +118,15 @@ class FitCheck:
         return (x, y) if is_plain and features.form is not Form.FRAME else None
 
     @cached_property
-    def _labelled(self) -> tuple[Any, Any]:
-        """Those, or else the likeliest: a file's, or the set's own."""
+    def _training_rows(self) -> tuple[Any, Any]:
+        """The declared features and targets, or else a file's, or else the set's train part."""
         if self._declared is not None:
             return self._declared
         read = read_rows(self.train)
         found = None if read is None else self._labelled_frame(read, None)
         return (
             found
-            or (self._labelled_frame(self._offered[0], None) if self._offered else None)
+            or (self._labelled_frame(self._parts[0], None) if self._parts else None)
             or (None, None)
         )
 
@@ -139,7 +142,7 @@ class FitCheck:
         return self.predictor.features.take(rows) if is_a(rows, "pandas", "DataFrame") else rows
 
     def _named_training(self) -> Any:
-        """The model's columns in `train`, with the ids if it has them."""
+        """Return the model's columns in `train` as a frame, with the ids if it has them."""
         import pandas as pd
 
         if self._declared is None:
@@ -151,20 +154,20 @@ class FitCheck:
         is_matrix = is_a(x, "numpy", "ndarray") and x.shape[1:] == (len(names),)
         return pd.DataFrame(x, columns=names) if is_matrix else None
 
-    def _ranges(self) -> list[range]:
-        """A step may have had one of several shards, or the train part without the dev part."""
-        rows = row_count(self._labelled[0])
+    def _partial_ranges(self) -> list[range]:
+        """Return the parts of `train` that a step may have had: a shard, or the train part."""
+        rows = row_count(self._training_rows[0])
         is_sharded = (
             self._declared is not None and not is_pair(self.train) and are_shards(self.train)
         )
         ends = [0, *accumulate(len(as_pandas(part)) for part in self.train)] if is_sharded else []
         ranges = [range(start, end) for start, end in pairwise(ends)][:_MOST_SHARDS]
-        if len(self._offered) == 2 and len(self._offered[1]) == rows:
-            ranges.append(range(len(self._offered[0])))
+        if len(self._parts) == 2 and len(self._parts[1]) == rows:
+            ranges.append(range(len(self._parts[0])))
         return [part for part in dict.fromkeys(ranges) if len(part) < rows]
 
     def _require_fitting_order(self) -> None:
-        features, (rows, targets) = self.predictor.features, self._labelled
+        features, (rows, targets) = self.predictor.features, self._training_rows
         is_plain = self.info["task"] in ("binary", "multiclass", "regression")
         if not (is_plain and is_a(targets, "pandas", "Series") and is_frame(rows)):
             return
@@ -179,10 +182,10 @@ class FitCheck:
 
 
 def leaked_step(model: Any, info: Json, train: Any, wide_fits: list[Json]) -> str | None:
-    """For a model whose predictions the caller makes, a step that had more rows than `train`.
+    """Return the name of a step that had more rows than `train`, for `freeze`, or None.
 
-    Its owner may prepare `train` on the way to the model, or multiply its rows. So a step that
-    counts its rows is held only to that count: whether it takes in just the test rows.
+    The caller makes the predictions, and may prepare or multiply `train` on its way to the model.
+    So a step that counts its rows is a leak only if that count takes in just the test rows.
     """
     parts = (info["split"] or {}).get("rows", {})
     for fit in wide_fits:
@@ -201,7 +204,7 @@ def leaked_step(model: Any, info: Json, train: Any, wide_fits: list[Json]) -> st
     return leak.step if leak and not leak.counts_rows else None
 
 
-def _single(data: Any) -> Any:
+def _as_float32(data: Any) -> Any:
     if is_a(data, "pandas", "DataFrame"):
         return data.astype(dict.fromkeys(data.select_dtypes("float64"), "float32"))
     return data.astype("float32") if getattr(data, "dtype", None) == "float64" else data

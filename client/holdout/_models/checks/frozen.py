@@ -1,4 +1,4 @@
-"""Holding `evaluate(spec=...)` to what that spec froze, as far as its pipeline can be compared."""
+"""Checking that `evaluate(spec=...)` is given the model and the data that the spec froze."""
 
 import re
 from collections.abc import Iterator
@@ -19,29 +19,29 @@ from holdout._models.uploads.splits import is_pair
 FITS = ("train", "train+dev")
 
 _CLASS_NAME = re.compile(r"(\w+\.)+[A-Z]\w*")
-_FREEZE_ANEW = "Leave out spec=, and it is frozen as a new spec."
+_ADVICE = "Leave out spec=, and it is frozen as a new spec."
 
 
 def require_as_frozen(
     pipeline: Json, model: Any, predictor: Predictor, train: Any, fit: str | None
 ) -> None:
-    """`model` is the caller's own, and `fit` the rows on which `evaluate` fits a copy of it."""
+    """Refuse a model, a `fit` rule or training data that differ from the frozen `pipeline`."""
     frozen_fit = pipeline.get("fit") if pipeline.get("fit") in FITS else None
     # Learning from the dev rows has to be frozen, by that rule or by the rows' digest.
     is_allowed = frozen_fit is None and (fit == "train" or "training_data" in pipeline)
     if fit != frozen_fit and not is_allowed:
         raise InvalidPipeline(
-            f"The spec froze fit={frozen_fit!r}, and this call has fit={fit!r}. {_FREEZE_ANEW}"
+            f"The spec froze fit={frozen_fit!r}, and this call has fit={fit!r}. {_ADVICE}"
         )
     if (threshold := predictor.outputs.threshold) not in (None, pipeline.get("threshold")):
         raise InvalidPipeline(
             f"The model cuts its scores at {threshold:g}, and the spec froze no threshold. "
-            f"{_FREEZE_ANEW}"
+            f"{_ADVICE}"
         )
     if changed := _changed_keys(pipeline, model, predictor):
         raise InvalidPipeline(
             f"The model is not the one that was frozen: they differ in {', '.join(changed)}. "
-            f"{_FREEZE_ANEW}"
+            f"{_ADVICE}"
         )
     if train is not None and isinstance(declared := pipeline.get("training_data"), dict):
         _require_same_data(declared, train)
@@ -74,12 +74,14 @@ def _names_another_class(pipeline: Json, name: str) -> bool:
 
 def _has_described_steps(pipeline: Json) -> bool:
     steps = pipeline.get("preprocessing")
-    return isinstance(steps, list) and all(isinstance(it, dict) and "step" in it for it in steps)
+    return isinstance(steps, list) and all(
+        isinstance(step, dict) and "step" in step for step in steps
+    )
 
 
 def _unseeded(described: Any) -> Any:
     if isinstance(described, dict):
-        return {key: _unseeded(it) for key, it in described.items() if key != "random_state"}
+        return {key: _unseeded(value) for key, value in described.items() if key != "random_state"}
     return list(map(_unseeded, described)) if isinstance(described, list) else described
 
 
@@ -87,12 +89,12 @@ def _require_same_data(declared: Json, train: Any) -> None:
     if declared.keys().isdisjoint(["digest", "parts"]):
         return
     given = describe_data(train)
-    others = _other_forms(train) if _form(given) != _form(declared) else ()
+    others = _other_forms(train) if _kind_of_data(given) != _kind_of_data(declared) else ()
     if any(digests.items() <= declared.items() for digests in chain([given], others)):
         return
     cause = "its rows, their order or its columns differ"
-    if _form(given) != _form(declared):
-        cause = f"it is {_form(given)}, and the spec froze {_form(declared)}"
+    if _kind_of_data(given) != _kind_of_data(declared):
+        cause = f"it is {_kind_of_data(given)}, and the spec froze {_kind_of_data(declared)}"
     raise InvalidPipeline(
         f"train= is not the training data that was frozen: {cause}. Pass the same as to freeze(), "
         "or leave out spec= to freeze a new spec."
@@ -100,7 +102,7 @@ def _require_same_data(declared: Json, train: Any) -> None:
 
 
 def _other_forms(train: Any) -> Iterator[Json]:
-    """The same rows have one digest as a file, another as a frame, and a third in parts."""
+    """Yield the digests that the same rows would have as a file, as a frame, or joined."""
     import pandas as pd
 
     if (read := read_rows(train)) is not None:
@@ -112,7 +114,7 @@ def _other_forms(train: Any) -> Iterator[Json]:
         yield describe_data(pd.concat(train, axis=1 if is_pair(train) else 0))
 
 
-def _form(digests: Json) -> str:
+def _kind_of_data(digests: Json) -> str:
     if isinstance(parts := digests.get("parts"), list):
         files = sum("rows" not in part for part in parts)
         return f"{len(parts)} {'files' if files else 'parts in memory'}"

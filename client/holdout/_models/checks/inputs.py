@@ -1,4 +1,4 @@
-"""Whether a model was fitted on its inputs as it is now given them: unscaled, and in this order."""
+"""Checking that a model was fitted on its inputs as it now gets them: unscaled, in this order."""
 
 from collections.abc import Callable, Iterator
 from itertools import combinations
@@ -16,18 +16,21 @@ _FEWEST_ROWS = 20
 _LEAST_GAIN = 0.03  # in the share of wrong classes, or in the mean error of a rank from 0 to 1
 
 
-def require_unscaled(train: Any, offered: list[Any], scored: Any, id_columns: list[str]) -> None:
-    """`train` has the model's columns, and `offered` the parts of a split that it may be from."""
+def require_unscaled(train: Any, parts: list[Any], scored: Any, id_columns: list[str]) -> None:
+    """Refuse a `train` that is a rescaled copy of the set's rows.
+
+    `train` has the model's columns, and `parts` are the split's tables that it may come from.
+    """
     names = [name for name in train if name not in id_columns and train[name].dtype.kind in "iuf"]
     changed = [
         name
-        for raw, given, are_sorted in _aligned(train, offered, names, id_columns)
+        for raw, given, by_rank in _aligned(train, parts, names, id_columns)
         for name in names
         if raw[name].dtype.kind in "iuf"
-        and _is_rescaled(_numbers(raw[name]), _numbers(given[name]), are_sorted)
+        and _is_rescaled(_floats(raw[name]), _floats(given[name]), by_rank)
     ]
-    given, raw = (sample(rows, _ROWS_COMPARED) for rows in (train, (*offered, scored)[0]))
-    changed = changed or _standardised(given[names], raw, may_drift=not offered)
+    given, raw = (sample(rows, _ROWS_COMPARED) for rows in (train, (*parts, scored)[0]))
+    changed = changed or _standardised(given[names], raw, may_drift=not parts)
     if changed := list(dict.fromkeys(changed)):
         raise InvalidPipeline(
             f"In train, {listing(map(repr, changed), most=5)} had been rescaled, and the model "
@@ -37,16 +40,16 @@ def require_unscaled(train: Any, offered: list[Any], scored: Any, id_columns: li
 
 
 def _aligned(
-    train: Any, offered: list[Any], names: list[str], ids: list[str]
+    train: Any, parts: list[Any], names: list[str], ids: list[str]
 ) -> Iterator[tuple[Any, Any, bool]]:
-    """Some rows, raw and as given, and whether it is only each column's rank that pairs them."""
-    if offered and ids and set(ids) <= set(train):
+    """Yield samples of raw and of training rows in pairs, and whether only ranks pair them."""
+    if parts and ids and set(ids) <= set(train):
         given = sample(train, _ROWS_COMPARED)
-        places = _ids(offered[-1], ids).get_indexer_for(_ids(given, ids))
+        places = _ids(parts[-1], ids).get_indexer_for(_ids(given, ids))
         if len(places) == len(given):  # or an id recurs
-            yield offered[-1].iloc[places[places >= 0]], given[places >= 0], False
+            yield parts[-1].iloc[places[places >= 0]], given[places >= 0], False
         return
-    for part in offered:
+    for part in parts:
         if len(part) == len(train):
             yield sample(part, _ROWS_COMPARED), sample(train, _ROWS_COMPARED), False
             raw, given = (rows[names].apply(_sorted) for rows in (part, train))
@@ -67,8 +70,8 @@ def _ids(rows: Any, ids: list[str]) -> Any:
     )
 
 
-def _is_rescaled(raw: Any, given: Any, are_sorted: bool) -> bool:
-    """Whether one is a rising or falling function of the other. Noise and rounding are not."""
+def _is_rescaled(raw: Any, given: Any, by_rank: bool) -> bool:
+    """Whether `given` is a monotonic function of `raw`. Noise and rounding do not count."""
     import numpy as np
 
     known = np.isfinite(raw) & np.isfinite(given)
@@ -86,7 +89,7 @@ def _is_rescaled(raw: Any, given: Any, are_sorted: bool) -> bool:
     is_monotonic = (moves >= 0).all() or (moves <= 0).all()
     is_clipped = np.isclose(raw, given).mean() > 0.9
     return (
-        not are_sorted
+        not by_rank
         and is_one_to_one
         and is_monotonic
         and not is_clipped
@@ -95,32 +98,32 @@ def _is_rescaled(raw: Any, given: Any, are_sorted: bool) -> bool:
 
 
 def _standardised(train: Any, raw: Any, *, may_drift: bool) -> list[str]:
-    """Where no row can be matched: all of `train` is on a unit scale, and most of `raw` is not."""
+    """Return the columns that are on a unit scale in `train`, if most are far from it in `raw`."""
     import numpy as np
 
     if min(len(train), len(raw)) < _FEWEST_ROWS:
         return []
     varied = [n for n in train if raw[n].dtype.kind in "iuf" and train[n].nunique() >= 10]
-    apart = []
+    shifted = []
     for name in varied:
-        given, served = (np.sort(_numbers(rows[name].dropna())) for rows in (train, raw))
+        given, served = (np.sort(_floats(rows[name].dropna())) for rows in (train, raw))
         is_standard = abs(given.mean()) < 0.5 and 0.5 < given.std() < 2
         if not (is_standard or np.abs(given).max() < 1.001) or not len(served):
             return []
         if may_drift:
             low, middle, high = np.quantile(served, [0.16, 0.5, 0.84])
             spread = (high - low) / 2 / given.std()
-            is_apart = abs(middle - given.mean()) > 5 * given.std() or not 0.05 < spread < 4
+            is_shifted = abs(middle - given.mean()) > 5 * given.std() or not 0.05 < spread < 4
         else:
-            is_apart = _distance(given, served) > 0.5
-        if is_apart:
-            apart.append(name)
+            is_shifted = _ks_distance(given, served) > 0.5
+        if is_shifted:
+            shifted.append(name)
     # One column alone may follow the time.
-    return apart if len(apart) >= 2 and 2 * len(apart) > len(varied) else []
+    return shifted if len(shifted) >= 2 and 2 * len(shifted) > len(varied) else []
 
 
 def require_matched_order(train: Any, reference: Any, *, are_same_rows: bool) -> None:
-    """`train` is an array under the names that were guessed. Its values may say otherwise."""
+    """Refuse an array, under guessed column names, whose values match other columns better."""
     import numpy as np
     from scipy.optimize import linear_sum_assignment
 
@@ -131,16 +134,15 @@ def require_matched_order(train: Any, reference: Any, *, are_same_rows: bool) ->
     if not are_numbers or len(names) > _MOST_COLUMNS_MATCHED or len(reference) < _FEWEST_ROWS:
         return
     given, raw = (
-        [np.sort(_numbers(rows[name]).astype("f4")) for name in names]
-        for rows in (train, reference)
+        [np.sort(_floats(rows[name]).astype("f4")) for name in names] for rows in (train, reference)
     )
-    if not any(map(_distance, given, raw)):
+    if not any(map(_ks_distance, given, raw)):
         return
     given, raw = (
         [column[:: max(1, len(column) // _ROWS_COMPARED)] for column in side]
         for side in (given, raw)
     )
-    distances = np.array([[_distance(column, other) for other in raw] for column in given])
+    distances = np.array([[_ks_distance(column, other) for other in raw] for column in given])
     _, best = linear_sum_assignment(distances - 1e-9 * np.eye(len(names)))
     matched = distances[range(len(names)), best]
     gains = distances.diagonal() - matched
@@ -149,8 +151,8 @@ def require_matched_order(train: Any, reference: Any, *, are_same_rows: bool) ->
         raise _other_order(names, [names[n] for n in best], "its training rows hold them as")
 
 
-def _distance(one: Any, other: Any) -> float:
-    """Kolmogorov and Smirnov's, between two sorted columns."""
+def _ks_distance(one: Any, other: Any) -> float:
+    """Return the Kolmogorov-Smirnov distance between two sorted columns."""
     import numpy as np
 
     cuts = np.concatenate([one, other])
@@ -159,7 +161,7 @@ def _distance(one: Any, other: Any) -> float:
 
 
 def require_fitting_order(inputs: Any, targets: Any, predict: Callable[[Any], Any]) -> None:
-    """A model that was fitted on an array knows no names. Does another order suit it far better?"""
+    """Refuse a model, fitted on an array, that predicts far better from another column order."""
     import numpy as np
     import pandas as pd
 
@@ -171,7 +173,7 @@ def require_fitting_order(inputs: Any, targets: Any, predict: Callable[[Any], An
         return
 
     def errors(order: list[str]) -> Any:
-        """For each row. Neither a bias nor weighted classes count as a poor fit."""
+        """Return each row's error. Neither a bias nor weighted classes count as a poor fit."""
         predicted = pd.Series(np.ravel(predict(inputs[order].set_axis(names, axis=1))))
         if is_number:
             return np.abs(predicted.rank(pct=True) - targets.rank(pct=True).to_numpy()).to_numpy()
@@ -212,7 +214,7 @@ def _other_order(names: list[str], better: list[str], why: str) -> InvalidPipeli
     )
 
 
-def _numbers(column: Any) -> Any:
+def _floats(column: Any) -> Any:
     import numpy as np
 
     return column.to_numpy(float, na_value=np.nan)

@@ -14,15 +14,17 @@ _MOST_WIDE_FITS = 20
 
 
 def statistics_of(step: Any, path: str = "") -> dict[str, Any]:
-    """The real numbers that it has learned, as arrays by their attributes' names."""
+    """Return the floats that a step has learned, as arrays by their attributes' names."""
     import numpy as np
 
     found: dict[str, Any] = {}
-    held = dict(getattr(step, "__dict__", {}))
-    held |= {name: getattr(step, name, None) for name in ("coef_", "feature_importances_")}
-    held |= {f"cv.{name}": values for name, values in held.get("cv_results_", {}).items()}
+    attributes = dict(getattr(step, "__dict__", {}))
+    attributes |= {name: getattr(step, name, None) for name in ("coef_", "feature_importances_")}
+    attributes |= {
+        f"cv.{name}": values for name, values in attributes.get("cv_results_", {}).items()
+    }
     settings = step.get_params(deep=False) if is_a(step, "sklearn.base", "BaseEstimator") else ()
-    for name, value in held.items():
+    for name, value in attributes.items():
         if name in settings or "time" in name or name.startswith("n_samples"):
             continue
         if is_estimator(value) and path.count(".") < 3:
@@ -33,27 +35,27 @@ def statistics_of(step: Any, path: str = "") -> dict[str, Any]:
 
 
 def rows_seen(step: Any) -> float | None:
-    """The number of rows that it was fitted on, or their total weight. Many keep no trace."""
+    """Return how many rows a step was fitted on, or their total weight. None if unknown."""
     import numpy as np
 
     # Its own attributes only: a wrapper would answer for whatever is inside it.
-    held = getattr(step, "__dict__", {})
+    attributes = getattr(step, "__dict__", {})
     for name in ("n_samples_seen_", "n_samples_", "n_samples_fit_", "_n_samples"):
-        if isinstance(held.get(name), int | float | np.number | np.ndarray):
-            return float(np.max(held[name]))
+        if isinstance(attributes.get(name), int | float | np.number | np.ndarray):
+            return float(np.max(attributes[name]))
     for name in ("_fit_X", "X_fit_", "labels_"):
-        if getattr(held.get(name), "shape", None):
-            return float(held[name].shape[0])
-    if "tree_" in held and hasattr(step.tree_, "n_node_samples"):
+        if getattr(attributes.get(name), "shape", None):
+            return float(attributes[name].shape[0])
+    if "tree_" in attributes and hasattr(step.tree_, "n_node_samples"):
         return float(step.tree_.n_node_samples[0])
-    test = getattr(held.get("score_func"), "__name__", None)
-    if "scores_" in held and test in ("f_classif", "f_regression"):
+    test = getattr(attributes.get("score_func"), "__name__", None)
+    if "scores_" in attributes and test in ("f_classif", "f_regression"):
         return _rows_behind_f_test(step)
-    return rows_seen(held["estimator_"]) if "estimator_" in held else None
+    return rows_seen(attributes["estimator_"]) if "estimator_" in attributes else None
 
 
 def _rows_behind_f_test(selector: Any) -> float | None:
-    """Scores and p-values give the degrees of freedom, and these add up to the rows less one."""
+    """Infer the rows from an F-test's scores and p-values: the degrees of freedom plus one."""
     import numpy as np
     from scipy import special
 
@@ -77,12 +79,12 @@ def _rows_behind_f_test(selector: Any) -> float | None:
 
 
 def wide_fits(model: Any, training_rows: int | None, refitted: Collection[Any] = ()) -> list[Json]:
-    """The transforms that count more rows than `training_rows`, among those not `refitted`."""
+    """List the transforms, except the `refitted`, that count more rows than `training_rows`."""
     if training_rows is None or "sklearn" not in sys.modules:
         return []
     seen = {
         type(part).__name__: rows
-        for part in _parts(model, set(map(id, refitted)))
+        for part in _transforms_in(model, set(map(id, refitted)))
         if (rows := _least_rows(part)) > training_rows
     }
     return [
@@ -91,27 +93,28 @@ def wide_fits(model: Any, training_rows: int | None, refitted: Collection[Any] =
     ]
 
 
-def _parts(value: Any, met: set[int]) -> Iterator[Any]:
-    if id(value) in met:
+def _transforms_in(value: Any, visited: set[int]) -> Iterator[Any]:
+    if id(value) in visited:
         return
     if is_estimator(value):
-        met.add(id(value))
+        visited.add(id(value))
         if hasattr(value, "transform"):
             yield value
         children = list(getattr(value, "__dict__", {}).values())
         if any(hasattr(step, "fit_resample") for step in steps_of(value)):
             children = []  # Oversampling makes more rows, and rightly.
     elif isinstance(value, list | tuple | dict):
-        met.add(id(value))
+        visited.add(id(value))
         children = list(value.values() if isinstance(value, dict) else value)
     else:
         return
     for child in children:
         if not isinstance(child, str | int | float):  # A vocabulary has millions.
-            yield from _parts(child, met)
+            yield from _transforms_in(child, visited)
 
 
 def _least_rows(transform: Any) -> int:
+    """Return a lower bound on the rows that a transform was fitted on."""
     is_tfidf = is_a(transform, "sklearn.feature_extraction.text", "TfidfTransformer")
     if not (is_tfidf and hasattr(transform, "idf_")):
         return int(rows_seen(transform) or 0)

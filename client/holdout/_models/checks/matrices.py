@@ -1,4 +1,4 @@
-"""What passes between a pipeline's steps: arrays, sparse matrices, frames, columns and lists."""
+"""Row operations on what passes between a pipeline's steps: arrays, frames, lists and the like."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +23,7 @@ def take(data: Any, rows: Any = None) -> Any:
 
 
 def sample(data: Any, most: int) -> Any:
-    """Return at most `most` rows, from all over."""
+    """Return at most `most` evenly spaced rows."""
     import numpy as np
 
     rows = row_count(data)
@@ -50,7 +50,7 @@ def stack(parts: Sequence[Any]) -> Any:
 
 
 def are_close(one: Any, other: Any, tolerance: float = 1e-5) -> bool:
-    """Whether they agree to `tolerance` times each column's range. A gap equals a gap."""
+    """Whether they agree to `tolerance` times each column's range. NaN equals NaN."""
     import numpy as np
     import pandas as pd
     from scipy import sparse
@@ -63,13 +63,13 @@ def are_close(one: Any, other: Any, tolerance: float = 1e-5) -> bool:
             return bool(abs(one - other).max() <= tolerance * abs(one).max())
         return np.array_equal(one.indices, other.indices) and are_close(one.data, other.data)
     one, other = np.atleast_1d(np.asarray(one)), np.atleast_1d(np.asarray(other))
-    if not np.array_equal(gaps := pd.isna(one), pd.isna(other)):
+    if not np.array_equal(missing := pd.isna(one), pd.isna(other)):
         return False
     try:
-        one, other = (np.where(gaps, np.nan, values).astype(float) for values in (one, other))
+        one, other = (np.where(missing, np.nan, values).astype(float) for values in (one, other))
     except (TypeError, ValueError):
         if one.ndim == 1:
-            return one[~gaps].tolist() == other[~gaps].tolist()  # type: ignore[no-any-return]
+            return one[~missing].tolist() == other[~missing].tolist()  # type: ignore[no-any-return]
         return all(are_close(a, b, tolerance) for a, b in zip(one.T, other.T, strict=True))
     finite = np.where(np.isfinite(one), one, 0)
     if not finite.size:
@@ -78,4 +78,4 @@ def are_close(one: Any, other: Any, tolerance: float = 1e-5) -> bool:
     rounding = np.abs(finite).max(axis=0) / 100 + np.abs(finite).max() / 10**7
     allowed = tolerance * (np.ptp(finite, axis=0) + rounding)
     with np.errstate(invalid="ignore"):
-        return bool(((np.abs(one - other) <= allowed) | (one == other) | gaps).all())
+        return bool(((np.abs(one - other) <= allowed) | (one == other) | missing).all())

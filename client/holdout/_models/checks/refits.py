@@ -6,6 +6,8 @@ cross-validates and keeps nothing but its choice: its rows must be given in thei
 """
 
 import logging
+import pickle
+import random
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,15 +18,14 @@ from typing import Any
 
 from holdout._models.checks.learned import rows_seen, statistics_of
 from holdout._models.checks.matrices import are_close, row_count, sample, stack, take
-from holdout._models.checks.transforms import Rows, transforms_in
-from holdout._models.estimators.randomness import random_state, seeded
+from holdout._models.checks.transforms import StepInputs, transforms_in
+from holdout._models.estimators.fitting import seeded
 
 _TRAINING_ROWS_COMPARED = 1000
 # A step that chooses at random among few outcomes can repeat itself by luck.
 _FEWEST_REPEATS, _MOST_REPEATS, _SECONDS_FOR_MORE = 2, 24, 2.0
 
 _logger = logging.getLogger("holdout")
-
 
 _FIT_INSIDE = "Put it unfitted in the Pipeline, and evaluate that with fit=True."
 _OR_DECLARE = (
@@ -45,20 +46,24 @@ class LeakedTransform:
 
 
 def leaked_transform(
-    model: Any, rows: Rows, *, parts: Callable[[], list[range]], among: Callable[[Rows], bool]
+    model: Any,
+    rows: StepInputs,
+    *,
+    parts: Callable[[], list[range]],
+    among: Callable[[StepInputs], bool],
 ) -> LeakedTransform | None:
-    """The first transform that learned from rows outside `rows.train`.
+    """Return the first transform that learned from rows outside `rows.train`, or None.
 
     `parts` gives the ranges of the training rows on which alone a step may have been fitted.
     `among` chooses the steps to check, by what arrives at each.
     """
     with warnings.catch_warnings(), seeded(0):
         warnings.simplefilter("ignore")  # The caller has seen them in the first fit.
-        for step, arriving in transforms_in(model, rows):
-            if not among(arriving):
+        for step, inputs in transforms_in(model, rows):
+            if not among(inputs):
                 continue
             try:
-                leak = _Refit(step, arriving, parts).leak()
+                leak = _Refit(step, inputs, parts).leak()
             except Exception:  # Its fit needs more than rows and targets, such as groups.
                 _logger.debug("%s could not be refitted.", type(step).__name__, exc_info=True)
                 continue
@@ -70,7 +75,7 @@ def leaked_transform(
 @dataclass
 class _Refit:
     step: Any
-    rows: Rows
+    rows: StepInputs
     parts: Callable[[], list[range]]
 
     def leak(self) -> LeakedTransform | None:
@@ -100,8 +105,8 @@ class _Refit:
         return None
 
     def _leak_of_scored_rows(self) -> LeakedTransform | None:
-        """A frozen step may have been fitted on anything else, so it takes proof."""
-        pools = list(self._pools())
+        """Find a leak in a frozen step. It may have had any other rows, so this takes proof."""
+        pools = list(self._pooled_rows())
         # A selector's statistics rest on the labels, and those of the scored rows are not at hand.
         is_blind = hasattr(self.step, "get_support") and self._needs_targets()
         if not is_blind and any(map(self._was_fitted_on, pools)):
@@ -121,9 +126,9 @@ class _Refit:
         counts_rows = rows_seen(self.step) is not None
         return LeakedTransform(type(self.step).__name__, evidence, advice, is_proven, counts_rows)
 
-    def _pools(self) -> Iterator[Any]:
+    def _pooled_rows(self) -> Iterator[Any]:
         yield self.rows.scored()
-        for known in (self.rows.train(), self.rows.offered()):
+        for known in (self.rows.train(), self.rows.train_and_dev()):
             if known is not None:
                 yield stack([known, self.rows.scored()])
 
@@ -142,10 +147,10 @@ class _Refit:
         for name, values in statistics_of(self.step).items():
             other = pooled.get(name, ())
             if np.shape(other) == values.shape and np.allclose(values, other, 1e-7, 0, True):
-                is_telling = np.abs(values - values.round(4)) > 1e-6 * np.abs(values)
+                is_distinctive = np.abs(values - values.round(4)) > 1e-6 * np.abs(values)
                 if np.shape(honest.get(name, ())) == values.shape:
-                    is_telling &= ~np.isclose(values, honest[name], 1e-5, 0, True)
-                if is_telling.any():
+                    is_distinctive &= ~np.isclose(values, honest[name], 1e-5, 0, True)
+                if is_distinctive.any():
                     return True
         return False
 
@@ -182,9 +187,9 @@ class _Refit:
             is_late = time.process_time() - start > _SECONDS_FOR_MORE
             if repeat >= _FEWEST_REPEATS and (is_late or (self._is_sklearn and not has_drawn)):
                 break
-            before = random_state()
+            before = _generator_states()
             again = self._fit(np.random.default_rng(repeat).permutation(rows), unseeded=True)
-            has_drawn = random_state() != before
+            has_drawn = _generator_states() != before
             if has_drawn and (not is_selector or not statistics or is_same_size):
                 return False
             if not self._agrees(again, self._refitted):
@@ -196,7 +201,7 @@ class _Refit:
         return True
 
     def _selects_by_folds(self) -> bool:
-        """Its folds follow the order of the rows, unlike the last fit of its own estimator."""
+        """Whether it is a cross-validated selector whose refit can be judged only in row order."""
         from sklearn.base import clone
 
         if not (hasattr(self.step, "cv") and hasattr(self.step, "get_support")):
@@ -214,11 +219,11 @@ class _Refit:
         seeds = [value for name, value in settings.items() if name.endswith("random_state")]
         if not all(seed is None or isinstance(seed, Integral) for seed in seeds):
             return False  # A generator has moved on since the first fit.
-        before = random_state()
+        before = _generator_states()
         # Draws in other processes would go unseen.
         fresh.set_params(**{name: None for name in settings if name == "n_jobs"})
         fresh.fit(take(self.rows.train()), take(self.rows.targets()))
-        return random_state() == before and self._agrees(fresh, self._refitted)
+        return _generator_states() == before and self._agrees(fresh, self._refitted)
 
     def _needs_targets(self) -> bool:
         try:
@@ -253,7 +258,7 @@ class _Refit:
         return fresh
 
     def _agrees(self, fitted: Any, other: Any = None) -> bool:
-        """Whether it makes no difference, to the scored rows or to the training rows."""
+        """Whether `fitted` transforms the scored and the training rows as the step, or `other`."""
         expected, actual = (
             self._outputs(self.step if other is None else other),
             self._outputs(fitted),
@@ -263,18 +268,25 @@ class _Refit:
         return all(map(are_close, expected, actual))
 
     def _outputs(self, fitted: Any) -> list[Any] | None:
-        """None if it fails, as an encoder does on a category that it has not seen."""
-        if id(fitted) in self._kept:
-            return self._kept[id(fitted)]
+        """Return the outputs, or None if it fails, as an encoder does on an unseen category."""
+        if id(fitted) in self._cached_outputs:
+            return self._cached_outputs[id(fitted)]
         probes = self.rows.scored(), sample(self.rows.train(), _TRAINING_ROWS_COMPARED)
         try:
             outputs = [fitted.transform(take(probe)) for probe in probes]
         except (ValueError, KeyError, AttributeError):
             outputs = None
         if fitted is self.step or fitted is self._refitted:
-            self._kept[id(fitted)] = outputs
+            self._cached_outputs[id(fitted)] = outputs
         return outputs
 
     @cached_property
-    def _kept(self) -> dict[int, list[Any] | None]:
+    def _cached_outputs(self) -> dict[int, list[Any] | None]:
         return {}
+
+
+def _generator_states() -> bytes:
+    """Return the global random generators' states, which change with each draw."""
+    import numpy as np
+
+    return pickle.dumps((random.getstate(), np.random.get_state(legacy=False)))

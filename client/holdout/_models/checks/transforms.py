@@ -6,19 +6,18 @@ from functools import cache
 from typing import Any
 
 from holdout._models.checks.matrices import are_close, take
-from holdout._models.describe.estimators import is_estimator
-from holdout._models.estimators.steps import is_search
+from holdout._models.describe.estimators import is_estimator, is_search
 from holdout._models.libraries import is_a
 
 
 @dataclass(frozen=True)
-class Rows:
-    """What arrives at one step. Each is a function, so that only what is needed is computed."""
+class StepInputs:
+    """The rows that reach one step. Each is a function, so that only what is needed is computed."""
 
     train: Callable[[], Any]
     targets: Callable[[], Any]
     scored: Callable[[], Any]
-    offered: Callable[[], Any]
+    train_and_dev: Callable[[], Any]
     """All the rows that the test set gives to learn from, or None."""
     is_exact: Callable[[], bool] = lambda: True
     """Whether a fit of the whole model would have given the step just this `train`."""
@@ -28,7 +27,7 @@ class Rows:
     is_frozen_alone: bool = False
     """It is frozen, and not as a part of a whole model, which may have had a part of `train`."""
 
-    def through(self, change: Callable[[Any], Any]) -> "Rows":
+    def map(self, change: Callable[[Any], Any]) -> "StepInputs":
         def changed(source: Callable[[], Any]) -> Callable[[], Any]:
             return cache(lambda: None if source() is None else change(take(source())))
 
@@ -36,17 +35,17 @@ class Rows:
             self,
             train=changed(self.train),
             scored=changed(self.scored),
-            offered=changed(self.offered),
+            train_and_dev=changed(self.train_and_dev),
         )
 
 
 def reached_transforms(model: Any) -> list[Any]:
-    nothing = Rows(lambda: None, lambda: None, lambda: None, lambda: None)
+    nothing = StepInputs(lambda: None, lambda: None, lambda: None, lambda: None)
     return [step for step, _ in transforms_in(model, nothing)]
 
 
-def transforms_in(model: Any, rows: Rows) -> Iterator[tuple[Any, Rows]]:
-    """In the order in which they are applied. Nothing is computed until `Rows` is asked."""
+def transforms_in(model: Any, rows: StepInputs) -> Iterator[tuple[Any, StepInputs]]:
+    """Yield the transforms that learn, in the order in which they are applied, with their rows."""
     if not is_estimator(model):
         return
     if is_a(model, "sklearn.frozen", "FrozenEstimator"):
@@ -66,8 +65,8 @@ def transforms_in(model: Any, rows: Rows) -> Iterator[tuple[Any, Rows]]:
         yield from transforms_in(member, replace(rows, is_declared=rows.is_declared and is_whole))
 
 
-def _in_step(step: Any, rows: Rows) -> Iterator[tuple[Any, Rows]]:
-    """`step` hands its output to another, so it is a transform even if it can also predict."""
+def _in_step(step: Any, rows: StepInputs) -> Iterator[tuple[Any, StepInputs]]:
+    """Yield those in a step that feeds another, and so is a transform even if it can predict."""
     if is_a(step, "sklearn.frozen", "FrozenEstimator"):
         frozen = replace(rows, is_declared=False, is_frozen=True, is_frozen_alone=rows.is_declared)
         yield from _in_step(step.estimator, frozen)
@@ -78,14 +77,14 @@ def _in_step(step: Any, rows: Rows) -> Iterator[tuple[Any, Rows]]:
             yield from _in_step(part, rows)
     elif is_a(step, "sklearn.compose", "ColumnTransformer"):
         for _, part, columns in getattr(step, "transformers_", ()):
-            yield from _in_step(part, rows.through(_picker(step, columns)))
+            yield from _in_step(part, rows.map(_picker(step, columns)))
     elif _learns(step):
         yield step, rows
 
 
 def _in_pipeline(
-    pipeline: Any, rows: Rows, *, ends_in_transform: bool = False
-) -> Iterator[tuple[Any, Rows]]:
+    pipeline: Any, rows: StepInputs, *, ends_in_transform: bool = False
+) -> Iterator[tuple[Any, StepInputs]]:
     for number, (_, step) in enumerate(pipeline.steps, 1):
         if hasattr(step, "fit_resample"):  # The later steps had other rows, and rightly.
             rows = replace(rows, is_declared=False)
@@ -93,11 +92,14 @@ def _in_pipeline(
             yield from transforms_in(step, rows)
         elif hasattr(step, "transform"):
             yield from _in_step(step, rows)
-            rows = replace(rows.through(step.transform), is_exact=_exactness(step, rows))
+            rows = replace(rows.map(step.transform), is_exact=_exactness(step, rows))
 
 
-def _exactness(step: Any, rows: Rows) -> Callable[[], bool]:
-    """A TargetEncoder, for one, hands on other values while it is fitted than afterwards."""
+def _exactness(step: Any, rows: StepInputs) -> Callable[[], bool]:
+    """Return a test of whether the step hands on the same values in its fit as afterwards.
+
+    A TargetEncoder, for one, does not.
+    """
 
     def is_exact() -> bool:
         from sklearn.base import clone
@@ -144,6 +146,7 @@ def _picker(transformer: Any, columns: Any) -> Callable[[Any], Any]:
 
 
 def _fitted_on_all_rows(model: Any) -> list[Any]:
+    """Return the members of a meta-estimator that were each fitted on all of its rows."""
     if getattr(model, "cv", None) == "prefit":
         return []
     if is_search(model):

@@ -8,7 +8,7 @@ from holdout._client.errors import InvalidPipeline
 from holdout._client.files import StrPath, local_path
 from holdout._models.describe.digests import describe_data, describe_files
 from holdout._models.describe.estimators import as_pipeline, is_estimator
-from holdout._models.describe.values import Place, describe_value
+from holdout._models.describe.values import Context, describe_value
 from holdout.protocol.credentials import credential_path
 from holdout.protocol.pipeline_files import parse_pipeline
 from holdout.protocol.specs import canonical, hash_of
@@ -17,7 +17,7 @@ __all__ = ["describe", "read_pipeline_file", "spec_hash"]
 
 
 def describe(obj: Any, *, files: Iterable[StrPath] = (), train: Any = None) -> dict[str, Any]:
-    """The pipeline that freezing `obj` would record. Works offline.
+    """Return the pipeline that freezing `obj` would record. Works offline.
 
     `obj` is a dict, an estimator, a dataclass, a pydantic model, an argparse namespace or a named
     function. Plain JSON passes through unchanged. `files` (files or folders) and `train` (a
@@ -40,7 +40,7 @@ def describe(obj: Any, *, files: Iterable[StrPath] = (), train: Any = None) -> d
 
 
 def spec_hash(obj: Any, *, files: Iterable[StrPath] = (), train: Any = None) -> str:
-    """The hash that freezing `obj` would give it. Works offline, and takes what `describe` takes.
+    """Return the hash that freezing `obj` would give it. Works offline, like `describe`.
 
     >>> spec_hash({"seed": 1, "model": "knn"}) == spec_hash({"model": "knn", "seed": 1})
     True
@@ -49,7 +49,7 @@ def spec_hash(obj: Any, *, files: Iterable[StrPath] = (), train: Any = None) -> 
 
 
 def read_pipeline_file(path: StrPath) -> dict[str, Any]:
-    """The pipeline in a JSON, YAML or TOML file."""
+    """Return the pipeline in a JSON, YAML or TOML file."""
     file = local_path(path)
     try:
         pipeline = parse_pipeline(file.read_bytes(), file.name)
@@ -61,7 +61,7 @@ def read_pipeline_file(path: StrPath) -> dict[str, Any]:
 
 
 def _pipeline_of(obj: Any) -> dict[str, Any]:
-    described = describe_value(obj, Place())
+    described = describe_value(obj, Context())
     if is_estimator(obj):
         return as_pipeline(obj, described)
     if not isinstance(described, dict):

@@ -1,4 +1,4 @@
-"""XGBoost and LightGBM keep what they learn among their settings. This takes it out again."""
+"""XGBoost and LightGBM write what they learn into their settings. It must stay out of the hash."""
 
 import copy
 import inspect
@@ -13,17 +13,20 @@ _ATTRIBUTES = {"data_name": "data", "interval": "_iterations", "rank": "printer_
 
 
 def as_before_fit(estimator: Any, parameters: dict[str, Any]) -> dict[str, Any]:
+    """Return an estimator's parameters without what XGBoost's `fit` wrote into them."""
     if not is_a(estimator, "xgboost", "XGBModel"):
         return parameters
     if is_a(estimator, "xgboost", "XGBClassifier"):
         parameters["objective"] = _objective(parameters)
     if parameters.get("callbacks"):
-        parameters["callbacks"] = [_undecided(each, estimator) for each in parameters["callbacks"]]
+        parameters["callbacks"] = [
+            _without_inferred_direction(callback, estimator) for callback in parameters["callbacks"]
+        ]
     return parameters
 
 
 def as_fitted_on_many_classes(described: Any) -> Any:
-    """A pipeline as 0.1.0 froze it from a fitted multiclass XGBoost model."""
+    """Return a pipeline as release 0.1.0 froze it from a fitted multiclass XGBoost model."""
     if isinstance(described, list):
         return list(map(as_fitted_on_many_classes, described))
     if not isinstance(described, dict):
@@ -42,14 +45,14 @@ def is_callback(value: Any) -> bool:
 
 
 def callback_settings(callback: Any) -> dict[str, Any]:
-    """The arguments that it was made with. Its other attributes follow the training."""
-    held = vars(callback)
+    """Return a callback's constructor arguments. Its other attributes change during training."""
+    attributes = vars(callback)
     settings = {}
     for kind in type(callback).__mro__[:-1]:
         for name in list(inspect.signature(vars(kind).get("__init__", lambda: 0)).parameters)[1:]:
             for attribute in (name, f"_{name}", _ATTRIBUTES.get(name)):
-                if attribute in held:
-                    settings[name] = held[attribute]
+                if attribute in attributes:
+                    settings[name] = attributes[attribute]
                     break
     rates = settings.get("learning_rates")
     if inspect.isfunction(rates) and rates.__module__ == "xgboost.callback":
@@ -58,23 +61,23 @@ def callback_settings(callback: Any) -> dict[str, Any]:
 
 
 def _objective(parameters: dict[str, Any]) -> Any:
-    """On three classes or more, `fit` overwrites the default, so the two must read the same."""
+    """Return one objective before and after a multiclass `fit`, which overwrites the default."""
     objective, classes = parameters.get("objective"), parameters.get("num_class")
     if objective not in (_DEFAULT, _MULTICLASS) or classes in (1, 2):
         return objective
     return _MULTICLASS if classes else _DEFAULT
 
 
-def _undecided(callback: Any, estimator: Any) -> Any:
-    """Early stopping writes down the direction of its metric. Only the opposite is a setting."""
+def _without_inferred_direction(callback: Any, estimator: Any) -> Any:
+    """Return the callback without a `maximize` that early stopping would have set by itself."""
     if not is_a(callback, "xgboost.callback", "EarlyStopping"):
         return callback
     metric = callback.metric_name or estimator.eval_metric
     metric = metric[-1] if isinstance(metric, list | tuple) else metric
     name = getattr(metric, "__name__", metric) or ""
-    rises = name.startswith(("auc", "pre", "map", "ndcg")) and name != "mape"
-    if callback.maximize != (rises if name else is_a(estimator, "xgboost", "XGBRanker")):
+    is_maximised = name.startswith(("auc", "pre", "map", "ndcg")) and name != "mape"
+    if callback.maximize != (is_maximised if name else is_a(estimator, "xgboost", "XGBRanker")):
         return callback
-    undecided = copy.copy(callback)
-    undecided.maximize = None
-    return undecided
+    fresh = copy.copy(callback)
+    fresh.maximize = None
+    return fresh

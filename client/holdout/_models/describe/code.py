@@ -1,20 +1,22 @@
-"""Functions and classes: a library's are named, and one's own are read."""
+"""Describing functions and classes: a library's by name, and the user's own by their source."""
 
 import ast
+import csv
 import dis
 import inspect
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
 from itertools import takewhile
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from holdout._models.describe.origins import is_own_file, is_own_module
 from holdout._models.describe.variables import Function, without_state
 from holdout._models.libraries import is_a
 from holdout.protocol.credentials import credential_path
@@ -35,7 +37,7 @@ def is_function(value: Any) -> bool:
 
 
 def owner_of(method: Any) -> Any:
-    """The object that a method is bound to, or None."""
+    """Return the object that a method is bound to, or None."""
     owner = getattr(method, "__self__", None) if inspect.isroutine(method) else None
     return None if isinstance(owner, ModuleType) else owner
 
@@ -44,23 +46,23 @@ def is_own(definition: Any) -> bool:
     """Whether a function or class comes from outside Python and its installed packages."""
     if isinstance(definition, FunctionType):
         # functools.wraps overwrites __module__, so ask where the code really ran.
-        return is_own_module(definition.__globals__)
+        return _is_own_module(definition.__globals__)
     if not isinstance(definition, type):
         return False
     module = sys.modules.get(definition.__module__)
     if module is None:
         return bool(_methods(definition))
-    return is_own_module(vars(module))
+    return _is_own_module(vars(module))
 
 
 def unwrapped(function: Any) -> Any:
-    """The function inside a library's decorators, such as functools.cache."""
+    """Return the user's function inside a library's decorators, such as functools.cache."""
     inner = inspect.unwrap(function, stop=is_own)
     return inner if is_own(inner) else function
 
 
 def name_of(definition: Any) -> str:
-    """A name that survives a library's private moves, and a script's becoming a module."""
+    """Return a name that stays when a library moves a private module or a script is imported."""
     name: str = getattr(definition, "__qualname__", None) or definition.__name__
     if is_own(definition):
         return name.rpartition("<locals>.")[2]
@@ -73,7 +75,7 @@ def name_of(definition: Any) -> str:
 
 
 def has_content(definition: Any) -> bool:
-    """Whether there is more to a definition than its name."""
+    """Whether a definition's code is hashed, and not only its name."""
     if isinstance(definition, type):
         # A class of fields alone is told by its instances' values.
         is_record = is_dataclass(definition) or hasattr(definition, "model_fields")
@@ -112,7 +114,7 @@ def content_of(definition: Any) -> Content:
 
 
 def _methods(cls: type) -> dict[str, Any]:
-    """The methods written in a class's body, without those that decorators and bases generate."""
+    """Return the methods written in a class's body, without generated ones."""
     found = {}
     for name, member in vars(cls).items():
         if isinstance(member, property):
@@ -139,7 +141,7 @@ def _is_machinery(name: str, value: Any) -> bool:
 
 
 def _syntax_tree(code: CodeType) -> Function | None:
-    """A function without its comments, docstrings and layout; None if its source is not kept."""
+    """Return a function without comments, docstrings and layout, or None without its source."""
     try:
         source = inspect.getsource(code)
         # Dedenting would alter the text of multi-line strings.
@@ -165,24 +167,26 @@ def _constant(constant: Any) -> str:
 
 
 def _globals(function: FunctionType) -> dict[str, Any]:
-    """The globals that a function names, with `helpers.clean` followed into one's own modules."""
+    """Return the globals that a function names, following `helpers.clean` into own modules."""
     found: dict[str, Any] = {}
-    for code in _nested(function.__code__):
+    for code in _code_objects(function.__code__):
         name = ""
         for step in dis.get_instructions(code):
             if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
                 name = step.argval
                 found[name] = function.__globals__[name]
-            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and _has(found.get(name), step.argval):
+            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and _is_own_attribute(
+                found.get(name), step.argval
+            ):
                 owner, name = found[name], f"{name}.{step.argval}"
                 found[name] = getattr(owner, step.argval)
             elif step.opname != "EXTENDED_ARG":
                 name = ""
-    return _without_incidentals(found)
+    return _without_dunders_and_secrets(found)
 
 
 def _imported(function: FunctionType, tree: Function) -> dict[str, Any]:
-    """What a function takes from one's own modules by imports inside its body."""
+    """Return what a function takes from the user's modules by imports inside its body."""
     found: dict[str, Any] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -196,28 +200,30 @@ def _imported(function: FunctionType, tree: Function) -> dict[str, Any]:
                     inner = _own_module(f"{module.__name__}.{alias.name}", function)
                     found[alias.asname or alias.name] = getattr(module, alias.name, inner)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute) and _has(found.get(ast.unparse(node.value)), node.attr):
+        if isinstance(node, ast.Attribute) and _is_own_attribute(
+            found.get(ast.unparse(node.value)), node.attr
+        ):
             found[ast.unparse(node)] = getattr(found[ast.unparse(node.value)], node.attr)
-    return _without_incidentals(found)
+    return _without_dunders_and_secrets(found)
 
 
 def _own_module(name: str, function: FunctionType) -> ModuleType | None:
-    """Import a module if it is one's own, so that the hash is the same before the first call."""
+    """Import a module if it is the user's own, so that the first call does not change the hash."""
     with suppress(ImportError, ValueError):  # The function itself may allow for its absence.
         name = resolve_name(name, function.__globals__.get("__package__"))
         package = name.partition(".")[0]
         if package in sys.modules:
-            is_mine = is_own_module(vars(sys.modules[package]))
+            is_own_package = _is_own_module(vars(sys.modules[package]))
         else:
             spec = find_spec(package)
             file = spec and spec.has_location and spec.origin
-            is_mine = bool(file) and is_own_file(str(file), package)
-        if is_mine:
+            is_own_package = bool(file) and _is_own_file(str(file), package)
+        if is_own_package:
             return import_module(name)
     return None
 
 
-def _without_incidentals(found: dict[str, Any]) -> dict[str, Any]:
+def _without_dunders_and_secrets(found: dict[str, Any]) -> dict[str, Any]:
     # Neither a new key nor another checkout is an edit.
     return {
         name: value
@@ -227,14 +233,49 @@ def _without_incidentals(found: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _has(module: Any, attribute: str) -> bool:
+def _is_own_attribute(module: Any, attribute: str) -> bool:
     return (
-        isinstance(module, ModuleType) and is_own_module(vars(module)) and attribute in vars(module)
+        isinstance(module, ModuleType)
+        and _is_own_module(vars(module))
+        and attribute in vars(module)
     )
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def _code_objects(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from _code_objects(constant)
+
+
+def _is_own_module(namespace: dict[str, Any]) -> bool:
+    """Whether a module is the user's, and not part of Python or of an installed package."""
+    name, file = namespace.get("__name__") or "", namespace.get("__file__")
+    if name == "__main__":
+        return True
+    if file is None:
+        return name.partition(".")[0] not in sys.stdlib_module_names
+    return _is_own_file(file, name)
+
+
+@lru_cache(maxsize=4096)
+def _is_own_file(file: str, module: str) -> bool:
+    if module.partition(".")[0] == "holdout":  # In a checkout too, or an upgrade would be an edit.
+        return False
+    path = Path(file)
+    if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
+        return False
+    if path.is_relative_to(sysconfig.get_path("stdlib")):
+        return False
+    # `pip install --target` fills any folder, and one's own files may lie in it too.
+    depth = module.count(".") + (path.stem == "__init__")
+    if depth >= len(path.parents):
+        return True
+    root = path.parents[depth]
+    return path.relative_to(root).as_posix() not in _installed_files(root)
+
+
+@lru_cache(maxsize=64)
+def _installed_files(folder: Path) -> frozenset[str]:
+    records = (record.read_text("utf-8") for record in folder.glob("*.dist-info/RECORD"))
+    return frozenset(row[0] for text in records for row in csv.reader(text.splitlines()) if row)

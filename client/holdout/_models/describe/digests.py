@@ -1,4 +1,4 @@
-"""Digests of files and of data in memory, which rest on content alone."""
+"""Digests of files and of data in memory. They depend on the content alone."""
 
 import hashlib
 import json
@@ -31,7 +31,7 @@ def digest(chunks: Iterable[bytes | bytearray]) -> str:
 
 
 def describe_files(files: Iterable[StrPath]) -> dict[str, str]:
-    """Each file's digest under its name, with only as many of its folders as tell it apart."""
+    """Return each file's digest by its name, with as many of its folders as make that unique."""
     # Not resolve(): a model cache links each well-named file to one that is named by a hash.
     paths = {Path(os.path.abspath(local_path(file))) for file in files}  # noqa: PTH100
     tails = Counter(path.parts[-n:] for path in paths for n in range(1, len(path.parts)))
@@ -44,7 +44,7 @@ def describe_files(files: Iterable[StrPath]) -> dict[str, str]:
 
 
 def describe_data(data: Any) -> dict[str, Any]:
-    """The digest of a path, a frame or an array, or of each of several: shards, or (X, y)."""
+    """Return the digest of a path, a frame or an array, or of each part of shards or (X, y)."""
     if isinstance(data, str | os.PathLike):
         return {"digest": _path_digest(local_path(data))}
     if isinstance(data, bytes):
@@ -104,7 +104,7 @@ def _table_chunks(columns: Mapping[str, Any], rows: int) -> Iterator[bytes]:
 
 
 def _column_chunks(column: Any) -> Iterator[bytes]:
-    """Numbers and times as little-endian doubles, and the rest as JSON, a block at a time.
+    """Yield numbers and times as little-endian doubles, and the rest as JSON, block by block.
 
     Libraries and their versions disagree on dtypes, so only values count: 1 is 1.0, NaN is null.
     """
@@ -114,7 +114,7 @@ def _column_chunks(column: Any) -> Iterator[bytes]:
 
 
 def _packed_by_numpy(block: Any) -> bytes | None:
-    """What `_packed` gives, without making an object of each number."""
+    """Return the same bytes as `_packed` but faster, or None if the block is not numeric."""
     if isinstance(block, list) or not installed("numpy"):
         return None
     import numpy as np

@@ -1,4 +1,4 @@
-"""What is particular to scikit-learn: laying an estimator out under the known keys; searches."""
+"""A scikit-learn estimator's layout as a pipeline, and what a fitted search declares."""
 
 import math
 from typing import Any
@@ -10,12 +10,14 @@ def is_estimator(value: Any) -> bool:
     return not isinstance(value, type) and callable(getattr(type(value), "get_params", None))
 
 
+def is_search(model: Any) -> bool:
+    return is_a(model, "sklearn.model_selection._search", "BaseSearchCV")
+
+
 def as_pipeline(estimator: Any, described: dict[str, Any]) -> dict[str, Any]:
     """Move the parts of an estimator's description to the keys that reports know."""
     parameters = dict(described)
-    if is_a(estimator, "sklearn.model_selection._search", "BaseSearchCV") and is_estimator(
-        estimator.estimator
-    ):
+    if is_search(estimator) and is_estimator(estimator.estimator):
         inner = as_pipeline(estimator.estimator, parameters.pop("estimator"))
         if "search" not in inner:
             return inner | {"search": parameters}
@@ -24,7 +26,10 @@ def as_pipeline(estimator: Any, described: dict[str, Any]) -> dict[str, Any]:
         pipeline = as_pipeline(estimator.steps[-1][1], last)
         if parameters.get("transform_input") is None and "preprocessing" not in pipeline:
             pipeline["preprocessing"] = [{"name": name, "step": step} for name, step in steps]
-            if selectors := [name for name, step in estimator.steps[:-1] if _selects(step)]:
+            selectors = [
+                name for name, step in estimator.steps[:-1] if hasattr(step, "get_support")
+            ]
+            if selectors:
                 pipeline["feature_selection"] = selectors
             return pipeline
 
@@ -38,7 +43,7 @@ def as_pipeline(estimator: Any, described: dict[str, Any]) -> dict[str, Any]:
 
 
 def search_record(obj: Any) -> dict[str, Any]:
-    """A fitted search's `trials`, with its best `cv_score` by `cv_scoring`; else nothing.
+    """Return a fitted search's `trials`, `cv_score` and `cv_scoring`, or an empty dict.
 
     The search may be a Pipeline's last step, or a dict's "model".
     """
@@ -57,7 +62,7 @@ def search_record(obj: Any) -> dict[str, Any]:
 
 
 def cv_as_dev_score(record: dict[str, Any]) -> dict[str, float]:
-    """A search's best score under its metric's name, so that it is held against the test's.
+    """Return a search's best score under its metric's name, to be compared with the test score.
 
     >>> cv_as_dev_score({"cv_score": -2.5, "cv_scoring": "neg_mean_absolute_error"})
     {'mean_absolute_error': 2.5}
@@ -72,10 +77,6 @@ def cv_as_dev_score(record: dict[str, Any]) -> dict[str, float]:
 
 def _ends_in_model(pipeline: Any) -> bool:
     return bool(pipeline.steps) and is_estimator(pipeline.steps[-1][1])
-
-
-def _selects(step: Any) -> bool:
-    return hasattr(step, "get_support")
 
 
 def _scoring_name(search: Any) -> str:

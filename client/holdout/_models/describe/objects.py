@@ -1,4 +1,4 @@
-"""Which of an object's attributes say what it does."""
+"""Finding an object's settings among its attributes."""
 
 import dataclasses
 import inspect
@@ -16,7 +16,7 @@ _IGNORED = {"n_jobs", "nthread", "pre_dispatch", "thread_count", "verbose", "ver
 
 
 def parameters_of(value: Any, *, any_own: bool) -> dict[str, Any] | None:
-    """An object's settings by name, or None if it is of no kind that is known to have any.
+    """Return an object's settings by name, or None if its kind is not known to have any.
 
     An instance of one's own class may hold what it has learned, so unless `any_own` is set, it is
     taken only if it acts as a function, a splitter or a distribution.
@@ -32,7 +32,7 @@ def parameters_of(value: Any, *, any_own: bool) -> dict[str, Any] | None:
         parameters = dict(value)
     elif isinstance(value, tuple) and hasattr(value, "_asdict"):
         parameters = value._asdict()
-    elif _is_its_attributes(value, any_own):
+    elif _has_only_settings(value, any_own):
         parameters = vars(value)
     elif boosters.is_callback(value):
         parameters = boosters.callback_settings(value)
@@ -42,7 +42,7 @@ def parameters_of(value: Any, *, any_own: bool) -> dict[str, Any] | None:
 
 
 def distribution_of(value: Any) -> dict[str, Any] | None:
-    """A scipy.stats distribution's name and arguments, however those were passed."""
+    """Return a scipy.stats distribution's name and arguments, however those were passed."""
     family: Any = getattr(value, "dist", value)
     if not is_a(family, "scipy.stats", "rv_continuous", "rv_discrete"):
         return None
@@ -58,7 +58,7 @@ def distribution_of(value: Any) -> dict[str, Any] | None:
 
 
 def outline_of(value: Any) -> dict[str, Any]:
-    """What tells one network from another, and stays the same while it is trained."""
+    """Return a network's shapes and pretrained sources, which training does not change."""
     if not is_a(value, "torch.nn", "Module"):
         return {}
     weights = value.named_parameters()
@@ -72,7 +72,7 @@ def outline_of(value: Any) -> dict[str, Any]:
 
 
 def advice_for(value: Any) -> str:
-    """Why a value has no description, and what to pass instead."""
+    """Return why a value cannot be described, and what to pass instead."""
     if is_a(value, "numpy.random", "RandomState", "Generator") or is_a(value, "random", "Random"):
         return "a random generator changes as it is used. Pass an integer seed."
     if is_a(value, "torch.nn", "Module") or is_a(value, "keras", "Model"):
@@ -97,7 +97,7 @@ def _estimator_parameters(estimator: Any) -> dict[str, Any]:
     return parameters
 
 
-def _is_its_attributes(value: Any, any_own: bool) -> bool:
+def _has_only_settings(value: Any, any_own: bool) -> bool:
     if isinstance(value, SimpleNamespace) or is_a(value, "argparse", "Namespace"):
         return True
     if code.is_function(value) or hasattr(value, "__len__") or not hasattr(value, "__dict__"):

@@ -75,7 +75,7 @@ def _use_of(name: str, tree: ast.AST) -> _Use:
 
 
 def _keys_changed(node: ast.AST, name: str) -> list[Any]:
-    """What a statement changes of the variable, if that is all that it does."""
+    """Return the keys of the variable that a statement changes, if that is all that it does."""
     match node:
         case ast.Assign(targets):
             keys = [_key(target, name) for target in targets]
@@ -100,21 +100,21 @@ def _key(target: ast.AST, name: str) -> Any:
 
 def _starts_empty(name: str, function: FunctionType) -> bool:
     """Whether the script makes the variable empty, and leaves it to its users to fill."""
-    home = _parse("".join(linecache.getlines(function.__code__.co_filename)))
+    module = _parse("".join(linecache.getlines(function.__code__.co_filename)))
     if name in function.__code__.co_freevars:
         line = function.__code__.co_firstlineno
-        around = [
+        enclosing = [
             node
-            for node in ast.walk(home)
+            for node in ast.walk(module)
             if isinstance(node, Function)
             and node.lineno < line <= (node.end_lineno or 0)
             and _is_local(name, node)
         ]
-        if not around or name in _arguments(around[-1]):
+        if not enclosing or name in _arguments(enclosing[-1]):
             return False
-        scopes: list[ast.AST] = [around[-1]]
+        scopes: list[ast.AST] = [enclosing[-1]]
     else:
-        scopes = [home, *map(_parse, function.__globals__.get("_ih", ()))]  # IPython's cells
+        scopes = [module, *map(_parse, function.__globals__.get("_ih", ()))]  # IPython's cells
         main = getattr(sys.modules.get("__main__"), "__file__", None) or ""
         if _is_set_by_importer(name, _parse("".join(linecache.getlines(main)))):
             return False
@@ -123,7 +123,7 @@ def _starts_empty(name: str, function: FunctionType) -> bool:
 
 
 def _values_given(name: str, scope: ast.AST) -> Iterator[ast.expr | None]:
-    """What is assigned to a variable in a scope. None stands for any other change."""
+    """Yield what is assigned to a variable in a scope, and None for any other change."""
     for node in ast.iter_child_nodes(scope):
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
@@ -143,7 +143,7 @@ def _values_given(name: str, scope: ast.AST) -> Iterator[ast.expr | None]:
 
 
 def _is_set_by_importer(name: str, script: ast.AST) -> bool:
-    """As in `helpers.TABLE = ...`, `helpers.TABLE[key] = ...` or `helpers.TABLE.update(...)`."""
+    """Whether the script changes a module's variable, as in `helpers.TABLE[key] = ...`."""
     for node in ast.walk(script):
         match node:
             case ast.Attribute(_, attribute, ast.Store()) | ast.Subscript(

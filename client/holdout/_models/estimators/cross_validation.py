@@ -5,11 +5,12 @@ from typing import Any
 
 from holdout._client.errors import InvalidPipeline
 from holdout._client.replies import Json
-from holdout._models.estimators.steps import is_search, steps_of
+from holdout._models.describe.estimators import is_search
+from holdout._models.estimators.steps import steps_of
 from holdout._models.folds import Folds
 from holdout._models.libraries import is_a
 
-_USUAL_FOLDS = 5
+_DEFAULT_FOLDS = 5
 _UNITS = {"h": "hours", "d": "days", "w": "weeks", "mo": "months", "y": "years"}
 
 
@@ -35,7 +36,7 @@ def _folds_for(cv: Any, info: Json, rows: Any, targets: Any, folds: Folds | None
     from sklearn import model_selection
 
     group, time = info["columns"]["group"], info["columns"]["time"]
-    groups = _groups(rows[group]) if group in rows else None
+    groups = _group_codes(rows[group]) if group in rows else None
     if isinstance(cv, model_selection.TimeSeriesSplit) and time in rows:
         order = _times(rows[time]).to_numpy().argsort(kind="stable")  # The rows need not be sorted.
         return [(order[early], order[late]) for early, late in cv.split(order)]
@@ -45,7 +46,7 @@ def _folds_for(cv: Any, info: Json, rows: Any, targets: Any, folds: Folds | None
         return cv
     if folds is not None and cv in (None, folds.get_n_splits()):
         return folds
-    count = cv or _USUAL_FOLDS
+    count = cv or _DEFAULT_FOLDS
     if time in rows:
         return _by_time(_times(rows[time]), groups, count, info["split"]["rule"]["gap"])
     if groups is None:
@@ -55,8 +56,8 @@ def _folds_for(cv: Any, info: Json, rows: Any, targets: Any, folds: Folds | None
     return list(kind(count).split(rows, targets, groups))
 
 
-def _groups(column: Any) -> Any:
-    """As the split counted them: letter case aside, and a row without one by itself."""
+def _group_codes(column: Any) -> Any:
+    """Number the groups as the split did: ignoring case, and a row without one by itself."""
     import numpy as np
 
     codes = column.astype(str).str.strip().str.casefold().factorize()[0]
@@ -75,6 +76,7 @@ def _times(column: Any) -> Any:
 
 
 def _by_time(times: Any, groups: Any, count: int, gap: Any) -> Folds:
+    """Return `count` folds that each train on earlier rows, keeping groups whole and the gap."""
     import pandas as pd
 
     blocks = ((times.rank(method="min") - 1) * (count + 1) // len(times)).astype(int)

@@ -7,7 +7,7 @@ from holdout._models.libraries import is_a
 
 
 def like_training(frame: Any, x: Any) -> Any:
-    """A pandas `frame` in the library and the dtypes of the training frame `x`."""
+    """Convert a pandas `frame` to the library and the dtypes of the training frame `x`."""
     if is_a(x, "polars", "DataFrame"):
         return _like_polars(frame, x)
 
@@ -17,7 +17,7 @@ def like_training(frame: Any, x: Any) -> Any:
         if name not in trained or (served.kind == "f" and served == trained[name]):
             continue  # Most columns of a wide table.
         try:
-            converted[name] = _like(frame[name], x[name])
+            converted[name] = _cast_like(frame[name], x[name])
         except (ValueError, TypeError):
             raise InvalidPipeline(
                 f"The column {name!r} is {trained[name]} in train, and the vault's values "
@@ -28,7 +28,7 @@ def like_training(frame: Any, x: Any) -> Any:
 
 
 def feature_matrix(frame: Any, dtype: Any = None) -> Any:
-    """What `to_numpy` would have given, had no column been nullable."""
+    """Return the frame as an array, as `to_numpy` would if no column were nullable."""
     import numpy as np
 
     if frame.shape[1] == 1 and isinstance(frame.iat[0, 0], list | np.ndarray):
@@ -56,15 +56,15 @@ def _like_polars(frame: Any, x: Any) -> Any:
     return converted
 
 
-def _like(served: Any, trained: Any) -> Any:
+def _cast_like(served: Any, trained: Any) -> Any:
     import numpy as np
     import pandas as pd
 
     dtype = trained.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        values = _like(served, dtype.categories.to_series())
+        values = _cast_like(served, dtype.categories.to_series())
         # New categories go last, so that the known ones keep the codes that the model learned.
-        unseen = [it for it in values.dropna().unique() if it not in dtype.categories]
+        unseen = [value for value in values.dropna().unique() if value not in dtype.categories]
         categories = dtype.categories.append(pd.Index(unseen, dtype=dtype.categories.dtype))
         return values.astype(pd.CategoricalDtype(categories, dtype.ordered))
     if dtype.kind == "M":
@@ -74,12 +74,12 @@ def _like(served: Any, trained: Any) -> Any:
             return times.dt.tz_localize(zone).astype(dtype)
         return times.dt.tz_convert(zone).astype(dtype)
     if dtype.kind in "biuf":
-        return _numbers(served, dtype)
+        return _cast_numbers(served, dtype)
 
-    held = pd.api.types.infer_dtype(trained)
-    if held == "date":
+    inferred = pd.api.types.infer_dtype(trained)
+    if inferred == "date":
         served = pd.to_datetime(served).dt.date
-    elif held == "string" and served.dtype.kind != "O":
+    elif inferred == "string" and served.dtype.kind != "O":
         served = served.astype(object).map(str, na_action="ignore")
     if dtype != np.dtype(object):
         return served.astype(dtype)
@@ -96,7 +96,7 @@ def _parsed_times(served: Any, zone: Any) -> Any:
     return pd.to_datetime(served.astype("string"), format="ISO8601", utc=bool(has_offsets))
 
 
-def _numbers(served: Any, dtype: Any) -> Any:
+def _cast_numbers(served: Any, dtype: Any) -> Any:
     import numpy as np
     import pandas as pd
 

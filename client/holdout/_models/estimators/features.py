@@ -32,25 +32,25 @@ class Features:
     training: Training
     are_all: bool
     """They are all the inputs but the ids, so the pipeline need not list them."""
-    withheld: list[str] = field(default_factory=list)
-    """A ColumnTransformer was fitted with these too. It may well drop them."""
+    absent: list[str] = field(default_factory=list)
+    """A ColumnTransformer was fitted with these too, which the inputs lack. It may drop them."""
 
     @classmethod
     def of(
         cls,
         model: Any,
         info: Json,
-        offered: dict[str, str],
+        available: dict[str, str],
         training: Training,
         chosen: str | Sequence[str] | None,
     ) -> "Features":
         hidden = {*info["columns"]["id"], *info["columns"]["target"]}
-        usual = [n for n in training.columns or offered if n in offered and n not in hidden]
-        fitted = _fitted_names(model, offered)
+        default = [n for n in training.columns or available if n in available and n not in hidden]
+        fitted = _fitted_names(model, available)
         first = first_step(model)
         # A vectorizer takes one column. Given a frame, it would read the header as the documents.
         takes_column = hasattr(first, "build_analyzer") or training.is_column
-        withheld = []
+        absent = []
 
         if isinstance(chosen, str):
             names, form = [chosen], Form.FRAME if fitted else Form.COLUMN
@@ -59,18 +59,19 @@ class Features:
             form = Form.COLUMN if takes_column and len(names) == 1 else _form(model, fitted)
         elif fitted:
             if is_a(first, "sklearn.compose", "ColumnTransformer"):
-                withheld = [name for name in fitted if name not in offered]
-            names, form = [name for name in fitted if name not in withheld], Form.FRAME
+                absent = [name for name in fitted if name not in available]
+            names, form = [name for name in fitted if name not in absent], Form.FRAME
         elif takes_column:
-            names, form = [_text_column(info, usual, offered, training)], Form.COLUMN
+            names, form = [_text_column(info, default, available, training)], Form.COLUMN
         else:
-            names, form = _unnamed(model, info, usual, offered), _form(model, fitted)
+            names, form = _array_columns(model, info, default, available), _form(model, fitted)
 
-        if missing := [name for name in names if name not in offered]:
-            raise InvalidPipeline(_lacking(missing, offered, info))
-        return cls(names, form, training, names == usual, withheld)
+        if missing := [name for name in names if name not in available]:
+            raise InvalidPipeline(_missing_message(missing, available, info))
+        return cls(names, form, training, names == default, absent)
 
     def take(self, rows: Any) -> Any:
+        """Return the model's input for `rows`, in the form and the dtypes of its training data."""
         frame, x = rows[self.names].copy(), self.training.x  # A step may work in place.
         if self.training.columns is not None:
             frame = like_training(frame, x)
@@ -84,24 +85,25 @@ class Features:
             return feature_matrix(as_pandas(frame), dtype)
         return frame
 
-    def as_sentence(self) -> str:
-        given = f"It was given {_listed(self.names)}."
-        if not self.withheld:
+    def summary(self) -> str:
+        given = f"It was given {_quoted(self.names)}."
+        if not self.absent:
             return given
-        return f"{given} It was also fitted with {_listed(self.withheld)}, which the inputs lack."
+        return f"{given} It was also fitted with {_quoted(self.absent)}, which the inputs lack."
 
 
-def _fitted_names(model: Any, offered: dict[str, str]) -> list[str]:
-    names = list(map(str, _remembered_names(model)))
+def _fitted_names(model: Any, available: dict[str, str]) -> list[str]:
+    """Return the input columns that the model was fitted on, or [] if that was an array."""
+    names = list(map(str, _stored_names(model)))
     for placeholder in _PLACEHOLDERS:
         if names == [placeholder.format(n) for n in range(len(names))]:
-            return names if set(names) <= set(offered) else []
+            return names if set(names) <= set(available) else []
     # LightGBM remembers "monthly fee" as "monthly_fee".
-    spellings = {name.replace(" ", "_"): name for name in offered}
-    return [name if name in offered else spellings.get(name, name) for name in names]
+    spellings = {name.replace(" ", "_"): name for name in available}
+    return [name if name in available else spellings.get(name, name) for name in names]
 
 
-def _remembered_names(model: Any) -> Any:
+def _stored_names(model: Any) -> Any:
     # A Pipeline or a search passes on only the attribute that scikit-learn knows.
     first = first_step(model)
     if hasattr(model, "feature_names_in_") or (first is not model and is_own(type(model))):
@@ -115,46 +117,50 @@ def _form(model: Any, fitted: list[str]) -> Form:
     return Form.ARRAY if not fitted and hasattr(model, "n_features_in_") else Form.FRAME
 
 
-def _text_column(info: Json, usual: list[str], offered: dict[str, str], training: Training) -> str:
-    texts = usual if training.is_column else []
-    texts = texts or [name for name in usual or offered if offered[name] == "text"]
+def _text_column(
+    info: Json, default: list[str], available: dict[str, str], training: Training
+) -> str:
+    texts = default if training.is_column else []
+    texts = texts or [name for name in default or available if available[name] == "text"]
     if info["columns"]["text"] in texts:
         return str(info["columns"]["text"])
     if len(texts) != 1:
         raise InvalidPipeline(
-            f"The model takes one column of text, and the inputs offer {_listed(texts)}. "
+            f"The model takes one column of text, and the inputs offer {_quoted(texts)}. "
             'Say which, as in features="text".'
         )
     return texts[0]
 
 
-def _unnamed(model: Any, info: Json, usual: list[str], offered: dict[str, str]) -> list[str]:
-    """The columns for a model that was fitted on an array, and knows at most their number."""
+def _array_columns(
+    model: Any, info: Json, default: list[str], available: dict[str, str]
+) -> list[str]:
+    """Choose the columns for a model that was fitted on an array, and knows only their number."""
     width = getattr(model, "n_features_in_", None)
-    if width is None or [offered[name] for name in usual] == ["other"]:
-        return usual  # The one column may hold a vector in each row.
-    plain = [n for n in usual if n not in (info["columns"]["group"], info["columns"]["time"])]
-    for names in (usual, plain, [name for name in plain if offered[name] in _NUMERIC]):
+    if width is None or [available[name] for name in default] == ["other"]:
+        return default  # The one column may hold a vector in each row.
+    plain = [n for n in default if n not in (info["columns"]["group"], info["columns"]["time"])]
+    for names in (default, plain, [name for name in plain if available[name] in _NUMERIC]):
         if len(names) == width:
             return names
     raise InvalidPipeline(
         f"The model was fitted on an array of {width:,} column(s), and the inputs have "
-        f"{len(usual):,}: {_listed(usual)}. List its columns in order, in features=. If the array "
-        "came out of a transform, put that in a Pipeline with the model."
+        f"{len(default):,}: {_quoted(default)}. List its columns in order, in features=. If the "
+        "array came out of a transform, put that in a Pipeline with the model."
     )
 
 
-def _lacking(missing: list[str], offered: dict[str, str], info: Json) -> str:
+def _missing_message(missing: list[str], available: dict[str, str], info: Json) -> str:
     if targets := [name for name in missing if name in info["columns"]["target"]]:
         return (
-            f"The model was fitted with the target, {_listed(targets)}, among its features. "
+            f"The model was fitted with the target, {_quoted(targets)}, among its features. "
             "Drop it, and fit again."
         )
     return (
-        f"The model needs {_listed(missing)}, and the inputs have only {_listed(list(offered))}. "
+        f"The model needs {_quoted(missing)}, and the inputs have only {_quoted(list(available))}. "
         "Fit it on those, and derive any other feature in a step of its pipeline."
     )
 
 
-def _listed(names: Sequence[str]) -> str:
+def _quoted(names: Sequence[str]) -> str:
     return listing(map(repr, names), most=12) or "none"

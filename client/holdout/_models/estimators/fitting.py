@@ -1,6 +1,8 @@
-"""Fitting a model on a test set's own rows. It takes tables and settings, and no connection."""
+"""Fitting a copy of a model on a test set's own rows."""
 
+import random
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,11 +10,10 @@ from holdout._client.errors import InvalidPipeline
 from holdout._client.replies import Json
 from holdout._models.describe import describe
 from holdout._models.describe.code import is_own
-from holdout._models.describe.estimators import is_estimator, search_record
+from holdout._models.describe.estimators import is_estimator, is_search, search_record
 from holdout._models.estimators.cross_validation import set_folds
 from holdout._models.estimators.features import Features, Form
-from holdout._models.estimators.randomness import seeded
-from holdout._models.estimators.steps import first_step, is_search, last_step
+from holdout._models.estimators.steps import first_step, last_step
 from holdout._models.estimators.training import Training
 from holdout._models.folds import Folds
 from holdout._models.libraries import is_a
@@ -49,63 +50,63 @@ def fit_model(
         )
     model = clone(model)  # What an earlier fit remembers of its columns must not count.
     rows = train if dev is None else pd.concat([train, dev], ignore_index=True)
-    taken = _features(model, info, rows, features)
+    inputs = _features(model, info, rows, features)
 
     def fit(fresh: Any, part: Any, folds: Folds | None) -> Any:
         targets = _targets(info, part)
         set_folds(fresh, info, part, targets, folds)
-        if info["task"] in ("binary", "multiclass") and _takes_codes(fresh):
-            fresh = CodedClasses(fresh)
+        if info["task"] in ("binary", "multiclass") and _needs_encoded_classes(fresh):
+            fresh = EncodedClassifier(fresh)
         with seeded(0):  # so that a rerun replays, and a rehearsal shows the same model
-            fresh.fit(taken.take(part), targets)
+            fresh.fit(inputs.take(part), targets)
         return fresh
 
     try:
         if dev is not None and not is_search(last_step(model, through_search=False)):
-            return Fitted(fit(clone(model), rows, None), rows, taken, {})
+            return Fitted(fit(clone(model), rows, None), rows, inputs, {})
         fitted = fit(clone(model), train, folds)
         search = search_record(unwrapped(fitted))
         if dev is not None:
-            fitted = fit(_chosen(unwrapped(fitted)), rows, None)
+            fitted = fit(_with_best_estimator(unwrapped(fitted)), rows, None)
     except InvalidPipeline:
         raise
     except Exception as error:
         raise InvalidPipeline(
-            f"The model failed to fit, and no look was spent. {taken.as_sentence()} Choose other "
+            f"The model failed to fit, and no look was spent. {inputs.summary()} Choose other "
             f"columns with features=. It raised {type(error).__name__}: {error}"
         ) from error
-    return Fitted(fitted, rows, taken, search)
+    return Fitted(fitted, rows, inputs, search)
 
 
 def _features(model: Any, info: Json, rows: Any, chosen: str | Sequence[str] | None) -> Features:
     roles, first = info["columns"], first_step(model)
     is_text = hasattr(first, "build_analyzer")
-    offered = dict(info["tables"].get("inputs", {}))
+    available = dict(info["tables"].get("inputs", {}))
     targets = roles["target"] if len(roles["target"]) > 1 and info["task"] != "multiclass" else None
     training = Training(
-        _with_categories(rows, offered, roles) if _takes_categories(first) else rows, targets
+        _with_categories(rows, available, roles) if _takes_categories(first) else rows, targets
     )
     if chosen is None and not is_text:
         # What the split went by is no feature, unless the model asks for it.
-        named = set(_texts(describe(model)))
+        named = set(_strings_in(describe(model)))
         is_code = is_own(type(first)) or is_a(first, "sklearn.preprocessing", "FunctionTransformer")
-        unfit = {*roles["id"], roles["group"], roles["weight"]}
-        if offered.get(roles["time"]) in ("time", "text") and not is_code:
-            unfit.add(roles["time"])
-        chosen = [name for name in rows if name in offered and name not in unfit - named]
-    features = Features.of(model, info, offered, training, chosen)
-    is_vector = [offered[name] for name in features.names] == ["other"] and not is_text
+        excluded = {*roles["id"], roles["group"], roles["weight"]}
+        if available.get(roles["time"]) in ("time", "text") and not is_code:
+            excluded.add(roles["time"])
+        chosen = [name for name in rows if name in available and name not in excluded - named]
+    features = Features.of(model, info, available, training, chosen)
+    is_vector = [available[name] for name in features.names] == ["other"] and not is_text
     # An unfitted CatBoost claims a width, as if it had been fitted on an array.
     form = Form.FRAME if features.form is Form.ARRAY else features.form
     return replace(features, form=Form.ARRAY if is_vector else form)
 
 
-def _texts(described: Any) -> Iterator[str]:
+def _strings_in(described: Any) -> Iterator[str]:
     if isinstance(described, str):
         yield described
     elif isinstance(described, dict | list):
         for value in described.values() if isinstance(described, dict) else described:
-            yield from _texts(value)
+            yield from _strings_in(value)
 
 
 def _takes_categories(model: Any) -> bool:
@@ -114,8 +115,8 @@ def _takes_categories(model: Any) -> bool:
     return is_booster or is_a(model, "sklearn.ensemble", *kinds)
 
 
-def _with_categories(rows: Any, offered: dict[str, str], roles: Json) -> Any:
-    texts = [name for name, kind in offered.items() if kind == "text" and name not in roles["id"]]
+def _with_categories(rows: Any, available: dict[str, str], roles: Json) -> Any:
+    texts = [name for name, kind in available.items() if kind == "text" and name not in roles["id"]]
     return rows.astype(dict.fromkeys(texts, "category"))
 
 
@@ -128,35 +129,36 @@ def _targets(info: Json, rows: Any) -> Any:
         return rows[names[0]]
     from sklearn.preprocessing import MultiLabelBinarizer
 
-    labels = ([str(label) for label in listed] for listed in rows[names[0]])
+    labels = ([str(label) for label in row] for row in rows[names[0]])
     return MultiLabelBinarizer(classes=info["classes"]).fit_transform(labels)
 
 
-def _chosen(fitted: Any) -> Any:
-    """The model unfitted again, with its search's winner in place of the search."""
+def _with_best_estimator(fitted: Any) -> Any:
+    """Return the model unfitted, with its search's best estimator in place of the search."""
     from sklearn.base import clone
 
     if is_search(fitted):
         return clone(fitted.best_estimator_)
     name, last = fitted.steps[-1]
-    return clone(fitted).set_params(**{name: _chosen(last)})
+    return clone(fitted).set_params(**{name: _with_best_estimator(last)})
 
 
-def _takes_codes(model: Any) -> bool:
+def _needs_encoded_classes(model: Any) -> bool:
     return is_a(last_step(model), "xgboost", "XGBClassifier")
 
 
 def unwrapped(model: Any) -> Any:
-    return model.model if isinstance(model, CodedClasses) else model
+    """Return the model inside an `EncodedClassifier`, or else the model itself."""
+    return model.model if isinstance(model, EncodedClassifier) else model
 
 
-class CodedClasses:
-    """XGBoost's classes must be 0, 1 and so on. This gives it those, and answers in the set's."""
+class EncodedClassifier:
+    """Wraps an XGBoost classifier, whose classes must be 0, 1 and so on, for any classes."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
 
-    def fit(self, features: Any, targets: Any) -> "CodedClasses":
+    def fit(self, features: Any, targets: Any) -> "EncodedClassifier":
         import numpy as np
 
         self.classes_, codes = np.unique(np.asarray(targets), return_inverse=True)
@@ -168,3 +170,18 @@ class CodedClasses:
 
     def predict_proba(self, features: Any) -> Any:
         return self.model.predict_proba(features)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the global random generators, and restore their states afterwards."""
+    import numpy as np
+
+    states = random.getstate(), np.random.get_state(legacy=False)
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])

@@ -1,13 +1,16 @@
 """What a test set's metrics need of a model: classes, probabilities, scores or numbers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from holdout._client.errors import InvalidPipeline
 from holdout._client.replies import Json
-from holdout._models.estimators.classes import own_cut, places_of
 from holdout._models.estimators.outputs import DECISIONS, PROBABILITIES, TIE, ClassScores, Outputs
+from holdout._models.estimators.steps import last_step
 from holdout._models.estimators.training import Training
+from holdout._models.libraries import is_a
+from holdout.protocol.classes import class_key
 
 
 def outputs_for(
@@ -17,16 +20,18 @@ def outputs_for(
     columns: Sequence[Any] | None,
     threshold: float | None,
 ) -> Outputs:
+    """Choose the model's method, column names and threshold that suit the set's metrics."""
     task, classes, targets = info["task"], info["classes"], info["columns"]["target"]
     needs = {metric["takes"]: metric["name"] for metric in reversed(info["metric_details"])}
     if threshold is not None and task not in ("binary", "multilabel"):
         raise InvalidPipeline(f"A threshold has no meaning in a {task} task. Leave it out.")
     if task in ("binary", "multiclass"):
         # A spec's threshold may be the model's own, frozen by an earlier run.
-        is_own = threshold is not None and own_cut(model) is not None
-        if is_own and (own := _for_one_class(model, info, needs, None)).threshold == threshold:
-            return own
-        return _for_one_class(model, info, needs, threshold)
+        if threshold is not None and _own_threshold(model):
+            outputs = _single_label_outputs(model, info, needs, None)
+            if outputs.threshold == threshold:
+                return outputs
+        return _single_label_outputs(model, info, needs, threshold)
 
     named = training.target_names if columns is None else list(map(str, columns))
     names = named or (targets if len(targets) > 1 else classes)
@@ -40,33 +45,33 @@ def outputs_for(
     return Outputs(model=model, method=method, names=names, threshold=threshold, target_order=order)
 
 
-def _for_one_class(
+def _single_label_outputs(
     model: Any, info: Json, needs: dict[str, str], threshold: float | None
 ) -> Outputs:
-    classes, known = info["classes"], getattr(model, "classes_", None)
+    classes, model_classes = info["classes"], getattr(model, "classes_", None)
     if set(needs) == {"classes"} and threshold is None:
-        if known is not None:
-            places_of(known, classes, needs_all=False)
+        if model_classes is not None:
+            _class_indices(model_classes, classes, needs_all=False)
         return Outputs(model=model)
     method = _scoring_method(model, needs)
-    if known is None:
+    if model_classes is None:
         raise InvalidPipeline(
             f"This {type(model).__name__} has no classes_ to say which score is for which class. "
             "Give it one, or send its predictions with submit(columns=...)."
         )
-    places = places_of(known, classes, needs_all=True)
+    indices = _class_indices(model_classes, classes, needs_all=True)
     positive = 1 if info["positive"] is None else classes.index(info["positive"])
 
     follows_predict = "classes" in needs and threshold is None
-    if follows_predict and (cut := own_cut(model)):
-        method = cut.method
+    if follows_predict and (own := _own_threshold(model)):
+        method = own.method
         if method == DECISIONS and "probabilities" in needs:
             raise InvalidPipeline(
                 f"The model cuts its {DECISIONS}(), but {needs['probabilities']} takes "
                 f'probabilities. Fit it with response_method="{PROBABILITIES}".'
             )
-        mirrored = 1 - cut.value if method == PROBABILITIES else -cut.value
-        threshold = round(cut.value if places[cut.toward] == positive else mirrored, 12)
+        mirrored = 1 - own.value if method == PROBABILITIES else -own.value
+        threshold = round(own.value if indices[own.class_index] == positive else mirrored, 12)
         if method == PROBABILITIES:
             threshold = min(threshold, 1 - TIE / 2)  # No probability is above 1.
     if info["positive"] is None and threshold is not None:
@@ -77,16 +82,16 @@ def _for_one_class(
             )
         threshold = threshold or None
 
-    is_clashing = {name.casefold() for name in classes} & {
+    clashes_with_ids = {name.casefold() for name in classes} & {
         name.casefold() for name in info["columns"]["id"]
     }
     return ClassScores(
         model=model,
         method=method,
-        names=[f"p_{name}" for name in classes] if is_clashing else classes,
+        names=[f"p_{name}" for name in classes] if clashes_with_ids else classes,
         threshold=threshold,
         classes=classes,
-        places=places,
+        indices=indices,
         positive=positive,
         follows_predict=follows_predict,
         may_use_decisions=(
@@ -100,8 +105,54 @@ def _scoring_method(model: Any, needs: dict[str, str]) -> str:
         return PROBABILITIES
     if hasattr(model, DECISIONS) and "probabilities" not in needs:
         return DECISIONS
-    asker = needs.get("probabilities") or needs.get("scores") or "A threshold"
+    needed_by = needs.get("probabilities") or needs.get("scores") or "A threshold"
     raise InvalidPipeline(
-        f"{asker} needs probabilities, and this {type(model).__name__} has no {PROBABILITIES}(). "
-        "Wrap a classifier in CalibratedClassifierCV, or choose one that has it."
+        f"{needed_by} needs probabilities, and this {type(model).__name__} has no "
+        f"{PROBABILITIES}(). Wrap a classifier in CalibratedClassifierCV, or choose one with it."
+    )
+
+
+def _class_indices(model_classes: Any, classes: list[str], *, needs_all: bool) -> list[int | None]:
+    """Return each of the model's classes' index among the set's, or None if the set lacks it."""
+    names = [str(label).strip() for label in model_classes]
+    exact = {name: index for index, name in enumerate(classes)}
+    keys = list(map(class_key, classes))
+    by_key = {key: index for index, key in enumerate(keys) if keys.count(key) == 1}
+    indices = [exact.get(name, by_key.get(class_key(name))) for name in names]
+    found = [index for index in indices if index is not None]
+    knows_all = len(set(found)) == len(classes)
+    if len(set(found)) < len(found) or (None in indices and (needs_all or not knows_all)):
+        advice = "Fit it on the labels as they are in train, without encoding them."
+        if knows_all:
+            advice = "Fit it without the others, or have the set sealed with classes= naming them."
+        raise InvalidPipeline(
+            f"The model's classes are {names[:30]}, and the test set's are {classes[:30]}. {advice}"
+        )
+    return indices
+
+
+@dataclass(frozen=True)
+class _Threshold:
+    """A threshold classifier predicts `class_index` where `method` reaches `value`."""
+
+    method: str
+    value: float
+    class_index: int
+
+
+def _own_threshold(model: Any) -> _Threshold | None:
+    last = last_step(model)
+    if is_a(last, "sklearn.model_selection", "TunedThresholdClassifierCV"):
+        value, label = last.best_threshold_, last._curve_scorer._get_pos_label()
+    elif is_a(last, "sklearn.model_selection", "FixedThresholdClassifier"):
+        value, label = last.threshold, last.pos_label
+    else:
+        return None
+    method = last.response_method
+    if method == "auto":
+        method = "predict_proba" if hasattr(last, "predict_proba") else "decision_function"
+    if value == "auto":
+        value = 0.5 if method == "predict_proba" else 0
+    return _Threshold(
+        method, float(value), 1 if label is None else list(model.classes_).index(label)
     )

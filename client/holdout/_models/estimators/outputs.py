@@ -1,4 +1,4 @@
-"""Asking a model for its answers, and naming their columns as the test set does."""
+"""Calling a model, and arranging its outputs in the columns that the test set takes."""
 
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ class Predictions:
 
 @dataclass(frozen=True, kw_only=True)
 class Outputs:
-    """One method's answers as they are: classes, numbers, or a column for each of `names`."""
+    """One method's outputs as they are: classes, numbers, or a column for each of `names`."""
 
     model: Any
     method: str = "predict"
@@ -33,7 +33,7 @@ class Outputs:
     def predict(self, features: Any) -> Predictions:
         values = getattr(self.model, self.method)(features)
         if self.method == PROBABILITIES and isinstance(values, list):
-            values = self._of_each_label(values)
+            values = self._probability_per_label(values)
         if is_a(values, "pandas", "Series", "DataFrame"):
             values = values.to_numpy()
         values = as_array(values) if is_array(values) else values
@@ -49,8 +49,8 @@ class Outputs:
             )
         return Predictions(values, self.names)
 
-    def _of_each_label(self, matrices: list[Any]) -> Any:
-        """A label that never applied in training has no column for 1."""
+    def _probability_per_label(self, matrices: list[Any]) -> Any:
+        """Stack each label's probability of 1, which is 0 if it never applied in training."""
         import numpy as np
 
         pairs = zip(matrices, self.model.classes_, strict=True)
@@ -62,7 +62,7 @@ class ClassScores(Outputs):
     """A score for each class, moved from the model's order to the test set's."""
 
     classes: list[str]
-    places: list[int | None]
+    indices: list[int | None]
     positive: int
     follows_predict: bool
     """The vault will make classes of these scores, and they should be the model's own."""
@@ -75,84 +75,94 @@ class ClassScores(Outputs):
         predictions, differing = self._scores(deepcopy(features), predicted)
         if differing and self.may_use_decisions:
             # An SVM's probabilities come from a second fit, and its classes from its decisions.
-            by_decisions, still = replace(self, method=DECISIONS)._scores(features, predicted)
-            if not still:
+            by_decisions, still_differing = replace(self, method=DECISIONS)._scores(
+                features, predicted
+            )
+            if not still_differing:
                 return by_decisions
         if differing:
-            way_on = "Send the scores that you want judged with submit()"
+            advice = "Send the scores that you want judged with submit()"
             if len(self.classes) == 2:
-                way_on = "Pass the cut that makes the classes as threshold="
+                advice = "Pass the cut that makes the classes as threshold="
             raise InvalidPipeline(
                 f"The test set takes its classes from the scores, and in {differing:,} of "
                 f"{len(predicted):,} rows the model's {self.method}() and predict() disagree. "
-                f"{way_on}, or wrap the model in CalibratedClassifierCV."
+                f"{advice}, or wrap the model in CalibratedClassifierCV."
             )
         return predictions
 
     def _scores(self, features: Any, predicted: Any) -> tuple[Predictions, int]:
-        """The scores, and the number of rows in which they give another class than `predicted`."""
+        """Return the scores, and in how many rows they give another class than `predicted`."""
         import numpy as np
 
-        given = np.asarray(getattr(self.model, self.method)(features), dtype=float)
-        if given.ndim == 1 and self.method == DECISIONS:
-            given = np.column_stack([-given, given]) / 2  # The vault takes their difference.
-        if given.shape[1:] != (len(self.places),):
+        raw = np.asarray(getattr(self.model, self.method)(features), dtype=float)
+        if raw.ndim == 1 and self.method == DECISIONS:
+            raw = np.column_stack([-raw, raw]) / 2  # The vault takes their difference.
+        if raw.shape[1:] != (len(self.indices),):
             raise InvalidPipeline(
-                f"The model's {self.method}() gives shape {given.shape}, not a column for each "
-                f"of its {len(self.places)} classes."
+                f"The model's {self.method}() gives shape {raw.shape}, not a column for each "
+                f"of its {len(self.indices)} classes."
             )
         # A class that the model never saw comes last in every row.
-        lowest = 0 if self.method == PROBABILITIES else given.min() - 1
-        scores = np.full((len(given), len(self.classes)), lowest, dtype=float)
-        scores[:, np.array(self.places)] = given
+        lowest = 0 if self.method == PROBABILITIES else raw.min() - 1
+        scores = np.full((len(raw), len(self.classes)), lowest, dtype=float)
+        scores[:, np.array(self.indices)] = raw
 
-        is_cut = len(self.classes) == 2 and (
+        has_threshold = len(self.classes) == 2 and (
             self.method == PROBABILITIES or self.threshold is not None
         )
-        if not is_cut:
-            differing = _settle_best(scores, predicted)
+        if not has_threshold:
+            differing = _break_argmax_ties(scores, predicted)
             return Predictions(scores, self.names), differing
         positive, negative = self.positive, 1 - self.positive
         if self.method == DECISIONS:
             scores[:, positive] -= scores[:, negative]
-        differing = self._settle_cut(scores[:, positive], predicted)
+        differing = self._break_threshold_ties(scores[:, positive], predicted)
         if self.method == DECISIONS:
             return Predictions(scores[:, positive]), differing
         return Predictions(scores, self.names), differing
 
     def _predicted_classes(self, features: Any) -> Any:
-        """The index of the class that `predict` gives each row, if that matters."""
+        """Return the index of the class that `predict` gives each row, if that matters."""
         import numpy as np
 
         if not self.follows_predict:
             return None
-        places = dict(zip(np.asarray(self.model.classes_).tolist(), self.places, strict=True))
+        indices = dict(zip(np.asarray(self.model.classes_).tolist(), self.indices, strict=True))
         predicted = np.ravel(self.model.predict(deepcopy(features)))
-        return np.array([places[label] for label in predicted.tolist()])
+        return np.array([indices[label] for label in predicted.tolist()])
 
-    def _settle_cut(self, scores: Any, predicted: Any) -> int:
-        """The vault cuts above the threshold and scikit-learn at it. Trees often land on it."""
+    def _break_threshold_ties(self, scores: Any, predicted: Any) -> int:
+        """Move scores on the threshold to the predicted side, and count the rows that still differ.
+
+        The vault is positive above the threshold, and scikit-learn at it. Trees often land on it.
+        """
         import numpy as np
 
         if predicted is None:
             return 0
-        cut = np.float32(0.5 if self.threshold is None else self.threshold)
+        threshold = np.float32(0.5 if self.threshold is None else self.threshold)
         is_positive = predicted == self.positive
-        differs = is_positive != (scores.astype(np.float32) > cut)
-        is_tie = differs & np.isclose(scores, cut, rtol=TIE, atol=TIE)
-        scores[is_tie] = np.where(is_positive[is_tie], np.nextafter(cut, np.float32("inf")), cut)
+        differs = is_positive != (scores.astype(np.float32) > threshold)
+        is_tie = differs & np.isclose(scores, threshold, rtol=TIE, atol=TIE)
+        scores[is_tie] = np.where(
+            is_positive[is_tie], np.nextafter(threshold, np.float32("inf")), threshold
+        )
         return int((differs & ~is_tie).sum())
 
 
-def _settle_best(scores: Any, predicted: Any) -> int:
-    """Among equal scores the vault takes the first class, in its own order of the classes."""
+def _break_argmax_ties(scores: Any, predicted: Any) -> int:
+    """Lift the predicted class's score where it ties, and count the rows that still differ.
+
+    Among equal scores the vault takes the first class, in its own order of the classes.
+    """
     import numpy as np
 
     if predicted is None:
         return 0
-    single, rows = scores.astype(np.float32), np.arange(len(scores))
-    best = single.max(axis=1)
-    differs = single.argmax(axis=1) != predicted
+    rounded, rows = scores.astype(np.float32), np.arange(len(scores))
+    best = rounded.max(axis=1)
+    differs = rounded.argmax(axis=1) != predicted
     is_tie = differs & np.isclose(scores[rows, predicted], best, rtol=TIE, atol=TIE)
     scores[rows[is_tie], predicted[is_tie]] = np.nextafter(best[is_tie], np.float32("inf"))
     return int((differs & ~is_tie).sum())

@@ -20,7 +20,7 @@ __all__ = ["Predictor"]
 
 @dataclass(frozen=True)
 class Predictor:
-    """All that can be settled about a model and a test set without a row or a prediction."""
+    """A fitted model with the features that it takes and the outputs that the set needs."""
 
     features: Features
     outputs: Outputs
@@ -41,7 +41,7 @@ class Predictor:
         require_fitted(model)
         training = Training.of(train)
         return cls(
-            Features.of(model, info, _offered(info, inputs), training, features),
+            Features.of(model, info, _input_columns(info, inputs), training, features),
             outputs_for(model, info, training, columns, threshold),
             info["columns"]["id"],
         )
@@ -53,36 +53,36 @@ class Predictor:
         return cls(fitted.features, outputs, info["columns"]["id"])
 
     def additions(self) -> Json:
-        """What decides the predictions, and is not among the model's parameters."""
+        """Return the pipeline's keys for what decides the predictions beside the parameters."""
         added: Json = {} if self.features.are_all else {"features": self.features.names}
         if self.outputs.threshold is not None:
             added["threshold"] = self.outputs.threshold
         return describe(added)
 
     def predict(self, rows: Any) -> tuple[Predictions, Any]:
-        """The predictions, and their ids where the set has any."""
+        """Return the predictions, and their ids where the set has any."""
         frame = as_pandas(rows).rename(columns=str)
         given = self.features.take(frame)
         try:
             predictions = self.outputs.predict(given)
-            self._require_order()
+            self._require_target_order()
         except InvalidPipeline:
             raise
         except Exception as error:
             raise InvalidPipeline(
                 f"The model failed to predict, and no look was spent. "
-                f"{self.features.as_sentence()} It raised {type(error).__name__}: {error}"
+                f"{self.features.summary()} It raised {type(error).__name__}: {error}"
             ) from error
         if len(predictions.values) != len(frame):
             raise InvalidPipeline(
                 f"The model made {len(predictions.values):,} predictions for {len(frame):,} rows. "
-                f"{self.features.as_sentence()} "
+                f"{self.features.summary()} "
                 'If it takes one column of text, pass features="name".'
             )
         return predictions, frame[self.id_columns] if self.id_columns else None
 
-    def _require_order(self) -> None:
-        """A model does not remember its targets' names, but its training rows tell."""
+    def _require_target_order(self) -> None:
+        """Refuse a model whose outputs fit its training rows far better in another order."""
         names = self.outputs.target_order
         sample = self.features.training.sample([*self.features.names, *names]) if names else None
         if sample is None:
@@ -102,8 +102,8 @@ class Predictor:
             )
 
 
-def _offered(info: Json, inputs: Any) -> dict[str, str]:
-    """The columns of the rows that will be predicted, with their kinds."""
+def _input_columns(info: Json, inputs: Any) -> dict[str, str]:
+    """Return the kind of each column of the rows that will be predicted."""
     if inputs is None:
         if "inputs" not in info["tables"]:
             raise NotFound(

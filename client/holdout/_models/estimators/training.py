@@ -16,14 +16,14 @@ _SAMPLE_ROWS = 500
 
 
 def as_pandas(rows: Any) -> Any:
-    """A frame of any library as a pandas one."""
+    """Convert a frame of any library to pandas."""
     if is_a(rows, "pandas", "DataFrame"):
         return rows
     return (rows.collect() if is_a(rows, "polars", "LazyFrame") else rows).to_pandas()
 
 
 def read_rows(path: Any) -> Any:
-    """A CSV or Parquet file as pandas reads it by default. None for anything else."""
+    """Read a CSV or Parquet file with pandas' defaults. Return None for anything else."""
     import pandas as pd
 
     if not isinstance(path, str | os.PathLike):
@@ -60,14 +60,14 @@ class Training:
         return column_names(self.x) if is_frame(self.x) else None
 
     def sample(self, columns: list[str]) -> Any:
-        """Some rows from all over, as a pandas frame, if they have these columns."""
+        """Return evenly spaced rows as a pandas frame, or None if they lack one of `columns`."""
         if not set(columns) <= set(self.columns or ()):
             return None
         return as_pandas(self.x[:: max(1, len(self.x) // _SAMPLE_ROWS)]).rename(columns=str)
 
 
 def training_rows(train: Any) -> int | None:
-    """None where they are not at hand to be counted, as in a file."""
+    """Count the training rows. Return None if some are not in memory."""
     parts = train[:1] if is_pair(train) else train if are_shards(train) else [train]
     counts = [_rows(part) for part in parts]
     return None if None in counts else sum(filter(None, counts))
