@@ -15,7 +15,7 @@ import polars as pl
 from holdout.protocol.checkpoints import VerifierKey
 from holdout.protocol.evidence.files import Wanted
 from holdout.protocol.evidence.opening import verify_path
-from holdout.protocol.faults import Fault
+from holdout.protocol.faults import Fault, UpgradeNeeded
 from holdout.protocol.pipeline_files import parse_pipeline
 from holdout_service import datasets, metrics
 from holdout_service.dates import read_time
@@ -127,7 +127,7 @@ def evidence(data):
         keys = [VerifierKey.parse(key.decode())]
     except ValueError:
         return
-    with tempfile.NamedTemporaryFile() as file, suppress(Fault):
+    with tempfile.NamedTemporaryFile() as file, suppress(Fault, UpgradeNeeded):
         Path(file.name).write_bytes(content)
         verify_path(Path(file.name), keys, Wanted(set()))
 

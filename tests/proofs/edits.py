@@ -68,8 +68,10 @@ def edits(document, rng):
     is_whole = document["format"] == "holdout-export/1"
 
     for key in ("format", "checkpoint"):
-        checks = {"form", "signature"}
         for how, value in _of_text(document[key], rng):
+            # No signature covers the format's name, so an altered one may pass for a later one.
+            is_renamed = (key, how) == ("format", "altered")
+            checks = {"form", "complete", "upgrade"} if is_renamed else {"form", "signature"}
             yield f"{key} {how}", json.dumps(document | {key: value}), checks, ANY
         yield f"{key} twice", _with_key_twice(document, document, key, document[key]), {"form"}, ANY
     for key in document:

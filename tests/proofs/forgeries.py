@@ -9,8 +9,10 @@ import random
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import holdout
 from tests.proofs import histories
 from tests.proofs.edits import edits
 from tests.proofs.forger import VAULT
@@ -23,26 +25,51 @@ class Case:
     texts: list[str]
     key: str
     verifies: bool
-    checks: list[str] | None = None  # one of which must be the one to fail; None for any
+    checks: list[str] | None = None  # one of which must fail, or "upgrade"; None for any check
     entry: int | None = None  # that the fault must name; None for any
+
+    def contents(self):
+        return [text.encode() if isinstance(text, str) else text for text in self.texts]
 
     def write(self, folder, prefix="file"):
         paths = [folder / f"{prefix}-{number}.json" for number in range(len(self.texts))]
-        for path, text in zip(paths, self.texts, strict=True):
-            path.write_text(text, encoding="utf-8", newline="")
+        for path, content in zip(paths, self.contents(), strict=True):
+            path.write_bytes(content)
         return paths
 
+    def expects(self, verdict):
+        state, check, entry = verdict
+        if self.verifies or state != "failed":
+            return state in (["verified"] if self.verifies else set(self.checks or ()))
+        return check in (self.checks or [check]) and self.entry in (None, entry)
 
+
+def by_python(case, folder):
+    """The verdict of `holdout.verify`: (state, check, entry)."""
+    try:
+        holdout.verify(*case.write(folder), key=case.key)
+    except holdout.VerificationFailed as failure:
+        return "failed", failure.document["check"], failure.document["entry"]
+    except holdout.HoldoutError as error:
+        return {"upgrade_needed": "upgrade"}[error.code], None, None
+    return "verified", None, None
+
+
+@cache
 def signed_cases():
     """Histories that the key's holder made up."""
+    return tuple(_signed_cases())
+
+
+def _signed_cases():
     for name, log in histories.lawful().items():
         yield Case(name, [json.dumps(log.export())], VAULT.key, True)
     for check, logs in histories.unlawful().items():
         for name, log in logs.items():
             entry = len(log.entries) - 1
             yield Case(name, [json.dumps(log.export())], VAULT.key, False, [check], entry)
-    for name, (check, *files) in histories.files().items():
-        texts = [it if isinstance(it, str) else json.dumps(it) for it in files]
+    for name, (check, *files) in (histories.files() | histories.later_versions()).items():
+        texts = [file if isinstance(file, str) else json.dumps(file) for file in files]
         yield Case(name, texts, VAULT.key, check is None, check and [check])
 
 

@@ -1,11 +1,16 @@
 """Correctly signed histories: lawful ones near each rule's edge, and ones that break it."""
 
+import json
 from hashlib import sha256
 
 from tests.proofs.forger import NAME, VAULT, Log, Signer, spec
 
 DEADLINE = "2030-01-02T00:00:00Z"
 ONE = {"value": 1, "low": 1, "high": 1}
+LEAK = {"rows": 9, "of": 50}
+COUNTS = {"entries": 3, "sealed": 0, "parts": 0}
+WITH_METHOD = COUNTS | {"method": 2}
+RECEIPT_1, RECEIPT_2 = ({"format": f"holdout-receipt/{number}"} for number in (1, 2))
 
 
 def rivals(**rules):
@@ -51,6 +56,10 @@ def private(log, seed, look, **named):
 def scored_as(log, score, **more):
     body = {"scores": {"accuracy": score}, "predictions_fingerprint": ""} | more
     return log.freeze(1).act("submit", body, spec=spec(1), look=1)
+
+
+def marked(log, seed, by="sam", version=2, leak=LEAK, **named):
+    return log.act("mark_leak", {"leak": leak}, by, spec=spec(seed), version=version, **named)
 
 
 def frozen_as(text):
@@ -102,6 +111,10 @@ def lawful():
         "inherited looks": inherited(successor(), 1, 1).score(2, 2),
         "labels after retirement": closed(Log()).add("retire", "cora").add("fetch_labels", "cora"),
         "a restore": Log().score(1, 1).restore(5).score(2, 2),
+        "leaves of both versions": marked(Log().score(1, 1), 1).score(2, 2),
+        "a refusal of a later change": marked(Log(), 1, "eve", version=1, outcome="refused"),
+        "a later key that is null": Log().add("export", "sam", COUNTS | {"method": None}),
+        "a later key in a later leaf": Log().add("export", "sam", WITH_METHOD, version=2),
         "numbers as RFC 8785 spells them": frozen_as('{"a":100000000000000000000,"b":1e-7,"é":0}'),
     }
 
@@ -117,7 +130,17 @@ def unlawful():
             "a top-up of true": Log().add("top_up", "cora", {"looks": True}),
             "a day that there is not": Log().add("show", "sam", time="2030-02-30T12:00:00.000000Z"),
             "a known close": Log().add("close", "cora", outcome="known"),
-            "a leaf of a later version": Log().add("refund", "cora", version=2),
+            "a leaf of version 0": Log().add("show", "sam", version=0),
+            "a leaf of version 2 with another key": Log().add("show", "sam", version=2, more=1),
+            "a change that version 1 would overlook": marked(Log().score(1, 1), 1, version=1),
+            "a key that version 1 would overlook": Log().add("export", "sam", WITH_METHOD),
+            "a later key of another form": (
+                Log().add("export", "sam", COUNTS | {"method": "2"}, version=2)
+            ),
+            "a mark without its counts": marked(Log().score(1, 1), 1, leak={}),
+            "a grant without its members": Log().add(
+                "grant", "cora", {"who": "eve", "role": "reviewer"}
+            ),
             "a leaf of the year 0": Log().add("show", "sam", time="0000-01-01T12:00:00.000000Z"),
             "a role that there is not": Log().grant("eve", "auditor"),
             "a grant to a number": Log().grant(7, "submitter"),
@@ -143,6 +166,7 @@ def unlawful():
             "a stranger's read": Log().add("fetch_inputs", "eve"),
             "nobody's score": Log().freeze(1).submit(1, 1, by=None),
             "a reviewer's score": Log().grant("rex", "reviewer").freeze(1).submit(1, 1, by="rex"),
+            "a reviewer's mark": marked(Log().grant("rex", "reviewer").score(1, 1), 1, "rex"),
             "a submitter's top-up": top_up(Log(), by="sam"),
             "a submitter's grant": Log().grant("eve", "custodian", by="sam"),
             "a score after a revocation": (
@@ -218,6 +242,10 @@ def unlawful():
             "a score by the disqualified": disqualify(rivals().freeze(1)).submit(1, 1),
             "a reveal before closing": Log().add("reveal", "cora"),
             "labels before retirement": closed(Log()).add("fetch_labels", "cora"),
+            "labels in an export before retirement": (
+                closed(Log()).add("export", "cora", COUNTS | {"parts": 2})
+            ),
+            "a mark without a score": marked(Log().freeze(1), 1),
             "a second seal": Log().add("seal", "cora", {"looks": 99}),
             "an inheritance from nothing": Log().freeze(1, "inherit", by="cora"),
             "a late inheritance": successor().freeze(1).freeze(2, "inherit", by="cora"),
@@ -244,6 +272,7 @@ def files():
     earlier, export = honest.export(), honest.add("show", "sam").export()
     rewritten = Log().freeze(1).submit(1, 1, 0.9)
     better = rewritten.receipt()
+    with_mark = marked(Log().score(1, 1), 1).receipt(2, 3, 4) | RECEIPT_2
     witness = Signer(3, "witness")
     return {
         "a receipt": (None, first),
@@ -280,7 +309,13 @@ def files():
         ),
         "a seal without a name": ("form", Log(name=None).export()),
         "a seal without its private rows": ("form", Log(private_rows=None).export()),
-        "a file of a later format": ("form", first | {"format": "holdout-receipt/3"}),
+        "a receipt with a later leak": (None, with_mark),
+        "a later leak in a receipt of format 1": ("complete", with_mark | RECEIPT_1),
+        "a later leak taken out": ("complete", with_mark | {"entries": with_mark["entries"][:3]}),
+        "another spec's leak": (
+            "complete",
+            marked(Log().score(1, 1).score(2, 2), 2).receipt(2, 3, 6) | RECEIPT_2,
+        ),
         "a receipt whose private score was refused": (
             "once",
             private(Log(private_rows=1).score(1, 1), 1, 1, outcome="refused").receipt(2, 3, 4),
@@ -322,5 +357,69 @@ def files():
             "one_history",
             first,
             _in_epoch(2, Log().score(1, 1)).export(),
+        ),
+    }
+
+
+def _edited(document, old, new):
+    text = json.dumps(document, ensure_ascii=False)
+    assert old in text
+    return text.replace(old, new, 1)
+
+
+def later_versions():
+    """As `files`. What the vault signed needs an upgrade, and what was edited is still forged."""
+
+    def later(version=99, **keys):
+        return Log(looks=0).add("refund", "cora", {"looks": 1}, version=version, **keys)
+
+    # Its score is over budget to a verifier that skips the refund.
+    export, receipt = later(region="eu").score(1, 1).export(), Log().score(1, 1).receipt()
+    additions = {"format": "holdout-receipt/99", "runs": [{"by": [1]}], "parts": [{"url": 1}]}
+    laid_out_anew = additions | {
+        "checkpoint": receipt["checkpoint"],
+        "entries": [entry | {"run": {"seconds": 3}} for entry in receipt["entries"]],
+    }
+    in_later_leaf = Log().freeze(1).submit(1, 1, version=99, runner="r").receipt()
+    note = VAULT.note(f"{NAME}/log/1/shard-2\n3\nroot\nversion 2\n")
+    over_budget = Log(looks=0).score(1, 1)
+    return {
+        "a leaf with another key": ("upgrade", export),
+        "a leaf with the same keys": ("upgrade", later().score(1, 1).export()),
+        "an unknown change in a known version": ("upgrade", later(2).score(1, 1).export()),
+        "a known change in a higher version": ("upgrade", top_up(Log(), version=2).export()),
+        "a sealed body in a later leaf": ("upgrade", later(sealed=True).export()),
+        "a later leaf in an extract": ("upgrade", later().extract(0, 2)),
+        "a later leaf in a receipt": ("upgrade", in_later_leaf),
+        "a later leaf and unknown parts": ("upgrade", export | {"parts": [{"name": "bundle"}]}),
+        "a later format": ("upgrade", laid_out_anew),
+        "a new kind of file": ("upgrade", receipt | {"format": "holdout-verdict/1"}),
+        "a later checkpoint": ("upgrade", note),
+        "a later checkpoint in a file": ("upgrade", receipt | {"checkpoint": note}),
+        "a later file beside a good one": ("upgrade", receipt, laid_out_anew),
+        "a later file beside a forged one": ("root", export, _edited(receipt, "sam", "eve")),
+        "a leaf's version raised in an export": (
+            "root",
+            _edited(Log().export(), r"1,\"index\":1", r"99,\"index\":1"),
+        ),
+        "a leaf's version raised in a receipt": ("root", _edited(receipt, ":1,", ":99,")),
+        "a leaf's version lowered": ("root", _edited(later().export(), ":99,", ":1,")),
+        "an edited body in a later leaf": ("commitment", _edited(in_later_leaf, "0.5", "0.9")),
+        "an edited score after a later leaf": ("commitment", _edited(export, "0.5", "0.9")),
+        "an edited score in a later format": ("commitment", _edited(laid_out_anew, "0.5", "0.9")),
+        "an edited leaf in a later format": ("root", _edited(laid_out_anew, "sam", "eve")),
+        "a later format under another key": (
+            "signature",
+            Log().export(signer=Signer(2)) | {"format": "holdout-export/2"},
+        ),
+        "a later format without proofs": ("form", {"format": "holdout-export/2"}),
+        "a later leaf without a format": ("form", export | {"format": "export"}),
+        "a version added to a checkpoint": (
+            "signature",
+            Log().checkpoint().replace("\n\n", "\nversion 2\n\n"),
+        ),
+        "a breach before a later leaf": (
+            "budget",
+            over_budget.add("refund", "cora", version=99).export(),
         ),
     }

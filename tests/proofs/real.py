@@ -43,7 +43,7 @@ def real_files(admin, folder):
     return found
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def real(_vault_on, tmp_path_factory):
     """A real vault's documents by kind, and its key."""
     folder, admin = tmp_path_factory.mktemp("real"), _vault_on("sqlite")

@@ -1,59 +1,49 @@
 """No forged file verifies, and each failure names its check."""
 
 import json
-import random
 
 import pytest
 
 import holdout
 from holdout.cli import main
-from tests.proofs.forgeries import edited_cases, signed_cases
+from tests.proofs.forgeries import by_python, edited_cases, signed_cases
 
 KINDS = ["receipt", "extract", "sealed export", "export with labels"]
 
 
-def fault_in(paths, key):
-    try:
-        holdout.verify(*paths, key=key)
-    except holdout.VerificationFailed as failure:
-        return failure.document
-    return None
+def misjudged(cases, folder):
+    verdicts = ((case, by_python(case, folder)) for case in cases)
+    return {case.name: verdict for case, verdict in verdicts if not case.expects(verdict)}
 
 
-def judge(case, folder):
-    paths = case.write(folder)
-    if case.verifies:
-        assert holdout.verify(*paths, key=case.key).raw["verified"]
-        return
-    told = fault_in(paths, case.key)
-    assert told, f"{case.name} verifies"
-    assert told["check"] in (case.checks or [told["check"]]), (case.name, told)
-    assert case.entry in (None, told["entry"]), (case.name, told)
-    assert f"({told['check']}) fails" in told["detail"]
+def test_a_signed_history_verifies_only_if_it_keeps_the_rules(tmp_path):
+    assert misjudged(signed_cases(), tmp_path) == {}
 
 
-def exit_status(case, folder):
-    return main(["verify", *map(str, case.write(folder)), "--key", case.key])
-
-
-@pytest.mark.parametrize("case", list(signed_cases()), ids=lambda case: case.name)
-def test_a_signed_history_verifies_only_if_it_keeps_the_rules(case, tmp_path):
-    judge(case, tmp_path)
-    assert exit_status(case, tmp_path) == (0 if case.verifies else 6)
+@pytest.mark.parametrize(
+    ("name", "status", "verdicts"),
+    [
+        ("one history", 0, ["verified"] * 5),
+        ("a second score", 6, ["failed"]),
+        ("a later file beside a good one", 1, ["verified", "upgrade"]),
+        ("a later file beside a forged one", 6, ["upgrade", "failed"]),
+    ],
+)
+def test_the_command_gives_each_file_its_verdict(name, status, verdicts, tmp_path, capsys):
+    [case] = (case for case in signed_cases() if case.name == name)
+    assert main(["verify", *map(str, case.write(tmp_path)), "--key", case.key, "--json"]) == status
+    assert [file["verdict"] for file in json.loads(capsys.readouterr().out)["files"]] == verdicts
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(it, marks=pytest.mark.heavy) for it in range(1, 4))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.heavy) for seed in range(1, 4))]
 )
 def test_every_edit_of_a_real_file_is_noticed(real, kind, seed, tmp_path):
     documents, key = real
     cases = list(edited_cases(kind, documents[kind], key, seed))
     assert len(cases) > 150
-    for case in cases:
-        judge(case, tmp_path)
-    for case in random.Random(seed).sample(cases[1:], 8):
-        assert exit_status(case, tmp_path) == 6, case.name
+    assert misjudged(cases, tmp_path) == {}
 
 
 def test_no_character_of_a_receipt_can_change(real, tmp_path):

@@ -1,68 +1,87 @@
-"""The specification and the verifier say the same, also of what a later version may write."""
+"""The specification, the declarations and both verifiers' lists of rules say the same."""
 
-import json
 import re
+from collections import defaultdict
+from importlib.resources import files
 from pathlib import Path
 
-import pytest
-
-import holdout
-from holdout.protocol.actions import Action, Role, roles_for
+from holdout.protocol.actions import ANY_ROLE, CHANGES, KINDS, Action
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey
-from holdout.protocol.evidence.changes import CHANGES
-from holdout.protocol.evidence.rules import NEED_NO_ROLE
+from holdout.protocol.evidence.bodies import FORMS
+from holdout.protocol.evidence.rules import RULES
 from holdout.protocol.faults import Check
-from tests.proofs.forger import VAULT, Log
 
 SPECIFICATION = (Path(__file__).parents[2] / "docs/reference/formats.md").read_text("utf-8")
 
+# What verifiers of version 1 replay. They are out there, so this list never changes.
+VERSION_1 = """
+abandon_plan plan; amend; close; describe; disqualify undo; export entries parts sealed; freeze;
+grant members role who; inherit; join_team team user; leave_team team user; pick specs;
+plan plan specs; reschedule closes_at opens_at; rescore predictions_fingerprint scores;
+restore epoch; retire; reveal; revoke who; score_private private_scores;
+seal closes_at competition finals looks looks_per_day name opens_at private_rows;
+submit predictions_fingerprint scores; top_up looks; transfer to
+"""
+REPLAYED = {"seal": KINDS["seal"], **CHANGES}
 
-def between(start, end):
-    return SPECIFICATION.partition(start)[2].partition(end)[0]
 
-
-def names_in(text):
-    return re.findall(r"`(\w+)`", text)
+def table(first_heading):
+    """The cells of each row, by the name in its first."""
+    text = SPECIFICATION.partition(f"\n| {first_heading} |")[2].partition("\n\n")[0]
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.split("\n")[2:]]
+    return {name.strip("`"): cells for name, *cells in rows}
 
 
 def test_its_checkpoint_verifies_against_its_key():
-    note, key = (it for it in SPECIFICATION.split("```\n") if it.startswith("holdout-771b"))
+    note, key = (text for text in SPECIFICATION.split("```\n") if text.startswith("holdout-771b"))
     assert Checkpoint.open(note, [VerifierKey.parse(key)]).size == 8
 
 
 def test_it_numbers_the_checks_as_the_verifier_does():
-    listed = re.findall(r"^\| (\d+) \| `(\w+)`", SPECIFICATION, re.MULTILINE)
-    assert listed == [(str(it.number), it) for it in Check]
-
-
-def test_the_changes_and_their_roles_are_the_specified_ones():
-    """Logs that exist were written under this table. A change to it needs a new leaf version."""
-    rows = re.findall(r"^\| (`.+?) \| (.+?) \|", between("**changes**", "**read**"), re.MULTILINE)
-    specified = {
-        action: {role for role in Role if role in roles or roles.startswith("any")}
-        for actions, roles in rows
-        for action in names_in(actions)
+    assert {number: name for number, (name, _) in table("check").items()} == {
+        str(check.number): f"`{check}`" for check in Check
     }
-    checked = {it: set() if it in NEED_NO_ROLE else roles_for(it) for it in CHANGES}
-    assert specified == checked | {"seal": set()}
 
 
-def test_each_action_of_a_sets_log_is_specified_as_a_change_or_as_a_read():
-    actions = list(Action)
-    of_sets = actions[: actions.index(Action.CREATE_VAULT)]
-    assert sorted(["seal", *CHANGES, *names_in(between("Today's reads", "##"))]) == sorted(of_sets)
+def test_its_table_of_changes_is_the_declared_one():
+    """A failure shows the cells to write."""
+
+    def described(key, value):
+        since = f" (version {value.version})" if value.version > 1 else ""
+        return f"`{key}` {value.form}{'?' if value.nullable else ''}{since}"
+
+    def cells(kind):
+        roles = "any" if kind.roles == ANY_ROLE else ", ".join(sorted(kind.roles)) or "none"
+        keys = ", ".join(described(key, value) for key, value in kind.body.items())
+        return [str(kind.version), roles, "no" if kind.may_be_sealed else "yes", keys]
+
+    specified = {action: row[:4] for action, row in table("change").items()}
+    assert specified == {action: cells(kind) for action, kind in REPLAYED.items()}
+    assert list(table("form")) == list(FORMS)
 
 
-@pytest.mark.parametrize(
-    ("document", "told"),
-    [
-        (Log(looks=0).add("refund", "cora", version=2).score(1, 1).export(), "has version 2"),
-        (Log().add("show", "sam", version=12, region="eu").export(), "has version 12"),
-        (Log().export() | {"format": "holdout-export/2", "later": []}, "'holdout-export/2'"),
-    ],
-)
-def test_a_later_version_neither_passes_nor_counts_against_the_vault(document, told, tmp_path):
-    (tmp_path / "later.json").write_text(json.dumps(document))
-    with pytest.raises(holdout.VerificationFailed, match=f"{told}.* upgrade") as failure:
-        holdout.verify(tmp_path / "later.json", key=VAULT.key)
-    assert failure.value.document["check"] == "form"
+def test_it_lists_the_reads_of_a_sets_log():
+    of_sets = list(Action)[: list(Action).index(Action.CREATE_VAULT)]
+    listed = re.findall(r"`(\w+)`", SPECIFICATION.partition("Today's reads")[2].partition("##")[0])
+    assert listed == sorted(set(of_sets) - REPLAYED.keys())
+
+
+def test_each_rule_is_specified_and_has_its_twin_in_javascript():
+    actions = defaultdict(set)
+    for (action, _), rules in RULES.items():
+        for rule in rules:
+            actions[rule.__name__].add(action)
+    specified = {name: set(re.findall(r"`(\w+)`", row[0])) for name, row in table("rule").items()}
+    assert specified == actions
+    script = files("holdout_service.web").joinpath("verify/scripts/rules.js").read_text("utf-8")
+    assert re.findall(r"function (\w+)\(", script) == ["rule", *specified]
+
+
+def test_nothing_was_added_to_version_1():
+    """A new change needs a `version`, and a new checked key needs `since`."""
+    released = {name: keys for name, *keys in map(str.split, VERSION_1.split(";"))}
+    assert released == {
+        name: sorted(key for key, value in kind.body.items() if value.version == 1)
+        for name, kind in REPLAYED.items()
+        if kind.version == 1
+    }

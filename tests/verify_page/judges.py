@@ -4,6 +4,7 @@ import json
 from base64 import b64encode
 
 import holdout
+from tests.proofs.forgeries import by_python
 
 # Through the page's own controls, but within one call: a round trip for each case is slow.
 _DROP_EACH = """async (text) => {
@@ -29,22 +30,11 @@ _DROP_EACH = """async (text) => {
 }"""
 
 
-def _contents(case):
-    return [it.encode() if isinstance(it, str) else it for it in case.texts]
-
-
 def _dropped(page, cases):
-    sent = [(it.key, [b64encode(file).decode() for file in _contents(it)]) for it in cases]
+    sent = [(case.key, [b64encode(file).decode() for file in case.contents()]) for case in cases]
     # Playwright is slow to pass one very large message.
     batches = (json.dumps(sent[at : at + 20]) for at in range(0, len(sent), 20))
     return [it for batch in batches for it in page.evaluate(_DROP_EACH, batch)]
-
-
-def _written(case, folder):
-    paths = [folder / f"file-{at}.json" for at in range(len(case.texts))]
-    for path, content in zip(paths, _contents(case), strict=True):
-        path.write_bytes(content)
-    return paths
 
 
 def by_page(page, cases):
@@ -58,25 +48,10 @@ def each_by_page(page, cases):
 
 def each_by_python(case, folder):
     try:
-        told, last = holdout.verify(*_written(case, folder), key=case.key).raw, "verified"
+        told, last = holdout.verify(*case.write(folder), key=case.key).raw, "verified"
     except holdout.HoldoutError as error:
         told, last = error.document, error.document.get("check", "unchecked")
     return [*(file["verdict"] for file in told["files"]), last]
-
-
-def by_python(case, folder):
-    try:
-        holdout.verify(*_written(case, folder), key=case.key)
-    except holdout.VerificationFailed as failure:
-        return "failed", failure.document["check"], failure.document["entry"]
-    return "verified", None, None
-
-
-def is_expected(case, verdict):
-    state, check, entry = verdict
-    if case.verifies:
-        return state == "verified"
-    return state == "failed" and check in (case.checks or [check]) and case.entry in (None, entry)
 
 
 def disagreements(page, cases, folder):
@@ -88,5 +63,5 @@ def disagreements(page, cases, folder):
     return [
         f"{case.name}: the page says {ours}, and Python {theirs}"
         for case, ours, theirs in verdicts
-        if not (is_expected(case, ours) and is_expected(case, theirs))
+        if not (case.expects(ours) and case.expects(theirs))
     ]

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from tests.proofs.forger import VAULT, Log
-from tests.proofs.forgeries import Case, edited_cases, signed_cases
-from tests.verify_page.judges import by_page, by_python, disagreements
+from tests.proofs.forgeries import Case, by_python, edited_cases, signed_cases
+from tests.verify_page.judges import by_page, disagreements
 from tests.verify_page.traps import traps
 from tests.verify_page.walks import walk
 

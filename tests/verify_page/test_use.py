@@ -78,11 +78,12 @@ def test_receipts_alone_are_one_history_only_if_their_proofs_show_it(page, reads
     expect(verdict(page)).to_contain_text(told)
 
 
-def test_a_later_version_is_no_breach(page):
+def test_a_later_version_is_neither_verified_nor_forged(page):
     give(page, VAULT.key)
-    choose(page, history=Log().add("refund", "cora", version=2).export())
-    expect(verdict(page)).to_contain_text("The leaf has version 2, which this page cannot check")
-    expect(verdict(page)).not_to_contain_text("breach")
+    choose(page, history=Log().add("refund", "cora", version=99).export())
+    expect(verdict(page)).to_have_attribute("data-state", "upgrade")
+    expect(verdict(page)).to_contain_text("Needs an upgrade")
+    expect(verdict(page)).not_to_contain_text("fails")
 
 
 def test_signed_text_stays_text(page):

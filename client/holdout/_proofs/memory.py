@@ -12,7 +12,6 @@ from pathlib import Path
 from holdout._client.files import save_file
 from holdout._client.login import home
 
-_DRAFT = "."
 _unsaved: defaultdict[Path, dict[str, str]] = defaultdict(dict)
 
 
@@ -24,7 +23,7 @@ def recall(folder: str, only: str | None = None) -> dict[str, str]:
     """The text of each file in a folder, or of `only` one, by its name."""
     while True:
         try:
-            files = [it for it in place(folder).glob(only or "*") if not it.name.startswith(_DRAFT)]
+            files = list(place(folder).glob(only or "[!.]*"))  # A dot marks a half-written file.
         except OSError:
             files = []
         unsaved = _unsaved.get(place(folder), {}).copy()
@@ -46,7 +45,7 @@ def remember(folder: str, name: str, text: str) -> None:
     try:
         save_file(place(folder, name), text.encode(), private=True)
     except OSError as error:
-        if not any(it.is_relative_to(home()) for it in list(_unsaved)):
+        if not any(path.is_relative_to(home()) for path in list(_unsaved)):
             logging.getLogger("holdout").warning(
                 "Cannot write to %s (%s), so only this process will notice if the vault rewrites "
                 "its log. Keep your receipts, or set HOLDOUT_HOME to a folder that can be written.",

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from holdout._client.errors import HoldoutError, InvalidFile, VerificationFailed
 from holdout._client.files import StrPath, local_path
-from holdout._client.replies import Json, parse_scores
+from holdout._client.replies import Json
 from holdout._proofs.pins import pinned_keys, read_key
-from holdout.protocol.actions import EVERYONE, Action, Outcome
+from holdout._proofs.summary import summary
+from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey, open_note
 from holdout.protocol.evidence.bodies import are_texts
 from holdout.protocol.evidence.files import Proved, Wanted
@@ -18,11 +19,13 @@ from holdout.protocol.evidence.histories import check_one_history, explain_resto
 from holdout.protocol.evidence.opening import checkpoint_at, verify_path
 from holdout.protocol.evidence.reading import Format
 from holdout.protocol.evidence.reports import ExportNeeded, check_report
-from holdout.protocol.faults import Fault
-from holdout.protocol.leaks import leak_sentence
-from holdout.protocol.specs import short
+from holdout.protocol.faults import Fault, UpgradeNeeded
 from holdout.protocol.wording import printable
 
+UPGRADE_NEEDED = "upgrade_needed"
+
+# A file's verdict by its error's code, from the worst down. Any other leaves it unchecked.
+_VERDICTS = {VerificationFailed.code: "failed", UPGRADE_NEEDED: "upgrade"}
 _KINDS = {Format.RECEIPT: "receipt", Format.EXPORT: "export", Format.EXTRACT: "extract"}
 
 
@@ -33,7 +36,7 @@ class Verification:
     raw: Json
 
     def __str__(self) -> str:
-        return "\n".join(_summary(self.raw))
+        return "\n".join(summary(self.raw))
 
 
 def verify(*files: StrPath, key: StrPath | None = None) -> Verification:
@@ -42,9 +45,10 @@ def verify(*files: StrPath, key: StrPath | None = None) -> Verification:
     `key` is the vault's public key, or a file that holds it. By default it is the one that was
     pinned at login; it is never taken from the files.
 
-    Raises `VerificationFailed` if anything does not hold. A report needs an export that was made
-    after it: without one the error is a `HoldoutError` with the code `export_needed`. Either
-    error's `document["files"]` has each file's own `verdict`: verified, failed or unchecked.
+    Raises `VerificationFailed` if anything does not hold. Where nothing fails but a file cannot be
+    checked, the error is a `HoldoutError` with the code `upgrade_needed` for a later version's
+    file, or `export_needed` for a report without a later export. Each error's `document["files"]`
+    has each file's own `verdict`: verified, failed, upgrade or unchecked.
     """
     if not files:
         raise HoldoutError("Give a receipt, an export, a report or a checkpoint to verify.")
@@ -71,8 +75,8 @@ def verify(*files: StrPath, key: StrPath | None = None) -> Verification:
     if not errors:
         return Verification(raw)
     # A fault decides the error's class, so that no file beside it can soften the answer.
-    worst, *others = sorted(errors.values(), key=lambda e: not isinstance(e, VerificationFailed))
-    told = "\n".join([*(printable(str(error)) for error in (worst, *others)), *_summary(raw)])
+    worst, *others = sorted(errors.values(), key=_mildness)
+    told = "\n".join([*(printable(str(error)) for error in (worst, *others)), *summary(raw)])
     raise type(worst)(told, worst.document | raw | {"detail": told})
 
 
@@ -81,7 +85,7 @@ def _verify_each(
 ) -> tuple[dict[str, Proved], dict[str | None, HoldoutError]]:
     sizes: set[int] = set()
     for path in paths.values() if len(paths) > 1 else ():
-        with suppress(OSError, Fault):  # It comes up again below.
+        with suppress(OSError, Fault, UpgradeNeeded):  # It comes up again below.
             sizes.add(checkpoint_at(path, keys).size)
     proved: dict[str, Proved] = {}
     errors: dict[str | None, HoldoutError] = {}
@@ -101,9 +105,12 @@ def _keeping(errors: dict[str | None, HoldoutError], name: str | None) -> Iterat
         errors[name] = error
 
 
+def _mildness(error: HoldoutError) -> int:
+    return [*_VERDICTS, error.code].index(error.code)
+
+
 def _verdict(name: str, error: HoldoutError) -> Json:
-    verdict = "failed" if isinstance(error, VerificationFailed) else "unchecked"
-    return error.document | {"file": name, "verdict": verdict}
+    return error.document | {"file": name, "verdict": _VERDICTS.get(error.code, "unchecked")}
 
 
 def _trusted(key: StrPath | None) -> Collection[VerifierKey]:
@@ -132,6 +139,9 @@ def reading(name: str | None) -> Iterator[None]:
         failure = VerificationFailed(f"{name or 'These files'}: {fault}")
         failure.document |= {"file": name, "check": fault.check.value, "entry": fault.entry}
         raise failure from None
+    except UpgradeNeeded as reason:
+        told = f"{name}: {reason}"
+        raise HoldoutError(told, {"code": UPGRADE_NEEDED, "detail": told}) from None
     except ExportNeeded as reason:
         told = (
             f"{name}: a report, not checked: {reason} An export that was made after the report "
@@ -153,7 +163,7 @@ def _facts(name: str, proved: Proved) -> Json:
     if state is None or proved.last is None:
         return facts
     facts |= {
-        "test_set": (proved.first[0][1] or {})["name"],
+        "test_set": state.seal["name"],
         "until": proved.last[0].time,
         "entries": proved.entries,
         "sealed": proved.sealed,
@@ -182,7 +192,7 @@ def _report_facts(name: str, report: Proved, files: dict[str, Proved]) -> Json:
     export, entry = check_report(report, files)
     return _facts(name, report) | {
         "kind": "report",
-        "test_set": (files[export].first[0][1] or {})["name"],
+        "test_set": _facts(export, files[export])["test_set"],
         "logged_in": export,
         "entry": entry.number,
         "written_at": entry.time,
@@ -205,9 +215,9 @@ def _submission(receipt: Proved) -> Json:
         "by_custodian": (body or {}).get("by_custodian"),
         "leak": receipt.leaks.get((scored.entrant, scored.spec)),
         "scores": (body or {}).get("scores"),
-        "private_scores": next((it["private_scores"] for _, it in private if it), None),
+        "private_scores": next((half["private_scores"] for _, half in private if half), None),
         "failed": _failed(body),
-        "private_failed": [name for _, of_private in private for name in _failed(of_private)],
+        "private_failed": [name for _, half in private for name in _failed(half)],
     }
 
 
@@ -215,82 +225,3 @@ def _failed(body: Json | None) -> list[str]:
     """The metrics that could not be computed."""
     names = (body or {}).get("failed")
     return list(names) if are_texts(names) and names else []
-
-
-def _summary(raw: Json) -> list[str]:
-    """The account of the files that passed."""
-    passed = [file for file in raw["files"] if file["verdict"] == "verified"]
-    lines = [line for file in passed for line in _account(file)]
-    if raw["one_history"] and len(passed) > 1:
-        lines.append("These files belong to one history.")
-    elif raw["verified"] and not raw["one_history"]:
-        lines.append(
-            "Not proved: that these files belong to one history. They do not contradict each "
-            "other, but only a later export can link them."
-        )
-    if passed:
-        lines.append(f"Signed by {raw['key']}")
-    return list(map(printable, lines))
-
-
-def _account(file: Json) -> Iterator[str]:
-    if file["kind"] == "report":
-        yield f"{file['file']}: a report on {file['test_set']}, as the vault wrote it."
-        yield f"  It was written at {file['written_at']} for {file['written_for']}."
-        yield f"  Entry {file['entry']:,} of {file['logged_in']} holds its SHA-256."
-        return
-    if file["kind"] == "checkpoint":
-        yield f"{file['file']}: a checkpoint of the log {file['log']}, at {file['size']:,} entries."
-        return
-    whole = "the whole history" if file["kind"] == "export" else "one entrant's part of the history"
-    what = "a receipt for a score on" if file["kind"] == "receipt" else f"{whole} of"
-    yield f"{file['file']}: {what} {file['test_set']}, verified up to {file['until']}."
-    yield from (f"  {it}" for it in (_receipt if file["kind"] == "receipt" else _history)(file))
-    yield (
-        f"  Entries whose details are still withheld: {file['sealed']:,} of {file['entries']:,}"
-        + (f", {file['sealed_scores']:,} of them with scores." if file["sealed"] else ".")
-    )
-
-
-def _receipt(file: Json) -> Iterator[str]:
-    yield f"Spec {file['spec']}" + (f" ({file['name']})" if file["name"] else "")
-    if file["inherited"]:
-        yield f"was inherited from an amended set, and scored anew at {file['scored_at']}."
-    else:
-        yield f"was frozen at {file['frozen_at']} by {file['frozen_by']},"
-        yield f"and then scored at {file['scored_at']} by {file['scored_by']}."
-    whose = "" if file["entrant"] == EVERYONE else f" of {file['entrant']}"
-    yield f"Look {file['look']}{whose}:" + (" withheld." if file["scores"] is None else "")
-    for label, key in (("", ""), ("private ", "private_")):
-        for name, score in (parse_scores(file[f"{key}scores"]) or {}).items():
-            yield f"  {label}{name} {score}"
-        yield from (f"  {label}{name} could not be computed" for name in file[f"{key}failed"])
-    if file["leak"]:
-        yield leak_sentence(file["leak"])
-    if file["by_custodian"]:
-        yield "It was submitted by a custodian, who may have seen the labels."
-    yield "Not shown by a receipt: later leaks, other attempts, roles and budget. See an export."
-
-
-def _history(file: Json) -> Iterator[str]:
-    yield (
-        f"Specs frozen: {file['specs']:,}. Scored: {file['scored']:,}. Looks spent: "
-        f"{file['looks']:,}. Top-ups: {file['top_ups']:,}. Refused requests: {file['refusals']:,}."
-    )
-    yield "Each spec was frozen before it was scored, and was scored at most once per entrant."
-    yield "Looks were spent in order and within budget, and none after closing."
-    if file["kind"] == "export":
-        yield "Everyone who acted held the role for it."
-    else:
-        yield "Not shown before the reveal: roles, other entrants, and that no entry is left out."
-    if file["inherited"]:
-        yield f"Scores inherited from an amended set, which has its own log: {file['inherited']:,}."
-    for leak in file["leaks"]:
-        whose = "" if leak["entrant"] == EVERYONE else f" of {leak['entrant']}"
-        yield f"Spec {short(leak['spec'] or '')}{whose}: {leak_sentence(leak)}"
-    yield from file["restores"]
-    if file["parts"]:
-        yield (
-            "The labels and predictions match their logged fingerprints. "
-            "`holdout-server check` recomputes the scores."
-        )

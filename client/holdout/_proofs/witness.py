@@ -20,6 +20,7 @@ from holdout._client.requests import path_of
 from holdout._client.results import Result, with_notes
 from holdout._proofs import memory
 from holdout._proofs.pins import checkpoints_of, trusted_key
+from holdout._proofs.verify import UPGRADE_NEEDED
 from holdout.protocol import merkle
 from holdout.protocol.actions import Action
 from holdout.protocol.checkpoints import Checkpoint
@@ -29,8 +30,8 @@ from holdout.protocol.evidence.entries import check_inclusion, open_entry
 from holdout.protocol.evidence.files import Proved, Wanted, verify_file
 from holdout.protocol.evidence.histories import explain_restore
 from holdout.protocol.evidence.reading import Format
-from holdout.protocol.faults import Check, Fault
-from holdout.protocol.leaves import Leaf
+from holdout.protocol.faults import Check, Fault, UpgradeNeeded
+from holdout.protocol.leaves import Leaf, read_leaf
 
 
 def witnessed(connection: Connection, name: str, reply: Json) -> Result:
@@ -49,7 +50,10 @@ def witnessed(connection: Connection, name: str, reply: Json) -> Result:
             failure = VerificationFailed(f"{error}\nThe vault's answer was: {result}")
             failure.document |= {"result": raw, "receipt": result.receipt and result.receipt.raw}
             raise failure from None
-        notes = [Note("unwitnessed", f"The log could not be checked this time. {error}")]
+        if error.code == UPGRADE_NEEDED:
+            notes = [Note(UPGRADE_NEEDED, str(error))]
+        else:
+            notes = [Note("unwitnessed", f"The log could not be checked this time. {error}")]
     return with_notes(result, notes)
 
 
@@ -66,49 +70,62 @@ class Witness:
         self._folder = f"{checkpoints_of(self.key)}/{quote(name, safe='')}-{digest[:8]}"
 
     def see_receipt(self, receipt: Json, result: Json | None = None) -> list[Note]:
-        with self._judging():
-            proved = verify_file(io.BytesIO(json.dumps(receipt).encode()), [self.key], Wanted())
-            rules = proved.first[0][1] or {}
-            if proved.format is not Format.RECEIPT or rules["name"] != self._name:
+        with self._translating_faults():
+            proved = self._verify(receipt)
+            assert proved.state
+            if proved.format is not Format.RECEIPT or proved.state.seal["name"] != self._name:
                 raise Fault(Check.ONE_HISTORY, "the receipt is not one of this test set.")
-            if result is not None and not _tells_the_same(proved, result):
+            if result is not None and not _matches_result(proved, result):
                 raise Fault(Check.COMMITMENT, "the result is not the one in the log.")
             return self._see(proved.checkpoint, self._kept())
 
     def see_log(self, earlier: Iterable[Checkpoint] = ()) -> list[Note]:
         """Check the log as it is now against the kept checkpoints, and any `earlier` ones."""
-        with self._judging():
+        with self._translating_faults():
             known = [*self._kept(), *earlier]
             note = self._connection.download(self._path("checkpoint")).decode(errors="replace")
             return self._see(Checkpoint.open(note, [self.key]), known)
 
+    def _verify(self, receipt: Json) -> Proved:
+        try:
+            return verify_file(io.BytesIO(json.dumps(receipt).encode()), [self.key], Wanted())
+        except UpgradeNeeded:
+            # A later version is no cover for a rewritten log.
+            new = Checkpoint.open(receipt["checkpoint"], [self.key])
+            self._require_no_fork(self._kept(), new)
+            raise
+
     def _kept(self) -> list[Checkpoint]:
-        return [Checkpoint.open(it, [self.key]) for it in memory.recall(self._folder).values()]
+        return [Checkpoint.open(note, [self.key]) for note in memory.recall(self._folder).values()]
 
     def _see(self, new: Checkpoint, known: list[Checkpoint]) -> list[Note]:
-        if any(it.log != new.log for it in known):
+        if any(old.log != new.log for old in known):
             raise Fault(
                 Check.ONE_HISTORY,
                 "a checkpoint that was kept or given is of another test set's log.",
             )
         notes: list[Note] = []
-        if any(it.epoch < new.epoch for it in known):
+        if before_restore := [old for old in known if old.epoch < new.epoch]:
             latest, restores = self._restores()
             self._require_one_history(new, latest)
-            for old in (it for it in known if it.epoch < new.epoch):
+            for old in before_restore:
                 notes = self._across_restore(old, latest, restores) or notes
             new = latest
-        for old in (it for it in known if it.epoch >= new.epoch):
-            self._require_one_history(old, new)
+        self._require_no_fork(known, new)
 
-        latest = max([*known, new], key=lambda it: (it.epoch, it.size))
+        latest = max([*known, new], key=_position)
         # Larger ones were each checked against `new` alone, and may yet contradict each other.
-        superseded = [it for it in known if (it.epoch, it.size) < (new.epoch, new.size)]
+        superseded = [old for old in known if _position(old) < _position(new)]
         if latest is new or superseded:
             memory.remember(self._folder, _file_name(new), new.note)
         for old in superseded:
             memory.forget(self._folder, _file_name(old))
         return notes
+
+    def _require_no_fork(self, known: list[Checkpoint], new: Checkpoint) -> None:
+        for old in known:
+            if old.epoch >= new.epoch:
+                self._require_one_history(old, new)
 
     def _across_restore(
         self, old: Checkpoint, new: Checkpoint, restores: list[tuple[Leaf, int]]
@@ -128,8 +145,8 @@ class Witness:
         reply = self._connection.get(self._path("proofs", "restores"))
         latest, restores = Checkpoint.open(reply["checkpoint"], [self.key]), []
         for record in reply["entries"]:
+            check_inclusion(record, read_leaf(record["leaf"]).number, latest)
             leaf, body = open_entry(record, 0)
-            check_inclusion(record, leaf, latest)
             if leaf.action == Action.RESTORE and body:
                 restores.append((leaf, int(body["epoch"])))
         return latest, restores
@@ -137,7 +154,7 @@ class Witness:
     def _require_one_history(self, one: Checkpoint, other: Checkpoint) -> None:
         if (one.log, one.epoch) != (other.log, other.epoch):
             raise Fault(Check.ONE_HISTORY, "it has gone back to before a restore.")
-        old, new = sorted((one, other), key=lambda it: it.size)
+        old, new = sorted((one, other), key=_position)
         proof = self._proof(old.size, new.size) if old.size < new.size else []
         if not merkle.is_consistent(old.size, old.root, new.size, new.root, proof):
             raise Fault(
@@ -153,18 +170,21 @@ class Witness:
             if error.code in (Code.CONFLICT, Code.DAMAGED):  # It has not that many entries.
                 return []
             raise
-        return [from_base64(it) for it in reply["proof"]]
+        return [from_base64(node) for node in reply["proof"]]
 
     def _path(self, *parts: str) -> str:
         return path_of("test-sets", self._name, *parts)
 
     @contextmanager
-    def _judging(self) -> Iterator[None]:
+    def _translating_faults(self) -> Iterator[None]:
         try:
             try:
                 yield
             except (KeyError, TypeError, ValueError):
                 raise Fault(Check.FORM, "the vault's proof is malformed.") from None
+        except UpgradeNeeded as reason:
+            told = f"The log of {self._name} was not checked: {reason}"
+            raise HoldoutError(told, {"code": UPGRADE_NEEDED, "detail": told}) from None
         except Fault as fault:
             raise VerificationFailed(
                 f"The log of {self._name} cannot be trusted: {fault} Tell its custodian, and keep "
@@ -173,11 +193,15 @@ class Witness:
             ) from None
 
 
+def _position(checkpoint: Checkpoint) -> tuple[int, int]:
+    return checkpoint.epoch, checkpoint.size
+
+
 def _file_name(checkpoint: Checkpoint) -> str:
     return f"{checkpoint.epoch}-{checkpoint.size}-{checkpoint.root.hex()[:16]}.txt"
 
 
-def _tells_the_same(receipt: Proved, result: Json) -> bool:
+def _matches_result(receipt: Proved, result: Json) -> bool:
     (leaf, body), *private = receipt.first[2:]
     logged = (body or {}) | next((body or {} for _, body in private), {})
     if (leaf.spec, leaf.entrant, leaf.look) != (result["spec"], result["entrant"], result["look"]):

@@ -10,7 +10,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from holdout.protocol.encodings import from_base64, to_base64
-from holdout.protocol.faults import Check, Fault
+from holdout.protocol.faults import Check, Fault, UpgradeNeeded
 from holdout.protocol.merkle import HASH_BYTES
 
 _ED25519 = b"\x01"
@@ -21,6 +21,7 @@ _KEY = re.compile(r"([^\s+]+)\+([0-9a-f]{8})\+(\S+)")
 _SIGNATURE = re.compile(r"— ([^\s+]+) (\S+)")
 _UNFIT = re.compile(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]")
 _NUMBER = r"([1-9][0-9]{0,17})"
+_LATER = re.compile(r"\nversion ([2-9]|[1-9][0-9]{1,8})\n")
 _TEXT = re.compile(rf"([^\s/]+)/([^\s/]+)/{_NUMBER}\n{_NUMBER}\n(\S+)\n(?:[^\n]+\n)*")
 
 
@@ -94,6 +95,8 @@ class Checkpoint:
     @classmethod
     def open(cls, note: str, keys: Collection[VerifierKey]) -> Self:
         text, signer = open_note(note, keys)
+        if later := _LATER.search(text):
+            raise UpgradeNeeded(f"the checkpoint has version {later[1]}")
         try:
             if (parts := _TEXT.fullmatch(text)) and parts[1] == signer.name:
                 root = from_base64(parts[5], HASH_BYTES)

@@ -41,7 +41,9 @@ class Fault(Exception):
         return printable(f"check {self.check.number} ({self.check}) fails{where}: {self.message}")
 
 
-def too_new(what: str, entry: int | None = None) -> Fault:
-    """A later format may have other rules, so it neither passes nor counts against the vault."""
-    advice = "A later Holdout may have written it: upgrade, and check it again."
-    return Fault(Check.FORM, f"{what}, which this version cannot check. {advice}", entry)
+class UpgradeNeeded(Exception):
+    """A later Holdout's rules may differ, so what it wrote neither passes nor counts as forged."""
+
+    def __init__(self, what: str) -> None:
+        advice = "Upgrade Holdout, and check it again."
+        super().__init__(f"{what}, which this version cannot check. {advice}")

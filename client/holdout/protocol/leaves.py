@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypedDict
 
+from holdout.protocol.actions import LATEST_VERSION
 from holdout.protocol.encodings import without_repeats
 
-VERSION = 1
 SALT_BYTES = 16
 
 
@@ -67,29 +67,40 @@ class Leaf(NamedTuple):
     spec: str | None
     look: int | None
     commitment: str
+    version: int
 
 
 _PLAIN = r"[ !#-\[\]-~]*+"
 _CHARACTERS = rf'(?!"){_PLAIN}(?:\\(?:["\\/]|u[0-9a-fA-F]{{4}}){_PLAIN})*+'
+# A leaf of any version, however late, begins and ends like this.
+_START = r'\{"version":([1-9][0-9]{0,8}),"index":(0|[1-9][0-9]{0,17}),'
+_END = r'"commitment":"([0-9a-f]{64})"\}'
+_ANY_LEAF = re.compile(f"{_START}[ -~]*{_END}")
 # One pattern fixes the keys, their order and their types, and is faster than parsing JSON.
 _LEAF = re.compile(
-    rf'\{{"version":{VERSION},"index":(0|[1-9][0-9]{{0,17}}),'
+    f"{_START}"
     r'"time":"([0-9]{4}-[0-9]{2}-[0-9]{2}T(?!24)[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z)",'
     r'"action":"([a-z_]++)","outcome":"(ok|replayed|known|refused)",'
     rf'"actor":(?:null|"({_CHARACTERS})"),'
     rf'"token":(?:null|"{_CHARACTERS}"),"issuer":(?:null|"{_CHARACTERS}"),'
     rf'"entrant":(?:null|"({_CHARACTERS})"),'
     r'"spec":(?:null|"(sha256:[0-9a-f]{64})"),"look":(?:null|([1-9][0-9]{0,17})),'
-    r'"commitment":"([0-9a-f]{64})"\}'
+    f"{_END}"
 )
 
 
 def read_leaf(text: str) -> Leaf:
-    """Raises ValueError unless it is an envelope as `as_text` writes it."""
+    """Raises ValueError unless it is an envelope as `as_text` writes it.
+
+    Of a later version with other keys, only `number`, `commitment` and `version` are read.
+    """
     parts = _LEAF.fullmatch(text)
     if parts is None:
-        raise ValueError("not a leaf")
-    index, time, action, outcome, actor, entrant, spec, look, committed = parts.groups()
+        parts = _ANY_LEAF.fullmatch(text)
+        if parts is None or int(parts[1]) <= LATEST_VERSION:
+            raise ValueError("not a leaf")
+        return Leaf(int(parts[2]), "", "", "", None, None, None, None, parts[3], int(parts[1]))
+    version, index, time, action, outcome, actor, entrant, spec, look, digest = parts.groups()
     datetime.fromisoformat(time)  # It raises for a date that does not exist.
     if "\\" in text:
         envelope = json.loads(text)
@@ -97,7 +108,7 @@ def read_leaf(text: str) -> Leaf:
     look = int(look) if look else None
     # Faster than Leaf(...), which counts over a million leaves.
     return tuple.__new__(
-        Leaf, (int(index), time, action, outcome, actor, entrant, spec, look, committed)
+        Leaf, (int(index), time, action, outcome, actor, entrant, spec, look, digest, int(version))
     )
 
 

@@ -71,10 +71,11 @@ def append(session: Session, head: LogHead, time: datetime, events: Sequence[Eve
 def _grow(tree: Frontier, log_id: str, time: datetime, event: Event) -> dict[str, Any]:
     index = tree.size
     salt = secrets.token_bytes(leaves.SALT_BYTES)
-    body = leaves.as_text(to_jsonable_python(event.body))
+    values = to_jsonable_python(event.body)
+    body = leaves.as_text(values)
     leaf = leaves.as_text(
         leaves.Envelope(
-            version=leaves.VERSION,
+            version=event.action.kind.version_for(event.outcome, values),
             index=index,
             time=leaves.timestamp(time),
             action=event.action,

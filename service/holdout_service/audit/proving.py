@@ -1,7 +1,7 @@
 """Roots and proofs, from the subtree hashes that each entry keeps."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, starmap
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
@@ -61,4 +61,4 @@ def _hashes(session: Session, log_id: str, spans: Iterable[Span]) -> dict[Span, 
             raise broken_log()
         return found
 
-    return {span: merkle.root_of([full(*it) for it in of]) for span, of in parts.items()}
+    return {span: merkle.root_of([*starmap(full, subtrees)]) for span, subtrees in parts.items()}

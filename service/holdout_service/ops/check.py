@@ -8,7 +8,7 @@ import typer
 
 from holdout.protocol.checkpoints import VerifierKey
 from holdout.protocol.evidence.opening import key_from
-from holdout.protocol.faults import Fault
+from holdout.protocol.faults import Fault, UpgradeNeeded
 from holdout.protocol.wording import printable
 from holdout_service.messages import Refusal
 from holdout_service.ops.options import Data, DatabaseUrl, existing_vault
@@ -50,6 +50,8 @@ def _check_vault(data: Path | None, database: str | None) -> None:
         found = inspect_vault(runtime)
     if found.faults:
         _fail(*found.faults, "Keep a copy of this database, and restore the vault from a backup.")
+    if found.unchecked:
+        sys.exit("\n".join(found.unchecked))
     print(
         f"The vault is sound. Logs: {found.logs:,}. Entries: {found.entries:,}. "
         f"Stored parts: {found.parts:,}.\n"
@@ -75,6 +77,8 @@ def _check_export(file: Path, key: VerifierKey, out: Path | None) -> None:
         found = recompute(file, [key], out)
     except Fault as fault:
         _fail(f"{file}: {fault}")
+    except UpgradeNeeded as reason:
+        sys.exit(printable(f"{file}: {reason}"))
     except OSError as error:
         sys.exit(f"Cannot use {error.filename}: {error.strerror}.")
     except Refusal as refusal:  # A metric's plug-in, or its version, is not installed.

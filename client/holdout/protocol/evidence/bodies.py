@@ -1,4 +1,4 @@
-"""The values that the rules read from a body, and the form that each must have."""
+"""The forms that a body's declared keys must have, and what verifiers read from them."""
 
 import re
 import sys
@@ -6,8 +6,9 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from holdout.protocol.actions import KINDS, Role
 from holdout.protocol.faults import Check, Fault
-from holdout.protocol.leaves import timestamp
+from holdout.protocol.leaves import Leaf, timestamp
 
 Body = dict[str, Any]
 
@@ -19,53 +20,78 @@ _RFC_3339 = re.compile(
 )
 
 
-def stated(body: Body, key: str, fits: Callable[[Any], bool], *, or_null: bool = False) -> Any:
-    if key in body and (fits(body[key]) or (or_null and body[key] is None)):
-        return body[key]
-    raise _malformed(key)
-
-
-def stated_time(body: Body, key: str) -> str | None:
-    """Spelled as a leaf's time is, so that the two compare as texts."""
-    text = stated(body, key, lambda it: is_text(it) and bool(_RFC_3339.fullmatch(it)), or_null=True)
+def leaf_time(text: str) -> str | None:
+    """An RFC 3339 time as a leaf spells it, or None if it is no real time."""
     try:
-        return None if text is None else timestamp(datetime.fromisoformat(text))
+        return timestamp(datetime.fromisoformat(text)) if _RFC_3339.fullmatch(text) else None
     except (ValueError, OverflowError):
-        raise _malformed(key) from None
-
-
-def _malformed(key: str) -> Fault:
-    return Fault(Check.FORM, f"the body's {key} is missing or malformed.")
+        return None
 
 
 def is_text(value: Any) -> bool:
     return type(value) is str
 
 
-def is_flag(value: Any) -> bool:
-    return type(value) is bool
+def are_texts(value: Any) -> bool:
+    return type(value) is list and all(map(is_text, value))
 
 
 def is_count(value: Any) -> bool:
     return type(value) is int and value >= 0  # isinstance would take `true` for 1
 
 
-def are_texts(value: Any) -> bool:
-    return type(value) is list and all(map(is_text, value))
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
 
 
 def are_scores(value: Any) -> bool:
     return type(value) is dict and all(
-        type(score) is dict and _is_double(score.get(key))
+        type(score) is dict and is_number(score.get(key))
         for score in value.values()
         for key in SCORE_KEYS
     )
 
 
-def leak_in(body: Body | None) -> Body | None:
-    """The leak that a body tells of. No rule rests on it, so a malformed one is passed over."""
-    leak = (body or {}).get("leak")
-    if type(leak) is not dict or not (is_count(leak.get("rows")) and is_count(leak.get("of"))):
+def is_leak(value: Any) -> bool:
+    return type(value) is dict and is_count(value.get("rows")) and is_count(value.get("of"))
+
+
+FORMS: dict[str, Callable[[Any], bool]] = {
+    "text": is_text,
+    "texts": are_texts,
+    "count": is_count,
+    "number": is_number,
+    "flag": lambda value: type(value) is bool,
+    "time": lambda value: is_text(value) and leaf_time(value) is not None,
+    "role": list(Role).__contains__,
+    "scores": are_scores,
+    "leak": is_leak,
+}
+
+
+def check_body(leaf: Leaf, body: Body) -> None:
+    """Raises `Fault` unless each key that is declared for the leaf's action has its form."""
+    for key, declared in KINDS[leaf.action].body.items():
+        if (value := body.get(key)) is None:
+            fits = declared.version > 1 or (declared.nullable and key in body)
+        else:
+            fits = FORMS[declared.form](value)
+        if not fits:
+            raise Fault(Check.FORM, f"the body's {key} is missing or malformed.", leaf.number)
+
+
+def result_in(body: Body) -> str:
+    """What a spec with the same predictions must get too. It is text, to save memory."""
+    scores = body["scores"]
+    # Adding 0.0 gives 1 and 1.0, or 0 and -0.0, one spelling.
+    numbers = [(name, [scores[name][key] + 0.0 for key in SCORE_KEYS]) for name in sorted(scores)]
+    return repr((body["predictions_fingerprint"], numbers))
+
+
+def leak_in(body: Body) -> Body | None:
+    """The body's leak, with a default for each malformed detail. None if it has no counts."""
+    leak: Any = body.get("leak")
+    if not is_leak(leak):
         return None
     reason, transform = leak.get("reason"), leak.get("transform")
     return {
@@ -77,7 +103,3 @@ def leak_in(body: Body | None) -> Body | None:
         "transform": transform if is_text(transform) else None,
         **({"dropped": leak["dropped"]} if are_texts(leak.get("dropped")) else {}),
     }
-
-
-def _is_double(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) <= sys.float_info.max

@@ -4,12 +4,12 @@ import json
 import re
 
 from holdout.protocol import leaves, merkle, specs
-from holdout.protocol.actions import FREEZES, SCORINGS, Action, Outcome
+from holdout.protocol.actions import FREEZES, KINDS, SCORINGS, Action, Outcome
 from holdout.protocol.checkpoints import Checkpoint
 from holdout.protocol.encodings import from_base64
 from holdout.protocol.evidence.bodies import Body
-from holdout.protocol.evidence.reading import Record
-from holdout.protocol.faults import Check, Fault, too_new
+from holdout.protocol.evidence.reading import ENTRY_KEYS, Record
+from holdout.protocol.faults import Check, Fault, UpgradeNeeded
 from holdout.protocol.leaves import Leaf
 from holdout.protocol.merkle import HASH_BYTES, Span
 
@@ -17,9 +17,8 @@ Opened = tuple[Leaf, Body | None]
 
 SALT = re.compile(f"[0-9a-f]{{{2 * leaves.SALT_BYTES}}}")
 
-_LATER_LEAF = re.compile(r'\{"version":([2-9]|[1-9][0-9]{1,8}),')
+_VERSIONED = frozenset(name for name, kind in KINDS.items() if kind.highest_version > 1)
 _ALWAYS = frozenset({"leaf", "salt", "body"})
-_KNOWN = _ALWAYS | {"pipeline", "proof"}
 # RFC 8785 writes 1e20 in full, and would refuse it as an integer.
 _PIPELINE = json.JSONDecoder(parse_int=lambda text: int(text) if len(text) < 16 else float(text))
 
@@ -43,16 +42,17 @@ def is_private_half(leaf: Leaf, scoring: Leaf) -> bool:
 
 
 def open_entry(record: Record, position: int) -> Opened:
-    """An entry's envelope, and its body unless that is sealed."""
-    if record.keys() != _ALWAYS and not _ALWAYS < record.keys() <= _KNOWN:
-        odd = sorted((record.keys() - _KNOWN) | (_ALWAYS - record.keys()))[0]
+    """An entry's envelope, and its body unless that is sealed.
+
+    Raises `Fault`, or `UpgradeNeeded`. The caller holds that back until the leaf is proved.
+    """
+    if record.keys() != _ALWAYS and not _ALWAYS < record.keys() <= ENTRY_KEYS:
+        odd = sorted((record.keys() - ENTRY_KEYS) | (_ALWAYS - record.keys()))[0]
         fault = f"no proof covers {odd[:50]!r}." if odd in record else f"{odd!r} is missing."
         raise Fault(Check.FORM, fault, position)
     try:
         leaf = leaves.read_leaf(record["leaf"] or "")
     except ValueError:
-        if later := _LATER_LEAF.match(record["leaf"] or ""):
-            raise too_new(f"the leaf has version {later[1]}", position) from None
         raise Fault(Check.FORM, "the leaf is malformed.", position) from None
 
     salt, text, body = record["salt"], record["body"], None
@@ -67,11 +67,28 @@ def open_entry(record: Record, position: int) -> Opened:
             why = "the body is not a JSON object with distinct keys."
             raise Fault(Check.FORM, why, leaf.number) from None
 
+    if leaf.version > 1 or leaf.action in _VERSIONED:
+        _check_version(leaf, body)
     if body is not None and is_freezing(leaf):
         _check_pipeline(record.get("pipeline"), leaf)
     elif "pipeline" in record:
         raise Fault(Check.FORM, "only an open freeze has a pipeline.", leaf.number)
     return leaf, body
+
+
+def _check_version(leaf: Leaf, body: Body | None) -> None:
+    """An entry has exactly the version that its kind and its body need.
+
+    Under a lower one, older verifiers would overlook it. A higher one holds something unknown.
+    """
+    lowest = highest = 1
+    if kind := KINDS.get(leaf.action):
+        lowest = kind.version_for(leaf.outcome, body or {})
+        highest = kind.highest_version if body is None else lowest
+    if leaf.version < lowest:
+        raise Fault(Check.FORM, f"this {leaf.action} needs leaf version {lowest}.", leaf.number)
+    if leaf.version > highest:
+        raise UpgradeNeeded(f"entry {leaf.number} is of a new kind, in leaf version {leaf.version}")
 
 
 def _check_pipeline(text: str | None, leaf: Leaf) -> None:
@@ -90,15 +107,15 @@ def _is_canonical(text: str) -> bool:
         return False
 
 
-def check_inclusion(record: Record, leaf: Leaf, checkpoint: Checkpoint) -> dict[Span, bytes]:
+def check_inclusion(record: Record, index: int, checkpoint: Checkpoint) -> dict[Span, bytes]:
     """Returns the hashes of the tree's nodes that the entry's proof shows."""
     if not isinstance(record.get("proof"), list):
-        raise Fault(Check.FORM, "the proof is missing.", leaf.number)
+        raise Fault(Check.FORM, "the proof is missing.", index)
     try:
-        proof = [from_base64(it, HASH_BYTES) for it in record["proof"]]
+        proof = [from_base64(text, HASH_BYTES) for text in record["proof"]]
     except ValueError:
-        raise Fault(Check.FORM, "the proof is not a list of hashes.", leaf.number) from None
-    nodes = merkle.nodes_from(record["leaf"].encode(), leaf.number, checkpoint.size, proof)
+        raise Fault(Check.FORM, "the proof is not a list of hashes.", index) from None
+    nodes = merkle.nodes_from(record["leaf"].encode(), index, checkpoint.size, proof)
     if nodes.get((0, checkpoint.size)) != checkpoint.root:
-        raise Fault(Check.ROOT, "the entry is not in the log that was signed.", leaf.number)
+        raise Fault(Check.ROOT, "the entry is not in the log that was signed.", index)
     return nodes

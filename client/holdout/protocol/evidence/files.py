@@ -1,18 +1,6 @@
-"""Verifying one receipt or export. `Check` numbers the checks.
+"""Verifying one receipt or export, in one pass: checks 1 to 14 of docs/reference/formats.md."""
 
- 1. form        Only known keys, none twice; each leaf is an envelope, each body an object.
- 2. signature   A trusted key signed the checkpoint (C2SP signed-note, tlog-checkpoint).
- 3. index       Indexes start at 0 and rise; in a whole log they have no gap.
- 4. commitment  Each open body is the one that its leaf commits to.
- 5. spec_hash   Each pipeline is in RFC 8785 form, and hashes to its spec.
- 6. root        The leaves, or their inclusion proofs, give the signed root (RFC 9162, 2.1).
- 7. complete    No entry, body or part has been taken out.
- 8. contents    Labels and predictions match the fingerprints in the log.
- 9 to 14.       The rules hold: see `rules`.
-15. one_history Several files do not contradict each other: see `histories`.
-16. report      A report is one that the log holds the digest of: see `reports`.
-"""
-
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, groupby
@@ -20,14 +8,14 @@ from itertools import chain, groupby
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey
 from holdout.protocol.encodings import from_base64
-from holdout.protocol.evidence.bodies import Body, is_count, leak_in
-from holdout.protocol.evidence.changes import SetState
+from holdout.protocol.evidence import receipts
+from holdout.protocol.evidence.bodies import Body, check_body, leak_in
 from holdout.protocol.evidence.entries import SALT, Opened, check_inclusion, is_scoring, open_entry
-from holdout.protocol.evidence.reading import Format, Readable, Record, members
-from holdout.protocol.evidence.receipts import check_receipt, ends_with_leak
-from holdout.protocol.evidence.rules import replay
-from holdout.protocol.faults import Check, Fault, too_new
-from holdout.protocol.leaves import Leaf, part_fingerprint
+from holdout.protocol.evidence.reading import Format, Readable, Record, is_later_format, members
+from holdout.protocol.evidence.replay import replay
+from holdout.protocol.evidence.rules import SetState
+from holdout.protocol.faults import Check, Fault, UpgradeNeeded
+from holdout.protocol.leaves import Leaf, part_fingerprint, read_leaf
 from holdout.protocol.merkle import Frontier, Span
 
 
@@ -49,7 +37,9 @@ class Proved:
     leaks: dict[tuple[str | None, str | None], Body] = field(default_factory=dict)  # entrant, spec
     reports: dict[str, Leaf] = field(default_factory=dict)  # the entries that log one, by digest
     digests: list[str] = field(default_factory=list)  # if the file is itself a report
+    # These two are held back: they count only if the root shows that the vault signed the entry.
     broken_rule: Fault | None = None
+    later_entry: UpgradeNeeded | None = None
 
     @property
     def reach(self) -> tuple[bool, int, int]:
@@ -67,40 +57,53 @@ class Wanted:
 
 
 def verify_file(file: Readable, keys: Collection[VerifierKey], wanted: Wanted) -> Proved:
-    """Raises `Fault` for the first check that fails."""
-    proved, stated = None, None
+    """Raises `Fault` for the first check that fails.
+
+    A later version raises `UpgradeNeeded`, but only if its signature and its hashes hold.
+    """
+    proved, stated = None, ""
     for key, value in members(file):
         if key == "format":
             stated = value
-            if stated not in list(Format):
-                raise too_new(f"the file has the format {stated[:50]!r}")
         elif key == "checkpoint":
             proved = Proved(Checkpoint.open(value, keys))
-        elif proved is None or (key == "parts" and not proved.entries):
+        elif proved is None or (key == "parts" and proved.state is None):
             raise Fault(Check.FORM, "the checkpoint comes first, then entries, then any parts.")
         elif key == "entries":
             _check_entries(value, proved, wanted)
+        elif proved.later_entry:  # It may hold their fingerprints.
+            deque(value, maxlen=0)
         else:
             _check_parts(value, proved, wanted)
-    if proved is None or proved.state is None or stated is None:
+    if proved is None or proved.state is None:
         raise Fault(Check.FORM, "a receipt or an export has a format, a checkpoint and entries.")
+    _check_format(proved, proved.state, stated)
+    return proved
 
+
+def _check_format(proved: Proved, state: SetState, stated: str) -> None:
+    """The checks that take the whole file, and then what was held back."""
+    if stated not in list(Format) and not is_later_format(stated):
+        raise Fault(Check.FORM, "the file names no format of Holdout's.")
+    if is_later_format(stated) or proved.later_entry:
+        # A later entry excuses no breach before it.
+        if proved.broken_rule and (state.is_whole or stated == Format.EXTRACT):
+            raise proved.broken_rule
+        raise proved.later_entry or UpgradeNeeded(f"the file has the format {stated}")
     is_marked = stated == Format.MARKED_RECEIPT
     proved.format = Format.RECEIPT if is_marked else Format(stated)
-    if (proved.format is Format.EXPORT) != proved.state.is_whole:
+    if (proved.format is Format.EXPORT) != state.is_whole:
         raise Fault(Check.FORM, f"the entries are not those of a {stated}.")
-    if proved.format is Format.RECEIPT:
-        if proved.broken_rule and proved.broken_rule.entry == 0:
-            raise proved.broken_rule
-        assert proved.last
-        if is_marked and not ends_with_leak(proved.first, proved.last):
-            raise Fault(Check.COMPLETE, "a receipt of this format ends with its spec's leak.")
-        count = proved.entries - is_marked
-        del proved.first[count:]
-        check_receipt(proved.first, has_more=count > len(proved.first) or proved.parts > 0)
+    if proved.format is not Format.RECEIPT:
+        _check_export(proved, state)
+    elif proved.broken_rule and proved.broken_rule.entry == 0:
+        raise proved.broken_rule
+    elif proved.entries > receipts.MOST_ENTRIES or proved.parts:
+        raise Fault(Check.COMPLETE, "the file holds more than a receipt does.")
     else:
-        _check_export(proved, proved.state)
-    return proved
+        receipts.check_receipt(proved.first, state.seal, is_marked=is_marked)
+        if is_marked:
+            proved.first.pop()
 
 
 def _check_entries(records: Iterator[Record], proved: Proved, wanted: Wanted) -> None:
@@ -108,72 +111,89 @@ def _check_entries(records: Iterator[Record], proved: Proved, wanted: Wanted) ->
     if first is None:
         return
     state = proved.state = SetState(is_whole="proof" not in first)
-    in_tree = _in_whole_tree if state.is_whole else _in_tree_by_proof
-    for opened in in_tree(chain([first], records), proved, wanted.sizes):
-        leaf, body = opened
-        if proved.broken_rule is None:
+    tree = _WholeTree(proved, wanted.sizes) if state.is_whole else _ProvedLeaves(proved)
+    for record in chain([first], records):
+        try:
+            leaf, body = opened = open_entry(record, tree.size)
+        except UpgradeNeeded as later:
+            tree.add(record, read_leaf(record["leaf"]).number)
+            proved.later_entry = proved.later_entry or later
+            continue
+        tree.add(record, leaf.number)
+        if proved.broken_rule is None and proved.later_entry is None:
             try:
                 replay(state, leaf, body)
             except Fault as fault:
-                # It is the vault's fault only if the root shows that the vault signed it.
                 proved.broken_rule = fault
-        proved.entries += 1
-        if proved.entries <= 4:
+        proved.entries, proved.last = proved.entries + 1, opened
+        if proved.entries <= receipts.MOST_ENTRIES:
             proved.first.append(opened)
         if body is None:
             proved.sealed += 1
             proved.sealed_scores += leaf.look is not None
-        elif body and isinstance(stated := body.get("fingerprints"), dict):
-            for part, fingerprint in stated.items():
-                proved.fingerprints.setdefault(part, fingerprint)
-        if body and "leak" in body and (leak := leak_in(body)):
-            is_mark = (leaf.action, leaf.outcome) == (Action.MARK_LEAK, Outcome.OK)
-            if is_mark or is_scoring(leaf):
-                proved.leaks[leaf.entrant, leaf.spec] = leak
-        is_report = (leaf.action, leaf.outcome) == (Action.REPORT, Outcome.OK)
-        if is_report and body and isinstance(digest := body.get("sha256"), str):
-            proved.reports[digest] = leaf
+        elif body:
+            _note_body(proved, leaf, body)
         if wanted.entry:
             wanted.entry(leaf, body)
-    proved.last = opened
+    tree.finish()
 
 
-def _in_whole_tree(
-    records: Iterable[Record], proved: Proved, sizes: Collection[int]
-) -> Iterator[Opened]:
-    tree, size = Frontier(), proved.checkpoint.size
-    for index, record in enumerate(records):
-        opened = open_entry(record, index)
-        if opened[0].number != index:
-            raise Fault(Check.INDEX, f"entry {opened[0].number} stands in its place.", index)
-        if index >= size:
+def _note_body(proved: Proved, leaf: Leaf, body: Body) -> None:
+    if isinstance(fingerprints := body.get("fingerprints"), dict):
+        for part, fingerprint in fingerprints.items():
+            proved.fingerprints.setdefault(part, fingerprint)
+    done = leaf.action if leaf.outcome == Outcome.OK else None
+    if (leak := leak_in(body)) and (done == Action.MARK_LEAK or is_scoring(leaf)):
+        proved.leaks[leaf.entrant, leaf.spec] = leak
+    if isinstance(digest := body.get("sha256"), str) and done == Action.REPORT:
+        proved.reports[digest] = leaf
+
+
+class _WholeTree:
+    """Checks 3 and 6 on an export, whose leaves give the root."""
+
+    def __init__(self, proved: Proved, sizes: Collection[int]) -> None:
+        self._proved, self._sizes, self._tree = proved, sizes, Frontier()
+        self.size = 0
+
+    def add(self, record: Record, index: int) -> None:
+        if index != self.size:
+            raise Fault(Check.INDEX, f"entry {index} stands in its place.", self.size)
+        if index >= self._proved.checkpoint.size:
             raise Fault(Check.INDEX, "the checkpoint ends before it.", index)
         if "proof" in record:
             raise Fault(Check.FORM, "a whole log's entries have no proofs.", index)
-        tree.append(record["leaf"].encode())
-        if sizes and tree.size in sizes:
-            proved.nodes[0, tree.size] = tree.root()
-        yield opened
-    if tree.size < size:
-        why = f"the file ends here, and the checkpoint covers {size:,} entries."
-        raise Fault(Check.INDEX, why, tree.size)
-    if tree.root() != proved.checkpoint.root:
-        raise Fault(Check.ROOT, "the entries are not the ones that the vault signed.")
+        self._tree.append(record["leaf"].encode())
+        self.size += 1
+        if self.size in self._sizes:
+            self._proved.nodes[0, self.size] = self._tree.root()
+
+    def finish(self) -> None:
+        checkpoint = self._proved.checkpoint
+        if self.size < checkpoint.size:
+            why = f"the file ends here, and the checkpoint covers {checkpoint.size:,} entries."
+            raise Fault(Check.INDEX, why, self.size)
+        if self._tree.root() != checkpoint.root:
+            raise Fault(Check.ROOT, "the entries are not the ones that the vault signed.")
 
 
-def _in_tree_by_proof(
-    records: Iterable[Record], proved: Proved, _sizes: Collection[int]
-) -> Iterator[Opened]:
-    following = 0
-    for record in records:
-        leaf, _ = opened = open_entry(record, following)
-        if leaf.number < following or (leaf.number and not following):
-            raise Fault(Check.INDEX, f"entry {leaf.number} stands in its place.", following)
-        if leaf.number >= proved.checkpoint.size:
-            raise Fault(Check.INDEX, "the checkpoint ends before it.", leaf.number)
-        proved.nodes |= check_inclusion(record, leaf, proved.checkpoint)
-        following = leaf.number + 1
-        yield opened
+class _ProvedLeaves:
+    """Checks 3 and 6 on a receipt or an extract, where each leaf has its own proof."""
+
+    def __init__(self, proved: Proved) -> None:
+        self._proved = proved
+        self.size = 0  # of the log up to the last entry
+
+    def add(self, record: Record, index: int) -> None:
+        if index < self.size or (index and not self.size):
+            raise Fault(Check.INDEX, f"entry {index} stands in its place.", self.size)
+        if index >= self._proved.checkpoint.size:
+            raise Fault(Check.INDEX, "the checkpoint ends before it.", index)
+        self._proved.nodes |= check_inclusion(record, index, self._proved.checkpoint)
+        self.size = index + 1
+
+    def finish(self) -> None:
+        """Each leaf is proved already."""
 
 
 def _check_parts(records: Iterable[Record], proved: Proved, wanted: Wanted) -> None:
@@ -212,9 +232,8 @@ def _check_export(proved: Proved, state: SetState) -> None:
     expected = (checkpoint.size - 1, Action.EXPORT, Outcome.OK)
     if stated is None or (leaf.number, leaf.action, leaf.outcome) != expected:
         raise Fault(Check.COMPLETE, "an export ends with the open entry that logs it.")
+    check_body(leaf, stated)
     for name in ("entries", "sealed", "parts"):
-        if not is_count(stated.get(name)):
-            raise Fault(Check.FORM, f"the body does not count the file's {name}.", leaf.number)
         if (found := getattr(proved, name)) != stated[name]:
             why = f"the vault gave out {name}: {stated[name]}, and the file has {found}."
             raise Fault(Check.COMPLETE, why)

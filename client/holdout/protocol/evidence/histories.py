@@ -29,8 +29,8 @@ def check_one_history(files: Mapping[str, Proved]) -> bool:
         return True
     _check_shared_nodes(files)
     _check_receipts(files)
-    largest = max(files.values(), key=lambda it: it.checkpoint.size)
-    return all(_root_in(largest, it.checkpoint.size) for it in files.values())
+    largest = max(files.values(), key=lambda proved: proved.checkpoint.size)
+    return all(_root_in(largest, proved.checkpoint.size) for proved in files.values())
 
 
 def explain_restore(restore: Leaf) -> str:

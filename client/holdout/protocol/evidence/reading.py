@@ -13,6 +13,10 @@ from holdout.protocol.faults import Check, Fault
 Record = dict[str, Any]  # its values are texts, nulls and lists of texts
 _Events = Iterator[tuple[str, Any]]
 
+ENTRY_KEYS = frozenset({"leaf", "salt", "body", "pipeline", "proof"})
+
+_NESTING = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_ANY_FORMAT = re.compile(r"holdout-[a-z]{1,20}/[1-9][0-9]{0,8}")
 # The first half of a surrogate pair, once enough follows it to tell that the second does not.
 _HALF_A_PAIR = re.compile(rb"\\u[dD][89abAB]..(?!\\u[dD][c-fC-F]).{4}", re.DOTALL)
 
@@ -26,6 +30,10 @@ class Format(StrEnum):
     MARKED_RECEIPT = "holdout-receipt/2"  # with a leak that was found after scoring
     EXPORT = "holdout-export/1"
     EXTRACT = "holdout-extract/1"  # an entrant's export before the reveal
+
+
+def is_later_format(name: str) -> bool:
+    return name not in list(Format) and bool(_ANY_FORMAT.fullmatch(name))
 
 
 class _Strict:
@@ -53,9 +61,10 @@ class _Strict:
 def members(file: Readable) -> Iterator[tuple[str, Any]]:
     """`format` and `checkpoint` with their texts; `entries` and `parts` with their records.
 
-    Exhaust each list's records before asking for the next member.
+    Exhaust each list's records before asking for the next member. After a later format, all that
+    it may have added is skipped, and so are its parts.
     """
-    events, seen = ijson.basic_parse(_Strict(file)), set()
+    events, seen, is_later = ijson.basic_parse(_Strict(file)), set(), False
     with _parsing():
         if next(events)[0] != "start_map":
             raise _malformed("the file is not a JSON object")
@@ -67,9 +76,12 @@ def members(file: Readable) -> Iterator[tuple[str, Any]]:
             seen.add(key)
             event, value = next(events)
             if key in ("format", "checkpoint") and event == "string":
+                is_later |= key == "format" and is_later_format(value)
                 yield key, value
+            elif is_later and key != "entries":
+                _skip(events, event)
             elif key in ("entries", "parts") and event == "start_array":
-                yield key, _records(events, key)
+                yield key, _records(events, key, is_later=is_later)
             else:
                 raise _malformed(f"no proof covers {key[:50]!r} as it is given here")
 
@@ -82,7 +94,7 @@ def _parsing() -> Iterator[None]:
         raise _malformed("the file is cut short, or is not JSON") from None
 
 
-def _records(events: _Events, name: str) -> Iterator[Record]:
+def _records(events: _Events, name: str, *, is_later: bool) -> Iterator[Record]:
     with _parsing():
         for event, _ in events:
             if event == "end_array":
@@ -96,8 +108,20 @@ def _records(events: _Events, name: str) -> Iterator[Record]:
                 if key in record:
                     raise _malformed(f"an item of {name} repeats the key {key[:50]!r}")
                 event, value = next(events)
-                record[key] = value if event in ("string", "null") else _texts(events, event, key)
+                if is_later and key not in ENTRY_KEYS:
+                    _skip(events, event)
+                elif event in ("string", "null"):
+                    record[key] = value
+                else:
+                    record[key] = _texts(events, event, key)
             yield record
+
+
+def _skip(events: _Events, first: str) -> None:
+    """Read past the value that begins with the event `first`."""
+    depth = _NESTING.get(first, 0)
+    while depth:
+        depth += _NESTING.get(next(events)[0], 0)
 
 
 def _texts(events: _Events, opening: str, key: str) -> list[str]:

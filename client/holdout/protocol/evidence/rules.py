@@ -1,70 +1,295 @@
-"""Replaying a set's rules over its log: checks 9 to 14, in the steps of formats.md."""
+"""The rules of a test set's log: checks 9 to 14.
 
-from holdout.protocol.actions import FREEZES, SCORINGS, Action, Outcome
-from holdout.protocol.evidence.bodies import Body
-from holdout.protocol.evidence.changes import CHANGES, SetState, require_labels_free, seal
+Each rule is one function, which `replay` calls for the entries that it names, in the order of this
+file. By then the actor's role and the body's declared keys have been checked. Each has a twin of
+the same name in the Verify page's rules.js, and a row in docs/reference/formats.md.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from holdout.protocol.actions import (
+    BASELINES,
+    EVERYONE,
+    FREEZES,
+    OVERSEERS,
+    ROLE_CHANGES,
+    SCORINGS,
+    Action,
+    Outcome,
+    Role,
+)
+from holdout.protocol.evidence.bodies import Body, leaf_time, result_in
+from holdout.protocol.evidence.entries import is_private_half
+from holdout.protocol.evidence.people import People
 from holdout.protocol.faults import Check, Fault
 from holdout.protocol.leaves import Leaf
-
-# An admin or the vault itself does these.
-NEED_NO_ROLE = frozenset({Action.TRANSFER, Action.JOIN_TEAM, Action.LEAVE_TEAM, Action.RESTORE})
-_FOR_ENTRANT = frozenset(
-    {Action.FREEZE, Action.SUBMIT, Action.PICK, Action.PLAN, Action.ABANDON_PLAN}
-)
-_MAY_BE_SEALED = FREEZES | SCORINGS | {Action.SCORE_PRIVATE}
+from holdout.protocol.specs import short
 
 
-def replay(state: SetState, leaf: Leaf, body: Body | None) -> None:
-    """Apply the next entry. Raises `Fault` if the rules should have stopped it."""
-    # Plain strings, here and in `_read`: looking up an enum's member counts over a million reads.
-    try:
-        if leaf.number == 0:
-            _first(state, leaf, body)
-        elif leaf.outcome == "refused":  # Step 1.
-            state.counts[Outcome.REFUSED] += 1
-        elif leaf.action in CHANGES:
-            _change(state, leaf, body)
-        else:
-            _read(state, leaf)
-    except Fault as fault:
-        fault.entry = leaf.number
-        raise
+@dataclass
+class Ledger:
+    """What the rules remember of one entrant."""
+
+    specs: dict[str | None, int | None] = field(default_factory=dict)  # with its look, once scored
+    looks: list[str | None] = field(default_factory=list)  # each one's result; None while sealed
+    looks_by_day: Counter[str] = field(default_factory=Counter)
+    extra_looks: int = 0
+    plans: dict[str, list[str]] = field(default_factory=dict)
+    reserved: set[str | None] = field(default_factory=set)
+    is_disqualified: bool = False
 
 
-def _first(state: SetState, leaf: Leaf, body: Body | None) -> None:
-    if (leaf.action, leaf.outcome) != (Action.SEAL, Outcome.OK) or leaf.actor is None:
-        raise Fault(Check.STATE, "the log does not begin with the sealing of a test set.")
-    if body is None:
-        raise Fault(Check.COMPLETE, "the body of a seal must be open.")
-    seal(state, leaf.actor, body)
+@dataclass
+class SetState:
+    """What the rules remember of the entries so far."""
+
+    is_whole: bool  # An extract lacks the grants, so roles are checked only over a whole log.
+    seal: Body = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)  # of earlier changes, and of refusals
+    people: People = field(default_factory=People)
+    entrants: dict[str | None, str | None] = field(default_factory=dict)  # whom a user is bound to
+    ledgers: defaultdict[str | None, Ledger] = field(default_factory=lambda: defaultdict(Ledger))
+    extra_looks: int = 0
+    opens_at: str | None = None  # spelled as a leaf's time is, so that the two compare as texts
+    closes_at: str | None = None
+    last_scoring: Leaf | None = None
+    restores: list[tuple[Leaf, int]] = field(default_factory=list)  # with the epoch each began
 
 
-def _read(state: SetState, leaf: Leaf) -> None:
-    # Step 2. A read is logged after it is done, so a revocation can come between the two.
-    if state.is_whole and leaf.actor is not None and leaf.actor not in state.people.roles_ever:
-        raise Fault(Check.ROLE, f"{leaf.actor} had never held a role.")
-    if leaf.look is not None:
-        raise Fault(Check.LOOK, f"a {leaf.action} has no look.")
-    if leaf.action == "seal" and leaf.outcome != Outcome.REPLAYED:
+Rule = Callable[[SetState, Leaf, Any], None]  # The body is None while it is sealed.
+
+RULES: dict[tuple[str, str], list[Rule]] = {}  # by action and outcome
+
+
+def rule(
+    *actions: Action, outcomes: Iterable[Outcome] = (Outcome.OK, Outcome.KNOWN)
+) -> Callable[[Rule], Rule]:
+    def register(function: Rule) -> Rule:
+        for action in actions:
+            for outcome in outcomes:
+                RULES.setdefault((action.value, outcome.value), []).append(function)
+        return function
+
+    return register
+
+
+_UNREFUSED = (Outcome.OK, Outcome.KNOWN, Outcome.REPLAYED)
+_ENTERING = (Action.FREEZE, Action.SUBMIT, Action.PLAN, Action.PICK)
+
+
+@rule(Action.SEAL)
+def sealed_once(state: SetState, leaf: Leaf, body: Body) -> None:
+    if leaf.number > 0:
         raise Fault(Check.STATE, "the set had been sealed before.")
-    if leaf.action == "fetch_labels":
-        require_labels_free(state, leaf)
+    state.seal = body
+    state.people.grant(str(leaf.actor), Role.CUSTODIAN)
 
 
-def _change(state: SetState, leaf: Leaf, body: Body | None) -> None:
-    if state.is_whole and leaf.action not in NEED_NO_ROLE:  # Step 3.
-        state.people.require_role(leaf)
-    if state.is_whole and leaf.action in _FOR_ENTRANT:  # Step 4.
-        state.people.require_entrant(
-            leaf, is_competition=state.is_competition, is_successor=state.is_successor
-        )
-    if leaf.outcome == Outcome.REPLAYED:  # Step 5.
-        if leaf.action == Action.SUBMIT:
-            state.ledgers[leaf.entrant].require_scored(leaf)
+@rule(*ROLE_CHANGES)
+def roles(state: SetState, leaf: Leaf, body: Body) -> None:
+    match leaf.action:
+        case Action.GRANT:
+            state.people.grant(body["who"], Role(body["role"]), body["members"])
+        case Action.REVOKE:
+            state.people.revoke(body["who"])
+        case Action.TRANSFER:
+            state.people.transfer(body["to"])
+        case Action.JOIN_TEAM:
+            state.people.join(body["team"], body["user"])
+        case Action.LEAVE_TEAM:
+            state.people.leave(body["team"], body["user"])
+
+
+@rule(*_ENTERING, Action.ABANDON_PLAN, outcomes=_UNREFUSED)
+def own_entrant(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    """A budget is an entrant's, so acting for another would be a way round it."""
+    if not state.is_whole:
         return
-    if body is None and leaf.action not in _MAY_BE_SEALED:  # Step 6.
-        raise Fault(Check.COMPLETE, f"the body of a {leaf.action} must be open.")
-    if leaf.outcome == Outcome.KNOWN and leaf.action not in SCORINGS:
-        raise Fault(Check.FORM, f"a {leaf.action} cannot have the outcome known.")
-    CHANGES[leaf.action](state, leaf, body)  # Step 7.
-    state.counts[leaf.action] += 1
+    user, entrant = str(leaf.actor), leaf.entrant
+    if not state.seal["competition"]:
+        fits = entrant == EVERYONE
+    elif state.people.roles_ever[user] & OVERSEERS:
+        fits = entrant == BASELINES
+    elif _is_successor(state):  # It takes over, without an entry, whom each user counted for.
+        fits = entrant is not None
+    else:
+        fits = entrant == user or entrant in state.people.teams_ever[user]
+    if not fits or state.entrants.get(user, entrant) != entrant:
+        raise Fault(Check.ROLE, f"{user} did not count for the entrant {entrant}.")
+    is_new_score = leaf.action == Action.SUBMIT and leaf.outcome != Outcome.REPLAYED
+    if is_new_score or leaf.action == Action.FREEZE:
+        state.entrants[user] = entrant
+
+
+@rule(*_ENTERING, Action.TOP_UP, Action.RESCHEDULE)
+def unclosed(state: SetState, _leaf: Leaf, _: Body | None) -> None:
+    if Action.CLOSE in state.counts or Action.AMEND in state.counts:
+        raise Fault(Check.STATE, "the set had been closed.")
+
+
+@rule(Action.SEAL, Action.RESCHEDULE)
+def dates(state: SetState, _: Leaf, body: Body) -> None:
+    state.opens_at = body["opens_at"] and leaf_time(body["opens_at"])
+    state.closes_at = body["closes_at"] and leaf_time(body["closes_at"])
+
+
+@rule(*_ENTERING)
+def in_time(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    if state.closes_at and leaf.time >= state.closes_at:
+        raise Fault(Check.STATE, f"the deadline, {state.closes_at}, had passed.")
+    is_early = state.opens_at and leaf.time < state.opens_at
+    if is_early and not (state.is_whole and state.people.roles(leaf.actor) & OVERSEERS):
+        raise Fault(Check.STATE, f"the set was not open before {state.opens_at}.")
+
+
+@rule(*_ENTERING, Action.DISQUALIFY)
+def qualified(state: SetState, leaf: Leaf, body: Body) -> None:
+    ledger = state.ledgers[leaf.entrant]
+    if leaf.action == Action.DISQUALIFY:
+        ledger.is_disqualified = not body["undo"]
+    elif ledger.is_disqualified:
+        raise Fault(Check.STATE, f"{leaf.entrant} had been disqualified.")
+
+
+@rule(Action.INHERIT, Action.RESCORE)
+def inherited_first(state: SetState, _leaf: Leaf, _: Body | None) -> None:
+    if not _is_successor(state) or state.counts[Action.FREEZE] or state.counts[Action.SUBMIT]:
+        raise Fault(Check.STATE, "only the start of a successor's log inherits.")
+
+
+@rule(*FREEZES)
+def frozen_once(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    specs = state.ledgers[leaf.entrant].specs
+    if leaf.spec is None:
+        raise Fault(Check.FORM, "the entry names no spec.")
+    if leaf.spec in specs:
+        raise Fault(Check.ONCE, f"{_named(leaf.spec)} had been frozen before.")
+    specs[leaf.spec] = None
+
+
+@rule(*SCORINGS)
+def scored_once(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    ledger = state.ledgers[leaf.entrant]
+    _require_frozen(ledger, leaf.spec)
+    if first := ledger.specs[leaf.spec]:
+        raise Fault(Check.ONCE, f"{_named(leaf.spec)} had been scored at look {first}.")
+    ledger.specs[leaf.spec], state.last_scoring = leaf.look, leaf
+    ledger.reserved.discard(leaf.spec)
+
+
+@rule(*SCORINGS)
+def looks_in_order(state: SetState, leaf: Leaf, body: Body | None) -> None:
+    looks, result = state.ledgers[leaf.entrant].looks, None if body is None else result_in(body)
+    if leaf.outcome == Outcome.OK:
+        if leaf.look != len(looks) + 1:
+            raise Fault(Check.LOOK, f"look {leaf.look} follows look {len(looks)}.")
+        looks.append(result)
+    elif leaf.look is None or leaf.look > len(looks):
+        raise Fault(Check.LOOK, f"it reuses look {leaf.look}, which nobody had spent.")
+    elif result != looks[leaf.look - 1]:
+        raise Fault(Check.LOOK, f"it cost no look, but its result is not look {leaf.look}'s.")
+
+
+@rule(Action.SUBMIT, outcomes=[Outcome.REPLAYED])
+def true_repeat(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    if leaf.look is None or state.ledgers[leaf.entrant].specs.get(leaf.spec) != leaf.look:
+        raise Fault(Check.ONCE, f"it repeats a score that {_named(leaf.spec)} never got.")
+
+
+@rule(Action.SCORE_PRIVATE)
+def private_half(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    if state.last_scoring is None or not is_private_half(leaf, state.last_scoring):
+        raise Fault(Check.ONCE, "private scores must directly follow their submission.")
+
+
+@rule(Action.MARK_LEAK)
+def leak_of_a_score(state: SetState, leaf: Leaf, _: Body) -> None:
+    if not state.ledgers[leaf.entrant].specs.get(leaf.spec):
+        raise Fault(Check.STATE, f"{_named(leaf.spec)} had no score to mark.")
+
+
+@rule(Action.PLAN, Action.ABANDON_PLAN)
+def reservations(state: SetState, leaf: Leaf, body: Body) -> None:
+    ledger = state.ledgers[leaf.entrant]
+    if leaf.action == Action.ABANDON_PLAN:
+        ledger.reserved.difference_update(ledger.plans.get(body["plan"], ()))
+        return
+    for spec in body["specs"]:
+        _require_frozen(ledger, spec)
+    ledger.plans[body["plan"]] = body["specs"]
+    ledger.reserved.update(spec for spec in body["specs"] if not ledger.specs[spec])
+
+
+@rule(Action.TOP_UP)
+def top_ups(state: SetState, leaf: Leaf, body: Body) -> None:
+    receiver = state if leaf.entrant is None else state.ledgers[leaf.entrant]
+    receiver.extra_looks += body["looks"]
+
+
+@rule(*SCORINGS, Action.PLAN)
+def budget(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    ledger = state.ledgers[leaf.entrant]
+    taken = len(ledger.looks) + len(ledger.reserved)
+    total = state.seal["looks"] + state.extra_looks + ledger.extra_looks
+    if taken > total:
+        raise Fault(Check.BUDGET, f"{taken} looks are spent or reserved, of {total}.")
+
+
+@rule(Action.SUBMIT, outcomes=[Outcome.OK])
+def daily_budget(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    if (most := state.seal["looks_per_day"]) is None:
+        return
+    spent, day = state.ledgers[leaf.entrant].looks_by_day, leaf.time[:10]
+    spent[day] += 1
+    if spent[day] > most:
+        raise Fault(Check.BUDGET, f"more than the daily {most} looks were spent on {day}.")
+
+
+@rule(Action.PICK)
+def finals(state: SetState, leaf: Leaf, body: Body) -> None:
+    looks, most = state.ledgers[leaf.entrant].specs, state.seal["finals"] or 0
+    if len(body["specs"]) > most or not all(looks.get(spec) for spec in body["specs"]):
+        raise Fault(Check.BUDGET, f"finals are at most {most} scored specs.")
+
+
+@rule(Action.REVEAL, Action.RETIRE)
+def closed_first(state: SetState, leaf: Leaf, _: Body) -> None:
+    if not state.counts[Action.CLOSE]:
+        raise Fault(Check.STATE, f"a {leaf.action} comes only after the set is closed.")
+
+
+@rule(Action.FETCH_LABELS, outcomes=_UNREFUSED)
+def labels_free(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    if state.is_whole and Role.CUSTODIAN not in state.people.roles_ever.get(leaf.actor, ()):
+        raise Fault(Check.ROLE, f"{leaf.actor} had never been a custodian.")
+    if not state.counts[Action.RETIRE]:
+        raise Fault(Check.STATE, "the labels left before the set was retired.")
+
+
+@rule(Action.EXPORT)
+def parts_free(state: SetState, leaf: Leaf, body: Body) -> None:
+    if body["parts"]:
+        labels_free(state, leaf, body)
+
+
+@rule(Action.RESTORE)
+def later_epoch(state: SetState, leaf: Leaf, body: Body) -> None:
+    if body["epoch"] <= (state.restores[-1][1] if state.restores else 1):
+        raise Fault(Check.STATE, "a restore begins a later epoch.")
+    state.restores.append((leaf, body["epoch"]))
+
+
+def _is_successor(state: SetState) -> bool:
+    return state.seal.get("amends") is not None
+
+
+def _require_frozen(ledger: Ledger, spec: str | None) -> None:
+    if spec not in ledger.specs:
+        raise Fault(Check.FROZEN, f"{_named(spec)} had not been frozen.")
+
+
+def _named(spec: str | None) -> str:
+    return f"spec {short(spec)}" if spec else "its spec"

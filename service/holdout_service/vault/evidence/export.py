@@ -13,6 +13,7 @@ from holdout.protocol.evidence.reading import Format
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.proving import size_of
 from holdout_service.messages import Refusal
+from holdout_service.metrics import METHOD
 from holdout_service.runtime import Runtime
 from holdout_service.store.schema import Entry, Look, TestSet
 from holdout_service.vault.core.access import Access, peek, write
@@ -65,6 +66,7 @@ def export(caller: Caller, name: str, *, labels: bool) -> Iterator[str]:
             "entries": sum(group.entries for group in groups) + 1,
             "sealed": sum(group.entries for group in groups if not is_open(group)),
             "parts": len(parts),
+            **({"method": METHOD} if parts else {}),  # Recomputing them takes a verifier with it.
         }
         size = access.log(contents) + 1
     is_whole, shown = sees_whole_log(access), visible_entries(access)

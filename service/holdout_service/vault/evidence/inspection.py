@@ -7,10 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.evidence.bodies import Body
-from holdout.protocol.evidence.changes import SetState
 from holdout.protocol.evidence.entries import is_private_scoring, is_scoring, open_entry
-from holdout.protocol.evidence.rules import replay
-from holdout.protocol.faults import Check, Fault
+from holdout.protocol.evidence.replay import replay
+from holdout.protocol.evidence.rules import SetState
+from holdout.protocol.faults import Check, Fault, UpgradeNeeded
 from holdout.protocol.leaves import Leaf, part_fingerprint, timestamp
 from holdout.protocol.merkle import Frontier
 from holdout_service.audit.appending import VAULT_LOG
@@ -29,10 +29,11 @@ class Inspection:
     entries: int = 0
     parts: int = 0
     faults: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # logs that a later version has written to
 
 
 @dataclass
-class _Told:
+class _Logged:
     """What a set's log says that its other tables must hold."""
 
     fingerprints: dict[str, str] = field(default_factory=dict)
@@ -42,8 +43,8 @@ class _Told:
     def note(self, leaf: Leaf, body: Body) -> None:
         self.fingerprints |= body.get("fingerprints", {})
         if is_scoring(leaf):
-            told = [leaf.entrant, leaf.spec, leaf.look, body["scores"], None]
-            self.submissions[leaf.number] = told
+            result = [leaf.entrant, leaf.spec, leaf.look, body["scores"], None]
+            self.submissions[leaf.number] = result
         elif is_private_scoring(leaf):
             self.submissions[leaf.number - 1][-1] = body["private_scores"]
 
@@ -53,31 +54,33 @@ def inspect_vault(runtime: Runtime) -> Inspection:
     found = Inspection()
     with runtime.database.read() as session:
         heads = session.scalars(select(LogHead).order_by(LogHead.id)).all()
-        test_sets = {it.id: it for it in session.scalars(select(TestSet))}
+        test_sets = {row.id: row for row in session.scalars(select(TestSet))}
     for head in heads:
-        test_set, told = test_sets.get(head.id), _Told()
+        test_set, logged = test_sets.get(head.id), _Logged()
         name = test_set.name if test_set else f"The log {head.id!r}"
         found.logs += 1
         found.entries += head.size
         try:
-            _check_log(runtime, head, told)
+            _check_log(runtime, head, logged)
             if test_set is None and head.id != VAULT_LOG:
                 raise Fault(Check.COMPLETE, "its test set is gone.")
             with runtime.database.read() as session:
-                _check_submissions(session, head, told)
+                _check_submissions(session, head, logged)
         except Fault as fault:
             found.faults.append(f"{name}: {fault}")
+        except UpgradeNeeded as reason:
+            found.unchecked.append(f"{name}: {reason}")
         except Refusal:
             found.faults.append(f"{name}: an encrypted score is damaged.")
         if test_set:
-            for part, is_sound in _parts(runtime, test_set, told):
+            for part, is_sound in _parts(runtime, test_set, logged):
                 found.parts += 1
                 if not is_sound:
                     found.faults.append(f"{name}: the stored part {part!r} is damaged or missing.")
     return found
 
 
-def _check_log(runtime: Runtime, head: LogHead, told: _Told) -> None:
+def _check_log(runtime: Runtime, head: LogHead, logged: _Logged) -> None:
     tree, state = Frontier(), SetState(is_whole=True)
     rows = ENTRY_ROWS.add_columns(Entry.subtrees, Entry.time, Entry.actor)
     for start in range(0, head.size, _PAGE_ENTRIES):
@@ -87,7 +90,7 @@ def _check_log(runtime: Runtime, head: LogHead, told: _Told) -> None:
                 leaf, body = _check_entry(session, row, tree)
                 if head.id != VAULT_LOG:
                     replay(state, leaf, body)
-                    told.note(leaf, body or {})
+                    logged.note(leaf, body or {})
     if tree.size < head.size:
         raise Fault(Check.INDEX, "it is missing.", tree.size)
     if b"".join(tree.subtrees) != head.frontier:
@@ -101,29 +104,29 @@ def _check_entry(session: Session, row: EntryRow, tree: Frontier) -> tuple[Leaf,
         raise Fault(Check.ROOT, "the leaf does not match its stored hashes.", row.number)
     leaf, body = open_entry(dict(record_of(session, row, lambda _: True)), row.number)
     copies = (row.action, row.outcome, row.actor, row.entrant, row.spec, row.look)
-    if Leaf(row.number, timestamp(row.time), *copies, leaf.commitment) != leaf:
+    if Leaf(row.number, timestamp(row.time), *copies, leaf.commitment, leaf.version) != leaf:
         raise Fault(Check.FORM, "the columns that filters read differ from the leaf.", row.number)
     return leaf, body
 
 
-def _check_submissions(session: Session, head: LogHead, told: _Told) -> None:
+def _check_submissions(session: Session, head: LogHead, logged: _Logged) -> None:
     query = select(Submission).join(Spec).where(Spec.test_set_id == head.id)
     for kept in session.scalars(query.where(Submission.entry < head.size)):
         spec, look = kept.spec, kept.look
         stored = [spec.entrant, spec.hash, look.number, look.scores, look.private_scores]
-        if told.submissions.pop(kept.entry, None) != stored:
+        if logged.submissions.pop(kept.entry, None) != stored:
             raise Fault(Check.COMMITMENT, "the stored result is not the logged one.", kept.entry)
-    for entry in told.submissions:
+    for entry in logged.submissions:
         raise Fault(Check.ONCE, "the submission is gone, so its spec can be scored again.", entry)
 
 
-def _parts(runtime: Runtime, test_set: TestSet, told: _Told) -> Iterator[tuple[str, bool]]:
+def _parts(runtime: Runtime, test_set: TestSet, logged: _Logged) -> Iterator[tuple[str, bool]]:
     prefix = f"{test_set.id}/"
     with runtime.database.read() as session:
         blobs = session.scalars(select(Blob.name).where(Blob.name.startswith(prefix)))
         stored = {blob.removeprefix(prefix) for blob in blobs if blob}
     tables = {"inputs", "train", "dev", "folds"}.intersection(test_set.tables)
-    for part in sorted(stored | tables | told.fingerprints.keys()):
+    for part in sorted(stored | tables | logged.fingerprints.keys()):
         try:
             with runtime.database.read() as session:
                 contents = Contents(session, runtime.keyring, test_set)
@@ -131,4 +134,4 @@ def _parts(runtime: Runtime, test_set: TestSet, told: _Told) -> Iterator[tuple[s
         except Refusal:
             yield part, False
         else:
-            yield part, told.fingerprints.get(part, fingerprint) == fingerprint
+            yield part, logged.fingerprints.get(part, fingerprint) == fingerprint

@@ -16,7 +16,7 @@ from holdout.protocol.evidence.bodies import SCORE_KEYS, Body, are_scores
 from holdout.protocol.evidence.entries import is_private_scoring, is_scoring
 from holdout.protocol.evidence.files import Wanted
 from holdout.protocol.evidence.opening import verify_path
-from holdout.protocol.faults import Check, Fault
+from holdout.protocol.faults import Check, Fault, UpgradeNeeded
 from holdout.protocol.leaves import Leaf
 from holdout_service import datasets
 from holdout_service.metrics import METHOD, Ints, Normalisation, Predicted, scores_by_method_1
@@ -80,8 +80,7 @@ class Recomputation:
         # The entry that spent the look comes first, and says how it was scored.
         method = entries[0][2].get("method", 1) if entries else METHOD
         if method not in (1, METHOD):
-            message = f"it was scored by method {method!r}, which needs a later holdout-vault."
-            raise Fault(Check.CONTENTS, message, entries[0][0].number)
+            raise UpgradeNeeded(f"entry {entries[0][0].number} was scored by method {method!r}")
         if method == 1:
             look = _look_by_method_1(test_set, answers, predicted)
         else:

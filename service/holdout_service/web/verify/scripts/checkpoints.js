@@ -3,6 +3,7 @@
 const KEY = /([^\s+"]+)\+([0-9a-f]{8})\+([A-Za-z0-9+/=]+)/g;
 const SIGNATURE = /^— ([^\s+]+) (\S+)$/;
 const CHECKPOINT = /^([^\s/]+)\/([^\s/]+)\/([1-9]\d{0,17})\n([1-9]\d{0,17})\n(\S+)\n(?:[^\n]+\n)*$/;
+const LATER_CHECKPOINT = /\nversion ([2-9]|[1-9]\d{1,8})\n/;
 const ED25519 = 1;
 
 /** The keys that the reader typed. Nothing else is ever trusted. */
@@ -37,6 +38,8 @@ async function openCheckpoint(note, keys) {
   demand(gap >= 0, "signature", "The checkpoint is not a signed note.");
   const text = note.slice(0, gap + 1);
   const signers = await signersOf(text, note.slice(gap + 2, -1).split("\n"), keys);
+  const later = LATER_CHECKPOINT.exec(text);
+  if (later) throw new UpgradeNeeded(`The checkpoint has version ${later[1]}`);
 
   const [, vault, log, epoch, size, encoded = ""] = CHECKPOINT.exec(text) ?? [];
   const root = fromBase64(encoded);

@@ -29,10 +29,12 @@ class Fault extends Error {
 /** No verdict: the key or the browser is at fault, or a report lacks its export. */
 class CannotCheck extends Error {}
 
-/** A later format may have other rules, so it neither passes nor counts against the vault. */
-function tooNew(what) {
-  const advice = "A later Holdout may have written it: use that version's Verify page.";
-  return new Fault("form", `${what}, which this page cannot check. ${advice}`);
+/** A later Holdout's rules may differ, so what it wrote neither passes nor counts as forged. */
+class UpgradeNeeded extends Error {
+  constructor(what) {
+    const advice = "If a later Holdout wrote it, that version's Verify page can.";
+    super(`${what}, which this page cannot check. ${advice}`);
+  }
 }
 
 function demand(holds, check, message, entry) {

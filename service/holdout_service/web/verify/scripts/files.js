@@ -1,7 +1,14 @@
 // Reading a receipt, an extract, an export, a report or a bare checkpoint from front to back.
 
-const FORMAT = /^holdout-(export|extract|receipt)\/1$/;
 const MARKED_RECEIPT = "holdout-receipt/2"; // with a leak that was found after scoring
+const FORMATS = new Map([
+  ["holdout-export/1", "export"],
+  ["holdout-extract/1", "extract"],
+  ["holdout-receipt/1", "receipt"],
+  [MARKED_RECEIPT, "receipt"],
+]);
+const isLaterFormat = (format) =>
+  !FORMATS.has(format) && /^holdout-[a-z]{1,20}\/[1-9]\d{0,8}$/.test(format);
 const LONGEST_NOTE = 1 << 20;
 const BATCH = 512;
 
@@ -29,35 +36,32 @@ async function verifyFile(file, keys, watch) {
 
 async function readDocument(source, keys, signal) {
   const seen = new Set();
-  let evidence, kind, isMarked;
+  let evidence, format;
   let more = await source.read((json) => json.open("{}"));
   for (; more; more = await source.read((json) => json.hasMore("{}"))) {
     const key = await source.read((json) => json.key(seen));
     if (key === "format") {
-      const format = await source.read((json) => json.string());
-      isMarked = format === MARKED_RECEIPT;
-      kind = isMarked ? "receipt" : FORMAT.exec(format)?.[1];
-      if (!kind) throw tooNew(`The file has the format “${format.slice(0, 50)}”`);
+      format = await source.read((json) => json.string());
     } else if (key === "checkpoint") {
       evidence = new Evidence(
         await openCheckpoint(await source.read((json) => json.string()), keys),
       );
-    } else if (key === "entries" && evidence) {
-      await readEntries(source, evidence, signal);
+    } else if (key === "entries") {
+      demand(evidence, "form", "The entries come before the checkpoint.");
+      await readEntries(source, evidence, isLaterFormat(format), signal);
+    } else if (isLaterFormat(format) || (key === "parts" && evidence?.laterEntry)) {
+      await skipValue(source, signal);
     } else if (key === "parts" && seen.has("entries")) {
-      evidence.requireCounted("entries", "sealed");
       await readParts(source, evidence, signal);
     } else {
-      throw new Fault(
-        "form",
-        "The file has a key that no proof covers, or its keys are out of order.",
-      );
+      throw new Fault("form", "A key is out of order, or no proof covers it.");
     }
     seen.add(key);
   }
   demand(!(await source.next()), "form", "Something follows the file's end.");
-  demand(kind && seen.has("entries"), "form", "The file lacks its format or its entries.");
-  evidence.finish(kind, isMarked);
+  const isNamed = FORMATS.has(format) || isLaterFormat(format);
+  demand(isNamed && seen.has("entries"), "form", "The file lacks its format or its entries.");
+  evidence.finish(format);
   return evidence;
 }
 
@@ -71,7 +75,12 @@ async function* itemsOf(source, signal) {
   }
 }
 
-async function readEntries(source, evidence, signal) {
+async function skipValue(source, signal) {
+  if ((await source.next()) !== "[") await source.read((json) => json.value());
+  else for await (const _ of itemsOf(source, signal));
+}
+
+async function readEntries(source, evidence, allowsOtherKeys, signal) {
   const batch = [];
   let weight = 0;
   try {
@@ -79,7 +88,7 @@ async function readEntries(source, evidence, signal) {
       // In an export, an entry's place is its index, even if its leaf cannot be read.
       const isPlaced = Is.object(record) && !record.has("proof");
       const place = isPlaced ? BigInt(evidence.counts.entries + batch.length) : null;
-      const entry = atEntry(place, () => entryOf(record));
+      const entry = atEntry(place, () => entryOf(record, allowsOtherKeys));
       batch.push(entry);
       weight += (entry.bodyText?.length ?? 0) + (entry.pipeline?.length ?? 0);
       if (batch.length < BATCH && weight < PIECE) continue;

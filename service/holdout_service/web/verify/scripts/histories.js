@@ -15,8 +15,8 @@ async function verifyFiles(files, keyText, watch) {
     verdicts.push({ name, ...(await read().catch((error) => ({ error }))) });
     watch.signal.throwIfAborted();
   }
-  const signed = verdicts.map((it) => it.evidence).filter((it) => it && it.kind !== "report");
-  for (const verdict of verdicts.filter((it) => it.evidence?.kind === "report")) {
+  const signed = verdicts.flatMap(({ evidence }) => evidence ?? []).filter(({ kind }) => kind !== "report");
+  for (const verdict of verdicts.filter(({ evidence }) => evidence?.kind === "report")) {
     await checkReport(verdict.evidence, signed).catch((error) => (verdict.error = error));
   }
   const together = await checkOneHistory(signed).catch((error) => ({ error }));
@@ -28,7 +28,7 @@ const isLater = (a, b) => a.epoch > b.epoch || (a.epoch === b.epoch && a.size > 
 
 function latestExport(all) {
   let latest = null;
-  for (const evidence of all.filter((it) => it.kind === "export")) {
+  for (const evidence of all.filter(({ kind }) => kind === "export")) {
     if (!latest || isLater(evidence.checkpoint, latest.checkpoint)) latest = evidence;
   }
   return latest;
@@ -46,14 +46,14 @@ async function checkOneHistory(all) {
 
 async function allFollowFromTheLargest(all) {
   const { nodes } = all.reduce((a, b) => (b.checkpoint.size > a.checkpoint.size ? b : a));
-  const roots = await Promise.all(all.map((it) => nodeFrom(nodes, 0n, it.checkpoint.size)));
+  const roots = await Promise.all(all.map((file) => nodeFrom(nodes, 0n, file.checkpoint.size)));
   return all.every(({ checkpoint }, at) => checkpoint.root === roots[at]);
 }
 
 async function requireWithin({ name, checkpoint }, whole) {
   const { epoch, size, root } = checkpoint;
   const isEarlier = epoch < whole.checkpoint.epoch;
-  const wasRestored = isEarlier && whole.replay.restore?.epoch > epoch;
+  const wasRestored = isEarlier && whole.state.restores.at(-1)?.epoch > epoch;
   demand(!isEarlier || wasRestored, "one_history", `${whole.name} logs no restore since ${name}.`);
   const isInside = epoch <= whole.checkpoint.epoch && size <= whole.checkpoint.size;
   if (isInside && (await whole.tree.root(size)) === root) return;
@@ -65,7 +65,7 @@ async function requireWithin({ name, checkpoint }, whole) {
 }
 
 async function requireNoContradiction(all) {
-  const sizes = new Set(all.map((it) => it.checkpoint.size));
+  const sizes = new Set(all.map((file) => file.checkpoint.size));
   const claims = new Map();
   for (const { name, kind, checkpoint, nodes, first } of all) {
     const own = [...nodes];

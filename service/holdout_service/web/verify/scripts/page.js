@@ -40,8 +40,9 @@ async function update() {
   const watch = { signal, progress: (bytes) => signal.aborted || (progress.value += bytes) };
   try {
     const found = await verifyFiles(files, keyField.value, watch);
-    const errors = [...found.verdicts, found.together].map((it) => it.error).filter(Boolean);
-    const worst = errors.find((it) => it instanceof Fault) ?? errors[0];
+    const errors = [...found.verdicts, found.together].map(({ error }) => error).filter(Boolean);
+    const first = (kind) => errors.find((error) => error instanceof kind);
+    const worst = first(Fault) ?? first(UpgradeNeeded) ?? errors[0];
     if (!signal.aborted) show(stateOf(worst), verdictsView(found, stateOf(worst)), worst);
   } catch (error) {
     if (signal.aborted) return;
@@ -51,7 +52,7 @@ async function update() {
 
 function add(added) {
   const isSame = (a, b) => ["name", "size", "lastModified"].every((key) => a[key] === b[key]);
-  files = [...files.filter((file) => !added.some((it) => isSame(it, file))), ...added];
+  files = [...files.filter((file) => !added.some((other) => isSame(other, file))), ...added];
   update();
 }
 

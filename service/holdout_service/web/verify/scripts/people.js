@@ -1,19 +1,25 @@
-// Who holds which role, and for which entrant they act (check 9).
+// Who holds which role on a test set, and who ever has.
 
-class SetsByName extends Map {
-  of(name) {
-    if (!this.has(name)) this.set(name, new Set());
-    return this.get(name);
+class DefaultMap extends Map {
+  constructor(make) {
+    super();
+    this.make = make;
+  }
+
+  of(key) {
+    if (!this.has(key)) this.set(key, this.make());
+    return this.get(key);
   }
 }
 
+const setsByName = () => new DefaultMap(() => new Set());
+
 class People {
-  #roles = new SetsByName(); // of users and of teams
-  #members = new SetsByName();
-  #teams = new SetsByName();
-  #pastRoles = new SetsByName();
-  #pastTeams = new SetsByName();
-  #entrants = new Map();
+  #roles = setsByName(); // of users and of teams
+  #members = setsByName();
+  #teams = setsByName();
+  #pastRoles = setsByName();
+  pastTeams = setsByName();
 
   holds(user, roles) {
     const holders = user === null ? [] : [user, ...this.#teams.of(user)];
@@ -43,25 +49,12 @@ class People {
   join(team, user) {
     this.#members.of(team).add(user);
     this.#teams.of(user).add(team);
-    this.#pastTeams.of(user).add(team);
+    this.pastTeams.of(user).add(team);
     for (const role of this.#roles.of(team)) this.#pastRoles.of(user).add(role);
   }
 
   leave(team, user) {
     this.#members.of(team).delete(user);
     this.#teams.of(user).delete(team);
-  }
-
-  mayActFor(user, entrant, { isCompetition, amends }) {
-    if (this.#entrants.has(user) && this.#entrants.get(user) !== entrant) return false;
-    if (!isCompetition) return entrant === "everyone";
-    if (this.hasHeld(user, ["custodian", "reviewer"])) return entrant === "baselines";
-    return (
-      entrant === user || this.#pastTeams.of(user).has(entrant) || (amends && entrant !== null)
-    );
-  }
-
-  bind(user, entrant) {
-    this.#entrants.set(user, entrant);
   }
 }

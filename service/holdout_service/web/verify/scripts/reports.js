@@ -24,9 +24,9 @@ async function openReport(saved, keys) {
 /** Sets `report.logged`. It is a fault only if an export shows that the vault did not write it. */
 async function checkReport(report, verified) {
   const isHistory = ({ kind }) => kind === "export" || kind === "extract";
-  const ofItsSet = verified.filter((it) => isHistory(it) && logOf(it) === logOf(report));
+  const ofItsSet = verified.filter((file) => isHistory(file) && logOf(file) === logOf(report));
   for (const history of ofItsSet) {
-    const entry = report.digests.map((it) => history.reports.get(it)).find(Boolean);
+    const entry = report.digests.map((digest) => history.reports.get(digest)).find(Boolean);
     if (entry) return (report.logged = { history, entry });
   }
   if (!ofItsSet.length)
@@ -43,7 +43,7 @@ async function checkReport(report, verified) {
 
   // An export can come between a report's checkpoint and its entry, and so can a backup.
   const { size } = report.checkpoint;
-  const restore = whole.restores.find((index) => index >= size);
+  const restore = whole.state.restores.find(({ index }) => index >= size)?.index;
   const isSince = ({ index }) => index >= size && index < (restore ?? whole.checkpoint.size);
   if ([...whole.reports.values()].some(isSince))
     throw new Fault("report", `It is none of the reports that ${whole.name} logs. ${CHANGED}`);

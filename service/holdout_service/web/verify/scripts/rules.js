@@ -1,187 +1,201 @@
-// Replaying a history (checks 9 to 14). The numbered steps are those of docs/reference/formats.md.
+// The rules of a test set's log (checks 9 to 14). Each is one function, which `replay` calls for the
+// entries that it names, in the order of this file. By then the actor's role and the body's declared
+// keys have been checked. Each has a twin of the same name in holdout/protocol/evidence/rules.py.
 
-const ANY_ROLE = ["custodian", "submitter", "reviewer"];
-const CUSTODIANS = ["custodian"];
-const SUBMITTERS = ["custodian", "submitter"];
-
-// Each change, with the roles that may make it. Any other action is a read.
-const CHANGES = new Map([
-  ...[
-    "grant",
-    "revoke",
-    "describe",
-    "top_up",
-    "reschedule",
-    "disqualify",
-    "amend",
-    "inherit",
-    "rescore",
-    "close",
-    "retire",
-    "reveal",
-  ].map((action) => [action, CUSTODIANS]),
-  ...["freeze", "submit", "score_private", "plan", "abandon_plan"].map((it) => [it, SUBMITTERS]),
-  ...["transfer", "join_team", "leave_team", "restore"].map((action) => [action, null]),
-  ["pick", ["submitter"]],
-  ["export", ANY_ROLE],
-]);
-const FOR_AN_ENTRANT = ["freeze", "submit", "pick", "plan", "abandon_plan"];
-const MAY_BE_SEALED = ["freeze", "inherit", "submit", "rescore", "score_private"];
-
-function datesOf(entry) {
-  const [opens, closes] = ["opens_at", "closes_at"].map((it) =>
-    field(entry, it, Is.nullOr(Is.time)),
-  );
-  return { opens: opens && instant(opens), closes: closes && instant(closes) };
-}
-
-function rulesOf(seal) {
-  const isSeal = seal.action === "seal" && seal.outcome === "ok" && seal.actor !== null;
-  demand(isSeal, "state", "The log does not begin with a seal.", seal.index);
-  demand(seal.body, "complete", "The seal's body is not open.", seal.index);
-  field(seal, "name", Is.text);
-  return {
-    hasPrivateRows: field(seal, "private_rows", Is.count) > 0n,
-    isCompetition: field(seal, "competition", Is.flag),
-    looks: field(seal, "looks", Is.count),
-    looksPerDay: field(seal, "looks_per_day", Is.nullOr(Is.count)),
-    finals: field(seal, "finals", Is.nullOr(Is.count)) ?? 0n,
-    amends: (seal.body.get("amends") ?? null) !== null,
-    ...datesOf(seal),
-  };
-}
-
-function requireItsSubmission(entry, before) {
-  const follows = isScoring(before) && before.index + 1n === entry.index;
-  const isSame = follows && ["entrant", "spec", "look"].every((key) => before[key] === entry[key]);
-  demand(isSame, "once", "A private score does not follow its submission.", entry.index);
-}
-
-class Entrant {
+/** What the rules remember of one entrant. */
+class Ledger {
   frozen = new Set();
   scored = new Map(); // each spec's look
-  looks = []; // what each showed, or null while it is sealed
-  reserved = new Set();
-  plans = new Map();
-  byDay = new Map();
+  looks = []; // each one's result, or null while it is sealed
+  looksByDay = new Map();
   extraLooks = 0n;
+  plans = new Map();
+  reserved = new Set();
   isDisqualified = false;
 }
 
-class Replay {
+/** What the rules remember of the entries so far. */
+class SetState {
+  isWhole; // An extract lacks the grants, so roles are checked only over a whole log.
+  seal = null; // its body
+  counts = new DefaultMap(() => 0); // of earlier changes
   people = new People();
-  done = new Set(); // the kinds of change so far
-  restore = null; // the last one's epoch and index
-  #entrants = new Map();
-  #before = null;
-
-  /** An extract lacks the grants, so it cannot show roles. */
-  constructor(showsRoles) {
-    this.showsRoles = showsRoles;
-  }
-
-  apply(entry) {
-    if (!this.#before) {
-      this.rules = rulesOf(entry);
-      this.people.grant(entry.actor, "custodian", null);
-    } else if (entry.outcome !== "refused") {
-      atEntry(entry.index, () =>
-        CHANGES.has(entry.action) ? this.#change(entry) : this.#read(entry),
-      );
-    }
-    this.#before = entry;
-  }
-
-  finish(checkpoint) {
-    const { epoch = checkpoint.epoch, index } = this.restore ?? {};
-    demand(epoch === checkpoint.epoch, "state", "The last restore is of another epoch.", index);
-  }
-
-  requireRole(holds, message) {
-    demand(holds || !this.showsRoles, "role", message);
-  }
-
-  requireLabelsFree({ actor }) {
-    this.requireRole(this.people.hasHeld(actor, CUSTODIANS), "Labels went to no custodian.");
-    demand(this.done.has("retire"), "state", "Labels left the vault before retirement.");
-  }
-
-  // Step 2.
-  #read(entry) {
-    const isKnown = entry.actor === null || this.people.hasHeld(entry.actor, ANY_ROLE);
-    this.requireRole(isKnown, "Someone read the set who never had a role on it.");
-    demand(entry.look === null, "look", "A read names a look.");
-    demand(
-      entry.action !== "seal" || entry.outcome === "replayed",
-      "state",
-      "It was sealed twice.",
-    );
-    if (entry.action === "fetch_labels") this.requireLabelsFree(entry);
-  }
-
-  #change(entry) {
-    const { action, outcome, actor, entrant } = entry;
-    // Step 3.
-    const roles = CHANGES.get(action);
-    this.requireRole(
-      !roles || this.people.holds(actor, roles),
-      `The actor had no role for ${action}.`,
-    );
-
-    // Step 4.
-    if (FOR_AN_ENTRANT.includes(action)) {
-      const fits = this.people.mayActFor(actor, entrant, this.rules);
-      this.requireRole(fits, "The actor acted for an entrant that is not their own.");
-      const binds = action === "freeze" || (action === "submit" && outcome !== "replayed");
-      if (binds) this.people.bind(actor, entrant);
-    }
-
-    if (!this.#entrants.has(entrant)) this.#entrants.set(entrant, new Entrant());
-    const own = this.#entrants.get(entrant);
-    // Step 5.
-    if (outcome === "replayed") {
-      const isRepeat = action !== "submit" || own.scored.get(entry.spec) === entry.look;
-      return demand(isRepeat, "once", "A replay repeats no earlier score.");
-    }
-
-    // Step 6.
-    demand(entry.body || MAY_BE_SEALED.includes(action), "complete", "A rule's body is sealed.");
-    demand(outcome === "ok" || isScoring(entry), "form", "Only a submission can be known.");
-    // Step 7.
-    RULES[action]?.(this, entry, own, this.#before);
-    this.done.add(action);
-  }
-
-  requireUnclosed() {
-    const isClosed = this.done.has("close") || this.done.has("amend");
-    demand(!isClosed, "state", "It happened after the set was closed.");
-  }
-
-  requireAdmitted({ moment, actor }, own) {
-    const { opens, closes } = this.rules;
-    this.requireUnclosed();
-    demand(closes === null || moment < closes, "state", "It happened after the deadline.");
-    const oversees = this.showsRoles && this.people.holds(actor, ["custodian", "reviewer"]);
-    const mayBegin = opens === null || moment >= opens || oversees;
-    demand(mayBegin, "state", "It happened before the set opened.");
-    demand(!own.isDisqualified, "state", "The entrant was disqualified.");
-  }
-
-  requireInheriting() {
-    const hasBegun = this.done.has("freeze") || this.done.has("submit");
-    demand(
-      this.rules.amends && !hasBegun,
-      "state",
-      "Only a successor inherits, and only at its start.",
-    );
-  }
-
-  requireWithinBudget(own) {
-    const taken = own.looks.length + own.reserved.size;
-    demand(
-      taken <= this.rules.looks + own.extraLooks,
-      "budget",
-      "The budget of looks was overspent.",
-    );
-  }
+  entrants = new Map(); // whom a user is bound to
+  ledgers = new DefaultMap(() => new Ledger());
+  extraLooks = 0n;
+  opensAt = null;
+  closesAt = null;
+  lastScoring = null;
+  restores = []; // the `index` of each, and the `epoch` that it began
 }
+
+const RULES = new DefaultMap(() => []); // by "action outcome"
+
+/** `check(state, entry, ledger)` gets the entrant's ledger. `entry.body` is a Map, or null if sealed. */
+function rule(actions, check, outcomes = ["ok", "known"]) {
+  for (const action of actions)
+    for (const outcome of outcomes) RULES.of(`${action} ${outcome}`).push(check);
+}
+
+const UNREFUSED = ["ok", "known", "replayed"];
+const OVERSEERS = ["custodian", "reviewer"];
+const ENTERING = ["freeze", "submit", "plan", "pick"];
+const isSuccessor = (state) => (state.seal.get("amends") ?? null) !== null;
+
+rule(["seal"], function sealed_once(state, { index, actor, body }) {
+  demand(index === 0n, "state", "It was sealed twice.");
+  state.seal = body;
+  state.people.grant(actor, "custodian", null);
+});
+
+rule(["grant", "revoke", "transfer", "join_team", "leave_team"], function roles({ people }, entry) {
+  const { action, body } = entry;
+  if (action === "grant") people.grant(body.get("who"), body.get("role"), body.get("members"));
+  if (action === "revoke") people.revoke(body.get("who"));
+  if (action === "transfer") people.transfer(body.get("to"));
+  if (action === "join_team") people.join(body.get("team"), body.get("user"));
+  if (action === "leave_team") people.leave(body.get("team"), body.get("user"));
+});
+
+rule(
+  [...ENTERING, "abandon_plan"],
+  function own_entrant(state, { action, outcome, actor, entrant }) {
+    if (!state.isWhole) return;
+    let fits = entrant === actor || state.people.pastTeams.of(actor).has(entrant);
+    if (isSuccessor(state)) fits = entrant !== null;
+    if (state.people.hasHeld(actor, OVERSEERS)) fits = entrant === "baselines";
+    if (!state.seal.get("competition")) fits = entrant === "everyone";
+    fits &&= (state.entrants.get(actor) ?? entrant) === entrant;
+    demand(fits, "role", "The actor acted for an entrant that is not their own.");
+    if (action === "freeze" || (action === "submit" && outcome !== "replayed"))
+      state.entrants.set(actor, entrant);
+  },
+  UNREFUSED,
+);
+
+rule([...ENTERING, "top_up", "reschedule"], function unclosed({ counts }) {
+  const isClosed = counts.of("close") || counts.of("amend");
+  demand(!isClosed, "state", "It happened after the set was closed.");
+});
+
+rule(["seal", "reschedule"], function dates(state, { body }) {
+  state.opensAt = instant(body.get("opens_at"));
+  state.closesAt = instant(body.get("closes_at"));
+});
+
+rule(ENTERING, function in_time({ opensAt, closesAt, isWhole, people }, { moment, actor }) {
+  demand(closesAt === null || moment < closesAt, "state", "It happened after the deadline.");
+  const isEarly = opensAt !== null && moment < opensAt;
+  const mayBegin = !isEarly || (isWhole && people.holds(actor, OVERSEERS));
+  demand(mayBegin, "state", "It happened before the set opened.");
+});
+
+rule([...ENTERING, "disqualify"], function qualified(state, { action, body }, ledger) {
+  if (action === "disqualify") ledger.isDisqualified = !body.get("undo");
+  else demand(!ledger.isDisqualified, "state", "The entrant was disqualified.");
+});
+
+rule(["inherit", "rescore"], function inherited_first(state) {
+  const isAtStart = isSuccessor(state) && !state.counts.of("freeze") && !state.counts.of("submit");
+  demand(isAtStart, "state", "Only a successor inherits, and only at its start.");
+});
+
+rule(FREEZES, function frozen_once(state, { spec }, { frozen }) {
+  demand(spec !== null, "form", "A freeze names no spec.");
+  demand(!frozen.has(spec), "once", "A spec was frozen twice.");
+  frozen.add(spec);
+});
+
+rule(SCORINGS, function scored_once(state, entry, { frozen, scored, reserved }) {
+  demand(frozen.has(entry.spec), "frozen", "A spec was scored before it was frozen.");
+  demand(!scored.has(entry.spec), "once", "A spec was scored twice.");
+  scored.set(entry.spec, entry.look);
+  reserved.delete(entry.spec);
+  state.lastScoring = entry;
+});
+
+rule(SCORINGS, function looks_in_order(state, { outcome, look, body }, { looks }) {
+  const result = body && resultIn(body);
+  if (outcome === "ok") {
+    demand(look === BigInt(looks.length + 1), "look", "The look is not the entrant's next.");
+    looks.push(result);
+  } else {
+    const isKnown = look !== null && looks[Number(look) - 1] === result;
+    demand(isKnown, "look", "A free score is not that of a look that was spent.");
+  }
+});
+
+rule(
+  ["submit"],
+  function true_repeat(state, { spec, look }, { scored }) {
+    demand(scored.get(spec) === look, "once", "A replay repeats no earlier score.");
+  },
+  ["replayed"],
+);
+
+rule(["score_private"], function private_half({ lastScoring }, entry) {
+  const follows = lastScoring && isPrivateHalf(entry, lastScoring);
+  demand(follows, "once", "A private score does not follow its submission.");
+});
+
+rule(["mark_leak"], function leak_of_a_score(state, { spec }, { scored }) {
+  demand(scored.has(spec), "state", "A leak was marked on a spec without a score.");
+});
+
+rule(["plan", "abandon_plan"], function reservations(state, { action, body }, ledger) {
+  if (action === "abandon_plan") {
+    for (const spec of ledger.plans.get(body.get("plan")) ?? []) ledger.reserved.delete(spec);
+    return;
+  }
+  for (const spec of body.get("specs")) {
+    demand(ledger.frozen.has(spec), "frozen", "A plan has a spec that is not frozen.");
+    if (!ledger.scored.has(spec)) ledger.reserved.add(spec);
+  }
+  ledger.plans.set(body.get("plan"), body.get("specs"));
+});
+
+rule(["top_up"], function top_ups(state, { entrant, body }, ledger) {
+  (entrant === null ? state : ledger).extraLooks += body.get("looks");
+});
+
+rule([...SCORINGS, "plan"], function budget(state, entry, { looks, reserved, extraLooks }) {
+  const total = state.seal.get("looks") + state.extraLooks + extraLooks;
+  demand(looks.length + reserved.size <= total, "budget", "The budget of looks was overspent.");
+});
+
+rule(
+  ["submit"],
+  function daily_budget({ seal }, { time }, { looksByDay }) {
+    const day = time.slice(0, 10);
+    looksByDay.set(day, (looksByDay.get(day) ?? 0) + 1);
+    const fits = looksByDay.get(day) <= (seal.get("looks_per_day") ?? Infinity);
+    demand(fits, "budget", "The day's budget of looks was overspent.");
+  },
+  ["ok"],
+);
+
+rule(["pick"], function finals({ seal }, { body }, { scored }) {
+  const specs = body.get("specs");
+  const fit = specs.length <= (seal.get("finals") ?? 0) && specs.every((spec) => scored.has(spec));
+  demand(fit, "budget", "The finals are too many, or not all scored.");
+});
+
+rule(["reveal", "retire"], function closed_first({ counts }) {
+  demand(counts.of("close"), "state", "It happened before the set was closed.");
+});
+
+function labels_free({ isWhole, people, counts }, { actor }) {
+  demand(!isWhole || people.hasHeld(actor, ["custodian"]), "role", "Labels went to no custodian.");
+  demand(counts.of("retire"), "state", "Labels left the vault before retirement.");
+}
+rule(["fetch_labels"], labels_free, UNREFUSED);
+
+rule(["export"], function parts_free(state, entry) {
+  if (entry.body.get("parts")) labels_free(state, entry);
+});
+
+rule(["restore"], function later_epoch({ restores }, { index, body }) {
+  const epoch = body.get("epoch");
+  demand(epoch > (restores.at(-1)?.epoch ?? 1n), "state", "A restore begins no higher epoch.");
+  restores.push({ index, epoch });
+});

@@ -10,7 +10,7 @@ function element(tag, className, ...children) {
 const visible = (text) =>
   String(text).replace(
     /(?!\n)\p{C}/gu,
-    (it) => `\\u${it.codePointAt(0).toString(16).padStart(4, "0")}`,
+    (mark) => `\\u${mark.codePointAt(0).toString(16).padStart(4, "0")}`,
   );
 const counted = (count, one, many = `${one}s`) =>
   `${count.toLocaleString("en")} ${count == 1 ? one : many}`;
@@ -20,7 +20,7 @@ const notice = (kind, title, ...lines) =>
     "div",
     `notice ${kind}`,
     element("h2", "", title),
-    ...lines.map((it) => it && element("p", "", visible(it))),
+    ...lines.map((line) => line && element("p", "", visible(line))),
   );
 
 function pairs(facts) {
@@ -33,7 +33,7 @@ function pairs(facts) {
 
 function table(title, heads, rows) {
   const line = (tag, cells) =>
-    element("tr", "", ...cells.map((it) => element(tag, "", visible(it))));
+    element("tr", "", ...cells.map((cell) => element(tag, "", visible(cell))));
   const body = element("tbody", "", ...rows.map((row) => line("td", row)));
   const whole = element("table", "", element("thead", "", line("th", heads)), body);
   return Object.assign(element("div", "rows", whole), {
@@ -48,10 +48,10 @@ function scoreLines(entry, key) {
   if (!Is.scores(scores)) return [];
   const failed = entry.body.get("failed");
   return [
-    ...[...scores].map(([metric, it]) => [
+    ...[...scores].map(([metric, score]) => [
       metric,
-      it.get("value"),
-      `${it.get("low")} to ${it.get("high")}`,
+      score.get("value"),
+      `${score.get("low")} to ${score.get("high")}`,
     ]),
     ...(Is.texts(failed) ? failed : []).map((metric) => [metric, "not computed", ""]),
   ];
@@ -74,7 +74,7 @@ function indented(text) {
 }
 
 function leakSentence(leak) {
-  const [rows, of] = [leak.get("rows"), leak.get("of")].map((it) => it.toLocaleString("en"));
+  const [rows, of] = [leak.get("rows"), leak.get("of")].map((n) => n.toLocaleString("en"));
   const [reason, transform] = [leak.get("reason"), leak.get("transform")];
   const dropped = leak.get("dropped");
   let cause = `${rows} of ${of} test rows leaked into its training data`;
@@ -92,9 +92,9 @@ function leakSentence(leak) {
 
 function receiptView({ leaks, first: [, frozen, scored, inPrivate] }) {
   const leak = leaks.get(specKey(scored));
-  const onPublic = scoreLines(scored, "scores").map((it) => [...it, inPrivate ? "public" : "all"]);
+  const onPublic = scoreLines(scored, "scores").map((row) => [...row, inPrivate ? "public" : "all"]);
   const onPrivate = inPrivate
-    ? scoreLines(inPrivate, "private_scores").map((it) => [...it, "private"])
+    ? scoreLines(inPrivate, "private_scores").map((row) => [...row, "private"])
     : [];
   const deed = (entry) => `${when(entry.time)} by ${entry.actor} (entry ${entry.index})`;
   const rows = [...onPublic, ...onPrivate];
@@ -117,7 +117,7 @@ function receiptView({ leaks, first: [, frozen, scored, inPrivate] }) {
         scored.body?.get("by_custodian") === true &&
         "A custodian submitted it, who may have seen the labels.",
       Withheld:
-        [scored, inPrivate].some((it) => it && !it.body) &&
+        [scored, inPrivate].some((entry) => entry && !entry.body) &&
         "A score is sealed in this receipt. Ask for it again once it is released.",
     }),
     element(
@@ -131,10 +131,10 @@ function receiptView({ leaks, first: [, frozen, scored, inPrivate] }) {
 
 function historyView({ kind, counts, done, last, submissions, leaks }) {
   const sum = (...actions) => actions.reduce((total, action) => total + (done.get(action) ?? 0), 0);
-  const rows = submissions.map((it) => {
-    const [metric = "", value = "sealed", interval = ""] = scoreLines(it, "scores")[0] ?? [];
-    const mark = leaks.has(specKey(it)) ? " (leak)" : "";
-    return [it.entrant, it.spec.slice(7, 19), it.look, metric, `${value}${mark}`, interval];
+  const rows = submissions.map((entry) => {
+    const [metric = "", value = "sealed", interval = ""] = scoreLines(entry, "scores")[0] ?? [];
+    const mark = leaks.has(specKey(entry)) ? " (leak)" : "";
+    return [entry.entrant, entry.spec.slice(7, 19), entry.look, metric, `${value}${mark}`, interval];
   });
   const title =
     counts.scored > rows.length ? `The first ${rows.length} submissions` : "The submissions";
@@ -195,10 +195,15 @@ const VIEWS = {
 const STATES = {
   verified: ["good", "Verified"],
   failed: ["bad", "Not verified"],
+  upgrade: ["warn", "Needs an upgrade"],
   unchecked: ["warn", "Not checked"],
 };
 
-const stateOf = (error) => (!error ? "verified" : error instanceof Fault ? "failed" : "unchecked");
+function stateOf(error) {
+  if (!error) return "verified";
+  if (error instanceof Fault) return "failed";
+  return error instanceof UpgradeNeeded ? "upgrade" : "unchecked";
+}
 
 function fileView({ name, evidence, error }) {
   const state = stateOf(error);
@@ -212,7 +217,7 @@ function fileView({ name, evidence, error }) {
     "card",
     element("div", "head", heading, element("span", `tag ${colour}`, verdict)),
     ...(error
-      ? errorLines(error).map((it) => element("p", "", visible(it)))
+      ? errorLines(error).map((line) => element("p", "", visible(line)))
       : provedView(evidence)),
   );
   card.dataset.verdict = state;
@@ -235,7 +240,7 @@ function errorLines(error) {
 }
 
 function whyUnchecked(error) {
-  if (error instanceof CannotCheck) return error.message;
+  if (error instanceof CannotCheck || error instanceof UpgradeNeeded) return error.message;
   return `The browser could not go through it (${error.message}). Choose it again, or use holdout verify.`;
 }
 
@@ -248,7 +253,7 @@ function summaryLines({ verdicts, together }, state) {
     return [`Each of the ${verdicts.length} files passes its checks. ${linked}`];
   }
   const lines = Object.entries(STATES).map(([listed, [, verdict]]) => {
-    const names = verdicts.filter((it) => stateOf(it.error) === listed).map((it) => it.name);
+    const names = verdicts.filter((file) => stateOf(file.error) === listed).map((file) => file.name);
     return names.length > 0 && `${verdict}: ${names.join(", ")}`;
   });
   return [
@@ -259,7 +264,7 @@ function summaryLines({ verdicts, together }, state) {
 
 function verdictsView(found, state) {
   const [colour, verdict] = STATES[state];
-  const isMixed = found.verdicts.some((it) => !it.error) && found.verdicts.some((it) => it.error);
+  const isMixed = found.verdicts.some((file) => !file.error) && found.verdicts.some((file) => file.error);
   const title = isMixed ? "Not every file is verified" : verdict;
   return [notice(colour, title, ...summaryLines(found, state)), ...found.verdicts.map(fileView)];
 }

@@ -1,0 +1,89 @@
+"""What `verify` proved, in sentences."""
+
+from collections.abc import Iterator
+
+from holdout._client.replies import Json, parse_scores
+from holdout.protocol.actions import EVERYONE
+from holdout.protocol.leaks import leak_sentence
+from holdout.protocol.specs import short
+from holdout.protocol.wording import printable
+
+
+def summary(raw: Json) -> list[str]:
+    """The lines about the files that passed."""
+    passed = [file for file in raw["files"] if file["verdict"] == "verified"]
+    lines = [line for file in passed for line in _account(file)]
+    if raw["one_history"] and len(passed) > 1:
+        lines.append("These files belong to one history.")
+    elif raw["verified"] and not raw["one_history"]:
+        lines.append(
+            "Not proved: that these files belong to one history. They do not contradict each "
+            "other, but only a later export can link them."
+        )
+    if passed:
+        lines.append(f"Signed by {raw['key']}")
+    return list(map(printable, lines))
+
+
+def _account(file: Json) -> Iterator[str]:
+    if file["kind"] == "report":
+        yield f"{file['file']}: a report on {file['test_set']}, as the vault wrote it."
+        yield f"  It was written at {file['written_at']} for {file['written_for']}."
+        yield f"  Entry {file['entry']:,} of {file['logged_in']} holds its SHA-256."
+        return
+    if file["kind"] == "checkpoint":
+        yield f"{file['file']}: a checkpoint of the log {file['log']}, at {file['size']:,} entries."
+        return
+    whole = "the whole history" if file["kind"] == "export" else "one entrant's part of the history"
+    what = "a receipt for a score on" if file["kind"] == "receipt" else f"{whole} of"
+    yield f"{file['file']}: {what} {file['test_set']}, verified up to {file['until']}."
+    details = _receipt(file) if file["kind"] == "receipt" else _history(file)
+    yield from (f"  {line}" for line in details)
+    yield (
+        f"  Entries whose details are still withheld: {file['sealed']:,} of {file['entries']:,}"
+        + (f", {file['sealed_scores']:,} of them with scores." if file["sealed"] else ".")
+    )
+
+
+def _receipt(file: Json) -> Iterator[str]:
+    yield f"Spec {file['spec']}" + (f" ({file['name']})" if file["name"] else "")
+    if file["inherited"]:
+        yield f"was inherited from an amended set, and scored anew at {file['scored_at']}."
+    else:
+        yield f"was frozen at {file['frozen_at']} by {file['frozen_by']},"
+        yield f"and then scored at {file['scored_at']} by {file['scored_by']}."
+    whose = "" if file["entrant"] == EVERYONE else f" of {file['entrant']}"
+    yield f"Look {file['look']}{whose}:" + (" withheld." if file["scores"] is None else "")
+    for label, key in (("", ""), ("private ", "private_")):
+        for name, score in (parse_scores(file[f"{key}scores"]) or {}).items():
+            yield f"  {label}{name} {score}"
+        yield from (f"  {label}{name} could not be computed" for name in file[f"{key}failed"])
+    if file["leak"]:
+        yield leak_sentence(file["leak"])
+    if file["by_custodian"]:
+        yield "It was submitted by a custodian, who may have seen the labels."
+    yield "Not shown by a receipt: later leaks, other attempts, roles and budget. See an export."
+
+
+def _history(file: Json) -> Iterator[str]:
+    yield (
+        f"Specs frozen: {file['specs']:,}. Scored: {file['scored']:,}. Looks spent: "
+        f"{file['looks']:,}. Top-ups: {file['top_ups']:,}. Refused requests: {file['refusals']:,}."
+    )
+    yield "Each spec was frozen before it was scored, and was scored at most once per entrant."
+    yield "Looks were spent in order and within budget, and none after closing."
+    if file["kind"] == "export":
+        yield "Everyone who acted held the role for it."
+    else:
+        yield "Not shown before the reveal: roles, other entrants, and that no entry is left out."
+    if file["inherited"]:
+        yield f"Scores inherited from an amended set, which has its own log: {file['inherited']:,}."
+    for leak in file["leaks"]:
+        whose = "" if leak["entrant"] == EVERYONE else f" of {leak['entrant']}"
+        yield f"Spec {short(leak['spec'] or '')}{whose}: {leak_sentence(leak)}"
+    yield from file["restores"]
+    if file["parts"]:
+        yield (
+            "The labels and predictions match their logged fingerprints. "
+            "`holdout-server check` recomputes the scores."
+        )
