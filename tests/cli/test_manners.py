@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from rich.cells import cell_len
 
-from holdout._client.options import SplitOptions
+from holdout._client import options
 from holdout.cli.app import COMMANDS, build
 
 DOCS = Path(__file__).parents[2] / "docs/reference/cli.md"
@@ -207,10 +207,33 @@ def test_a_pipe_gets_whole_lines_without_colour(cli, name):
     assert " \n" not in board.out
 
 
-def test_every_option_of_the_client_has_a_flag():
-    flags = {it.name for it in build(["split"]).commands["split"].params}
+@pytest.mark.parametrize(
+    ("command", "keywords"),
+    [
+        ("seal", options.SealOptions),
+        ("split", options.SplitOptions),
+        ("amend", options.AmendOptions),
+        ("leaks", options.LeakOptions),
+        ("submit", options.PredictionOptions),
+    ],
+)
+def test_every_option_of_the_client_has_a_flag(command, keywords):
+    parser, _ = parser_of([command])
 
-    assert SplitOptions.__annotations__.keys() - flags == {"stratify"}  # --no-stratify
+    assert keywords.__annotations__.keys() <= {p.name.removeprefix("no_") for p in parser.params}
+
+
+def test_the_help_leads_with_the_few_commands_that_get_a_score(logged_out):
+    first_panel = logged_out("--help").out.split("╰")[1]
+
+    shown = re.findall(r"^│ (\S+)", first_panel, re.MULTILINE)
+    assert shown == ["login", "seal", "split", "download", "freeze", "submit", "leaderboard"]
+
+
+def test_a_choice_is_taken_in_any_letter_case(cli, shared_set):
+    assert cli.json("download", shared_set, "Template", "--out", "t.csv")["table"] == "template"
+    assert cli.json("list", "--sort", "NAME")["items"]
+    assert cli.json("list", "--sort", "size", status=2)["code"] == "usage"
 
 
 def test_a_warning_is_told_apart_from_a_note(cli, sqlite_vault, name):

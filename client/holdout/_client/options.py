@@ -49,12 +49,20 @@ class PredictionOptions(TableOptions, total=False):
     row_order: Literal["file", "index"] | None  # of numbered rows, where the set has no ids
 
 
-class SealOptions(TableOptions, total=False):
-    """A column is named by its header, or as `#3` for the third. None leaves the default."""
+class LeakOptions(TableOptions, total=False):
+    """Input columns, in place of those that were named at sealing."""
 
-    description: str | None  # Markdown
-    replaces: str | None  # a worn set
-    id: Columns | None
+    text: str | None
+    time: str | None
+    time_format: str | None
+
+
+class LabelOptions(TableOptions, total=False):
+    """What sealing sets, and an amendment can change.
+
+    A column is named by its header, or as `#3` for the third. None leaves the default.
+    """
+
     target: Columns | None
     metrics: str | Sequence[str] | None  # the first one ranks
     task: str | None
@@ -63,7 +71,6 @@ class SealOptions(TableOptions, total=False):
     normalisation: str | None  # of a text task
     tokenizer: str | None  # of a text task, by sacrebleu's name
     group: str | Literal[False] | None  # False: the rows are independent
-    weight: str | None
     slices: Columns | None
     text: str | Literal[False] | None  # the input that is searched for near-duplicates
     time: str | None  # the input that says when a row is from
@@ -71,6 +78,13 @@ class SealOptions(TableOptions, total=False):
     drop_unlabelled: bool | None
     drop: Columns | None  # inputs or ids not to serve, "row-order" or "overlapping-rows"
     keep: Columns | None  # the same, to serve although the vault asks
+
+
+class SealOptions(LabelOptions, total=False):
+    description: str | None  # Markdown
+    replaces: str | None  # a worn set
+    id: Columns | None
+    weight: str | None
 
     looks: int | None
     looks_per_day: int | None
@@ -85,25 +99,14 @@ class SealOptions(TableOptions, total=False):
     closes_at: datetime | str | None
 
 
-class AmendOptions(TableOptions, total=False):
-    """What a successor changes. The others stay as they are."""
+class AmendOptions(LabelOptions, total=False):
+    """What a successor changes. `metrics` and `slices` replace all of the set's own.
 
-    target: Columns | None  # where the corrections have the right labels
-    metrics: str | Sequence[str] | None  # all of them, in their newest versions
-    task: str | None
-    positive: Any
+    `target` is where the corrections have the right labels, and `drop_unlabelled` leaves out the
+    rows of an unlisted class such as NA.
+    """
+
     scores_for: Any  # with a new positive class: the one that the stored scores are for
-    classes: Sequence[Any] | None
-    drop_unlabelled: bool | None  # leave out the rows of an unlisted class such as NA
-    normalisation: str | None
-    tokenizer: str | None
-    group: str | Literal[False] | None
-    slices: Columns | None  # all of them
-    text: str | Literal[False] | None
-    time: str | None
-    time_format: str | None
-    drop: Columns | None
-    keep: Columns | None
     allow_unscored: bool | None  # go on though stored predictions do not fit the new rules
 
 

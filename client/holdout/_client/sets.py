@@ -21,9 +21,9 @@ from holdout._client.options import (
     EvaluateOptions,
     FreezeOptions,
     IfScored,
+    LeakOptions,
     Part,
     PredictionOptions,
-    TableOptions,
     require_choice,
 )
 from holdout._client.people import NotedRecords
@@ -198,10 +198,7 @@ class TestSet:
         *,
         on: Part = "test",
         spec: SpecLike | None = None,
-        text: str | None = None,
-        time: str | None = None,
-        time_format: str | None = None,
-        **reading: Unpack[TableOptions],
+        **options: Unpack[LeakOptions],
     ) -> Leaks:
         """Look for test rows in training data: a path, a frame, an array, (X, y) or shards.
 
@@ -211,8 +208,7 @@ class TestSet:
         """
         from holdout._models.sending import training_files
 
-        query = given(spec=reference_to(spec), text=text, time=time, time_format=time_format)
-        query |= {"on": None if on == "test" else on, **reading}
+        query = {"on": None if on == "test" else on, "spec": reference_to(spec), **options}
         files = file_or_shards(training_files(self, train))
         return Leaks._parse(self._send("POST", "leak-checks", query=query, **files))
 

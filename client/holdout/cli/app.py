@@ -2,7 +2,6 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -26,10 +25,9 @@ from holdout.cli.commands import (
     tokens,
     users,
 )
-from holdout.cli.replies import Reply
+from holdout.cli.flags import Command, with_flags
 
-Function = Callable[..., Reply]
-Group = tuple[str, dict[str, Function]]
+Group = tuple[str, dict[str, Command]]
 
 _ABOUT = """Seal test labels in a vault, and score each frozen pipeline on them once.
 
@@ -46,31 +44,32 @@ _STATUSES = (
     "scored, budget spent or closed, 5 not allowed or not found, 6 verification failed, 7 leaks."
 )
 
-COMMANDS: dict[str, dict[str, Function | Group]] = {
-    "Start": {"login": login.login, "logout": login.logout, "whoami": login.whoami},
-    "Make a test set": {
+# In the order of the help, which leads with what most people need.
+COMMANDS: dict[str, dict[str, Command | Group]] = {
+    "Most used": {
+        "login": login.login,
         "seal": sealing.seal,
         "split": sealing.split,
-        "metrics": catalogue.metrics,
-        "size": catalogue.size,
-    },
-    "Get a score": {
         "download": fetching.download,
         "freeze": freezing.freeze,
-        "leaks": freezing.leaks,
-        "check": scoring.check,
         "submit": scoring.submit,
+        "leaderboard": reading.leaderboard,
+    },
+    "Before you seal or submit": {
+        "metrics": catalogue.metrics,
+        "size": catalogue.size,
+        "check": scoring.check,
+        "leaks": freezing.leaks,
         "hash": freezing.hash_pipeline,
     },
-    "Plans": {"plan": plans.plan, "plans": plans.plans, "abandon": plans.abandon},
     "Read": {
         "list": reading.list_sets,
         "show": reading.show,
         "specs": reading.list_specs,
-        "leaderboard": reading.leaderboard,
         "compare": reading.compare,
         "log": history.log,
     },
+    "Plans": {"plan": plans.plan, "plans": plans.plans, "abandon": plans.abandon},
     "Look after a test set": {
         "grant": custody.grant,
         "revoke": custody.revoke,
@@ -100,6 +99,8 @@ COMMANDS: dict[str, dict[str, Function | Group]] = {
         "key": proofs.key,
     },
     "People": {
+        "whoami": login.whoami,
+        "logout": login.logout,
         "user": (
             "Add, import, list and disable users.",
             {
@@ -134,7 +135,7 @@ COMMANDS: dict[str, dict[str, Function | Group]] = {
 }
 
 
-class _Command(TyperCommand):
+class _CommandWithJson(TyperCommand):
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         # For the help alone: `main` has taken it out of the arguments.
@@ -148,17 +149,21 @@ class _Command(TyperCommand):
 
 
 def build(words: list[str], *, helps_when_bare: bool = True) -> Any:
-    """The parser. It has only the command that `words` name, if any, so that it starts quickly."""
+    """Return the parser. For a quick start it has only the command that `words` name, if any."""
     app = typer.Typer(
         help=_ABOUT,
         epilog=_STATUSES,
         callback=_root,
         add_completion=False,
         no_args_is_help=helps_when_bare,
-        context_settings={"help_option_names": ["--help", "-h"], "token_normalize_func": _tidy},
+        context_settings={
+            "help_option_names": ["--help", "-h"],
+            "token_normalize_func": _normalise,
+        },
     )
     entries = [(panel, *entry) for panel, named in COMMANDS.items() for entry in named.items()]
-    for panel, name, entry in [it for it in entries if [it[1]] == words[:1]] or entries:
+    wanted = [(panel, name, entry) for panel, name, entry in entries if [name] == words[:1]]
+    for panel, name, entry in wanted or entries:
         if isinstance(entry, tuple):
             group = typer.Typer(help=entry[0], no_args_is_help=helps_when_bare)
             for inner, function in entry[1].items():
@@ -169,15 +174,18 @@ def build(words: list[str], *, helps_when_bare: bool = True) -> Any:
     return typer.main.get_command(app)
 
 
-def _add(app: typer.Typer, name: str, function: Function, panel: str | None = None) -> None:
-    """A docstring's last paragraph holds its examples."""
+def _add(app: typer.Typer, name: str, function: Command, panel: str | None = None) -> None:
+    """Add a command. Its docstring is its help, and the last paragraph holds its examples."""
     *paragraphs, examples = (inspect.getdoc(function) or "").split("\n\n")
     about = [paragraph.replace("\n", " ") for paragraph in paragraphs]
     about.append("Example:\n" + textwrap.indent(examples, "  "))
-    app.command(name, cls=_Command, help="\n\n".join(about), rich_help_panel=panel)(function)
+    register = app.command(
+        name, cls=_CommandWithJson, help="\n\n".join(about), rich_help_panel=panel
+    )
+    register(with_flags(function))
 
 
-def _tidy(token: str) -> str:
+def _normalise(token: str) -> str:
     return token.lower().replace("_", "-")
 
 

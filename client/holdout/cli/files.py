@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import typer
 
@@ -18,24 +18,31 @@ from holdout.cli.connection import opened
 
 
 def upload(text: str) -> Path | bytes:
-    """A file to send, or standard input for `-`. A missing one is refused before any request."""
+    """Return a file to send, or standard input for `-`. A missing file is refused."""
     if text == "-":
         return sys.stdin.buffer.read()
     return as_upload(text)
 
 
 def uploads(texts: list[str]) -> Any:
-    """One file, or the shards of one."""
+    """Return one file to send, or the list of its shards."""
     if len(texts) > 1 and "-" in texts:
         raise typer.BadParameter("standard input (-) cannot be one of several files.")
     if len(texts) == 1:
         return upload(texts[0])
     # The client tells shards from values by their being paths, and a pipe can be read only once.
-    return [path if os.path.exists(path := local_path(it)) else upload(it) for it in texts]  # noqa: PTH110
+    paths = {text: local_path(text) for text in texts}
+    return [paths[text] if os.path.exists(paths[text]) else upload(text) for text in texts]  # noqa: PTH110
 
 
-def spec_named(text: str) -> Path | str:
-    """A pipeline file, if that is what `text` is. A stray file named like a spec is not one."""
+@overload
+def spec_named(text: str) -> Path | str: ...
+@overload
+def spec_named(text: None) -> None: ...
+def spec_named(text: str | None) -> Path | str | None:
+    """Return the path if `text` is a pipeline file. A stray file named like a spec is not one."""
+    if text is None:
+        return None
     path = local_path(text)
     return path if looks_like_file(text) and os.path.exists(path) else text  # noqa: PTH110
 
@@ -54,7 +61,7 @@ def text_file(text: str) -> str:
 
 
 def writable(text: str, *suffixes: str, flag: str = "--out", beside: Iterable[str] = ()) -> Path:
-    """Found out before the request, which may spend a look or show a token for the only time.
+    """Return a path that can be written. The request after it may spend a look, so check first.
 
     `beside` are the files that the command reads, which must not be written over.
     """
@@ -63,9 +70,9 @@ def writable(text: str, *suffixes: str, flag: str = "--out", beside: Iterable[st
         raise typer.BadParameter(f"{text} is a folder. Name a file in it.", param_hint=flag)
     if suffixes and path.suffix.lower() not in suffixes:
         raise typer.BadParameter(f"end the name in {' or '.join(suffixes)}.", param_hint=flag)
-    if os.path.realpath(path) in (os.path.realpath(local_path(it)) for it in beside):
+    if os.path.realpath(path) in (os.path.realpath(local_path(file)) for file in beside):
         raise typer.BadParameter(f"{text} is read by this command. Name another.", param_hint=flag)
-    for folder in reversed([it for it in path.parents if not os.path.lexists(it)]):
+    for folder in reversed([parent for parent in path.parents if not os.path.lexists(parent)]):
         opened.callback(_remove_if_empty, folder)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -3,13 +3,11 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any
 
 import typer
 
 from holdout._client.people import Sort
-
-Word = TypeVar("Word", bound=str)
 
 SPEC_HELP = "A spec's hash, a prefix of it, its name, or its pipeline file."
 
@@ -38,29 +36,17 @@ Key = Annotated[
     str | None, option("--key", "KEY", "The vault's public key, or a file that holds it.")
 ]
 Search = Annotated[str | None, option("--search", "WORDS", "Only those whose name holds these.")]
-Order = Annotated[str | None, option("--sort", "newest|oldest|name", "Default: oldest.")]
+Order = Annotated[Sort | None, option("--sort", "newest|oldest|name", "Default: oldest.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 def word(text: str | None) -> str | None:
-    """One of the vault's own words, however it was typed.
+    """Return a name that the vault defines, such as an action, as the vault spells it.
 
     >>> word(" Top-Up")
     'top_up'
     """
     return text and text.strip().lower().replace("-", "_")
-
-
-def one_of(text: str, hint: str, *words: Word) -> Word:
-    for known in words:
-        if word(text) == known:
-            return known
-    choices = f"{', '.join(words[:-1])} or {words[-1]}"
-    raise typer.BadParameter(f"give {choices}, not {text!r}.", param_hint=hint)
-
-
-def sort_of(text: str | None) -> Sort | None:
-    return one_of(text, "--sort", *get_args(Sort)) if text else None
 
 
 def comma_list(values: Iterable[str] | None) -> list[str]:
@@ -72,7 +58,7 @@ def comma_list(values: Iterable[str] | None) -> list[str]:
 
 
 def account_list(values: Iterable[str] | None) -> list[str]:
-    """A comma before a space is part of a name, since a team's can have one.
+    """Split names at commas. One before a space is part of a name, as a team's can have.
 
     >>> account_list(["ada,grace,", "Lee, Chen & Co"])
     ['ada', 'grace', 'Lee, Chen & Co']
@@ -81,7 +67,7 @@ def account_list(values: Iterable[str] | None) -> list[str]:
 
 
 def number(text: str) -> float:
-    """Raises ValueError.
+    """Parse a number with a decimal point or comma, or a percentage. Raises ValueError.
 
     >>> number("0.2"), number("0,2"), number("20 %")
     (0.2, 0.2, 0.2)
@@ -100,8 +86,8 @@ def number_option(flag: str, help: str) -> Any:
     return typer.Option(flag, metavar="NUMBER", help=help, parser=parse)
 
 
-def fraction(text: str, hint: str | None = None) -> float:
-    """A number from 0 to 1. `85` is not taken for 85%, since `1` could then mean either."""
+def fraction(text: str) -> float:
+    """Parse a number from 0 to 1. `85` is not taken for 85%, since `1` could then mean either."""
     try:
         value = number(text)
     except ValueError:
@@ -110,8 +96,8 @@ def fraction(text: str, hint: str | None = None) -> float:
         return value
     meant = f"{value / 100:g} or {value:g}%" if 1 < value < 100 else "0.2 or 20%"
     message = f"give a fraction from 0 to 1, such as {meant}, not {text!r}."
-    raise typer.BadParameter(message, param_hint=hint)
+    raise typer.BadParameter(message)
 
 
-def fraction_option(flag: str, help: str, panel: str | None = None) -> Any:
-    return typer.Option(flag, metavar="FRACTION", help=help, parser=fraction, rich_help_panel=panel)
+def fraction_option(flag: str, help: str) -> Any:
+    return typer.Option(flag, metavar="FRACTION", help=help, parser=fraction)

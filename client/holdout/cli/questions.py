@@ -2,7 +2,7 @@
 
 import getpass
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ Done = TypeVar("Done")
 
 
 def ask(question: str, *, hidden: bool = False) -> str:
-    """On stderr, so that stdout holds the answer of the command alone."""
+    """Ask on stderr, so that stdout holds only the command's answer. Return what was typed."""
     if hidden:
         return getpass.getpass(question, sys.stderr)
     print(clean(question), end="", file=sys.stderr, flush=True)
@@ -32,7 +32,7 @@ def confirm(question: str, *, yes: bool) -> None:
         raise error_for({"code": "cancelled", "detail": "Cancelled. Nothing was changed."})
 
 
-def answering(send: Callable[..., Done], options: dict[str, Any]) -> Done:
+def answering(send: Callable[..., Done], options: Mapping[str, Any]) -> Done:
     """Return `send(**options)`. A person at a terminal is asked the vault's questions in turn."""
     while True:
         try:
@@ -52,7 +52,7 @@ def answering(send: Callable[..., Done], options: dict[str, Any]) -> Done:
 
 
 def _choose(question: Problem, title: str) -> Option | None:
-    """None if the person gives no answer."""
+    """Return the option that the person chooses, or None."""
     _say(f"\n{title}: {replace(question, options=())}")
     settings = settings_among(question.options)
     first, *others = settings

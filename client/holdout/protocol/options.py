@@ -83,11 +83,20 @@ def answered(settings: Mapping[str, Any], answers: Iterable[Option]) -> dict[str
         if answer.name in ADD_UP:
             result[answer.name] = [*(result.get(answer.name) or ()), answer.value]
         elif answer.name == "classes" and isinstance(answer.value, str):
-            rows = csv.reader(answer.value.splitlines(), skipinitialspace=True)
-            result["classes"] = [name.strip() for row in rows for name in row]
+            result["classes"] = class_list(answer.value)
         else:
             result[answer.name] = answer.value
     return result
+
+
+def class_list(text: str) -> list[str]:
+    """Return the classes in a typed list.
+
+    >>> class_list('yes, no,"no, never"')
+    ['yes', 'no', 'no, never']
+    """
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [name.strip() for row in rows for name in row if name]
 
 
 def as_argument(option: Option) -> str:

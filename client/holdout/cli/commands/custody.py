@@ -3,8 +3,6 @@
 import warnings
 from typing import Annotated
 
-import typer
-
 from holdout._client.replies import Json
 from holdout._views import sets
 from holdout._views.blocks import Facts, Notes
@@ -103,8 +101,6 @@ def reschedule(
 
     holdout reschedule cup --closes-at '15 March 2027 6pm CET' --reason outage
     """
-    if opens_at is None and closes_at is None:
-        raise typer.BadParameter("give --opens-at, --closes-at or both.")
     test_set = open_set(name)
     before = test_set.info
     info = test_set.reschedule(reason=reason, opens_at=opens_at, closes_at=closes_at)

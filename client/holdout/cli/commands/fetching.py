@@ -1,7 +1,7 @@
 """The tables that leave the vault."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from rich import filesize
 
@@ -10,13 +10,15 @@ from holdout._client.sets import TestSet
 from holdout._client.specs import reference_to
 from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, writable
-from holdout.cli.options import SetName, argument, one_of, option
+from holdout.cli.options import SetName, argument, option
 from holdout.cli.replies import Reply
+
+Table = Literal["train", "dev", "folds", "template", "inputs", "labels"]
 
 
 def download(
     name: SetName,
-    table: Annotated[str, argument("TABLE", "train, dev, folds, template, inputs or labels.")],
+    table: Annotated[Table, argument("TABLE", "train, dev, folds, template, inputs or labels.")],
     out: Annotated[str, option("--out", "FILE", "Ends in .csv or .parquet.")],
     spec: Annotated[str | None, option("--spec", "SPEC", "For inputs: the frozen spec.")] = None,
 ) -> Reply:
@@ -27,14 +29,13 @@ def download(
 
     holdout download churn inputs --spec deep --out inputs.csv
     """
-    table = one_of(table, "TABLE", "train", "dev", "folds", "template", "inputs", "labels")
     path = writable(out, ".csv", ".parquet")
-    reference = None if spec is None else reference_to(spec_named(spec))
+    reference = reference_to(spec_named(spec))
     save_table(open_set(name), table, path, spec=reference if table == "inputs" else None)
     saved = {"test_set": name, "table": table, "path": str(path)}
     return Reply(saved, [f"Wrote {path} ({filesize.decimal(path.stat().st_size)})."])
 
 
 def save_table(test_set: TestSet, table: str, path: Path, *, spec: str | None = None) -> Path:
-    """One request, and so one log entry. A `Table` would first fetch the format that it reads."""
+    """Save a table with one request, and so one log entry. `Table.save` may make two."""
     return test_set._save(path, table, format=format_of(path, "csv", "parquet"), spec=spec)

@@ -2,11 +2,12 @@
 
 import re
 import warnings
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from holdout._client.files import local_path, save_file
+from holdout._client.options import LeakOptions, Part
 from holdout._client.replies import Json
 from holdout._models.describe import read_pipeline_file, spec_hash
 from holdout._views.blocks import Verbatim
@@ -14,8 +15,7 @@ from holdout._views.leaks import leak_check
 from holdout.cli import views
 from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, upload, writable
-from holdout.cli.options import SetName, argument, number, one_of, option
-from holdout.cli.reading import with_reading_options
+from holdout.cli.options import SetName, argument, number, option
 from holdout.cli.replies import Reply, Status
 from holdout.protocol.wording import counted
 
@@ -64,7 +64,7 @@ def freeze(
             trials=trials,
             files=files or (),
             train=None if train is None else local_path(train),
-            supersedes=None if supersedes is None else spec_named(supersedes),
+            supersedes=spec_named(supersedes),
             reason=reason,
         )
     # The view shows findings itself, so the client's warnings matter only where it has none.
@@ -75,20 +75,13 @@ def freeze(
     return Reply(spec.raw, views.frozen(spec.raw, info, remarks), _status_of(found))
 
 
-@with_reading_options(without=("row_order",))
 def leaks(
     name: SetName,
     train: Annotated[str, argument("TRAINING_FILE", "The rows that a model learns from.")],
     spec: Annotated[str | None, option("--spec", "SPEC", "Keep the findings with it.")] = None,
-    on: Annotated[str, option("--on", "test|dev", "Which rows to look for.")] = "test",
+    on: Annotated[Part, option("--on", "test|dev", "Which rows to look for.")] = "test",
     out: Annotated[str | None, option("--out", "FILE", "Write all rows found, as CSV.")] = None,
-    text: Annotated[str | None, option("--text", "COL", "Search it for near-duplicates.")] = None,
-    time: Annotated[str | None, option("--time", "COL", "When each row is from.")] = None,
-    time_format: Annotated[
-        str | None, option("--time-format", "FORMAT", "Such as %d/%m/%Y.")
-    ] = None,
-    *,
-    reading: Json,
+    **options: Unpack[LeakOptions],
 ) -> Reply:
     """Look for test rows in training data, for free.
 
@@ -101,15 +94,7 @@ def leaks(
     """
     file = upload(train)
     path = writable(out, ".csv", beside=[train]) if out else None
-    report = open_set(name).leaks(
-        file,
-        on=one_of(on, "--on", "test", "dev"),
-        spec=None if spec is None else spec_named(spec),
-        text=text,
-        time=time,
-        time_format=time_format,
-        **reading,
-    )
+    report = open_set(name).leaks(file, on=on, spec=spec_named(spec), **options)
     view = list(leak_check(report.raw))
     if path:
         pairs = sorted((row, finding.code) for finding in report.findings for row in finding.rows)
@@ -141,7 +126,7 @@ def _dev_scores(values: list[str]) -> dict[str, float]:
     {'f1': 0.8, 'roc_auc': 0.91, 'accuracy': 0.9}
     """
     scores = {}
-    for pair in (it for value in values for it in re.split(r",(?=\s*[^\d\s])", value)):
+    for pair in (part for value in values for part in re.split(r",(?=\s*[^\d\s])", value)):
         try:
             metric, value = re.split("[=:]", pair)
             scores[metric.strip()] = number(value)

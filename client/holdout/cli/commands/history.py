@@ -12,7 +12,7 @@ from holdout.cli import views
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.log_files import Form, write_log
-from holdout.cli.options import Entrant, argument, one_of, option, word
+from holdout.cli.options import Entrant, argument, option, word
 from holdout.cli.replies import Reply
 from holdout.cli.terminal import Block
 from holdout.protocol.wording import counted
@@ -32,7 +32,9 @@ def log(
     until: Annotated[Filter, option("--until", "TIME", "Not included.")] = None,
     entrant: Entrant = None,
     out: Annotated[Filter, option("--out", "FILE", "Save it as .jsonl or .csv.")] = None,
-    form: Annotated[Filter, option("--format", "jsonl|csv", "Default: by --out's ending.")] = None,
+    form: Annotated[
+        Form | None, option("--format", "jsonl|csv", "Default: by --out's ending.")
+    ] = None,
 ) -> Reply:
     """List every access to a test set, oldest first.
 
@@ -45,18 +47,18 @@ def log(
     filters |= {"since": since, "until": until}
     path = None if out is None else writable(out, *(() if form else (".jsonl", ".csv")))
     if name is not None:
-        entries = open_set(name).log(spec=spec and spec_named(spec), entrant=entrant, **filters)
+        entries = open_set(name).log(spec=spec_named(spec), entrant=entrant, **filters)
     elif spec or entrant:
         raise typer.BadParameter("--spec and --entrant need a test set's name.")
     else:
         entries = connect().log(**filters)
     if path is None:
-        return Reply(entries, _printed(entries, _form(form)) if form else views.log_lines(entries))
+        return Reply(entries, _printed(entries, form) if form else views.log_lines(entries))
 
-    chosen = _form(form or path.suffix[1:])
+    form = form or ("csv" if path.suffix.lower() == ".csv" else "jsonl")
     entries = _begun(entries)
     with path.open("w", encoding="utf-8", newline="") as file:
-        count = write_log(entries, file, chosen)
+        count = write_log(entries, file, form)
     saved = {"path": str(path), "entries": count}
     return Reply(saved, [f"Wrote {counted(count, 'entry')} to {path}."])
 
@@ -64,10 +66,6 @@ def log(
 def _begun(entries: Iterator[Json]) -> Iterator[Json]:
     """With the first page fetched, so that a refusal comes before anything is written."""
     return chain(list(islice(entries, 1)), entries)
-
-
-def _form(text: str) -> Form:
-    return one_of(text, "--format", "jsonl", "csv")
 
 
 def _printed(entries: Iterator[Json], form: Form) -> Iterator[Block]:

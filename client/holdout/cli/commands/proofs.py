@@ -7,11 +7,9 @@ from holdout._proofs.verify import verify as verify_files
 from holdout._views.blocks import Notes, Verbatim
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
-from holdout.cli.options import SPEC_HELP, Entrant, Key, SetName, argument, one_of, option, switch
+from holdout.cli.options import SPEC_HELP, Entrant, Key, SetName, argument, option, switch
 from holdout.cli.replies import Reply
 from holdout.cli.terminal import command, next_step
-
-_FORMATS: tuple[Literal["html", "markdown"], ...] = ("html", "markdown")
 
 Out = Annotated[str, option("--out", "FILE", "Where to write it, as JSON.")]
 
@@ -65,7 +63,8 @@ def report(
     name: SetName,
     out: Annotated[str, option("--out", "FILE", "HTML, or Markdown if it ends in .md; or -.")],
     form: Annotated[
-        str | None, option("--format", "html|markdown", "Default: by --out's ending.")
+        Literal["html", "markdown"] | None,
+        option("--format", "html|markdown", "Default: by --out's ending."),
     ] = None,
     blind: Annotated[
         bool, switch("--blind", "Pseudonyms for names, and no free text, for blind review.")
@@ -79,9 +78,8 @@ def report(
     holdout report churn --out report.html
     holdout report churn --out appendix.md --blind
     """
-    chosen = one_of(form, "--format", *_FORMATS) if form else None
     path = None if out == "-" else writable(out)
-    text = open_set(name).report(path, format=chosen, blind=blind)
+    text = open_set(name).report(path, format=form, blind=blind)
     if path is None:
         return Reply({"test_set": name, "report": text}, [text.encode()])
     return Reply({"test_set": name, "path": str(path)}, [f"Wrote the report on {name} to {path}."])

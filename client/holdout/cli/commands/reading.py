@@ -19,7 +19,6 @@ from holdout.cli.options import (
     SetName,
     argument,
     option,
-    sort_of,
 )
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block
@@ -31,7 +30,7 @@ def list_sets(search: Search = None, sort: Order = None) -> Reply:
 
     holdout list --search churn --sort newest
     """
-    found = connect().test_sets(search=search, sort=sort_of(sort))
+    found = connect().test_sets(search=search, sort=sort)
     return list_reply(found, views.set_list(found) if found or not search else ["None matches."])
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import typer
 
@@ -18,6 +18,7 @@ from holdout._client.errors import (
     VerificationFailed,
 )
 from holdout._client.files import local_path
+from holdout._client.options import Part, PredictionOptions
 from holdout._client.replies import Json
 from holdout._client.results import Result
 from holdout._client.sets import TestSet
@@ -35,13 +36,12 @@ from holdout.cli.options import (
     SetName,
     argument,
     number_option,
-    one_of,
     option,
     switch,
 )
-from holdout.cli.reading import with_reading_options
 from holdout.cli.replies import Reply, Status, refusal
 from holdout.cli.terminal import Block, command, next_step
+from holdout.protocol.options import Option, as_flag
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
 
@@ -54,17 +54,15 @@ AcceptLeak = Annotated[
 ]
 
 
-@with_reading_options()
 def check(
     name: SetName,
     predictions: Predictions,
-    on: Annotated[str, option("--on", "test|dev", "Which rows they are for.")] = "test",
+    on: Annotated[Part, option("--on", "test|dev", "Which rows they are for.")] = "test",
     spec: Annotated[str | None, option("--spec", "SPEC", "Use this spec's threshold.")] = None,
     threshold: Annotated[float | None, number_option("--threshold", "Or try this one.")] = None,
     column: Column = None,
     accept_leak: AcceptLeak = None,
-    *,
-    reading: Json,
+    **reading: Unpack[PredictionOptions],
 ) -> Reply:
     """Validate predictions as a submission would, for free.
 
@@ -76,8 +74,8 @@ def check(
     files, test_set = uploads(predictions), open_set(name)
     checked = test_set.check(
         files,
-        on=one_of(on, "--on", "test", "dev"),
-        spec=None if spec is None else spec_named(spec),
+        on=on,
+        spec=spec_named(spec),
         threshold=threshold,
         column=column,
         **reading,
@@ -85,10 +83,10 @@ def check(
     ).raw
     if checked.get("scores"):
         return Reply(checked, views.dev_check(checked))
-    given = ({"column": column} | reading).items()
-    options = [word for name, value in given for word in _flag(name, value)]
+    given: Json = {"column": column, **reading}
+    flags = [as_flag(Option(key, value)) for key, value in given.items() if value is not None]
     spec = spec or ("PIPELINE_FILE" if test_set.info["competition"] else "SPEC")
-    scoring = command("submit", name, *predictions, "--spec", spec, *options)
+    scoring = " ".join([command("submit", name, *predictions, "--spec", spec), *flags])
     view = [
         Heading(f"{name} would take these predictions: {counted(checked['rows'], 'row')}."),
         Notes(checked["notes"]),
@@ -97,7 +95,6 @@ def check(
     return Reply(checked, view)
 
 
-@with_reading_options()
 def submit(
     name: SetName,
     predictions: Predictions,
@@ -109,8 +106,7 @@ def submit(
     ] = None,
     column: Column = None,
     accept_leak: AcceptLeak = None,
-    *,
-    reading: Json,
+    **reading: Unpack[PredictionOptions],
 ) -> Reply:
     """Score a frozen spec's predictions, once. It spends a look.
 
@@ -123,7 +119,7 @@ def submit(
     files = uploads(predictions)
     path = writable(receipt, flag="--receipt", beside=[spec, *predictions]) if receipt else None
     test_set = open_set(name)
-    options = {"column": column, "accept_leak": accept_leak} | reading
+    options: Json = {"column": column, "accept_leak": accept_leak, **reading}
     try:
         reply = _score(test_set, files, spec, options, path, freeze=freeze, spec_name=spec_name)
     except Unreachable as error:
@@ -234,7 +230,3 @@ def _not_frozen(name: str, pipeline: str) -> Iterator[Block]:
         "hash: give the spec's name or hash instead."
     )
     yield from next_step("See what is frozen", command("show", name))
-
-
-def _flag(name: str, value: object) -> list[str]:
-    return [] if value is None else [f"--{name.replace('_', '-')}", str(value)]

@@ -7,7 +7,7 @@ from holdout._views.blocks import Table
 from holdout._views.words import listed
 from holdout.cli.commands.users import User
 from holdout.cli.connection import connect
-from holdout.cli.options import Order, Search, account_list, argument, sort_of
+from holdout.cli.options import Order, Search, account_list, argument
 from holdout.cli.replies import Reply, list_reply
 from holdout.protocol.wording import counted
 
@@ -29,7 +29,7 @@ def list_teams(search: Search = None, sort: Order = None) -> Reply:
 
     holdout team list --search ada
     """
-    teams = connect().teams.list(search=search, sort=sort_of(sort))
+    teams = connect().teams.list(search=search, sort=sort)
     rows = ([it["name"], ", ".join(it["members"])] for it in teams)
     nothing = "None matches." if search else "There are no teams."
     return list_reply(teams, [Table(["team", "members"], rows) if teams else nothing])

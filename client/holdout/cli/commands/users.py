@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 from rich.cells import cell_len, set_cell_size
 
+from holdout._client.options import ReadOptions
 from holdout._client.replies import Json, Note
 from holdout._views.blocks import Notes, Table, Verbatim
 from holdout._views.words import format_time
 from holdout.cli.commands.tokens import also_revoked, secret_once
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, writable
-from holdout.cli.options import ExpiresAt, Order, Search, argument, option, sort_of, switch
-from holdout.cli.reading import with_reading_options
+from holdout.cli.options import ExpiresAt, Order, Search, argument, option, switch
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block, command, next_step
 from holdout.protocol.wording import counted
@@ -37,7 +37,6 @@ def add_user(
     return Reply(user, secret_once(f"Added {user['name']}. Their token", user["token"], vault.url))
 
 
-@with_reading_options(without=("header_rows", "row_order"))
 def import_users(
     file: Annotated[str, argument("FILE", "A table with the columns user and, if any, team.")],
     grant: Annotated[str | None, option("--grant", "NAME", "Let them submit to this set.")] = None,
@@ -50,8 +49,7 @@ def import_users(
     ] = False,
     user_column: Annotated[str | None, option("--user-column", "COL", "Default: found.")] = None,
     team_column: Annotated[str | None, option("--team-column", "COL", "Default: found.")] = None,
-    *,
-    reading: Json,
+    **reading: Unpack[ReadOptions],
 ) -> Reply:
     """Add the users and teams of a table, and give the new users' tokens this once.
 
@@ -88,7 +86,7 @@ def list_users(search: Search = None, sort: Order = None) -> Reply:
 
     holdout user list --search example.org --sort name
     """
-    users = connect().users.list(search=search, sort=sort_of(sort))
+    users = connect().users.list(search=search, sort=sort)
     rows = ([it["name"], _standing(it), format_time(it["created_at"])] for it in users)
     return list_reply(users, [Table(["user", "is", "added"], rows) if users else "None matches."])
 
