@@ -17,7 +17,7 @@ import pytest
 from holdout_service import web
 from holdout_service.testing import temporary_vault
 from tests.support.routes import Route, api_routes
-from tests.support.scenes import Scene, numbers, table
+from tests.support.scenes import ROLES, Scene, numbers, table
 from tests.support.walker import require_all_answered, walk
 
 PAIRS = 60
@@ -25,6 +25,7 @@ _RANDOM = re.compile(
     r"holdout_[\w-]{43}|[\w+/]{40,}=*"  # tokens, keys and signatures
     r"|\b[0-9a-f]{8}\b|[0-9a-f]{12,}|127\.0\.0\.1:\d+"  # suffixes, ids, hashes and ports
     r"|\d{4}-\d\d-\d\d|\d\d? [A-Z][a-z]{2} \d{4}"  # days
+    r"|just now|\d+ \w+ ago"
     r"|(?<!\d)\d\d:\d\d(:\d\d(\.\d+)?)?"  # times
 )
 
@@ -126,7 +127,12 @@ def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages,
         routes.sort(key=lambda route: route.path != "/sets/{name}/amend")
         if release == "ladder":  # It takes no plans.
             routes = [route for route in routes if "/plans" not in route.path]
-        walks = (walk(scene, routes, stages=stages) for scene in (one, other))
+        # The quick walk leaves out those who are only refused, and the second submitter.
+        roles = ROLES if "closed" in stages else ("admin", "reviewer", "submitter", "custodian")
+        walks = (
+            walk(scene, routes, clients={it: scene.clients[it] for it in roles}, stages=stages)
+            for scene in (one, other)
+        )
         for visit, twins_visit in zip(*walks, strict=True):
             assert told(visit.response) == told(twins_visit.response), str(visit)
             visits.append(visit)

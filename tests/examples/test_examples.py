@@ -61,6 +61,7 @@ def test_forecast_and_its_rerun(run, user):
     assert rmse.low < 10 < rmse.high  # The noise that was put in.
 
 
+@pytest.mark.heavy
 @pytest.mark.usefixtures("fixed_draws")
 def test_noise(run, tmp_path):
     printed = run("noise.py", "--repeats=1", "--features=100")

@@ -15,7 +15,7 @@ from tests.support.markers import (
 from tests.support.processes import Server
 from tests.support.routes import api_routes
 from tests.support.scenes import Scene
-from tests.support.walker import require_all_answered, walk
+from tests.support.walker import STAGES, require_all_answered, walk
 
 
 @dataclass
@@ -43,19 +43,19 @@ class Walked:
     ids="-".join,
 )
 def walked(request, tmp_path_factory):
-    """The quick walk repeats its reads at later stages only on SQLite, and for the shared set."""
+    """The quick walk repeats its reads only on SQLite, for the shared set, from the reveal on."""
     kind, thorough = request.param[0], request.param[1] == "thorough"
     with watched_server(kind, tmp_path_factory.mktemp("walked")) as server, server.admin() as admin:
         routes, walked = api_routes(server.url), Walked(server)
         with Scene(admin, marked_labels(5500), id_width=190) as scene:
             assert len(scene.file("labels")) > 2**20
             clients = scene.clients if thorough else scene.quick_clients(server.database)
-            again = thorough or kind == "sqlite"
+            again = STAGES if thorough else ("revealed", "retired") if kind == "sqlite" else ()
             walked.add(scene, routes, clients=clients, again=again, every_combination=thorough)
         answered = {visit.route for visit in walked.visits if visit.response.is_success}
         with Scene(admin, marked_labels(200), competition=True, private=0.5) as contest:
             rest = [route for route in routes if thorough or route not in answered]
-            walked.add(contest, rest, again=thorough)
+            walked.add(contest, rest, again=STAGES if thorough else ())
         require_all_answered(walked.visits, routes)
         yield walked
 

@@ -3,9 +3,9 @@
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -74,6 +74,9 @@ WRONG_OPTIONS = [
 ]
 
 
+@pytest.mark.parametrize(
+    "server", ["sqlite", pytest.param("postgres", marks=pytest.mark.heavy)], indirect=True
+)
 def test_no_refusal_of_a_label_file_quotes_it(server, name):
     refused = 0
     with server.admin() as admin, http(admin) as client:
@@ -111,7 +114,7 @@ def test_a_database_error_reports_its_place_and_no_values(server, name):
 
     assert reply.is_server_error
     assert not tells_marker(reply)
-    assert str(Path("sets", "seal.py")) in server.output.read_text()
+    assert re.search(r"vault/sealing/\w+\.py", server.output.read_text())
     assert_nothing_left_behind(server)
 
 

@@ -16,6 +16,9 @@ from tests.support.routes import api_routes, drafts
 from tests.support.scenes import Scene
 
 
+@pytest.mark.parametrize(
+    "vault", ["sqlite", pytest.param("postgres", marks=pytest.mark.heavy)], indirect=True
+)
 def test_no_route_answers_while_the_log_cannot_be_written(vault):
     routes = [it for it in api_routes(vault.url) if it.word not in UNLOGGED]
     routes = [it for it in routes if it.path not in MONITORING]

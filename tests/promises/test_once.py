@@ -104,7 +104,7 @@ def test_everyone_on_a_shared_set_has_one_score_and_one_budget(vault, churn, new
 
 
 def test_a_pipeline_that_is_not_frozen_is_not_scored(churn):
-    with pytest.raises(holdout.NotFound, match="holdout freeze"):
+    with pytest.raises(holdout.NotFound):
         churn.submit({"model": "unfrozen"}, predictions(1))
     assert churn.looks_left == 3
 

@@ -33,12 +33,12 @@ def walk(
     clients=None,
     stages=tuple(STAGES),
     send=None,
-    again=True,
+    again=tuple(STAGES),
     every_combination=False,
 ):
     """Yield each `Visit` as it happens. The scene's set is moved through the first few `stages`.
 
-    Later stages try the routes that have not succeeded yet and, with `again`, repeat the reads.
+    Later stages try the routes that have not succeeded yet; those in `again` repeat the reads.
     For pages, pass signed-in `clients` by role. `send(draft, role, client)` can watch or alter
     each request.
     """
@@ -56,7 +56,7 @@ def walk(
     endings = {it.word: it for it in routes if it.word in STAGES.values() and it.method == "POST"}
     for stage in stages:
         for route in sorted(routes, key=lambda it: it.method == "DELETE"):
-            repeats = again and route.method == "GET" and route.placeholders
+            repeats = stage in again and route.method == "GET" and route.placeholders
             if (repeats or route not in answered) and route not in endings.values():
                 yield from visit(route, stage)
         if stage != stages[-1]:

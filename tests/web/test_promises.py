@@ -16,7 +16,7 @@ from tests.support.markers import (
     watched_server,
 )
 from tests.support.routes import drafts
-from tests.support.walker import require_all_answered, walk
+from tests.support.walker import STAGES, require_all_answered, walk
 from tests.web.walking import PageScene, page_routes
 
 COMPETITION = {"competition": True, "private": 0.5}
@@ -38,7 +38,8 @@ def test_every_page_is_logged_and_none_tells_a_label(kind, tmp_path):
     ):
         assert len(scene.file("labels")) > 2**20
         send = scene.sender(watch)
-        for visit in walk(scene, routes, clients=scene.visitors, send=send, again=kind != "sqlite"):
+        again = () if kind == "sqlite" else STAGES
+        for visit in walk(scene, routes, clients=scene.visitors, send=send, again=again):
             visits.append(visit)
             if fault := fault_in(visit, watch.entries, scene.users[visit.role]):
                 faults.append(f"{visit}: {fault}")
