@@ -16,7 +16,11 @@ import pyarrow as pa
 import pytest
 from openpyxl.chart import BarChart
 
-from holdout_service import datasets
+from holdout_service.limits import Limits
+from holdout_service.tables.cells.types import typed
+from holdout_service.tables.dialect import Dialect
+from holdout_service.tables.formats.reader import read_table
+from holdout_service.tables.formats.writer import write_table
 from tests.datasets.examples import rows
 from tests.datasets.helpers import LIMITS, predict, refusal, saved, seal, zipped
 from tests.support.messages import codes
@@ -80,6 +84,7 @@ FORMS = {
     "json split by pandas": json.dumps(FRAME.to_dict("split")),
     "json in an envelope": json.dumps({"version": 2, "data": RECORDS}),
     "json pairs": json.dumps(list(PRICES.items())),
+    "json objects by id": json.dumps([{name: price} for name, price in PRICES.items()]),
     "json lines": "\n\n".join(map(json.dumps, RECORDS)),
     "parquet": saved(pl.DataFrame(RECORDS).write_parquet),
     "parquet with an index": FRAME.set_axis([7, 3, 9]).to_parquet(),
@@ -170,7 +175,7 @@ def test_a_first_line_that_is_a_value_is_no_header(text, count):
 def test_stray_quotes_stay_text():
     data = b'id\ttext\na\t5" disk\nb\t"Well" he said\nc\t"open\nd\tshut"\n'
 
-    table = datasets.read_table(data, LIMITS)
+    table = read_table(data, LIMITS)
 
     assert table.frame["text"].to_list() == ['5" disk', '"Well" he said', '"open', 'shut"']
 
@@ -192,9 +197,7 @@ def test_a_decimal_comma_between_commas_is_refused_at_its_line(before):
 
 @pytest.mark.parametrize("word", ["Ã©", "é¤¶§±×", "😀", "Ωж猫", "−0.1", "a\u200bb"])
 def test_utf_8_that_is_no_prose_is_read(word):
-    table = datasets.read_table(
-        f"{word}\n{word}\n".encode(), LIMITS, datasets.Dialect(header_rows=0)
-    )
+    table = read_table(f"{word}\n{word}\n".encode(), LIMITS, Dialect(header_rows=0))
 
     assert (table.frame[0, 0], table.notes) == (word, ())
 
@@ -209,18 +212,50 @@ def test_utf_8_that_lacks_any_one_byte_of_a_letter_is_not_scored(word, plain_row
         assert codes(refusal(seal, cut, "exact_match")) == ["encoding"]
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Москва", "cp1251"), ("Αθήνα", "cp1253"), ("今天早上", "gbk"), ("안녕하세요", "cp949")],
+)
+def test_another_script_is_not_read_as_windows_1252(text, encoding):
+    data = f"id,text\na,{text}\n".encode(encoding)
+
+    assert codes(refusal(read_table, data, LIMITS)) == ["encoding"]
+    assert read_table(data, LIMITS, Dialect(encoding=encoding)).frame[0, 1] == text
+
+
+def test_cut_utf_8_is_refused_whatever_its_cells_are_for():
+    data = "id,text\na,café\nb,thé".encode()[:-1] + b"\n"
+
+    assert codes(refusal(read_table, data, LIMITS)) == ["encoding"]
+
+
+@pytest.mark.parametrize("text", ["créée", "Größe", "ação", "hääyö", "café\xa0: “5€”…"])
+def test_western_european_text_is_read_with_a_note(text):
+    table = read_table(f"id,text\na,{text}\n".encode("cp1252"), LIMITS)
+
+    assert (table.frame[0, 1], codes(table.notes)) == (text, ["encoding_guessed"])
+
+
+def test_a_list_of_pairs_is_not_given_a_column_for_each_id():
+    data = json.dumps([{f"r{n}": n} for n in range(100)]).encode()
+
+    table = read_table(data, Limits(max_columns=2))
+
+    assert table.frame.rows() == [(f"r{n}", n) for n in range(100)]
+
+
 def test_a_chart_beside_the_table_leaves_nothing_in_the_log(caplog, capfd):
     book = openpyxl.load_workbook(io.BytesIO(FORMS["xlsx"]))
     book.create_chartsheet("plot").add_chart(BarChart())
 
-    assert datasets.read_table(saved(book.save), LIMITS).frame.height == 3
+    assert read_table(saved(book.save), LIMITS).frame.height == 3
     assert caplog.text + capfd.readouterr().err == ""
 
 
 def test_a_damaged_name_within_a_record_is_refused_in_silence(capfd):
     data = saved(pl.DataFrame({"y": [{"field": 1}]}).write_ipc).replace(b"field", b"fi\xffld")
 
-    assert codes(refusal(datasets.read_table, data, LIMITS)) == ["unreadable"]
+    assert codes(refusal(read_table, data, LIMITS)) == ["unreadable"]
     assert capfd.readouterr().err == ""
 
 
@@ -251,14 +286,14 @@ def test_another_encoding_is_named():
     ids=range(14),
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(data, code, words):
-    refused = refusal(datasets.read_table, data, LIMITS)
+    refused = refusal(read_table, data, LIMITS)
 
     assert codes(refused) == [code]
     assert words in refused.message
 
 
 def test_columns_are_found_in_any_case_or_by_number():
-    table = datasets.read_table(b",Patient ID,x,x\n0,a,1,2\n", LIMITS)
+    table = read_table(b",Patient ID,x,x\n0,a,1,2\n", LIMITS)
 
     assert table.column("patient_id") == table.column("#2") == "Patient ID"
     assert table.frame[table.column("#4")].to_list() == ["2"]
@@ -269,7 +304,7 @@ def test_columns_are_found_in_any_case_or_by_number():
 def test_text_columns_get_their_natural_types():
     data = b"n;x;flag;zip;word;long\n1;0,5;TRUE;001;NA;%d\nNA;2;false;2;b;1\n" % 2**70
 
-    frame = datasets.typed(datasets.read_table(data, LIMITS).frame)
+    frame = typed(read_table(data, LIMITS).frame)
 
     assert frame.rows() == [
         (1, 0.5, True, "001", "NA", str(2**70)),
@@ -287,12 +322,12 @@ def test_a_formula_is_written_as_text_and_read_back_whole(dtype):
     plain = ["-5", "+0.5", "-", "@user hello", "'tis", "a=b"]
     frame = pl.DataFrame({"id": "a", "=y": pl.Series(FORMULAS + plain, dtype=dtype)})
 
-    data = datasets.write_table(frame, "csv")
+    data = write_table(frame, "csv")
 
     written = [row[1] for row in csv.reader(io.StringIO(data.decode()))]
     assert written == ["'=y", *(f"'{text}" for text in FORMULAS), *plain]
-    assert datasets.read_table(data, LIMITS).frame.equals(frame.cast(pl.String))
+    assert read_table(data, LIMITS).frame.equals(frame.cast(pl.String))
 
 
 def test_bytes_whose_base64_starts_with_a_sign_are_no_formula():
-    assert datasets.write_table(pl.DataFrame({"x": [b"\xfb\xff"]}), "csv") == b"x\n'+/8=\n"
+    assert write_table(pl.DataFrame({"x": [b"\xfb\xff"]}), "csv") == b"x\n'+/8=\n"

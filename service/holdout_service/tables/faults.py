@@ -22,7 +22,7 @@ R = TypeVar("R")
 
 
 def sanitise_errors(read: Callable[P, R]) -> Callable[P, R]:
-    """Let nothing but a Refusal out of `read`: a library's own message may quote a cell."""
+    """Turn any library error in `read` into a refusal, since its message may quote a cell."""
 
     @functools.wraps(read)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -46,7 +46,7 @@ def quoted(words: Iterable[str], most: int = SHOWN) -> str:
     """The first few `words`, cut short and with control characters spelled out."""
     first = list(islice(words, most + 1))
     shown = [repr(clipped(word, 60)) for word in first[:most]]
-    return ", ".join(shown + ["…"] * (len(first) > most))
+    return ", ".join([*shown, "…"] if len(first) > most else shown)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,8 +67,8 @@ class Lines:
         places = [str(number) for number in self.numbers[first]]
         if self.files is not None:
             places = [f"{p} of file {f}" for p, f in zip(places, self.files[first], strict=True)]
-        more = ", …" * (len(rows) > SHOWN)
-        return f"{self.unit}{'s' * (len(rows) > 1)} {', '.join(places)}{more}"
+        unit = f"{self.unit}s" if len(rows) > 1 else self.unit
+        return f"{unit} {', '.join(places)}{', …' if len(rows) > SHOWN else ''}"
 
 
 @dataclass(repr=False)
@@ -112,5 +112,6 @@ class Findings:
         return FileRefused([*self.problems, Problem(code, message, options=options)])
 
     def settle(self) -> None:
+        """Refuse the file if it has any problem."""
         if self.problems:
             raise FileRefused(self.problems)

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from holdout.protocol.classes import BOOLEANS
+from holdout.protocol.options import Option
+from holdout_service.tables.arrays import Ints
 from holdout_service.tables.cells.values import MISSING_WORDS
+from holdout_service.tables.faults import Findings
 from holdout_service.tables.names import fold
-from holdout_service.tables.table import Expected
+from holdout_service.tables.table import Expected, Reading
 
 Row = Sequence[str | None]
 
@@ -21,11 +25,54 @@ _NUMBER = re.compile(r"[+−-]?([.,]?\d[\d.,]*([eE][+-]?\d+)?|inf|infinity)", re
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
+def find_header(head: "Head", reading: Reading, findings: Findings) -> tuple[int, int]:
+    """Return where the header starts and ends. Without a header, both are where the data start."""
+    dialect, lines = reading.dialect, findings.lines
+    start = head.title_rows()
+    if dialect.stray_rows == "keep" and not head.is_sure_header(start):
+        start = 0
+    may_ask = reading.expected.are_labels and dialect.stray_rows != "skip"
+    if may_ask and (above := head.data_above(start)):
+        reading.ask(
+            "rows_above_header",
+            "A row above the header looks like data. If it is, move the header to the top.",
+            Option("stray_rows", "skip", "to leave it out"),
+            lines=lines.numbers[above].tolist(),
+        )
+    if (count := dialect.header_rows) is None:
+        count = _count_header_rows(head, start, reading, findings)
+    elif count > max(start, 1) and not head.is_second_header(start + 1):
+        start = 0  # The user has counted rows of group names, which look like a title.
+    if start:
+        title = lines.describe(np.arange(start))
+        findings.note("title_skipped", f"What stands above the table ({title}) was skipped.")
+    return start, start + count
+
+
+def _count_header_rows(head: "Head", start: int, reading: Reading, findings: Findings) -> int:
+    if head.is_sure_header(start):
+        if not head.is_second_header(start + 1):
+            return 1
+        findings.note("header_inferred", "The header was read as two rows.")
+        return 2
+    is_header = head.is_likely_header(start)
+    # In any other file, a wrong guess leaves a row too many or too few, and is refused for that.
+    if reading.expected.are_labels and (
+        not head.differs_from_data(start) if is_header else head.may_be_header(start)
+    ):
+        reading.ask_header(findings.lines.numbers[start])
+    elif is_header:
+        first = findings.lines.describe(np.array([start]))
+        findings.note("header_inferred", f"The first row ({first}) was read as a header.")
+    return int(is_header)
+
+
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell)) or cell.lower() in MISSING_WORDS
 
 
 def _shape(cell: str) -> str:
+    """Return the cell with each word as `a` and each number as `9`: `img_07` gives `a_9`."""
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", cell[:100]))
 
 
@@ -33,12 +80,12 @@ def _filled(row: Row) -> list[str]:
     return [cell for cell in row if cell is not None]
 
 
-@dataclass(frozen=True, repr=False)
-class Top:
-    """The first rows of `grid`, which has no empty rows. A gap is where one stood."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Head:
+    """Tests on the first rows of a grid from which the empty rows were dropped."""
 
     grid: pl.DataFrame
-    after_gap: Sequence[bool]
+    positions: Ints  # of each row, before that
     expected: Expected
 
     @cached_property
@@ -46,27 +93,28 @@ class Top:
         return list(self.grid.head(_SAMPLED_ROWS).rows())
 
     def title_rows(self) -> int:
-        """How many rows stand above the table."""
+        """Count the rows above the table: those before known names, or else all titles."""
         depth = min(DEEPEST_HEADER, len(self.rows))
         seen_data = False
         for at in range(depth):
-            known = self._known_names(at)
-            is_set_off = self.after_gap[at] and self.grid.width > 1
+            known = self._count_known_names(at)
+            is_set_off = self._follows_gap(at) and self.grid.width > 1
             if known and not self._is_narrow(at) and (not seen_data or known > 1 or is_set_off):
-                is_group_row = at + 1 < depth and self._known_names(at + 1) > known
+                is_group_row = at + 1 < depth and self._count_known_names(at + 1) > known
                 if not is_group_row or self._is_data(at + 1):
                     return at
             seen_data |= self._is_data(at) or (self.grid.width == 1 and not self._is_title(at))
         first = next((at for at in range(depth) if not self._is_title(at)), 0)
-        set_off = (at for at in range(first + 1, depth) if self.after_gap[at])
-        return next((at for at in set_off if self._tops_numbers(at)), first)
+        set_off = (at for at in range(first + 1, depth) if self._follows_gap(at))
+        return next((at for at in set_off if self._is_above_numbers(at)), first)
 
     def is_sure_header(self, at: int) -> bool:
+        """Whether a row has known names, words above numbers, classes or an unnamed index."""
         row = self.rows[at]
         is_indexed = row[0] is None and len(row) > 1 and None not in row[1:]
         return (
-            bool(self._known_names(at))
-            or (len(row) > 1 and self._tops_numbers(at))
+            bool(self._count_known_names(at))
+            or (len(row) > 1 and self._is_above_numbers(at))
             or self._lists_classes(at)
             or (is_indexed and all(below[0] for below in self.rows[at + 1 :]))
         )
@@ -79,17 +127,17 @@ class Top:
             return False
         if self.grid.width > 1:
             return True
-        if self.expected.rows in (self.grid.height - at, self.grid.height - at - 1):
-            return self.expected.rows == self.grid.height - at - 1
-        if self._tops_numbers(at):
+        if (is_header := self._is_header_by_count(at)) is not None:
+            return is_header
+        if self._is_above_numbers(at):
             return True
         # The share of values seen once is the chance that a label would be new (Good–Turing).
         column = self.grid.to_series().slice(at)
         return column.is_unique().sum() < 0.05 * len(column)
 
-    def is_plain_header(self, at: int) -> bool:
-        """Whether a likely header lacks what every cell of a column below it has."""
-        if self._is_series_name(at) or self._tops_numbers(at):
+    def differs_from_data(self, at: int) -> bool:
+        """Whether all cells below a name repeat, or have digits, spaces or points that it lacks."""
+        if self._is_series_name(at) or self._is_above_numbers(at):
             return True
         if self.grid.width == 1:
             return False  # It may be a rare class.
@@ -125,11 +173,11 @@ class Top:
         are_units = all(re.fullmatch(r"\(.+\)|\[[^\d'\"]+\]|-", cell) for cell in _filled(row))
         if has_no_id and is_spanning:
             return True
-        return (has_no_id or are_units) and self._tops_numbers(at) and not self._is_data(at)
+        return (has_no_id or are_units) and self._is_above_numbers(at) and not self._is_data(at)
 
     def data_above(self, header: int) -> list[int]:
         """The rows right above the header that are as wide as the table, and resemble its rows."""
-        if self.after_gap[header] or self.grid.width == 1:
+        if self._follows_gap(header) or self.grid.width == 1:
             return []
         return [
             at
@@ -139,26 +187,36 @@ class Top:
             and self._is_data(at)
         ]
 
+    def _follows_gap(self, at: int) -> bool:
+        return at > 0 and bool(self.positions[at] > self.positions[at - 1] + 1)
+
+    def _is_header_by_count(self, at: int) -> bool | None:
+        """Whether the test set's number of rows makes a row the header. None if neither fits."""
+        below = self.grid.height - at - 1
+        return self.expected.rows == below if self.expected.rows in (below, below + 1) else None
+
     def _is_class(self, cell: str) -> bool:
         return fold(cell) in self.expected.folded_classes or cell.lower() in BOOLEANS
 
     def _is_series_name(self, at: int) -> bool:
-        """pandas calls a lone column without a name `0`."""
+        """Whether the row is the `0` that pandas writes above a Series without a name."""
         if tuple(self.rows[at]) != ("0",) or (self.grid.to_series()[at + 1 :] == "0").any():
             return False
         if self.expected.rows is not None:
-            return self.expected.rows == self.grid.height - at - 1
+            return bool(self._is_header_by_count(at))
         return at + 2 < len(self.rows) and not any(map(is_number, self._below(at, 0)))
 
     def _below(self, at: int, column: int) -> list[str]:
         below = self.rows[at + 1 :]
-        if at in self._repeats:
-            below = [row for n, row in enumerate(below, at + 1) if n not in self._repeats[at]]
+        if at in self._repeated_headers:
+            below = [
+                row for n, row in enumerate(below, at + 1) if n not in self._repeated_headers[at]
+            ]
         return _filled([row[column] for row in below])
 
     @cached_property
-    def _repeats(self) -> dict[int, list[int]]:
-        """Joined shards repeat their whole header. A word that recurs alone is a value."""
+    def _repeated_headers(self) -> dict[int, list[int]]:
+        """Map each header that recurs, as in joined shards, to all the rows that hold it."""
         places: dict[Row, list[int]] = {}
         for at, row in enumerate(self.rows):
             places.setdefault(row, []).append(at)
@@ -173,12 +231,12 @@ class Top:
     def _recurs(self, at: int, column: int) -> bool:
         return self.rows[at][column] in self._below(at, column)
 
-    def _known_names(self, at: int) -> int:
+    def _count_known_names(self, at: int) -> int:
         cells = enumerate(self.rows[at])
         known = [n for n, cell in cells if cell and self.expected.is_column(cell.lstrip("# "))]
         return sum(not self._recurs(at, column) for column in known)
 
-    def _tops_numbers(self, at: int) -> bool:
+    def _is_above_numbers(self, at: int) -> bool:
         """Whether a word stands above a column of numbers, and no fraction beside it."""
         row = self.rows[at]
         if any(is_number(cell) and not cell.isdigit() for cell in _filled(row)):
@@ -198,8 +256,8 @@ class Top:
         is_count = cells == [str(n) for n in range(len(cells))]
         if len(cells) < 2 or not (is_count or set(cells) == self.expected.folded_classes):
             return False
-        if self.expected.rows in (self.grid.height - at, self.grid.height - at - 1):
-            return self.expected.rows == self.grid.height - at - 1
+        if (is_header := self._is_header_by_count(at)) is not None:
+            return is_header
         return len(cells) > 2 or all("." in cell for cell in self._below(at, 0))
 
     def _is_data(self, at: int) -> bool:
@@ -234,8 +292,8 @@ class Top:
         if at + 1 == len(self.rows) or self._is_data(at):
             return False
         first = _filled(self.rows[at])[0]
-        if first.startswith("# ") and not self._tops_numbers(at):
+        if first.startswith("# ") and not self._is_above_numbers(at):
             return True
         if self.grid.width > 1:
             return self._is_narrow(at)
-        return " " in first and (self.after_gap[at + 1] or first.startswith("#"))
+        return " " in first and (self._follows_gap(at + 1) or first.startswith("#"))

@@ -17,7 +17,7 @@ def fold(name: str) -> str:
 
 
 def is_pattern(name: str) -> bool:
-    """polars takes such a name for a regular expression, whatever is done with its column."""
+    """Whether polars would take the name for a regular expression."""
     return name.startswith("^") and name.endswith("$")
 
 
@@ -71,7 +71,8 @@ _COMMON = ID | TARGET | PREDICTION | SCORE | DOCUMENT | _HEADINGS
 
 
 def suggests_id(name: str) -> bool:
-    """
+    """Whether the name is a usual one for ids.
+
     >>> [suggests_id(name) for name in ("ID", "user_id", "PassengerId", "valid")]
     [True, True, True, False]
     """

@@ -47,13 +47,14 @@ class Expected:
     rows: int | None = None  # of the test set that the file is for
     ids: tuple[str, ...] = ()  # those of the `columns` that are the test set's ids
     are_predictions: bool = False
-    are_labels: bool = False  # Nothing that they have to match would show a misreading.
+    are_labels: bool = False  # No later check would show a misreading, so doubts are asked.
     # Formats of the caller's own. They are tried in turn after JSON, unless a separator is stated.
     readers: tuple["TextReader", ...] = ()
 
-    @cached_property
-    def has_fractional_classes(self) -> bool:
-        return any(re.search(r"\d[.e]|^\.\d", name) for name in self.classes)
+    @property
+    def is_by_position(self) -> bool:
+        """Whether these are predictions for a test set without ids."""
+        return self.are_predictions and not self.has_ids
 
     @cached_property
     def folded_columns(self) -> frozenset[str]:
@@ -64,6 +65,7 @@ class Expected:
         return frozenset(map(names.fold, self.classes))
 
     def is_column(self, cell: str) -> bool:
+        """Whether a cell is an expected or common name for a column, and no class."""
         folded = names.fold(cell)
         is_name = folded in self.folded_columns or names.is_common(cell)
         return cell in self.ids or (is_name and folded not in self.folded_classes)
@@ -166,8 +168,13 @@ class Table:
             unstripped={name: cells[picked] for name, cells in self.unstripped.items()},
         )
 
+    def slice(self, start: int, end: int | None = None) -> Self:
+        """Return a range of rows without a copy. For a table with no index and no `unstripped`."""
+        lines = replace(self.lines, numbers=self.lines.numbers[start:end])
+        return replace(self, frame=self.frame[start:end], lines=lines)
+
     def stripped(self) -> Self:
-        """For a format with exact texts: labels and ids lose their spaces, and inputs do not."""
+        """Strip the text columns, and keep the exact texts for inputs in `unstripped`."""
         texts = (cells for cells in self.frame if cells.dtype == pl.String)
         padded = {cells.name: cells for cells in texts if cells.str.contains(r"^\s|\s$").any()}
         frame = self.frame.with_columns(cells.str.strip_chars() for cells in padded.values())
@@ -178,6 +185,7 @@ class Table:
         return replace(self, frame=pl.DataFrame([self.index.alias(name), *self.frame]), index=None)
 
     def require_matrix(self, width: int) -> None:
+        """Refuse to build `width` columns from this table if they would pass the size limit."""
         Reading(self.limits, Expected()).require_size(self.frame.height * width * 4)
 
     def named(self, wanted: frozenset[str]) -> list[str]:
@@ -204,7 +212,7 @@ class Table:
         return found
 
     def column(self, name: str) -> str:
-        """The one column that a user's COL means."""
+        """Return the one column that `name` means, or refuse the file."""
         found = self.find(name)
         if len(found) == 1:
             return found[0]
@@ -220,13 +228,14 @@ class Table:
         )
 
     def describe(self, columns: Sequence[str]) -> str:
-        """Columns for a message: by name only where the names are surely no data."""
+        """List columns for a message: by number, unless the header is surely no row of data."""
         if self.has_header and self.is_header_sure:
             return quoted(columns, most=20)
-        return ", ".join(map(self._position, columns[:20])) + ", …" * (len(columns) > 20)
+        more = ", …" if len(columns) > 20 else ""
+        return ", ".join(map(self._position, columns[:20])) + more
 
     def option(self, column: str) -> str:
-        """A column as an option's value: by name only where the name is surely no data."""
+        """Name a column for an option: by number, unless the header is surely no row of data."""
         return column if self.has_header and self.is_header_sure else self._position(column)
 
     def place(self, column: str) -> int:
@@ -248,7 +257,7 @@ def unnamed(width: int) -> list[str]:
 
 def with_header(table: Table, header: Sequence[str]) -> Table:
     """Name the columns, telling repeated names apart and setting a data frame's index aside."""
-    notes = table.notes + (_RENAMED,) * any(map(names.is_pattern, header))
+    notes = (*table.notes, _RENAMED) if any(map(names.is_pattern, header)) else table.notes
     header = list(map(names.literal, header))
     index, spellings, seen = None, dict(table.spellings), set(header)
     columns: dict[str, pl.Series] = {}

@@ -9,7 +9,7 @@ import polars as pl
 from holdout_service.tables.arrays import Ints
 from holdout_service.tables.cells.literals import as_json
 from holdout_service.tables.cells.numbers import as_numbers
-from holdout_service.tables.cells.values import as_text, is_list
+from holdout_service.tables.cells.values import as_text, is_empty, is_list
 from holdout_service.tables.names import literal
 
 TEXT_LIST = pl.List(pl.String)
@@ -19,7 +19,7 @@ _SET_OR_TUPLE = r"(?s)^(?:(?:set)?\((.*)\)|\{(.*)\})$"
 
 def are_bracketed(cells: pl.Series) -> bool:
     """Whether every cell is written as a list."""
-    if cells.dtype != pl.String or cells.null_count() == len(cells):
+    if cells.dtype != pl.String or is_empty(cells):
         return False
     return cells.drop_nulls().str.contains(r"(?s)^(\[.*\]|)$").all()
 

@@ -17,7 +17,7 @@ _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[\\'nrt])"
 
 
 def as_json(text: str) -> str:
-    """Without single quotes, Python's words, comments and last commas. Lines keep their numbers.
+    """Rewrite single quotes, Python's words, comments and last commas, line for line.
 
     >>> as_json("{'a': ['x' 'y',], 7: None}")
     '{"a": ["x", "y"], "7": null}'
@@ -27,7 +27,7 @@ def as_json(text: str) -> str:
 
 def _respelled(token: re.Match[str]) -> str:
     if token["text"] is not None:
-        text = _ESCAPE.sub(lambda it: it[0].encode().decode("unicode_escape"), token["text"])
+        text = _ESCAPE.sub(lambda code: code[0].encode().decode("unicode_escape"), token["text"])
         # numpy prints no commas between its texts.
         return json.dumps(text) + ("," + token["gap"] if token["gap"] else "")
     if key := token["key"] or token["first_key"]:

@@ -60,23 +60,23 @@ def _parsed(text: pl.Series) -> pl.Series:
 
 
 def _are_percentages(text: pl.Series) -> bool:
-    """Beside `5%`, a bare `10` could mean either."""
+    """Whether every number but 0 has a percent sign. Beside `5%`, a bare `10` is ambiguous."""
     has_sign = text.str.ends_with("%")
     return has_sign.any() and not text.filter(~has_sign).str.contains("[1-9]").any()
 
 
 def _with_points(text: pl.Series) -> pl.Series:
-    """Without thousands separators, and with a point before the decimals."""
+    """Remove thousands separators, and put a point before the decimals."""
     if (spaced := text.str.contains(_GROUPED_BY_SPACES).fill_null(False)).any():
         text = text.str.replace_all("[ '’]", "").zip_with(spaced, text)
     commas = text.filter(text.str.contains(r"^[+-]?[\d.]*,[\d.,eE+-]+$"))
     points = text.filter(text.str.contains(r"^[+-]?[\d,]*\.[\d.,eE+-]+$"))
     if commas.len() and commas.str.contains(_GROUPED_BY_COMMAS).all():
-        is_open = commas.str.contains(_AMBIGUOUS_COMMA).all() and points.is_empty()
+        is_ambiguous = commas.str.contains(_AMBIGUOUS_COMMA).all() and points.is_empty()
         # Beside 980, a writer of decimals would not give 1,250 its last zero.
         if commas.str.ends_with("0").any() and text.str.contains(r"^[+-]?[1-9]\d\d$").any():
-            is_open = False
-        return text if is_open else text.str.replace_all(",", "", literal=True)
+            is_ambiguous = False
+        return text if is_ambiguous else text.str.replace_all(",", "", literal=True)
     cannot_be_decimal = commas.len() or points.str.contains(r"\..*\.").any()
     if cannot_be_decimal and points.len() and points.str.contains(_GROUPED_BY_POINTS).all():
         text = text.str.replace_all(".", "", literal=True)
@@ -89,8 +89,8 @@ def finite_numbers(columns: pl.DataFrame, findings: Findings) -> Floats:
     quick = columns.with_columns(cs.string().cast(pl.Float64, strict=False))
     numbers = pl.DataFrame(
         [
-            as_numbers(cells if it.has_nulls() else it)
-            for cells, it in zip(columns, quick, strict=True)
+            as_numbers(cells if cast.has_nulls() else cast)
+            for cells, cast in zip(columns, quick, strict=True)
         ]
     )
     matrix: Floats = numbers.to_numpy(order="c")

@@ -7,7 +7,13 @@ import polars as pl
 import polars.selectors as cs
 
 from holdout_service.tables.cells.numbers import as_numbers
-from holdout_service.tables.cells.values import MISSING_WORDS, as_booleans, as_text, columns_where
+from holdout_service.tables.cells.values import (
+    MISSING_WORDS,
+    as_booleans,
+    as_text,
+    columns_where,
+    is_empty,
+)
 
 _WIDE = 50
 _PLAIN = (
@@ -46,11 +52,11 @@ def _matches(pattern: str, cells: pl.Series) -> pl.Series:
 def _natural(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells
-    # Most text gives itself away at once.
+    # The first rows show most text to be no numbers.
     if len(cells) > 1000 and present(cells.head(1000)).str.contains(r"^\p{L}{9}|\p{L} ").any():
         return cells
     filled = present(cells)
-    if filled.null_count() == len(cells) or filled.str.contains(r"^[+-]?0\d").any():
+    if is_empty(filled) or filled.str.contains(r"^[+-]?0\d").any():
         return cells
     if filled.str.contains(r"^[+-]?\d+$").all():
         whole = filled.cast(pl.Int64, strict=False)

@@ -27,6 +27,10 @@ def is_list(cells: pl.Series) -> bool:
     return isinstance(cells.dtype, pl.List | pl.Array)
 
 
+def is_empty(cells: pl.Series) -> bool:
+    return cells.null_count() == len(cells)
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells as a CSV file would hold them: whole floats without a point, nested ones as JSON."""
     if cells.dtype.is_nested():

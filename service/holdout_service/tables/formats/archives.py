@@ -35,7 +35,7 @@ _OTHER_FORMATS = {
     "workbook.bin": "a binary Excel workbook",
     "Document.iwa": "a Numbers document",
 }
-_BYSTANDERS = {"thumbs", "desktop", "readme", "license", "licence"}
+_CLUTTER = {"thumbs", "desktop", "readme", "license", "licence"}
 
 
 def unpack(data: bytes | bytearray, reading: Reading) -> bytes | bytearray:
@@ -69,7 +69,7 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, reading: Read
 
 
 def _require_stated_size(data: bytes | bytearray, reading: Reading) -> None:
-    """A gzip file ends in its size. One that is cut short ends in any number, mostly unlikely."""
+    """Refuse early by the size that a gzip file ends in. A cut file's is mostly implausible."""
     stated = int.from_bytes(data[-4:], "little")
     if _SURELY_STATED * len(data) <= stated <= _DEFLATE_AT_BEST * len(data):
         reading.require_size(stated)
@@ -88,7 +88,7 @@ def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     for member, what in _OTHER_FORMATS.items():
         if any(path.name == member for path in paths.values()):
             raise not_read(what)
-    files = [m for m, path in paths.items() if m.file_size and not _is_bystander(path)]
+    files = [m for m, path in paths.items() if m.file_size and not _is_clutter(path)]
     tables = [m for m in files if paths[m].suffix.lower() in {*_TABLE_SUFFIXES, ".txt"}] or files
     if not tables:
         raise no_rows()
@@ -98,7 +98,7 @@ def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return tables[0]
 
 
-def _is_bystander(path: PurePosixPath) -> bool:
+def _is_clutter(path: PurePosixPath) -> bool:
     is_hidden = any(p.startswith((".", "~$", "__MACOSX")) and p != ".." for p in path.parts)
-    is_aside = path.stem.lower() in _BYSTANDERS and path.suffix.lower() not in _TABLE_SUFFIXES
-    return is_hidden or is_aside
+    is_document = path.stem.lower() in _CLUTTER and path.suffix.lower() not in _TABLE_SUFFIXES
+    return is_hidden or is_document

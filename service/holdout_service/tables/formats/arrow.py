@@ -17,7 +17,7 @@ def as_series(array: Any) -> pl.Series:
     if not pa.types.is_dictionary(array.type):
         return pl.Series(array)
     chunks = array.chunks or [array.combine_chunks()]
-    return pl.concat(pl.Series(it.dictionary).gather(pl.Series(it.indices)) for it in chunks)
+    return pl.concat(pl.Series(part.dictionary).gather(pl.Series(part.indices)) for part in chunks)
 
 
 def as_table(columns: Sequence[tuple[str, pl.Series]]) -> Table:
@@ -48,7 +48,7 @@ def _sizes(texts: Any) -> pl.Series:
 
 
 def _require_valid(array: Any) -> None:
-    """pyarrow takes a file's word that its text is UTF-8, and polars takes pyarrow's."""
+    """Raise if text is not UTF-8, which neither pyarrow nor polars checks unasked."""
     array.validate(full=True)
     if "\N{REPLACEMENT CHARACTER}" in str(array.type):  # polars would panic, on standard error
         raise ValueError("A field's name is not UTF-8.")

@@ -1,7 +1,6 @@
-"""CSV with any common separator, and one value a line."""
+"""CSV with any common separator. polars parses it, once its quoting is that of RFC 4180."""
 
 import re
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,13 +8,13 @@ import polars as pl
 from holdout.protocol.options import Option
 from holdout.protocol.spreadsheets import FORMULA
 from holdout_service.tables.arrays import Ints
+from holdout_service.tables.cells.values import is_empty
+from holdout_service.tables.decimals import infer_decimal_mark
 from holdout_service.tables.dialect import MARKS
 from holdout_service.tables.faults import Lines
-from holdout_service.tables.formats import plain
 from holdout_service.tables.formats.separators import SEPARATORS, find_separator
 from holdout_service.tables.formats.text import count_lines, first_lines
-from holdout_service.tables.grid import find_table
-from holdout_service.tables.marks import settle_marks
+from holdout_service.tables.grid import Grid, find_table
 from holdout_service.tables.table import Reading, Table, ValueType
 
 QUOTINGS = (
@@ -23,11 +22,13 @@ QUOTINGS = (
     Option("quoting", "csv", "if they enclose cells"),
 )
 _NUMBERED = rb"(?m)^ *(?:(\d++)[.)]|([^\s:]++):) "  # as in a typed list
+_DECLARED = re.compile(rb'"?sep=([ -~\t])"?[,;]*(?=\n)', re.IGNORECASE)
+_STARTS_OF_SPACES = b" \xc2\xe2\xe3"  # in UTF-8
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
 def read(text: bytes, reading: Reading) -> Table:
-    if declared := re.match(rb'"?sep=([ -~\t])"?[,;]*(?=\n)', text[:100], re.IGNORECASE):
+    if declared := _DECLARED.match(text[:100]):
         text = text[declared.end() :]
     if stated := reading.dialect.separator:
         separator = MARKS[stated]
@@ -36,77 +37,82 @@ def read(text: bytes, reading: Reading) -> Table:
     if b"\r" in text:
         text = b"\n".join(_split_at_returns(line, separator) for line in text.split(b"\n"))
     if separator == " ":
-        if all(re.match(_NUMBERED, line.encode()) for line in first_lines(text) if line.strip()):
-            text = re.sub(_NUMBERED, rb"\1\2 ", text)
-        text = re.sub(rb"(?m)^(# | +)|(?<! ) ++$", b"", text)
-        text, separator = re.sub(rb'("[^"\n]*")|[ \t]+', lambda it: it[1] or b"\t", text), "\t"
-    read_fully = partial(_read_fully, separator=separator, reading=reading)
-    return plain.read(text, separator, reading, read_fully) or read_fully(text)
+        text, separator = _spaces_as_tabs(text), "\t"
+
+    grid, has_quotes = read_grid(text, separator, reading), b'"' in text
+    if has_quotes and (split := split_again(grid, reading)):
+        return find_table(split, reading)
+    table = find_table(grid, reading)
+    if reading.dialect.decimal or (separator == "," and not has_quotes):
+        return table
+    return infer_decimal_mark(table, separator, reading.expected)
 
 
 def _split_at_returns(line: bytes, separator: str) -> bytes:
-    """A lone carriage return ends a row if it has a whole row on either side."""
+    """End a row at each lone carriage return that has a whole row on either side."""
     counts = {part.count(separator.encode()) for part in line.split(b"\r")}
     return line.replace(b"\r", b"\n") if len(counts) == 1 else line
 
 
-def _read_fully(text: bytes, separator: str, reading: Reading) -> Table:
-    grid, lines, widths = read_grid(text, separator, reading)
-    if b'"' in text and (table := read_if_unsplit(grid, reading)):
-        return table
-    table = find_table(grid, lines, reading, widths, may_cut_cells=separator != "\t")
-    if reading.dialect.decimal or (separator == "," and b'"' not in text):
-        return table
-    return settle_marks(table, separator, reading.expected)
+def _spaces_as_tabs(text: bytes) -> bytes:
+    """Put one tab between cells that are aligned with spaces."""
+    if all(re.match(_NUMBERED, line.encode()) for line in first_lines(text) if line.strip()):
+        text = re.sub(_NUMBERED, rb"\1\2 ", text)
+    text = re.sub(rb"(?m)^(# | +)|(?<! ) ++$", b"", text)
+    return re.sub(rb'("[^"\n]*")|[ \t]+', lambda match: match[1] or b"\t", text)
 
 
-def read_if_unsplit(grid: pl.DataFrame, reading: Reading) -> Table | None:
-    """A spreadsheet that expects another separator holds a file's whole lines in one column."""
-    filled = [cells for cells in grid if cells.null_count() < len(cells)]
-    if len(filled) != 1 or (
-        reading.expected.value_type is ValueType.TEXT and not reading.expected.has_ids
-    ):
+def split_again(grid: Grid, reading: Reading) -> Grid | None:
+    """Split a grid whose one column holds whole lines of CSV. None for any other grid.
+
+    A spreadsheet saves a file so if it expected another separator.
+    """
+    expected = reading.expected
+    filled = [cells for cells in grid.cells if not is_empty(cells)]
+    if len(filled) != 1 or (expected.value_type is ValueType.TEXT and not expected.has_ids):
         return None
     lines = filled[0].drop_nulls()
-    for mark in SEPARATORS:
-        names = [name.strip(' "') for name in lines[0].split(mark)]
-        is_header = len(names) > 1 and any(map(reading.expected.is_column, names))
-        if is_header and lines.str.contains(mark, literal=True).all():
-            text = filled[0].fill_null("").str.join("\n")[0].encode()
-            grid, numbers, widths = read_grid(text, mark, reading)
-            return find_table(grid, numbers, reading, widths)
+    for separator in SEPARATORS:
+        is_header = any(expected.is_column(name.strip(' "')) for name in lines[0].split(separator))
+        if is_header and lines.str.contains(separator, literal=True).all():
+            return read_grid(filled[0].fill_null("").str.join("\n")[0].encode(), separator, reading)
     return None
 
 
-def read_grid(text: bytes, separator: str, reading: Reading) -> tuple[pl.DataFrame, Lines, Ints]:
-    """Every row as stripped text, where it starts, and how many cells the first rows have."""
+def read_grid(text: bytes, separator: str, reading: Reading) -> Grid:
     line_count = count_lines(text, reading)
     has_quotes = b'"' in text and reading.dialect.quoting != "none"
     if has_quotes:
         text = as_valid_csv(text, separator) or _mend_quotes(text, separator)
     widths = _widths("\n".join(first_lines(text)), separator, has_quotes=has_quotes)
     try:
-        grid = _parse(text, separator, int(widths.max()), line_count, reading)
+        cells = _parse(text, separator, int(widths.max()), line_count, reading)
     except pl.exceptions.ComputeError:  # A later row is wider than the first ones.
         widths = _widths(text.decode(), separator, has_quotes=has_quotes)
-        grid = _parse(text, separator, int(widths.max()), line_count, reading)
+        cells = _parse(text, separator, int(widths.max()), line_count, reading)
 
-    starts = np.arange(1, grid.height + 1, dtype=np.uint32)
-    if grid.height < line_count:
-        breaks = grid.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)))
+    starts = np.arange(1, cells.height + 1, dtype=np.uint32)
+    if cells.height < line_count:
+        breaks = cells.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)))
         starts[1:] += breaks.to_series().cum_sum().to_numpy()[:-1]
-        _ask_if_rows_are_swallowed(text, separator, starts, int(widths.max()), reading)
+        _ask_if_quotes_join_rows(text, separator, starts, cells.width, reading)
+    cells = _cleaned(cells, text, separator, has_quotes=has_quotes)
+    return Grid(cells, Lines(starts), separator, widths)
+
+
+def _cleaned(cells: pl.DataFrame, text: bytes, separator: str, *, has_quotes: bool) -> pl.DataFrame:
+    """Strip spaces and spreadsheets' escapes. A search of `text` spares most files each pass."""
     has_tabs = separator != "\t" and b"\t" in text
-    if has_quotes or has_tabs or any(start in text for start in b" \xc2\xe2\xe3"):
+    if has_quotes or has_tabs or any(byte in text for byte in _STARTS_OF_SPACES):
         stripped = pl.all().str.strip_chars()
         if b"\xe2" in text:  # Text from a web page brings spaces that have no width.
             stripped = stripped.str.strip_chars("\u200b\u200e\u200f\u2060")
-        grid = grid.select(pl.when(stripped != "").then(stripped))
+        cells = cells.select(pl.when(stripped != "").then(stripped))
     if has_quotes and b"=" in text:  # how exports keep a spreadsheet from dropping zeros
-        grid = grid.select(pl.all().str.replace(r'^="([^"]*)"$', "$1"))
+        cells = cells.select(pl.all().str.replace(r'^="([^"]*)"$', "$1"))
     if b"'" in text:
-        grid = grid.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
-    return grid, Lines(starts), widths
+        cells = cells.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
+    return cells
 
 
 def _parse(text: bytes, separator: str, width: int, rows: int, reading: Reading) -> pl.DataFrame:
@@ -123,10 +129,10 @@ def _parse(text: bytes, separator: str, width: int, rows: int, reading: Reading)
     )
 
 
-def _ask_if_rows_are_swallowed(
+def _ask_if_quotes_join_rows(
     text: bytes, separator: str, starts: Ints, width: int, reading: Reading
 ) -> None:
-    """In a file that quotes nothing, two stray quotes make one cell of the rows between them."""
+    """Ask if the lines of a quoted cell look like whole rows, as between two stray quotes."""
     rows = reading.expected.rows
     if width == 1 or reading.dialect.quoting or rows in (len(starts), len(starts) - 1):
         return
@@ -143,6 +149,7 @@ def _ask_if_rows_are_swallowed(
 
 
 def _widths(text: str, separator: str, *, has_quotes: bool) -> Ints:
+    """Count the cells of each row."""
     whole = pl.Series([text])
     if has_quotes:  # The first lines may end within a quoted cell.
         whole = whole.str.replace_all(r'"[^"]*(?:"|$)', "")

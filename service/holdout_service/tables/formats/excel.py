@@ -5,6 +5,8 @@ import logging
 import re
 import zipfile
 from dataclasses import replace
+from string import digits
+from xml.parsers import expat
 
 import fastexcel
 import numpy as np
@@ -14,8 +16,7 @@ from holdout_service.messages import Note, refused
 from holdout_service.tables.faults import Lines, quoted
 from holdout_service.tables.formats import delimited
 from holdout_service.tables.formats.archives import read_member
-from holdout_service.tables.formats.extent import Extent
-from holdout_service.tables.grid import find_table
+from holdout_service.tables.grid import Grid, find_table
 from holdout_service.tables.header import DEEPEST_HEADER
 from holdout_service.tables.names import fold
 from holdout_service.tables.table import Expected, Reading, Table, no_rows
@@ -34,16 +35,16 @@ def read(data: bytes | bytearray, reading: Reading) -> Table:
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
         for name in book.sheet_names
     )
-    texts = {it.name: it.to_polars() for it in sheets if it.visible == "visible" and it.width}
+    visible = (sheet for sheet in sheets if sheet.visible == "visible" and sheet.width)
+    texts = {sheet.name: sheet.to_polars() for sheet in visible}
     if not texts:
         raise no_rows()
     name = _sheet_with_table(texts, reading.expected)
     numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    grid = pl.DataFrame(list(map(_in_full, texts[name], numbers)))
-    grid = grid.select(pl.all().str.strip_chars().replace("", None))
-    table = delimited.read_if_unsplit(grid, reading) or find_table(
-        grid, Lines(np.arange(1, grid.height + 1), "row"), reading
-    )
+    cells = pl.DataFrame(list(map(_with_all_digits, texts[name], numbers)))
+    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    grid = Grid(cells, Lines(np.arange(1, cells.height + 1), "row"))
+    table = find_table(delimited.split_again(grid, reading) or grid, reading)
     if len(texts) == 1:
         return table
     note = Note("sheet_chosen", f"Only the sheet {quoted([name])} was read.")
@@ -51,7 +52,7 @@ def read(data: bytes | bytearray, reading: Reading) -> Table:
 
 
 def _sheet_with_table(sheets: dict[str, pl.DataFrame], expected: Expected) -> str:
-    """Its size does not pick a sheet: the training rows may well stand beside the test rows."""
+    """Pick a sheet by its header, never by its size: another may hold the training rows."""
 
     def fit(name: str) -> tuple[int, bool, bool]:
         grid = sheets[name]
@@ -76,15 +77,15 @@ def _is_prose(grid: pl.DataFrame) -> bool:
     return cells.str.contains(r"\S \S+ \S").sum() > len(cells) / 3
 
 
-def _in_full(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """fastexcel's text has nine decimals at most, and a date's midnight."""
+def _with_all_digits(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Mend fastexcel's text, which has nine decimals at most, and gives a date its midnight."""
     is_rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     dated = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
     return numbers.cast(pl.String).zip_with(is_rounded, dated)
 
 
 def _require_size(archive: zipfile.ZipFile, reading: Reading) -> None:
-    """A sheet is loaded as a full rectangle, however few of its cells are filled."""
+    """Refuse a workbook that would load too large. A sheet loads as a full rectangle."""
     size = sum(member.file_size for member in archive.infolist())
     reading.require_size(size)
     shared = [m for m in archive.infolist() if m.filename.lower().endswith("sharedstrings.xml")]
@@ -93,7 +94,7 @@ def _require_size(archive: zipfile.ZipFile, reading: Reading) -> None:
     for member in archive.infolist():
         xml = read_member(archive, member, reading)
         if b"sheetData" in xml:
-            extent = Extent(xml)
+            extent = _Extent(xml)
             rows, columns = extent.rows, extent.columns
             reading.require_shape(rows - 1, columns)
             size += rows * columns * _BYTES_PER_CELL
@@ -102,3 +103,45 @@ def _require_size(archive: zipfile.ZipFile, reading: Reading) -> None:
                 used = re.findall(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,9})<""", xml)
                 size += int(lengths.take(np.array(list(map(int, used)), int), mode="clip").sum())
             reading.require_size(size)
+
+
+class _Extent:
+    """How far a worksheet's filled cells reach, found without loading them.
+
+    A row or a cell may leave out its place, and then follows the one before it.
+
+    >>> sheet = _Extent(b'<a><row r="7"><c r="B7"/><c><v>1</v></c></row><row><c/></row></a>')
+    >>> sheet.rows, sheet.columns
+    (7, 3)
+    """
+
+    def __init__(self, xml: bytes) -> None:
+        self.rows = self.columns = 0
+        self._row, self._column, self._row_of_cell = 1, 0, 0
+        parser = expat.ParserCreate()
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.Parse(xml, True)
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        tag = name.rpartition(":")[2]
+        if tag == "row":
+            self._row = int(attributes.get("r", self._row))
+        elif tag == "c" and (place := attributes.get("r")):
+            letters = place.rstrip(digits)
+            self._row_of_cell, self._column = int(place[len(letters) :]), _column_number(letters)
+        elif tag == "c":
+            self._row_of_cell, self._column = self._row, self._column + 1
+        elif tag in ("v", "is"):
+            self.rows = max(self.rows, self._row_of_cell)
+            self.columns = max(self.columns, self._column)
+
+    def _end(self, name: str) -> None:
+        if name == "row" or name.endswith(":row"):
+            self._row, self._column = self._row + 1, 0
+
+
+def _column_number(letters: str) -> int:
+    number = 0
+    for letter in letters.upper()[:8]:
+        number = number * 26 + ord(letter) - ord("A") + 1
+    return number

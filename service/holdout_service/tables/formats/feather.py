@@ -27,7 +27,7 @@ _LEAST_BYTES_A_PART = 256  # what pyarrow keeps for an array or a buffer, howeve
 def read(data: bytes | bytearray, reading: Reading) -> Table:
     file = pa.ipc.open_file(pa.BufferReader(data))
     reading.require_shape(0, len(file.schema))
-    for size in accumulate(max(it, _LEAST_BYTES_A_PART) for it in _unpacked_sizes(data)):
+    for size in accumulate(max(part, _LEAST_BYTES_A_PART) for part in _unpacked_sizes(data)):
         reading.require_size(size)
     table = file.read_all()
     reading.require_shape(*table.shape)

@@ -18,6 +18,7 @@ from holdout_service.tables.formats.documents import are_records, flattened, req
 from holdout_service.tables.formats.objects import series_of
 from holdout_service.tables.table import Reading, Table, ValueType, no_rows, with_header
 
+# For these, an inner list is one value and no row of a table.
 _LIST_TYPES = (ValueType.SET, ValueType.MAPPING, ValueType.SEQUENCE, ValueType.TEXT)
 _START = re.compile(rb"\s*(//[^\n]*\s*)*+(?=[\[{])")
 _SURELY_JSON = re.compile(r"""\{\s*(["']|\d+:)|\[\s*([{\[']|$|\n)|\[[^\n]*,\s*\]\s*\Z""")
@@ -69,12 +70,8 @@ def read(text: bytes, reading: Reading) -> Table | None:
 def _of_documents(documents: list[Any], lines: list[int], reading: Reading) -> Table:
     if len(documents) == 1:
         return _of_document(documents[0], reading)
-    if all(isinstance(document, dict) and len(document) == 1 for document in documents):
-        pairs = [pair for document in documents for pair in document.items()]
-        if len({key for key, _ in pairs}) > 1:  # one id → value a line
-            return _of_pairs(pairs, reading)
     table = _of_list(documents, reading)
-    is_one_a_line = table.frame.height == len(lines)
+    is_one_a_line = table.frame.height == len(lines) and not table.is_keyed
     return replace(table, lines=Lines(np.array(lines))) if is_one_a_line else table
 
 
@@ -96,6 +93,7 @@ def _parse(source: str, reading: Reading) -> tuple[list[Any], list[int]]:
 
 
 def _of_document(document: Any, reading: Reading) -> Table:
+    """Read one JSON value: a list, an envelope around records, columns, or `{id: value}`."""
     if isinstance(document, list):
         return _of_list(document, reading)
     values = list(document.values())
@@ -129,6 +127,8 @@ def _of_list(items: list[Any], reading: Reading) -> Table:
         raise no_rows()
     reading.require_shape(len(items), 1)
     if all(isinstance(item, dict) for item in items):
+        if _are_pairs(items):
+            return _of_pairs([pair for item in items for pair in _pairs(item)], reading)
         return _of_columns(_columns_of(flattened(items), reading), reading)
     columns: Sequence[Sequence[Any]] = [items]
     is_even = all(isinstance(item, list) and len(item) == len(items[0]) for item in items)
@@ -142,6 +142,13 @@ def _of_list(items: list[Any], reading: Reading) -> Table:
     return Table.of_rows(frame, has_header=False)
 
 
+def _are_pairs(records: list[dict[str, Any]]) -> bool:
+    """Whether each record is one `{id: value}`, and so its key is no column's name."""
+    if any(len(record) != 1 for record in records):
+        return False
+    return len(set(map(names.fold, set(chain.from_iterable(records))))) > 1
+
+
 def _is_header(first: list[Any], below: list[list[Any]], reading: Reading) -> bool:
     if not all(isinstance(cell, str) for cell in first) or len(set(first)) < len(first):
         return False
@@ -150,11 +157,11 @@ def _is_header(first: list[Any], below: list[list[Any]], reading: Reading) -> bo
 
 
 def _of_pairs(pairs: list[tuple[str, Any]], reading: Reading) -> Table:
-    """An object from each id to its value, list or record."""
+    """Read pairs of an id and its value, list or record."""
     keys, values = [key for key, _ in pairs], [value for _, value in pairs]
     columns: dict[str, list[Any]] = {"id": keys, "value": values}
     if pairs and all(isinstance(value, dict) for value in values):
-        if reading.expected.value_type is ValueType.MAPPING and not _name_documents(values):
+        if reading.expected.value_type is ValueType.MAPPING and not _are_document_records(values):
             nothing: list[Any] = [(None, None)]
             rows = [(k, *pair) for k, v in pairs for pair in _pairs(v) or nothing]
             cells = map(list, zip(*rows, strict=True))
@@ -167,11 +174,12 @@ def _of_pairs(pairs: list[tuple[str, Any]], reading: Reading) -> Table:
     return replace(_of_columns(columns, reading), is_keyed=True)
 
 
-def _name_documents(values: list[dict[str, Any]]) -> bool:
+def _are_document_records(values: list[dict[str, Any]]) -> bool:
     return any(names.fold(key) in names.DOCUMENT for key in values[0])
 
 
 def _columns_of(records: list[dict[str, Any]], reading: Reading) -> dict[str, list[Any]]:
+    """Return a column for each key. Keys that differ only in spelling share one."""
     if any(isinstance(record, _Repeating) for record in records):
         raise refused("repeated_key", "A JSON record has the same key twice. Keep one.")
     keys = dict.fromkeys(chain.from_iterable(records))

@@ -7,19 +7,21 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout_service.tables.arrays import Ints
+from holdout_service.tables.cells.values import is_empty
 from holdout_service.tables.dialect import MARK_NAMES, NO_SEPARATOR
 from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats.delimited import QUOTINGS, as_valid_csv, read_grid
 from holdout_service.tables.formats.text import first_lines, split_lines
 from holdout_service.tables.names import literal
-from holdout_service.tables.table import Reading, Table, ValueType, no_rows, unnamed
+from holdout_service.tables.table import Expected, Reading, Table, ValueType, no_rows, unnamed
 
-_TYPES = (ValueType.TEXT, ValueType.SET, ValueType.SEQUENCE)
+_VALUE_TYPES = (ValueType.TEXT, ValueType.SET, ValueType.SEQUENCE)
+_INDICATOR = re.compile(r"[01]|\d?[.,]\d+(e[+-]\d+)?|\de-\d+|true|false", re.IGNORECASE)
 
 
 def read(text: bytes, reading: Reading) -> Table | None:
     expected, header_rows = reading.expected, reading.dialect.header_rows
-    if expected.value_type not in _TYPES or expected.has_ids:
+    if expected.value_type not in _VALUE_TYPES or expected.has_ids:
         return None
     if not text:
         raise no_rows()
@@ -27,36 +29,37 @@ def read(text: bytes, reading: Reading) -> Table | None:
     if reading.dialect.separator is None and (_is_table(head, reading) or _has_ids(head, reading)):
         return None
     name = head[0].strip().strip('"')
-    cells, numbers = _cells(text, reading, is_named=bool(header_rows) or expected.is_column(name))
+    is_known = expected.is_column(name)
+    cells, numbers = _cells(text, reading, has_header=bool(header_rows) or is_known)
     if header_rows is None:
-        header_rows = int(expected.is_column(name) and len(cells) != expected.rows)
-        is_unlike = name.isalpha() and all(" " in line for line in head[1:] if line)
-        if (
-            expected.are_labels
-            and expected.value_type is ValueType.TEXT
-            and is_unlike
-            and not header_rows
-        ):
+        header_rows = int(is_known and len(cells) != expected.rows)
+        is_above_sentences = name.isalpha() and all(" " in line for line in head[1:] if line)
+        are_references = expected.are_labels and expected.value_type is ValueType.TEXT
+        if are_references and is_above_sentences and not header_rows:
             reading.ask_header(1)
-    cells, numbers = cells[header_rows:], numbers[header_rows:]
-
-    rows = len(cells)
-    if expected.rows is not None and (cells[expected.rows :].fill_null("") == "").all():
-        rows = expected.rows
-    elif (expected.are_labels or reading.dialect.stray_rows) and (
-        blank := text[len(text.rstrip()) :].count(b"\n") - 1
-    ) > 0:
-        is_skipped = reading.skips_stray_rows("an empty line at the end", numbers[-blank:].tolist())
-        rows -= blank if is_skipped else 0
-    is_named = bool(header_rows) and expected.is_column(name)
-    frame = cells[:rows].replace("", None).to_frame(literal(name) if is_named else unnamed(1)[0])
-    return Table(frame, Lines(numbers[:rows]), has_header=is_named, has_nulls=False)
+    has_header = bool(header_rows) and is_known
+    frame = cells.replace("", None).to_frame(literal(name) if has_header else unnamed(1)[0])
+    table = Table(frame, Lines(numbers), has_header=has_header, has_nulls=False)
+    return _without_empty_end(table.slice(header_rows), text, reading)
 
 
-def _cells(text: bytes, reading: Reading, *, is_named: bool) -> tuple[pl.Series, Ints]:
-    """Each value and its line. A CSV writer quotes some values, and a plain one none."""
+def _without_empty_end(table: Table, text: bytes, reading: Reading) -> Table:
+    """Drop empty lines beyond the test set's rows. In labels, ask whether they are values."""
+    rows = reading.expected.rows
+    if rows is not None and is_empty(table.frame.to_series()[rows:]):
+        return table.slice(0, rows)
+    empty = text[len(text.rstrip()) :].count(b"\n") - 1
+    if empty > 0 and (reading.expected.are_labels or reading.dialect.stray_rows):
+        lines = table.lines.numbers[-empty:].tolist()
+        if reading.skips_stray_rows("an empty line at the end", lines):
+            return table.slice(0, -empty)
+    return table
+
+
+def _cells(text: bytes, reading: Reading, *, has_header: bool) -> tuple[pl.Series, Ints]:
+    """Return each value and its line, without the quotes that a CSV writer puts around some."""
     cells, quoting = split_lines(text, reading), reading.dialect.quoting
-    if quoting is None and is_named:
+    if quoting is None and has_header:
         quoting = "csv" if as_valid_csv(text, NO_SEPARATOR) else "none"
     elif quoting is None and b'"' in text and _is_one_csv_column(text):
         quoting = "csv"
@@ -65,8 +68,8 @@ def _cells(text: bytes, reading: Reading, *, is_named: bool) -> tuple[pl.Series,
             reading.ask("ambiguous_quotes", "A text stands in quotes.", *QUOTINGS, lines=lines)
     if quoting != "csv":
         return cells, np.arange(1, len(cells) + 1)
-    grid, places, _ = read_grid(text, NO_SEPARATOR, reading)
-    return grid.to_series(), places.numbers
+    grid = read_grid(text, NO_SEPARATOR, reading)
+    return grid.cells.to_series(), grid.lines.numbers
 
 
 def _is_one_csv_column(text: bytes) -> bool:
@@ -75,27 +78,41 @@ def _is_one_csv_column(text: bytes) -> bool:
 
 
 def _is_table(head: list[str], reading: Reading) -> bool:
+    """Whether the lines have a header, tabs, or a column of 0/1 or scores for each class."""
     # A quoted cell may hold line ends, and the first lines may end within one.
     joined = re.sub(r'(?<=[\t;,])"[^"]*\n(?:[^"]|"")*+(?:"|$)', "q", "\n".join(head))
     lines = [line for line in joined.split("\n") if line.strip()]
-    for mark in "\t;,":
-        rows = [[cell.strip(' "') for cell in line.split(mark)] for line in lines]
-        headers = (row for row in rows[:5] if len(row) > 1 and max(map(len, row)) <= 40)
-        is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
-        for header in headers:
-            known = sum(map(reading.expected.is_column, filter(None, header[:1000])))
-            is_on_top = header is rows[0] and len(rows) > 1 and all(len(row) > 1 for row in rows)
-            if known > 1 or (known and is_on_top):
-                return True
-        if is_even and (
-            mark == "\t" or (reading.dialect.header_rows and mark + " " not in lines[0])
+    are_sets = reading.expected.value_type is ValueType.SET
+    for separator in "\t;,":
+        rows = [[cell.strip(' "') for cell in line.split(separator)] for line in lines]
+        if _has_header(rows, reading.expected):
+            return True
+        if _common_width(rows) > 1 and (
+            separator == "\t"
+            or (reading.dialect.header_rows and f"{separator} " not in lines[0])
+            or (are_sets and _are_indicators(rows[1:]))
         ):
             return True
-        if is_even and reading.expected.value_type is ValueType.SET and _are_shares(rows[1:]):
-            return True
     rows = [line.split() for line in lines]
-    is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 2
-    return reading.expected.value_type is ValueType.SET and is_even and _are_shares(rows)
+    return are_sets and _common_width(rows) > 2 and _are_indicators(rows)
+
+
+def _has_header(rows: list[list[str]], expected: Expected) -> bool:
+    """Whether an early row has two known names, or the first has one and all rows are split."""
+    are_split = len(rows) > 1 and all(len(row) > 1 for row in rows)
+    for number, row in enumerate(rows[:5]):
+        names = filter(None, row[:1000]) if max(map(len, row)) <= 40 else ()
+        if sum(map(expected.is_column, names)) >= (1 if are_split and number == 0 else 2):
+            return True
+    return False
+
+
+def _common_width(rows: list[list[str]]) -> int:
+    return len(rows[0]) if len(set(map(len, rows))) == 1 else 0
+
+
+def _are_indicators(rows: list[list[str]]) -> bool:
+    return bool(rows) and all(_INDICATOR.fullmatch(cell) for row in rows for cell in row)
 
 
 def _has_ids(head: list[str], reading: Reading) -> bool:
@@ -103,7 +120,8 @@ def _has_ids(head: list[str], reading: Reading) -> bool:
     expected, lines = reading.expected, [line for line in head if line.strip()]
     starts = [found for line in lines if (found := re.match(r"\s*([^\s,;|]+) *([,;|\t])", line))]
     ids = {start[1] for start in starts}
-    if len(ids) <= max(1, len(lines) / 2) or all(re.fullmatch(r"[\d.,+-]+", it) for it in lines):
+    are_numbers = all(re.fullmatch(r"[\d.,+-]+", line) for line in lines)
+    if len(ids) <= max(1, len(lines) / 2) or are_numbers:
         return False
     rests = [start.string[start.end() :] for start in starts]
     is_even = len(ids) == len(lines) and not any(rest.startswith(" ") for rest in rests)
@@ -127,8 +145,3 @@ def _has_ids(head: list[str], reading: Reading) -> bool:
             Option("separator", MARK_NAMES[starts[0][2]], "for a table"),
         )
     return False
-
-
-def _are_shares(rows: list[list[str]]) -> bool:
-    share = re.compile(r"[01]|\d?[.,]\d+(e[+-]\d+)?|\de-\d+|true|false", re.IGNORECASE)
-    return bool(rows) and all(share.fullmatch(cell) for row in rows for cell in row)

@@ -1,10 +1,11 @@
-"""The one reader. Content decides the format, since an upload need not have a name."""
+"""Reading a file of any format. Its content decides which, since an upload may have no name."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
+from holdout_service.tables.decimals import with_decimal_mark
 from holdout_service.tables.dialect import MARKS, Dialect
 from holdout_service.tables.faults import sanitise_errors
 from holdout_service.tables.formats import (
@@ -18,7 +19,6 @@ from holdout_service.tables.formats import (
 )
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.text import as_utf8
-from holdout_service.tables.marks import with_decimal_mark
 from holdout_service.tables.table import Expected, Reading, Table, no_rows, not_read
 
 # A binary format is known by its first bytes. Any zip file that is left by now is a workbook.
@@ -28,7 +28,7 @@ _BINARY: dict[bytes, Callable[[bytes | bytearray, Reading], Table]] = {
     b"\x93NUMPY": npy.read,
     b"PK\x03\x04": excel.read,
 }
-_UNREAD = {
+_UNSUPPORTED = {
     b"\x80\x02": "a pickle",
     b"\x80\x03": "a pickle",
     b"\x80\x04": "a pickle",
@@ -75,7 +75,7 @@ def _read(data: bytes | bytearray, reading: Reading) -> Table:
     for magic, read_binary in _BINARY.items():
         if data.startswith(magic):
             return read_binary(data, reading)
-    for magic, what in _UNREAD.items():
+    for magic, what in _UNSUPPORTED.items():
         if data.startswith(magic):
             raise not_read(what)
     text, notes = as_utf8(data, reading.dialect.encoding)

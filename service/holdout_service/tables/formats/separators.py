@@ -1,4 +1,4 @@
-"""Which mark separates the cells of a text file, if any does."""
+"""Which character separates the cells of a text file, if any does."""
 
 import re
 from collections import Counter
@@ -15,37 +15,38 @@ _LEAST_ROW_NUMBERS = 5
 
 
 def find_separator(head: list[str], reading: Reading) -> str:
-    """The mark that cuts most of the first lines into equally many cells."""
+    """Return the character that cuts most of the first lines into equally many cells."""
     unquoted = re.sub(r'(?m)(?:^|(?<=[\t;|,])) *"(?:[^"]|"")*+"', "q", "\n".join(head))
-    lines = _without_remarks(unquoted.split("\n"))
+    lines = _without_comments(unquoted.split("\n"))
     if not lines:
         raise no_rows()
     if _are_decimal_commas(lines, reading):
         return NO_SEPARATOR
 
     def support(mark: str) -> tuple[bool, float]:
+        """Whether it cuts out a known name, and the share of lines that agree on a width."""
         counts = Counter(line.count(mark) for line in lines if mark in line)
         agreeing = max(counts.values(), default=0) / len(lines)
         rows = (
             line.split(mark)[: reading.limits.max_columns] for line in lines[:10] if mark in line
         )
-        cells = {cell.strip() for row in rows for cell in row}
+        cells = (cell.strip() for row in rows for cell in row)
         has_header = any(map(reading.expected.is_column, cells))
         return has_header and counts.total() > len(lines) / 4, agreeing
 
     is_named, agreeing = support(mark := max(SEPARATORS, key=support))
     if is_named or (agreeing >= 0.5 and not _is_lone_column(lines, reading)):
         return mark
-    return " " if _are_aligned_by_spaces(_without_remarks(head), reading) else NO_SEPARATOR
+    return " " if _are_aligned_by_spaces(_without_comments(head), reading) else NO_SEPARATOR
 
 
-def _without_remarks(lines: list[str]) -> list[str]:
+def _without_comments(lines: list[str]) -> list[str]:
     lines = [line for line in lines if line.strip()]
     return [line for line in lines if not line.startswith("# ")] or lines
 
 
 def _is_lone_column(lines: list[str], reading: Reading) -> bool:
-    """Whether the header names one column, so that marks below it stand within cells."""
+    """Whether the header names one column, so that separators below it stand within cells."""
     if not reading.expected.is_column(lines[0].strip()) or reading.expected.has_ids:
         return False
     return not any(re.search(r"[\t;|,] *$", line) for line in lines)

@@ -12,7 +12,7 @@ from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.tables.faults import Findings, quoted
 from holdout_service.tables.table import Reading
 
-# Offered every code page, the library takes some Western European tables for Greek.
+# Offered other code pages, the library takes many a small Western European table for one.
 _USUAL = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 200
@@ -28,17 +28,28 @@ _GUESSED = "encoding_guessed"
 
 
 def as_utf8(data: bytes | bytearray, encoding: str | None) -> tuple[bytes, list[Note]]:
+    """Read Unicode, and Windows-1252 with a note. Anything else needs its `encoding` stated."""
+    data = bytes(data)
+    examined = _HEAD_BYTES if data.isascii() else len(data) + 1
     found = chardet.detect(
-        data, include_encodings=_USUAL, max_bytes=len(data) + 1, no_match_encoding=None
+        data, include_encodings=_USUAL, max_bytes=examined, no_match_encoding=None
     )["encoding"]
+    if found == "ascii" and not encoding:
+        return _tidied(data), []
     # One name serves all files of a request, and is not meant for those that are in Unicode.
     if found and found.lower().startswith("utf"):
-        return _tidied(_decoded_as(found, data).encode()), []
-    if not (chosen := encoding or found):
+        encoding = found
+    if encoding:
+        return _tidied(_decoded_as(encoding, data).encode()), []
+    if not found or _is_misread_as_western(data):
         raise _not_text()
-    is_guess = not encoding and found != "ascii"
     note = Note(_GUESSED, f"The file was read as {found} text.", _ENCODINGS[1:])
-    return _tidied(_decoded_as(chosen, data).encode()), [note] if is_guess else []
+    return _tidied(_decoded_as(found, data).encode()), [note]
+
+
+def _is_misread_as_western(data: bytes) -> bool:
+    """Whether it holds UTF-8, or words in another script. Windows-1252 decodes nearly any bytes."""
+    return not data.decode(errors="ignore").isascii() or bool(re.search(rb"[\xc0-\xff]{4}", data))
 
 
 def require_known_encoding(cells: pl.Series, findings: Findings) -> None:
@@ -49,7 +60,7 @@ def require_known_encoding(cells: pl.Series, findings: Findings) -> None:
         raise findings.refusal("encoding", f"{message} {_DAMAGED}", *_ENCODINGS)
 
 
-def _decoded_as(encoding: str, data: bytes | bytearray) -> str:
+def _decoded_as(encoding: str, data: bytes) -> str:
     try:
         if codecs.lookup(encoding).name in ("punycode", "idna"):  # for host names, and quadratic
             raise LookupError
@@ -64,7 +75,8 @@ def _decoded_as(encoding: str, data: bytes | bytearray) -> str:
 
 
 def _tidied(text: bytes) -> bytes:
-    """A search for one byte is much faster than a replacement, so each waits for one."""
+    """Drop byte order marks, padding and a code fence, and end each line with a line feed."""
+    # A search for one byte is much faster than a replacement, so it comes first.
     if b"\xef" in text:  # Files that were joined each bring their mark.
         text = text.replace(codecs.BOM_UTF8, b"")
     text = text.removesuffix(b"\x1a")  # DOS's end of file, which `copy a+b` still writes
@@ -86,7 +98,8 @@ def _tidied(text: bytes) -> bytes:
 def _not_text() -> FileRefused:
     return refused(
         "encoding",
-        f"The file is not text in a usual encoding, nor Parquet, Feather, xlsx or .npy. {_DAMAGED}",
+        f"The file is not text in Unicode or Windows-1252, nor Parquet, Feather, xlsx or .npy. "
+        f"{_DAMAGED}",
         options=_ENCODINGS,
     )
 

@@ -1,4 +1,4 @@
-"""Columns in which every `1,250` or `1.250` may have decimals or thousands."""
+"""Ambiguous columns, in which each `1,250` or `1.250` could have decimals or thousands."""
 
 import re
 from dataclasses import replace
@@ -17,21 +17,21 @@ _SIGNS = rf"(?:[%()+\-− ]|{CURRENCY})*"
 
 
 def with_decimal_mark(table: Table, decimal: str, expected: Expected) -> Table:
-    """Rewrite such columns plainly, given the mark that the file has before decimals."""
+    """Rewrite the ambiguous columns with a decimal point, given the file's `decimal` mark."""
     settled = [
         cells.str.replace(mark, "." if mark == decimal else "", literal=True)
-        for cells, mark in _open_columns(table, expected)
+        for cells, mark in _ambiguous_columns(table, expected)
     ]
     return replace(table, frame=table.frame.with_columns(settled))
 
 
-def settle_marks(table: Table, separator: str, expected: Expected) -> Table:
-    """Read a mark as decimal where the other columns do, and doubt it where commas may be."""
-    if not (found := _open_columns(table, expected)):
+def infer_decimal_mark(table: Table, separator: str, expected: Expected) -> Table:
+    """Take the decimal mark from the other columns. Record the columns that they do not settle."""
+    if not (found := _ambiguous_columns(table, expected)):
         return table
     seen = {mark for mark in ",." if any(_shows_decimals(cells, mark) for cells in table.frame)}
     if "," not in seen and separator != ";":
-        return table  # A point is decimal, and `as_numbers` leaves a comma open.
+        return table  # A point is decimal, and `finite_numbers` asks about a comma.
     return replace(
         table,
         frame=table.frame.with_columns(cells.str.replace(",", ".") for cells, _ in found),
@@ -39,7 +39,7 @@ def settle_marks(table: Table, separator: str, expected: Expected) -> Table:
     )
 
 
-def _open_columns(table: Table, expected: Expected) -> list[tuple[pl.Series, str]]:
+def _ambiguous_columns(table: Table, expected: Expected) -> list[tuple[pl.Series, str]]:
     if expected.value_type in _WITHOUT_NUMBERS:
         return []
     columns = [
@@ -48,16 +48,16 @@ def _open_columns(table: Table, expected: Expected) -> list[tuple[pl.Series, str
         if cells.dtype == pl.String
         and not (names.suggests_id(cells.name) or cells.name in expected.ids)
     ]
-    if len(columns) > _WIDE and not cellwise(pl.DataFrame(columns), _is_either).any():
+    if len(columns) > _WIDE and not cellwise(pl.DataFrame(columns), _has_three_decimals).any():
         return []
-    return [(cells, mark) for cells in columns for mark in ",." if _is_open(cells, mark)]
+    return [(cells, mark) for cells in columns for mark in ",." if _is_ambiguous(cells, mark)]
 
 
-def _is_either(cells: pl.Series) -> pl.Series:
+def _has_three_decimals(cells: pl.Series) -> pl.Series:
     return cells.str.contains(rf"^{_SIGNS}[1-9]\d{{0,2}}[.,]\d{{3}}{_SIGNS}$").fill_null(False)
 
 
-def _is_open(cells: pl.Series, mark: str) -> bool:
+def _is_ambiguous(cells: pl.Series, mark: str) -> bool:
     """Whether a column has numbers with `mark`, and all of them read both ways."""
     number = rf"0|[1-9]\d{{0,2}}({re.escape(mark)}\d{{3}})?"
     either = rf"^({_SIGNS}({number}){_SIGNS}|NA|NaN|n/a)$"
