@@ -42,19 +42,39 @@ def restore(database, copy):
         session.flush()
 
 
-def improve_first_score(database, data, *, rehash):
+def improve_first_score(database, data, *, rehash, kind="scores"):
     """In the result and in its entry. With `rehash`, the tree is made to fit too."""
     with behind_the_server(database, data) as connection, Session(connection) as session:
         look = session.scalars(sa.select(Look).filter_by(number=1)).one()
-        look.scores = {"accuracy": {"value": 1.0, "low": 1.0, "high": 1.0}}
-        of_set = sa.select(Entry).filter_by(log_id=look.test_set_id).order_by(Entry.index)
-        entry = session.scalars(of_set.filter_by(action="submit")).first()
-        entry.body = leaves.as_text(json.loads(entry.body) | {"scores": look.scores})
-        commitment = leaves.commitment(entry.salt, entry.body)
-        entry.leaf = leaves.as_text(json.loads(entry.leaf) | {"commitment": commitment})
+        better = {"accuracy": {"value": 1.0, "low": 1.0, "high": 1.0}}
+        setattr(look, kind, better)
+        entry = _first(session, "submit" if kind == "scores" else "score_private")
+        entry.body = leaves.as_text(json.loads(entry.body) | {kind: better})
+        _edit_leaf(entry, commitment=leaves.commitment(entry.salt, entry.body))
         if rehash:
-            tree = Frontier()
-            for entry in session.scalars(of_set):
-                entry.subtrees = b"".join(tree.append(entry.leaf.encode()))
-            session.get_one(LogHead, look.test_set_id).frontier = b"".join(tree.subtrees)
+            _rehash(session, entry.log_id)
         session.flush()
+
+
+def as_a_later_version(database, data):
+    """Makes the first score's entry one that a later Holdout wrote."""
+    with behind_the_server(database, data) as connection, Session(connection) as session:
+        entry = _first(session, "submit")
+        _edit_leaf(entry, version=99)
+        _rehash(session, entry.log_id)
+        session.flush()
+
+
+def _first(session, action):
+    return session.scalars(sa.select(Entry).filter_by(action=action).order_by(Entry.index)).first()
+
+
+def _edit_leaf(entry, **fields):
+    entry.leaf = leaves.as_text(json.loads(entry.leaf) | fields)
+
+
+def _rehash(session, log_id):
+    tree = Frontier()
+    for entry in session.scalars(sa.select(Entry).filter_by(log_id=log_id).order_by(Entry.index)):
+        entry.subtrees = b"".join(tree.append(entry.leaf.encode()))
+    session.get_one(LogHead, log_id).frontier = b"".join(tree.subtrees)

@@ -13,7 +13,6 @@ from holdout_service.ops import app
 from holdout_service.settings import Settings
 from holdout_service.store.schema import Blob, BlobChunk, Entry, LogHead, Look, Spec, Submission
 from holdout_service.testing import temporary_vault
-from holdout_service.vault.submissions import submit
 from tests.proofs import tampering
 from tests.support.data import LABELS, predictions, score
 
@@ -94,23 +93,15 @@ def test_each_score_is_recomputed_without_the_vault(sqlite_vault, name, task, tm
 
 
 @pytest.mark.parametrize("kind", ["scores", "private_scores"])
-def test_a_score_that_the_vault_made_up_is_found(sqlite_vault, name, kind, tmp_path, monkeypatch):
-    def flattering(*arguments):
-        scored = honest(*arguments)
-        getattr(scored.look, kind)["accuracy"]["value"] += 0.01
-        return scored
-
-    test_set, honest = (
-        sqlite_vault.seal(name, LABELS, metrics=["accuracy"], private=0.5),
-        submit.score,
-    )
-    score(test_set, 10)
-    monkeypatch.setattr(submit, "score", flattering)
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_score_that_the_vault_made_up_is_found(own_vault, database, kind, tmp_path):
+    test_set = own_vault.seal("churn", LABELS, metrics=["accuracy"], private=0.5)
     entry = score(test_set, 20).raw["entry"] + (kind == "private_scores")
+    tampering.improve_first_score(database, own_vault.data, rehash=True, kind=kind)
     export = retired(test_set, tmp_path / "export.json")
 
     holdout.verify(export)
-    done = check(export, "--key", sqlite_vault.key())
+    done = check(export, "--key", own_vault.key())
     assert done.exit_code == 6
     assert f"at entry {entry}: the value of accuracy was logged as" in done.output
 
@@ -177,3 +168,7 @@ def test_each_kind_of_damage_to_a_database_is_found(data, database, tmp_path):
             done = check()
             assert (done.exit_code, fault in done.output) == (6, True), done.output
             tampering.roll_back(database, sound)
+
+        tampering.as_a_later_version(database, data)
+        for done in (check(), check(test_set.export(tmp_path / "later.json", labels=True))):
+            assert (done.exit_code, "Upgrade" in done.output) == (1, True), done.output

@@ -5,9 +5,13 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 
 import holdout
+from holdout_service.store.schema import BlobChunk
 from holdout_service.vault.evidence import export as exporting
+from tests.leaks.exam import Exam
+from tests.proofs import tampering
 from tests.support.clients import http
 from tests.support.data import LABELS, predictions, score
 
@@ -88,6 +92,25 @@ def test_an_entrant_gets_no_rivals_leaf_before_the_reveal(vault, name, new_user,
     assert r"{\"wrong\":9}" not in text
     assert r"{\"wrong\":3}" in text
     assert holdout.verify(tmp_path / "own.json", tmp_path / "later.json").raw["one_history"]
+
+
+def test_a_leaf_has_the_version_that_its_entry_needs(sqlite_vault, name, new_user, facts):
+    host = Exam.seal(sqlite_vault, name, competition=True).test_set
+    user = new_user(sqlite_vault)
+    host.grant(user.name, "submitter")
+    exam = Exam(user.test_set(name))
+    exam.score("leaky", 0)
+    exam.find_later("leaky", 200)
+    exam.score("honest", 40)
+    assert facts(exam.test_set.receipt("leaky"))["leak"]["rows"] == 200
+    assert [leak["rows"] for leak in facts(exam.test_set)["leaks"]] == [200]
+    for step in (host.close, host.reveal, host.retire):
+        step()
+    assert facts(host)["leaks"] == facts(host, labels=True)["leaks"]
+
+    leaves = [json.loads(entry["leaf"]) for entry in host.log()]
+    later = [(leaf["action"], leaf["version"]) for leaf in leaves if leaf["version"] != 1]
+    assert later == [("mark_leak", 2), ("export", 2)]
 
 
 def test_labels_are_exported_only_by_a_retired_sets_custodian(
@@ -198,17 +221,16 @@ def test_proofs_go_unlogged_and_refuse_sizes_that_the_log_lacks(sqlite_vault, na
             assert client.get(f"{path}/{query}").status_code == status, query
 
 
-def test_a_failed_export_leaves_the_earlier_file(sqlite_vault, name, tmp_path, monkeypatch):
-    def broken(*_):
-        raise OSError
-
-    test_set = sqlite_vault.seal(name, LABELS)
-    earlier = test_set.export(tmp_path / "out" / "export.json").read_text()
-    monkeypatch.setattr(exporting, "_page", broken)
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_an_export_that_breaks_off_leaves_the_earlier_file(churn, own_vault, database, tmp_path):
+    for step in (churn.close, churn.retire):
+        step()
+    earlier = churn.export(tmp_path / "out" / "export.json").read_text()
+    tampering.run(database, sa.update(BlobChunk).values(sealed=bytes(99)))
     with (
-        holdout.Vault(sqlite_vault.url, sqlite_vault.token, retries=0) as impatient,
+        holdout.Vault(own_vault.url, own_vault.token, retries=0) as impatient,
         pytest.raises(holdout.Unreachable),
     ):
-        impatient.test_set(name).export(tmp_path / "out" / "export.json")
-    assert [it.read_text() for it in (tmp_path / "out").iterdir()] == [earlier]
+        impatient.test_set("churn").export(tmp_path / "out" / "export.json", labels=True)
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == [earlier]
     assert list(json.loads(earlier)) == ["format", "checkpoint", "entries"]

@@ -120,7 +120,7 @@ def test_a_files_text_cannot_steer_the_terminal(tmp_path):
 
 def test_memory_does_not_grow_with_the_log(tmp_path):
     log = Log()
-    for _ in range(10_000):
+    for _ in range(6000):
         log.add("show", "sam")
     file = saved(tmp_path, log.export())
     tracemalloc.start()

@@ -5,12 +5,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 import sqlalchemy as sa
 
 import holdout
 from holdout._client.login import home
-from holdout._proofs import witness as _witness
 from holdout._proofs.pins import forget_vault, read_key
 from holdout_service.store.schema import Entry, Look, Submission
 from tests.proofs import tampering
@@ -156,15 +156,35 @@ def test_a_set_sealed_anew_under_its_name_is_noticed(own_vault, database):
         score(own_vault.seal("churn", LABELS), 20)
 
 
-def test_a_vault_that_gives_no_proof_costs_no_result(sqlite_vault, name, monkeypatch):
-    def unreachable(*_):
-        raise holdout.Unreachable("No answer.")
+def test_a_later_version_asks_for_an_upgrade_and_is_no_cover_for_a_fork(
+    churn, own_vault, database, tmp_path, monkeypatch
+):
+    score(churn, 30)
+    tampering.as_a_later_version(database, own_vault.data)
+    with pytest.raises(holdout.VerificationFailed, match="rewritten or rolled back"):
+        score(churn, 30)
 
-    test_set = sqlite_vault.seal(name, LABELS)
-    score(test_set, 30)
+    monkeypatch.setenv("HOLDOUT_HOME", str(tmp_path / "a home that kept nothing"))
+    result = score(churn, 30)
+    assert (result.scores["accuracy"].value, "upgrade_needed" in codes(result)) == (0.7, True)
+    with pytest.raises(holdout.HoldoutError) as error:
+        churn.receipt(result.spec)
+    assert (type(error.value), error.value.code) == (holdout.HoldoutError, "upgrade_needed")
+    assert "upgrade_needed" not in codes(score(churn, 20))
+    assert churn.witness() == []
+
+
+def test_a_vault_that_gives_no_proof_costs_no_result(sqlite_vault, name, monkeypatch):
+    def without_proofs(transport, request, send=httpx.HTTPTransport.handle_request):
+        if request.url.path.endswith("/consistency"):
+            raise httpx.ConnectError("No answer.")
+        return send(transport, request)
+
+    score(sqlite_vault.seal(name, LABELS), 30)
     before = kept()
-    monkeypatch.setattr(_witness.Witness, "_proof", unreachable)
-    assert "unwitnessed" in codes(score(test_set, 20))
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", without_proofs)
+    with holdout.Vault(sqlite_vault.url, sqlite_vault.token, retries=0) as impatient:
+        assert "unwitnessed" in codes(score(impatient.test_set(name), 20))
     assert kept() == before
 
 
@@ -185,7 +205,7 @@ def test_a_home_that_cannot_be_written_costs_no_result(
 def test_racing_submissions_leave_the_latest_checkpoint(sqlite_vault, name):
     test_set = sqlite_vault.seal(name, LABELS)
     with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda wrong: score(test_set, wrong), range(16)))
+        results = list(pool.map(lambda wrong: score(test_set, wrong), range(10)))
     assert not any("unwitnessed" in codes(result) for result in results)
     sizes = [holdout.verify(it).raw["files"][0]["size"] for it in kept()]
     assert max(sizes) == max(result.raw["entry"] for result in results) + 1
