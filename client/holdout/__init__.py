@@ -19,9 +19,8 @@ from holdout._client.errors import (
 )
 from holdout._client.leaks import Leak, Leaks
 from holdout._client.plans import Plan
-from holdout._client.receipts import Receipt
 from holdout._client.replies import Score
-from holdout._client.results import Check, Comparison, Result
+from holdout._client.results import Check, Comparison, Receipt, Result
 from holdout._client.sets import TestSet
 from holdout._client.specs import Spec
 from holdout._client.vault import Vault

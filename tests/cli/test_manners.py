@@ -144,7 +144,7 @@ def test_a_full_disk_hides_neither_a_result_nor_new_tokens(cli, sealed, monkeypa
     def fail(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("holdout._client.receipts.Receipt.save", fail)
+    monkeypatch.setattr("holdout.Receipt.save", fail)
     monkeypatch.setattr("holdout._client.people.Imported.save", fail)
     submit = ["submit", sealed, "good.csv", "--spec", "pipeline.yaml", "--freeze"]
 
@@ -221,6 +221,14 @@ def test_every_option_of_the_client_has_a_flag(command, keywords):
     parser, _ = parser_of([command])
 
     assert keywords.__annotations__.keys() <= {p.name.removeprefix("no_") for p in parser.params}
+
+
+def test_a_flag_has_a_negative_only_where_the_client_takes_false():
+    def flags(command):
+        return {flag for parameter in parser_of([command])[0].params for flag in parameter.opts}
+
+    assert {"--text", "--no-text"} <= flags("seal")
+    assert {"--text", "--no-text"} & flags("leaks") == {"--text"}
 
 
 def test_the_help_leads_with_the_few_commands_that_get_a_score(logged_out):

@@ -5,7 +5,7 @@ import io
 import json
 from itertools import islice
 
-from holdout.cli.log_files import write_log
+from holdout.cli.commands.history import write_log
 from tests.support.data import LABELS, score
 
 

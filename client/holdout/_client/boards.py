@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -10,7 +10,7 @@ from typing import Self
 from holdout._client.files import StrPath, save_file
 from holdout._client.leaks import Leak, parse_leak
 from holdout._client.options import format_of
-from holdout._client.replies import Json, Score, parse_scores
+from holdout._client.replies import Json, Score, from_reply, parse_scores
 from holdout._views import boards
 from holdout._views.blocks import Block
 from holdout._views.notebook import Viewed
@@ -42,20 +42,19 @@ class Standing:
 
     @classmethod
     def _parse(cls, raw: Json) -> Self:
-        plain: Json = {it.name: raw.get(it.name) for it in fields(cls)}
-        parsed: Json = {
-            "scores": parse_scores(raw["scores"]),
-            "private_scores": parse_scores(raw.get("private_scores")),
-            "leak": parse_leak(raw.get("leak")),
-            "scored_at": datetime.fromisoformat(raw["scored_at"]),
-            "raw": raw,
-        }
-        return cls(**plain | parsed)
+        return from_reply(
+            cls,
+            raw,
+            scores=parse_scores(raw["scores"]),
+            private_scores=parse_scores(raw.get("private_scores")),
+            leak=parse_leak(raw.get("leak")),
+            scored_at=datetime.fromisoformat(raw["scored_at"]),
+        )
 
 
 @dataclass(frozen=True)
 class Leaderboard(Viewed):
-    """Standings, best first. `optimism` is what luck gives the best of `looks_used` equals.
+    """Standings, best first. `optimism` is what luck adds to the best of `looks_used` equals.
 
     `identical_files` is for a competition's custodians: for each file that several entrants sent,
     its `entrant`s and `spec`s in the order of sending.
@@ -75,16 +74,11 @@ class Leaderboard(Viewed):
     def _parse(cls, pages: Iterable[Json]) -> Self:
         first, *rest = pages
         items = [item for page in (first, *rest) for item in page["items"]]
-        return cls(
-            test_set=first["test_set"],
-            metric=first["metric"],
-            ranked_by=first["ranked_by"],
-            revealed=first["revealed"],
+        return from_reply(
+            cls,
+            first | {"items": items, "next_cursor": None},
             items=[Standing._parse(item) for item in items],
-            looks_used=first["looks_used"],
-            optimism=first["optimism"],
             identical_files=[file["sent_by"] for file in first.get("identical_files", ())],
-            raw=first | {"items": items, "next_cursor": None},
         )
 
     def __iter__(self) -> Iterator[Standing]:
@@ -97,7 +91,7 @@ class Leaderboard(Viewed):
         return self.items[index]
 
     def to_records(self) -> list[Json]:
-        """A flat dict for each line, such as `pandas.DataFrame` takes."""
+        """Return a flat dict for each line, such as `pandas.DataFrame` takes."""
         header, rows = boards.flat_table(self.raw)
         return [dict(zip(header, row, strict=True)) for row in rows]
 

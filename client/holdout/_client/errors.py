@@ -1,4 +1,4 @@
-"""One error tree, and the way from a problem document to its class."""
+"""The errors that the client raises, and which one a problem document becomes."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -6,9 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from holdout._client.leaks import Finding, parse_findings
-from holdout._client.receipts import Receipt
 from holdout._client.replies import parse_time
-from holdout._client.results import Result
+from holdout._client.results import Receipt, Result
 from holdout.protocol.codes import Code
 from holdout.protocol.options import Option, as_argument, parse_options, with_options
 
@@ -50,7 +49,8 @@ class Problem:
         return self.describe(as_argument)
 
     def describe(self, spell: Callable[[Option], str]) -> str:
-        """
+        """Return the message with its lines, and with its options as `spell` writes them.
+
         >>> print(Problem("empty_id", "The id is empty in 12 rows.", 12, (2, 5)))
         The id is empty in 12 rows. (first on lines 2, 5)
         >>> print(Problem("empty_id", "The id is empty.", 12, (2, 5)))
@@ -61,7 +61,7 @@ class Problem:
         message = with_options(self.message, self.options, spell)
         if not self.lines:  # The message itself counts what has no line, such as missing ids.
             return message
-        place = f"line{'s' * (len(self.lines) > 1)} {', '.join(map(str, self.lines))}"
+        place = f"{'line' if len(self.lines) == 1 else 'lines'} {', '.join(map(str, self.lines))}"
         if self.count > len(self.lines):
             is_counted = f" {self.count:,} " in self.message
             place = (
@@ -192,5 +192,5 @@ _CLASSES: dict[str, type[HoldoutError]] = {
 
 
 def error_for(document: Mapping[str, Any]) -> HoldoutError:
-    """`document` has a `code` and a `detail`."""
+    """Return the error for a problem document, which has a `code` and a `detail`."""
     return _CLASSES.get(document["code"], HoldoutError)(document["detail"], document)

@@ -25,7 +25,7 @@ class Failure:
 
 
 def of_reply(url: str, response: httpx.Response, *, once: bool) -> Failure:
-    """For a reply that is no success. With `once`, the request must not take effect twice."""
+    """Judge a reply that is no success. With `once`, the request must not take effect twice."""
     error, status = _error_in(url, response), response.status_code
     if status not in _TEMPORARY:
         return Failure(error)
@@ -35,12 +35,14 @@ def of_reply(url: str, response: httpx.Response, *, once: bool) -> Failure:
     if once and not did_nothing:
         cause = _status_line(response)
         return Failure(Unreachable(f"The vault at {url} failed ({cause}). {_CHECK_FIRST}"))
-    asked = response.headers.get("retry-after", "")
-    return Failure(error, True, min(int(asked), _LONGEST_RETRY_AFTER) if asked.isdecimal() else 0)
+    retry_after = response.headers.get("retry-after", "")
+    return Failure(
+        error, True, min(int(retry_after), _LONGEST_RETRY_AFTER) if retry_after.isdecimal() else 0
+    )
 
 
 def of_connection(url: str, error: httpx.RequestError, *, once: bool) -> Failure:
-    """For a request that got no reply, or only a part of one."""
+    """Judge a request that got no reply, or only a part of one."""
     if refusal := _certificate_refusal(error):
         return Failure(
             Unreachable(
@@ -48,11 +50,11 @@ def of_connection(url: str, error: httpx.RequestError, *, once: bool) -> Failure
                 "authority signed it, set SSL_CERT_FILE to a file of that authority's certificate."
             )
         )
-    said = f"The vault at {url} did not answer ({str(error) or type(error).__name__})."
+    message = f"The vault at {url} did not answer ({str(error) or type(error).__name__})."
     if once and not isinstance(error, _NOT_SENT):
-        return Failure(Unreachable(f"{said} {_CHECK_FIRST}"))
+        return Failure(Unreachable(f"{message} {_CHECK_FIRST}"))
     advice = "Check that it is running; sending the same again is safe."
-    return Failure(Unreachable(f"{said} {advice}"), can_retry=True)
+    return Failure(Unreachable(f"{message} {advice}"), can_retry=True)
 
 
 def not_a_vault(url: str, answer: str) -> HoldoutError:
@@ -83,7 +85,7 @@ def _status_line(response: httpx.Response) -> str:
 
 
 def _certificate_refusal(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
-    """httpx has no class for it: it is a ConnectError, like a port that is closed."""
+    """Find a failed certificate check among the causes. To httpx it is a plain ConnectError."""
     if error is None or isinstance(error, ssl.SSLCertVerificationError):
         return error
     return _certificate_refusal(error.__cause__ or error.__context__)

@@ -10,19 +10,19 @@ StrPath = str | os.PathLike[str]
 
 
 def local_path(path: StrPath) -> Path:
-    """With `~` expanded. A name such as `~notes.csv`, on which Path's own method raises, stays."""
+    """Expand `~`. Unlike `Path.expanduser`, it leaves a name such as `~notes.csv` as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def is_stream(path: Path) -> bool:
-    """Whether it is a pipe or a device, which takes back nothing that was written to it."""
+    """Whether it is a pipe or a device, where a write cannot be undone."""
     return path.exists() and not path.is_file()
 
 
 def save_file(path: StrPath, content: bytes | Iterable[bytes], *, private: bool = False) -> Path:
-    """The file appears whole or not at all, also after a crash or beside another writer.
+    """Write a file atomically, and return its path. Only its owner can read a `private` one.
 
-    Until then it has a name that starts with a dot. Only its owner can read a `private` one.
+    A pipe or a device is written directly.
     """
     named, chunks = local_path(path), [content] if isinstance(content, bytes) else content
     if is_stream(named):

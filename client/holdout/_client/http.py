@@ -4,6 +4,7 @@ import json
 import os
 import random
 import ssl
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
@@ -14,13 +15,13 @@ import httpx
 
 from holdout._client import failures
 from holdout._client.errors import HoldoutError
-from holdout._client.progress import tracked
 from holdout._client.replies import Json
 from holdout._client.requests import Content, httpx_arguments
 
 Answer = TypeVar("Answer")
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_PROGRESS_FROM_BYTES = 8 * 2**20
 
 
 class _Upload(httpx.SyncByteStream):
@@ -28,7 +29,7 @@ class _Upload(httpx.SyncByteStream):
         self._chunks, self._size = chunks, size
 
     def __iter__(self) -> Iterator[bytes]:
-        return tracked(self._chunks, "Uploading", self._size)
+        return _with_progress(self._chunks, "Uploading", self._size)
 
 
 class Connection:
@@ -41,7 +42,7 @@ class Connection:
         self._clients: dict[int, httpx.Client] = {}
 
     def __getstate__(self) -> Json:
-        """A worker that is handed a test set opens its own sockets."""
+        """Leave out the sockets: a worker that is handed a test set opens its own."""
         return vars(self) | {"_clients": {}}
 
     def close(self) -> None:
@@ -52,7 +53,7 @@ class Connection:
         return self.request("GET", path, query=query)
 
     def request(self, method: str, path: str, **options: Any) -> Json:
-        """The JSON reply. `options` are those of `exchange`."""
+        """Return the JSON reply. `options` are those of `exchange`."""
         content = self.exchange(method, path, b"".join, **options)
         try:
             return dict(json.loads(content))
@@ -93,7 +94,9 @@ class Connection:
                 with ExitStack() as stack:
                     response = self._send(method, path, content, stack)
                     if response.is_success:
-                        return read(tracked(response.iter_bytes(), "Downloading", _size(response)))
+                        return read(
+                            _with_progress(response.iter_bytes(), "Downloading", _size(response))
+                        )
                     failure = failures.of_reply(self.url, response, once=once)
             except httpx.RequestError as error:
                 failure = failures.of_connection(self.url, error, once=once)
@@ -131,7 +134,7 @@ class Connection:
 
 @cache  # Loading them is slower than most requests.
 def _certificates(file: str | None, folder: str | None) -> ssl.SSLContext:
-    """httpx reads the two variables itself. They are arguments to be the cache's key."""
+    """Return the TLS context. httpx reads the two variables itself: here they key the cache."""
     try:
         return httpx.create_ssl_context()
     except OSError as error:
@@ -143,3 +146,33 @@ def _certificates(file: str | None, folder: str | None) -> ssl.SSLContext:
 
 def _size(message: httpx.Request | httpx.Response) -> int:
     return int(message.headers.get("content-length", 0))
+
+
+def _with_progress(chunks: Iterable[bytes], label: str, total: int) -> Iterator[bytes]:
+    """Yield the chunks, with a bar on a terminal once they prove long. `total` is 0 if unknown."""
+    rest, done = iter(chunks), 0
+    is_watched = sys.stderr and sys.stderr.isatty()
+    while not is_watched or max(total, done) < _PROGRESS_FROM_BYTES:
+        if (chunk := next(rest, None)) is None:
+            return
+        done += len(chunk)
+        yield chunk
+
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn(label),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,  # a script's own output stays where it was going
+    )
+    task = bar.add_task(label, total=total or None, completed=done)
+    with bar:
+        for chunk in rest:
+            yield chunk
+            bar.advance(task, len(chunk))

@@ -1,10 +1,10 @@
 """What leak checks answer, and the mark that a leak leaves on a score."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Self
 
-from holdout._client.replies import Json, Note, parse_notes
+from holdout._client.replies import Json, Note, from_reply, parse_notes
 from holdout._views.blocks import Block
 from holdout._views.leaks import finding_sentence, leak_check, leak_sentence, leak_tag
 from holdout._views.notebook import Viewed
@@ -23,7 +23,7 @@ class Leak:
 
     @property
     def tag(self) -> str:
-        """Such as "3 of 1,500 leaked"."""
+        """A few words, such as "3 of 1,500 leaked"."""
         return leak_tag(asdict(self))
 
     def __str__(self) -> str:
@@ -31,9 +31,7 @@ class Leak:
 
 
 def parse_leak(raw: Json | None) -> Leak | None:
-    if raw is None:
-        return None
-    return Leak(**{part.name: raw[part.name] for part in fields(Leak)})
+    return None if raw is None else from_reply(Leak, raw)
 
 
 @dataclass(frozen=True)
@@ -53,10 +51,7 @@ class Finding:
 
 
 def parse_findings(report: Json) -> list[Finding]:
-    return [
-        Finding(found["code"], found["message"], found["count"], tuple(found["rows"]))
-        for found in report["findings"]
-    ]
+    return [from_reply(Finding, raw, rows=tuple(raw["rows"])) for raw in report["findings"]]
 
 
 @dataclass(frozen=True)
@@ -76,15 +71,7 @@ class Leaks(Viewed):
 
     @classmethod
     def _parse(cls, raw: Json) -> Self:
-        return cls(
-            findings=parse_findings(raw),
-            leaked=raw["leaked"],
-            too_large=raw["too_large"],
-            checked=raw["checked"],
-            unchecked=raw["unchecked"],
-            notes=parse_notes(raw["notes"]),
-            raw=raw,
-        )
+        return from_reply(cls, raw, findings=parse_findings(raw), notes=parse_notes(raw["notes"]))
 
     @property
     def rows(self) -> list[int]:

@@ -10,7 +10,7 @@ from holdout._client.files import local_path, save_file
 
 
 def home() -> Path:
-    """Where the client keeps what it remembers."""
+    """Return the folder for the login, pinned keys and checkpoints."""
     if folder := os.environ.get("HOLDOUT_HOME"):
         return local_path(folder)
     try:
@@ -51,7 +51,7 @@ def forget_login() -> None:
 
 
 def find_login(url: str | None, token: str | None) -> tuple[str, str]:
-    """Arguments come first, then the environment, then the saved login."""
+    """Return the URL and the token: from the arguments, the environment, or the saved login."""
     url = url or os.environ.get("HOLDOUT_URL")
     token = token or os.environ.get("HOLDOUT_TOKEN")
     saved = {} if url and token else _saved_login()

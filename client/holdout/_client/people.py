@@ -35,7 +35,8 @@ class Imported(NotedRecords):
 
     def save(self, path: StrPath) -> Path:
         """Write a CSV file for a mail merge, which only its owner can read, and return the path."""
-        rows = ([text_cell(it[key] or "") for key in ("name", "team", "token")] for it in self)
+        keys = ("name", "team", "token")
+        rows = ([text_cell(person[key] or "") for key in keys] for person in self)
         table = io.StringIO()
         csv.writer(table).writerows([["user", "team", "token"], *rows])
         return save_file(path, table.getvalue().encode(), private=True)
@@ -43,14 +44,14 @@ class Imported(NotedRecords):
 
 @dataclass(frozen=True)
 class Users:
-    """For an admin."""
+    """The vault's users, which an admin manages."""
 
     _connection: Connection
 
     def add(
         self, name: str, *, admin: bool = False, expires_at: datetime | str | None = None
     ) -> Json:
-        """The new user, with their `token`. It is shown this once."""
+        """Add a user, and return them with their `token`. It is shown this once."""
         request = given(name=name, admin=admin, expires_at=expires_at)
         return self._connection.request("POST", "/users", body=request, once=True)
 
@@ -91,14 +92,14 @@ class Users:
         )
 
     def list(self, *, search: str | None = None, sort: Sort | None = None) -> Records:
-        """Each user's `name`, and whether they are an `admin`, `disabled` or `bound`.
+        """List each user's `name`, and whether they are an `admin`, `disabled` or `bound`.
 
         `search` is words that the name holds, in any case. By default the oldest come first.
         """
         return [*self._connection.items("/users", search=search or None, sort=sort)]
 
     def change(self, name: str, *, admin: bool | None = None, disabled: bool | None = None) -> Json:
-        """A disabled user's tokens stop working and their sign-ins end. Their history stays."""
+        """Promote, demote, enable or disable a user. Disabling stops their tokens and sign-ins."""
         change = given(admin=admin, disabled=disabled)
         return self._connection.request("PATCH", path_of("users", name), body=change)
 
@@ -112,17 +113,17 @@ class Users:
 
 @dataclass(frozen=True)
 class Teams:
-    """An admin changes them; anyone lists their own."""
+    """The vault's teams. An admin changes them, and anyone lists their own."""
 
     _connection: Connection
 
     def add(self, name: str, members: Iterable[str] = ()) -> Json:
-        """The new team, with its `name` and `members`."""
+        """Add a team, and return its `name` and `members`."""
         request = {"name": name, "members": [members] if isinstance(members, str) else members}
         return self._connection.request("POST", "/teams", body=request, once=True)
 
     def list(self, *, search: str | None = None, sort: Sort | None = None) -> Records:
-        """`search` is words that a team's name holds, or a member's."""
+        """List teams. `search` is words that a team's name holds, or a member's."""
         return [*self._connection.items("/teams", search=search or None, sort=sort)]
 
     def join(self, team: str, user: str) -> Json:
@@ -130,12 +131,13 @@ class Teams:
         return self._connection.request("PUT", path_of("teams", team, "members", user))
 
     def leave(self, team: str, user: str) -> Json:
+        """Take a user out of a team, and return the team."""
         return self._connection.request("DELETE", path_of("teams", team, "members", user))
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """One's own or, for an admin, any `user`'s."""
+    """The caller's tokens or, for an admin, any `user`'s."""
 
     _connection: Connection
 
@@ -147,11 +149,12 @@ class Tokens:
         expires_at: datetime | str | None = None,
         test_set: str | None = None,
     ) -> Json:
-        """The new token, with its secret as `token`. With `test_set`, it opens that set alone."""
+        """Create a token, with its secret as `token`. With `test_set`, it opens that set alone."""
         request = given(user=user, label=label, expires_at=expires_at, test_set=test_set)
         return self._connection.request("POST", "/tokens", body=request, once=True)
 
     def list(self, *, user: str | None = None) -> Records:
+        """List tokens, without their secrets."""
         return [*self._connection.items("/tokens", user=user)]
 
     def revoke(self, token_id: str) -> Json:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from holdout._client.leaks import Leak, parse_leak
-from holdout._client.replies import Json, Note, Score, parse_notes, parse_scores
+from holdout._client.replies import Json, Note, Score, from_reply, parse_notes, parse_scores
 from holdout._views import plans
 from holdout._views.blocks import Block
 from holdout._views.notebook import Viewed
@@ -52,29 +52,29 @@ class Plan(Viewed):
 
     @classmethod
     def _parse(cls, raw: Json) -> Self:
-        runs = [
-            Run(
-                it["arm"],
-                it["seed"],
-                it["spec"],
-                it["look"],
-                parse_scores(it["scores"]),
-                parse_leak(it.get("leak")),
-            )
-            for it in raw["runs"]
-        ]
-        means, differences = _parse_means(raw.get("means")), _parse_means(raw.get("differences"))
-        notes = parse_notes(raw.get("notes", []))
-        return cls(raw["test_set"], raw["name"], raw["state"], runs, means, differences, notes, raw)
+        return from_reply(
+            cls,
+            raw,
+            runs=[_parse_run(run) for run in raw["runs"]],
+            means=_parse_means(raw.get("means")),
+            differences=_parse_means(raw.get("differences")),
+            notes=parse_notes(raw.get("notes", [])),
+        )
 
     def _view(self) -> Iterable[Block]:
         return plans.plan_details(self.raw)
+
+
+def _parse_run(raw: Json) -> Run:
+    return from_reply(
+        Run, raw, scores=parse_scores(raw["scores"]), leak=parse_leak(raw.get("leak"))
+    )
 
 
 def _parse_means(raw: Json | None) -> dict[str, dict[str, Mean]] | None:
     if raw is None:
         return None
     return {
-        arm: {name: Mean(it["value"], it["low"], it["high"], it["sd"]) for name, it in of.items()}
-        for arm, of in raw.items()
+        arm: {metric: from_reply(Mean, mean) for metric, mean in means.items()}
+        for arm, means in raw.items()
     }

@@ -1,14 +1,15 @@
 """The pieces that many of the vault's replies share: scores, notes and times."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from holdout._views.words import format_score
 from holdout.protocol.options import Option, parse_options, with_options
 
 Json = dict[str, Any]
+Parsed = TypeVar("Parsed")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,12 @@ class Note:
     def __str__(self) -> str:
         label = "note" if self.level == "info" else "warning"
         return f"{label}: {with_options(self.message, self.options)}"
+
+
+def from_reply(cls: type[Parsed], raw: Json, **parsed: Any) -> Parsed:
+    """Build a dataclass from a reply. Fields that are not `parsed` are the reply's, by name."""
+    values = raw | {"raw": raw} | parsed
+    return cls(**{part.name: values.get(part.name) for part in fields(cls)})  # type: ignore[arg-type]
 
 
 def parse_scores(scores: Mapping[str, Json] | None) -> dict[str, Score] | None:

@@ -25,7 +25,7 @@ class Content(TypedDict, total=False):
 
 
 def path_of(*parts: str) -> str:
-    """Each part stays one segment, whatever characters it holds."""
+    """Return a URL path in which each part is one segment, whatever characters it holds."""
     if not all(parts):
         raise HoldoutError("A name is empty. Give one.")
     return "".join(
@@ -34,7 +34,7 @@ def path_of(*parts: str) -> str:
 
 
 def given(**options: Any) -> Json:
-    """The options that are not None."""
+    """Return the options that are not None."""
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -58,7 +58,7 @@ def _plain(value: Any) -> Any:
 
 
 def httpx_arguments(content: Content, stack: ExitStack) -> Json:
-    """Files are opened anew for each attempt, streamed, and closed with `stack`."""
+    """Return httpx's arguments for one attempt. Files are streamed, and closed with `stack`."""
     sent: Json = {"params": json.loads(as_json(given(**content.get("query", {}))))}
     if "body" in content:
         sent["content"] = as_json(content["body"])

@@ -1,19 +1,41 @@
 """What submitting, checking and comparing answer. `raw` is always the API's own reply."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from holdout._client.files import StrPath, save_file
 from holdout._client.leaks import Leak, parse_leak
-from holdout._client.receipts import Receipt
-from holdout._client.replies import Json, Note, Score, parse_notes, parse_scores
+from holdout._client.replies import Json, Note, Score, from_reply, parse_notes, parse_scores
 from holdout._views import results
 from holdout._views.blocks import Block
 from holdout._views.notebook import Viewed
 from holdout.protocol.specs import short
 
 Answer = TypeVar("Answer", "Result", "Check")
+
+
+@dataclass(frozen=True, repr=False)
+class Receipt:
+    """A submission's log entries with their proofs, under a signed checkpoint.
+
+    Save it with the paper or the model: `holdout.verify` checks it offline.
+    """
+
+    raw: Json
+
+    def __repr__(self) -> str:
+        return f"<Receipt of {len(self.raw['entries'])} entries>"
+
+    def __str__(self) -> str:
+        return json.dumps(self.raw, indent=2) + "\n"
+
+    def save(self, path: StrPath) -> Path:
+        """Write it as JSON, and return the path."""
+        return save_file(path, str(self).encode())
 
 
 @dataclass(frozen=True)
@@ -30,7 +52,7 @@ class Superseded:
     @classmethod
     def _parse(cls, raw: Json) -> Self:
         scores, leak = parse_scores(raw["scores"]), parse_leak(raw.get("leak"))
-        return cls(raw["spec"], raw["name"], raw["reason"], raw["look"], scores, leak)
+        return from_reply(cls, raw, scores=scores, leak=leak)
 
     def __str__(self) -> str:
         return results.supersedes(asdict(self))
@@ -75,25 +97,17 @@ class Result(Viewed):
             column: {value: parse_scores(scores) for value, scores in parts.items()}
             for column, parts in raw["slices"].items()
         }
-        return cls(
-            test_set=raw["test_set"],
-            spec=raw["spec"],
-            name=raw["name"],
-            entrant=raw["entrant"],
-            look=raw["look"],
-            looks_left=raw["looks_left"],
-            looks_left_today=raw.get("looks_left_today"),
-            replayed=raw["replayed"],
+        return from_reply(
+            cls,
+            raw,
             scores=parse_scores(raw["scores"]),
             private_scores=parse_scores(raw.get("private_scores")),
             slices=slices,
-            slice_rows=raw.get("slice_rows"),
             notes=parse_notes(raw["notes"]),
             scored_at=datetime.fromisoformat(raw["scored_at"]),
-            scored_by=raw["scored_by"],
             supersedes=raw.get("supersedes") and Superseded._parse(raw["supersedes"]),
             leak=parse_leak(raw.get("leak")),
-            raw=raw,
+            receipt=None,
         )
 
     def _view(self) -> Iterable[Block]:
@@ -144,7 +158,7 @@ class Comparison(Viewed):
 
 
 def with_notes(answer: Answer, notes: Iterable[Note]) -> Answer:
-    """With the client's own notes after the vault's, in `raw` too."""
+    """Return the answer with the client's own notes after the vault's, in `raw` too."""
     joined = list(dict.fromkeys([*answer.notes, *notes]))
     raw = [asdict(note) | {"options": list(map(asdict, note.options))} for note in joined]
     return replace(answer, notes=joined, raw=answer.raw | {"notes": raw})

@@ -28,10 +28,9 @@ from holdout._client.options import (
 )
 from holdout._client.people import NotedRecords
 from holdout._client.plans import Plan
-from holdout._client.receipts import Receipt
 from holdout._client.replies import Json, Note, parse_notes
 from holdout._client.requests import as_json, file_or_shards, given, path_of
-from holdout._client.results import Check, Comparison, Result
+from holdout._client.results import Check, Comparison, Receipt, Result
 from holdout._client.specs import Spec, SpecLike, entrant_of, reference_to
 from holdout._client.unsent import keep_unsent
 from holdout._views import sets

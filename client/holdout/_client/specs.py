@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, Self, overload
 
 from holdout._client.files import StrPath
-from holdout._client.replies import Json
+from holdout._client.replies import Json, from_reply
 from holdout._client.results import Result
 from holdout._views import results, specs
 from holdout._views.notebook import as_html
@@ -15,7 +15,7 @@ from holdout._views.notebook import as_html
 
 @dataclass(frozen=True)
 class Spec:
-    """`result` is its score as of when this was fetched, or None. `raw` is the API's reply."""
+    """A frozen pipeline. `result` is its score as of when it was fetched, or None."""
 
     test_set: str
     hash: str
@@ -28,20 +28,13 @@ class Spec:
 
     @classmethod
     def _parse(cls, raw: Json) -> Self:
-        return cls(
-            test_set=raw["test_set"],
-            hash=raw["hash"],
-            name=raw["name"],
-            entrant=raw["entrant"],
-            frozen_by=raw["frozen_by"],
-            frozen_at=datetime.fromisoformat(raw["frozen_at"]),
-            result=raw["result"] and Result._parse(raw["result"]),
-            raw=raw,
-        )
+        frozen_at = datetime.fromisoformat(raw["frozen_at"])
+        result = raw["result"] and Result._parse(raw["result"])
+        return from_reply(cls, raw, frozen_at=frozen_at, result=result)
 
     @property
     def pipeline(self) -> Json | None:
-        """None in a list of specs: `test_set.spec(spec)` fetches it."""
+        """What was frozen. None in a list of specs: `test_set.spec(spec)` fetches it."""
         return self.raw.get("pipeline")
 
     def __str__(self) -> str:

@@ -12,6 +12,7 @@ from holdout._client.errors import Unreachable
 from holdout._client.files import save_file
 from holdout._client.replies import Json
 from holdout._client.requests import File, given
+from holdout.protocol.options import Option, as_flag
 
 _FOLDER = "holdout-unsent"
 _SUFFIXES = {b"PAR1": ".parquet", b"\x93NUMPY": ".npy", b"[": ".json", b"{": ".json"}
@@ -25,21 +26,26 @@ def keep_unsent(
     files: Sequence[File],
     options: Mapping[str, Any],
 ) -> Unreachable:
-    """The error to raise in place of `error`. `spec` is a reference, or a freeze still to send."""
+    """Save the predictions, and return the error to raise, which has the command to send them.
+
+    `spec` is a reference, or a freeze that is still to be sent.
+    """
     holdout = f"HOLDOUT_URL={shlex.quote(url)} holdout"
     commands = []
     try:
         paths = [file.absolute() if isinstance(file, Path) else save_unsent(file) for file in files]
         if not isinstance(spec, str):
-            pipeline, freeze_options = _as_file(spec)
-            commands.append(f"{holdout} {_joined(['freeze', test_set, pipeline], freeze_options)}")
+            pipeline, freeze_options = _save_pipeline(spec)
+            commands.append(
+                f"{holdout} {_command_line(['freeze', test_set, pipeline], freeze_options)}"
+            )
             spec = str(pipeline)
     except OSError as failure:
         return Unreachable(
             f"{error} The predictions could not be saved either ({failure.strerror}).",
             error.document,
         )
-    words = _joined(["submit", test_set, *paths], [("spec", spec), *options.items()])
+    words = _command_line(["submit", test_set, *paths], [("spec", spec), *options.items()])
     command = " && ".join([*commands, f"{holdout} {words}"])
 
     advice = f"The predictions are kept. To send them later, run:\n{command}"
@@ -49,7 +55,8 @@ def keep_unsent(
     return Unreachable(f"{error}\n{advice}", error.document | {"command": command})
 
 
-def _as_file(freeze: Json) -> tuple[Path, list[tuple[str, Any]]]:
+def _save_pipeline(freeze: Json) -> tuple[Path, list[tuple[str, Any]]]:
+    """Save a freeze's pipeline, and return its path with the options of `holdout freeze`."""
     # `supersedes` is hashed, and the file has to name the same spec in both commands.
     content = freeze["pipeline"] | given(supersedes=freeze.get("supersedes"))
     pipeline = save_unsent(json.dumps(content, indent=2).encode(), "pipeline")
@@ -61,17 +68,17 @@ def _as_file(freeze: Json) -> tuple[Path, list[tuple[str, Any]]]:
     ]
 
 
-def _joined(words: Sequence[object], options: Sequence[tuple[str, Any]]) -> str:
-    flags = (
-        f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}"
+def _command_line(words: Sequence[object], options: Sequence[tuple[str, Any]]) -> str:
+    flags = [
+        as_flag(Option(name, True)) + ("" if value is True else f"={value}")
         for name, value in options
         if value is not None and value is not False
-    )
+    ]
     return shlex.join([*map(str, words), *flags])
 
 
 def save_unsent(content: bytes, kind: str = "predictions") -> Path:
-    """Named by its content, since several workers may save the same at once."""
-    suffix = next((it for start, it in _SUFFIXES.items() if content.startswith(start)), ".txt")
+    """Save a file under a name made from its content, since several workers may race."""
+    suffix = next((_SUFFIXES[start] for start in _SUFFIXES if content.startswith(start)), ".txt")
     path = Path.cwd() / _FOLDER / f"{kind}-{hashlib.sha256(content).hexdigest()[:12]}{suffix}"
     return save_file(path, content)

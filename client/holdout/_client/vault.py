@@ -46,13 +46,13 @@ class Vault:
         self._connection.close()
 
     def test_set(self, name: str) -> TestSet:
-        """Raises `NotFound` unless the caller has a role on it."""
+        """Return a test set by its name. Raises `NotFound` unless the caller has a role on it."""
         test_set = TestSet(self._connection, name)
         test_set.refresh()
         return test_set
 
     def test_sets(self, *, search: str | None = None, sort: Sort | None = None) -> list[Json]:
-        """A summary of each set on which the caller has a role.
+        """List a summary of each set on which the caller has a role.
 
         `search` is words that the name holds, in any case. By default the oldest come first.
         """
@@ -107,15 +107,15 @@ class Vault:
         return list(self._connection.request("POST", path, body=request)["items"])
 
     def whoami(self) -> Json:
-        """The caller's `name`, `teams` and `token`, and whether they are an `admin`."""
+        """Return the caller's `name`, `teams` and `token`, and whether they are an `admin`."""
         return self._connection.get("/me")
 
     def key(self) -> str:
-        """The public key that this vault signs checkpoints with, as a C2SP verifier key."""
+        """Return the public key that this vault signs checkpoints with, as a C2SP verifier key."""
         return str(self._connection.get("/key")["key"])
 
     def metrics(self) -> list[Json]:
-        """Each metric with its direction and what it takes."""
+        """List each metric with its direction and what it takes."""
         return list(self._connection.items("/metrics"))
 
     def size(
@@ -126,7 +126,7 @@ class Vault:
         versus: float | None = None,
         disagreement: float | None = None,
     ) -> Json:
-        """How wide an interval `rows` give, and how many tell `accuracy` from `versus`."""
+        """Return how wide an interval `rows` give, and how many tell `accuracy` from `versus`."""
         return self._connection.get(
             "/size", rows=rows, accuracy=accuracy, versus=versus, disagreement=disagreement
         )
@@ -140,7 +140,7 @@ class Vault:
         since: datetime | str | None = None,
         until: datetime | str | None = None,
     ) -> Iterator[Json]:
-        """For an admin: the vault's own events, oldest first."""
+        """Yield the vault's own events, oldest first. For an admin."""
         return self._connection.items(
             "/log", actor=actor, action=action, outcome=outcome, since=since, until=until
         )

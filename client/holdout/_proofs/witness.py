@@ -14,10 +14,9 @@ from urllib.parse import quote
 
 from holdout._client.errors import HoldoutError, VerificationFailed
 from holdout._client.http import Connection
-from holdout._client.receipts import Receipt
 from holdout._client.replies import Json, Note
 from holdout._client.requests import path_of
-from holdout._client.results import Result, with_notes
+from holdout._client.results import Receipt, Result, with_notes
 from holdout._proofs import memory
 from holdout._proofs.pins import checkpoints_of, trusted_key
 from holdout._proofs.verify import UPGRADE_NEEDED

@@ -15,5 +15,5 @@ def connect(**settings: Any) -> Vault:
 
 
 def open_set(name: str) -> TestSet:
-    """Unlike `Vault.test_set` it asks nothing yet, so the log gets no needless `show` entry."""
+    """Return a set without a request. `Vault.test_set` would log a needless `show`."""
     return TestSet(connect()._connection, name)

@@ -7,8 +7,8 @@ is called with those that were given. So a new option is one key there, and one 
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Annotated, Any, get_args
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
@@ -26,7 +26,7 @@ class _Flag:
     help: str  # empty if there is only the `--no-` flag
     kind: Any = str  # what the parser takes: str, int, or list[str] for a repeatable flag
     read: Callable[[Any], Any] | None = None  # from that to the client's value
-    no: str = ""  # the help of a `--no-` flag, which gives False
+    no: str = ""  # the help of a `--no-` flag, where the option can be False
 
 
 def _classes(values: list[str]) -> list[str]:
@@ -140,7 +140,7 @@ def with_flags(function: Command) -> Command:
         return function
     (keywords,) = get_args(last.annotation)
     flags = [
-        (name, flag, panel)
+        (name, flag if _takes_false(keywords, name) else replace(flag, no=""), panel)
         for panel, named in _PANELS.items()
         for name, flag in named.items()
         if name in keywords.__annotations__
@@ -161,6 +161,10 @@ def with_flags(function: Command) -> Command:
     added = [parameter for entry in flags for parameter in _parameters(*entry)]
     command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
     return command
+
+
+def _takes_false(keywords: Any, name: str) -> bool:
+    return not {bool, Literal[False]}.isdisjoint(get_args(keywords.__annotations__[name]))
 
 
 def _parameters(name: str, flag: _Flag, panel: str) -> Iterator[inspect.Parameter]:

@@ -84,14 +84,13 @@ def _print_items(items: Iterator[Json]) -> None:
 
 
 def refusal(error: HoldoutError, more: View = ()) -> Reply:
-    status = next((it for kind, it in _STATUSES.items() if isinstance(error, kind)), Status.FAILED)
+    status = next((_STATUSES[kind] for kind in _STATUSES if isinstance(error, kind)), Status.FAILED)
     if error.code == Code.INVALID_REQUEST:
         status = Status.USAGE
     if not isinstance(error, InvalidFile):
         # Later lines hold commands to copy.
-        message, *lines = (str(error) if "command" in error.document else _detail(error)).split(
-            "\n"
-        )
+        text = str(error) if "command" in error.document else _detail(error)
+        message, *lines = text.split("\n")
         return _problem(error.document, [_error(message), *map(Verbatim, lines), *more], status)
     problems = [asdict(problem) for problem in error.problems]
     return _problem({"problems": problems} | error.document, _refused_file(error), status)
@@ -110,7 +109,7 @@ def failure(code: str, message: str, status: Status = Status.FAILED) -> Reply:
 
 
 def _problem(document: Json, view: View, status: Status) -> Reply:
-    """A failure on this side gets the members that the vault's own problem documents have."""
+    """Return a failure, with the members that the vault's own problem documents have."""
     title = document["code"].replace("_", " ").capitalize()
     return Reply({"type": "about:blank", "title": title} | document, view, status)
 

@@ -77,5 +77,5 @@ def rescored(name: Annotated[str, argument("NAME", "A set that `holdout amend` m
 
 
 def _rescored(successor: TestSet) -> Iterator[Block]:
-    """A generator, so that with --json nothing is fetched for it."""
+    """Yield the rescored table lazily, so that with --json nothing is fetched for it."""
     yield from views.rescored(successor.rescored(), successor.info)

@@ -23,9 +23,9 @@ def metrics(
     holdout metrics --task regression
     """
     known = connect().metrics()
-    chosen = [it for it in known if task is None or word(task) in it["tasks"]]
+    chosen = [metric for metric in known if task is None or word(task) in metric["tasks"]]
     if not chosen:
-        tasks = listing(dict.fromkeys(name for it in known for name in it["tasks"]))
+        tasks = listing(dict.fromkeys(name for metric in known for name in metric["tasks"]))
         raise typer.BadParameter(f"the tasks are {tasks}.", param_hint="--task")
     return list_reply(chosen, _metrics(chosen))
 
@@ -58,11 +58,15 @@ def _metrics(metrics: list[Json]) -> Iterator[Block]:
     for metric in metrics:
         by_tasks.setdefault(listed(metric["tasks"]), []).append(metric)
     for place, (tasks, alike) in enumerate(by_tasks.items()):
-        yield from [""] * bool(place)
+        if place:
+            yield ""
         yield Heading(f"For {tasks}")
         yield Table(
             ["metric", "better", "takes", "what it is"],
-            ([it["name"], it["better"], it["takes"], it["description"]] for it in alike),
+            (
+                [metric["name"], metric["better"], metric["takes"], metric["description"]]
+                for metric in alike
+            ),
         )
 
 
@@ -70,11 +74,11 @@ def _sizes(sizes: Json) -> Iterator[Block]:
     yield Heading(f"The 95% interval around an accuracy of {sizes['accuracy']:g}")
     yield Table(
         [Column("rows", "number"), "interval", "width"],
-        (_interval(it["rows"], **it["interval"]) for it in sizes["intervals"]),
+        (_interval(size["rows"], **size["interval"]) for size in sizes["intervals"]),
     )
     yield ""
     yield Heading("Rows that tell it from another accuracy (5% level, 80% power)")
-    needed = ([f"{it['versus']:g}", f"{it['rows']:,}"] for it in sizes["rows_needed"])
+    needed = ([f"{size['versus']:g}", f"{size['rows']:,}"] for size in sizes["rows_needed"])
     yield Table(["versus", Column("rows", "number")], needed)
 
 

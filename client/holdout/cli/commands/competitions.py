@@ -40,13 +40,13 @@ def entrants(name: SetName) -> Reply:
     found = open_set(name).entrants()
     rows = (
         [
-            it["entrant"],
-            listed(it["users"]),
-            f"{it['looks_used']:,} of {it['looks']:,}",
-            listed(map(short, it["finals"])),
-            it["disqualified"],
+            entrant["entrant"],
+            listed(entrant["users"]),
+            f"{entrant['looks_used']:,} of {entrant['looks']:,}",
+            listed(map(short, entrant["finals"])),
+            entrant["disqualified"],
         ]
-        for it in found
+        for entrant in found
     )
     table = Table(
         ["entrant", "users", Column("looks used", "number"), "finals", "disqualified"], rows

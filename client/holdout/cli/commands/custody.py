@@ -40,7 +40,7 @@ def revoke(name: SetName, who: Annotated[str, argument("WHO", "A user or a team.
     """
     with warnings.catch_warnings(action="ignore"):  # the view shows them
         taken = open_set(name).revoke(who)
-    roles = listed(it["role"] for it in taken)
+    roles = listed(grant["role"] for grant in taken)
     who = taken[0]["who"]
     done = (
         f"{who} no longer has a role of their own on {name}."
@@ -120,7 +120,9 @@ def close(name: SetName, yes: Yes = False) -> Reply:
     """
     confirm(f"Close {name}? It can never be opened again.", yes=yes)
     info = open_set(name).close()
-    return Reply(info, [f"{name} is closed. Its results stay readable.", *_next_ending(info)])
+    return Reply(
+        info, [f"{name} is closed. Its results stay readable.", *_step_towards_labels(info)]
+    )
 
 
 def reveal(name: SetName, yes: Yes = False) -> Reply:
@@ -141,7 +143,7 @@ def retire(name: SetName, yes: Yes = False) -> Reply:
     """
     confirm(f"Retire {name}, so that its labels can leave the vault?", yes=yes)
     info = open_set(name).retire()
-    return Reply(info, [f"{name} is retired.", *_next_ending(info)])
+    return Reply(info, [f"{name} is retired.", *_step_towards_labels(info)])
 
 
 def transfer(
@@ -159,8 +161,8 @@ def _new_notes(before: Json, after: Json) -> View:
     return [Notes([note for note in after["notes"] if note not in before["notes"]])]
 
 
-def _next_ending(info: Json) -> View:
-    """The next step towards the labels, or what it waits for."""
+def _step_towards_labels(info: Json) -> View:
+    """Return the next step towards exporting the labels, or what that waits for."""
     name, allowed, refused = info["name"], info["allowed"], info["refused"]
     if "fetch_labels" in allowed:
         fetch = command("download", name, "labels", "--out", f"{name}-labels.csv")

@@ -70,7 +70,9 @@ def freeze(
     # The view shows findings itself, so the client's warnings matter only where it has none.
     found = spec.raw["leaks"]
     remarks = (
-        [] if found else [{"code": "not_checked", "message": str(it.message)} for it in warned]
+        []
+        if found
+        else [{"code": "not_checked", "message": str(warning.message)} for warning in warned]
     )
     return Reply(spec.raw, views.frozen(spec.raw, info, remarks), _status_of(found))
 

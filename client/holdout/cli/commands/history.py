@@ -1,9 +1,11 @@
 """The log."""
 
+import csv
+import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Annotated
+from typing import IO, Annotated, Literal
 
 import typer
 
@@ -11,13 +13,19 @@ from holdout._client.replies import Json
 from holdout.cli import views
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
-from holdout.cli.log_files import Form, write_log
 from holdout.cli.options import Entrant, argument, option, word
 from holdout.cli.replies import Reply
 from holdout.cli.terminal import Block
+from holdout.protocol.spreadsheets import text_cell
 from holdout.protocol.wording import counted
 
 Filter = str | None
+Form = Literal["jsonl", "csv"]
+
+_COLUMNS = (
+    *("index", "time", "action", "outcome", "actor", "token", "issuer"),
+    *("entrant", "spec", "look", "body"),
+)
 
 
 def log(
@@ -56,19 +64,40 @@ def log(
         return Reply(entries, _printed(entries, form) if form else views.log_lines(entries))
 
     form = form or ("csv" if path.suffix.lower() == ".csv" else "jsonl")
-    entries = _begun(entries)
+    entries = _prefetched(entries)
     with path.open("w", encoding="utf-8", newline="") as file:
         count = write_log(entries, file, form)
     saved = {"path": str(path), "entries": count}
     return Reply(saved, [f"Wrote {counted(count, 'entry')} to {path}."])
 
 
-def _begun(entries: Iterator[Json]) -> Iterator[Json]:
-    """With the first page fetched, so that a refusal comes before anything is written."""
+def _prefetched(entries: Iterator[Json]) -> Iterator[Json]:
+    """Fetch the first page now, so that a refusal comes before anything is written."""
     return chain(list(islice(entries, 1)), entries)
 
 
 def _printed(entries: Iterator[Json], form: Form) -> Iterator[Block]:
-    """A view that writes for itself: these are files for programs, whatever the terminal."""
-    write_log(_begun(entries), sys.stdout, form)
+    """Write to standard output as the reply is printed. It is a file, whatever the terminal."""
+    write_log(_prefetched(entries), sys.stdout, form)
     yield from ()
+
+
+def write_log(entries: Iterable[Json], file: IO[str], form: Form) -> int:
+    """Write the entries as they arrive, and count them. In CSV, a body is JSON or empty."""
+    table = csv.writer(file)
+    if form == "csv":
+        table.writerow(_COLUMNS)
+    count = 0
+    for entry in entries:
+        if form == "csv":
+            table.writerow(_cell(entry[column]) for column in _COLUMNS)
+        else:
+            file.write(json.dumps(entry) + "\n")
+        count += 1
+    return count
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict):
+        return json.dumps(value)
+    return text_cell(value) if isinstance(value, str) else value

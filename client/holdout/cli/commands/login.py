@@ -11,7 +11,6 @@ import typer
 
 from holdout._client.login import forget_login, save_login, tidy_url
 from holdout._client.replies import Json
-from holdout._proofs.pins import pin_key
 from holdout._views.blocks import Facts, Heading, Notes, Verbatim
 from holdout._views.text import clean
 from holdout._views.words import format_time, listed
@@ -34,6 +33,8 @@ def login(url: Annotated[str, argument("URL", "The vault's address.")], key: Key
     holdout login https://vault.example.org
     holdout login http://127.0.0.1:8000 < admin.token
     """
+    from holdout._proofs.pins import pin_key  # Most commands need no cryptography.
+
     url = tidy_url(url)
     vault = connect(url=url, token=_token(url), retries=1)  # a mistyped address fails soon
     identity = vault.whoami()
@@ -46,7 +47,9 @@ def login(url: Annotated[str, argument("URL", "The vault's address.")], key: Key
         Notes(list(map(asdict, remarks))),
     ]
     chosen = dict(zip(_VARIABLES, (vault.url, vault.token), strict=True))
-    view += _overridden([it for it in _VARIABLES if os.environ.get(it) not in (None, chosen[it])])
+    view += _overridden(
+        [name for name in _VARIABLES if os.environ.get(name) not in (None, chosen[name])]
+    )
     return Reply(identity, [*view, *next_step("See your test sets", command("list"))])
 
 

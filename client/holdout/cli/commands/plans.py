@@ -44,7 +44,7 @@ def plans(
     """
     test_set = open_set(name)
     if plan is None:
-        found = [it.raw for it in test_set.plans()]
+        found = [plan.raw for plan in test_set.plans()]
         return list_reply(found, [plan_table(found) if found else "There is no plan."])
     shown = test_set.plan(plan, entrant=entrant).raw
     return Reply(shown, views.plan_details(shown, test_set.info))

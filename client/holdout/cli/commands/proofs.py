@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Annotated, Literal
 
-from holdout._proofs.verify import verify as verify_files
+import holdout
 from holdout._views.blocks import Notes, Verbatim
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import spec_named, writable
@@ -97,7 +97,7 @@ def verify(
 
     holdout verify history.json receipt.json report.html --key vault.pub
     """
-    proved = verify_files(*files, key=key)
+    proved = holdout.verify(*files, key=key)
     return Reply(proved.raw, str(proved).split("\n"))
 
 

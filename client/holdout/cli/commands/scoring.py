@@ -176,7 +176,7 @@ def _score(
 
 
 def _keep_piped(predictions: bytes, refused: Reply) -> Reply:
-    """A pipe cannot be read again, and what filled it may have run for hours."""
+    """Save refused predictions that came by a pipe: what filled it may have run for hours."""
     if not predictions:
         return refused
     try:
@@ -190,7 +190,7 @@ def _keep_piped(predictions: bytes, refused: Reply) -> Reply:
 
 
 def _keep_receipt(result: Result, path: Path | None) -> tuple[bool, list[Block]]:
-    """Whether all went as asked. The look is spent by now, so no failure may hide the result."""
+    """Save the receipt, and return whether that worked. No failure here may hide the result."""
     if path is None:
         return True, []
     why = "none came"

@@ -1,4 +1,4 @@
-"""Users."""
+"""Users, teams and tokens."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -10,17 +10,18 @@ from rich.cells import cell_len, set_cell_size
 
 from holdout._client.options import ReadOptions
 from holdout._client.replies import Json, Note
-from holdout._views.blocks import Notes, Table, Verbatim
-from holdout._views.words import format_time
-from holdout.cli.commands.tokens import also_revoked, secret_once
+from holdout._views.blocks import Column, Notes, Table, Verbatim
+from holdout._views.words import format_time, listed
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, writable
-from holdout.cli.options import ExpiresAt, Order, Search, argument, option, switch
+from holdout.cli.options import ExpiresAt, Order, Search, account_list, argument, option, switch
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import Block, command, next_step
 from holdout.protocol.wording import counted
 
 User = Annotated[str, argument("USER", "The user's name.")]
+Team = Annotated[str, argument("TEAM", "The team's name.")]
+Owner = Annotated[str | None, option("--user", "USER", "For an admin: whose. Default: yours.")]
 
 
 def add_user(
@@ -34,7 +35,7 @@ def add_user(
     """
     vault = connect()
     user = vault.users.add(name, admin=admin, expires_at=expires_at)
-    return Reply(user, secret_once(f"Added {user['name']}. Their token", user["token"], vault.url))
+    return Reply(user, _secret_once(f"Added {user['name']}. Their token", user["token"], vault.url))
 
 
 def import_users(
@@ -87,7 +88,7 @@ def list_users(search: Search = None, sort: Order = None) -> Reply:
     holdout user list --search example.org --sort name
     """
     users = connect().users.list(search=search, sort=sort)
-    rows = ([it["name"], _standing(it), format_time(it["created_at"])] for it in users)
+    rows = ([user["name"], _status(user), format_time(user["created_at"])] for user in users)
     return list_reply(users, [Table(["user", "is", "added"], rows) if users else "None matches."])
 
 
@@ -134,13 +135,16 @@ def unbind_user(name: User) -> Reply:
     if not user["issuers"]:
         return Reply(user, [f"{user['name']} is not bound to anyone at a provider."])
     done = f"{user['name']} is unbound. Their next single sign-on binds them anew."
-    return Reply(user, [done, *also_revoked(user["revoked"])])
+    return Reply(user, [done, *_also_revoked(user["revoked"])])
 
 
 def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> Iterator[Block]:
     people = reply["items"]
-    users, new = {it["name"] for it in people}, [it for it in people if it["token"]]
-    teams = {it["team"] for it in people} - {None}
+    users, new = (
+        {person["name"] for person in people},
+        [person for person in people if person["token"]],
+    )
+    teams = {person["team"] for person in people} - {None}
     in_teams = f" in {counted(len(teams), 'team')}" if teams else ""
     replaces = any(note["code"] == "tokens_replaced" for note in reply["notes"])
     let_in = f" They may submit to {grant}." if grant else ""
@@ -150,10 +154,10 @@ def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> It
         yield f"Their tokens are in {path}, and cannot be shown again."
     elif new:
         yield "Their tokens are shown this once:"
-        width = max(cell_len(it["name"]) for it in new)
-        for it in new:
-            team = f"  {it['team']}" if it["team"] else ""
-            yield Verbatim(f"  {set_cell_size(it['name'], width)}  {it['token']}{team}")
+        width = max(cell_len(person["name"]) for person in new)
+        for person in new:
+            team = f"  {person['team']}" if person["team"] else ""
+            yield Verbatim(f"  {set_cell_size(person['name'], width)}  {person['token']}{team}")
     yield Notes(reply["notes"])
     if new:
         yield from next_step("Send each their own token, to enter here", command("login", url))
@@ -161,8 +165,113 @@ def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> It
 
 def _change(name: str, **change: bool) -> Reply:
     user = connect().users.change(name, **change)
-    return Reply(user, [f"{user['name']} is now {_standing(user)}."])
+    return Reply(user, [f"{user['name']} is now {_status(user)}."])
 
 
-def _standing(user: Json) -> str:
+def _status(user: Json) -> str:
     return ("an admin" if user["admin"] else "a user") + (", disabled" if user["disabled"] else "")
+
+
+def add_team(
+    name: Team, members: Annotated[list[str] | None, argument("[USER]...", "Its members.")] = None
+) -> Reply:
+    """Add a team.
+
+    holdout team add owls ada grace
+    """
+    return _team(connect().teams.add(name, account_list(members)))
+
+
+def list_teams(search: Search = None, sort: Order = None) -> Reply:
+    """List your teams or, for an admin, all. A search also finds a member's teams.
+
+    holdout team list --search ada
+    """
+    teams = connect().teams.list(search=search, sort=sort)
+    rows = ([team["name"], ", ".join(team["members"])] for team in teams)
+    nothing = "None matches." if search else "There are no teams."
+    return list_reply(teams, [Table(["team", "members"], rows) if teams else nothing])
+
+
+def join_team(team: Team, user: User) -> Reply:
+    """Put a user in a team, and so give them its roles.
+
+    holdout team join owls ada
+    """
+    return _team(connect().teams.join(team, user))
+
+
+def leave_team(team: Team, user: User) -> Reply:
+    """Take a user out of a team.
+
+    holdout team leave owls ada
+    """
+    return _team(connect().teams.leave(team, user))
+
+
+def _team(team: Json) -> Reply:
+    members = team["members"]
+    has = counted(len(members), "member") + (f": {listed(members)}" if members else "")
+    return Reply(team, [f"{team['name']} has {has}."])
+
+
+def create_token(
+    user: Owner = None,
+    label: Annotated[str | None, option("--label", "TEXT", "What it is for.")] = None,
+    test_set: Annotated[str | None, option("--test-set", "NAME", "The only set it opens.")] = None,
+    expires_at: ExpiresAt = None,
+) -> Reply:
+    """Create a token, and show it this once.
+
+    holdout token create --label ci --test-set churn --expires-at 2027-06-30
+    """
+    vault = connect()
+    token = vault.tokens.create(user=user, label=label, expires_at=expires_at, test_set=test_set)
+    until = f" until {format_time(token['expires_at'])}" if token["expires_at"] else ""
+    made = f"Created token {token['id']} for {token['user']}{until}. It"
+    return Reply(token, _secret_once(made, token["token"], vault.url))
+
+
+def list_tokens(user: Owner = None) -> Reply:
+    """List tokens, without their secrets.
+
+    holdout token list
+    """
+    tokens = connect().tokens.list(user=user)
+    times = ("expires_at", "revoked_at", "created_at")
+    rows = (
+        [
+            token["id"],
+            token["label"],
+            token["test_set"],
+            token["issuer"],
+            *(format_time(token[key]) for key in times),
+        ]
+        for token in tokens
+    )
+    issuer, created = Column("issuer", spare=True), Column("created", spare=True)
+    columns: list[Column | str] = ["id", "label", "only for", issuer, "expires", "revoked", created]
+    return list_reply(tokens, [Table(columns, rows)])
+
+
+def revoke_token(token_id: Annotated[str, argument("ID", "From `holdout token list`.")]) -> Reply:
+    """End a token at once, and those that its user made with it, except the one in use.
+
+    holdout token revoke 3f9a1c0e5b72
+    """
+    token = connect().tokens.revoke(token_id)
+    done = f"Revoked token {token['id']} of {token['user']}."
+    return Reply(token, [done, *_also_revoked(token["also_revoked"]), Notes(token["notes"])])
+
+
+def _also_revoked(tokens: list[Json]) -> Iterator[Block]:
+    if tokens:
+        yield ""
+        rows = ([token["id"], token["label"], format_time(token["created_at"])] for token in tokens)
+        yield Table(["also revoked", "label", "created"], rows)
+
+
+def _secret_once(subject: str, token: str, url: str) -> Iterator[Block]:
+    yield f"{subject} is shown this once:"
+    yield Verbatim(f"  {token}")
+    yield from next_step("Its holder enters it here", command("login", url))
