@@ -5,17 +5,18 @@ import random
 
 import pytest
 
+from tests.proofs import reports
 from tests.proofs.forger import VAULT, Log
 from tests.proofs.forgeries import Case, by_python, edited_cases, signed_cases
-from tests.verify_page.judges import by_page, disagreements
+from tests.verify_page.judges import by_page, disagreements, each_by_page, each_by_python
 from tests.verify_page.traps import traps
 from tests.verify_page.walks import walk
 
 
-def test_on_signed_histories_from_disk(page_on_disk, tmp_path):
+def test_on_signed_histories(page, tmp_path):
     cases = list(signed_cases())
     assert {it.verifies for it in cases} == {True, False}
-    assert disagreements(page_on_disk, cases, tmp_path) == []
+    assert disagreements(page, cases, tmp_path) == []
 
 
 def test_where_javascript_reads_otherwise(page, tmp_path):
@@ -70,3 +71,13 @@ def test_on_random_histories(page, seeds, tmp_path):
     verdicts = zip(cases, by_page(page, cases), theirs, strict=True)
     # An entry can break two rules, and either may be named.
     assert [(it.name, a, b) for it, a, b in verdicts if (a[0], a[2]) != (b[0], b[2])] == []
+
+
+def test_on_each_file_beside_a_report(page, tmp_path):
+    expected, asked = {}, []
+    for name, (files, verdicts) in reports.cases().items():
+        expected[name] = verdicts.replace("ok", "verified").split()
+        texts = [json.dumps(file) if isinstance(file, dict) else file for file in files]
+        asked.append(Case(name, texts, VAULT.key, False))
+    assert dict(zip(expected, each_by_page(page, asked), strict=True)) == expected
+    assert {case.name: each_by_python(case, tmp_path) for case in asked} == expected

@@ -2,7 +2,7 @@
 
 import json
 import random
-from copy import deepcopy
+from copy import copy
 
 from tests.proofs.forger import VAULT, Log, spec
 from tests.proofs.forgeries import Case
@@ -65,14 +65,20 @@ def _step(log, rng, is_competition):
     rng.choices(moves, weights)[0]()
 
 
+def _fork(log):
+    fork = copy(log)
+    fork.entries = [*log.entries]
+    return fork
+
+
 def walk(seed, steps, is_lawful):
     """`is_lawful(case)` decides whether the next step builds on this one."""
     rng = random.Random(seed)
     log, is_competition = _sealed(rng)
     for number in range(steps):
-        longer = deepcopy(log)
+        longer = _fork(log)
         _step(longer, rng, is_competition)
         name = f"walk {seed}, step {number}: {longer.entries[-1]['leaf']}"
-        yield (case := Case(name, [json.dumps(deepcopy(longer).export())], VAULT.key, None))
+        yield (case := Case(name, [json.dumps(_fork(longer).export())], VAULT.key, None))
         if is_lawful(case):
             log = longer
