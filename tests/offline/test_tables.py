@@ -1,3 +1,4 @@
+import random
 from datetime import UTC, date, datetime
 
 import pandas as pd
@@ -14,6 +15,7 @@ COLUMNS = {
     "id": ("text", ["007", "1e3", "9007199254740993"]),
     'a "word", quoted': ("text", ["NA", "", None]),
     "note": ("text", ['""', "two\r\nlines", "é" * 200_000]),
+    "quotes": ("text", ['a,",b', '",\n"\n', ',"",']),
     "count": ("integer", [1, 2, 3]),
     "big": ("integer", [2**53 + 1, None, -1]),
     "score": ("number", [0.1 + 0.2, None, float("inf")]),
@@ -52,6 +54,16 @@ def test_every_value_arrives_as_it_was(suffix):
     assert "3 rows: 'id' text" in repr(table)
 
 
+def test_any_text_arrives_through_csv(without):
+    without("pyarrow")
+    rng = random.Random(0)
+    texts = ["".join(rng.choices('",\n\ra', k=rng.randrange(6))) for _ in range(2000)]
+    frame = pl.DataFrame({"id": [*texts, None], "note": [None, *texts]})
+
+    for part in (frame, frame.select("id")):
+        assert download(part).to_records() == part.to_dicts()
+
+
 def test_a_lone_column_keeps_its_missing_values(suffix):
     assert download(FRAME.select("big"))["big"] == COLUMNS["big"][1]
 
@@ -68,7 +80,7 @@ def test_frames_are_the_same_by_either_format(without, rows):
 
 def test_pandas_keeps_ids_words_and_big_integers(suffix):
     first = download().to_pandas().iloc[0]
-    assert first.tolist()[:5] == ["007", "NA", '""', 1, 2**53 + 1]
+    assert first.tolist()[:6] == ["007", "NA", '""', 'a,",b', 1, 2**53 + 1]
 
 
 def test_a_pandas_frame_is_the_callers_to_edit(suffix):

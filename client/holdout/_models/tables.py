@@ -1,5 +1,6 @@
 """Rows downloaded from the vault, for whichever library the caller uses."""
 
+import csv
 import io
 import json
 import re
@@ -16,8 +17,8 @@ from holdout._client.options import format_of
 from holdout._models.libraries import installed
 from holdout.protocol.spreadsheets import FORMULA
 
-# One cell and its separator. Before Python 3.12, the csv module cannot tell "" from no value.
-_CELL = re.compile(r'("(?:[^"]++|"")*+"|[^",\r\n]*+)(?:,|\r?\n)')
+# The csv module cannot tell "" from no value, so "" gets a mark that no decoded text holds.
+_EMPTY_TEXT, _MARK = re.compile(r'(?<![^,\n])""(?![^,\r\n])'), "\ud800"
 _GUARDED = re.compile(f"'(?:{FORMULA})")
 
 
@@ -128,14 +129,12 @@ class Table:
 
     @cached_property
     def _lists(self) -> dict[str, list[Any]]:
-        cells = _CELL.findall(self._file("csv").decode("utf-8-sig"))
-        width = len(self._types)
-        places = {_unquoted(cell): place for place, cell in enumerate(cells[:width])}
+        text = _EMPTY_TEXT.sub(f'""{_MARK}', self._file("csv").decode("utf-8-sig"))
+        csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+        rows = (row or [""] for row in csv.reader(io.StringIO(text, newline="")))
+        cells = {_text(name): column for name, *column in zip(*rows, strict=True)}
         return {
-            name: [
-                _PARSERS[kind](_unquoted(cell)) if cell else None
-                for cell in cells[width + places[name] :: width]
-            ]
+            name: [_PARSERS[kind](_text(cell)) if cell else None for cell in cells[name]]
             for name, kind in self._types.items()
         }
 
@@ -150,7 +149,7 @@ def _require(library: str) -> Any:
 
 
 def _widened(column: Any, kind: str) -> Any:
-    """An Arrow column in the type that it would have after a trip through CSV."""
+    """Cast an Arrow column to the type that it would have after a trip through CSV."""
     import pyarrow as pa
 
     if kind == "time":
@@ -167,8 +166,9 @@ def _widened(column: Any, kind: str) -> Any:
     return column.cast(types[kind])
 
 
-def _unquoted(cell: str) -> str:
-    text = cell[1:-1].replace('""', '"') if cell.startswith('"') else cell
+def _text(cell: str) -> str:
+    """Return a cell without the mark, and without the apostrophe that guards a formula."""
+    text = cell.replace(_MARK, "")
     return text[1:] if _GUARDED.match(text) else text
 
 

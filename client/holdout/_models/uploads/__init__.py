@@ -25,7 +25,7 @@ def as_upload(
     id_columns: Sequence[str] = (),
     columns: Sequence[str] | None = None,
 ) -> Path | bytes:
-    """Labels, inputs or predictions as a file: its path if it is one already, else its bytes.
+    """Return labels, inputs or predictions as a file: its path if it is one, else its bytes.
 
     `ids` go beside the values, by position. `id_columns` are the test set's, where known.
     `columns` names the columns of a matrix. Equal input gives equal bytes.
@@ -43,13 +43,12 @@ def as_upload(
             data = as_array(data)
             if type(data).__name__ == "ndarray" and data.dtype.kind in "biuf":
                 return _npy(data)
-        elif _is_scores_by_id(data, id_columns) or _is_headless_rows(data):
+        elif _is_scores_by_id(data, id_columns) or _are_unnamed_rows(data):
             return write_json(data)
     elif columns is None and _are_sparse_scores(data):
         *keys, _ = columns_with_ids(range(len(data)), ids, id_columns, None).values()
-        if len(keys) == 1 and len(by_id := dict(zip(as_list(keys[0]), data, strict=True))) == len(
-            data
-        ):
+        by_id = dict(zip(as_list(keys[0]), data, strict=True)) if len(keys) == 1 else {}
+        if len(by_id) == len(data):
             return write_json(by_id)
     return write(columns_with_ids(data, ids, id_columns, columns))
 
@@ -109,7 +108,7 @@ def _as_file(data: Any) -> Path | bytes:
 
 
 def _is_scores_by_id(data: object, id_columns: Sequence[str]) -> bool:
-    """{id: {class or document: score}}, which a column for each document would blow up."""
+    """Whether it is {id: {class or document: score}}, which is too sparse for columns."""
     return (
         isinstance(data, Mapping)
         and len(data) > 0
@@ -120,7 +119,7 @@ def _is_scores_by_id(data: object, id_columns: Sequence[str]) -> bool:
 
 
 def _are_sparse_scores(data: object) -> bool:
-    """A {document: score} for each row. Records would all have the same keys."""
+    """Whether it is a {document: score} for each row. Records would all have the same keys."""
     return (
         isinstance(data, list)
         and all(isinstance(scores, Mapping) for scores in data)
@@ -128,8 +127,8 @@ def _are_sparse_scores(data: object) -> bool:
     )
 
 
-def _is_headless_rows(data: object) -> bool:
-    """Rows such as (id, class), or tags: only the vault, which knows the task, can tell which."""
+def _are_unnamed_rows(data: object) -> bool:
+    """Whether it could be rows such as (id, class), or lists of tags. The vault tells which."""
     if not isinstance(data, list) or not data or not set(map(type, data)) <= {list, tuple}:
         return False
     is_rectangle = len(set(map(len, data))) == 1 and len(data[0]) > 1

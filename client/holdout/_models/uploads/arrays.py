@@ -23,7 +23,7 @@ def is_array(data: object) -> bool:
 
 
 def as_array(data: Any) -> Any:
-    """An array of shape (rows,) or (rows, k) with k > 1; a list where numpy cannot hold it."""
+    """Return shape (rows,) or (rows, k) with k > 1, or a list where numpy cannot hold it."""
     if is_a(data, "torch", "Tensor") and not installed("numpy"):
         return (data.squeeze(1) if data.ndim == 2 else data).tolist()
     array = to_numpy(data)
@@ -40,7 +40,7 @@ def as_array(data: Any) -> Any:
 
 
 def join_batches(parts: Sequence[Any], rows: int | None) -> Any:
-    """A list of arrays as one, whether each is a batch or a row. `rows` settles that, if known."""
+    """Join arrays that are each a batch or each a row. `rows` settles which, if it is known."""
     if not installed("numpy"):
         values = [as_array(part) if part.ndim else [part.item()] for part in parts]
         is_rows = parts[0].ndim == 1 and rows == len(parts)

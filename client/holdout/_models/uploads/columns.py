@@ -28,7 +28,7 @@ def is_frame(data: object) -> bool:
 
 
 def columns_of(data: Any, *, rows: int | None = None, width: int | None = None) -> Columns:
-    """The values in `data`, without a pandas index. `rows` and `width` are hints of its shape."""
+    """Return `data` as columns, without a pandas index. `rows` and `width` hint at its shape."""
     if is_a(data, "datasets", "DatasetDict", "IterableDatasetDict"):
         raise InvalidFile(f"This dataset has the splits {', '.join(data)}. Pass one of them.")
     if is_frame(data):
@@ -50,7 +50,7 @@ def columns_of(data: Any, *, rows: int | None = None, width: int | None = None) 
 
 
 def named(pairs: Iterable[tuple[Any, Any]]) -> Columns:
-    """Columns under their names as text, which have to differ."""
+    """Return the columns under their names as text. Refuses a name that is there twice."""
     texts = [(_name(name), column) for name, column in pairs]
     for name, count in Counter(name for name, _ in texts).items():
         if count > 1:
@@ -136,7 +136,7 @@ def _column(values: Any) -> Any:
 
 
 def _pandas_column(series: Any) -> Any:
-    """NaN is pandas' mark of a missing value, so it becomes null, as in its own Parquet files."""
+    """Return a Series as a column with null for NaN, as in pandas' own Parquet files."""
     import pandas as pd
 
     dtype = series.dtype
@@ -196,7 +196,7 @@ def _of_list(values: list[Any], rows: int | None, width: int | None) -> Columns:
 
 
 def _of_rows(rows: list[Any], width: int | None) -> Columns:
-    """Equally long rows of floats are a matrix. Other lists are values, such as tags."""
+    """Split named tuples and equally long rows of floats. Other lists are values, like tags."""
     if fields := getattr(rows[0], "_fields", None):
         return named(zip(fields, map(list, zip(*rows, strict=True)), strict=True))
     lengths = set(map(len, rows))

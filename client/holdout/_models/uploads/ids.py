@@ -19,7 +19,7 @@ from holdout._models.uploads.columns import (
 def columns_with_ids(
     data: Any, ids: Any, id_columns: Sequence[str], names: Sequence[str] | None
 ) -> Columns:
-    """The id columns, if any, then the values, under `names` if those are given."""
+    """Return the id columns, if any, then the values, under `names` if those are given."""
     is_dict = isinstance(data, Mapping) and not is_a(data, "datasets", "DatasetDict")
     if is_dict and is_keyed_by_id(data, id_columns):
         if ids is None:
@@ -69,6 +69,7 @@ def _given_ids(ids: Any, id_columns: Sequence[str]) -> Columns:
 
 
 def _index_ids(index: Any, values: Columns, id_columns: Sequence[str]) -> Columns:
+    """Return a pandas index's named levels, or all of it as the ids if no column holds them."""
     levels = {
         name: column
         for level, name in enumerate(index.names)
@@ -108,7 +109,7 @@ def _without_repeated_ids(values: Columns, keys: Columns) -> Columns:
 
 
 def _find(names: Iterable[str], columns: Columns) -> dict[str, str]:
-    """Each of `names` that is among the columns, with its spelling there."""
+    """Map each of `names` that is among the columns to its spelling there."""
     spellings = {name.strip().casefold(): name for name in columns}
     return {name: spellings[name.casefold()] for name in names if name.casefold() in spellings}
 

@@ -20,14 +20,14 @@ _UNLABELLED_SPLITS = ("unsupervised", "unlabeled", "unlabelled")
 def split_files(
     data: Any, test_data: Any, target: str | Sequence[str] | None
 ) -> tuple[list[tuple[str, File]], str | Sequence[str] | None]:
-    """A request's parts, and the targets' names, which a pair (X, y) brings along."""
+    """Return a request's parts and the targets' names, which a pair (X, y) may bring."""
     if isinstance(target, int):  # A frame that was read without a header numbers its columns.
         target = str(target)
     if is_a(data, "sklearn.utils", "Bunch"):
         data = data.data, data.target
     if is_a(data, "datasets", "DatasetDict"):
         data, test_data = _of_splits(data, test_data)
-    tables = [("data", it) for it in shards_of(data)]
+    tables = [("data", shard) for shard in shards_of(data)]
     tables += [] if test_data is None else [("test", test_data)]
     files = []
     for part, table in tables:
@@ -41,7 +41,7 @@ def split_files(
 
 
 def _of_splits(splits: Any, test_data: Any) -> tuple[list[Any], Any]:
-    """A DatasetDict's labelled rows to learn from, and its test part."""
+    """Return a DatasetDict's labelled splits to learn from, and its test split."""
     tests = [name for name in splits if "test" in re.split(r"[\W_]", name.lower())]
     if test_data is None and len(tests) > 1:
         raise InvalidFile(
@@ -70,11 +70,11 @@ def column_names(frame: Any) -> list[str]:
 
 
 def as_table(features: Any, targets: Columns) -> File:
-    """Features as columns, beside `targets`. An array of any shape gives x0, x1 and so on."""
+    """Return a file of the features and `targets`. An array of any shape gives x0, x1 and so on."""
     if is_array(features):
         array = to_numpy(features)
         flat = array.reshape(len(array), math.prod(array.shape[1:]))
-        columns = {f"x{at}": it for at, it in enumerate(columns_of(flat).values())}
+        columns = {f"x{n}": column for n, column in enumerate(columns_of(flat).values())}
     else:
         is_indexed = is_a(features, "pandas", "DataFrame")
         columns = columns_with_ids(features, None, (), None) if is_indexed else columns_of(features)
@@ -87,7 +87,7 @@ def as_table(features: Any, targets: Columns) -> File:
 
 
 def _keeping_index(data: Any) -> Any:
-    """An unnamed index of names or dates is data, which `reset_index` would call "index" too."""
+    """Call a pandas frame's unnamed index of names or dates "index", so that it is sent."""
     if not is_a(data, "pandas", "DataFrame") or data.index.names != [None] or "index" in data:
         return data
     return data if data.index.dtype.kind in "iu" else data.rename_axis("index")

@@ -19,7 +19,7 @@ def write(columns: Columns) -> bytes:
     if not any(map(len, columns.values())):
         raise InvalidFile("There are no rows to send.")
     try:
-        return _write(columns)
+        return _parquet(columns) or _json_records(columns)
     except UnicodeError:
         raise InvalidFile(
             "Some text is not valid Unicode. Decode it with its encoding, then send it again."
@@ -31,7 +31,7 @@ def write_json(data: Any) -> bytes:
 
 
 def _json(data: Any) -> bytes:
-    """Bytes go as their text if all of them are text, as numpy's names are, and else in base64."""
+    """Return JSON in which bytes are their text if all of them are UTF-8, and else base64."""
 
     def dump(spell: Callable[[bytes], str]) -> bytes:
         def as_text(value: Any) -> str:
@@ -45,87 +45,73 @@ def _json(data: Any) -> bytes:
         return dump(to_base64)
 
 
-def _write(columns: Columns) -> bytes:
-    typed = {
-        name: _of_one_type(column) if isinstance(column, list) else column
-        for name, column in columns.items()
-    }
-    if all(column is not None for column in typed.values()):
-        from_polars = any(is_a(column, "polars", "Series") for column in typed.values())
-        if installed("pyarrow") and not from_polars:
-            return _arrow_parquet(typed)
-        if installed("polars"):
-            return _polars_parquet(typed)
+def _json_records(columns: Columns) -> bytes:
     rows = zip(*(plain(as_list(column)) for column in columns.values()), strict=True)
     return _json([dict(zip(columns, row, strict=True)) for row in rows])
 
 
-def _arrow_parquet(columns: Columns) -> bytes:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
+def _parquet(columns: Columns) -> bytes | None:
+    """Return None if no library writes Parquet, or a column has no type that it can hold."""
+    typed = {
+        name: _in_one_type(column) if isinstance(column, list) else column
+        for name, column in columns.items()
+    }
+    if any(column is None for column in typed.values()):
+        return None
+    # Page boundaries follow chunks, and equal tables must give equal bytes: both join theirs.
     file = io.BytesIO()
-    # Page boundaries follow chunks, and equal tables must give equal bytes.
-    table = pa.table(columns).combine_chunks()
-    pq.write_table(table, file, use_dictionary=False, write_statistics=False)
-    return file.getvalue()
+    if installed("pyarrow") and not any(is_a(c, "polars", "Series") for c in typed.values()):
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        table = pa.table(typed).combine_chunks()
+        pq.write_table(table, file, use_dictionary=False, write_statistics=False)
+    elif installed("polars"):
+        import polars as pl
+
+        frame = pl.DataFrame({name: pl.Series(column) for name, column in typed.items()})
+        frame.rechunk().write_parquet(file, compression="snappy", statistics=False)
+    return file.getvalue() or None
 
 
-def _polars_parquet(columns: Columns) -> bytes:
-    import polars as pl
+def _in_one_type(values: list[Any]) -> list[Any] | None:
+    """Return mixed scalars as floats or text, and None for mixed lists, records or bytes.
 
-    file = io.BytesIO()
-    frame = pl.DataFrame({name: pl.Series(column) for name, column in columns.items()})
-    frame.rechunk().write_parquet(file, compression="snappy", statistics=False)
-    return file.getvalue()
-
-
-def _of_one_type(values: list[Any]) -> list[Any] | None:
-    """The values in one Parquet type, with nothing rounded; None if only JSON can hold them."""
-    kinds = set(map(type, values))
-    if not kinds <= _SCALARS | {list}:
+    Left to infer a type, the libraries would round integers or cut times off.
+    """
+    if not _types(values) <= _SCALARS:
         values = plain(values)
-        kinds = set(map(type, values))
-    kinds.discard(type(None))
-
-    if kinds == {list}:
-        items = [item for value in values if value for item in value]
-        if (typed := _of_one_type(items)) is None:
-            return None
-        if typed is items:
-            return values
-        rest = iter(typed)
-        return [value and [next(rest) for _ in value] for value in values]
-    if kinds == {dict}:
-        return _records_of_one_type(values)
-    if kinds & {list, dict} or kinds > {bytes}:
-        return None
-    if int in kinds:
-        largest = max(abs(value) for value in values if type(value) is int)
-        if kinds == {int} and largest < 2**63:
-            return values
-        if kinds == {int, float} and largest <= 2**53:
-            return [None if value is None else float(value) for value in values]
-    elif len(kinds) <= 1:
+    if _have_one_type(values):
         return values
-    # Text, as a CSV file would have it. Among words, NaN is what pandas leaves for a missing one.
-    return [None if v is None or (v != v and str in kinds) else str(v) for v in values]
+    types = _types(values)
+    if types & {list, dict, bytes}:
+        return None
+    if types == {int, float} and all(abs(v) <= 2**53 for v in values if type(v) is int):
+        return [None if value is None else float(value) for value in values]
+    # Among words, NaN is what pandas leaves for a missing one.
+    return [None if v is None or (v != v and str in types) else str(v) for v in values]
 
 
-def _records_of_one_type(records: list[Any]) -> list[Any] | None:
-    """Records that all have the same fields, such as an image's `bytes` and `path`."""
-    keys = next(record for record in records if record is not None).keys()
-    if not keys or any(record is not None and record.keys() != keys for record in records):
-        return None
-    fields = [_of_one_type([record and record[key] for record in records]) for key in keys]
-    if any(field is None for field in fields):
-        return None
-    rows = zip(records, zip(*filter(None, fields), strict=True), strict=True)
-    return [record and dict(zip(keys, row, strict=True)) for record, row in rows]
+def _have_one_type(values: list[Any]) -> bool:
+    types = _types(values)
+    if types == {list}:
+        return _have_one_type([item for value in values if value for item in value])
+    if types == {dict}:
+        records = [value for value in values if value is not None]
+        keys = records[0].keys()
+        are_alike = bool(keys) and all(record.keys() == keys for record in records)
+        return are_alike and all(_have_one_type([r[key] for r in records]) for key in keys)
+    if types == {int}:
+        return all(abs(value) < 2**63 for value in values if value)
+    return len(types) <= 1
+
+
+def _types(values: list[Any]) -> set[type]:
+    return set(map(type, values)) - {type(None)}
 
 
 def plain(value: Any) -> Any:
-    """`value` in Python's own scalars, lists and dicts."""
+    """Return `value` in Python's own scalars, lists and dicts. Stored digests rest on this."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, float):  # numpy's float64 is one, and comes by the million.
