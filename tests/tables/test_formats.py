@@ -244,6 +244,19 @@ def test_a_list_of_pairs_is_not_given_a_column_for_each_id():
     assert table.frame.rows() == [(f"r{n}", n) for n in range(100)]
 
 
+LONG = "id,p\n" + "".join(f"{n}.10,0.{n}5\n" for n in range(300))
+LATE = "250.10,0.2505"
+
+
+@pytest.mark.parametrize(
+    "late", [f"\n{LATE}", "250.10 , 0.2505", '"250.10",0.2505', f"id,p\n{LATE}", f"# ok\n{LATE}"]
+)
+def test_what_is_ignored_near_the_top_is_ignored_far_below_it(late):
+    table = read_table(LONG.replace(LATE, late).encode(), LIMITS)
+
+    assert table.frame.rows() == [tuple(line.split(",")) for line in LONG.split()[1:]]
+
+
 def test_a_chart_beside_the_table_leaves_nothing_in_the_log(caplog, capfd):
     book = openpyxl.load_workbook(io.BytesIO(FORMS["xlsx"]))
     book.create_chartsheet("plot").add_chart(BarChart())

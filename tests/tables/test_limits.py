@@ -16,9 +16,12 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import feather
 
-from holdout_service import datasets
 from holdout_service.limits import Limits
 from holdout_service.messages import Refusal
+from holdout_service.tables.dialect import Dialect
+from holdout_service.tables.formats.reader import read_table
+from holdout_service.tables.formats.shards import read_shards
+from holdout_service.tables.table import Expected
 from tests.datasets.helpers import predict, saved, seal, zipped
 from tests.tables.test_formats import CLEAN, FORMS
 
@@ -128,20 +131,20 @@ def test_a_file_past_a_limit_is_refused_by_the_limit_s_name(name):
     data, limit = TOO_LARGE[name]
 
     with pytest.raises(Refusal) as caught:
-        datasets.read_table(data, SMALL)
+        read_table(data, SMALL)
 
     assert caught.value.members == {"limit": f"HOLDOUT_MAX_{limit}"}
 
 
 def test_a_file_at_the_limit_is_read():
-    assert datasets.read_table(b"y\n" + b"1\n" * 1000, SMALL).frame.height == 1000
+    assert read_table(b"y\n" + b"1\n" * 1000, SMALL).frame.height == 1000
 
 
 def test_the_limits_hold_for_all_shards_together():
-    labels = seal(b"1\n0\n")
+    with pytest.raises(Refusal) as caught:
+        read_shards([b"1\n" * 600] * 2, SMALL, Dialect(), Expected())
 
-    with pytest.raises(Refusal, match="HOLDOUT_MAX_ROWS"):
-        datasets.read_predictions([b"1\n" * 600] * 2, labels.layout, labels.ids, SMALL)
+    assert caught.value.members == {"limit": "HOLDOUT_MAX_ROWS"}
 
 
 def test_damaged_files_are_read_or_refused():

@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import partial
 
 import pytest
 
 import holdout
 from holdout_service import datasets
+from holdout_service.messages import FileRefused
 from tests.datasets.examples import rows
 from tests.datasets.helpers import LIMITS, refusal, seal, value
 from tests.support.messages import codes
@@ -125,7 +127,7 @@ def answered(call, question):
     if question is None:
         return call()
     code, answer = question
-    with pytest.raises(holdout.InvalidFile) as refused:
+    with pytest.raises((FileRefused, holdout.InvalidFile)) as refused:
         call()
     (problem,) = refused.value.problems
     assert problem.code == code
@@ -133,8 +135,33 @@ def answered(call, question):
     return call(**answer)
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_each_reading_gets_its_own_score(sqlite_vault, name, case):
+# One case for each option, which shows that its answer reaches the reader from the client.
+SERVED = [
+    "decimal commas",
+    "numbered predictions",
+    "stray quotes",
+    "a prediction that adds up",
+    "a word above texts",
+    "rows to sort",
+    "rows of one patient",
+    "the ids of a pair",
+    "answers in Windows-1252",
+]
+
+
+@pytest.mark.parametrize("key", [key for key in CASES if key not in SERVED])
+def test_each_reading_gets_its_own_score(key):
+    case = CASES[key]
+    labels = answered(partial(seal, case.labels, case.metric), case.of_labels)
+
+    score = answered(partial(value, labels, case.predictions), case.of_predictions)
+
+    assert score == pytest.approx(case.value)
+
+
+@pytest.mark.parametrize("key", SERVED)
+def test_an_answer_reaches_the_vault_and_the_question_costs_no_look(sqlite_vault, name, key):
+    case = CASES[key]
     options = {"metrics": case.metric, "digits": "full", **case.seal}
     test_set = answered(
         lambda **answer: sqlite_vault.seal(name, case.labels, **options, **answer), case.of_labels
