@@ -80,7 +80,7 @@ def test_the_reveal_comes_after_the_closing_and_is_final(host, clock):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({}, "give --opens-at, --closes-at or both"),
+        ({}, "opens_at=…, or closes_at=…"),
         ({"closes_at": "2031-02-01"}, "before anyone could submit"),
         ({"opens_at": "2031-03-05"}, "has opened already"),
         ({"closes_at": "04/05/2031"}, "write 2031-05-04 or 2031-04-05"),

@@ -71,8 +71,10 @@ def test_names_stay_as_they_are_written(file, people):
 
 def test_other_headers_can_be_named():
     file = "Mannschaft;Teilnehmer\nrot;ada\nblau;bob\n"
-    with pytest.raises(FileRefused, match="--user-column"):
+    with pytest.raises(FileRefused) as refusal:
         read(file)
+    (problem,) = refusal.value.problems
+    assert [option.name for option in problem.options] == ["user_column", "team_column"]
     named = read(file, user_column="teilnehmer", team_column="Mannschaft")
     assert named == [("ada", "rot"), ("bob", "blau")]
 

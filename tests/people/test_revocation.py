@@ -1,11 +1,11 @@
 """What ends with a token or a user, and what their later tries leave in the logs."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 import holdout
-from holdout.protocol import actions
 from holdout.protocol.actions import Action, Role, roles_for
 from holdout_service.accounts import signins
 from holdout_service.testing import temporary_vault
@@ -162,7 +162,8 @@ def test_an_action_that_nobody_listed_is_allowed_to_no_role(sqlite_vault, name, 
     for role in Role:
         churn.grant("admin", role)
     assert roles_for(Action.ADD_USER) == frozenset()
-    monkeypatch.delitem(actions._NEEDS, Action.LEADERBOARD)
+    unlisted = replace(Action.LEADERBOARD.kind, roles=frozenset())
+    monkeypatch.setattr(Action.LEADERBOARD, "kind", unlisted)
 
     with pytest.raises(holdout.NotAllowed):
         churn.leaderboard()

@@ -232,7 +232,7 @@ def test_a_plan_of_known_predictions_buys_no_comparison(sqlite_vault, name):
 
     report = test_set.plan(plan)
     assert (report.state, report.differences, test_set.looks_left) == ("complete", None, 18)
-    assert "holdout compare" in str(report)
+    assert "no_report" in [note.code for note in report.notes]
 
 
 def test_plans_share_no_name_or_run_and_end_only_once(sqlite_vault, name):

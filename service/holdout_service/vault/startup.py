@@ -24,7 +24,7 @@ from holdout_service.store.schema.encrypted import unlock
 
 
 def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:
-    """Safe when several processes call it together. Raises StartupError with what to do."""
+    """Migrate and open the vault, or raise StartupError. Several processes may call it at once."""
     with explained_to_operator():
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = Database(settings.database_url)

@@ -3,6 +3,7 @@ from datetime import datetime
 from sqlalchemy import BigInteger, Double, ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from holdout.protocol.specs import short
 from holdout_service.store.schema.accounts import Account
 from holdout_service.store.schema.base import Base, Json
 from holdout_service.store.schema.encrypted import EncryptedFloat, EncryptedJson
@@ -27,6 +28,10 @@ class Spec(Base):
     plan_id: Mapped[int | None] = mapped_column(ForeignKey(Plan.id), index=True)
     frozen_by: Mapped[str] = mapped_column(ForeignKey(Account.name))
     frozen_at: Mapped[datetime]
+
+    @property
+    def display_name(self) -> str:
+        return self.name or short(self.hash)
 
 
 class Look(Base):

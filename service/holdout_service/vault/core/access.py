@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome, Role, roles_for
 from holdout.protocol.codes import Code
+from holdout.protocol.options import run
 from holdout_service.accounts.callers import Body, Caller, EventFields, Transaction
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import FileRefused, Refusal
@@ -21,13 +22,13 @@ _TEST_SET = select(TestSet).where(TestSet.name == bindparam("name"))
 
 
 def oversees(roles: Iterable[Role]) -> bool:
-    """Custodians and reviewers read what every entrant did."""
+    """Return whether these roles may read what every entrant did."""
     return not {Role.CUSTODIAN, Role.REVIEWER}.isdisjoint(roles)
 
 
 @dataclass(frozen=True)
 class Access:
-    """A caller who may do what they ask on this test set."""
+    """A caller whose roles allow their action on this test set."""
 
     caller: Caller
     session: Session
@@ -43,12 +44,12 @@ class Access:
 
     @property
     def own_entrant(self) -> str:
-        """For actions that only those who can submit are allowed."""
+        """The caller's entrant, in an action that takes a role which can submit."""
         assert self.entrant is not None
         return self.entrant
 
     def sees(self, entrant: str | None) -> bool:
-        """Whether an entrant's specs and names are this caller's to read."""
+        """Return whether the caller may read this entrant's specs and names."""
         return self.oversees or entrant == self.entrant
 
 
@@ -64,7 +65,7 @@ class Locked(Access):
 
 @contextmanager
 def peek(caller: Caller, name: str, action: Action) -> Iterator[Access]:
-    """Read without logging: for a first step, whose last one logs."""
+    """Read without logging. A later step of the same request must log."""
     caller.action = action
     with caller.runtime.database.read() as session:
         test_set = find_test_set(session, caller, name)
@@ -74,7 +75,7 @@ def peek(caller: Caller, name: str, action: Action) -> Iterator[Access]:
 
 @contextmanager
 def read(caller: Caller, name: str, action: Action) -> Iterator[Access]:
-    """Read, let the connection go, and then log that."""
+    """Read, release the connection, and then log the read."""
     with peek(caller, name, action) as access:
         yield access
     caller.log(access.logged)
@@ -84,7 +85,10 @@ def read(caller: Caller, name: str, action: Action) -> Iterator[Access]:
 def write(
     caller: Caller, name: str, action: Action, *, after: str | None = None
 ) -> Iterator[Locked]:
-    """Take the lock, `after` another log's if one is named, so that nothing read here is stale."""
+    """Take the set's lock, and only then read it, so that nothing read here is stale.
+
+    `after` names a log whose lock is taken first.
+    """
     caller.action = action
     if caller.log_id == VAULT_LOG:
         with caller.runtime.database.read() as session:
@@ -99,7 +103,7 @@ def admit_locked(tx: Transaction, test_set: TestSet) -> Locked:
 
 
 def find_test_set(session: Session, caller: Caller, name: str) -> TestSet:
-    """From here on the request is logged with this set, also if the caller has no role on it."""
+    """Return the set, and send the request's entry to its log even if the caller has no role."""
     test_set = session.scalar(_TEST_SET, {"name": name})
     if test_set is None:
         raise no_such_set(name)
@@ -108,10 +112,12 @@ def find_test_set(session: Session, caller: Caller, name: str) -> TestSet:
 
 
 def log_refusal(caller: Caller, name: str | None, refusal: Refusal) -> None:
-    """Codes and counts only: a message may quote a file, and that file may be the labels."""
+    """Log a refusal's codes and counts, but not its message, which may quote the labels."""
     body: dict[str, Any] = {"code": refusal.code}
     if isinstance(refusal, FileRefused):
-        body["problems"] = [{"code": it.code, "count": it.count} for it in refusal.problems]
+        body["problems"] = [
+            {"code": problem.code, "count": problem.count} for problem in refusal.problems
+        ]
     if name and caller.log_id == VAULT_LOG:
         with caller.runtime.database.read() as session:
             found = session.scalar(select(TestSet.id).where(TestSet.name == name))
@@ -122,28 +128,28 @@ def log_refusal(caller: Caller, name: str | None, refusal: Refusal) -> None:
 def _admit(
     session: Session, caller: Caller, test_set: TestSet
 ) -> tuple[frozenset[Role], str | None]:
-    standing = roles_of(session, test_set, caller.name)
-    if not standing.roles or caller.token.test_set not in (None, test_set.name):
+    user = roles_of(session, test_set, caller.name)
+    if not user.roles or caller.token.test_set not in (None, test_set.name):
         raise no_such_set(test_set.name)
     needed = roles_for(caller.action)
     if not needed:
         raise Refusal(Code.NOT_ALLOWED, "No role allows this. Tell the vault's operator.")
     if Role.SUBMITTER in needed:
-        caller.entrant = standing.entrant
-    if needed.isdisjoint(standing.roles):
-        advice = "" if Role.CUSTODIAN in standing.roles else " Ask the set's custodian."
+        caller.entrant = user.entrant
+    if needed.isdisjoint(user.roles):
+        advice = "" if Role.CUSTODIAN in user.roles else " Ask the set's custodian."
         raise Refusal(
             Code.NOT_ALLOWED,
-            f"On {test_set.name} you are a {' and a '.join(sorted(standing.roles))}, "
+            f"On {test_set.name} you are a {' and a '.join(sorted(user.roles))}, "
             f"and this takes a {' or a '.join(sorted(needed))}.{advice}",
         )
-    return standing.roles, standing.entrant
+    return user.roles, user.entrant
 
 
 def no_such_set(name: str) -> Refusal:
     # The same for a set that is not there and one that the caller may not see.
     return Refusal(
         Code.NOT_FOUND,
-        f"You have no test set called {name}. See your test sets (`holdout list`), "
-        "or ask its custodian for a role (`holdout grant`).",
+        f"You have no test set called {name}. Check the name, or ask its custodian for a role.",
+        options=[run("list", effect="to see your test sets")],
     )

@@ -1,4 +1,4 @@
-"""Look budgets. Any changed byte makes a new spec, so these are what protects a test set."""
+"""Look budgets. Any changed byte makes a new spec, so it is the budget that protects a set."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -67,41 +67,54 @@ def _budget(
 
 def budgets_of(access: Access, entrants: Collection[str]) -> dict[str, Budget]:
     test_set = access.test_set
-    of = {"test_set": test_set.id, "entrants": list(entrants), "midnight": _midnight(access.now)}
-    rows = access.session.execute(_SPENDING_ON_ONE_SET, of)
+    parameters = {
+        "test_set": test_set.id,
+        "entrants": list(entrants),
+        "midnight": _midnight(access.now),
+    }
+    rows = access.session.execute(_SPENDING_ON_ONE_SET, parameters)
     spending = {name: counts for _, name, *counts in rows}
     return {name: _budget(test_set, *spending.get(name, ())) for name in entrants}
 
 
+def entrant_budget(access: Access, entrant: str) -> Budget:
+    return budgets_of(access, [entrant])[entrant]
+
+
 def budget_of(access: Access) -> Budget | None:
-    """The caller's own, which on a shared set is everyone's. A competition's reviewer has none."""
-    entrant = _spender(access)
-    return None if entrant is None else budgets_of(access, [entrant])[entrant]
+    """Return the budget that the caller spends from. A competition's reviewer has none."""
+    entrant = _budget_owner(access)
+    return None if entrant is None else entrant_budget(access, entrant)
 
 
 def budget_on_each(accesses: Sequence[Access]) -> list[Budget | None]:
-    """`budget_of` for one caller on many sets, in one query."""
+    """Return `budget_of` for one caller on many sets, in one query."""
     if not accesses:
         return []
     session, now = accesses[0].session, accesses[0].now
-    query = _SPENDING.where(Entrant.test_set_id.in_([it.test_set.id for it in accesses]))
-    of = {"entrants": list({_spender(it) for it in accesses}), "midnight": _midnight(now)}
-    spending = {(set_id, name): counts for set_id, name, *counts in session.execute(query, of)}
+    query = _SPENDING.where(Entrant.test_set_id.in_([access.test_set.id for access in accesses]))
+    parameters = {
+        "entrants": list({_budget_owner(access) for access in accesses}),
+        "midnight": _midnight(now),
+    }
+    spending = {
+        (set_id, name): counts for set_id, name, *counts in session.execute(query, parameters)
+    }
     return [
-        _budget(it.test_set, *spending.get((it.test_set.id, entrant), ()))
-        if (entrant := _spender(it))
+        _budget(access.test_set, *spending.get((access.test_set.id, entrant), ()))
+        if (entrant := _budget_owner(access))
         else None
-        for it in accesses
+        for access in accesses
     ]
 
 
-def _spender(access: Access) -> str | None:
+def _budget_owner(access: Access) -> str | None:
     return access.entrant if access.test_set.is_competition else EVERYONE
 
 
 def next_look(access: Access) -> int:
-    """The number of the caller's next look, if there is one to spend."""
-    budget = budgets_of(access, [access.own_entrant])[access.own_entrant]
+    """Return the number of the caller's next look, or refuse if there is none to spend."""
+    budget = entrant_budget(access, access.own_entrant)
     if why := why_no_look(access, budget):
         resets_at = _next_midnight(access.now) if budget.left > 0 else None
         raise Refusal(Code.BUDGET_SPENT, f"Nothing was scored. {why}", resets_at=resets_at)
@@ -109,7 +122,7 @@ def next_look(access: Access) -> int:
 
 
 def why_no_look(access: Access, budget: Budget) -> str | None:
-    """Why a spec outside a plan would get no look now. None if it would get one."""
+    """Return why a spec outside a plan would get no look now, or None if it would get one."""
     total = f"budget of {counted(budget.total, 'look')} at {access.test_set.name}"
     if budget.left > 0:
         return _why_none_today(access, budget)
@@ -138,7 +151,7 @@ def _why_none_today(access: Access, budget: Budget) -> str | None:
 
 
 def looks_before_deadline(access: Access, budget: Budget) -> int | None:
-    """The most that the daily budget still lets through. None without it, or without a deadline."""
+    """Return how many looks the daily budget allows until the deadline, if the set has both."""
     closes_at = access.test_set.closes_at
     if budget.per_day is None or closes_at is None:
         return None
@@ -147,15 +160,15 @@ def looks_before_deadline(access: Access, budget: Budget) -> int | None:
 
 
 def require_looks(access: Access, needed: int) -> None:
-    """A plan that cannot be finished would spend looks and release nothing."""
+    """Refuse a plan that could not be finished: it would spend looks and release nothing."""
     name, entrant = access.test_set.name, access.own_entrant
-    budget = budgets_of(access, [entrant])[entrant]
-    in_time = looks_before_deadline(access, budget)
+    budget = entrant_budget(access, entrant)
+    before_deadline = looks_before_deadline(access, budget)
     if needed > budget.left:
         left, more = budget.left, "a top-up"
         limit = f"{name} has {left:,} left"
-    elif in_time is not None and needed > in_time:
-        left, more = in_time, "a later deadline"
+    elif before_deadline is not None and needed > before_deadline:
+        left, more = before_deadline, "a later deadline"
         limit = f"the daily budget of {name} leaves {left:,} before its deadline"
     else:
         return
@@ -172,7 +185,7 @@ def reserve(access: Locked, looks: int) -> None:
 
 
 def dev_checks(access: Access) -> int | None:
-    """How often the dev rows were scored in any version, by those whom the caller may know of."""
+    """Count the scorings of the dev rows that the caller may know of, over all versions."""
     if "dev" not in access.test_set.tables:
         return None
     query = select(func.count()).where(

@@ -22,7 +22,7 @@ Fingerprints = dict[str, str]  # by part, for the log entry that goes with it
 
 @dataclass(frozen=True)
 class DraftedPredictions:
-    """Stored already, but not yet as those of a look."""
+    """Predictions that are stored, but belong to no look yet."""
 
     blob_id: str
     fingerprint: str
@@ -47,11 +47,11 @@ class Contents:
         return datasets.unpack_answers(self.read("answers"), self.layout)
 
     def store_labels(self, ids: datasets.RowIds, answers: datasets.Answers) -> Fingerprints:
-        of_ids = self._write_provably("ids", [datasets.pack_ids(ids)])
-        return of_ids | self._write_provably("answers", [datasets.pack_answers(answers)])
+        fingerprints = self._write_fingerprinted("ids", [datasets.pack_ids(ids)])
+        return fingerprints | self._write_fingerprinted("answers", [datasets.pack_answers(answers)])
 
     def former_ids(self) -> datasets.RowIds | None:
-        """The ids that neutral ones replaced. They may tell the labels, and are never served."""
+        """Return the ids that neutral ones replaced. Never serve them: they may tell labels."""
         return datasets.unpack_ids(self.read("former_ids")) if self.layout.has_neutral_ids else None
 
     def store_former_ids(self, ids: datasets.RowIds) -> None:
@@ -66,7 +66,7 @@ class Contents:
         self.write("dev/answers", [datasets.pack_answers(answers)])
 
     def rows_without_labels(self) -> pl.DataFrame:
-        """The ids, inputs and groups: all that other data may be compared with."""
+        """Return the ids, inputs and groups, which is what training data is compared with."""
         rows = self.table("inputs") if "inputs" in self._tables else self.ids().frame()
         if self.layout.group is None:
             return rows
@@ -79,7 +79,7 @@ class Contents:
         return datasets.unpack_predicted(self.read(predictions_part(look)))
 
     def store_predictions(self, look: Look, predicted: Predicted) -> Fingerprints:
-        return self._write_provably(
+        return self._write_fingerprinted(
             predictions_part(look), list(datasets.pack_predicted(predicted))
         )
 
@@ -87,7 +87,7 @@ class Contents:
     def draft_predictions(
         self, database: Database, predicted: Predicted
     ) -> Iterator[DraftedPredictions]:
-        """Store them without the set's lock. They are deleted unless `commit_draft` is called."""
+        """Store predictions without the lock. They are deleted unless `commit_draft` is called."""
         pieces = list(datasets.pack_predicted(predicted))
         with blobs.draft_blob(database, self._key, pieces) as blob_id:
             yield DraftedPredictions(blob_id, self._fingerprint(blob_id, pieces))
@@ -101,11 +101,11 @@ class Contents:
         return blobs.read_blob(self._session, self._key, self._name(part))
 
     def write(self, part: str, pieces: blobs.Pieces) -> str:
-        """Returns the blob's id."""
+        """Store a part, and return its blob's id."""
         return blobs.write_blob(self._session, self._key, self._name(part), pieces)
 
     def salt(self, part: str) -> bytes:
-        """It keeps a fingerprint from being guessed, so it leaves the vault only with its part."""
+        """Return the salt of a part's fingerprint. It may leave the vault only with that part."""
         return self._salt_of(blobs.find_blob(self._session, self._key, self._name(part)))
 
     def _name(self, part: str) -> str:
@@ -117,12 +117,12 @@ class Contents:
     def _fingerprint(self, blob_id: str, pieces: blobs.Pieces) -> str:
         return leaves.part_fingerprint(self._salt_of(blob_id), pieces)
 
-    def _write_provably(self, part: str, pieces: list[bytes | memoryview]) -> Fingerprints:
+    def _write_fingerprinted(self, part: str, pieces: list[bytes | memoryview]) -> Fingerprints:
         return {part: self._fingerprint(self.write(part, pieces), pieces)}
 
 
 def stored_predictions(caller: Caller, test_set: TestSet, look: Look) -> Predicted:
-    """For going through many looks: it holds a connection only while it reads."""
+    """Return a look's predictions, holding a connection only while they are read."""
     with caller.runtime.database.read() as session:
         return Contents(session, caller.runtime.keyring, test_set).predictions(look)
 

@@ -1,4 +1,4 @@
-"""Finding a competition's entrants by name."""
+"""A competition's entrants: finding them, their disqualifications and their finals."""
 
 from sqlalchemy import select
 
@@ -20,16 +20,16 @@ def require_competition(access: Access, what: str) -> None:
 
 
 def get_entrant(access: Access, name: str) -> Entrant:
-    """A team or a lone user, also one that has been let in but has frozen nothing yet."""
+    """Return a team's or lone user's row, adding it if they have a role and have frozen nothing."""
     require_competition(access, "separate entrants")
     session, test_set = access.session, access.test_set
     name = canonical_name(session, name)
     if entrant := session.get(Entrant, (test_set.id, name)):
         return entrant
-    standing = roles_of(session, test_set, name)
-    if standing.entrant not in (None, name):
+    user = roles_of(session, test_set, name)
+    if user.entrant not in (None, name):
         raise Refusal(
-            Code.NOT_FOUND, f"{name} counts for {standing.entrant} on {test_set.name}. Name that."
+            Code.NOT_FOUND, f"{name} counts for {user.entrant} on {test_set.name}. Name that."
         )
     if name != BASELINES and not session.get(Grant, (test_set.id, name, Role.SUBMITTER)):
         raise Refusal(
@@ -43,7 +43,7 @@ def get_entrant(access: Access, name: str) -> Entrant:
 
 
 def disqualified_entrants(access: Access) -> dict[str, str]:
-    """Each one's reason."""
+    """Return the reason for each disqualified entrant, by name."""
     query = select(Entrant.name, Entrant.disqualified_for).where(
         Entrant.test_set_id == access.test_set.id, Entrant.disqualified_for.is_not(None)
     )

@@ -1,4 +1,4 @@
-"""Faults that were found in a set after sealing, and how they are told to those who oversee it."""
+"""Faults that were found in a set after sealing, as its custodians and reviewers see them."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -30,7 +30,7 @@ def faults_of(test_set: TestSet) -> list[Note]:
 
 
 def faults_with_advice(test_set: TestSet) -> list[Note]:
-    """Each with what to do about it, unless a successor has taken over."""
+    """Return the set's faults, each with what to do about it unless the set is amended."""
     if test_set.amended_at:
         return [replace(fault, options=()) for fault in faults_of(test_set)]
     return [_with_advice(fault, test_set.name) for fault in faults_of(test_set)]
@@ -40,15 +40,19 @@ def _with_advice(fault: Note, name: str) -> Note:
     if fault.code in ("one_forecast", "not_examined"):
         return fault
     if fault.code in LASTING or not fault.options:
-        anew = Option("replaces", name, "when you seal or split fresh rows")
-        return Note(fault.code, f"{fault.message} No setting mends that.", (anew, *fault.options))
-    anew = Option("replaces", name, "when you seal fresh rows, if submitters have these already")
-    options = (*fault.options, anew) if fault.code in TARGET_LEAKS else fault.options
+        replace_set = Option("replaces", name, "when you seal or split fresh rows")
+        return Note(
+            fault.code, f"{fault.message} No setting mends that.", (replace_set, *fault.options)
+        )
+    replace_set = Option(
+        "replaces", name, "when you seal fresh rows, if submitters have these already"
+    )
+    options = (*fault.options, replace_set) if fault.code in TARGET_LEAKS else fault.options
     return Note(fault.code, f"{fault.message} Amend the set to settle this.", options)
 
 
 def current_warnings(test_set: TestSet, dropped: Collection[str] = ()) -> list[Json]:
-    """The warnings at sealing, but for those that a fault repeats or that are about `dropped`."""
+    """Return the warnings from sealing, without those that a fault repeats or about `dropped`."""
     faults = faults_of(test_set)
     codes = {fault.code for fault in faults}
     columns = {*dropped, *_columns(faults)}

@@ -24,19 +24,19 @@ HeaderRows = Annotated[int, Field(ge=0, le=100)]
 Looks = Annotated[int, Field(ge=1, le=MAX_LOOKS)]
 
 
-def _as_word(value: Any) -> Any:
-    """People type the mark itself as readily as its name."""
+def _normalise_word(value: Any) -> Any:
+    """Return a word in lower case, or the name of a mark such as `;`."""
     if not isinstance(value, str):
         return value
     return MARK_NAMES.get(value.replace("\\t", "\t"), value.strip().lower())
 
 
-_WORD = BeforeValidator(_as_word)
+_WORD = BeforeValidator(_normalise_word)
 RowOrderWord = Annotated[RowOrder, _WORD]
 
 
 class DialectSettings(Request):
-    """A request adds those of `encoding`, `header_rows` and `row_order` that suit its file."""
+    """How to read a file. A request adds `encoding`, `header_rows` and `row_order` as needed."""
 
     separator: Annotated[Separator, _WORD] | None = None
     decimal: Annotated[Decimal, _WORD] | None = Field(

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Role
 from holdout.protocol.codes import Code
+from holdout.protocol.options import run
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import Access
@@ -18,7 +19,7 @@ def _successor_of(session: Session, test_set: TestSet) -> TestSet | None:
 
 
 def lineage(session: Session, test_set: TestSet) -> list[TestSet]:
-    """The first version and each amendment of it, in order."""
+    """Return the set's first version and each amendment of it, in order."""
     versions = [test_set]
     while earlier := versions[0].amends_id:
         versions.insert(0, session.get_one(TestSet, earlier))
@@ -28,7 +29,7 @@ def lineage(session: Session, test_set: TestSet) -> list[TestSet]:
 
 
 def sealers_of(session: Session, test_set: TestSet) -> set[str]:
-    """Whoever uploaded labels to any version."""
+    """Return everyone who uploaded labels to any version of the set."""
     return {version.sealed_by for version in lineage(session, test_set)}
 
 
@@ -37,13 +38,13 @@ def require_latest(access: Access) -> None:
     if access.test_set.amended_at:
         raise Refusal(
             Code.CONFLICT,
-            f"{name} has been amended. Amend its successor, which is among its links "
-            f"(`holdout show {name}`).",
+            f"{name} has been amended. Amend its successor, which is among its links.",
+            options=[run("show", name)],
         )
 
 
 def require_successor_closed(access: Access) -> None:
-    """Closing unlocks slices and comparisons, which would tell of the successor's labels."""
+    """Refuse while the successor is open: closing unlocks slices that would tell its labels."""
     successor = _successor_of(access.session, access.test_set)
     if successor and not successor.closed_at:
         raise _waits_for_successor(access.test_set, "closed")
@@ -56,16 +57,17 @@ def require_successor_revealed(access: Access) -> None:
 
 
 def require_rows_current(access: Access) -> None:
-    """What a successor dropped would tell its labels, so no earlier version serves it."""
+    """Refuse to serve rows from which an open successor dropped columns that tell the labels."""
     if access.oversees or access.test_set.amended_at is None:
         return
     latest = lineage(access.session, access.test_set)[-1]
-    before, now = ((one.decisions or {}).get("drop") for one in (access.test_set, latest))
+    before, now = ((version.decisions or {}).get("drop") for version in (access.test_set, latest))
     if before != now and not latest.closed_at:
         raise Refusal(
             Code.CLOSED,
             f"{access.test_set.name} was amended, and its rows are now served by its successor "
-            f"alone. Find that among the links (`holdout show {access.test_set.name}`).",
+            "alone. Find that among its links.",
+            options=[run("show", access.test_set.name)],
         )
 
 
@@ -75,12 +77,13 @@ def require_lineage_retired(access: Access) -> None:
         raise Refusal(
             Code.NOT_ALLOWED,
             f"{name} shares its labels with a set that is linked to it by an amendment and is not "
-            f"retired. Find it among the links (`holdout show {name}`), and retire it too.",
+            "retired. Find it among the links, and retire it too.",
+            options=[run("show", name)],
         )
 
 
 def require_custody_of_latest(access: Access) -> None:
-    """An old vault can hold a custodian who was revoked on the latest version alone."""
+    """Refuse a custodian who was revoked on the latest version alone, as 0.1.0 allowed."""
     latest = lineage(access.session, access.test_set)[-1]
     if Role.CUSTODIAN not in roles_of(access.session, latest, access.caller.name).roles:
         raise Refusal(
@@ -94,5 +97,6 @@ def _waits_for_successor(test_set: TestSet, done: str) -> Refusal:
     return Refusal(
         Code.CONFLICT,
         f"{test_set.name} was amended, and its successor has nearly the same labels. "
-        f"That must be {done} first. Find it among the links (`holdout show {test_set.name}`).",
+        f"That must be {done} first. Find it among the links.",
+        options=[run("show", test_set.name)],
     )

@@ -17,7 +17,7 @@ from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.lineage import lineage
 from holdout_service.vault.core.roles import has_role
 
-_MOST_OF_A_KIND = 10
+_MAX_SAME_ROWS_LINKS = 10
 
 
 class Kind(StrEnum):
@@ -34,12 +34,12 @@ class Link(BaseModel):
 
 
 def link(tx: Transaction, new: TestSet) -> None:
-    """Tell the earlier sets' logs of a new one. The caller holds the vault's lock."""
+    """Log the new set in those that it replaces or shares rows with. Hold the vault's lock."""
     session, same_rows = tx.session, _with_same_rows(tx.session, new)
     # Sealing the same rows a thousand times must not write to a thousand logs each time.
     latest, unlinked = same_rows.limit(1), same_rows.where(~TestSet.is_linked)
-    twins = dict.fromkeys([*session.scalars(latest), *session.scalars(unlinked)])
-    earlier = [(Kind.SAME_ROWS, old) for old in twins]
+    duplicates = dict.fromkeys([*session.scalars(latest), *session.scalars(unlinked)])
+    earlier = [(Kind.SAME_ROWS, old) for old in duplicates]
     if new.replaces_id:
         earlier.insert(0, (Kind.REPLACED_BY, session.get_one(TestSet, new.replaces_id)))
     for kind, old in earlier:
@@ -56,14 +56,14 @@ def links_of(access: Access) -> list[Link]:
         return []
     (links,) = successions_of(session, caller, [test_set])
     if access.oversees:
-        links += _twins(caller, session, _with_same_rows(session, test_set))
+        links += _same_rows_links(caller, session, _with_same_rows(session, test_set))
     return links
 
 
 def successions_of(
     session: Session, caller: Caller, test_sets: Sequence[TestSet]
 ) -> list[list[Link]]:
-    """For each set, the links to those that it succeeds and that succeed it, in one query."""
+    """Return each set's links to its predecessors and successors, in one query."""
     ids = [test_set.id for test_set in test_sets]
     earlier = {old for new in test_sets for old in (new.replaces_id, new.amends_id) if old}
     columns = (TestSet.id, TestSet.name, TestSet.replaces_id, TestSet.amends_id)
@@ -87,12 +87,12 @@ def successions_of(
 
 
 def same_rows_as(caller: Caller, session: Session, drafted: TestSet) -> list[Link]:
-    """The links of that kind which a set would get if it were stored."""
-    return _twins(caller, session, _sharing_rows(drafted, [drafted]))
+    """Return the `SAME_ROWS` links that a drafted set would get if it were stored."""
+    return _same_rows_links(caller, session, _sharing_rows(drafted, [drafted]))
 
 
-def _twins(caller: Caller, session: Session, query: Select[TestSet]) -> list[Link]:
-    named = query.with_only_columns(TestSet.name, has_role(caller.name)).limit(_MOST_OF_A_KIND)
+def _same_rows_links(caller: Caller, session: Session, query: Select[TestSet]) -> list[Link]:
+    named = query.with_only_columns(TestSet.name, has_role(caller.name)).limit(_MAX_SAME_ROWS_LINKS)
     return [
         Link(kind=Kind.SAME_ROWS, test_set=_name_for(caller, name, is_visible))
         for name, is_visible in session.execute(named)
@@ -113,20 +113,24 @@ def link_notes(links: list[Link]) -> Iterator[Note]:
         ),
     }
     for kind, message in messages.items():
-        names = [it.test_set or "a set that you cannot see" for it in links if it.kind is kind]
+        names = [
+            link.test_set or "a set that you cannot see" for link in links if link.kind is kind
+        ]
         if names:
             yield Note(kind.value, message.format(", ".join(dict.fromkeys(names))))
 
 
 def _with_same_rows(session: Session, test_set: TestSet) -> Select[TestSet]:
-    """Other sets with the same inputs, or the same labels from the same sealer. Latest first."""
+    """Select other sets with the same inputs, or the same labels and sealer, latest first."""
     versions = lineage(session, test_set)
-    return _sharing_rows(test_set, versions).where(TestSet.id.not_in([it.id for it in versions]))
+    return _sharing_rows(test_set, versions).where(
+        TestSet.id.not_in([version.id for version in versions])
+    )
 
 
 def _sharing_rows(test_set: TestSet, versions: Sequence[TestSet]) -> Select[TestSet]:
     same: ColumnElement[bool] = TestSet.labels_fingerprint.in_(
-        [it.labels_fingerprint for it in versions]
+        [version.labels_fingerprint for version in versions]
     )
     if test_set.inputs_fingerprint:
         same |= TestSet.inputs_fingerprint == test_set.inputs_fingerprint

@@ -1,4 +1,4 @@
-"""What is told about a test set."""
+"""A test set as replies show it to one caller."""
 
 from datetime import datetime
 from typing import Any

@@ -9,6 +9,7 @@ from sqlalchemy import Select, exists, select, update
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
+from holdout.protocol.options import Option, run
 from holdout_service.accounts.names import canonical_name
 from holdout_service.messages import Refusal
 from holdout_service.models import is_none
@@ -55,16 +56,16 @@ def find_plan(access: Access, reference: str, entrant: str | None) -> Plan:
         query = query.where(Plan.entrant == canonical_name(access.session, entrant))
     found, name = access.session.scalars(query.limit(2)).all(), access.test_set.name
     if not found:
-        message = f"{name} has no plan {reference}. Look at its plans (`holdout plans {name}`)."
-        raise Refusal(Code.NOT_FOUND, message)
+        message = f"{name} has no plan {reference}."
+        raise Refusal(Code.NOT_FOUND, message, options=[run("plans", name, "to see its plans")])
     if len(found) > 1:
-        message = f"Several entrants have a plan {reference}. Name one with --entrant."
-        raise Refusal(Code.CONFLICT, message)
+        message = f"Several entrants have a plan {reference}."
+        raise Refusal(Code.CONFLICT, message, options=[Option("entrant", None, "to say whose")])
     return found[0]
 
 
 def submissions_of(access: Access, plans: Sequence[Plan]) -> dict[int, dict[str, Submission]]:
-    """The runs that are scored, by their plan's id and then their spec's hash."""
+    """Return the scored runs, by their plan's id and then their spec's hash."""
     scored: dict[int, dict[str, Submission]] = {plan.id: {} for plan in plans}
     query = select(Submission).join(Spec).where(Spec.plan_id.in_(scored))
     for submission in access.session.scalars(query):
@@ -73,12 +74,14 @@ def submissions_of(access: Access, plans: Sequence[Plan]) -> dict[int, dict[str,
     return scored
 
 
-def plan_info(access: Access, plan: Plan) -> PlanInfo:
-    return info_with(access, plan, submissions_of(access, [plan])[plan.id])
+def plan_info(
+    access: Access, plan: Plan, scored: Mapping[str, Submission] | None = None
+) -> PlanInfo:
+    """Describe a plan. `scored` spares a query where its submissions are loaded already."""
+    if scored is None:
+        scored = submissions_of(access, [plan])[plan.id]
 
-
-def info_with(access: Access, plan: Plan, scored: Mapping[str, Submission]) -> PlanInfo:
-    def run(arm: str, seed: int | None, spec: str) -> Run:
+    def describe_run(arm: str, seed: int | None, spec: str) -> Run:
         submission = scored.get(spec)
         look = submission.look if submission else None
         shown = release(access, look) if look and plan.completed_at else Released(withheld="plan")
@@ -103,8 +106,11 @@ def info_with(access: Access, plan: Plan, scored: Mapping[str, Submission]) -> P
         planned_at=plan.planned_at,
         abandoned_for=plan.abandoned_for,
         on=deciding_rows(access.test_set),
-        runs=[run(**it) for it in plan.runs],
+        runs=[describe_run(**planned) for planned in plan.runs],
     )
+
+
+info_with = plan_info
 
 
 def visible_plans(access: Access) -> Select[Plan]:
@@ -127,7 +133,7 @@ def unscored_specs(access: Locked, plan_id: int) -> list[Spec]:
 
 
 def own_looks(access: Access, plan_id: int) -> set[int]:
-    """The ids of the looks that a plan spent. A run with known predictions has another's."""
+    """Return the ids of the looks that a plan spent. Known predictions reuse an earlier look."""
     of_runs = select(Submission.look_id).join(Spec).where(Spec.plan_id == plan_id)
     plans = select(Submission.look_id, Spec.plan_id).join(Spec)
     latest_first = plans.where(Submission.look_id.in_(of_runs)).order_by(Submission.entry.desc())
@@ -135,7 +141,8 @@ def own_looks(access: Access, plan_id: int) -> set[int]:
     return {look for look, plan in spender.items() if plan == plan_id}
 
 
-def complete_if_all_arrived(access: Locked, plan_id: int) -> None:
+def complete_if_all_scored(access: Locked, plan_id: int) -> None:
+    """Complete the plan and stop holding its scores, if each of its runs is scored."""
     if unscored_specs(access, plan_id):
         return
     plan = access.session.get_one(Plan, plan_id)

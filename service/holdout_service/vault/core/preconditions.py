@@ -11,6 +11,7 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action, roles_for
 from holdout.protocol.codes import Code
+from holdout.protocol.options import run
 from holdout_service.messages import Refusal, refused
 from holdout_service.store.schema import Spec
 from holdout_service.vault.core.access import Access
@@ -39,7 +40,13 @@ from holdout_service.vault.core.state import (
 Part = Literal["train", "dev", "folds"]
 
 
+def require_can_submit(access: Access) -> None:
+    require_open(access)
+    require_qualified(access)
+
+
 def require_served(access: Access) -> None:
+    """Refuse unless the set has opened, and still serves its rows to the caller."""
     require_begun(access)
     require_rows_current(access)
 
@@ -61,35 +68,35 @@ def require_part(access: Access, which: Part) -> None:
     why = f"was split without --{which}" if test_set.split else "was sealed, not split"
     raise Refusal(
         Code.NOT_FOUND,
-        f"{test_set.name} {why}, so the vault has no {which} table for it. "
-        "To get one, split a table into a new set (`holdout split`).",
+        f"{test_set.name} has no {which} table, since it {why}. "
+        "To get one, split a table into a new set.",
+        options=[run("split")],
     )
 
 
 def require_labels_free(access: Access) -> None:
     name = access.test_set.name
     if not access.test_set.retired_at:
-        steps = f"close it and retire it (`holdout close {name}`, `holdout retire {name}`)"
-        if is_closed_for_good(access.test_set):
-            steps = f"retire it (`holdout retire {name}`)"
+        steps = ["retire"] if is_closed_for_good(access.test_set) else ["close", "retire"]
         raise Refusal(
             Code.NOT_ALLOWED,
             f"Labels leave the vault only once their set is retired. To end {name} for good, "
-            f"{steps}.",
+            f"{' and then '.join(steps)} it.",
+            options=[run(steps[0], name)],
         )
     require_lineage_retired(access)
     require_custody_of_latest(access)
 
 
 def _withholds_inputs(access: Access) -> bool:
-    """On a shared set the pipeline comes first, so that the test rows cannot shape it."""
+    """Return whether the caller must freeze first, so that test rows cannot shape a pipeline."""
     test_set = access.test_set
     can_score = access.entrant is not None and not is_closed_for_good(test_set)
     return can_score and not test_set.is_competition
 
 
 def spec_for_inputs(access: Access) -> str | None:
-    """The caller's latest spec, where it takes one to get the inputs."""
+    """Return the caller's latest spec where the inputs need one, and refuse if there is none."""
     if not _withholds_inputs(access):
         return None
     test_set = access.test_set
@@ -98,13 +105,14 @@ def spec_for_inputs(access: Access) -> str | None:
     )
     latest = access.session.scalar(own.order_by(Spec.id.desc()).limit(1))
     if latest is None:
-        advice = f"Freeze it first (`holdout freeze {test_set.name} FILE`), or name a frozen spec."
+        advice, options = "Freeze it first, or name a frozen spec.", [run("freeze", test_set.name)]
         if state_of(test_set, access.now) is State.CLOSED:
-            advice = "Name a frozen spec, or wait until a custodian has closed the set."
+            advice, options = "Name a frozen spec, or wait for a custodian to close the set.", []
         raise Refusal(
             Code.NOT_ALLOWED,
             f"The inputs of {test_set.name} are withheld until your pipeline is frozen, so that "
             f"they cannot shape it. {advice}",
+            options=options,
         )
     return latest
 
@@ -137,23 +145,24 @@ def require_retirable(access: Access) -> None:
         raise Refusal(
             Code.CONFLICT,
             f"{name} has not been revealed, and its labels would give away what is withheld. "
-            f"Reveal it first (`holdout reveal {name}`).",
+            "Reveal it first.",
+            options=[run("reveal", name)],
         )
 
 
 def _require_ended(access: Access) -> None:
     name = access.test_set.name
     if state_of(access.test_set, access.now) in (State.UPCOMING, State.OPEN):
-        message = f"{name} has not closed yet. Close it first (`holdout close {name}`)."
-        raise Refusal(Code.CONFLICT, message)
+        message = f"{name} has not closed yet. Close it first."
+        raise Refusal(Code.CONFLICT, message, options=[run("close", name)])
     require_closable(access)
 
 
-def _is_changeable(access: Access) -> None:
+def _require_changeable(access: Access) -> None:
     require_changeable(access.test_set)
 
 
-def _is_amendable(access: Access) -> None:
+def _require_amendable(access: Access) -> None:
     access.caller.require_whole_vault()
     require_latest(access)
 
@@ -161,8 +170,6 @@ def _is_amendable(access: Access) -> None:
 def _has_part(part: Part) -> Check:
     return partial(require_part, which=part)
 
-
-_WELCOME = (require_open, require_qualified)
 
 # The actions that depend on more than a role. What a request holds may still be refused.
 _CHECKS: dict[Action, tuple[Check, ...]] = {
@@ -175,14 +182,14 @@ _CHECKS: dict[Action, tuple[Check, ...]] = {
     Action.CHECK: (require_served,),
     Action.CHECK_DEV: (require_served, _has_part("dev")),
     Action.CHECK_LEAKS: (require_served, require_comparable),
-    Action.FREEZE: _WELCOME,
-    Action.SUBMIT: _WELCOME,
-    Action.PLAN: (*_WELCOME, require_no_ladder, partial(require_looks, needed=1)),
-    Action.PICK: (partial(require_competition, what="finals"), *_WELCOME),
-    Action.RESCHEDULE: (_is_changeable,),
-    Action.TOP_UP: (_is_changeable,),
+    Action.FREEZE: (require_can_submit,),
+    Action.SUBMIT: (require_can_submit,),
+    Action.PLAN: (require_can_submit, require_no_ladder, partial(require_looks, needed=1)),
+    Action.PICK: (partial(require_competition, what="finals"), require_can_submit),
+    Action.RESCHEDULE: (_require_changeable,),
+    Action.TOP_UP: (_require_changeable,),
     Action.DISQUALIFY: (partial(require_competition, what="separate entrants"),),
-    Action.AMEND: (_is_amendable,),
+    Action.AMEND: (_require_amendable,),
     Action.CLOSE: (require_closable,),
     Action.REVEAL: (require_revealable,),
     Action.RETIRE: (require_retirable,),
@@ -190,7 +197,7 @@ _CHECKS: dict[Action, tuple[Check, ...]] = {
 
 
 def allowed_and_refused(access: Access) -> tuple[list[Action], dict[Action, str]]:
-    """Of the actions that the caller's roles cover: those that pass, and why each other fails."""
+    """Return which actions of the caller's roles would pass now, and why the others would not."""
 
     @cache
     def reason(check: Check) -> str | None:

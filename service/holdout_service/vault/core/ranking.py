@@ -15,7 +15,7 @@ from holdout_service.vault.core.entrants import (
     finals_by_entrant,
 )
 from holdout_service.vault.core.leaks import loses_rank
-from holdout_service.vault.core.release import FAILED, GATES, releases
+from holdout_service.vault.core.release import FAILED, RELEASE_FLAGS, releases
 
 
 class Contender(NamedTuple):
@@ -43,7 +43,7 @@ def by_public(contender: Contender) -> float | None:
 
 
 def by_private(contender: Contender) -> float | None:
-    """Falls back to the public score where there are no private rows, or none revealed."""
+    """Return the private score, or the public one where there is none or it is not revealed."""
     return (
         contender.signed_score
         if contender.private_signed_score is None
@@ -52,25 +52,25 @@ def by_private(contender: Contender) -> float | None:
 
 
 def contenders_of(access: Access) -> list[Contender]:
-    """Every submission to the set, in the order of scoring."""
+    """Return every submission to the set, in the order of scoring."""
     is_revealed = access.test_set.revealed_at is not None
     # Each score that is fetched is decrypted.
     private = Look.private_signed_score if is_revealed else null()
     query = (
         select(Submission.spec_id, Submission.entry, Look.entrant, Look.number, Submission.is_final)
-        .add_columns(Look.signed_score, private, Submission.leak, *GATES)
+        .add_columns(Look.signed_score, private, Submission.leak, *RELEASE_FLAGS)
         .join(Submission.look)
         .where(Look.test_set_id == access.test_set.id)
         .order_by(Submission.entry)
     )
     contenders = []
-    verdicts: dict[tuple[bool, ...], tuple[bool, bool]] = {}  # Many rows, and few kinds of them.
+    by_flags: dict[tuple[bool, ...], tuple[bool, bool]] = {}  # Many rows, and few kinds of them.
     # In batches: with all rows alive at once, the garbage collector costs more than decrypting.
     for row in chain.from_iterable(access.session.connection().execute(query).partitions(100)):
         spec_id, entry, entrant, look, is_final, signed_score, private_signed_score, leak = row[:8]
-        if (gates := row[8:]) not in verdicts:
-            verdicts[gates] = releases(access, row), row.is_shown
-        is_released, is_shown = verdicts[gates]
+        if (flags_of_row := row[8:]) not in by_flags:
+            by_flags[flags_of_row] = releases(access, row), row.is_shown
+        is_released, is_shown = by_flags[flags_of_row]
         signed_scores = (signed_score, private_signed_score) if is_released else (None, None)
         flags = is_final, is_shown, loses_rank(leak)
         contenders.append(Contender(spec_id, entry, entrant, look, *flags, *signed_scores))
@@ -84,33 +84,31 @@ def by_entrant(contenders: Sequence[Contender]) -> dict[str, list[Contender]]:
     return grouped
 
 
-def _order(signed_score: RankBy) -> Callable[[Contender], tuple[bool, bool, float, int]]:
-    """Among equal scores the earlier submission comes first. Withheld ones follow, then leaked."""
+def _sort_key(rank_by: RankBy) -> Callable[[Contender], tuple[bool, bool, float, int]]:
+    """Sort best first and ties by age. Withheld scores follow, and leaked ones come last."""
 
     def order(contender: Contender) -> tuple[bool, bool, float, int]:
-        value = signed_score(contender)
+        value = rank_by(contender)
         return contender.is_leaked, value is None, -(value or 0.0), contender.entry
 
     return order
 
 
-def best_first(contenders: Iterable[Contender], signed_score: RankBy) -> list[Contender]:
-    return sorted(contenders, key=_order(signed_score))
+def best_first(contenders: Iterable[Contender], rank_by: RankBy) -> list[Contender]:
+    return sorted(contenders, key=_sort_key(rank_by))
 
 
-def best_of(contenders: Iterable[Contender], signed_score: RankBy) -> Contender:
-    return min(contenders, key=_order(signed_score))
+def best_of(contenders: Iterable[Contender], rank_by: RankBy) -> Contender:
+    return min(contenders, key=_sort_key(rank_by))
 
 
-def ranks(contenders: Sequence[Contender], signed_score: RankBy) -> dict[int, int]:
-    """Ranks by spec id. Equal scores share one, and the next skips: 1, 1, 3."""
+def ranks(contenders: Sequence[Contender], rank_by: RankBy) -> dict[int, int]:
+    """Return ranks by spec id. Equal scores share one, and the next skips: 1, 1, 3."""
     first_with: dict[float, int] = {}
     return {
         contender.spec_id: first_with.setdefault(value, place)
-        for place, contender in enumerate(best_first(contenders, signed_score), start=1)
-        if (value := signed_score(contender)) is not None
-        and value != FAILED
-        and not contender.is_leaked
+        for place, contender in enumerate(best_first(contenders, rank_by), start=1)
+        if (value := rank_by(contender)) is not None and value != FAILED and not contender.is_leaked
     }
 
 
@@ -123,18 +121,25 @@ def settle_finals(access: Locked) -> dict[str, list[str]]:
     changes = []
     for own in entrants.values():
         finals = _finals_among(own, access.test_set.finals)
-        changed = [it for it in own if it.is_final != (it in finals)]
-        changes += [{"spec_id": it.spec_id, "is_final": not it.is_final} for it in changed]
+        changed = [contender for contender in own if contender.is_final != (contender in finals)]
+        changes += [
+            {"spec_id": contender.spec_id, "is_final": not contender.is_final}
+            for contender in changed
+        ]
     if changes:
         access.session.execute(update(Submission), changes)
     return finals_by_entrant(access)
 
 
 def _finals_among(own: list[ranking.Contender], allowed: int) -> list[ranking.Contender]:
-    """An entrant's picks, or else its best public scores. A held or leaked one is neither."""
-    released = [it for it in own if it.signed_score is not None and not it.is_leaked]
-    if picked := [it for it in released if it.is_final]:
+    """Return an entrant's picks, or else its best public scores, without held or leaked ones."""
+    released = [
+        contender
+        for contender in own
+        if contender.signed_score is not None and not contender.is_leaked
+    ]
+    if picked := [contender for contender in released if contender.is_final]:
         return picked
     # Known predictions share a look, and must not take up two finals.
-    earliest = {it.look: it for it in reversed(released)}
+    earliest = {contender.look: contender for contender in reversed(released)}
     return ranking.best_first(earliest.values(), ranking.by_public)[:allowed]

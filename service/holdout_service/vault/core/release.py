@@ -21,7 +21,7 @@ SliceRows = dict[str, dict[str, int]]
 Rows = Literal["all", "public", "private"]
 Withheld = Literal["deferred", "ladder", "leak", "plan", "rescored"]
 
-_WHY: dict[Withheld, str] = {
+_WHY_WITHHELD: dict[Withheld, str] = {
     "deferred": "The score is recorded, and withheld until the reveal.",
     "ladder": "The score does not beat its entrant's best by its standard error, so it waits for "
     "the reveal.",
@@ -54,8 +54,8 @@ class Released:
         return self.scores if self.private_scores is None else self.private_scores
 
 
-class Gated(Protocol):
-    """A look, or a row of its `GATES`: the columns that decide whether it is released."""
+class ReleaseFlags(Protocol):
+    """What decides whether a look is released: a `Look`, or a row of `RELEASE_FLAGS`."""
 
     @property
     def is_shown(self) -> bool: ...
@@ -65,20 +65,21 @@ class Gated(Protocol):
     def is_inherited(self) -> bool: ...
 
 
-GATES = (Look.is_shown, Look.is_held, Look.is_inherited)
+RELEASE_FLAGS = (Look.is_shown, Look.is_held, Look.is_inherited)
 
 
 def release(access: Access, look: Look) -> Released:
+    """Return what the caller may know of a look."""
     if why := _why_withheld(access, look):
         is_lost = why == "plan" and (look.is_inherited or is_over(access.test_set))
-        message = _NEVER_COMPLETED if is_lost else _WHY[why]
+        message = _NEVER_COMPLETED if is_lost else _WHY_WITHHELD[why]
         return Released(withheld=why, notes=[Note("withheld", message)])
     test_set = access.test_set
     is_revealed = test_set.revealed_at is not None
     private_scores = look.private_scores if is_revealed else None
-    hides_rows = _hides_rows(test_set)
+    hides_rows = _hides_private_rows(test_set)
     shows_slices = why_no_slices(access) is None
-    notes = [it for it in look.score_notes if not hides_rows or it["code"] == "metric_failed"]
+    notes = [note for note in look.score_notes if not hides_rows or note["code"] == "metric_failed"]
     return Released(
         scores=_scores(look.scores),
         private_scores=None if private_scores is None else _scores(private_scores),
@@ -91,59 +92,59 @@ def release(access: Access, look: Look) -> Released:
 
 
 def release_of(access: Access, submission: Submission) -> Released:
-    """Its look's release, with what a leak means for it on a ladder."""
+    """Return `release` of a submission's look. A ladder also withholds a leaked score."""
     test_set, released = access.test_set, release(access, submission.look)
-    is_climbing = test_set.release is Release.LADDER and test_set.revealed_at is None
-    if not (is_climbing and loses_rank(submission.leak)):
+    is_on_ladder = test_set.release is Release.LADDER and test_set.revealed_at is None
+    if not (is_on_ladder and loses_rank(submission.leak)):
         return released
     if submission.look.is_shown:
         message = "It was shown, so later scores must still beat it to be shown before the reveal."
         return replace(released, notes=[*released.notes, Note("leak_on_ladder", message)])
-    return Released(withheld="leak", notes=[Note("withheld", _WHY["leak"])])
+    return Released(withheld="leak", notes=[Note("withheld", _WHY_WITHHELD["leak"])])
 
 
 def shown_rows(test_set: TestSet) -> Rows:
-    """The rows that `scores` are of."""
+    """Return which rows `scores` are computed on."""
     return "public" if test_set.private_rows else "all"
 
 
 def deciding_rows(test_set: TestSet) -> Rows:
-    """The rows that ranks, comparisons and the means of plans rest on."""
+    """Return which rows ranks, comparisons and the means of plans are computed on."""
     return "private" if test_set.private_rows and test_set.revealed_at else shown_rows(test_set)
 
 
 def _slice_rows(test_set: TestSet, look: Look) -> SliceRows | None:
-    """The counts take in private rows, so those of a column that nobody has wait for the reveal."""
+    """Return the slices' sizes. As they count private rows, unserved columns await the reveal."""
     served = test_set.tables.get("inputs", {})
     return {
         column: counts
         for column, counts in (look.slice_rows or {}).items()
-        if column in served or not _hides_rows(test_set)
+        if column in served or not _hides_private_rows(test_set)
     } or None
 
 
-def _hides_rows(test_set: TestSet) -> bool:
-    """Slices of the public rows, or a note on them, would hint at which rows those are."""
+def _hides_private_rows(test_set: TestSet) -> bool:
+    """Return whether it is still secret which rows are private. Slices would hint at that."""
     return test_set.private_rows > 0 and test_set.revealed_at is None
 
 
 def why_no_slices(access: Access) -> str | None:
-    """Why this caller gets released scores without their slices. None if they get both."""
+    """Return why the caller's released scores come without slices, or None if they have them."""
     test_set = access.test_set
     if test_set.open_slices or not test_set.layout.get("slices"):
         return None
-    if _hides_rows(test_set):
+    if _hides_private_rows(test_set):
         return "Slices are shown at the reveal, since they hint at which rows are private."
     if not (access.oversees or is_closed_for_good(test_set)):
         return "Slices are shown once a custodian has closed the set."
     return None
 
 
-def releases(access: Access, look: Gated) -> bool:
+def releases(access: Access, look: ReleaseFlags) -> bool:
     return _why_withheld(access, look) is None
 
 
-def _why_withheld(access: Access, look: Gated) -> Withheld | None:
+def _why_withheld(access: Access, look: ReleaseFlags) -> Withheld | None:
     test_set = access.test_set
     if look.is_held:
         return "plan"
@@ -155,12 +156,15 @@ def _why_withheld(access: Access, look: Gated) -> Withheld | None:
 
 
 def shows_rescored(access: Access) -> bool:
-    """Old and new scores of the same predictions would tell corrected labels, or be a free look."""
+    """Return whether the caller sees the scores that an amendment computed again.
+
+    Beside the old ones, they would tell the corrected labels, or be a free look.
+    """
     return Role.CUSTODIAN in access.roles or is_closed_for_good(access.test_set)
 
 
 def has_reveal(is_competition: bool, private_rows: int, policy: Release) -> bool:
-    """Whether a set with these rules keeps anything back until it is revealed."""
+    """Return whether a set with these rules keeps anything back until it is revealed."""
     return is_competition or private_rows > 0 or policy != Release.NOW
 
 
@@ -170,7 +174,7 @@ def awaits_reveal(test_set: TestSet) -> bool:
 
 
 def policy_shows(access: Access, entrant: str, signed_score: float, standard_error: float) -> bool:
-    """Whether a new look is shown before the reveal. A higher `signed_score` is better."""
+    """Return whether the release policy shows a new look before the reveal."""
     test_set = access.test_set
     if test_set.release is not Release.LADDER:
         return test_set.release is Release.NOW

@@ -1,4 +1,4 @@
-"""A submission as it is told: its released scores, its look, and its notes."""
+"""Specs and their results as replies show them."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -30,6 +30,8 @@ from holdout_service.vault.core.specs import Declared, declared_notes
 
 
 class Superseded(BaseModel):
+    """The spec that a corrected one replaces. Its score is always shown beside the new one."""
+
     spec: str
     name: str | None
     reason: str
@@ -40,7 +42,7 @@ class Superseded(BaseModel):
 
 
 def superseded_of(access: Access, specs: Sequence[Spec]) -> dict[int, Superseded]:
-    """What each of `specs` supersedes, by its id. One that supersedes nothing is left out."""
+    """Return what each of `specs` supersedes, by its id, leaving out those that supersede none."""
     corrections = {spec: spec.supersedes for spec in specs if spec.supersedes}
     if not corrections:
         return {}
@@ -55,7 +57,7 @@ def superseded_of(access: Access, specs: Sequence[Spec]) -> dict[int, Superseded
     rows = access.session.execute(query)
     earlier = {(entrant, spec_hash): (name, sent) for entrant, spec_hash, name, sent in rows}
 
-    def told(spec: Spec, spec_hash: str) -> Superseded:
+    def describe(spec: Spec, spec_hash: str) -> Superseded:
         name, submission = earlier[spec.entrant, spec_hash]
         look = submission.look if submission else None
         shown = release_of(access, submission) if submission else Released()
@@ -69,7 +71,7 @@ def superseded_of(access: Access, specs: Sequence[Spec]) -> dict[int, Superseded
             leak=leak_of(access, submission) if submission else None,
         )
 
-    return {spec.id: told(spec, spec_hash) for spec, spec_hash in corrections.items()}
+    return {spec.id: describe(spec, spec_hash) for spec, spec_hash in corrections.items()}
 
 
 class Result(BaseModel):
@@ -121,11 +123,11 @@ def _result(
     test_set, spec = access.test_set, submission.spec
     released = release_of(access, submission)
     leak = leak_of(access, submission)
-    of_leak = leak_notes(submission, leak)
-    told = {note.code for note in of_leak}  # 0.1.0 stored these with the submission
-    stored = (note for note in submission.notes if note["code"] not in told)
+    about_leak = leak_notes(submission, leak)
+    codes = {note.code for note in about_leak}  # 0.1.0 stored these with the submission
+    stored = (note for note in submission.notes if note["code"] not in codes)
     notes = [
-        *of_leak,
+        *about_leak,
         *(Note.parse(note) for note in (*stored, *test_set.result_notes)),
         *released.notes,
         *declared_notes(spec.declared),
@@ -160,7 +162,10 @@ def _result(
 
 
 def _dev_score_notes(test_set: TestSet, dev: dict[str, float], scores: Scores) -> Iterator[Note]:
-    """From released scores only: a note on a withheld one would let anyone bisect it."""
+    """Warn of dev scores above the test interval.
+
+    Pass released scores only: a note on a withheld one would let anyone bisect it.
+    """
     for metric in test_set.metrics:
         name = metric["name"]
         if name not in dev or name not in scores:

@@ -22,37 +22,40 @@ class UserRoles:
     entrant: str | None  # None for someone who cannot submit
 
 
-def _reaches(user: str | BindParameter[str]) -> ColumnElement[bool]:
-    """The grants that a user holds, in person or through a team."""
+def _held_by(user: str | BindParameter[str]) -> ColumnElement[bool]:
+    """Return the condition for grants that a user holds, in person or through a team."""
     return (Grant.who == user) | Grant.who.in_(select(Member.team).where(Member.user == user))
 
 
 def has_role(user: str) -> ColumnElement[bool]:
-    """The test sets on which a user has any role."""
-    return TestSet.id.in_(select(Grant.test_set_id).where(_reaches(user)))
+    """Return the condition for test sets on which a user has any role."""
+    return TestSet.id.in_(select(Grant.test_set_id).where(_held_by(user)))
 
 
 _GRANTS = select(Grant.who, Grant.role).where(
-    Grant.test_set_id == bindparam("test_set"), _reaches(bindparam("user"))
+    Grant.test_set_id == bindparam("test_set"), _held_by(bindparam("user"))
 )
 
 
 def roles_of(session: Session, test_set: TestSet, user: str) -> UserRoles:
     grants = session.execute(_GRANTS, {"test_set": test_set.id, "user": user}).all()
-    return _standing(test_set, user, grants, lambda: session.get(Binding, (test_set.id, user)))
+    return _user_roles(test_set, user, grants, lambda: session.get(Binding, (test_set.id, user)))
 
 
 def roles_on_each(session: Session, test_sets: Collection[TestSet], user: str) -> list[UserRoles]:
-    """`roles_of` for each of many sets, in two queries."""
+    """Return `roles_of` for each of many sets, in two queries."""
     ids, grants = [test_set.id for test_set in test_sets], defaultdict(list)
-    for grant in session.scalars(select(Grant).where(Grant.test_set_id.in_(ids), _reaches(user))):
+    for grant in session.scalars(select(Grant).where(Grant.test_set_id.in_(ids), _held_by(user))):
         grants[grant.test_set_id].append((grant.who, grant.role))
     own = select(Binding).where(Binding.test_set_id.in_(ids), Binding.user == user)
     bindings = {binding.test_set_id: binding for binding in session.scalars(own)}
-    return [_standing(it, user, grants[it.id], partial(bindings.get, it.id)) for it in test_sets]
+    return [
+        _user_roles(test_set, user, grants[test_set.id], partial(bindings.get, test_set.id))
+        for test_set in test_sets
+    ]
 
 
-def _standing(
+def _user_roles(
     test_set: TestSet,
     user: str,
     grants: Sequence[tuple[str, Role]],
@@ -69,11 +72,11 @@ def _standing(
 
 
 def unbound_entrant(user: str, granted: Collection[str]) -> str:
-    """Until their first freeze, a user counts for their team, or else alone."""
+    """Return whom a user counts for before their first freeze: their team, or else themselves."""
     return next((who for who in granted if who != user), user)
 
 
-def enter(session: Session, test_set: TestSet, user: str, entrant: str) -> None:
+def bind_to_entrant(session: Session, test_set: TestSet, user: str, entrant: str) -> None:
     """Bind `user` to `entrant` for good, so that changing teams refills no budget."""
     if session.get(Entrant, (test_set.id, entrant)) is None:
         session.add(Entrant(test_set_id=test_set.id, name=entrant))
@@ -81,10 +84,10 @@ def enter(session: Session, test_set: TestSet, user: str, entrant: str) -> None:
         session.add(Binding(test_set_id=test_set.id, user=user, entrant=entrant))
 
 
-def holders(
+def role_holders(
     session: Session, test_set: TestSet, users: Collection[str] | None = None
 ) -> dict[str, list[Grant]]:
-    """Each user with a role on the set, or each of `users`, and the grants that give it."""
+    """Return the grants of each user with a role on the set, or only of `users`."""
     user = func.coalesce(Member.user, Grant.who)
     query = (
         select(Grant, user)
@@ -101,26 +104,30 @@ def holders(
 def bindings_of(
     session: Session, test_set: TestSet, users: Collection[str] | None = None
 ) -> dict[str, str]:
+    """Return the entrant that each user is bound to."""
     query = select(Binding.user, Binding.entrant).where(Binding.test_set_id == test_set.id)
     rows = session.execute(query if users is None else query.where(Binding.user.in_(users)))
     return dict(rows.all())
 
 
 def settle_roles(session: Session, test_set: TestSet, users: Collection[str]) -> None:
-    """Call after `users` gained a role. In a competition nobody is both judge and entrant."""
+    """Refuse if one of `users` would both oversee a competition and compete in it.
+
+    Call it after they gained a role. It binds custodians and reviewers to the baselines.
+    """
     if not test_set.is_competition:
         return
-    held, bound = holders(session, test_set, users), bindings_of(session, test_set, users)
+    held, bound = role_holders(session, test_set, users), bindings_of(session, test_set, users)
     for user in users:
         roles = {grant.role for grant in held[user]}
-        if fault := _unfairness(user, held[user], bound.get(user)):
-            raise Refusal(Code.CONFLICT, f"In the competition {test_set.name}, {user} {fault}")
+        if conflict := _role_conflict(user, held[user], bound.get(user)):
+            raise Refusal(Code.CONFLICT, f"In the competition {test_set.name}, {user} {conflict}")
         if roles - {Role.SUBMITTER}:
             # They can read every pipeline now, and may hold the labels: they never compete.
-            enter(session, test_set, user, BASELINES)
+            bind_to_entrant(session, test_set, user, BASELINES)
 
 
-def _unfairness(user: str, grants: list[Grant], bound_to: str | None) -> str | None:
+def _role_conflict(user: str, grants: list[Grant], bound_to: str | None) -> str | None:
     roles = {grant.role for grant in grants}
     teams = sorted({grant.who for grant in grants} - {user})
     if len(roles) > 1:
@@ -136,6 +143,7 @@ def _unfairness(user: str, grants: list[Grant], bound_to: str | None) -> str | N
 
 
 def give_role(tx: Transaction, test_set: TestSet, accounts: list[Account], role: Role) -> None:
+    """Grant `role` to each account, with a log entry for each."""
     users = []
     for account in accounts:
         is_new = tx.session.get(Grant, (test_set.id, account.name, role)) is None

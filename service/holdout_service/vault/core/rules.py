@@ -126,6 +126,7 @@ class Change(BaseModel):
 
 
 def changes_between(old: TestSet, new: TestSet) -> list[Change]:
+    """Return how a successor's rules differ from those of the set that it amends."""
     before, after = _settings_as_text(old), _settings_as_text(new)
     versions = {metric["name"]: metric["version"] for metric in old.metrics}
     renewed = {
@@ -156,7 +157,7 @@ def _redrew_ids(old: TestSet, new: TestSet) -> bool:
 def _settings_as_text(test_set: TestSet) -> dict[str, list[str]]:
     rules = rules_of(test_set)
     columns = rules.columns
-    told = {
+    settings = {
         "rows": f"{rules.rows:,}",
         "task": rules.task,
         "metrics": rules.metrics,
@@ -173,5 +174,5 @@ def _settings_as_text(test_set: TestSet) -> dict[str, list[str]]:
     }
     return {
         setting: [str(value)] if isinstance(value, str) else list(value or ())
-        for setting, value in told.items()
+        for setting, value in settings.items()
     }

@@ -1,4 +1,4 @@
-"""From predictions and labels to a look that is ready to be stored. It holds no connection."""
+"""Scoring predictions, recognising them when they come again, and logging their score."""
 
 from collections.abc import Container
 from dataclasses import asdict, dataclass
@@ -35,15 +35,18 @@ def pinned_metrics(test_set: TestSet) -> list[Metric]:
     task = Task(test_set.layout["task"])
     if "bleu" in test_set.layout["metrics"]:
         require_tokenizer(test_set.layout.get("tokenizer"))
-    return [metrics.find_metric(it["name"], task, it["version"]) for it in test_set.metrics]
+    return [
+        metrics.find_metric(metric["name"], task, metric["version"]) for metric in test_set.metrics
+    ]
 
 
 def rows_of(answers: Answers, *, private: bool) -> metrics.Ints | None:
-    """The public or the private rows. None where the set has no such division."""
+    """Return the indices of the public or the private rows, or None if all rows are public."""
     return None if answers.private is None else np.flatnonzero(answers.private == private)
 
 
 def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
+    """Return a look that is ready to be stored. It needs no database connection."""
     chosen = pinned_metrics(test_set)
     usable = [metric for metric in chosen if predicted.suits(metric.takes)]
     first, sign = chosen[0].name, 1 if test_set.metrics[0]["better"] == Better.HIGHER else -1
@@ -51,7 +54,7 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
     truth, slices, private_notes = answers.truth, answers.slices, []
 
     def rounded(estimates: dict[str, Estimate], slice_size: int = 0) -> Json:
-        """As they are stored, so that nothing finer exists to leak later."""
+        """Round for storage, so that nothing finer exists to leak later."""
         digits = test_set.digits
         if digits and slice_size:
             digits = min(digits, metrics.default_digits(slice_size))
@@ -100,12 +103,12 @@ def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
 
 
 def failed(test_set: TestSet, scores: Container[str]) -> list[str]:
-    """The set's metrics that have no value among these scores."""
+    """Return the set's metrics that have no value among these scores."""
     return [metric["name"] for metric in test_set.metrics if metric["name"] not in scores]
 
 
 def _failed_in_private(metric: str) -> Note:
-    """Its code is not `metric_failed`, so it waits for the reveal."""
+    """Return a note that waits for the reveal, as its code is not `metric_failed`."""
     return Note(
         "private_metric_failed",
         f"On the private rows, {metric} could not be computed, so it has no value. "
@@ -118,7 +121,7 @@ def file_fingerprint(access: Access, digest: bytes) -> bytes:
 
 
 def look_fingerprint(access: Access, of_file: bytes, spec: Spec) -> bytes:
-    """Bound to the entrant, since the log shows it and rivals must not see that files are equal."""
+    """Return a fingerprint that differs by entrant, so the log cannot show rivals' equal files."""
     key = access.caller.runtime.fingerprint_key
     return fingerprint(key, of_file, spec.entrant, repr(spec.threshold))
 
@@ -127,14 +130,17 @@ def log_score(
     access: Locked,
     submission: Submission,
     outcome: Outcome,
-    kept: Fingerprints | None,
+    stored: Fingerprints | None,
     action: Action = Action.SUBMIT,
     beside: Body | None = None,
 ) -> int:
-    """Returns the entry's index. `kept` is of the predictions, unless they were known."""
+    """Log a submission's scores, and return the entry's index.
+
+    `stored` has the fingerprints of its predictions, unless those were known already.
+    """
     spec, look = submission.spec, submission.look
 
-    def scored(kind: str, scores: Body) -> Body:
+    def score_fields(kind: str, scores: Body) -> Body:
         missing = failed(access.test_set, scores)
         return {
             kind: scores,
@@ -144,16 +150,16 @@ def log_score(
         }
 
     body = {
-        **scored("scores", look.scores),
+        **score_fields("scores", look.scores),
         "predictions_fingerprint": look.fingerprint.hex(),
         "by_custodian": submission.by_custodian,
-        **({"fingerprints": kept} if kept else {}),
+        **({"fingerprints": stored} if stored else {}),
         **({"leak": submission.leak} if submission.leak else {}),
         **(beside or {}),
     }
     log = partial(access.log, entrant=spec.entrant, spec=spec.hash, look=look.number)
     entry = log(body, action=action, outcome=outcome, opens=Opens.WITH_SCORE)
     if look.private_scores is not None:
-        private = scored("private_scores", look.private_scores)
+        private = score_fields("private_scores", look.private_scores)
         log(private, action=Action.SCORE_PRIVATE, opens=Opens.AT_REVEAL)
     return entry

@@ -1,4 +1,4 @@
-"""From what a user calls a spec to the spec."""
+"""Finding a spec by its hash or name, and what is declared beside its pipeline."""
 
 import re
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Select, select, true
 from holdout.protocol.actions import EVERYONE
 from holdout.protocol.codes import Code
 from holdout.protocol.fits import WIDE_FIT, wide_fit_message
+from holdout.protocol.options import Option, run
 from holdout.protocol.specs import PREFIX, short
 from holdout_service.accounts.names import canonical_name
 from holdout_service.messages import Note, Refusal
@@ -39,7 +40,7 @@ class WideFit(Request):
 
 
 class Declared(Request):
-    """The freezer's own word: the vault cannot check any of it."""
+    """What is recorded beside a pipeline, unhashed. The vault cannot check any of it."""
 
     note: Text | None = None
     dev_scores: dict[ShortText, float] = Field(default={}, max_length=100)
@@ -57,7 +58,7 @@ class Declared(Request):
 
 
 def declared_notes(declared: Mapping[str, Any]) -> list[Note]:
-    """What the freezer's own client noticed. It stays with the spec, and shows on its result."""
+    """Return the warnings that the freezer's client recorded, to show with the spec's result."""
     return [Note(WIDE_FIT, wide_fit_message(**fit)) for fit in declared.get("wide_fits", [])]
 
 
@@ -65,7 +66,7 @@ _HASH_PREFIX = re.compile(rf"(?:{PREFIX})?([0-9a-f]{{4,64}})")
 
 
 def visible_specs(access: Access, entrant: str | None = None) -> ColumnElement[bool]:
-    """All that the caller may read, or only `entrant`'s. A rival's spec is as good as absent."""
+    """Return the condition for specs that the caller may read, or for only `entrant`'s of those."""
     visible = Spec.test_set_id == access.test_set.id
     if not access.oversees:
         visible &= Spec.entrant == access.entrant
@@ -75,8 +76,8 @@ def visible_specs(access: Access, entrant: str | None = None) -> ColumnElement[b
     return visible
 
 
-def _answering_to(reference: str, may_name: ColumnElement[bool]) -> ColumnElement[bool]:
-    """A hash, a prefix of one, or a name."""
+def _matching(reference: str, may_name: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Return the condition for specs with this hash, prefix of a hash, or name."""
     named = may_name & (Spec.name == reference)
     if digits := _HASH_PREFIX.fullmatch(reference.lower()):
         whole = PREFIX + digits[1]
@@ -85,13 +86,13 @@ def _answering_to(reference: str, may_name: ColumnElement[bool]) -> ColumnElemen
 
 
 def matching_hashes(access: Access, reference: str) -> Select[str]:
-    """To filter log entries that the caller sees, so a rival's hash counts, but never its name."""
-    matches = _answering_to(reference, visible_specs(access))
+    """Select the hashes to filter a log by. A rival's spec matches by hash, but never by name."""
+    matches = _matching(reference, visible_specs(access))
     return select(Spec.hash).where(Spec.test_set_id == access.test_set.id, matches)
 
 
 def find_spec(access: Access, reference: str, entrant: str | None = None) -> Spec:
-    query = select(Spec).where(visible_specs(access, entrant), _answering_to(reference, true()))
+    query = select(Spec).where(visible_specs(access, entrant), _matching(reference, true()))
     found = access.session.scalars(query.order_by(Spec.id).limit(6)).all()
 
     name = access.test_set.name
@@ -100,19 +101,20 @@ def find_spec(access: Access, reference: str, entrant: str | None = None) -> Spe
         by = f" by {whose}" if whose not in (None, EVERYONE) else ""
         raise Refusal(
             Code.NOT_FOUND,
-            f"No spec {reference} is frozen on {name}{by}. Name one that is "
-            f"(`holdout show {name}`), or freeze it (`holdout freeze {name} FILE`).",
+            f"No spec {reference} is frozen on {name}{by}. Name one that is, or freeze it.",
+            options=[run("specs", name), run("freeze", name)],
         )
     if len({spec.entrant for spec in found}) > 1:
         entrants = ", ".join(sorted({spec.entrant for spec in found}))
         raise Refusal(
             Code.CONFLICT,
-            f"Several entrants have a spec {reference} ({entrants}). Name one with --entrant.",
+            f"Several entrants have a spec {reference} ({entrants}).",
+            options=[Option("entrant", None, "to say whose")],
         )
     if len(found) > 1:
         hashes = ", ".join(short(spec.hash) for spec in found)
         raise Refusal(
             Code.CONFLICT,
-            f"Several specs on {name} answer to {reference} ({hashes}). Name one by its hash.",
+            f"Several specs on {name} match {reference} ({hashes}). Name one by its hash.",
         )
     return found[0]

@@ -1,9 +1,10 @@
-"""Where a test set is in its life, by its custodian's word and by the clock."""
+"""A test set's state, from its custodian's steps and its dates."""
 
 from datetime import datetime
 from enum import StrEnum, auto
 
 from holdout.protocol.codes import Code
+from holdout.protocol.options import run
 from holdout_service.messages import Refusal
 from holdout_service.models import format_time
 from holdout_service.store.schema import TestSet
@@ -21,8 +22,8 @@ class State(StrEnum):
 def state_of(test_set: TestSet, now: datetime) -> State:
     if test_set.retired_at:
         return State.RETIRED
-    has_lapsed = test_set.closes_at and test_set.closes_at <= now
-    if test_set.closed_at or test_set.amended_at or has_lapsed:
+    is_past_deadline = test_set.closes_at and test_set.closes_at <= now
+    if test_set.closed_at or test_set.amended_at or is_past_deadline:
         return State.CLOSED
     if test_set.opens_at and now < test_set.opens_at:
         return State.UPCOMING
@@ -30,17 +31,17 @@ def state_of(test_set: TestSet, now: datetime) -> State:
 
 
 def is_closed_for_good(test_set: TestSet) -> bool:
-    """A deadline that passed can still be moved, so it alone unlocks nothing."""
+    """Return whether a custodian closed the set. A deadline that has passed can still be moved."""
     return test_set.closed_at is not None
 
 
 def is_over(test_set: TestSet) -> bool:
-    """Whether it can never take another submission."""
+    """Return whether the set can never take another submission."""
     return is_closed_for_good(test_set) or test_set.amended_at is not None
 
 
 def require_begun(access: Access) -> None:
-    """Custodians and reviewers need not wait: baselines go on the board before the start."""
+    """Refuse a submitter before the set opens. Custodians may submit baselines earlier."""
     # An amended set has its successor's rows, and so its successor's start.
     test_set = lineage(access.session, access.test_set)[-1]
     if state_of(test_set, access.now) is State.UPCOMING and not access.oversees:
@@ -57,13 +58,13 @@ def _require_not_amended(test_set: TestSet) -> None:
         raise Refusal(
             Code.CLOSED,
             f"{test_set.name} was amended at {format_time(test_set.amended_at)}. Its "
-            "successor has the same rows, specs and looks. Find it among this set's links "
-            f"(`holdout show {test_set.name}`).",
+            "successor has the same rows, specs and looks. Find it among this set's links.",
+            options=[run("show", test_set.name)],
         )
 
 
 def require_changeable(test_set: TestSet) -> None:
-    """Budgets and dates can change as long as the set could take another submission."""
+    """Refuse to change the budget or dates of a set that can take no more submissions."""
     _require_not_amended(test_set)
     if is_closed_for_good(test_set):
         raise Refusal(

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, select
 from holdout.protocol.actions import Action, Outcome
 from holdout_service.store.schema import Entry, Look, Opens
 from holdout_service.vault.core.access import Access
-from holdout_service.vault.core.release import GATES, releases
+from holdout_service.vault.core.release import RELEASE_FLAGS, releases
 
 _RULES_FOR_ALL = [action for action in Action if action.kind.for_all]
 
@@ -48,7 +48,7 @@ def visible_entries(access: Access) -> ColumnElement[bool]:
 def body_opener(access: Access, *of_looks: ColumnElement[bool]) -> IsOpen:
     """Call it after fixing which entries are shown: a look that it does not know stays sealed."""
     test_set = access.test_set
-    gates = select(Look.entrant, Look.number, *GATES)
+    gates = select(Look.entrant, Look.number, *RELEASE_FLAGS)
     released = {
         (look.entrant, look.number)
         for look in access.session.execute(gates.where(Look.test_set_id == test_set.id, *of_looks))

@@ -1,4 +1,4 @@
-"""Users and their teams from a file, let into a test set in the same step if one is named."""
+"""Importing users and teams from a file, and granting them a test set in the same step."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -46,20 +46,22 @@ class Imported(Page[Enrolled]):
 
 
 def import_users(caller: Caller, file: bytes, options: ImportOptions) -> Imported:
-    """All of the file or none of it. Users and teams that exist are kept as they are."""
+    """Import the whole file or none of it. Users and teams that exist are kept as they are."""
     caller.require_admin()
     people, notes = read_people(file, options, caller.runtime.limits)
     with caller.locked() as tx:
         tx.log({"rows": len(people), "grant": options.grant, "new_tokens": options.new_tokens})
         found = {name: find_account(tx.session, name) for name, _ in people}
         known = {user.name: user for user in found.values() if user and not user.is_team}
-        waiting = not_yet_in(tx, known.values())
+        waiting = _unused_tokens(tx, known.values())
         notes += _notes_on_tokens(list(known), list(waiting), options)
         to_replace = waiting if options.new_tokens else {}
         enrolled = [_enrol(tx, person, options, to_replace) for person in people]
         if options.grant:
             entrants = dict.fromkeys(person.team or person.name for person in enrolled)
-            _let_in(tx, options.grant, [get_account(tx.session, name) for name in entrants])
+            _grant_submitter(
+                tx, options.grant, [get_account(tx.session, name) for name in entrants]
+            )
         return Imported(items=enrolled, notes=notes)
 
 
@@ -69,8 +71,8 @@ def _notes_on_tokens(
     who = f"{counted(len(waiting), 'user')} who had not used one: {listing(waiting)}."
     if not options.new_tokens:
         if waiting:
-            way_on = Option("new_tokens", True, "if theirs were lost, to replace them")
-            yield Note("tokens_unused", f"No token was made for {who}", (way_on,))
+            option = Option("new_tokens", True, "if theirs were lost, to replace them")
+            yield Note("tokens_unused", f"No token was made for {who}", (option,))
         return
     if waiting:
         yield Note("tokens_replaced", f"A new token replaces the earlier one of {who}")
@@ -85,13 +87,13 @@ def _notes_on_tokens(
 def _enrol(
     tx: Transaction, person: Person, options: ImportOptions, to_replace: dict[str, list[Token]]
 ) -> Enrolled:
-    """Takes the user out of `to_replace`, so that one in two teams gets one token."""
+    """Add a person, and take them out of `to_replace`, so that one in two teams gets one token."""
     token = team = None
     known = find_account(tx.session, person.name)
     if known and not known.is_team:
         user = known.name
         if user in to_replace:
-            token = reissue(tx, user, to_replace.pop(user), options.expires_at)
+            token = _reissue(tx, user, to_replace.pop(user), options.expires_at)
     else:
         new = create_user(tx, UserRequest(name=person.name, expires_at=options.expires_at))
         user, token = new.name, new.token
@@ -102,7 +104,7 @@ def _enrol(
     return Enrolled(name=user, team=team, token=token)
 
 
-def _let_in(tx: Transaction, name: str, entrants: list[Account]) -> None:
+def _grant_submitter(tx: Transaction, name: str, entrants: list[Account]) -> None:
     caller = tx.caller
     # From here on it is a grant like any other: only the set's custodian may make it.
     caller.action = Action.GRANT
@@ -113,8 +115,8 @@ def _let_in(tx: Transaction, name: str, entrants: list[Account]) -> None:
     caller.action, caller.log_id = Action.IMPORT_USERS, VAULT_LOG
 
 
-def not_yet_in(tx: Transaction, users: Collection[Account]) -> dict[str, list[Token]]:
-    """The enabled users who have used none of their working tokens, each with those tokens.
+def _unused_tokens(tx: Transaction, users: Collection[Account]) -> dict[str, list[Token]]:
+    """Return the working tokens of each enabled user who has used none of them.
 
     Every request is logged, so whoever has no entry since a token was made has not used it.
     """
@@ -135,8 +137,8 @@ def not_yet_in(tx: Transaction, users: Collection[Account]) -> dict[str, list[To
     }
 
 
-def reissue(tx: Transaction, user: str, unused: list[Token], expires_at: datetime | None) -> str:
-    """Return the new secret. A token with a label or for one set has a purpose, and stays."""
+def _reissue(tx: Transaction, user: str, unused: list[Token], expires_at: datetime | None) -> str:
+    """Replace a user's unused tokens, and return the new secret. Labelled or scoped ones stay."""
     for token in unused:
         if not (token.label or token.test_set):
             revoke(tx, token)

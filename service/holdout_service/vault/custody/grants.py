@@ -37,7 +37,13 @@ from holdout_service.stale import require_seen
 from holdout_service.store.schema import Account, Grant, TestSet
 from holdout_service.vault.core.access import admit_locked, find_test_set, oversees, read
 from holdout_service.vault.core.lineage import lineage
-from holdout_service.vault.core.roles import give_role, grants_on, holders, roles_of, settle_roles
+from holdout_service.vault.core.roles import (
+    give_role,
+    grants_on,
+    role_holders,
+    roles_of,
+    settle_roles,
+)
 
 
 class GrantRequest(Request):
@@ -73,9 +79,9 @@ def grant(caller: Caller, name: str, request: GrantRequest) -> Page[GrantInfo]:
         admit_locked(tx, test_set)
         accounts = list(dict.fromkeys(get_account(tx.session, who) for who in request.who))
         for version in (
-            _kept_versions(tx, test_set) if request.role is Role.CUSTODIAN else [test_set]
+            _versions_in_custody(tx, test_set) if request.role is Role.CUSTODIAN else [test_set]
         ):
-            give_role(_on(tx, version), version, accounts, request.role)
+            give_role(_logging_to(tx, version), version, accounts, request.role)
         return Page(items=[_info(account, request.role) for account in accounts])
 
 
@@ -83,14 +89,17 @@ def revoke(caller: Caller, name: str, who: str, seen: str | None = None) -> Revo
     """Take away all of `who`'s own roles, and return them. Notes tell of any that are left."""
     with _changing_roles(caller, name, Action.REVOKE) as (tx, test_set):
         admit_locked(tx, test_set)
-        account, kept = get_account(tx.session, who), _kept_versions(tx, test_set)
+        account, in_custody = get_account(tx.session, who), _versions_in_custody(tx, test_set)
         if held := sorted(
-            each.role for each in _grants_of(tx, test_set) if each.who == account.name
+            grant.role for grant in _grants_of(tx, test_set) if grant.who == account.name
         ):
             require_seen(seen, held, f"{account.name} is now a {' and a '.join(held)}.")
-        taken = {version.id: _take_roles(_on(tx, version), version, account) for version in kept}
-        notes = list(_roles_left(tx, test_set, kept, account))
-        roles = sorted({role for on_version in taken.values() for role in on_version})
+        taken = {
+            version.id: _take_roles(_logging_to(tx, version), version, account)
+            for version in in_custody
+        }
+        notes = list(_roles_left(tx, test_set, in_custody, account))
+        roles = sorted({role for taken_there in taken.values() for role in taken_there})
         if not roles:
             fault = f"{account.name} has no role of their own on {name}."
             raise Refusal(Code.NOT_FOUND, " ".join([fault, *(note.message for note in notes)]))
@@ -119,21 +128,21 @@ def _take_roles(tx: Transaction, test_set: TestSet, account: Account) -> list[Ro
 
 
 def _only_custodian(session: Session, test_set: TestSet) -> str | None:
-    """The user or team without whom the set has no custodian. An empty team counts for nothing."""
-    grants = (grant for of_user in holders(session, test_set).values() for grant in of_user)
+    """Return the set's custodian, if it has just one. An empty team does not count."""
+    grants = (grant for held in role_holders(session, test_set).values() for grant in held)
     custodians = {grant.who for grant in grants if grant.role is Role.CUSTODIAN}
     return custodians.pop() if len(custodians) == 1 else None
 
 
 def _roles_left(
-    tx: Transaction, test_set: TestSet, kept: Sequence[TestSet], account: Account
+    tx: Transaction, test_set: TestSet, in_custody: Sequence[TestSet], account: Account
 ) -> Iterator[Note]:
-    """What the user, or the team's members, can still do on any version."""
+    """Yield notes on the roles that the user, or the team's members, still have on any version."""
     users = members_of(tx.session, account.name) if account.is_team else [account.name]
     left, elsewhere = set(), set()
     for version in lineage(tx.session, test_set):
-        for user, grants in holders(tx.session, version, users).items():
-            if version not in kept:
+        for user, grants in role_holders(tx.session, version, users).items():
+            if version not in in_custody:
                 elsewhere.add(user)
                 continue
             for grant in grants:
@@ -153,25 +162,27 @@ def _roles_left(
 
 
 def transfer(caller: Caller, name: str, request: Transfer) -> Page[GrantInfo]:
-    """An admin hands a set whose custodians have left to a new one, who replaces them."""
+    """As an admin, replace the set's custodians with one user."""
     caller.require_admin()
     with _changing_roles(caller, name, Action.TRANSFER) as (tx, test_set):
-        heir = get_account(tx.session, request.to, "user")
-        if heir.is_disabled:
-            raise Refusal(Code.CONFLICT, f"{heir.name} is disabled. Name a user who can log in.")
+        new_custodian = get_account(tx.session, request.to, "user")
+        if new_custodian.is_disabled:
+            raise Refusal(
+                Code.CONFLICT, f"{new_custodian.name} is disabled. Name a user who can log in."
+            )
         for version in lineage(tx.session, test_set):
-            _hand_over(_on(tx, version), version, heir, request.reason)
-        return Page(items=[_info(heir, Role.CUSTODIAN)])
+            _hand_over(_logging_to(tx, version), version, new_custodian, request.reason)
+        return Page(items=[_info(new_custodian, Role.CUSTODIAN)])
 
 
-def _hand_over(tx: Transaction, test_set: TestSet, heir: Account, reason: str) -> None:
+def _hand_over(tx: Transaction, test_set: TestSet, new_custodian: Account, reason: str) -> None:
     before = [grant for grant in _grants_of(tx, test_set) if grant.role is Role.CUSTODIAN]
     for grant in before:
         tx.session.delete(grant)
     tx.session.flush()
-    tx.session.add(Grant(test_set_id=test_set.id, who=heir.name, role=Role.CUSTODIAN))
-    settle_roles(tx.session, test_set, [heir.name])
-    tx.log({"from": [grant.who for grant in before], "to": heir.name, "reason": reason})
+    tx.session.add(Grant(test_set_id=test_set.id, who=new_custodian.name, role=Role.CUSTODIAN))
+    settle_roles(tx.session, test_set, [new_custodian.name])
+    tx.log({"from": [grant.who for grant in before], "to": new_custodian.name, "reason": reason})
 
 
 def list_grants(caller: Caller, name: str, paging: Paging) -> Page[ListedGrant]:
@@ -201,8 +212,8 @@ def _changing_roles(
         yield tx, tx.session.get_one(TestSet, set_id)
 
 
-def _kept_versions(tx: Transaction, test_set: TestSet) -> list[TestSet]:
-    """The versions of which the caller is a custodian. In old vaults that may not be all."""
+def _versions_in_custody(tx: Transaction, test_set: TestSet) -> list[TestSet]:
+    """Return the versions of which the caller is a custodian. In old vaults that may not be all."""
     return [
         version
         for version in lineage(tx.session, test_set)
@@ -210,7 +221,7 @@ def _kept_versions(tx: Transaction, test_set: TestSet) -> list[TestSet]:
     ]
 
 
-def _on(tx: Transaction, version: TestSet) -> Transaction:
+def _logging_to(tx: Transaction, version: TestSet) -> Transaction:
     return tx.also(lock_log(tx.session, version.id))
 
 

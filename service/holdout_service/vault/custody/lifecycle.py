@@ -1,6 +1,6 @@
-"""A custodian's steps after sealing: describe, close, reveal, retire.
+"""A custodian's steps after sealing: describe, reschedule, top up, close, reveal and retire.
 
-The last three cannot be undone. Each can be repeated, which changes nothing.
+The last three cannot be undone, and repeating one changes nothing.
 """
 
 from typing import Annotated, Self
@@ -9,13 +9,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
+from holdout.protocol.options import Option, run
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
 from holdout_service.models import Deadline, Markdown, Request, ShortText, Text, Time, format_time
 from holdout_service.stale import require_seen
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import Locked, write
-from holdout_service.vault.core.budget import budgets_of
+from holdout_service.vault.core.budget import entrant_budget
 from holdout_service.vault.core.entrants import get_entrant
 from holdout_service.vault.core.fields import MAX_LOOKS, Looks
 from holdout_service.vault.core.overview import TestSetInfo, describe
@@ -48,11 +49,11 @@ def set_description(
 
 
 def close(caller: Caller, name: str, seen: str | None = None) -> TestSetInfo:
-    """`seen` is the version of its dates: a set that looked over may have been given more time."""
+    """Close the set for good. `seen` is the version of the dates that a form showed."""
     with write(caller, name, Action.CLOSE) as access:
         if access.test_set.closed_at:
-            return _repeated(access)
-        require_dates_seen(access.test_set, seen)
+            return _replay(access)
+        _require_dates_seen(access.test_set, seen)
         require_closable(access)
         _close(access)
         return describe(access)
@@ -61,7 +62,7 @@ def close(caller: Caller, name: str, seen: str | None = None) -> TestSetInfo:
 def reveal(caller: Caller, name: str) -> TestSetInfo:
     with write(caller, name, Action.REVEAL) as access:
         if access.test_set.revealed_at:
-            return _repeated(access)
+            return _replay(access)
         require_revealable(access)
         _close(access)
         access.test_set.revealed_at = access.now
@@ -72,7 +73,7 @@ def reveal(caller: Caller, name: str) -> TestSetInfo:
 def retire(caller: Caller, name: str) -> TestSetInfo:
     with write(caller, name, Action.RETIRE) as access:
         if access.test_set.retired_at:
-            return _repeated(access)
+            return _replay(access)
         require_retirable(access)
         _close(access)
         access.test_set.retired_at = access.now
@@ -81,18 +82,18 @@ def retire(caller: Caller, name: str) -> TestSetInfo:
 
 
 def _close(access: Locked) -> None:
-    """A set that only its deadline closed could be reopened until now."""
+    """Close the set unless a custodian has. One that only its deadline closed could be reopened."""
     if not access.test_set.closed_at:
         access.test_set.closed_at = access.now
         access.log(action=Action.CLOSE)
 
 
-def _repeated(access: Locked) -> TestSetInfo:
+def _replay(access: Locked) -> TestSetInfo:
     access.log(outcome=Outcome.REPLAYED)
     return describe(access)
 
 
-def _never(value: object) -> object:
+def _parse_never(value: object) -> object:
     return None if isinstance(value, str) and value.strip().lower() == "never" else value
 
 
@@ -100,17 +101,18 @@ class Schedule(Request):
     """A time that is left out stays as it is. Null removes it, as does a deadline of `never`."""
 
     opens_at: Time | None = None
-    closes_at: Annotated[Deadline | None, BeforeValidator(_never)] = None
+    closes_at: Annotated[Deadline | None, BeforeValidator(_parse_never)] = None
     reason: Text
 
     @model_validator(mode="after")
     def _moves_something(self) -> Self:
         if self.model_fields_set == {"reason"}:
-            raise ValueError("give --opens-at, --closes-at or both")
+            options = [Option("opens_at"), Option("closes_at")]
+            raise Refusal(Code.INVALID_REQUEST, "No time is given to move.", options=options)
         return self
 
 
-def require_dates_seen(test_set: TestSet, seen: str | None) -> None:
+def _require_dates_seen(test_set: TestSet, seen: str | None) -> None:
     opens_at, closes_at = test_set.opens_at, test_set.closes_at
     start = f"opens at {format_time(opens_at)} and " if opens_at else ""
     end = f"closes at {format_time(closes_at)}" if closes_at else "has no deadline"
@@ -125,7 +127,7 @@ def reschedule(
     with write(caller, name, Action.RESCHEDULE) as access:
         test_set = access.test_set
         require_changeable(test_set)
-        require_dates_seen(test_set, seen)
+        _require_dates_seen(test_set, seen)
         deadline = test_set.closes_at
         if "opens_at" in schedule.model_fields_set and schedule.opens_at != test_set.opens_at:
             if state_of(test_set, access.now) is not State.UPCOMING:
@@ -138,11 +140,9 @@ def reschedule(
         access.log({**dates, "reason": schedule.reason})
         info = describe(access)
         if test_set.looks_per_day and deadline and (test_set.closes_at or deadline) > deadline:
-            message = (
-                "More days bring no more looks: the total budget is as it was. "
-                f"A top-up adds some (`holdout top-up {name} N`)."
-            )
-            info.notes.append(Note("budget_unchanged", message))
+            message = "More days bring no more looks: the total budget is as it was."
+            more = run("top_up", name, "to add some")
+            info.notes.append(Note("budget_unchanged", message, (more,)))
         return info
 
 
@@ -164,7 +164,7 @@ def top_up(caller: Caller, name: str, request: TopUp) -> TestSetInfo:
         access.log(body, entrant=entrant.name if entrant else None)
         info = describe(access)
         if entrant:  # The rest of the reply is about the caller's own budget.
-            budget = budgets_of(access, [entrant.name])[entrant.name]
+            budget = entrant_budget(access, entrant.name)
             message = f"{entrant.name} has {budget.left:,} of {budget.total:,} looks left."
             info.notes.append(Note("topped_up", message))
         return info

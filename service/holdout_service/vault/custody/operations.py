@@ -33,7 +33,7 @@ def new_admin_token(runtime: Runtime, settings: Settings) -> str:
 
 
 def issue_admin_token(session: Session, settings: Settings, now: datetime, label: str) -> str:
-    """For the first admin, who is enabled and an admin again if that had been taken away."""
+    """Issue a token for the first admin, who is enabled and made an admin again if need be."""
     head, events = lock_log(session, VAULT_LOG), []
     admin = session.get_one(Account, FIRST_ADMIN)
     if admin.is_disabled or not admin.is_admin:
@@ -56,7 +56,7 @@ class Restored:
 
 
 def back_up(runtime: Runtime, path: Path) -> Manifest:
-    """One moment's state of a vault that may be serving. The key file is not in it."""
+    """Write a snapshot of the vault, which may be serving. The key file is not in it."""
     runtime.recorder.record(VAULT_LOG, Event(Action.BACKUP))
     # Opened anew and without the key, so that it reads scores as the ciphertext that they are.
     url = runtime.database.url.render_as_string(hide_password=False)
@@ -68,7 +68,10 @@ def back_up(runtime: Runtime, path: Path) -> Manifest:
 
 
 def restore(settings: Settings, path: Path) -> Restored:
-    """All of it or nothing, and never over a vault: that may be the only record of some looks."""
+    """Fill an empty database from a backup, wholly or not at all.
+
+    It never overwrites a vault, which may be the only record of some looks.
+    """
     if not settings.data.is_dir():
         raise StartupError(
             f"There is no folder {settings.data}. Make it, and copy the vault's key file into it."
@@ -103,7 +106,7 @@ class Rotated:
 
 
 def rotate_key(runtime: Runtime, settings: Settings) -> Rotated:
-    """Servers that share the key's folder can go on serving."""
+    """Replace the key file, and wrap the stored keys again. Servers that share it keep serving."""
     key_file = KeyFile(settings.key_file)
     with key_file.alone():
         with runtime.database.read() as session:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
+from holdout.protocol.options import Option
 from holdout_service import datasets
 from holdout_service.accounts.names import AccountName, fold_name
 from holdout_service.limits import Limits
@@ -32,6 +33,10 @@ _TEAM_HEADERS = ("team", "team name", "teams", "team id", "group", "group name")
 _NUMBERED_MEMBER = re.compile(r"(team)?(member|user|participant|student)#?\d+")
 _NO_TEAM = ("-", "–", "—", "n/a", "#n/a")
 _EMAIL = re.compile(r"[^\s@,;]+@[^\s@,;]+")
+_COLUMN_OPTIONS = (
+    Option("user_column", None, "to name the users' column"),
+    Option("team_column", None, "to name the teams'"),
+)
 _NAME: TypeAdapter[str] = TypeAdapter(AccountName)
 
 
@@ -49,16 +54,17 @@ class Person(NamedTuple):
 def read_people(
     file: bytes, options: PeopleColumns, limits: Limits
 ) -> tuple[list[Person], list[Note]]:
-    """Each pair of a user and a team once, in the file's order."""
+    """Return each pair of a user and a team once, in the file's order."""
     table, users, team = _read_columns(file, options, limits)
-    _require_few(table.frame.height)
+    _require_within_limit(table.frame.height)
     findings = table.findings()
     if unread := [name for name in table.frame.columns if name not in (*users, team)]:
         teams = f"the teams in {table.describe([team])}" if team else "there are no teams"
         findings.note(
             "columns_ignored",
             f"The users are in {table.describe(users)}, and {teams}. Not read: "
-            f"{table.describe(unread)}. --user-column and --team-column choose others.",
+            f"{table.describe(unread)}.",
+            *_COLUMN_OPTIONS,
         )
 
     rows: dict[Person, int] = {}
@@ -72,16 +78,16 @@ def read_people(
             faults[error.errors()[0]["msg"].removeprefix("Value error, ")].append(row)
         if not names:
             faults["fill in the user, or remove the row"].append(row)
-        _require_few(len(rows))
-    for cure, where in faults.items():
-        cure = f"{cure[0].upper()}{cure[1:]}."
-        findings.flag(np.array(where), "bad_name", "A name cannot be used", cure)
-    people = _with_one_spelling(rows, findings)
+        _require_within_limit(len(rows))
+    for advice, where in faults.items():
+        advice = f"{advice[0].upper()}{advice[1:]}."
+        findings.flag(np.array(where), "bad_name", "A name cannot be used", advice)
+    people = _deduplicate(rows, findings)
     findings.settle()
     return people, findings.notes
 
 
-def _require_few(people: int) -> None:
+def _require_within_limit(people: int) -> None:
     if people > MAX_PEOPLE:
         message = f"The file has over {MAX_PEOPLE:,} people. Import it in parts."
         raise refused("too_many_people", message)
@@ -90,7 +96,7 @@ def _require_few(people: int) -> None:
 def _read_columns(
     file: bytes, options: PeopleColumns, limits: Limits
 ) -> tuple[datasets.Table, list[str], str | None]:
-    """The table, its columns of users, and its column of teams."""
+    """Return the table, its columns of users, and its column of teams."""
     named = filter(None, (options.user_column, options.team_column))
     expected = datasets.Expected(columns=(*named, *_USER_HEADERS, *_TEAM_HEADERS))
     table = datasets.read_table(file, limits, options.dialect(), expected=expected)
@@ -100,7 +106,7 @@ def _read_columns(
             return table.column(chosen)
         columns = [name for name in table.frame.columns if name != taken]
         headers = {fold(name.strip(" *:?")): name for name in reversed(columns)}
-        return next((headers[it] for it in map(fold, usual) if it in headers), None)
+        return next((headers[header] for header in map(fold, usual) if header in headers), None)
 
     team = find(options.team_column, _TEAM_HEADERS, None)
     numbered = [name for name in table.frame.columns if _NUMBERED_MEMBER.fullmatch(fold(name))]
@@ -111,12 +117,14 @@ def _read_columns(
 
     # Only addresses show that the first line is no header in a language unknown here.
     bare = datasets.read_table(file, limits, replace(options.dialect(), header_rows=0))
-    if bare.frame.width == 1 and all(_EMAIL.fullmatch(str(it)) for it in bare.frame.to_series()):
+    if bare.frame.width == 1 and all(
+        _EMAIL.fullmatch(str(cell)) for cell in bare.frame.to_series()
+    ):
         return bare, bare.frame.columns, None
     raise refused(
         "missing_column",
-        "The file needs a header row with a column `user`, and `team` if there are teams. "
-        "Add one, or name the columns with --user-column and --team-column.",
+        "The file needs a header row with a column `user`, and `team` if there are teams.",
+        options=_COLUMN_OPTIONS,
     )
 
 
@@ -128,23 +136,23 @@ def _rows(
     lists_members = fold(users[0]).endswith("members")
     for team_name, *cells in zip(teams, *columns, strict=True):
         names = [name for cell in cells for name in _names_in(cell, is_list=lists_members)]
-        team_name = _tidy(team_name)
+        team_name = _clean_name(team_name)
         yield names, "" if team_name.casefold() in _NO_TEAM else team_name
 
 
 def _names_in(cell: str, *, is_list: bool) -> list[str]:
-    """Outside a list of members, "Lovelace, Ada" is one name."""
+    """Split a cell into names. Outside a list of members, "Lovelace, Ada" is one name."""
     parts = re.split(r"[,;\n]" if is_list or cell.count("@") > 1 else r"[;\n]", cell)
-    return [name for part in parts if (name := _tidy(part))]
+    return [name for part in parts if (name := _clean_name(part))]
 
 
-def _tidy(name: str) -> str:
-    """Without the invisible marks and odd spaces that pasted text brings along."""
-    return " ".join("".join(it for it in name if unicodedata.category(it) != "Cf").split())
+def _clean_name(name: str) -> str:
+    """Remove the invisible marks and odd spaces that pasted text brings along."""
+    return " ".join("".join(char for char in name if unicodedata.category(char) != "Cf").split())
 
 
-def _with_one_spelling(rows: dict[Person, int], findings: Findings) -> list[Person]:
-    """Users and teams share their names, so who is a team of one under their own has none."""
+def _deduplicate(rows: dict[Person, int], findings: Findings) -> list[Person]:
+    """Merge spellings of a name, and drop a team of one that is named after its member."""
     members = defaultdict(set)
     for name, team in rows:
         members[team and fold_name(team)].add(fold_name(name))

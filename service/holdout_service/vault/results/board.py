@@ -40,6 +40,7 @@ class IdenticalFiles(BaseModel):
 
 
 def identical_files(access: Access) -> list[IdenticalFiles] | None:
+    """Return the files that several entrants sent. Only custodians are told: it is a hint."""
     if not (access.test_set.is_competition and Role.CUSTODIAN in access.roles):
         return None
     sent = (
@@ -119,7 +120,7 @@ def board_of(access: Access, paging: Paging) -> Board:
     is_revealed = test_set.revealed_at is not None
     contenders = contenders_of(access)
     disqualified = disqualified_entrants(access)
-    looks = Counter(entrant for entrant, _ in {(it.entrant, it.look) for it in contenders})
+    looks = Counter(entrant for entrant, _ in {(row.entrant, row.look) for row in contenders})
     looks_used = looks.total() - looks[BASELINES]
     places = (
         places_of_entrants(contenders, disqualified, is_revealed=is_revealed)
@@ -130,7 +131,7 @@ def board_of(access: Access, paging: Paging) -> Board:
     leaders = [place for place in places if place.rank == 1][:1]
 
     loaded = _load(access, [place.contender.spec_id for place in page.items + leaders])
-    released = {spec_id: release_of(access, it) for spec_id, it in loaded.items()}
+    released = {spec_id: release_of(access, submission) for spec_id, submission in loaded.items()}
     leader = released[leaders[0].contender.spec_id] if leaders else Released()
     leading = _ranking_score(leader, metric["name"])
     by_private_rows = deciding_rows(test_set) == "private"
@@ -168,7 +169,7 @@ def board_of(access: Access, paging: Paging) -> Board:
         test_set=test_set.name,
         competition=test_set.is_competition,
         revealed=is_revealed,
-        metrics=[it["name"] for it in test_set.metrics],
+        metrics=[metric["name"] for metric in test_set.metrics],
         metric=metric["name"],
         better=metric["better"],
         ranked_by="private_scores" if by_private_rows else "scores",
@@ -180,7 +181,7 @@ def board_of(access: Access, paging: Paging) -> Board:
 
 
 def _load(access: Access, spec_ids: list[int]) -> dict[int, Submission]:
-    """Only the lines that are shown are loaded whole."""
+    """Load the submissions of the lines that are shown, by spec id."""
     # As literals, since a whole board can have more lines than a query may have parameters.
     wanted = bindparam("wanted", spec_ids, expanding=True, literal_execute=True, type_=Integer)
     query = select(Submission).where(Submission.spec_id.in_(wanted))

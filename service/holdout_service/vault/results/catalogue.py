@@ -4,8 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from holdout.protocol.codes import Code
+from holdout.protocol.options import Option
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
+from holdout_service.messages import Refusal
 from holdout_service.metrics import MetricInfo, Score
 from holdout_service.models import Page, Request, with_message
 
@@ -29,7 +32,9 @@ class SizeQuestion(Request):
     def _can_be_told_apart(self) -> Self:
         if self.versus is None:
             if self.disagreement is not None:
-                raise ValueError("a disagreement is between two models; add --versus")
+                versus = Option("versus", None, "with the second model's accuracy")
+                message = "A disagreement is between two models."
+                raise Refusal(Code.INVALID_REQUEST, message, options=[versus])
         elif (gap := round(abs(self.versus - self.accuracy), 9)) == 0:
             raise ValueError("no number of rows tells equal accuracies apart")
         elif self.disagreement is not None and self.disagreement < gap:

@@ -7,7 +7,6 @@ from sqlalchemy import func, select
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
-from holdout.protocol.specs import short
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG
@@ -19,7 +18,7 @@ from holdout_service.vault.core.budget import budget_of
 from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.leaks import Leak, leak_of
 from holdout_service.vault.core.lineage import lineage
-from holdout_service.vault.core.release import Scores, release
+from holdout_service.vault.core.release import Rows, Scores, release
 from holdout_service.vault.core.scoring import pinned_metrics, rows_of
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.core.state import is_closed_for_good
@@ -44,7 +43,7 @@ class Comparison(BaseModel):
     b_entrant: str
     a_look: int
     b_look: int
-    on: Literal["all", "public", "private"] = Field(description="The rows that were compared.")
+    on: Rows = Field(description="The rows that were compared.")
     a_scores: Scores
     b_scores: Scores
     a_leak: Leak | None = Field(default=None, exclude_if=is_none)
@@ -64,11 +63,15 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         shared_lock = VAULT_LOG if len(lineage(access.session, test_set)) > 1 else None
         contents = Contents.of(access)
         answers = contents.answers()
-        of_a, of_b = contents.predictions(a.look), contents.predictions(b.look)
+        predicted_a, predicted_b = contents.predictions(a.look), contents.predictions(b.look)
 
     truth, on_private = answers.truth, test_set.revealed_at is not None
     if (rows := rows_of(answers, private=on_private)) is not None:
-        truth, of_a, of_b = truth.take(rows), of_a.take(rows), of_b.take(rows)
+        truth, predicted_a, predicted_b = (
+            truth.take(rows),
+            predicted_a.take(rows),
+            predicted_b.take(rows),
+        )
     differences = {
         metric.name: metrics.rounded_difference(
             gap,
@@ -79,14 +82,14 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         )
         for metric in pinned_metrics(test_set)
         if metric.name in a_scores and metric.name in b_scores
-        if (gap := metrics.compare(metric, truth, of_a, of_b))
+        if (gap := metrics.compare(metric, truth, predicted_a, predicted_b))
     }
 
     with write(caller, name, Action.COMPARE, after=shared_lock) as locked:
         new_pair, pairs_left = _admit_pair(locked, a, b)
         if new_pair:
             locked.session.add(new_pair)
-        sides = [{"entrant": it.spec.entrant, "spec": it.spec.hash} for it in (a, b)]
+        sides = [{"entrant": side.spec.entrant, "spec": side.spec.hash} for side in (a, b)]
         locked.log({"a": sides[0], "b": sides[1]})
     return Comparison(
         test_set=name,
@@ -120,19 +123,20 @@ def _better(difference: metrics.Score, direction: metrics.Better) -> Side | None
 
 
 def _released(access: Access, reference: str, entrant: str | None) -> tuple[Submission, Scores]:
+    """Return a spec's submission and its deciding scores, or refuse if they are not released."""
     spec = find_spec(access, reference, entrant)
     submission = access.session.get(Submission, spec.id)
     released = submission and release(access, submission.look)
     if not (submission and released) or released.deciding is None:
         raise Refusal(
             Code.CONFLICT,
-            f"Spec {spec.name or short(spec.hash)} has no released score. "
+            f"Spec {spec.display_name} has no released score. "
             "Compare it once it is scored and its score is shown.",
         )
     if released.has_failed:
         raise Refusal(
             Code.CONFLICT,
-            f"The metric could not be computed for spec {spec.name or short(spec.hash)}, "
+            f"The metric could not be computed for spec {spec.display_name}, "
             "so there is nothing to compare. Tell the vault's operator.",
         )
     return submission, released.deciding
@@ -141,7 +145,10 @@ def _released(access: Access, reference: str, entrant: str | None) -> tuple[Subm
 def _admit_pair(
     access: Access, a: Submission, b: Submission
 ) -> tuple[ComparedPair | None, int | None]:
-    """The pair, if it is new, and how many are left after it: each tells a little of the labels."""
+    """Return the pair if it is new, and how many are left after it.
+
+    Pairs are limited until closing, since each tells a little about the labels.
+    """
     test_set, session = access.test_set, access.session
     if is_closed_for_good(test_set):
         return None, None

@@ -16,7 +16,7 @@ from holdout_service.vault.core.entrants import (
     finals_by_entrant,
     require_competition,
 )
-from holdout_service.vault.core.roles import bindings_of, holders, unbound_entrant
+from holdout_service.vault.core.roles import bindings_of, role_holders, unbound_entrant
 
 
 class EntrantInfo(BaseModel):
@@ -36,17 +36,19 @@ def list_entrants(caller: Caller, name: str, paging: Paging) -> Page[EntrantInfo
 
 
 def _roster(access: Access) -> list[EntrantInfo]:
-    """Also those who are let in and have frozen nothing yet."""
+    """Return every entrant, including those who have frozen nothing yet."""
     session, test_set = access.session, access.test_set
     entrant_of = {
         user: unbound_entrant(user, [grant.who for grant in grants])
-        for user, grants in holders(session, test_set).items()
+        for user, grants in role_holders(session, test_set).items()
     } | bindings_of(session, test_set)
     users = defaultdict(list)
     for user, entrant in sorted(entrant_of.items()):
         users[entrant].append(user)
-    let_in = select(Grant.who).where(Grant.test_set_id == test_set.id, Grant.role == Role.SUBMITTER)
-    teams = set(session.scalars(let_in)) - set(entrant_of)
+    submitters = select(Grant.who).where(
+        Grant.test_set_id == test_set.id, Grant.role == Role.SUBMITTER
+    )
+    teams = set(session.scalars(submitters)) - set(entrant_of)
 
     names = sorted((set(users) | teams) - {BASELINES})
     budgets = budgets_of(access, names)

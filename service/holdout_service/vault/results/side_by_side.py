@@ -1,7 +1,5 @@
 """Each inherited submission's score before and after an amendment."""
 
-from typing import Literal
-
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
@@ -13,7 +11,7 @@ from holdout_service.models import Page, Paging, is_none, page_of
 from holdout_service.store.schema import Look, Spec, Submission, TestSet
 from holdout_service.vault.core.access import Access, read
 from holdout_service.vault.core.leaks import Leak, leak_of
-from holdout_service.vault.core.release import Released, Scores, release, shows_rescored
+from holdout_service.vault.core.release import Released, Rows, Scores, release, shows_rescored
 from holdout_service.vault.core.roles import roles_of
 from holdout_service.vault.core.specs import visible_specs
 
@@ -23,7 +21,7 @@ class Rescored(BaseModel):
     name: str | None
     entrant: str
     look: int
-    on: Literal["all", "public", "private"] = Field(
+    on: Rows = Field(
         description="The rows of both scores: the private ones once both sets are revealed."
     )
     old_scores: Scores | None = Field(description="Null while withheld.")
@@ -44,8 +42,8 @@ def show_amendment(caller: Caller, name: str, paging: Paging) -> Page[Rescored]:
                 "together they tell more about the labels than one look does.",
             )
         earlier = session.get_one(TestSet, test_set.amends_id)
-        standing = roles_of(session, earlier, caller.name)
-        before = Access(caller, session, earlier, standing.roles, standing.entrant, access.now)
+        user = roles_of(session, earlier, caller.name)
+        before = Access(caller, session, earlier, user.roles, user.entrant, access.now)
         old_looks = {
             (look.entrant, look.number): look
             for look in session.scalars(select(Look).where(Look.test_set_id == earlier.id))

@@ -16,14 +16,14 @@ class Change:
 
 
 def changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
-    """Each value that differs, by its path.
+    """Return each value that differs, with its path.
 
     >>> changes({"params": {"depth": 3, "seed": 1}}, {"params": {"depth": 6, "seed": 1}})
     [Change(path='params.depth', before='3', after='6')]
     """
     old, new = dict(_leaves(before, ())), dict(_leaves(after, ()))
     return [
-        Change(_spelt(path), old.get(path), new.get(path))
+        Change(_format_path(path), old.get(path), new.get(path))
         for path in new | old
         if old.get(path) != new.get(path)
     ]
@@ -36,12 +36,14 @@ def _leaves(value: Any, path: _Path) -> Iterator[tuple[_Path, str]]:
     if isinstance(value, dict) and value:
         for key, inner in value.items():
             yield from _leaves(inner, (*path, key))
-    elif isinstance(value, list) and any(isinstance(it, dict | list) for it in value):
+    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
         for index, inner in enumerate(value):
             yield from _leaves(inner, (*path, index))
     else:
         yield path, json.dumps(value, ensure_ascii=False)
 
 
-def _spelt(path: _Path) -> str:
-    return "".join(f"[{it}]" if isinstance(it, int) else f".{it}" for it in path).removeprefix(".")
+def _format_path(path: _Path) -> str:
+    return "".join(
+        f"[{part}]" if isinstance(part, int) else f".{part}" for part in path
+    ).removeprefix(".")

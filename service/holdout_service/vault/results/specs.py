@@ -1,4 +1,4 @@
-"""What is told about specs."""
+"""Listing and showing specs."""
 
 from sqlalchemy import select
 

@@ -1,4 +1,4 @@
-"""A free rehearsal: is this file one that a submission would take?"""
+"""Checking a prediction file for free, and scoring it on the dev rows."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -15,12 +15,10 @@ from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.core.access import peek
 from holdout_service.vault.core.budget import dev_checks
 from holdout_service.vault.core.contents import Contents
-from holdout_service.vault.core.lineage import require_rows_current
-from holdout_service.vault.core.preconditions import require_part
+from holdout_service.vault.core.preconditions import require_part, require_served
 from holdout_service.vault.core.release import Scores
 from holdout_service.vault.core.scoring import pinned_metrics
 from holdout_service.vault.core.specs import find_spec
-from holdout_service.vault.core.state import require_begun
 from holdout_service.vault.submissions.leaked_scores import admit_dev_leak
 from holdout_service.vault.submissions.submit import FileOptions
 
@@ -43,8 +41,7 @@ class Check(BaseModel):
 def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptions) -> Check:
     on_dev = options.on == "dev"
     with peek(caller, name, Action.CHECK_DEV if on_dev else Action.CHECK) as access:
-        require_begun(access)
-        require_rows_current(access)
+        require_served(access)
         spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
         caller.spec = spec.hash if spec else None
         contents = Contents.of(access)
@@ -71,8 +68,8 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
     if not on_dev:
         caller.log()
         return checked
-    checked.scores, of_scores = dev_scores(access.test_set, answers, predictions.predicted)
-    checked.notes += of_scores
+    checked.scores, score_notes = _dev_scores(access.test_set, answers, predictions.predicted)
+    checked.notes += score_notes
     checked.dev_checks = earlier_checks + 1
     body: dict[str, object] = {"scores": checked.scores}
     if leak:
@@ -84,12 +81,14 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
     return checked
 
 
-def dev_scores(
+def _dev_scores(
     test_set: TestSet, answers: datasets.Answers, predicted: Predicted
 ) -> tuple[dict[str, Score], list[Note]]:
-    """Anyone on the set can download the dev labels, so nothing is withheld or made coarse."""
+    """Score the dev rows. Their labels are public, so nothing is withheld or made coarse."""
     truth = answers.truth
-    supported = [it for it in pinned_metrics(test_set) if not metrics.unsupported(it, truth)]
+    supported = [
+        metric for metric in pinned_metrics(test_set) if not metrics.unsupported(metric, truth)
+    ]
     scored = metrics.score(supported, truth, predicted)
     return {
         metric.name: metrics.rounded(scored.estimates[metric.name], metric, test_set.digits)

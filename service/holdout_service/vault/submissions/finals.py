@@ -5,7 +5,6 @@ from sqlalchemy import select, update
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
-from holdout.protocol.specs import short
 from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
@@ -15,11 +14,10 @@ from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.core.access import write
 from holdout_service.vault.core.entrants import (
     require_competition,
-    require_qualified,
 )
 from holdout_service.vault.core.leaks import loses_rank
+from holdout_service.vault.core.preconditions import require_can_submit
 from holdout_service.vault.core.specs import find_spec
-from holdout_service.vault.core.state import require_open
 
 
 class Picks(Request):
@@ -37,10 +35,11 @@ def pick(caller: Caller, name: str, picks: Picks, seen: str | None = None) -> Fi
     """Replace the caller's earlier picks. `seen` is their version, if a form showed them."""
     with write(caller, name, Action.PICK) as access:
         require_competition(access, "finals")
-        require_open(access)
-        require_qualified(access)
+        require_can_submit(access)
         test_set, entrant, session = access.test_set, access.own_entrant, access.session
-        specs = list(dict.fromkeys(find_spec(access, it, entrant) for it in picks.specs))
+        specs = list(
+            dict.fromkeys(find_spec(access, reference, entrant) for reference in picks.specs)
+        )
         if len(specs) > test_set.finals:
             raise Refusal(
                 Code.CONFLICT,
@@ -50,21 +49,19 @@ def pick(caller: Caller, name: str, picks: Picks, seen: str | None = None) -> Fi
             if (submission := session.get(Submission, spec.id)) is None:
                 raise Refusal(
                     Code.CONFLICT,
-                    f"Spec {spec.name or short(spec.hash)} is not scored. Submit it, then pick it.",
+                    f"Spec {spec.display_name} is not scored. Submit it, then pick it.",
                 )
             if loses_rank(submission.leak):
                 raise Refusal(
                     Code.LEAK_FOUND,
-                    f"Test rows leaked into spec {spec.name or short(spec.hash)}, so it has no "
+                    f"Test rows leaked into spec {spec.display_name}, so it has no "
                     "rank and cannot be a final. Pick another.",
                 )
         own = select(Spec.id).where(Spec.test_set_id == test_set.id, Spec.entrant == entrant)
         picked = select(Spec).join(Submission).where(Submission.is_final, Spec.id.in_(own))
         present = session.scalars(picked.order_by(Spec.id)).all()
         if set(present) != set(specs):
-            names = (
-                listing([spec.name or short(spec.hash) for spec in present]) if present else "none"
-            )
+            names = listing([spec.display_name for spec in present]) if present else "none"
             require_seen(
                 seen, [spec.hash for spec in present], f"The finals of {entrant} are now: {names}."
             )

@@ -7,7 +7,8 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.fits import LEAKED_TRANSFORM
-from holdout.protocol.specs import hash_of, short
+from holdout.protocol.options import Option
+from holdout.protocol.specs import hash_of
 from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note
@@ -15,14 +16,13 @@ from holdout_service.metrics import Task, find_metric
 from holdout_service.models import ShortText, format_time
 from holdout_service.store.schema import Opens, Spec
 from holdout_service.vault.core.access import Access, Locked, peek, write
-from holdout_service.vault.core.entrants import require_qualified
+from holdout_service.vault.core.preconditions import require_can_submit
 from holdout_service.vault.core.results import (
     SpecDetails,
     spec_details,
 )
-from holdout_service.vault.core.roles import enter
+from holdout_service.vault.core.roles import bind_to_entrant
 from holdout_service.vault.core.specs import Declared, find_spec, visible_specs
-from holdout_service.vault.core.state import require_open
 from holdout_service.vault.submissions.pipelines import Pipeline, frozen_form, invalid, threshold_of
 
 
@@ -30,8 +30,13 @@ class Frozen(SpecDetails):
     replayed: bool
 
 
-# What a person says of a spec, as against what their client records by itself.
-_TYPED = {"name": "name", "note": "note", "dev_scores": "dev score", "trials": "number of trials"}
+# The declarations that a person types, as against those that their client records.
+_TYPED_FIELDS = {
+    "name": "name",
+    "note": "note",
+    "dev_scores": "dev score",
+    "trials": "number of trials",
+}
 
 
 class FreezeRequest(Declared):
@@ -44,15 +49,15 @@ class FreezeRequest(Declared):
 
 def freeze(caller: Caller, name: str, request: FreezeRequest) -> Frozen:
     with peek(caller, name, Action.FREEZE) as access:
-        spec = draft(access, request)
+        spec = draft_spec(access, request)
     caller.spec = spec.hash
     with write(caller, name, Action.FREEZE) as access:
-        spec, is_new = keep(access, spec)
+        spec, is_new = store_spec(access, spec)
         return Frozen(**dict(spec_details(access, spec)), replayed=not is_new)
 
 
-def draft(access: Access, request: FreezeRequest) -> Spec:
-    """Check and hash a pipeline, which takes too long to do under the lock."""
+def draft_spec(access: Access, request: FreezeRequest) -> Spec:
+    """Check and hash a pipeline, and return an unstored spec. It is too slow for the lock."""
     pipeline, supersedes = _with_superseded(access, request)
     text = frozen_form(pipeline, access.caller.runtime.limits)
     declared = request.model_dump(include=set(Declared.model_fields), exclude_defaults=True)
@@ -76,38 +81,41 @@ def draft(access: Access, request: FreezeRequest) -> Spec:
     )
 
 
-def draft_or_first(access: Access, request: FreezeRequest) -> tuple[Spec, list[Note]]:
-    """Return a draft or, if the pipeline is frozen, that spec and a note on what it overrules."""
-    spec = draft(access, request)
-    if (first := _first(access, spec)) is None:
+def draft_or_existing(access: Access, request: FreezeRequest) -> tuple[Spec, list[Note]]:
+    """Return a draft or, if the pipeline is frozen, that spec and a note on what is ignored."""
+    spec = draft_spec(access, request)
+    if (first := _find_frozen(access, spec)) is None:
         return spec, []
-    given, kept = ({"name": each.name, **each.declared} for each in (spec, first))
-    unheard = [word for key, word in _TYPED.items() if given.get(key) not in (None, kept.get(key))]
-    if not unheard:
+    given, recorded = ({"name": version.name, **version.declared} for version in (spec, first))
+    ignored = [
+        word
+        for key, word in _TYPED_FIELDS.items()
+        if given.get(key) not in (None, recorded.get(key))
+    ]
+    if not ignored:
         return first, []
     message = (
         f"{first.frozen_by} froze this pipeline at {format_time(first.frozen_at)}, as "
-        f"{first.name or short(first.hash)}. That record stands, without the {listing(unheard)} "
+        f"{first.display_name}. That record stands, without the {listing(ignored)} "
         "given now."
     )
     return first, [Note("frozen_before", message)]
 
 
-def _first(access: Access, drafted: Spec) -> Spec | None:
+def _find_frozen(access: Access, drafted: Spec) -> Spec | None:
     own = (Spec.test_set_id == drafted.test_set_id) & (Spec.entrant == access.own_entrant)
     return access.session.scalar(select(Spec).where(own, Spec.hash == drafted.hash))
 
 
-def keep(access: Locked, spec: Spec) -> tuple[Spec, bool]:
-    """Store a drafted spec. If it is known, return the first instead, and False."""
+def store_spec(access: Locked, spec: Spec) -> tuple[Spec, bool]:
+    """Store a drafted spec, and return it and True. If it exists, return that one and False."""
     session, entrant = access.session, access.own_entrant
-    enter(session, access.test_set, access.caller.name, entrant)
-    if first := _first(access, spec):
+    bind_to_entrant(session, access.test_set, access.caller.name, entrant)
+    if first := _find_frozen(access, spec):
         access.log(action=Action.FREEZE, outcome=Outcome.REPLAYED, spec=spec.hash)
         return first, False
 
-    require_open(access)
-    require_qualified(access)
+    require_can_submit(access)
     if spec.supersedes:  # The caller may have changed teams since the draft.
         find_spec(access, spec.supersedes, entrant)
     spec.entrant, spec.frozen_at = entrant, access.now
@@ -119,16 +127,19 @@ def keep(access: Locked, spec: Spec) -> tuple[Spec, bool]:
 
 
 def _with_superseded(access: Access, request: FreezeRequest) -> tuple[Pipeline, str | None]:
+    """Return the pipeline to hash, and the hash of the spec that it supersedes."""
     written = request.pipeline.get("supersedes")
     if written is not None and not (isinstance(written, str) and written.isprintable()):
         raise invalid("The pipeline's supersedes must be the hash or the name of a spec.")
     reference = request.supersedes or written
     if reference is None:
         if request.reason:
-            raise invalid("A reason goes with the spec that is superseded. Add --supersedes.")
+            raise invalid("A reason goes with the spec that is superseded.", Option("supersedes"))
         return request.pipeline, None
     if request.reason is None:
-        raise invalid("Say what was wrong with the spec that this one supersedes: add --reason.")
+        raise invalid(
+            "Say what was wrong with the spec that this one supersedes.", Option("reason")
+        )
     earlier = _superseded_at_first_try(access, request)
     earlier = earlier or find_spec(access, reference, access.own_entrant).hash
     if request.supersedes is None:
@@ -137,7 +148,10 @@ def _with_superseded(access: Access, request: FreezeRequest) -> tuple[Pipeline, 
 
 
 def _superseded_at_first_try(access: Access, request: FreezeRequest) -> str | None:
-    """Where a fix keeps the name of the spec that it supersedes, a retry finds two of that name."""
+    """For a retry, return the hash that the first try superseded.
+
+    A fix may keep the name of the spec that it supersedes, so the name is ambiguous by then.
+    """
     if request.supersedes is None or request.supersedes != request.name:
         return None
     fixes = select(Spec).where(Spec.name == request.name, Spec.supersedes.is_not(None))
@@ -149,7 +163,7 @@ def _superseded_at_first_try(access: Access, request: FreezeRequest) -> str | No
 
 
 def _metric_name(name: str, task: Task) -> str:
-    """The vault's spelling, so that a dev `AUC` meets the test `roc_auc`."""
+    """Return the vault's spelling of a metric, so that a dev `AUC` matches the test `roc_auc`."""
     try:
         return find_metric(name, task).name
     except FileRefused:

@@ -19,10 +19,12 @@ from holdout_service.vault.core.access import peek, write
 from holdout_service.vault.core.contents import Contents, input_column
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows
 from holdout_service.vault.core.leaks import LeakFindings, add_findings
-from holdout_service.vault.core.lineage import require_rows_current
-from holdout_service.vault.core.preconditions import require_comparable, require_part
+from holdout_service.vault.core.preconditions import (
+    require_comparable,
+    require_part,
+    require_served,
+)
 from holdout_service.vault.core.specs import find_spec
-from holdout_service.vault.core.state import require_begun
 from holdout_service.vault.submissions.leaked_scores import is_responsible_for, mark_if_scored
 from holdout_service.vault.submissions.training_data import read_training_data
 
@@ -49,19 +51,18 @@ class LeakReport(LeakFindings):
 def check_leaks(
     caller: Caller, name: str, data: bytes | Sequence[bytes], options: LeakOptions
 ) -> LeakReport:
-    """`data` is a file, or its shards."""
+    """Look for test or dev rows in `data`, which is a file or its shards."""
     with peek(caller, name, Action.CHECK_LEAKS) as access:
-        require_begun(access)
+        require_served(access)
         require_comparable(access)
-        require_rows_current(access)
         if options.on == "dev":
             require_part(access, "dev")
             if options.spec:
                 message = "A spec's check is of the test rows, and counts the dev rows too."
                 raise Refusal(Code.INVALID_REQUEST, f"{message} Name the spec or dev, not both.")
         spec = find_spec(access, options.spec, access.own_entrant) if options.spec else None
-        anothers = spec if spec and not is_responsible_for(access, spec) else None
-        spec = None if anothers else spec
+        other_spec = spec if spec and not is_responsible_for(access, spec) else None
+        spec = None if other_spec else spec
         caller.spec = spec.hash if spec else None
         contents, tables = Contents.of(access), access.test_set.tables
         test = contents.rows_without_labels()
@@ -81,8 +82,8 @@ def check_leaks(
         dialect=options.dialect(),
     )
 
-    def in_part(part: str) -> splits.Leaks:
-        """The parts before it are what a model for it may learn from."""
+    def leaks_in(part: str) -> splits.Leaks:
+        """Find this part's rows in the data. A model for it may learn from the other parts."""
         dev = parts.get("dev", test)
         shown = pl.DataFrame([column for column in dev if column.name in test.columns])
         given = [rows for other, rows in parts.items() if other != part]
@@ -96,7 +97,7 @@ def check_leaks(
             part=part,
         )
 
-    leaks = in_part(options.on)
+    leaks = leaks_in(options.on)
     if not leaks.checked and not any(map(datasets.Table.of_rows(train.frame).find, test.columns)):
         message = (
             f"The training data has none of the columns of {name}, so nothing could be checked. "
@@ -110,7 +111,7 @@ def check_leaks(
         findings=list(leaks.findings),
         leaked=leaks.leaked,
         of=(test if options.on == "test" else parts["dev"]).height,
-        leaked_dev=in_part("dev").leaked if spec and "dev" in parts else 0,
+        leaked_dev=leaks_in("dev").leaked if spec and "dev" in parts else 0,
     )
 
     with write(caller, name, Action.CHECK_LEAKS) as locked:
@@ -123,9 +124,9 @@ def check_leaks(
             add_findings(spec, found)
             mark_if_scored(locked, spec)
     notes = list(leaks.notes)
-    if anothers and found.findings:
+    if other_spec and found.findings:
         message = (
-            f"The spec is {anothers.frozen_by}'s, so this is not recorded with it. Whoever froze "
+            f"The spec is {other_spec.frozen_by}'s, so this is not recorded with it. Whoever froze "
             "or submitted it, or a custodian, can record it by the same check."
         )
         notes.append(Note("not_recorded", message))

@@ -9,7 +9,6 @@ from holdout.protocol.codes import Code
 from holdout.protocol.fits import LEAKED_TRANSFORM
 from holdout.protocol.leaks import most_leaked
 from holdout.protocol.options import Option
-from holdout.protocol.specs import short
 from holdout.protocol.wording import listing
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import Look, Spec, Submission
@@ -29,7 +28,7 @@ def admit_leak(access: Access, spec: Spec, known: Look | None, reason: str | Non
     if leak is None or leak.ranked:
         return leak.model_dump() if leak else None
     if reason is None:
-        name = spec.name or short(spec.hash)
+        name = spec.display_name
         whose = f"spec {name}" if own else f"the spec that gave these predictions before {name}"
         cause = f"{leak.rows:,} of {leak.of:,} test rows leaked into the training data of {whose}"
         cure = "A leak check of that data lists its rows: remove them, fit again"
@@ -53,7 +52,7 @@ def admit_leak(access: Access, spec: Spec, known: Look | None, reason: str | Non
 
 
 def _leaked_transform(access: Access, spec: Spec) -> Leak | None:
-    """Nobody can tell how many test rows it had, so it counts as the largest leak."""
+    """Return a leak of all rows, since nobody can tell how many a leaked transform has seen."""
     transform, rows = spec.declared.get(LEAKED_TRANSFORM), access.test_set.layout["rows"]
     return Leak(rows=rows, of=rows, ranked=False, transform=transform) if transform else None
 
@@ -66,7 +65,7 @@ def _own_leak(spec: Spec) -> Leak | None:
 
 
 def _shared_leak(access: Access, spec: Spec, look: Look) -> Leak | None:
-    """Predictions keep their leak under a new spec, unless its own training data was checked."""
+    """Return the leak that known predictions had before, unless this spec's data was checked."""
     if _is_checked(spec):
         return None
     stored = access.session.scalars(select(Submission.leak).where(Submission.look_id == look.id))
@@ -78,7 +77,7 @@ def _shared_leak(access: Access, spec: Spec, look: Look) -> Leak | None:
 
 
 def _leak_of_same_pipeline(access: Access, spec: Spec) -> Leak | None:
-    """To leave out the training data, once a large leak was found in it, mends nothing."""
+    """Return a large leak that was found when the same pipeline named its training data."""
     if _is_checked(spec):
         return None
     query = select(Spec).where(
@@ -101,7 +100,7 @@ def _without_data(spec: Spec) -> Json:
 
 
 def is_responsible_for(access: Access, spec: Spec) -> bool:
-    """Whether the caller's word on a spec's training data counts. It cannot be taken back."""
+    """Return whether the caller's leak check is recorded with this spec, which is irreversible."""
     if spec.entrant != EVERYONE or Role.CUSTODIAN in access.roles:
         return True
     scored = access.session.get(Submission, spec.id)
@@ -136,7 +135,7 @@ def mark_if_scored(access: Locked, spec: Spec) -> None:
 
 
 def admit_dev_leak(spec: Spec | None, dev_rows: int, reason: str | None) -> Json | None:
-    """The same for a score on the dev rows."""
+    """Return the leak to log with a dev score. A large one is refused, unless it has a `reason`."""
     found = spec and findings_of(spec)
     if not (found and found.leaked_dev):
         return None

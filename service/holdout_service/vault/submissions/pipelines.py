@@ -1,10 +1,11 @@
-"""What a pipeline must be like to be frozen."""
+"""Validating a pipeline before it is frozen."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from holdout.protocol.codes import Code
 from holdout.protocol.credentials import credential_path
+from holdout.protocol.options import Option
 from holdout.protocol.specs import canonical
 from holdout_service.limits import Limits
 from holdout_service.messages import Refusal
@@ -12,11 +13,12 @@ from holdout_service.messages import Refusal
 Pipeline = Mapping[str, Any]
 
 
-def invalid(message: str) -> Refusal:
-    return Refusal(Code.INVALID_PIPELINE, message)
+def invalid(message: str, *options: Option) -> Refusal:
+    return Refusal(Code.INVALID_PIPELINE, message, options=options)
 
 
 def frozen_form(pipeline: Pipeline, limits: Limits) -> bytes:
+    """Return the canonical JSON that is hashed, or refuse the pipeline."""
     if not pipeline:
         raise invalid('The pipeline is empty. Say how predictions are made: {"model": ...}.')
     limits.require("max_pipeline_depth", _depth(pipeline), "levels of nesting in a pipeline")

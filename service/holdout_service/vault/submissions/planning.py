@@ -16,8 +16,7 @@ from holdout_service.models import Request, ShortText, Text
 from holdout_service.store.schema import Plan, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Access, peek, read, write
-from holdout_service.vault.core.budget import budgets_of, require_looks, reserve
-from holdout_service.vault.core.entrants import require_qualified
+from holdout_service.vault.core.budget import entrant_budget, require_looks, reserve
 from holdout_service.vault.core.plans import (
     PlanInfo,
     find_plan,
@@ -25,8 +24,8 @@ from holdout_service.vault.core.plans import (
     require_no_ladder,
     unscored_specs,
 )
+from holdout_service.vault.core.preconditions import require_can_submit
 from holdout_service.vault.core.specs import Environment, Git, visible_specs
-from holdout_service.vault.core.state import require_open
 from holdout_service.vault.submissions import freeze
 from holdout_service.vault.submissions.pipelines import invalid
 
@@ -71,14 +70,14 @@ def preview_plan(caller: Caller, name: str, request: PlanRequest) -> PlanPreview
     """Refuse what `make_plan` would refuse, and store nothing."""
     with read(caller, name, Action.PREVIEW_PLAN) as access:
         runs, specs = _draft(access, request)
-        plan_hash, first = _look_up(access, runs)
+        plan_hash, first = _find_by_runs(access, runs)
         entrant = access.own_entrant
         return PlanPreview(
             name=first.name if first else _admit(access, request, plan_hash, specs),
             hash=plan_hash,
             entrant=entrant,
             runs=len(runs),
-            looks_left=budgets_of(access, [entrant])[entrant].left,
+            looks_left=entrant_budget(access, entrant).left,
             stands=first is not None,
         )
 
@@ -88,7 +87,7 @@ def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
         runs, specs = _draft(access, request)
 
     with write(caller, name, Action.PLAN) as access:
-        plan_hash, first = _look_up(access, runs)
+        plan_hash, first = _find_by_runs(access, runs)
         if first:
             access.log({"plan": plan_hash}, outcome=Outcome.REPLAYED)
             return Planned(**dict(plan_info(access, first)), replayed=True)
@@ -106,14 +105,14 @@ def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
         access.session.add(plan)
         access.session.flush()
         for spec in specs:
-            freeze.keep(access, spec)[0].plan_id = plan.id
+            freeze.store_spec(access, spec)[0].plan_id = plan.id
         reserve(access, len(specs))
         access.log({"plan": plan_hash, "specs": [spec.hash for spec in specs]})
         return Planned(**dict(plan_info(access, plan)), replayed=False)
 
 
 def own_plan(caller: Caller, name: str, reference: str) -> PlanInfo:
-    """The plan that `abandon_plan` would find."""
+    """Return the plan that `abandon_plan` would find."""
     with read(caller, name, Action.SHOW_PLAN) as access:
         plan = find_plan(access, reference, access.entrant)
         access.logged["plan"] = plan.hash
@@ -127,7 +126,7 @@ def abandon_plan(
     request: Abandonment,
     confirm: Callable[[PlanInfo], None] | None = None,
 ) -> PlanInfo:
-    """The looks of specs that were never scored come back. No score is released, ever.
+    """Give a plan up, and refund its unscored runs. None of its scores is ever released.
 
     `confirm` sees the plan as it is under the lock, and may refuse.
     """
@@ -155,8 +154,8 @@ def _own_plan(access: Access, which: ColumnElement[bool]) -> Plan | None:
     return access.session.scalar(select(Plan).where(own, which))
 
 
-def _look_up(access: Access, runs: list[Json]) -> tuple[str, Plan | None]:
-    """The hash of a plan of these runs, and that plan if it stands already.
+def _find_by_runs(access: Access, runs: list[Json]) -> tuple[str, Plan | None]:
+    """Return the hash of a plan of these runs, and that plan if it exists.
 
     An abandoned plan is not replayed: its specs are ordinary ones, and would withhold nothing.
     """
@@ -171,16 +170,16 @@ def _draft(access: Access, request: PlanRequest) -> tuple[list[Json], list[Spec]
     seeds: list[int | None] = [*request.seeds] or [None]
     if len(request.arms) * len(seeds) > MAX_RUNS:
         raise invalid(f"A plan has at most {MAX_RUNS:,} runs: its arms times its seeds.")
-    beside = request.model_dump(include={"note", "git", "environment"})
+    declared = request.model_dump(include={"note", "git", "environment"})
     runs, specs = [], []
     for arm, pipeline in request.arms.items():
         for seed in seeds:
             frozen = freeze.FreezeRequest(
                 pipeline=pipeline if seed is None else pipeline | {"seed": seed},
                 name=arm if seed is None else f"{arm}-seed-{seed}",
-                **beside,
+                **declared,
             )
-            specs.append(freeze.draft(access, frozen))
+            specs.append(freeze.draft_spec(access, frozen))
             runs.append({"arm": arm, "seed": seed, "spec": specs[-1].hash})
     commonest, times = Counter(spec.hash for spec in specs).most_common(1)[0]
     if times > 1:
@@ -191,8 +190,7 @@ def _draft(access: Access, request: PlanRequest) -> tuple[list[Json], list[Spec]
 
 def _admit(access: Access, request: PlanRequest, plan_hash: str, specs: list[Spec]) -> str:
     """Refuse a new plan that cannot be made, or return its name."""
-    require_open(access)
-    require_qualified(access)
+    require_can_submit(access)
     plan_name = request.name or f"plan-{short(plan_hash)}"
     if _own_plan(access, Plan.name == plan_name):
         raise Refusal(
@@ -206,7 +204,7 @@ def _admit(access: Access, request: PlanRequest, plan_hash: str, specs: list[Spe
 
 
 def _require_unused(access: Access, specs: list[Spec]) -> None:
-    """A run may have been frozen before, but neither scored nor planned."""
+    """Refuse if a run's spec is scored or belongs to another plan. It may be frozen already."""
     is_scored = exists().where(Submission.spec_id == Spec.id)
     used = select(Spec, is_scored).where(
         visible_specs(access, access.own_entrant),
@@ -220,5 +218,5 @@ def _require_unused(access: Access, specs: list[Spec]) -> None:
             fault = "has been scored, and a plan is made before any of its scores"
         raise Refusal(
             Code.CONFLICT,
-            f"Spec {spec.name or short(spec.hash)} {fault}. Nothing was frozen: leave it out.",
+            f"Spec {spec.display_name} {fault}. Nothing was frozen: leave it out.",
         )

@@ -10,7 +10,7 @@ from holdout.protocol.actions import Action
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
 from holdout_service.vault.core.access import peek
-from holdout_service.vault.core.budget import budgets_of, next_look
+from holdout_service.vault.core.budget import entrant_budget, next_look
 from holdout_service.vault.submissions.check import CheckOptions, check
 from holdout_service.vault.submissions.freeze import FreezeRequest
 from holdout_service.vault.submissions.submit import FileOptions, admit_spec
@@ -32,14 +32,14 @@ class SubmissionPreview(BaseModel):
 def preview_submission(
     caller: Caller,
     name: str,
-    wanted: str | FreezeRequest,
+    spec_or_pipeline: str | FreezeRequest,
     files: Sequence[bytes],
     options: FileOptions,
 ) -> SubmissionPreview:
     with peek(caller, name, Action.CHECK) as access:
-        spec, is_scored, notes = admit_spec(access, wanted, options)
+        spec, is_scored, notes = admit_spec(access, spec_or_pipeline, options)
         pipeline = json.loads(spec.pipeline)
-        looks = budgets_of(access, [access.own_entrant])[access.own_entrant].total
+        looks = entrant_budget(access, access.own_entrant).total
         try:
             look = None if is_scored else next_look(access)
         except Refusal as refusal:  # Known predictions need no look, so they may yet be answered.

@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action, Outcome, Role
 from holdout.protocol.codes import Code
+from holdout.protocol.options import Option
 from holdout.protocol.specs import short
 from holdout_service import datasets
 from holdout_service.accounts.callers import Caller
@@ -17,14 +18,14 @@ from holdout_service.store.schema import Look, Release, Spec, Submission
 from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.budget import next_look, reserve
 from holdout_service.vault.core.contents import Contents, DraftedPredictions
-from holdout_service.vault.core.entrants import require_qualified
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows, RowOrderWord
 from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.lineage import sealers_of
-from holdout_service.vault.core.plans import complete_if_all_arrived
+from holdout_service.vault.core.plans import complete_if_all_scored
+from holdout_service.vault.core.preconditions import require_can_submit
 from holdout_service.vault.core.release import policy_shows
 from holdout_service.vault.core.results import Result, result_of
-from holdout_service.vault.core.roles import enter
+from holdout_service.vault.core.roles import bind_to_entrant
 from holdout_service.vault.core.scoring import (
     Scored,
     file_fingerprint,
@@ -33,7 +34,6 @@ from holdout_service.vault.core.scoring import (
     score,
 )
 from holdout_service.vault.core.specs import find_spec
-from holdout_service.vault.core.state import require_open
 from holdout_service.vault.submissions import freeze
 from holdout_service.vault.submissions.freeze import FreezeRequest
 from holdout_service.vault.submissions.leaked_scores import admit_leak, mark_if_scored
@@ -57,7 +57,7 @@ class _Candidate:
 
     scored: Scored
     draft: DraftedPredictions
-    of_file: bytes  # its fingerprint
+    fingerprint: bytes
     notes: list[Note]
     accept_leak: str | None
 
@@ -65,14 +65,17 @@ class _Candidate:
 def submit(
     caller: Caller,
     name: str,
-    wanted: str | FreezeRequest,
+    spec_or_pipeline: str | FreezeRequest,
     files: Sequence[bytes],
     options: FileOptions,
 ) -> Result:
-    """`wanted` names a frozen spec, or is a pipeline that is frozen only if it gets its score."""
+    """Score the predictions once, or return the result of an identical earlier submission.
+
+    A pipeline in place of a spec's name is frozen only if it gets its score.
+    """
     # 1. May this caller submit this spec? What is checked here is checked again under the lock.
     with peek(caller, name, Action.SUBMIT) as access:
-        spec, is_scored, notes = admit_spec(access, wanted, options)
+        spec, is_scored, notes = admit_spec(access, spec_or_pipeline, options)
         contents = Contents.of(access)
         ids = contents.ids()
         answers = None if is_scored else contents.answers()
@@ -87,34 +90,34 @@ def submit(
         column=options.column,
         dialect=options.dialect(),
     )
-    of_file = file_fingerprint(access, predictions.digest)
+    fingerprint = file_fingerprint(access, predictions.digest)
     if answers is None:
         with write(caller, name, Action.SUBMIT) as locked:
             first = locked.session.get_one(Submission, _own_spec(locked, spec).id)
-            return _with_notes(_replay_or_refuse(locked, first, of_file), notes)
+            return _with_notes(_replay_or_refuse(locked, first, fingerprint), notes)
 
     # 3. Score it, and store the predictions. Nobody waits for either, and nothing is spent yet.
     scored = score(access.test_set, answers, predictions.predicted)
     with contents.draft_predictions(caller.runtime.database, predictions.predicted) as draft:
-        candidate = _Candidate(scored, draft, of_file, predictions.notes, options.accept_leak)
+        candidate = _Candidate(scored, draft, fingerprint, predictions.notes, options.accept_leak)
         # 4. Decide, under the set's lock.
         with write(caller, name, Action.SUBMIT) as locked:
             return _with_notes(_record(locked, _own_spec(locked, spec), candidate), notes)
 
 
 def admit_spec(
-    access: Access, wanted: str | FreezeRequest, options: FileOptions
+    access: Access, spec_or_pipeline: str | FreezeRequest, options: FileOptions
 ) -> tuple[Spec, bool, list[Note]]:
     """Return the spec, whether it is scored, and notes on it. A draft has no id."""
     notes: list[Note] = []
-    if isinstance(wanted, str):
-        spec = find_spec(access, wanted, access.own_entrant)
+    if isinstance(spec_or_pipeline, str):
+        spec = find_spec(access, spec_or_pipeline, access.own_entrant)
     else:
-        spec, notes = freeze.draft_or_first(access, wanted)
+        spec, notes = freeze.draft_or_existing(access, spec_or_pipeline)
     access.caller.spec = spec.hash
     is_scored = spec.id is not None and access.session.get(Submission, spec.id) is not None
     if not is_scored:
-        _require_welcome(access)
+        require_can_submit(access)
         admit_leak(access, spec, None, options.accept_leak)
     return spec, is_scored, notes
 
@@ -124,91 +127,92 @@ def _with_notes(result: Result, notes: list[Note]) -> Result:
 
 
 def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
-    """Keep a score, its look and its log entry together, or none of them."""
+    """Store a score, its look and its log entry together, or none of them."""
     # Replay comes first: the loser of a race has to get it after the last look or a close.
     if first := access.session.get(Submission, spec.id):
-        return _replay_or_refuse(access, first, candidate.of_file)
+        return _replay_or_refuse(access, first, candidate.fingerprint)
 
-    _require_welcome(access)
-    enter(access.session, access.test_set, access.caller.name, spec.entrant)
+    require_can_submit(access)
+    bind_to_entrant(access.session, access.test_set, access.caller.name, spec.entrant)
     if spec.plan_id:
         reserve(access, -1)
-    of_look = look_fingerprint(access, candidate.of_file, spec)
-    known = _known_look(access, of_look)
+    look_key = look_fingerprint(access, candidate.fingerprint, spec)
+    known = _known_look(access, look_key)
     leak = admit_leak(access, spec, known, candidate.accept_leak)
-    look = known or _spend_look(access, spec, candidate.scored, of_look)
+    look = known or _spend_look(access, spec, candidate.scored, look_key)
     if not known and loses_rank(leak) and access.test_set.release is Release.LADDER:
         # Shown, it would have to be the score to beat, or each look could be seen this way.
         look.is_shown = False
-    kept = None if known else Contents.of(access).commit_draft(look, candidate.draft)
+    stored = None if known else Contents.of(access).commit_draft(look, candidate.draft)
 
     notes = [*candidate.notes, *([_known_note(known)] if known else [])]
     submission = Submission(
         spec=spec,
         look=look,
-        fingerprint=candidate.of_file,
+        fingerprint=candidate.fingerprint,
         scored_by=access.caller.name,
         scored_at=access.now,
         by_custodian=_may_hold_labels(access),
         notes=[asdict(note) for note in notes],
         leak=leak,
     )
-    submission.entry = log_score(access, submission, Outcome.KNOWN if known else Outcome.OK, kept)
+    submission.entry = log_score(access, submission, Outcome.KNOWN if known else Outcome.OK, stored)
     access.session.add(submission)
     access.session.flush()
     if known and leak:
         mark_if_scored(access, spec)
     if spec.plan_id:
-        complete_if_all_arrived(access, spec.plan_id)
+        complete_if_all_scored(access, spec.plan_id)
     return result_of(access, submission)
-
-
-def _require_welcome(access: Access) -> None:
-    require_open(access)
-    require_qualified(access)
 
 
 def _own_spec(access: Locked, spec: Spec) -> Spec:
     """Return the spec as it is stored. A draft is frozen, which a later refusal rolls back."""
     if spec.id is None:
-        return freeze.keep(access, spec)[0]
+        return freeze.store_spec(access, spec)[0]
     # Until their first freeze, a user counts for whichever team they are in at the moment.
     if access.entrant != spec.entrant:
         raise Refusal(Code.BUSY, "Your team changed during the upload. Send the file again.")
     return access.session.get_one(Spec, spec.id)
 
 
-def _replay_or_refuse(access: Locked, first: Submission, of_file: bytes) -> Result:
+def _replay_or_refuse(access: Locked, first: Submission, fingerprint: bytes) -> Result:
     result = result_of(access, first)
-    if first.fingerprint != of_file:
+    if first.fingerprint != fingerprint:
         raise Refusal(
             Code.ALREADY_SCORED,
-            f"Spec {first.spec.name or short(first.spec.hash)} was scored at "
+            f"Spec {first.spec.display_name} was scored at "
             f"{format_time(first.scored_at)} by {first.scored_by} (look {result.look}), with other "
             "predictions. That result stands; this file was not scored and cost nothing. "
-            "If the pipeline changed, freeze it as a new spec. If the first file had a bug, freeze "
-            "again with --supersedes and --reason. If the predictions vary between runs, fix the "
-            "seed.",
+            "If the pipeline changed, freeze it as a new spec. If the predictions vary between "
+            "runs, fix the seed.",
             result=result,
+            options=[
+                Option(
+                    "supersedes",
+                    short(first.spec.hash),
+                    "and a reason when you freeze again, if the first file had a bug",
+                )
+            ],
         )
     access.log({"entry": first.entry}, outcome=Outcome.REPLAYED, look=result.look)
     return result.model_copy(update={"replayed": True})
 
 
-def _known_look(access: Access, of_look: bytes) -> Look | None:
+def _known_look(access: Access, look_key: bytes) -> Look | None:
     return access.session.scalar(
         select(Look).where(
             Look.test_set_id == access.test_set.id,
             Look.entrant == access.entrant,
-            Look.fingerprint == of_look,
+            Look.fingerprint == look_key,
         )
     )
 
 
-def _spend_look(access: Locked, spec: Spec, scored: Scored, of_look: bytes) -> Look:
+def _spend_look(access: Locked, spec: Spec, scored: Scored, look_key: bytes) -> Look:
     look = scored.look
     look.number = next_look(access)
-    look.entrant, look.fingerprint, look.spent_at = access.own_entrant, of_look, access.now
+    look.entrant, look.fingerprint, look.spent_at = access.own_entrant, look_key, access.now
     look.is_shown = policy_shows(access, look.entrant, scored.signed_score, scored.standard_error)
     look.is_held = spec.plan_id is not None
     access.session.add(look)

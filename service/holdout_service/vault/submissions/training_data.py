@@ -72,7 +72,9 @@ def read_training_data(
         # An array of features comes without the ids, and often without the group.
         features = [name for name in test.columns if name not in layout.id_columns]
         choices = (test.columns, features, [name for name in features if name != layout.group])
-        frame.columns = next((it for it in choices if len(it) == frame.width), frame.columns)
+        frame.columns = next(
+            (names for names in choices if len(names) == frame.width), frame.columns
+        )
     return TrainingData(frame, np.repeat(np.arange(frame.height, dtype=np.int64), counts))
 
 
