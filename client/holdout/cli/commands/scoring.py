@@ -146,8 +146,10 @@ def _score(
     freeze: bool,
     spec_name: str | None,
 ) -> Reply:
+    # Asked first, so that in an outage `submit` keeps the command whole, with its own flags.
+    is_competition = test_set.info["competition"]
     wanted = spec_named(spec)
-    freeze = freeze or (isinstance(wanted, Path) and test_set.info["competition"])
+    freeze = freeze or (isinstance(wanted, Path) and is_competition)
     if freeze:
         wanted = _pipeline_file(spec)
     elif spec_name is not None:
