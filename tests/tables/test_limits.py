@@ -21,7 +21,7 @@ from holdout_service.messages import Refusal
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.formats.reader import read_table
 from holdout_service.tables.formats.shards import read_shards
-from holdout_service.tables.table import Expected
+from holdout_service.tables.reading import Expected
 from tests.datasets.helpers import predict, saved, seal, zipped
 from tests.tables.test_formats import CLEAN, FORMS
 

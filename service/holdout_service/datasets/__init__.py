@@ -30,7 +30,8 @@ from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.formats.reader import read_table
 from holdout_service.tables.formats.shards import join_tables
 from holdout_service.tables.formats.writer import write_table
-from holdout_service.tables.table import Expected, Table
+from holdout_service.tables.reading import Expected
+from holdout_service.tables.table import Table
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.expected import expected_for
 

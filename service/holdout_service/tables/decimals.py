@@ -8,7 +8,8 @@ import polars as pl
 from holdout_service.tables import names
 from holdout_service.tables.cells.numbers import CURRENCY
 from holdout_service.tables.cells.values import cellwise
-from holdout_service.tables.table import Expected, Table, ValueType
+from holdout_service.tables.reading import Expected, ValueType
+from holdout_service.tables.table import Table
 
 _SAMPLED_ROWS = 200
 _WIDE = 50

@@ -115,3 +115,15 @@ class Findings:
         """Refuse the file if it has any problem."""
         if self.problems:
             raise FileRefused(self.problems)
+
+
+def no_rows() -> FileRefused:
+    return refused("empty_file", "The file has no rows. Check that it was written to the end.")
+
+
+def not_read(what: str) -> FileRefused:
+    return refused(
+        "unknown_format",
+        f"The file is {what}, which is not read. Send CSV, JSON, Parquet, Feather, xlsx or .npy, "
+        "plain or in zip, gzip, bzip2, xz or Zstandard.",
+    )

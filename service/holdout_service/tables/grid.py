@@ -10,18 +10,11 @@ from holdout.protocol.wording import counted
 from holdout_service.messages import FileRefused
 from holdout_service.tables.arrays import Ints
 from holdout_service.tables.cells.values import are_row_numbers, is_empty
-from holdout_service.tables.faults import Findings, Lines
+from holdout_service.tables.faults import Findings, Lines, no_rows
 from holdout_service.tables.header import Head, Row, find_header
+from holdout_service.tables.reading import Expected, Reading, ValueType
 from holdout_service.tables.stray_rows import is_ruled_line, without_comments, without_footer
-from holdout_service.tables.table import (
-    Expected,
-    Reading,
-    Table,
-    ValueType,
-    no_rows,
-    unnamed,
-    with_header,
-)
+from holdout_service.tables.table import Table, unnamed, with_header
 
 
 @dataclass(frozen=True, eq=False, repr=False)

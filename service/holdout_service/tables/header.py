@@ -15,7 +15,7 @@ from holdout_service.tables.arrays import Ints
 from holdout_service.tables.cells.values import MISSING_WORDS
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.names import fold
-from holdout_service.tables.table import Expected, Reading
+from holdout_service.tables.reading import Expected, Reading
 
 Row = Sequence[str | None]
 

@@ -11,7 +11,8 @@ from holdout.protocol.wording import counted
 from holdout_service.tables.cells.numbers import as_numbers
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.header import Row
-from holdout_service.tables.table import Reading, Table
+from holdout_service.tables.reading import Reading
+from holdout_service.tables.table import Table
 
 _LONGEST_FOOTER = 10
 _RULED = re.compile(r"[-=+:|_ ]{3,}")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from holdout_service.metrics import Task
-from holdout_service.tables.table import Expected, TextReader, ValueType
+from holdout_service.tables.reading import Expected, TextReader, ValueType
 from holdout_service.tasks.ranking import trec
 from holdout_service.tasks.spans import conll
 from holdout_service.tasks.text import transcripts

@@ -26,7 +26,8 @@ from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import Findings, sanitise_errors
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.reader import read_table
-from holdout_service.tables.table import Expected, Reading, Table
+from holdout_service.tables.reading import Expected, Reading
+from holdout_service.tables.table import Table
 from holdout_service.tasks import FILES
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.expected import expected_for

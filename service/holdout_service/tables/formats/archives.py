@@ -12,8 +12,8 @@ from typing import IO, Any
 import pyarrow as pa
 
 from holdout_service.messages import refused
-from holdout_service.tables.faults import quoted
-from holdout_service.tables.table import Reading, no_rows, not_read
+from holdout_service.tables.faults import no_rows, not_read, quoted
+from holdout_service.tables.reading import Reading
 
 _DEEPEST = 3
 _SURELY_STATED, _DEFLATE_AT_BEST = 20, 1032  # times the packed size

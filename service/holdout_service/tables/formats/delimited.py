@@ -15,7 +15,8 @@ from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats.separators import SEPARATORS, find_separator
 from holdout_service.tables.formats.text import count_lines, first_lines
 from holdout_service.tables.grid import Grid, find_table
-from holdout_service.tables.table import Reading, Table, ValueType
+from holdout_service.tables.reading import Reading, ValueType
+from holdout_service.tables.table import Table
 
 QUOTINGS = (
     Option("quoting", "none", "if the quotes are part of the texts"),

@@ -5,7 +5,7 @@ from typing import Any
 from holdout.protocol.options import Option
 from holdout_service.messages import FileRefused, refused
 from holdout_service.tables import names
-from holdout_service.tables.table import Expected, ValueType
+from holdout_service.tables.reading import Expected, ValueType
 
 _PARTS = frozenset({"train", "training", "dev", "val", "valid", "validation", "test"})
 _COCO_OBJECT = frozenset({"image_id", "category_id"})

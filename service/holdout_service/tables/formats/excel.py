@@ -13,13 +13,14 @@ import numpy as np
 import polars as pl
 
 from holdout_service.messages import Note, refused
-from holdout_service.tables.faults import Lines, quoted
+from holdout_service.tables.faults import Lines, no_rows, quoted
 from holdout_service.tables.formats import delimited
 from holdout_service.tables.formats.archives import read_member
 from holdout_service.tables.grid import Grid, find_table
 from holdout_service.tables.header import DEEPEST_HEADER
 from holdout_service.tables.names import fold
-from holdout_service.tables.table import Expected, Reading, Table, no_rows
+from holdout_service.tables.reading import Expected, Reading
+from holdout_service.tables.table import Table
 
 _BYTES_PER_CELL = 32
 

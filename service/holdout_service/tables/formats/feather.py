@@ -13,7 +13,8 @@ from typing import Any
 import pyarrow as pa
 
 from holdout_service.tables.formats.arrow import as_series, as_table, text_bytes
-from holdout_service.tables.table import Reading, Table
+from holdout_service.tables.reading import Reading
+from holdout_service.tables.table import Table
 
 MAGIC = b"ARROW1"
 

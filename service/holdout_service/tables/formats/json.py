@@ -13,10 +13,11 @@ import polars as pl
 from holdout_service.messages import refused
 from holdout_service.tables import names
 from holdout_service.tables.cells.literals import as_json
-from holdout_service.tables.faults import Lines
+from holdout_service.tables.faults import Lines, no_rows
 from holdout_service.tables.formats.documents import are_records, flattened, require_rows_by_id
 from holdout_service.tables.formats.objects import series_of
-from holdout_service.tables.table import Reading, Table, ValueType, no_rows, with_header
+from holdout_service.tables.reading import Reading, ValueType
+from holdout_service.tables.table import Table, with_header
 
 # For these, an inner list is one value and no row of a table.
 _LIST_TYPES = (ValueType.SET, ValueType.MAPPING, ValueType.SEQUENCE, ValueType.TEXT)

@@ -9,11 +9,12 @@ from holdout.protocol.options import Option
 from holdout_service.tables.arrays import Ints
 from holdout_service.tables.cells.values import is_empty
 from holdout_service.tables.dialect import MARK_NAMES, NO_SEPARATOR
-from holdout_service.tables.faults import Lines
+from holdout_service.tables.faults import Lines, no_rows
 from holdout_service.tables.formats.delimited import QUOTINGS, as_valid_csv, read_grid
 from holdout_service.tables.formats.text import first_lines, split_lines
 from holdout_service.tables.names import literal
-from holdout_service.tables.table import Expected, Reading, Table, ValueType, no_rows, unnamed
+from holdout_service.tables.reading import Expected, Reading, ValueType
+from holdout_service.tables.table import Table, unnamed
 
 _VALUE_TYPES = (ValueType.TEXT, ValueType.SET, ValueType.SEQUENCE)
 _INDICATOR = re.compile(r"[01]|\d?[.,]\d+(e[+-]\d+)?|\de-\d+|true|false", re.IGNORECASE)

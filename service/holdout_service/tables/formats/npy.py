@@ -8,7 +8,9 @@ import polars as pl
 from numpy.lib import format as npy
 
 from holdout_service.messages import refused
-from holdout_service.tables.table import Reading, Table, no_rows, with_header
+from holdout_service.tables.faults import no_rows
+from holdout_service.tables.reading import Reading
+from holdout_service.tables.table import Table, with_header
 
 _LONGEST_HEADER = 2**16
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from holdout_service.tables.formats.arrow import as_series, as_table, text_bytes
-from holdout_service.tables.table import Reading, Table
+from holdout_service.tables.reading import Reading
+from holdout_service.tables.table import Table
 
 _NARROW_FROM_CELLS = 2**24
 _BATCH_CELLS = 2**22

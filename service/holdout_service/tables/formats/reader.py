@@ -7,7 +7,7 @@ from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
 from holdout_service.tables.decimals import with_decimal_mark
 from holdout_service.tables.dialect import MARKS, Dialect
-from holdout_service.tables.faults import sanitise_errors
+from holdout_service.tables.faults import no_rows, not_read, sanitise_errors
 from holdout_service.tables.formats import (
     delimited,
     excel,
@@ -19,7 +19,8 @@ from holdout_service.tables.formats import (
 )
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.text import as_utf8
-from holdout_service.tables.table import Expected, Reading, Table, no_rows, not_read
+from holdout_service.tables.reading import Expected, Reading
+from holdout_service.tables.table import Table
 
 # A binary format is known by its first bytes. Any zip file that is left by now is a workbook.
 _BINARY: dict[bytes, Callable[[bytes | bytearray, Reading], Table]] = {

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from holdout.protocol.options import Option
 from holdout_service.tables.dialect import NO_SEPARATOR
+from holdout_service.tables.faults import no_rows
 from holdout_service.tables.header import is_number
-from holdout_service.tables.table import Reading, ValueType, no_rows
+from holdout_service.tables.reading import Reading, ValueType
 
 # A comma comes last, since it also stands inside the cells of the other kinds.
 SEPARATORS = "\t;|,"

@@ -12,9 +12,10 @@ from holdout_service.tables import names
 from holdout_service.tables.cells.lists import as_lists
 from holdout_service.tables.cells.values import as_text, is_list
 from holdout_service.tables.dialect import Dialect
-from holdout_service.tables.faults import Lines
+from holdout_service.tables.faults import Lines, no_rows
 from holdout_service.tables.formats.reader import read_table
-from holdout_service.tables.table import Expected, Reading, Table, no_rows
+from holdout_service.tables.reading import Expected, Reading
+from holdout_service.tables.table import Table
 
 
 def read_shards(

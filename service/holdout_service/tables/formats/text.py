@@ -10,7 +10,7 @@ import polars as pl
 from holdout.protocol.options import Option
 from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.tables.faults import Findings, quoted
-from holdout_service.tables.table import Reading
+from holdout_service.tables.reading import Reading
 
 # Offered other code pages, the library takes many a small Western European table for one.
 _USUAL = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")

@@ -6,7 +6,8 @@ import polars as pl
 
 from holdout_service.tables.faults import Findings, Lines
 from holdout_service.tables.formats.text import first_lines, split_lines
-from holdout_service.tables.table import Reading, Table, ValueType
+from holdout_service.tables.reading import Reading, ValueType
+from holdout_service.tables.table import Table
 
 _JUDGMENT = re.compile(r"\s*[^\s,;]+\s+(\S+)\s+(\S+)\s+[+-]?\d+(\.0*)?\s*")
 _RESULT = re.compile(r"\s*[^\s,;]+\s+(\S+)\s+(\S+)\s+\d+\s+[+-]?[\d.]+(e[+-]?\d+)?(\s.*)?", re.I)

@@ -9,7 +9,8 @@ import polars as pl
 from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats import delimited
 from holdout_service.tables.formats.text import first_lines, split_lines
-from holdout_service.tables.table import Expected, Reading, Table, ValueType
+from holdout_service.tables.reading import Expected, Reading, ValueType
+from holdout_service.tables.table import Table
 from holdout_service.tasks.spans.sentences import (
     TAG,
     TAGS_COLUMN,

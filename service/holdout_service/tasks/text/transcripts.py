@@ -9,7 +9,8 @@ from holdout_service.messages import Note
 from holdout_service.tables.cells.values import are_row_numbers
 from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats.text import first_lines, split_lines
-from holdout_service.tables.table import Reading, Table
+from holdout_service.tables.reading import Reading
+from holdout_service.tables.table import Table
 
 _FORMS = (r"^(?P<id>[\w.-]+)(?: +(?P<text>.*))?$", r"^(?P<text>.*?) ?\((?P<id>[\w.-]+)\)$")
 # Texts may well start with a number or a date, or end in a year.

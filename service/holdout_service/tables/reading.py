@@ -1,0 +1,110 @@
+"""What a reader knows before it reads a file, and the questions that it gathers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from holdout.protocol.options import Option
+from holdout_service.limits import Limits
+from holdout_service.messages import Problem
+from holdout_service.tables import names
+from holdout_service.tables.dialect import Dialect
+from holdout_service.tables.faults import SHOWN
+from holdout_service.tables.table import Table, require_size
+
+
+class ValueType(Enum):
+    """What one row's value is. It decides, say, whether a comma in a line separates cells."""
+
+    CLASS = auto()
+    NUMBER = auto()
+    TEXT = auto()
+    SET = auto()  # of classes
+    SEQUENCE = auto()  # of words
+    MAPPING = auto()  # from items to numbers
+
+
+@dataclass(frozen=True, repr=False)
+class Expected:
+    """What the caller knows of a file. It settles only what the bytes leave open."""
+
+    value_type: ValueType | None = None  # of the labels or predictions, if that is known
+    columns: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    has_ids: bool = False
+    rows: int | None = None  # of the test set that the file is for
+    ids: tuple[str, ...] = ()  # those of the `columns` that are the test set's ids
+    are_predictions: bool = False
+    are_labels: bool = False  # No later check would show a misreading, so doubts are asked.
+    # Formats of the caller's own. They are tried in turn after JSON, unless a separator is stated.
+    readers: tuple["TextReader", ...] = ()
+
+    @property
+    def is_by_position(self) -> bool:
+        """Whether these are predictions for a test set without ids."""
+        return self.are_predictions and not self.has_ids
+
+    @cached_property
+    def folded_columns(self) -> frozenset[str]:
+        return frozenset(map(names.fold, self.columns))
+
+    @cached_property
+    def folded_classes(self) -> frozenset[str]:
+        return frozenset(map(names.fold, self.classes))
+
+    def is_column(self, cell: str) -> bool:
+        """Whether a cell is an expected or common name for a column, and no class."""
+        folded = names.fold(cell)
+        is_name = folded in self.folded_columns or names.is_common(cell)
+        return cell in self.ids or (is_name and folded not in self.folded_classes)
+
+
+@dataclass(frozen=True, repr=False)
+class Reading:
+    """How one file is to be read, and the questions that reading it has raised so far."""
+
+    limits: Limits
+    expected: Expected
+    dialect: Dialect = field(default_factory=Dialect)
+    questions: list[Problem] = field(default_factory=list)
+
+    def ask(self, code: str, message: str, *options: Option, lines: Sequence[int] = ()) -> None:
+        """Record a question. The reader goes on with one reading, to find the others."""
+        if all(question.code != code for question in self.questions):
+            shown = tuple(map(int, lines[:SHOWN]))
+            self.questions.append(Problem(code, message, len(lines) or 1, shown, options))
+
+    def ask_header(self, line: int) -> None:
+        self.ask(
+            "ambiguous_header",
+            "The first row could be a header or data.",
+            Option("header_rows", 1, "if it names the columns"),
+            Option("header_rows", 0, "if it is a row like the others"),
+            lines=[line],
+        )
+
+    def skips_stray_rows(self, what: str, lines: Sequence[int]) -> bool:
+        """Whether to leave out rows that may be `what` or data. Asks, unless that is settled."""
+        if self.dialect.stray_rows is None:
+            self.ask(
+                "stray_rows",
+                f"A row could be {what}, or data.",
+                Option("stray_rows", "skip", "to leave such rows out"),
+                Option("stray_rows", "keep", "to read every row as data"),
+                lines=lines,
+            )
+        return self.dialect.stray_rows != "keep"
+
+    def require_shape(self, rows: int, columns: int) -> None:
+        self.limits.require("max_rows", rows, "rows in a file")
+        self.limits.require("max_columns", columns, "columns in a file")
+        # Even an empty cell takes memory, and a file of a few bytes can claim many.
+        self.require_size(rows * columns * 4)
+
+    def require_size(self, unpacked_bytes: int) -> None:
+        require_size(self.limits, unpacked_bytes)
+
+
+# Is given UTF-8 with Unix line ends, and returns None for text in another format.
+TextReader = Callable[[bytes, Reading], Table | None]
