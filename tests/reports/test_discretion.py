@@ -119,7 +119,7 @@ def test_a_pseudonym_stands_for_one_name_throughout(signed):
         for row, other in zip(named.rows["Every spec"], blind.rows["Every spec"], strict=True)
     }
     assert pairs == {(signed.cora, "Person 1"), (signed.sam, "Person 2")}
-    assert blind.rows[people][1][1:] == ["Person 1", "Team 1 (Person 2) became a submitter"]
+    assert blind.rows[people][1][1:] == ["Person 1", "Made Team 1 a submitter Members: Person 2"]
 
 
 MARKUP = "<b x=1>|[a](http://b) `c` **d** _e_ ~~f~~ &amp; \\| www.g.h $i$"
@@ -142,4 +142,5 @@ def test_typed_text_stays_text(marked_up, signed, form):
     assert page.rows["Every spec"][0][0].startswith(f"{MARKUP} shallow")
     assert "one # two ``` </td> - three \\u202e" in page.rows["Every spec"][-1][2]
     assert page.says("Who held labels and inputs", f"{marked_up.cora} uploaded")
-    assert f"{marked_up.team} ({marked_up.sam}) became" in page.text
+    assert f"Made {marked_up.team} a" in page.text
+    assert f"Members: {marked_up.sam}" in page.text

@@ -3,8 +3,8 @@
 import pytest
 
 import holdout
-from holdout_service.reports import record
 from holdout_service.reports.sections import specs
+from holdout_service.vault.results import history
 from tests.reports.pages import read
 from tests.support.data import LABELS, predictions, score
 from tests.support.queries import queries_for
@@ -24,7 +24,7 @@ def test_queries_do_not_grow_with_specs_or_refusals(sqlite_vault, name):
 
 def test_past_the_limit_the_latest_are_listed_and_all_are_counted(vault, name, monkeypatch):
     monkeypatch.setattr(specs, "MOST_SPECS", 3)
-    monkeypatch.setattr(record, "_BATCH", 2)
+    monkeypatch.setattr(history, "_BATCH", 2)
     test_set = vault.seal(name, LABELS, metrics="accuracy")
     score(test_set, 1)
     for seed in range(6):

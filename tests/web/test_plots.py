@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from holdout._views.words import number
 from holdout_service.metrics import Score
-from holdout_service.web import plots, wording
+from holdout_service.web import plots
 
 _FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 
@@ -17,7 +18,7 @@ _FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 def test_any_scores_get_an_axis_with_a_few_readable_ticks(triples):
     scores = [Score(value, low, high) for low, value, high in triples]
     axis = plots.around(scores)
-    labels = [wording.number(tick, axis.places) for tick in axis.ticks]
+    labels = [number(tick, axis.places) for tick in axis.ticks]
 
     assert 1 <= len(labels) == len(set(labels)) <= 6
     assert all(axis.holds(it.value) for it in scores if abs(it.value) < 1e300)

@@ -22,8 +22,8 @@ from holdout._models.describe.estimators import cv_as_dev_score, search_record
 from holdout._models.estimators.training import training_rows
 from holdout._models.mlflow import active_run_id
 from holdout._models.provenance import provenance
+from holdout._views.leaks import leak_verdict
 from holdout.protocol.fits import LEAKED_TRANSFORM
-from holdout.protocol.leaks import leak_verdict
 
 
 def freeze(test_set: TestSet, pipeline: Any, options: FreezeOptions) -> Spec:

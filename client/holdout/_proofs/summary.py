@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from holdout._client.replies import Json, parse_scores
+from holdout._views.leaks import leak_sentence
 from holdout.protocol.actions import EVERYONE
-from holdout.protocol.leaks import leak_sentence
 from holdout.protocol.specs import short
 from holdout.protocol.wording import printable
 

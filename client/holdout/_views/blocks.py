@@ -20,7 +20,7 @@ class Tag(NamedTuple):
 
 class Link(NamedTuple):
     kind: Literal["specs", "plans"]
-    hash: str
+    hash: str | None  # None for all of the entrant's
     entrant: str
 
 

@@ -2,92 +2,12 @@
 
 from holdout._views.blocks import Cell, Json, Tag
 from holdout._views.words import format_time, spaced
-from holdout.protocol.actions import EVERYONE, Action, Outcome
+from holdout.protocol.actions import EVERYONE, KINDS, Action, Outcome
 from holdout.protocol.codes import Code
 from holdout.protocol.specs import short
 from holdout.protocol.wording import clipped, counted
 
 _LONGEST_REASON = 120
-
-# Each action as a request, and as done.
-_WORDS: dict[str, tuple[str, str]] = {
-    Action.SEAL: ("Seal labels", "Sealed the labels"),
-    Action.WARN: ("Check the set", "The vault noted what its checks found"),
-    Action.LINK: ("Link the set", "A later set replaces this one, or has the same rows"),
-    Action.AMEND: ("Amend the set", "Amended the set: a successor took over"),
-    Action.PREVIEW_AMENDMENT: ("Prepare an amendment", "Prepared an amendment"),
-    Action.TRY_CORRECTIONS: ("Try corrections", "Was told how many labels a file would change"),
-    Action.INHERIT: ("Take over a spec", "Took over a spec from the earlier version"),
-    Action.RESCORE: ("Score again", "Scored again after the amendment"),
-    Action.SHOW: ("View the set", "Viewed the set"),
-    Action.SHOW_AMENDMENT: ("View old and new scores", "Viewed the old and new scores"),
-    Action.DESCRIBE: ("Change the description", "Changed the description"),
-    Action.GRANT: ("Grant a role", "Granted a role"),
-    Action.REVOKE: ("Revoke roles", "Revoked roles"),
-    Action.TRANSFER: ("Hand over the set", "Handed over the set"),
-    Action.LIST_GRANTS: ("View the people", "Viewed the people"),
-    Action.FREEZE: ("Freeze a spec", "Froze a spec"),
-    Action.LIST_SPECS: ("View the specs", "Viewed the specs"),
-    Action.SHOW_SPEC: ("View a spec", "Viewed a spec"),
-    Action.FETCH_TEMPLATE: ("Download the template", "Downloaded the template"),
-    Action.FETCH_INPUTS: ("Download the test inputs", "Downloaded the test inputs"),
-    Action.FETCH_LABELS: ("Download the test labels", "Downloaded the test labels"),
-    Action.FETCH_TRAIN: ("Download the training rows", "Downloaded the training rows"),
-    Action.FETCH_DEV: ("Download the dev rows", "Downloaded the dev rows"),
-    Action.FETCH_FOLDS: ("Download the folds", "Downloaded the folds"),
-    Action.CHECK: ("Check a prediction file", "Checked a prediction file"),
-    Action.CHECK_DEV: ("Score the dev rows", "Scored the dev rows"),
-    Action.CHECK_LEAKS: ("Check for leaks", "Checked training data for leaks"),
-    Action.MARK_LEAK: ("Mark a leak", "A leak was found after the score"),
-    Action.PLAN: ("Make a plan", "Made a plan"),
-    Action.COMPLETE_PLAN: ("Complete a plan", "Completed a plan"),
-    Action.ABANDON_PLAN: ("Abandon a plan", "Abandoned a plan"),
-    Action.LIST_PLANS: ("View the plans", "Viewed the plans"),
-    Action.PREVIEW_PLAN: ("Review a plan", "Reviewed a plan before making it"),
-    Action.SHOW_PLAN: ("View a plan", "Viewed a plan"),
-    Action.SUBMIT: ("Submit predictions", "Submitted predictions"),
-    Action.SCORE_PRIVATE: ("Score the private rows", "The private rows were scored"),
-    Action.COMPARE: ("Compare two specs", "Compared two specs"),
-    Action.LEADERBOARD: ("View the leaderboard", "Viewed the leaderboard"),
-    Action.PICK: ("Pick finals", "Picked the finals"),
-    Action.TOP_UP: ("Add looks", "Added looks"),
-    Action.RESCHEDULE: ("Move the dates", "Moved the dates"),
-    Action.DISQUALIFY: ("Disqualify an entrant", "Disqualified an entrant"),
-    Action.CLOSE: ("Close the set", "Closed for good"),
-    Action.REVEAL: ("Reveal the scores", "Withheld and private scores were revealed"),
-    Action.RETIRE: ("Retire the set", "Retired: custodians may download the labels"),
-    Action.RECEIPT: ("Get a receipt", "Got a receipt"),
-    Action.EXPORT: ("Export the history", "Exported the history"),
-    Action.REPORT: ("Get the report", "Got the report"),
-    Action.READ_LOG: ("Read the log", "Read the log"),
-    Action.PROVE: ("Get a checkpoint or a proof", "Got a checkpoint or a proof"),
-    Action.JOIN_TEAM: ("Put a user in a team", "Put a user in a team"),
-    Action.LEAVE_TEAM: ("Take a user out of a team", "Took a user out of a team"),
-    Action.RESTORE: ("Restore a backup", "Restored from a backup"),
-    Action.CREATE_VAULT: ("Create the vault", "The vault was created"),
-    Action.BACKUP: ("Make a backup", "A backup was made"),
-    Action.ROTATE_KEY: ("Replace the vault's key file", "The vault's key file was replaced"),
-    Action.SIGN_IN: ("Sign in", "Signed in"),
-    Action.SIGN_OUT: ("Sign out", "Signed a browser out"),
-    Action.PREVIEW: ("Review before sealing", "Reviewed labels before sealing"),
-    Action.LIST_TEST_SETS: ("View the test sets", "Viewed the test sets"),
-    Action.LIST_METRICS: ("View the metrics", "Viewed the metrics"),
-    Action.SIZE: ("Ask how many rows are needed", "Asked how many rows are needed"),
-    Action.WHOAMI: ("View their account", "Viewed their account"),
-    Action.SHOW_KEY: ("View the public key", "Viewed the public key"),
-    Action.ADD_USER: ("Add a user", "Added a user"),
-    Action.IMPORT_USERS: ("Import people", "Imported people"),
-    Action.LIST_USERS: ("View the users", "Viewed the users"),
-    Action.CHANGE_USER: ("Change a user", "Changed a user"),
-    Action.UNBIND_USER: ("Unbind a user", "Unbound a user from single sign-on"),
-    Action.ADD_TEAM: ("Add a team", "Added a team"),
-    Action.LIST_TEAMS: ("View the teams", "Viewed the teams"),
-    Action.CREATE_TOKEN: ("Issue a token", "Issued a token"),
-    Action.LIST_TOKENS: ("View tokens", "Viewed tokens"),
-    Action.REVOKE_TOKEN: ("Revoke a token", "Revoked a token"),
-    Action.FAILED_LOGINS: ("Get in without a working token", "Tried without a working token"),
-    Action.RATE_LIMITED: ("Send too many requests", "Sent too many requests"),
-}
 
 _WHY_REFUSED: dict[str, str] = {
     Code.ALREADY_SCORED: "the spec had its score already",
@@ -137,7 +57,7 @@ def request(action: str) -> str:
     >>> request("fetch_labels"), request("pause_set")
     ('Download the test labels', 'Pause set')
     """
-    return _WORDS[action][0] if action in _WORDS else spaced(action).capitalize()
+    return KINDS[action].request if action in KINDS else spaced(action).capitalize()
 
 
 def why_refused(code: str) -> str:
@@ -158,7 +78,7 @@ def what_happened(action: str, outcome: str, entrant: str | None, body: Json | N
         why = f": {why_refused(body['code'])}" if "code" in body else ""
         often = f" ({counted(body['count'], 'request')})" if body.get("count", 1) > 1 else ""
         return f"Tried to {asked[0].lower()}{asked[1:]}{why}{often}"
-    done = _WORDS[action][1] if action in _WORDS else request(action)
+    done = KINDS[action].done if action in KINDS else request(action)
     return _with_details(action, entrant or EVERYONE, body) or done
 
 

@@ -50,11 +50,12 @@ def spec_table(specs: Sequence[Json], info: Json) -> Table:
     ]
 
     def row(spec: Json) -> list[object]:
-        scored, dev = spec["result"], spec["declared"]["dev_scores"].get(metric)
+        scored, entrant = spec["result"], spec["entrant"]
+        dev = spec["declared"]["dev_scores"].get(metric)
         return [
-            spec_cell(spec["hash"], spec["name"], spec["entrant"], spec_tags(spec)),
+            spec_cell(spec["hash"], spec["name"], entrant, spec_tags(spec)),
             short(spec["hash"]) if spec["name"] else None,
-            spec["entrant"] if has_others else None,
+            Cell(entrant, link=Link("specs", None, entrant)) if has_others else None,
             scored and scored["look"],
             released_cell(scored, metric),
             released_cell(scored, metric, "private_scores") if has_private else None,

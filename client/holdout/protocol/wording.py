@@ -1,34 +1,10 @@
 """Counts, lists and users' text, written the same in replies, pages, reports and the terminal."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 _PLURALS = {"body": "bodies", "class": "classes", "entry": "entries", "query": "queries"}
 
-# Why a score is withheld, by a reply's `withheld`, in the few words that fit a table's cell.
-WITHHELD = {
-    "deferred": "until the reveal",
-    "ladder": "not clearly better",
-    "leak": "no rank on the ladder",
-    "plan": "plan not complete",
-    "rescored": "scored again; until closing",
-}
-
-POOL = "(other)"
-ABOUT_POOL = f"{POOL} holds the remaining values together, so that no score rests on a few rows."
-
-
-def on_rows(on: str) -> str:
-    """For a reply's `on`. Where a set has no private rows, there is nothing to say.
-
-    >>> on_rows("public"), on_rows("all")
-    (' on the public rows', '')
-    """
-    return "" if on == "all" else f" on the {on} rows"
-
-
-def withheld(reason: str) -> str:
-    return f"withheld ({WITHHELD[reason]})"
+POOL = "(other)"  # the slice of the values that have too few rows for their own
 
 
 def counted(count: int, noun: str) -> str:
@@ -51,20 +27,6 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
 
 
-def how_split(rule: Mapping[str, Any]) -> str:
-    """What the vault itself did to a table, which is nothing to a test part that came cut.
-
-    >>> how_split({"method": "random", "seed": 7, "group": "patient", "test_came_cut": False})
-    'random, seed 7, keeping each patient together'
-    """
-    method = rule["method"]
-    how = f"by {rule['time']}" if method == "time" else f"{method}, seed {rule['seed']}"
-    if rule["test_came_cut"]:
-        groups = f", with no {rule['group']} in both train and dev" if rule["group"] else ""
-        return f"the test rows came as a file of their own; the rest: {how}{groups}"
-    return f"{how}, keeping each {rule['group']} together" if rule["group"] else how
-
-
 def clipped(text: str, length: int) -> str:
     """
     >>> clipped("ridge", 5), clipped("random forest", 5)
@@ -74,9 +36,9 @@ def clipped(text: str, length: int) -> str:
 
 
 def printable(text: str) -> str:
-    r"""A stranger's text, with whatever could steer a terminal spelled out.
+    r"""Return a stranger's text, with whatever could steer a terminal spelled out.
 
     >>> print(printable("zoë\x1b[2J"))
     zoë\x1b[2J
     """
-    return "".join(it if it.isprintable() else ascii(it)[1:-1] for it in text)
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -27,7 +27,7 @@ _USUAL = (*KNOWN_KEYS, "accuracy", "roc_auc", "log_loss", "exact_match")
 
 
 class Names:
-    """Everything as it was typed."""
+    """Gives everything as it was typed."""
 
     is_blind = False
 
@@ -35,14 +35,14 @@ class Names:
         return name or "the vault"
 
     def of(self, kind: str, name: str) -> str:
-        """The name of a test set, a spec, a column, a plan or an arm."""
+        """Return what to call a test set, a spec, a column, a plan or an arm."""
         return name
 
     def text(self, text: str | None) -> str | None:
         return text and clipped(text.strip(), _LONGEST_TEXT)
 
     def setting(self, name: str) -> str:
-        """A metric, or a key of a pipeline."""
+        """Return what to call a metric, or a key of a pipeline."""
         return name
 
     def pipeline(self, text: str) -> Any:
@@ -50,7 +50,7 @@ class Names:
 
 
 class Pseudonyms(Names):
-    """Numbered as they first appear.
+    """Numbers the names as they first appear.
 
     No search of free text finds a nickname, a lab or a home folder, so all of it is left out.
     """
@@ -78,7 +78,7 @@ class Pseudonyms(Names):
         return None
 
     def setting(self, name: str) -> str:
-        """Plain ones such as `max_depth` stay, unless they hold a part of a known name."""
+        """Keep a plain one, such as `max_depth`, unless it holds a part of a known name."""
         if name not in self._is_neutral:
             self._is_neutral[name] = (
                 _SETTING.fullmatch(name) is not None
@@ -94,7 +94,7 @@ class Pseudonyms(Names):
         if isinstance(value, str):
             return self.of("text", value)
         if isinstance(value, list):
-            return [self._masked(it, has_plain_keys=has_plain_keys) for it in value]
+            return [self._masked(item, has_plain_keys=has_plain_keys) for item in value]
         if isinstance(value, dict):
             return {
                 self.setting(key) if has_plain_keys else self.of("key", key): self._masked(

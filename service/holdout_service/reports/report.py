@@ -2,47 +2,38 @@
 
 import secrets
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import sha256
 
 from pydantic import Field
-from sqlalchemy.orm import Session
 
+from holdout._views.sets import kind_of
+from holdout._views.words import figures, format_time, on_rows
 from holdout.protocol.actions import Action
-from holdout.protocol.wording import counted, on_rows
+from holdout.protocol.wording import counted
 from holdout_service.accounts.callers import Caller
 from holdout_service.models import Request
-from holdout_service.reports.document import Document, Fact, Figure, Prose, Section
+from holdout_service.reports.document import Document, Fact, Figure, Format, Prose, Section, render
 from holdout_service.reports.record import Record
-from holdout_service.reports.rendering import Format, render
-from holdout_service.reports.sections import (
-    events,
-    making,
-    methods,
-    people,
-    plans,
-    scores,
-    specs,
-    training,
-    verifying,
-)
-from holdout_service.reports.wording import figures, when
-from holdout_service.store.schema import TestSet
+from holdout_service.reports.sections import closing, events, making, scores, specs, training
 from holdout_service.vault.core.access import peek
+from holdout_service.vault.results.history import snapshot
 from holdout_service.vault.sealing.amending.examination import examine
 
 _SECTIONS = (
-    scores.scores,
-    making.making,
-    people.people,
-    training.dev,
-    training.leaks,
-    events.refusals,
-    plans.plans,
-    plans.superseded,
-    events.changes,
-    making.links,
-    specs.every_spec,
+    ("scores", "Scores, looks and optimism", scores.scores),
+    ("making", "How the set was made", making.making),
+    ("people", "Who held labels and inputs", events.people),
+    ("dev", "Dev against test scores", training.dev),
+    ("leaks", "Leak findings", training.leaks),
+    ("refusals", "Refusals", events.refusals),
+    ("plans", "Plans", specs.plans),
+    ("superseded", "Superseded specs", specs.superseded),
+    ("changes", "Top-ups, dates and restores", events.changes),
+    ("links", "Linked sets", making.links),
+    ("specs", "Every spec", specs.every_spec),
+    ("verify", "How to verify it", closing.verifying),
+    ("methods", "For a paper's methods section", closing.methods),
 )
 
 
@@ -63,40 +54,29 @@ def make_report(caller: Caller, name: str, options: ReportOptions) -> Report:
         pass
     examine(caller, name)
     # One moment for the facts and for the checkpoint that they are said to rest on.
-    with caller.runtime.database.snapshot() as connection, Session(connection) as session:
-        test_set = session.get_one(TestSet, caller.log_id)
-        record = Record(replace(admitted, session=session, test_set=test_set), blind=options.blind)
-        document = _document(record, caller.runtime.signer.checkpoint(session, caller.log_id))
+    with snapshot(admitted) as access:
+        document = _document(Record(access, blind=options.blind))
     content = render(document, options.format).encode()
     caller.log({**dict(options), "sha256": sha256(content).hexdigest()})
     return Report(content, options.format, "report" if options.blind else f"{name}-report")
 
 
-def _document(record: Record, checkpoint: str) -> Document:
+def _document(record: Record) -> Document:
     info = record.info
-    _, size, root, *_ = checkpoint.split("\n")
-    sections = [section(record) for section in _SECTIONS]
-    kind = "Competition" if info.competition else "Shared test set"
+    sections = [Section(key, title, list(blocks(record))) for key, title, blocks in _SECTIONS]
+    facts = (block for section in sections for block in section.blocks if isinstance(block, Fact))
+    weighty = [fact for fact in facts if fact.weighs]
+    nothing = Prose("Nothing in what follows is flagged. Declarations remain unchecked.")
+    kind = kind_of(dict(info)).capitalize()
     return Document(
         title=record.title,
-        subtitle=f"{kind} · {info.task} · {info.state} · as of {when(record.access.now)}",
+        subtitle=f"{kind} · {info.task} · {info.state} · as of {format_time(record.now)}",
         notices=list(_notices(record)),
         figures=list(_figures(record)),
-        sections=[
-            _to_weigh(sections),
-            *sections,
-            verifying.verifying(record, checkpoint, int(size)),
-            methods.methods(record, root, int(size)),
-        ],
+        sections=[Section("weigh", "To weigh", weighty or [nothing]), *sections],
         # Random, so that the logged digest lets nobody guess at what they may not read.
         copy=secrets.token_hex(16),
     )
-
-
-def _to_weigh(sections: list[Section]) -> Section:
-    facts = [it for part in sections for it in part.blocks if isinstance(it, Fact) and it.weighs]
-    nothing = Prose("Nothing in what follows is flagged. Declarations remain unchecked.")
-    return Section("weigh", "To weigh", facts or [nothing])
 
 
 def _notices(record: Record) -> Iterator[str]:
@@ -109,22 +89,19 @@ def _notices(record: Record) -> Iterator[str]:
         yield "This is one entrant's part of the record. Nothing in it counts or names a rival."
     elif not record.sees_all_specs:
         yield "This is an entrant's view. It has the board, and of all specs only that entrant's."
-    elif not record.access.oversees:
+    elif not record.oversees:
         yield "This is a submitter's view, without the warnings at sealing or twin sets."
 
 
 def _figures(record: Record) -> Iterator[Figure]:
-    info, leader = record.info, record.leader
+    info = record.info
     private = f"{info.private_rows:,} private" if info.private_rows else "labels sealed"
     yield Figure("Test rows", f"{info.rows:,}", "retired" if info.retired_at else private)
     yield Figure("Specs frozen", f"{len(record.attempts):,}", f"{len(record.scored):,} scored")
     each = f"budget: {counted(record.budget, 'look')} each"
     budget = each if info.competition else f"of {record.budget:,}"
     yield Figure("Looks spent", f"{record.looks_used:,}", budget)
-    if leader and (best := record.deciding(leader)):
-        value, low, high = figures(best)
-        yield Figure(
-            f"Leading {record.metric}{on_rows(record.board.on)}",
-            value,
-            f"95% interval {low} to {high}",
-        )
+    if record.best:
+        value, interval = figures(record.best)
+        title = f"Leading {record.metric}{on_rows(record.board.on)}"
+        yield Figure(title, value, f"95% interval {interval}")

@@ -32,8 +32,8 @@ class Form:
     fields: dict[str, list[bytes]]
 
     def files(self, name: str) -> list[bytes]:
-        """At least one."""
-        files = [it for it in self.fields.get(name, ()) if it]
+        """Return the field's files, and refuse if there is none."""
+        files = [file for file in self.fields.get(name, ()) if file]
         if not files:
             raise Refusal(Code.INVALID_REQUEST, "No file came, or an empty one. Choose the file.")
         return files
@@ -49,14 +49,14 @@ class Form:
         if sum(map(len, values)) > MAX_TEXT_BYTES:
             raise _too_long()
         # Browsers send every line break as CRLF, which would change a prompt's hash.
-        texts = (it.decode(errors="replace").replace("\r\n", "\n") for it in values)
+        texts = (raw.decode(errors="replace").replace("\r\n", "\n") for raw in values)
         return [text for text in texts if text.strip()]
 
     def text(self, name: str) -> str | None:
         return next(iter(self.texts(name)), None)
 
     def name(self, field: str) -> str:
-        """A name that the API takes in a path."""
+        """Return the field as a name that the API would take in a path."""
         text = (self.text(field) or "").strip()
         if not (text and text.isprintable()):
             raise Refusal(Code.INVALID_REQUEST, f"{field}: give a name, on one line.")
@@ -82,18 +82,18 @@ class Form:
         self.require_confirmation(set_name, f"This cannot be undone: type {set_name} to confirm.")
 
     def listed(self, name: str) -> list[str]:
-        """What was typed with commas or line breaks between. Quotes keep a comma in a name."""
+        """Split the field at commas and line breaks. Quotes keep a comma in a name."""
         lines = (line for text in self.texts(name) for line in text.splitlines())
         try:
             rows = list(csv.reader(lines, skipinitialspace=True))
         except csv.Error:
             raise Refusal(Code.INVALID_REQUEST, f"{name}: put commas between the names.") from None
-        return [it.strip() for row in rows for it in row if it.strip()]
+        return [cell.strip() for row in rows for cell in row if cell.strip()]
 
     def read(self, model: type[Model], /, **given: Any) -> Model:
-        """The fields that `model` has. What is `given` stands in for them; None leaves one out."""
+        """Read the fields that `model` has. What is `given` replaces one; None leaves it out."""
         values = {name: self.text(name) for name in model.model_fields if name not in given} | given
-        return checked(model, {name: it for name, it in values.items() if it is not None})
+        return checked(model, {name: value for name, value in values.items() if value is not None})
 
 
 def checked(model: type[Model], values: dict[str, Any]) -> Model:

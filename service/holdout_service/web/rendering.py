@@ -13,11 +13,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from holdout.protocol.actions import BASELINES
-from holdout.protocol.wording import ABOUT_POOL, POOL
-from holdout_service.messages import Refusal
+from holdout.protocol.wording import counted
+from holdout_service.messages import FileRefused, Refusal
 from holdout_service.stale import version_of
 from holdout_service.vault.core.access import oversees
-from holdout_service.web import cookies, plots, prose, viewing, wording
+from holdout_service.vault.core.release import has_reveal
+from holdout_service.web import cookies, filters, plots, prose
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -32,7 +33,7 @@ HEADERS = {
 
 
 def link(*parts: str, **query: object) -> str:
-    """A URL of this vault, whatever the characters of a name in it.
+    """Return a URL of this vault, whatever the characters of a name in it.
 
     >>> link("admin", "users", "a?b", cursor=0, entrant=None)
     '/admin/users/a%3Fb?cursor=0'
@@ -47,7 +48,7 @@ def public_url(request: Request) -> str:
 
 @cache
 def _asset(name: str) -> str:
-    """The URL changes with the file, so that no browser pairs a new page with an old script."""
+    """Return a URL that changes with the file, so no browser pairs a new page and an old script."""
     content = files("holdout_service.web").joinpath("static", name).read_bytes()
     return f"/static/{name}?v={zlib.crc32(content):x}"
 
@@ -59,14 +60,11 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= wording.FILTERS | {
+_templates.filters |= filters.FILTERS | {
     "markdown": prose.markdown,
     "message": prose.message,
     "option": prose.option,
-    "deciding": viewing.deciding,
-    "worth_a_warning": viewing.worth_a_warning,
     "version_of": version_of,
-    "of_metric": dict.get,  # Jinja's own `map` would split pinball@0.9 at its dot
 }
 _templates.globals |= {
     "asset": _asset,
@@ -74,13 +72,11 @@ _templates.globals |= {
     "link": link,
     "plots": plots,
     "oversees": oversees,
-    "has_budget": viewing.has_budget,
-    "withholds_scores": viewing.withholds_scores,
+    "withholds_scores": lambda info: has_reveal(info.competition, info.private_rows, info.release),
     "BASELINES": BASELINES,
-    "POOL": POOL,
-    "ABOUT_POOL": ABOUT_POOL,
-    "DONE": wording.DONE,
-    "RELEASES": wording.RELEASES,
+    "DONE": filters.DONE,
+    "views": filters.VIEWS,
+    "zip": zip,
 }
 
 
@@ -103,7 +99,9 @@ def page(request: Request, template: str, /, status: int = 200, **context: Any) 
 
 def refusal_page(request: Request, refusal: Refusal) -> Response:
     status = refusal.code.status
-    title = wording.REFUSALS.get(refusal.code, HTTPStatus(status).phrase)
+    title = filters.REFUSALS.get(refusal.code, HTTPStatus(status).phrase)
+    if isinstance(refusal, FileRefused) and all(each.is_question for each in refusal.problems):
+        title = f"The vault has {counted(len(refusal.problems), 'question')}"
     return page(request, "refusal", status, title=title, refusal=refusal)
 
 
@@ -112,12 +110,12 @@ def is_scripted(request: Request) -> bool:
 
 
 def redirect(request: Request, url: str) -> Response:
-    """A script is told where to go: had it followed, the next page would be logged twice."""
+    """Tell a script where to go: had it followed, the next page would be logged twice."""
     if is_scripted(request):
         return Response(status_code=204, headers={**HEADERS, "Location": url})
     return RedirectResponse(url, 303, HEADERS)
 
 
 def attachment(file_name: str) -> dict[str, str]:
-    """The headers of a download. `file_name` is made of a set's name, which needs no quoting."""
+    """Return a download's headers. `file_name` comes from a set's name, so it needs no quoting."""
     return {**HEADERS, "Content-Disposition": f'attachment; filename="{file_name}"'}

@@ -32,7 +32,7 @@ class Visit:
     def query(self) -> Form:
         """The URL's parameters, read as a form: a filter that is left empty is still sent."""
         sent = self.request.query_params
-        return Form({name: [it.encode() for it in sent.getlist(name)] for name in sent})
+        return Form({name: [text.encode() for text in sent.getlist(name)] for name in sent})
 
     @property
     def paging(self) -> Paging:
@@ -43,7 +43,7 @@ class Visit:
         return self.query.read(ListQuery, limit=SCREENFUL, sort=self.query.text("sort") or "newest")
 
     def then(self, action: Action) -> Caller:
-        """The caller for the page's next use case, which owes a log entry of its own."""
+        """Return the caller for the page's next use case, which owes a log entry of its own."""
         caller = self.caller
         if not caller.is_logged:
             raise RuntimeError("an answer without a log entry")

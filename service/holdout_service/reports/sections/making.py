@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from holdout._views.sets import UNSEEN_SET
+from holdout._views.words import format_time, spaced
 from holdout.protocol.actions import Action
 from holdout.protocol.wording import counted, listing
-from holdout_service.reports.document import Block, Section, declared, detected, prevented
-from holdout_service.reports.logbook import done
+from holdout_service.reports.document import Block, declared, detected, prevented
 from holdout_service.reports.record import Record
-from holdout_service.reports.wording import spelt, when
 from holdout_service.store.schema import Release
 from holdout_service.vault.core.links import Kind
 from holdout_service.vault.core.rules import SplitInfo
@@ -47,19 +47,18 @@ _LINKS = {
 }
 
 
-def making(record: Record) -> Section:
-    blocks = [*_origin(record), *_decisions(record), *_rules(record), *_warnings(record)]
-    return Section("making", "How the set was made", blocks)
+def making(record: Record) -> list[Block]:
+    return [*_origin(record), *_decisions(record), *_rules(record), *_warnings(record)]
 
 
 def _origin(record: Record) -> Iterator[Block]:
     info, names = record.info, record.names
-    sealer = f"{names.who(info.sealed_by)} on {when(info.sealed_at)}"
+    sealer = f"{names.who(info.sealed_by)} on {format_time(info.sealed_at)}"
     if info.split:
         rows = info.split.rows
         parts = {"training": rows.train, "dev": rows.dev, "test": rows.test}
         sizes = listing(f"{count:,} {part}" for part, count in parts.items() if count)
-        left_out = f", and {rows.left_out:,} left out" * bool(rows.left_out)
+        left_out = f", and {rows.left_out:,} left out" if rows.left_out else ""
         yield detected(f"Split and sealed by {sealer}: {sizes} rows{left_out}.")
         yield from _split(record, info.split)
     else:
@@ -91,7 +90,7 @@ def _split(record: Record, split: SplitInfo) -> Iterator[Block]:
         "seed": None if rule.method == "time" else rule.seed,
     }
     told = ", ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
-    how = SPLIT_METHODS[rule.method] + f" ({told})" * bool(told)
+    how = SPLIT_METHODS[rule.method] + (f" ({told})" if told else "")
     yield detected(f"The vault cut the parts {how}.")
     parts = "the parts that the vault cut"
     if rule.group:
@@ -114,7 +113,7 @@ def _decision(record: Record, setting: str, value: Any) -> str:
     if value is False and setting in ("group", "text"):
         return "no groups" if setting == "group" else "no search for near-duplicates"
     if setting in ("task", "tokenizer") or not isinstance(value, str | list):
-        return f"{spelt(setting)} {value}"
+        return f"{spaced(setting)} {value}"
     kind = "Column" if setting in ("drop", "keep", "group", "time", "text") else "Setting"
     values = value if isinstance(value, list) else [value]
     named = (
@@ -122,13 +121,15 @@ def _decision(record: Record, setting: str, value: Any) -> str:
         for name in values
     )
     verbs = {"drop": "dropped", "keep": "kept", "positive": "positive class"}
-    what = verbs.get(setting, spelt(setting))
+    what = verbs.get(setting, spaced(setting))
     return f"{what} {listing((f'“{name}”' for name in named), 50)}"
 
 
 def _rules(record: Record) -> Iterator[Block]:
     info = record.info
-    metrics = [f"{record.names.setting(it.name)} (v{it.version})" for it in info.metric_details]
+    metrics = [
+        f"{record.names.setting(metric.name)} (v{metric.version})" for metric in info.metric_details
+    ]
     rounding = "not rounded" if info.digits == "full" else "rounded"
     count = len(info.classes or ())
     classes = f" with {count:,} classes" if count > 2 else ""
@@ -147,40 +148,36 @@ def _rules(record: Record) -> Iterator[Block]:
 
 
 def _warnings(record: Record) -> Iterator[Block]:
-    notes = [it for it in record.info.notes if it.code not in set(Kind)]
+    notes = [note for note in record.info.notes if note.code not in set(Kind)]
     notes = [note for note in notes if note not in record.info.faults]
     for fault in record.info.faults:
-        told = f"{spelt(fault.code)}." if record.names.is_blind else f"“{fault.message}”"
+        told = f"{spaced(fault.code)}." if record.names.is_blind else f"“{fault.message}”"
         yield detected(f"After sealing, the vault found a fault: {told}", weighs=True)
     for note in notes:
         may_quote = record.names.is_blind and note.code not in _QUOTE_NOTHING
-        told = f"{spelt(note.code)}." if may_quote else f"“{note.message}”"
+        told = f"{spaced(note.code)}." if may_quote else f"“{note.message}”"
         yield detected(f"At sealing, the vault noted: {told}", weighs=note.code in WEIGHTY_NOTES)
-    if not record.access.oversees:
+    if not record.oversees:
         yield prevented("Only custodians and reviewers read the warnings given at sealing.")
     elif not notes:
         yield detected("The checks at sealing gave no warning.")
 
 
-def links(record: Record) -> Section:
-    blocks: list[Block] = []
+def links(record: Record) -> Iterator[Block]:
+    info, names = record.info, record.names
     for kind, text in _LINKS.items():
-        found = [it.test_set for it in record.info.links if it.kind is kind]
-        named = (record.names.of("Set", it) if it else "a set that you cannot see" for it in found)
-        if found:
+        if found := [link.test_set for link in info.links if link.kind is kind]:
+            named = dict.fromkeys(names.of("Set", name) if name else UNSEEN_SET for name in found)
             weighs = kind not in (Kind.REPLACES, Kind.REPLACED_BY)
-            blocks.append(detected(text.format(listing(dict.fromkeys(named))), weighs=weighs))
-    if changes := [change.setting for change in record.info.changes]:
-        blocks.append(detected(f"The amendment changed its {listing(map(spelt, changes), 20)}."))
-    for entry in record.log.latest(done(Action.AMEND)):
-        if reason := record.names.text(entry.body["reason"]):
-            blocks.append(declared(f"Why it was amended: {reason}"))
-    if not blocks:
+            yield detected(text.format(listing(named)), weighs=weighs)
+    if changed := [spaced(change.setting) for change in info.changes]:
+        yield detected(f"The amendment changed its {listing(changed, 20)}.")
+    for entry in record.log.of(Action.AMEND).latest:
+        if reason := names.text(entry.body["reason"]):
+            yield declared(f"Why it was amended: {reason}")
+    if not info.links:
         twins = ", and no other has the same inputs, or the same labels from the same sealer"
-        blocks.append(
-            detected(
-                "It neither replaces nor amends a set in this vault, none replaces or amends "
-                f"it{twins * record.access.oversees}."
-            )
+        yield detected(
+            "It neither replaces nor amends a set in this vault, none replaces or amends "
+            f"it{twins if record.oversees else ''}."
         )
-    return Section("links", "Linked sets", blocks)

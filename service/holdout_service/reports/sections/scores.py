@@ -3,23 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from holdout._views.blocks import Json
+from holdout._views.boards import board_table, ranking
+from holdout._views.words import about, format_score, on_rows, was
 from holdout.protocol.actions import Action
 from holdout.protocol.specs import short
-from holdout.protocol.wording import counted, listing, on_rows
-from holdout_service.reports.document import (
-    Block,
-    Cell,
-    Column,
-    Mark,
-    Section,
-    Table,
-    bars,
-    declared,
-    detected,
-    prevented,
-)
-from holdout_service.reports.record import Record, leak_mark, score_cell, withheld_cell
-from holdout_service.reports.wording import about, interval, was
+from holdout.protocol.wording import counted, listing
+from holdout_service.reports.document import Block, Exhibit, declared, detected, prevented
+from holdout_service.reports.record import Record
 from holdout_service.vault.results.board import Line
 
 _BEST_SPECS = 10
@@ -29,16 +20,15 @@ _ON_PRIVATE = (
 )
 
 
-def scores(record: Record) -> Section:
-    blocks = [*_looks(record), *_optimism(record), *_copies(record), *_board(record)]
-    return Section("scores", "Scores, looks and optimism", blocks)
+def scores(record: Record) -> list[Block]:
+    return [*_looks(record), *_optimism(record), *_copies(record), _board(record)]
 
 
 def _looks(record: Record) -> Iterator[Block]:
     info, restores = record.info, record.log.done[Action.RESTORE]
-    each = " for each entrant" * info.competition
+    each = " for each entrant" if info.competition else ""
     daily = f", at most {info.looks_per_day:,} a day" if info.looks_per_day else ""
-    unless = " That holds for the history that the restore kept." * bool(restores)
+    unless = " That holds for the history that the restore kept." if restores else ""
     yield prevented(
         f"A spec is frozen before it is scored, and is scored once{each}. Other predictions for "
         f"it are refused, and their score is never shown.{unless}"
@@ -48,19 +38,17 @@ def _looks(record: Record) -> Iterator[Block]:
         "Only a logged top-up adds to it."
     )
     frozen, scored = len(record.attempts), len(record.scored)
-    yield detected(
-        f"{was(frozen, 'spec')} frozen{' by your entrant' * (not record.sees_all_specs)}"
-        + f" and {scored:,} scored, for {counted(record.looks_used, 'look')}" * bool(frozen)
-        + "."
-    )
+    whose = "" if record.sees_all_specs else " by your entrant"
+    cost = f" and {scored:,} scored, for {counted(record.looks_used, 'look')}" if frozen else ""
+    yield detected(f"{was(frozen, 'spec')} frozen{whose}{cost}.")
     if known := scored - record.looks_used:
         yield detected(
             f"{was(known, 'spec')} sent with predictions that had been scored before, and got "
             "that score for no look."
         )
-    if withheld := sum(it.scores is None for it in record.scored):
+    if withheld := sum(spec.scores is None for spec in record.scored):
         yield prevented(f"Scores that are not released are left out here: {withheld:,} of them.")
-    if trials := [it.declared.trials for it in record.attempts if it.declared.trials]:
+    if trials := [spec.declared.trials for spec in record.attempts if spec.declared.trials]:
         yield declared(
             f"Behind {counted(len(trials), 'spec')} lie {counted(sum(trials), 'configuration')} "
             "tried elsewhere, by their authors' count."
@@ -72,16 +60,15 @@ def _looks(record: Record) -> Iterator[Block]:
 
 
 def _optimism(record: Record) -> Iterator[Block]:
-    board, leader = record.board, record.leader
-    best = leader and record.deciding(leader)
-    if not (leader and best):
-        return
-    if leader.scores and len(shown := leader.private_scores or leader.scores) > 1:
-        told = (f"{record.names.setting(name)} {interval(it)}" for name, it in shown.items())
-        scores = f"All of the leader's scores{on_rows(board.on)}"
-        yield detected(f"{scores}, with 95% intervals: {listing(told, 50)}.")
-    if board.optimism:
-        looks = counted(board.looks_used, "look") + " by entrants" * board.competition
+    board, leading = record.board, record.leading
+    if record.best and len(leading) > 1:
+        each = (f"{record.names.setting(m)} {format_score(vars(s))}" for m, s in leading.items())
+        yield detected(
+            f"All of the leader's scores{on_rows(board.on)}, with 95% intervals: "
+            f"{listing(each, 50)}."
+        )
+    if record.best and board.optimism:
+        looks = counted(board.looks_used, "look") + (" by entrants" if board.competition else "")
         yield detected(
             f"The leader was picked by its score, after {looks}. Luck "
             f"alone would lift the best of that many equal, independent models by about "
@@ -93,60 +80,34 @@ def _optimism(record: Record) -> Iterator[Block]:
 
 def _copies(record: Record) -> Iterator[Block]:
     if copies := record.board.identical_files:
-        groups = (dict.fromkeys(it.entrant for it in file.sent_by) for file in copies)
+        groups = (dict.fromkeys(sent.entrant for sent in file.sent_by) for file in copies)
         told = dict.fromkeys(" = ".join(map(record.names.who, group)) for group in groups)
         yield detected(
             f"Several entrants sent identical predictions: {listing(told)}.", weighs=True
         )
 
 
-def _board(record: Record) -> Iterator[Block]:
-    board, is_competition = record.board, record.info.competition
-    lines = record.lines if is_competition else record.lines[:_BEST_SPECS]
-    on_private = board.ranked_by == "private_scores"
-    deciding = [None if it.metric_failed else record.deciding(it) for it in lines]
-    columns = [
-        Column("Rank", "number"),
-        Column("Entrant" if is_competition else "Spec"),
-        Column(f"Private {record.metric}" if on_private else record.public_metric, "score"),
-        Column("95% interval", "plot"),
-        *[Column(f"Public {record.metric}", "score")] * on_private,
-        Column("Looks" if is_competition else "Look", "number"),
-    ]
-    rows: list[list[Cell | str]] = [
-        [
-            str(line.rank or "–") if record.sees_rivals else "–",
-            _who(record, line),
-            replace(score_cell(score), below=()) if score else _no_score(line),
-            Cell(score_cell(score).below[0], bar=bar) if score else "",
-            *[score_cell(record.first_metric(line.scores))] * on_private,
-            f"{line.looks_used if is_competition else line.look:,}",
-        ]
-        for line, score, bar in zip(lines, deciding, bars(deciding), strict=True)
-    ]
-    title = "The board" if is_competition else "The best specs"
-    has_more = is_competition and record.sees_rivals and board.next_cursor
-    yield Table(
-        Mark.DETECTED,
-        f"{f'The first {len(rows)} lines of the board' if has_more else title}, by {record.metric} "
-        f"({board.better} is better)",
-        columns,
-        rows,
-    )
+def _board(record: Record) -> Exhibit:
+    lines = record.lines if record.info.competition else record.lines[:_BEST_SPECS]
+    board = record.board.model_dump(exclude={"items"})
+    board |= {"metric": record.metric, "metrics": [record.metric]}
+    board["items"] = [_renamed(record, line) for line in lines]
+    table = board_table(board).without(lambda column: column.extra)
+    for line, row in zip(board["items"], table.rows, strict=True):
+        names = (line["name"], line["spec"] and short(line["spec"]))
+        others = " · ".join(name for name in names if name and name != row[1].text)
+        row[1] = replace(row[1], hints=[others] if others else [])
+    title = "The board" if record.info.competition else "The best specs"
+    if record.info.competition and record.sees_rivals and record.board.next_cursor:
+        title = f"The first {len(lines)} lines of the board"
+    return Exhibit(f"{title}, {ranking(board)}", table)
 
 
-def _no_score(line: Line) -> Cell:
-    return withheld_cell(line.withheld) if line.withheld else Cell("failed")
-
-
-def _who(record: Record, line: Line) -> Cell:
-    names = [
-        record.names.who(line.entrant) if record.info.competition else None,
-        record.spec_name(line),
-        line.spec and short(line.spec),
-        leak_mark(line.leak),
-        "disqualified" if line.disqualified else None,
-        "by a custodian" if line.by_custodian and not line.baseline else None,
-    ]
-    first, *others = filter(None, names)
-    return Cell(first, [" · ".join(others)] * bool(others))
+def _renamed(record: Record, line: Line) -> Json:
+    """Return the line under the report's names, and without ranks that would count rivals."""
+    shown = line.model_dump()
+    shown["entrant"] = record.names.who(line.entrant)
+    shown["name"] = line.name and record.names.of("Spec", line.name)
+    for part in ("scores", "private_scores"):
+        shown[part] = shown.get(part) and {record.metric: shown[part].get(record.board.metric)}
+    return shown if record.sees_rivals else shown | {"rank": None, "move": None}

@@ -1,33 +1,32 @@
-"""Every spec, with what changed from the one before."""
+"""The specs: those of plans, those that correct another, and every one with its change."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, zip_longest
 from os.path import commonprefix
 from typing import Any
 
-from sqlalchemy import case, func, select
-
-from holdout.protocol.wording import clipped
+from holdout._views.blocks import Cell, Column, Table, Tag
+from holdout._views.specs import commit
+from holdout._views.words import figures, number, on_rows, was
+from holdout.protocol.specs import short
+from holdout.protocol.wording import clipped, counted, listing
 from holdout_service.reports.document import (
     Block,
-    Cell,
-    Column,
-    Mark,
-    Section,
-    Table,
+    Exhibit,
     detected,
     prevented,
 )
 from holdout_service.reports.names import KNOWN_KEYS
-from holdout_service.reports.record import Attempt, Record, score_cell
-from holdout_service.store.schema import Spec
-from holdout_service.vault.core.specs import visible_specs
+from holdout_service.reports.record import Record
+from holdout_service.vault.core.plans import PlanInfo
+from holdout_service.vault.results.history import Attempt
+from holdout_service.vault.results.logbook import MOST_ROWS
 from holdout_service.vault.results.spec_changes import Change, changes
 
 MOST_SPECS = 5000
-_LONGEST_PIPELINE = 100_000
 _MOST_CHANGES = 5
 _LONGEST_VALUE = 60
 _DIGEST = re.compile(r"(sha256:[0-9a-f]{12})[0-9a-f]{52}")
@@ -40,87 +39,135 @@ _FLAGS = {
 }
 
 
-def every_spec(record: Record) -> Section:
+def plans(record: Record) -> Iterator[Block]:
+    latest, total, abandoned = record.plans()
+    if not total:
+        yield detected("No comparison was planned in advance.")
+        return
+    yield prevented(
+        "A plan's runs are frozen together, and their new scores are held until all are in. "
+        "Nobody can stop early, or drop a seed, after seeing some of them."
+    )
+    told = f"{was(total, 'plan')} made, and {abandoned or 'none'} abandoned."
+    yield detected(told, weighs=bool(abandoned))
+    rows = (
+        [
+            Cell(record.names.of("Plan", plan.name), [short(plan.hash)]),
+            record.time_cell(plan.planned_at, plan.planned_by),
+            record.with_reason(Cell(plan.state), plan.abandoned_for),
+            "\n".join(_arms(record, plan)),
+        ]
+        for plan in latest
+    )
+    table = Table(["plan", Column("made", "time"), "state", Column("arms", "lines")], rows)
+    yield Exhibit("Each plan", table, total, "the latest")
+
+
+def _arms(record: Record, plan: PlanInfo) -> Iterator[str]:
+    arms = defaultdict(list)
+    for run in plan.runs:
+        arms[run.arm].append(run)
+    for arm, runs in arms.items():
+        scored = sum(run.look is not None for run in runs)
+        told = f"{record.names.of('Arm', arm)}: {scored} of {counted(len(runs), 'run')} scored"
+        parts = (run.private_scores if plan.on == "private" else run.scores for run in runs)
+        scores = (part.get(record.board.metric) for part in parts if part)
+        if values := [figures(vars(score))[0] for score in scores if score]:
+            told += f"; {record.metric} {listing(values)}{on_rows(plan.on)}"
+        leaked = sum(run.leak is not None for run in runs)
+        yield f"{told}; test rows leaked into {counted(leaked, 'run')}" if leaked else told
+
+
+def superseded(record: Record) -> Iterator[Block]:
+    later = [spec for spec in record.attempts if spec.supersedes]
+    told = f"{was(len(later), 'spec')} frozen to take the place of one that was said to have a bug."
+    yield detected(
+        f"{told} The earlier score stays on record." if later else told, weighs=bool(later)
+    )
+
+    def row(spec: Attempt) -> list[object]:
+        earlier = record.by_hash.get((spec.entrant, spec.supersedes))
+        return [
+            record.spec_cell(spec.entrant, spec.supersedes),
+            earlier and record.score_cell(earlier),
+            record.spec_cell(spec.entrant, spec.hash),
+            record.score_cell(spec),
+            record.names.text(spec.declared.reason) or "left out",
+        ]
+
+    score, why = record.score_column, Column("why", declared=True)
+    table = Table(["superseded", score, "by", score, why], map(row, later[-MOST_ROWS:]))
+    yield Exhibit("Before and after", table, len(later), "the latest")
+
+
+def every_spec(record: Record) -> Iterator[Block]:
     if not record.attempts:
-        return Section("specs", "Every spec", [detected("No spec has been frozen.")])
+        yield detected("No spec has been frozen.")
+        return
     listed = record.attempts[-MOST_SPECS:]
     changed = dict(_what_changed(record, listed[0].id))
-    earlier = dict(_each_ones_earlier(listed))
-    places = {it: at for at, it in enumerate(dict.fromkeys(it.entrant for it in listed))}
+    by_entrant = defaultdict(list)
+    for spec in listed:
+        by_entrant[spec.entrant].append(spec)
     whose = "the entrant's" if record.info.competition else "the"
-    has_private = any(it.private_scores for it in listed)
     columns = [
-        Column("Spec", "spec"),
-        Column("Frozen", "time"),
-        Column(f"Change from {whose} spec before", "change", Mark.DECLARED),
-        Column("Look", "number"),
-        Column(record.public_metric, "score"),
-        *[Column(f"Private {record.metric}", "score")] * has_private,
+        Column("spec", "name"),
+        Column("frozen", "time"),
+        Column(f"change from {whose} spec before", "lines", declared=True),
+        Column("look", "number"),
+        record.score_column,
+        Column(f"private {record.metric}", "score"),
     ]
-    rows: list[list[Cell | str]] = [
+    rows = (
         [
-            _spec(record, it),
-            record.deed_cell(it.frozen_at, it.frozen_by),
-            Cell(changed[it.id], list(_declared(record, it, earlier[it.id]))),
-            f"{it.look:,}" if it.look else "",
-            record.score_cell(it),
-            *[score_cell(record.first_metric(it.private_scores))] * has_private,
+            _spec(record, spec),
+            record.time_cell(spec.frozen_at, spec.frozen_by),
+            Cell(changed[spec.id], list(_declared(record, spec, earlier))),
+            spec.look and number(spec.look),
+            *(record.score_cell(spec), record.private_cell(spec)),
         ]
-        for it in sorted(listed, key=lambda it: places[it.entrant])
-    ]
-    title = f"{'By entrant, in' if len(places) > 1 else 'In'} the order of freezing"
-    rest = "the latest; an export has all"
-    blocks: list[Block] = [
-        prevented("A spec cannot be changed or withdrawn, so those that did badly are here too."),
-        Table(Mark.DETECTED, title, columns, rows, len(record.attempts), rest),
-    ]
-    return Section("specs", "Every spec", blocks)
+        for own in by_entrant.values()
+        for earlier, spec in zip([None, *own], own, strict=False)
+    )
+    table = Table(columns, rows)
+    if not any(spec.private_scores for spec in listed):
+        table = table.select(range(len(columns) - 1))
+    yield prevented("A spec cannot be changed or withdrawn, so those that did badly are here too.")
+    title = f"{'By entrant, in' if len(by_entrant) > 1 else 'In'} the order of freezing"
+    yield Exhibit(title, table, len(record.attempts), "the latest; an export has all")
 
 
-def _each_ones_earlier(attempts: Sequence[Attempt]) -> Iterator[tuple[int, Attempt | None]]:
-    latest: dict[str, Attempt] = {}
-    for attempt in attempts:
-        yield attempt.id, latest.get(attempt.entrant)
-        latest[attempt.entrant] = attempt
+def _spec(record: Record, spec: Attempt) -> Cell:
+    cell = record.spec_cell(spec.entrant, spec.hash)
+    flags = ["final"] if spec.is_final else []
+    flags += (flag for code, flag in _FLAGS.items() if code in spec.notes)
+    if spec.leaks and spec.leaks.findings and not spec.leak:
+        flags.append("leaks found")
+    return replace(cell, tags=[*cell.tags, *map(Tag, flags)])
 
 
-def _spec(record: Record, attempt: Attempt) -> Cell:
-    cell = record.spec_cell(attempt.entrant, attempt.hash)
-    flags = [
-        *["final"] * attempt.is_final,
-        *(flag for code, flag in _FLAGS.items() if code in attempt.notes),
-        *(["leaks found"] if attempt.leaks and attempt.leaks.findings and not attempt.leak else []),
-    ]
-    return Cell(cell.text, [*cell.below, *[", ".join(flags)] * bool(flags)])
-
-
-def _declared(record: Record, attempt: Attempt, earlier: Attempt | None) -> Iterator[str]:
-    told, text = attempt.declared, record.names.text
-    if note := text(told.note):
+def _declared(record: Record, spec: Attempt, earlier: Attempt | None) -> Iterator[str]:
+    said, text = spec.declared, record.names.text
+    if note := text(said.note):
         yield f"Note: {note}"
-    is_new_commit = earlier is None or told.git != earlier.declared.git
-    if told.git and is_new_commit and (commit := text(told.git.commit)):
-        yield f"Commit {commit[:12]}{', with uncommitted changes' * told.git.dirty}"
-    if told.wide_fits:
+    is_new_commit = earlier is None or said.git != earlier.declared.git
+    if said.git and is_new_commit and (told := text(commit(dict(said.git)))):
+        yield f"Commit {told}"
+    if said.wide_fits:
         yield "A transform was fitted on more rows than the training data has"
 
 
 def _what_changed(record: Record, first_id: int) -> Iterator[tuple[int, str]]:
-    """Entrant by entrant, so that two pipelines are held at a time."""
-    start = {it.entrant: it.id for it in record.attempts if it.id < first_id}
-    wanted = (Spec.id >= first_id) | Spec.id.in_(start.values())
-    text = case((func.length(Spec.pipeline) <= _LONGEST_PIPELINE, Spec.pipeline))
-    query = select(Spec.id, Spec.entrant, text).where(visible_specs(record.access), wanted)
-    query = query.order_by(Spec.entrant, Spec.id).execution_options(yield_per=100)
+    """Yield each spec's id and its changes. Only two pipelines are held at a time."""
     entrant = None
     before: dict[str, Any] | None = None
-    for spec_id, own, frozen in record.access.session.execute(query):
-        pipeline = frozen and record.names.pipeline(frozen)
+    for spec_id, own, frozen in record.pipelines(first_id):
+        pipeline = record.names.pipeline(frozen) if frozen else None
         is_first, entrant = own != entrant, own
         if pipeline is None or (before is None and not is_first):
             yield spec_id, "Too long to compare here."
         elif is_first:
-            settings = [it for it in changes({}, pipeline) if it.after]
+            settings = [change for change in changes({}, pipeline) if change.after]
             yield spec_id, _lines(["The first:"], settings, is_first=True)
         else:
             yield spec_id, _lines([], changes(before or {}, pipeline), is_first=False)
@@ -128,7 +175,7 @@ def _what_changed(record: Record, first_id: int) -> Iterator[tuple[int, str]]:
 
 
 def _foremost(found: Sequence[Change]) -> list[Change]:
-    """The pipeline's keys take turns, known ones first, so that many params do not hide a seed."""
+    """Return a few changes. The keys take turns, so that many params do not hide a seed."""
     by_key = defaultdict[str, list[Change]](list, {key: [] for key in KNOWN_KEYS})
     for change in found:
         by_key[re.split(r"[.\[]", change.path)[0]].append(change)
@@ -152,9 +199,9 @@ def _lines(lines: list[str], found: Sequence[Change], *, is_first: bool) -> str:
 
 
 def _differing(before: str, after: str) -> tuple[str, str]:
-    """Long values are shown from just before their first difference."""
-    before, after = (_DIGEST.sub(r"\1…", it) for it in (before, after))
+    """Return both values clipped, long ones from just before their first difference."""
+    before, after = (_DIGEST.sub(r"\1…", side) for side in (before, after))
     same = len(commonprefix([before, after]))  # noqa: RUF071 (of text, not of paths)
     if same > _LONGEST_VALUE // 2 and max(len(before), len(after)) > _LONGEST_VALUE:
-        before, after = (f"…{it[same - _LONGEST_VALUE // 4 :]}" for it in (before, after))
+        before, after = (f"…{side[same - _LONGEST_VALUE // 4 :]}" for side in (before, after))
     return clipped(before, _LONGEST_VALUE), clipped(after, _LONGEST_VALUE)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field, computed_field
 
+from holdout._views.leaks import leak_sentence
 from holdout.protocol.fits import LEAKED_TRANSFORM
-from holdout.protocol.leaks import leak_sentence, most_leaked
+from holdout.protocol.leaks import most_leaked
 from holdout_service.messages import Note
 from holdout_service.models import is_none
 from holdout_service.splits import Finding

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
+from holdout._views.leaks import leak_tag
 from holdout.protocol.actions import Action
-from holdout.protocol.leaks import leak_tag
 from holdout.protocol.wording import counted, listing
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller

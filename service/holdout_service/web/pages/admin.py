@@ -36,7 +36,8 @@ def import_users(visit: CurrentVisit) -> Response:
     imported = enrol.import_users(visit.caller, file, options)
     sheet = io.StringIO()
     rows = (
-        [text_cell(cell or "") for cell in (it.name, it.team, it.token)] for it in imported.items
+        [text_cell(cell or "") for cell in (user.name, user.team, user.token)]
+        for user in imported.items
     )
     csv.writer(sheet, lineterminator="\n").writerows([("user", "team", "token"), *rows])
     visit.then(Action.LIST_USERS)

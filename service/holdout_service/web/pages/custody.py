@@ -62,7 +62,7 @@ def describe(visit: CurrentVisit, name: str) -> Response:
 def reschedule(visit: CurrentVisit, name: str) -> Response:
     form = visit.form
     # Here an empty field counts: it removes its date.
-    sent = {it: form.text(it) for it in lifecycle.Schedule.model_fields if it in form.fields}
+    sent = {key: form.text(key) for key in lifecycle.Schedule.model_fields if key in form.fields}
     lifecycle.reschedule(visit.caller, name, checked(lifecycle.Schedule, sent), form.seen)
     return _back(visit, name)
 

@@ -1,16 +1,14 @@
 """The logs, and the files that prove them."""
 
-from typing import Any
-
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
+from holdout._views.log import request
 from holdout.protocol.actions import Action
 from holdout.protocol.specs import short
 from holdout_service.api.reports import report_reply
 from holdout_service.api.slots import SLOT
 from holdout_service.models import ShortText
-from holdout_service.reports import plain_words
 from holdout_service.reports.report import ReportOptions, make_report
 from holdout_service.vault.evidence import checkpoints, export, log, receipts
 from holdout_service.vault.sealing.sets import show
@@ -28,7 +26,7 @@ _OF_A_SET = _ACTIONS[: _ACTIONS.index(Action.CREATE_VAULT)]
 def set_log(visit: CurrentVisit, name: str) -> Response:
     entries = log.read_log(visit.caller, name, _filters(visit))
     info = show(visit.then(Action.SHOW), name)
-    return visit.page("set_log", set=info, entries=entries, **_choices(_OF_A_SET))
+    return visit.page("set_log", set=info, entries=entries, actions=_worded(_OF_A_SET))
 
 
 @router.get("/sets/{name}/proof", name=Action.SHOW)
@@ -62,7 +60,7 @@ def receipt(
 @router.get("/admin/log", name=Action.READ_LOG)
 def vault_log(visit: CurrentVisit) -> Response:
     entries = log.read_vault_log(visit.caller, _filters(visit))
-    return visit.page("vault_log", entries=entries, **_choices(_ACTIONS))
+    return visit.page("vault_log", entries=entries, actions=_worded(_ACTIONS))
 
 
 def _filters(visit: Visit) -> log.LogQuery:
@@ -70,12 +68,5 @@ def _filters(visit: Visit) -> log.LogQuery:
     return visit.query.read(log.LogQuery, limit=SCREENFUL, newest_first=True, own_views=own_views)
 
 
-def _choices(actions: list[Action]) -> dict[str, Any]:
-    worded = [
-        (action, plain_words.request(action)) for action in sorted(actions, key=plain_words.request)
-    ]
-    return {
-        "actions": worded,
-        "outcomes": plain_words.OUTCOMES,
-        "what_happened": plain_words.what_happened,
-    }
+def _worded(actions: list[Action]) -> list[tuple[Action, str]]:
+    return [(action, request(action)) for action in sorted(actions, key=request)]

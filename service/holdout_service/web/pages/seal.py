@@ -27,7 +27,7 @@ Files = tuple[bytes, bytes | None]
 
 router = page_router()
 
-_USUAL = {name: it.default for name, it in SplitSettings.model_fields.items()} | {
+_USUAL = {name: field.default for name, field in SplitSettings.model_fields.items()} | {
     "looks": DEFAULT_LOOKS
 }
 # The fields that come with a review.
@@ -127,7 +127,7 @@ def _review(visit: Visit, settings: SealSettings, files: Files, preview: Preview
         as_value=as_value,
         settings=settings,
         preview=preview,
-        metrics=[it.name for it in catalogue if task in (None, *it.tasks)],
+        metrics=[metric.name for metric in catalogue if task in (None, *metric.tasks)],
         tasks=list(Task),
         normalisations=list(Normalisation),
         tokenizers=list(Tokenizer),
@@ -147,7 +147,7 @@ def _data(form: Form) -> Files:
 
 
 def _settings(form: Form, model: type[Chosen]) -> Chosen:
-    given: dict[str, Any] = {it: form.texts(it) for it in ("id", "target", "slices", "drop")}
+    given: dict[str, Any] = {key: form.texts(key) for key in ("id", "target", "slices", "drop")}
     given["metrics"] = list(dict.fromkeys(form.listed("metrics")))
     # What a review found by itself is no choice: it is found again, for this file and target.
     for name in ("id", "target", "metrics"):

@@ -9,7 +9,7 @@ from holdout_service.vault.evidence.checkpoints import board_checkpoint
 from holdout_service.vault.results import board
 from holdout_service.vault.results.specs import SpecsQuery, list_specs
 from holdout_service.vault.sealing import sets
-from holdout_service.web import series
+from holdout_service.web import plots
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import HEADERS, attachment
 
@@ -33,8 +33,8 @@ def test_set(visit: CurrentVisit, name: str) -> Response:
         set=info,
         board=standings,
         specs=specs,
-        dev_and_test=series.dev_and_test(specs.items, standings.metric),
-        looks=series.looks_by_day(specs.items),
+        dev_and_test=plots.dev_and_test(specs.items, standings.metric),
+        looks=plots.looks_by_day(specs.items),
     )
 
 

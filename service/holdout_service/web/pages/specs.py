@@ -47,7 +47,7 @@ def one_spec(
     this = show_spec(visit.caller, name, spec, entrant)
     info = show(visit.then(Action.SHOW), name)
     listed = _comparable(visit, name, this)
-    others = {_key(it): it for it in listed if _key(it) != _key(this)}
+    others = {_key(other): other for other in listed if _key(other) != _key(this)}
     chosen = others.get(against) or _predecessor(this, listed)
     other = None
     if chosen:
@@ -79,7 +79,7 @@ def _key(spec: SpecInfo) -> str:
 
 
 def _comparable(visit: Visit, name: str, this: SpecInfo) -> list[SpecInfo]:
-    """All that the reader may see or, if those are too many for a list, the same entrant's."""
+    """Return all specs that the reader sees or, if too many for a list, the same entrant's."""
     listed = list_specs(visit.then(Action.LIST_SPECS), name, SpecsQuery())
     if listed.next_cursor:
         own = SpecsQuery(entrant=this.entrant, limit=WHOLE)
@@ -88,8 +88,8 @@ def _comparable(visit: Visit, name: str, this: SpecInfo) -> list[SpecInfo]:
 
 
 def _predecessor(this: SpecInfo, listed: list[SpecInfo]) -> SpecInfo | None:
-    """The spec that this one corrects, or else the one that its entrant froze before it."""
-    own = (it for it in listed if it.entrant == this.entrant)
-    earlier = list(takewhile(lambda it: it.hash != this.hash, own))
-    corrected = [it for it in earlier if it.hash == this.supersedes]
+    """Return the spec that this one corrects, or else the one that its entrant froze before it."""
+    own = (spec for spec in listed if spec.entrant == this.entrant)
+    earlier = list(takewhile(lambda spec: spec.hash != this.hash, own))
+    corrected = [spec for spec in earlier if spec.hash == this.supersedes]
     return (corrected or earlier)[-1] if earlier else None

@@ -15,7 +15,7 @@ const UNANSWERED = "The vault did not answer, and may or may not have done this.
 
 const hasFiles = (form) => form.enctype === "multipart/form-data";
 const asked = (name, form, button) => button?.getAttribute(`form${name}`) ?? form.getAttribute(name);
-const remove = (place, selector) => place.querySelectorAll(selector).forEach((it) => it.remove());
+const remove = (place, selector) => place.querySelectorAll(selector).forEach((node) => node.remove());
 
 let running = new WeakMap();
 // The Back button may bring this page back as it was left.

@@ -25,7 +25,7 @@ function nameFiles(input) {
   input.parentElement.querySelector(".chosen").textContent = names.join(", ");
 }
 on("change", ".drop input", nameFiles);
-on("reset", "form", (form) => form.querySelectorAll(".chosen").forEach((it) => it.replaceChildren()));
+on("reset", "form", (form) => form.querySelectorAll(".chosen").forEach((node) => node.replaceChildren()));
 
 // To a browser, a mended file at the same path is no change. A copy has no path, and unlike an
 // emptied field it loses nothing if the picker is cancelled.

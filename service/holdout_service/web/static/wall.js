@@ -31,7 +31,7 @@ async function get(url) {
 
 async function read() {
   const lines = (board) => [...board.querySelectorAll("tbody tr")];
-  const textOf = (line) => [...line.querySelectorAll(".who, .figure b")].map((it) => it.textContent).join();
+  const textOf = (line) => [...line.querySelectorAll(".who, .figure b")].map((part) => part.textContent).join();
   readAt = Date.now();
   const page = new DOMParser().parseFromString(await get(location.pathname), "text/html");
   const known = new Set(lines(wall).map(textOf));

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from starlette.routing import Route
 
 from holdout.protocol.actions import CHANGES, KINDS, LATEST_VERSION
-from holdout_service.reports.rendering import inline_source
+from holdout_service.reports.document import inline_source
 from holdout_service.web.rendering import HEADERS
 
 _STYLES = ("static/base.css", "static/layout.css", "static/forms.css", "verify/page.css")

@@ -1,17 +1,32 @@
-"""How pages write numbers, times and outcomes."""
+"""What templates draw on: the views that all interfaces share, and the pages' own words."""
 
 import json
 import shlex
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from itertools import groupby
+from types import SimpleNamespace
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from holdout._views import blocks, boards, leaks, log, plans, results, sets, specs, words
 from holdout.protocol.codes import Code
-from holdout.protocol.leaks import leak_sentence, leak_tag, leak_verdict
 from holdout.protocol.specs import short
-from holdout.protocol.wording import WITHHELD, counted, how_split, on_rows
-from holdout_service.reports.wording import about, figures, number, when
+from holdout.protocol.wording import counted
+from holdout_service.messages import Note
+
+VIEWS = SimpleNamespace(
+    blocks=blocks,
+    boards=boards,
+    leaks=leaks,
+    log=log,
+    plans=plans,
+    results=results,
+    sets=sets,
+    specs=specs,
+    words=words,
+)
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
@@ -34,12 +49,6 @@ DONE = {
     "ended": "That browser is signed out.",
     "signed-in": "You are signed in again. Your form is waiting in the other tab.",
     "signed-out": "You are signed out.",
-}
-
-RELEASES = {
-    "now": "Shown at once",
-    "ladder": "Shown if clearly better than your best",
-    "deferred": "Withheld until the reveal",
 }
 
 REFUSALS = {
@@ -76,17 +85,20 @@ def as_json(value: Any, indent: int | None = None) -> str:
 
 
 def day(ordinal: float) -> str:
-    it = date.fromordinal(round(ordinal))
-    return f"{it.day} {it:%b}"
+    when = date.fromordinal(round(ordinal))
+    return f"{when.day} {when:%b}"
 
 
 def listed(names: Iterable[str]) -> str:
-    """As a form reads them back.
+    """Return the names as a form reads them back.
 
     >>> print(listed(["cat", "dog, large"]))
     cat, "dog, large"
     """
-    return ", ".join('"' + it.replace('"', '""') + '"' if {*it} & {*',"'} else it for it in names)
+    return ", ".join(
+        '"' + name.replace('"', '""') + '"' if "," in name or '"' in name else name
+        for name in names
+    )
 
 
 def ranges(numbers: Iterable[int]) -> str:
@@ -99,12 +111,17 @@ def ranges(numbers: Iterable[int]) -> str:
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in ends)
 
 
+def worth_a_warning(notes: Iterable[Note]) -> list[Note]:
+    """Leave out what was inferred, which stands in the table of rules."""
+    return [note for note in notes if note.code not in ("columns_inferred", "task_inferred")]
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
-    "number": number,
-    "about": about,
-    "figures": figures,
+    "data": to_jsonable_python,  # A view takes a reply as the API sends it.
+    "number": words.number,
+    "when": words.format_time,
+    "on_rows": words.on_rows,
     "counted": counted,
-    "when": when,
     "from_now": from_now,
     "json": as_json,
     "short": short,
@@ -112,10 +129,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "day": day,
     "listed": listed,
     "ranges": ranges,
-    "on_rows": on_rows,
-    "why_withheld": WITHHELD.get,
-    "how_split": lambda rule: how_split(dict(rule)),
-    "leak_tag": lambda leak: leak_tag(leak.model_dump()),
-    "leak_sentence": lambda leak: leak_sentence(leak.model_dump()),
-    "leak_verdict": lambda report: leak_verdict(dict(report) | {"too_large": report.too_large}),
+    "worth_a_warning": worth_a_warning,
 }
