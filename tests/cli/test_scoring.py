@@ -257,4 +257,5 @@ def test_the_published_emotion_predictions_get_their_known_score(cli, name, shar
 
     run = cli("submit", name, folder / "predictions.txt", "--spec", "pipeline.yaml", "--freeze")
 
-    assert ["f1_macro", "0.798272"] in [row[:2] for row in run.rows]
+    (shown,) = (row[1] for row in run.rows if row[0] == "f1_macro")
+    assert round(float(shown), 6) == 0.798272

@@ -44,12 +44,12 @@ def test_the_column_is_asked_for_and_the_changes_are_counted(sqlite_vault, churn
     confirm(page, name)
 
     says(page, "The label changed in 1 of the file's 1 row")
-    expect(page.get_by_role("columnheader", name="public accuracy")).to_have_count(2)
+    says(page, "after the amendment, on the public rows")
     for version in (sqlite_vault.test_set(f"{name}-2"), churn):
         version.close()
         version.reveal()
     page.reload()
-    expect(page.get_by_role("columnheader", name="private accuracy")).to_have_count(2)
+    says(page, "after the amendment, on the private rows")
 
 
 def test_only_the_file_and_settings_that_were_reviewed_are_applied(

@@ -143,7 +143,7 @@ def _compete(page):
     says(page, holdout.spec_hash({"model": "forest", "params": {"depth": 5}}))
     expect(page.get_by_role("row", name="params.depth 10 5")).to_be_visible()
     press(page, "Compare their scores")
-    expect(page.get_by_role("row", name="accuracy").locator("b").last).to_have_text("0.100")
+    expect(page.get_by_role("row", name="accuracy").locator("b").last).to_have_text("+0.100")
     assert serious_violations(page) == []
     receipt = download(page, "Download the receipt")
 

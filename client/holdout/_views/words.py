@@ -8,7 +8,7 @@ from typing import Any
 from holdout.protocol.wording import counted
 
 _MOST_DIGITS = 12  # A number with more has not been rounded.
-_UNROUNDED_DIGITS = 6  # JSON has them all.
+_UNROUNDED_DIGITS = 7  # JSON has them all.
 
 # Why a score is withheld, by a reply's `withheld`, in the few words that fit a table's cell.
 WITHHELD = {
@@ -31,7 +31,7 @@ def figures(score: Mapping[str, Any], *, signed: bool = False) -> tuple[str, str
     >>> figures({"value": 0.4, "low": 0.352, "high": 0.46, "step": 0.02})
     ('0.40', '0.352 to 0.460')
     >>> figures({"value": 2 / 3, "low": 0.5, "high": 1.0})
-    ('0.666667', '0.500000 to 1.000000')
+    ('0.6666667', '0.5000000 to 1.0000000')
     >>> figures({"value": 1250.0, "low": -30.0, "high": 2530.0}, signed=True)
     ('+1,250', '-30 to +2,530')
     """

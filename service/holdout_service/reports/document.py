@@ -148,7 +148,8 @@ def _runs(section: Section) -> list[tuple[str, list[Any]]]:
 def _below(cell: Cell) -> list[str]:
     """Return a cell's smaller lines. A tag's reason is free text, and stays out."""
     tags = ", ".join(tag.text for tag in cell.tags if tag.tone != "sign")
-    return [*cell.details, tags] if tags else cell.details
+    lines = cell.details
+    return [*lines[:-1], " · ".join([*lines[-1:], tags])] if tags else lines
 
 
 def _bars(cells: Iterable[Cell]) -> list[list[float] | None]:
