@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import polars as pl
 
-from holdout_service.vault.sealing.target_leaks import Rows, target_giveaways
+from holdout_service.vault.sealing.checks.target_leaks import View, find_target_leaks
 
 TARGETS = ["2 classes", "2 classes, one 3%", "10 classes", "numbers"]
 SIZES = [20, 100, 1000]
@@ -36,8 +36,8 @@ def is_asked(target: np.ndarray, rng: np.random.Generator, *, is_split: bool) ->
             "colour": rng.choice(["red", "green", "blue"], rows),
         }
     )
-    table = Rows([pl.Series(target)], inputs[["id"]], inputs, continuous=is_numeric)
-    return bool(target_giveaways(table, has_training_rows=is_split))
+    table = View([pl.Series(target)], inputs[["id"]], inputs, continuous=is_numeric)
+    return bool(find_target_leaks(table, has_training_rows=is_split))
 
 
 def main(tables: int) -> None:

@@ -328,13 +328,13 @@ def test_a_successor_keeps_a_competitions_standing(sqlite_vault, name, new_user)
 
 def test_a_submission_during_the_rescoring_is_inherited(sqlite_vault, name, monkeypatch):
     old = sqlite_vault.seal(name, LABELS, metrics="accuracy")
-    correct = drafting.corrected
+    correct = drafting.apply_corrections
 
     def submit_meanwhile(*arguments):
         score(old, 10)
         return correct(*arguments)
 
-    monkeypatch.setattr(drafting, "corrected", submit_meanwhile)
+    monkeypatch.setattr(drafting, "apply_corrections", submit_meanwhile)
     assert [accuracy(it["new_scores"]) for it in amend(old).rescored()] == [0.95]
 
 

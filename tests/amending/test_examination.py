@@ -100,7 +100,7 @@ def test_the_report_weighs_a_fault_and_quotes_no_column_when_blind(upgraded, tmp
 @pytest.fixture
 def examined(upgraded, monkeypatch):
     """The names of the sets whose contents are examined, in a vault that has examined none."""
-    names, settle = [], examination.settle
+    names, settle = [], examination.revise
     with sqlite3.connect(upgraded.data / "vault.db") as database:
         earlier = database.execute("SELECT faults, id FROM test_sets").fetchall()
         database.execute("UPDATE test_sets SET faults = NULL")
@@ -109,7 +109,7 @@ def examined(upgraded, monkeypatch):
         names.append(stored.test_set.name)
         return settle(stored, *arguments)
 
-    monkeypatch.setattr(examination, "settle", spy)
+    monkeypatch.setattr(examination, "revise", spy)
     yield names
     with database:
         database.executemany("UPDATE test_sets SET faults = ? WHERE id = ?", earlier)
@@ -140,6 +140,6 @@ def test_a_set_that_cannot_be_examined_stays_readable(upgraded, examined, monkey
     def fail(*_):
         raise ValueError("a label")
 
-    monkeypatch.setattr(examination, "settle", fail)
+    monkeypatch.setattr(examination, "revise", fail)
     assert offered(upgraded.custodian.test_set("clean")) == {"not_examined": []}
     assert "a label" not in caplog.text

@@ -113,9 +113,7 @@ def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages,
     # Or failed logins would be logged at another moment in each vault.
     monkeypatch.setattr("holdout_service.app.FLUSH_SECONDS", 86400)
     # Or each vault's key would draw other training rows.
-    monkeypatch.setattr(
-        "holdout_service.vault.sealing.splitting.secret.fingerprint", lambda *_: b"same"
-    )
+    monkeypatch.setattr("holdout_service.vault.sealing.seeds.fingerprint", lambda *_: b"same")
     with twin(0, release) as one, twin(1, release) as other:
         assert all(a[1] != b[1] for a, b in zip(one.rows, other.rows, strict=True))
         assert list(map(told, one.replies)) == list(map(told, other.replies))

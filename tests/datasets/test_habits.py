@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from holdout_service import datasets
-from holdout_service.vault.sealing.label_options import options_of
+from holdout_service.vault.sealing.reading import options_of
 from tests.datasets.examples import rows
 from tests.datasets.helpers import LIMITS, predict, refusal, saved, seal, value
 from tests.support.messages import codes

@@ -5,7 +5,7 @@ import tempfile
 import zipfile
 from contextlib import suppress
 from datetime import UTC
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,7 +22,8 @@ from holdout_service.dates import read_time
 from holdout_service.limits import Limits
 from holdout_service.messages import Refusal
 from holdout_service.splits.times import read_times
-from holdout_service.vault.sealing import seal
+from holdout_service.vault.sealing.questions import ask_once
+from holdout_service.vault.sealing.seal import prepare_seal
 from holdout_service.vault.sealing.settings import SealSettings
 from holdout_service.vault.submissions.pipelines import frozen_form
 from tests.fuzz import seeds
@@ -49,7 +50,8 @@ def workbook(data):
 
 def _sealed(kind, data):
     caller = SimpleNamespace(runtime=SimpleNamespace(limits=LIMITS))
-    return seal.prepare(caller, SealSettings(name="fuzzed", **seeds.KINDS[kind][0]), data, None)
+    settings = SealSettings(name="fuzzed", **seeds.KINDS[kind][0])
+    return ask_once(settings, partial(prepare_seal, caller, data, None))
 
 
 def labels(data):
@@ -58,9 +60,9 @@ def labels(data):
         sealed = _sealed(sum(data[:1]) % len(seeds.KINDS), data[1:])
     except Refusal:
         return
-    layout = sealed.labels.layout
-    ids = datasets.unpack_ids(datasets.pack_ids(sealed.labels.ids))
-    answers = datasets.unpack_answers(datasets.pack_answers(sealed.answers), layout)
+    layout = sealed.tables.labels.layout
+    ids = datasets.unpack_ids(datasets.pack_ids(sealed.tables.labels.ids))
+    answers = datasets.unpack_answers(datasets.pack_answers(sealed.tables.labels.answers), layout)
     for frame in (datasets.template(layout, ids), datasets.labels_frame(layout, ids, answers)):
         datasets.write_table(frame, "csv")
 
@@ -75,16 +77,18 @@ def predictions(data):
     sealed = _test_set(sum(data[:1]) % len(seeds.KINDS))
     try:
         read = datasets.read_predictions(
-            [data[1:]], sealed.labels.layout, sealed.labels.ids, LIMITS
+            [data[1:]], sealed.tables.labels.layout, sealed.tables.labels.ids, LIMITS
         )
     except Refusal:
         return
     assert read.digest
     assert all(note.message for note in read.warnings)
     stored = datasets.unpack_predicted(b"".join(datasets.pack_predicted(read.predicted)))
-    scored = metrics.score(sealed.metrics, sealed.answers.truth, stored)
+    scored = metrics.score(sealed.metrics, sealed.tables.labels.answers.truth, stored)
     assert len(scored.estimates) == len(sealed.metrics)
-    shown = metrics.released(scored.estimates, sealed.metrics, sealed.answers.truth, sealed.digits)
+    shown = metrics.released(
+        scored.estimates, sealed.metrics, sealed.tables.labels.answers.truth, sealed.digits
+    )
     for score in shown.values():
         json.dumps([score.low, score.value, score.high], allow_nan=False)
         assert score.low <= score.value <= score.high

@@ -4,8 +4,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from holdout_service.splits import Relations, run_strength
-from holdout_service.vault.sealing.recurring import recurring_columns
-from holdout_service.vault.sealing.target_leaks import Rows, target_giveaways
+from holdout_service.vault.sealing.checks.groups import recurring_columns
+from holdout_service.vault.sealing.checks.target_leaks import View, find_target_leaks
 
 RNG = np.random.default_rng(0)
 ORDER = np.arange(600)
@@ -42,24 +42,24 @@ def test_a_series_is_a_giveaway_only_among_training_rows():
     walk = pl.Series(np.sin(ORDER / 20) + RNG.normal(0, 0.1, 600))
     days = pl.Series("day", ORDER + 19_000).cast(pl.Date).cast(pl.String).to_frame()
     for ids in (days, pl.DataFrame({"id": ORDER}), pl.DataFrame()):
-        rows = Rows([walk], ids, ids, continuous=True)
-        assert target_giveaways(rows) == []
-        assert len(target_giveaways(rows, has_training_rows=True)) == ids.width
+        rows = View([walk], ids, ids, continuous=True)
+        assert find_target_leaks(rows) == []
+        assert len(find_target_leaks(rows, has_training_rows=True)) == ids.width
 
 
 def test_a_target_that_grows_with_time_is_not_given_away_by_the_time_or_running_ids():
     inputs = pl.DataFrame({"id": ORDER, "day": ORDER * 2.0})
     relations = Relations(times=inputs["day"].to_numpy())
-    rows = Rows([pl.Series(ORDER**2)], inputs[["id"]], inputs, True, None, "day", relations)
-    assert target_giveaways(rows, has_training_rows=True) == []
+    rows = View([pl.Series(ORDER**2)], inputs[["id"]], inputs, True, None, "day", relations)
+    assert find_target_leaks(rows, has_training_rows=True) == []
 
 
-def test_group_numbers_that_sort_the_labels_are_a_giveaway():
+def test_group_numbers_that_sort_the_labels_are_a_leak():
     inputs = pl.DataFrame({"patient": PATIENTS})
 
     def found(labels):
-        rows = Rows([pl.Series(labels[PATIENTS])], pl.DataFrame(), inputs, False, "patient")
-        return [giveaway.column for giveaway in target_giveaways(rows, has_training_rows=True)]
+        rows = View([pl.Series(labels[PATIENTS])], pl.DataFrame(), inputs, False, "patient")
+        return [leak.column for leak in find_target_leaks(rows, has_training_rows=True)]
 
     assert found(np.arange(100) // 50) == ["patient"]
     assert found(RNG.integers(0, 2, 100)) == []

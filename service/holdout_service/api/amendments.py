@@ -10,8 +10,8 @@ from holdout_service.api.replies import created, creates
 from holdout_service.models import Page, Paging
 from holdout_service.vault.core.overview import Sealed
 from holdout_service.vault.results import side_by_side
-from holdout_service.vault.sealing.amending import amend, preview
-from holdout_service.vault.sealing.amending.settings import AmendSettings
+from holdout_service.vault.sealing import amend, preview
+from holdout_service.vault.sealing.settings import AmendSettings
 
 router = guarded_router("amendments")
 _FORM = form_body(AmendSettings, None, "fixes")

@@ -11,8 +11,8 @@ from holdout_service.api.slots import SLOT
 from holdout_service.vault.core.overview import Sealed
 from holdout_service.vault.custody import downloads
 from holdout_service.vault.custody.downloads import Format
-from holdout_service.vault.sealing.splitting import split
-from holdout_service.vault.sealing.splitting.settings import SplitSettings
+from holdout_service.vault.sealing import split
+from holdout_service.vault.sealing.settings import SplitSettings
 from holdout_service.vault.submissions import leak_check
 
 router = guarded_router("splits and leaks")

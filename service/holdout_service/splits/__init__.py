@@ -3,7 +3,7 @@
 - `partition` cuts a table into train, dev and test rows and folds, by its `Columns` and a `Rule`.
 - `serving_order` shuffles test rows that have no ids.
 - `private_rows` picks a competition's private rows.
-- `find_giveaways` finds ids, inputs or a row order that give the target away.
+- `find_dependent_columns` finds ids, inputs or a row order that give the target away.
 - `run_strength` measures how alike the labels of neighbouring rows are.
 - `are_guessable` tells whether a digest of the labels would be a secret.
 - `find_leaks` checks training data against a test set.
@@ -12,15 +12,18 @@
 What cannot be done raises `FileRefused`. No message holds a label or quotes a cell.
 """
 
-from holdout_service.splits.arrays import codes
+from holdout_service.splits.arrays import codes, without
 from holdout_service.splits.cells import group_keys, joined
-from holdout_service.splits.guessing import are_guessable
-from holdout_service.splits.leaks import Finding, Leaks, find_leaks, same_ids, same_inputs
-from holdout_service.splits.ordering import serving_order
-from holdout_service.splits.partitions import Partition, partition
-from holdout_service.splits.private import private_rows
+from holdout_service.splits.cutting.guessing import are_guessable
+from holdout_service.splits.cutting.partitions import (
+    Partition,
+    partition,
+    private_rows,
+    serving_order,
+)
 from holdout_service.splits.rules import Columns, Rule, prose_column
-from holdout_service.splits.runs import (
+from holdout_service.splits.target_leaks.columns import SORTS, TargetLeak, find_dependent_columns
+from holdout_service.splits.target_leaks.runs import (
     Relations,
     agreement_by_value,
     classes_of,
@@ -28,25 +31,31 @@ from holdout_service.splits.runs import (
     run_strength,
     share_in_order,
 )
-from holdout_service.splits.target_leaks import SORTS, Giveaway, find_giveaways
 from holdout_service.splits.times import read_times
+from holdout_service.splits.train_leaks.comparison import (
+    Finding,
+    Leaks,
+    find_leaks,
+    same_ids,
+    same_inputs,
+)
 from holdout_service.splits.units import Units, find_units
 
 __all__ = [
     "SORTS",
     "Columns",
     "Finding",
-    "Giveaway",
     "Leaks",
     "Partition",
     "Relations",
     "Rule",
+    "TargetLeak",
     "Units",
     "agreement_by_value",
     "are_guessable",
     "classes_of",
     "codes",
-    "find_giveaways",
+    "find_dependent_columns",
     "find_leaks",
     "find_units",
     "group_keys",
@@ -61,4 +70,5 @@ __all__ = [
     "same_inputs",
     "serving_order",
     "share_in_order",
+    "without",
 ]

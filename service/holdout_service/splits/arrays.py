@@ -1,5 +1,7 @@
 """Seeded draws and numberings of rows that no library's version or hash seed can change."""
 
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -8,10 +10,10 @@ from scipy.sparse.csgraph import connected_components
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+Bools = NDArray[np.bool_]
 
 
-class Chance:
+class SeededDraws:
     """Seeded draws. numpy keeps a bit generator's raw stream stable, but not Generator's."""
 
     def __init__(self, seed: int) -> None:
@@ -29,8 +31,13 @@ class Chance:
         return np.asarray(np.sort(keys) & low, np.int64)
 
 
+def without(table: pl.DataFrame, names: Collection[str | None]) -> pl.DataFrame:
+    """Return the other columns. Unlike `drop`, this takes no name for a pattern such as `*`."""
+    return pl.DataFrame([column for column in table if column.name not in names])
+
+
 def first_equal_row(frame: pl.DataFrame) -> Ints:
-    """For each row, the index of the first row with the same values. Null equals null.
+    """Return for each row the index of the first row with the same values. Null equals null.
 
     >>> first_equal_row(pl.DataFrame({"x": ["b", "a", "b"]})).tolist()
     [0, 1, 0]

@@ -37,7 +37,7 @@ def _without_bytes(cell: pl.Expr, dtype: object) -> pl.Expr:
     if "Binary" not in repr(dtype):  # at any depth
         return cell
     if isinstance(dtype, pl.Struct):
-        fields = (_without_bytes(pl.field(it.name), it.dtype) for it in dtype.fields)
+        fields = (_without_bytes(pl.field(field.name), field.dtype) for field in dtype.fields)
         return cell.struct.with_fields(fields)
     if isinstance(dtype, pl.List | pl.Array):
         return cell.cast(pl.List(dtype.inner)).list.eval(_without_bytes(pl.element(), dtype.inner))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from holdout_service.splits.arrays import without
+
 _WORDS_IN_PROSE = 5
 _WORD = r"\S*\p{L}\S*"  # with a letter, so that a date or a list of numbers is no prose
 
@@ -26,9 +28,8 @@ class Columns:
     time_format: str | None = None
 
     def inputs(self, table: pl.DataFrame) -> pl.DataFrame:
-        """The columns in which duplicates agree. A copy may have another id, label or group."""
-        others = {*self.ids, *self.targets, self.group}
-        return pl.DataFrame([column for column in table if column.name not in others])
+        """Return the columns in which copies agree: they may differ in id, label or group."""
+        return without(table, {*self.ids, *self.targets, self.group})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,7 @@ class Rule:
 
 
 def prose_column(inputs: pl.DataFrame) -> str | None:
-    """The column with the most words a cell, if that is enough for sentences and most differ.
+    """Return the column with the most words a cell, if it holds sentences and most differ.
 
     >>> prose_column(pl.DataFrame({"city": ["New York"], "review": ["not at all what I ordered"]}))
     'review'

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 from rensa import RMinHash
 
-from holdout_service.splits.arrays import Ints, Mask, first_equal_row, merge, renumber
+from holdout_service.splits.arrays import Bools, Ints, first_equal_row, merge, renumber
 from holdout_service.splits.cells import as_text
 
 Hashes = NDArray[np.uint64]
@@ -57,7 +57,7 @@ def clusters(texts: pl.Series) -> Ints:
     return np.flatnonzero(np.bincount(first_rows))[linked][renumber(first_rows)]
 
 
-def near_across(train: pl.Series, test: pl.Series) -> tuple[Mask, Mask]:
+def near_across(train: pl.Series, test: pl.Series) -> tuple[Bools, Bools]:
     """Which texts of each side are near-duplicates of one on the other, and not through a chain.
 
     A pair must also share what is particular to it, so a common template does not make one.
@@ -130,7 +130,7 @@ class _Corpus:
             previous = bands[:, band - 1] & np.uint64(0x003F_003F_003F_003F)
             yield buckets << _TIEBREAK_BITS | (previous | previous >> 26) % (1 << _TIEBREAK_BITS)
 
-    def are_near(self, left: Ints, right: Ints) -> Mask:
+    def are_near(self, left: Ints, right: Ints) -> Bools:
         """Whether each pair of texts reaches the threshold."""
         near = ~self._empty[left]
         for batch in batches(np.full(len(left), SLOTS)):
@@ -142,7 +142,7 @@ class _Corpus:
             near[pairs] = shared / in_either >= THRESHOLD
         return near
 
-    def are_as_long(self, left: Ints, right: Ints) -> Mask:
+    def are_as_long(self, left: Ints, right: Ints) -> Bools:
         """Within a factor of two, so that no short text costs the measuring of a very long one."""
         lengths = self._lengths[left], self._lengths[right]
         return np.asarray(np.maximum(*lengths) <= 2 * np.minimum(*lengths))
@@ -157,7 +157,7 @@ class _Corpus:
         common = owned.filter(pl.len().over("shingle") >= max(5, len(sample) / 200))
         return common["shingle"].unique().to_numpy()
 
-    def share_rare(self, left: Ints, right: Ints, common: Hashes) -> Mask:
+    def share_rare(self, left: Ints, right: Ints, common: Hashes) -> Bools:
         """Whether each pair shares more shingles that are not common than it differs in."""
         near = np.zeros(len(left), np.bool_)
         for batch in batches(self._lengths[left] + self._lengths[right]):
@@ -166,7 +166,7 @@ class _Corpus:
             near[batch] = rare >= np.clip(in_either - shared, FEWEST_RARE, ENOUGH_RARE)
         return near
 
-    def _may_be_near(self, left: Ints, right: Ints) -> Mask:
+    def _may_be_near(self, left: Ints, right: Ints) -> Bools:
         agreeing = np.count_nonzero(self._signatures[left] == self._signatures[right], axis=1)
         # Each differing bit is a shingle that only one text has. This bound is what rules out
         # texts from one template cheaply: they agree in too many slots.
@@ -181,7 +181,7 @@ class _Corpus:
         hashes, counts = _shingles(self.texts.gather(rows), self._lengths[rows])
         owner = np.repeat(np.arange(len(rows), dtype=np.uint64), counts)
         if ignored is not None:
-            kept: Mask = ~pl.Series(hashes).is_in(pl.Series(ignored).implode()).to_numpy()
+            kept: Bools = ~pl.Series(hashes).is_in(pl.Series(ignored).implode()).to_numpy()
             hashes, owner = hashes[kept], owner[kept]
         # Sorted by pair (20 bits), shingle (43) and side (1), a shared shingle is two neighbours.
         keys = np.sort(owner >> 1 << 44 | hashes >> 21 << 1 | owner & 1)

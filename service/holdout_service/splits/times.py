@@ -180,13 +180,14 @@ def _read_day(spelling: str, *, day_first: bool) -> date:
 def _unreadable(values: pl.Series, wrong: pl.Series | None = None) -> FileRefused:
     message = (
         f"Column {values.name!r} holds something that is not a time. Write times as 2024-12-31 or "
-        "2024-12-31T23:59:00Z, or give their pattern as time_format (--time-format), such as "
-        "%d/%m/%Y %H:%M."
+        "2024-12-31T23:59:00Z."
     )
-    return refuse_rows("unreadable_time", message, values.is_not_null() if wrong is None else wrong)
+    pattern = Option("time_format", None, "with their pattern, such as %d/%m/%Y %H:%M")
+    wrong = values.is_not_null() if wrong is None else wrong
+    return refuse_rows("unreadable_time", message, wrong, pattern)
 
 
-def refuse_rows(code: str, message: str, wrong: pl.Series) -> FileRefused:
-    """A refusal that gives the first wrong rows, counted from 1."""
+def refuse_rows(code: str, message: str, wrong: pl.Series, *options: Option) -> FileRefused:
+    """Return a refusal that gives the first wrong rows, counted from 1."""
     rows = wrong.arg_true() + 1
-    return FileRefused([Problem(code, message, len(rows), tuple(rows.head(5)))])
+    return FileRefused([Problem(code, message, len(rows), tuple(rows.head(5)), options)])

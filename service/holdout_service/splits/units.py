@@ -7,7 +7,7 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout_service.messages import Note
-from holdout_service.splits.arrays import Ints, Mask, first_equal_row, merge, renumber
+from holdout_service.splits.arrays import Bools, Ints, first_equal_row, merge, renumber
 from holdout_service.splits.cells import as_text, group_keys
 from holdout_service.splits.rules import Columns
 from holdout_service.splits.similarity import clusters
@@ -95,7 +95,7 @@ def near_duplicates(texts: pl.Series) -> Ints:
 
 def first_copies(frame: pl.DataFrame) -> Ints:
     """For each row, the index of the first equal one. A row of empty cells equals no other."""
-    blank: Mask = np.ones(frame.height, np.bool_)
+    blank: Bools = np.ones(frame.height, np.bool_)
     for column in frame:
         blank &= (
             column.fill_null("") == "" if column.dtype == pl.String else column.is_null()

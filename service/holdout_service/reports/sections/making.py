@@ -12,7 +12,7 @@ from holdout_service.reports.record import Record
 from holdout_service.store.schema import Release
 from holdout_service.vault.core.links import Kind
 from holdout_service.vault.core.rules import SplitInfo
-from holdout_service.vault.sealing.hiding import OVERLAP, ROW_ORDER
+from holdout_service.vault.sealing.choices import OVERLAP, ROW_ORDER
 
 SPLIT_METHODS = {"stratified": "at random within strata", "random": "at random", "time": "by time"}
 

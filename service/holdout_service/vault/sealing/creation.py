@@ -1,37 +1,75 @@
-"""Storing a new set with its key, its custodian, and a log that opens with its rules."""
+"""Storing a new set. A request that is sent again gets the first one's answer."""
 
+import hashlib
 import secrets
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from holdout.protocol.actions import Action, Role
-from holdout_service import datasets
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from holdout.protocol.actions import Action, Outcome, Role
+from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.audit.appending import create_log
+from holdout_service.messages import Refusal
+from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Grant, Opens, TestSet
-from holdout_service.vault.core.access import Locked, admit_locked
-from holdout_service.vault.core.contents import Contents, Fingerprints
+from holdout_service.vault.core.access import Locked, admit_locked, peek
+from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.links import link
+from holdout_service.vault.core.overview import Sealed, describe
 from holdout_service.vault.core.roles import settle_roles
 from holdout_service.vault.core.rules import rules_of
-from holdout_service.vault.sealing.column_types import served_tables
+from holdout_service.vault.core.state import require_dates_in_order
 from holdout_service.vault.sealing.fingerprints import inputs_fingerprint, labels_fingerprint
 from holdout_service.vault.sealing.preparation import Prepared
+from holdout_service.vault.sealing.questions import Questions, Settings, ask_once
+from holdout_service.vault.sealing.serving import Tables
 from holdout_service.vault.sealing.settings import SealSettings
 
 
+def create_once(
+    caller: Caller,
+    settings: Settings,
+    files: Sequence[bytes | None],
+    steps: Callable[[Settings, Questions], Prepared],
+) -> Sealed:
+    """Store what `steps` prepare from `files`, unless this very request has been sealed before."""
+    # 1. A retry is answered whatever has become of its dates.
+    caller.require_whole_vault()
+    request = request_fingerprint(caller, settings, files)
+    with caller.runtime.database.read() as session:
+        is_repeat = is_retry(session, settings.name, request)
+    if is_repeat:
+        return replay(caller, settings.name)
+    require_dates_in_order(settings.opens_at, settings.closes_at, caller.runtime.clock())
+
+    # 2. Read, check and prepare, with no lock held.
+    prepared = ask_once(settings, steps)
+    test_set = draft(caller, settings, prepared)
+
+    # 3. Store it. The vault's own lock guards the names.
+    with caller.locked() as tx:
+        is_repeat = is_retry(tx.session, settings.name, request)
+        tx.log({"test_set": settings.name}, outcome=Outcome.REPLAYED if is_repeat else Outcome.OK)
+        if not is_repeat:
+            access = create(tx, test_set, request, prepared.tables)
+            return Sealed(**dict(describe(access)), replayed=False)
+    return replay(caller, settings.name)
+
+
 def draft(caller: Caller, settings: SealSettings, prepared: Prepared) -> TestSet:
-    """All of a set's row that is too slow to make under the vault's lock."""
-    key, layout = caller.runtime.fingerprint_key, prepared.labels.layout
-    # Another seed cuts other test rows from the same table, and trains on the first one's.
-    source = prepared.drawn_from or prepared.labels
+    """Make all of a set's row that is too slow to make under the vault's lock."""
+    key, tables = caller.runtime.fingerprint_key, prepared.tables
     return TestSet(
-        **sealed_columns(prepared),
+        **prepared.columns(),
         name=settings.name,
         description=settings.description,
-        labels_fingerprint=labels_fingerprint(key, caller.name, source.digest()),
-        inputs_fingerprint=inputs_fingerprint(key, layout, prepared.inputs),
+        # Of all rows: another seed cuts other test rows from the table, and trains on these.
+        labels_fingerprint=labels_fingerprint(key, caller.name, prepared.source.digest()),
+        inputs_fingerprint=inputs_fingerprint(key, tables.labels.layout, tables.inputs),
         is_competition=settings.competition,
         release=settings.release_policy(),
         looks=settings.budget(caller.runtime.clock()),
@@ -39,39 +77,19 @@ def draft(caller: Caller, settings: SealSettings, prepared: Prepared) -> TestSet
         looks_per_day=settings.looks_per_day,
         finals=settings.finals,
         open_slices=settings.open_slices,
-        replaces_id=prepared.replaces_id,
         opens_at=settings.opens_at,
         closes_at=settings.closes_at,
     )
-
-
-def sealed_columns(prepared: Prepared) -> dict[str, Any]:
-    """The columns of a set's row that follow from its contents."""
-    return {
-        "layout": prepared.labels.layout.model_dump(mode="json"),
-        "tables": served_tables(prepared),
-        "metrics": [
-            {key: getattr(metric, key) for key in ("name", "version", "better", "takes")}
-            for metric in prepared.metrics
-        ],
-        "digits": prepared.digits,
-        "private_rows": prepared.private_rows,
-        "result_notes": [asdict(note) for note in prepared.result_notes],
-        "input_roles": prepared.input_roles,
-        "split": prepared.split and prepared.split.model_dump(mode="json"),
-        "warnings": [asdict(note) for note in prepared.warnings],
-        "decisions": prepared.decisions,
-    }
 
 
 def create(
     tx: Transaction,
     test_set: TestSet,
     request: bytes,
-    fill: Callable[[Contents], Fingerprints],
+    tables: Tables,
     amends: dict[str, Any] | None = None,
 ) -> Locked:
-    """Store a drafted set, whose contents `fill` writes. `tx` holds the vault's lock."""
+    """Store a drafted set with its key, its custodian and its log. `tx` holds the vault's lock."""
     caller, session = tx.caller, tx.session
     head = create_log(session, secrets.token_hex(16))
     test_set.id, test_set.request_fingerprint = head.id, request
@@ -87,7 +105,7 @@ def create(
         **rules_of(test_set).model_dump(),
         "description": test_set.description,
         "labels_fingerprint": test_set.labels_fingerprint.hex(),
-        "fingerprints": fill(Contents.of(access)),
+        "fingerprints": tables.store(Contents.of(access)),
         "replaces": test_set.replaces_id and {"id": test_set.replaces_id},
         "amends": amends,
     }
@@ -100,12 +118,41 @@ def create(
     return access
 
 
-def keep_contents(prepared: Prepared, contents: Contents) -> Fingerprints:
-    if prepared.former_ids:
-        contents.store_former_ids(prepared.former_ids)
-    if prepared.dev:
-        contents.store_dev(prepared.dev.ids, prepared.dev.answers)
-    for part, table in ({"inputs": prepared.inputs} | prepared.parts).items():
-        if table is not None:
-            contents.write(part, [datasets.pack_frame(table)])
-    return contents.store_labels(prepared.labels.ids, prepared.answers)
+def request_fingerprint(
+    caller: Caller, settings: BaseModel, files: Sequence[bytes | None]
+) -> bytes:
+    return fingerprint(
+        caller.runtime.fingerprint_key,
+        caller.name,
+        type(settings).__name__,
+        settings.model_dump_json(exclude_defaults=True),
+        *(b"" if file is None else hashlib.sha256(file).digest() for file in files),
+    )
+
+
+def is_retry(session: Session, name: str, request: bytes) -> bool:
+    """Whether this request made the set called `name`. Refuses if another one did."""
+    first = session.scalar(select(TestSet.request_fingerprint).where(TestSet.name == name))
+    if first not in (None, request):
+        raise _taken(name, ", sealed from other files, with other settings or by someone else")
+    return first is not None
+
+
+def require_free_name(session: Session, name: str) -> None:
+    if session.scalar(select(TestSet.id).where(TestSet.name == name)):
+        raise _taken(name)
+
+
+def _taken(name: str, how: str = "") -> Refusal:
+    return Refusal(
+        Code.CONFLICT,
+        f"There is a test set called {name} already{how}. "
+        "A sealed set never changes: choose another name.",
+    )
+
+
+def replay(caller: Caller, name: str) -> Sealed:
+    with peek(caller, name, caller.action) as first:
+        answer = Sealed(**dict(describe(first)), replayed=True)
+    caller.log(outcome=Outcome.REPLAYED, entrant=None)
+    return answer

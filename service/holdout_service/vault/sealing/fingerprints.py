@@ -1,11 +1,11 @@
-"""What tells that two sets have the same rows."""
+"""Keyed digests that tell whether two sets have the same rows."""
 
 import hashlib
 
 import numpy as np
 import polars as pl
 
-from holdout_service import datasets
+from holdout_service import datasets, splits
 from holdout_service.store.keys import fingerprint
 
 
@@ -17,10 +17,10 @@ def labels_fingerprint(key: bytes, sealer: str, digest: bytes) -> bytes:
 def inputs_fingerprint(
     key: bytes, layout: datasets.Layout, inputs: pl.DataFrame | None
 ) -> bytes | None:
-    """Of the features' values, whatever the ids, the headers, the format and any order."""
-    columns = [] if inputs is None else inputs.get_columns()
-    features = [column for column in columns if column.name not in layout.id_columns]
-    return fingerprint(key, "inputs", *sorted(map(_digest, features))) if features else None
+    """Digest the features' values, whatever the ids, the headers, the format and any order."""
+    if inputs is None or not (features := splits.without(inputs, layout.id_columns)).width:
+        return None
+    return fingerprint(key, "inputs", *sorted(map(_digest, features)))
 
 
 def _digest(column: pl.Series) -> bytes:

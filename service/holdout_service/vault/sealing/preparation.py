@@ -1,20 +1,24 @@
-"""What is settled about labels before they are sealed: private rows, metrics, warnings."""
+"""What a set gets beside its tables: private rows, metrics, digits and warnings."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from holdout_service import datasets, metrics, splits
 from holdout_service.accounts.callers import Caller
+from holdout_service.datasets import Labels
 from holdout_service.messages import FileRefused, Note, Problem
 from holdout_service.metrics import Metric, Truth
 from holdout_service.store.keys import fingerprint
 from holdout_service.vault.core.contents import input_column
 from holdout_service.vault.core.rules import SplitInfo
+from holdout_service.vault.sealing.checks.target_leaks import (
+    note_marked_private_rows,
+    plain_targets,
+)
+from holdout_service.vault.sealing.serving import Tables
 from holdout_service.vault.sealing.settings import SealSettings
-from holdout_service.vault.sealing.target_leaks import plain_targets, private_giveaways
 
 _UNROUNDED = Note(
     "full_digits",
@@ -25,87 +29,96 @@ _UNROUNDED = Note(
 
 @dataclass(frozen=True, repr=False)
 class Prepared:
-    """Labels that are fit to be sealed, with all that is stored beside them."""
+    """All that a new set stores, but for its name, dates and budget."""
 
-    labels: datasets.Labels
-    answers: datasets.Answers  # with the private rows drawn
-    inputs: pl.DataFrame | None
+    tables: Tables
     metrics: list[Metric]
     digits: int | None
     result_notes: list[Note]  # go with every score
     warnings: list[Note]  # for custodians and reviewers
     input_roles: dict[str, str | None]  # the columns that leak checks read as text and as time
+    decisions: dict[str, Any]  # the answers to questions
+    source: Labels  # under the file's ids; of a split, all rows that were cut
     replaces_id: str | None = None
-    decisions: dict[str, Any] = field(default_factory=dict)  # the answers to questions
-    former_ids: datasets.RowIds | None = None  # the file's, where the rows got neutral ones
-    drawn_from: datasets.Labels | None = None  # as in the file; of a split, all rows that were cut
-
-    # Of a split.
     split: SplitInfo | None = None
-    parts: dict[str, pl.DataFrame] = field(default_factory=dict)  # train, dev, folds
-    dev: datasets.Labels | None = None
 
-    @property
-    def private_rows(self) -> int:
-        return 0 if self.answers.private is None else int(self.answers.private.sum())
+    def columns(self) -> dict[str, Any]:
+        """Return the columns of the set's row that follow from its contents."""
+        private = self.tables.labels.answers.private
+        return {
+            "layout": self.tables.labels.layout.model_dump(mode="json"),
+            "tables": self.tables.column_types(),
+            "metrics": [
+                {key: getattr(metric, key) for key in ("name", "version", "better", "takes")}
+                for metric in self.metrics
+            ],
+            "digits": self.digits,
+            "private_rows": 0 if private is None else int(private.sum()),
+            "result_notes": [asdict(note) for note in self.result_notes],
+            "input_roles": self.input_roles,
+            "split": self.split and self.split.model_dump(mode="json"),
+            "warnings": [asdict(note) for note in self.warnings],
+            "decisions": self.decisions,
+            "replaces_id": self.replaces_id,
+        }
 
 
-def prepare_labels(
+def prepare(
     caller: Caller,
     settings: SealSettings,
-    labels: datasets.Labels,
-    inputs: pl.DataFrame | None,
+    tables: Tables,
     notes: list[Note],
+    *,
+    decisions: dict[str, Any],
+    source: Labels,
+    replaces_id: str | None,
 ) -> Prepared:
-    layout, answers = labels.layout, labels.answers
-    if isinstance(settings.private, float):
-        # Secret, yet the same in a review and in the seal that follows it.
-        key = caller.runtime.fingerprint_key
-        seed = fingerprint(key, "private", caller.name, settings.name, labels.digest())
-        private = splits.private_rows(
-            layout.rows,
-            settings.private,
-            int.from_bytes(seed),
-            strata=next(iter(plain_targets(answers.truth)), None),
-            groups=answers.truth.groups,
-        )
-        answers = replace(answers, private=private)
-
+    """Finish a seal or a split. Refuses if a metric cannot score the labels."""
+    labels = _with_private_rows(caller, settings, tables.labels)
+    layout, inputs = labels.layout, tables.inputs_or_ids()
     chosen = [metrics.find_metric(name, layout.task) for name in layout.metrics]
-    result_notes = require_scorable(chosen, answers)
+    result_notes = require_scorable(chosen, labels.answers)
 
     warnings = [*labels.notes, *notes]
     if layout.has_neutral_ids:  # Rows no longer match as the file's did.
         warnings = [note for note in warnings if note.code != "columns_inferred"]
-    warnings += private_giveaways(settings.private, labels.ids, inputs, answers.private)
-    fewest_rows = min(map(len, _scored_parts(answers).values()))
+    if isinstance(settings.private, str):  # A fraction is drawn blind.
+        warnings += note_marked_private_rows(labels, inputs)
+    fewest_rows = min(map(len, _scored_parts(labels.answers).values()))
     digits = settings.digits or metrics.default_digits(fewest_rows)
     if digits == "full":
         warnings.append(_UNROUNDED)
-    known = labels.ids.frame() if inputs is None else inputs
     return Prepared(
-        labels=labels,
-        answers=answers,
-        inputs=inputs,
+        tables=replace(tables, labels=labels),
         metrics=chosen,
         digits=None if digits == "full" else digits,
         result_notes=result_notes,
         warnings=warnings,
         input_roles={
-            "text": input_column(known, settings.text or None),
-            "time": input_column(known, settings.time),
+            "text": input_column(inputs, settings.text or None),
+            "time": input_column(inputs, settings.time),
             "time_format": settings.time_format,
         },
+        decisions=decisions,
+        source=source,
+        replaces_id=replaces_id,
     )
 
 
-def _scored_parts(answers: datasets.Answers) -> dict[str, Truth]:
-    if answers.private is None:
-        return {"these labels": answers.truth}
-    return {
-        "the public rows": answers.truth.take(np.flatnonzero(~answers.private)),
-        "the private rows": answers.truth.take(np.flatnonzero(answers.private)),
-    }
+def _with_private_rows(caller: Caller, settings: SealSettings, labels: Labels) -> Labels:
+    if not isinstance(settings.private, float):
+        return labels
+    # Secret, yet the same in a review and in the seal that follows it.
+    key, truth = caller.runtime.fingerprint_key, labels.answers.truth
+    seed = fingerprint(key, "private", caller.name, settings.name, labels.digest())
+    private = splits.private_rows(
+        labels.layout.rows,
+        settings.private,
+        int.from_bytes(seed),
+        strata=next(iter(plain_targets(truth)), None),
+        groups=truth.groups,
+    )
+    return replace(labels, answers=replace(labels.answers, private=private))
 
 
 def require_scorable(chosen: list[Metric], answers: datasets.Answers) -> list[Note]:
@@ -124,3 +137,12 @@ def require_scorable(chosen: list[Metric], answers: datasets.Answers) -> list[No
     if problems:
         raise FileRefused(problems)
     return list(filter(None, map(metrics.rough_interval, parts.values())))[:1]
+
+
+def _scored_parts(answers: datasets.Answers) -> dict[str, Truth]:
+    if answers.private is None:
+        return {"these labels": answers.truth}
+    return {
+        "the public rows": answers.truth.take(np.flatnonzero(~answers.private)),
+        "the private rows": answers.truth.take(np.flatnonzero(answers.private)),
+    }

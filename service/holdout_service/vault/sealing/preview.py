@@ -1,8 +1,9 @@
-"""A trial of sealing or splitting, to review before the real one. It stores nothing."""
+"""A trial of a seal, a split or an amendment, to review before the real one. No set is made."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 from pydantic import BaseModel, Field
 
@@ -11,18 +12,20 @@ from holdout_service import datasets
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note, Problem, Refusal
 from holdout_service.tables.dialect import Dialect
-from holdout_service.vault.core.access import peek
+from holdout_service.vault.core.access import peek, read
+from holdout_service.vault.core.faults import LASTING, faults_of, faults_with_advice
+from holdout_service.vault.core.lineage import require_latest
 from holdout_service.vault.core.links import link_notes, same_rows_as
-from holdout_service.vault.core.rules import Rules, rules_of
+from holdout_service.vault.core.rules import Change, Rules, changes_between, rules_of
 from holdout_service.vault.core.state import require_dates_in_order
-from holdout_service.vault.sealing import seal
-from holdout_service.vault.sealing.creation import draft
+from holdout_service.vault.sealing.amending.drafting import draft_successor
+from holdout_service.vault.sealing.amending.examination import examine
+from holdout_service.vault.sealing.creation import draft, require_free_name
 from holdout_service.vault.sealing.preparation import Prepared
-from holdout_service.vault.sealing.questions import Chosen
-from holdout_service.vault.sealing.retries import require_free_name
-from holdout_service.vault.sealing.settings import SealSettings
-from holdout_service.vault.sealing.splitting import split
-from holdout_service.vault.sealing.splitting.settings import SplitSettings
+from holdout_service.vault.sealing.questions import Questions, Settings, ask_once
+from holdout_service.vault.sealing.seal import prepare_seal
+from holdout_service.vault.sealing.settings import AmendSettings, SealSettings, SplitSettings
+from holdout_service.vault.sealing.split import prepare_split
 
 
 class Preview(BaseModel):
@@ -34,13 +37,28 @@ class Preview(BaseModel):
     obstacles: list[str] = Field(default=[], description="Why else it would be refused.")
 
 
+class CorrectedLabels(BaseModel):
+    rows: int = Field(description="Those that the file names.")
+    changed: int = Field(description="Those of them that get another label.")
+    columns: list[str] = Field(description="Where the file has the right labels.")
+    files_left: int | None = Field(description="Other files to try. Null once the set is closed.")
+
+
+class AmendmentPreview(BaseModel):
+    name: str = Field(description="The successor's.")
+    changes: list[Change]
+    labels: CorrectedLabels | None = Field(description="Null without a file of corrections.")
+    looks: int = Field(description="Those that stay spent, and whose predictions are kept.")
+    unscored: int = Field(description="Those of them in which a metric gets no value.")
+    unranked: bool = Field(description="Whether they lose their ranks, since a column is dropped.")
+    faults: list[Note] = Field(description="What the successor would still be warned of.")
+
+
 def preview_seal(
     caller: Caller, settings: SealSettings, labels: bytes, inputs: bytes | None, *, is_named: bool
 ) -> Preview:
-    def prepare(settings: SealSettings) -> Prepared:
-        return seal.prepare(caller, settings, labels, inputs)
-
-    preview = _preview(caller, settings, labels, prepare, is_named)
+    steps = partial(prepare_seal, caller, labels, inputs)
+    preview = _preview(caller, settings, labels, steps, is_named)
     if inputs is not None:
         with suppress(FileRefused):  # Its problems are among the preview's, or come up next.
             dialect = Dialect(encoding=settings.encoding, decimal=settings.decimal)
@@ -52,17 +70,14 @@ def preview_seal(
 def preview_split(
     caller: Caller, settings: SplitSettings, data: bytes, test: bytes | None, *, is_named: bool
 ) -> Preview:
-    def prepare(settings: SplitSettings) -> Prepared:
-        return split.cut(caller, settings, [data], test)
-
-    return _preview(caller, settings, data, prepare, is_named)
+    return _preview(caller, settings, data, partial(prepare_split, caller, [data], test), is_named)
 
 
 def _preview(
     caller: Caller,
-    settings: Chosen,
+    settings: Settings,
     file: bytes,
-    prepare: Callable[[Chosen], Prepared],
+    steps: Callable[[Settings, Questions], Prepared],
     is_named: bool,
 ) -> Preview:
     caller.action = Action.PREVIEW
@@ -70,10 +85,10 @@ def _preview(
     preview = Preview()
 
     # 1. The name and the rules. None of them keeps the file from being read.
-    with _noting(preview.obstacles):
+    with _as_obstacle(preview.obstacles):
         require_dates_in_order(settings.opens_at, settings.closes_at, caller.runtime.clock())
     if is_named:
-        with _noting(preview.obstacles), caller.runtime.database.read() as session:
+        with _as_obstacle(preview.obstacles), caller.runtime.database.read() as session:
             require_free_name(session, settings.name)
     if settings.replaces and not _may_replace(caller, settings.replaces, preview.obstacles):
         settings = settings.model_copy(update={"replaces": None})
@@ -81,9 +96,9 @@ def _preview(
     # 2. The file.
     try:
         table = datasets.read_labelled_table(file, settings.label_options(), caller.runtime.limits)
-        preview.columns = _names(table)
+        preview.columns = [table.option(name) for name in table.frame.columns]
         del table
-        prepared = prepare(settings)
+        prepared = ask_once(settings, steps)
     except FileRefused as refusal:
         preview.problems = list(refusal.problems)
     else:
@@ -107,15 +122,50 @@ def _may_replace(caller: Caller, name: str, obstacles: list[str]) -> bool:
 
 
 @contextmanager
-def _noting(obstacles: list[str]) -> Iterator[None]:
+def _as_obstacle(obstacles: list[str]) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
         obstacles.append(refusal.message)
 
 
-def _names(table: datasets.Table) -> list[str]:
-    """A first row that may be data is not shown: it may hold a label."""
-    if table.has_header and table.is_header_sure:
-        return table.frame.columns
-    return [table.describe([name]) for name in table.frame.columns]
+def preview_amendment(
+    caller: Caller, name: str, settings: AmendSettings, fixes: bytes | None
+) -> AmendmentPreview:
+    """Refuses whenever the amendment itself would."""
+    caller.require_whole_vault()
+    with peek(caller, name, Action.PREVIEW_AMENDMENT) as access:
+        require_free_name(access.session, settings.name)
+    draft = draft_successor(caller, name, settings, fixes)
+    successor, labels = draft.successor, None
+    if found := draft.corrections:
+        labels = CorrectedLabels(
+            rows=found.rows,
+            changed=found.changed,
+            columns=found.columns,
+            files_left=draft.files_left,
+        )
+    caller.log()
+    return AmendmentPreview(
+        name=settings.name,
+        changes=changes_between(draft.old, successor),
+        labels=labels,
+        looks=len(draft.looks),
+        unscored=draft.unscored,
+        unranked=bool(draft.dropped and draft.looks),
+        faults=faults_with_advice(successor),
+    )
+
+
+def open_questions(caller: Caller, name: str) -> list[Problem]:
+    """Return the faults that an amendment can settle. Refuses if the caller cannot make one."""
+    caller.require_whole_vault()
+    caller.action = Action.PREVIEW_AMENDMENT
+    examine(caller, name)
+    with read(caller, name, Action.PREVIEW_AMENDMENT) as access:
+        require_latest(access)
+        return [
+            Problem(fault.code, fault.message, options=fault.options)
+            for fault in faults_of(access.test_set)
+            if fault.options and fault.code not in LASTING
+        ]

@@ -1,6 +1,7 @@
-"""Gathering every open question of a seal or a split into one refusal."""
+"""Gathering every open question of a seal, a split or an amendment into one refusal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -10,8 +11,9 @@ from holdout.protocol.options import Option, answered
 from holdout_service.messages import FileRefused, Note, Problem
 from holdout_service.vault.sealing.settings import SealSettings
 
-Chosen = TypeVar("Chosen", bound=SealSettings)
-Made = TypeVar("Made")
+Settings = TypeVar("Settings", bound=SealSettings)
+Result = TypeVar("Result")
+
 
 # Each trial reads the files again.
 _MOST_TRIALS = 8
@@ -34,15 +36,27 @@ class Questions:
     def note(self, code: str, message: str, *options: Option) -> None:
         self.notes.append(Note(code, message, options))
 
+    @contextmanager
+    def collect_refusal(self) -> Iterator[None]:
+        """Record a step's refusal and go on, so that later questions come in the same reply."""
+        try:
+            yield
+        except FileRefused as refusal:
+            self.problems += refusal.problems
 
-def asking_once(settings: Chosen, prepare: Callable[[Chosen, Questions], Made]) -> Made:
-    """Return what `prepare` makes, or refuse with its questions and all that lie behind them.
+    def refuse_if_open(self) -> None:
+        if self.problems:
+            raise FileRefused(self.problems)
+
+
+def ask_once(settings: Settings, steps: Callable[[Settings, Questions], Result]) -> Result:
+    """Return what `steps` make, or refuse with their questions and all that would follow.
 
     A question about how to read a file stops the reading. So it is answered on trial, and the
     files are read again to find the later ones. Nothing that a trial makes is kept.
     """
     try:
-        return _attempt(settings, prepare)
+        return _attempt(settings, steps)
     except FileRefused as refusal:
         problems = latest = list(refusal.problems)
     choice = 0
@@ -50,7 +64,7 @@ def asking_once(settings: Chosen, prepare: Callable[[Chosen, Questions], Made]) 
         if (trial := _answered_on_trial(settings, latest, choice)) is None:
             break
         try:
-            _attempt(trial, prepare)
+            _attempt(trial, steps)
             break
         except FileRefused as refusal:
             found = [problem for problem in refusal.problems if _is_question(problem)]
@@ -64,15 +78,12 @@ def asking_once(settings: Chosen, prepare: Callable[[Chosen, Questions], Made]) 
     raise FileRefused(problems)
 
 
-def _attempt(settings: Chosen, prepare: Callable[[Chosen, Questions], Made]) -> Made:
+def _attempt(settings: Settings, steps: Callable[[Settings, Questions], Result]) -> Result:
     questions = Questions()
-    try:
-        made = prepare(settings, questions)
-    except FileRefused as refusal:
-        raise FileRefused([*questions.problems, *refusal.problems]) from None
-    if questions.problems:
-        raise FileRefused(questions.problems)
-    return made
+    with questions.collect_refusal():
+        result = steps(settings, questions)
+    questions.refuse_if_open()
+    return result
 
 
 def _subject(problem: Problem) -> tuple[str, Any]:
@@ -84,7 +95,7 @@ def _is_question(problem: Problem) -> bool:
     return problem.is_question and problem.code != "impossible_split"
 
 
-def _answered_on_trial(settings: Chosen, problems: list[Problem], choice: int) -> Chosen | None:
+def _answered_on_trial(settings: Settings, problems: list[Problem], choice: int) -> Settings | None:
     """Give each question its answer number `choice`. None if that changes nothing."""
     given = settings.model_dump(exclude_unset=True)
     for problem in filter(_is_question, problems):

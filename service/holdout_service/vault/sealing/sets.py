@@ -11,10 +11,7 @@ from holdout_service.accounts.listing import Listed, ListQuery, find
 from holdout_service.metrics import Task
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import Access, peek
-from holdout_service.vault.core.budget import (
-    Budget,
-    budget_on_each,
-)
+from holdout_service.vault.core.budget import Budget, budget_on_each
 from holdout_service.vault.core.links import Link, successions_of
 from holdout_service.vault.core.overview import TestSetInfo, describe
 from holdout_service.vault.core.roles import has_role, roles_on_each

@@ -13,7 +13,7 @@ from holdout_service import datasets, splits
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal, refused
 from holdout_service.models import ShortText
-from holdout_service.splits.contained import searched_texts
+from holdout_service.splits.train_leaks.contained import searched_texts
 from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.core.access import peek, write
 from holdout_service.vault.core.contents import Contents, input_column

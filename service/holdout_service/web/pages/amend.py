@@ -10,10 +10,10 @@ from holdout_service.messages import FileRefused
 from holdout_service.metrics import Normalisation, Tokenizer
 from holdout_service.vault.core.access import log_refusal
 from holdout_service.vault.results import side_by_side
-from holdout_service.vault.sealing.amending.amend import amend
-from holdout_service.vault.sealing.amending.preview import open_questions, preview_amendment
-from holdout_service.vault.sealing.amending.settings import AmendSettings
+from holdout_service.vault.sealing.amend import amend
+from holdout_service.vault.sealing.preview import open_questions, preview_amendment
 from holdout_service.vault.sealing.sets import show
+from holdout_service.vault.sealing.settings import AmendSettings
 from holdout_service.web.answers import answers_in, as_value
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import CurrentVisit, page_router

@@ -12,9 +12,8 @@ from holdout_service.metrics import Normalisation, Task, Tokenizer
 from holdout_service.vault.results.catalogue import list_metrics
 from holdout_service.vault.sealing.preview import Preview, preview_seal, preview_split
 from holdout_service.vault.sealing.seal import seal
-from holdout_service.vault.sealing.settings import DEFAULT_LOOKS, SealSettings
-from holdout_service.vault.sealing.splitting.settings import SplitSettings
-from holdout_service.vault.sealing.splitting.split import split
+from holdout_service.vault.sealing.settings import DEFAULT_LOOKS, SealSettings, SplitSettings
+from holdout_service.vault.sealing.split import split
 from holdout_service.web.answers import answers_in, as_value
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import CurrentVisit, page_router

@@ -1,1 +1,1 @@
-"""Correcting a set's labels or settings, which makes a successor of it."""
+"""The steps that only an amendment takes. `drafting` tells them in order."""

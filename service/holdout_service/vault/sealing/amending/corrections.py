@@ -16,7 +16,7 @@ from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
 from holdout_service.metrics import Ints, Task, Values
 from holdout_service.tables.faults import Findings, sanitise_errors
-from holdout_service.vault.sealing.label_options import options_of
+from holdout_service.vault.sealing.reading import options_of
 
 ROW = "row"
 _MOST_COLUMNS_TRIED = 20
@@ -35,7 +35,7 @@ class Corrections:
 
 
 @sanitise_errors
-def corrected(
+def apply_corrections(
     labels: Labels,
     fixes: bytes,
     of_file: datasets.LabelOptions,
@@ -125,7 +125,7 @@ def _target_columns(
     named: tuple[str, ...],
     findings: Findings,
 ) -> list[str]:
-    """`others` are the file's columns beside its ids, and `known` those that the set has too."""
+    """Choose the labels among the file's `others` beside its ids. The set has `known` too."""
     wanted, unknown = options.targets, [name for name in others if name not in known]
     rivals = []
     if named:
@@ -174,7 +174,7 @@ def _count_unequal(old: Values, new: Values) -> int:
 
 
 def _merged_judgments(old: pl.Series, new: pl.Series) -> pl.Series:
-    """A fix names a query and a document. The query's other judgments stay."""
+    """Put each corrected judgment in place of the old one. A query's other judgments stay."""
     both = pl.DataFrame({"old": old, "new": new}).select(pl.concat_list("new", "old"))
     document = pl.element().struct.field("document")
     merged = both.to_series().list.eval(pl.element().filter(document.is_first_distinct()))

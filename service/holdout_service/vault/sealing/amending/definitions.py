@@ -7,7 +7,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -20,32 +20,32 @@ from holdout_service.messages import FileRefused, Problem, refused
 from holdout_service.metrics import Bools, Normalisation, Task, Tokenizer, Values, find_metric
 from holdout_service.metrics.definition import CLASSIFICATION, ONE_CLASS_A_ROW
 from holdout_service.tasks import FILES
-from holdout_service.vault.sealing.amending.settings import RuleChanges
 from holdout_service.vault.sealing.amending.stored import Stored
+from holdout_service.vault.sealing.settings import RuleChanges
 
 _ROW = "\x1frow"
 _DEFINITIONS = {"task", "classes", "positive", "metrics", "normalisation", "tokenizer"}
 _DOUBTS_OF_CLASSES = ("similar_classes", "word_among_numbers", "class_like_missing")
 
 
-@dataclass(frozen=True, repr=False)
-class Redefined:
-    labels: Labels  # `source_rows` are the stored rows that stay
-    class_map: Bools | None  # for each old class, the new ones that it stands for
+def redefine(stored: Stored, changes: RuleChanges) -> tuple[Labels, Bools | None]:
+    """Return the labels under the changed definitions, or refuse with the open questions.
 
-
-def redefine(stored: Stored, changes: RuleChanges) -> Redefined:
-    """Return the labels under the changed definitions, or refuse with the open questions."""
+    Their `source_rows` are the stored rows that stay. If the classes change, the second value
+    marks for each old class the new ones that it stands for.
+    """
     old, rows = stored.labels.layout, len(stored.labels.ids)
     if not (stored.predates_questions or changes.given().keys() & _DEFINITIONS):
-        return Redefined(stored.labels, None)
+        return stored.labels, None
     if changes.task not in (None, old.task) and not {changes.task, old.task} <= CLASSIFICATION:
         raise refused("task", f"A {old.task} set cannot become a {changes.task} one. Seal anew.")
 
     try:
         read = datasets.labels_from_table(_table(stored.labels), _options(stored, changes))
     except FileRefused as refusal:
-        raise FileRefused([_for_this_set(one, old, changes) for one in refusal.problems]) from None
+        raise FileRefused(
+            [_reworded(problem, old, changes) for problem in refusal.problems]
+        ) from None
     kept = {*_DEFINITIONS, "refuses_mistakes", "plain_line_ends"}
     layout = old.model_copy(update={name: getattr(read.layout, name) for name in kept})
     if unasked := list(_unasked_changes(old, layout, changes)):
@@ -58,17 +58,17 @@ def redefine(stored: Stored, changes: RuleChanges) -> Redefined:
     truth = truth_of(layout, values[: layout.rows], truth.weights, truth.groups)
     labels = replace(labels, layout=layout, answers=replace(labels.answers, truth=truth))
     if (old.task, old.classes) == (layout.task, layout.classes):
-        return Redefined(labels, None)
+        return labels, None
     class_map = np.zeros((len(old.classes or ()), len(layout.classes or ())), np.bool_)
     if layout.task is Task.MULTILABEL:
         class_map[origins[~is_real] - rows] = values[layout.rows :]
     else:
         class_map[origins[~is_real] - rows, values[layout.rows :]] = True
-    return Redefined(labels, class_map)
+    return labels, class_map
 
 
 def _table(labels: Labels) -> Table:
-    """The labels, numbered, and after them a row for each class.
+    """Return the labels, numbered, and after them a row for each class.
 
     So every class occurs, no reply depends on which ones the test rows have, and the added rows
     show what becomes of each.
@@ -136,13 +136,13 @@ def _needs_order(metrics: Iterable[str], task: Task) -> bool:
 
 
 def _unasked_changes(old: Layout, new: Layout, changes: RuleChanges) -> Iterator[Problem]:
-    """A successor differs from its set only where its custodian says so."""
+    """Ask about each definition that would change though the custodian did not say so."""
 
     def question(setting: str, fact: str, today: str, before: str) -> Problem:
         ways = Option(setting, today, "to score it so"), Option(setting, before, "to keep the old")
         return Problem(f"outdated_{setting}", fact, options=ways)
 
-    if changes.tokenizer is None and tokenizer_of(new) != tokenizer_of(old):
+    if changes.tokenizer is None and _tokenizer_of(new) != _tokenizer_of(old):
         fact = f"Its words are cut at spaces, but its script needs the tokenizer {new.tokenizer}."
         yield question("tokenizer", fact, str(new.tokenizer), Tokenizer.USUAL.value)
     if changes.normalisation is None and new.normalisation != old.normalisation:
@@ -150,15 +150,15 @@ def _unasked_changes(old: Layout, new: Layout, changes: RuleChanges) -> Iterator
         yield question("normalisation", fact, new.normalisation.value, old.normalisation.value)
     if changes.classes is None and new.task is old.task and new.classes != old.classes:
         fact = "Its list of classes lacks steps of their scale, or has one class in two spellings."
-        yield question("classes", fact, as_list(new.classes or ()), as_list(old.classes or ()))
+        yield question("classes", fact, _as_list(new.classes or ()), _as_list(old.classes or ()))
 
 
-def tokenizer_of(layout: Layout) -> Tokenizer:
+def _tokenizer_of(layout: Layout) -> Tokenizer:
     return layout.tokenizer or Tokenizer.USUAL
 
 
-def _for_this_set(problem: Problem, old: Layout, changes: RuleChanges) -> Problem:
-    """Sealing's question, with answers that can name the classes, which are public by now."""
+def _reworded(problem: Problem, old: Layout, changes: RuleChanges) -> Problem:
+    """Return sealing's question with answers that can name the classes, which are public by now."""
     options: list[Option] = []
     classes = changes.classes or old.classes or ()
     for option in problem.options:
@@ -183,9 +183,9 @@ def _meaning(name: str, old: Layout) -> str:
     return "to keep that one" if name == old.positive else "if scores and hits are for that class"
 
 
-def as_list(names: Iterable[str]) -> str:
+def _as_list(names: Iterable[str]) -> str:
     """
-    >>> as_list(["yes", "no, never"])
+    >>> _as_list(["yes", "no, never"])
     'yes,"no, never"'
     """
     line = io.StringIO()

@@ -10,7 +10,7 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import counted, listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.datasets import Labels
-from holdout_service.messages import FileRefused, Note, refused
+from holdout_service.messages import Note, refused
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Entry, Look, TestSet
 from holdout_service.vault.core.access import Access, peek
@@ -18,18 +18,22 @@ from holdout_service.vault.core.contents import stored_predictions
 from holdout_service.vault.core.faults import LASTING, current_warnings, faults_of
 from holdout_service.vault.core.lineage import lineage, require_latest, sealers_of
 from holdout_service.vault.core.rules import changes_between
-from holdout_service.vault.sealing.amending import carrying
 from holdout_service.vault.sealing.amending.attempts import admit_corrections
-from holdout_service.vault.sealing.amending.corrections import Corrections, corrected
+from holdout_service.vault.sealing.amending.corrections import Corrections, apply_corrections
 from holdout_service.vault.sealing.amending.examination import examine
 from holdout_service.vault.sealing.amending.inheriting import copy_of
-from holdout_service.vault.sealing.amending.resealing import Settled, gathering, prepare, settle
-from holdout_service.vault.sealing.amending.settings import AmendSettings
+from holdout_service.vault.sealing.amending.predictions import (
+    Converter,
+    check_predictions,
+    class_of_scores,
+)
+from holdout_service.vault.sealing.amending.revising import Revised, prepare_successor, revise
 from holdout_service.vault.sealing.amending.stored import Stored
-from holdout_service.vault.sealing.creation import sealed_columns
+from holdout_service.vault.sealing.choices import Choices
 from holdout_service.vault.sealing.fingerprints import labels_fingerprint
-from holdout_service.vault.sealing.preparation import Prepared
 from holdout_service.vault.sealing.questions import Questions
+from holdout_service.vault.sealing.serving import Tables
+from holdout_service.vault.sealing.settings import AmendSettings
 
 _FETCHES = (Action.FETCH_INPUTS, Action.FETCH_TEMPLATE, Action.FETCH_TRAIN, Action.FETCH_DEV)
 
@@ -38,8 +42,8 @@ _FETCHES = (Action.FETCH_INPUTS, Action.FETCH_TEMPLATE, Action.FETCH_TRAIN, Acti
 class Draft:
     old: TestSet
     columns: dict[str, Any]  # those of the successor's row that the amendment settles
-    prepared: Prepared
-    carrier: carrying.Carrier
+    tables: Tables
+    converter: Converter
     looks: list[Look]
     unscored: int  # of those looks
     dropped: tuple[str, ...]
@@ -51,13 +55,12 @@ class Draft:
         return self.successor_of(self.old)
 
     def successor_of(self, old: TestSet) -> TestSet:
-        """`old` as it is by now: its dates and budget may have changed since it was read."""
+        """Pass `old` as it is by now: its dates and budget may have changed since it was read."""
         return copy_of(
             old,
             **self.columns,
             looks=old.looks + old.extra_looks,
             extra_looks=0,
-            replaces_id=None,
             amends_id=old.id,
             is_linked=True,
             closed_at=None,
@@ -80,24 +83,20 @@ def draft_successor(
 
     # 2. Ask all questions. None of them depends on how the file and the labels differ.
     questions = Questions()
-    settled, corrections = _settled(caller, stored, settings, fixes, questions)
-    labels = settled.labels
-    carrier = carrying.Carrier(
+    revised, corrections = _revise_and_correct(caller, stored, settings, fixes, questions)
+    labels = revised.rows.labels
+    scores_for = class_of_scores(settings, labels.layout, questions)
+    converter = Converter(
         stored.labels.layout,
         labels.layout,
         labels.answers,
         labels.source_rows,
-        settled.class_map,
-        carrying.class_of_scores(settings, labels.layout, questions),
+        revised.class_map,
+        scores_for,
     )
-    with_scores = unscored = 0
-    for look in looks if labels.layout != stored.labels.layout else ():
-        carried = replace(carrier, scores_for=None).carry(stored_predictions(caller, old, look))
-        with_scores += carried.predicted.scores is not None
-        unscored += not carried.is_whole
-    carrying.ask_about_predictions(carrier, settings, with_scores, unscored, questions)
-    if questions.problems:
-        raise FileRefused(questions.problems)
+    predictions = (stored_predictions(caller, old, look) for look in looks)
+    unscored = check_predictions(converter, predictions, settings, questions)
+    questions.refuse_if_open()
 
     # 3. Compare the corrections with the labels.
     files_left = None
@@ -105,24 +104,27 @@ def draft_successor(
         files_left = admit_corrections(replace(caller), name, corrections)
         _require_change(corrections, questions)
 
-    # 4. Settle what is stored.
-    key, dropped = caller.runtime.fingerprint_key, settled.choices.drop
-    prepared = prepare(stored, settled, settings, fingerprint(key, "ids", old.id))
+    # 4. Prepare what is stored.
+    key, dropped = caller.runtime.fingerprint_key, revised.choices.drop
+    prepared = prepare_successor(stored, revised, settings, fingerprint(key, "ids", old.id))
     if dropped and fetchers:
         questions.notes.append(_rows_served(dropped, len(fetchers)))
-    noted = [note for note in (*questions.notes, *prepared.warnings) if note.code not in LASTING]
-    standing = [note for note in current_warnings(old, dropped) if note["code"] != "amended"]
-    columns = sealed_columns(prepared) | {
+    added = [note for note in (*questions.notes, *prepared.warnings) if note.code not in LASTING]
+    earlier = [note for note in current_warnings(old, dropped) if note["code"] != "amended"]
+    faults = _lasting_faults(old, settings, revised.choices, questions.notes)
+    columns = prepared.columns() | {
         "name": settings.name,
         # Bound to all who gave labels, or one of them could seal a guess at the others'.
         "labels_fingerprint": labels_fingerprint(key, "\n".join(sorted(sealers)), labels.digest()),
-        "warnings": [*standing, *(asdict(note) for note in dict.fromkeys(noted))],
-        "faults": [asdict(note) for note in _lasting(old, settings, settled, questions.notes)],
+        "warnings": [*earlier, *(asdict(note) for note in dict.fromkeys(added))],
+        "faults": [asdict(fault) for fault in faults],
     }
     draft = Draft(
-        old, columns, prepared, carrier, looks, unscored, dropped, corrections, files_left
+        old, columns, prepared.tables, converter, looks, unscored, dropped, corrections, files_left
     )
-    if not (corrections or changes_between(old, draft.successor) or _settles_a_fault(draft)):
+    # To keep a setting that the vault doubts is a decision too.
+    settled = {fault.code for fault in faults_of(old)} - {fault.code for fault in faults}
+    if not (corrections or changes_between(old, draft.successor) or settled):
         raise refused(
             "nothing_changes",
             f"{name} has these settings already. Give another, or a file of corrected labels.",
@@ -130,13 +132,13 @@ def draft_successor(
     return draft
 
 
-def _settled(
+def _revise_and_correct(
     caller: Caller,
     stored: Stored,
     settings: AmendSettings,
     fixes: bytes | None,
     questions: Questions,
-) -> tuple[Settled, Corrections | None]:
+) -> tuple[Revised, Corrections | None]:
     """Corrections may use a class that is new, or rescue a row that would go as unlabelled."""
     layout = stored.labels.layout
     others = (*stored.test_set.tables.get("inputs", ()), *layout.slices)
@@ -144,18 +146,18 @@ def _settled(
 
     def correct(labels: Labels) -> Corrections | None:
         if fixes is not None:
-            with gathering(questions):
+            with questions.collect_refusal():
                 options, limits = settings.file_options(), caller.runtime.limits
-                return corrected(labels, fixes, options, limits, stored.former_ids, others)
+                return apply_corrections(labels, fixes, options, limits, stored.former_ids, others)
         return None
 
     if settings.drop_unlabelled and settings.classes:
         corrections = correct(stored.labels)
         mended = replace(stored, labels=corrections.labels) if corrections else stored
-        return settle(mended, settings, questions), corrections
-    settled = settle(stored, settings, questions)
-    corrections = correct(settled.labels)
-    return replace(settled, labels=corrections.labels) if corrections else settled, corrections
+        return revise(mended, settings, questions), corrections
+    revised = revise(stored, settings, questions)
+    corrections = correct(revised.rows.labels)
+    return revised.with_labels(corrections.labels) if corrections else revised, corrections
 
 
 def _require_change(corrections: Corrections, questions: Questions) -> None:
@@ -172,7 +174,7 @@ def _require_change(corrections: Corrections, questions: Questions) -> None:
 
 
 def _fetchers(access: Access) -> set[str]:
-    """Whoever has downloaded rows of any version."""
+    """Return the users who have downloaded rows of any version."""
     versions = [version.id for version in lineage(access.session, access.test_set)]
     fetches = Entry.log_id.in_(versions), Entry.action.in_(_FETCHES), Entry.outcome == Outcome.OK
     return set(filter(None, access.session.scalars(select(Entry.actor).where(*fetches).distinct())))
@@ -186,19 +188,14 @@ def _rows_served(dropped: tuple[str, ...], people: int) -> Note:
     )
 
 
-def _lasting(
-    old: TestSet, settings: AmendSettings, settled: Settled, found: list[Note]
+def _lasting_faults(
+    old: TestSet, settings: AmendSettings, choices: Choices, found: list[Note]
 ) -> list[Note]:
-    answers = {("group", settings.group), *(("keep", name) for name in settled.choices.keep)}
+    """Return the faults that no amendment mends, but for those that this one accepts."""
+    answers = {("group", settings.group), *(("keep", name) for name in choices.keep)}
     inherited = [
         fault
         for fault in faults_of(old)
         if not any((option.name, option.value) in answers for option in fault.options)
     ]
     return list({note.code: note for note in (*inherited, *found) if note.code in LASTING}.values())
-
-
-def _settles_a_fault(draft: Draft) -> bool:
-    """To keep a setting that the vault doubts is a decision too."""
-    left = {fault["code"] for fault in draft.columns["faults"]}
-    return any(fault.code not in left for fault in faults_of(draft.old))

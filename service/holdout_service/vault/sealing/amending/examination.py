@@ -24,10 +24,10 @@ from holdout_service.vault.core.access import Access, peek, write
 from holdout_service.vault.core.contents import stored_predictions
 from holdout_service.vault.core.faults import LASTING
 from holdout_service.vault.core.scoring import pinned_metrics, rows_of
-from holdout_service.vault.sealing.amending.resealing import settle
-from holdout_service.vault.sealing.amending.settings import RuleChanges
+from holdout_service.vault.sealing.amending.revising import revise
 from holdout_service.vault.sealing.amending.stored import Stored
 from holdout_service.vault.sealing.questions import Questions
+from holdout_service.vault.sealing.settings import RuleChanges
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def examine(caller: Caller, name: str) -> None:
 
 
 def _looks(access: Access) -> dict[Look, bool]:
-    """Each look, and whether a submitter was shown its score."""
+    """Return each look, and whether a submitter was shown its score."""
     query = select(Submission).join(Look).where(Look.test_set_id == access.test_set.id)
     looks: dict[Look, bool] = {}
     for submission in access.session.scalars(query):
@@ -83,7 +83,7 @@ def _faults(caller: Caller, stored: Stored, looks: dict[Look, bool]) -> list[Not
     questions, test_set = Questions(), stored.test_set
     forecasts = _forecast_faults(caller, stored, list(looks))
     try:
-        settle(stored, RuleChanges(), questions)
+        revise(stored, RuleChanges(), questions)
         return [
             *(Note(asked.code, asked.message, asked.options) for asked in questions.problems),
             *_outdated_metrics(stored),
@@ -111,7 +111,7 @@ def _outdated_metrics(stored: Stored) -> Iterator[Note]:
 
 
 def _forecast_faults(caller: Caller, stored: Stored, looks: list[Look]) -> list[Note]:
-    """What shows only in a regression's stored predictions."""
+    """Return the faults that show only in a regression's stored predictions."""
     test_set, layout = stored.test_set, stored.labels.layout
     needs_spread = any(metric.needs_varied_predictions for metric in layout.definitions())
     has_quantiles = len(layout.quantiles()) > 1
@@ -146,7 +146,7 @@ def _shown_seed(test_set: TestSet) -> Iterator[Note]:
 
 
 def _told_by_scores(stored: Stored, looks: dict[Look, bool]) -> Iterator[Note]:
-    """Scores that were stored under the earlier rounding and slices keep their values."""
+    """Yield what stored scores tell: they keep the rounding and slices of their day."""
     test_set, answers = stored.test_set, stored.labels.answers
     losses = [metric.name for metric in pinned_metrics(test_set) if is_loss(metric)]
     fine = [

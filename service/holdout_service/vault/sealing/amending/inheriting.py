@@ -7,15 +7,7 @@ from sqlalchemy import inspect, select
 from sqlalchemy.orm import undefer
 
 from holdout.protocol.actions import Action, Outcome
-from holdout_service.store.schema import (
-    Base,
-    Binding,
-    Entrant,
-    Look,
-    Opens,
-    Spec,
-    Submission,
-)
+from holdout_service.store.schema import Base, Binding, Entrant, Look, Opens, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Locked
 from holdout_service.vault.core.contents import Contents
@@ -23,7 +15,7 @@ from holdout_service.vault.core.leaks import Leak, loses_rank
 from holdout_service.vault.core.ranking import settle_finals
 from holdout_service.vault.core.roles import give_role, grants_on
 from holdout_service.vault.core.scoring import file_fingerprint, log_score, look_fingerprint
-from holdout_service.vault.sealing.amending.carrying import Carrier
+from holdout_service.vault.sealing.amending.predictions import Converter
 
 Row = TypeVar("Row", bound=Base)
 
@@ -41,17 +33,21 @@ _OWN_NOTES = {_RESCORED["code"], _UNSCORED["code"]}
 
 
 def copy_of(row: Row, **changes: Any) -> Row:
-    """A new row with the same columns, but for `changes`."""
-    columns = {it.key: getattr(row, it.key) for it in inspect(type(row)).column_attrs}
+    """Return a new row with the same columns, but for `changes`."""
+    columns = {column.key: getattr(row, column.key) for column in inspect(type(row)).column_attrs}
     return type(row)(**(columns | changes))
 
 
 def inherit(
-    old: Locked, new: Locked, carrier: Carrier, rescored: Mapping[int, Look], dropped: Sequence[str]
+    old: Locked,
+    new: Locked,
+    converter: Converter,
+    rescored: Mapping[int, Look],
+    dropped: Sequence[str],
 ) -> None:
     """`rescored` has the new scores of old looks, by their ids. Plans stay with the old set."""
     _inherit_people(old, new)
-    _inherit_submissions(old, new, _inherit_specs(old, new), carrier, rescored, dropped)
+    _inherit_submissions(old, new, _inherit_specs(old, new), converter, rescored, dropped)
     if old.test_set.closed_at:
         new.test_set.closed_at = new.now
         new.log(action=Action.CLOSE)
@@ -99,7 +95,7 @@ def _inherit_submissions(
     old: Locked,
     new: Locked,
     specs: Mapping[int, Spec],
-    carrier: Carrier,
+    converter: Converter,
     rescored: Mapping[int, Look],
     dropped: Sequence[str],
 ) -> None:
@@ -110,20 +106,20 @@ def _inherit_submissions(
     for earlier in old.session.scalars(query.order_by(Submission.entry)).all():
         spec, kept = specs[earlier.spec_id], None
         if earlier.look_id not in copies:
-            carried = carrier.carry(source.predictions(earlier.look))
+            converted = converter.convert(source.predictions(earlier.look))
             # Submissions went on while the others were scored again.
-            look = rescored.get(earlier.look_id) or carrier.rescore(new.test_set, carried)
+            look = rescored.get(earlier.look_id) or converter.rescore(new.test_set, converted)
             for column in ("entrant", "number", "spent_at", "is_shown", "is_held"):
                 setattr(look, column, getattr(earlier.look, column))
             look.test_set_id, look.is_inherited = new.test_set.id, True
-            of_file = file_fingerprint(new, carried.digest)
+            of_file = file_fingerprint(new, converted.digest)
             look.fingerprint = look_fingerprint(new, of_file, spec)
-            if look.fingerprint in taken or not carried.is_reusable:
+            if look.fingerprint in taken or not converted.is_reusable:
                 # No file matches this one, so none gets its scores under another spec.
                 look.fingerprint = look_fingerprint(new, b"%b:%d" % (of_file, look.number), spec)
             taken.add(look.fingerprint)
-            kept = contents.store_predictions(look, carried.predicted)
-            copies[earlier.look_id] = look, of_file, carried.is_whole
+            kept = contents.store_predictions(look, converted.predicted)
+            copies[earlier.look_id] = look, of_file, converted.is_whole
         look, of_file, is_whole = copies[earlier.look_id]
         notes = [note for note in earlier.notes if note["code"] not in _OWN_NOTES]
         leak = _leak(earlier.leak, dropped, new.test_set.layout["rows"])

@@ -6,39 +6,36 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from holdout_service import datasets
+from holdout_service import datasets, splits
 from holdout_service.datasets import Answers, Labels, Layout, RowIds, Table
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.contents import Contents
-from holdout_service.vault.sealing.label_options import options_of
-from holdout_service.vault.sealing.splitting.labelled_rows import LabelledRows
+from holdout_service.vault.sealing.reading import options_of
+from holdout_service.vault.sealing.rows import LabelledRows
+from holdout_service.vault.sealing.serving import Tables
 
 
 @dataclass(frozen=True, repr=False)
-class Stored:
+class Stored(Tables):
     test_set: TestSet
-    labels: Labels
-    inputs: pl.DataFrame | None
-    former_ids: RowIds | None
-    parts: dict[str, pl.DataFrame]  # of a split: train, dev and folds
-    dev: Labels | None
 
     @classmethod
     def of(cls, access: Access) -> Self:
         contents, tables = Contents.of(access), access.test_set.tables
+        parts = [part for part in ("train", "dev", "folds") if part in tables]
         return cls(
-            access.test_set,
-            _labels(contents.layout, contents.ids(), contents.answers()),
-            contents.table("inputs") if "inputs" in tables else None,
-            contents.former_ids(),
-            {part: contents.table(part) for part in ("train", "dev", "folds") if part in tables},
-            _labels(contents.layout, *contents.dev()) if "dev" in tables else None,
+            labels=_labels(contents.layout, contents.ids(), contents.answers()),
+            inputs=contents.table("inputs") if "inputs" in tables else None,
+            former_ids=contents.former_ids(),
+            parts={part: contents.table(part) for part in parts},
+            dev=_labels(contents.layout, *contents.dev()) if "dev" in tables else None,
+            test_set=access.test_set,
         )
 
     @property
     def predates_questions(self) -> bool:
-        """Unless it turned out that today's checks cannot run on it."""
+        """Whether it was sealed before the vault asked any, and today's checks can run on it."""
         codes = [fault["code"] for fault in self.test_set.faults or ()]
         return self.test_set.decisions is None and "not_examined" not in codes
 
@@ -46,7 +43,7 @@ class Stored:
         return any(warning["code"] in codes for warning in self.test_set.warnings)
 
     def part(self, name: str, layout: Layout) -> LabelledRows:
-        """The train or dev rows, with their labels read as `layout` has them."""
+        """Return the train or dev rows, with their labels read as `layout` has them."""
         old, frame = self.labels.layout, self.parts[name]
         plain = layout.model_copy(update={"group": None, "slices": (), "private": None})
         options = replace(options_of(plain, datasets.LabelOptions()), has_inputs=True)
@@ -54,7 +51,7 @@ class Stored:
         options = replace(options, drop_unlabelled=layout.classes != old.classes)
         table = replace(Table.of_rows(frame), has_nulls=False)
         labels = datasets.labels_from_table(table, options)
-        inputs = [column for column in frame if column.name not in (*old.targets, old.weight)]
+        inputs = splits.without(frame, [*old.targets, old.weight])
         rows = labels.source_rows
         return LabelledRows(labels, pl.DataFrame([column[rows] for column in inputs]), table)
 

@@ -1,0 +1,1 @@
+"""Whether the target can be read from what submitters will see."""

@@ -1,0 +1,1 @@
+"""What training data shares with a test set: rows, ids, texts, groups and times."""

@@ -1,1 +1,0 @@
-"""Cutting one table into train, dev and test parts."""
