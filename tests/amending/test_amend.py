@@ -11,7 +11,7 @@ from holdout_service.vault.sealing.amending import drafting
 from tests.splitting.tables import on_one_database, parts_of, people
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 # The first five labels were wrong.
 CORRECT = predictions(5)
@@ -37,7 +37,9 @@ def old(vault, name):
 def test_a_successor_rescores_kept_predictions_and_inherits_the_looks(old):
     new = amend(old)
 
-    sides = [(accuracy(it["old_scores"]), accuracy(it["new_scores"])) for it in new.rescored()]
+    sides = [
+        (accuracy(line["old_scores"]), accuracy(line["new_scores"])) for line in new.rescored()
+    ]
     assert sides == [(1, 0.95), (0.9, 0.95)]
     assert new.submit("sloppy", predictions(10)).replayed
     with pytest.raises(holdout.AlreadyScored):
@@ -54,9 +56,9 @@ def test_the_amended_set_keeps_its_scores_and_takes_no_more(old):
 
     assert old.spec("sloppy").result.scores["accuracy"].value == 0.9
     assert {"kind": "amended_by", "test_set": new.name} in old.refresh()["links"]
-    with pytest.raises(holdout.Closed, match="was amended"):
+    with refused_with("closed"):
         score(old, 20)
-    with pytest.raises(holdout.HoldoutError, match="Amend its successor"):
+    with refused_with("conflict"):
         old.amend(FIXES, name=f"{old.name}-v3", reason="again")
 
 
@@ -69,10 +71,10 @@ def test_until_closing_only_custodians_see_the_new_scores(vault, old, new_user, 
     theirs = user.test_set(new.name)
 
     theirs.export(tmp_path / "history.json")
-    told = [*theirs.log(), theirs.leaderboard().raw, *(it.raw for it in theirs.specs())]
+    told = [*theirs.log(), theirs.leaderboard().raw, *(spec.raw for spec in theirs.specs())]
     text = json.dumps(told, default=str) + (tmp_path / "history.json").read_text()
     assert not re.search(r"\b(low|0\.95)\b", text)
-    with pytest.raises(holdout.NotAllowed, match="only its custodians"):
+    with refused_with("not_allowed"):
         theirs.rescored()
     new.close()
     assert accuracy(theirs.rescored()[0]["new_scores"]) == 0.95
@@ -99,7 +101,7 @@ def test_the_ladder_tells_nothing_of_a_withheld_new_score(sqlite_vault, name, ne
 def test_a_new_score_that_waits_for_the_reveal_says_so(sqlite_vault, name):
     old = sqlite_vault.seal(name, LABELS, metrics="accuracy", release="deferred")
     score(old, 10, name="sloppy")
-    notes = {it.code: it.message for it in amend(old).spec("sloppy").result.notes}
+    notes = {note.code: note.message for note in amend(old).spec("sloppy").result.notes}
     assert "until the reveal" in notes["withheld"]
 
 
@@ -107,17 +109,17 @@ def test_a_new_score_that_waits_for_the_reveal_says_so(sqlite_vault, name):
 def test_neither_version_gives_the_other_away(old):
     new = amend(old)
     for step in (old.close, old.reveal, old.retire):
-        with pytest.raises(holdout.HoldoutError, match="must be closed first"):
+        with refused_with("conflict"):
             step()
 
     new.close()
     for first, second in ((old, new), (new, old)):
         first.retire()
         if second.state != "retired":
-            with pytest.raises(holdout.NotAllowed, match="linked to it by an amendment"):
+            with refused_with("not_allowed"):
                 first.labels()
     for version, labels in ((old, LABELS), (new, CORRECT)):
-        assert [int(it["value"]) for it in version.labels().to_records()] == [*labels.values()]
+        assert [int(row["value"]) for row in version.labels().to_records()] == [*labels.values()]
 
 
 def test_no_look_is_lost_or_doubled_by_a_race_with_the_amendment(vault, name):
@@ -129,8 +131,8 @@ def test_no_look_is_lost_or_doubled_by_a_race_with_the_amendment(vault, name):
     outcomes, errors = race(lambda call: call(), [(call,) for call in calls])
 
     assert {type(error) for error in errors} <= {holdout.Closed}
-    scored = {it.spec for it in outcomes if isinstance(it, holdout.Result)}
-    assert {it["spec"] for it in vault.test_set(f"{name}-v2").rescored()} == scored
+    scored = {outcome.spec for outcome in outcomes if isinstance(outcome, holdout.Result)}
+    assert {line["spec"] for line in vault.test_set(f"{name}-v2").rescored()} == scored
 
 
 def test_a_competition_goes_on_with_its_entrants_and_verifies(vault, name, new_user, tmp_path):
@@ -145,10 +147,10 @@ def test_a_competition_goes_on_with_its_entrants_and_verifies(vault, name, new_u
     assert [user.test_set(new.name).looks_left for user in (ada, bob)] == [1, 2]
     score(bob.test_set(new.name), 5)
     new.close()
-    with pytest.raises(holdout.HoldoutError, match="must be revealed first"):
+    with refused_with("conflict"):
         old.reveal()
     new.reveal()
-    (line,) = (it for it in new.leaderboard().raw["items"] if it["entrant"] == bob.name)
+    (line,) = (item for item in new.leaderboard().raw["items"] if item["entrant"] == bob.name)
     assert (line["rank"], accuracy(line["private_scores"])) == (1, 1)
     for version in (old, new):
         version.export(tmp_path / "history.json")
@@ -208,17 +210,17 @@ def test_fixes_replace_just_their_rows(sqlite_vault, name, labels, options, fixe
 
 
 @pytest.mark.parametrize(
-    ("fixes", "cause"),
+    ("fixes", "code"),
     [
-        ("id,value\nnobody,1", "does not have the id"),
-        ("id,value\nr001,maybe", "class"),
-        ("id,value\nr001,1\nr001,0", "repeated with different labels"),
-        ("id,value,corrected\nr001,0,1", "Which holds the right ones"),
+        ("id,value\nnobody,1", "unknown_ids"),
+        ("id,value\nr001,maybe", "unknown_classes"),
+        ("id,value\nr001,1\nr001,0", "repeated_ids"),
+        ("id,value,corrected\nr001,0,1", "ambiguous_target"),
     ],
 )
-def test_bad_fixes_change_nothing(sqlite_vault, name, fixes, cause):
+def test_bad_fixes_change_nothing(sqlite_vault, name, fixes, code):
     old = sqlite_vault.seal(name, LABELS)
-    with pytest.raises(holdout.InvalidFile, match=cause):
+    with refused_with(code):
         amend(old, fixes.encode())
     assert old.state == "open"
 
@@ -240,7 +242,7 @@ def test_amending_opens_no_competition_early(sqlite_vault, name, new_user):
     amend(old, dict.fromkeys(old.template()["id"][:9], "yes"))
 
     for fetch in (ada.test_set(name).inputs, ada.test_set(name).train):
-        with pytest.raises(holdout.Closed, match="opens at"):
+        with refused_with("closed"):
             fetch()
 
 
@@ -250,7 +252,9 @@ def test_both_versions_share_one_budget_of_comparisons(sqlite_vault, name):
     old.compare(a, b)
     new = amend(old)
 
-    left = [it.compare(*pair).raw["pairs_left"] for it, pair in ((new, (a, c)), (old, (a, d)))]
+    left = [
+        version.compare(*pair).raw["pairs_left"] for version, pair in ((new, (a, c)), (old, (a, d)))
+    ]
     assert left == [2, 1]
     assert new.compare(b, c).raw["pairs_left"] == 0
     with pytest.raises(holdout.BudgetSpent):
@@ -274,12 +278,12 @@ def test_comparisons_that_race_on_both_versions_share_the_last_pair(vault, name,
     monkeypatch.setattr(comparing, "_admit_pair", admit_and_linger)
     told, refused = race(lambda version: version.compare(b, c), [(old,), (new,)])
 
-    assert (len(told), [type(it) for it in refused]) == (1, [holdout.BudgetSpent])
+    assert (len(told), [type(error) for error in refused]) == (1, [holdout.BudgetSpent])
 
 
 def test_amending_washes_no_record_clean(sqlite_vault, name, new_user):
     sealer, heir = new_user(sqlite_vault), new_user(sqlite_vault)
-    table = people().assign(left=lambda it: it.churned)
+    table = people().assign(left=lambda rows: rows.churned)
     old = sealer.split(name, table, target="churned", keep="left", test=0.3, quiet=True)
     old.check(old.dev().to_pandas()[["id", "churned"]], on="dev")
     old.grant(heir.name, "custodian")
@@ -287,7 +291,7 @@ def test_amending_washes_no_record_clean(sqlite_vault, name, new_user):
     heirs.revoke(sealer.name)
     heirs.grant(sealer.name, "submitter")
     guesses = dict.fromkeys(heirs.template()["id"], "no")
-    new = amend(heirs, dict([guesses.copy().popitem()]))
+    new = amend(heirs, guesses | dict.fromkeys(list(guesses)[:10], "yes"))
 
     assert "input_reveals_target" in codes(new.notes)
     assert new.info["dev_checks"] == 1
@@ -318,11 +322,11 @@ def test_a_successor_keeps_a_competitions_standing(sqlite_vault, name, new_user)
     new = amend(old)
 
     hers = ada.test_set(new.name)
-    standing = [hers.info[it] for it in ("entrant", "looks_left", "looks_left_today")]
+    standing = [hers.info[field] for field in ("entrant", "looks_left", "looks_left_today")]
     assert standing == [name, 22, 1]
     assert hers.spec(final).result.raw["final"]
-    assert [it["new_scores"] for it in new.rescored()] == [None, None]  # until the reveal
-    with pytest.raises(holdout.HoldoutError, match="disqualified"):
+    assert [line["new_scores"] for line in new.rescored()] == [None, None]  # until the reveal
+    with refused_with("not_allowed"):
         score(bob.test_set(new.name), 2)
 
 
@@ -335,7 +339,7 @@ def test_a_submission_during_the_rescoring_is_inherited(sqlite_vault, name, monk
         return correct(*arguments)
 
     monkeypatch.setattr(drafting, "apply_corrections", submit_meanwhile)
-    assert [accuracy(it["new_scores"]) for it in amend(old).rescored()] == [0.95]
+    assert [accuracy(line["new_scores"]) for line in amend(old).rescored()] == [0.95]
 
 
 def test_a_token_for_one_set_makes_no_other(sqlite_vault, name):
@@ -347,7 +351,7 @@ def test_a_token_for_one_set_makes_no_other(sqlite_vault, name):
 
 def test_fixes_that_leave_a_metric_unscorable_are_refused(sqlite_vault, name):
     old = sqlite_vault.seal(name, {"a": 0, "b": 1, "c": 1}, metrics="roc_auc")
-    with pytest.raises(holdout.InvalidFile, match="roc_auc cannot be scored"):
+    with refused_with("unsupported_metric"):
         amend(old, {"a": 1})
 
 

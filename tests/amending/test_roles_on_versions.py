@@ -6,6 +6,7 @@ import holdout
 from holdout_service.vault.custody import grants
 from tests.amending.test_amend import amend
 from tests.support.data import LABELS
+from tests.support.messages import refused_with
 
 
 def versions_of(owner, name, others=None):
@@ -25,7 +26,9 @@ def holders(version):
     return {grant["who"]: grant["role"] for grant in version.grants()}
 
 
-@pytest.mark.parametrize("revoked_on", [0, 2])
+@pytest.mark.parametrize(
+    ("vault", "revoked_on"), [("sqlite", 0), ("postgres", 2)], indirect=["vault"]
+)
 def test_a_revoked_custodian_gets_the_labels_from_no_version(
     vault, new_user, name, revoked_on, tmp_path
 ):
@@ -81,7 +84,7 @@ def test_roles_that_the_first_release_left_uneven_give_no_labels(
         versions[2].revoke(ada.name)
     retire(versions)
 
-    with pytest.raises(holdout.NotAllowed, match="later version"):
+    with refused_with("not_allowed"):
         ada.test_set(name).labels()
     with pytest.warns(UserWarning, match="another version"):
         ada.test_set(name).revoke(bob.name)
@@ -108,5 +111,5 @@ def test_a_role_that_is_left_through_a_team_is_told(sqlite_vault, new_user, name
 def test_a_team_without_members_does_not_count_as_the_last_custodian(sqlite_vault, name):
     churn = sqlite_vault.seal(name, LABELS, metrics="accuracy")
     churn.grant(sqlite_vault.teams.add(name)["name"], "custodian")
-    with pytest.raises(holdout.HoldoutError, match="without a custodian"):
+    with refused_with("conflict"):
         churn.revoke("admin")

@@ -1,12 +1,7 @@
 import pytest
 
 from tests.leaks.exam import Exam
-
-
-@pytest.fixture(autouse=True)
-def _no_provenance(monkeypatch):
-    """Asking git and listing the packages would take half of each of these many freezes."""
-    monkeypatch.setattr("holdout._models.freeze.provenance", dict)
+from tests.splitting.conftest import no_provenance  # noqa: F401
 
 
 @pytest.fixture

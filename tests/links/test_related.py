@@ -7,7 +7,7 @@ from tests.splitting.tables import parts_of, people
 
 
 def notes_of(test_set):
-    return {it["code"]: it["message"] for it in test_set.refresh()["notes"]}
+    return {note["code"]: note["message"] for note in test_set.refresh()["notes"]}
 
 
 def seal(vault, name, table, **options):
@@ -34,7 +34,7 @@ def test_a_replacement_reports_rows_that_were_once_training_or_test_rows(vault, 
     assert notes["once_test_rows"].startswith("3 of 110 rows")
     assert "once_dev_rows" not in notes
     assert new.name in notes_of(old)["replaced_by"]
-    assert [it["body"]["test_set"] for it in old.log(action="link")] == [new.info["id"]]
+    assert [entry["body"]["test_set"] for entry in old.log(action="link")] == [new.info["id"]]
 
 
 def test_without_inputs_a_replacement_is_compared_by_id(sqlite_vault, name, table):

@@ -147,4 +147,7 @@ def test_a_copy_is_found_however_its_date_is_spelt(day):
     test = pl.DataFrame({"day": ["2024-03-24", "2024-03-25"], "x": [1.51234, 2.51234]})
     train = pl.DataFrame({"day": [day, day], "x": [1.51234, 2.51234]})
     found = find_leaks(train, test, Columns(time="day")).findings
-    assert {it.code: it.rows for it in found} == {"duplicate_rows": (2,), "later_than_test": (1, 2)}
+    assert {finding.code: finding.rows for finding in found} == {
+        "duplicate_rows": (2,),
+        "later_than_test": (1, 2),
+    }

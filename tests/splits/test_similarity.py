@@ -30,7 +30,13 @@ def planted(count, opening=""):
     return originals, copies, np.array(list(map(jaccard, originals, copies)))
 
 
-@pytest.mark.parametrize("opening", ["", "Dear customer, thank you for writing to us about "])
+@pytest.mark.parametrize(
+    "opening",
+    [
+        pytest.param("", marks=pytest.mark.heavy),
+        "Dear customer, thank you for writing to us about ",
+    ],
+)
 def test_planted_near_duplicates_are_found_and_lesser_likenesses_are_not(opening):
     originals, copies, likeness = planted(2000, opening)
     linked = clusters(pl.Series(originals + copies))
@@ -66,7 +72,7 @@ def test_texts_with_nothing_in_them_match_nothing():
     assert clusters(texts).tolist() == [0, 1, 2, 3]
     for sides in (texts, texts), (texts[:0], texts), (texts, texts[:0]):
         assert [found.tolist() for found in near_across(*sides)] == [
-            [False] * len(it) for it in sides
+            [False] * len(side) for side in sides
         ]
 
 

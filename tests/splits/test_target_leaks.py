@@ -113,7 +113,7 @@ def test_ids_that_give_the_target_away_are_named(ids):
 
 @pytest.mark.parametrize(("target", "continuous"), [(LABELS, False), (AMOUNTS, True)])
 def test_a_sorted_file_leaks_only_where_rows_match_by_position(target, continuous):
-    assert [it.kind for it in warn(target.sort(), continuous=continuous)] == ["order"]
+    assert [leak.kind for leak in warn(target.sort(), continuous=continuous)] == ["order"]
     assert warn(target.sort(), ids=HASHES, continuous=continuous) == []
 
 

@@ -93,7 +93,7 @@ def test_texts_one_a_line_are_checked_against_inputs_one_a_line(sqlite_vault, na
     texts = [it.replace(" ", ", ", row % 3) for row, it in enumerate(sentences(60))]
     test_set = sqlite_vault.seal(name, [0, 1] * 10, inputs="\n".join(texts[:20]).encode())
     findings = test_set.leaks("\n".join(texts[18:]).encode()).findings
-    assert {(it.code, it.rows) for it in findings} == {
+    assert {(finding.code, finding.rows) for finding in findings} == {
         ("duplicate_rows", (1, 2)),
         ("near_duplicate_text", (1, 2)),
     }
@@ -117,7 +117,7 @@ def test_shards_are_checked_as_one_table(test_set, tmp_path):
     for shard, path in zip(shards, paths, strict=True):
         shard.to_csv(path, index=False)
     for train in (shards, paths):
-        assert [it.rows for it in test_set.leaks(train).findings] == [(10,)]
+        assert [finding.rows for finding in test_set.leaks(train).findings] == [(10,)]
 
 
 def test_an_array_of_features_is_checked_against_inputs_with_ids(sqlite_vault, name):

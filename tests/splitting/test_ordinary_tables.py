@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
-import holdout
 from tests.splitting.tables import parts_of, people
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 TABLE = people(200)
 TEXTS = [f"word{row % 195} again" for row in range(200)]
@@ -86,13 +85,13 @@ def test_an_id_that_recurs_may_be_an_input_and_no_visit_is_dropped(split):
 
 def test_two_rows_with_one_id_and_other_features_are_not_taken_for_one(split):
     again = pd.concat([TABLE, TABLE[:1].assign(age=200)])
-    with pytest.raises(holdout.InvalidFile, match="repeated with different inputs"):
+    with refused_with("repeated_ids"):
         split(again, target="churned")
 
 
 def test_a_column_that_is_left_out_is_named(split):
     notes = split(TABLE.assign(Churned=TABLE.age), target="churned").notes
-    assert any("'Churned'" in it.message for it in notes if it.code == "labels_removed")
+    assert any("'Churned'" in note.message for note in notes if note.code == "labels_removed")
 
 
 def test_dates_in_words_are_no_free_text(split):
@@ -109,15 +108,15 @@ def test_only_the_test_part_needs_to_mark_private_rows(split):
 
 
 @pytest.mark.parametrize(
-    ("data", "test", "cause"),
+    ("data", "test", "code"),
     [
-        (TABLE[:100], TABLE[100:].assign(churned="-1"), "labels seem to be withheld"),
-        (TABLE[:100], TABLE[100:].drop(columns="churned"), "test part has no column 'churned'"),
-        (TABLE[:10].assign(churned=["yes", "no"] * 5), None, "would have 1 row. Give test="),
+        (TABLE[:100], TABLE[100:].assign(churned="-1"), "unlabelled"),
+        (TABLE[:100], TABLE[100:].drop(columns="churned"), "missing_column"),
+        (TABLE[:10].assign(churned=["yes", "no"] * 5), None, "impossible_split"),
     ],
 )
-def test_a_table_that_cannot_be_split_is_refused_with_the_cause(split, data, test, cause):
-    with pytest.raises(holdout.InvalidFile, match=cause):
+def test_a_table_that_cannot_be_split_is_refused_with_the_cause(split, data, test, code):
+    with refused_with(code):
         split(data, test_data=test, target="churned")
 
 
@@ -129,4 +128,4 @@ def test_only_its_host_can_repeat_a_competitions_draw(sqlite_vault, name, new_us
     assert secret == drawn(sqlite_vault, "b", competition=True)
     on_a_shared_set = drawn(sqlite_vault, "c")
     by_an_entrant = drawn(new_user(sqlite_vault), "d", competition=True)
-    assert max(np.isin(secret, it).mean() for it in (on_a_shared_set, by_an_entrant)) < 0.7
+    assert max(np.isin(secret, rows).mean() for rows in (on_a_shared_set, by_an_entrant)) < 0.7

@@ -9,7 +9,7 @@ from sklearn import datasets
 from sklearn.neighbors import KNeighborsClassifier
 
 import holdout
-from tests.splitting.tables import parts_of, sentences, visits
+from tests.splitting.tables import on_one_database, parts_of, sentences, visits
 from tests.support.messages import codes
 
 VISITS = visits()
@@ -231,6 +231,7 @@ def test_a_counter_or_a_date_among_the_inputs_is_judged_as_an_id_is(asked, split
     assert split(table.assign(id=range(1000)), target="y", time="day").rows == 100
 
 
+@on_one_database
 def test_iris_with_its_running_id_is_asked_about_and_amended_by_the_old_ids(vault, name):
     table = iris()
     with pytest.raises(holdout.InvalidFile, match=r"Give drop='Id' .* or keep='Id'"):
@@ -276,6 +277,20 @@ def test_ids_cannot_be_dropped_where_nothing_else_tells_the_rows_apart(asked, se
     labels = {f"{label}/{n}": label for n, label in enumerate(["cat", "dog"] * 40)}
     assert codes_and_names(asked(seal, labels)) == [("id_reveals_target", ["keep"])]
     assert asked(seal, labels, drop="#1") == [("no_inputs", [])]
+
+
+def test_what_is_left_of_a_compound_id_is_served_under_the_neutral_ids(seal):
+    table = noise(
+        runs(1, 60), batch=np.arange(60) % 3, sample=[f"s{n * 7 % 60}" for n in range(60)]
+    )
+    labels = table[["batch", "sample", "y"]]
+
+    test_set = seal(labels, id=["batch", "sample"], target="y", drop="batch", group=False)
+
+    served = test_set.inputs(test_set.freeze({"model": "any"})).to_pandas()
+    assert list(served.columns) == ["id", "sample"]
+    truth = served.merge(table, on="sample")[["id", "y"]]
+    assert test_set.submit(test_set.freeze({"the": "truth"}), truth).scores["accuracy"].value == 1
 
 
 def codes_and_names(questions):

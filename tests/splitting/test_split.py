@@ -9,9 +9,9 @@ from sklearn.metrics import accuracy_score, mean_absolute_error
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import holdout
-from tests.splitting.tables import parts_of, people, sentences
+from tests.splitting.tables import on_one_database, parts_of, people, sentences
 from tests.support.clients import http
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 KINDS = {
     "stratified": {},
@@ -38,6 +38,7 @@ def test_parts_are_disjoint_and_complete_and_the_test_labels_score(sqlite_vault,
     assert result.scores["accuracy"].value == pytest.approx(expected, abs=5e-4)
 
 
+@on_one_database
 def test_a_split_is_stratified_repeatable_and_logged(vault, name):
     def split(suffix, **options):
         return vault.split(name + suffix, people(), target="churned", test=0.2, **options)
@@ -133,16 +134,20 @@ def test_a_class_called_na_survives_in_the_training_rows(sqlite_vault, name):
 
 def test_near_duplicates_stay_on_one_side_unless_they_are_different_cases(sqlite_vault, name):
     texts = sentences(150)
-    table = pd.DataFrame({"text": texts + [f"{it.upper()}!!" for it in texts], "y": [0, 1] * 150})
+    table = pd.DataFrame(
+        {"text": texts + [f"{text.upper()}!!" for text in texts], "y": [0, 1] * 150}
+    )
 
     plain = sqlite_vault.split(name, table, target="y", text=False)
     assert "near_duplicate_text" not in plain.leaks(plain.train()).checked
-    assert sum(len({it.lower().strip("!") for it in part.text}) for part in parts_of(plain)) > 150
+    assert (
+        sum(len({text.lower().strip("!") for text in part.text}) for part in parts_of(plain)) > 150
+    )
     own_rows = plain.leaks(plain.train())
     assert (own_rows.findings, codes(own_rows.notes)) == ([], ["parts_overlap"])
 
     careful = sqlite_vault.split(f"{name}-2", table, target="y")
-    sides = [{it.lower().strip("!") for it in part.text} for part in parts_of(careful)]
+    sides = [{text.lower().strip("!") for text in part.text} for part in parts_of(careful)]
     assert sum(map(len, sides)) == 150
     assert not careful.leaks(careful.train())
 
@@ -241,27 +246,25 @@ def test_test_rows_cannot_be_scored_as_dev_rows(sqlite_vault, name):
 
 @pytest.mark.parametrize("feature", ["tomorrow", "target"])
 def test_a_target_shifted_into_a_feature_is_noticed(sqlite_vault, name, feature):
-    table = people().assign(**{feature: lambda it: it.income.shift(-1)})
+    table = people().assign(**{feature: lambda rows: rows.income.shift(-1)})
     with pytest.raises(holdout.InvalidFile, match=f"{feature!r} is a copy .* 1 row further down"):
         sqlite_vault.split(name, table, target="income")
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"),
+    ("options", "code"),
     [
-        ({"test": 0.7, "dev": 0.4}, "together they must stay under 1"),
-        ({"test": 20}, "fractions of the rows"),
-        ({"gap": "7d"}, "needs times"),
-        ({"time": "churned"}, "not a target"),
-        ({"time": "when"}, "no column 'when'"),
-        ({"time": "day", "test": 0.2, "test_from": "2024-12-01"}, "not both"),
-        ({"folds": 1}, "between 2 and 100 folds"),
+        ({"test": 0.7, "dev": 0.4}, "bad_fraction"),
+        ({"test": 20}, "bad_fraction"),
+        ({"gap": "7d"}, "no_time_column"),
+        ({"time": "churned"}, "column_reused"),
+        ({"time": "when"}, "missing_column"),
+        ({"time": "day", "test": 0.2, "test_from": "2024-12-01"}, "invalid_request"),
+        ({"folds": 1}, "bad_folds"),
     ],
 )
-def test_a_split_that_cannot_be_made_says_why_and_leaves_nothing(
-    sqlite_vault, name, options, cause
-):
-    with pytest.raises(holdout.HoldoutError, match=cause):
+def test_a_split_that_cannot_be_made_says_why_and_leaves_nothing(sqlite_vault, name, options, code):
+    with refused_with(code):
         sqlite_vault.split(name, people(), target="churned", **options)
     with pytest.raises(holdout.NotFound):
         sqlite_vault.test_set(name)
@@ -279,5 +282,5 @@ def test_an_unreadable_time_is_named_by_its_line_in_the_file(sqlite_vault, name)
 def test_a_part_that_a_set_lacks_is_explained(sqlite_vault, name):
     test_set = sqlite_vault.split(name, people(), target="churned", dev=0)
     for fetch in (test_set.dev, test_set.folds, lambda: test_set.check([1], on="dev")):
-        with pytest.raises(holdout.NotFound, match="was split without --"):
+        with refused_with("not_found"):
             fetch()

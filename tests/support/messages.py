@@ -1,6 +1,11 @@
 """What the vault says beside an answer."""
 
 import re
+from contextlib import contextmanager
+
+import pytest
+
+import holdout
 
 
 def codes(told):
@@ -11,6 +16,14 @@ def codes(told):
 def options(refused):
     """The name and value of each way on from a refusal's problems."""
     return [(way.name, way.value) for problem in refused.problems for way in problem.options]
+
+
+@contextmanager
+def refused_with(code):
+    """The block raises an error of this code, or a refused file has a problem of it."""
+    with pytest.raises(holdout.HoldoutError) as raised:
+        yield
+    assert code in [raised.value.code, *codes(getattr(raised.value, "problems", []))]
 
 
 def without_seconds(told):
