@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from holdout_service import web
 from holdout_service.api import ROUTERS, monitoring, problems
-from holdout_service.api.rate import RateLimit
+from holdout_service.api.slots import RateLimit
 from holdout_service.audit.tally import FLUSH_SECONDS, Tally
 from holdout_service.ops.memory import tune_memory
 from holdout_service.runtime import Clock, system_clock
@@ -37,7 +37,7 @@ def create_app(settings: Settings | None = None, clock: Clock = system_clock) ->
     app.state.runtime = open_vault(settings, clock)
     app.state.rate_limit = RateLimit(settings.rate_limit)
     app.state.slots = anyio.Semaphore(settings.slots)
-    app.add_middleware(monitoring.Observed)
+    app.add_middleware(monitoring.MonitoringMiddleware)
     for router in (*ROUTERS, monitoring.router):
         app.include_router(router)
     web.add_pages(app, settings)
@@ -45,7 +45,7 @@ def create_app(settings: Settings | None = None, clock: Clock = system_clock) ->
 
 
 def create_worker_app() -> FastAPI:
-    """For a process that does nothing else."""
+    """Create the application, and tune memory for a process that does nothing else."""
     app = create_app()
     tune_memory()
     return app
@@ -72,4 +72,4 @@ async def _flush(tally: Tally) -> None:
     try:
         await run_in_threadpool(tally.flush)
     except Exception as error:
-        problems.report(error)
+        problems.log_error(error)

@@ -1,4 +1,4 @@
-"""One time, as a person types it in an option. Where it could be two, the message says so."""
+"""Parsing a time as a person types it. One that could mean two times is refused."""
 
 import re
 from contextlib import suppress
@@ -25,7 +25,7 @@ _DEFAULTS = datetime.combine(date(2000, 1, 1), time(0)), datetime.combine(date(2
 
 
 def read_time(text: str, *, end_of_day: bool = False) -> datetime:
-    """Without a zone it is UTC. A day alone is its start or, for a deadline, its end.
+    """Parse a time, in UTC unless it has a zone. A day alone is its start, or else its end.
 
     >>> read_time("March 15, 2027 6pm CET").astimezone(UTC).isoformat()
     '2027-03-15T17:00:00+00:00'
@@ -40,7 +40,7 @@ def read_time(text: str, *, end_of_day: bool = False) -> datetime:
         raise ValueError("give one time of day; in a URL, the + of an offset is written %2B")
     text = _YEAR_LAST.sub(_year_first, text)
     try:
-        first, second = (parser.parse(text, default=it, tzinfos=_offset) for it in _DEFAULTS)
+        first, second = (parser.parse(text, default=day, tzinfos=_offset) for day in _DEFAULTS)
     except (parser.ParserError, OverflowError, ArithmeticError):
         raise ValueError(f"that is no date of the calendar; write one {_EXAMPLE}") from None
     if first.date() != second.date() or str(first.year) not in text:
@@ -53,7 +53,7 @@ def read_time(text: str, *, end_of_day: bool = False) -> datetime:
 
 
 def _without_zone(text: str) -> tuple[str, tzinfo | None]:
-    """dateutil reads UTC+2 as POSIX does, two hours behind, and nobody types it to mean that."""
+    """Split off a named zone. dateutil would read UTC+2 as POSIX does, two hours behind."""
     match = _NAMED_ZONE.search(text)
     if not match:
         return text, None
@@ -93,12 +93,3 @@ def _year_first(match: re.Match[str]) -> str:
             f"write {year}-{month:02}-{day:02} or {year}-{day:02}-{month:02}"
         )
     return f"{year}-{month:02}-{day:02}"
-
-
-def parse_time(value: object) -> object:
-    """For pydantic, which reads whatever is no text."""
-    return read_time(value) if isinstance(value, str) else value
-
-
-def parse_deadline(value: object) -> object:
-    return read_time(value, end_of_day=True) if isinstance(value, str) else value

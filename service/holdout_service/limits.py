@@ -8,7 +8,7 @@ from holdout_service.messages import Refusal
 
 @dataclass(frozen=True)
 class Limits:
-    """The operator sets each through HOLDOUT_ and its name in capitals."""
+    """The operator sets each limit as HOLDOUT_ and its name in capitals."""
 
     max_upload_bytes: int = 2**30
     max_unpacked_bytes: int = 2**31

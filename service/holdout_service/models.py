@@ -14,10 +14,18 @@ from pydantic import (
     WrapValidator,
 )
 
-from holdout_service.dates import parse_deadline, parse_time
+from holdout_service.dates import read_time
 
 Item = TypeVar("Item")
 Row = TypeVar("Row")
+
+
+def _parse_time(value: object) -> object:
+    return read_time(value) if isinstance(value, str) else value
+
+
+def _parse_deadline(value: object) -> object:
+    return read_time(value, end_of_day=True) if isinstance(value, str) else value
 
 
 def _in_utc(time: datetime) -> datetime:
@@ -39,7 +47,7 @@ def _on_one_line(text: str) -> str:
 
 
 def with_message(advice: str) -> WrapValidator:
-    """Says `advice` in place of pydantic's own words for the constraints before it."""
+    """Return a validator that says `advice` if the constraints before it fail."""
 
     def validate(value: Any, check: Callable[[Any], Any]) -> Any:
         try:
@@ -51,17 +59,17 @@ def with_message(advice: str) -> WrapValidator:
 
 
 def is_none(value: object) -> bool:
-    """For `exclude_if`, where a reply leaves a field out rather than send a null."""
+    """Return whether to leave a field out of a reply: pass it as `exclude_if`."""
     return value is None
 
 
 def wrap_in_list(value: object) -> object:
-    """One name stands for a list of one."""
+    """Return one name as a list of one, and anything else as it is."""
     return [value] if isinstance(value, str) else value
 
 
-Time = Annotated[datetime, BeforeValidator(parse_time), AfterValidator(_in_utc)]
-Deadline = Annotated[datetime, BeforeValidator(parse_deadline), AfterValidator(_in_utc)]
+Time = Annotated[datetime, BeforeValidator(_parse_time), AfterValidator(_in_utc)]
+Deadline = Annotated[datetime, BeforeValidator(_parse_deadline), AfterValidator(_in_utc)]
 # A name on one line, such as a spec's or a user's.
 ShortText = Annotated[
     str,
@@ -92,14 +100,14 @@ class Page(BaseModel, Generic[Item]):
 
 
 def page_of(rows: Sequence[Row], paging: Paging, item: Callable[[Row], Item]) -> Page[Item]:
-    """One page of rows that are short enough to load whole, and only ever grow at their end."""
+    """Return one page of rows that are few enough to load whole, and only grow at their end."""
     end = paging.cursor + paging.limit
     items = [item(row) for row in rows[paging.cursor : end]]
     return Page(items=items, next_cursor=str(end) if end < len(rows) else None)
 
 
 def format_time(time: datetime) -> str:
-    """A time for a message.
+    """Format a time for a message.
 
     >>> format_time(datetime(2026, 1, 2, tzinfo=UTC))
     '2026-01-02 00:00:00 UTC'

@@ -96,14 +96,14 @@ class Settings(BaseSettings):
 
     @field_validator("oidc_issuer")
     @classmethod
-    def _cannot_be_overheard(cls, issuer: str | None) -> str | None:
+    def _require_https(cls, issuer: str | None) -> str | None:
         if issuer and not _PRIVATE_URL.fullmatch(issuer):
             raise ValueError("give the provider's https:// address")
         return issuer
 
     @field_validator("oidc_issuer")
     @classmethod
-    def _names_one_tenant(cls, issuer: str | None) -> str | None:
+    def _require_one_tenant(cls, issuer: str | None) -> str | None:
         url = urlsplit(issuer or "")
         if url.hostname in _ENTRA_HOSTS and not _ENTRA_TENANT.fullmatch(url.path):
             raise ValueError(
@@ -114,7 +114,7 @@ class Settings(BaseSettings):
 
     @field_validator("oidc_user_claim")
     @classmethod
-    def _is_not_self_chosen(cls, claim: str) -> str:
+    def _require_managed_claim(cls, claim: str) -> str:
         if claim in _SELF_CHOSEN_CLAIMS:
             raise ValueError(
                 f"people set their own `{claim}`, and could take another user's. Choose a claim "
@@ -134,10 +134,10 @@ class Settings(BaseSettings):
 
     @field_validator("oidc_domains")
     @classmethod
-    def _keeps_strangers_out(
+    def _require_domains(
         cls, domains: frozenset[str] | None, info: ValidationInfo
     ) -> frozenset[str] | None:
-        """The vault cannot tell who may get an account at a provider, so the operator says."""
+        """Require a list of domains wherever any account at the provider could otherwise get in."""
         issuer = info.data.get("oidc_issuer")
         if domains or not issuer:
             return domains
@@ -156,7 +156,7 @@ class Settings(BaseSettings):
 
     @field_validator("oidc_client_id")
     @classmethod
-    def _goes_with_an_issuer(cls, client_id: str | None, info: ValidationInfo) -> str | None:
+    def _require_issuer_too(cls, client_id: str | None, info: ValidationInfo) -> str | None:
         if "oidc_issuer" in info.data and bool(info.data["oidc_issuer"]) != bool(client_id):
             raise ValueError("set it together with HOLDOUT_OIDC_ISSUER, or set neither")
         return client_id

@@ -1,4 +1,4 @@
-"""A form that replaces a value says which one it showed, so that it overwrites nothing unseen."""
+"""Optimistic locking: a form sends the version that it showed, and overwrites nothing newer."""
 
 import hashlib
 import json

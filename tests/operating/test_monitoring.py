@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
-from holdout_service.ops.server_log import _Lines
+from holdout_service.ops.server_log import _Formatter
 from holdout_service.testing import temporary_vault
 from tests.support.clients import http
 from tests.support.data import LABELS, score
@@ -83,7 +83,7 @@ def test_a_request_has_one_id_in_its_reply_and_its_line(server, name):
 
 
 def test_an_error_is_logged_under_its_requests_id(sqlite_vault, caplog):
-    caplog.handler.setFormatter(_Lines())
+    caplog.handler.setFormatter(_Formatter())
     with (
         patch("holdout_service.vault.sealing.sets.find", side_effect=KeyError),
         http(sqlite_vault) as api,

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
+from holdout.protocol.options import Option, run
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.messages import Refusal
 from holdout_service.models import format_time
@@ -25,8 +26,8 @@ def hash_secret(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
 
 
-def mint(session: Session, token: Token) -> str:
-    """Store `token` under a new id and secret. Returns the secret, which is not kept."""
+def create_secret(session: Session, token: Token) -> str:
+    """Store `token` under a new id, and return its secret, of which only the hash is kept."""
     secret = f"holdout_{secrets.token_urlsafe(32)}"
     token.id = secrets.token_hex(6)
     token.secret_hash = hash_secret(secret)
@@ -34,7 +35,7 @@ def mint(session: Session, token: Token) -> str:
     return secret
 
 
-class Lapse(NamedTuple):
+class Rejection(NamedTuple):
     """Why a known token or sign-in no longer works."""
 
     cause: str  # a word, for the log
@@ -44,15 +45,15 @@ class Lapse(NamedTuple):
 def authenticate(
     runtime: Runtime, secret: str | None, action: Action, test_set: str | None = None
 ) -> Caller:
-    """`test_set` is the name of the set that the request is about, if any."""
+    """Return the token's caller. `test_set` names the set that the request is about, if any."""
     if not secret:
-        fault = "Send a token as `Authorization: Bearer TOKEN`, or run `holdout login URL`."
-        raise failed_login(runtime, None, fault)
+        message = "Log in, or send a token as `Authorization: Bearer TOKEN`."
+        raise failed_login(runtime, None, message, run("login"))
     with runtime.database.read() as session:
         token = session.scalar(_TOKEN, {"hash": hash_secret(secret)})
     if token is None:
-        fault = "This vault does not know that token. Check it, or ask an admin for a new one."
-        raise failed_login(runtime, None, fault)
+        message = "This vault does not know that token. Check it, or ask an admin for a new one."
+        raise failed_login(runtime, None, message)
     return admit(runtime, token, action, test_set)
 
 
@@ -61,40 +62,43 @@ def admit(
     token: Token,
     action: Action,
     test_set: str | None = None,
-    of_sign_in: Lapse | None = None,
+    sign_in_rejection: Rejection | None = None,
 ) -> Caller:
-    """The caller behind a known token, unless it or the sign-in that stands for it has lapsed."""
-    lapse = lapse_of(token, runtime.clock()) or of_sign_in
-    if lapse is None:
+    """Return the caller of a known token, unless it or the browser's sign-in no longer works."""
+    rejection = rejection_of(token, runtime.clock()) or sign_in_rejection
+    if rejection is None:
         return Caller(runtime, token, action)
     if test_set:
         with runtime.database.read() as session:
             set_id = session.scalar(select(TestSet.id).where(TestSet.name == test_set))
         if set_id:
-            runtime.tally.count_on_set(set_id, action, token, lapse.cause)
-    raise failed_login(runtime, token.user, lapse.message)
+            runtime.tally.count_on_set(set_id, action, token, rejection.cause)
+    raise failed_login(runtime, token.user, rejection.message)
 
 
 def require_still_valid(tx: Transaction) -> None:
-    """Call it under the vault's lock, before a token or a sign-in is made.
+    """Check the caller's token again under the vault's lock, before a token or sign-in is made.
 
-    One that is made just after its maker was revoked or disabled would otherwise outlast that.
+    Otherwise one that is made just after its maker was revoked would outlast the revocation.
     """
-    if lapse := lapse_of(tx.session.get_one(Token, tx.caller.token.id), tx.now):
-        raise Refusal(Code.UNAUTHENTICATED, lapse.message)
+    if rejection := rejection_of(tx.session.get_one(Token, tx.caller.token.id), tx.now):
+        raise Refusal(Code.UNAUTHENTICATED, rejection.message)
 
 
-def failed_login(runtime: Runtime, user: str | None, message: str) -> Refusal:
+def failed_login(runtime: Runtime, user: str | None, message: str, *options: Option) -> Refusal:
+    """Count a failed login, and return its refusal."""
     runtime.tally.count(Action.FAILED_LOGINS, user)
-    return Refusal(Code.UNAUTHENTICATED, message)
+    return Refusal(Code.UNAUTHENTICATED, message, options=options)
 
 
-def lapse_of(token: Token, now: datetime) -> Lapse | None:
+def rejection_of(token: Token, now: datetime) -> Rejection | None:
     if token.revoked_at:
-        return Lapse("revoked", "This token was revoked. Ask an admin for a new one.")
+        return Rejection("revoked", "This token was revoked. Ask an admin for a new one.")
     if token.expires_at and token.expires_at <= now:
         expiry = format_time(token.expires_at)
-        return Lapse("expired", f"This token expired at {expiry}. Ask an admin for a new one.")
+        return Rejection("expired", f"This token expired at {expiry}. Ask an admin for a new one.")
     if token.account.is_disabled:
-        return Lapse("disabled", f"The user {token.user} is disabled. Ask an admin to enable it.")
+        return Rejection(
+            "disabled", f"The user {token.user} is disabled. Ask an admin to enable it."
+        )
     return None

@@ -1,4 +1,4 @@
-"""Who is asking, and the log entry that their request is owed."""
+"""The authenticated caller of a request, and the transaction that logs what they change."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -81,16 +81,16 @@ class Caller:
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        """Read, then log that."""
+        """Give a session to read with, and log the read afterwards."""
         with self.runtime.database.read() as session:
             yield session
         self.log()
 
     @contextmanager
     def locked(self, after: str | None = None) -> Iterator["Transaction"]:
-        """Change something under the log's lock, taken `after` another log's if one is named.
+        """Give a transaction under the log's lock. The change and its entry commit together.
 
-        The change and its entry commit together.
+        `after` names a log whose lock is taken first.
         """
         with self.runtime.database.write() as session:
             if after:
@@ -115,5 +115,5 @@ class Transaction:
         return append(self.session, self.head, self.now, [self.caller.event(body, **fields)])
 
     def also(self, head: LogHead) -> "Transaction":
-        """The same transaction, logging to another log that it holds."""
+        """Return the same transaction, logging to another log whose lock it holds."""
         return Transaction(self.caller, self.session, head, self.now)

@@ -1,20 +1,22 @@
-"""From what an OpenID Connect provider says of a person to the user that they sign in as."""
+"""Single sign-on: binding a provider's identities to users, and unbinding them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import func, select
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from holdout.protocol.actions import Action
+from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
-from holdout_service.accounts.authentication import admit, mint
-from holdout_service.accounts.callers import Transaction
-from holdout_service.accounts.names import AccountName, add_account, find_account
-from holdout_service.accounts.signins import begin
+from holdout_service.accounts.authentication import admit, create_secret
+from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.names import AccountName, add_account, find_account, get_account
+from holdout_service.accounts.revocation import revoke
+from holdout_service.accounts.signins import create_sign_in
+from holdout_service.accounts.tokens import TokenInfo
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
@@ -66,7 +68,7 @@ def sign_in_by_provider(
         if is_new_token:
             body = {"id": token.id, "user": user.name, "issuer": issuer, "subject": subject}
             tx.log(body, action=Action.CREATE_TOKEN)
-        return begin(tx, lasts, by_provider=True)
+        return create_sign_in(tx, lasts, by_provider=True)
 
 
 def _require_allowed_domain(provider: Provider, claims: Mapping[str, Any]) -> None:
@@ -84,9 +86,9 @@ def _require_allowed_domain(provider: Provider, claims: Mapping[str, Any]) -> No
 
 
 def _google_domain(claims: Mapping[str, Any]) -> str:
-    """A personal account stays verified at an address that its holder has long lost.
+    """Return the domain that Google vouches for: the managing one (`hd`), or else gmail.com.
 
-    So Google vouches only for accounts that a domain manages, which have `hd`, and for its own.
+    A personal account stays verified at an address that its holder has long lost.
     """
     if domain := claims.get("hd"):
         return str(domain)
@@ -112,7 +114,10 @@ def _verified_email(claims: Mapping[str, Any]) -> str:
 
 
 def _require_readmitted(session: Session, user: Account) -> None:
-    """A restore revokes all tokens, since it forgets who was shut out after the backup."""
+    """After a restore, refuse until an admin has issued the user a token.
+
+    A restore forgets who was shut out after the backup.
+    """
     restores = select(func.max(Entry.time)).filter_by(log_id=VAULT_LOG, action=Action.RESTORE)
     restored_at = session.scalar(restores)
     if restored_at is None or user.created_at >= restored_at:
@@ -133,7 +138,7 @@ def _known_user(session: Session, issuer: str, subject: str) -> Account | None:
 def _claimed_user(
     session: Session, provider: Provider, claims: Mapping[str, Any], now: datetime
 ) -> tuple[Account, bool]:
-    """Whom a first sign-in names, and whether they are new. Later, the subject alone counts."""
+    """Return the user whom a first sign-in names, and whether they are new."""
     name = _claimed_name(provider, claims)
     found = find_account(session, name)
     if found is None and not provider.adds_users:
@@ -170,15 +175,44 @@ def _claimed_name(provider: Provider, claims: Mapping[str, Any]) -> str:
 
 
 def _token_of(session: Session, issuer: str, user: Account, now: datetime) -> tuple[Token, bool]:
-    """Log entries name a token, so these sign-ins share one whose secret nobody ever sees."""
+    """Return the token that a user's single sign-ons share, and whether it is new.
+
+    Log entries name a token, so they need one. Nobody ever sees its secret.
+    """
     query = select(Token).filter_by(user=user.name, issuer=issuer, revoked_at=None)
     if token := session.scalar(query):
         return token, False
     token = Token(account=user, label="single sign-on", issuer=issuer, created_at=now)
-    mint(session, token)
+    create_secret(session, token)
     session.flush()
     return token, True
 
 
 def _refused(message: str) -> Refusal:
     return Refusal(Code.UNAUTHENTICATED, message)
+
+
+class Unbound(BaseModel):
+    name: str
+    issuers: list[str] = Field(description="The providers at which they were bound.")
+    revoked: list[TokenInfo] = Field(description="Their sign-ins' token, and those made with it.")
+
+
+def unbind(caller: Caller, name: str) -> Unbound:
+    """Let the user's next sign-in bind them anew, and shut out whoever signed in as them so far."""
+    caller.require_admin()
+    with caller.locked() as tx:
+        user = get_account(tx.session, name, "user").name
+        bound = tx.session.scalars(select(ProviderIdentity).filter_by(user=user))
+        subjects = {identity.issuer: identity.subject for identity in bound}
+        tx.session.execute(delete(ProviderIdentity).filter_by(user=user))
+        outcome = Outcome.OK if subjects else Outcome.REPLAYED
+        tx.log({"user": user, "subjects": subjects}, outcome=outcome)
+        revoked = []
+        of_sign_ins = select(Token).where(Token.user == user, Token.issuer.in_(subjects))
+        for token in tx.session.scalars(of_sign_ins).all():
+            if not token.revoked_at:
+                revoked.append(token)
+            revoked += revoke(tx, token)
+        infos = [TokenInfo.model_validate(token) for token in revoked]
+        return Unbound(name=user, issuers=sorted(subjects), revoked=infos)

@@ -27,7 +27,7 @@ class Listed(Page[Item], Generic[Item]):
     total: int = Field(description="How many match, on all pages.")
 
 
-class Found(NamedTuple, Generic[Row]):
+class Matches(NamedTuple, Generic[Row]):
     rows: Sequence[Row]
     total: int
     next_cursor: str | None
@@ -42,10 +42,10 @@ def find(
     query: ListQuery,
     name: SQLColumnExpression[str],
     made_at: SQLColumnExpression[datetime],
-) -> Found[Row]:
-    """One page of `matching`, in the query's order. `name` also settles ties."""
+) -> Matches[Row]:
+    """Return one page of `matching`, in the query's order. `name` also settles ties."""
     orders: dict[str, list[Any]] = {"newest": [made_at.desc()], "oldest": [made_at], "name": []}
     page = matching.order_by(*orders[query.sort], name).offset(query.cursor).limit(query.limit)
     total = session.scalars(select(func.count()).select_from(matching.subquery())).one()
     end = query.cursor + query.limit
-    return Found(session.scalars(page).all(), total, str(end) if end < total else None)
+    return Matches(session.scalars(page).all(), total, str(end) if end < total else None)

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import BASELINES, EVERYONE
 from holdout.protocol.codes import Code
+from holdout.protocol.options import run
 from holdout_service.messages import Refusal
 from holdout_service.models import ShortText
 from holdout_service.store.schema import Account
@@ -23,7 +24,7 @@ def fold_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def _usable(name: str) -> str:
+def _validate_name(name: str) -> str:
     if "/" in name or not name.strip("."):
         raise ValueError("a name has no slash, and is not dots alone")
     if fold_name(name) in (EVERYONE, BASELINES):
@@ -31,7 +32,7 @@ def _usable(name: str) -> str:
     return name
 
 
-AccountName = Annotated[ShortText, AfterValidator(_usable)]
+AccountName = Annotated[ShortText, AfterValidator(_validate_name)]
 
 
 def kind_of(account: Account) -> Kind:
@@ -39,12 +40,12 @@ def kind_of(account: Account) -> Kind:
 
 
 def find_account(session: Session, name: str) -> Account | None:
-    """Letter case does not count, so that Ada cannot be passed off as ada."""
+    """Return the account of this name in any letter case, so that Ada cannot pass for ada."""
     return session.scalar(select(Account).where(Account.folded_name == fold_name(name)))
 
 
 def canonical_name(session: Session, name: str) -> str:
-    """A user's, a team's or an entrant's name as logs and specs hold it, however it was typed."""
+    """Return a user's, team's or entrant's name as logs and specs hold it."""
     account = find_account(session, name)
     return account.name if account else fold_name(name)
 
@@ -54,8 +55,8 @@ def get_account(session: Session, name: str, kind: Kind | None = None) -> Accoun
     if account is None or kind not in (None, kind_of(account)):
         raise Refusal(
             Code.NOT_FOUND,
-            f"There is no {kind or 'user or team'} called {name}. "
-            f"An admin can add one (`holdout {kind or 'user'} add`).",
+            f"There is no {kind or 'user or team'} called {name}. An admin can add one.",
+            options=[run(f"add_{kind or 'user'}", effect="as an admin")],
         )
     return account
 

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, select
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
+from holdout.protocol.options import run
 from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.tokens import TokenInfo
@@ -29,7 +30,8 @@ def revoke_token(caller: Caller, token_id: str) -> RevokedToken:
         if token is None or not (token.user == caller.name or caller.is_admin):
             raise Refusal(
                 Code.NOT_FOUND,
-                "You have no token with that id. See your tokens (`holdout token list`).",
+                "You have no token with that id.",
+                options=[run("tokens", effect="to see your tokens")],
             )
         others = revoke(tx, token)
         return RevokedToken(
@@ -40,14 +42,14 @@ def revoke_token(caller: Caller, token_id: str) -> RevokedToken:
 
 
 def revoke(tx: Transaction, token: Token) -> list[Token]:
-    """Revoke `token` and its descendants, each with a log entry. Returns the descendants."""
+    """Revoke `token` and its descendants, each with a log entry, and return the descendants."""
     could_administer = has_working_admin(tx)
     descendants = [other for other in _descendants(tx, token) if not other.revoked_at]
-    for each in (token, *descendants):
-        outcome = Outcome.REPLAYED if each.revoked_at else Outcome.OK
-        each.revoked_at = each.revoked_at or tx.now
-        cause = {} if each is token else {"along_with": token.id}
-        body = {"id": each.id, "user": each.user, **cause}
+    for ending in (token, *descendants):
+        outcome = Outcome.REPLAYED if ending.revoked_at else Outcome.OK
+        ending.revoked_at = ending.revoked_at or tx.now
+        cause = {} if ending is token else {"along_with": token.id}
+        body = {"id": ending.id, "user": ending.user, **cause}
         tx.log(body, action=Action.REVOKE_TOKEN, outcome=outcome)
     if could_administer and not has_working_admin(tx):
         raise Refusal(
@@ -60,16 +62,16 @@ def revoke(tx: Transaction, token: Token) -> list[Token]:
 
 def has_working_admin(tx: Transaction) -> bool:
     admins = select(Token.id).join(Account).where(Account.is_admin, ~Account.is_disabled)
-    query = admins.where(works(tx.now), Token.test_set.is_(None))
+    query = admins.where(is_active(tx.now), Token.test_set.is_(None))
     return tx.session.scalar(query.limit(1)) is not None
 
 
-def works(now: datetime) -> ColumnElement[bool]:
+def is_active(now: datetime) -> ColumnElement[bool]:
     return Token.revoked_at.is_(None) & (Token.expires_at.is_(None) | (Token.expires_at > now))
 
 
 def _descendants(tx: Transaction, token: Token) -> list[Token]:
-    """The tokens that its user made with it, with those, and so on.
+    """Return the tokens that its user made with it, directly or through others.
 
     The caller's own is spared with its descendants, or nobody could replace a token.
     """
@@ -84,9 +86,12 @@ def _descendants(tx: Transaction, token: Token) -> list[Token]:
 
 
 def _notes_on_other_users(tx: Transaction, revoked: Sequence[Token]) -> Iterator[Note]:
-    """These stay, or replacing an admin's token would shut out everyone that they have added."""
+    """Yield a note on the tokens that these issued to other users.
+
+    Those stay, or replacing an admin's token would shut out everyone that they have added.
+    """
     made = Token.made_with.in_([token.id for token in revoked]) & (Token.user != revoked[0].user)
-    query = select(Token.user).where(made, works(tx.now)).order_by(Token.created_at.desc())
+    query = select(Token.user).where(made, is_active(tx.now)).order_by(Token.created_at.desc())
     if users := list(dict.fromkeys(tx.session.scalars(query))):
         yield Note(
             "issued_tokens_stay",

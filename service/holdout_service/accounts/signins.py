@@ -12,11 +12,11 @@ from sqlalchemy import delete, select, update
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.authentication import (
-    Lapse,
+    Rejection,
     admit,
     failed_login,
     hash_secret,
-    lapse_of,
+    rejection_of,
     require_still_valid,
 )
 from holdout_service.accounts.callers import Caller, Transaction
@@ -41,10 +41,10 @@ class SignInInfo(BaseModel):
 def sign_in(caller: Caller, lasts: timedelta) -> str:
     """Return the secret for the browser to keep."""
     with caller.locked() as tx:
-        return begin(tx, lasts, by_provider=False)
+        return create_sign_in(tx, lasts, by_provider=False)
 
 
-def begin(tx: Transaction, lasts: timedelta, *, by_provider: bool) -> str:
+def create_sign_in(tx: Transaction, lasts: timedelta, *, by_provider: bool) -> str:
     require_still_valid(tx)
     token, secret = tx.caller.token, secrets.token_urlsafe(32)
     tx.session.execute(delete(SignIn).where(SignIn.expires_at <= tx.now))
@@ -64,21 +64,23 @@ def begin(tx: Transaction, lasts: timedelta, *, by_provider: bool) -> str:
 def recognise(
     runtime: Runtime, secret: str | None, action: Action, test_set: str | None
 ) -> tuple[Caller, str]:
-    """Whose browser this is, and the id of its sign-in."""
+    """Return the caller behind a browser's secret, and the id of its sign-in."""
     if not secret:
         raise Refusal(Code.UNAUTHENTICATED, "Sign in to see this page.")
-    if (found := _find(runtime, secret)) is None:
+    if (row := _find(runtime, secret)) is None:
         raise failed_login(runtime, None, _GONE)
-    return admit(runtime, found.token, action, test_set, _ending(found, runtime.clock())), found.id
+    return admit(
+        runtime, row.token, action, test_set, _rejection_of_sign_in(row, runtime.clock())
+    ), row.id
 
 
 def why_ended(runtime: Runtime, secret: str) -> str | None:
     """Return why a browser's sign-in no longer works, or None if it does."""
-    if (found := _find(runtime, secret)) is None:
+    if (row := _find(runtime, secret)) is None:
         return _GONE
     now = runtime.clock()
-    lapse = lapse_of(found.token, now) or _ending(found, now)
-    return lapse.message if lapse else None
+    rejection = rejection_of(row.token, now) or _rejection_of_sign_in(row, now)
+    return rejection.message if rejection else None
 
 
 def _find(runtime: Runtime, secret: str) -> SignIn | None:
@@ -86,17 +88,19 @@ def _find(runtime: Runtime, secret: str) -> SignIn | None:
         return session.scalar(select(SignIn).where(SignIn.secret_hash == hash_secret(secret)))
 
 
-def _ending(found: SignIn, now: datetime) -> Lapse | None:
-    if found.ended_at:
-        ended_at = format_time(found.ended_at)
-        return Lapse("signed_out", f"This sign-in ended at {ended_at}, when its user was disabled.")
-    if found.expires_at <= now:
-        return Lapse("signed_out", f"This sign-in ran out at {format_time(found.expires_at)}.")
+def _rejection_of_sign_in(row: SignIn, now: datetime) -> Rejection | None:
+    if row.ended_at:
+        ended_at = format_time(row.ended_at)
+        return Rejection(
+            "signed_out", f"This sign-in ended at {ended_at}, when its user was disabled."
+        )
+    if row.expires_at <= now:
+        return Rejection("signed_out", f"This sign-in ran out at {format_time(row.expires_at)}.")
     return None
 
 
 def list_sign_ins(caller: Caller, user: str) -> list[SignInInfo]:
-    """Those that still work. A token that is limited to one test set sees only its own."""
+    """Return a user's working sign-ins. A token for one test set sees only its own."""
     require_own_or_admin(caller, user)
     with caller.reading() as session:
         query = (
@@ -108,35 +112,35 @@ def list_sign_ins(caller: Caller, user: str) -> list[SignInInfo]:
         )
         return [
             SignInInfo(
-                id=it.id,
-                token=it.token_id,
-                by_provider=it.by_provider,
-                created_at=it.created_at,
-                expires_at=it.expires_at,
+                id=row.id,
+                token=row.token_id,
+                by_provider=row.by_provider,
+                created_at=row.created_at,
+                expires_at=row.expires_at,
             )
-            for it in session.scalars(query.order_by(SignIn.created_at))
-            if _may_end(caller, it)
+            for row in session.scalars(query.order_by(SignIn.created_at))
+            if _may_end(caller, row)
         ]
 
 
 def sign_out(caller: Caller, sign_in_id: str) -> str:
     """End a sign-in, and return whose it was."""
     with caller.locked() as tx:
-        found = tx.session.get(SignIn, sign_in_id)
-        if found is None or not _may_end(caller, found):
+        row = tx.session.get(SignIn, sign_in_id)
+        if row is None or not _may_end(caller, row):
             raise Refusal(Code.NOT_FOUND, "You have no such sign-in. It may have ended already.")
-        tx.session.delete(found)
-        tx.log({"id": found.id, "user": found.token.user})
-        return found.token.user
+        tx.session.delete(row)
+        tx.log({"id": row.id, "user": row.token.user})
+        return row.token.user
 
 
 def end_sign_ins(tx: Transaction, user: str) -> None:
-    """They are kept until they expire, so that the logs can name who still tries one."""
+    """End a user's sign-ins. The rows stay until they expire, so logs can name who tries one."""
     own = SignIn.token_id.in_(select(Token.id).where(Token.user == user))
     tx.session.execute(update(SignIn).where(own, SignIn.ended_at.is_(None)).values(ended_at=tx.now))
 
 
-def _may_end(caller: Caller, found: SignIn) -> bool:
+def _may_end(caller: Caller, row: SignIn) -> bool:
     if caller.token.test_set is not None:
-        return found.token_id == caller.token.id
-    return found.token.user == caller.name or caller.is_admin
+        return row.token_id == caller.token.id
+    return row.token.user == caller.name or caller.is_admin

@@ -37,7 +37,7 @@ def members_of_each(session: Session, teams: Collection[str]) -> dict[str, list[
 
 
 def list_teams(caller: Caller, query: ListQuery) -> Listed[TeamInfo]:
-    """All teams for an admin; one's own for anyone else. A search also finds a member's teams."""
+    """List all teams to an admin, and their own to anyone else. A search also matches members."""
     caller.require_whole_vault()
     member = aliased(Account)
     by_member = select(Member.team).join(member, member.name == Member.user)

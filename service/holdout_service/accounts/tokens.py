@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
-from holdout_service.accounts.authentication import mint, require_still_valid
+from holdout_service.accounts.authentication import create_secret, require_still_valid
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import fold_name, get_account
 from holdout_service.messages import Refusal
@@ -61,7 +61,7 @@ def issue(tx: Transaction, user: str, request: TokenRequest) -> NewToken:
         created_at=tx.now,
         expires_at=min(filter(None, (request.expires_at, inherited)), default=None),
     )
-    secret = mint(tx.session, token)
+    secret = create_secret(tx.session, token)
     info = TokenInfo.model_validate(token).model_dump()
     tx.log(info, action=Action.CREATE_TOKEN)
     return NewToken(**info, token=secret)

@@ -19,7 +19,7 @@ from holdout_service.settings import Settings
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_SLOWEST_BYTES_A_SECOND = 10_000
+_MIN_BYTES_PER_SECOND = 10_000
 _BESIDE_PIPELINE_BYTES = 2**20
 
 
@@ -29,13 +29,13 @@ async def _chunks(request: Request, require: Callable[[int], None]) -> AsyncIter
     received, stream, start = 0, request.stream(), anyio.current_time()
     while True:
         # An upload that stalls or trickles must not keep its slot.
-        due = min(anyio.current_time(), start + received / _SLOWEST_BYTES_A_SECOND)
+        due = min(anyio.current_time(), start + received / _MIN_BYTES_PER_SECOND)
         with anyio.CancelScope(deadline=due + settings.upload_idle_seconds) as wait:
             chunk = await anext(stream, b"")
         if wait.cancelled_caught:
             raise Refusal(
                 Code.INVALID_REQUEST,
-                f"The upload stalled, or came at under {_SLOWEST_BYTES_A_SECOND:,} bytes a second. "
+                f"The upload stalled, or came at under {_MIN_BYTES_PER_SECOND:,} bytes a second. "
                 "Send it again, or ask the vault's operator to raise HOLDOUT_UPLOAD_IDLE_SECONDS.",
             )
         if not chunk:
@@ -52,7 +52,7 @@ def _require_json_size(settings: Settings, size: int) -> None:
 
 
 async def with_json_body(request: Request) -> Request:
-    """The request, with its body read and taken as JSON even where `curl -d` calls it a form."""
+    """Return the request with its body read, as JSON even where `curl -d` calls it a form."""
     settings: Settings = request.app.state.settings
     chunks = _chunks(request, lambda size: _require_json_size(settings, size))
     body = b"".join([chunk async for chunk in chunks])
@@ -88,9 +88,11 @@ class Parts:
         return self.by_name[name][0]
 
     def every(self) -> list[bytes]:
+        """Return the files of all parts."""
         return [file for files in self.by_name.values() for file in files] or [b""]
 
     def only(self) -> bytes:
+        """Return the one file of the body, whatever its part is called."""
         first, *others = self.every()
         if others:
             raise Refusal(Code.INVALID_REQUEST, "Send one file at a time.")
@@ -106,7 +108,7 @@ class Parts:
 
 
 async def read_parts(request: Request, require: Callable[[int], None]) -> Parts:
-    """`require` refuses a number of bytes that is too high."""
+    """Read the body into memory. `require` refuses a number of bytes that is too high."""
     settings: Settings = request.app.state.settings
     chunks = _chunks(request, require)
     kind, options = parse_options_header(request.headers.get("content-type"))
@@ -120,7 +122,9 @@ async def read_parts(request: Request, require: Callable[[int], None]) -> Parts:
 
 async def _receive(request: Request, _slot: Annotated[None, SLOT]) -> Parts:
     require = request.app.state.settings.limits.require
-    return await read_parts(request, lambda it: require("max_upload_bytes", it, "bytes an upload"))
+    return await read_parts(
+        request, lambda size: require("max_upload_bytes", size, "bytes an upload")
+    )
 
 
 Upload = Annotated[Parts, Depends(_receive, scope="function")]

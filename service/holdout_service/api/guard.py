@@ -26,13 +26,13 @@ _bearer = HTTPBearer(auto_error=False)
 
 
 class GuardedRoute(APIRoute):
-    """A route's `name` is the action that its requests are logged as.
+    """A route that authenticates, answers and checks that it logged. Its `name` is its action.
 
-    Another way in overrides `identify`, `prepare` and `refuse`, and keeps the order of the steps.
+    The pages override `identify`, `prepare` and `refuse`, and keep the order of the steps.
     """
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        super().__init__(path, _in_one_hop(endpoint), **options)
+        super().__init__(path, _run_in_one_thread(endpoint), **options)
 
     async def identify(self, request: Request) -> Caller:
         credentials = await _bearer(request)
@@ -77,8 +77,8 @@ class GuardedRoute(APIRoute):
         return guarded
 
 
-def _in_one_hop(endpoint: Callable[..., Any]) -> Callable[..., Any]:
-    """After a plain `def`, FastAPI would go to a second thread just to check the reply's type."""
+def _run_in_one_thread(endpoint: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a plain `def`, after which FastAPI would use a second thread to check the reply."""
     if inspect.iscoroutinefunction(endpoint):
         return endpoint
 
@@ -106,7 +106,7 @@ CurrentUser = Annotated[Caller, Depends(_caller)]
 
 
 def guarded_router(tag: str) -> APIRouter:
-    """In its routes, the path parameter `name` is always a test set's."""
+    """Return a router of guarded routes. Their path parameter `name` is always a test set's."""
     return APIRouter(
         prefix="/api/v1",
         tags=[tag],

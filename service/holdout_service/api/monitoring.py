@@ -25,7 +25,7 @@ router = APIRouter(tags=["operations"])
 _HEADER = b"x-request-id"
 _GIVEN_ID = re.compile(rb"[\w\-]{1,64}")
 # Anyone can cause these without end, and their lines would fill the disk.
-_UNREMARKED = (401, 429)
+_QUIET_STATUSES = (401, 429)
 
 _requests = Counter("holdout_requests", "Requests that were answered.", ["route", "status"])
 _seconds = Histogram(
@@ -63,8 +63,8 @@ def prometheus_metrics() -> Response:
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
 
-class Observed:
-    """Middleware. A proxy's X-Request-ID is kept, so that its log and this one can be joined."""
+class MonitoringMiddleware:
+    """Counts and logs each request. A proxy's X-Request-ID is kept, so that logs can be joined."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -96,7 +96,7 @@ def _observe(scope: Scope, status: int, seconds: float) -> None:
     route = f"{scope['method']} {scope['route'].path_format}" if is_routed else "other"
     _requests.labels(route, status).inc()
     _seconds.labels(route).observe(seconds)
-    is_known = "caller" in scope.get("state", ()) and status not in _UNREMARKED
+    is_known = "caller" in scope.get("state", ()) and status not in _QUIET_STATUSES
     level = logging.INFO if is_known or status >= 500 else logging.DEBUG
     details = {"route": route, "status": status, "seconds": round(seconds, 4)}
     _logger.log(level, "request", extra=details)

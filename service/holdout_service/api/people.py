@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query
 
 from holdout.protocol.actions import Action
-from holdout_service.accounts import revocation, teams, tokens, unbinding, users
+from holdout_service.accounts import identities, revocation, teams, tokens, users
 from holdout_service.accounts.listing import Listed, ListQuery
 from holdout_service.accounts.teams import TeamInfo
 from holdout_service.accounts.tokens import TokenInfo, TokensQuery
@@ -52,9 +52,9 @@ def change_user(user: str, caller: CurrentUser, change: users.UserChange) -> use
 
 
 @router.delete("/users/{user}/binding", name=Action.UNBIND_USER)
-def unbind_user(user: str, caller: CurrentUser) -> unbinding.Unbound:
+def unbind_user(user: str, caller: CurrentUser) -> identities.Unbound:
     """Forget who a user is at the single sign-on provider. Their next sign-in binds them anew."""
-    return unbinding.unbind(caller, user)
+    return identities.unbind(caller, user)
 
 
 @router.post("/tokens", name=Action.CREATE_TOKEN, status_code=201)

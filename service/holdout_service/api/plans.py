@@ -9,7 +9,6 @@ from holdout_service.api.slots import SLOT
 from holdout_service.models import Page, Paging, ShortText
 from holdout_service.vault.core.plans import PlanInfo
 from holdout_service.vault.results import plans
-from holdout_service.vault.results import plans as show
 from holdout_service.vault.submissions import planning
 from holdout_service.vault.submissions.planning import Planned
 
@@ -29,7 +28,7 @@ def list_plans(
     name: str, caller: CurrentUser, paging: Annotated[Paging, Query()]
 ) -> Page[PlanInfo]:
     """The plans that the caller may read."""
-    return show.list_plans(caller, name, paging)
+    return plans.list_plans(caller, name, paging)
 
 
 @router.get("/test-sets/{name}/plans/{plan:path}", name=Action.SHOW_PLAN, dependencies=[SLOT])

@@ -13,14 +13,13 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_jsonable_python
-from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from holdout.protocol.codes import Code
 from holdout.protocol.options import Option
 from holdout_service.messages import Problem, Refusal
-from holdout_service.store.database import StartupError
+from holdout_service.store.database import StartupError, is_outage
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -43,7 +42,7 @@ class ProblemDocument(BaseModel):
 
 
 def documented(*statuses: int | str) -> dict[int | str, dict[str, Any]]:
-    """Problem replies, for a route's `responses`."""
+    """Return problem replies for a route's `responses`."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
     reply = {"description": "A problem document.", "model": ProblemDocument, "content": content}
     return dict.fromkeys(statuses, reply)
@@ -63,7 +62,7 @@ def problem_response(refusal: Refusal) -> Response:
 
 
 def invalid_request(errors: Iterable[Mapping[str, Any]]) -> Refusal:
-    """From pydantic's errors, without the values that they quote."""
+    """Return a refusal for pydantic's errors, without the values that they quote."""
     reasons: defaultdict[str, list[str]] = defaultdict(list)
     for error in errors:
         if error["type"] == "json_invalid":
@@ -71,16 +70,14 @@ def invalid_request(errors: Iterable[Mapping[str, Any]]) -> Refusal:
         why = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
             why = "there is no such option"
-        reasons[_option(error)].append(why)
-    faults = [
-        f"{option}: {', or '.join([first, *(it.removeprefix('Input should be ') for it in rest)])}."
-        for option, (first, *rest) in reasons.items()
-    ]
+        earlier = reasons[_field_name(error)]  # one for each branch of a union
+        earlier.append(why.removeprefix("Input should be ") if earlier else why)
+    faults = [f"{field}: {', or '.join(whys)}." for field, whys in reasons.items()]
     return Refusal(Code.INVALID_REQUEST, " ".join(faults[:10]))
 
 
-def _option(error: Mapping[str, Any]) -> str:
-    """Its name as the caller knows it. pydantic adds where it was sent, and a union's branch."""
+def _field_name(error: Mapping[str, Any]) -> str:
+    """Return the field's name, without where it was sent or the branch of a union."""
     parts = [str(part)[:80] for part in error["loc"]]
     if parts[:1] in (["body"], ["query"], ["path"]):
         del parts[0]
@@ -90,6 +87,7 @@ def _option(error: Mapping[str, Any]) -> str:
 
 
 def as_refusal(error: BaseException) -> Refusal:
+    """Return the refusal for any error. An unexpected one goes to the server's log."""
     match error:
         case Refusal():
             return error
@@ -109,11 +107,8 @@ def as_refusal(error: BaseException) -> Refusal:
                 Code.UNAVAILABLE,
                 "This server lacks the vault's key. Its operator can find why in the server's log.",
             )
-    report(error)
-    is_cut_off = isinstance(error, exc.DBAPIError) and error.connection_invalidated
-    if is_cut_off or isinstance(
-        error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError
-    ):
+    log_error(error)
+    if is_outage(error):
         return Refusal(
             Code.UNAVAILABLE,
             "The vault cannot use its database just now. Send the request again: that is safe.",
@@ -124,8 +119,8 @@ def as_refusal(error: BaseException) -> Refusal:
     )
 
 
-def report(error: BaseException) -> None:
-    """Log where it failed and not what it said, since libraries quote the values at fault."""
+def log_error(error: BaseException) -> None:
+    """Log an error's type and traceback, but not its message, which may quote the values."""
     cause = getattr(error, "orig", None)
     kind = getattr(cause, "sqlite_errorname", None) or type(cause or error).__name__
     logger.error("%s at\n%s", kind, "".join(traceback.format_tb(error.__traceback__)).rstrip())

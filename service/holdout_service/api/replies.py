@@ -23,7 +23,7 @@ TABLE: dict[str, Any] = {
 
 
 def creates(model: type[Replayable]) -> dict[str, Any]:
-    """For the decorator of a route that answers through `created`."""
+    """Return the decorator's arguments for a route that answers through `created`."""
     replay = {"model": model, "description": "The same request was made before: its answer."}
     return {"status_code": 201, "responses": {200: replay}}
 

@@ -7,7 +7,7 @@ from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.replies import created, creates
 from holdout_service.models import Page, ShortText
 from holdout_service.vault.core.results import SpecDetails, SpecInfo
-from holdout_service.vault.results import specs as show
+from holdout_service.vault.results import specs
 from holdout_service.vault.results.specs import SpecsQuery
 from holdout_service.vault.submissions import freeze
 from holdout_service.vault.submissions.freeze import Frozen
@@ -28,7 +28,7 @@ def list_specs(
     name: str, caller: CurrentUser, query: Annotated[SpecsQuery, Query()]
 ) -> Page[SpecInfo]:
     """The specs that the caller may read, scored or not, in the order of freezing."""
-    return show.list_specs(caller, name, query)
+    return specs.list_specs(caller, name, query)
 
 
 @router.get("/test-sets/{name}/specs/{spec:path}", name=Action.SHOW_SPEC)
@@ -36,4 +36,4 @@ def show_spec(
     name: str, spec: str, caller: CurrentUser, entrant: ShortText | None = None
 ) -> SpecDetails:
     """One spec, by its hash, a unique prefix of that, or its name."""
-    return show.show_spec(caller, name, spec, entrant)
+    return specs.show_spec(caller, name, spec, entrant)

@@ -72,7 +72,7 @@ class CappedProtocol(HttpToolsProtocol):
             self._too_slow.cancel()
 
     def _watch_reader(self, unsent_before: int | None = None) -> None:
-        """A download stays in memory until it is read, and has given its slot back by then."""
+        """Drop a client that has stopped reading: its download holds memory, but no slot."""
         unsent = self.transport.get_write_buffer_size()
         if unsent == unsent_before:
             self.transport.abort()

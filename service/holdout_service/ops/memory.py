@@ -8,7 +8,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
 
 
 def tune_memory() -> None:
-    """Call it once all is loaded."""
+    """Tune the garbage collector and malloc. Call it once everything is loaded."""
     # Or each full collection, such as a large board sets off, would walk all the libraries again.
     gc.freeze()
     if platform.libc_ver()[0] == "glibc":

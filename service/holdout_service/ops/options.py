@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
 from holdout_service.settings import Settings
-from holdout_service.store.database import Database, StartupError, explained_to_operator
+from holdout_service.store.database import Database, StartupError, as_startup_error
 from holdout_service.store.migrate import holds_vault
 from holdout_service.vault.startup import open_vault
 
@@ -37,16 +37,16 @@ DatabaseUrl = Annotated[
 
 @contextmanager
 def settings_or_exit(data: Path | None, database: str | None) -> Iterator[Settings]:
-    """What goes wrong in the block ends the command with a message."""
+    """Give the settings, and end the command with a message if the block fails."""
     # Through the environment, which is how worker processes get their settings too.
     given = {"HOLDOUT_DATA": data, "HOLDOUT_DATABASE": database}
     os.environ.update({name: str(value) for name, value in given.items() if value})
     try:
         settings = Settings()
     except ValidationError as error:
-        sys.exit("\n".join(_fault(it["loc"], it["msg"]) for it in error.errors()))
+        sys.exit("\n".join(_describe_error(fault["loc"], fault["msg"]) for fault in error.errors()))
     try:
-        with explained_to_operator():
+        with as_startup_error():
             yield settings
     except StartupError as error:
         sys.exit(str(error))
@@ -54,14 +54,14 @@ def settings_or_exit(data: Path | None, database: str | None) -> Iterator[Settin
         sys.exit(refusal.message)
 
 
-def _fault(place: tuple[int | str, ...], why: str) -> str:
+def _describe_error(place: tuple[int | str, ...], why: str) -> str:
     setting = f"HOLDOUT_{place[0]}: ".upper() if place else ""
     return f"{setting}{why.removeprefix('Value error, ').rstrip('.')}."
 
 
 @contextmanager
 def existing_vault(data: Path | None, database: str | None) -> Iterator[tuple[Settings, Runtime]]:
-    """Unlike a start it creates none, or a mistyped folder would back up an empty vault."""
+    """Open a vault without creating one, or a mistyped folder would back up an empty vault."""
     with settings_or_exit(data, database) as settings:
         with closing(Database(settings.database_url)) as found:
             if not holds_vault(found):

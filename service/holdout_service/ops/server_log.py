@@ -9,9 +9,9 @@ from pythonjsonlogger.json import JsonFormatter
 from holdout_service.runtime import request_id
 
 
-class _Lines(JsonFormatter):
+class _Formatter(JsonFormatter):
     def formatException(self, ei: Any) -> str:  # noqa: N802
-        """Libraries quote the values at fault, and uvicorn logs whatever ends a streamed reply."""
+        """Return the traceback and type, without the message: libraries quote values in it."""
         kind, _, trace = ei
         return "".join([*traceback.format_tb(trace), getattr(kind, "__name__", "")])
 
@@ -21,9 +21,9 @@ class _Lines(JsonFormatter):
 
 
 def logging_config(level: str = "warning") -> dict[str, Any]:
-    """`level` is for the vault's own lines. Below a warning, libraries tell too much."""
+    """Return a `dictConfig`. `level` is for the vault's own lines; libraries only warn."""
     lines = {
-        "()": _Lines,
+        "()": _Formatter,
         "fmt": "%(levelname)s %(message)s",
         "rename_fields": {"levelname": "level"},
         "timestamp": "time",

@@ -76,11 +76,11 @@ def _migrated(path: Path, key_file: Path | None) -> Iterator[Connection]:
 
 
 def copy_tables(source: Connection, target: Connection) -> None:
-    """Into empty tables, a few rows at a time. Neither side may have the key to the scores."""
+    """Copy all rows into empty tables, in batches. Neither side may have the key to the scores."""
     for table in Base.metadata.sorted_tables:
         # A row may point at one that comes later in its own table, so such links are set last.
         links = {key.parent for key in table.foreign_keys if key.column.table is table}
-        unlinked = select(*(it for it in table.columns if it not in links))
+        unlinked = select(*(column for column in table.columns if column not in links))
         batch = 4 if table is BlobChunk.__table__ else 200
         found = source.execute(unlinked.execution_options(yield_per=batch))
         for rows in found.mappings().partitions():
@@ -93,7 +93,7 @@ def copy_tables(source: Connection, target: Connection) -> None:
 
 
 def _continue_numbering(target: Connection, table: Table) -> None:
-    """PostgreSQL's sequences do not notice rows that bring their own ids."""
+    """Advance a PostgreSQL sequence, which does not notice rows that bring their own ids."""
     if target.dialect.name == "postgresql" and (column := table.autoincrement_column) is not None:
         sequence = func.pg_get_serial_sequence(table.name, column.name)
         target.execute(select(func.setval(sequence, func.max(column))))

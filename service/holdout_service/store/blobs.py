@@ -27,9 +27,9 @@ Pieces = Iterable[bytes | memoryview]
 
 
 def write_blob(session: Session, key: bytes, name: str, pieces: Pieces) -> str:
-    """Within the caller's transaction. Returns the blob's id."""
+    """Store a named blob in the caller's transaction, and return its id."""
     blob_id = secrets.token_hex(16)
-    for index, sealed in enumerate(_sealed_chunks(key, blob_id, pieces)):
+    for index, sealed in enumerate(_encrypted_chunks(key, blob_id, pieces)):
         _add_chunk(session, blob_id, index, sealed)
     name_blob(session, key, blob_id, name)
     return blob_id
@@ -43,7 +43,7 @@ def draft_blob(database: Database, key: bytes, pieces: Pieces) -> Iterator[str]:
     """
     blob_id = secrets.token_hex(16)
     try:
-        for index, sealed in enumerate(_sealed_chunks(key, blob_id, pieces)):
+        for index, sealed in enumerate(_encrypted_chunks(key, blob_id, pieces)):
             with database.write() as session:
                 _add_chunk(session, blob_id, index, sealed)
         yield blob_id
@@ -59,7 +59,7 @@ def name_blob(session: Session, key: bytes, blob_id: str, name: str) -> None:
 
 
 def find_blob(session: Session, key: bytes, name: str) -> str:
-    """Its id."""
+    """Return the id of the blob with this name."""
     found = session.execute(select(Blob.id, Blob.name_tag).where(Blob.name == name)).first()
     if not found or not hmac.compare_digest(found.name_tag or b"", _name_tag(key, found.id, name)):
         raise damaged()
@@ -79,8 +79,8 @@ def read_blob(session: Session, key: bytes, name: str) -> memoryview:
     # A query per chunk, or the driver would hold a second copy of the whole blob.
     for index in range(chunks):
         sealed = session.scalar(select(BlobChunk.sealed).where(of_blob, BlobChunk.index == index))
-        place = _place(blob_id, index, is_last=index == chunks - 1)
-        size += Cipher(key).decrypt_into(sealed or b"", place, plain[size:])
+        context = _chunk_context(blob_id, index, is_last=index == chunks - 1)
+        size += Cipher(key).decrypt_into(sealed or b"", context, plain[size:])
     return plain[:size].toreadonly()
 
 
@@ -88,23 +88,25 @@ def _name_tag(key: bytes, blob_id: str, name: str) -> bytes:
     return fingerprint(key, "name", blob_id, name)
 
 
-def _place(blob_id: str, index: int, *, is_last: bool) -> str:
+def _chunk_context(blob_id: str, index: int, *, is_last: bool) -> str:
     return f"{blob_id}/{index}/{'last' if is_last else 'more'}"
 
 
-def _sealed_chunks(key: bytes, blob_id: str, pieces: Pieces) -> Iterator[bytes]:
-    """Full chunks, then the last one, which may be short."""
+def _encrypted_chunks(key: bytes, blob_id: str, pieces: Pieces) -> Iterator[bytes]:
+    """Yield full chunks and then the last one, which may be short."""
     cipher, chunk, index = Cipher(key), bytearray(), 0
     for piece in pieces:
         rest = memoryview(piece).cast("B") if len(piece) else memoryview(b"")
         while rest:
             if len(chunk) == CHUNK_BYTES:
-                yield cipher.encrypt(memoryview(chunk), _place(blob_id, index, is_last=False))
+                yield cipher.encrypt(
+                    memoryview(chunk), _chunk_context(blob_id, index, is_last=False)
+                )
                 chunk, index = bytearray(), index + 1
             room = CHUNK_BYTES - len(chunk)
             chunk += rest[:room]
             rest = rest[room:]
-    yield cipher.encrypt(memoryview(chunk), _place(blob_id, index, is_last=True))
+    yield cipher.encrypt(memoryview(chunk), _chunk_context(blob_id, index, is_last=True))
 
 
 def _add_chunk(session: Session, blob_id: str, index: int, sealed: bytes) -> None:
@@ -114,7 +116,7 @@ def _add_chunk(session: Session, blob_id: str, index: int, sealed: bytes) -> Non
 
 
 def _delete_drafts(database: Database, own_id: str) -> None:
-    """The caller's own, and any that a crash left behind."""
+    """Delete the caller's own draft, and any that a crash left behind."""
     is_abandoned = Blob.created_at < datetime.now(UTC) - _ABANDONED_AFTER
     is_unwanted = Blob.name.is_(None) & ((Blob.id == own_id) | is_abandoned)
     unwanted = select(Blob.id).where(is_unwanted).order_by(Blob.id)

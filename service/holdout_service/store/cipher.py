@@ -1,4 +1,4 @@
-"""AES-GCM, bound to the place where its result is stored so that it cannot be moved."""
+"""AES-GCM. The `context` says where a ciphertext is stored, so that it cannot be moved."""
 
 import secrets
 
@@ -21,27 +21,29 @@ def damaged() -> Refusal:
 
 
 class Cipher:
-    """Keep one for many small values: setting up the key takes longer than decrypting one."""
+    """One key's cipher. Reuse it: setting up the key takes longer than decrypting a score."""
 
     def __init__(self, key: bytes) -> None:
         self._aes = AESGCM(key)
 
-    def encrypt(self, plain: bytes | memoryview, place: str) -> bytes:
+    def encrypt(self, plain: bytes | memoryview, context: str) -> bytes:
         nonce = secrets.token_bytes(_NONCE_BYTES)
-        return nonce + self._aes.encrypt(nonce, plain, place.encode())
+        return nonce + self._aes.encrypt(nonce, plain, context.encode())
 
-    def decrypt(self, sealed: bytes, place: str) -> bytes:
+    def decrypt(self, ciphertext: bytes, context: str) -> bytes:
         try:
-            return self._aes.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], place.encode())
+            return self._aes.decrypt(
+                ciphertext[:_NONCE_BYTES], ciphertext[_NONCE_BYTES:], context.encode()
+            )
         except (InvalidTag, ValueError):
             raise damaged() from None
 
-    def decrypt_into(self, sealed: bytes, place: str, room: memoryview) -> int:
-        """Returns how many bytes it wrote at the start of `room`."""
-        view, size = memoryview(sealed), len(sealed) - _NONCE_BYTES - _TAG_BYTES
+    def decrypt_into(self, ciphertext: bytes, context: str, buffer: memoryview) -> int:
+        """Decrypt into the start of `buffer`, and return the number of bytes."""
+        view, size = memoryview(ciphertext), len(ciphertext) - _NONCE_BYTES - _TAG_BYTES
         nonce, rest = view[:_NONCE_BYTES], view[_NONCE_BYTES:]
         try:
-            self._aes.decrypt_into(nonce, rest, place.encode(), room[:size])
+            self._aes.decrypt_into(nonce, rest, context.encode(), buffer[:size])
         except (InvalidTag, ValueError):
             raise damaged() from None
         return size

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidatePoolError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
 from sqlalchemy.orm import Session
 from sqlalchemy.pool import ConnectionPoolEntry
 
@@ -47,23 +46,30 @@ class StartupError(Exception):
 
 
 @contextmanager
-def explained_to_operator() -> Iterator[None]:
-    """For steps that handle no label, so that the system's own message can be shown."""
+def as_startup_error() -> Iterator[None]:
+    """Turn system errors into StartupError. It shows their text, so handle no label inside."""
     try:
         yield
     except OSError as error:
         raise StartupError(f"Cannot use {error.filename or 'a file'}: {error.strerror}.") from None
     except ModuleNotFoundError:
         raise StartupError("For PostgreSQL, install holdout-vault with [postgres].") from None
-    except DBAPIError as error:
+    except exc.DBAPIError as error:
         raise StartupError(f"Cannot use the database: {error.orig}") from None
+
+
+def is_outage(error: BaseException) -> bool:
+    """Return whether the database was out of reach or busy, so that a retry may work."""
+    if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
+        return True
+    return isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
 
 
 def _with_driver(text: str) -> URL:
     unusable = StartupError("The database must be postgresql://USER@HOST/NAME or sqlite:///FILE.")
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except (exc.ArgumentError, ValueError):
         raise unusable from None
     if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
         return url.set(drivername="postgresql+psycopg", query={**_LIBPQ_OPTIONS, **url.query})
@@ -79,14 +85,14 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
 
 
 def _beginning_with(engine: Engine, statement: str, **options: Any) -> Engine:
-    """A view of `engine` that runs `statement` first in each transaction."""
+    """Return a view of `engine` that runs `statement` first in each transaction."""
     view = engine.execution_options(**options)
     event.listen(view, "begin", lambda connection: connection.exec_driver_sql(statement))
     return view
 
 
 def _postgres_write_settings() -> str:
-    """How soon PostgreSQL frees the locks of a lost server, between queries or within one."""
+    """Return a statement that makes PostgreSQL free a lost server's locks soon."""
     milliseconds = round(SILENT_WRITER_SECONDS * 1000)
     settings = {
         "idle_in_transaction_session_timeout": milliseconds,
@@ -109,7 +115,7 @@ class Database:
         self.engine = engine = create_engine(
             self.url, hide_parameters=True, pool_size=CONNECTIONS, max_overflow=0
         )
-        self._turn: AbstractContextManager[object] = nullcontext()
+        self._write_lock: AbstractContextManager[object] = nullcontext()
         self._journal = JournalCopier(engine, self._lock_file, self.write)
         if self.is_sqlite:
             event.listen(engine, "connect", _configure_sqlite)
@@ -118,7 +124,7 @@ class Database:
             self._writer = _beginning_with(engine, "BEGIN IMMEDIATE")
             event.listen(self._writer, "commit", lambda _: self._journal.schedule())
             # SQLite's own wait for the write lock polls; threads can queue instead.
-            self._turn = threading.Lock()
+            self._write_lock = threading.Lock()
         else:
             event.listen(engine, "checkout", self._ping_if_idle)
             self._reader = engine.execution_options(isolation_level="AUTOCOMMIT")
@@ -129,40 +135,44 @@ class Database:
             )
 
     def _ping_if_idle(self, connection: Any, record: ConnectionPoolEntry, _proxy: Any) -> None:
-        """`pool_pre_ping` would add a round trip to every read. A busy pool finds out by itself."""
+        """Test a connection that was idle. `pool_pre_ping` would add a round trip to each read."""
         now = time.monotonic()
         last, record.info["used"] = record.info.get("used", now), now
         if now - last > _PING_AFTER_IDLE_SECONDS:
             try:
                 self.engine.dialect.do_ping(connection)
             except self.engine.dialect.loaded_dbapi.Error:
-                raise InvalidatePoolError from None
+                raise exc.InvalidatePoolError from None
 
     def _lock_file(self) -> AbstractContextManager[object]:
-        """On SQLite: among all processes, for what its own locks do not cover."""
+        """Return a lock among all processes, for what SQLite's own locks do not cover."""
         return FileLock(f"{self.url.database}.lock", mode=0o600)
 
     def exists(self) -> bool:
-        """Whether connecting would find a database, where SQLite would make one."""
+        """Return whether the database is there. Connecting would make SQLite create it."""
         return not self.is_sqlite or Path(str(self.url.database)).exists()
 
     def read(self) -> Session:
-        """For a `with` block. Each query sees its own moment, and what it loaded stays readable."""
+        """Return a session without a transaction: each query sees its own moment."""
         return Session(self._reader)
 
     def snapshot(self) -> Connection:
-        """For a `with` block: reads that all see one moment, while others go on writing."""
+        """Return a connection whose reads all see one moment, while others go on writing."""
         return self._snapshots.connect()
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """A transaction that is durable when the block ends, or undone if it raises."""
-        with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
+        """Give a transaction that is durable when the block ends, or undone if it raises."""
+        with (
+            self._write_lock,
+            Session(self._writer, expire_on_commit=False) as session,
+            session.begin(),
+        ):
             yield session
 
     @contextmanager
-    def write_alone(self) -> Iterator[Session]:
-        """Like `write`, for setting up: servers that start together take turns."""
+    def write_exclusively(self) -> Iterator[Session]:
+        """Give a transaction for setting up, in which servers that start together take turns."""
         if self.is_sqlite:
             # The switch to WAL comes before any transaction, and does not wait for others.
             with self._lock_file():

@@ -18,19 +18,19 @@ _COPY = text("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 class JournalCopier:
-    """`alone` keeps other processes' copiers out, and `write` every other writer."""
+    """`process_lock` keeps other processes' copiers out, and `write` every other writer."""
 
     def __init__(
         self,
         engine: Engine,
-        alone: Callable[[], AbstractContextManager[object]],
+        process_lock: Callable[[], AbstractContextManager[object]],
         write: Callable[[], AbstractContextManager[Session]],
     ) -> None:
-        self._engine, self._alone, self._write = engine, alone, write
+        self._engine, self._process_lock, self._write = engine, process_lock, write
         self._timer: threading.Timer | None = None
 
     def schedule(self) -> None:
-        """Call it within a write, so that no two threads do at once."""
+        """Copy the journal soon. Call it within a write, so that no two threads do at once."""
         if self._timer is None or not self._timer.is_alive():
             self._timer = threading.Timer(_DELAY_SECONDS, self._copy)
             self._timer.daemon = True
@@ -43,7 +43,11 @@ class JournalCopier:
 
     def _copy(self) -> None:
         # On a full disk the journal just stays, and the next write tells of it.
-        with suppress(SQLAlchemyError, OSError), self._alone(), self._engine.connect() as copying:
+        with (
+            suppress(SQLAlchemyError, OSError),
+            self._process_lock(),
+            self._engine.connect() as copying,
+        ):
             # The bulk, beside other writers. One fresh page keeps them from restarting the journal.
             with self._write() as session:
                 session.execute(text("PRAGMA user_version = 0"))

@@ -31,7 +31,7 @@ class KeyFile:
         self._next = path.with_name(f"{path.name}.next")
 
     def for_new_vault(self) -> WrappingKey:
-        """An operator, or a first start that was cut short, may have put one there."""
+        """Return the file's key, and make one unless an operator or an earlier start has."""
         key = _read(self.path)
         if key is None:
             key = WrappingKey()
@@ -39,7 +39,8 @@ class KeyFile:
         return key
 
     def find(self, key_id: str) -> WrappingKey:
-        """`_next` is read first, since a rotation removes it only once `path` has its key."""
+        """Return the key with this id, or raise StartupError."""
+        # `_next` first, since a rotation removes it only once `path` has its key.
         if (key := _read(self._next)) and key.id == key_id:
             return key
         if (key := _read(self.path)) is None:
@@ -56,16 +57,16 @@ class KeyFile:
         return key
 
     def retired(self, key_id: str) -> Path:
-        """Where a rotation keeps the key that it replaces."""
+        """Return the path at which a rotation keeps the key that it replaces."""
         return self.path.with_name(f"{self.path.name}.{key_id}")
 
-    def alone(self) -> FileLock:
-        """Rotations take turns."""
+    def lock(self) -> FileLock:
+        """Return the lock that makes rotations take turns."""
         return FileLock(f"{self.path}.lock", mode=0o600)
 
     @contextmanager
     def rotating(self, key_id: str) -> Iterator[WrappingKey]:
-        """Gives a new key, for the block to commit. After a crash at any point, `find` works."""
+        """Give a new key for the block to commit. After a crash at any point, `find` works."""
         old, new = self.find(key_id).secret.hex(), WrappingKey()
         write_secret(self.path, old)  # a rotation that was cut short may have left it in `_next`
         write_secret(self.retired(key_id), old)

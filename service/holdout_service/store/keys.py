@@ -17,7 +17,7 @@ SCORES = "scores"
 
 
 def fingerprint(key: bytes, *parts: bytes | str) -> bytes:
-    """Keyed, because a short label vector can be guessed from a plain hash."""
+    """Return an HMAC of the parts. A short label vector could be guessed from a plain hash."""
     mac = hmac.new(key, digestmod="sha256")
     for part in parts:
         data = part.encode() if isinstance(part, str) else part
@@ -27,7 +27,7 @@ def fingerprint(key: bytes, *parts: bytes | str) -> bytes:
 
 
 class Keyring:
-    """It follows a rotation by another process, since the database says which key is in use."""
+    """The stored keys, unwrapped on first use. It follows a rotation by another process."""
 
     def __init__(self, key_file: KeyFile, wrapping: WrappingKey) -> None:
         self._file, self._wrapping = key_file, wrapping
@@ -46,11 +46,11 @@ class Keyring:
         return self._wrapping.id
 
     def current(self, session: Session) -> WrappingKey:
-        """The key that the database is under now. Raises StartupError if the file lacks it."""
+        """Return the key that wraps the others now. Raise StartupError if the file lacks it."""
         return self._with_id(session.scalars(select(VaultInfo.key_id)).one())
 
     def create(self, session: Session, name: str) -> None:
-        """Call it with the vault's log locked, or a rotation could miss the new key."""
+        """Store a new key. Hold the vault's lock, or a rotation could miss it."""
         wrapped = Cipher(self.current(session).secret).encrypt(secrets.token_bytes(KEY_BYTES), name)
         session.add(WrappedKey(name=name, wrapped=wrapped))
 

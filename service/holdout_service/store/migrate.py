@@ -35,7 +35,7 @@ def holds_vault(database: Database) -> bool:
 
 
 def migrate(connection: Connection, key_file: Path | None) -> None:
-    """Only a database that holds a vault needs its `key_file`."""
+    """Upgrade the schema. Only a database that holds a vault needs its `key_file`."""
     config = alembic_config(connection, key_file)
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     current = MigrationContext.configure(connection).get_current_revision()
@@ -48,7 +48,7 @@ def migrate(connection: Connection, key_file: Path | None) -> None:
 
 
 def erase_replaced_data(database: Database) -> None:
-    """Call it after `migrate` has committed. If it is cut short, the next call does it."""
+    """Vacuum away secrets that a committed migration replaced. If cut short, it is redone."""
     with database.snapshot() as connection:
         is_pending = inspect(connection).has_table(VACUUM_PENDING)
     if is_pending and database.vacuum():

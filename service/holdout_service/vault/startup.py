@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
-from holdout_service.accounts.authentication import mint
+from holdout_service.accounts.authentication import create_secret
 from holdout_service.accounts.names import FIRST_ADMIN, add_account
 from holdout_service.audit.appending import VAULT_LOG, Event, append, create_log
 from holdout_service.audit.recorder import Recorder
@@ -16,7 +16,7 @@ from holdout_service.audit.tally import Tally
 from holdout_service.runtime import Clock, Runtime, system_clock
 from holdout_service.settings import Settings
 from holdout_service.store import keys
-from holdout_service.store.database import Database, explained_to_operator
+from holdout_service.store.database import Database, as_startup_error
 from holdout_service.store.migrate import erase_replaced_data, migrate
 from holdout_service.store.private_files import write_secret
 from holdout_service.store.schema import Token, VaultInfo
@@ -25,10 +25,10 @@ from holdout_service.store.schema.encrypted import unlock
 
 def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:
     """Migrate and open the vault, or raise StartupError. Several processes may call it at once."""
-    with explained_to_operator():
+    with as_startup_error():
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = Database(settings.database_url)
-        with database.write_alone() as session:
+        with database.write_exclusively() as session:
             migrate(session.connection(), settings.key_file)
             vault = session.scalar(select(VaultInfo))
             keyring = keys.Keyring.open(settings.key_file, vault.key_id if vault else None)
@@ -65,7 +65,7 @@ def _create(
     add_account(session, FIRST_ADMIN, now, is_admin=True)
     token = Token(user=FIRST_ADMIN, label="first start", created_at=now)
     # Before the commit: after a crash here, the next start makes the vault and the file anew.
-    write_secret(settings.admin_token_file, mint(session, token))
+    write_secret(settings.admin_token_file, create_secret(session, token))
     body = {"vault": vault.id, "admin": FIRST_ADMIN, "token": token.id}
     append(session, create_log(session, VAULT_LOG), now, [Event(Action.CREATE_VAULT, body=body)])
     return vault

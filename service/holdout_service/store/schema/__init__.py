@@ -1,13 +1,12 @@
 """Every table. A change here needs a migration, and a test fails without one."""
 
-from holdout_service.store.schema.accounts import Account, Member, Token
+from holdout_service.store.schema.accounts import Account, Member, ProviderIdentity, SignIn, Token
 from holdout_service.store.schema.base import Base
 from holdout_service.store.schema.logs import Entry, LogHead, Opens
 from holdout_service.store.schema.plans import Plan
 from holdout_service.store.schema.scores import ComparedPair, Look, Spec, Submission
 from holdout_service.store.schema.secrets import Blob, BlobChunk, VaultInfo, WrappedKey
 from holdout_service.store.schema.sets import Binding, Entrant, Grant, Release, TestSet
-from holdout_service.store.schema.signins import ProviderIdentity, SignIn
 
 __all__ = [
     "Account",

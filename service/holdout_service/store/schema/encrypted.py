@@ -34,7 +34,7 @@ _KEYS: WeakKeyDictionary[Dialect, _Key] = WeakKeyDictionary()
 
 
 def unlock(engine: Engine, key: bytes) -> None:
-    """From now on, `engine` encrypts and decrypts scores."""
+    """Make `engine` encrypt and decrypt scores from now on."""
     _key_of(engine.dialect).cipher = Cipher(key)
 
 
@@ -49,7 +49,7 @@ def _cipher_of(dialect: Dialect) -> Cipher:
 
 
 def _padded(text: str, block: int) -> bytes:
-    """JSON, as long as if each number had the most digits: 1.0 must not be shorter than 0.512."""
+    """Pad JSON as if each number had the most digits: 1.0 must not be shorter than 0.512."""
     longest = len(_VALUE.sub("0" * _LONGEST_VALUE, text).encode())
     return text.encode().ljust(longest + -longest % block)
 
@@ -85,7 +85,7 @@ class EncryptedFloat(_Encrypted):
 
 
 class EncryptedJson(_Encrypted):
-    """It is padded to a multiple of `block` bytes."""
+    """JSON that is padded to a multiple of `block` bytes, and encrypted."""
 
     cache_ok = True
 
@@ -131,7 +131,7 @@ class LogBody(TypeDecorator[str]):
 
 
 class LogSalt(TypeDecorator[bytes]):
-    """With a plain salt, guesses at a score could be tried against the leaf's commitment."""
+    """An entry's salt. Were a score's plain, guesses could be tried against its commitment."""
 
     impl = LargeBinary
     cache_ok = True

@@ -12,7 +12,7 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import counted, listing
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import find_account, get_account
-from holdout_service.accounts.revocation import revoke, works
+from holdout_service.accounts.revocation import is_active, revoke
 from holdout_service.accounts.teams import create_team
 from holdout_service.accounts.tokens import TokenRequest, issue
 from holdout_service.accounts.users import UserRequest, create_user
@@ -124,7 +124,7 @@ def _unused_tokens(tx: Transaction, users: Collection[Account]) -> dict[str, lis
     if not names:
         return {}
     held = defaultdict(list)
-    for token in tx.session.scalars(select(Token).where(Token.user.in_(names), works(tx.now))):
+    for token in tx.session.scalars(select(Token).where(Token.user.in_(names), is_active(tx.now))):
         held[token.user].append(token)
     # A try with a token that has ended is logged under its user too, but as a refusal.
     last = select(Entry.actor, func.max(Entry.time)).where(Entry.actor.in_(names))

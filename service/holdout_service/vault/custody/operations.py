@@ -12,7 +12,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
-from holdout_service.accounts.authentication import mint
+from holdout_service.accounts.authentication import create_secret
 from holdout_service.accounts.names import FIRST_ADMIN
 from holdout_service.accounts.tokens import TokenInfo
 from holdout_service.audit.appending import VAULT_LOG, Event, append, lock_log
@@ -41,7 +41,7 @@ def issue_admin_token(session: Session, settings: Settings, now: datetime, label
         change = {"user": admin.name, "admin": True, "disabled": False}
         events.append(Event(Action.CHANGE_USER, body=change))
     token = Token(user=admin.name, label=label, created_at=now)
-    secret = mint(session, token)
+    secret = create_secret(session, token)
     events.append(Event(Action.CREATE_TOKEN, body=TokenInfo.model_validate(token).model_dump()))
     append(session, head, now, events)
     write_secret(settings.admin_token_file, secret)
@@ -80,7 +80,7 @@ def restore(settings: Settings, path: Path) -> Restored:
         KeyFile(settings.key_file).find(archive.manifest.key_id)
         with (
             closing(Database(settings.database_url)) as database,
-            database.write_alone() as session,
+            database.write_exclusively() as session,
         ):
             migrate(session.connection(), settings.key_file)
             if session.scalar(select(VaultInfo.id)):
@@ -108,7 +108,7 @@ class Rotated:
 def rotate_key(runtime: Runtime, settings: Settings) -> Rotated:
     """Replace the key file, and wrap the stored keys again. Servers that share it keep serving."""
     key_file = KeyFile(settings.key_file)
-    with key_file.alone():
+    with key_file.lock():
         with runtime.database.read() as session:
             old_id = runtime.keyring.current(session).id
         with key_file.rotating(old_id) as new, runtime.database.write() as session:

@@ -8,7 +8,7 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout.protocol.spreadsheets import text_cell
-from holdout_service.accounts import teams, unbinding, users
+from holdout_service.accounts import identities, teams, users
 from holdout_service.accounts.listing import ListQuery
 from holdout_service.vault.custody import enrol, grants, membership
 from holdout_service.web.guard import CurrentVisit, page_router
@@ -52,7 +52,7 @@ def change_user(visit: CurrentVisit, user: str) -> Response:
 
 @router.post("/users/{user}/unbind", name=Action.UNBIND_USER)
 def unbind_user(visit: CurrentVisit, user: str) -> Response:
-    unbinding.unbind(visit.caller, user)
+    identities.unbind(visit.caller, user)
     return _back(visit, "users")
 
 
