@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from holdout_service import web
 from holdout_service.api import ROUTERS, monitoring, problems
-from holdout_service.api.slots import RateLimit
+from holdout_service.api.throttling import RateLimit
 from holdout_service.audit.tally import FLUSH_SECONDS, Tally
 from holdout_service.ops.memory import tune_memory
 from holdout_service.runtime import Clock, system_clock

@@ -9,7 +9,7 @@ import holdout
 from holdout.protocol.actions import Action, Role, roles_for
 from holdout_service.accounts import signins
 from holdout_service.testing import temporary_vault
-from holdout_service.vault.custody import issuing
+from holdout_service.vault.custody import people
 from tests.people.test_accounts import using
 from tests.store.test_encrypted_scores import old_vault
 from tests.support.clients import http
@@ -63,7 +63,7 @@ def test_nothing_is_made_by_a_request_that_a_disabling_overtakes(
     sqlite_vault, new_user, monkeypatch, making
 ):
     ada = new_user(sqlite_vault)
-    module, step = (issuing, "create_token") if making == "token" else (signins, "sign_in")
+    module, step = (people, "create_token") if making == "token" else (signins, "sign_in")
     original = getattr(module, step)
 
     def overtaken(*arguments):

@@ -61,7 +61,7 @@ def create_sign_in(tx: Transaction, lasts: timedelta, *, by_provider: bool) -> s
     return secret
 
 
-def recognise(
+def authenticate_sign_in(
     runtime: Runtime, secret: str | None, action: Action, test_set: str | None
 ) -> tuple[Caller, str]:
     """Return the caller behind a browser's secret, and the id of its sign-in."""

@@ -13,7 +13,7 @@ from python_multipart.multipart import parse_options_header
 from holdout.protocol.codes import Code
 from holdout_service.api.multipart import read_multipart
 from holdout_service.api.problems import invalid_request
-from holdout_service.api.slots import SLOT
+from holdout_service.api.throttling import SLOT
 from holdout_service.messages import Refusal
 from holdout_service.settings import Settings
 

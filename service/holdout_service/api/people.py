@@ -11,7 +11,7 @@ from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import FILE_BODY
 from holdout_service.models import Page, Paging
-from holdout_service.vault.custody import enrol, grants, issuing, membership
+from holdout_service.vault.custody import enrol, grants, people
 from holdout_service.vault.custody.grants import GrantInfo
 
 router = guarded_router("people")
@@ -60,7 +60,7 @@ def unbind_user(user: str, caller: CurrentUser) -> identities.Unbound:
 @router.post("/tokens", name=Action.CREATE_TOKEN, status_code=201)
 def create_token(caller: CurrentUser, request: tokens.TokenRequest) -> tokens.NewToken:
     """Issue a token. Its secret is shown this once."""
-    return issuing.create_token(caller, request)
+    return people.create_token(caller, request)
 
 
 @router.get("/tokens", name=Action.LIST_TOKENS)
@@ -76,9 +76,9 @@ def revoke_token(token_id: str, caller: CurrentUser) -> revocation.RevokedToken:
 
 
 @router.post("/teams", name=Action.ADD_TEAM, status_code=201)
-def add_team(caller: CurrentUser, request: membership.TeamRequest) -> TeamInfo:
+def add_team(caller: CurrentUser, request: people.TeamRequest) -> TeamInfo:
     """Add a team."""
-    return membership.add_team(caller, request)
+    return people.add_team(caller, request)
 
 
 @router.get("/teams", name=Action.LIST_TEAMS)
@@ -90,13 +90,13 @@ def list_teams(caller: CurrentUser, query: Annotated[ListQuery, Query()]) -> Lis
 @router.put("/teams/{team}/members/{user}", name=Action.JOIN_TEAM)
 def join_team(team: str, user: str, caller: CurrentUser) -> TeamInfo:
     """Put a user in a team, and so give them its roles."""
-    return membership.change_team(caller, team, user, joins=True)
+    return people.change_team(caller, team, user, joins=True)
 
 
 @router.delete("/teams/{team}/members/{user}", name=Action.LEAVE_TEAM)
 def leave_team(team: str, user: str, caller: CurrentUser) -> TeamInfo:
     """Take a user out of a team."""
-    return membership.change_team(caller, team, user, joins=False)
+    return people.change_team(caller, team, user, joins=False)
 
 
 @router.post("/test-sets/{name}/grants", name=Action.GRANT)

@@ -5,7 +5,7 @@ from fastapi import Query, Response
 from holdout.protocol.actions import Action
 from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.replies import created, creates
-from holdout_service.api.slots import SLOT
+from holdout_service.api.throttling import SLOT
 from holdout_service.models import Page, Paging, ShortText
 from holdout_service.vault.core.plans import PlanInfo
 from holdout_service.vault.results import plans

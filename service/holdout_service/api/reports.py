@@ -4,7 +4,7 @@ from fastapi import Query, Response
 
 from holdout.protocol.actions import Action
 from holdout_service.api.guard import CurrentUser, guarded_router
-from holdout_service.api.slots import SLOT
+from holdout_service.api.throttling import SLOT
 from holdout_service.reports.document import POLICY
 from holdout_service.reports.report import Report, ReportOptions, make_report
 

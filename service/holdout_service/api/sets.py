@@ -8,7 +8,7 @@ from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import form_body
 from holdout_service.api.replies import TABLE, created, creates, table
-from holdout_service.api.slots import SLOT
+from holdout_service.api.throttling import SLOT
 from holdout_service.models import ShortText
 from holdout_service.vault.core.overview import Sealed, TestSetInfo
 from holdout_service.vault.custody import downloads, lifecycle

@@ -7,7 +7,7 @@ from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import FILE_BODY, form_body
 from holdout_service.api.replies import TABLE, created, creates, table
-from holdout_service.api.slots import SLOT
+from holdout_service.api.throttling import SLOT
 from holdout_service.vault.core.overview import Sealed
 from holdout_service.vault.custody import downloads
 from holdout_service.vault.custody.downloads import Format

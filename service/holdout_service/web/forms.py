@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from holdout.protocol.codes import Code
 from holdout_service.api.bodies import read_parts
 from holdout_service.api.problems import invalid_request
-from holdout_service.api.slots import slot
+from holdout_service.api.throttling import slot
 from holdout_service.limits import Limits
 from holdout_service.messages import Refusal
 

@@ -21,7 +21,7 @@ from holdout_service.web.visits import Visit
 class PageRoute(GuardedRoute):
     async def identify(self, request: Request) -> Caller:
         caller, request.state.sign_in = await run_in_threadpool(
-            signins.recognise,
+            signins.authenticate_sign_in,
             request.app.state.runtime,
             cookies.read(request, "sign-in"),
             Action(self.name),

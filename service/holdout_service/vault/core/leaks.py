@@ -37,7 +37,7 @@ def findings_of(spec: Spec) -> LeakFindings | None:
 
 
 def add_findings(spec: Spec, new: LeakFindings) -> None:
-    """The larger leak stays, of each kind and in all: a cleaner file does not undo one."""
+    """Merge new findings into the spec's. The larger leak stays: a cleaner file undoes nothing."""
     old = findings_of(spec) or new
     is_larger = (new.leaked or 0) > (old.leaked or 0) or not old.findings
     larger, smaller = (new, old) if is_larger else (old, new)
@@ -82,7 +82,7 @@ def leak_of(access: Access, submission: Submission) -> Leak | None:
 
 
 def loses_rank(leak: Json | None) -> bool:
-    """For a submission's stored leak."""
+    """Return whether a submission's stored leak is too large for it to have a rank."""
     return leak is not None and not leak["ranked"]
 
 
@@ -92,6 +92,6 @@ def leak_notes(submission: Submission, leak: Leak | None) -> list[Note]:
     notes = [Note(finding.code, f"Detected: {finding.message}") for finding in findings]
     if leak and leak.rows is not None:
         is_own = findings or leak.dropped or LEAKED_TRANSFORM in submission.spec.declared
-        whose = "" if is_own else "Another spec has the same predictions or pipeline. "
-        notes.insert(0, Note("leak", whose + leak_sentence(leak.model_dump())))
+        prefix = "" if is_own else "Another spec has the same predictions or pipeline. "
+        notes.insert(0, Note("leak", prefix + leak_sentence(leak.model_dump())))
     return notes

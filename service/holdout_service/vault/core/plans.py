@@ -110,9 +110,6 @@ def plan_info(
     )
 
 
-info_with = plan_info
-
-
 def visible_plans(access: Access) -> Select[Plan]:
     plans = select(Plan).where(Plan.test_set_id == access.test_set.id)
     return plans if access.oversees else plans.where(Plan.entrant == access.entrant)

@@ -65,7 +65,7 @@ def require_part(access: Access, which: Part) -> None:
     test_set = access.test_set
     if which in test_set.tables:
         return
-    why = f"was split without --{which}" if test_set.split else "was sealed, not split"
+    why = "was split without one" if test_set.split else "was sealed, not split"
     raise Refusal(
         Code.NOT_FOUND,
         f"{test_set.name} has no {which} table, since it {why}. "

@@ -110,7 +110,7 @@ def bindings_of(
     return dict(rows.all())
 
 
-def settle_roles(session: Session, test_set: TestSet, users: Collection[str]) -> None:
+def enforce_separation(session: Session, test_set: TestSet, users: Collection[str]) -> None:
     """Refuse if one of `users` would both oversee a competition and compete in it.
 
     Call it after they gained a role. It binds custodians and reviewers to the baselines.
@@ -153,7 +153,7 @@ def give_role(tx: Transaction, test_set: TestSet, accounts: list[Account], role:
         users += [account.name] if members is None else members
         body = {"who": account.name, "role": role, "members": members}
         tx.log(body, action=Action.GRANT, outcome=Outcome.OK if is_new else Outcome.REPLAYED)
-    settle_roles(tx.session, test_set, users)
+    enforce_separation(tx.session, test_set, users)
 
 
 def grants_on(session: Session, test_set: TestSet) -> list[tuple[Account, Role]]:

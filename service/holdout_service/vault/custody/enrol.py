@@ -22,7 +22,7 @@ from holdout_service.models import Deadline, Page, ShortText
 from holdout_service.store.schema import Account, Entry, Token
 from holdout_service.vault.core.access import admit_locked, find_test_set
 from holdout_service.vault.core.roles import give_role
-from holdout_service.vault.custody.membership import set_membership
+from holdout_service.vault.custody.people import set_membership
 from holdout_service.vault.custody.people_file import PeopleColumns, Person, read_people
 
 

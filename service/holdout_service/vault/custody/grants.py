@@ -38,11 +38,11 @@ from holdout_service.store.schema import Account, Grant, TestSet
 from holdout_service.vault.core.access import admit_locked, find_test_set, oversees, read
 from holdout_service.vault.core.lineage import lineage
 from holdout_service.vault.core.roles import (
+    enforce_separation,
     give_role,
     grants_on,
     role_holders,
     roles_of,
-    settle_roles,
 )
 
 
@@ -181,7 +181,7 @@ def _hand_over(tx: Transaction, test_set: TestSet, new_custodian: Account, reaso
         tx.session.delete(grant)
     tx.session.flush()
     tx.session.add(Grant(test_set_id=test_set.id, who=new_custodian.name, role=Role.CUSTODIAN))
-    settle_roles(tx.session, test_set, [new_custodian.name])
+    enforce_separation(tx.session, test_set, [new_custodian.name])
     tx.log({"from": [grant.who for grant in before], "to": new_custodian.name, "reason": reason})
 
 

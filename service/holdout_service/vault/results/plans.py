@@ -1,4 +1,4 @@
-"""What is told about plans."""
+"""Listing plans, and a complete plan's means, spreads and paired differences."""
 
 import statistics
 from collections import defaultdict
@@ -8,6 +8,7 @@ from dataclasses import replace
 from pydantic import BaseModel, Field
 
 from holdout._views.leaks import leak_tag
+from holdout.protocol import options
 from holdout.protocol.actions import Action
 from holdout.protocol.wording import counted, listing
 from holdout_service import metrics
@@ -24,8 +25,8 @@ from holdout_service.vault.core.plans import (
     PlanInfo,
     Run,
     find_plan,
-    info_with,
     own_looks,
+    plan_info,
     submissions_of,
     visible_plans,
 )
@@ -41,7 +42,7 @@ def list_plans(caller: Caller, name: str, paging: Paging) -> Page[PlanInfo]:
         plans = access.session.scalars(visible_plans(access).order_by(Plan.id)).all()
         page = page_of(plans, paging, lambda plan: plan)
         scored = submissions_of(access, page.items)
-        infos = [info_with(access, plan, scored[plan.id]) for plan in page.items]
+        infos = [plan_info(access, plan, scored[plan.id]) for plan in page.items]
         return Page(items=infos, next_cursor=page.next_cursor)
 
 
@@ -70,7 +71,7 @@ def show_plan(caller: Caller, name: str, reference: str, entrant: str | None) ->
         plan = find_plan(access, reference, entrant)
         scored, own = submissions_of(access, [plan])[plan.id], own_looks(access, plan.id)
         looks = {spec: submission.look for spec, submission in scored.items()}
-        report = PlanReport(**dict(info_with(access, plan, scored)))
+        report = PlanReport(**dict(plan_info(access, plan, scored)))
         if leaked := [run for run in report.runs if run.leak]:
             report.notes.append(_leak_note(leaked))
         if known := sum(look.id not in own for look in looks.values()):
@@ -115,13 +116,14 @@ def _why_no_means(access: Access, looks: Collection[Look], own: set[int]) -> Not
         return Note(
             "no_report",
             "Most of its predictions were scored outside it, so this plan gives no means or "
-            "differences. Compare its specs in pairs (`holdout compare`).",
+            "differences. Compare its specs in pairs.",
+            (options.run("compare", access.test_set.name),),
         )
     released = [release(access, look) for look in looks]
-    if waiting := next((each for each in released if each.withheld), None):
+    if waiting := next((score for score in released if score.withheld), None):
         why = waiting.notes[0].message
         return Note("withheld", f"The means wait for a run's score. {why}")
-    if any(it.has_failed for it in released):
+    if any(score.has_failed for score in released):
         return Note(
             "metric_failed",
             "The metric could not be computed for a run, so this plan gives no means or "
@@ -133,7 +135,7 @@ def _why_no_means(access: Access, looks: Collection[Look], own: set[int]) -> Not
 def _summarise(
     access: Access, answers: Answers, runs: list[Run], looks: Mapping[str, Look]
 ) -> tuple[Means, Means]:
-    """Each arm's means, and each later arm's differences from the first."""
+    """Return each arm's means, and each later arm's differences from the first."""
     test_set = access.test_set
     chosen, digits = pinned_metrics(test_set), test_set.digits
     rows = rows_of(answers, private=test_set.revealed_at is not None)
@@ -148,38 +150,38 @@ def _summarise(
             yield predicted if rows is None else predicted.take(rows)
 
     first, *later = arms
-    of_first = OverSeeds(chosen, truth, predictions(first))
+    first_arm = OverSeeds(chosen, truth, predictions(first))
     means: Means = {arm: {} for arm in arms}
     differences: Means = {arm: {} for arm in later}
     for arm in arms:
-        of_arm = of_first if arm == first else OverSeeds(chosen, truth, predictions(arm))
-        for metric in filter(of_arm.has, chosen):
-            if (ours := _deciding_scores(arms[arm], metric)) is None:
+        this_arm = first_arm if arm == first else OverSeeds(chosen, truth, predictions(arm))
+        for metric in filter(this_arm.has, chosen):
+            if (scores := _deciding_scores(arms[arm], metric)) is None:
                 continue
-            mean = _mean(of_arm, ours, metric, digits)
-            means[arm][metric.name] = _with_spread(mean, [score.value for score in ours])
+            mean = _mean(this_arm, scores, metric, digits)
+            means[arm][metric.name] = _with_spread(mean, [score.value for score in scores])
             if (
                 arm != first
-                and of_first.has(metric)
-                and (theirs := _deciding_scores(arms[first], metric))
+                and first_arm.has(metric)
+                and (first_scores := _deciding_scores(arms[first], metric))
             ):
-                gaps = [a.value - b.value for a, b in zip(ours, theirs, strict=True)]
-                base = _mean(of_first, theirs, metric, digits)
-                exact = of_arm.minus(of_first, metric, gaps)
+                gaps = [a.value - b.value for a, b in zip(scores, first_scores, strict=True)]
+                base = _mean(first_arm, first_scores, metric, digits)
+                exact = this_arm.minus(first_arm, metric, gaps)
                 gap = metrics.rounded_difference(exact, mean, base, metric, digits)
                 differences[arm][metric.name] = _with_spread(gap, gaps)
     return means, differences
 
 
 def _deciding_scores(runs: list[Run], metric: Metric) -> list[Score] | None:
-    """Each run's deciding score, or None if the metric has no value for one of them."""
+    """Return each run's deciding score, or None if the metric has no value for one of them."""
     parts = [run.scores if run.private_scores is None else run.private_scores for run in runs]
     scores = [part[metric.name] for part in parts if part and metric.name in part]
     return scores if len(scores) == len(runs) else None
 
 
 def _mean(arm: OverSeeds, scores: list[Score], metric: Metric, digits: int | None) -> Score:
-    """It carries its runs' coarsest step, since their roundings may all go one way."""
+    """Return an arm's mean with its runs' coarsest step: their roundings may all go one way."""
     mean = metrics.rounded(arm.mean(metric, scores, digits), metric, digits)
     return replace(mean, step=max(score.step or 0 for score in scores) or None)
 

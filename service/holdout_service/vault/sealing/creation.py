@@ -20,7 +20,7 @@ from holdout_service.vault.core.access import Locked, admit_locked, peek
 from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.links import link
 from holdout_service.vault.core.overview import Sealed, describe
-from holdout_service.vault.core.roles import settle_roles
+from holdout_service.vault.core.roles import enforce_separation
 from holdout_service.vault.core.rules import rules_of
 from holdout_service.vault.core.state import require_dates_in_order
 from holdout_service.vault.sealing.fingerprints import inputs_fingerprint, labels_fingerprint
@@ -98,7 +98,7 @@ def create(
     caller.runtime.keyring.create(session, test_set.id)
     session.flush()
     session.add(Grant(test_set_id=test_set.id, who=caller.name, role=Role.CUSTODIAN))
-    settle_roles(session, test_set, [caller.name])
+    enforce_separation(session, test_set, [caller.name])
 
     access = admit_locked(tx.also(head), test_set)
     body = {

@@ -6,7 +6,7 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout_service.accounts import revocation, signins, tokens, users
-from holdout_service.vault.custody import issuing
+from holdout_service.vault.custody import people
 from holdout_service.web import cookies
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
@@ -22,7 +22,7 @@ def account(visit: CurrentVisit, user: str | None = None) -> Response:
 
 @router.post("/tokens", name=Action.CREATE_TOKEN)
 def create_token(visit: CurrentVisit) -> Response:
-    new = issuing.create_token(visit.caller, visit.form.read(tokens.TokenRequest))
+    new = people.create_token(visit.caller, visit.form.read(tokens.TokenRequest))
     return _account(visit, users.whoami(visit.then(Action.WHOAMI)), new.user, new_token=new)
 
 

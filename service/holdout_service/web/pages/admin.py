@@ -10,7 +10,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.spreadsheets import text_cell
 from holdout_service.accounts import identities, teams, users
 from holdout_service.accounts.listing import ListQuery
-from holdout_service.vault.custody import enrol, grants, membership
+from holdout_service.vault.custody import enrol, grants, people
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.visits import WHOLE, Visit
@@ -65,21 +65,21 @@ def list_teams(visit: CurrentVisit) -> Response:
 
 @router.post("/teams", name=Action.ADD_TEAM)
 def add_team(visit: CurrentVisit) -> Response:
-    request = visit.form.read(membership.TeamRequest, members=visit.form.listed("members"))
-    membership.add_team(visit.caller, request)
+    request = visit.form.read(people.TeamRequest, members=visit.form.listed("members"))
+    people.add_team(visit.caller, request)
     return _back(visit, "teams")
 
 
 @router.post("/members", name=Action.JOIN_TEAM)
 def join_team(visit: CurrentVisit) -> Response:
     team, user = visit.form.name("team"), visit.form.name("user")
-    membership.change_team(visit.caller, team, user, joins=True)
+    people.change_team(visit.caller, team, user, joins=True)
     return _back(visit, "teams")
 
 
 @router.post("/teams/{team}/members/{user}/remove", name=Action.LEAVE_TEAM)
 def leave_team(visit: CurrentVisit, team: str, user: str) -> Response:
-    membership.change_team(visit.caller, team, user, joins=False)
+    people.change_team(visit.caller, team, user, joins=False)
     return _back(visit, "teams")
 
 

@@ -4,7 +4,7 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout_service.api.replies import table
-from holdout_service.api.slots import SLOT
+from holdout_service.api.throttling import SLOT
 from holdout_service.models import ShortText
 from holdout_service.vault.custody import downloads
 from holdout_service.vault.custody.downloads import Format

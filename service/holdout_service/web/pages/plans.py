@@ -7,7 +7,7 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout.protocol.pipeline_files import parse_pipeline, require_plan
-from holdout_service.api.slots import SLOT
+from holdout_service.api.throttling import SLOT
 from holdout_service.models import ShortText
 from holdout_service.vault.core.plans import PlanInfo
 from holdout_service.vault.results import plans

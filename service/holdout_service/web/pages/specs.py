@@ -5,7 +5,7 @@ from itertools import takewhile
 from fastapi import Response
 
 from holdout.protocol.actions import Action
-from holdout_service.api.slots import SLOT
+from holdout_service.api.throttling import SLOT
 from holdout_service.models import Paging, ShortText
 from holdout_service.vault.core.results import SpecInfo
 from holdout_service.vault.results import compare

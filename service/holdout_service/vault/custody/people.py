@@ -1,4 +1,4 @@
-"""Joining and leaving teams. Each set on which the team has a role logs the change too."""
+"""Changes to accounts that depend on test sets: joining and leaving teams, and issuing tokens."""
 
 from pydantic import Field
 from sqlalchemy import select
@@ -7,10 +7,12 @@ from holdout.protocol.actions import Action, Outcome
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import AccountName, get_account
 from holdout_service.accounts.teams import TeamInfo, create_team, members_of
+from holdout_service.accounts.tokens import NewToken, TokenRequest, issue, require_own_or_admin
 from holdout_service.audit.appending import lock_log
 from holdout_service.models import Request, ShortText
 from holdout_service.store.schema import Grant, Member, TestSet
-from holdout_service.vault.core.roles import settle_roles
+from holdout_service.vault.core.access import no_such_set
+from holdout_service.vault.core.roles import enforce_separation, has_role
 
 
 class TeamRequest(Request):
@@ -54,4 +56,17 @@ def set_membership(tx: Transaction, team: str, user: str, *, joins: bool) -> Non
     for head in heads:
         tx.also(head).log(body, action=action)
         if joins:
-            settle_roles(session, session.get_one(TestSet, head.id), [user])
+            enforce_separation(session, session.get_one(TestSet, head.id), [user])
+
+
+def create_token(caller: Caller, request: TokenRequest) -> NewToken:
+    caller.require_whole_vault()
+    require_own_or_admin(caller, request.user or caller.name)
+    with caller.locked() as tx:
+        user = get_account(tx.session, request.user or caller.name, "user").name
+        if request.test_set:
+            # A slip would give a token that opens nothing. Others' sets get the answer of a slip.
+            known = select(TestSet.id).where(has_role(user) | has_role(caller.name))
+            if tx.session.scalar(known.where(TestSet.name == request.test_set)) is None:
+                raise no_such_set(request.test_set)
+        return issue(tx, user, request)
