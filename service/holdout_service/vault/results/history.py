@@ -12,7 +12,7 @@ from holdout_service.store.schema import Account, Plan, Spec, TestSet
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.leaks import Leak
 from holdout_service.vault.core.overview import describe
-from holdout_service.vault.core.plans import PlanInfo, info_with, submissions_of
+from holdout_service.vault.core.plans import PlanInfo, plan_info, submissions_of
 from holdout_service.vault.core.release import Scores
 from holdout_service.vault.core.results import SpecInfo, spec_infos
 from holdout_service.vault.core.rules import rules_of
@@ -73,7 +73,7 @@ class History:
         query = select(Plan).where(Plan.test_set_id == access.test_set.id).order_by(Plan.id)
         plans = [plan for plan in access.session.scalars(query) if access.sees(plan.entrant)]
         scored = submissions_of(access, plans[-MOST_ROWS:])
-        latest = [info_with(access, plan, scored[plan.id]) for plan in plans[-MOST_ROWS:]]
+        latest = [plan_info(access, plan, scored[plan.id]) for plan in plans[-MOST_ROWS:]]
         return latest, len(plans), sum(plan.abandoned_at is not None for plan in plans)
 
     def pipelines(self, first_id: int) -> Iterator[tuple[int, str, str | None]]:
