@@ -14,6 +14,7 @@ import holdout
 from holdout.protocol.evidence.reading import members
 from holdout.protocol.faults import Fault
 from tests.proofs.forger import VAULT, Log, spec
+from tests.proofs.histories import ONE, scored_as
 
 FORMS = {
     "byte order mark": lambda text: text.encode("utf-8-sig"),
@@ -82,6 +83,11 @@ def test_a_score_nested_too_deep_for_python_is_a_fault_like_any_other(tmp_path):
     log = Log().score(1, 1).freeze(2).act("submit", body, spec=spec(2), look=1, outcome="known")
     with pytest.raises(holdout.VerificationFailed, match="scores is missing or malformed"):
         holdout.verify(saved(tmp_path, log.export()), key=VAULT.key)
+
+
+def test_a_scores_unchecked_keys_cannot_break_its_summary(tmp_path):
+    receipt = scored_as(Log(), ONE | {"step": "fine"}).receipt()
+    assert "accuracy 1 (1 to 1)" in str(holdout.verify(saved(tmp_path, receipt), key=VAULT.key))
 
 
 def test_a_missing_file_is_no_forgery(tmp_path):

@@ -25,8 +25,9 @@ def forged(tmp_path):
 
 
 def test_without_a_key_nothing_verifies(forged):
-    with pytest.raises(holdout.HoldoutError, match="--key"):
+    with pytest.raises(holdout.HoldoutError, match="key=") as error:
         holdout.verify(forged)
+    assert [option.name for option in error.value.options] == ["key"]
 
 
 def test_the_key_is_pinned_on_first_use(sqlite_vault, name, forged, tmp_path):

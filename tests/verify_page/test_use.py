@@ -6,7 +6,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from holdout._views.words import figures
 from tests.proofs.forger import VAULT, Log, Signer
+from tests.proofs.histories import scored_as
 from tests.web.browsers import DESK, PHONE, serious_violations
 
 expect.set_options(timeout=20_000)
@@ -42,11 +44,24 @@ def test_a_receipt_shows_its_scores_with_the_server_out_of_reach(page_on_disk, r
     public, private = (json.loads(it["body"]) for it in documents["receipt"]["entries"][2:])
     scores = public["scores"]["accuracy"], private["private_scores"]["accuracy"]
     assert page.locator("tbody tr").all_inner_texts() == [
-        f"accuracy\t{it['value']:g}\t{it['low']:g} to {it['high']:g}\t{rows}"
-        for it, rows in zip(scores, ("public", "private"), strict=True)
+        "\t".join(["accuracy", *figures(score), rows])
+        for score, rows in zip(scores, ("public", "private"), strict=True)
     ]
     page.get_by_text("The pipeline, as declared").press("Enter")
     assert json.loads(page.locator("#verdict pre").inner_text()) == {"wrong": 3}
+
+
+def test_a_score_reads_as_it_does_in_python(page):
+    scores = {
+        "padded": {"value": 0.9, "low": 0.825, "high": 1},
+        "with a step": {"value": 0.4, "low": 0.352, "high": 0.46, "step": 0.02},
+        "large": {"value": 1250.0, "low": -30.0, "high": 2530.0},
+        "small": {"value": 0.00012, "low": 0.0001, "high": 0.000155},
+    }
+    give(page, VAULT.key)
+    choose(page, receipt=scored_as(Log(), None, scores=scores).receipt())
+    rows = [" ".join([name, *figures(score), "all"]) for name, score in scores.items()]
+    expect(page.locator("tbody tr")).to_have_text(rows, use_inner_text=True)
 
 
 def test_a_verdict_never_outlasts_its_files_or_its_key(page):

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from holdout._client.replies import Json, parse_scores
+from holdout._client.replies import Json
 from holdout._views.leaks import leak_sentence
+from holdout._views.words import format_score
 from holdout.protocol.actions import EVERYONE
+from holdout.protocol.evidence.bodies import is_number
 from holdout.protocol.specs import short
 from holdout.protocol.wording import printable
 
@@ -55,8 +57,10 @@ def _receipt(file: Json) -> Iterator[str]:
     whose = "" if file["entrant"] == EVERYONE else f" of {file['entrant']}"
     yield f"Look {file['look']}{whose}:" + (" withheld." if file["scores"] is None else "")
     for label, key in (("", ""), ("private ", "private_")):
-        for name, score in (parse_scores(file[f"{key}scores"]) or {}).items():
-            yield f"  {label}{name} {score}"
+        for name, score in (file[f"{key}scores"] or {}).items():
+            # No check covers a score's other keys.
+            numbers = {part: value for part, value in score.items() if is_number(value)}
+            yield f"  {label}{name} {format_score(numbers)}"
         yield from (f"  {label}{name} could not be computed" for name in file[f"{key}failed"])
     if file["leak"]:
         yield leak_sentence(file["leak"])

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from holdout._client.errors import HoldoutError, InvalidFile, VerificationFailed
@@ -20,6 +20,7 @@ from holdout.protocol.evidence.opening import checkpoint_at, verify_path
 from holdout.protocol.evidence.reading import Format
 from holdout.protocol.evidence.reports import ExportNeeded, check_report
 from holdout.protocol.faults import Fault, UpgradeNeeded
+from holdout.protocol.options import Option
 from holdout.protocol.wording import printable
 
 UPGRADE_NEEDED = "upgrade_needed"
@@ -116,10 +117,9 @@ def _verdict(name: str, error: HoldoutError) -> Json:
 def _trusted(key: StrPath | None) -> Collection[VerifierKey]:
     if keys := pinned_keys() if key is None else [read_key(key)]:
         return keys
-    raise HoldoutError(
-        "No vault's key is pinned here. Give it with --key: `holdout key` prints it for anyone "
-        "who can log in. Get it from someone whom you trust, and not along with the file."
-    )
+    told = "No vault's key is pinned here. Get it from someone you trust, and not with the file."
+    way_on = Option("key", None, "as `holdout key` prints it for anyone who can log in")
+    raise HoldoutError(told, {"code": "error", "detail": told, "options": [asdict(way_on)]})
 
 
 def checkpoint_in(file: StrPath, key: VerifierKey) -> Checkpoint:

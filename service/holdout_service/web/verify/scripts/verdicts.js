@@ -43,16 +43,23 @@ function table(title, heads, rows) {
   });
 }
 
+/** A score's value and interval, padded to the same places as Holdout prints them. Nothing is rounded. */
+function figures(score) {
+  const places = (number) => /^-?\d+\.?(\d{0,12})$/.exec(number)?.[1].length ?? Infinity;
+  const padded = (number, digits) =>
+    digits > 12 ? String(number) : number.toLocaleString("en", { minimumFractionDigits: digits });
+  const [value, low, high, step] = [...SCORE_KEYS, "step"].map((key) => score.get(key));
+  const most = Math.max(...[value, low, high].map(places));
+  const own = Is.number(step) && step ? Math.max(places(value), places(step)) : most;
+  return [padded(value, own), `${padded(low, most)} to ${padded(high, most)}`];
+}
+
 function scoreLines(entry, key) {
   const scores = entry.body?.get(key);
   if (!Is.scores(scores)) return [];
   const failed = entry.body.get("failed");
   return [
-    ...[...scores].map(([metric, score]) => [
-      metric,
-      score.get("value"),
-      `${score.get("low")} to ${score.get("high")}`,
-    ]),
+    ...[...scores].map(([metric, score]) => [metric, ...figures(score)]),
     ...(Is.texts(failed) ? failed : []).map((metric) => [metric, "not computed", ""]),
   ];
 }
