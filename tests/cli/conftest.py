@@ -35,9 +35,13 @@ class Run:
 class Holdout:
     def __init__(self, capsys, monkeypatch):
         self._capsys, self._monkeypatch = capsys, monkeypatch
+        self.is_at_terminal = False
 
     def __call__(self, *words, status=0, stdin=b""):
         self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        if self.is_at_terminal:
+            for stream in (sys.stdin, sys.stderr):
+                self._monkeypatch.setattr(stream, "isatty", lambda: True)
         run = Run(main([str(word) for word in words]), *self._capsys.readouterr())
         assert run.status == status, run
         return run
@@ -71,7 +75,6 @@ def logged_out(capsys, monkeypatch, tmp_path):
     for variable in ("FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS"):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("HOLDOUT_DEBUG", "1")
-    monkeypatch.setattr("holdout._models.freeze.provenance", dict)  # It is slow, and tested apart.
     write_table("labels.csv", LABELS)
     write_table("good.csv", predictions(10))
     write_table("worse.csv", predictions(40))

@@ -52,3 +52,11 @@ def test_racing_sends_of_one_pipeline_make_one_spec_and_a_sound_history(vault, n
     assert sorted(result.replayed for result in results) == [False, True, True, True]
     assert (len(churn.specs()), churn.refresh()["looks_used"]) == (1, 1)
     holdout.verify(churn.export(tmp_path / "history.zip"))
+
+
+def test_python_names_the_spec_that_it_freezes_with_a_score(sqlite_vault, name):
+    sealed = sqlite_vault.seal(name, LABELS, metrics=["accuracy"])
+
+    assert sealed.submit({"model": "m"}, LABELS, freeze=True, name="first").name == "first"
+    with pytest.raises(TypeError, match="freeze=True"):
+        sealed.submit("first", LABELS, name="other")

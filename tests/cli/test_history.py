@@ -1,8 +1,7 @@
 import csv
 import json
+import os
 from pathlib import Path
-
-import holdout
 
 
 def test_the_log_is_filtered_and_exported(cli, sealed):
@@ -82,16 +81,14 @@ def test_a_retired_sets_export_can_carry_its_labels(cli, sealed):
     assert "match their logged fingerprints" in cli("verify", "all.json").out
 
 
-def test_a_forked_log_shows_the_result_and_keeps_the_receipt(cli, sealed, monkeypatch):
-    def fork(*_, **__):
-        raise holdout.VerificationFailed("The log was rewritten.")
-
-    monkeypatch.setattr("holdout._proofs.witness.Witness.see_receipt", fork)
+def test_a_log_that_cannot_be_trusted_shows_the_result_and_keeps_the_receipt(cli, sealed):
+    cli("witness", sealed)
+    (seen,) = Path(os.environ["HOLDOUT_HOME"]).glob(f"checkpoints/*/{sealed}-*/*")
+    seen.write_text("not what the vault signed")
     submit = ["submit", sealed, "good.csv", "--spec", "pipeline.yaml", "--freeze"]
 
     said = cli(*submit, "--receipt", "r.json", status=6).err
 
-    assert "rewritten" in said
     assert "0.900" in said
     assert cli.json("verify", "r.json")["files"][0]["look"] == 1
 

@@ -133,7 +133,7 @@ def test_an_amendment_shows_old_scores_beside_new(cli, sealed):
     assert ["amended by", f"{sealed}-2"] in cli("show", sealed).rows
 
 
-def test_a_terminal_asks_for_the_column_and_counts_the_changes_first(cli, sealed, monkeypatch):
+def test_a_terminal_asks_for_the_column_and_counts_the_changes_first(cli, sealed):
     right = LABELS["r000"]
     Path("fixes.csv").write_text(f"id,y,should_be\nr000,{right},{1 - right}\n")
     amend = ("amend", sealed, "fixes.csv", "--as", f"{sealed}-2", "--reason", "a typo")
@@ -141,7 +141,7 @@ def test_a_terminal_asks_for_the_column_and_counts_the_changes_first(cli, sealed
     cli(*amend, "--target", "y", status=3)
     assert cli.json(*amend, "--target", "should_be", "--dry-run")["labels"]["changed"] == 1
 
-    monkeypatch.setattr("holdout.cli.questions._is_attended", lambda: True)
+    cli.is_at_terminal = True
     assert "changes in 1 of the file's 1 row" in cli(*amend, stdin=b"1\nn\n", status=1).err
     assert cli.json("show", sealed)["state"] == "open"
     cli(*amend, stdin=b"1\ny\n")

@@ -25,8 +25,8 @@ def test_a_script_gets_every_question_with_its_flags_and_status_3(cli, name, spl
     assert info["decisions"] == {"group": False, "text": False, "drop": ["code"]}
 
 
-def test_a_terminal_asks_for_a_value_that_only_the_sealer_knows(cli, name, monkeypatch):
-    monkeypatch.setattr("holdout.cli.questions._is_attended", lambda: True)
+def test_a_terminal_asks_for_a_value_that_only_the_sealer_knows(cli, name):
+    cli.is_at_terminal = True
     Path("y.csv").write_text("id,y\na,1\nb,2\nc,2\nd,1\n")
     run = cli("seal", name, "y.csv", "--metric", "roc_auc", "--json", stdin=b"2\n")
     assert run.json["positive"] == "2"
@@ -39,8 +39,8 @@ def test_a_terminal_asks_for_a_value_that_only_the_sealer_knows(cli, name, monke
         ("2\nid\n1\n", {"time": "id", "drop": ["code"]}),
     ],
 )
-def test_a_terminal_asks_them_in_turn(cli, split, monkeypatch, typed, decisions):
-    monkeypatch.setattr("holdout.cli.questions._is_attended", lambda: True)
+def test_a_terminal_asks_them_in_turn(cli, split, typed, decisions):
+    cli.is_at_terminal = True
 
     cli(*split, stdin=b"1\n\n", status=3)
     run = cli(*split, "--json", stdin=typed.encode())

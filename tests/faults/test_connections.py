@@ -4,9 +4,9 @@ import random
 import socket
 import struct
 
+from tests.client.proxy import unreliable_proxy
 from tests.faults.crowd import Crowd, file_with, sealing
 from tests.faults.sizes import sizes
-from tests.scripts.proxy import unreliable_proxy
 from tests.support.clients import http
 from tests.support.processes import PATIENCE_SECONDS, forked_server
 

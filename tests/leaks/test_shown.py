@@ -8,8 +8,8 @@ import pytest
 import holdout
 from tests.cli.conftest import logged_out, write_table  # noqa: F401 (a fixture)
 from tests.leaks.exam import Exam, heavy_but, predictions, training_file
+from tests.models.test_mlflow import mlflow  # noqa: F401 (a fixture)
 from tests.proofs.forgeries import Case
-from tests.scripts.test_mlflow import mlflow  # noqa: F401 (a fixture)
 from tests.verify_page.conftest import browser, page, served  # noqa: F401 (fixtures)
 from tests.verify_page.judges import disagreements
 from tests.web.conftest import visit_as  # noqa: F401 (a fixture)

@@ -14,7 +14,7 @@ from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import holdout
-from tests.scripts.tables import NUMBERS, labelled, seal_half
+from tests.models.tables import NUMBERS, labelled, seal_half
 from tests.support.messages import codes
 
 

@@ -9,7 +9,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 import holdout
-from tests.scripts.tables import NUMBERS, labelled, seal_half
+from tests.models.tables import NUMBERS, labelled, seal_half
 
 DATA = labelled()
 DATA["y"] = (DATA.y == "gone") * 1 + 1

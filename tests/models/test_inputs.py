@@ -11,7 +11,7 @@ from sklearn.preprocessing import MinMaxScaler, scale
 from sklearn.tree import DecisionTreeClassifier
 
 import holdout
-from tests.scripts.refitting import NUMBERS, checked, noise
+from tests.models.refitting import NUMBERS, checked, noise
 
 ALL = noise(300)[["id", *NUMBERS[:4], "y"]]
 ALL["y"] = (ALL.n0 - 2 * ALL.n1 + 3 > 0) * 1

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 import holdout
-from tests.scripts.tables import NUMBERS, labelled, near, values
+from tests.models.tables import NUMBERS, labelled, near, values
 
 
 def test_named_features_come_in_the_models_order_and_are_frozen(churn):

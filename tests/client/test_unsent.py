@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 import holdout
 from holdout.cli import main
-from tests.scripts.tables import NUMBERS, labelled
+from tests.models.tables import NUMBERS, labelled
 from tests.support.data import LABELS, predictions
 
 

@@ -3,19 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 import holdout
-from tests.scripts.proxy import unreliable_proxy
-from tests.scripts.tables import labelled, seal_half
-
-
-@pytest.fixture
-def seal(sqlite_vault, name):
-    return lambda frame, **options: seal_half(sqlite_vault, name, frame, **options)
-
-
-@pytest.fixture
-def churn(seal):
-    """The set, its training rows and its test rows. The positive class sorts first."""
-    return seal(labelled(), metrics=["roc_auc", "accuracy"], positive="gone")
+from tests.client.proxy import unreliable_proxy
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import holdout
-from tests.scripts.proxy import unreliable_proxy
+from tests.client.proxy import unreliable_proxy
 from tests.support.programs import require
 
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import holdout
-from tests.scripts.tables import NUMBERS, labelled, near, values
+from tests.models.tables import NUMBERS, labelled, near, values
 from tests.support.messages import codes
 
 OPTIONS = {"target": "y", "positive": "gone", "digits": "full", "dev": 0.25, "quiet": True}

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from holdout import describe, spec_hash
-from tests.offline.test_describe import defined
+from tests.models.test_describe import defined
 
 # Each is a script with a setting, which stands for `@`, and with a function that changes a global.
 SETTINGS = {

@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import holdout
-from tests.scripts.tables import NUMBERS, labelled, near, table, values
+from tests.models.tables import NUMBERS, labelled, near, table, values
 
 
 def score_of(model, test, positive, method="predict_proba"):

@@ -8,7 +8,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 import holdout
-from tests.scripts.tables import NUMBERS, labelled, near, values
+from tests.models.tables import NUMBERS, labelled, near, values
 
 pytestmark = pytest.mark.heavy
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import holdout
-from tests.scripts.tables import NUMBERS, labelled, near, values
+from tests.models.tables import NUMBERS, labelled, near, values
 
 
 class Booster(BaseEstimator):

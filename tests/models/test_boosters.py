@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import holdout
-from tests.scripts.tables import NUMBERS, labelled, near, values
+from tests.models.tables import NUMBERS, labelled, near, values
 
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:X does not have valid feature")]
 

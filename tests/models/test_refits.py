@@ -21,8 +21,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from holdout._models.checks.learned import rows_seen
-from tests.scripts import refitting
-from tests.scripts.refitting import GAPPY, NUMBERS, Centre, around, checked, noise
+from tests.models import refitting
+from tests.models.refitting import GAPPY, NUMBERS, Centre, around, checked, noise
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import holdout
 from holdout._models.estimators.fitting import fit_model
 from holdout._models.estimators.predictor import Predictor
-from tests.scripts.tables import NUMBERS, labelled, near, table, values
+from tests.models.tables import NUMBERS, labelled, near, table, values
 
 OPTIONS = {"target": "y", "id": "id", "digits": "full", "test": 0.25, "dev": 0.25, "quiet": True}
 TABLE = labelled(rows=200)
