@@ -23,10 +23,8 @@ from holdout.protocol.faults import Fault, UpgradeNeeded
 from holdout.protocol.options import Option
 from holdout.protocol.wording import printable
 
-UPGRADE_NEEDED = "upgrade_needed"
-
 # A file's verdict by its error's code, from the worst down. Any other leaves it unchecked.
-_VERDICTS = {VerificationFailed.code: "failed", UPGRADE_NEEDED: "upgrade"}
+_VERDICTS = {VerificationFailed.code: "failed", UpgradeNeeded.code: "upgrade"}
 _KINDS = {Format.RECEIPT: "receipt", Format.EXPORT: "export", Format.EXTRACT: "extract"}
 
 
@@ -141,7 +139,7 @@ def reading(name: str | None) -> Iterator[None]:
         raise failure from None
     except UpgradeNeeded as reason:
         told = f"{name}: {reason}"
-        raise HoldoutError(told, {"code": UPGRADE_NEEDED, "detail": told}) from None
+        raise HoldoutError(told, {"code": UpgradeNeeded.code, "detail": told}) from None
     except ExportNeeded as reason:
         told = (
             f"{name}: a report, not checked: {reason} An export that was made after the report "

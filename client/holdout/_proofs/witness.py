@@ -19,7 +19,6 @@ from holdout._client.requests import path_of
 from holdout._client.results import Receipt, Result, with_notes
 from holdout._proofs import memory
 from holdout._proofs.pins import checkpoints_of, trusted_key
-from holdout._proofs.verify import UPGRADE_NEEDED
 from holdout.protocol import merkle
 from holdout.protocol.actions import Action
 from holdout.protocol.checkpoints import Checkpoint
@@ -49,8 +48,8 @@ def witnessed(connection: Connection, name: str, reply: Json) -> Result:
             failure = VerificationFailed(f"{error}\nThe vault's answer was: {result}")
             failure.document |= {"result": raw, "receipt": result.receipt and result.receipt.raw}
             raise failure from None
-        if error.code == UPGRADE_NEEDED:
-            notes = [Note(UPGRADE_NEEDED, str(error))]
+        if error.code == UpgradeNeeded.code:
+            notes = [Note(UpgradeNeeded.code, str(error))]
         else:
             notes = [Note("unwitnessed", f"The log could not be checked this time. {error}")]
     return with_notes(result, notes)
@@ -183,7 +182,7 @@ class Witness:
                 raise Fault(Check.FORM, "the vault's proof is malformed.") from None
         except UpgradeNeeded as reason:
             told = f"The log of {self._name} was not checked: {reason}"
-            raise HoldoutError(told, {"code": UPGRADE_NEEDED, "detail": told}) from None
+            raise HoldoutError(told, {"code": UpgradeNeeded.code, "detail": told}) from None
         except Fault as fault:
             raise VerificationFailed(
                 f"The log of {self._name} cannot be trusted: {fault} Tell its custodian, and keep "

@@ -44,6 +44,8 @@ class Fault(Exception):
 class UpgradeNeeded(Exception):
     """A later Holdout's rules may differ, so what it wrote neither passes nor counts as forged."""
 
+    code = "upgrade_needed"
+
     def __init__(self, what: str) -> None:
         advice = "Upgrade Holdout, and check it again."
         super().__init__(f"{what}, which this version cannot check. {advice}")
