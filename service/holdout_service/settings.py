@@ -40,11 +40,11 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="HOLDOUT_", env_ignore_empty=True)
 
     # The descriptions stand in the manual, by way of docs/generate.py.
-    data: Path = Field(Path("holdout-data"), description="The data folder, as `--data`.")
+    data: Path = Field(Path("holdout-data"), description="The data folder.")
     database: str | None = Field(
         None,
         repr=False,  # it may hold a password
-        description="A PostgreSQL URL, as `--database`. Otherwise SQLite in the data folder.",
+        description="A PostgreSQL URL. Otherwise SQLite in the data folder.",
     )
 
     log_level: Annotated[Literal["debug", "info", "warning"], BeforeValidator(str.lower)] = Field(

@@ -2,13 +2,10 @@
 
 import html
 import re
-from pathlib import Path
 
 import pytest
 
 import holdout
-from holdout_service import web
-from holdout_service.web import prose
 from tests.support.data import LABELS, predictions, score
 from tests.support.messages import without_seconds
 from tests.support.scenes import table
@@ -120,14 +117,6 @@ def test_the_form_of_the_dates_keeps_a_date_that_is_left_alone(churn, name, visi
     [shown] = re.findall(r'name="closes_at"[^>]* value="([^"]+)"', page.text)
     visitor.send_form(f"/sets/{name}/schedule", closes_at=shown, reason="a test")
     assert churn.refresh()["closes_at"] == "2099-01-02T23:59:59Z"
-
-
-def test_each_field_that_a_message_can_name_is_in_a_form():
-    templates = Path(web.__file__).with_name("templates").rglob("*.html")
-    labels = re.findall(
-        r'(?:forms\.\w+|input|ticks|column)\("([^"]+)"', "".join(it.read_text() for it in templates)
-    )
-    assert set(prose.FIELDS.values()) - set(labels) == set()
 
 
 def test_a_refusal_sends_nobody_to_the_command_line(churn, name, visitor):

@@ -17,7 +17,6 @@ ADD_UP = ("drop", "keep", "metrics")
 OPERATIONS = {
     "add_team": ("team add NAME", "vault.teams.add(…)"),
     "add_user": ("user add NAME", "vault.users.add(…)"),
-    "amend": ("amend {}", "vault.test_set({}).amend(…)"),
     "close": ("close {}", "vault.test_set({}).close()"),
     "compare": ("compare {} SPEC SPEC", "vault.test_set({}).compare(…)"),
     "freeze": ("freeze {} FILE", "vault.test_set({}).freeze(…)"),

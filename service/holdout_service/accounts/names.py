@@ -56,7 +56,7 @@ def get_account(session: Session, name: str, kind: Kind | None = None) -> Accoun
         raise Refusal(
             Code.NOT_FOUND,
             f"There is no {kind or 'user or team'} called {name}. An admin can add one.",
-            options=[run(f"add_{kind or 'user'}", effect="as an admin")],
+            options=[run("add_team") if kind == "team" else run("add_user")],
         )
     return account
 

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from importlib.metadata import entry_points
 
 from holdout.protocol.codes import Code
+from holdout.protocol.options import run
 from holdout_service.messages import FileRefused, Refusal, refused
 from holdout_service.metrics import (
     agreement,
@@ -171,7 +172,7 @@ def _unusable(name: str, task: Task | None) -> FileRefused:
     related = [each for each in names if wanted in re.split("[_@]", each)]
     close = related[:4] or difflib.get_close_matches(wanted, names)
     hint = f" Did you mean {' or '.join(close)}?" if close else ""
-    return refused(code, f"{cause}{hint} See the list of metrics (`holdout metrics`).")
+    return refused(code, cause + hint, options=[run("metrics", effect="to list the metrics")])
 
 
 def _with_number(name: str) -> str | None:

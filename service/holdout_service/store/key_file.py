@@ -46,7 +46,7 @@ class KeyFile:
         if (key := _read(self.path)) is None:
             raise StartupError(
                 f"The key file {self.path} is missing, and the vault cannot be read without it. "
-                f"Put back the file with key {key_id}, or name its folder with --data."
+                f"Put back the file with key {key_id}, or name its folder as the data folder."
             )
         if key.id != key_id:
             raise StartupError(

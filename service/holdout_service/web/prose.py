@@ -6,44 +6,32 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from holdout.protocol.options import Option, as_flag
+from holdout.protocol.options import Option
 
 # An image would tell another host who reads the page.
 _markdown = MarkdownIt("js-default", {"html": False}).disable("image")
 
-# A message names its command in brackets, after saying the same in words.
-_COMMANDS_IN_BRACKETS = re.compile(
-    r" \(`holdout [^`]+`(?:(?:,|,? and|,? then|,? or) `holdout [^`]+`)*\)"
-)
-_CODE_OR_OPTION = re.compile(r"`(?P<code>[^`]+)`|(?<![\w-])--[a-z][a-z-]+")
-# The label that each option of the command line has in a form.
+_CODE = re.compile(r"`([^`]+)`")
+# The labels of the fields that are not simply called as their setting is.
 FIELDS = {
-    f"--{name}": name.replace("-", " ").capitalize()
-    for name in (
-        *("classes", "column", "encoding", "folds", "gap", "group", "header-rows", "id", "target"),
-        *("task", "team-column", "text", "time", "time-format", "user-column", "weight"),
-    )
-} | {
-    "--closes-at": "Deadline",
-    "--competition": "Make it a competition",
-    "--dev": "Share of dev rows",
-    "--dev-from": "Dev rows from",
-    "--drop-unlabelled": "Leave out rows that have no label",
-    "--opens-at": "Opens",
-    "--positive": "Positive class",
-    "--private": "Private rows",
-    "--reason": "What was wrong with it",
-    "--supersedes": "Corrects the spec",
-    "--test": "Share of test rows",
-    "--test-from": "Test rows from",
+    "closes_at": "Deadline",
+    "competition": "Make it a competition",
+    "drop_unlabelled": "Leave out rows that have no label",
+    "normalisation": "Normalise answers",
+    "opens_at": "Opens",
+    "positive": "Positive class",
+    "private": "Private rows",
+    "reason": "What was wrong with it",
+    "replaces": "Replaces the worn set",
+    "supersedes": "Corrects the spec",
+    "test": "Share of test rows",
 }
 # The page for each operation that has one, and its link's text. {} is a set's name.
 PAGES = {
     "add_team": ("/admin/teams", "Teams"),
     "add_user": ("/admin/users", "Users"),
-    "amend": ("/sets/{}/amend", "Amend {}"),
     "close": ("/sets/{}/manage", "Manage {}"),
-    "freeze": ("/sets/{}/specs", "The specs of {}"),
+    "freeze": ("/sets/{}/specs", "Freeze a spec on {}"),
     "list": ("/", "Your test sets"),
     "plans": ("/sets/{}/specs", "The plans of {}"),
     "retire": ("/sets/{}/manage", "Manage {}"),
@@ -63,7 +51,7 @@ def markdown(text: str) -> Markup:
     Markup('<h3>&lt;b&gt;Rules&lt;/b&gt;</h3>\\n')
     """
     tokens = _markdown.parse(text)
-    top = min((int(it.tag[1]) for it in tokens if it.type == "heading_open"), default=1)
+    top = min((int(token.tag[1]) for token in tokens if token.type == "heading_open"), default=1)
     for token in tokens:
         if token.type.startswith("heading_"):
             token.tag = f"h{min(int(token.tag[1]) - top + 3, 6)}"
@@ -74,22 +62,15 @@ def markdown(text: str) -> Markup:
 
 
 def message(text: str) -> Markup:
-    """The vault's message without its commands, and with fields in place of options.
+    """Return a message of the vault, with what stands between backticks set as code.
 
-    >>> message("Close `<it>` first (`holdout close it`), or give --task.")
-    Markup('Close <code>&lt;it&gt;</code> first, or give <b>Task</b>.')
+    >>> message("Freeze a `<threshold>` first.")
+    Markup('Freeze a <code>&lt;threshold&gt;</code> first.')
     """
-
-    def mark(found: re.Match[str]) -> str:
-        if found["code"]:
-            return f"<code>{found['code']}</code>"
-        return f"<b>{FIELDS[found[0]]}</b>" if found[0] in FIELDS else found[0]
-
-    escaped = escape(_COMMANDS_IN_BRACKETS.sub("", text))
-    return Markup(_CODE_OR_OPTION.sub(mark, str(escaped)))
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
 
 
-def option(way_on: Option) -> Markup:
+def option(offered: Option) -> Markup:
     """Return a setting as the form's field and its value, and an operation as a link, if any.
 
     >>> option(Option("positive", "<2>", "to score the chance of it"))
@@ -97,17 +78,17 @@ def option(way_on: Option) -> Markup:
     >>> option(Option("close", "churn", kind="operation"))
     Markup('<a href="/sets/churn/manage">Manage churn</a>')
     """
-    if way_on.kind == "operation":
-        if way_on.name not in PAGES:
+    if offered.kind == "operation":
+        if offered.name not in PAGES:
             return Markup()
-        path, text = PAGES[way_on.name]
-        href = path.format(quote(str(way_on.value), safe=""))
-        link = Markup('<a href="{}">{}</a>').format(href, text.format(way_on.value))
-        return link + f" {way_on.effect}".rstrip()
-    flag = as_flag(Option(way_on.name, True))
-    field = Markup("<b>{}</b>").format(FIELDS.get(flag, way_on.name.replace("_", " ").capitalize()))
-    if way_on.value is False:
+        path, text = PAGES[offered.name]
+        href = path.format(quote(str(offered.value), safe=""))
+        link = Markup('<a href="{}">{}</a>').format(href, text.format(offered.value))
+        return link + f" {offered.effect}".rstrip()
+    label = FIELDS.get(offered.name, offered.name.replace("_", " ").capitalize())
+    field = Markup("<b>{}</b>").format(label)
+    if offered.value is False:
         field += ": none"
-    elif way_on.value is not None and way_on.value is not True:
-        field += Markup(": <code>{}</code>").format(way_on.value)
-    return field + f" {way_on.effect}".rstrip()
+    elif offered.value is not None and offered.value is not True:
+        field += Markup(": <code>{}</code>").format(offered.value)
+    return field + f" {offered.effect}".rstrip()

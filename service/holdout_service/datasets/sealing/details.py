@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.ids.row_ids import id_text
 from holdout_service.metrics import Bools, Floats, Ints
 from holdout_service.splits import group_keys
@@ -22,7 +23,9 @@ def read_weights(table: Table, column: str | None, findings: Findings) -> Floats
     findings.problems += [replace(p, message=f"Weights: {p.message}") for p in checked.problems]
     findings.flag(weights < 0, "weight", "The weight is negative", "Give 0 or more.")
     if not weights.any() and not checked.problems:
-        findings.problem("weight", "Every weight is 0. Check --weight.")
+        findings.ask(
+            "weight", "Every weight is 0.", Option("weight", None, "to name another column")
+        )
     return weights
 
 
@@ -34,7 +37,7 @@ def read_private(table: Table, column: str | None, findings: Findings) -> Bools 
     findings.flag(
         private.is_null(),
         "private",
-        "The --private column says neither Public nor Private",
+        "The column that marks private rows says neither Public nor Private",
         "Write one of the two, or true for private and false for public.",
     )
     return private.fill_null(False).to_numpy()

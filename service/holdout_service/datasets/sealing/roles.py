@@ -87,7 +87,7 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
 
 
 def _as_several(name: str, table: Table) -> list[str]:
-    """People type `--id user,day`, but a header may hold a comma too."""
+    """Read `user,day` as two columns, unless a header holds that comma."""
     parts = [part.strip() for part in name.split(",")]
     return parts if not table.find(name) and all(map(table.find, parts)) else [name]
 
@@ -137,7 +137,7 @@ def _ranking_columns(
         found = [name for name in table.named(wanted) if name in free][:1]
         return tuple(free.pop(free.index(name)) for name in found)
 
-    if len(ids) > 1 and names.fold(ids[-1]) in names.DOCUMENT:  # --id query --id document
+    if len(ids) > 1 and names.fold(ids[-1]) in names.DOCUMENT:  # as in query,document
         ids, targets = ids[:-1], (ids[-1], *targets)
     documents, grades = take(names.DOCUMENT), take(names.GRADE)
     ids = ids or take(names.QUERY) or take(names.ID)

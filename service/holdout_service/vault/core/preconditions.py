@@ -82,7 +82,7 @@ def require_labels_free(access: Access) -> None:
             Code.NOT_ALLOWED,
             f"Labels leave the vault only once their set is retired. To end {name} for good, "
             f"{' and then '.join(steps)} it.",
-            options=[run(steps[0], name)],
+            options=[run("close", name) if "close" in steps else run("retire", name)],
         )
     require_lineage_retired(access)
     require_custody_of_latest(access)

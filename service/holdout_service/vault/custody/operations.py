@@ -86,8 +86,7 @@ def restore(settings: Settings, path: Path) -> Restored:
             if session.scalar(select(VaultInfo.id)):
                 raise StartupError(
                     "This database holds a vault already, and a restore overwrites none. Name an "
-                    "empty database with --database or, for SQLite, a new folder that holds a "
-                    "copy of the key file with --data."
+                    "empty database or, for SQLite, a new data folder with a copy of the key file."
                 )
             copy_tables(archive.tables, session.connection())
             now = system_clock()

@@ -138,19 +138,22 @@ def _needs_order(metrics: Iterable[str], task: Task) -> bool:
 def _unasked_changes(old: Layout, new: Layout, changes: RuleChanges) -> Iterator[Problem]:
     """Ask about each definition that would change though the custodian did not say so."""
 
-    def question(setting: str, fact: str, today: str, before: str) -> Problem:
-        ways = Option(setting, today, "to score it so"), Option(setting, before, "to keep the old")
-        return Problem(f"outdated_{setting}", fact, options=ways)
+    def question(fact: str, today: Option, before: str) -> Problem:
+        change = replace(today, effect="to score it so")
+        keep = replace(today, value=before, effect="to keep the old")
+        return Problem(f"outdated_{today.name}", fact, options=(change, keep))
 
     if changes.tokenizer is None and _tokenizer_of(new) != _tokenizer_of(old):
         fact = f"Its words are cut at spaces, but its script needs the tokenizer {new.tokenizer}."
-        yield question("tokenizer", fact, str(new.tokenizer), Tokenizer.USUAL.value)
+        yield question(fact, Option("tokenizer", str(new.tokenizer)), Tokenizer.USUAL.value)
     if changes.normalisation is None and new.normalisation != old.normalisation:
         fact = "token_f1 counts case, punctuation and articles here, which SQuAD's does not."
-        yield question("normalisation", fact, new.normalisation.value, old.normalisation.value)
+        today = Option("normalisation", new.normalisation.value)
+        yield question(fact, today, old.normalisation.value)
     if changes.classes is None and new.task is old.task and new.classes != old.classes:
         fact = "Its list of classes lacks steps of their scale, or has one class in two spellings."
-        yield question("classes", fact, _as_list(new.classes or ()), _as_list(old.classes or ()))
+        today = Option("classes", _as_list(new.classes or ()))
+        yield question(fact, today, _as_list(old.classes or ()))
 
 
 def _tokenizer_of(layout: Layout) -> Tokenizer:
