@@ -93,11 +93,10 @@ def test_each_score_is_recomputed_without_the_vault(sqlite_vault, name, task, tm
 
 
 @pytest.mark.parametrize("kind", ["scores", "private_scores"])
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-def test_a_score_that_the_vault_made_up_is_found(own_vault, database, kind, tmp_path):
+def test_a_score_that_the_vault_made_up_is_found(own_vault, kind, tmp_path):
     test_set = own_vault.seal("churn", LABELS, metrics=["accuracy"], private=0.5)
     entry = score(test_set, 20).raw["entry"] + (kind == "private_scores")
-    tampering.improve_first_score(database, own_vault.data, rehash=True, kind=kind)
+    tampering.improve_first_score(own_vault.database, own_vault.data, rehash=True, kind=kind)
     export = retired(test_set, tmp_path / "export.json")
 
     holdout.verify(export)

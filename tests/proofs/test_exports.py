@@ -221,12 +221,11 @@ def test_proofs_go_unlogged_and_refuse_sizes_that_the_log_lacks(sqlite_vault, na
             assert client.get(f"{path}/{query}").status_code == status, query
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-def test_an_export_that_breaks_off_leaves_the_earlier_file(churn, own_vault, database, tmp_path):
+def test_an_export_that_breaks_off_leaves_the_earlier_file(churn, own_vault, tmp_path):
     for step in (churn.close, churn.retire):
         step()
     earlier = churn.export(tmp_path / "out" / "export.json").read_text()
-    tampering.run(database, sa.update(BlobChunk).values(sealed=bytes(99)))
+    tampering.run(own_vault.database, sa.update(BlobChunk).values(sealed=bytes(99)))
     with (
         holdout.Vault(own_vault.url, own_vault.token, retries=0) as impatient,
         pytest.raises(holdout.Unreachable),

@@ -15,22 +15,20 @@ from holdout._proofs.pins import forget_vault, read_key
 from holdout_service.store.schema import Entry, Look, Submission
 from tests.proofs import tampering
 from tests.support.data import LABELS, predictions, score
-from tests.support.databases import KINDS, empty_database
+from tests.support.databases import KINDS
 from tests.support.messages import codes
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.heavy)])
-def database(request, tmp_path):
-    """It is the client that notices, so the kind of database plays little part."""
-    with empty_database(request.param, tmp_path) as url:
-        yield url
+@pytest.fixture
+def database(own_vault):
+    return own_vault.database
 
 
 def kept(pattern="*/*"):
     return list((home() / "checkpoints").glob(f"*/{pattern}"))
 
 
-@pytest.mark.parametrize("database", KINDS, indirect=True)
+@pytest.mark.parametrize("own_vault", KINDS, indirect=True)
 def test_a_rewritten_log_is_noticed(churn, database, tmp_path, monkeypatch, own_vault):
     receipt = score(churn, 30).receipt.save(tmp_path / "receipt.json")
     (tmp_path / "checkpoint").write_bytes(churn.checkpoint().encode())
