@@ -18,6 +18,7 @@ from holdout.protocol.codes import Code
 from holdout_service import metrics, ops
 from holdout_service.app import create_app
 from holdout_service.settings import Settings
+from holdout_service.tasks import catalogue
 from holdout_service.testing import temporary_vault
 
 ROOT = Path(__file__).parents[2]
@@ -34,7 +35,7 @@ def surface():
     found = {
         "settings": [f"HOLDOUT_{name.upper()}" for name in Settings.model_fields],
         "error codes": list(Code),
-        "metrics": [metric.name for metric in metrics.catalogue()],
+        "metrics": [metric.name for metric in catalogue()],
         "holdout_service.testing.temporary_vault()": _parameters(temporary_vault),
         "holdout.Vault()": _parameters(holdout.Vault.__init__),
         **_command("holdout", build([], helps_when_bare=True)),

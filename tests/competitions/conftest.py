@@ -1,6 +1,6 @@
 import pytest
 
-from holdout_service.metrics import registry
+from holdout_service.metrics.task import installed_plug_ins
 from tests.competitions.contest import Contest
 
 
@@ -40,6 +40,6 @@ def fragile_metric(tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: fragile\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[holdout.metrics]\nfragile = fragile_plug_in:fragile")
     monkeypatch.syspath_prepend(tmp_path)
-    registry._plug_ins.cache_clear()
+    installed_plug_ins.cache_clear()
     yield "fragile"
-    registry._plug_ins.cache_clear()
+    installed_plug_ins.cache_clear()

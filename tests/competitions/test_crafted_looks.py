@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from holdout_service.metrics import Task, find_metric, score, scores_by_method_1
+from holdout_service.metrics import score, scores_by_method_1
+from holdout_service.tasks import find_metric
 from tests.competitions.contest import IDS, PRIVATE, PUBLIC, ROWS, TRUTH
 from tests.metrics.cases import binary
 
@@ -31,7 +32,7 @@ def test_labels_that_the_finer_digits_told_apart_get_the_same_replies(sqlite_vau
     files, twin = [crafted(30), crafted(20)], list(TRUTH)
     for row in (PUBLIC[6], PRIVATE[7]):
         twin[row] ^= 1
-    loss = [find_metric("log_loss", Task.BINARY)]
+    loss = [find_metric("log_loss", "binary")]
     fixed = [scores_by_method_1(loss, *binary(labels, files[0]), 3) for labels in (TRUTH, twin)]
     assert fixed[0] != fixed[1]
 
@@ -67,7 +68,7 @@ def test_labels_that_the_finer_digits_told_apart_get_the_same_replies(sqlite_vau
 
 def test_a_served_loss_says_its_step_and_full_digits_are_exact(sqlite_vault, name):
     file = expit(np.random.default_rng(0).normal(np.array(TRUTH) - 0.5))
-    exact = score([find_metric("log_loss", Task.BINARY)], *binary(TRUTH, file)).estimates
+    exact = score([find_metric("log_loss", "binary")], *binary(TRUTH, file)).estimates
 
     usual, full = (
         sqlite_vault.seal(f"{name}-{digits}", TRUTH, metrics="log_loss", digits=digits)

@@ -12,6 +12,8 @@ LIMITS = Limits()
 
 
 def seal(data, *metrics, **options):
+    own = {name: options.pop(name, None) for name in ("normalisation", "tokenizer")}
+    options["task_options"] = {name: given for name, given in own.items() if given}
     return datasets.read_labels(data, datasets.LabelOptions(metrics=metrics, **options), LIMITS)
 
 
@@ -27,7 +29,7 @@ def value(labels, *files, **options):
     predicted = predict(labels, *files, **options).predicted
     predicted = datasets.unpack_predicted(b"".join(datasets.pack_predicted(predicted)))
     truth = datasets.unpack_answers(datasets.pack_answers(labels.answers), labels.layout).truth
-    scored = score(labels.layout.definitions(), truth, predicted)
+    scored = score(labels.layout.newest_metrics(), truth, predicted)
     return scored.estimates[labels.layout.metrics[0]].value
 
 

@@ -23,7 +23,7 @@ def table(**columns):
 
 def values(labels, data, **how):
     predicted = predict(labels, data, **how).predicted
-    scored = score(labels.layout.definitions(), labels.answers.truth, predicted)
+    scored = score(labels.layout.newest_metrics(), labels.answers.truth, predicted)
     return [estimate.value for estimate in scored.estimates.values()]
 
 

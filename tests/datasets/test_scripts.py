@@ -12,7 +12,7 @@ import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
 import holdout
-from holdout_service.metrics import tokenizers
+from holdout_service.tasks.text import tokenizers
 from tests.datasets.helpers import refusal, seal, value
 from tests.metrics.oracles import as_in_squad, word_f1
 from tests.support.messages import codes, options
@@ -71,7 +71,7 @@ def test_bleu_is_sacrebleus_for_the_language(language, tokenizer, arguments):
 
     labels = seal(file(references), "bleu")
 
-    assert labels.layout.tokenizer == tokenizer
+    assert labels.layout.own["tokenizer"] == tokenizer
     assert 20 < expected < 95
     assert value(labels, file(answers)) == pytest.approx(expected, abs=1e-9)
     assert value(labels, file(references)) == pytest.approx(100)
@@ -99,7 +99,7 @@ def test_each_character_of_a_script_without_spaces_is_a_word(language):
 
     for metric, wanted in expected.items():
         labels = seal(file(references), metric)
-        assert labels.layout.tokenizer == ("char" if language in UNSPACED else None)
+        assert labels.layout.own["tokenizer"] == ("char" if language in UNSPACED else None)
         assert 0.05 < wanted < 0.95
         assert value(labels, file(answers)) == pytest.approx(wanted, abs=1e-9), metric
 
@@ -107,8 +107,8 @@ def test_each_character_of_a_script_without_spaces_is_a_word(language):
 def test_a_quotation_in_another_script_changes_no_definition():
     references = [*corpus("English", rows=60)[0], "大元通制"]
 
-    assert seal(file(references), "token_f1").layout.tokenizer is None
-    assert seal(file(references), "bleu").layout.tokenizer == "13a"
+    assert seal(file(references), "token_f1").layout.own["tokenizer"] is None
+    assert seal(file(references), "bleu").layout.own["tokenizer"] == "13a"
 
 
 @pytest.mark.parametrize(
@@ -118,8 +118,8 @@ def test_bleu_asks_where_scripts_are_mixed(rows):
     data = file([text for language, count in rows.items() for text in corpus(language, count)[0]])
 
     assert codes(refusal(seal, data, "bleu")) == ["mixed_scripts"]
-    assert seal(data, "bleu", tokenizer="zh").layout.tokenizer == "zh"
-    assert seal(data, "wer").layout.tokenizer == "char"
+    assert seal(data, "bleu", tokenizer="zh").layout.own["tokenizer"] == "zh"
+    assert seal(data, "wer").layout.own["tokenizer"] == "char"
 
 
 @pytest.mark.parametrize("language", ["Chinese", "Thai"])

@@ -18,7 +18,7 @@ from seqeval import metrics as seqeval
 from sklearn import metrics as sk
 
 import holdout
-from holdout_service.metrics import registry
+from holdout_service.metrics.task import installed_plug_ins
 from tests.metrics.test_plug_ins import EXAMPLE
 from tests.support.clients import http
 from tests.support.messages import codes
@@ -165,12 +165,12 @@ def test_an_installed_plug_in_is_listed_and_scored(sqlite_vault, name, tmp_path,
     y, p = RNG.normal(size=(2, ROWS))
     expected = {"huber": special.huber(1, p - y).mean(), "pearson": stats.pearsonr(y, p)[0]}
 
-    registry._plug_ins.cache_clear()  # as a restart does
+    installed_plug_ins.cache_clear()  # as a restart does
     try:
         scored(sqlite_vault, name, y, p, expected)
         assert "huber" in [metric["name"] for metric in sqlite_vault.metrics()]
     finally:
-        registry._plug_ins.cache_clear()
+        installed_plug_ins.cache_clear()
 
 
 def test_every_kind_of_python_object_is_the_same_submission(sqlite_vault, name):

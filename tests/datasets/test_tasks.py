@@ -9,7 +9,7 @@ import pytest
 import pytrec_eval
 
 from holdout_service import datasets
-from holdout_service.metrics import MAX_ANSWER_CHARACTERS
+from holdout_service.tasks.text.metrics import MAX_ANSWER_CHARACTERS
 from tests.datasets.examples import rows
 from tests.datasets.helpers import predict, refusal, saved, seal, value
 from tests.support.messages import codes

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from holdout_service.metrics import Predicted, Task, Truth, catalogue, find_metric, score
+from holdout_service.metrics import Predicted, Truth, score
+from holdout_service.tasks import TASKS, catalogue, find_metric
 
 EVERY_METRIC = [(info.name, task) for info in catalogue() for task in info.tasks]
 
@@ -13,7 +14,7 @@ JUDGED = pl.List(pl.Struct({"document": pl.String, "grade": pl.Int64}))
 
 
 def estimate(name, truth, predicted):
-    metric = find_metric(name, truth.task)
+    metric = find_metric(name, truth.task.name)
     scored = score([metric], truth, predicted)
     assert "metric_failed" not in [note.code for note in scored.notes]
     return scored.estimates[metric.name]
@@ -22,16 +23,18 @@ def estimate(name, truth, predicted):
 def binary(labels, scores, **options):
     labels, scores = np.asarray(labels, dtype=np.int32), np.asarray(scores, dtype=float)
     predicted = Predicted((scores > 0.5).astype(np.int32), scores)
-    return Truth(Task.BINARY, labels, 2, 1, **options), predicted
+    return Truth(TASKS["binary"], labels, 2, 1, **options), predicted
 
 
 def regression(labels, predictions, **options):
     labels, predictions = (np.array(each, dtype=float)[:, None] for each in (labels, predictions))
-    return Truth(Task.REGRESSION, labels, **options), Predicted(predictions)
+    return Truth(TASKS["regression"], labels, **options), Predicted(predictions)
 
 
 def texts(references, answers, **options):
-    return Truth(Task.TEXT, pl.Series(references), **options), Predicted(pl.Series(answers))
+    return Truth(TASKS["text"], pl.Series(references), options=options), Predicted(
+        pl.Series(answers)
+    )
 
 
 def draw(task, seed, *, weighted=False, rows=None):
@@ -40,7 +43,7 @@ def draw(task, seed, *, weighted=False, rows=None):
     rows = rows or int(rng.integers(8, 40))
     labels, predicted, options = _DRAWS[task](rng, rows)
     weights = rng.integers(1, 4, rows).astype(float) if weighted else None
-    return Truth(task, labels, weights=weights, **options), predicted
+    return Truth(TASKS[task], labels, weights=weights, **options), predicted
 
 
 def repeated(truth, predicted):
@@ -120,11 +123,11 @@ def _spans(rng, rows):
 
 
 _DRAWS = {
-    Task.BINARY: _binary,
-    Task.MULTICLASS: _multiclass,
-    Task.MULTILABEL: _multilabel,
-    Task.REGRESSION: _regression,
-    Task.RANKING: _ranking,
-    Task.TEXT: _text,
-    Task.SPANS: _spans,
+    "binary": _binary,
+    "multiclass": _multiclass,
+    "multilabel": _multilabel,
+    "regression": _regression,
+    "ranking": _ranking,
+    "text": _text,
+    "spans": _spans,
 }

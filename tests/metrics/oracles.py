@@ -13,17 +13,16 @@ from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
 from sklearn import metrics as sk
 
-from holdout_service.metrics import Task
 from tests.metrics.cases import repeated
 
 
 def expected(name, truth, predicted):
-    if truth.task in (Task.BINARY, Task.MULTICLASS, Task.MULTILABEL):
+    if truth.task.name in ("binary", "multiclass", "multilabel"):
         return _classification(name, truth, predicted)
     truth, predicted = repeated(truth, predicted)
-    if truth.task is Task.REGRESSION:
+    if truth.task.name == "regression":
         return _regression(name, truth.values, predicted.values)
-    oracle = {Task.RANKING: _ranking, Task.TEXT: _text, Task.SPANS: _spans}[truth.task]
+    oracle = {"ranking": _ranking, "text": _text, "spans": _spans}[truth.task.name]
     return oracle(name, truth.values.to_list(), predicted.values.to_list())
 
 
@@ -62,11 +61,11 @@ def _on_scores(name, truth, scores):
     }[name.removesuffix("_weighted")]
     function = partial(function, sample_weight=truth.weights)
     curve = name.startswith(("roc_auc", "average_precision"))
-    if truth.task is Task.BINARY:
+    if truth.task.name == "binary":
         return function(truth.values == truth.positive, scores)
-    if truth.task is Task.MULTICLASS and not curve:
+    if truth.task.name == "multiclass" and not curve:
         return function(truth.values, scores, labels=classes)
-    table = truth.values if truth.task is Task.MULTILABEL else truth.values[:, None] == classes
+    table = truth.values if truth.task.name == "multilabel" else truth.values[:, None] == classes
     if not curve:
         return np.mean([function(table[:, k], scores[:, k], labels=[False, True]) for k in classes])
     varied = table.any(axis=0) & ~table.all(axis=0)

@@ -12,15 +12,14 @@ from holdout_service.metrics import (
     Better,
     Predicted,
     Sample,
-    Task,
     Truth,
     compare,
-    find_metric,
     released,
     score,
     score_slice,
     unsupported,
 )
+from holdout_service.tasks import TASKS, find_metric
 from tests.metrics.cases import EVERY_METRIC, draw, estimate
 
 every_metric = pytest.mark.parametrize(("name", "task"), EVERY_METRIC)
@@ -42,7 +41,7 @@ def test_influences_are_the_derivatives_by_each_rows_weight(name, task):
         )
 
         sample = Sample(truth, predicted)
-        influence = sample.weights * metric.measure(sample).slopes
+        influence = sample.weights * metric.measure(sample).influences
 
         assert influence @ direction == pytest.approx((up - down) / (2 * step), rel=1e-5, abs=1e-7)
 
@@ -115,10 +114,10 @@ def test_degenerate_arrays_give_finite_bounds_around_the_value(name, task):
 def test_a_large_matrix_of_probabilities_is_never_copied():
     rng = np.random.default_rng(0)
     scores = rng.random((10_000, 300), dtype=np.float32)
-    truth = Truth(Task.MULTICLASS, rng.integers(0, 300, 10_000), 300)
+    truth = Truth(TASKS["multiclass"], rng.integers(0, 300, 10_000), 300)
     predicted = Predicted(scores.argmax(axis=1), scores)
     names = ("log_loss", "brier", "accuracy@5", "roc_auc", "f1_macro")
-    metrics = [find_metric(name, Task.MULTICLASS) for name in names]
+    metrics = [find_metric(name, "multiclass") for name in names]
 
     tracemalloc.start()
     notes = score(metrics, truth, predicted).notes
@@ -132,29 +131,29 @@ def test_a_large_matrix_of_probabilities_is_never_copied():
 
 def perfect(truth):
     labels = truth.values
-    match truth.task:
-        case Task.BINARY:
+    match truth.task.name:
+        case "binary":
             return Predicted(labels, (labels == truth.positive) * 1.0)
-        case Task.MULTICLASS:
+        case "multiclass":
             return Predicted(labels, np.eye(truth.class_count)[labels])
-        case Task.MULTILABEL:
+        case "multilabel":
             return Predicted(labels, labels * 1.0)
-        case Task.RANKING:
+        case "ranking":
             field = pl.element().struct.field
             return Predicted(labels.list.eval(field("document").sort_by(-field("grade"))))
-        case Task.TEXT:
+        case "text":
             return Predicted(labels.list.first())
     return Predicted(labels)
 
 
 def extremes(truth, predicted):
-    match truth.task:
-        case Task.REGRESSION:
+    match truth.task.name:
+        case "regression":
             return [Predicted(predicted.values * size) for size in (1e28, 1e-300, 0)]
-        case Task.RANKING:
+        case "ranking":
             return [Predicted(predicted.values.list.head(0))]
-        case Task.TEXT:
+        case "text":
             return [Predicted(predicted.values.str.head(0))]
-        case Task.SPANS:
+        case "spans":
             return [Predicted(predicted.values.list.eval(pl.element().str.head(0) + "O"))]
     return [Predicted(np.zeros_like(predicted.values), predicted.scores.round())]

@@ -8,16 +8,8 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import expit, logit
 
-from holdout_service.metrics import (
-    Task,
-    compare,
-    find_metric,
-    optimism,
-    released,
-    rounded,
-    rows_to_tell_apart,
-    score,
-)
+from holdout_service.metrics import compare, optimism, released, rounded, rows_to_tell_apart, score
+from holdout_service.tasks import find_metric
 from tests.metrics.cases import binary, estimate, regression
 
 FULL = 4000
@@ -30,7 +22,7 @@ class Classes:
 
     gap: float
     share: float = 0.5
-    task = Task.BINARY
+    task = "binary"
 
     def probability(self, x):
         return expit(self.gap * x - self.gap**2 / 2 + logit(self.share))
@@ -68,7 +60,7 @@ class Errors:
     """A signal of variance 4, with normal or t(3) errors."""
 
     heavy: bool = False
-    task = Task.REGRESSION
+    task = "regression"
 
     def draw(self, rng, rows):
         signal = rng.normal(0, 2, rows)
@@ -100,7 +92,7 @@ def quick_and_full(quick):
 def assert_coverage(world, names, cases, stated):
     """Of the exact interval, and of the released one where the metric is first or is not."""
     metrics, truths = [find_metric(name, world.task) for name in names.split()], world.truths()
-    leader = find_metric("brier" if world.task is Task.BINARY else "mse", world.task)
+    leader = find_metric("brier" if world.task == "binary" else "mse", world.task)
     hits = {(way, name): [] for way in ("exact", "first", "further") for name in names.split()}
     for truth, predicted in cases:
         exact = score(metrics, truth, predicted).estimates
@@ -157,7 +149,7 @@ def test_intervals_cover_the_truth_when_rows_of_a_group_are_alike(groups, runs):
 @pytest.mark.parametrize("rows", [50, 200])
 @pytest.mark.parametrize("name", ["accuracy", "f1", "roc_auc", "log_loss"])
 def test_equal_models_seldom_differ_significantly(name, rows, runs):
-    rng, world, metric = np.random.default_rng(rows), Classes(1.5), find_metric(name, Task.BINARY)
+    rng, world, metric = np.random.default_rng(rows), Classes(1.5), find_metric(name, "binary")
     alarms = 0
     for _ in range(runs):
         truth, a = world.draw(rng, rows)
@@ -174,7 +166,7 @@ def test_optimism_is_what_luck_gives_the_best_of_equal_models(looks, stated):
     luck = np.random.default_rng(looks).binomial(rows, 0.5, (FULL, looks)).max(axis=1) / rows - 0.5
     typical = estimate("accuracy", *binary(np.arange(rows) % 2, np.ones(rows)))
 
-    shown = optimism(rounded(typical, find_metric("accuracy", Task.BINARY), None), looks)
+    shown = optimism(rounded(typical, find_metric("accuracy", "binary"), None), looks)
 
     assert shown / se == pytest.approx(stated, abs=0.01)
     assert shown / se == pytest.approx(luck.mean() / se, abs=0.1)
@@ -182,7 +174,7 @@ def test_optimism_is_what_luck_gives_the_best_of_equal_models(looks, stated):
 
 @pytest.mark.parametrize(("disagreement", "alone"), [(None, (0.135, 0.085)), (0.11, (0.08, 0.03))])
 def test_the_advised_rows_find_the_gap_four_times_in_five(disagreement, alone):
-    rng, metric = np.random.default_rng(0), find_metric("accuracy", Task.BINARY)
+    rng, metric = np.random.default_rng(0), find_metric("accuracy", "binary")
     rows = rows_to_tell_apart(0.9, 0.85, disagreement)
     found = 0
     for _ in range(600):

@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from holdout_service.metrics import Task, compare, find_metric, scores_by_method_1
+from holdout_service.metrics import compare, scores_by_method_1
+from holdout_service.tasks import find_metric
 from tests.metrics.cases import binary, estimate, regression
 
 INDEX = np.arange(60)
@@ -33,7 +34,7 @@ def wilson(hits, rows):
 def test_the_worked_example_keeps_its_known_intervals_by_method_1(name, options, known):
     case = binary(LABELS, SCORES, **options)
 
-    result = scores_by_method_1([find_metric(name, Task.BINARY)], *case, None)[name]
+    result = scores_by_method_1([find_metric(name, "binary")], *case, None)[name]
 
     assert (result.value, *bounds(result)) == pytest.approx(known, abs=1e-4)
     assert bounds(estimate(name, *case)) == pytest.approx(known[1:], abs=0.02)
@@ -121,7 +122,7 @@ def test_a_comparison_of_mean_losses_is_the_paired_t_test():
     truth, a = regression(np.zeros(40), first)
     _, b = regression(np.zeros(40), second)
 
-    gap = compare(find_metric("mae", Task.REGRESSION), truth, a, b)
+    gap = compare(find_metric("mae", "regression"), truth, a, b)
 
     # Light tails leave all 39 degrees of freedom.
     assert bounds(gap) == pytest.approx(tuple(stats.ttest_rel(first, second).confidence_interval()))
@@ -130,8 +131,8 @@ def test_a_comparison_of_mean_losses_is_the_paired_t_test():
 def test_equal_predictions_may_still_differ_on_unseen_rows():
     truth, predicted = binary(LABELS, SCORES)
 
-    same = compare(find_metric("f1", Task.BINARY), truth, predicted, predicted)
-    loss = compare(find_metric("log_loss", Task.BINARY), truth, predicted, predicted)
+    same = compare(find_metric("f1", "binary"), truth, predicted, predicted)
+    loss = compare(find_metric("log_loss", "binary"), truth, predicted, predicted)
 
     assert bounds(same) == pytest.approx((-3.69 / 20, 3.69 / 20))
     assert bounds(loss) == (0, 0)
@@ -151,7 +152,7 @@ def test_auc_agrees_with_delong_on_the_asah_patients(shared_data):
     truth, predicted = binary(poor, s100b)
 
     auc = estimate("roc_auc", truth, predicted)
-    metric = find_metric("roc_auc", Task.BINARY)
+    metric = find_metric("roc_auc", "binary")
     gap = compare(metric, truth, predicted, replace(predicted, scores=wfns))
 
     margin = 1.96 * delong_se(poor, s100b)

@@ -14,15 +14,14 @@ from scipy.special import expit
 from holdout_service.metrics import (
     Better,
     Takes,
-    Task,
     compare,
-    find_metric,
     mean_of_rows,
     released,
     rounded_difference,
     score,
     scores_by_method_1,
 )
+from holdout_service.tasks import find_metric
 from tests.metrics.cases import binary, regression
 
 ROWS = 200
@@ -41,12 +40,12 @@ def named(names, task):
 
 
 def look(names, truth, predicted):
-    metrics = named(names, truth.task)
+    metrics = named(names, truth.task.name)
     return tuple(released(score(metrics, truth, predicted).estimates, metrics, truth, 3).values())
 
 
 def look_at_fixed_digits(names, truth, predicted):
-    return tuple(scores_by_method_1(named(names, truth.task), truth, predicted, 3).values())
+    return tuple(scores_by_method_1(named(names, truth.task.name), truth, predicted, 3).values())
 
 
 TELLS = (look_at_fixed_digits, look)
@@ -204,7 +203,7 @@ def test_the_most_telling_of_many_crafted_files(world, names):
 
 
 def test_a_comparison_adds_little_to_what_its_two_scores_told():
-    metric, count = find_metric("log_loss", Task.BINARY), 7
+    metric, count = find_metric("log_loss", "binary"), 7
     files = halving(range(count)), halving(range(count), top=29)
     scores, with_gap = [], []
     for labels in every_labelling(count):
@@ -221,7 +220,7 @@ def test_a_comparison_adds_little_to_what_its_two_scores_told():
 def test_ordinary_models_keep_their_order(name, rows):
     rng = np.random.default_rng(rows)
     labels, shared = rng.random(rows) < 0.5, rng.normal(size=rows)
-    metric = find_metric(name, Task.REGRESSION if name == "rmse" else Task.BINARY)
+    metric = find_metric(name, "regression" if name == "rmse" else "binary")
     exact, shown = [], []
     for weakness in np.linspace(0.1, 1, 30):
         error = shared + weakness * rng.normal(size=rows)

@@ -8,15 +8,14 @@ import pytest
 
 from holdout_service.messages import Refusal
 from holdout_service.metrics import (
-    Task,
     Truth,
-    find_metric,
     interval_for,
     rough_interval,
     rows_to_tell_apart,
     score_slice,
     unsupported,
 )
+from holdout_service.tasks import TASKS, find_metric
 from tests.metrics.cases import JUDGED, binary, estimate, regression, texts
 
 
@@ -35,25 +34,27 @@ def numbers(*labels):
         ("accuracy", classes([1, 0], groups=np.array([3, 3])), "two groups"),
         ("roc_auc", classes([1, 1, 1]), "differ"),
         ("roc_auc", classes([1, 1, 0], weights=np.array([1.0, 1, 0])), "differ"),
-        ("roc_auc", Truth(Task.MULTILABEL, np.array([[True, False]] * 3), 2), "differ"),
+        ("roc_auc", Truth(TASKS["multilabel"], np.array([[True, False]] * 3), 2), "differ"),
         ("mcc", classes([0, 0]), "differ"),
         ("recall", classes([0, 0]), "positive class"),
-        ("accuracy@3", Truth(Task.MULTICLASS, np.arange(3), 3), "smaller k"),
+        ("accuracy@3", Truth(TASKS["multiclass"], np.arange(3), 3), "smaller k"),
         ("r2", numbers(77, 77), "differ"),
         ("spearman", numbers(77, 77), "differ"),
         ("mape", numbers(0, 77), "smape"),
         ("rmsle", numbers(-77, 77), "negative"),
         (
             "map",
-            Truth(Task.RANKING, pl.Series([[{"document": "d77", "grade": 0}], []], dtype=JUDGED)),
+            Truth(
+                TASKS["ranking"], pl.Series([[{"document": "d77", "grade": 0}], []], dtype=JUDGED)
+            ),
             "relevant",
         ),
         ("wer", texts([[" "], ["", "77"]], ["", ""])[0], "empty"),
-        ("entity_f1", Truth(Task.SPANS, pl.Series([["O"], ["O", "O"]])), "entity"),
+        ("entity_f1", Truth(TASKS["spans"], pl.Series([["O"], ["O", "O"]])), "entity"),
     ],
 )
 def test_unsupported_labels_get_a_reason_that_holds_no_label(name, truth, cause):
-    reason = unsupported(find_metric(name, truth.task), truth)
+    reason = unsupported(find_metric(name, truth.task.name), truth)
 
     assert reason.startswith(name)
     assert cause in reason
@@ -79,7 +80,7 @@ def test_small_sets_get_the_rough_interval_note(truth, shortage):
 
 def test_a_slice_omits_the_metrics_that_it_cannot_support():
     truth, predicted = binary([0] * 50 + [1] * 50, np.linspace(0, 1, 100))
-    metrics = [find_metric(name, Task.BINARY) for name in ("roc_auc", "accuracy", "f1")]
+    metrics = [find_metric(name, "binary") for name in ("roc_auc", "accuracy", "f1")]
 
     assert list(score_slice(metrics, truth, predicted, np.arange(50))) == ["accuracy"]
 

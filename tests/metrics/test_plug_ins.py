@@ -12,16 +12,14 @@ from holdout_service.metrics import (
     Better,
     Measured,
     Takes,
-    Task,
-    catalogue,
     compare,
-    find_metric,
     mean_of_rows,
     metric,
-    registry,
     score,
     unsupported,
 )
+from holdout_service.metrics.task import installed_plug_ins
+from holdout_service.tasks import catalogue, find_metric
 from tests.metrics.cases import draw, estimate, regression
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "metric-plugin"
@@ -42,9 +40,9 @@ old, new, impostor, no_metric = define("bias", 1), define("bias", 2), define("MA
 def site(tmp_path, monkeypatch):
     """A folder for installed packages, as a server that is about to start sees it."""
     monkeypatch.syspath_prepend(tmp_path)
-    registry._plug_ins.cache_clear()
+    installed_plug_ins.cache_clear()
     yield tmp_path
-    registry._plug_ins.cache_clear()
+    installed_plug_ins.cache_clear()
     for module in tmp_path.glob("*.py"):
         sys.modules.pop(module.stem, None)
 
@@ -64,26 +62,26 @@ def test_the_example_package_adds_its_metric_once_installed(site):
     (wheel,) = WheelBuilder(str(EXAMPLE)).build(directory=str(site), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(site)
-    truth, predicted = draw(Task.REGRESSION, 0, weighted=True)
+    truth, predicted = draw("regression", 0, weighted=True)
 
     result = estimate("Huber", truth, predicted)
 
     losses = special.huber(1, predicted.values - truth.values).mean(axis=1)
     assert result.value == pytest.approx(np.average(losses, weights=truth.weights))
     assert 0 < result.low < result.value < result.high
-    assert catalogue()[-1].description.startswith("Half the squared error")
+    assert next(info for info in catalogue() if info.name == "huber").description.startswith("Half")
 
 
 @pytest.mark.usefixtures("several")
 def test_a_new_set_gets_the_newest_version_and_a_sealed_one_keeps_its_own():
-    assert find_metric("bias", Task.REGRESSION).version == 2
-    assert find_metric("bias", Task.REGRESSION, version=1).version == 1
+    assert find_metric("bias", "regression").version == 2
+    assert find_metric("bias", "regression", version=1).version == 1
 
 
 @pytest.mark.usefixtures("several")
 def test_broken_plug_ins_are_logged_and_cannot_replace_a_built_in_metric(caplog):
-    assert catalogue()[-1].name == "bias"
-    assert find_metric("mae", Task.REGRESSION).version == 1
+    assert "bias" in [info.name for info in catalogue()]
+    assert find_metric("mae", "regression").version == 1
     assert len(caplog.records) == 3
 
 
@@ -122,7 +120,7 @@ def overwrites(labels, predictions):
 def test_a_faulty_metric_has_a_note_in_place_of_a_value_and_spoils_nothing(faulty, caplog):
     truth, predicted = regression([7701, 7702, 7703], [7700, 7700, 7700])
 
-    scored = score([faulty, find_metric("mae", Task.REGRESSION)], truth, predicted)
+    scored = score([faulty, find_metric("mae", "regression")], truth, predicted)
 
     assert list(scored.estimates) == ["mae"]
     assert scored.estimates["mae"].value == 2

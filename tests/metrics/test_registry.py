@@ -5,7 +5,8 @@ import pytest
 
 from holdout.protocol.codes import Code
 from holdout_service.messages import FileRefused, Refusal
-from holdout_service.metrics import Takes, Task, catalogue, default_metrics, find_metric, tasks_of
+from holdout_service.metrics import Takes
+from holdout_service.tasks import TASKS, catalogue, find_metric, tasks_of
 
 
 @pytest.mark.parametrize(
@@ -39,17 +40,17 @@ def test_a_name_is_found_however_it_is_written(typed, name):
 @pytest.mark.parametrize(
     ("typed", "task", "advice"),
     [
-        ("acuracy", Task.BINARY, "Did you mean accuracy"),
-        ("f1", Task.MULTICLASS, "f1 is for binary tasks, not multiclass. Did you mean f1_macro"),
-        ("f1", Task.SPANS, "Did you mean entity_f1"),
-        ("precision", Task.RANKING, "Did you mean precision@10"),
-        ("rmse", Task.TEXT, "is for regression tasks"),
-        ("ndcg@0", Task.RANKING, "a whole number from 1"),
-        ("ndcg@2.5", Task.RANKING, "a whole number from 1"),
-        ("pinball@90", Task.REGRESSION, "between 0 and 1"),
-        ("f0", Task.BINARY, "above 0"),
-        ("", Task.BINARY, "no metric"),
-        pytest.param("ndcg@" + "9" * 5000, Task.RANKING, "no metric", id="long"),
+        ("acuracy", "binary", "Did you mean accuracy"),
+        ("f1", "multiclass", "f1 is for binary tasks, not multiclass. Did you mean f1_macro"),
+        ("f1", "spans", "Did you mean entity_f1"),
+        ("precision", "ranking", "Did you mean precision@10"),
+        ("rmse", "text", "is for regression tasks"),
+        ("ndcg@0", "ranking", "a whole number from 1"),
+        ("ndcg@2.5", "ranking", "a whole number from 1"),
+        ("pinball@90", "regression", "between 0 and 1"),
+        ("f0", "binary", "above 0"),
+        ("", "binary", "no metric"),
+        pytest.param("ndcg@" + "9" * 5000, "ranking", "no metric", id="long"),
     ],
 )
 def test_an_unusable_name_is_refused_with_advice(typed, task, advice):
@@ -65,14 +66,14 @@ def test_an_unknown_name_has_no_tasks():
 @pytest.mark.parametrize(("name", "cure"), [("mae", "holdout-vault"), ("removed", "plug-in")])
 def test_a_pinned_version_that_is_missing_says_what_to_install(name, cure):
     with pytest.raises(Refusal, match=f"version 9 .* install .*{cure}") as refusal:
-        find_metric(name, Task.REGRESSION, version=9)
+        find_metric(name, "regression", version=9)
 
     assert refusal.value.code is Code.CONFLICT
 
 
-@pytest.mark.parametrize("task", Task)
+@pytest.mark.parametrize("task", TASKS)
 def test_default_metrics_need_no_scores_and_no_positive_class(task):
-    for name in default_metrics(task):
+    for name in TASKS[task].default_metrics:
         metric = find_metric(name, task, version=1)
 
         assert metric.name == name

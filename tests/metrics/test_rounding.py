@@ -9,21 +9,20 @@ from hypothesis import strategies as st
 from holdout_service.metrics import (
     Estimate,
     Score,
-    Task,
     default_digits,
-    find_metric,
     released,
     rounded,
     rounded_difference,
     score,
 )
+from holdout_service.tasks import find_metric
 from tests.metrics.cases import binary, regression
 
-ACCURACY = find_metric("accuracy", Task.BINARY)
-LOG_LOSS = find_metric("log_loss", Task.BINARY)
-MSE = find_metric("mse", Task.REGRESSION)
-R2 = find_metric("r2", Task.REGRESSION)
-BLEU = find_metric("bleu", Task.TEXT)
+ACCURACY = find_metric("accuracy", "binary")
+LOG_LOSS = find_metric("log_loss", "binary")
+MSE = find_metric("mse", "regression")
+R2 = find_metric("r2", "regression")
+BLEU = find_metric("bleu", "text")
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 
@@ -115,7 +114,7 @@ def test_a_difference_of_scores_with_steps_invents_no_significance(first, second
 
 
 def look(names, truth, predicted, digits=3):
-    metrics = [find_metric(name, truth.task) for name in names.split()]
+    metrics = [find_metric(name, truth.task.name) for name in names.split()]
     exact = score(metrics, truth, predicted).estimates
     return exact, released(exact, metrics, truth, digits)
 

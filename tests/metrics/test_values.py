@@ -3,24 +3,19 @@ import polars as pl
 import pytest
 import sacrebleu
 
-from holdout_service.metrics import (
-    Normalisation,
-    Predicted,
-    Task,
-    Tokenizer,
-    Truth,
-    find_metric,
-    score,
-)
+from holdout_service.metrics import Predicted, Truth, score
+from holdout_service.tasks import TASKS, find_metric
+from holdout_service.tasks.text.normalisation import Normalisation
+from holdout_service.tasks.text.tokenizers import Tokenizer
 from tests.metrics.cases import EVERY_METRIC, JUDGED, binary, draw, estimate, regression, texts
 from tests.metrics.oracles import expected
 
 BMES = pl.Series([["B-X", "M-X", "E-X"]] * 2)
 BEGIN_ONLY = pl.element().replace({"M-X": "O", "E-X": "O"})
 OTHER_NUMBERS = [
-    ("f0.5_macro", Task.MULTICLASS),
-    ("recall@5", Task.RANKING),
-    ("kaggle_map@3", Task.RANKING),
+    ("f0.5_macro", "multiclass"),
+    ("recall@5", "ranking"),
+    ("kaggle_map@3", "ranking"),
 ]
 
 
@@ -50,13 +45,13 @@ def test_more_classes_than_a_confusion_matrix_holds_equal_the_oracle(name):
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 300, 1000)
     guesses = np.where(rng.random(1000) < 0.6, labels, rng.integers(0, 400, 1000))
-    case = Truth(Task.MULTICLASS, labels, 400), Predicted(guesses)
+    case = Truth(TASKS["multiclass"], labels, 400), Predicted(guesses)
 
     assert estimate(name, *case).value == pytest.approx(expected(name, *case), abs=1e-9)
 
 
 def test_without_a_positive_class_a_probability_is_the_second_classes():
-    truth = Truth(Task.BINARY, np.array([1, 0, 1]), 2)
+    truth = Truth(TASKS["binary"], np.array([1, 0, 1]), 2)
 
     loss = estimate("log_loss", truth, Predicted(scores=np.array([0.9, 0.2, 0.7])))
 
@@ -67,7 +62,7 @@ def test_without_a_positive_class_a_probability_is_the_second_classes():
 def test_constant_predictions_have_no_correlation_unless_the_first_version_is_pinned(name):
     case = regression([1, 2, 3], [0.1, 0.1, 0.1])
 
-    first, second = (score([find_metric(name, Task.REGRESSION, n)], *case) for n in (1, 2))
+    first, second = (score([find_metric(name, "regression", n)], *case) for n in (1, 2))
 
     assert (first.estimates[name].value, second.estimates) == (0, {})
     assert [note.code for note in first.notes + second.notes] == ["constant_predictions"] * 2
@@ -81,12 +76,12 @@ def test_a_correlation_does_not_depend_on_the_size_of_predictions():
 
 def ranked(*runs):
     judged = [[{"document": "a", "grade": 1}, {"document": "b", "grade": -1}]] * len(runs)
-    truth = Truth(Task.RANKING, pl.Series(judged, dtype=JUDGED))
+    truth = Truth(TASKS["ranking"], pl.Series(judged, dtype=JUDGED))
     return truth, Predicted(pl.Series(runs, dtype=pl.List(pl.String)))
 
 
 def test_a_query_without_results_scores_zero_with_one_note():
-    metrics = [find_metric(name, Task.RANKING) for name in ("map", "ndcg")]
+    metrics = [find_metric(name, "ranking") for name in ("map", "ndcg")]
 
     scored = score(metrics, *ranked(["a"], []))
 
@@ -140,12 +135,16 @@ def test_no_reference_stays_in_sacrebleus_caches(tokenizer):
     ("name", "case", "values"),
     [
         ("rouge_l", texts([["один два"], ["three"]], ["один два", "three"]), [0.5, 1]),
-        ("entity_f1", (Truth(Task.SPANS, BMES), Predicted(BMES.list.eval(BEGIN_ONLY))), [0.5, 0]),
+        (
+            "entity_f1",
+            (Truth(TASKS["spans"], BMES), Predicted(BMES.list.eval(BEGIN_ONLY))),
+            [0.5, 0],
+        ),
     ],
     ids=["rouge_l", "entity_f1"],
 )
 def test_a_set_that_pins_the_first_version_keeps_its_formula(name, case, values):
-    versions = [find_metric(name, case[0].task, version) for version in (1, 2)]
+    versions = [find_metric(name, case[0].task.name, version) for version in (1, 2)]
 
     found = [score([metric], *case).estimates[name].value for metric in versions]
 
@@ -165,6 +164,6 @@ def test_a_set_that_pins_the_first_version_keeps_its_formula(name, case, values)
     ],
 )
 def test_every_tagging_scheme_marks_the_same_entities(spelling):
-    truth = Truth(Task.SPANS, pl.Series([["B-PER", "I-PER", "O", "B-LOC"]] * 2))
+    truth = Truth(TASKS["spans"], pl.Series([["B-PER", "I-PER", "O", "B-LOC"]] * 2))
 
     assert estimate("entity_f1", truth, Predicted(pl.Series([spelling] * 2))).value == 1

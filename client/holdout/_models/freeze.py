@@ -88,7 +88,7 @@ def send_freeze(test_set: TestSet, request: Json) -> Spec:
 
 def request_body(test_set: TestSet, request: Json) -> Json:
     """Return a freeze as it is sent: with its provenance, and under the hash that it has there."""
-    if "xgboost" in sys.modules and test_set.task == "multiclass":
+    if "xgboost" in sys.modules and len(test_set.classes or ()) > 2:
         # A vault may hold such a model under the objective that its fit wrote.
         stored = as_fitted_on_many_classes(request["pipeline"])
         if stored != request["pipeline"]:

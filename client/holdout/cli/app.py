@@ -23,7 +23,7 @@ from holdout.cli.commands import (
     scoring,
     sealing,
 )
-from holdout.cli.flags import Command, with_flags
+from holdout.cli.flags import Command, take_task_options, with_flags
 
 Group = tuple[str, dict[str, Command]]
 
@@ -141,6 +141,12 @@ class _CommandWithJson(TyperCommand):
         self.params.append(
             TyperOption(param_decls=["--json"], is_flag=True, expose_value=False, help=about)
         )
+
+    def parse_args(self, context: Any, words: list[str]) -> list[str]:
+        words, options = take_task_options(words, self.get_params(context))
+        rest = super().parse_args(context, words)
+        context.params.update(options)
+        return rest
 
     def collect_usage_pieces(self, context: Any) -> list[str]:
         return [piece.strip("{}") for piece in super().collect_usage_pieces(context)]

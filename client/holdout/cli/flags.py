@@ -2,11 +2,14 @@
 
 A command that takes `**options: Unpack[SealOptions]` gets a flag for each key of `SealOptions`, and
 is called with those that were given. So a new option is one key there, and one entry in `_PANELS`.
+A task's own options need neither: `take_task_options` passes them on.
 """
 
+import difflib
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, get_args
 
@@ -59,6 +62,7 @@ def _column_or_fraction(text: str) -> float | str:
 
 
 _MANY = list[str]
+_NEAR_MISS = 0.85  # as --metrc is to --metric, and --season is not to --reason
 
 # In the order in which the help shows them.
 _PANELS: dict[str, dict[str, _Flag]] = {
@@ -165,6 +169,37 @@ def with_flags(function: Command) -> Command:
 
 def _takes_false(keywords: Any, name: str) -> bool:
     return not {bool, Literal[False]}.isdisjoint(get_args(keywords.__annotations__[name]))
+
+
+def take_task_options(
+    words: list[str], parameters: Sequence[Any]
+) -> tuple[list[str], dict[str, Any]]:
+    """Return the words that a command declares, and its other flags as options for the vault.
+
+    Only the vault knows its tasks' options, and it refuses a name that none has. A near miss of a
+    declared flag stays among the words, so that the parser names what was meant.
+    """
+    declared = {flag: parameter for parameter in parameters for flag in parameter.opts}
+    if not {"--task", "--target"} <= declared.keys():  # It reads no labels.
+        return words, {}
+    taken = [name.lstrip("-").replace("-", "_") for name in declared]
+    taken += [parameter.name for parameter in parameters]
+    rest, options, waiting = [], {}, list(words)
+    while waiting and waiting[0] != "--":
+        word = waiting.pop(0)
+        flag = re.fullmatch(r"(?is)--([a-z][\w-]*)(?:=(.*))?", word)
+        name = flag[1].lower().replace("-", "_") if flag else ""
+        if not flag or difflib.get_close_matches(name, taken, cutoff=_NEAR_MISS):
+            known = declared.get(word.lower().replace("_", "-")) if flag else None
+            has_value = known is not None and not known.is_flag and waiting
+            rest += [word, waiting.pop(0)] if has_value else [word]
+        elif flag[2] is not None:
+            options[name] = flag[2]
+        elif waiting and not waiting[0].startswith("--"):
+            options[name] = waiting.pop(0)
+        else:
+            options[name.removeprefix("no_")] = not name.startswith("no_")
+    return rest + waiting, options
 
 
 def _parameters(name: str, flag: _Flag, panel: str) -> Iterator[inspect.Parameter]:

@@ -10,8 +10,8 @@ from holdout_service.api.guard import CurrentUser, guarded_router
 from holdout_service.api.openapi import FILE_BODY, form_body
 from holdout_service.api.replies import created, creates, table
 from holdout_service.api.throttling import SLOT
-from holdout_service.metrics import MetricInfo
 from holdout_service.models import Page, is_none
+from holdout_service.tasks import MetricInfo
 from holdout_service.vault.core.overview import TestSetInfo
 from holdout_service.vault.core.results import Result
 from holdout_service.vault.custody import lifecycle

@@ -1,6 +1,7 @@
 """Files as typed columns, and predictions matched to a test set's rows. Nothing touches a disk."""
 
 from holdout_service.datasets.digests import canonical_bytes
+from holdout_service.datasets.expected import for_task
 from holdout_service.datasets.exports import labels_frame, predictions_frame, template
 from holdout_service.datasets.labels import Answers, Labels
 from holdout_service.datasets.predictions import Predictions, read_predictions
@@ -33,7 +34,6 @@ from holdout_service.tables.formats.writer import write_table
 from holdout_service.tables.reading import Expected
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.layout import LabelOptions, Layout
-from holdout_service.tasks.expected import expected_for
 
 __all__ = [
     "Answers",
@@ -46,7 +46,7 @@ __all__ = [
     "RowIds",
     "Table",
     "canonical_bytes",
-    "expected_for",
+    "for_task",
     "inputs_beside_labels",
     "inputs_from_table",
     "join_tables",

@@ -4,14 +4,14 @@ import polars as pl
 
 from holdout_service.datasets.labels import Answers
 from holdout_service.ids.row_ids import RowIds, public_order
-from holdout_service.metrics import Predicted, Task
-from holdout_service.tasks import FILES
+from holdout_service.metrics import Predicted
+from holdout_service.tasks import TASKS
 from holdout_service.tasks.base.layout import Layout
 
 
 def template(layout: Layout, ids: RowIds) -> pl.DataFrame:
     """The ids, beside empty columns for what the metrics take."""
-    columns = FILES[layout.task].template_columns(layout).items()
+    columns = TASKS[layout.task].template_columns(layout).items()
     empty = [pl.repeat(None, len(ids), dtype=t, eager=True).alias(name) for name, t in columns]
     return pl.DataFrame([*ids.take(public_order(ids)).columns, *empty])
 
@@ -19,7 +19,7 @@ def template(layout: Layout, ids: RowIds) -> pl.DataFrame:
 def labels_frame(layout: Layout, ids: RowIds, answers: Answers) -> pl.DataFrame:
     """A retired set's labels, which the options that sealed them seal again."""
     columns = {cells.name: cells for cells in ids.columns}
-    targets = FILES[layout.task].label_columns(layout, answers.truth.values)
+    targets = TASKS[layout.task].label_columns(layout, answers.truth.values)
     columns |= targets.to_dict() | answers.slices
     if layout.group is not None and answers.group_values is not None:
         columns[layout.group] = answers.group_values
@@ -28,14 +28,11 @@ def labels_frame(layout: Layout, ids: RowIds, answers: Answers) -> pl.DataFrame:
     if answers.private is not None:
         usage = pl.Series(["Public", "Private"]).gather(answers.private.astype(int))
         columns[layout.private or _unused("usage", columns)] = usage
-    frame = pl.DataFrame(columns)[public_order(ids)]
-    if layout.task is Task.RANKING and targets.width == 2:
-        return frame.explode(targets.columns, empty_as_null=True)
-    return frame
+    return TASKS[layout.task].as_file(layout, pl.DataFrame(columns)[public_order(ids)])
 
 
 def predictions_frame(layout: Layout, ids: RowIds, predicted: Predicted) -> pl.DataFrame:
-    values = FILES[layout.task].prediction_columns(layout, predicted)
+    values = TASKS[layout.task].prediction_columns(layout, predicted)
     return pl.DataFrame([*ids.columns, *values])[public_order(ids)]
 
 

@@ -6,12 +6,11 @@ from typing import Self
 
 import polars as pl
 
-from holdout.protocol.classes import class_key
 from holdout_service.datasets.digests import canonical_bytes
 from holdout_service.ids.row_ids import RowIds, keys_of
 from holdout_service.messages import Note
-from holdout_service.metrics import Bools, Floats, Ints, Task, Truth, Values
-from holdout_service.tasks import FILES
+from holdout_service.metrics import Bools, Floats, Ints, Truth, Values
+from holdout_service.tasks import TASKS
 from holdout_service.tasks.base.layout import Layout
 
 
@@ -55,12 +54,7 @@ class Labels:
     def digest(self) -> bytes:
         """SHA-256 of the ids and labels, whatever the file's format and, with ids, its order."""
         layout, values = self.layout, self.answers.truth.values
-        parts: list[Values] = [values]
-        if layout.task in (Task.BINARY, Task.MULTICLASS):
-            parts = [pl.Series(map(class_key, layout.classes or ())).gather(values)]
-        elif layout.task is Task.MULTILABEL:
-            listed = layout.model_copy(update={"targets": ("classes",)})
-            parts = [FILES[layout.task].label_columns(listed, values).to_series()]
+        parts = [TASKS[layout.task].canonical_labels(layout, values)]
         if layout.id_columns:
             keys = keys_of(self.ids.columns)
             order = keys.arg_sort().to_numpy()
@@ -72,14 +66,6 @@ class Labels:
 
 
 def truth_of(layout: Layout, values: Values, weights: Floats | None, groups: Ints | None) -> Truth:
-    return Truth(
-        layout.task,
-        values,
-        len(layout.classes or ()),
-        layout.positive_index(),
-        weights,
-        groups,
-        layout.normalisation,
-        layout.tokenizer,
-        layout.quantiles(),
-    )
+    task, class_count = TASKS[layout.task], len(layout.classes or ())
+    options = task.scoring_options(layout)
+    return Truth(task, values, class_count, layout.positive_index(), weights, groups, options)

@@ -2,29 +2,28 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from holdout.protocol.options import Option
 from holdout_service.datasets.digests import canonical_bytes
+from holdout_service.datasets.expected import for_task
 from holdout_service.ids.matching import match_rows, shuffled_index
 from holdout_service.ids.repeats import collapse_repeats
 from holdout_service.ids.row_ids import RowIds
 from holdout_service.limits import Limits
 from holdout_service.messages import Note, refused
-from holdout_service.metrics import Predicted, Task, Values
-from holdout_service.tables.cells.values import with_plain_line_ends
+from holdout_service.metrics import Predicted, Values
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import sanitise_errors
 from holdout_service.tables.formats.shards import read_shards
+from holdout_service.tables.reading import Expected
 from holdout_service.tables.table import Table
-from holdout_service.tasks import FILES
+from holdout_service.tasks import TASKS
 from holdout_service.tasks.base.layout import Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
-from holdout_service.tasks.expected import expected_for
-from holdout_service.tasks.spans.sentences import by_sentence, may_be_tags
 
 _HASHED_CELLS = 2**18
 
@@ -53,7 +52,7 @@ class Predictions:
     @cached_property
     def warnings(self) -> list[Note]:
         """What is valid in the file, but surely not meant."""
-        warnings = list(FILES[self.layout.task].warnings(self.layout, self.predicted))
+        warnings = list(TASKS[self.layout.task].warnings(self.layout, self.predicted))
         given = _as_given(self.predicted)
         if isinstance(given, pl.Series):
             is_constant = given.n_unique() == 1
@@ -85,35 +84,29 @@ def read_predictions(
     """Read a file, or the shards of one, or refuse it with every kind of problem that it has."""
     columns = (*layout.id_columns, *layout.targets, *([column] if column else []))
     has_ids = bool(layout.id_columns)
-    expected = expected_for(
-        layout.task,
-        columns,
-        layout.classes or (),
-        has_ids,
-        layout.rows,
-        layout.id_columns,
+    task, dialect = TASKS[layout.task], dialect or Dialect()
+    expected = Expected(
+        columns=columns,
+        classes=layout.classes or (),
+        has_ids=has_ids,
+        rows=layout.rows,
+        ids=layout.id_columns,
         are_predictions=True,
     )
-    dialect = dialect or Dialect()
-    table = read_shards(files, limits, dialect, expected)
-    if layout.task is Task.SPANS and any(map(may_be_tags, table.frame)):
-        table = by_sentence(table, layout.id_columns)
+    table = read_shards(files, limits, dialect, for_task(expected, task))
+    table = task.tidy_predictions(table, layout)
     if not has_ids:
         table = _in_row_order(table, dialect)
     findings = table.findings()
     matched = match_rows(table, ids, findings)
-    task_files = FILES[layout.task]
-    if not task_files.gathers_rows:
+    if not task.gathers_rows:
         matched.flag_missing(findings)
         matched.flag_unknown(findings)
-    predicted = task_files.read_predictions(
+    predicted = task.read_predictions(
         PredictionFile(table, layout, matched, findings, column, threshold)
     )
     del table  # A wide one is as large as the copy that reordering makes.
-    if layout.plain_line_ends:
-        predicted = replace(predicted, values=with_plain_line_ends(pl.Series(predicted.values)))
-
-    if task_files.gathers_rows or matched.is_in_order:
+    if task.gathers_rows or matched.is_in_order:
         findings.settle()
         return Predictions(layout, predicted, findings.notes)
     collapse_repeats([_as_given(predicted)], *matched.repeats(), findings, "predictions")

@@ -13,16 +13,20 @@
 The first four are numpy arrays and the rest polars Series. A binary score points to the positive
 class, or to the second class if none is positive. A (rows, k) matrix of scores may be float32, so
 that a large one is never widened whole. In regression, `.scores` is set only where quantiles have
-columns of their own: it holds `.values`, and then as many columns for each of `Truth.quantiles`.
+columns of their own: it holds `.values`, and then as many columns for each quantile that is scored.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from holdout_service.metrics.task import ScoredTask
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -30,18 +34,8 @@ Bools = NDArray[np.bool_]
 Values = NDArray[Any] | pl.Series
 
 
-class Task(StrEnum):
-    BINARY = "binary"
-    MULTICLASS = "multiclass"
-    MULTILABEL = "multilabel"
-    REGRESSION = "regression"
-    RANKING = "ranking"
-    TEXT = "text"
-    SPANS = "spans"
-
-
 class Takes(StrEnum):
-    """What a metric needs from a prediction file."""
+    """What a metric needs from a prediction file. A task may have a word of its own."""
 
     CLASS = "classes"
     SCORE = "scores"  # any finite numbers: only their order counts
@@ -52,40 +46,17 @@ class Takes(StrEnum):
     TAGS = "tags"
 
 
-class Normalisation(StrEnum):
-    """What is done to answers and references before they are compared."""
-
-    NONE = "none"
-    LOWERCASE = "lowercase"
-    SQUAD = "squad"  # lower case, without punctuation, articles or repeated spaces
-    STANDARD = "standard"  # SQuAD's for token_f1, and none for any other metric
-
-
-class Tokenizer(StrEnum):
-    """How text is cut into words. The values are sacrebleu's names."""
-
-    USUAL = "13a"
-    INTERNATIONAL = "intl"
-    CHINESE = "zh"
-    JAPANESE = "ja-mecab"
-    KOREAN = "ko-mecab"
-    CHARACTERS = "char"
-    NONE = "none"
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Truth:
     """A test set's labels. It has no repr, so that no traceback or log line shows one."""
 
-    task: Task
+    task: "ScoredTask"
     values: Values
     class_count: int = 0
     positive: int | None = None
     weights: Floats | None = None
     groups: Ints | None = None  # codes from 0; some may be unused after `take`
-    normalisation: Normalisation = Normalisation.NONE
-    tokenizer: Tokenizer | None = None
-    quantiles: tuple[float, ...] = ()  # those that the set's metrics score, from the lowest up
+    options: Mapping[str, Any] = field(default_factory=dict)  # the task's own
 
     def __len__(self) -> int:
         return len(self.values)
@@ -106,7 +77,7 @@ class Predicted:
     values: Values | None = None
     scores: Floats | None = None
 
-    def suits(self, takes: Takes) -> bool:
+    def suits(self, takes: str) -> bool:
         """Whether it has that part. It may not, if it was sent to a set with other metrics."""
         part = self.scores if takes in (Takes.SCORE, Takes.PROBABILITY) else self.values
         return part is not None

@@ -8,29 +8,16 @@ from typing import Any, Required, TypedDict, Unpack
 
 import numpy as np
 
-from holdout_service.metrics.arrays import Takes, Task, Truth
-from holdout_service.metrics.sample import Measured, Sample, blocks
+from holdout_service.metrics.arrays import Takes, Truth
+from holdout_service.metrics.sample import Measured, Result, Sample, blocks
 
 Bounds = tuple[float, float]
-Measure = Callable[[Sample], Measured]
+Measure = Callable[[Sample], Result]
 Check = Callable[[Truth], str | None]
 
 SHARE: Bounds = (0, 1)
 CORRELATION: Bounds = (-1, 1)
 LOSS: Bounds = (0, math.inf)
-
-ONE_CLASS_A_ROW = frozenset({Task.BINARY, Task.MULTICLASS})
-CLASSIFICATION = ONE_CLASS_A_ROW | {Task.MULTILABEL}
-
-_USUAL_TASKS: dict[Takes, Collection[Task]] = {
-    Takes.CLASS: ONE_CLASS_A_ROW,
-    Takes.SCORE: {Task.BINARY},
-    Takes.PROBABILITY: {Task.BINARY},
-    Takes.NUMBER: {Task.REGRESSION},
-    Takes.RANKING: {Task.RANKING},
-    Takes.TEXT: {Task.TEXT},
-    Takes.TAGS: {Task.SPANS},
-}
 
 
 class Better(StrEnum):
@@ -38,15 +25,14 @@ class Better(StrEnum):
     LOWER = "lower"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Metric:
     """A measure and its traits. `version` goes up with any change that can move a score."""
 
     name: str
     measure: Measure
     description: str
-    tasks: frozenset[Task]
-    takes: Takes
+    takes: str  # one of `Takes`, or a task's own word
     better: Better
     version: int = 1
     bounds: Bounds = (-math.inf, math.inf)  # they decide the scale that intervals are built on
@@ -58,13 +44,14 @@ class Metric:
     quantile: float | None = None  # the one that it scores, which may have its own column
     lowest_prediction: float | None = None
     check: Check | None = None  # why given labels cannot support it, if so
-    misreads: Callable[[Truth], bool] | None = None  # of an outdated version: whether it does these
+    misreads: Callable[[Truth], bool] | None = None  # whether this outdated version misreads them
+    tasks: frozenset[str] = frozenset()  # those that a plug-in is for; none leaves it to `takes`
 
 
 class Traits(TypedDict, total=False):
     """The fields of `Metric` that a definition sets."""
 
-    takes: Required[Takes]
+    takes: Required[str]
     better: Required[Better]
     version: int
     bounds: Bounds
@@ -94,9 +81,9 @@ class Family:
 
 
 def metric(
-    name: str, *, tasks: Collection[Task] = (), description: str = "", **traits: Unpack[Traits]
+    name: str, *, tasks: Collection[str] = (), description: str = "", **traits: Unpack[Traits]
 ) -> Callable[[Measure], Metric]:
-    """Define a metric by a function from a `Sample` to its value and slopes.
+    """Define a metric by a function from a `Sample` to a `Measured` or a `Resampled`.
 
     The description is by default the first line of the function's docstring.
     """
@@ -106,7 +93,7 @@ def metric(
             name=name,
             measure=measure,
             description=description or (measure.__doc__ or "").strip().partition("\n")[0],
-            tasks=frozenset(tasks or _USUAL_TASKS[traits["takes"]]),
+            tasks=frozenset(tasks),
             **traits,
         )
 
@@ -114,7 +101,7 @@ def metric(
 
 
 def mean_of_rows(
-    name: str, *, tasks: Collection[Task] = (), description: str = "", **traits: Unpack[Traits]
+    name: str, *, tasks: Collection[str] = (), description: str = "", **traits: Unpack[Traits]
 ) -> Callable[[Callable[[Any, Any], Any]], Metric]:
     """Define a metric that is the mean of one number per row, or per row and column.
 
@@ -140,15 +127,14 @@ def mean_of_rows(
     return define
 
 
-def _width(sample: Sample, takes: Takes) -> int:
+def _width(sample: Sample, takes: str) -> int:
     return math.prod(_block(sample, takes, slice(1))[1].shape)
 
 
-def _block(sample: Sample, takes: Takes, rows: slice) -> tuple[Any, Any]:
+def _block(sample: Sample, takes: str, rows: slice) -> tuple[Any, Any]:
     if takes not in (Takes.SCORE, Takes.PROBABILITY):
         return _read_only(sample.labels[rows]), _read_only(sample.predictions[rows])
-    binary = sample.truth.task is Task.BINARY
-    labels = sample.positives[rows].astype(np.float64) if binary else sample.labels[rows]
+    labels = sample.truth.task.labels_beside_scores(sample, rows)
     return _read_only(labels), _read_only(sample.scores(rows).astype(np.float64, copy=False))
 
 

@@ -1,16 +1,16 @@
-"""From each row's influence to a 95% interval. docs/reference/statistics.md gives the method."""
+"""From influences or replicates to a 95% interval, as docs/reference/statistics.md says."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 from scipy.special import expit, logit, ndtri, stdtrit
 
-from holdout_service.metrics.arrays import Floats, Takes, Task
-from holdout_service.metrics.definition import CORRELATION, ONE_CLASS_A_ROW, Better, Bounds, Metric
-from holdout_service.metrics.sample import Measured, Sample, blocks, dot
-from holdout_service.metrics.support import class_sizes, rarest_class
+from holdout_service.metrics.arrays import Floats, Takes
+from holdout_service.metrics.definition import CORRELATION, Better, Bounds, Metric
+from holdout_service.metrics.sample import Measured, Resampled, Result, Sample, blocks, dot
+from holdout_service.metrics.support import unit_count
+from holdout_service.metrics.task import rarest_class
 
 Z_95 = float(ndtri(0.975))
 UNSEEN_ROWS = 3.69  # −ln 0.025: the most events to expect where none was seen
@@ -20,6 +20,8 @@ ROUNDING_NOISE = 1e-13  # a standard error this small, relative to the value, is
 TAIL_WEIGHT = 1.4
 LEAST_BY_CHANCE = 1.5  # a correlation's margin, in the standard errors of normal data
 HEAVIEST_TAIL = 0.8  # Hill's index; at 1 the mean would be infinite
+
+_LIMITED = (Takes.CLASS, Takes.PROBABILITY)
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,15 @@ class _Noise:
         return self.se and float(stdtrit(self.freedom, 0.975)) * self.se
 
 
-def estimate(
-    metric: Metric, sample: Sample, measured: Measured, *, plain: bool = False
-) -> Estimate:
+def estimate(metric: Metric, sample: Sample, measured: Result, *, plain: bool = False) -> Estimate:
     """`plain` gives the t interval of method 1, which allowed for nothing unseen."""
     floor, ceiling = metric.bounds
     value = float(min(max(measured.value, floor), ceiling))
-    influence = _unit_influence(sample, measured.slopes)
-    noise = _noise(metric, sample, influence, measured.repeats, abs(value), plain=plain)
+    if isinstance(measured, Resampled):
+        influence, noise = None, _resampled_noise(sample, measured.replicates, abs(value))
+    else:
+        influence = _unit_influence(sample, measured.influences)
+        noise = _noise(metric, sample, influence, measured.repeats, abs(value), plain=plain)
     margin = noise.margin if floor < value < ceiling else 0.0
 
     spread = None
@@ -85,23 +88,30 @@ def estimate(
     elif plain:
         low, high = Spread(margin, noise.freedom).around(value, metric)
     else:
-        if metric.takes is Takes.NUMBER and metric.bounds == CORRELATION:
+        if metric.takes == Takes.NUMBER and metric.bounds == CORRELATION:
             # Where a few predictions stand out, their rows alone set the value and hide its noise.
             margin = max(margin, LEAST_BY_CHANCE * (1 - value**2) / math.sqrt(len(sample)))
         elif _is_bounded(metric):
             margin = min(margin, _widest_margin(metric, sample, value, noise))
-        elif margin and metric.takes not in (Takes.CLASS, Takes.PROBABILITY):
+        elif margin and influence is not None and metric.takes not in _LIMITED:
             # Only predictions that have no limits can be wrong by any amount.
             margin = math.hypot(margin, _unseen_tail(metric, influence))
         spread = Spread(margin, noise.freedom, _unseen_miss(metric, sample, noise))
         low, high = spread.around(value, metric)
+    if spread and influence is None:
+        # Replicates do not show how few rows carry the margin, so it is released as if one did.
+        spread = replace(spread, freedom=1)
     return Estimate(value, *_inside(metric.bounds, value, low, high), noise.se, spread)
 
 
-def difference(metric: Metric, sample: Sample, a: Measured, b: Measured) -> Estimate:
-    """The paired difference a − b, from slopes that are in the rows' order."""
-    gap, influence = float(a.value - b.value), _unit_influence(sample, a.slopes - b.slopes)
-    noise = _noise(metric, sample, influence, None, max(abs(a.value), abs(b.value)))
+def difference(metric: Metric, sample: Sample, a: Result, b: Result) -> Estimate:
+    """The paired difference a − b, from influences that are in the rows' order."""
+    gap, size = float(a.value - b.value), max(abs(a.value), abs(b.value))
+    if isinstance(a, Measured) and isinstance(b, Measured):
+        influence = _unit_influence(sample, a.influences - b.influences)
+        noise = _noise(metric, sample, influence, None, size)
+    else:
+        noise = _resampled_noise(sample, np.subtract(replicates_of(a), replicates_of(b)), size)
     floor, ceiling = metric.bounds
     span, margin = float(ceiling - floor), noise.margin
     if not noise.se and math.isfinite(span):
@@ -153,8 +163,23 @@ def _noise(
     return _Noise(math.sqrt(squares * units / (units - 1)), freedom, units, effective)
 
 
-def _unit_influence(sample: Sample, slopes: Floats) -> Floats:
-    return _by_unit(sample, slopes if sample.weights is None else slopes * sample.weights)
+def _resampled_noise(sample: Sample, replicates: Floats, size: float) -> _Noise:
+    units, shares = unit_count(sample.truth), sample.shared(_unit_shares)
+    effective = float(units) if shares is None else max(2.0, 1 / dot(shares, shares))
+    defined = replicates[~np.isnan(replicates)]
+    se = 0.0
+    if units > 1 and len(defined) > 1:
+        se = float(defined.std(ddof=1)) * math.sqrt(effective / (effective - 1))
+    return _Noise(se if se > ROUNDING_NOISE * size else 0.0, effective - 1, units, effective)
+
+
+def replicates_of(result: Result) -> Floats | float:
+    """A resampled metric gives a `Measured` only where it has no noise, as for 0/0."""
+    return result.replicates if isinstance(result, Resampled) else result.value
+
+
+def _unit_influence(sample: Sample, influences: Floats) -> Floats:
+    return _by_unit(sample, influences if sample.weights is None else influences * sample.weights)
 
 
 def _unit_shares(sample: Sample) -> Floats | None:
@@ -195,9 +220,8 @@ def _unseen_miss(metric: Metric, sample: Sample, noise: _Noise) -> float:
     if metric.takes in (Takes.CLASS, Takes.NUMBER) or metric.has_units:
         return 0.0
     rows = noise.effective_units
-    if metric.takes is Takes.SCORE:  # A curve gives a rare class as much say as any other.
-        several = sample.truth.task is not Task.BINARY
-        curves = int(np.count_nonzero(class_sizes(sample.truth))) if several else 1
+    if metric.takes == Takes.SCORE:  # A curve gives a rare class as much say as any other.
+        curves = sample.truth.task.curve_count(sample.truth)
         rows = min(rows, max(1, curves) * sample.shared(_rarest_units))
     # A coin flip costs a quarter in the Brier score, and a little under 1 in the log loss.
     cost = _full_scale(metric.bounds) / 4 if _is_bounded(metric) else 1
@@ -259,12 +283,7 @@ def _without_spread(value: float, rows: int, bounds: Bounds) -> Bounds:
 
 
 def _rarest_units(sample: Sample) -> int:
-    """How many independent units hold the rarest class."""
-    truth = sample.truth
-    if truth.groups is None or truth.task not in ONE_CLASS_A_ROW:
-        return rarest_class(truth)
-    pairs = pl.DataFrame({"label": truth.values, "group": truth.groups})
-    return int(pairs.group_by("label").agg(pl.col("group").n_unique())["group"].to_numpy().min())
+    return sample.truth.task.rarest_units(sample.truth)
 
 
 def _is_bounded(metric: Metric) -> bool:

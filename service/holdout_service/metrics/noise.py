@@ -9,7 +9,8 @@ from holdout_service.messages import Note, Refusal
 from holdout_service.metrics.arrays import Truth
 from holdout_service.metrics.intervals import Z_95, wilson
 from holdout_service.metrics.rounding import Score
-from holdout_service.metrics.support import rarest_class, unit_count, unit_name
+from holdout_service.metrics.support import unit_count, unit_name
+from holdout_service.metrics.task import rarest_class
 
 FEW_ROWS = 50
 FEW_GROUPS = 30

@@ -75,7 +75,9 @@ def released(
 
 def is_loss(metric: Metric) -> bool:
     """Whether the size of a prediction sets how much its row counts, as a rank cannot."""
-    is_unbounded_score = metric.takes is Takes.SCORE and math.isinf(
+    if metric.takes not in tuple(Takes):  # Of a task's own word, the worst must be assumed.
+        return not metric.counts_hits
+    is_unbounded_score = metric.takes == Takes.SCORE and math.isinf(
         metric.bounds[1] - metric.bounds[0]
     )
     return metric.takes in (Takes.PROBABILITY, Takes.NUMBER) or is_unbounded_score

@@ -1,59 +1,65 @@
 """What a metric is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from types import EllipsisType
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from holdout_service.messages import Note
-from holdout_service.metrics.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    Normalisation,
-    Predicted,
-    Task,
-    Truth,
-)
+from holdout_service.metrics.arrays import Bools, Floats, Ints, Predicted, Truth
 
 T = TypeVar("T")
 
 BLOCK_CELLS = 1 << 16  # temporaries of this size stay in the processor's cache
-
-_UNCHANGED = (Normalisation.NONE, Normalisation.STANDARD)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Measured:
     """A metric's value, and its derivative by each row's weight in `Sample.weights`.
 
-    For an anonymous sample the slopes may come in any order, and one slope may stand for as many
+    For an anonymous sample the influences may come in any order, and one may stand for as many
     rows as `repeats` says. A note may rest on the predictions, but never on the labels.
     """
 
     value: float
-    slopes: Floats
+    influences: Floats
     repeats: Floats | None = None
     note: Note | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Resampled:
+    """A value without influences, and what it comes to on each resample of the units.
+
+    The resamples must depend on nothing but the rows and their groups. Two files' replicates are
+    then paired, and a score can be computed again. `bootstrap` gives such.
+    """
+
+    value: float
+    replicates: Floats
+    note: Note | None = None
+
+
+Result = Measured | Resampled
 
 
 class Sample:
     """The rows being scored, and the work that their metrics share.
 
-    `labels` and `predictions` are the `values` of `Truth` and `Predicted`, with text normalised.
+    `labels` and `predictions` are the `values` of `Truth` and `Predicted`, normalised.
     """
 
     def __init__(
         self, truth: Truth, predicted: Predicted, rows: Ints | None = None, *, paired: bool = False
     ) -> None:
         self.truth = truth if rows is None else truth.take(rows)
-        # Anonymous: nothing later needs to know which slope belongs to which row.
+        # Nothing later needs to know which influence is which row's.
         self.anonymous = truth.weights is None and truth.groups is None and not paired
+        self.has_scores = predicted.scores is not None
         self._predicted = predicted
         self._rows = rows
         self._shared: dict[object, Any] = {}
@@ -63,16 +69,17 @@ class Sample:
 
     @cached_property
     def labels(self) -> Any:
-        return normalised(self.truth.values, self.truth)
+        return self.truth.task.normalised(self.truth.values, self.truth)
 
     @cached_property
     def predictions(self) -> Any:
         values: Any = self._predicted.values
-        return normalised(values if self._rows is None else values[self._rows], self.truth)
+        chosen = values if self._rows is None else values[self._rows]
+        return self.truth.task.normalised(chosen, self.truth)
 
     @cached_property
     def positives(self) -> Bools:
-        """Which rows of a binary task have the class that scores point to."""
+        """Which rows have the class that a lone score points to."""
         return np.asarray(self.labels == scored_class(self.truth.positive))
 
     @cached_property
@@ -85,15 +92,6 @@ class Sample:
         """Part of the scores. Asking block by block means that a large matrix is never copied."""
         scores: Any = self._predicted.scores
         return np.asarray(scores[rows if self._rows is None else self._rows[rows], columns])
-
-    def at_quantile(self, quantile: float) -> "Sample":
-        """The same rows, with the predictions of this quantile if it has its own."""
-        if self._predicted.scores is None:
-            return self
-        width = self.labels.shape[1]
-        start = width * (1 + self.truth.quantiles.index(quantile))
-        own = Predicted(self.scores(columns=slice(start, start + width)))
-        return Sample(self.truth, own, paired=not self.anonymous)
 
     def shared(self, work: Callable[["Sample"], T]) -> T:
         """`work(self)`, done once however many metrics ask."""
@@ -109,12 +107,12 @@ class Sample:
         return np.asarray(np.einsum("i,ij->j", self.weights, table))
 
     def mean(self, values: NDArray[Any], *, out: Floats | None = None) -> Measured:
-        """The weighted mean of one number per row. The slopes are written to `out`, if given."""
+        """The weighted mean of one number per row. The influences may be written to `out`."""
         total = values.sum(dtype=float) if self.weights is None else dot(self.weights, values)
         value = float(total) / len(self)
-        slopes = np.subtract(values, value, out=out, dtype=np.float64)
-        slopes /= len(self)
-        return Measured(value, slopes)
+        influences = np.subtract(values, value, out=out, dtype=np.float64)
+        influences /= len(self)
+        return Measured(value, influences)
 
     def ratio(self, top: NDArray[Any], bottom: NDArray[Any]) -> Measured:
         """One weighted sum over another."""
@@ -122,7 +120,7 @@ class Sample:
         if not under.value:
             return self.zero()
         value = over.value / under.value
-        return Measured(value, (over.slopes - value * under.slopes) / under.value)
+        return Measured(value, (over.influences - value * under.influences) / under.value)
 
     def zero(self, note: Note | None = None) -> Measured:
         """The result for 0/0."""
@@ -132,29 +130,6 @@ class Sample:
 def scored_class(positive: int | None) -> int:
     """With no class named positive, a binary score points to the second."""
     return 1 if positive is None else positive
-
-
-def normalised(values: Any, truth: Truth) -> Any:
-    """Answers or lists of references as the test set compares them. Other values pass through."""
-    if truth.task is not Task.TEXT or truth.normalisation in _UNCHANGED:
-        return values
-    listed = values.dtype == pl.List
-    text = (pl.element() if listed else pl.first()).str.to_lowercase()
-    if truth.normalisation is Normalisation.SQUAD:
-        text = text.str.replace_all("[[:punct:]]", "").str.replace_all(r"\b(a|an|the)\b", " ")
-        text = text.str.replace_all(r"\s+", " ").str.strip_chars()
-    return values.list.eval(text) if listed else values.to_frame().select(text).to_series()
-
-
-def average(parts: Sequence[Measured]) -> Measured:
-    """The plain mean of several results on the same rows."""
-    if len(parts) == 1:
-        return parts[0]
-    return Measured(
-        float(np.mean([part.value for part in parts])),
-        np.mean([part.slopes for part in parts], axis=0),
-        note=next((part.note for part in parts if part.note), None),
-    )
 
 
 def blocks(rows: int, width: int = 1) -> Iterator[slice]:

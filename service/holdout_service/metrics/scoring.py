@@ -10,9 +10,8 @@ from holdout_service.messages import Note
 from holdout_service.metrics.arrays import Floats, Ints, Predicted, Truth
 from holdout_service.metrics.definition import Metric
 from holdout_service.metrics.intervals import Estimate, difference, estimate
-from holdout_service.metrics.registry import is_built_in
 from holdout_service.metrics.rounding import Score, on_digits
-from holdout_service.metrics.sample import Measured, Sample, dot
+from holdout_service.metrics.sample import Measured, Resampled, Result, Sample, dot
 from holdout_service.metrics.support import log_failure, unsupported
 
 LARGEST = 1e140  # leaves room to square and add; NaN is not below it either
@@ -82,7 +81,7 @@ def _failure_note(metric: Metric, sample: Sample) -> Note:
     return Note("metric_failed", message)
 
 
-def measure(metric: Metric, sample: Sample) -> Measured | None:
+def measure(metric: Metric, sample: Sample) -> Result | None:
     """None if the metric fails. An error would spend no look, and so ask about labels for free."""
     if _is_undefined(metric, sample):
         return None
@@ -91,36 +90,54 @@ def measure(metric: Metric, sample: Sample) -> Measured | None:
             return _checked(metric.measure(sample), metric, sample)
     except (Exception, SystemExit) as error:
         # The server's own trouble must not cost a look. But a plug-in's may hang on the labels.
-        if isinstance(error, MemoryError) and is_built_in(metric.name):
+        if isinstance(error, MemoryError) and sample.truth.task.has_built_in(metric.name):
             raise
         log_failure(metric, error)
         return None
 
 
-def _checked(measured: Measured, metric: Metric, sample: Sample) -> Measured:
-    """In a form that no later step can fail on."""
-    value, slopes = float(measured.value), np.asarray(measured.slopes, dtype=np.float64)
-    repeats = None if measured.repeats is None else np.asarray(measured.repeats, dtype=np.float64)
-    if repeats is None:
-        fits = slopes.shape == (len(sample),)
-    else:
-        fits = repeats.shape == slopes.shape and repeats.sum() == len(sample) and repeats.min() >= 0
-    if not fits or (repeats is not None and not sample.anonymous):
-        raise ValueError("A metric must give one slope for each row.")
-    if not (abs(value) < LARGEST and dot(slopes, slopes) < LARGEST**2):
+def _checked(result: Result, metric: Metric, sample: Sample) -> Result:
+    """Return the result in a form that no later step can fail on, or raise."""
+    value = float(result.value)
+    if not abs(value) < LARGEST:
         raise FloatingPointError("A metric must give finite numbers.")
-    if not is_built_in(metric.name):
-        _require_traits(metric, value, slopes, sample)
-    if not isinstance(measured.note, Note | None):
+    if not isinstance(result.note, Note | None):
         raise TypeError("A metric's note must be a Note.")
-    return Measured(value, slopes, repeats, measured.note)
-
-
-def _require_traits(metric: Metric, value: float, slopes: Floats, sample: Sample) -> None:
-    """Clipped, a loss below 0 would pass for a perfect one. And a count keeps all its digits."""
-    if not metric.bounds[0] - SLACK <= value <= metric.bounds[1] + SLACK:
+    is_plug_in = not sample.truth.task.has_built_in(metric.name)
+    # Clipped, a loss below 0 would pass for a perfect one.
+    if is_plug_in and not metric.bounds[0] - SLACK <= value <= metric.bounds[1] + SLACK:
         raise ArithmeticError("A metric must keep to its bounds.")
-    if metric.counts_hits:
-        of_rows = value + slopes * len(sample)
+    if isinstance(result, Resampled):
+        return Resampled(value, _checked_replicates(result, metric), result.note)
+    measured = Measured(value, *_checked_influences(result, sample), result.note)
+    if is_plug_in and metric.counts_hits:  # A count keeps all its digits.
+        of_rows = value + measured.influences * len(sample)
         if (np.minimum(np.abs(of_rows), np.abs(of_rows - 1)) > SLACK).any():
             raise ArithmeticError("A metric that counts hits must give 0 or 1 for each row.")
+    return measured
+
+
+def _checked_influences(measured: Measured, sample: Sample) -> tuple[Floats, Floats | None]:
+    influences = np.asarray(measured.influences, dtype=np.float64)
+    repeats = None if measured.repeats is None else np.asarray(measured.repeats, dtype=np.float64)
+    if repeats is None:
+        fits = influences.shape == (len(sample),)
+    else:
+        covers_rows = repeats.sum() == len(sample) and repeats.min() >= 0
+        fits = sample.anonymous and repeats.shape == influences.shape and covers_rows
+    if not fits:
+        raise ValueError("A metric must give one influence for each row.")
+    if not dot(influences, influences) < LARGEST**2:
+        raise FloatingPointError("A metric must give finite numbers.")
+    return influences, repeats
+
+
+def _checked_replicates(resampled: Resampled, metric: Metric) -> Floats:
+    replicates = np.asarray(resampled.replicates, dtype=np.float64)
+    if metric.counts_hits:
+        raise ValueError("A metric that counts hits must give each row's.")
+    if replicates.ndim != 1 or (np.abs(replicates) >= LARGEST).any():
+        raise FloatingPointError("A metric must give a finite number or NaN for each resample.")
+    if 2 * np.count_nonzero(np.isnan(replicates)) >= len(replicates):
+        raise ArithmeticError("A metric must have a value on most resamples.")
+    return replicates

@@ -3,38 +3,34 @@
 import math
 import statistics
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
 from holdout_service.metrics.arrays import Predicted, Truth
 from holdout_service.metrics.definition import Metric
-from holdout_service.metrics.intervals import Z_95, Estimate, difference, estimate
+from holdout_service.metrics.intervals import Z_95, Estimate, difference, estimate, replicates_of
 from holdout_service.metrics.rounding import Score
-from holdout_service.metrics.sample import Measured, Sample
+from holdout_service.metrics.sample import Measured, Resampled, Result, Sample
 from holdout_service.metrics.scoring import measure
 
 
 class OverSeeds:
-    """One arm's runs on the same rows. Each row's influence is averaged over them."""
+    """One arm's runs on the same rows. Influences, or replicates, are averaged over them."""
 
     def __init__(self, metrics: Sequence[Metric], truth: Truth, runs: Iterable[Predicted]) -> None:
-        values = dict.fromkeys((metric.name for metric in metrics), 0.0)
-        slopes = {metric.name: np.zeros(len(truth)) for metric in metrics}
-        count, failed = 0, set()
-        for predicted in runs:
+        self._means: dict[str, Result] = {}
+        failed = set()
+        for count, predicted in enumerate(runs, start=1):
             self._sample = Sample(truth, predicted, paired=True)
-            count += 1
             for metric in metrics:
-                if measured := measure(metric, self._sample):
-                    values[metric.name] += measured.value
-                    slopes[metric.name] += measured.slopes
+                if result := measure(metric, self._sample):
+                    earlier = self._means.get(metric.name, result)
+                    self._means[metric.name] = _blended(earlier, result, 1 / count)
                 else:
                     failed.add(metric.name)
-        self._means = {
-            name: Measured(values[name] / count, slopes[name] / count)
-            for name in values.keys() - failed
-        }
+        self._means = {name: mean for name, mean in self._means.items() if name not in failed}
 
     def has(self, metric: Metric) -> bool:
         """Whether the metric could be computed for every run."""
@@ -57,6 +53,18 @@ class OverSeeds:
         ours, theirs = self._means[metric.name], other._means[metric.name]
         span = metric.bounds[1] - metric.bounds[0]
         return _with_seed_noise(difference(metric, self._sample, ours, theirs), gaps, -span, span)
+
+
+def _blended(mean: Result, run: Result, share: float) -> Result:
+    """Return a running mean with one more run, which makes up `share` of it."""
+
+    def blend(old: Any, new: Any) -> Any:
+        return old + (new - old) * share
+
+    value = blend(mean.value, run.value)
+    if isinstance(mean, Measured) and isinstance(run, Measured):
+        return Measured(value, blend(mean.influences, run.influences))
+    return Resampled(value, blend(replicates_of(mean), replicates_of(run)))
 
 
 def _with_seed_noise(

@@ -4,9 +4,8 @@ import logging
 
 import numpy as np
 
-from holdout_service.metrics.arrays import Ints, Task, Truth
-from holdout_service.metrics.definition import CLASSIFICATION, Metric
-from holdout_service.metrics.sample import scored_class
+from holdout_service.metrics.arrays import Truth
+from holdout_service.metrics.definition import Metric
 
 logger = logging.getLogger(__name__)
 
@@ -36,35 +35,4 @@ def unit_count(truth: Truth) -> int:
 
 
 def unit_name(truth: Truth) -> str:
-    if truth.groups is not None:
-        return "groups"
-    return "queries" if truth.task is Task.RANKING else "rows"
-
-
-def class_sizes(truth: Truth) -> Ints:
-    """The number of rows in each class. Empty for a task without classes."""
-    if truth.task not in CLASSIFICATION:
-        return np.zeros(0, dtype=np.int64)
-    labels = np.asarray(truth.values)
-    if truth.task is Task.MULTILABEL:
-        return np.asarray(labels.sum(axis=0))
-    return np.bincount(labels, minlength=truth.class_count)
-
-
-def rarest_class(truth: Truth) -> int:
-    """The rows of the rarest class that occurs, or all rows for a task without classes."""
-    sizes = class_sizes(truth)
-    return int(sizes[sizes > 0].min(initial=len(truth)))
-
-
-def needs_two_classes(truth: Truth) -> str | None:
-    sizes = class_sizes(truth)
-    if ((sizes > 0) & (sizes < len(truth))).any():
-        return None
-    return "needs labels that differ from row to row"
-
-
-def needs_positive_rows(truth: Truth) -> str | None:
-    if (np.asarray(truth.values) == scored_class(truth.positive)).any():
-        return None
-    return "needs rows of the positive class"
+    return truth.task.row_noun if truth.groups is None else "groups"

@@ -1,20 +1,32 @@
-"""One definition for each task: how its labels and predictions are read and written."""
+"""The tasks. Each is a package with a `TASK`, and docs/contributing.md says how to add one."""
 
-from holdout_service.metrics import Task
-from holdout_service.tasks.base.classes.single_label import Classification
-from holdout_service.tasks.base.task import TaskFiles
-from holdout_service.tasks.multilabel import Multilabel
-from holdout_service.tasks.ranking import Ranking
-from holdout_service.tasks.regression import Regression
-from holdout_service.tasks.spans import Spans
-from holdout_service.tasks.text import Text
+from importlib import import_module
 
-FILES: dict[Task, TaskFiles] = {
-    Task.BINARY: Classification(),
-    Task.MULTICLASS: Classification(),
-    Task.MULTILABEL: Multilabel(),
-    Task.REGRESSION: Regression(),
-    Task.RANKING: Ranking(),
-    Task.TEXT: Text(),
-    Task.SPANS: Spans(),
-}
+from holdout_service.tasks.base.catalogue import MetricInfo, catalogue, find_metric, tasks_of
+from holdout_service.tasks.base.registry import TASKS, TaskName, register
+from holdout_service.tasks.base.task import Task
+
+__all__ = [
+    "TASKS",
+    "MetricInfo",
+    "Task",
+    "TaskName",
+    "catalogue",
+    "find_metric",
+    "register",
+    "tasks_of",
+]
+
+# From the plainest to the most special, which is the order in which they are offered.
+_PACKAGES = (
+    "binary",
+    "multiclass",
+    "multilabel",
+    "regression",
+    "ranking",
+    "text",
+    "spans",
+)
+
+for _package in _PACKAGES:
+    register(import_module(f"{__name__}.{_package}").TASK)

@@ -168,7 +168,7 @@ class FitCheck:
 
     def _require_fitting_order(self) -> None:
         features, (rows, targets) = self.predictor.features, self._training_rows
-        is_plain = self.info["task"] in ("binary", "multiclass", "regression")
+        is_plain = self.info["value_type"] in ("class", "number")
         if not (is_plain and is_a(targets, "pandas", "Series") and is_frame(rows)):
             return
         model = self.predictor.outputs.model

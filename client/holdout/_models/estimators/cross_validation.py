@@ -51,7 +51,7 @@ def _folds_for(cv: Any, info: Json, rows: Any, targets: Any, folds: Folds | None
         return _by_time(_times(rows[time]), groups, count, info["split"]["rule"]["gap"])
     if groups is None:
         return cv
-    has_classes = info["task"] in ("binary", "multiclass")
+    has_classes = info["value_type"] == "class"
     kind = model_selection.StratifiedGroupKFold if has_classes else model_selection.GroupKFold
     return list(kind(count).split(rows, targets, groups))
 

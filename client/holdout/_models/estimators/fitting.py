@@ -55,7 +55,7 @@ def fit_model(
     def fit(fresh: Any, part: Any, folds: Folds | None) -> Any:
         targets = _targets(info, part)
         set_folds(fresh, info, part, targets, folds)
-        if info["task"] in ("binary", "multiclass") and _needs_encoded_classes(fresh):
+        if info["value_type"] == "class" and _needs_encoded_classes(fresh):
             fresh = EncodedClassifier(fresh)
         with seeded(0):  # so that a rerun replays, and a rehearsal shows the same model
             fresh.fit(inputs.take(part), targets)
@@ -82,7 +82,9 @@ def _features(model: Any, info: Json, rows: Any, chosen: str | Sequence[str] | N
     roles, first = info["columns"], first_step(model)
     is_text = hasattr(first, "build_analyzer")
     available = dict(info["tables"].get("inputs", {}))
-    targets = roles["target"] if len(roles["target"]) > 1 and info["task"] != "multiclass" else None
+    targets = (
+        roles["target"] if len(roles["target"]) > 1 and info["value_type"] != "class" else None
+    )
     training = Training(
         _with_categories(rows, available, roles) if _takes_categories(first) else rows, targets
     )
@@ -123,9 +125,9 @@ def _with_categories(rows: Any, available: dict[str, str], roles: Json) -> Any:
 def _targets(info: Json, rows: Any) -> Any:
     names = info["columns"]["target"]
     if len(names) > 1:
-        is_one_hot = info["task"] in ("binary", "multiclass")
+        is_one_hot = info["value_type"] == "class"
         return rows[names].idxmax(axis=1) if is_one_hot else rows[names]
-    if info["task"] != "multilabel":
+    if info["value_type"] != "set":
         return rows[names[0]]
     from sklearn.preprocessing import MultiLabelBinarizer
 

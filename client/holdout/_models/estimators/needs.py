@@ -21,11 +21,12 @@ def outputs_for(
     threshold: float | None,
 ) -> Outputs:
     """Choose the model's method, column names and threshold that suit the set's metrics."""
-    task, classes, targets = info["task"], info["classes"], info["columns"]["target"]
+    value_type, classes, targets = info["value_type"], info["classes"], info["columns"]["target"]
     needs = {metric["takes"]: metric["name"] for metric in reversed(info["metric_details"])}
-    if threshold is not None and task not in ("binary", "multilabel"):
-        raise InvalidPipeline(f"A threshold has no meaning in a {task} task. Leave it out.")
-    if task in ("binary", "multiclass"):
+    has_a_cut = value_type == "set" or (value_type == "class" and len(classes) == 2)
+    if threshold is not None and not has_a_cut:
+        raise InvalidPipeline(f"A threshold has no meaning in a {info['task']} task. Leave it out.")
+    if value_type == "class":
         # A spec's threshold may be the model's own, frozen by an earlier run.
         if threshold is not None and _own_threshold(model):
             outputs = _single_label_outputs(model, info, needs, None)
@@ -36,7 +37,7 @@ def outputs_for(
     named = training.target_names if columns is None else list(map(str, columns))
     names = named or (targets if len(targets) > 1 else classes)
     order = [] if named or len(targets) < 2 else targets
-    if task != "multilabel" or (set(needs) == {"classes"} and threshold is None):
+    if value_type != "set" or (set(needs) == {"classes"} and threshold is None):
         return Outputs(model=model, names=names, target_order=order)
     method = _scoring_method(model, needs)
     if method == DECISIONS:

@@ -1,122 +1,44 @@
-"""Settling how a set is scored: its metrics, positive class, normalisation and tokenizer."""
+"""Settling how a set is scored: its metrics, and its task's own options."""
 
-import re
-from collections.abc import Sequence
-from typing import TypedDict
+from dataclasses import replace
+from typing import Any
 
-import polars as pl
+from pydantic import ValidationError
 
-from holdout.protocol.classes import class_key
 from holdout.protocol.options import Option
-from holdout_service.metrics import (
-    Metric,
-    Normalisation,
-    Takes,
-    Task,
-    Tokenizer,
-    default_metrics,
-    find_metric,
-)
-from holdout_service.metrics.names import names_trec_eval, respelled
-from holdout_service.metrics.ranking import most_relevant
-from holdout_service.tables.faults import Findings, quoted
-from holdout_service.tasks.base.classes.names import NO_CLASS, find_classes
+from holdout_service.tables.faults import Findings
+from holdout_service.tasks import TASKS, Task, find_metric
+from holdout_service.tasks.base.label_cells import LabelValues
 from holdout_service.tasks.base.layout import LabelOptions
-from holdout_service.tasks.base.task import LabelValues
-from holdout_service.tasks.text.scripts import find_tokenizer
-
-# The negative class and the positive one, by their keys: `yes` and `true` have the key 1.
-_PLAIN_PAIRS = (
-    *(("0", "1"), ("-1", "1"), ("n", "y"), ("f", "t")),
-    *(("neg", "pos"), ("negative", "positive")),
-)
 
 
-class Definitions(TypedDict):
-    """Fields of a `Layout`."""
-
-    classes: tuple[str, ...] | None
-    metrics: tuple[str, ...]
-    positive: str | None
-    normalisation: Normalisation
-    tokenizer: Tokenizer | None
+def with_task_options(task: Task, options: LabelOptions, findings: Findings) -> LabelOptions:
+    """Return the options with the task's defaults, and without those of other tasks."""
+    given = options.task_options
+    asked = {name for other in TASKS.values() for name in other.options_in_effect(given)}
+    for name in sorted(asked - task.Options.model_fields.keys()):
+        findings.problem("task", f"A {task} task has no {name}. Give none.")
+    try:
+        own = task.Options.model_validate(given)
+    except ValidationError as error:
+        for fault in error.errors():
+            name = ".".join(map(str, fault["loc"][:1]))
+            cause = f"it needs its {name}" if fault["type"] == "missing" else fault["msg"]
+            ways = [Option(name)] if name else []
+            findings.ask("task_option", f"A {task} task cannot be sealed so: {cause}.", *ways)
+        findings.settle()
+    return replace(options, task_options=own.model_dump(mode="json", exclude_none=True))
 
 
 def find_definitions(
     task: Task, read: LabelValues, options: LabelOptions, findings: Findings
-) -> Definitions:
-    """Record a question wherever a guess would change a score."""
-    asked = options.metrics or default_metrics(task)
-    if task is Task.RANKING and not options.is_settled:
-        asked = tuple(_whose_map(name, asked, pl.Series(read.values), findings) for name in asked)
-    metrics = {metric.name: metric for metric in (find_metric(name, task) for name in asked)}
-    _require_fitting(task, read, options, findings)
-
-    normalisation, tokenizer = options.normalisation, options.tokenizer
-    if task is Task.TEXT and normalisation is None and "token_f1" in metrics:
-        normalisation = Normalisation.STANDARD
-    if task is Task.TEXT and not options.is_settled:
-        tokenizer = find_tokenizer(pl.Series(read.values), metrics, tokenizer, findings)
-    positive = None
-    if task is Task.BINARY:
-        positive = _find_positive(read.classes or (), [*metrics.values()], options, findings)
-    return Definitions(
-        classes=read.classes,
-        metrics=tuple(metrics),
-        positive=positive,
-        normalisation=Normalisation(normalisation or Normalisation.NONE),
-        tokenizer=tokenizer,
-    )
-
-
-def _require_fitting(
-    task: Task, read: LabelValues, options: LabelOptions, findings: Findings
-) -> None:
-    is_normalised = options.normalisation not in (None, Normalisation.NONE)
-    if task is not Task.TEXT and (is_normalised or options.tokenizer):
-        findings.problem("task", f"A {task} task has no normalisation and no tokenizer. Give none.")
+) -> dict[str, Any]:
+    """Return fields of a `Layout`. Record a question wherever a guess would change a score."""
+    names = task.metric_names(options.metrics or task.default_metrics, read, options, findings)
+    metrics = {metric.name: metric for metric in (find_metric(name, task.name) for name in names)}
     if options.classes is not None and read.classes is None:
         findings.problem("classes", f"A {task} task has no classes. List none.")
-    if options.positive is not None and task is not Task.BINARY:
+    settled = task.settle(read, list(metrics.values()), options, findings)
+    if options.positive is not None and "positive" not in settled:
         findings.problem("positive", f"A {task} task has no positive class. Name none.")
-
-
-def _find_positive(
-    classes: Sequence[str], metrics: Sequence[Metric], options: LabelOptions, findings: Findings
-) -> str | None:
-    """No message lists the classes: until the set is sealed, they are labels."""
-    naming = Option("positive", None, "to name the class that scores and hits are for")
-    if (given := options.positive) is not None:
-        index = find_classes([given.strip()], classes)[given.strip()]
-        if index == NO_CLASS:
-            findings.ask("positive", f"{quoted([given])} is not one of the two classes.", naming)
-        return None if index == NO_CLASS else classes[index]
-
-    by_key = {class_key(name): name for name in classes}
-    for pair in _PLAIN_PAIRS:
-        if by_key.keys() == set(pair):
-            return by_key[pair[1]]
-    # Without a positive class, probabilities take a column for each class. Where one class is 1,
-    # people send a lone column, and some mean that class and some the other.
-    for metric in metrics:
-        if metric.needs_positive or (metric.takes is not Takes.CLASS and "1" in by_key):
-            findings.ask("positive", f"{metric.name} needs to know the positive class.", naming)
-            break
-    return None
-
-
-def _whose_map(name: str, asked: Sequence[str], judged: pl.Series, findings: Findings) -> str:
-    """Return `name`, or for a `map@k` with two meanings the one that is `asked` beside it."""
-    cut = re.fullmatch(r"map@(\d+)", respelled(name))
-    if not cut or names_trec_eval(name) or most_relevant(judged) <= (k := int(cut[1])):
-        return name
-    kaggle, trec = f"kaggle_map@{k}", f"map_cut_{k}"
-    if answer := next((other for other in asked if other in (kaggle, trec)), None):
-        return answer
-    findings.ask(
-        "ambiguous_metric",
-        f"A query has more than {k} relevant documents, so map@{k} has two definitions.",
-        Option("metrics", kaggle, f"to divide by at most {k}, as Kaggle does"),
-        Option("metrics", trec, "to divide by them all, as trec_eval does"),
-    )
-    return name
+    return {"classes": read.classes, "metrics": tuple(metrics), **options.task_options, **settled}

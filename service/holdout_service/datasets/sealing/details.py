@@ -52,7 +52,8 @@ def read_groups(table: Table, column: str | None, findings: Findings) -> pl.Seri
 
 
 def number_groups(groups: pl.Series) -> Ints:
-    """
+    """Return a number for each row's group, from 0.
+
     >>> number_groups(pl.Series(["P013", "p002", "p013"])).tolist()
     [1, 0, 1]
     """

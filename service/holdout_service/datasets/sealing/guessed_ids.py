@@ -6,10 +6,11 @@ from collections import Counter
 import polars as pl
 
 from holdout_service.ids.respelling import are_dates
-from holdout_service.metrics import Task
 from holdout_service.tables import names
 from holdout_service.tables.cells.values import as_booleans, as_text
+from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
+from holdout_service.tasks import Task
 
 
 def guess_ids(
@@ -41,7 +42,8 @@ def guess_ids(
         return ()
     if text.str.contains(r"^[+-]?\d*[.,]0*[1-9]\d*([eE][+-]?\d+)?$|\s\S+\s\S+\s").any():
         return ()  # measurements or sentences
-    if not table.has_header and task is Task.MULTILABEL and not as_booleans(first).has_nulls():
+    may_be_flags = task is not None and task.value_type is ValueType.SET and not table.has_header
+    if may_be_flags and not as_booleans(first).has_nulls():
         return ()
     is_code = free[0] == frame.columns[0] and not text.str.contains(r"^[+-]?\d+$|\s").any()
     is_code = is_code and not are_dates(text)  # Beside other columns, a day is a feature.

@@ -10,6 +10,7 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
+from holdout_service.datasets.expected import for_task
 from holdout_service.datasets.labels import Labels
 from holdout_service.ids.matching import match_rows
 from holdout_service.ids.pairing import UNKNOWN
@@ -17,7 +18,7 @@ from holdout_service.ids.repeats import collapse_repeats, first_rows
 from holdout_service.ids.row_ids import id_text
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused, Note, refused
-from holdout_service.metrics import Ints, Task
+from holdout_service.metrics import Ints
 from holdout_service.tables import names
 from holdout_service.tables.cells.numbers import ask_decimal_mark
 from holdout_service.tables.cells.types import typed
@@ -26,12 +27,10 @@ from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import Findings, sanitise_errors
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.reader import read_table
-from holdout_service.tables.reading import Expected, Reading
+from holdout_service.tables.reading import Expected, Reading, ValueType
 from holdout_service.tables.table import Table
-from holdout_service.tasks import FILES
+from holdout_service.tasks import TASKS
 from holdout_service.tasks.base.layout import LabelOptions, Layout
-from holdout_service.tasks.expected import expected_for
-from holdout_service.tasks.spans.sentences import by_sentence
 
 
 @sanitise_errors
@@ -41,8 +40,8 @@ def read_inputs(
     """The inputs in sealed row order, typed, with the id columns and without anything secret."""
     layout = labels.layout
     table = _read(data, labels, options, limits)
-    if layout.task is Task.SPANS and table.frame.height > labels.table_rows:
-        table = by_sentence(table, layout.id_columns)
+    if table.frame.height > labels.table_rows:
+        table = TASKS[layout.task].join_rows(table, layout.id_columns)
     findings = table.findings()
     if layout.id_columns:
         rows, id_columns = _rows_by_id(table, labels, findings)
@@ -79,7 +78,7 @@ def inputs_beside_labels(
     hidden = {*layout.id_columns, *_secret_columns(table, layout)}
     hidden.update(column for name in dropped for column in table.find(name))
     others = [cells for cells in table.frame if cells.name not in hidden and cells.count()]
-    wanted = names.QUESTION if layout.task is Task.TEXT else names.QUESTION | names.STATEMENT
+    wanted = TASKS[layout.task].input_names
     asked_for = {column for name in named for column in table.find(name)}
     questions = [
         cells.name
@@ -113,11 +112,12 @@ def _read(data: bytes | bytearray, labels: Labels, options: LabelOptions, limits
     columns = (*layout.id_columns, *layout.targets)
 
     # Without ids, inputs may be one text a line, commas and all.
-    task = None if layout.id_columns or not _may_be_prose(data, limits) else Task.TEXT
+    is_prose = not layout.id_columns and _may_be_prose(data, limits)
     rows = None if layout.id_columns else labels.table_rows
+    as_lines = Expected(ValueType.TEXT, columns, has_ids=bool(layout.id_columns), rows=rows)
+    as_table = for_task(as_lines, None)
 
-    def read(dialect: Dialect, task: Task | None = task) -> Table:
-        expected = expected_for(task, columns, has_ids=bool(layout.id_columns), rows=rows)
+    def read(dialect: Dialect, expected: Expected = as_lines if is_prose else as_table) -> Table:
         try:
             return read_table(data, limits, dialect, expected=expected)
         except FileRefused as refusal:
@@ -130,8 +130,9 @@ def _read(data: bytes | bytearray, labels: Labels, options: LabelOptions, limits
         table = read(shared)
     except FileRefused:
         return read(replace(options, header_rows=None))
-    if task and layout.task is Task.SPANS and table.frame.height != labels.table_rows:
-        return read(shared, None)  # a token a line
+    has_sequences = TASKS[layout.task].value_type is ValueType.SEQUENCE
+    if is_prose and has_sequences and table.frame.height != labels.table_rows:
+        return read(shared, as_table)  # a token a line
     if table.frame.height != labels.table_rows:
         with suppress(FileRefused):
             if (as_stated := read(options)).frame.height == labels.table_rows:
@@ -188,7 +189,7 @@ def _secret_columns(table: Table, layout: Layout) -> list[str]:
 def _copies_of_labels(table: Table, rows: Ints, labels: Labels) -> list[str]:
     """Columns without names are the target if they hold it."""
     layout = labels.layout
-    targets = FILES[layout.task].label_columns(layout, labels.answers.truth.values)
+    targets = TASKS[layout.task].label_columns(layout, labels.answers.truth.values)
     keys = [_comparable(cells) for cells in targets]
     return [
         cells.name

@@ -10,6 +10,7 @@ from holdout.protocol.wording import counted, listing
 from holdout_service.reports.document import Block, declared, detected, prevented
 from holdout_service.reports.record import Record
 from holdout_service.store.schema import Release
+from holdout_service.tasks.base.options import TaskOptions, option_field
 from holdout_service.vault.core.links import Kind
 from holdout_service.vault.core.rules import SplitInfo
 from holdout_service.vault.sealing.choices import OVERLAP, ROW_ORDER
@@ -112,7 +113,7 @@ def _decision(record: Record, setting: str, value: Any) -> str:
         return "left out rows without a label"
     if value is False and setting in ("group", "text"):
         return "no groups" if setting == "group" else "no search for near-duplicates"
-    if setting in ("task", "tokenizer") or not isinstance(value, str | list):
+    if _is_a_choice(setting) or not isinstance(value, str | list):
         return f"{spaced(setting)} {value}"
     kind = "Column" if setting in ("drop", "keep", "group", "time", "text") else "Setting"
     values = value if isinstance(value, list) else [value]
@@ -125,6 +126,12 @@ def _decision(record: Record, setting: str, value: Any) -> str:
     return f"{what} {listing((f'“{name}”' for name in named), 50)}"
 
 
+def _is_a_choice(setting: str) -> bool:
+    """Whether its value is one of the vault's own words, which an anonymous report may show."""
+    is_option = setting in TaskOptions.model_fields
+    return setting == "task" or (is_option and bool(option_field(setting).choices))
+
+
 def _rules(record: Record) -> Iterator[Block]:
     info = record.info
     metrics = [
@@ -133,10 +140,11 @@ def _rules(record: Record) -> Iterator[Block]:
     rounding = "not rounded" if info.digits == "full" else "rounded"
     count = len(info.classes or ())
     classes = f" with {count:,} classes" if count > 2 else ""
-    tokenizer = f" with the tokenizer {info.tokenizer}" if info.tokenizer else ""
+    named = [f"the {_decision(record, *option)}" for option in info.task_options.items()]
+    options = f" with {listing(named, 50)}" if named else ""
     yield prevented(
         f"Rows, metrics and rounding cannot change after sealing. The task is "
-        f"{info.task}{classes}, scored by {listing(metrics, 50)}{tokenizer}, {rounding}."
+        f"{info.task}{classes}, scored by {listing(metrics, 50)}{options}, {rounding}."
     )
     if info.release is not Release.NOW:
         yield prevented(_RELEASES[info.release])

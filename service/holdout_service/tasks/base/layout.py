@@ -1,14 +1,16 @@
 """What a sealer asks of a labels file, and what anyone may know of it afterwards."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from holdout_service.metrics import Metric, Normalisation, Takes, Task, Tokenizer, find_metric
+from holdout_service.metrics import Metric, Takes
 from holdout_service.metrics.sample import scored_class
 from holdout_service.tables.dialect import Dialect
-
-_PINBALL = "pinball@"
+from holdout_service.tasks.base.catalogue import find_metric
+from holdout_service.tasks.base.registry import TaskName
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +20,7 @@ class LabelOptions(Dialect):
     ids: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ()
-    task: Task | None = None
+    task: str | None = None
     positive: str | None = None
     classes: tuple[str, ...] | None = None
     group: str | None = None
@@ -28,8 +30,7 @@ class LabelOptions(Dialect):
     features: tuple[str, ...] = ()  # inputs for sure, and so never guessed to be ids or targets
     has_inputs: bool = False  # the table holds the features too, so a lone other column is no id
     drop_unlabelled: bool = False
-    normalisation: Normalisation | None = None
-    tokenizer: Tokenizer | None = None
+    task_options: Mapping[str, Any] = field(default_factory=dict)  # those that are given
     is_settled: bool = False  # these are a set's own rules, whose definitions stand as they are
 
     def columns(self) -> tuple[str, ...]:
@@ -40,20 +41,16 @@ class LabelOptions(Dialect):
 class Layout(BaseModel):
     """The public shape of a test set. Nothing in it tells any row's label."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="allow")
 
-    task: Task
+    task: TaskName
     rows: int
     id_columns: tuple[str, ...] = ()  # none where rows match by position
     has_neutral_ids: bool = False  # given by the vault, in place of the file's
     targets: tuple[str, ...]
     classes: tuple[str, ...] | None = None  # sorted, or as grades from the lowest up
     positive: str | None = None
-    entity_kinds: tuple[str, ...] | None = None  # of spans, such as PER; as public as classes are
     metrics: tuple[str, ...]
-    normalisation: Normalisation = Normalisation.NONE
-    plain_line_ends: bool = False  # in texts; false in sets that were sealed with theirs as given
-    tokenizer: Tokenizer | None = None
     group: str | None = None
     weight: str | None = None
     slices: tuple[str, ...] = ()
@@ -62,20 +59,19 @@ class Layout(BaseModel):
     # this rule scores them with a note, since its terms must not change.
     refuses_mistakes: bool = False
 
-    def definitions(self) -> list[Metric]:
+    @property
+    def own(self) -> dict[str, Any]:
+        """The task's own options, and what it settled at sealing."""
+        return self.model_extra or {}
+
+    def newest_metrics(self) -> list[Metric]:
         return [find_metric(name, self.task) for name in self.metrics]
 
-    def takes(self) -> frozenset[Takes]:
-        return frozenset(metric.takes for metric in self.definitions())
+    def takes(self) -> frozenset[str]:
+        return frozenset(metric.takes for metric in self.newest_metrics())
 
     def takes_scores(self) -> bool:
         return bool(self.takes() & {Takes.SCORE, Takes.PROBABILITY})
-
-    def quantiles(self) -> tuple[float, ...]:
-        """Those that its metrics score, from the lowest up."""
-        # By name, since opening the labels must not need a plug-in.
-        named = (name.removeprefix(_PINBALL) for name in self.metrics if name.startswith(_PINBALL))
-        return tuple(sorted(map(float, named)))
 
     def positive_index(self) -> int | None:
         return None if self.positive is None else (self.classes or ()).index(self.positive)

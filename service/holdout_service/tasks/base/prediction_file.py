@@ -9,7 +9,6 @@ import polars as pl
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.ids.matching import Matched
-from holdout_service.metrics import Task
 from holdout_service.tables import names
 from holdout_service.tables.cells.lists import paired, spread
 from holdout_service.tables.cells.numbers import as_numbers
@@ -17,6 +16,7 @@ from holdout_service.tables.cells.values import is_list
 from holdout_service.tables.faults import Findings, quoted
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.registry import TASKS
 
 CONFIDENCE = frozenset({"confidence", "conf"})
 
@@ -88,7 +88,7 @@ class PredictionFile:
             [name for name in self.columns if names.fold(name) in wanted]
             for wanted in (values, names.SCORE | names.TARGET)
         )
-        if self.layout.task is Task.REGRESSION and len(scores) == 1 and not named:
+        if TASKS[self.layout.task].is_continuous and len(scores) == 1 and not named:
             # Beside another number, a `score` may be the model's confidence.
             numbers = (n for n in unlike_ids[:20] if as_numbers(frame[n].head(100)).count())
             scores = scores if set(numbers) <= set(scores) else []

@@ -1,25 +1,16 @@
-"""Scores where each row has one class: a column for the positive class, or one for each."""
+"""Reading a binary task's scores: a column for the positive class, or one for each."""
 
 import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout.protocol.wording import counted
-from holdout_service.metrics import Bools, Floats, Ints, Predicted, Takes, Task
+from holdout_service.metrics import Bools, Floats, Predicted, Takes
 from holdout_service.tables import names
 from holdout_service.tables.cells.numbers import as_numbers, finite_numbers
 from holdout_service.tables.faults import quoted
 from holdout_service.tasks.base.classes import score_columns as scoring
-from holdout_service.tasks.base.classes.names import (
-    NO_CLASS,
-    class_indexes,
-    named_class,
-)
+from holdout_service.tasks.base.classes.names import NO_CLASS, class_indexes, named_class
 from holdout_service.tasks.base.prediction_file import CONFIDENCE, PredictionFile
-
-# Rows of probabilities this far from 1 are as good as exact, and this far were only rounded.
-_EXACT_SUM, _ROUNDED_SUM = 0.002, 0.05
-_CHANCE_EXCESS = 1e-4
 
 
 def are_scores(cells: pl.Series, file: PredictionFile) -> bool:
@@ -138,15 +129,8 @@ def _of_binary_scores(scores: Floats, file: PredictionFile) -> Predicted:
     return Predicted(indexes.astype(np.int32), scores.astype(np.float64, copy=False))
 
 
-def of_matrix(scores: Floats, file: PredictionFile) -> Predicted:
+def of_two_columns(scores: Floats, file: PredictionFile) -> Predicted:
     layout = file.layout
-    if Takes.PROBABILITY in layout.takes():
-        scoring.require_probabilities(scores, file)
-        scores = _summing_to_one(scores, file)
-    if layout.task is Task.MULTICLASS:
-        scoring.require_rule(file)
-        return Predicted(best_classes(scores), scores)
-
     if layout.positive is None and file.threshold not in (None, 0.5):
         file.findings.problem(
             "needs_positive",
@@ -154,7 +138,10 @@ def of_matrix(scores: Floats, file: PredictionFile) -> Predicted:
             "Send classes.",
         )
     scored = layout.scored_index()
-    if np.abs(scores.sum(axis=1) - 1).max() <= _ROUNDED_SUM or Takes.PROBABILITY in layout.takes():
+    if (
+        np.abs(scores.sum(axis=1) - 1).max() <= scoring.ROUNDED_SUM
+        or Takes.PROBABILITY in layout.takes()
+    ):
         return _of_binary_scores(scores[:, scored].clip(0, 1), file)
     # Of two logits, only the difference says anything.
     margins = scores[:, scored].astype(np.float64) - scores[:, 1 - scored]
@@ -164,34 +151,4 @@ def of_matrix(scores: Floats, file: PredictionFile) -> Predicted:
             "The spec's threshold needs one score a row, or two probabilities that add up to 1.",
         )
     scoring.require_rule(file)
-    return Predicted(best_classes(scores), margins)
-
-
-def best_classes(scores: Floats | Bools) -> Ints:
-    return np.asarray(scores.argmax(axis=1), dtype=np.int32)
-
-
-def _summing_to_one(scores: Floats, file: PredictionFile) -> Floats:
-    """Without this, a file of ones would get a perfect log loss."""
-    sums = scores.sum(axis=1, dtype=np.float64)
-    gaps = np.abs(sums - 1)
-    is_exact = gaps <= _EXACT_SUM
-    if file.layout.refuses_mistakes and np.sum(sums - 1, where=is_exact) > _CHANCE_EXCESS * len(
-        sums
-    ):
-        is_exact = gaps == 0  # Rounding errs both ways. A surplus throughout would lower a loss.
-    file.findings.flag(
-        gaps > _ROUNDED_SUM,
-        "probability_sum",
-        "The probabilities do not add up to 1",
-        "Divide each row by its sum, or apply a softmax.",
-    )
-    if len(rounded := np.flatnonzero(~is_exact & (gaps <= _ROUNDED_SUM))):
-        scores = np.require(scores, requirements="W")
-        scores[rounded] /= sums[rounded, None]
-        file.findings.note(
-            "probabilities_rescaled",
-            f"The probabilities add up to nearly 1 in {counted(len(rounded), 'row')}, "
-            "and were divided by their sum.",
-        )
-    return scores
+    return Predicted(scoring.best_classes(scores), margins)

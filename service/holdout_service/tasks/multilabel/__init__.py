@@ -1,20 +1,21 @@
 """Multilabel: a list of classes for each row, or a column for each class."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.messages import Note
-from holdout_service.metrics import Ints, Predicted, Values
+from holdout_service.metrics import Bools, Floats, Ints, Predicted, Truth, Values
+from holdout_service.splits import joined
 from holdout_service.tables.cells.lists import as_lists, items_of
 from holdout_service.tables.cells.numbers import finite_numbers
+from holdout_service.tables.cells.values import columns_where, says_boolean
 from holdout_service.tables.faults import Findings
+from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.classes import score_columns as scoring
 from holdout_service.tasks.base.classes.indicators import (
-    are_indicators,
     as_flags,
     indicator_columns,
     read_indicators,
@@ -27,18 +28,38 @@ from holdout_service.tasks.base.classes.names import (
     flag_unlisted,
     one_hot,
 )
-from holdout_service.tasks.base.layout import Layout
-from holdout_service.tasks.base.prediction_file import PredictionFile
-from holdout_service.tasks.base.task import (
+from holdout_service.tasks.base.classes.task import ClassTask
+from holdout_service.tasks.base.label_cells import (
     LabelCells,
     LabelValues,
-    TaskFiles,
+    all_null,
+    any_blank,
     or_empty,
 )
+from holdout_service.tasks.base.layout import LabelOptions, Layout
+from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.recognition import Fit, UnreadLabels, are_indicators
+from holdout_service.tasks.multilabel.metrics import METRICS
+from holdout_service.tasks.multilabel.recognition import recognise
+
+_MOST_COPIES_TRIED = 20
 
 
-class Multilabel(TaskFiles):
-    blank_is_value = True
+class Multilabel(ClassTask):
+    name = "multilabel"
+    value_type = ValueType.SET
+    metrics = METRICS
+    default_metrics = ("accuracy", "f1_micro", "f1_macro")
+
+    def recognise(self, labels: UnreadLabels) -> Fit:
+        return recognise(labels) if self.name in labels.possible else Fit.NO
+
+    def guess_targets(self, table: Table, free: list[str], named: list[str]) -> list[str]:
+        flags = columns_where(pl.DataFrame([table.frame[name] for name in free]), says_boolean)
+        return flags if len(flags) > 1 and (len(named) != 1 or named[0] in flags) else []
+
+    def unlabelled(self, targets: pl.DataFrame, table: Table, options: LabelOptions) -> pl.Series:
+        return all_null(targets, table, options) if targets.width == 1 else any_blank(targets)
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         given = cells.options.classes
@@ -106,8 +127,33 @@ class Multilabel(TaskFiles):
             return super().template_columns(layout)
         return dict.fromkeys(scoring.class_column_names(layout), pl.Float64())
 
-    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
-        return scoring.hard_labels(layout, predicted.scores)
+    def canonical_labels(self, layout: Layout, values: Values) -> pl.Series:
+        one_column = layout.model_copy(update={"targets": ("classes",)})
+        return self.label_columns(one_column, values).to_series()
+
+    def class_sizes(self, truth: Truth) -> Ints:
+        return np.asarray(np.asarray(truth.values).sum(axis=0))
+
+    def strata(self, layout: Layout, truth: Truth) -> pl.DataFrame:
+        return self.label_columns(layout, truth.values)
+
+    def copyable_labels(self, layout: Layout, truth: Truth) -> list[pl.Series]:
+        flags = np.asarray(truth.values)
+        common = np.argsort(-self.class_sizes(truth), kind="stable")[:_MOST_COPIES_TRIED]
+        lists = joined(self.canonical_labels(layout, flags))
+        return [lists, *(pl.Series(flags[:, at].astype(np.int8)) for at in common)]
+
+    def with_each_class(self, layout: Layout, values: Values) -> Values:
+        return np.concatenate([values, np.eye(len(layout.classes or ()), dtype=np.bool_)])
+
+    def class_flags(self, layout: Layout, values: Values) -> Bools:
+        return np.asarray(values)
+
+    def of_flags(self, flags: Bools) -> Values:
+        return flags
+
+    def of_probabilities(self, probabilities: Floats) -> Values:
+        return probabilities > 0.5
 
 
 def _are_whole(columns: pl.DataFrame) -> bool:
@@ -124,3 +170,6 @@ def _items(
     items, rows = items_of(or_empty(lists, [], table, findings))
     is_filled = (items != "").fill_null(False)
     return items.filter(is_filled), rows[is_filled.to_numpy()]
+
+
+TASK = Multilabel()

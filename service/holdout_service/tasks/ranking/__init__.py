@@ -1,35 +1,85 @@
 """Ranking: graded documents for each query, against a ranked list. Judgments are labels."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service.ids.pairing import UNKNOWN
-from holdout_service.metrics import Ints, Predicted, Values
+from holdout_service.messages import Problem
+from holdout_service.metrics import Ints, Predicted, Takes, Values
 from holdout_service.tables import names
 from holdout_service.tables.cells.lists import as_lists, items_of
 from holdout_service.tables.cells.numbers import finite_numbers
 from holdout_service.tables.cells.values import as_text, flag_empty
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.formats.text import require_known_encoding
-from holdout_service.tasks.base.layout import Layout
+from holdout_service.tables.reading import ValueType
+from holdout_service.tables.table import Table
+from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, or_empty
+from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
-from holdout_service.tasks.base.task import (
-    LabelCells,
-    LabelValues,
-    TaskFiles,
-    or_empty,
-)
-from holdout_service.tasks.ranking.runs import run_columns, unpacked
+from holdout_service.tasks.base.task import Columns, Task
+from holdout_service.tasks.ranking import trec
+from holdout_service.tasks.ranking.columns import judgment_columns, run_columns, unpacked
+from holdout_service.tasks.ranking.metrics import ALIASES, METRICS, REWRITES, most_relevant
 
 _RANKED = "documents"
 
 
-class Ranking(TaskFiles):
-    blank_is_value = True
+class Ranking(Task):
+    name = "ranking"
+    value_type = ValueType.MAPPING
+    metrics, metric_aliases, metric_rewrites = METRICS, ALIASES, REWRITES
+    default_metrics = ("ndcg@10", "map", "mrr")
+    plug_in_takes = (Takes.RANKING,)
+    readers = telltale_readers = (trec.read,)
+    row_noun = "queries"
     gathers_rows = True
+
+    def recognises_columns(self, table: Table, options: LabelOptions) -> bool:
+        parts = (names.QUERY, names.DOCUMENT, names.GRADE - {"label", "rating", "score"})
+        return not options.targets and table.frame.width == 3 and all(map(table.named, parts))
+
+    def find_columns(
+        self, table: Table, options: LabelOptions, ids: Columns, targets: Columns, free: list[str]
+    ) -> tuple[Columns, Columns]:
+        return judgment_columns(table, ids, targets, free)
+
+    def unlabelled(self, targets: pl.DataFrame, table: Table, options: LabelOptions) -> pl.Series:
+        return pl.repeat(False, targets.height, eager=True)  # A query may have no judgments.
+
+    def metric_names(
+        self, asked: Columns, labels: LabelValues, options: LabelOptions, findings: Findings
+    ) -> Columns:
+        if options.is_settled:
+            return asked
+        judged = pl.Series(labels.values)
+        return tuple(self._unambiguous(name, asked, judged, findings) for name in asked)
+
+    def _unambiguous(self, name: str, asked: Columns, judged: pl.Series, findings: Findings) -> str:
+        """Return `name`, or for a `map@k` with two meanings the one that is `asked` beside it."""
+        cut = re.fullmatch(r"map@(\d+)", self.respelled(name))
+        if (
+            not cut
+            or re.search("(?i)trec|cut", name)
+            or most_relevant(judged) <= (k := int(cut[1]))
+        ):
+            return name
+        kaggle, trec = f"kaggle_map@{k}", f"map_cut_{k}"
+        if answer := next((other for other in asked if other in (kaggle, trec)), None):
+            return answer
+        findings.ask(
+            "ambiguous_metric",
+            f"A query has more than {k} relevant documents, so map@{k} has two definitions.",
+            Option("metrics", kaggle, f"to divide by at most {k}, as Kaggle does"),
+            Option("metrics", trec, "to divide by them all, as trec_eval does"),
+        )
+        return name
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         """The targets are a document and its grade, or else a list of relevant documents."""
@@ -74,6 +124,32 @@ class Ranking(TaskFiles):
 
     def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
         return {_RANKED: pl.String()}
+
+    def as_file(self, layout: Layout, frame: pl.DataFrame) -> pl.DataFrame:
+        is_graded = len(layout.targets) == 2
+        return frame.explode(layout.targets, empty_as_null=True) if is_graded else frame
+
+    def correct(self, layout: Layout, old: Values, new: Values) -> tuple[Values, dict[str, Any]]:
+        """A graded fix names a query and a document. The query's other judgments stay."""
+        if len(layout.targets) == 1:
+            return new, {}
+        both = pl.DataFrame({"old": old, "new": new}).select(pl.concat_list("new", "old"))
+        document = pl.element().struct.field("document")
+        merged = both.to_series().list.eval(pl.element().filter(document.is_first_distinct()))
+        return merged.list.eval(pl.element().sort_by(document)), {}
+
+    def amended_question(self, problem: Problem, old: Layout, changes: LabelOptions) -> Problem:
+        """An amendment lists all metrics, so an answer about `map@k` lists the others too."""
+        if problem.code != "ambiguous_metric":
+            return problem
+
+        def with_others(option: Option) -> Option:
+            answer = str(option.value)
+            asked = "map@" + answer.replace("@", "_").rpartition("_")[2]
+            listed = [answer if name == asked else name for name in changes.metrics or old.metrics]
+            return replace(option, value=",".join(listed))
+
+        return replace(problem, options=tuple(map(with_others, problem.options)))
 
 
 def _entries(documents: pl.Series, values: pl.Series, findings: Findings) -> pl.DataFrame:
@@ -148,3 +224,6 @@ def _check_queries(file: PredictionFile) -> None:
             f"The file lacks {counted(missing, 'query')} ({shown}). If the search found nothing, "
             "give each an empty list, or in a TREC run a document that does not exist.",
         )
+
+
+TASK = Ranking()

@@ -1,21 +1,56 @@
 """Regression: a number for each row and target."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from holdout_service.metrics import Floats, Predicted, Values
+from holdout.protocol.wording import counted
+from holdout_service.messages import Note
+from holdout_service.metrics import Bools, Floats, Predicted, Takes, Truth, Values
 from holdout_service.tables.cells.lists import are_records, spread
 from holdout_service.tables.cells.numbers import finite_numbers
+from holdout_service.tables.cells.types import present
 from holdout_service.tables.faults import quoted
-from holdout_service.tasks.base.layout import Layout
+from holdout_service.tables.reading import ValueType
+from holdout_service.tables.table import Table
+from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_blank
+from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
-from holdout_service.tasks.base.task import LabelCells, LabelValues, TaskFiles
+from holdout_service.tasks.base.recognition import FEW_CLASSES, Fit, UnreadLabels, are_mostly_unique
+from holdout_service.tasks.base.task import Task
 from holdout_service.tasks.regression import quantiles
+from holdout_service.tasks.regression.metrics import ALIASES, METRICS, REWRITES
+from holdout_service.tasks.regression.quantiles import scored_quantiles
 
 
-class Regression(TaskFiles):
+class Regression(Task):
+    name = "regression"
+    value_type = ValueType.NUMBER
+    metrics, metric_aliases, metric_rewrites = METRICS, ALIASES, REWRITES
+    default_metrics = ("rmse", "mae")
+    plug_in_takes = (Takes.NUMBER,)
+    is_continuous = True
+
+    def recognise(self, labels: UnreadLabels) -> Fit:
+        if labels.one_hot_width or labels.are_flags:
+            return Fit.POSSIBLE
+        if (numbers := labels.amounts) is None:
+            return Fit.LIKELY if labels.are_columns_of_numbers else Fit.NO
+        is_plain = (numbers % 1 != 0).any() or are_mostly_unique(numbers, FEW_CLASSES)
+        # Nobody has a hundred classes with scattered numbers and a few rows each.
+        return Fit.LIKELY if is_plain or numbers.n_unique() > max(100, len(numbers) / 4) else Fit.NO
+
+    def guess_targets(self, table: Table, free: list[str], named: list[str]) -> list[str]:
+        is_array = not table.has_header and table.has_nulls
+        return free if is_array and len(named) != 1 else []
+
+    def unlabelled(self, targets: pl.DataFrame, table: Table, options: LabelOptions) -> pl.Series:
+        # R writes NA for a missing number.
+        return any_blank(pl.DataFrame([present(c) if c.dtype == pl.String else c for c in targets]))
+
     def read_labels(self, cells: LabelCells) -> LabelValues:
         if cells.targets.width == 1 and spread(cells.lone()) is not None:
             raise cells.findings.refusal(
@@ -29,7 +64,7 @@ class Regression(TaskFiles):
         columns = _with_quantiles(file, by_quantile) if by_quantile else _columns(file)
         numbers = finite_numbers(columns, file.findings).astype(np.float64, copy=False)
         values = numbers[:, :width]
-        for metric in layout.definitions():
+        for metric in layout.newest_metrics():
             if (lowest := metric.lowest_prediction) is not None:
                 file.findings.flag(
                     (values < lowest).any(axis=1),
@@ -54,14 +89,57 @@ class Regression(TaskFiles):
 
     def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:
         names = list(layout.targets) if quantiles.takes_points(layout) else []
-        if len(layout.quantiles()) + bool(names) > 1:
+        if len(scored_quantiles(layout)) + bool(names) > 1:
             names += quantiles.quantile_names(layout)
         return dict.fromkeys(names or layout.targets, pl.Float64())
+
+    def scoring_options(self, layout: Layout) -> Mapping[str, Any]:
+        return {"quantiles": scored_quantiles(layout)}
+
+    def strata(self, layout: Layout, truth: Truth) -> pl.DataFrame:
+        return self.label_columns(layout, truth.values)
+
+    def carry(
+        self, predicted: Predicted, old: Layout, new: Layout, class_map: Bools | None
+    ) -> Predicted:
+        if predicted.values is None:
+            return predicted
+        least = np.asarray(predicted.values).min()
+        bounds = [metric.lowest_prediction for metric in new.newest_metrics()]
+        if any(bound is not None and least < bound for bound in bounds):
+            return Predicted()
+        if predicted.scores is None:
+            return predicted
+        had, needs = scored_quantiles(old), scored_quantiles(new)
+        if not set(needs) <= set(had) or quantiles.takes_points(new) > quantiles.takes_points(old):
+            return Predicted()
+        points, *blocks = np.split(predicted.scores, len(had) + 1, axis=1)
+        kept = [points, *(blocks[had.index(quantile)] for quantile in needs)]
+        return Predicted(predicted.values, np.hstack(kept) if needs else None)
+
+    def prediction_faults(self, layout: Layout, stored: Iterable[Predicted]) -> Iterator[Note]:
+        needs_spread = any(metric.needs_varied_predictions for metric in layout.newest_metrics())
+        has_quantiles = len(scored_quantiles(layout)) > 1
+        if not (needs_spread or has_quantiles):
+            return
+        constant = plain = 0
+        for predicted in stored:
+            constant += not np.ptp(np.asarray(predicted.values), axis=0).all()
+            plain += predicted.scores is None
+        if needs_spread and constant:
+            message = "Constant predictions have a correlation of 0 here, where they have none."
+            yield Note("outdated_metric", message)
+        if has_quantiles and plain:
+            message = (
+                f"In {counted(plain, 'look')}, one column was scored as every quantile. A file may "
+                "now have a column for each, as the template does: send it under a new spec."
+            )
+            yield Note("one_forecast", message)
 
 
 def _require_defined(values: Floats, file: PredictionFile) -> None:
     """A constant baseline is welcome wherever the metric that ranks can score it."""
-    first = file.layout.definitions()[0]
+    first = file.layout.newest_metrics()[0]
     if first.needs_varied_predictions and not np.ptp(values, axis=0).all():
         file.flag_mistake(
             "constant_predictions",
@@ -73,7 +151,7 @@ def _require_defined(values: Floats, file: PredictionFile) -> None:
 def _with_quantiles(file: PredictionFile, by_quantile: dict[float, list[str]]) -> pl.DataFrame:
     """The plain prediction for each target, and then each scored quantile's."""
     layout, frame = file.layout, file.table.frame
-    scored = layout.quantiles()
+    scored = scored_quantiles(layout)
     named = {name for columns in by_quantile.values() for name in columns}
     found = {quantile: [frame[name] for name in names] for quantile, names in by_quantile.items()}
     if not found.keys() >= set(scored) - {quantiles.MEDIAN}:
@@ -129,3 +207,6 @@ def _columns(file: PredictionFile) -> pl.DataFrame:
         f"The columns have no names, and were read in this order: {quoted(targets, most=10)}.",
     )
     return parts
+
+
+TASK = Regression()

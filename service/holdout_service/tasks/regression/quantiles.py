@@ -42,21 +42,28 @@ def parse_quantile(column: str) -> tuple[str, float] | None:
     return parts["stem"] or "", round(quantile, 9)
 
 
+def scored_quantiles(layout: Layout) -> tuple[float, ...]:
+    """Return the quantiles that a set's metrics score, from the lowest up."""
+    # By name, since opening the labels must not need a plug-in.
+    named = (name.partition("@") for name in layout.metrics)
+    return tuple(sorted(float(number) for stem, _, number in named if number and stem == "pinball"))
+
+
 def quantile_names(layout: Layout) -> list[str]:
     """What the template calls them: by quantile, and within it by target."""
     stems = [f"{target}_" for target in layout.targets] if len(layout.targets) > 1 else [""]
-    return [f"{stem}q{quantile}" for quantile in layout.quantiles() for stem in stems]
+    return [f"{stem}q{quantile}" for quantile in scored_quantiles(layout) for stem in stems]
 
 
 def takes_points(layout: Layout) -> bool:
     """Whether a metric scores a plain prediction."""
-    return any(metric.quantile is None for metric in layout.definitions())
+    return any(metric.quantile is None for metric in layout.newest_metrics())
 
 
 def columns_by_quantile(file: PredictionFile) -> dict[float, list[str]]:
     """For each quantile that the file has, its column for each target."""
     layout, frame = file.layout, file.table.frame
-    if not layout.quantiles() or (file.column is not None and not takes_points(layout)):
+    if not scored_quantiles(layout) or (file.column is not None and not takes_points(layout)):
         return {}
     if not file.table.has_header or file.columns == [str(n) for n in range(len(file.columns))]:
         return _by_order(file)
@@ -72,7 +79,7 @@ def columns_by_quantile(file: PredictionFile) -> dict[float, list[str]]:
     if not found and file.column is None:
         _require_one_forecast(file)
     for quantile, by_target in found.items():
-        is_scored = quantile in layout.quantiles() or quantile == MEDIAN
+        is_scored = quantile in scored_quantiles(layout) or quantile == MEDIAN
         if is_scored and sorted(map(len, by_target.values())) != [1] * len(targets):
             raise missing_quantiles(file)
     return {
@@ -92,7 +99,7 @@ def missing_quantiles(file: PredictionFile, *options: Option) -> Exception:
 
 def _by_order(file: PredictionFile) -> dict[float, list[str]]:
     """Columns without names are the quantiles if they are as many, and rise as quantiles do."""
-    quantiles = file.layout.quantiles()
+    quantiles = scored_quantiles(file.layout)
     if len(file.layout.targets) > 1 or not 1 < len(quantiles) == len(file.columns):
         return {}
     means = [as_numbers(file.table.frame[name]).to_numpy().mean() for name in file.columns]
@@ -107,8 +114,8 @@ def _require_one_forecast(file: PredictionFile) -> None:
     targets = set(map(names.fold, layout.targets))
     numbers = _numeric([file.table.frame[name] for name in file.columns[:100]])
     has_bounds = any(_BOUND.search(name) and names.fold(name) not in targets for name in numbers)
-    is_wide = len(numbers) > len(targets) and layout.quantiles() != (MEDIAN,)
-    if is_wide and (has_bounds or len(layout.quantiles()) > 1):
+    is_wide = len(numbers) > len(targets) and scored_quantiles(layout) != (MEDIAN,)
+    if is_wide and (has_bounds or len(scored_quantiles(layout)) > 1):
         raise missing_quantiles(file, Option("column", None, "to score one column for them all"))
 
 

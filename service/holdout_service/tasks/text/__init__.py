@@ -1,30 +1,88 @@
 """Text: one answer for each row, against one or several references."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
 
 import polars as pl
+from pydantic import BaseModel, Field
 
-from holdout_service.messages import Note
-from holdout_service.metrics import MAX_ANSWER_CHARACTERS, Predicted, Values
+from holdout.protocol.options import Option
+from holdout_service.messages import Note, Problem
+from holdout_service.metrics import Bools, Metric, Predicted, Takes, Truth, Values
+from holdout_service.tables import names
 from holdout_service.tables.cells.lists import are_bracketed, are_records, as_lists, items_of
 from holdout_service.tables.cells.values import as_text, is_list
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.formats.text import require_known_encoding
-from holdout_service.tasks.base.layout import Layout
+from holdout_service.tables.reading import ValueType
+from holdout_service.tables.table import Table
+from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, all_null, or_empty
+from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
-from holdout_service.tasks.base.task import (
-    LabelCells,
-    LabelValues,
-    TaskFiles,
-    or_empty,
-)
+from holdout_service.tasks.base.recognition import Fit, UnreadLabels
+from holdout_service.tasks.base.task import Task, outdated
+from holdout_service.tasks.text import transcripts, translation
+from holdout_service.tasks.text.metrics import ALIASES, MAX_ANSWER_CHARACTERS, METRICS
+from holdout_service.tasks.text.normalisation import Normalisation, normalised
+from holdout_service.tasks.text.scripts import find_tokenizer
+from holdout_service.tasks.text.tokenizers import Tokenizer, require_tokenizer
 
 _RECORDS = "The answers are records. Give each as text."
 _LIST_OF_TEXTS = r"""(?s)^\[\s*(["'].*["'])?\s*\]$"""
 
 
-class Text(TaskFiles):
-    blank_is_value = True
+class TextOptions(BaseModel):
+    normalisation: Normalisation | None = Field(default=None, title="Normalise answers")
+    tokenizer: Tokenizer | None = Field(default=None, description="By default, the script's.")
+
+
+class Text(Task):
+    name = "text"
+    value_type = ValueType.TEXT
+    metrics, metric_aliases = (*METRICS, *translation.METRICS), ALIASES
+    default_metrics = ("exact_match", "token_f1")
+    plug_in_takes = (Takes.TEXT,)
+    Options = TextOptions
+    implied_options = MappingProxyType({"tokenizer": Tokenizer.USUAL.value})
+    readers = (transcripts.read,)
+    expects_repeated_ids = True
+    input_names = names.QUESTION
+
+    def recognise(self, labels: UnreadLabels) -> Fit:
+        if labels.targets.width > 1:
+            return Fit.NO if labels.are_flags or labels.are_columns_of_numbers else Fit.LIKELY
+        are_sentences = labels.free_text is not None and _are_sentences(labels.free_text)
+        return Fit.LIKELY if are_sentences or "text" in (labels.fields or ()) else Fit.NO
+
+    def options_in_effect(self, given: Mapping[str, Any]) -> list[str]:
+        changing = {name for name in given if (name, given[name]) != ("normalisation", "none")}
+        return [name for name in self.Options.model_fields if name in changing]
+
+    def unlabelled(self, targets: pl.DataFrame, table: Table, options: LabelOptions) -> pl.Series:
+        return all_null(targets, table, options)
+
+    def settle(
+        self, labels: LabelValues, metrics: list[Metric], options: LabelOptions, findings: Findings
+    ) -> dict[str, Any]:
+        named, given = [metric.name for metric in metrics], options.task_options
+        usual = Normalisation.STANDARD if "token_f1" in named else Normalisation.NONE
+        tokenizer = given.get("tokenizer")
+        if not options.is_settled:
+            tokenizer = find_tokenizer(pl.Series(labels.values), named, tokenizer, findings)
+        return {
+            "normalisation": str(given.get("normalisation", usual)),
+            "tokenizer": tokenizer and str(tokenizer),
+            "plain_line_ends": True,  # Earlier sets were sealed with theirs as given.
+        }
+
+    def require_installed(self, layout: Layout) -> None:
+        if "bleu" in layout.metrics:
+            require_tokenizer(layout.own.get("tokenizer"))
+
+    def normalised(self, values: Any, truth: Truth) -> Any:
+        return normalised(values, truth.options.get("normalisation"))
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         columns = [_references(column, cells.findings) for column in cells.targets]
@@ -37,7 +95,8 @@ class Text(TaskFiles):
         _flag_long(references.list.eval(pl.element().str.len_chars()).list.max(), cells.findings)
         # No reference at all means that the right answer is the empty one.
         filled = pl.when(pl.first().list.len() > 0).then(pl.first()).otherwise([""])
-        return LabelValues(_gathered(references.to_frame().select(filled).to_series(), cells))
+        gathered = _gathered(references.to_frame().select(filled).to_series(), cells)
+        return LabelValues(_with_plain_line_ends(gathered))
 
     def read_predictions(self, file: PredictionFile) -> Predicted:
         cells = file.lone()
@@ -57,7 +116,8 @@ class Text(TaskFiles):
         answers = or_empty(as_text(cells), "", file.table, file.findings).str.normalize("NFC")
         require_known_encoding(answers, file.findings)
         _flag_long(answers.str.len_chars(), file.findings)
-        return Predicted(answers)
+        is_plain = file.layout.own.get("plain_line_ends")
+        return Predicted(_with_plain_line_ends(answers) if is_plain else answers)
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
         references = pl.Series(layout.targets[0], values)
@@ -76,6 +136,54 @@ class Text(TaskFiles):
     def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
         if (pl.Series(predicted.values) == "").sum() > layout.rows / 2:
             yield Note("mostly_empty", "Most of the answers are empty.")
+
+    def copyable_labels(self, layout: Layout, truth: Truth) -> list[pl.Series]:
+        return [pl.Series(truth.values).list.first()]
+
+    def training_labels(self, layout: Layout, values: Values, given: pl.DataFrame) -> pl.DataFrame:
+        return given
+
+    def amended_options(
+        self, old: Layout, changes: LabelOptions, guesses: Collection[str] | None
+    ) -> LabelOptions:
+        kept = self.options_of(old)
+        was_chosen = guesses is None and "token_f1" in old.metrics
+        if kept.get("normalisation") == Normalisation.NONE and not was_chosen:
+            del kept["normalisation"]
+        options = super().amended_options(old, changes, guesses)
+        return replace(options, task_options={**kept, **changes.task_options})
+
+    def unasked_changes(self, old: Layout, new: Layout, changes: LabelOptions) -> Iterator[Problem]:
+        before, now = ({**self.implied_options, **self.options_of(each)} for each in (old, new))
+        changed = {name for name in now if now[name] != before[name]} - changes.task_options.keys()
+        if "tokenizer" in changed:
+            today = Option("tokenizer", now["tokenizer"])
+            why = f"Its words are cut at spaces, but its script needs the tokenizer {today.value}."
+            yield outdated(why, today, before["tokenizer"])
+        if "normalisation" in changed:
+            today = Option("normalisation", now["normalisation"])
+            why = "token_f1 counts case, punctuation and articles here, which SQuAD's does not."
+            yield outdated(why, today, before["normalisation"])
+
+    def carry(
+        self, predicted: Predicted, old: Layout, new: Layout, class_map: Bools | None
+    ) -> Predicted:
+        if predicted.values is None or not new.own.get("plain_line_ends"):
+            return predicted
+        return Predicted(_with_plain_line_ends(pl.Series(predicted.values)))
+
+
+def _are_sentences(labels: pl.Series) -> bool:
+    """Whether most cells have a full stop, which ranked lists of documents lack."""
+    has_stop = as_text(labels.head(1000)).str.contains(r"\w \w+ \w+[.?!](\s|$)|\w{4}[。？！]")
+    return 2 * int(has_stop.sum()) > len(has_stop)
+
+
+def _with_plain_line_ends(texts: pl.Series) -> pl.Series:
+    """Texts, or lists of them, with each kind of line end as a line feed."""
+    if is_list(texts):
+        return texts.list.eval(pl.element().str.replace_all(r"\r\n?", "\n"))
+    return texts.str.replace_all(r"\r\n?", "\n")
 
 
 def _gathered(references: pl.Series, cells: LabelCells) -> pl.Series:
@@ -122,3 +230,6 @@ def _flag_long(lengths: pl.Series, findings: Findings) -> None:
         f"A text is over {MAX_ANSWER_CHARACTERS:,} characters long",
         "Shorten it, or look for a quote that was never closed.",
     )
+
+
+TASK = Text()

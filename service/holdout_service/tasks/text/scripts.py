@@ -6,10 +6,17 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.metrics import Tokenizer, tokenizers
-from holdout_service.metrics.text import BY_WORDS
-from holdout_service.metrics.tokenizers import HAN, HANGUL, KANA, OTHER_UNSPACED, UNSPACED
 from holdout_service.tables.faults import Findings
+from holdout_service.tasks.text import tokenizers
+from holdout_service.tasks.text.metrics import BY_WORDS
+from holdout_service.tasks.text.tokenizers import (
+    HAN,
+    HANGUL,
+    KANA,
+    OTHER_UNSPACED,
+    UNSPACED,
+    Tokenizer,
+)
 
 # A script in a smaller share of the rows is a quotation here and there, as in English SQuAD.
 _STRAY_ROWS = 0.02
@@ -20,8 +27,8 @@ _SPACES_BETWEEN_WORDS = 1 / 7
 
 
 def find_tokenizer(
-    references: pl.Series, metrics: Collection[str], given: Tokenizer | None, findings: Findings
-) -> Tokenizer | None:
+    references: pl.Series, metrics: Collection[str], given: str | None, findings: Findings
+) -> str | None:
     """Return the tokenizer to seal with, or None where no metric needs more than spaces."""
     has_bleu, has_words = "bleu" in metrics, not BY_WORDS.isdisjoint(metrics)
     tokenizer = given

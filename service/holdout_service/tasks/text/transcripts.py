@@ -35,14 +35,15 @@ def read(text: bytes, reading: Reading) -> Table | None:
     rows = rows.filter(pl.col("line") != "")
     parts = rows["line"].str.extract_groups(form).struct.unnest()
     frame = parts.select("id", reference=pl.col("text").replace("", None))
-    notes = (_NOTE,) * (not expected.has_ids)
+    notes = () if expected.has_ids else (_NOTE,)
     return Table(frame, Lines(rows["number"].to_numpy()), notes, has_nulls=False)
 
 
 def _is_form(form: str, head: list[str], *, has_ids: bool) -> bool:
-    found = [it for line in head if (it := re.match(form, line))]
-    ids, texts = [it["id"][:200] for it in found], [it["text"] for it in found if it["text"]]
-    if not len(set(ids)) == len(head) > 1 or not texts or all(it[0] in ",;|" for it in texts):
+    found = [match for line in head if (match := re.match(form, line))]
+    ids = [match["id"][:200] for match in found]
+    texts = [match["text"] for match in found if match["text"]]
+    if not len(set(ids)) == len(head) > 1 or not texts or all(text[0] in ",;|" for text in texts):
         return False
     if all(map(str.isdecimal, ids)):
         return has_ids or (len(ids) > 2 and are_row_numbers(pl.Series(ids)))

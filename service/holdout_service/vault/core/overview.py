@@ -8,12 +8,9 @@ from pydantic import Field
 from holdout.protocol.actions import Action, Role
 from holdout_service.messages import Note
 from holdout_service.store.schema import TestSet
+from holdout_service.tasks import TASKS
 from holdout_service.vault.core.access import Access
-from holdout_service.vault.core.budget import (
-    budget_of,
-    dev_checks,
-    why_no_look,
-)
+from holdout_service.vault.core.budget import budget_of, dev_checks, why_no_look
 from holdout_service.vault.core.faults import current_warnings, faults_with_advice
 from holdout_service.vault.core.links import Link, link_notes, links_of
 from holdout_service.vault.core.preconditions import allowed_and_refused
@@ -24,6 +21,7 @@ from holdout_service.vault.core.state import State, state_of
 
 class TestSetInfo(Rules):
     id: str
+    value_type: str = Field(description="What a label is: class, number, text, set and so on.")
     description: str
     tables: dict[str, dict[str, str]] = Field(description="Downloads, with their columns' types.")
     state: State
@@ -72,6 +70,7 @@ def describe(access: Access) -> TestSetInfo:
     return TestSetInfo(
         **rules,
         id=test_set.id,
+        value_type=TASKS[test_set.layout["task"]].value_type.name.lower(),
         description=test_set.description,
         tables=test_set.tables,
         state=state_of(test_set, access.now),

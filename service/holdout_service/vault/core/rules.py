@@ -1,13 +1,14 @@
 """A test set's rules, as replies show them and as its first log entry holds them."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from holdout_service.datasets import Layout
-from holdout_service.metrics import Better, Normalisation, Takes, Task, Tokenizer
+from holdout_service.metrics import Better
 from holdout_service.store.schema import Release, TestSet
+from holdout_service.tasks import TASKS, TaskName
 
 
 class SplitRule(BaseModel):
@@ -45,7 +46,7 @@ class PinnedMetric(BaseModel):
     name: str
     version: int
     better: Better
-    takes: Takes
+    takes: str
 
 
 class Columns(BaseModel):
@@ -61,14 +62,15 @@ class Columns(BaseModel):
 
 class Rules(BaseModel):
     name: str
-    task: Task
+    task: TaskName
     rows: int
     private_rows: int
     columns: Columns
     classes: list[str] | None
     positive: str | None
-    normalisation: Normalisation | None
-    tokenizer: Tokenizer | None = Field(description="Null where words end at spaces.")
+    task_options: dict[str, Any] = Field(description="Those of its task's own that have a value.")
+    normalisation: str | None = Field(description="As in `task_options`.")
+    tokenizer: str | None = Field(description="As in `task_options`. Null for spaces.")
     metrics: list[str]
     metric_details: list[PinnedMetric]
     digits: int | Literal["full"]
@@ -85,6 +87,7 @@ class Rules(BaseModel):
 
 def rules_of(test_set: TestSet) -> Rules:
     layout = Layout.model_validate(test_set.layout)
+    options = TASKS[layout.task].options_of(layout)
     return Rules(
         name=test_set.name,
         task=layout.task,
@@ -102,8 +105,9 @@ def rules_of(test_set: TestSet) -> Rules:
         ),
         classes=None if layout.classes is None else list(layout.classes),
         positive=layout.positive,
-        normalisation=layout.normalisation if layout.task is Task.TEXT else None,
-        tokenizer=layout.tokenizer,
+        task_options=options,
+        normalisation=options.get("normalisation"),
+        tokenizer=options.get("tokenizer"),
         metrics=list(layout.metrics),
         metric_details=[PinnedMetric(**metric) for metric in test_set.metrics],
         digits=test_set.digits or "full",
@@ -156,15 +160,15 @@ def _redrew_ids(old: TestSet, new: TestSet) -> bool:
 
 def _settings_as_text(test_set: TestSet) -> dict[str, list[str]]:
     rules = rules_of(test_set)
-    columns = rules.columns
+    columns, task = rules.columns, TASKS[rules.task]
+    options = {**task.implied_options, **rules.task_options}
     settings = {
         "rows": f"{rules.rows:,}",
         "task": rules.task,
         "metrics": rules.metrics,
         "classes": rules.classes,
         "positive": rules.positive,
-        "normalisation": rules.normalisation,
-        "tokenizer": rules.tokenizer or Tokenizer.USUAL,
+        **{name: str(options.get(name, "")) or None for name in task.Options.model_fields},
         "id": columns.id,
         "inputs": [name for name in columns.inputs or () if name not in columns.id],
         "group": columns.group,

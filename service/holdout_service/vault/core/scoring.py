@@ -9,15 +9,15 @@ import numpy as np
 from holdout.protocol.actions import Action, Outcome
 from holdout_service import metrics
 from holdout_service.accounts.callers import Body
-from holdout_service.datasets import Answers
+from holdout_service.datasets import Answers, Layout
 from holdout_service.messages import Note
-from holdout_service.metrics import METHOD, Better, Estimate, Metric, Predicted, Task
+from holdout_service.metrics import METHOD, Better, Estimate, Metric, Predicted
 from holdout_service.metrics.intervals import Z_95
 from holdout_service.metrics.slices import slice_sizes
-from holdout_service.metrics.tokenizers import require_tokenizer
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Look, Opens, Spec, Submission, TestSet
 from holdout_service.store.schema.base import Json
+from holdout_service.tasks import TASKS, find_metric
 from holdout_service.vault.core.access import Access, Locked
 from holdout_service.vault.core.contents import Fingerprints
 from holdout_service.vault.core.release import FAILED
@@ -32,12 +32,9 @@ class Scored:
 
 
 def pinned_metrics(test_set: TestSet) -> list[Metric]:
-    task = Task(test_set.layout["task"])
-    if "bleu" in test_set.layout["metrics"]:
-        require_tokenizer(test_set.layout.get("tokenizer"))
-    return [
-        metrics.find_metric(metric["name"], task, metric["version"]) for metric in test_set.metrics
-    ]
+    layout = Layout.model_validate(test_set.layout)
+    TASKS[layout.task].require_installed(layout)
+    return [find_metric(pin["name"], layout.task, pin["version"]) for pin in test_set.metrics]
 
 
 def rows_of(answers: Answers, *, private: bool) -> metrics.Ints | None:

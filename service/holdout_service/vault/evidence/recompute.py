@@ -19,8 +19,9 @@ from holdout.protocol.evidence.opening import verify_path
 from holdout.protocol.faults import Check, Fault, UpgradeNeeded
 from holdout.protocol.leaves import Leaf
 from holdout_service import datasets
-from holdout_service.metrics import METHOD, Ints, Normalisation, Predicted, scores_by_method_1
+from holdout_service.metrics import METHOD, Ints, Predicted, scores_by_method_1
 from holdout_service.store.schema import Look, TestSet
+from holdout_service.tasks import TASKS
 from holdout_service.vault.core.contents import predictions_part
 from holdout_service.vault.core.scoring import pinned_metrics, rows_of, score
 
@@ -108,14 +109,14 @@ def recompute(path: Path, keys: Collection[VerifierKey], out: Path | None) -> Re
 
 
 def _layout(seal: Body) -> datasets.Layout:
-    columns = seal["columns"]
+    columns, own = seal["columns"], TASKS[seal["task"]].Options.model_fields
+    options = seal.get("task_options", seal)  # Earlier seals have them among their other fields.
     return datasets.Layout(
         **{key: seal[key] for key in ("task", "rows", "classes", "positive", "metrics")},
         **{key: columns[key] for key in ("group", "weight", "slices")},
         id_columns=columns["id"],
         targets=columns["target"],
-        normalisation=seal["normalisation"] or Normalisation.NONE,
-        tokenizer=seal.get("tokenizer"),
+        **{name: options[name] for name in own if name in options},
     )
 
 

@@ -9,8 +9,9 @@ from holdout.protocol.options import Option
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Refusal
-from holdout_service.metrics import MetricInfo, Score
+from holdout_service.metrics import Score
 from holdout_service.models import Page, Request, with_message
+from holdout_service.tasks import MetricInfo, catalogue
 
 Share = Annotated[
     float, Field(ge=0, le=1), with_message("give a fraction from 0 to 1, such as 0.85 for 85%")
@@ -60,7 +61,7 @@ class Sizes(BaseModel):
 
 def list_metrics(caller: Caller) -> Page[MetricInfo]:
     caller.log()
-    return Page(items=metrics.catalogue())
+    return Page(items=catalogue())
 
 
 def size(caller: Caller, question: SizeQuestion) -> Sizes:

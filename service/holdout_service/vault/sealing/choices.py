@@ -10,6 +10,7 @@ from holdout_service import datasets
 from holdout_service.datasets import Layout
 from holdout_service.messages import Note, refused
 from holdout_service.tables import names
+from holdout_service.tasks.base.options import TaskOptions
 from holdout_service.vault.core.fields import DialectSettings
 from holdout_service.vault.sealing.settings import SealSettings
 
@@ -18,8 +19,8 @@ ROW_ORDER = "row-order"
 OVERLAP = "overlapping-rows"
 
 _ANSWERS = {
-    *("group", "time", "text", "task", "positive", "tokenizer", "time_format", "drop_unlabelled"),
-    *("header_rows", "encoding", *DialectSettings.model_fields),
+    *("group", "time", "text", "task", "positive", "time_format", "drop_unlabelled"),
+    *("header_rows", "encoding", *DialectSettings.model_fields, *TaskOptions.model_fields),
 }
 
 

@@ -11,12 +11,10 @@ from holdout_service.datasets import Labels
 from holdout_service.messages import FileRefused, Note, Problem
 from holdout_service.metrics import Metric, Truth
 from holdout_service.store.keys import fingerprint
+from holdout_service.tasks import TASKS, find_metric
 from holdout_service.vault.core.contents import input_column
 from holdout_service.vault.core.rules import SplitInfo
-from holdout_service.vault.sealing.checks.target_leaks import (
-    note_marked_private_rows,
-    plain_targets,
-)
+from holdout_service.vault.sealing.checks.target_leaks import note_marked_private_rows
 from holdout_service.vault.sealing.serving import Tables
 from holdout_service.vault.sealing.settings import SealSettings
 
@@ -76,7 +74,7 @@ def prepare(
     """Finish a seal or a split. Refuses if a metric cannot score the labels."""
     labels = _with_private_rows(caller, settings, tables.labels)
     layout, inputs = labels.layout, tables.inputs_or_ids()
-    chosen = [metrics.find_metric(name, layout.task) for name in layout.metrics]
+    chosen = [find_metric(name, layout.task) for name in layout.metrics]
     result_notes = require_scorable(chosen, labels.answers)
 
     warnings = [*labels.notes, *notes]
@@ -111,11 +109,12 @@ def _with_private_rows(caller: Caller, settings: SealSettings, labels: Labels) -
     # Secret, yet the same in a review and in the seal that follows it.
     key, truth = caller.runtime.fingerprint_key, labels.answers.truth
     seed = fingerprint(key, "private", caller.name, settings.name, labels.digest())
+    strata = TASKS[labels.layout.task].strata(labels.layout, truth)
     private = splits.private_rows(
         labels.layout.rows,
         settings.private,
         int.from_bytes(seed),
-        strata=next(iter(plain_targets(truth)), None),
+        strata=None if strata is None else strata.to_series(),
         groups=truth.groups,
     )
     return replace(labels, answers=replace(labels.answers, private=private))

@@ -10,8 +10,9 @@ from holdout_service import datasets
 from holdout_service.datasets import LabelOptions, Labels, Layout, Table
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused, Note, refused
-from holdout_service.metrics import Ints, Task
+from holdout_service.metrics import Ints
 from holdout_service.tables.cells.values import as_text
+from holdout_service.tasks import TASKS
 from holdout_service.vault.sealing.rows import LabelledRows, with_group_from, with_slices
 from holdout_service.vault.sealing.settings import SealSettings
 
@@ -112,10 +113,7 @@ def _like_test_part(table: Table, test: Table, options: datasets.LabelOptions) -
 
 def _require_real_labels(rest: Labels, test: Labels) -> None:
     """Refuse a placeholder such as −1, which benchmarks publish in place of test labels."""
-    if test.layout.task not in (Task.BINARY, Task.MULTICLASS):
-        return
-    in_test = np.unique(np.asarray(test.answers.truth.values))
-    if len(in_test) == 1 and in_test[0] not in np.asarray(rest.answers.truth.values):
+    if TASKS[test.layout.task].are_withheld(test.answers.truth, rest.answers.truth):
         message = (
             "Every row of the test part has one label, which no other row has: its labels seem "
             "to be withheld. Name a labelled part, such as the validation split, as the test part."
@@ -139,29 +137,27 @@ def _read_apart(table: Table, options: datasets.LabelOptions, first_test_row: in
             positive=options.positive,
         )
         layout = datasets.labels_from_table(replace(table, frame=numbered), named).layout
-    elif layout.task in (Task.TEXT, Task.RANKING):
-        # The tokenizer and the meaning of map@k follow the rows that will be scored.
+    else:
+        # What a task settles from the labels, such as a tokenizer, follows the test rows.
         unsettled = replace(
             options_of(layout, options),
             metrics=options.metrics,
-            tokenizer=options.tokenizer,
+            task_options=options.task_options,
             is_settled=False,
         )
-        layout = datasets.labels_from_table(table.take(rows[first_test_row:]), unsettled).layout
-
-    def read(part: Ints, name: str) -> Labels:
-        try:
-            labels = datasets.labels_from_table(table.take(part), options_of(layout, options))
-        except FileRefused as refusal:
-            problems = [
-                replace(problem, message=f"{name}: {problem.message}")
-                for problem in refusal.problems
-            ]
-            raise FileRefused(problems) from None
-        return replace(labels, source_rows=part[labels.source_rows])
-
-    rest, test = read(rows[:first_test_row], "Data"), read(rows[first_test_row:], "Test part")
+        layout = _read_part(table, rows[first_test_row:], unsettled, "Test part").layout
+    rest = _read_part(table, rows[:first_test_row], options_of(layout, options), "Data")
+    test = _read_part(table, rows[first_test_row:], options_of(layout, options), "Test part")
     return [rest, replace(test, notes=list(dict.fromkeys(first.notes + test.notes)))]
+
+
+def _read_part(table: Table, rows: Ints, options: LabelOptions, name: str) -> Labels:
+    try:
+        labels = datasets.labels_from_table(table.take(rows), options)
+    except FileRefused as refusal:
+        problems = [replace(p, message=f"{name}: {p.message}") for p in refusal.problems]
+        raise FileRefused(problems) from None
+    return replace(labels, source_rows=rows[labels.source_rows])
 
 
 def _with_gaps_as_floats(parts: list[pl.DataFrame]) -> list[pl.DataFrame]:
@@ -196,8 +192,7 @@ def options_of(layout: Layout, of_file: LabelOptions) -> LabelOptions:
         weight=layout.weight,
         slices=layout.slices,
         private=layout.private,
-        normalisation=layout.normalisation,
-        tokenizer=layout.tokenizer,
+        task_options=TASKS[layout.task].options_of(layout),
         is_settled=True,
     )
 

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import polars as pl
 
-from holdout_service import datasets, splits
+from holdout_service import splits
 from holdout_service.datasets import Labels, Table
 from holdout_service.datasets.sealing.details import number_groups, read_groups
-from holdout_service.metrics import Ints, Task
-from holdout_service.tasks import FILES
+from holdout_service.metrics import Ints
+from holdout_service.tasks import TASKS
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,33 +39,24 @@ class LabelledRows:
     def targets(self) -> pl.DataFrame:
         """Return the labels as the vault read them."""
         layout = self.labels.layout
-        return FILES[layout.task].label_columns(layout, self.labels.answers.truth.values)
+        return TASKS[layout.task].label_columns(layout, self.labels.answers.truth.values)
+
+    def strata(self) -> pl.DataFrame | None:
+        return TASKS[self.labels.layout.task].strata(self.labels.layout, self.labels.answers.truth)
 
     def training_table(self) -> pl.DataFrame:
         """Return the inputs, targets and weights, with the columns in the file's order."""
-        layout, weights = self.labels.layout, self.labels.answers.truth.weights
-        columns = self.inputs.to_dict() | self._natural_targets().to_dict()
+        layout, truth = self.labels.layout, self.labels.answers.truth
+        task, rows = TASKS[layout.task], self.labels.source_rows
+        given = pl.DataFrame([self.table.frame[name].gather(rows) for name in layout.targets])
+        columns = (
+            self.inputs.to_dict() | task.training_labels(layout, truth.values, given).to_dict()
+        )
         if layout.weight:
-            columns[layout.weight] = pl.Series(weights)
+            columns[layout.weight] = pl.Series(truth.weights)
         order = [*(layout.id_columns if layout.has_neutral_ids else ()), *self.table.frame.columns]
         in_file = {name: columns[name] for name in order if name in columns}
-        frame = pl.DataFrame(in_file | columns)
-        if layout.task is Task.RANKING and len(layout.targets) == 2:
-            return frame.explode(layout.targets, empty_as_null=True)
-        return frame
-
-    def _natural_targets(self) -> pl.DataFrame:
-        layout = self.labels.layout
-        if layout.task in (Task.BINARY, Task.MULTICLASS) and len(layout.targets) == 1:
-            names = pl.DataFrame({layout.targets[0]: layout.classes})
-            typed = datasets.typed(names)
-            # A class called NA, or classes 1 and 1.0, would not survive as numbers.
-            is_faithful = typed.drop_nulls().n_unique() == names.height
-            return (typed if is_faithful else names)[np.asarray(self.labels.answers.truth.values)]
-        if layout.task in (Task.TEXT, Task.SPANS):
-            given = [self.table.frame[name] for name in layout.targets]
-            return pl.DataFrame(given)[self.labels.source_rows]
-        return self.targets()
+        return task.as_file(layout, pl.DataFrame(in_file | columns))
 
 
 def with_slices(labels: Labels, slices: dict[str, pl.Series]) -> Labels:

@@ -8,8 +8,8 @@ from sqlalchemy import func, select
 from holdout.protocol.actions import Action, Role
 from holdout_service.accounts.callers import Caller
 from holdout_service.accounts.listing import Listed, ListQuery, find
-from holdout_service.metrics import Task
 from holdout_service.store.schema import TestSet
+from holdout_service.tasks import TaskName
 from holdout_service.vault.core.access import Access, peek
 from holdout_service.vault.core.budget import Budget, budget_on_each
 from holdout_service.vault.core.links import Link, successions_of
@@ -23,7 +23,7 @@ from holdout_service.vault.sealing.amending.examination import awaits_examinatio
 class TestSetSummary(BaseModel):
     name: str
     state: State
-    task: Task
+    task: TaskName
     rows: int
     metrics: list[str]
     competition: bool

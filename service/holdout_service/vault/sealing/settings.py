@@ -10,7 +10,6 @@ from holdout.protocol.options import Option, answered
 from holdout_service import datasets
 from holdout_service.datasets import LabelOptions
 from holdout_service.messages import Refusal
-from holdout_service.metrics import Normalisation, Task, Tokenizer
 from holdout_service.models import (
     Deadline,
     Markdown,
@@ -22,11 +21,11 @@ from holdout_service.models import (
 )
 from holdout_service.splits import Rule
 from holdout_service.store.schema import Release
+from holdout_service.tasks import TaskName
+from holdout_service.tasks.base.options import TaskOptions
 from holdout_service.vault.core.fields import MAX_LOOKS, Column, DialectSettings, HeaderRows, Looks
 
 DEFAULT_LOOKS = 20
-
-_WITHOUT_STRATA = (Task.RANKING, Task.TEXT, Task.SPANS)
 
 
 def _class_name(value: Any) -> Any:
@@ -71,7 +70,7 @@ PrivateRows = Annotated[
 Moment = Annotated[ShortText, BeforeValidator(_as_text)]
 
 
-class SealSettings(DialectSettings):
+class SealSettings(DialectSettings, TaskOptions):
     """A column is named by its header, or as `#3` for the third."""
 
     name: SetName
@@ -85,11 +84,9 @@ class SealSettings(DialectSettings):
     metrics: Annotated[tuple[ShortText, ...], BeforeValidator(wrap_in_list)] = Field(
         default=(), max_length=50, description="The first one ranks."
     )
-    task: Task | None = None
+    task: TaskName | None = None
     positive: ClassName | None = None
     classes: tuple[ClassName, ...] | None = None
-    normalisation: Normalisation | None = None
-    tokenizer: Tokenizer | None = Field(default=None, description="By default, the script's.")
     group: ColumnOrNo | None = Field(default=None, description="False if rows are independent.")
     weight: Column | None = None
     slices: Columns = ()
@@ -140,9 +137,8 @@ class SealSettings(DialectSettings):
             slices=self.slices,
             private=self.private if isinstance(self.private, str) else None,
             drop_unlabelled=self.drop_unlabelled,
-            normalisation=self.normalisation,
+            task_options=self.task_options(),
             **vars(self.dialect()),
-            tokenizer=self.tokenizer,
         )
 
     def release_policy(self) -> Release:
@@ -180,33 +176,31 @@ class SplitSettings(SealSettings):
                 raise ValueError(f"give the {part} part a fraction or a first instant, not both")
         return self
 
-    def rule(self, task: Task) -> Rule:
+    def rule(self, *, has_strata: bool) -> Rule:
         return Rule(
             test=self.test,
             dev=self.dev,
             folds=self.folds,
             seed=self.seed,
-            stratify=self.stratify and task not in _WITHOUT_STRATA and not self.time,
+            stratify=self.stratify and has_strata and not self.time,
             test_from=self.test_from,
             dev_from=self.dev_from,
             gap=self.gap,
         )
 
 
-class RuleChanges(DialectSettings):
+class RuleChanges(DialectSettings, TaskOptions):
     """A setting that is left out stays as it is."""
 
     metrics: Annotated[tuple[ShortText, ...], BeforeValidator(_metric_names)] = Field(
         default=(), max_length=50, description="All of them, in their newest versions."
     )
-    task: Task | None = None
+    task: TaskName | None = None
     positive: ClassName | None = None
     classes: Annotated[tuple[ClassName, ...] | None, BeforeValidator(_class_names)] = None
     drop_unlabelled: bool = Field(
         default=False, description="Leave out rows of an unlisted class such as NA."
     )
-    normalisation: Normalisation | None = None
-    tokenizer: Tokenizer | None = None
     group: ColumnOrNo | None = Field(default=None, description="False if rows are independent.")
     slices: Columns | None = Field(default=None, description="All of them. Empty for none.")
     text: ColumnOrNo | None = None

@@ -13,7 +13,8 @@ from holdout.protocol.wording import counted
 from holdout_service import splits
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note, Problem, refused
-from holdout_service.metrics import Bools, Task
+from holdout_service.metrics import Bools
+from holdout_service.tasks import TASKS
 from holdout_service.vault.core.overview import Sealed
 from holdout_service.vault.core.rules import PartSizes, SplitInfo
 from holdout_service.vault.sealing import checks, split_summary
@@ -67,7 +68,8 @@ def prepare_split(
         source, earlier = overlap.without_earlier_tests(earlier, source, questions), {}
 
     # 3. Check the whole table.
-    columns, rule = _columns(settings, source, choices), settings.rule(layout.task)
+    columns = _columns(settings, source, choices)
+    rule = settings.rule(has_strata=source.strata() is not None)
     pieces = [_columns_to_cut_by(rows, columns, choices) for rows in (source, given) if rows]
     table = pl.concat(pieces, how="vertical_relaxed")
     units = splits.find_units(table, columns)
@@ -150,7 +152,7 @@ def _columns(settings: SplitSettings, source: LabelledRows, choices: Choices) ->
         text = splits.prose_column(splits.without(source.features(), {*choices.drop, layout.group}))
     return splits.Columns(
         ids=layout.id_columns,
-        targets=layout.targets,
+        targets=tuple(_strata_or_targets(source).columns),
         group=layout.group,
         text=text,
         time=time,
@@ -158,12 +160,16 @@ def _columns(settings: SplitSettings, source: LabelledRows, choices: Choices) ->
     )
 
 
+def _strata_or_targets(rows: LabelledRows) -> pl.DataFrame:
+    return rows.targets() if (strata := rows.strata()) is None else strata
+
+
 def _columns_to_cut_by(
     rows: LabelledRows, columns: splits.Columns, choices: Choices
 ) -> pl.DataFrame:
     """Rows that differ only in a dropped column are served as copies, and so count as copies."""
     dropped = set(choices.drop) - {columns.text, columns.time, *columns.ids}
-    table = splits.without(rows.inputs, dropped).to_dict() | rows.targets().to_dict()
+    table = splits.without(rows.inputs, dropped).to_dict() | _strata_or_targets(rows).to_dict()
     if columns.group and (groups := rows.labels.answers.group_values) is not None:
         table[columns.group] = groups
     return pl.DataFrame(table)
@@ -183,7 +189,7 @@ def _partition(
             table,
             columns,
             rule,
-            continuous=source.labels.layout.task is Task.REGRESSION,
+            continuous=TASKS[source.labels.layout.task].is_continuous,
             test_rows=np.arange(table.height) >= len(source) if given else None,
             excluded=excluded,
             units=units,

@@ -6,9 +6,9 @@ import numpy as np
 
 from holdout_service import metrics, splits
 from holdout_service.datasets import Labels
-from holdout_service.metrics import Task
 from holdout_service.metrics.intervals import Z_95
-from holdout_service.metrics.support import class_sizes, unit_count
+from holdout_service.metrics.support import unit_count
+from holdout_service.tasks import TASKS
 from holdout_service.vault.core.rules import SplitRule
 
 _CLASSES_SHOWN = 20
@@ -36,7 +36,8 @@ def balance(train: Labels, dev: Labels) -> dict[str, dict[str, int]] | None:
     classes = train.layout.classes
     if classes is None:
         return None
-    in_train, in_dev = class_sizes(train.answers.truth), class_sizes(dev.answers.truth)
+    task = TASKS[train.layout.task]
+    in_train, in_dev = (task.class_sizes(part.answers.truth) for part in (train, dev))
     common = np.sort(np.argsort(-in_train, kind="stable")[:_CLASSES_SHOWN])
     return {classes[at]: {"train": int(in_train[at]), "dev": int(in_dev[at])} for at in common}
 
@@ -44,7 +45,7 @@ def balance(train: Labels, dev: Labels) -> dict[str, dict[str, int]] | None:
 def expected_interval(test: Labels) -> str:
     """From the numbers of rows and groups alone, so that it tells nothing of the labels."""
     rows, groups = test.layout.rows, unit_count(test.answers.truth)
-    is_error = test.layout.task is Task.REGRESSION
+    is_error = TASKS[test.layout.task].is_continuous
 
     def margin(units: int) -> str:
         if is_error:

@@ -12,9 +12,9 @@ from holdout.protocol.specs import hash_of
 from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note
-from holdout_service.metrics import Task, find_metric
 from holdout_service.models import ShortText, format_time
 from holdout_service.store.schema import Opens, Spec
+from holdout_service.tasks import find_metric
 from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.preconditions import require_can_submit
 from holdout_service.vault.core.results import (
@@ -65,7 +65,7 @@ def draft_spec(access: Access, request: FreezeRequest) -> Spec:
         is_name = isinstance(transform, str) and transform.isidentifier()
         declared[LEAKED_TRANSFORM] = transform[:200] if is_name else "A transform"
     if request.dev_scores:
-        task = Task(access.test_set.layout["task"])
+        task = access.test_set.layout["task"]
         declared["dev_scores"] = {
             _metric_name(metric, task): value for metric, value in request.dev_scores.items()
         }
@@ -162,7 +162,7 @@ def _superseded_at_first_try(access: Access, request: FreezeRequest) -> str | No
     return None
 
 
-def _metric_name(name: str, task: Task) -> str:
+def _metric_name(name: str, task: str) -> str:
     """Return the vault's spelling of a metric, so that a dev `AUC` matches the test `roc_auc`."""
     try:
         return find_metric(name, task).name

@@ -10,10 +10,9 @@ import polars as pl
 from holdout_service import datasets
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
-from holdout_service.metrics import Task
 from holdout_service.splits.arrays import Ints
-from holdout_service.splits.cells import as_text
-from holdout_service.tasks.spans.sentences import are_tags, by_sentence
+from holdout_service.tables.reading import Expected, ValueType
+from holdout_service.tasks import TASKS
 
 _ROW = "\0row"
 
@@ -40,8 +39,10 @@ def read_training_data(
         dialect=dialect,
     )
     names = (*test.columns, *layout.targets)
-    as_lines = datasets.expected_for(Task.TEXT, names)
-    as_table = datasets.expected_for(None, names, has_ids=bool(layout.id_columns))
+    task, as_lines = TASKS[layout.task], Expected(ValueType.TEXT, names)
+    if task.value_type is ValueType.TEXT:  # Its own formats may put an id on each line.
+        as_lines = datasets.for_task(as_lines, task)
+    as_table = datasets.for_task(Expected(None, names, has_ids=bool(layout.id_columns)), None)
     is_prose = test.columns == ["value"] and test.dtypes == [pl.String]
 
     def table_of(data: bytes) -> datasets.Table:
@@ -56,10 +57,10 @@ def read_training_data(
                 raise refusal from None
         is_numbers = not any(column.dtype == pl.String for column in table.frame)
         is_named = any(map(table.find, test.columns)) or (table.has_header and _has_names(table))
-        if is_numbers or (is_named and not _ends_in_tags(table, layout, test)):
+        if is_numbers or (is_named and not _is_misread(table, layout, test)):
             return table
         lines = read(data, expected=as_lines)
-        return _tokens(lines) if layout.task is Task.SPANS else lines
+        return task.without_labels(lines)
 
     tables = [table_of(data) for data in shards]
     limits.require("max_rows", sum(table.frame.height for table in tables), "rows in a file")
@@ -84,19 +85,10 @@ def _has_names(table: datasets.Table) -> bool:
     return names != ["tags"] and all(len(name.split()) <= 2 and len(name) <= 40 for name in names)
 
 
-def _ends_in_tags(table: datasets.Table, layout: datasets.Layout, test: pl.DataFrame) -> bool:
-    """Whether it is CoNLL that was read as a table, whose first token passed for a header."""
-    if layout.task is not Task.SPANS or any(map(table.find, test.columns)):
-        return False
-    return are_tags(as_text(table.frame.to_series(-1)).str.extract(r"(\S+)$"))
-
-
-def _tokens(lines: datasets.Table) -> datasets.Table:
-    """The lines of CoNLL, which end in a tag, as the token that each starts with."""
-    first, last = (as_text(lines.frame.to_series(at)) for at in (0, -1))
-    if not are_tags(last.str.extract(r"(\S+)$")):
-        return lines
-    return replace(lines, frame=first.str.extract(r"(\S+)").to_frame())
+def _is_misread(table: datasets.Table, layout: datasets.Layout, test: pl.DataFrame) -> bool:
+    """Whether it is in the task's own format, and its first line has passed for a header."""
+    has_our_columns = any(map(table.find, test.columns))
+    return not has_our_columns and TASKS[layout.task].without_labels(table) is not table
 
 
 def _by_sentence(
@@ -108,9 +100,9 @@ def _by_sentence(
     has_tokens = any(
         cells.dtype == pl.String and not cells.str.contains(" ").any() for cells in ours
     )
-    if layout.task is Task.SPANS and has_tokens:
+    if has_tokens:
         numbered = table.frame.with_columns(pl.Series(_ROW, np.arange(table.frame.height)))
-        joined = by_sentence(replace(table, frame=numbered), layout.id_columns)
+        joined = TASKS[layout.task].join_rows(replace(table, frame=numbered), layout.id_columns)
         if joined.frame.height < table.frame.height:
             counts = joined.frame[_ROW].list.len().to_numpy().astype(np.int64)
             return replace(joined, frame=joined.frame.drop(_ROW)), counts

@@ -7,7 +7,8 @@ from fastapi import Response
 from holdout.protocol.actions import Action
 from holdout.protocol.options import ADD_UP, answered
 from holdout_service.messages import FileRefused
-from holdout_service.metrics import Normalisation, Tokenizer
+from holdout_service.tasks import TASKS
+from holdout_service.tasks.base.options import option_fields
 from holdout_service.vault.core.access import log_refusal
 from holdout_service.vault.results import side_by_side
 from holdout_service.vault.sealing.amend import amend
@@ -26,13 +27,14 @@ router = page_router("/sets/{name}")
 @router.get("/amend", name=Action.PREVIEW_AMENDMENT)
 def amend_form(visit: CurrentVisit, name: str) -> Response:
     questions = open_questions(visit.caller, name)
+    test_set = show(visit.then(Action.SHOW), name)
     return visit.page(
         "amend",
-        set=show(visit.then(Action.SHOW), name),
+        set=test_set,
         questions=questions,
         as_value=as_value,
-        normalisations=list(Normalisation),
-        tokenizers=list(Tokenizer),
+        tasks=[task.name for task in TASKS.values() if TASKS[test_set.task].may_become(task)],
+        task_options=option_fields(test_set.task),
     )
 
 

@@ -8,7 +8,8 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout.protocol.options import ADD_UP, Option, answered
 from holdout_service.messages import Refusal
-from holdout_service.metrics import Normalisation, Task, Tokenizer
+from holdout_service.tasks import TASKS
+from holdout_service.tasks.base.options import TaskOptions, option_fields
 from holdout_service.vault.results.catalogue import list_metrics
 from holdout_service.vault.sealing.preview import Preview, preview_seal, preview_split
 from holdout_service.vault.sealing.seal import seal
@@ -32,7 +33,7 @@ _USUAL = {name: field.default for name, field in SplitSettings.model_fields.item
 # The fields that come with a review.
 _CHOICES = (
     *("target", "id", "metrics", "group", "weight", "private", "text", "time", "time_format"),
-    *("slices", "drop", "task", "positive", "classes", "normalisation", "tokenizer"),
+    *("slices", "drop", "task", "positive", "classes", *TaskOptions.model_fields),
 )
 _FILES = ("labels", "inputs", "data", "test_part")
 
@@ -127,9 +128,8 @@ def _review(visit: Visit, settings: SealSettings, files: Files, preview: Preview
         settings=settings,
         preview=preview,
         metrics=[metric.name for metric in catalogue if task in (None, *metric.tasks)],
-        tasks=list(Task),
-        normalisations=list(Normalisation),
-        tokenizers=list(Tokenizer),
+        tasks=list(TASKS),
+        task_options=option_fields(task, settings.task_options()),
     )
 
 

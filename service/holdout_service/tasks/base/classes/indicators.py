@@ -9,21 +9,13 @@ from holdout_service.tables.cells.lists import are_records, spread
 from holdout_service.tables.cells.values import cellwise, says_boolean, says_true
 from holdout_service.tables.table import unnamed
 from holdout_service.tasks.base.classes.names import find_classes, in_order
+from holdout_service.tasks.base.label_cells import LabelCells, LabelValues
 from holdout_service.tasks.base.layout import Layout
-from holdout_service.tasks.base.task import LabelCells, LabelValues
-
-
-def are_indicators(columns: pl.DataFrame) -> bool:
-    parts = (columns.head(1), columns)
-    return columns.width > 1 and all(cellwise(part, says_boolean).all() for part in parts)
+from holdout_service.tasks.base.recognition import are_indicators
 
 
 def as_flags(columns: pl.DataFrame) -> Bools:
     return np.ascontiguousarray(cellwise(columns, says_true))
-
-
-def are_one_hot(columns: pl.DataFrame) -> bool:
-    return are_indicators(columns) and bool((as_flags(columns).sum(axis=1) == 1).all())
 
 
 def read_indicators(cells: LabelCells) -> LabelValues | None:

@@ -15,6 +15,7 @@ from holdout_service.tables import names
 from holdout_service.tables.arrays import Bools, Ints
 from holdout_service.tables.cells.values import as_text, unwrapped
 from holdout_service.tables.faults import Findings, quoted
+from holdout_service.tasks.base.recognition import are_mostly_unique
 
 NO_CLASS = -1
 _MOST_SPELLINGS = 20_000
@@ -31,11 +32,6 @@ def in_order(classes: Iterable[str]) -> tuple[str, ...]:
     if all(map(NUMBER.fullmatch, words)):
         words.sort(key=lambda word: float(word.replace(",", ".")))
     return tuple(words)
-
-
-def are_mostly_unique(cells: pl.Series, least: int) -> bool:
-    distinct = cells.n_unique()
-    return distinct >= least and distinct > len(cells) / 2
 
 
 def class_list(

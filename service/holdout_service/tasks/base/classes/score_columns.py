@@ -8,13 +8,17 @@ import polars as pl
 from holdout.protocol.classes import NUMBER, class_key
 from holdout.protocol.wording import counted
 from holdout_service.messages import Note
-from holdout_service.metrics import Bools, Floats, Metric, Takes
+from holdout_service.metrics import Bools, Floats, Ints, Metric, Takes
 from holdout_service.tables import names
 from holdout_service.tables.cells.lists import are_records
 from holdout_service.tables.faults import quoted
 from holdout_service.tasks.base.classes.names import class_columns, in_order
 from holdout_service.tasks.base.layout import Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
+
+# Rows of probabilities this far from 1 are as good as exact, and this far were only rounded.
+EXACT_SUM, ROUNDED_SUM = 0.002, 0.05
+_CHANCE_EXCESS = 1e-4
 
 
 def column_per_class(file: PredictionFile) -> pl.DataFrame | None:
@@ -146,4 +150,33 @@ def hard_labels(layout: Layout, scores: Floats | None) -> Iterator[Note]:
 
 
 def _takes_scores(layout: Layout) -> Metric:
-    return next(metric for metric in layout.definitions() if metric.takes is not Takes.CLASS)
+    return next(metric for metric in layout.newest_metrics() if metric.takes != Takes.CLASS)
+
+
+def best_classes(scores: Floats | Bools) -> Ints:
+    return np.asarray(scores.argmax(axis=1), dtype=np.int32)
+
+
+def summing_to_one(scores: Floats, file: PredictionFile) -> Floats:
+    """Return rows of probabilities that add up to 1, or a file of ones would be perfect."""
+    sums = scores.sum(axis=1, dtype=np.float64)
+    gaps = np.abs(sums - 1)
+    is_exact = gaps <= EXACT_SUM
+    has_surplus = np.sum(sums - 1, where=is_exact) > _CHANCE_EXCESS * len(sums)
+    if file.layout.refuses_mistakes and has_surplus:
+        is_exact = gaps == 0  # Rounding errs both ways. A surplus throughout would lower a loss.
+    file.findings.flag(
+        gaps > ROUNDED_SUM,
+        "probability_sum",
+        "The probabilities do not add up to 1",
+        "Divide each row by its sum, or apply a softmax.",
+    )
+    if len(rounded := np.flatnonzero(~is_exact & (gaps <= ROUNDED_SUM))):
+        scores = np.require(scores, requirements="W")
+        scores[rounded] /= sums[rounded, None]
+        file.findings.note(
+            "probabilities_rescaled",
+            f"The probabilities add up to nearly 1 in {counted(len(rounded), 'row')}, "
+            "and were divided by their sum.",
+        )
+    return scores

@@ -1,20 +1,24 @@
-"""Binary and multiclass: a class for each row, or scores for the classes."""
+"""What the tasks with one class for each row share."""
 
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from holdout.protocol.classes import class_key
 from holdout.protocol.options import Option
-from holdout_service.messages import Note
-from holdout_service.metrics import Predicted, Takes, Task, Values, find_metric
+from holdout_service.metrics import Bools, Floats, Ints, Metric, Predicted, Takes, Truth, Values
 from holdout_service.tables.cells.numbers import finite_numbers
+from holdout_service.tables.cells.types import typed
 from holdout_service.tables.cells.values import as_text, flag_empty, is_list
+from holdout_service.tables.reading import ValueType
+from holdout_service.tables.table import Table
+from holdout_service.tasks.base.catalogue import find_metric
 from holdout_service.tasks.base.classes import score_columns as scoring
-from holdout_service.tasks.base.classes.grades import in_grade_order, with_absent_grades
+from holdout_service.tasks.base.classes.grades import in_grade_order
 from holdout_service.tasks.base.classes.indicators import (
-    are_one_hot,
     as_flags,
     indicator_columns,
     read_indicators,
@@ -25,18 +29,39 @@ from holdout_service.tasks.base.classes.names import (
     class_list,
     flag_unknown_classes,
     flag_unlisted,
-    one_hot,
+    is_unlisted_gap,
 )
-from holdout_service.tasks.base.layout import Layout
+from holdout_service.tasks.base.classes.task import ClassTask
+from holdout_service.tasks.base.label_cells import LabelCells, LabelValues
+from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
-from holdout_service.tasks.base.task import LabelCells, LabelValues, TaskFiles
-from holdout_service.tasks.binary import scores as class_scores
+from holdout_service.tasks.base.recognition import are_one_hot
 
 
-class Classification(TaskFiles):
+class SingleLabel(ClassTask):
+    value_type = ValueType.CLASS
+    default_metrics = ("accuracy", "f1_macro")
+
+    @abstractmethod
+    def of_score_columns(self, scores: Floats, file: PredictionFile) -> Predicted:
+        """Return the predictions in a column of scores for each class."""
+
+    @abstractmethod
+    def certain_scores(self, indexes: Ints, file: PredictionFile) -> Floats:
+        """Return the probabilities that say the same as these classes."""
+
+    def check_class_count(self, classes: tuple[str, ...], cells: LabelCells) -> None:
+        pass
+
+    def with_grades(
+        self, classes: tuple[str, ...], metrics: list[Metric], cells: LabelCells
+    ) -> tuple[str, ...]:
+        """Return the classes that occur, with any further steps that their scale needs."""
+        return classes
+
     def read_labels(self, cells: LabelCells) -> LabelValues:
         if indicators := read_indicators(cells):
-            return _of_one_hot(indicators, cells)
+            return self._of_one_hot(indicators, cells)
         if cells.lone().dtype.is_nested():
             raise cells.findings.refusal(
                 "task",
@@ -52,8 +77,8 @@ class Classification(TaskFiles):
                 Option("target", None, "to name another column"),
                 Option("classes", None, "to list every class"),
             )
-        _require_two_if_binary(classes, cells)
-        classes = _as_scale(classes, cells, may_grow=cells.options.classes is None)
+        self.check_class_count(classes, cells)
+        classes = self._as_scale(classes, cells, may_grow=cells.options.classes is None)
         indexes = class_indexes(labels, classes)
         flag_unlisted(
             np.flatnonzero((indexes == NO_CLASS) & labels.is_not_null().to_numpy()), cells.findings
@@ -63,10 +88,13 @@ class Classification(TaskFiles):
     def read_predictions(self, file: PredictionFile) -> Predicted:
         if (columns := scoring.column_per_class(file)) is not None:
             if not file.layout.takes_scores() and are_one_hot(columns):
-                return Predicted(class_scores.best_classes(as_flags(columns)))
+                return Predicted(scoring.best_classes(as_flags(columns)))
             matrix = finite_numbers(columns, file.findings)
             scoring.require_soft(matrix, columns, file)
-            return class_scores.of_matrix(matrix, file)
+            if Takes.PROBABILITY in file.layout.takes():
+                scoring.require_probabilities(matrix, file)
+                matrix = scoring.summing_to_one(matrix, file)
+            return self.of_score_columns(matrix, file)
         classes = file.layout.classes or ()
         parts = file.spread()
         if (parts is not None and parts.width > 1) or (
@@ -79,14 +107,25 @@ class Classification(TaskFiles):
                 "classes. Give one class a row, or a probability for each class.",
             )
         cells = parts.to_series() if parts is not None and is_list(file.lone()) else file.lone()
-        if file.layout.task is Task.BINARY and class_scores.are_scores(cells, file):
-            return class_scores.of_lone_column(cells, file)
-        return _of_classes(cells, file)
+        return self.of_lone_column(cells, file)
+
+    def of_lone_column(self, cells: pl.Series, file: PredictionFile) -> Predicted:
+        layout, classes = file.layout, file.layout.classes or ()
+        indexes = class_indexes(cells, classes)
+        if indexes.min() == NO_CLASS:
+            is_empty = (as_text(cells).fill_null("") == "").to_numpy()
+            flag_empty(is_empty, file.findings)
+            unknown = np.flatnonzero((indexes == NO_CLASS) & ~is_empty)
+            hint = " Give a column of scores for each class." if layout.takes_scores() else ""
+            flag_unknown_classes(unknown, cells[unknown], classes, file.findings, hint)
+        if not layout.takes_scores() or indexes.min() == NO_CLASS:
+            return Predicted(indexes)
+        scoring.flag_classes(file)
+        return Predicted(indexes, self.certain_scores(indexes, file))
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
         if len(layout.targets) > 1:
-            indexes = np.arange(len(layout.targets))
-            return indicator_columns(layout, np.asarray(values)[:, None] == indexes)
+            return indicator_columns(layout, self.class_flags(layout, values))
         return pl.Series(layout.targets[0], layout.classes, pl.String).gather(values).to_frame()
 
     def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
@@ -106,66 +145,90 @@ class Classification(TaskFiles):
         )
         return dict.fromkeys(columns, pl.Float64())
 
-    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
-        return scoring.hard_labels(layout, predicted.scores)
+    def canonical_labels(self, layout: Layout, values: Values) -> Values:
+        return pl.Series(map(class_key, layout.classes or ())).gather(values)
 
+    def class_sizes(self, truth: Truth) -> Ints:
+        return np.bincount(np.asarray(truth.values), minlength=truth.class_count)
 
-def _of_one_hot(read: LabelValues, cells: LabelCells) -> LabelValues:
-    flags = np.asarray(read.values)
-    _require_two_if_binary(read.classes or (), cells)
-    if not cells.findings.problems:
-        cells.findings.flag(
-            flags.sum(axis=1) != 1,
-            "not_one_hot",
-            "No class, or more than one, is marked",
-            "Mark one in each row.",
-            Option("task", "multilabel", "if a row may have any number"),
-        )
-    classes = _as_scale(read.classes or (), cells, may_grow=False)
-    if classes != read.classes:
-        order = [(read.classes or ()).index(name) for name in classes]
-        flags = flags[:, order]
-        read = replace(read, targets=read.targets and tuple(read.targets[n] for n in order))
-    return replace(read, values=class_scores.best_classes(flags), classes=classes)
-
-
-def _as_scale(classes: tuple[str, ...], cells: LabelCells, *, may_grow: bool) -> tuple[str, ...]:
-    """Return the classes as grades, if a metric measures distance along their list."""
-    options = cells.options
-    metrics = [find_metric(name, cells.task) for name in options.metrics]
-    if not any(metric.needs_order for metric in metrics):
-        return classes
-    if may_grow and cells.task is Task.MULTICLASS:
-        # Scores need a column for each class, so those sets get no more classes than they must.
-        takes_classes = all(metric.takes is Takes.CLASS for metric in metrics)
-        classes = with_absent_grades(classes, cells.findings, whole_numbers=takes_classes)
-    return in_grade_order(classes, options.classes, cells.findings)
-
-
-def _require_two_if_binary(classes: tuple[str, ...], cells: LabelCells) -> None:
-    if cells.task is Task.BINARY and len(classes) > 2:
-        raise cells.findings.refusal(
-            "task",
-            f"A binary task has two classes, and there are {len(classes):,}. Look for a "
-            "misspelt label or a second header row.",
-            Option("task", "multiclass", "to keep them all"),
+    def rarest_units(self, truth: Truth) -> int:
+        if truth.groups is None:
+            return super().rarest_units(truth)
+        pairs = pl.DataFrame({"label": truth.values, "group": truth.groups})
+        return int(
+            pairs.group_by("label").agg(pl.col("group").n_unique())["group"].to_numpy().min()
         )
 
+    def unlabelled(self, targets: pl.DataFrame, table: Table, options: LabelOptions) -> pl.Series:
+        is_blank = super().unlabelled(targets, table, options)
+        if options.drop_unlabelled and options.classes and targets.width == 1:
+            return is_blank | pl.Series(is_unlisted_gap(targets.to_series(), options.classes))
+        return is_blank
 
-def _of_classes(cells: pl.Series, file: PredictionFile) -> Predicted:
-    layout, classes = file.layout, file.layout.classes or ()
-    indexes = class_indexes(cells, classes)
-    if indexes.min() == NO_CLASS:
-        is_empty = (as_text(cells).fill_null("") == "").to_numpy()
-        flag_empty(is_empty, file.findings)
-        unknown = np.flatnonzero((indexes == NO_CLASS) & ~is_empty)
-        hint = " Give a column of scores for each class." if layout.takes_scores() else ""
-        flag_unknown_classes(unknown, cells[unknown], classes, file.findings, hint)
-    if not layout.takes_scores() or indexes.min() == NO_CLASS:
-        return Predicted(indexes)
-    scoring.flag_classes(file)
-    if layout.task is Task.BINARY:
-        return Predicted(indexes, (indexes == layout.scored_index()).astype(np.float64))
-    file.table.require_matrix(len(classes))
-    certain = one_hot(len(indexes), len(classes), np.arange(len(indexes)), indexes)
-    return Predicted(indexes, certain.astype(np.float32))
+    def strata(self, layout: Layout, truth: Truth) -> pl.DataFrame:
+        return pl.Series(layout.targets[0], layout.classes).gather(truth.values).to_frame()
+
+    def copyable_labels(self, layout: Layout, truth: Truth) -> list[pl.Series]:
+        return self.strata(layout, truth).get_columns()
+
+    def training_labels(self, layout: Layout, values: Values, given: pl.DataFrame) -> pl.DataFrame:
+        if len(layout.targets) > 1:
+            return self.label_columns(layout, values)
+        names = pl.DataFrame({layout.targets[0]: layout.classes})
+        natural = typed(names)
+        # A class called NA, or classes 1 and 1.0, would not survive as numbers.
+        is_faithful = natural.drop_nulls().n_unique() == names.height
+        return (natural if is_faithful else names)[np.asarray(values)]
+
+    def are_withheld(self, test: Truth, others: Truth) -> bool:
+        in_test = np.unique(np.asarray(test.values))
+        return len(in_test) == 1 and in_test[0] not in np.asarray(others.values)
+
+    def amended_options(
+        self, old: Layout, changes: LabelOptions, guesses: Collection[str] | None
+    ) -> LabelOptions:
+        options = super().amended_options(old, changes, guesses)
+        if changes.classes and changes.task is None:
+            return replace(options, task="binary" if len(changes.classes) == 2 else "multiclass")
+        return options
+
+    def with_each_class(self, layout: Layout, values: Values) -> Values:
+        return np.concatenate([values, np.arange(len(layout.classes or ()))])
+
+    def class_flags(self, layout: Layout, values: Values) -> Bools:
+        return np.asarray(np.asarray(values)[:, None] == np.arange(len(layout.classes or ())))
+
+    def of_flags(self, flags: Bools) -> Values | None:
+        return scoring.best_classes(flags) if flags.any(axis=1).all() else None
+
+    def of_probabilities(self, probabilities: Floats) -> Values:
+        return scoring.best_classes(probabilities)
+
+    def _of_one_hot(self, read: LabelValues, cells: LabelCells) -> LabelValues:
+        flags = np.asarray(read.values)
+        self.check_class_count(read.classes or (), cells)
+        if not cells.findings.problems:
+            cells.findings.flag(
+                flags.sum(axis=1) != 1,
+                "not_one_hot",
+                "No class, or more than one, is marked",
+                "Mark one in each row.",
+                Option("task", "multilabel", "if a row may have any number"),
+            )
+        classes = self._as_scale(read.classes or (), cells, may_grow=False)
+        if classes != read.classes:
+            order = [(read.classes or ()).index(name) for name in classes]
+            flags = flags[:, order]
+            read = replace(read, targets=read.targets and tuple(read.targets[n] for n in order))
+        return replace(read, values=scoring.best_classes(flags), classes=classes)
+
+    def _as_scale(
+        self, classes: tuple[str, ...], cells: LabelCells, *, may_grow: bool
+    ) -> tuple[str, ...]:
+        """Return the classes as grades, if a metric measures distance along their list."""
+        metrics = [find_metric(name, self.name) for name in cells.options.metrics]
+        if not any(metric.needs_order for metric in metrics):
+            return classes
+        if may_grow:
+            classes = self.with_grades(classes, metrics, cells)
+        return in_grade_order(classes, cells.options.classes, cells.findings)

@@ -14,8 +14,9 @@ from holdout_service.datasets import Labels, Layout, RowIds, Table
 from holdout_service.ids.matching import match_rows, shuffled_index
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
-from holdout_service.metrics import Ints, Task, Values
+from holdout_service.metrics import Ints, Values
 from holdout_service.tables.faults import Findings, sanitise_errors
+from holdout_service.tasks import TASKS
 from holdout_service.vault.sealing.reading import options_of
 
 ROW = "row"
@@ -90,13 +91,9 @@ def apply_corrections(
         findings.settle()
 
     old, new = answers.truth.values, fixed.answers.truth.values
-    if layout.task is Task.RANKING and len(layout.targets) == 2:
-        new = _merged_judgments(pl.Series(old[rows]), pl.Series(new))
+    new, own = TASKS[layout.task].correct(layout, old[rows], new)
     truth = replace(answers.truth, values=_replaced(old, rows, new))
-    if layout.entity_kinds is not None:
-        kinds = {*layout.entity_kinds, *(fixed.layout.entity_kinds or ())}
-        widened = labels.layout.model_copy(update={"entity_kinds": tuple(sorted(kinds))})
-        labels = replace(labels, layout=widened)
+    labels = replace(labels, layout=labels.layout.model_copy(update=own))
     digest = hashlib.sha256(datasets.canonical_bytes(np.sort(rows)))
     digest.update(fixed.digest())
     return Corrections(
@@ -171,14 +168,6 @@ def _count_unequal(old: Values, new: Values) -> int:
     if isinstance(old, pl.Series):
         return int(old.ne_missing(pl.Series(new)).sum())
     return int((old != new).reshape(len(old), -1).any(axis=1).sum())
-
-
-def _merged_judgments(old: pl.Series, new: pl.Series) -> pl.Series:
-    """Put each corrected judgment in place of the old one. A query's other judgments stay."""
-    both = pl.DataFrame({"old": old, "new": new}).select(pl.concat_list("new", "old"))
-    document = pl.element().struct.field("document")
-    merged = both.to_series().list.eval(pl.element().filter(document.is_first_distinct()))
-    return merged.list.eval(pl.element().sort_by(document))
 
 
 def _replaced(old: Values, rows: Ints, new: Values) -> Values:

@@ -8,7 +8,6 @@ import logging
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-import numpy as np
 from sqlalchemy import select
 
 from holdout.protocol.actions import Action, Outcome
@@ -17,9 +16,9 @@ from holdout.protocol.wording import POOL, counted, listing
 from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
-from holdout_service.metrics import Task
 from holdout_service.metrics.resolution import is_loss
 from holdout_service.store.schema import Look, Opens, Submission, TestSet
+from holdout_service.tasks import TASKS
 from holdout_service.vault.core.access import Access, peek, write
 from holdout_service.vault.core.contents import stored_predictions
 from holdout_service.vault.core.faults import LASTING
@@ -81,13 +80,13 @@ def _looks(access: Access) -> dict[Look, bool]:
 
 def _faults(caller: Caller, stored: Stored, looks: dict[Look, bool]) -> list[Note]:
     questions, test_set = Questions(), stored.test_set
-    forecasts = _forecast_faults(caller, stored, list(looks))
+    of_predictions = _prediction_faults(caller, stored, list(looks))
     try:
         revise(stored, RuleChanges(), questions)
         return [
             *(Note(asked.code, asked.message, asked.options) for asked in questions.problems),
             *_outdated_metrics(stored),
-            *forecasts,
+            *of_predictions,
             *(note for note in questions.notes if note.code in LASTING),
             *_shown_seed(test_set),
             *_told_by_scores(stored, looks),
@@ -110,28 +109,14 @@ def _outdated_metrics(stored: Stored) -> Iterator[Note]:
         yield Note("outdated_metric", message, (_rescoring(stored.test_set),))
 
 
-def _forecast_faults(caller: Caller, stored: Stored, looks: list[Look]) -> list[Note]:
-    """Return the faults that show only in a regression's stored predictions."""
+def _prediction_faults(caller: Caller, stored: Stored, looks: list[Look]) -> list[Note]:
+    """Return the faults that show only in the stored predictions."""
     test_set, layout = stored.test_set, stored.labels.layout
-    needs_spread = any(metric.needs_varied_predictions for metric in layout.definitions())
-    has_quantiles = len(layout.quantiles()) > 1
-    if layout.task is not Task.REGRESSION or not (needs_spread or has_quantiles):
-        return []
-    constant = plain = 0
-    for predicted in (stored_predictions(caller, test_set, look) for look in looks):
-        constant += not np.ptp(np.asarray(predicted.values), axis=0).all()
-        plain += predicted.scores is None
-    faults = []
-    if needs_spread and constant:
-        message = "Constant predictions have a correlation of 0 here, where they have none."
-        faults.append(Note("outdated_metric", message, (_rescoring(test_set),)))
-    if has_quantiles and plain:
-        message = (
-            f"In {counted(plain, 'look')}, one column was scored as every quantile. A file may now "
-            "have a column for each, as the template does: send it under a new spec."
-        )
-        faults.append(Note("one_forecast", message))
-    return faults
+    predictions = (stored_predictions(caller, test_set, look) for look in looks)
+    return [
+        replace(note, options=(_rescoring(test_set),)) if note.code == "outdated_metric" else note
+        for note in TASKS[layout.task].prediction_faults(layout, predictions)
+    ]
 
 
 def _shown_seed(test_set: TestSet) -> Iterator[Note]:

@@ -4,24 +4,20 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service import datasets, metrics
 from holdout_service.datasets import Answers, Layout
 from holdout_service.messages import Note
-from holdout_service.metrics import Bools, Floats, Ints, Predicted, Takes, Task
-from holdout_service.metrics.definition import CLASSIFICATION
+from holdout_service.metrics import Bools, Ints, Predicted
 from holdout_service.store.schema import Look, TestSet
-from holdout_service.tables.cells.values import with_plain_line_ends
+from holdout_service.tasks import TASKS, find_metric
 from holdout_service.tasks.base.classes.names import NO_CLASS, find_classes
-from holdout_service.tasks.regression.quantiles import takes_points
+from holdout_service.tasks.base.classes.task import is_one_to_one
 from holdout_service.vault.core.scoring import rows_of, score
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.settings import AmendSettings
-
-_SUM_TOLERANCE = 0.002
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,20 +41,15 @@ class Converter:
     @property
     def swaps_classes(self) -> bool:
         """Whether a lone score now points to the other of the same two classes."""
-        if not self.old.task is self.new.task is Task.BINARY:
-            return False
-        before = self.old.scored_index()
-        if self.class_map is None:
-            return before != self.new.scored_index()
-        return not self.class_map[before, self.new.scored_index()]
+        return TASKS[self.new.task].turns_scores(self.old, self.new, self.class_map)
 
     def convert(self, stored: Predicted) -> Converted:
         as_sent = stored.take(self.rows) if len(self.rows) < self.old.rows else stored
-        predicted = self._fitting(self._redefined(as_sent))
+        predicted = TASKS[self.new.task].carry(as_sent, self.old, self.new, self.class_map)
         is_whole = all(predicted.suits(takes) for takes in self.new.takes())
         is_empty = predicted.values is None and predicted.scores is None
         digest = datasets.Predictions(self.new, stored if is_empty else predicted, []).digest
-        is_reusable = is_whole and not self.swaps_classes and _is_one_to_one(self.class_map)
+        is_reusable = is_whole and not self.swaps_classes and is_one_to_one(self.class_map)
         converted = Converted(predicted, digest, is_reusable, is_whole)
         if not (self._may_be_for_new_class() and predicted.scores is not None):
             return converted
@@ -91,96 +82,11 @@ class Converter:
         are_classes = bool(np.isin(np.asarray(turned.scores), (0, 1)).all())
         if public is not None:
             truth, turned = truth.take(public), turned.take(public)
-        auc = metrics.find_metric("roc_auc", Task.BINARY)
+        auc = find_metric("roc_auc", self.new.task)
         found = None if metrics.unsupported(auc, truth) else metrics.score([auc], truth, turned)
         if found is None or (estimate := found.estimates.get(auc.name)) is None:
             return are_classes
         return estimate.low > 0.5 or (are_classes and estimate.high >= 0.5)
-
-    def _redefined(self, predicted: Predicted) -> Predicted:
-        """Return the same statement about each row, in the successor's terms."""
-        old, new, scores = self.old, self.new, predicted.scores
-        if new.plain_line_ends and not old.plain_line_ends and predicted.values is not None:
-            return Predicted(with_plain_line_ends(pl.Series(predicted.values)))
-        if new.task is Task.REGRESSION and scores is not None:
-            return self._with_quantiles(predicted, scores)
-        if self.class_map is not None:
-            return self._with_classes(predicted, self.class_map)
-        if self.swaps_classes and scores is not None:
-            return replace(predicted, scores=1 - scores)
-        return predicted
-
-    def _with_quantiles(self, predicted: Predicted, columns: Floats) -> Predicted:
-        old, new = self.old.quantiles(), self.new.quantiles()
-        if not set(new) <= set(old) or takes_points(self.new) > takes_points(self.old):
-            return Predicted()
-        blocks = np.split(columns, len(old) + 1, axis=1)
-        kept = [blocks[0], *(blocks[1 + old.index(quantile)] for quantile in new)]
-        return Predicted(predicted.values, np.hstack(kept) if new else None)
-
-    def _with_classes(self, predicted: Predicted, class_map: Bools) -> Predicted:
-        old, new, scores = self.old, self.new, predicted.scores
-        values = None
-        if predicted.values is not None:
-            chosen = np.asarray(predicted.values)
-            flags = chosen @ class_map if old.task is Task.MULTILABEL else class_map[chosen]
-            if new.task is Task.MULTILABEL:
-                values = flags
-            elif flags.any(axis=1).all():  # or it names a class that is gone
-                values = flags.argmax(axis=1).astype(np.int32)
-        if scores is None:
-            return Predicted(values)
-
-        if scores.ndim == 1:
-            pair = [1 - scores, scores]
-            scores = np.column_stack(pair if old.scored_index() == 1 else pair[::-1])
-        if _is_one_to_one(class_map):
-            scores = scores[:, class_map.argmax(axis=0)]
-        elif old.task is not Task.MULTILABEL and _are_distributions(scores):
-            # The probabilities of classes that become one add up.
-            if not _are_distributions(scores[:, class_map.any(axis=1)]):
-                return Predicted(values)
-            scores = (scores @ class_map.astype(scores.dtype)).clip(0, 1)
-            is_multilabel = new.task is Task.MULTILABEL
-            values = scores > 0.5 if is_multilabel else scores.argmax(axis=1).astype(np.int32)
-        else:
-            return Predicted(values)
-        if new.task is Task.BINARY:
-            return Predicted(values, scores[:, new.scored_index()].astype(np.float64))
-        return Predicted(values, scores)
-
-    def _fitting(self, predicted: Predicted) -> Predicted:
-        """Leave out what a new metric would misread, such as logits as probabilities."""
-        added, scores = self.new.takes() - self.old.takes(), predicted.scores
-        if self.new.task is Task.REGRESSION and predicted.values is not None:
-            lowest = [metric.lowest_prediction for metric in self.new.definitions()]
-            least = np.asarray(predicted.values).min()
-            is_too_low = any(bound is not None and least < bound for bound in lowest)
-            return Predicted() if is_too_low else predicted
-        if self.new.task not in CLASSIFICATION or scores is None:
-            return predicted
-        is_multiclass = self.new.task is Task.MULTICLASS
-        are_shares = _are_distributions(scores) if is_multiclass else _are_shares(scores)
-        if are_shares:
-            return predicted
-        # Other scores have no cut between classes, unless the largest of several wins.
-        has_classes = is_multiclass or Takes.CLASS not in added
-        return Predicted(
-            predicted.values if has_classes else None,
-            None if Takes.PROBABILITY in added else scores,
-        )
-
-
-def _is_one_to_one(class_map: Bools | None) -> bool:
-    return class_map is None or all((class_map.sum(axis=axis) == 1).all() for axis in (0, 1))
-
-
-def _are_shares(scores: Floats) -> bool:
-    return bool(scores.min() >= 0 and scores.max() <= 1)
-
-
-def _are_distributions(scores: Floats) -> bool:
-    return _are_shares(scores) and bool(np.abs(scores.sum(axis=1) - 1).max() <= _SUM_TOLERANCE)
 
 
 def class_of_scores(settings: AmendSettings, layout: Layout, questions: Questions) -> str | None:

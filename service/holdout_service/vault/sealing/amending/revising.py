@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service import metrics
 from holdout_service.datasets import Labels, Layout, Table
 from holdout_service.messages import Note, refused
 from holdout_service.metrics import Bools, Metric
-from holdout_service.metrics.registry import is_built_in
 from holdout_service.metrics.support import unit_count
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.faults import quoted
+from holdout_service.tasks import TASKS, find_metric
 from holdout_service.vault.core.contents import input_column
 from holdout_service.vault.core.rules import PartSizes, SplitInfo
 from holdout_service.vault.sealing import checks, split_summary
@@ -227,10 +226,10 @@ def _metrics(stored: Stored, labels: Labels, changes: RuleChanges) -> list[Metri
     pinned = {
         metric["name"]: metric["version"]
         for metric in stored.test_set.metrics
-        if not (changes.metrics or is_built_in(metric["name"]))
+        if not (changes.metrics or TASKS[labels.layout.task].has_built_in(metric["name"]))
     }
     layout = labels.layout
-    return [metrics.find_metric(name, layout.task, pinned.get(name)) for name in layout.metrics]
+    return [find_metric(name, layout.task, pinned.get(name)) for name in layout.metrics]
 
 
 def _decisions(stored: Stored, changes: RuleChanges, choices: Choices) -> dict[str, Any]:

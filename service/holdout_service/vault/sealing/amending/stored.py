@@ -39,8 +39,11 @@ class Stored(Tables):
         codes = [fault["code"] for fault in self.test_set.faults or ()]
         return self.test_set.decisions is None and "not_examined" not in codes
 
-    def was_noted(self, *codes: str) -> bool:
-        return any(warning["code"] in codes for warning in self.test_set.warnings)
+    @property
+    def guesses(self) -> set[str] | None:
+        """The codes of its notes, if it was sealed by a version that guessed where today's asks."""
+        codes = {warning["code"] for warning in self.test_set.warnings}
+        return codes if self.predates_questions else None
 
     def part(self, name: str, layout: Layout) -> LabelledRows:
         """Return the train or dev rows, with their labels read as `layout` has them."""

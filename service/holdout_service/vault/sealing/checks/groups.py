@@ -12,8 +12,9 @@ from holdout.protocol.wording import listing
 from holdout_service import splits
 from holdout_service.datasets import Layout
 from holdout_service.ids.respelling import are_dates
-from holdout_service.metrics import Ints, Task
+from holdout_service.metrics import Ints
 from holdout_service.tables import names
+from holdout_service.tasks import TASKS
 from holdout_service.vault.sealing.choices import Choices
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.settings import SealSettings
@@ -163,7 +164,7 @@ def check_groups(
         return
     recurring, how = possible_groups(table, layout), ""
     if targets and not (recurring or layout.group):
-        classes = splits.classes_of(targets[0], continuous=layout.task is Task.REGRESSION)
+        classes = splits.classes_of(targets[0], continuous=TASKS[layout.task].is_continuous)
         recurring = _codes_of_one_label(table, layout.id_columns, classes)
         how = ", and then nearly always their label"
     if not recurring:

@@ -12,19 +12,16 @@ from holdout_service import splits
 from holdout_service.datasets import Labels
 from holdout_service.ids.respelling import are_dates
 from holdout_service.messages import FileRefused, Note
-from holdout_service.metrics import Task, Truth
 from holdout_service.splits import Relations, TargetLeak
 from holdout_service.splits.arrays import Floats, Ints
 from holdout_service.tables import names
-from holdout_service.tasks import FILES
+from holdout_service.tasks import TASKS
 from holdout_service.vault.sealing.checks.groups import recurring_columns
 from holdout_service.vault.sealing.choices import ROW_ORDER, Choices
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.rows import LabelledRows
 
-_ONE_VALUE_A_ROW = (Task.BINARY, Task.MULTICLASS, Task.REGRESSION)
 _CODES = {"order": "sorted_by_label", "id": "id_reveals_target", "input": "input_reveals_target"}
-_MOST_LABELS_TRIED = 20
 _MOST_TARGETS_IN_RUNS = 3
 
 _IN_RUNS = "puts rows with like labels next to each other"
@@ -47,28 +44,9 @@ class View:
     relations: Relations = field(default_factory=Relations)
 
 
-def plain_targets(truth: Truth) -> list[pl.Series]:
-    """Return the labels as a column for each target, in the tasks that have plain values."""
-    if truth.task not in _ONE_VALUE_A_ROW:
-        return []
-    return list(map(pl.Series, np.asarray(truth.values).reshape(len(truth), -1).T))
-
-
 def targets_of(labels: Labels) -> list[pl.Series]:
-    """Return the labels of any task but ranking, as columns that an input could copy."""
-    layout, truth = labels.layout, labels.answers.truth
-    if layout.task is Task.MULTILABEL:
-        flags = np.asarray(truth.values)
-        common = np.argsort(-flags.sum(axis=0), kind="stable")[:_MOST_LABELS_TRIED]
-        listed = layout.model_copy(update={"targets": ("classes",)})
-        lists = FILES[layout.task].label_columns(listed, truth.values).to_series()
-        return [splits.joined(lists), *(pl.Series(flags[:, at].astype(np.int8)) for at in common)]
-    if layout.task is Task.TEXT:
-        return [pl.Series(truth.values).list.first()]
-    if layout.task is Task.SPANS:
-        return [splits.joined(pl.Series(truth.values))]
-    targets = plain_targets(truth)
-    return list(map(pl.Series(layout.classes).gather, targets)) if layout.classes else targets
+    """Return the labels as columns that an input could copy."""
+    return TASKS[labels.layout.task].copyable_labels(labels.layout, labels.answers.truth)
 
 
 def _owners(labels: Labels, inputs: pl.DataFrame) -> Ints | None:
@@ -252,7 +230,7 @@ def view_of(
         owners=_owners(labels, inputs if all_columns is None else all_columns),
         times=_times(inputs[time], time_format) if time else None,
     )
-    continuous = layout.task is Task.REGRESSION
+    continuous = TASKS[layout.task].is_continuous
     ids = labels.ids.frame()
     return View(targets_of(labels), ids, inputs, continuous, layout.group, time, relations)
 

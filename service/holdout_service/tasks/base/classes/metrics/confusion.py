@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from holdout_service.metrics.arrays import Floats, Ints, Task
+from holdout_service.metrics.arrays import Floats, Ints, Truth
 from holdout_service.metrics.sample import BLOCK_CELLS, Measured, Sample, blocks
 
 
@@ -29,38 +29,38 @@ class Confusion(Margins):
     def __init__(self, sample: Sample) -> None:
         classes = sample.truth.class_count
         self.labels: Ints = sample.labels
-        self.guesses: Ints = sample.predictions
+        self.predictions: Ints = sample.predictions
         self.weights = sample.weights
         self.repeats: Floats | None = None
         if sample.anonymous and classes**2 <= BLOCK_CELLS:
             counts = np.zeros(classes**2)
             for rows in blocks(len(sample)):
                 cells = self.labels[rows].astype(np.intp) * classes
-                cells += self.guesses[rows].astype(np.intp)
+                cells += self.predictions[rows].astype(np.intp)
                 counts += np.bincount(cells, minlength=classes**2)
             filled = np.flatnonzero(counts)
-            self.labels, self.guesses = np.divmod(filled, classes)
+            self.labels, self.predictions = np.divmod(filled, classes)
             self.weights = self.repeats = counts[filled]
 
         def total(indexes: Ints, weights: Floats | None) -> Floats:
             return np.bincount(indexes, weights, minlength=classes).astype(np.float64)
 
-        self.right = (self.labels == self.guesses).astype(np.float64)
+        self.right = (self.labels == self.predictions).astype(np.float64)
         self.hits = total(self.labels, self.right * (1 if self.weights is None else self.weights))
         self.actual = total(self.labels, self.weights)
-        self.predicted = total(self.guesses, self.weights)
+        self.predicted = total(self.predictions, self.weights)
         self.in_play = np.zeros(classes)
-        self.in_play[self.labels] = self.in_play[self.guesses] = 1
+        self.in_play[self.labels] = self.in_play[self.predictions] = 1
 
     def chain(
         self, value: float, by_hits: Floats, by_actual: Floats, by_predicted: Floats
     ) -> Measured:
-        slopes = by_hits[self.labels] * self.right + by_actual[self.labels]
-        return Measured(value, slopes + by_predicted[self.guesses], self.repeats)
+        influences = by_hits[self.labels] * self.right + by_actual[self.labels]
+        return Measured(value, influences + by_predicted[self.predictions], self.repeats)
 
 
 class LabelTables(Margins):
-    """The margins of a multilabel task, where a row can count for several classes."""
+    """The margins where a row can count for several classes."""
 
     def __init__(self, sample: Sample) -> None:
         self.tables = (sample.labels & sample.predictions, sample.labels, sample.predictions)
@@ -75,6 +75,12 @@ class LabelTables(Margins):
 
 
 def margins(sample: Sample) -> Margins:
-    if sample.truth.task is Task.MULTILABEL:
-        return sample.shared(LabelTables)
-    return sample.shared(Confusion)
+    """Return the margins of labels that are class indexes, or a flag for each class."""
+    return sample.shared(LabelTables) if sample.labels.ndim == 2 else sample.shared(Confusion)
+
+
+def needs_two_classes(truth: Truth) -> str | None:
+    sizes = truth.task.class_sizes(truth)
+    if ((sizes > 0) & (sizes < len(truth))).any():
+        return None
+    return "needs labels that differ from row to row"

@@ -1,54 +1,27 @@
-"""Metrics that judge each row's probabilities or scores on their own."""
+"""Metrics on a row's scores for all classes, of which it has one."""
 
 import numpy as np
 
-from holdout_service.metrics.arrays import Bools, Floats, Ints, Takes, Task, Truth
+from holdout_service.metrics.arrays import Bools, Floats, Ints, Takes, Truth
 from holdout_service.metrics.definition import LOSS, SHARE, Better, Family, Metric, mean_of_rows
-
-CLIP = 2.0**-52
-
-
-@mean_of_rows(
-    "log_loss",
-    tasks={Task.BINARY, Task.MULTILABEL},
-    takes=Takes.PROBABILITY,
-    better=Better.LOWER,
-    bounds=LOSS,
-)
-def log_loss(labels: Floats, predictions: Floats) -> Floats:
-    """Minus the natural logarithm of the probability given to the truth."""
-    # p for a label of 1 and 1 − p for 0, without a branch that the processor cannot predict.
-    return _surprise(np.abs((1.0 - labels) - predictions))
+from holdout_service.tasks.base.classes.metrics import agreement, curves, overlap
+from holdout_service.tasks.base.classes.metrics.probabilities import brier, log_loss, surprise
 
 
 @mean_of_rows(
     "log_loss",
     description=log_loss.description,
-    tasks={Task.MULTICLASS},
     takes=Takes.PROBABILITY,
     better=Better.LOWER,
     bounds=LOSS,
 )
 def multiclass_log_loss(labels: Ints, predictions: Floats) -> Floats:
-    return _surprise(_own(labels, predictions))
-
-
-@mean_of_rows(
-    "brier",
-    tasks={Task.BINARY, Task.MULTILABEL},
-    takes=Takes.PROBABILITY,
-    better=Better.LOWER,
-    bounds=SHARE,
-)
-def brier(labels: Floats, predictions: Floats) -> Floats:
-    """The squared gap between probability and truth; in a multiclass task, summed over classes."""
-    return np.square(predictions - labels)
+    return surprise(_own(labels, predictions))
 
 
 @mean_of_rows(
     "brier",
     description=brier.description,
-    tasks={Task.MULTICLASS},
     takes=Takes.PROBABILITY,
     better=Better.LOWER,
     bounds=(0, 2),
@@ -65,7 +38,6 @@ def _top_k_accuracy(name: str, k: float) -> Metric:
 
     @mean_of_rows(
         name,
-        tasks={Task.MULTICLASS},
         takes=Takes.SCORE,
         better=Better.HIGHER,
         bounds=SHARE,
@@ -86,14 +58,12 @@ def _own(labels: Ints, scores: Floats) -> Floats:
     return scores[np.arange(len(labels)), labels]
 
 
-def _surprise(probabilities: Floats) -> Floats:
-    return -np.log(np.clip(probabilities, CLIP, 1 - CLIP))
-
-
 METRICS: tuple[Metric | Family, ...] = (
-    log_loss,
+    *agreement.METRICS,
+    overlap.balanced_accuracy,
+    *overlap.OVER_CLASSES,
+    *curves.AGAINST_REST,
     multiclass_log_loss,
-    brier,
     multiclass_brier,
     Family("accuracy@{}", _top_k_accuracy, (5,)),
 )

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from holdout_service.metrics.arrays import Floats, Takes, Tokenizer
+from holdout_service.metrics.arrays import Floats, Takes
 from holdout_service.metrics.definition import Better, metric
 from holdout_service.metrics.sample import Measured, Sample
-from holdout_service.metrics.text import answers
+from holdout_service.tasks.text.metrics import answers
+from holdout_service.tasks.text.tokenizers import Tokenizer
 
 CHRF_BETA = 2
 
@@ -20,7 +21,7 @@ def bleu(sample: Sample) -> Measured:
     from sacrebleu.metrics.bleu import BLEU
     from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
 
-    counter = BLEU(tokenize=sample.truth.tokenizer or Tokenizer.USUAL)
+    counter = BLEU(tokenize=sample.truth.options.get("tokenizer") or Tokenizer.USUAL)
     try:
         counts = _row_counts(sample, counter)
     finally:
@@ -79,7 +80,7 @@ def _row_counts(sample: Sample, counter: Any) -> Floats:
 
 def _chain(sample: Sample, value: float, counts: Floats, by_totals: Floats) -> Measured:
     return Measured(
-        value, sample.mean(np.einsum("ij,j->i", counts, by_totals)).slopes * len(sample)
+        value, sample.mean(np.einsum("ij,j->i", counts, by_totals)).influences * len(sample)
     )
 
 

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from holdout_service.metrics.arrays import Floats, Normalisation, Takes, Truth
+from holdout_service.metrics.arrays import Floats, Takes, Truth
 from holdout_service.metrics.definition import LOSS, SHARE, Better, Traits, mean_of_rows, metric
-from holdout_service.metrics.sample import Measured, Sample, normalised
-from holdout_service.metrics.tokenizers import BY_CHARACTER, UNSPACED
+from holdout_service.metrics.sample import Measured, Sample
+from holdout_service.tasks.text.normalisation import Normalisation, normalised
+from holdout_service.tasks.text.tokenizers import BY_CHARACTER, UNSPACED
 
 T = TypeVar("T")
 Texts = tuple[pl.Series, pl.Series]  # each row's references, and its answer
@@ -32,7 +33,7 @@ def answers(references: pl.Series, predictions: pl.Series) -> Iterator[tuple[lis
 
 def _needs_words(truth: Truth) -> str | None:
     written = pl.element().str.strip_chars() != ""
-    if normalised(truth.values, truth).list.eval(written).list.all().any():
+    if truth.task.normalised(truth.values, truth).list.eval(written).list.all().any():
         return None
     return "needs references that are not empty"
 
@@ -56,7 +57,9 @@ def squad_exact_match(sample: Sample) -> Measured:
 @metric("token_f1", takes=Takes.TEXT, better=Better.HIGHER, version=2, bounds=SHARE)
 def token_f1(sample: Sample) -> Measured:
     """F1 of the words that answer and reference share, in any order, as in SQuAD."""
-    return _token_f1(sample, as_in_squad=sample.truth.normalisation is Normalisation.STANDARD)
+    return _token_f1(
+        sample, as_in_squad=sample.truth.options.get("normalisation") == Normalisation.STANDARD
+    )
 
 
 @metric("squad_f1", takes=Takes.TEXT, better=Better.HIGHER, bounds=SHARE)
@@ -71,8 +74,8 @@ def _token_f1(sample: Sample, *, as_in_squad: bool) -> Measured:
         return 2 * (reference & answer).total() / words if words else 1.0
 
     texts = sample.shared(_as_in_squad) if as_in_squad else (sample.labels, sample.predictions)
-    is_stripped = as_in_squad or sample.truth.normalisation is Normalisation.SQUAD
-    if is_stripped and sample.truth.tokenizer in BY_CHARACTER:
+    is_stripped = as_in_squad or sample.truth.options.get("normalisation") == Normalisation.SQUAD
+    if is_stripped and _counts_characters(sample.truth):
         # SQuAD strips only ASCII punctuation, and these scripts have their own.
         texts = _edited(texts, lambda text: text.str.replace_all(r"\p{P}", ""))
     best = _best(*_spaced(texts, sample.truth), lambda text: Counter(text.split()), overlap)
@@ -86,7 +89,7 @@ def rouge_l(sample: Sample) -> Measured:
     best = _best(*texts, _ascii_words, _common_subsequence)
     # rouge-score reads only a to z and digits, and would see nothing in these rows.
     is_other = _is_not_latin(references.list.join(" ")) | _is_not_latin(answer)
-    if sample.truth.tokenizer in BY_CHARACTER:
+    if _counts_characters(sample.truth):
         is_other |= (references.list.join("") + answer).str.contains(f"[{UNSPACED}]")
     words = _edited(
         (references.filter(is_other), answer.filter(is_other)),
@@ -135,13 +138,17 @@ def cer(sample: Sample) -> Measured:
 
 
 def _as_in_squad(sample: Sample) -> Texts:
-    truth = replace(sample.truth, normalisation=Normalisation.SQUAD)
-    return normalised(sample.labels, truth), normalised(sample.predictions, truth)
+    squad = Normalisation.SQUAD
+    return normalised(sample.labels, squad), normalised(sample.predictions, squad)
+
+
+def _counts_characters(truth: Truth) -> bool:
+    return truth.options.get("tokenizer") in BY_CHARACTER
 
 
 def _spaced(texts: Texts, truth: Truth) -> Texts:
     """Return the texts with spaces around each character that counts as a word."""
-    if truth.tokenizer not in BY_CHARACTER:
+    if not _counts_characters(truth):
         return texts
     return _edited(texts, lambda text: text.str.replace_all(f"[{UNSPACED}]", " $0 "))
 
@@ -182,3 +189,13 @@ METRICS = (
     *(replace(token_f1, version=1), replace(wer, version=1)),
     replace(_ascii_rouge_l, misreads=_has_other_alphabets),
 )
+
+ALIASES = {
+    "bleu": "sacrebleu bleu4 bleu_4",
+    "cer": "character_error_rate",
+    "chrf": "chrf2",
+    "exact_match": "em",
+    "rouge_l": "rougel",
+    "squad_exact_match": "squad_em",
+    "wer": "word_error_rate",
+}

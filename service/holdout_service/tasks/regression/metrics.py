@@ -1,14 +1,14 @@
 """Metrics on numbers. With several targets, each is scored alone and the scores are averaged."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
 
 import numpy as np
 
 from holdout_service.messages import Note
-from holdout_service.metrics.arrays import Floats, Ints, Takes, Truth
+from holdout_service.metrics.arrays import Floats, Ints, Predicted, Takes, Truth
 from holdout_service.metrics.definition import (
     CORRELATION,
     LOSS,
@@ -20,7 +20,7 @@ from holdout_service.metrics.definition import (
     mean_of_rows,
     metric,
 )
-from holdout_service.metrics.sample import Measured, Sample, average, divide
+from holdout_service.metrics.sample import Measured, Result, Sample, divide
 
 SMALLEST_RANGE = 1e-30  # a smaller spread of labels could make R² overflow
 EPSILON = 2.0**-52
@@ -56,11 +56,22 @@ _CORRELATION = Traits(
 )
 
 
+def _average(parts: Sequence[Measured]) -> Measured:
+    """The plain mean of several results on the same rows."""
+    if len(parts) == 1:
+        return parts[0]
+    return Measured(
+        float(np.mean([part.value for part in parts])),
+        np.mean([part.influences for part in parts], axis=0),
+        note=next((part.note for part in parts if part.note), None),
+    )
+
+
 def _per_target(measure: Callable[[Sample, Floats, Floats], Measured]) -> Measure:
     @wraps(measure)
     def averaged(sample: Sample) -> Measured:
         targets = zip(sample.labels.T, sample.predictions.T, strict=True)
-        return average([measure(sample, *target) for target in targets])
+        return _average([measure(sample, *target) for target in targets])
 
     return averaged
 
@@ -117,10 +128,20 @@ def _pinball(name: str, quantile: float) -> Metric:
         shortfall = labels - predictions
         return np.maximum(quantile * shortfall, (quantile - 1) * shortfall)
 
-    def measure(sample: Sample) -> Measured:
-        return pinball.measure(sample.at_quantile(quantile))
+    def measure(sample: Sample) -> Result:
+        return pinball.measure(_at_quantile(sample, quantile))
 
     return replace(pinball, measure=measure, quantile=quantile)
+
+
+def _at_quantile(sample: Sample, quantile: float) -> Sample:
+    """Return the same rows, with the predictions of this quantile if it has its own."""
+    if not sample.has_scores:
+        return sample
+    width = sample.labels.shape[1]
+    start = width * (1 + sample.truth.options["quantiles"].index(quantile))
+    own = Predicted(sample.scores(columns=slice(start, start + width)))
+    return Sample(sample.truth, own, paired=not sample.anonymous)
 
 
 @metric("r2", takes=Takes.NUMBER, better=Better.HIGHER, bounds=(-math.inf, 1), check=_needs_spread)
@@ -130,7 +151,7 @@ def r2(sample: Sample, labels: Floats, predictions: Floats) -> Measured:
     if np.ptp(labels) <= SMALLEST_RANGE:
         return sample.zero()
     unexplained = sample.ratio(np.square(predictions - labels), np.square(_centred(sample, labels)))
-    return Measured(1 - unexplained.value, -unexplained.slopes)
+    return Measured(1 - unexplained.value, -unexplained.influences)
 
 
 @metric("pearson", **_CORRELATION)
@@ -159,13 +180,13 @@ def spearman(sample: Sample, labels: Floats, predictions: Floats) -> Measured:
     # sum above a row is minus the sum below it.
     through_x = divide(_sum_below(x_levels, weights * (y - direct.value * x)), x_spread)
     through_y = divide(_sum_below(y_levels, weights * (x - direct.value * y)), y_spread)
-    return Measured(direct.value, direct.slopes - (through_x + through_y) / len(sample))
+    return Measured(direct.value, direct.influences - (through_x + through_y) / len(sample))
 
 
 def _root_mean_square(sample: Sample, errors: Floats) -> Measured:
     squared = sample.mean(np.square(errors))
     root = math.sqrt(squared.value)
-    return Measured(root, squared.slopes / (2 * root)) if root else sample.zero()
+    return Measured(root, squared.influences / (2 * root)) if root else sample.zero()
 
 
 def _centred(sample: Sample, values: Floats) -> Floats:
@@ -208,3 +229,16 @@ METRICS: tuple[Metric | Family, ...] = (
     # Under version 1, constant predictions score 0.
     *(replace(each, version=1, needs_varied_predictions=False) for each in (pearson, spearman)),
 )
+
+ALIASES = {
+    "mae": "mean_absolute_error",
+    "mape": "mean_absolute_percentage_error",
+    "mse": "mean_squared_error",
+    "pearson": "pearsonr pearson_r pearson_correlation",
+    "pinball@0.5": "pinball",
+    "r2": "r² r^2 r_squared",
+    "rmse": "root_mean_squared_error",
+    "rmsle": "root_mean_squared_log_error",
+    "spearman": "spearmanr spearman_rho spearman_correlation",
+}
+REWRITES = ((r"^(mean_)?(pinball|quantile)(_loss)?", "pinball"), (r"^pinball_(?=\d)", "pinball@"))

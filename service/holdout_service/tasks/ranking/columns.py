@@ -1,17 +1,54 @@
-"""Which columns of a ranking file hold the documents, and which their order."""
+"""Which columns of a ranking file hold the queries, the documents, and their grades or order."""
 
 import re
 from dataclasses import replace
 
 import polars as pl
 
+from holdout.protocol.options import Option
 from holdout_service.ids.pairing import UNKNOWN
+from holdout_service.messages import refused
 from holdout_service.metrics import Ints
 from holdout_service.tables import names
 from holdout_service.tables.cells.lists import are_records, items_of
 from holdout_service.tables.cells.values import as_text, is_list
 from holdout_service.tables.faults import Findings
+from holdout_service.tables.table import Table
 from holdout_service.tasks.base.prediction_file import PredictionFile
+
+
+def judgment_columns(
+    table: Table, ids: tuple[str, ...], targets: tuple[str, ...], free: list[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the query, and either a document with its grade or a list of documents."""
+
+    def take(wanted: frozenset[str]) -> tuple[str, ...]:
+        found = [name for name in table.named(wanted) if name in free][:1]
+        return tuple(free.pop(free.index(name)) for name in found)
+
+    if len(ids) > 1 and names.fold(ids[-1]) in names.DOCUMENT:  # as in query,document
+        ids, targets = ids[:-1], (ids[-1], *targets)
+    documents, grades = take(names.DOCUMENT), take(names.GRADE)
+    ids = ids or take(names.QUERY) or take(names.ID)
+    if ids and not documents and not targets and len(free) > 1:
+        documents = take(frozenset(names.fold(name) for name in free if names.suggests_id(name)))
+    if not ids and len(free) + len(documents + grades + targets) > 1 and free:
+        ids = (free.pop(0),)
+    if len(targets) == 1:
+        is_grade = bool(documents) or (names.fold(targets[0]) in names.GRADE and len(free) == 1)
+        targets = (*(documents or free), *targets) if is_grade else (*targets, *grades)
+    elif not targets:
+        targets = (*documents, *grades) if documents and grades else (*documents, *free, *grades)
+    if len(targets) not in (1, 2):
+        raise refused(
+            "ambiguous_target",
+            "It is not plain which columns hold the query, the document and the grade.",
+            options=[
+                Option("id", None, "for the query"),
+                Option("target", None, "for the document and then the grade"),
+            ],
+        )
+    return ids, targets
 
 
 def run_columns(file: PredictionFile) -> tuple[pl.Series, pl.Series | None]:
@@ -73,7 +110,7 @@ def unpacked(cells: pl.Series, findings: Findings) -> tuple[pl.Series, pl.Series
     fields = {names.fold(name): name for name in items_of(cells.head(0))[0].struct.fields}
 
     def field(*kinds: frozenset[str]) -> pl.Series | None:
-        name = next((fields[it] for kind in kinds for it in fields if it in kind), None)
+        name = next((fields[key] for kind in kinds for key in fields if key in kind), None)
         return None if name is None else cells.list.eval(pl.element().struct[name]).alias(name)
 
     if (documents := field(names.DOCUMENT, frozenset({"id", "_id"}))) is None:
@@ -84,10 +121,14 @@ def unpacked(cells: pl.Series, findings: Findings) -> tuple[pl.Series, pl.Series
 
 def _numbered_columns(columns: list[str]) -> list[str]:
     """Columns such as `item_1, item_2, item_3`, which are the places of a ranked list."""
-    parts = [it for name in columns if (it := re.fullmatch(r"(\D*)(\d{1,5})", name))]
-    if len(parts) < len(columns) or len({it[1] for it in parts}) > 1 or parts[0][1] == "column_":
+    parts = [match for name in columns if (match := re.fullmatch(r"(\D*)(\d{1,5})", name))]
+    if (
+        len(parts) < len(columns)
+        or len({part[1] for part in parts}) > 1
+        or parts[0][1] == "column_"
+    ):
         return []
-    return [it[0] for it in sorted(parts, key=lambda it: int(it[2]))]
+    return [part[0] for part in sorted(parts, key=lambda part: int(part[2]))]
 
 
 def _count_up(numbers: pl.Series, queries: Ints) -> bool:

@@ -176,3 +176,10 @@ METRICS: tuple[Metric | Family, ...] = (
     Family("precision@{}", partial(_define, _precision, "Precision"), (10,)),
     Family("recall@{}", partial(_define, _recall, "Recall"), (100,)),
 )
+
+ALIASES = {"map": "mean_average_precision", "mrr": "recip_rank mean_reciprocal_rank"}
+REWRITES = (
+    (r"^trec_map", "map"),
+    (r"^p[@_](?=\d)", "precision@"),
+    (r"^(r@|recall_)(?=\d)", "recall@"),
+)

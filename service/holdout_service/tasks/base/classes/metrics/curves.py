@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from holdout_service.metrics.arrays import Bools, Floats, Ints, Takes, Task
-from holdout_service.metrics.definition import SHARE, Better, Metric, metric
+from holdout_service.metrics.arrays import Bools, Floats, Ints, Takes
+from holdout_service.metrics.definition import SHARE, Better, Metric, Traits, metric
 from holdout_service.metrics.sample import Measured, Sample, blocks, divide
-from holdout_service.metrics.support import needs_two_classes
+from holdout_service.tasks.base.classes.metrics.confusion import needs_two_classes
 
 COLUMNS_AT_ONCE = 16  # one cache line of a float32 row
 
@@ -38,7 +38,7 @@ class _Side:
         return values if self.weights is None else values * self.weights
 
 
-class _Curve:
+class Curve:
     """Where each positive row stands among the negative ones."""
 
     def __init__(
@@ -61,12 +61,15 @@ class _Curve:
             not_above[tied] = start + np.searchsorted(near, scores[tied], "right")
             yield run, below, not_above
 
-    def result(self, value: float, slopes: Floats) -> Measured:
-        """`slopes` holds the positives' and then the negatives', each by rising score."""
+    def result(self, value: float, influences: Floats) -> Measured:
+        """`influences` holds the positives' and then the negatives', each by rising score."""
         if self.positives.rows is None:
-            return Measured(value, slopes)
-        by_row, count = np.empty(len(slopes)), len(self.positives.rows)
-        by_row[self.positives.rows], by_row[self.negatives.rows] = slopes[:count], slopes[count:]
+            return Measured(value, influences)
+        by_row, count = np.empty(len(influences)), len(self.positives.rows)
+        by_row[self.positives.rows], by_row[self.negatives.rows] = (
+            influences[:count],
+            influences[count:],
+        )
         return Measured(value, by_row)
 
 
@@ -80,12 +83,12 @@ def _selected(mask: Bools, values: Floats) -> Floats:
     return selected
 
 
-def _auc(curve: _Curve) -> Measured:
+def _auc(curve: Curve) -> Measured:
     positives, negatives = curve.positives, curve.negatives
     # One array is filled in place, since fresh memory costs more than the arithmetic does.
     # Its spare last cell takes the positives that are above every negative.
-    slopes = np.zeros(len(positives.scores) + len(negatives.scores) + 1)
-    wins, losses = np.split(slopes, [len(positives.scores)])
+    influences = np.zeros(len(positives.scores) + len(negatives.scores) + 1)
+    wins, losses = np.split(influences, [len(positives.scores)])
     for run, below, not_above in curve.standings():
         wins[run] = negatives.weight_before(below) + negatives.weight_before(not_above)
         for places in (below, not_above):
@@ -96,13 +99,13 @@ def _auc(curve: _Curve) -> Measured:
 
     pairs = 2 * positives.total * negatives.total  # doubled, since a tie counted 1 and a win 2
     value = float(positives.weighted(wins).sum()) / pairs
-    slopes /= pairs
+    influences /= pairs
     wins -= value / positives.total
     losses += (1 - value) / negatives.total
-    return curve.result(value, slopes[:-1])
+    return curve.result(value, influences[:-1])
 
 
-def _average_precision(curve: _Curve) -> Measured:
+def _average_precision(curve: Curve) -> Measured:
     positives, negatives = curve.positives, curve.negatives
     below = np.concatenate([below for _, below, _ in curve.standings()])
     found = positives.total - positives.weight_before(
@@ -120,62 +123,52 @@ def _average_precision(curve: _Curve) -> Measured:
     return curve.result(value, np.append(precision - value + lifts, -drops) / positives.total)
 
 
-def _binary_curve(sample: Sample) -> _Curve:
-    return _Curve(sample.positives, sample.scores(), sample.weights, sample.anonymous)
-
-
-def _of_positive(area: Callable[[_Curve], Measured], sample: Sample) -> Measured:
-    curve = sample.shared(_binary_curve)
-    return area(curve) if curve.positives.total and curve.negatives.total else sample.zero()
-
-
 def _columns(sample: Sample) -> Iterator[tuple[Bools, Floats]]:
-    multilabel = sample.truth.task is Task.MULTILABEL
+    are_flags = sample.labels.ndim == 2
     for start in range(0, sample.scores(slice(1)).shape[1], COLUMNS_AT_ONCE):
         block = sample.scores(columns=slice(start, start + COLUMNS_AT_ONCE))
         for column, scores in enumerate(np.ascontiguousarray(block.T), start):
-            yield sample.labels[:, column] if multilabel else sample.labels == column, scores
+            yield sample.labels[:, column] if are_flags else sample.labels == column, scores
 
 
-def _one_against_rest(
-    area: Callable[[_Curve], Measured], by_size: bool, sample: Sample
-) -> Measured:
+def _one_against_rest(area: Callable[[Curve], Measured], by_size: bool, sample: Sample) -> Measured:
     """The mean over the classes that some rows have and some lack."""
     total = shares = 0.0
-    slopes, memberships = np.zeros((2, len(sample)))
+    influences, memberships = np.zeros((2, len(sample)))
     for chosen, scores in _columns(sample):
-        curve = _Curve(chosen, scores, sample.weights, anonymous=False)
+        curve = Curve(chosen, scores, sample.weights, anonymous=False)
         if not (curve.positives.total and curve.negatives.total):
             continue
         part, share = area(curve), curve.positives.total if by_size else 1
         total += share * part.value
         shares += share
-        slopes += share * part.slopes
+        influences += share * part.influences
         if by_size:  # a row's weight also moves its classes' shares
-            slopes[chosen] += part.value
+            influences[chosen] += part.value
             memberships[chosen] += 1
     if not shares:
         return sample.zero()
-    return Measured(total / shares, (slopes - memberships * total / shares) / shares)
+    return Measured(total / shares, (influences - memberships * total / shares) / shares)
 
 
-def _variants(name: str, title: str, area: Callable[[_Curve], Measured]) -> tuple[Metric, ...]:
-    define = partial(
-        metric, takes=Takes.SCORE, better=Better.HIGHER, bounds=SHARE, check=needs_two_classes
-    )
-    several = {Task.MULTICLASS, Task.MULTILABEL}
-    plain = f"{title}; with several classes, the mean of each against the rest."
-    by_size = f"{title} of each class against the rest, averaged by class size."
-    return (
-        define(name, description=plain, needs_positive=True)(partial(_of_positive, area)),
-        define(name, description=plain, tasks=several)(partial(_one_against_rest, area, False)),
-        define(f"{name}_weighted", description=by_size, tasks=several)(
-            partial(_one_against_rest, area, True)
-        ),
-    )
-
-
-METRICS = (
-    *_variants("roc_auc", "Area under the ROC curve", _auc),
-    *_variants("average_precision", "Average precision", _average_precision),
+AREAS = (
+    ("roc_auc", "Area under the ROC curve", _auc),
+    ("average_precision", "Average precision", _average_precision),
 )
+TRAITS = Traits(takes=Takes.SCORE, better=Better.HIGHER, bounds=SHARE, check=needs_two_classes)
+
+
+def description(title: str) -> str:
+    return f"{title}; with several classes, the mean of each against the rest."
+
+
+def _against_rest() -> Iterator[Metric]:
+    for name, title, area in AREAS:
+        equally = metric(name, description=description(title), **TRAITS)
+        yield equally(partial(_one_against_rest, area, False))
+        weighted = f"{title} of each class against the rest, averaged by class size."
+        by_size = metric(f"{name}_weighted", description=weighted, **TRAITS)
+        yield by_size(partial(_one_against_rest, area, True))
+
+
+AGAINST_REST = tuple(_against_rest())

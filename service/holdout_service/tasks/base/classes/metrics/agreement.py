@@ -1,31 +1,28 @@
 """Metrics on predicted classes that treat all classes together."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from holdout_service.messages import Note
-from holdout_service.metrics.arrays import Bools, Floats, Takes, Task
-from holdout_service.metrics.confusion import Confusion
+from holdout_service.metrics.arrays import Floats, Takes
 from holdout_service.metrics.definition import (
     CORRELATION,
     SHARE,
     Better,
     Traits,
-    mean_of_rows,
     metric,
 )
 from holdout_service.metrics.sample import Measured, Sample, dot
-from holdout_service.metrics.support import needs_two_classes
+from holdout_service.tasks.base.classes.metrics.confusion import Confusion, needs_two_classes
 
-_HITS = Traits(takes=Takes.CLASS, better=Better.HIGHER, bounds=SHARE, counts_hits=True)
+HITS = Traits(takes=Takes.CLASS, better=Better.HIGHER, bounds=SHARE, counts_hits=True)
 _BEYOND_CHANCE = Traits(
     takes=Takes.CLASS, better=Better.HIGHER, bounds=CORRELATION, check=needs_two_classes
 )
 
 
-@metric("accuracy", **_HITS)
+@metric("accuracy", **HITS)
 def accuracy(sample: Sample) -> Measured:
     """The share of rows that are right."""
     table = sample.shared(Confusion)
@@ -33,36 +30,22 @@ def accuracy(sample: Sample) -> Measured:
     return Measured(value, (table.right - value) / len(sample), table.repeats)
 
 
-@mean_of_rows("subset_accuracy", tasks={Task.MULTILABEL}, **_HITS)
-def subset_accuracy(labels: Bools, predictions: Bools) -> Bools:
-    """The share of rows with every label right."""
-    return np.asarray((labels == predictions).all(axis=1))
-
-
-@mean_of_rows(
-    "hamming_loss", tasks={Task.MULTILABEL}, takes=Takes.CLASS, better=Better.LOWER, bounds=SHARE
-)
-def hamming_loss(labels: Bools, predictions: Bools) -> Bools:
-    """The share of single labels that are wrong."""
-    return labels ^ predictions
-
-
 @metric("mcc", **_BEYOND_CHANCE)
 def mcc(sample: Sample) -> Measured:
     """Matthews correlation between labels and predictions."""
     table, rows = sample.shared(Confusion), len(sample)
-    if (table.guesses == table.guesses[0]).all():
+    if (table.predictions == table.predictions[0]).all():
         message = "Every row has the same predicted class, so mcc counts as 0."
         return sample.zero(Note("constant_predictions", message))
     actual, predicted = table.actual / table.actual.sum(), table.predicted / table.predicted.sum()
-    label_spread, guess_spread = dot(actual, 1 - actual), dot(predicted, 1 - predicted)
-    if not (scale := math.sqrt(label_spread * guess_spread)):
+    label_spread, prediction_spread = dot(actual, 1 - actual), dot(predicted, 1 - predicted)
+    if not (scale := math.sqrt(label_spread * prediction_spread)):
         return sample.zero()
     value = (float(table.hits.sum()) / rows - dot(actual, predicted)) / scale
     by_actual = value * actual / label_spread - predicted / scale
-    by_predicted = value * predicted / guess_spread - actual / scale
-    slopes = table.right / scale + by_actual[table.labels] + by_predicted[table.guesses]
-    return _from_shares(value, slopes, table, rows)
+    by_predicted = value * predicted / prediction_spread - actual / scale
+    influences = table.right / scale + by_actual[table.labels] + by_predicted[table.predictions]
+    return _from_shares(value, influences, table, rows)
 
 
 @metric("kappa", **_BEYOND_CHANCE)
@@ -89,33 +72,27 @@ def kappa_quadratic(sample: Sample) -> Measured:
         squares = np.square(places - dot(margin, places) / len(sample))
         return squares + dot(margin, squares) / len(sample)
 
-    costs = np.square(places[table.labels] - places[table.guesses])
+    costs = np.square(places[table.labels] - places[table.predictions])
     return _kappa(sample, costs, cost_against(table.predicted), cost_against(table.actual))
 
 
-def _kappa(sample: Sample, costs: Floats, of_label: Floats, of_guess: Floats) -> Measured:
-    """1 − cost/chance, given each pair's cost and what each label or guess costs by chance."""
+def _kappa(sample: Sample, costs: Floats, of_label: Floats, of_prediction: Floats) -> Measured:
+    """1 − cost/chance, given each pair's cost and what each label or prediction costs by chance."""
     table, rows = sample.shared(Confusion), len(sample)
     chance = dot(table.actual, of_label) / rows
     if chance <= 1e-14:
         return sample.zero()
     ratio = float(np.average(costs, weights=table.weights)) / chance
-    slopes = (ratio * (of_label[table.labels] + of_guess[table.guesses]) - costs) / chance
-    return _from_shares(1 - ratio, slopes, table, rows)
+    influences = (
+        ratio * (of_label[table.labels] + of_prediction[table.predictions]) - costs
+    ) / chance
+    return _from_shares(1 - ratio, influences, table, rows)
 
 
-def _from_shares(value: float, slopes: Floats, table: Confusion, rows: int) -> Measured:
+def _from_shares(value: float, influences: Floats, table: Confusion, rows: int) -> Measured:
     """Turn derivatives by shares of the total weight into derivatives by weights."""
-    centred = slopes - np.average(slopes, weights=table.weights)
+    centred = influences - np.average(influences, weights=table.weights)
     return Measured(value, centred / rows, table.repeats)
 
 
-METRICS = (
-    accuracy,
-    replace(subset_accuracy, name="accuracy", description="The share of rows that are right."),
-    subset_accuracy,
-    hamming_loss,
-    mcc,
-    kappa,
-    kappa_quadratic,
-)
+METRICS = (accuracy, mcc, kappa, kappa_quadratic)

@@ -1,0 +1,150 @@
+"""What the tasks with a list of classes share. One of them may be amended into another."""
+
+import csv
+import io
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from holdout.protocol.options import Option
+from holdout_service.messages import Note, Problem
+from holdout_service.metrics import Bools, Floats, Predicted, Takes, Values
+from holdout_service.tables.reading import ValueType
+from holdout_service.tasks.base.catalogue import find_metric
+from holdout_service.tasks.base.classes import score_columns
+from holdout_service.tasks.base.classes.metrics import ALIASES, REWRITES
+from holdout_service.tasks.base.layout import LabelOptions, Layout
+from holdout_service.tasks.base.registry import TASKS
+from holdout_service.tasks.base.task import Task, outdated
+
+_DOUBTS_OF_CLASSES = frozenset({"similar_classes", "word_among_numbers", "class_like_missing"})
+
+
+class ClassTask(Task):
+    has_classes = True
+    largest_score_wins = False  # so any scores give a class
+    metric_aliases, metric_rewrites = ALIASES, REWRITES
+
+    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+        return score_columns.hard_labels(layout, predicted.scores)
+
+    def may_become(self, other: Task) -> bool:
+        return isinstance(other, ClassTask)
+
+    def amended_options(
+        self, old: Layout, changes: LabelOptions, guesses: Collection[str] | None
+    ) -> LabelOptions:
+        options = super().amended_options(old, changes, guesses)
+        if changes.classes is not None or len(old.targets) > 1:
+            return options
+        task = changes.task or old.task
+        lacks_order = _needs_order(options.metrics, task) and (
+            guesses is not None or not _needs_order(old.metrics, old.task)
+        )
+        is_doubtful = not _DOUBTS_OF_CLASSES.isdisjoint(guesses or ())
+        finds_anew = task != old.task or lacks_order or is_doubtful
+        return replace(options, classes=None) if finds_anew else options
+
+    def amended_question(self, problem: Problem, old: Layout, changes: LabelOptions) -> Problem:
+        """The classes are public by now, so an answer may name them."""
+        classes = changes.classes or old.classes or ()
+        if problem.code != "positive" or len(classes) != 2:
+            return problem
+        keep, change = "to keep that one", "if scores and hits are for that class"
+        options = [Option("positive", c, keep if c == old.positive else change) for c in classes]
+        message = problem.message
+        if changes.positive is None and old.positive is not None:
+            message = (
+                f"Its positive class was guessed to be {old.positive!r}. scikit-learn's scores are "
+                "for the other class, and count the wrong way round here."
+            )
+        return replace(problem, message=message, options=tuple(options[::-1]))
+
+    def unasked_changes(self, old: Layout, new: Layout, changes: LabelOptions) -> Iterator[Problem]:
+        if changes.classes is None and new.task == old.task and new.classes != old.classes:
+            why = (
+                "Its list of classes lacks steps of their scale, or has one class in two spellings."
+            )
+            today = Option("classes", as_list(new.classes or ()))
+            yield outdated(why, today, as_list(old.classes or ()))
+
+    def carry(
+        self, predicted: Predicted, old: Layout, new: Layout, class_map: Bools | None
+    ) -> Predicted:
+        if class_map is not None:
+            predicted = self._with_classes(predicted, old, new, class_map)
+        if predicted.scores is None or self.are_probabilities(predicted.scores):
+            return predicted
+        # Other scores, such as logits, are no probabilities and have no cut between classes.
+        added = new.takes() - old.takes()
+        has_classes = self.largest_score_wins or Takes.CLASS not in added
+        return Predicted(
+            predicted.values if has_classes else None,
+            None if Takes.PROBABILITY in added else predicted.scores,
+        )
+
+    def are_probabilities(self, scores: Floats) -> bool:
+        return are_shares(scores)
+
+    @abstractmethod
+    def of_flags(self, flags: Bools) -> Values | None:
+        """Return the values with these classes, or None if a row would lack the one it needs."""
+
+    @abstractmethod
+    def of_probabilities(self, probabilities: Floats) -> Values:
+        """Return the values that a column of probabilities for each class predicts."""
+
+    def kept_scores(self, layout: Layout, scores: Floats) -> Floats:
+        """Return a column of scores for each class in the form that the task stores."""
+        return scores
+
+    def _with_classes(
+        self, predicted: Predicted, old: Layout, new: Layout, class_map: Bools
+    ) -> Predicted:
+        values, scores = None, predicted.scores
+        if predicted.values is not None:
+            chosen = np.asarray(predicted.values)
+            values = self.of_flags(chosen @ class_map if chosen.ndim == 2 else class_map[chosen])
+        if scores is None:
+            return Predicted(values)
+        if scores.ndim == 1:
+            pair = [1 - scores, scores]
+            scores = np.column_stack(pair if old.scored_index() == 1 else pair[::-1])
+        if is_one_to_one(class_map):
+            return Predicted(values, self.kept_scores(new, scores[:, class_map.argmax(axis=0)]))
+        # The probabilities of classes that become one add up, unless a row may have both.
+        add_up = TASKS[old.task].value_type is ValueType.CLASS and are_distributions(scores)
+        if not (add_up and are_distributions(scores[:, class_map.any(axis=1)])):
+            return Predicted(values)
+        scores = (scores @ class_map.astype(scores.dtype)).clip(0, 1)
+        return Predicted(self.of_probabilities(scores), self.kept_scores(new, scores))
+
+
+def is_one_to_one(class_map: Bools | None) -> bool:
+    return class_map is None or all((class_map.sum(axis=axis) == 1).all() for axis in (0, 1))
+
+
+def are_shares(scores: Floats) -> bool:
+    return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
+def are_distributions(scores: Floats) -> bool:
+    gaps = np.abs(scores.sum(axis=1) - 1)
+    return are_shares(scores) and bool(gaps.max() <= score_columns.EXACT_SUM)
+
+
+def as_list(names: Iterable[str]) -> str:
+    """Return class names as the value of an option.
+
+    >>> as_list(["yes", "no, never"])
+    'yes,"no, never"'
+    """
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
+    return line.getvalue()
+
+
+def _needs_order(metrics: Iterable[str], task: str) -> bool:
+    return any(find_metric(name, task).needs_order for name in metrics)
