@@ -98,19 +98,13 @@ def test_the_report_weighs_a_fault_and_quotes_no_column_when_blind(upgraded, tmp
 
 
 @pytest.fixture
-def examined(upgraded, monkeypatch):
-    """The names of the sets whose contents are examined, in a vault that has examined none."""
-    names, settle = [], examination.revise
+def examined(upgraded):
+    """In a vault that has examined no set, a function that names those examined since."""
     with sqlite3.connect(upgraded.data / "vault.db") as database:
         earlier = database.execute("SELECT faults, id FROM test_sets").fetchall()
         database.execute("UPDATE test_sets SET faults = NULL")
-
-    def spy(stored, *arguments):
-        names.append(stored.test_set.name)
-        return settle(stored, *arguments)
-
-    monkeypatch.setattr(examination, "revise", spy)
-    yield names
+    query = "SELECT name FROM test_sets WHERE faults IS NOT NULL"
+    yield lambda: {name for (name,) in database.execute(query)}
     with database:
         database.executemany("UPDATE test_sets SET faults = ? WHERE id = ?", earlier)
     database.close()
@@ -119,12 +113,18 @@ def examined(upgraded, monkeypatch):
 def test_a_set_is_examined_once_and_only_for_those_who_oversee_it(upgraded, examined, tmp_path):
     upgraded.submitter.test_set("paths").refresh()
     upgraded.custodian.test_sets()
-    assert examined == []
+    assert examined() == set()
 
-    for name in ("paths", "clean", "paths", "clean"):
-        upgraded.reviewer.test_set(name).refresh()
-        upgraded.custodian.test_set(name).report(tmp_path / "report.md")
-    assert examined == ["paths", "clean"]
+    def examinations():
+        return len(list(upgraded.custodian.test_set("paths").log(action="warn")))
+
+    upgraded.reviewer.test_set("paths").refresh()
+    upgraded.custodian.test_set("clean").report(tmp_path / "report.md")
+    assert examined() == {"paths", "clean"}
+    before = examinations()
+    upgraded.reviewer.test_set("paths").refresh()
+    upgraded.custodian.test_set("paths").report(tmp_path / "report.md")
+    assert examinations() == before > 0
 
 
 @pytest.mark.heavy

@@ -88,7 +88,6 @@ def test_in_a_terminal(exam, sqlite_vault, logged_out):  # noqa: F811
         assert "77 of 400" in cli(*words).out, words
 
 
-@pytest.mark.heavy
 def test_in_mlflow(exam, mlflow):  # noqa: F811
     with mlflow.start_run() as run:
         exam.score("leaky", 0, leaked=9, accept_leak="A ceiling")

@@ -38,7 +38,7 @@ def test_random_labels_have_no_runs(rows, shares):
     assert not any(run_strength(labels, np.arange(rows), Relations()) for labels in tables)
 
 
-def test_a_series_is_a_giveaway_only_among_training_rows():
+def test_a_series_is_a_leak_only_among_training_rows():
     walk = pl.Series(np.sin(ORDER / 20) + RNG.normal(0, 0.1, 600))
     days = pl.Series("day", ORDER + 19_000).cast(pl.Date).cast(pl.String).to_frame()
     for ids in (days, pl.DataFrame({"id": ORDER}), pl.DataFrame()):

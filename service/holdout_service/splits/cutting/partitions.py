@@ -109,7 +109,7 @@ def private_rows(
     if not 0 < fraction < 1:
         message = "The private fraction must lie between 0 and 1, such as 0.7."
         raise refused("bad_fraction", message)
-    units = np.arange(rows) if groups is None else codes(pl.Series(groups))
+    units = np.arange(rows) if groups is None else codes(pl.Series(np.asarray(groups)))
     if not units.any():
         what = "rows" if groups is None else "groups"
         message = f"Public and private rows need at least two {what}. Seal without private rows."
