@@ -171,3 +171,13 @@ def test_a_fresh_set_is_linked_to_the_one_that_it_replaces(cli, sealed):
     fresh = cli("seal", f"{sealed}-fresh", "worse.csv", "--replaces", sealed)
 
     assert ["replaces", sealed] in fresh.rows
+
+
+def test_an_amendment_can_end_the_slices(cli, name):
+    rows = (f"r{row},{row % 3 % 2},{'ab'[row % 2]}\n" for row in range(200))
+    Path("sliced.csv").write_text("id,y,site\n" + "".join(rows))
+    cli("seal", name, "sliced.csv", "--id", "id", "--target", "y", "--slice", "site")
+
+    info = cli.json("amend", name, "--no-slices", "--as", f"{name}-2", "--reason", "too few rows")
+
+    assert info["columns"]["slices"] == []

@@ -41,7 +41,8 @@ def datasets():
 def test_tensors_with_gradients_in_batches_or_whole(sqlite_vault, name, torch):
     x, y = torch.from_numpy(X), torch.from_numpy(Y)
     sealed = sqlite_vault.seal(name, y, inputs=x, metrics=["log_loss"], digits="full")
-    net, spec = torch.nn.Linear(3, 3), sealed.freeze({"model": "linear"}, train=(x, y))
+    train = torch.randn_like(x), y
+    net, spec = torch.nn.Linear(3, 3), sealed.freeze({"model": "linear"}, train=train)
     inputs = torch.tensor(sealed.inputs(spec).to_pandas().to_numpy(), dtype=torch.float32)
     probabilities = net(inputs).softmax(1)
 

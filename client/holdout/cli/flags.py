@@ -153,7 +153,7 @@ def with_flags(function: Command) -> Command:
     @functools.wraps(function)
     def command(**values: Any) -> Reply:
         for name, flag, _ in flags:
-            value, is_off = values.pop(name, None), values.pop(f"no_{name}", False)
+            value, is_off = values.pop(name, None), flag.no and values.pop(f"no_{name}")
             if is_off and value is not None:
                 raise typer.BadParameter(f"give --{name} or --no-{name}, not both.")
             if is_off:
