@@ -55,6 +55,10 @@ TEXT, TEXTS, COUNT, NUMBER, FLAG, TIME, ROLE, SCORES, LEAK = map(
 )
 
 
+_PAST = {"Freeze": "Froze", "Get": "Got", "Make": "Made", "Send": "Sent", "Take": "Took"}
+_PAST |= {"Disqualify": "Disqualified", "Put": "Put", "Read": "Read", "Submit": "Submitted"}
+
+
 @dataclass(frozen=True)
 class Kind:
     """A kind of entry: a `Read`, a `View` or a `Change`."""
@@ -62,7 +66,7 @@ class Kind:
     name: str
     roles: frozenset[Role]  # on the test set, of which the actor needs one
     request: str  # in plain words: "Add looks"
-    past: str = ""  # only if that is not `request` with a regular verb: "Added looks"
+    past: str = ""  # only if it is not just `request` in the past tense
     _: KW_ONLY
     body: Mapping[str, Value] = field(default_factory=dict)  # the keys that verifiers check
     version: int = 1  # of its leaf
@@ -76,7 +80,7 @@ class Kind:
         ('Added looks', 'Froze a spec')
         """
         verb, space, rest = self.request.partition(" ")
-        return self.past or f"{verb.removesuffix('e')}ed{space}{rest}"
+        return self.past or _PAST.get(verb, f"{verb.removesuffix('e')}ed") + space + rest
 
     def version_for(self, outcome: str, body: Mapping[str, Any]) -> int:
         """The leaf version of such an entry: the lowest whose verifiers overlook nothing in it.
@@ -146,22 +150,9 @@ class Action(StrEnum):
     DESCRIBE = Change("describe", CUSTODIANS, "Change the description", for_all=True)
     TOP_UP = Change("top_up", CUSTODIANS, "Add looks", body={"looks": COUNT}, for_all=True)
     RESCHEDULE = Change("reschedule", CUSTODIANS, "Move the dates", body=_DATES, for_all=True)
-    DISQUALIFY = Change(
-        "disqualify",
-        CUSTODIANS,
-        "Disqualify an entrant",
-        "Disqualified an entrant",
-        body={"undo": FLAG},
-    )
-    FREEZE = Change("freeze", SUBMITTERS, "Freeze a spec", "Froze a spec", may_be_sealed=True)
-    SUBMIT = Change(
-        "submit",
-        SUBMITTERS,
-        "Submit predictions",
-        "Submitted predictions",
-        body=_SCORED,
-        may_be_sealed=True,
-    )
+    DISQUALIFY = Change("disqualify", CUSTODIANS, "Disqualify an entrant", body={"undo": FLAG})
+    FREEZE = Change("freeze", SUBMITTERS, "Freeze a spec", may_be_sealed=True)
+    SUBMIT = Change("submit", SUBMITTERS, "Submit predictions", body=_SCORED, may_be_sealed=True)
     # It follows a submit, so that its body can open later than the submit's.
     SCORE_PRIVATE = Change(
         "score_private",
@@ -179,17 +170,9 @@ class Action(StrEnum):
         body={"leak": LEAK},
         version=2,
     )
-    PLAN = Change(
-        "plan", SUBMITTERS, "Make a plan", "Made a plan", body={"plan": TEXT, "specs": TEXTS}
-    )
+    PLAN = Change("plan", SUBMITTERS, "Make a plan", body={"plan": TEXT, "specs": TEXTS})
     ABANDON_PLAN = Change("abandon_plan", SUBMITTERS, "Abandon a plan", body={"plan": TEXT})
-    PICK = Change(
-        "pick",
-        frozenset({Role.SUBMITTER}),
-        "Pick finals",
-        "Picked the finals",
-        body={"specs": TEXTS},
-    )
+    PICK = Change("pick", frozenset({Role.SUBMITTER}), "Pick the finals", body={"specs": TEXTS})
     AMEND = Change("amend", CUSTODIANS, "Amend the set", "Amended the set: a successor took over")
     INHERIT = Change(
         "inherit",
@@ -253,22 +236,14 @@ class Action(StrEnum):
     SHOW_PLAN = View("show_plan", ANY_ROLE, "View a plan")
     COMPARE = Read("compare", ANY_ROLE, "Compare two specs")
     LEADERBOARD = View("leaderboard", ANY_ROLE, "View the leaderboard")
-    RECEIPT = Read("receipt", ANY_ROLE, "Get a receipt", "Got a receipt")
-    REPORT = Read("report", ANY_ROLE, "Get the report", "Got the report")
+    RECEIPT = Read("receipt", ANY_ROLE, "Get a receipt")
+    REPORT = Read("report", ANY_ROLE, "Get the report")
 
     # In both kinds of log. A checkpoint or a proof is logged only when it is refused.
-    READ_LOG = View("read_log", ANY_ROLE, "Read the log", "Read the log")
-    PROVE = Read("prove", ANY_ROLE, "Get a checkpoint or a proof", "Got a checkpoint or a proof")
-    JOIN_TEAM = Change(
-        "join_team", NO_ROLE, "Put a user in a team", "Put a user in a team", body=_MEMBER
-    )
-    LEAVE_TEAM = Change(
-        "leave_team",
-        NO_ROLE,
-        "Take a user out of a team",
-        "Took a user out of a team",
-        body=_MEMBER,
-    )
+    READ_LOG = View("read_log", ANY_ROLE, "Read the log")
+    PROVE = Read("prove", ANY_ROLE, "Get a checkpoint or a proof")
+    JOIN_TEAM = Change("join_team", NO_ROLE, "Put a user in a team", body=_MEMBER)
+    LEAVE_TEAM = Change("leave_team", NO_ROLE, "Take a user out of a team", body=_MEMBER)
     RESTORE = Change(
         "restore",
         NO_ROLE,
@@ -305,7 +280,7 @@ class Action(StrEnum):
     FAILED_LOGINS = Read(
         "failed_logins", NO_ROLE, "Get in without a working token", "Tried without a working token"
     )
-    RATE_LIMITED = Read("rate_limited", NO_ROLE, "Send too many requests", "Sent too many requests")
+    RATE_LIMITED = Read("rate_limited", NO_ROLE, "Send too many requests")
 
 
 KINDS: dict[str, Kind] = {action.value: action.kind for action in Action}

@@ -5,27 +5,12 @@ import json
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from holdout.protocol.actions import LATEST_VERSION
 from holdout.protocol.encodings import without_repeats
 
 SALT_BYTES = 16
-
-
-class Envelope(TypedDict):
-    version: int
-    index: int
-    time: str
-    action: str
-    outcome: str
-    actor: str | None  # None where the vault itself acts
-    token: str | None
-    issuer: str | None  # who issued that token
-    entrant: str | None
-    spec: str | None
-    look: int | None
-    commitment: str
 
 
 def as_text(value: object) -> str:
@@ -56,13 +41,13 @@ def timestamp(time: datetime) -> str:
 
 
 class Leaf(NamedTuple):
-    """An envelope as a verifier reads it."""
+    """The fields of a leaf that verifiers use."""
 
     number: int  # its index
     time: str
     action: str
     outcome: str
-    actor: str | None
+    actor: str | None  # None where the vault itself acts
     entrant: str | None
     spec: str | None
     look: int | None

@@ -73,21 +73,20 @@ def _grow(tree: Frontier, log_id: str, time: datetime, event: Event) -> dict[str
     salt = secrets.token_bytes(leaves.SALT_BYTES)
     values = to_jsonable_python(event.body)
     body = leaves.as_text(values)
+    # These are copied into columns, for filters.
+    fields = {"action": event.action, "outcome": event.outcome, "actor": event.actor}
+    subject = {"entrant": event.entrant, "spec": event.spec, "look": event.look}
     leaf = leaves.as_text(
-        leaves.Envelope(
-            version=event.action.kind.version_for(event.outcome, values),
-            index=index,
-            time=leaves.timestamp(time),
-            action=event.action,
-            outcome=event.outcome,
-            actor=event.actor,
-            token=event.token,
-            issuer=event.issuer,
-            entrant=event.entrant,
-            spec=event.spec,
-            look=event.look,
-            commitment=leaves.commitment(salt, body),
-        )
+        {
+            "version": event.action.kind.version_for(event.outcome, values),
+            "index": index,
+            "time": leaves.timestamp(time),
+            **fields,
+            "token": event.token,
+            "issuer": event.issuer,
+            **subject,
+            "commitment": leaves.commitment(salt, body),
+        }
     )
     return {
         "log_id": log_id,
@@ -98,10 +97,6 @@ def _grow(tree: Frontier, log_id: str, time: datetime, event: Event) -> dict[str
         "opens": event.opens,
         "subtrees": b"".join(tree.append(leaf.encode())),
         "time": time,
-        "action": event.action,
-        "outcome": event.outcome,
-        "actor": event.actor,
-        "entrant": event.entrant,
-        "spec": event.spec,
-        "look": event.look,
+        **fields,
+        **subject,
     }

@@ -111,7 +111,7 @@ def _check_entries(records: Iterator[Record], proved: Proved, wanted: Wanted) ->
     if first is None:
         return
     state = proved.state = SetState(is_whole="proof" not in first)
-    tree = _WholeTree(proved, wanted.sizes) if state.is_whole else _ProvedLeaves(proved)
+    tree = _Tree(proved, wanted.sizes, is_whole=state.is_whole)
     for record in chain([first], records):
         try:
             leaf, body = opened = open_entry(record, tree.size)
@@ -149,51 +149,35 @@ def _note_body(proved: Proved, leaf: Leaf, body: Body) -> None:
         proved.reports[digest] = leaf
 
 
-class _WholeTree:
-    """Checks 3 and 6 on an export, whose leaves give the root."""
+class _Tree:
+    """Checks 3 and 6. A whole log's leaves give the root; elsewhere each has its own proof."""
 
-    def __init__(self, proved: Proved, sizes: Collection[int]) -> None:
-        self._proved, self._sizes, self._tree = proved, sizes, Frontier()
-        self.size = 0
-
-    def add(self, record: Record, index: int) -> None:
-        if index != self.size:
-            raise Fault(Check.INDEX, f"entry {index} stands in its place.", self.size)
-        if index >= self._proved.checkpoint.size:
-            raise Fault(Check.INDEX, "the checkpoint ends before it.", index)
-        if "proof" in record:
-            raise Fault(Check.FORM, "a whole log's entries have no proofs.", index)
-        self._tree.append(record["leaf"].encode())
-        self.size += 1
-        if self.size in self._sizes:
-            self._proved.nodes[0, self.size] = self._tree.root()
-
-    def finish(self) -> None:
-        checkpoint = self._proved.checkpoint
-        if self.size < checkpoint.size:
-            why = f"the file ends here, and the checkpoint covers {checkpoint.size:,} entries."
-            raise Fault(Check.INDEX, why, self.size)
-        if self._tree.root() != checkpoint.root:
-            raise Fault(Check.ROOT, "the entries are not the ones that the vault signed.")
-
-
-class _ProvedLeaves:
-    """Checks 3 and 6 on a receipt or an extract, where each leaf has its own proof."""
-
-    def __init__(self, proved: Proved) -> None:
-        self._proved = proved
+    def __init__(self, proved: Proved, sizes: Collection[int], *, is_whole: bool) -> None:
+        self._checkpoint, self._nodes, self._sizes = proved.checkpoint, proved.nodes, sizes
+        self._frontier = Frontier() if is_whole else None
         self.size = 0  # of the log up to the last entry
 
     def add(self, record: Record, index: int) -> None:
-        if index < self.size or (index and not self.size):
+        if index != self.size and (self._frontier or not 0 < self.size < index):
             raise Fault(Check.INDEX, f"entry {index} stands in its place.", self.size)
-        if index >= self._proved.checkpoint.size:
+        if index >= self._checkpoint.size:
             raise Fault(Check.INDEX, "the checkpoint ends before it.", index)
-        self._proved.nodes |= check_inclusion(record, index, self._proved.checkpoint)
         self.size = index + 1
+        if self._frontier is None:
+            self._nodes |= check_inclusion(record, index, self._checkpoint)
+        elif "proof" in record:
+            raise Fault(Check.FORM, "a whole log's entries have no proofs.", index)
+        else:
+            self._frontier.append(record["leaf"].encode())
+            if self.size in self._sizes:
+                self._nodes[0, self.size] = self._frontier.root()
 
     def finish(self) -> None:
-        """Each leaf is proved already."""
+        if self._frontier and self.size < self._checkpoint.size:
+            why = f"the file ends here, and the checkpoint covers {self._checkpoint.size:,} entries"
+            raise Fault(Check.INDEX, f"{why}.", self.size)
+        if self._frontier and self._frontier.root() != self._checkpoint.root:
+            raise Fault(Check.ROOT, "the entries are not the ones that the vault signed.")
 
 
 def _check_parts(records: Iterable[Record], proved: Proved, wanted: Wanted) -> None:
