@@ -7,6 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 from tests.support.programs import require
+from tests.web.visitors import Visitor
 
 PHONE = {"width": 375, "height": 740}
 DESK = {"width": 1280, "height": 800}
@@ -38,6 +39,17 @@ def sign_in(page, token):
     page.get_by_label("Token").fill(token)
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("button", name="Sign out").wait_for()
+
+
+def share_sign_in(page, client):
+    """Open the home page with a cookie got over plain HTTP, which is quicker than the form."""
+    with Visitor(client.url) as visitor:
+        visitor.open("/sign-in")
+        assert visitor.send_form("/sign-in", token=client.token).is_redirect
+        cookie = {"url": client.url, "httpOnly": True, "sameSite": "Lax"}
+        jar = visitor.cookies.items()
+        page.context.add_cookies([cookie | {"name": name, "value": value} for name, value in jar])
+    page.goto("/")
 
 
 def serious_violations(page):

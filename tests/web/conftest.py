@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from holdout_service.testing import temporary_vault
 from tests.compatibility.upgraded import upgraded  # noqa: F401 (a fixture)
-from tests.web.browsers import DESK, chromium, sign_in
+from tests.web.browsers import DESK, chromium, share_sign_in
 from tests.web.firefox import firefox  # noqa: F401 (a fixture)
 from tests.web.visitors import Visitor
 
@@ -13,7 +13,7 @@ expect.set_options(timeout=20_000)
 
 
 # Not for the session: Playwright keeps an event loop running, which other tests would meet.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with chromium() as browser:
         yield browser
@@ -33,11 +33,11 @@ def open_as(browser):
             page = stack.enter_context(context).new_page()
             own = (client.url, *hosts, "data:", "blob:")
             page.on("pageerror", faults.append)
-            page.on("console", lambda it: "Security Policy" in it.text and faults.append(it.text))
-            page.on("request", lambda it: it.url.startswith(own) or faults.append(it.url))
-            page.on("dialog", lambda it: it.accept() if it.type == "confirm" else it.dismiss())
+            page.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
+            page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+            page.on("dialog", lambda box: box.accept() if box.type == "confirm" else box.dismiss())
             if signed_in:
-                sign_in(page, client.token)
+                share_sign_in(page, client)
             return page
 
         yield open_page

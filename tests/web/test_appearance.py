@@ -1,5 +1,7 @@
 """Every page in a browser: accessible, within a phone's width, and with users' text as text."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -56,11 +58,13 @@ def urls(vault):
     return [it.path.format(**vault.values) for it in pages if it.word not in FILES] + of_cup
 
 
-def faults_of(page):
+def faults_of(page, *, with_axe):
     # A log's hundred lines are alike, and axe-core takes long over each.
-    page.locator(".log tr:nth-child(n+6)").evaluate_all("all => all.forEach(it => it.remove())")
-    page.locator("details").evaluate_all("all => all.forEach(it => { it.open = true })")
-    faults = serious_violations(page)
+    page.evaluate("""() => {
+      document.querySelectorAll(".log tr:nth-child(n+6)").forEach((line) => line.remove());
+      document.querySelectorAll("details").forEach((drawer) => { drawer.open = true });
+    }""")
+    faults = serious_violations(page) if with_axe else []
     if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
         faults.append(f"{page.url} is wider than the screen")
     if page.locator("i.odd, main script, .prose img, [href^=javascript]").count():
@@ -69,21 +73,24 @@ def faults_of(page):
 
 
 @pytest.mark.parametrize(
-    ("screen", "colours"),
+    ("screen", "colours", "audited"),
     [
-        pytest.param(PHONE, "dark", id="phone-dark"),
-        pytest.param(DESK, "light", id="desk-light", marks=pytest.mark.heavy),
-        pytest.param(PHONE, "light", id="phone-light", marks=pytest.mark.heavy),
-        pytest.param(DESK, "dark", id="desk-dark", marks=pytest.mark.heavy),
+        # axe-core takes most of the time. These pages hold a board, the views' tables and a form.
+        pytest.param(PHONE, "dark", r"/sets/shared(/specs/.+|/submit)?", id="quick"),
+        *(
+            pytest.param(screen, colours, ".*", id=f"{size}-{colours}", marks=pytest.mark.heavy)
+            for size, screen in (("phone", PHONE), ("desk", DESK))
+            for colours in ("light", "dark")
+        ),
     ],
 )
-def test_every_page_is_accessible_and_fits(vault, open_as, screen, colours):
+def test_every_page_is_accessible_and_fits(vault, open_as, screen, colours, audited):
     page = open_as(vault, color_scheme=colours)
     page.set_viewport_size(screen)
     faults, odd = [], 0
     for url in [*urls(vault), "/sign-in", "/sets/none"]:
         assert page.goto(url).ok == (url != "/sets/none"), url
-        faults += faults_of(page)
+        faults += faults_of(page, with_axe=re.fullmatch(audited, url))
         odd += ODD in page.locator("body").text_content()
     assert not faults, "\n".join(faults)
     assert odd >= 12
@@ -114,6 +121,7 @@ def test_a_dot_is_drawn_where_its_score_is(vault, open_as):
     assert drawn == pytest.approx(scores, abs=0.003)
 
 
+@pytest.mark.heavy
 def test_a_submission_needs_only_the_keyboard(sqlite_vault, new_user, open_as, name, tmp_path):
     ada = new_user(sqlite_vault)
     churn = ada.seal(name, LABELS, metrics=["accuracy"])

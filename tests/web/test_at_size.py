@@ -49,6 +49,7 @@ def test_tokens_outlast_the_next_step_and_lost_ones_are_replaced(sqlite_vault, o
     assert owners == {f"{name}-{user}" for user in ("ada", "bo", "cy", "dee")}
 
 
+@pytest.mark.heavy
 def test_users_and_teams_beyond_the_first_page(empty_vault, open_as):
     empty_vault.users.add_from([{"user": f"u{at:03}", "team": f"t{at:03}"} for at in range(105)])
     page = open_as(empty_vault)

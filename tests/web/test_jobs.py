@@ -2,12 +2,13 @@
 
 import csv
 
+import pytest
 from playwright.sync_api import expect
 
 import holdout
 from tests.support.data import LABELS, predictions
 from tests.support.scenes import table
-from tests.web.browsers import serious_violations
+from tests.web.browsers import serious_violations, sign_in
 from tests.web.steps import download, file, follow, press, says
 
 
@@ -41,14 +42,25 @@ def submit(page, name, wrong):
     says(page, "Your file is scored")
 
 
-def test_a_competition_from_an_empty_vault_to_its_labels(empty_vault, open_as):
-    host = open_as(empty_vault)
+@pytest.fixture(params=["quick", pytest.param("with axe", marks=pytest.mark.heavy)])
+def audit(request):
+    """Checks the accessibility of a state that no address leads to, in the long run."""
+
+    def check(page):
+        assert request.param == "quick" or serious_violations(page) == []
+
+    return check
+
+
+def test_a_competition_from_an_empty_vault_to_its_labels(empty_vault, open_as, audit):
+    host = open_as(empty_vault, signed_in=False)
+    sign_in(host, empty_vault.token)
     says(host, "You have none yet")
-    tokens = _seal_and_invite(host)
+    tokens = _seal_and_invite(host, audit)
     clients = {name: holdout.Vault(empty_vault.url, token) for name, token in tokens.items()}
     with clients["ada"], clients["bo"] as bo, clients["rui"]:
         ada = open_as(clients["ada"])
-        receipt = _compete(ada)
+        receipt = _compete(ada, audit)
         # The first 25 rows are public and the next 25 private, so the herons overfit.
         rival = bo.test_set("cup")
         overfit = predictions(50) | dict(list(LABELS.items())[:25])
@@ -63,9 +75,11 @@ def test_a_competition_from_an_empty_vault_to_its_labels(empty_vault, open_as):
         says(ada, "takes nothing new")
         for_good(host, "Reveal", "cup")
         first, second = board(host)
-        assert first.startswith("1 ▲ up 1 owls 1.000")
-        assert second.startswith("2 ▼ down 1 herons 0.500")
-        assert serious_violations(host) == []
+        assert first.startswith("1 owls 1.000")
+        assert "up 1" in first
+        assert second.startswith("2 herons 0.500")
+        assert "down 1" in second
+        audit(host)
 
         _review(open_as(clients["rui"]), receipt)
 
@@ -75,7 +89,7 @@ def test_a_competition_from_an_empty_vault_to_its_labels(empty_vault, open_as):
         assert {row["id"]: int(row["won"]) for row in csv.DictReader(labels)} == LABELS
 
 
-def _seal_and_invite(page):
+def _seal_and_invite(page, audit):
     follow(page, "Seal labels")
     usage = ["Public", "Private"] * 2
     labels = table(id=LABELS, won=LABELS.values(), usage=[usage[row // 25] for row in range(100)])
@@ -89,7 +103,7 @@ def _seal_and_invite(page):
     page.get_by_label("Make it a competition").check()
     press(page, "Review")
     says(page, "of which 50 are private")
-    assert serious_violations(page) == []
+    audit(page)
 
     # A change takes the confirmation away until it is reviewed too.
     page.get_by_role("spinbutton", name="Looks How many").fill("3")
@@ -124,7 +138,7 @@ def _seal_and_invite(page):
     return tokens
 
 
-def _compete(page):
+def _compete(page, audit):
     says(page, "3 of 3 looks left")
     follow(page, "cup")
     with download(page, "Template as CSV").open() as template:
@@ -134,7 +148,7 @@ def _compete(page):
     broken = guesses(0)["buffer"].replace(b"r003,", b"r999,")
     page.get_by_label("Drop the prediction file").set_input_files(file("broken.csv", broken))
     expect(page.get_by_role("alert")).to_contain_text("Line 5")
-    assert serious_violations(page) == []
+    audit(page)
 
     submit(page, "shallow", wrong=10)
     expect(page.locator(".tiles b").first).to_have_text("0.800")
@@ -144,7 +158,7 @@ def _compete(page):
     expect(page.get_by_role("row", name="params.depth 10 5")).to_be_visible()
     press(page, "Compare their scores")
     expect(page.get_by_role("row", name="accuracy").locator("b").last).to_have_text("+0.100")
-    assert serious_violations(page) == []
+    audit(page)
     receipt = download(page, "Download the receipt")
 
     follow(page, "Specs")

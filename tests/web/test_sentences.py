@@ -10,7 +10,7 @@ from holdout_service.testing import temporary_vault
 from tests.conftest import Clock
 from tests.support.data import LABELS, predictions, score
 from tests.support.scenes import numbers, table
-from tests.web.browsers import DESK, sign_in
+from tests.web.browsers import DESK, share_sign_in
 from tests.web.steps import file, follow, press, says
 
 ARMS = {"small": {"depth": 2}, "large": {"depth": 8}}
@@ -41,7 +41,7 @@ def pages(browser, host, ada):
     opened = [browser.new_page(base_url=host.url, viewport=DESK) for _ in range(2)]
     for page, client in zip(opened, (host, ada), strict=True):
         page.on("dialog", lambda dialog: dialog.accept())
-        sign_in(page, client.token)
+        share_sign_in(page, client)
     yield opened
     for page in opened:
         page.close()

@@ -22,7 +22,7 @@ def on_a_wall(page, name):
 def let_it_ask(page, times=1):
     """Move the page's clock on until it has asked for that many checkpoints."""
     asked = []
-    page.on("response", lambda it: it.url.endswith("/checkpoint") and asked.append(it))
+    page.on("response", lambda reply: reply.url.endswith("/checkpoint") and asked.append(reply))
     for _ in range(1000):
         if len(asked) >= times:
             return
@@ -65,15 +65,27 @@ _LEGIBILITY = """() => {
 
 
 @pytest.mark.heavy
-def test_forty_lines_can_be_read_on_a_screen_of_any_usual_shape(ada, open_as, name):
+def test_forty_lines_can_be_read_on_a_screen_of_any_usual_shape(sqlite_vault, ada, open_as, name):
     churn = ada.seal(name, LABELS, metrics=["accuracy"], looks=40, digits=4, closes_at="8000-01-01")
     score(churn, 0, name="a model with a very long name, " * 3)
+    churn.grant("admin", "submitter")
     for wrong in range(1, 40):
-        score(churn, wrong, name=f"boosted trees, depth {wrong}")
+        score(sqlite_vault.test_set(name), wrong, name=f"boosted trees, depth {wrong}")
     wall = on_a_wall(open_as(ada), name)
     for size in ([1920, 1080], [1920, 1200], [1280, 800], [1024, 768], [768, 1024], [1080, 1920]):
         wall.set_viewport_size({"width": size[0], "height": size[1]})
         assert wall.evaluate(_LEGIBILITY) == {"page": size, "tiny": 0, "cut": 1, "overlaps": 0}
+
+
+def test_a_long_name_is_cut_and_its_tag_is_not(ada, open_as, name):
+    churn = ada.seal(name, LABELS, metrics=["accuracy"])
+    score(churn, 0, name="a model with a very long name, " * 5)
+    wall = on_a_wall(open_as(ada), name)
+
+    cell, tag = (wall.locator(f"tbody {part}").bounding_box() for part in (".who", ".tag"))
+
+    assert wall.evaluate(_LEGIBILITY)["cut"] == 1
+    assert cell["x"] < tag["x"] < tag["x"] + tag["width"] <= cell["x"] + cell["width"]
 
 
 def test_a_wall_counts_down_and_shows_that_the_deadline_has_passed(ada, open_as, name, clock):

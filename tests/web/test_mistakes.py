@@ -1,4 +1,4 @@
-"""What is on screen is what is done: ordinary slips in a browser lose and spend nothing."""
+"""What is on screen is what is done: ordinary mistakes in a browser lose and spend nothing."""
 
 import numpy as np
 import pandas as pd
@@ -209,11 +209,13 @@ def test_the_spec_that_is_chosen_is_compared_and_the_better_one_named(churn, pag
     field(page, "against").select_option(label="best, look 1")
     expect(page.get_by_text("In worst")).to_have_count(0)
     press(page, "Compare their scores")
-    for text in ("middling against best", "best is better", "2 more pairs"):
+    for text in ("middling against best", "2 more pairs"):
         says(page, text)
+    better = page.locator("[aria-label='Paired differences'] tbody td:last-child")
+    expect(better).to_have_text("best")
 
     field(page, "against").select_option(label="worst, look 2")
-    expect(page.get_by_text("best is better")).to_have_count(0)
+    expect(better).to_have_count(0)
     press(page, "Show what changed")
     says(page, "In worst")
     assert "csrf" not in page.url
