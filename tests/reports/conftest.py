@@ -1,8 +1,8 @@
 import pytest
 
-from tests.competitions.contest import Contest
 from tests.reports.stories import Story
 from tests.support.databases import KINDS
+from tests.vault.contest import Contest
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import re
 import pytest
 
 import holdout
-from tests.competitions.contest import answers, play
 from tests.reports.pages import read
 from tests.support.data import LABELS, score
+from tests.vault.contest import answers, play
 
 FORMS = ["html", "markdown"]
 

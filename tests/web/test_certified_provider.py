@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from tests.operating.test_proxy import certify, proxy
+from tests.ops.test_proxy import certify, proxy
 from tests.support.programs import require
 from tests.support.servers import free_port, running_server
 

@@ -6,8 +6,8 @@ from scipy.special import expit
 
 from holdout_service.metrics import score, scores_by_method_1
 from holdout_service.tasks import find_metric
-from tests.competitions.contest import IDS, PRIVATE, PUBLIC, ROWS, TRUTH
 from tests.metrics.cases import binary
+from tests.vault.contest import IDS, PRIVATE, PUBLIC, ROWS, TRUTH
 
 
 def crafted(top):

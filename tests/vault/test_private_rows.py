@@ -119,7 +119,7 @@ def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages,
         assert list(map(told, one.replies)) == list(map(told, other.replies))
 
         routes, visits = api_routes(one.url) + page_routes(), []
-        # It has timings. tests/operating holds it to counts of requests.
+        # It has timings. tests/ops holds it to counts of requests.
         routes = [route for route in routes if route.path != "/metrics"]
         # The form for an amendment is refused once the API has made one.
         routes.sort(key=lambda route: route.path != "/sets/{name}/amend")

@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 import holdout
-from tests.competitions.contest import IDS, answers, play
 from tests.support.clients import http
 from tests.support.messages import codes
 from tests.support.queries import queries_for
+from tests.vault.contest import IDS, answers, play
 
 
 def test_equal_released_scores_share_a_rank_and_the_earlier_stands_first(host):

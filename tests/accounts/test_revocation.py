@@ -10,7 +10,7 @@ from holdout.protocol.actions import Action, Role, roles_for
 from holdout_service.accounts import signins
 from holdout_service.testing import temporary_vault
 from holdout_service.vault.custody import people
-from tests.people.test_accounts import using
+from tests.accounts.test_accounts import using
 from tests.store.test_encrypted_scores import old_vault
 from tests.support.clients import http
 from tests.support.data import LABELS

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 import holdout
-from tests.competitions.contest import LABELS, accuracy, answers, play
 from tests.support.messages import codes
+from tests.vault.contest import LABELS, accuracy, answers, play
 
 
 def test_until_the_reveal_everyone_sees_the_public_score_alone(host):

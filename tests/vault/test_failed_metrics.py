@@ -6,9 +6,9 @@ import pytest
 
 import holdout
 from holdout.cli import main
-from tests.competitions.contest import IDS
 from tests.support.messages import codes
 from tests.support.operating import operate
+from tests.vault.contest import IDS
 from tests.web.visitors import Visitor
 
 LABELS = [{"id": key, "y": n * n * 7919 % 1009 / 30, "usage": n % 2} for n, key in enumerate(IDS)]

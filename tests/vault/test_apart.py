@@ -6,8 +6,8 @@ import pytest
 
 import holdout
 from holdout_service.vault.submissions import submit
-from tests.competitions.contest import IDS, answers, play
 from tests.support.messages import codes
+from tests.vault.contest import IDS, answers, play
 
 SECRETS = ("secret-model", "secret-name", "secret-note")
 

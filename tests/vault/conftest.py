@@ -1,7 +1,7 @@
 import pytest
 
 from holdout_service.metrics.task import installed_plug_ins
-from tests.competitions.contest import Contest
+from tests.vault.contest import Contest
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import holdout
 from holdout_service.dates import read_time
-from tests.competitions.contest import IDS, play
+from tests.vault.contest import IDS, play
 from tests.web.visitors import Visitor
 
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import holdout
-from tests.competitions.contest import IDS, PRIVATE, PUBLIC, TRUTH, answers, play
 from tests.support.clients import race
+from tests.vault.contest import IDS, PRIVATE, PUBLIC, TRUTH, answers, play
 
 
 def paired_margin(a, b, rows):

@@ -7,8 +7,8 @@ import random
 import pytest
 
 import holdout
-from tests.competitions.contest import IDS, LABELS, PUBLIC, TRUTH, accuracy, answers, play
 from tests.support.messages import codes
+from tests.vault.contest import IDS, LABELS, PUBLIC, TRUTH, accuracy, answers, play
 
 on_both_kinds = pytest.mark.parametrize("competition", [True, False], ids=["rivals", "shared"])
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 import holdout
-from tests.competitions.contest import answers, play
 from tests.support.clients import race
 from tests.support.messages import codes
 from tests.support.queries import queries_for
+from tests.vault.contest import answers, play
 
 
 def test_a_team_shares_one_budget_and_rivals_have_their_own(host):
