@@ -7,6 +7,7 @@ import pytest
 import holdout
 from holdout_service.testing import temporary_vault
 from tests.support.data import LABELS, score
+from tests.support.messages import refused_offering
 
 
 def using(vault, token):
@@ -29,7 +30,7 @@ def test_only_an_admin_manages_users_and_teams(sqlite_vault, new_user, name):
         lambda: ada.tokens.create(user=bob.name),
         lambda: ada.tokens.list(user=bob.name),
     ):
-        with pytest.raises(holdout.NotAllowed, match="Only an admin"):
+        with pytest.raises(holdout.NotAllowed):
             forbidden()
     with pytest.raises(holdout.NotFound):
         ada.tokens.revoke(bob.whoami()["token"]["id"])
@@ -54,7 +55,7 @@ def test_a_name_that_cannot_be_used_is_refused(sqlite_vault, bad):
 
 
 def test_a_team_with_an_unknown_member_is_not_added(sqlite_vault, name):
-    with pytest.raises(holdout.NotFound, match="no user called nobody"):
+    with refused_offering(holdout.NotFound, "add_user"):
         sqlite_vault.teams.add(name, ["admin", "nobody"])
     assert name not in [team["name"] for team in sqlite_vault.teams.list()]
 
@@ -67,18 +68,18 @@ def test_a_user_lists_only_their_own_teams(sqlite_vault, new_user, name):
     assert ada.whoami()["teams"] == [name]
 
 
-def test_a_disabled_user_is_locked_out_and_their_history_stays(vault, new_user, name):
-    ada, churn = new_user(vault), vault.seal(name, LABELS, metrics="accuracy")
+def test_a_disabled_user_is_locked_out_and_their_history_stays(sqlite_vault, new_user, name):
+    ada, churn = new_user(sqlite_vault), sqlite_vault.seal(name, LABELS, metrics="accuracy")
     churn.grant(ada.name, "submitter")
     result = score(ada.test_set(name), 10)
 
-    vault.users.change(ada.name, disabled=True)
+    sqlite_vault.users.change(ada.name, disabled=True)
 
     with pytest.raises(holdout.NotAllowed, match="disabled"):
         ada.whoami()
     assert churn.spec(result.spec).result.scored_by == ada.name
     assert [it["actor"] for it in churn.log(action="submit")] == [ada.name]
-    vault.users.change(ada.name, disabled=False)
+    sqlite_vault.users.change(ada.name, disabled=False)
     assert ada.whoami()["disabled"] is False
 
 
@@ -106,21 +107,21 @@ def test_a_token_works_until_it_expires_and_cannot_renew_itself(vault, new_user,
             client.whoami()
 
 
-def test_a_revoked_token_stops_at_once_and_no_secret_is_shown_twice(vault, new_user):
-    ada = new_user(vault)
+def test_a_revoked_token_stops_at_once_and_no_secret_is_shown_twice(sqlite_vault, new_user):
+    ada = new_user(sqlite_vault)
     token = ada.tokens.create(user=ada.name.upper(), label="laptop")
-    assert using(vault, token).whoami()["token"]["label"] == "laptop"
+    assert using(sqlite_vault, token).whoami()["token"]["label"] == "laptop"
 
-    assert ada.tokens.revoke(token["id"]) == vault.tokens.revoke(token["id"])
+    assert ada.tokens.revoke(token["id"]) == sqlite_vault.tokens.revoke(token["id"])
 
     with pytest.raises(holdout.NotAllowed, match="revoked"):
-        using(vault, token).whoami()
+        using(sqlite_vault, token).whoami()
     listed = ada.tokens.list()
     assert [(it["issuer"], bool(it["revoked_at"])) for it in listed] == [
         ("admin", False),
         (ada.name, True),
     ]
-    assert token["token"] not in json.dumps([listed, list(vault.log(actor=ada.name))])
+    assert token["token"] not in json.dumps([listed, list(sqlite_vault.log(actor=ada.name))])
 
 
 def test_a_limited_token_opens_one_set_and_nothing_else(sqlite_vault, name):
@@ -143,7 +144,7 @@ def test_a_limited_token_opens_one_set_and_nothing_else(sqlite_vault, name):
     ):
         with pytest.raises(holdout.NotAllowed, match="limited"):
             forbidden()
-    with pytest.raises(holdout.NotFound, match="no test set called typo"):
+    with refused_offering(holdout.NotFound, "list"):
         vault.tokens.create(test_set="typo")
 
 

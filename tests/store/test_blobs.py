@@ -28,6 +28,10 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(blobs, "CHUNK_BYTES", 10)
 
 
+def is_damaged(refusal):
+    return refusal.code == "damaged"
+
+
 def test_any_pieces_come_back_joined(session, small_chunks):
     rng = random.Random(0)
     for case in range(60):
@@ -67,12 +71,12 @@ def test_no_chunk_can_be_changed_moved_or_dropped(session, small_chunks):
     for harm in harms:
         savepoint = session.begin_nested()
         session.execute(harm)
-        with pytest.raises(Refusal, match="damaged"):
+        with pytest.raises(Refusal, check=is_damaged):
             blobs.read_blob(session, KEY, "a")
         savepoint.rollback()
 
     assert blobs.read_blob(session, KEY, "a") == bytes(30)
-    with pytest.raises(Refusal, match="damaged"):
+    with pytest.raises(Refusal, check=is_damaged):
         blobs.read_blob(session, bytes(32), "a")
 
 
@@ -82,5 +86,5 @@ def test_a_name_cannot_be_moved_to_another_blob(session):
     session.execute(update(Blob).where(Blob.id == a).values(name=None))
     session.execute(update(Blob).where(Blob.id == b).values(name="a", name_tag=tag))
 
-    with pytest.raises(Refusal, match="damaged"):
+    with pytest.raises(Refusal, check=is_damaged):
         blobs.read_blob(session, KEY, "a")

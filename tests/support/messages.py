@@ -26,6 +26,14 @@ def refused_with(code):
     assert code in [raised.value.code, *codes(getattr(raised.value, "problems", []))]
 
 
+@contextmanager
+def refused_offering(kind, *names):
+    """The block raises this kind of error, whose options have these names."""
+    with pytest.raises(kind) as raised:
+        yield
+    assert [option.name for option in raised.value.options] == list(names)
+
+
 def without_seconds(told):
     """Text or bytes to search for a number: the time 20:11:50.635757 would match 0.63."""
     seconds = r":(?<=\d\d:\d\d:)\d\d\.\d+"  # the colon first, for a quick search

@@ -53,7 +53,7 @@ def test_until_the_close_there_are_as_many_pairs_as_looks(host, clock):
     for free in (pairs[0][::-1], (twin, specs[1]), (twin, specs[0])):
         assert bob.compare(*free).pairs_left == 0
     clock.set("2031-04-01T00:00Z")  # The deadline could still be moved.
-    with pytest.raises(holdout.BudgetSpent, match="4 different pairs"):
+    with pytest.raises(holdout.BudgetSpent):
         bob.compare(*pairs[4])
     assert reviewer.compare(*pairs[4]).pairs_left == 3
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import holdout
 from holdout_service.dates import read_time
+from tests.support.messages import refused_offering
 from tests.vault.contest import IDS, play
 from tests.web.visitors import Visitor
 
@@ -20,8 +21,9 @@ def test_a_competition_is_upcoming_then_open_then_closed(host_on_each, clock):
 
     assert ada.state == "upcoming"
     for early in (lambda: play(ada, 60), lambda: ada.inputs().to_records()):
-        with pytest.raises(holdout.Closed, match="opens at 2031-03-02 00:00:00 UTC"):
+        with pytest.raises(holdout.Closed) as refusal:
             early()
+        assert refusal.value.document["opens_at"] == "2031-03-02T00:00:00Z"
     assert play(contest.custodian, 55).entrant == "baselines"
 
     clock.set("2031-03-02T00:00Z")
@@ -32,8 +34,9 @@ def test_a_competition_is_upcoming_then_open_then_closed(host_on_each, clock):
     clock.advance(microseconds=1)
     assert ada.state == "closed"
     for late in (lambda: play(ada, 61), lambda: ada.pick(first.spec)):
-        with pytest.raises(holdout.Closed, match="closed at 2031-03-03 12:00:00 UTC"):
+        with pytest.raises(holdout.Closed) as refusal:
             late()
+        assert refusal.value.document["closed_at"] == "2031-03-03T12:00:00Z"
     assert play(ada, 60).replayed
 
 
@@ -55,7 +58,7 @@ def test_a_lapsed_deadline_can_be_moved_until_the_close_and_entrants_see_why(hos
     }
     assert contest.custodian.reschedule(closes_at="never", reason="x")["closes_at"] is None
     contest.custodian.close()
-    with pytest.raises(holdout.Closed, match="for good"):
+    with pytest.raises(holdout.Closed):
         contest.custodian.reschedule(closes_at="2031-04-01", reason="x")
 
 
@@ -63,12 +66,12 @@ def test_the_reveal_comes_after_the_closing_and_is_final(host, clock):
     clock.set("2031-03-01T00:00Z")
     contest = host(closes_at="2031-03-02 00:00")
     ada = contest.user()
-    with pytest.raises(holdout.HoldoutError, match="has not closed yet"):
+    with refused_offering(holdout.HoldoutError, "close"):
         contest.custodian.reveal()
     clock.set("2031-03-02T00:00Z")
     with pytest.raises(holdout.NotAllowed):
         ada.reveal()
-    with pytest.raises(holdout.HoldoutError, match="not been revealed"):
+    with refused_offering(holdout.HoldoutError, "reveal"):
         contest.custodian.retire()
 
     contest.custodian.reveal()

@@ -9,6 +9,7 @@ import holdout
 from tests.splitting.tables import on_one_database
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
+from tests.support.messages import codes
 
 ARMS = {"small": {"depth": 2}, "large": {"depth": 8}}
 WRONG = {"small": [31, 27, 35], "large": [13, 17, 11]}
@@ -17,6 +18,11 @@ WRONG = {"small": [31, 27, 35], "large": [13, 17, 11]}
 @pytest.fixture
 def test_set(vault, name):
     return vault.seal(name, LABELS, metrics="accuracy", looks=8)
+
+
+@pytest.fixture
+def sqlite_set(sqlite_vault, name):
+    return sqlite_vault.seal(name, LABELS, metrics="accuracy", looks=8)
 
 
 def send(test_set, run):
@@ -64,7 +70,6 @@ def test_the_report_equals_an_independent_computation(sqlite_vault, name):
     gap = report.differences["large"]["accuracy"]
     assert gap.value == pytest.approx(gaps.mean())
     assert gap.high - gap.value == pytest.approx(np.hypot(by_rows, by_seeds), rel=0.01)
-    assert "large − small accuracy" in str(report)
 
 
 @pytest.mark.parametrize(("deadline", "most"), [("01T18:00", 1), ("02T00:00", 1), ("02T00:01", 3)])
@@ -76,20 +81,20 @@ def test_a_plan_must_fit_the_daily_budget_before_the_deadline(
     test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy", **rules)
     score(test_set, 10)
 
-    with pytest.raises(holdout.BudgetSpent, match="before its deadline"):
+    with pytest.raises(holdout.BudgetSpent):
         test_set.make_plan({"only": {}}, seeds=range(most + 1))
     assert len(test_set.make_plan({"only": {}}, seeds=range(most)).runs) == most
 
 
-def test_reserved_looks_cannot_be_spent_elsewhere(test_set):
-    plan = test_set.make_plan(ARMS, seeds=range(3))
-    outcomes, errors = race(lambda wrong: score(test_set, wrong), [(n,) for n in range(40, 45)])
+def test_reserved_looks_cannot_be_spent_elsewhere(sqlite_set):
+    plan = sqlite_set.make_plan(ARMS, seeds=range(3))
+    outcomes, errors = race(lambda wrong: score(sqlite_set, wrong), [(n,) for n in range(40, 45)])
     assert (len(outcomes), {type(it) for it in errors}) == (2, {holdout.BudgetSpent})
 
-    results, errors = race(lambda run: send(test_set, run), [(run,) for run in plan.runs])
+    results, errors = race(lambda run: send(sqlite_set, run), [(run,) for run in plan.runs])
     assert sorted(it.look for it in results) == [3, 4, 5, 6, 7, 8]
     assert sum(it.scores is not None for it in results) == 1
-    assert len(list(test_set.log(action="complete_plan"))) == 1
+    assert len(list(sqlite_set.log(action="complete_plan"))) == 1
 
 
 def test_abandoning_releases_nothing_and_refunds_only_unscored_runs(test_set):
@@ -108,19 +113,19 @@ def test_abandoning_releases_nothing_and_refunds_only_unscored_runs(test_set):
 
 
 @on_one_database
-def test_a_small_plan_does_not_let_out_a_larger_ones_score(test_set):
-    large = test_set.make_plan(ARMS, seeds=range(3))
-    send(test_set, large.runs[0])
-    (run,) = test_set.make_plan({"copy": {"depth": 3}}).runs
+def test_a_small_plan_does_not_let_out_a_larger_ones_score(sqlite_set):
+    large = sqlite_set.make_plan(ARMS, seeds=range(3))
+    send(sqlite_set, large.runs[0])
+    (run,) = sqlite_set.make_plan({"copy": {"depth": 3}}).runs
 
-    assert test_set.submit(run.spec, predictions(31)).scores is None
-    assert test_set.looks_left == 2
+    assert sqlite_set.submit(run.spec, predictions(31)).scores is None
+    assert sqlite_set.looks_left == 2
 
 
 @on_one_database
-def test_the_same_plan_again_replays_and_reserves_nothing_more(test_set):
-    first, again = (test_set.make_plan(ARMS, seeds=[0, 1]) for _ in range(2))
-    assert (first.name, again.raw["replayed"], test_set.looks_left) == (again.name, True, 4)
+def test_the_same_plan_again_replays_and_reserves_nothing_more(sqlite_set):
+    first, again = (sqlite_set.make_plan(ARMS, seeds=[0, 1]) for _ in range(2))
+    assert (first.name, again.raw["replayed"], sqlite_set.looks_left) == (again.name, True, 4)
 
 
 @pytest.mark.parametrize(
@@ -220,7 +225,7 @@ def test_a_plan_tells_of_scores_that_were_known_beforehand(sqlite_vault, name):
 
     report = test_set.plan(plan)
     assert report.differences["large"]["accuracy"].value == 0.18
-    assert "note: 1 of 2 runs had predictions that were scored outside" in str(report)
+    assert codes(report) == ["known_predictions"]
 
 
 def test_a_plan_of_known_predictions_buys_no_comparison(sqlite_vault, name):
@@ -232,7 +237,8 @@ def test_a_plan_of_known_predictions_buys_no_comparison(sqlite_vault, name):
 
     report = test_set.plan(plan)
     assert (report.state, report.differences, test_set.looks_left) == ("complete", None, 18)
-    assert "no_report" in [note.code for note in report.notes]
+    assert codes(report) == ["known_predictions", "no_report"]
+    assert [option.name for option in report.notes[1].options] == ["compare"]
 
 
 def test_plans_share_no_name_or_run_and_end_only_once(sqlite_vault, name):

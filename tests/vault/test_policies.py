@@ -7,7 +7,7 @@ import random
 import pytest
 
 import holdout
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_offering
 from tests.vault.contest import IDS, LABELS, PUBLIC, TRUTH, accuracy, answers, play
 
 on_both_kinds = pytest.mark.parametrize("competition", [True, False], ids=["rivals", "shared"])
@@ -156,5 +156,5 @@ def test_a_lapsed_deadline_does_not_unlock_a_shared_sets_inputs(host, clock):
     ada = host(competition=False, inputs=inputs, closes_at="2031-03-02").user()
     clock.set("2031-04-01T00:00Z")
 
-    with pytest.raises(holdout.NotAllowed, match="until your pipeline is frozen"):
+    with refused_offering(holdout.NotAllowed, "freeze"):
         ada.inputs().to_records()

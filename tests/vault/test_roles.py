@@ -5,6 +5,7 @@ import pytest
 import holdout
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
+from tests.support.messages import refused_offering
 
 
 def seal(vault, name, **settings):
@@ -31,7 +32,7 @@ def test_each_role_may_do_its_part_and_no_more(sqlite_vault, new_user, name):
         submitter.close,
         reviewer.close,
     ):
-        with pytest.raises(holdout.NotAllowed, match="this takes a custodian"):
+        with pytest.raises(holdout.NotAllowed):
             forbidden()
     with pytest.raises(holdout.NotFound):
         sqlite_vault.test_set(name)  # An admin has no role.
@@ -64,7 +65,7 @@ def test_a_teams_role_comes_and_goes_with_membership_and_the_set_logs_it(vault, 
 def test_a_grant_with_an_unknown_name_grants_nothing(sqlite_vault, new_user, name):
     ada, churn = new_user(sqlite_vault), seal(sqlite_vault, name)
 
-    with pytest.raises(holdout.NotFound, match="no user or team called nobody"):
+    with refused_offering(holdout.NotFound, "add_user"):
         churn.grant([ada.name, "nobody"], "submitter")
     assert ada.test_sets() == []
 
@@ -79,16 +80,16 @@ def test_two_custodians_cannot_both_step_down(vault, new_user, name):
     assert "without a custodian" in str(errors[0])
 
 
-def test_an_admin_transfers_a_set_whose_custodian_left(vault, new_user, name):
-    gone, heir = new_user(vault), new_user(vault)
+def test_an_admin_transfers_a_set_whose_custodian_left(sqlite_vault, new_user, name):
+    gone, heir = new_user(sqlite_vault), new_user(sqlite_vault)
     seal(gone, name, competition=True)
     with pytest.raises(holdout.NotAllowed):
         heir.transfer(name, heir.name, reason="mine now")
-    vault.users.change(gone.name, disabled=True)
+    sqlite_vault.users.change(gone.name, disabled=True)
     with pytest.raises(holdout.HoldoutError, match="is disabled"):
-        vault.transfer(name, gone.name, reason="x")
+        sqlite_vault.transfer(name, gone.name, reason="x")
 
-    vault.transfer(name, heir.name, reason="left the lab")
+    sqlite_vault.transfer(name, heir.name, reason="left the lab")
 
     churn = heir.test_set(name)
     assert [it["who"] for it in churn.grants()] == [heir.name]

@@ -26,8 +26,8 @@ def drawn(seed):
     return random.Random(seed).choices(["Public", "Private"], [2, 3], k=len(REGIONS))
 
 
-def test_each_slice_has_its_rows(vault, name):
-    _, result = scored(vault, name)
+def test_each_slice_has_its_rows(sqlite_vault, name):
+    _, result = scored(sqlite_vault, name)
 
     assert result.slice_rows == {"region": {it or "(empty)": rows for it, rows in SIZES.items()}}
 

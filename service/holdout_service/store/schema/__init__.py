@@ -3,8 +3,7 @@
 from holdout_service.store.schema.accounts import Account, Member, ProviderIdentity, SignIn, Token
 from holdout_service.store.schema.base import Base
 from holdout_service.store.schema.logs import Entry, LogHead, Opens
-from holdout_service.store.schema.plans import Plan
-from holdout_service.store.schema.scores import ComparedPair, Look, Spec, Submission
+from holdout_service.store.schema.scores import ComparedPair, Look, Plan, Spec, Submission
 from holdout_service.store.schema.secrets import Blob, BlobChunk, VaultInfo, WrappedKey
 from holdout_service.store.schema.sets import Binding, Entrant, Grant, Release, TestSet
 

@@ -35,7 +35,10 @@ def sees_whole_log(access: Access) -> bool:
 
 
 def visible_entries(access: Access) -> ColumnElement[bool]:
-    """Until the reveal, an entrant gets their own entries and the rules, never a rival's leaf."""
+    """Return the condition for entries that the caller sees.
+
+    Until the reveal, an entrant gets their own and the rules, and never a rival's leaf.
+    """
     of_set = Entry.log_id == access.test_set.id
     if sees_whole_log(access):
         return of_set
@@ -46,7 +49,10 @@ def visible_entries(access: Access) -> ColumnElement[bool]:
 
 
 def body_opener(access: Access, *of_looks: ColumnElement[bool]) -> IsOpen:
-    """Call it after fixing which entries are shown: a look that it does not know stays sealed."""
+    """Return a test of whether an entry's body is open to the caller.
+
+    Call it after fixing which entries are shown: a look that it does not know stays sealed.
+    """
     test_set = access.test_set
     gates = select(Look.entrant, Look.number, *RELEASE_FLAGS)
     released = {

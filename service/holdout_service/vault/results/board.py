@@ -2,8 +2,9 @@
 
 import sys
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Integer, bindparam, func, select
@@ -18,7 +19,16 @@ from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.core.access import Access, read
 from holdout_service.vault.core.entrants import disqualified_entrants
 from holdout_service.vault.core.leaks import Leak, leak_of
-from holdout_service.vault.core.ranking import contenders_of
+from holdout_service.vault.core.ranking import (
+    Contender,
+    best_first,
+    best_of,
+    by_entrant,
+    by_private,
+    by_public,
+    contenders_of,
+    ranks,
+)
 from holdout_service.vault.core.release import (
     Released,
     Rows,
@@ -27,7 +37,58 @@ from holdout_service.vault.core.release import (
     deciding_rows,
     release_of,
 )
-from holdout_service.vault.results.places import Place, places_of_entrants, places_of_specs
+
+
+class Place(NamedTuple):
+    contender: Contender
+    rank: int | None
+    public_rank: int | None
+
+
+def places_of_specs(contenders: Sequence[Contender]) -> list[Place]:
+    rank, public_rank = ranks(contenders, by_private), ranks(contenders, by_public)
+    ordered = best_first(contenders, by_private)
+    return [
+        Place(contender, rank.get(contender.spec_id), public_rank.get(contender.spec_id))
+        for contender in ordered
+    ]
+
+
+def places_of_entrants(
+    contenders: Sequence[Contender], disqualified: Collection[str], *, is_revealed: bool
+) -> list[Place]:
+    """Return the board's order: baselines unranked among the entrants, the disqualified last."""
+    entrants = by_entrant(contenders)
+    baselines = entrants.pop(BASELINES, [])
+    best, best_public = {}, {}
+    for entrant, own in entrants.items():
+        if not is_revealed:  # There is one order only, so one pass over a large board will do.
+            best[entrant] = best_public[entrant] = best_of(own, by_public)
+            continue
+        finals = [contender for contender in own if contender.is_final]
+        best[entrant] = best_of(finals or own, by_private)
+        # A move counts from the last board that people saw, where there was one.
+        shown = [contender for contender in own if contender.is_shown and not contender.is_leaked]
+        best_public[entrant] = best_of(shown or own, by_public)
+
+    competing = [contender for contender in best.values() if contender.entrant not in disqualified]
+    rank = ranks(competing, by_private)
+    public_rank = ranks([best_public[contender.entrant] for contender in competing], by_public)
+
+    def place(contender: Contender) -> Place:
+        if contender.spec_id not in rank:
+            return Place(contender, None, None)
+        return Place(
+            contender,
+            rank[contender.spec_id],
+            public_rank.get(best_public[contender.entrant].spec_id),
+        )
+
+    excluded = [contender for contender in best.values() if contender.entrant in disqualified]
+    return [
+        place(contender)
+        for contender in (*best_first(competing + baselines, by_private), *excluded)
+    ]
 
 
 class Sender(BaseModel):
