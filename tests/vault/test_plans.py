@@ -20,11 +20,6 @@ def test_set(vault, name):
     return vault.seal(name, LABELS, metrics="accuracy", looks=8)
 
 
-@pytest.fixture
-def sqlite_set(sqlite_vault, name):
-    return sqlite_vault.seal(name, LABELS, metrics="accuracy", looks=8)
-
-
 def send(test_set, run):
     return test_set.submit(run.spec, predictions(WRONG[run.arm][run.seed]))
 
@@ -86,15 +81,16 @@ def test_a_plan_must_fit_the_daily_budget_before_the_deadline(
     assert len(test_set.make_plan({"only": {}}, seeds=range(most)).runs) == most
 
 
-def test_reserved_looks_cannot_be_spent_elsewhere(sqlite_set):
-    plan = sqlite_set.make_plan(ARMS, seeds=range(3))
-    outcomes, errors = race(lambda wrong: score(sqlite_set, wrong), [(n,) for n in range(40, 45)])
+@on_one_database
+def test_reserved_looks_cannot_be_spent_elsewhere(test_set):
+    plan = test_set.make_plan(ARMS, seeds=range(3))
+    outcomes, errors = race(lambda wrong: score(test_set, wrong), [(n,) for n in range(40, 45)])
     assert (len(outcomes), {type(it) for it in errors}) == (2, {holdout.BudgetSpent})
 
-    results, errors = race(lambda run: send(sqlite_set, run), [(run,) for run in plan.runs])
+    results, errors = race(lambda run: send(test_set, run), [(run,) for run in plan.runs])
     assert sorted(it.look for it in results) == [3, 4, 5, 6, 7, 8]
     assert sum(it.scores is not None for it in results) == 1
-    assert len(list(sqlite_set.log(action="complete_plan"))) == 1
+    assert len(list(test_set.log(action="complete_plan"))) == 1
 
 
 def test_abandoning_releases_nothing_and_refunds_only_unscored_runs(test_set):
@@ -113,19 +109,19 @@ def test_abandoning_releases_nothing_and_refunds_only_unscored_runs(test_set):
 
 
 @on_one_database
-def test_a_small_plan_does_not_let_out_a_larger_ones_score(sqlite_set):
-    large = sqlite_set.make_plan(ARMS, seeds=range(3))
-    send(sqlite_set, large.runs[0])
-    (run,) = sqlite_set.make_plan({"copy": {"depth": 3}}).runs
+def test_a_small_plan_does_not_let_out_a_larger_ones_score(test_set):
+    large = test_set.make_plan(ARMS, seeds=range(3))
+    send(test_set, large.runs[0])
+    (run,) = test_set.make_plan({"copy": {"depth": 3}}).runs
 
-    assert sqlite_set.submit(run.spec, predictions(31)).scores is None
-    assert sqlite_set.looks_left == 2
+    assert test_set.submit(run.spec, predictions(31)).scores is None
+    assert test_set.looks_left == 2
 
 
 @on_one_database
-def test_the_same_plan_again_replays_and_reserves_nothing_more(sqlite_set):
-    first, again = (sqlite_set.make_plan(ARMS, seeds=[0, 1]) for _ in range(2))
-    assert (first.name, again.raw["replayed"], sqlite_set.looks_left) == (again.name, True, 4)
+def test_the_same_plan_again_replays_and_reserves_nothing_more(test_set):
+    first, again = (test_set.make_plan(ARMS, seeds=[0, 1]) for _ in range(2))
+    assert (first.name, again.raw["replayed"], test_set.looks_left) == (again.name, True, 4)
 
 
 @pytest.mark.parametrize(
