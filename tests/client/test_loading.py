@@ -16,12 +16,13 @@ import holdout
 
 imported = list(sys.modules)
 result = holdout.Vault().test_set(sys.argv[1]).submit("frozen", sys.argv[2])
+str(result), result._repr_html_()
 print(json.dumps([imported, list(sys.modules), result.look, result.receipt is not None]))
 """
 NOT_FOR_A_FILE = (
     *("holdout._models.evaluate", "holdout._models.freeze", "holdout._models.describe"),
     *("holdout._models.estimators", "holdout._models.checks"),
-    *("holdout._proofs.verify", "holdout.cli", "typer", "numpy", "pandas"),
+    *("holdout._proofs.verify", "holdout.cli", "typer", "rich", "numpy", "pandas"),
 )
 
 
