@@ -19,7 +19,7 @@ from holdout_service.metrics import (
     unsupported,
 )
 from holdout_service.metrics.task import installed_plug_ins
-from holdout_service.tasks import catalogue, find_metric
+from holdout_service.tasks import catalogue, find_metric, tasks_of
 from tests.metrics.cases import draw, estimate, regression
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "metric-plugin"
@@ -33,6 +33,7 @@ def define(name, version):
     return mean_of_rows(name, **traits)(lambda labels, predictions: version * predictions)
 
 old, new, impostor, no_metric = define("bias", 1), define("bias", 2), define("MAE", 3), 7
+bleu = define("bleu", 4)
 """
 
 
@@ -53,7 +54,8 @@ def several(site):
     (info := site / "several-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: several\nVersion: 1\n")
     entries = [
-        f"{name} = several:{name}" for name in ("missing", "no_metric", "new", "old", "impostor")
+        f"{name} = several:{name}"
+        for name in ("missing", "no_metric", "new", "old", "impostor", "bleu")
     ]
     (info / "entry_points.txt").write_text("\n".join(["[holdout.metrics]", *entries]))
 
@@ -83,6 +85,13 @@ def test_broken_plug_ins_are_logged_and_cannot_replace_a_built_in_metric(caplog)
     assert "bias" in [info.name for info in catalogue()]
     assert find_metric("mae", "regression").version == 1
     assert len(caplog.records) == 3
+
+
+@pytest.mark.usefixtures("several")
+def test_a_plug_in_may_take_a_name_that_only_another_task_has():
+    versions = {task: find_metric("bleu", task).version for task in tasks_of("bleu")}
+
+    assert versions == {"regression": 4, "text": 2}
 
 
 def quotes_a_label(labels, predictions=None):

@@ -17,7 +17,7 @@ def template(layout: Layout, ids: RowIds) -> pl.DataFrame:
 
 
 def labels_frame(layout: Layout, ids: RowIds, answers: Answers) -> pl.DataFrame:
-    """A retired set's labels, which the options that sealed them seal again."""
+    """Return a retired set's labels, as a table that the same options would seal again."""
     columns = {cells.name: cells for cells in ids.columns}
     targets = TASKS[layout.task].label_columns(layout, answers.truth.values)
     columns |= targets.to_dict() | answers.slices

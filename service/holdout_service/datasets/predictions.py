@@ -64,7 +64,7 @@ class Predictions:
 
 
 def _as_given(predicted: Predicted) -> Values:
-    """Scores if there are any, since the classes then follow from them and the threshold."""
+    """Return the scores if there are any, since the classes follow from them and the threshold."""
     given = predicted.values if predicted.scores is None else predicted.scores
     assert given is not None
     return given
@@ -115,7 +115,7 @@ def read_predictions(
 
 
 def _in_row_order(table: Table, dialect: Dialect) -> Table:
-    """Rows that match by position, and are numbered out of order, can be matched in two ways."""
+    """Return the rows in the set's order. Ask if they are numbered, and out of order."""
     if dialect.row_order == "file" or (index := shuffled_index(table)) is None:
         return table
     if dialect.row_order == "index":

@@ -59,7 +59,7 @@ def unpack_answers(data: Data, layout: Layout) -> Answers:
 
 
 def pack_predicted(predicted: Predicted) -> Iterable[bytes | memoryview]:
-    """In pieces, so that a large matrix is never copied."""
+    """Return the stored form in pieces, so that a large matrix is never copied."""
     return list(_pack(values=_narrowed(predicted.values), scores=predicted.scores))
 
 
@@ -105,7 +105,7 @@ def _compact(field: Any, column: Any) -> Any:
 
 
 def _narrowed(values: Values | None) -> Values | None:
-    """Class indexes mostly fit a byte, and every stored byte is encrypted, hashed and synced."""
+    """Return class indexes in the smallest type. Each byte is encrypted, hashed and synced."""
     if isinstance(values, np.ndarray) and values.dtype.kind == "i" and values.size:
         return values.astype(np.min_scalar_type(-int(values.max()) - 1))
     return values

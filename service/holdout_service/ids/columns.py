@@ -33,7 +33,7 @@ def find_ids(table: Table, ids: RowIds, findings: Findings) -> tuple[tuple[str, 
 
 
 def _query_ids(table: Table, ids: RowIds) -> list[str]:
-    """A run may hold each query's words as `query`, beside its id."""
+    """Return the column `qid`, if it holds the ids. Beside it, `query` holds the words."""
     others = table.named(frozenset({"qid", "queryid"}))
     sealed = ids.columns.to_series()
     return [name for name in others[:1] if _holds_ids(as_text(table.frame[name]), sealed)]
@@ -50,7 +50,7 @@ def _index_as_ids(table: Table, ids: RowIds) -> pl.DataFrame | None:
 
 
 def _ids_by_content(table: Table, ids: RowIds) -> list[str]:
-    """Id columns under other names: they come first, or are called like ids."""
+    """Return the id columns under other names: they come first, or are called like ids."""
     columns, width = table.frame.columns, ids.columns.width
     if len(columns) <= width:
         return []

@@ -49,7 +49,7 @@ def comparable(given: pl.Series, sealed: pl.Series) -> tuple[pl.Series, pl.Serie
 
 
 def _as_months(ids: pl.Series) -> pl.Series:
-    """A spreadsheet shows 2024-01 as `Jan-24`, and a date parser makes it its first day."""
+    """Return `Jan-24`, as a spreadsheet shows it, and `2024-01-01` as `2024-01`."""
     shown = ("1-" + ids).str.to_date("%d-%b-%y", strict=False).dt.to_string("%Y-%m")
     return shown.fill_null(ids.str.replace(r"^(\d{4}-\d\d)-01$", "$1")).alias(ids.name)
 
@@ -83,7 +83,7 @@ def _readings(ids: pl.Series) -> list[pl.Series]:
 
 
 def _plain(ids: pl.Series) -> pl.Series:
-    """Without case, leading zeros or a zero fraction. One too long for a float keeps its point."""
+    """Return ids without case, leading zeros or a zero fraction, unless digits may be lost."""
     text = pl.first().str.normalize("NFC").str.to_lowercase()
     is_grouped = text.str.contains(r"^[1-9]\d{0,2}((,\d{3})+|([\s'’]\d{3})+)$")
     text = pl.when(is_grouped).then(text.str.replace_all(r"\D", "")).otherwise(text)

@@ -91,5 +91,5 @@ class Predicted:
 
 
 def _taken(values: Values, rows: Ints) -> Values:
-    """numpy's `take` is twice as fast as its indexing."""
+    """Return these rows. numpy's `take` is twice as fast as its indexing."""
     return values[rows] if isinstance(values, pl.Series) else values.take(rows, axis=0)

@@ -139,7 +139,7 @@ def _block(sample: Sample, takes: str, rows: slice) -> tuple[Any, Any]:
 
 
 def _read_only(view: Any) -> Any:
-    """A plug-in that wrote to its arguments would change the scores that follow."""
+    """Lock an array, or a plug-in that wrote to it would change the scores that follow."""
     if isinstance(view, np.ndarray):
         view.flags.writeable = False
     return view

@@ -67,7 +67,7 @@ class _Noise:
 
 
 def estimate(metric: Metric, sample: Sample, measured: Result, *, plain: bool = False) -> Estimate:
-    """`plain` gives the t interval of method 1, which allowed for nothing unseen."""
+    """Return the value with its interval. `plain` gives the t interval of method 1."""
     floor, ceiling = metric.bounds
     value = float(min(max(measured.value, floor), ceiling))
     if isinstance(measured, Resampled):
@@ -174,7 +174,7 @@ def _resampled_noise(sample: Sample, replicates: Floats, size: float) -> _Noise:
 
 
 def replicates_of(result: Result) -> Floats | float:
-    """A resampled metric gives a `Measured` only where it has no noise, as for 0/0."""
+    """Return the replicates. A result without noise, as for 0/0, is the same on all of them."""
     return result.replicates if isinstance(result, Resampled) else result.value
 
 
@@ -229,7 +229,7 @@ def _unseen_miss(metric: Metric, sample: Sample, noise: _Noise) -> float:
 
 
 def _widest_margin(metric: Metric, sample: Sample, value: float, noise: _Noise) -> float:
-    """That of Wilson's interval for rows that are all wholly right or wholly wrong.
+    """Return Wilson's margin for rows that are each wholly right or wholly wrong.
 
     No bounded score varies more than they do, however few rows carry its noise.
     """
@@ -248,7 +248,7 @@ def _wilson_margin(variance: float, rows: float, quantile: float) -> float:
 
 
 def _inside(bounds: Bounds, value: float, low: float, high: float) -> Bounds:
-    """Floating point can put a bound a hair outside the range, or on the value's wrong side."""
+    """Clamp bounds that floating point has put outside the range, or past the value."""
     return float(max(bounds[0], min(low, value))), float(min(bounds[1], max(high, value)))
 
 
@@ -271,7 +271,7 @@ def _transformed(value: float, margin: float, bounds: Bounds) -> Bounds:
 
 
 def _without_spread(value: float, rows: int, bounds: Bounds) -> Bounds:
-    """Rows that all agree do not prove that every other row would."""
+    """Return Wilson's interval for rows that all agree, which other rows need not do."""
     floor, ceiling = bounds
     if floor != -ceiling:
         low, high = wilson((value - floor) / (ceiling - floor), rows)

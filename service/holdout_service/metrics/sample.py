@@ -128,7 +128,7 @@ class Sample:
 
 
 def scored_class(positive: int | None) -> int:
-    """With no class named positive, a binary score points to the second."""
+    """Return the class that a lone score points to: the positive one, or else the second."""
     return 1 if positive is None else positive
 
 

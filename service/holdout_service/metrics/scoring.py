@@ -82,7 +82,7 @@ def _failure_note(metric: Metric, sample: Sample) -> Note:
 
 
 def measure(metric: Metric, sample: Sample) -> Result | None:
-    """None if the metric fails. An error would spend no look, and so ask about labels for free."""
+    """Return None if the metric fails. An error would spend no look, and so be a free query."""
     if _is_undefined(metric, sample):
         return None
     try:

@@ -70,7 +70,7 @@ def _blended(mean: Result, run: Result, share: float) -> Result:
 def _with_seed_noise(
     by_rows: Estimate, values: Sequence[float], floor: float, ceiling: float
 ) -> Estimate:
-    """The two margins add in squares. Noise that both hold counts twice, which errs wide."""
+    """Add the seeds' margin in squares. Noise that both hold counts twice, which errs wide."""
     mean, runs = statistics.fmean(values), len(values)
     se = statistics.stdev(values) / math.sqrt(runs) if runs > 1 else 0.0
     by_seeds = se and float(stdtrit(runs - 1, 0.975)) * se

@@ -86,7 +86,7 @@ def _numbered(slices: Mapping[str, Ints], rows: int) -> Ints:
 
 
 def _beside(earlier: list[Ints], slices: dict[str, Ints]) -> dict[str, Ints]:
-    """Those of a column's slices that can be told beside the earlier columns'.
+    """Return the slices that can be released beside those of the earlier columns.
 
     Slices leave the pool one by one. Take a cell, the rows that agree in all earlier columns. No
     sum of the scores so far can tell its rows in the slice from its rows that stay in the pool. So

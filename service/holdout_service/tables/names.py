@@ -26,44 +26,39 @@ def literal(name: str) -> str:
     return f"{name}_" if is_pattern(name) else name
 
 
-def _folded(names: str) -> frozenset[str]:
+def folded(names: str) -> frozenset[str]:
     return frozenset(map(fold, names.split()))
 
 
-QUERY = _folded("query qid query_id topic topic_id user user_id")
-DOCUMENT = _folded(
+DOCUMENT = folded(
     "document documents doc docs doc_id doc_ids docno document_id corpus_id "
     "item items item_id passage_id pid"
 )
-GRADE = _folded("grade relevance rel rating score label")
-RANK = _folded("rank position distance dist")  # the lowest comes first
-SIMILARITY = _folded("similarity sim cosine")
-ID = _folded("id ids key uid uuid guid qid idx index row file filename file_path image")
-TARGET = _folded(
+ID = folded("id ids key uid uuid guid qid idx index row file filename file_path image")
+TARGET = folded(
     "y y_true y_test label labels target targets class classes category outcome truth "
     "ground_truth gold answer answers reference references tags ner_tags value "
     "expected"
 )
-PREDICTION = _folded(
+PREDICTION = folded(
     "prediction predictions pred preds predicted y_pred y_hat predicted_label pred_label "
     "predicted_class prediction_text prediction_label hypothesis hyp output generated_text "
     ".pred .pred_class"
 )
-SCORE = _folded(
+SCORE = folded(
     "p prob probs proba probability probabilities score scores y_score y_prob y_proba "
     "prediction_score"
 )
-TEXT = _folded("text sentence question prompt review tweet message")
+TEXT = folded("text sentence question prompt review tweet message")
 # What a model is given. Beside labels that are texts, a statement may be the answer reworded.
-QUESTION = _folded(
+QUESTION = folded(
     "question questions prompt instruction input inputs problem query context passage premise "
     "article choices options endings tokens words source_text src"
 )
-STATEMENT = TEXT | _folded("string hypothesis claim title content body")
-SENTENCE = _folded("sentence sent sentence_id sent_id sentence_idx sentence_no") | {"sentence #"}
-ASIDE = _folded("note notes comment comments remark remarks")
+STATEMENT = TEXT | folded("string hypothesis claim title content body")
+ASIDE = folded("note notes comment comments remark remarks")
 
-_HEADINGS = _folded(
+_HEADINGS = folded(
     "query text species sentiment diagnosis ref refs transcript transcription translation "
     "tag ner_tag"
 )

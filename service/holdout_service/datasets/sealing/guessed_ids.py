@@ -54,14 +54,14 @@ def guess_ids(
 
 
 def _without_ids_of_pairs(free: list[str]) -> list[str]:
-    """`#1 ID` and `#2 ID` name the two texts that a row compares, and neither names the row."""
+    """Leave out columns such as `#1 ID` and `#2 ID`, which name a row's two texts."""
     stems = [re.sub(r"\d", "", name) if names.suggests_id(name) else None for name in free]
     counts = Counter(filter(None, stems))
     return [name for name, stem in zip(free, stems, strict=True) if counts[stem or ""] < 2]
 
 
 def _key_of_several(table: Table, free: list[str], *, has_target: bool) -> tuple[str, ...]:
-    """An id that recurs, with the others or the day that tell its rows apart."""
+    """Return the id and date columns, if together they tell the rows apart."""
     frame = table.frame
     if not any(map(names.suggests_id, free)):
         return ()
@@ -79,5 +79,5 @@ def names_rows(cells: pl.Series, is_group: bool) -> bool:
 
 
 def _are_distinct(cells: pl.Series) -> bool:
-    """Nearly so, since a few repeats are a fault of the file that must be named."""
+    """Whether nearly all cells differ. A few repeats are a fault that must be named."""
     return cells.n_unique() > 0.9 * len(cells)

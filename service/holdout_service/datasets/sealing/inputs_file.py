@@ -60,7 +60,7 @@ def read_inputs(
 
 @sanitise_errors
 def inputs_from_table(table: Table, labels: Labels) -> pl.DataFrame:
-    """The same, from the very table that the labels were read from."""
+    """Return the inputs in the table that the labels were read from."""
     layout = labels.layout
     hidden = {*layout.id_columns, *_secret_columns(table, layout)}
     return _served(table, labels.source_rows, hidden, labels)
@@ -187,7 +187,7 @@ def _secret_columns(table: Table, layout: Layout) -> list[str]:
 
 
 def _copies_of_labels(table: Table, rows: Ints, labels: Labels) -> list[str]:
-    """Columns without names are the target if they hold it."""
+    """Return the columns that hold the labels, whatever they are called."""
     layout = labels.layout
     targets = TASKS[layout.task].label_columns(layout, labels.answers.truth.values)
     keys = [_comparable(cells) for cells in targets]

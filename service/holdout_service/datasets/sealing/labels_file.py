@@ -52,7 +52,7 @@ def read_labels(data: bytes | bytearray, options: LabelOptions, limits: Limits) 
 
 @sanitise_errors
 def read_labelled_table(data: bytes | bytearray, options: LabelOptions, limits: Limits) -> Table:
-    """`read_table`, helped by what the options say of the file."""
+    """Read a labels file as a table, with what the options say of it."""
     named = (part for name in options.columns() for part in {name, *name.split(",")})
     columns = tuple(name for name in named if name.strip() and not name.startswith("#"))
     expected = Expected(None, columns, options.classes or (), bool(options.ids), are_labels=True)
@@ -64,7 +64,7 @@ def read_labelled_table(data: bytes | bytearray, options: LabelOptions, limits: 
 
 
 def _with_index_if_ids(table: Table, index: pl.Series, options: LabelOptions) -> Table:
-    """A data frame's index holds the ids if it is named as that, or holds names and no numbers."""
+    """Make a data frame's index the id column, if it is asked for or holds names."""
     if "#1" in options.ids and not table.find("#1"):
         return table.with_index_as("index" if table.find("id") else "id")
     if options.ids or index.dtype.is_nested() or any(map(names.suggests_id, table.frame.columns)):
@@ -156,7 +156,7 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
 
 
 def _ask_about_repeats(table: Table, roles: Roles, later: Ints, findings: Findings) -> None:
-    """A column that was only guessed to name rows may name patients, whose rows all count."""
+    """Ask whether a guessed id that recurs is a group, such as a patient."""
     if len(roles.ids) == 1 and names.fold(roles.ids[0]) != "id" and not table.is_keyed:
         column = table.option(roles.ids[0])
         findings.flag(

@@ -52,13 +52,6 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
-def with_plain_line_ends(texts: pl.Series) -> pl.Series:
-    """Texts, or lists of them, with each kind of line end as a line feed."""
-    if is_list(texts):
-        return texts.list.eval(pl.element().str.replace_all(r"\r\n?", "\n"))
-    return texts.str.replace_all(r"\r\n?", "\n")
-
-
 def are_row_numbers(cells: pl.Series) -> bool:
     numbers = as_text(cells).cast(pl.Int64, strict=False)
     return numbers[0] in (0, 1) and (numbers.diff().slice(1) == 1).fill_null(False).all()

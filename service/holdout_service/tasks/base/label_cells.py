@@ -45,7 +45,7 @@ class LabelValues:
 
 
 def or_empty(cells: pl.Series, empty: object, table: Table, findings: Findings) -> pl.Series:
-    """Cells with `empty` for a blank. Where the format has a null of its own, that is a fault."""
+    """Return the cells with `empty` for a blank. Flag a null, if the format has its own."""
     if table.has_nulls:
         flag_empty(cells.is_null(), findings)
     return cells.fill_null(pl.lit(empty, cells.dtype))

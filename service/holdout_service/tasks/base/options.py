@@ -14,7 +14,7 @@ from holdout_service.tasks.base.registry import TASKS
 
 
 def _optional_fields() -> dict[str, Any]:
-    """Each is None unless it is given. Defaults and demands apply once the task is known."""
+    """Return each option as a field without a default. Its task applies that later."""
     types: dict[str, Any] = {}
     first: dict[str, FieldInfo] = {}
     for task in TASKS.values():

@@ -25,7 +25,14 @@ from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
 from holdout_service.tasks.base.task import Columns, Task
 from holdout_service.tasks.ranking import trec
-from holdout_service.tasks.ranking.columns import judgment_columns, run_columns, unpacked
+from holdout_service.tasks.ranking.columns import (
+    GRADE,
+    QUERY,
+    RANK,
+    judgment_columns,
+    run_columns,
+    unpacked,
+)
 from holdout_service.tasks.ranking.metrics import ALIASES, METRICS, REWRITES, most_relevant
 
 _RANKED = "documents"
@@ -42,7 +49,7 @@ class Ranking(Task):
     gathers_rows = True
 
     def recognises_columns(self, table: Table, options: LabelOptions) -> bool:
-        parts = (names.QUERY, names.DOCUMENT, names.GRADE - {"label", "rating", "score"})
+        parts = (QUERY, names.DOCUMENT, GRADE - {"label", "rating", "score"})
         return not options.targets and table.frame.width == 3 and all(map(table.named, parts))
 
     def find_columns(
@@ -82,7 +89,7 @@ class Ranking(Task):
         return name
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
-        """The targets are a document and its grade, or else a list of relevant documents."""
+        """Read a document and its grade, or else a list of relevant documents."""
         findings = cells.findings
         is_graded = cells.targets.width == 2
         documents, grades = cells.targets if is_graded else unpacked(cells.lone(), findings)
@@ -103,7 +110,7 @@ class Ranking(Task):
         documents, order = run_columns(file)
         if order is not None:
             entries = _entries(documents, order, findings)
-            if names.fold(order.name) in names.RANK:
+            if names.fold(order.name) in RANK:
                 entries = entries.with_columns(-pl.col("value"))
             entries = _distinct(entries, positions, findings, "scores")
             # As in trec_eval: scores are float32, and of tied documents the later name wins.
@@ -130,7 +137,7 @@ class Ranking(Task):
         return frame.explode(layout.targets, empty_as_null=True) if is_graded else frame
 
     def correct(self, layout: Layout, old: Values, new: Values) -> tuple[Values, dict[str, Any]]:
-        """A graded fix names a query and a document. The query's other judgments stay."""
+        """Put each corrected judgment in place of the old one. A query's others stay."""
         if len(layout.targets) == 1:
             return new, {}
         both = pl.DataFrame({"old": old, "new": new}).select(pl.concat_list("new", "old"))
@@ -139,7 +146,7 @@ class Ranking(Task):
         return merged.list.eval(pl.element().sort_by(document)), {}
 
     def amended_question(self, problem: Problem, old: Layout, changes: LabelOptions) -> Problem:
-        """An amendment lists all metrics, so an answer about `map@k` lists the others too."""
+        """List the other metrics in an answer about `map@k`, as an amendment needs."""
         if problem.code != "ambiguous_metric":
             return problem
 

@@ -16,6 +16,11 @@ from holdout_service.tables.faults import Findings
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.prediction_file import PredictionFile
 
+QUERY = names.folded("query qid query_id topic topic_id user user_id")
+GRADE = names.folded("grade relevance rel rating score label")
+RANK = names.folded("rank position distance dist")  # the lowest comes first
+SIMILARITY = names.folded("similarity sim cosine")
+
 
 def judgment_columns(
     table: Table, ids: tuple[str, ...], targets: tuple[str, ...], free: list[str]
@@ -28,14 +33,14 @@ def judgment_columns(
 
     if len(ids) > 1 and names.fold(ids[-1]) in names.DOCUMENT:  # as in query,document
         ids, targets = ids[:-1], (ids[-1], *targets)
-    documents, grades = take(names.DOCUMENT), take(names.GRADE)
-    ids = ids or take(names.QUERY) or take(names.ID)
+    documents, grades = take(names.DOCUMENT), take(GRADE)
+    ids = ids or take(QUERY) or take(names.ID)
     if ids and not documents and not targets and len(free) > 1:
         documents = take(frozenset(names.fold(name) for name in free if names.suggests_id(name)))
     if not ids and len(free) + len(documents + grades + targets) > 1 and free:
         ids = (free.pop(0),)
     if len(targets) == 1:
-        is_grade = bool(documents) or (names.fold(targets[0]) in names.GRADE and len(free) == 1)
+        is_grade = bool(documents) or (names.fold(targets[0]) in GRADE and len(free) == 1)
         targets = (*(documents or free), *targets) if is_grade else (*targets, *grades)
     elif not targets:
         targets = (*documents, *grades) if documents and grades else (*documents, *free, *grades)
@@ -69,11 +74,7 @@ def run_columns(file: PredictionFile) -> tuple[pl.Series, pl.Series | None]:
     def first(wanted: frozenset[str]) -> str | None:
         return next((name for name in table.named(wanted) if name in others), None)
 
-    order = (
-        first(names.SCORE | names.SIMILARITY)
-        or first(names.RANK)
-        or first(names.PREDICTION | names.GRADE)
-    )
+    order = first(names.SCORE | SIMILARITY) or first(RANK) or first(names.PREDICTION | GRADE)
     # PyTerrier's `docid` is a place in its index.
     document = first(frozenset({"docno"})) or first(names.DOCUMENT)
     document = document or first(frozenset({names.fold(file.layout.targets[0])}))
@@ -116,7 +117,7 @@ def unpacked(cells: pl.Series, findings: Findings) -> tuple[pl.Series, pl.Series
     if (documents := field(names.DOCUMENT, frozenset({"id", "_id"}))) is None:
         message = "The documents are records without a field 'document' or 'id'. Add one."
         raise findings.refusal("missing_column", message)
-    return documents, field(names.SCORE | names.SIMILARITY, names.GRADE, names.RANK)
+    return documents, field(names.SCORE | SIMILARITY, GRADE, RANK)
 
 
 def _numbered_columns(columns: list[str]) -> list[str]:

@@ -56,7 +56,7 @@ def _has_leading_zeros(entries: pl.DataFrame) -> bool:
 
 
 def _without_leading_zeros(entries: pl.DataFrame) -> pl.DataFrame:
-    """For where the other side has lost its own, unless two documents would become one.
+    """Strip the documents' leading zeros, unless two documents would become one.
 
     No note tells of this, since it would show how the judged documents are spelled.
     """

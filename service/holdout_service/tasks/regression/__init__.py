@@ -138,7 +138,7 @@ class Regression(Task):
 
 
 def _require_defined(values: Floats, file: PredictionFile) -> None:
-    """A constant baseline is welcome wherever the metric that ranks can score it."""
+    """Flag constant predictions if the metric that ranks cannot score them."""
     first = file.layout.newest_metrics()[0]
     if first.needs_varied_predictions and not np.ptp(values, axis=0).all():
         file.flag_mistake(
@@ -177,7 +177,7 @@ def _with_quantiles(file: PredictionFile, by_quantile: dict[float, list[str]]) -
 
 
 def _renamed(cells: pl.Series, earlier: list[pl.Series]) -> pl.Series:
-    """A column that serves twice needs a second name."""
+    """Return the column under a new name, if an earlier one has its own."""
     is_taken = any(cells.name == other.name for other in earlier)
     return cells.alias(f"{cells.name} ({len(earlier)})") if is_taken else cells
 

@@ -50,7 +50,7 @@ def scored_quantiles(layout: Layout) -> tuple[float, ...]:
 
 
 def quantile_names(layout: Layout) -> list[str]:
-    """What the template calls them: by quantile, and within it by target."""
+    """Return the template's names for the quantiles' columns, by quantile and target."""
     stems = [f"{target}_" for target in layout.targets] if len(layout.targets) > 1 else [""]
     return [f"{stem}q{quantile}" for quantile in scored_quantiles(layout) for stem in stems]
 
@@ -98,7 +98,7 @@ def missing_quantiles(file: PredictionFile, *options: Option) -> Exception:
 
 
 def _by_order(file: PredictionFile) -> dict[float, list[str]]:
-    """Columns without names are the quantiles if they are as many, and rise as quantiles do."""
+    """Return unnamed columns as the quantiles, if they are as many and rise as those do."""
     quantiles = scored_quantiles(file.layout)
     if len(file.layout.targets) > 1 or not 1 < len(quantiles) == len(file.columns):
         return {}
@@ -109,7 +109,7 @@ def _by_order(file: PredictionFile) -> dict[float, list[str]]:
 
 
 def _require_one_forecast(file: PredictionFile) -> None:
-    """One forecast may stand for all quantiles, unless the file seems to have others."""
+    """Refuse a file that seems to have several forecasts, and names no quantile."""
     layout = file.layout
     targets = set(map(names.fold, layout.targets))
     numbers = _numeric([file.table.frame[name] for name in file.columns[:100]])

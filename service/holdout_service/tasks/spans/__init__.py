@@ -73,7 +73,7 @@ class Spans(Task):
         return by_sentence(table, ids)
 
     def without_labels(self, lines: Table) -> Table:
-        """A line of CoNLL starts with its token, and ends in a tag."""
+        """Return the token that starts each line, if the lines end in tags as CoNLL's do."""
         first, last = (as_text(lines.frame.to_series(at)) for at in (0, -1))
         if not are_tags(last.str.extract(r"(\S+)$")):
             return lines
@@ -139,7 +139,7 @@ def entity_kinds(tags: pl.Series) -> list[str]:
 
 
 def _require_same_kinds(predicted: Sequence[str], known: Sequence[str], findings: Findings) -> None:
-    """A kind that no label has is a wrong answer, unless it is a known one under another name."""
+    """Note kinds that no label has, or flag them if they look like known ones renamed."""
     unknown = [kind for kind in predicted if kind not in known]
     unused = [kind for kind in known if kind and kind not in predicted]
     if not unknown:
@@ -184,7 +184,7 @@ def _tags(cells: pl.Series, table: Table, findings: Findings) -> pl.Series:
 
 
 def _require_sentences(rows: pl.Series, findings: Findings) -> None:
-    """Otherwise each token of an entity would count as an entity, and each word as a tag."""
+    """Flag rows that are single tokens or hold words, which would count as entities."""
     rows = rows.filter(rows.list.len() > 0)
     tags, lengths = items_of(rows)[0], set(rows.list.len())
     if lengths == {1}:

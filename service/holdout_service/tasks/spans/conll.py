@@ -112,7 +112,7 @@ def _is_mostly_outside(cells: pl.Series) -> bool:
 def _column_names(
     places: list[int], columns: Sequence[pl.Series], expected: Expected
 ) -> dict[int, str]:
-    """Of predictions the last column counts, as in conlleval. Of labels the sealer must say."""
+    """Name the columns of tags. In predictions the last one counts, as in conlleval."""
     if expected.are_predictions:
         picked = [place for place in places if f"#{place}" in expected.columns]
         return {(picked or places)[-1]: TAGS_COLUMN}

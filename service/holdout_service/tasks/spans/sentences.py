@@ -18,6 +18,9 @@ MARK = "[BIESLUMWbieslumw]"
 # `O`, or a mark of place that stands alone, before a kind or after one.
 TAG = rf"[Oo]|{MARK}(?:[-_]\S+)?|[\w-]+[-_]{MARK}"
 
+_SENTENCE = names.folded("sentence sent sentence_id sent_id sentence_idx sentence_no") | {
+    "sentence #"
+}
 _NOTE = Note("tokens_gathered", "Each row was read as a token, and the tokens joined by sentence.")
 
 
@@ -93,12 +96,12 @@ def by_sentence(table: Table, ids: Sequence[str]) -> Table:
 
 
 def _sentence_columns(table: Table) -> list[str]:
-    """Those called like a sentence's id, which unlike a token's mostly repeats the row above."""
+    """Return the columns that are called like a sentence's id, and mostly repeat."""
     columns = table.frame.columns if table.has_header else table.frame.columns[:1]
     return [
         name
         for name in columns
-        if not table.has_header or names.suggests_id(name) or names.fold(name) in names.SENTENCE
+        if not table.has_header or names.suggests_id(name) or names.fold(name) in _SENTENCE
         if _changes(table.frame[name]).mean() <= 2 / 3 and not may_be_tags(table.frame[name])
     ]
 

@@ -187,7 +187,7 @@ def _with_plain_line_ends(texts: pl.Series) -> pl.Series:
 
 
 def _gathered(references: pl.Series, cells: LabelCells) -> pl.Series:
-    """Rows that share an id, as COCO's captions do, are that id's several references."""
+    """Join the references of rows that share an id, as COCO's captions do."""
     if cells.options.has_inputs or cells.positions.max() + 1 == len(references):
         return references
     rows = pl.DataFrame({"row": cells.positions, "texts": references})

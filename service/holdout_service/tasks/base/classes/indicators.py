@@ -54,7 +54,7 @@ def read_indicators(cells: LabelCells) -> LabelValues | None:
 
 
 def indicator_columns(layout: Layout, flags: Values) -> pl.DataFrame:
-    """For a test set whose labels came in several columns."""
+    """Return the flags as the several columns that the labels came in."""
     classes = layout.classes or ()
     columns = classes if set(classes) == set(layout.targets) else layout.targets
     return pl.DataFrame(np.asarray(flags, dtype=np.int8), columns, orient="row")

@@ -27,7 +27,7 @@ _AFFIXED = re.compile(rf"(?i){_SCORE}(?:[_ .(]+(.+?)\)?|(\d+))|(.+)[_ .]{_SCORE}
 
 
 def in_order(classes: Iterable[str]) -> tuple[str, ...]:
-    """Sorted as scikit-learn sorts them: numbers as numbers."""
+    """Return the classes sorted as scikit-learn sorts them: numbers as numbers."""
     words = sorted(classes)
     if all(map(NUMBER.fullmatch, words)):
         words.sort(key=lambda word: float(word.replace(",", ".")))
@@ -98,7 +98,7 @@ def _loose_key(name: str) -> str:
 
 
 def _like_missing(classes: Sequence[str]) -> list[str]:
-    """What programs write for a missing value, and what people write for one among numbers."""
+    """Return the classes that look like a word for a missing value."""
     words = [name for name in classes if not NUMBER.fullmatch(name)]
     if len(words) == 1 < len(classes) - 1 and _PLACEHOLDER.fullmatch(words[0]):
         return words
@@ -124,7 +124,7 @@ def _tidied(label: str) -> str:
 
 
 def _same_class(label: str) -> str:
-    """Labels that differ in case may be two classes. `1` and `1.0`, or `Yes` and `yes`, are not."""
+    """Return a key that `1` and `1.0`, or `Yes` and `yes`, share. Other case matters."""
     return label.lower() if label.lower() in BOOLEANS else _tidied(label)
 
 
@@ -173,7 +173,7 @@ def class_indexes(cells: pl.Series, classes: Sequence[str]) -> Ints:
 def flag_unknown_classes(
     rows: Ints, cells: pl.Series, classes: Sequence[str], findings: Findings, hint: str = ""
 ) -> None:
-    """For predictions only: the message quotes the `cells`, one for each of the `rows`."""
+    """Flag predictions of unknown classes. It quotes the `cells`, so it is not for labels."""
     if len(rows):
         unknown = quoted(as_text(cells.head(1000)).fill_null("").unique(maintain_order=True))
         cure = f"Found {unknown}, where the classes are {quoted(classes, most=30)}.{hint}"

@@ -55,7 +55,7 @@ def column_per_class(file: PredictionFile) -> pl.DataFrame | None:
 
 
 def _take_by_order(file: PredictionFile) -> None:
-    """Numbers, letters and no/yes have one order. A model may keep other classes in any."""
+    """Note unnamed columns if the classes have one natural order, and else flag them."""
     layout, classes = file.layout, file.layout.classes or ()
     keys = [class_key(name) for name in classes]
     is_counted = all(map(NUMBER.fullmatch, keys)) and list(in_order(keys)) == keys
@@ -94,7 +94,7 @@ def require_probabilities(scores: Floats, file: PredictionFile) -> None:
 
 
 def require_rule(file: PredictionFile) -> None:
-    """A cut that is chosen after the freeze would be one more thing tuned on the test set."""
+    """Flag scores without a frozen threshold. A later cut would be tuned on the test set."""
     if file.threshold is None and not file.layout.takes_scores():
         file.findings.problem(
             "needs_threshold",

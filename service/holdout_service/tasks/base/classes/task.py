@@ -48,7 +48,7 @@ class ClassTask(Task):
         return replace(options, classes=None) if finds_anew else options
 
     def amended_question(self, problem: Problem, old: Layout, changes: LabelOptions) -> Problem:
-        """The classes are public by now, so an answer may name them."""
+        """Offer each class as the positive one, since the classes are public by now."""
         classes = changes.classes or old.classes or ()
         if problem.code != "positive" or len(classes) != 2:
             return problem

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import sys
 import unicodedata
 
 import jiwer
@@ -155,7 +156,7 @@ def test_without_mecab_nothing_is_sealed_or_spent(sqlite_vault, name, monkeypatc
     references, answers = map(file, corpus("Japanese"))
     test_set = sqlite_vault.seal(name, references, metrics="bleu")
     spec = test_set.freeze({"model": "any"})
-    monkeypatch.setattr(tokenizers, "find_spec", lambda module: None)
+    monkeypatch.setitem(sys.modules, "MeCab", None)  # as if it were not installed
 
     with pytest.raises(holdout.HoldoutError, match=re.escape(tokenizers.MECAB_EXTRA)):
         test_set.submit(spec, answers)

@@ -7,8 +7,8 @@ from sklearn import datasets
 from sklearn import metrics as sk
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.datasets.test_scripts import corpus, file
 from tests.support.operating import operate
+from tests.tasks.test_scripts import corpus, file
 
 RNG = np.random.default_rng(0)
 GRADES = ["low", "mid", "high"]
