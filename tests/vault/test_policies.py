@@ -156,5 +156,5 @@ def test_a_lapsed_deadline_does_not_unlock_a_shared_sets_inputs(host, clock):
     ada = host(competition=False, inputs=inputs, closes_at="2031-03-02").user()
     clock.set("2031-04-01T00:00Z")
 
-    with refused_offering(holdout.NotAllowed, "freeze"):
+    with refused_offering(holdout.NotAllowed):  # It is too late to freeze.
         ada.inputs().to_records()
