@@ -52,7 +52,7 @@ def add_pages(app: FastAPI, settings: Settings) -> None:
 
 
 async def unrouted(request: Request, error: Exception) -> Response:
-    """A page for a browser that has lost its way, and a problem document for anyone else."""
+    """Answer an unknown address: a browser with a page, and others with a problem document."""
     if request.url.path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
         return await problems.unrouted(request, error)
     return refusal_page(request, Refusal(Code.NOT_FOUND, "There is no page at this address."))

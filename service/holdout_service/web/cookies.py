@@ -19,7 +19,7 @@ def is_secure(request: Request) -> bool:
 
 
 def name_of(request: Request, kind: Kind) -> str:
-    """Cookies ignore ports, so the vault's name keeps two vaults on one host apart."""
+    """Return a cookie's name. It holds the vault's, since cookies ignore ports."""
     prefix = "__Host-" if is_secure(request) else ""
     return f"{prefix}{request.app.state.runtime.signer.key.name}-{kind}"
 
@@ -31,7 +31,7 @@ def read(request: Request, kind: Kind) -> str | None:
 def write(
     request: Request, response: Response, kind: Kind, value: str, seconds: int | None
 ) -> None:
-    """It lasts until the browser closes if `seconds` is None, and is removed if it is 0."""
+    """Set a cookie for `seconds`: None lasts until the browser closes, and 0 removes it."""
     name, secure = name_of(request, kind), is_secure(request)
     response.set_cookie(name, value, seconds, secure=secure, httponly=True, samesite="lax")
 

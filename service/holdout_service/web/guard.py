@@ -52,7 +52,7 @@ CurrentVisit = Annotated[Visit, _VISIT]
 
 
 def page_router(prefix: str = "") -> APIRouter:
-    """No route of it can skip the form's token. Its path parameter `name` is a test set's."""
+    """Return a router whose routes all check the form's token. `name` in a path is a set's."""
     return APIRouter(
         prefix=prefix, route_class=PageRoute, dependencies=[_VISIT], include_in_schema=False
     )

@@ -122,7 +122,7 @@ class _Flow:
         return claims
 
     def _auth_method(self, metadata: dict[str, Any]) -> str:
-        """How the client's secret is sent. OpenID Connect Discovery makes Basic the default."""
+        """Return how to send the secret. OpenID Connect Discovery makes Basic the default."""
         if not self._client.client_secret:
             return "none"
         offered = metadata.get("token_endpoint_auth_methods_supported") or ()
@@ -132,7 +132,7 @@ class _Flow:
 
 
 async def _asking(request: Request, step: Awaitable[Any]) -> Any:
-    """The result of a step that talks to the provider. Its failure becomes a refusal."""
+    """Run a step that talks to the provider, and turn its failure into a refusal."""
     try:
         return await step
     except (HTTPError, ValueError) as error:  # the latter, if its reply is not JSON

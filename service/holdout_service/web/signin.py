@@ -59,7 +59,7 @@ def signed_in(request: Request, secret: str, url: str) -> Response:
 
 
 def or_the_form(endpoint: Endpoint) -> Endpoint:
-    """Whatever goes wrong in `endpoint` is shown above the sign-in form."""
+    """Wrap `endpoint` so that its refusals are shown above the sign-in form."""
 
     @wraps(endpoint)
     async def guarded(request: Request) -> Response:

@@ -95,7 +95,7 @@ def _users(visit: Visit, **more: Any) -> Response:
 
 
 def _view(visit: Visit) -> dict[str, str | None]:
-    """Where the reader is in a list. A row's buttons send it along, to come back to that place."""
+    """Return the reader's place in a list, which a row's buttons send along to come back to."""
     return {name: visit.query.text(name) for name in ("search", "sort", "cursor")}
 
 

@@ -15,11 +15,10 @@ from holdout_service.vault.sealing.amend import amend
 from holdout_service.vault.sealing.preview import open_questions, preview_amendment
 from holdout_service.vault.sealing.sets import show
 from holdout_service.vault.sealing.settings import AmendSettings
-from holdout_service.web.answers import answers_in, as_value
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
-from holdout_service.web.reviews import require_reviewed, stamp
+from holdout_service.web.reviews import answers_in, as_value, require_reviewed, stamp
 
 router = page_router("/sets/{name}")
 

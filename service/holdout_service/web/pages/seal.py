@@ -15,11 +15,10 @@ from holdout_service.vault.sealing.preview import Preview, preview_seal, preview
 from holdout_service.vault.sealing.seal import seal
 from holdout_service.vault.sealing.settings import DEFAULT_LOOKS, SealSettings, SplitSettings
 from holdout_service.vault.sealing.split import split
-from holdout_service.web.answers import answers_in, as_value
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
-from holdout_service.web.reviews import require_reviewed, stamp
+from holdout_service.web.reviews import answers_in, as_value, require_reviewed, stamp
 from holdout_service.web.visits import Visit
 
 Chosen = TypeVar("Chosen", bound=SealSettings)
