@@ -63,7 +63,7 @@ class PlanPreview(BaseModel):
     entrant: str
     runs: int
     looks_left: int
-    stands: bool  # a plan of these runs was made before, so making it again changes nothing
+    exists: bool  # a plan of these runs was made before, so making it again changes nothing
 
 
 def preview_plan(caller: Caller, name: str, request: PlanRequest) -> PlanPreview:
@@ -78,7 +78,7 @@ def preview_plan(caller: Caller, name: str, request: PlanRequest) -> PlanPreview
             entrant=entrant,
             runs=len(runs),
             looks_left=entrant_budget(access, entrant).left,
-            stands=first is not None,
+            exists=first is not None,
         )
 
 
