@@ -51,7 +51,8 @@ def result(scored: Json, *, with_hash: bool = False) -> Iterator[Block]:
     looks = f"look {scored['look']}, {scored['looks_left']:,} left"
     if (today := scored.get("looks_left_today")) is not None:
         looks += f", {today:,} of them today"
-    yield Heading(f"{label} on {scored['test_set']}", looks)
+    replayed = ", replayed" if scored["replayed"] else ""
+    yield Heading(f"{label} on {scored['test_set']}", looks + replayed)
     if scored["replayed"]:
         by = f"{format_time(scored['scored_at'])} by {scored['scored_by']}"
         yield f"Replayed: these predictions were scored on {by}. No look was spent."
