@@ -6,6 +6,7 @@ from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
 import holdout
+from holdout._models.freeze import with_leak_check
 from holdout_service.vault.submissions import submit
 from tests.leaks.exam import IDS, LABELS, Exam, predictions, training_file
 from tests.support.messages import codes
@@ -100,7 +101,7 @@ def test_on_a_shared_set_nobody_marks_a_colleagues_spec(exam, new_user, sqlite_v
         assert (leaks.leaked, leaks.raw["spec"]) == (50, None)
         assert "not_recorded" in codes(leaks.notes)
     with pytest.raises(holdout.LeakFound):
-        bob.test_set._with_leak_check(waiting, training_file(50))
+        with_leak_check(bob.test_set, waiting, training_file(50))
     ada.score("waiting", 20)
     assert exam.ranks() == [("scored", 1), ("waiting", 2)]
 

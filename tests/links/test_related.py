@@ -3,7 +3,7 @@ import secrets
 import pytest
 
 import holdout
-from tests.splitting.tables import parts_of, people
+from tests.splitting.tables import on_one_database, parts_of, people
 
 
 def notes_of(test_set):
@@ -21,6 +21,7 @@ def table():
     return people(seed=secrets.randbits(32))
 
 
+@on_one_database
 def test_a_replacement_reports_rows_that_were_once_training_or_test_rows(vault, name, table):
     old = vault.split(name, table[:300], target="churned")
     train, _, test = parts_of(old)

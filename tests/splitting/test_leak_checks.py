@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 import holdout
-from tests.splitting.tables import people, sentences
+from tests.splitting.tables import on_one_database, people, sentences
 from tests.support.messages import codes
 
 TABLE = people(300).assign(review=sentences(300))
@@ -59,6 +59,7 @@ def test_the_answer_does_not_depend_on_any_target(test_set):
     assert guessing[0] == guessing[1] == test_set.leaks(TEST).raw
 
 
+@on_one_database
 def test_findings_at_a_freeze_stay_with_the_spec_and_its_result(vault, name):
     test_set = vault.seal(name, TEST[["id", "churned"]])
     with pytest.warns(UserWarning, match="100 of 300 training rows have the id of a test row"):
