@@ -48,7 +48,7 @@ def checked(model, train, scored, parts=(), task="binary", features=None):
         if name != "y"
     }
     info = {
-        "task": task,
+        "value_type": "number" if task == "regression" else "class",
         "classes": ["0", "1"] if task == "binary" else None,
         "columns": {"id": ["id"], "target": ["y"], "group": None, "time": None, "text": None},
         "metric_details": [{"name": "any", "takes": "classes"}],

@@ -157,6 +157,7 @@ def fit(model, inputs=NUMBERS, rows=ROWS, gap=None, **roles):
     offered = ["id", *inputs, *roles.values()]
     info = {
         "task": "binary",
+        "value_type": "class",
         "classes": ["gone", "stays"],
         "columns": columns | roles,
         "split": {"rule": {"gap": gap}},
