@@ -25,7 +25,7 @@ from holdout_service.splits.times import read_times
 from holdout_service.vault.sealing.questions import ask_once
 from holdout_service.vault.sealing.seal import prepare_seal
 from holdout_service.vault.sealing.settings import SealSettings
-from holdout_service.vault.submissions.pipelines import frozen_form
+from holdout_service.vault.submissions.freeze import frozen_form
 from tests.fuzz import seeds
 
 # Small, so that the fuzzer's cap on memory shows whatever gets past them.

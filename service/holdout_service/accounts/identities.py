@@ -14,9 +14,8 @@ from holdout.protocol.codes import Code
 from holdout_service.accounts.authentication import admit, create_secret
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import AccountName, add_account, find_account, get_account
-from holdout_service.accounts.revocation import revoke
 from holdout_service.accounts.signins import create_sign_in
-from holdout_service.accounts.tokens import TokenInfo
+from holdout_service.accounts.tokens import TokenInfo, revoke
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime

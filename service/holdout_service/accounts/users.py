@@ -10,9 +10,8 @@ from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.listing import Listed, ListQuery, find
 from holdout_service.accounts.names import AccountName, add_account, get_account
-from holdout_service.accounts.revocation import has_working_admin
 from holdout_service.accounts.signins import end_sign_ins
-from holdout_service.accounts.tokens import TokenInfo, TokenRequest, issue
+from holdout_service.accounts.tokens import TokenInfo, TokenRequest, has_working_admin, issue
 from holdout_service.messages import Refusal
 from holdout_service.models import Deadline, Request
 from holdout_service.store.schema import Account, Member, ProviderIdentity

@@ -6,25 +6,11 @@ from holdout_service.api import (
     history,
     people,
     plans,
-    reports,
     scores,
     sets,
     specs,
     splits,
 )
 
-ROUTERS = [
-    module.router
-    for module in (
-        sets,
-        splits,
-        specs,
-        scores,
-        plans,
-        competitions,
-        amendments,
-        history,
-        reports,
-        people,
-    )
-]
+_MODULES = (sets, splits, specs, scores, plans, competitions, amendments, history, people)
+ROUTERS = [module.router for module in _MODULES]

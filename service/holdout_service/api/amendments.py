@@ -1,12 +1,9 @@
-from typing import Annotated
-
-from fastapi import Query, Response
+from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import CurrentUser, guarded_router
-from holdout_service.api.openapi import form_body
-from holdout_service.api.replies import created, creates
+from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
+from holdout_service.api.replies import created, creates, form_body
 from holdout_service.models import Page, Paging
 from holdout_service.vault.core.overview import Sealed
 from holdout_service.vault.results import side_by_side
@@ -36,7 +33,7 @@ def _request(upload: Upload) -> tuple[AmendSettings, bytes | None]:
 
 @router.get("/test-sets/{name}/rescored", name=Action.SHOW_AMENDMENT)
 def list_rescored(
-    name: str, caller: CurrentUser, paging: Annotated[Paging, Query()]
+    name: str, caller: CurrentUser, paging: InQuery[Paging]
 ) -> Page[side_by_side.Rescored]:
     """On a successor: old and new scores side by side. Until closing, for custodians only."""
     return side_by_side.show_amendment(caller, name, paging)

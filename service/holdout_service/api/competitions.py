@@ -1,12 +1,8 @@
-from typing import Annotated
-
-from fastapi import Query
-
 from holdout.protocol.actions import Action
-from holdout_service.api.guard import CurrentUser, guarded_router
+from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
 from holdout_service.models import Page, Paging
-from holdout_service.vault.custody import disqualify
-from holdout_service.vault.custody.disqualify import Disqualification, EntrantStatus
+from holdout_service.vault.custody import lifecycle
+from holdout_service.vault.custody.lifecycle import Disqualification, EntrantStatus
 from holdout_service.vault.results import roster
 from holdout_service.vault.submissions import finals
 
@@ -15,7 +11,7 @@ router = guarded_router("competitions")
 
 @router.get("/test-sets/{name}/entrants", name=Action.LIST_GRANTS)
 def list_entrants(
-    name: str, caller: CurrentUser, paging: Annotated[Paging, Query()]
+    name: str, caller: CurrentUser, paging: InQuery[Paging]
 ) -> Page[roster.EntrantInfo]:
     """Each entrant's users, looks and finals, for custodians and reviewers."""
     return roster.list_entrants(caller, name, paging)
@@ -30,4 +26,4 @@ def pick_finals(name: str, caller: CurrentUser, picks: finals.Picks) -> finals.F
 @router.post("/test-sets/{name}/disqualifications", name=Action.DISQUALIFY)
 def disqualify_entrant(name: str, caller: CurrentUser, request: Disqualification) -> EntrantStatus:
     """Take an entrant out of the ranking, or undo that."""
-    return disqualify.disqualify(caller, name, request)
+    return lifecycle.disqualify(caller, name, request)

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
@@ -15,7 +15,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.authentication import authenticate
 from holdout_service.accounts.callers import Caller
-from holdout_service.api.bodies import with_json_body
+from holdout_service.api.bodies import Model, with_json_body
 from holdout_service.api.problems import as_refusal, documented, problem_response
 from holdout_service.messages import Refusal
 from holdout_service.vault.core.access import log_refusal
@@ -103,6 +103,7 @@ async def _caller(request: Request, _documented: Annotated[object, Depends(_bear
 
 
 CurrentUser = Annotated[Caller, Depends(_caller)]
+InQuery = Annotated[Model, Query()]  # a model whose fields are the URL's parameters
 
 
 def guarded_router(tag: str) -> APIRouter:

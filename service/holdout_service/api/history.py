@@ -1,11 +1,12 @@
-from typing import Annotated
-
-from fastapi import Query
+from fastapi import Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from holdout.protocol.actions import Action
-from holdout_service.api.guard import CurrentUser, guarded_router
+from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
+from holdout_service.api.throttling import SLOT
 from holdout_service.models import Page, ShortText
+from holdout_service.reports.document import POLICY
+from holdout_service.reports.report import Report, ReportOptions, make_report
 from holdout_service.vault.evidence import checkpoints, export, log, proofs, receipts
 from holdout_service.vault.evidence.log import LogEntry, LogQuery
 
@@ -13,7 +14,7 @@ router = guarded_router("history")
 
 
 @router.get("/test-sets/{name}/log", name=Action.READ_LOG)
-def read_log(name: str, caller: CurrentUser, query: Annotated[LogQuery, Query()]) -> Page[LogEntry]:
+def read_log(name: str, caller: CurrentUser, query: InQuery[LogQuery]) -> Page[LogEntry]:
     """Every access to the set, oldest first."""
     return log.read_log(caller, name, query)
 
@@ -26,7 +27,7 @@ def checkpoint(name: str, caller: CurrentUser) -> str:
 
 @router.get("/test-sets/{name}/proofs/inclusion", name=Action.PROVE)
 def prove_inclusion(
-    name: str, caller: CurrentUser, query: Annotated[proofs.InclusionQuery, Query()]
+    name: str, caller: CurrentUser, query: InQuery[proofs.InclusionQuery]
 ) -> proofs.Inclusion:
     """That an entry is in the log at some size (RFC 9162, 2.1.3)."""
     return proofs.inclusion(caller, name, query)
@@ -34,7 +35,7 @@ def prove_inclusion(
 
 @router.get("/test-sets/{name}/proofs/consistency", name=Action.PROVE)
 def prove_consistency(
-    name: str, caller: CurrentUser, query: Annotated[proofs.ConsistencyQuery, Query()]
+    name: str, caller: CurrentUser, query: InQuery[proofs.ConsistencyQuery]
 ) -> proofs.Consistency:
     """That the log only grew from one size to another (RFC 9162, 2.1.4)."""
     return proofs.consistency(caller, name, query)
@@ -67,7 +68,7 @@ def export_history(name: str, caller: CurrentUser, labels: bool = False) -> Stre
 
 
 @router.get("/log", name=Action.READ_LOG)
-def read_vault_log(caller: CurrentUser, query: Annotated[LogQuery, Query()]) -> Page[LogEntry]:
+def read_vault_log(caller: CurrentUser, query: InQuery[LogQuery]) -> Page[LogEntry]:
     """The vault's own events, for an admin."""
     return log.read_vault_log(caller, query)
 
@@ -82,3 +83,31 @@ def vault_checkpoint(caller: CurrentUser) -> str:
 def show_key(caller: CurrentUser) -> checkpoints.VaultKey:
     """The public key that checkpoints verify against."""
     return checkpoints.show_key(caller)
+
+
+_KINDS = {"html": ("text/html", "html"), "markdown": ("text/markdown", "md")}
+
+
+@router.get(
+    "/test-sets/{name}/report",
+    name=Action.REPORT,
+    dependencies=[SLOT],
+    response_class=Response,
+    responses={200: {"content": {media_type: {} for media_type, _ in _KINDS.values()}}},
+)
+def report(name: str, caller: CurrentUser, options: InQuery[ReportOptions]) -> Response:
+    """All that the caller may know of the set, on one self-contained page for a reviewer."""
+    return report_reply(make_report(caller, name, options))
+
+
+def report_reply(report: Report, *, download: bool = False) -> Response:
+    """A browser shows HTML, and would save it in its own spelling. `download` keeps the bytes."""
+    media_type, suffix = _KINDS[report.format]
+    disposition = "inline" if report.format == "html" and not download else "attachment"
+    headers = {
+        "Content-Disposition": f'{disposition}; filename="{report.stem}.{suffix}"',
+        "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-store",
+    }
+    return Response(report.content, media_type=media_type, headers=headers)

@@ -1,15 +1,11 @@
-from typing import Annotated
-
-from fastapi import Query
-
 from holdout.protocol.actions import Action
-from holdout_service.accounts import identities, revocation, teams, tokens, users
+from holdout_service.accounts import identities, teams, tokens, users
 from holdout_service.accounts.listing import Listed, ListQuery
 from holdout_service.accounts.teams import TeamInfo
 from holdout_service.accounts.tokens import TokenInfo, TokensQuery
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import CurrentUser, guarded_router
-from holdout_service.api.openapi import FILE_BODY
+from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
+from holdout_service.api.replies import FILE_BODY
 from holdout_service.models import Page, Paging
 from holdout_service.vault.custody import enrol, grants, people
 from holdout_service.vault.custody.grants import GrantInfo
@@ -31,16 +27,14 @@ def add_user(caller: CurrentUser, request: users.UserRequest) -> users.NewUser:
 
 @router.post("/user-imports", name=Action.IMPORT_USERS, openapi_extra=FILE_BODY)
 def import_users(
-    caller: CurrentUser, options: Annotated[enrol.ImportOptions, Query()], upload: Upload
+    caller: CurrentUser, options: InQuery[enrol.ImportOptions], upload: Upload
 ) -> enrol.Imported:
     """Add the users and teams of a table with the columns `user` and, optionally, `team`."""
     return enrol.import_users(caller, upload.only(), options)
 
 
 @router.get("/users", name=Action.LIST_USERS)
-def list_users(
-    caller: CurrentUser, query: Annotated[ListQuery, Query()]
-) -> Listed[users.ListedUser]:
+def list_users(caller: CurrentUser, query: InQuery[ListQuery]) -> Listed[users.ListedUser]:
     """All users, for an admin."""
     return users.list_users(caller, query)
 
@@ -64,15 +58,15 @@ def create_token(caller: CurrentUser, request: tokens.TokenRequest) -> tokens.Ne
 
 
 @router.get("/tokens", name=Action.LIST_TOKENS)
-def list_tokens(caller: CurrentUser, query: Annotated[TokensQuery, Query()]) -> Page[TokenInfo]:
+def list_tokens(caller: CurrentUser, query: InQuery[TokensQuery]) -> Page[TokenInfo]:
     """A user's tokens, without their secrets."""
     return tokens.list_tokens(caller, query)
 
 
 @router.delete("/tokens/{token_id}", name=Action.REVOKE_TOKEN)
-def revoke_token(token_id: str, caller: CurrentUser) -> revocation.RevokedToken:
+def revoke_token(token_id: str, caller: CurrentUser) -> tokens.RevokedToken:
     """End a token at once, and those that its user made with it, except the caller's."""
-    return revocation.revoke_token(caller, token_id)
+    return tokens.revoke_token(caller, token_id)
 
 
 @router.post("/teams", name=Action.ADD_TEAM, status_code=201)
@@ -82,7 +76,7 @@ def add_team(caller: CurrentUser, request: people.TeamRequest) -> TeamInfo:
 
 
 @router.get("/teams", name=Action.LIST_TEAMS)
-def list_teams(caller: CurrentUser, query: Annotated[ListQuery, Query()]) -> Listed[TeamInfo]:
+def list_teams(caller: CurrentUser, query: InQuery[ListQuery]) -> Listed[TeamInfo]:
     """All teams for an admin; one's own for anyone else. A search also finds a member's teams."""
     return teams.list_teams(caller, query)
 
@@ -107,7 +101,7 @@ def grant(name: str, caller: CurrentUser, request: grants.GrantRequest) -> Page[
 
 @router.get("/test-sets/{name}/grants", name=Action.LIST_GRANTS)
 def list_grants(
-    name: str, caller: CurrentUser, paging: Annotated[Paging, Query()]
+    name: str, caller: CurrentUser, paging: InQuery[Paging]
 ) -> Page[grants.ListedGrant]:
     """Who holds which role."""
     return grants.list_grants(caller, name, paging)

@@ -1,9 +1,7 @@
-from typing import Annotated
-
-from fastapi import Query, Response
+from fastapi import Response
 
 from holdout.protocol.actions import Action
-from holdout_service.api.guard import CurrentUser, guarded_router
+from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
 from holdout_service.api.replies import created, creates
 from holdout_service.api.throttling import SLOT
 from holdout_service.models import Page, Paging, ShortText
@@ -24,9 +22,7 @@ def make_plan(
 
 
 @router.get("/test-sets/{name}/plans", name=Action.LIST_PLANS)
-def list_plans(
-    name: str, caller: CurrentUser, paging: Annotated[Paging, Query()]
-) -> Page[PlanInfo]:
+def list_plans(name: str, caller: CurrentUser, paging: InQuery[Paging]) -> Page[PlanInfo]:
     """The plans that the caller may read."""
     return plans.list_plans(caller, name, paging)
 

@@ -1,10 +1,39 @@
-"""Replies that are not plain JSON with a fixed status."""
+"""Bodies and replies that are not plain JSON with a fixed status, and their OpenAPI form."""
 
 from typing import Any, Protocol, TypeVar
 
 from fastapi import Response
+from pydantic import BaseModel
 
 from holdout_service.vault.custody.downloads import Format
+
+_FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
+
+FILE_BODY = {"requestBody": {"required": True, "content": {"*/*": {"schema": _FILE}}}}
+
+
+def form_body(settings: type[BaseModel], required: str | None, *optional: str) -> dict[str, Any]:
+    schema = settings.model_json_schema()
+    files = dict.fromkeys(filter(None, (required, *optional)), _FILE)
+    form = {
+        "schema": {
+            "type": "object",
+            "properties": {"settings": _inlined(schema, schema.pop("$defs", {})), **files},
+            "required": ["settings", required] if required else ["settings"],
+        },
+        "encoding": {"settings": {"contentType": "application/json"}},
+    }
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": form}}}
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {key: _inlined(value, definitions) for key, value in schema.items()}
 
 
 class Replayable(Protocol):

@@ -1,14 +1,11 @@
-from typing import Annotated
-
-from fastapi import Query, Response
+from fastapi import Response
 from pydantic import Field
 
 from holdout.protocol.actions import Action
 from holdout_service.accounts.callers import Caller
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import CurrentUser, guarded_router
-from holdout_service.api.openapi import FILE_BODY, form_body
-from holdout_service.api.replies import created, creates, table
+from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
+from holdout_service.api.replies import FILE_BODY, created, creates, form_body, table
 from holdout_service.api.throttling import SLOT
 from holdout_service.models import Page, is_none
 from holdout_service.tasks import MetricInfo
@@ -42,7 +39,7 @@ def submit_predictions(
     name: str,
     spec: str,
     caller: CurrentUser,
-    options: Annotated[SubmitOptions, Query()],
+    options: InQuery[SubmitOptions],
     upload: Upload,
     response: Response,
 ) -> Receipted:
@@ -63,7 +60,7 @@ def submit_predictions(
 def freeze_and_submit(
     name: str,
     caller: CurrentUser,
-    options: Annotated[SubmitOptions, Query()],
+    options: InQuery[SubmitOptions],
     upload: Upload,
     response: Response,
 ) -> Receipted:
@@ -84,7 +81,7 @@ def _receipted(caller: Caller, result: Result, options: SubmitOptions) -> Receip
 
 @router.post("/test-sets/{name}/checks", name=Action.CHECK, openapi_extra=FILE_BODY)
 def check_predictions(
-    name: str, caller: CurrentUser, options: Annotated[CheckOptions, Query()], upload: Upload
+    name: str, caller: CurrentUser, options: InQuery[CheckOptions], upload: Upload
 ) -> Check:
     """Validate a prediction file as a submission would. It is free, and sees no test label."""
     return check.check(caller, name, upload.every(), options)
@@ -97,7 +94,7 @@ def check_predictions(
     responses={200: {"content": {"text/csv": {}}}},
 )
 def leaderboard(
-    name: str, caller: CurrentUser, query: Annotated[board.BoardQuery, Query()]
+    name: str, caller: CurrentUser, query: InQuery[board.BoardQuery]
 ) -> board.Board | Response:
     """Released scores, best first."""
     if query.format == "csv":
@@ -124,8 +121,6 @@ def list_metrics(caller: CurrentUser) -> Page[MetricInfo]:
 
 
 @router.get("/size", name=Action.SIZE)
-def size(
-    caller: CurrentUser, question: Annotated[catalogue.SizeQuestion, Query()]
-) -> catalogue.Sizes:
+def size(caller: CurrentUser, question: InQuery[catalogue.SizeQuestion]) -> catalogue.Sizes:
     """How wide an interval some rows give, and how many tell two accuracies apart."""
     return catalogue.size(caller, question)

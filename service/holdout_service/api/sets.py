@@ -1,13 +1,10 @@
-from typing import Annotated
-
-from fastapi import Query, Response
+from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout_service.accounts.listing import Listed, ListQuery
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import CurrentUser, guarded_router
-from holdout_service.api.openapi import form_body
-from holdout_service.api.replies import TABLE, created, creates, table
+from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
+from holdout_service.api.replies import TABLE, created, creates, form_body, table
 from holdout_service.api.throttling import SLOT
 from holdout_service.models import ShortText
 from holdout_service.vault.core.overview import Sealed, TestSetInfo
@@ -35,9 +32,7 @@ def seal_test_set(caller: CurrentUser, upload: Upload, response: Response) -> Se
 
 
 @router.get("/test-sets", name=Action.LIST_TEST_SETS)
-def list_test_sets(
-    caller: CurrentUser, query: Annotated[ListQuery, Query()]
-) -> Listed[TestSetSummary]:
+def list_test_sets(caller: CurrentUser, query: InQuery[ListQuery]) -> Listed[TestSetSummary]:
     """The test sets on which the caller has a role."""
     return sets.list_test_sets(caller, query)
 

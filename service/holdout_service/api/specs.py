@@ -1,9 +1,7 @@
-from typing import Annotated
-
-from fastapi import Query, Response
+from fastapi import Response
 
 from holdout.protocol.actions import Action
-from holdout_service.api.guard import CurrentUser, guarded_router
+from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
 from holdout_service.api.replies import created, creates
 from holdout_service.models import Page, ShortText
 from holdout_service.vault.core.results import SpecDetails, SpecInfo
@@ -24,9 +22,7 @@ def freeze_pipeline(
 
 
 @router.get("/test-sets/{name}/specs", name=Action.LIST_SPECS)
-def list_specs(
-    name: str, caller: CurrentUser, query: Annotated[SpecsQuery, Query()]
-) -> Page[SpecInfo]:
+def list_specs(name: str, caller: CurrentUser, query: InQuery[SpecsQuery]) -> Page[SpecInfo]:
     """The specs that the caller may read, scored or not, in the order of freezing."""
     return specs.list_specs(caller, name, query)
 

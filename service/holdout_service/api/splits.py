@@ -1,12 +1,9 @@
-from typing import Annotated
-
-from fastapi import Query, Response
+from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout_service.api.bodies import Upload
-from holdout_service.api.guard import CurrentUser, guarded_router
-from holdout_service.api.openapi import FILE_BODY, form_body
-from holdout_service.api.replies import TABLE, created, creates, table
+from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
+from holdout_service.api.replies import FILE_BODY, TABLE, created, creates, form_body, table
 from holdout_service.api.throttling import SLOT
 from holdout_service.vault.core.overview import Sealed
 from holdout_service.vault.custody import downloads
@@ -57,7 +54,7 @@ def fetch_folds(name: str, caller: CurrentUser, format: Format = "csv") -> Respo
 def check_leaks(
     name: str,
     caller: CurrentUser,
-    options: Annotated[leak_check.LeakOptions, Query()],
+    options: InQuery[leak_check.LeakOptions],
     upload: Upload,
 ) -> leak_check.LeakReport:
     """Look for test rows in training data. Targets are not compared, and the file is not kept.

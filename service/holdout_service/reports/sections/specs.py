@@ -24,7 +24,7 @@ from holdout_service.reports.record import Record
 from holdout_service.vault.core.plans import PlanInfo
 from holdout_service.vault.results.history import Attempt
 from holdout_service.vault.results.logbook import MOST_ROWS
-from holdout_service.vault.results.spec_changes import Change, changes
+from holdout_service.vault.results.specs import Change, changes
 
 MOST_SPECS = 5000
 _MOST_CHANGES = 5

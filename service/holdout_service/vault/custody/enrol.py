@@ -12,9 +12,8 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import counted, listing
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.accounts.names import find_account, get_account
-from holdout_service.accounts.revocation import is_active, revoke
 from holdout_service.accounts.teams import create_team
-from holdout_service.accounts.tokens import TokenRequest, issue
+from holdout_service.accounts.tokens import TokenRequest, is_active, issue, revoke
 from holdout_service.accounts.users import UserRequest, create_user
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Note

@@ -1,13 +1,13 @@
-"""A custodian's steps after sealing: describe, reschedule, top up, close, reveal and retire.
+"""A custodian's steps after sealing, from describing a set to retiring it.
 
-The last three cannot be undone, and repeating one changes nothing.
+Closing, revealing and retiring cannot be undone, and repeating one changes nothing.
 """
 
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.actions import BASELINES, Action, Outcome
 from holdout.protocol.codes import Code
 from holdout.protocol.options import Option, run
 from holdout_service.accounts.callers import Caller
@@ -17,7 +17,9 @@ from holdout_service.stale import require_seen
 from holdout_service.store.schema import TestSet
 from holdout_service.vault.core.access import Locked, write
 from holdout_service.vault.core.budget import entrant_budget
-from holdout_service.vault.core.entrants import get_entrant
+from holdout_service.vault.core.entrants import (
+    get_entrant,
+)
 from holdout_service.vault.core.fields import MAX_LOOKS, Looks
 from holdout_service.vault.core.overview import TestSetInfo, describe
 from holdout_service.vault.core.preconditions import (
@@ -168,3 +170,27 @@ def top_up(caller: Caller, name: str, request: TopUp) -> TestSetInfo:
             message = f"{entrant.name} has {budget.left:,} of {budget.total:,} looks left."
             info.notes.append(Note("topped_up", message))
         return info
+
+
+class Disqualification(Request):
+    entrant: ShortText
+    reason: Text = Field(description="It is shown on the board.")
+    undo: bool = False
+
+
+class EntrantStatus(BaseModel):
+    entrant: str
+    disqualified: str | None = Field(description="The reason.")
+
+
+def disqualify(caller: Caller, name: str, request: Disqualification) -> EntrantStatus:
+    with write(caller, name, Action.DISQUALIFY) as access:
+        entrant = get_entrant(access, request.entrant)
+        if entrant.name == BASELINES:
+            raise Refusal(Code.CONFLICT, "Baselines have no rank to lose. Name an entrant.")
+        reason = None if request.undo else request.reason
+        outcome = Outcome.REPLAYED if entrant.disqualified_for == reason else Outcome.OK
+        entrant.disqualified_for = reason
+        body = {"reason": request.reason, "undo": request.undo}
+        access.log(body, entrant=entrant.name, outcome=outcome)
+        return EntrantStatus(entrant=entrant.name, disqualified=entrant.disqualified_for)

@@ -1,4 +1,9 @@
-"""Listing and showing specs."""
+"""Listing and showing specs, and what changed from one pipeline to another."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import select
 
@@ -35,3 +40,46 @@ def list_specs(caller: Caller, name: str, query: SpecsQuery) -> Page[SpecInfo]:
             items=spec_infos(access, specs[: query.limit]),
             next_cursor=str(query.cursor + query.limit) if len(specs) > query.limit else None,
         )
+
+
+@dataclass(frozen=True)
+class Change:
+    """Each side is JSON text, or None where that pipeline has nothing at the path."""
+
+    path: str
+    before: str | None
+    after: str | None
+
+
+def changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
+    """Return each value that differs, with its path.
+
+    >>> changes({"params": {"depth": 3, "seed": 1}}, {"params": {"depth": 6, "seed": 1}})
+    [Change(path='params.depth', before='3', after='6')]
+    """
+    old, new = dict(_leaves(before, ())), dict(_leaves(after, ()))
+    return [
+        Change(_format_path(path), old.get(path), new.get(path))
+        for path in new | old
+        if old.get(path) != new.get(path)
+    ]
+
+
+_Path = tuple[str | int, ...]
+
+
+def _leaves(value: Any, path: _Path) -> Iterator[tuple[_Path, str]]:
+    if isinstance(value, dict) and value:
+        for key, inner in value.items():
+            yield from _leaves(inner, (*path, key))
+    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        for index, inner in enumerate(value):
+            yield from _leaves(inner, (*path, index))
+    else:
+        yield path, json.dumps(value, ensure_ascii=False)
+
+
+def _format_path(path: _Path) -> str:
+    return "".join(
+        f"[{part}]" if isinstance(part, int) else f".{part}" for part in path
+    ).removeprefix(".")

@@ -27,7 +27,7 @@ from holdout_service.vault.core.plans import (
 from holdout_service.vault.core.preconditions import require_can_submit
 from holdout_service.vault.core.specs import Environment, Git, visible_specs
 from holdout_service.vault.submissions import freeze
-from holdout_service.vault.submissions.pipelines import invalid
+from holdout_service.vault.submissions.freeze import invalid
 
 
 class Planned(PlanInfo):

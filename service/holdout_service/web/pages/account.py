@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import Response
 
 from holdout.protocol.actions import Action
-from holdout_service.accounts import revocation, signins, tokens, users
+from holdout_service.accounts import signins, tokens, users
 from holdout_service.vault.custody import people
 from holdout_service.web import cookies
 from holdout_service.web.guard import CurrentVisit, page_router
@@ -28,7 +28,7 @@ def create_token(visit: CurrentVisit) -> Response:
 
 @router.post("/tokens/{token_id}/revoke", name=Action.REVOKE_TOKEN)
 def revoke_token(visit: CurrentVisit, token_id: str) -> Response:
-    revoked = revocation.revoke_token(visit.caller, token_id)
+    revoked = tokens.revoke_token(visit.caller, token_id)
     if revoked.id == visit.caller.token.id or not (revoked.also_revoked or revoked.notes):
         return _back(visit, revoked.user, "revoked")
     return _account(visit, users.whoami(visit.then(Action.WHOAMI)), revoked.user, revoked=revoked)

@@ -7,7 +7,7 @@ from fastapi import Response
 from holdout.protocol.actions import Action
 from holdout_service.messages import Note
 from holdout_service.models import Paging
-from holdout_service.vault.custody import disqualify, grants, lifecycle
+from holdout_service.vault.custody import grants, lifecycle
 from holdout_service.vault.results import roster
 from holdout_service.vault.sealing import sets
 from holdout_service.web.forms import checked
@@ -75,7 +75,7 @@ def add_looks(visit: CurrentVisit, name: str) -> Response:
 
 @router.post("/disqualifications", name=Action.DISQUALIFY)
 def disqualify_entrant(visit: CurrentVisit, name: str) -> Response:
-    disqualify.disqualify(visit.caller, name, visit.form.read(disqualify.Disqualification))
+    lifecycle.disqualify(visit.caller, name, visit.form.read(lifecycle.Disqualification))
     return _back(visit, name)
 
 

@@ -6,7 +6,7 @@ from fastapi.responses import StreamingResponse
 from holdout._views.log import request
 from holdout.protocol.actions import Action
 from holdout.protocol.specs import short
-from holdout_service.api.reports import report_reply
+from holdout_service.api.history import report_reply
 from holdout_service.api.throttling import SLOT
 from holdout_service.models import ShortText
 from holdout_service.reports.report import ReportOptions, make_report

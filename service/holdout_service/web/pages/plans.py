@@ -13,7 +13,7 @@ from holdout_service.vault.core.plans import PlanInfo
 from holdout_service.vault.results import plans
 from holdout_service.vault.sealing.sets import show
 from holdout_service.vault.submissions import planning
-from holdout_service.vault.submissions.pipelines import invalid
+from holdout_service.vault.submissions.freeze import invalid
 from holdout_service.web.forms import Form, checked
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link

@@ -10,8 +10,7 @@ from holdout_service.models import Paging, ShortText
 from holdout_service.vault.core.results import SpecInfo
 from holdout_service.vault.results import compare
 from holdout_service.vault.results.plans import list_plans
-from holdout_service.vault.results.spec_changes import changes
-from holdout_service.vault.results.specs import SpecsQuery, list_specs, show_spec
+from holdout_service.vault.results.specs import SpecsQuery, changes, list_specs, show_spec
 from holdout_service.vault.sealing.sets import show
 from holdout_service.vault.submissions import finals
 from holdout_service.web.guard import CurrentVisit, page_router

@@ -9,7 +9,7 @@ from holdout.protocol.pipeline_files import parse_pipeline
 from holdout_service.vault.results.specs import SpecsQuery, list_specs
 from holdout_service.vault.sealing.sets import show
 from holdout_service.vault.submissions import check, freeze, leak_check, submit
-from holdout_service.vault.submissions.pipelines import invalid, threshold_of
+from holdout_service.vault.submissions.freeze import invalid, threshold_of
 from holdout_service.vault.submissions.preview import preview_submission
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import CurrentVisit, page_router
