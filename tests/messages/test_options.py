@@ -16,6 +16,7 @@ import holdout_service
 from holdout._client.people import Teams, Tokens, Users
 from holdout.cli.app import build
 from holdout.protocol.options import OPERATIONS, Option, as_flag, run, with_options
+from holdout_service.tasks import TASKS
 from holdout_service.vault.sealing.settings import AmendSettings, SealSettings, SplitSettings
 from holdout_service.web import prose
 from tests.support.data import LABELS
@@ -23,6 +24,7 @@ from tests.web.visitors import Visitor
 
 SERVER = Path(holdout_service.__file__).parent
 TEMPLATES = SERVER / "web" / "templates"
+TASK_OPTIONS = {name for task in TASKS.values() for name in task.Options.model_fields}
 FLAG_OR_COMMAND = re.compile(r"(?<![\w\]-])--(?:[a-z]|$)|`holdout[ `]")
 
 
@@ -92,8 +94,11 @@ def calls_of(function):
             called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
             if called.removeprefix("options.") == function:
                 name, value = (*node.args, None)[:2]
-                assert isinstance(name, ast.Constant), f"{path}:{node.lineno}: write the name out"
-                yield path, name.value, getattr(value, "value", None)
+                if isinstance(name, ast.Constant):
+                    yield path, name.value, getattr(value, "value", None)
+                else:  # It asks for whichever of a task's own options is at fault.
+                    assert path == "datasets/sealing/definitions.py", f"{path}: write the name out"
+                    yield from ((path, own, None) for own in TASK_OPTIONS)
 
 
 @cache

@@ -17,7 +17,6 @@ FIELDS = {
     "closes_at": "Deadline",
     "competition": "Make it a competition",
     "drop_unlabelled": "Leave out rows that have no label",
-    "normalisation": "Normalise answers",
     "opens_at": "Opens",
     "positive": "Positive class",
     "private": "Private rows",
