@@ -64,7 +64,8 @@ def test_a_plan_is_abandoned_from_its_page(sqlite_vault, new_user, open_as, name
     follow(page, "depths")
     page.get_by_text("Abandon this plan").click()
     page.get_by_label("Reason").fill("out of time")
-    page.get_by_label("Give up its scores").check()
+    press(page, "Review")
+    page.get_by_label("Give up depths").check()
     press(page, "Abandon")
     says(page, "releases nothing: out of time")
 
@@ -109,6 +110,7 @@ def test_an_admin_keeps_users_and_teams_and_hands_over_a_set(open_as, empty_vaul
     page.get_by_role("textbox", name="Members").fill("ada, admin")
     press(page, "Add the team")
     page.get_by_role("textbox", name="User", exact=True).fill("bo")
+    page.get_by_label("Team", exact=True).fill("owls & co?")
     for button in ("Add the member", "× Remove admin from owls & co?"):
         with page.expect_navigation():
             press(page, button)

@@ -10,9 +10,10 @@ from holdout._views.words import format_score
 from holdout.protocol.options import parse_options, with_options
 
 if TYPE_CHECKING:
-    import rich.table
+    from rich.console import RenderableType
 
 UNLIMITED = 1_000_000  # a width
+_LONG_TABLE = 200  # rows
 
 # Control characters, and those that reorder a line.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -56,39 +57,48 @@ def _lines(block: Block) -> Iterator[str]:
 
             file = io.StringIO()
             console = Console(file=file, width=UNLIMITED, color_system=None, force_jupyter=False)
-            console.print(rich_table(block, UNLIMITED)[0])
+            console.print(rich_table(block, UNLIMITED)[0], markup=False, emoji=False)
             yield from map(str.rstrip, file.getvalue().splitlines())
         case _:
             yield str(block)
 
 
-def rich_table(table: Table, width: int) -> tuple["rich.table.Table", list[str]]:
-    """Return the table for that many columns, and the titles of the spare ones that did not fit."""
+def rich_table(table: Table, width: int) -> tuple["RenderableType", list[str]]:
+    """Return the table for that many columns, and the titles of the spare ones that did not fit.
+
+    A long table that needs no wrapping comes as a string, since rich would take seconds over it.
+    """
     # Not at the top: a training script that prints no table has no use for rich.
     import rich.table
     from rich.cells import cell_len
     from rich.text import Text
 
     table = _flattened(table)
-    columns = list(zip(table.columns, zip(*table.rows, strict=True), strict=True))
-    widths = [
-        2 + max(cell_len(column.title), *(cell_len(cell.text) for cell in cells))
-        for column, cells in columns
+    texts = [
+        [clean(column.title).replace("\n", " "), *(cell.text for cell in cells)]
+        for column, *cells in zip(table.columns, *table.rows, strict=True)
     ]
-    fixed = (own for own, column in zip(widths, table.columns, strict=True) if not column.spare)
-    room, left_out, shown = width + 2 - sum(fixed), [], []
-    laid_out = rich.table.Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
-    for own, (column, cells) in zip(widths, columns, strict=True):
-        if column.spare and own > room:
+    sizes = [max(map(cell_len, cells)) for cells in texts]
+    sized = list(zip(table.columns, sizes, texts, strict=True))
+    room = width + 2 - sum(size + 2 for column, size, _ in sized if not column.spare)
+    shown, left_out = [], []
+    for column, size, cells in sized:
+        if column.spare and size + 2 > room:
             left_out.append(column.title)
             continue
-        room -= own if column.spare else 0
-        is_number = column.kind in ("number", "rank", "move", "figure")
-        title = Text(clean(column.title).replace("\n", " "))
-        laid_out.add_column(title, justify="right" if is_number else "left", overflow="fold")
-        shown.append([cell.text for cell in cells])
-    # If nothing wraps, each column can be one tall cell, which rich lays out three times as fast.
-    for row in zip(*shown, strict=True) if room < 0 else [map("\n".join, shown)]:
+        room -= size + 2 if column.spare else 0
+        shown.append((column.kind in ("number", "rank", "move", "figure"), size, cells))
+
+    if room >= 0 and len(table.rows) > _LONG_TABLE:
+        padded = (
+            [f"{text:{'>' if right else '<'}{size + len(text) - cell_len(text)}}" for text in cells]
+            for right, size, cells in shown
+        )
+        return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True)), left_out
+    laid_out = rich.table.Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
+    for right, _, (title, *_) in shown:
+        laid_out.add_column(Text(title), justify="right" if right else "left", overflow="fold")
+    for row in zip(*(cells[1:] for _, _, cells in shown), strict=True):
         laid_out.add_row(*map(Text, row))
     return laid_out, left_out
 

@@ -4,6 +4,7 @@ import errno
 import os
 import shlex
 from collections.abc import Iterable, Iterator
+from textwrap import indent
 from typing import NamedTuple, TextIO
 
 import rich.table
@@ -90,7 +91,7 @@ def _laid_out(block: blocks.Block | Hanging | Text, width: int) -> Iterator[Rend
             yield from _laid_out(block.table(), width)
         case Table() if block.rows:
             table, left_out = rich_table(block, width - _INDENT)
-            yield _indented(table)
+            yield indent(table, " " * _INDENT) if isinstance(table, str) else _indented(table)
             if left_out:
                 hint = f"A wider window, or a pipe, also shows: {', '.join(left_out)}"
                 yield _indented(styled(hint, "dim"))
