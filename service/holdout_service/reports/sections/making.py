@@ -9,7 +9,6 @@ from holdout.protocol.actions import Action
 from holdout.protocol.wording import counted, listing
 from holdout_service.reports.document import Block, declared, detected, prevented
 from holdout_service.reports.record import Record
-from holdout_service.store.schema import Release
 from holdout_service.tasks.base.options import TaskOptions, option_field
 from holdout_service.vault.core.links import Kind
 from holdout_service.vault.core.rules import SplitInfo
@@ -18,10 +17,9 @@ from holdout_service.vault.sealing.choices import OVERLAP, ROW_ORDER
 SPLIT_METHODS = {"stratified": "at random within strata", "random": "at random", "time": "by time"}
 
 _RELEASES = {
-    Release.NOW: "A score was shown at once.",
-    Release.LADDER: "Until the reveal, a score was shown only if it beat its entrant's best by "
+    "ladder": "Until the reveal, a score was shown only if it beat its entrant's best by "
     "its standard error.",
-    Release.DEFERRED: "No score was shown before the reveal, to custodians either.",
+    "deferred": "No score was shown before the reveal, to custodians either.",
 }
 
 _OVERLAPS = ("once_train_rows", "once_dev_rows", "once_test_rows")
@@ -146,7 +144,7 @@ def _rules(record: Record) -> Iterator[Block]:
         f"Rows, metrics and rounding cannot change after sealing. The task is "
         f"{info.task}{classes}, scored by {listing(metrics, 50)}{options}, {rounding}."
     )
-    if info.release is not Release.NOW:
+    if info.release in _RELEASES:
         yield prevented(_RELEASES[info.release])
     if info.private_rows:
         yield prevented(
