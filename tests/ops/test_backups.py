@@ -1,16 +1,20 @@
 """`holdout-server backup` and `restore`."""
 
 import itertools
+import os
 import shutil
+import signal
 import stat
 import threading
 import zipfile
 from contextlib import closing
+from functools import partial
 
 import pytest
 from sqlalchemy import select
 
 import holdout
+from holdout_service.store import archive
 from holdout_service.store.database import Database
 from holdout_service.store.schema import Base
 from tests.support.clients import http
@@ -18,6 +22,7 @@ from tests.support.data import LABELS, predictions, score
 from tests.support.databases import KINDS, behind_the_server, empty_database
 from tests.support.markers import holds_marker, marked_labels
 from tests.support.operating import operate, serving
+from tests.support.processes import forked_command
 from tests.support.routes import api_routes
 from tests.support.scenes import Scene
 from tests.support.walker import walk
@@ -188,6 +193,39 @@ def test_a_backup_replaces_an_earlier_one_and_no_other_file(small, tmp_path):
     assert list(tmp_path.iterdir()) == [again]
     assert "is not a backup" in refusal("backup", "--out", data / "vault.key", data=data)
     assert "no folder" in refusal("backup", "--out", tmp_path / "absent" / "file", data=data)
+
+
+def die_at(step):
+    owner = {"_continue_numbering": archive, "fsync": os}[step]
+    setattr(owner, step, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+
+
+@pytest.mark.parametrize("step", ["_continue_numbering", "fsync"])
+def test_a_killed_backup_or_restore_leaves_no_copy(small, tmp_path, step):
+    data, file = small
+    out, new = tmp_path / "out", with_key_of(data, tmp_path / "new")
+    out.mkdir()
+    earlier = shutil.copy(file, out / "vault.backup")
+
+    for command in (["backup", "--out", earlier, "--data", data], ["restore", file, "--data", new]):
+        assert forked_command(tmp_path, command, partial(die_at, step)) == -signal.SIGKILL
+
+    assert list(out.iterdir()) == [earlier]
+    assert earlier.read_bytes() == file.read_bytes()
+    the_target = {"vault.db", "vault.db-wal", "vault.db-shm", "vault.db.lock"}
+    assert {path.name for path in new.iterdir()} - the_target == {"vault.key"}
+    succeed("restore", file, data=new)
+
+
+def test_a_backup_is_written_where_files_cannot_be_unnamed(small, tmp_path, monkeypatch):
+    data, _ = small
+    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+
+    succeed("backup", "--out", tmp_path / "file", data=data)
+
+    (file,) = tmp_path.iterdir()
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    succeed("restore", file, data=with_key_of(data, tmp_path / "new"))
 
 
 @pytest.mark.parametrize("command", [["backup", "--out=file"], ["rotate-key"], ["admin-token"]])

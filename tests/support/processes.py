@@ -43,6 +43,15 @@ def _serve(arguments, output, environment, caps, prepare):
     app(arguments)
 
 
+def forked_command(folder, arguments, prepare):
+    """Run `holdout-server` to its end, after `prepare` in its process. Returns the exit code."""
+    given = [*map(str, arguments)], folder / "command.log", {}, {}, prepare
+    process = _FORKS.Process(target=_serve, args=given)
+    process.start()
+    process.join()
+    return process.exitcode
+
+
 class Server:
     """It keeps its address and its data over restarts.
 

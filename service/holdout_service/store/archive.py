@@ -3,20 +3,22 @@
 So an old backup is brought up to date by the ordinary migrations, and zip's checksums tell damage.
 """
 
-import tempfile
+import os
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 from sqlalchemy import URL, Connection, NullPool, Table, create_engine, func, select, update
 
 from holdout_service.store.database import StartupError
 from holdout_service.store.migrate import migrate
-from holdout_service.store.private_files import replacing
+from holdout_service.store.private_files import create_private, draft_beside, replacing
 from holdout_service.store.schema import Base, BlobChunk
 
 _MANIFEST, _TABLES = "backup.json", "vault.db"
@@ -39,28 +41,30 @@ def write_archive(path: Path, manifest: Manifest, source: Connection) -> None:
         raise StartupError(f"There is no folder {path.parent}. Make it first.")
     if path.exists() and not _is_archive(path):
         raise StartupError(f"{path} exists and is not a backup. Choose another name.")
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
-        copy = Path(scratch, _TABLES)
-        with _migrated(copy, None) as target:
-            copy_tables(source, target)
+    with _scratch_database(path) as (copy, target):
+        migrate(target, None)
+        copy_tables(source, target)
+        target.commit()
         with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
             archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
-            archive.write(copy, _TABLES)
+            with archive.open(_TABLES, "w", force_zip64=True) as member:
+                shutil.copyfileobj(copy, member)
 
 
 @contextmanager
 def read_archive(path: Path, scratch_in: Path, key_file: Path) -> Iterator[Archive]:
-    with tempfile.TemporaryDirectory(dir=scratch_in, prefix=".restore.") as scratch:
+    with _scratch_database(scratch_in / path.name) as (copy, tables):
         try:
-            with zipfile.ZipFile(path) as archive:
+            with zipfile.ZipFile(path) as archive, archive.open(_TABLES) as member:
                 manifest = Manifest.model_validate_json(archive.read(_MANIFEST))
-                copy = Path(archive.extract(_TABLES, scratch))
+                shutil.copyfileobj(member, copy)
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError):
             raise StartupError(
                 f"{path} is damaged, or is not a file that `holdout-server backup` wrote."
             ) from None
-        with _migrated(copy, key_file) as tables:
-            yield Archive(manifest, tables)
+        copy.flush()
+        migrate(tables, key_file)
+        yield Archive(manifest, tables)
 
 
 def _is_archive(path: Path) -> bool:
@@ -68,11 +72,22 @@ def _is_archive(path: Path) -> bool:
 
 
 @contextmanager
-def _migrated(path: Path, key_file: Path | None) -> Iterator[Connection]:
+def _scratch_database(beside: Path) -> Iterator[tuple[BinaryIO, Connection]]:
+    """Give an empty SQLite database, as a file and as a connection.
+
+    Its name is removed while it is still empty, so a killed process leaves no copy of the vault.
+    """
+    path = draft_beside(beside)
     url = URL.create("sqlite", database=str(path))
-    with create_engine(url, poolclass=NullPool, hide_parameters=True).begin() as connection:
-        migrate(connection, key_file)
-        yield connection
+    engine = create_engine(url, poolclass=NullPool, hide_parameters=True)
+    try:
+        with create_private(path) as file, engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode=OFF")  # a journal would need the name
+            if os.name == "posix":
+                path.unlink()
+            yield file, connection
+    finally:
+        path.unlink(missing_ok=True)
 
 
 def copy_tables(source: Connection, target: Connection) -> None:
