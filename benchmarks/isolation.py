@@ -1,0 +1,149 @@
+"""What one user's worst requests cost another user: reads, /health and a submission beside each.
+
+    python benchmarks/isolation.py [--scale 0.1] [--seconds 4] [CASE ...]
+
+Each case gets a new server on SQLite, with default settings but for the rate limit.
+"""
+
+import argparse
+import gzip
+import itertools
+import multiprocessing
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from http.client import HTTPResponse
+
+import httpx
+import numpy as np
+from harness import fresh_server, peak_megabytes, verdict
+
+import holdout
+
+ROWS = 100
+LABELS = {f"r{row}": row % 2 for row in range(ROWS)}
+FORKS = multiprocessing.get_context("fork")
+
+# Is given the round's number, sends its requests, and says what came of them.
+Load = Callable[[int], object]
+CASES: dict[str, Callable[["Scene"], Load]] = {}
+
+
+@dataclass
+class Scene:
+    vault: holdout.Vault  # the admin, who has sealed "small" and causes the load
+    scale: float
+
+    def sized(self, full: int) -> int:
+        return max(1, int(full * self.scale))
+
+    def post(self, path: str, **request) -> str:
+        """Send one request, without retries. Returns its status, and the limit that refused it."""
+        headers = {"Authorization": f"Bearer {self.vault.token}"}
+        with httpx.Client(headers=headers, timeout=600, trust_env=False, verify=False) as client:
+            reply = client.post(f"{self.vault.url}/api/v1{path}", **request)
+        return f"{reply.status_code} {reply.json().get('limit', '')}".strip()
+
+
+def case(prepare: Callable[[Scene], Load]) -> Callable[[Scene], Load]:
+    """Add a case. It prepares what it needs, and returns the load, which runs in rounds."""
+    CASES[prepare.__name__] = prepare
+    return prepare
+
+
+@case
+def many_rows(scene: Scene) -> Load:
+    file = gzip.compress(b"id,y\n" + b"a,1\n" * scene.sized(19_900_000))
+    return lambda _: scene.post("/test-sets/small/checks", content=file)
+
+
+class Reader:
+    """Times requests on a bare socket, so that the client takes little of the CPU."""
+
+    def __init__(self, url: str, token: str) -> None:
+        address = httpx.URL(url)
+        self._socket = socket.create_connection((address.host, address.port))
+        self._headers = f"HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n\r\n"
+
+    def seconds(self, path: str) -> float:
+        start = time.perf_counter()
+        self._socket.sendall(f"GET {path} {self._headers}".encode())
+        reply = HTTPResponse(self._socket)
+        reply.begin()
+        body = reply.read()
+        assert reply.status == 200, body
+        return time.perf_counter() - start
+
+    def sample(self, goes_on: Callable[[], bool]) -> np.ndarray:
+        """Return the seconds of a read and of /health, in turns: shape (turns, 2)."""
+        times = []
+        while goes_on() or not times:
+            times.append([self.seconds("/api/v1/test-sets/small"), self.seconds("/health")])
+            time.sleep(0.002)
+        return np.array(times)
+
+
+def for_seconds(seconds: float) -> Callable[[], bool]:
+    end = time.monotonic() + seconds
+    return lambda: time.monotonic() < end
+
+
+def run_rounds(load: Load, seconds: float) -> None:
+    goes_on, start = for_seconds(seconds), time.perf_counter()
+    for rounds in itertools.count(1):
+        outcome = load(rounds)
+        if not goes_on():
+            break
+    print(f"  {(time.perf_counter() - start) / rounds:.2f} s a round: {outcome}", flush=True)
+
+
+def submit(test_set: holdout.TestSet, spec, after: float) -> None:
+    time.sleep(after)
+    start = time.perf_counter()
+    assert test_set.submit(spec, LABELS).scores["accuracy"].value == 1
+    print(f"  the other user's submission: {time.perf_counter() - start:.2f} s", flush=True)
+
+
+def measure(name: str, scale: float, seconds: float) -> bool:
+    print(f"{name}:", flush=True)
+    with fresh_server() as server, server.admin() as vault:
+        os.environ["HOLDOUT_HOME"] = str(server.data.parent)
+        token = vault.users.add("other")["token"]
+        small = vault.seal("small", LABELS, metrics=["accuracy"])
+        small.grant("other", "submitter")
+        theirs = holdout.Vault(vault.url, token, retries=0).test_set("small")
+        theirs.submit(theirs.freeze({"model": 0}), dict.fromkeys(LABELS, 0))  # loads what it needs
+        spec, load = theirs.freeze({"model": 1}), CASES[name](Scene(vault, scale))
+
+        reader = Reader(vault.url, token)
+        reader.sample(for_seconds(0.3))
+        idle = reader.sample(for_seconds(seconds / 2))
+        # In processes of their own, or they would hold this one's GIL while it times.
+        sender = FORKS.Process(target=run_rounds, args=(load, seconds))
+        submitter = FORKS.Process(target=submit, args=(theirs, spec, seconds / 4))
+        sender.start()
+        submitter.start()
+        busy = reader.sample(sender.is_alive)
+        submitter.join()
+        print(f"  the server's peak: {peak_megabytes(server.process.pid):,.0f} MB")
+
+    verdicts = [sender.exitcode == submitter.exitcode == 0]
+    for column, what in enumerate(("reads", "/health")):
+        quiet, loaded = (np.percentile(times[:, column], 99) * 1000 for times in (idle, busy))
+        slowest = busy[:, column].max() * 1000
+        figures = f"{quiet:.1f} ms idle, {loaded:.1f} ms of {len(busy):,}, slowest {slowest:.0f} ms"
+        verdicts.append(verdict(f"  p99 of {what} ({figures})", loaded / quiet, "at most", 5))
+    return all(verdicts)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=", ".join(CASES))
+    parser.add_argument("--scale", type=float, default=1, help="of each request's size")
+    parser.add_argument("--seconds", type=float, default=4, help="the least that a load lasts")
+    given = parser.parse_args()
+    met = [measure(name, given.scale, given.seconds) for name in given.cases or CASES]
+    sys.exit(not all(met))
