@@ -46,6 +46,9 @@ class Settings(BaseSettings):
         repr=False,  # it may hold a password
         description="A PostgreSQL URL. Otherwise SQLite in the data folder.",
     )
+    connections: PositiveInt = Field(
+        20, description="To PostgreSQL, shared out among a server's workers. Each gets at least 2."
+    )
 
     log_level: Annotated[Literal["debug", "info", "warning"], BeforeValidator(str.lower)] = Field(
         "info", description="`warning` logs no requests; `debug` also those without a valid token."

@@ -15,32 +15,40 @@ from tests.support.programs import missing
 class Postgres:
     """It listens only on a socket in its own folder."""
 
-    def __init__(self, folder, settings):
+    def __init__(self, folder, settings, standby_of):
         found = Path("/usr/lib/postgresql").glob("*/bin")
         self._programs = max(found, key=lambda it: float(it.parent.name), default=None)
         if not self._programs:
             missing("no PostgreSQL: `apt-get install postgresql`")
-        self._folder = folder / "postgres"
-        self._folder.mkdir(mode=0o700)
+        self.folder = folder / "postgres"
+        self.folder.mkdir(mode=0o700)
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
-            shutil.chown(self._folder, self._user)
-        self.url = f"postgresql+psycopg://postgres@/postgres?host={self._folder}"
+            shutil.chown(self.folder, self._user)
+        self.url = f"postgresql+psycopg://postgres@/postgres?host={self.folder}"
         # Only processes die here, so the kernel's cache is as good as the disk.
         self._settings = {"listen_addresses": "", "fsync": "off", **settings}
         self._settings["wal_writer_delay"] = "10s"  # or a pause could catch it with a lock
-        options = "--username=postgres", "--auth=trust", "--encoding=UTF8", "--wal-segsize=1"
-        self._run("initdb", *options, "--locale=C.UTF-8", "--no-sync")
+        if standby_of:
+            source = f"--host={standby_of.folder}", "--username=postgres", "--checkpoint=fast"
+            self._run("pg_basebackup", *source, "--write-recovery-conf", "--no-sync")
+            (self.folder / ".s.PGSQL.5432.lock").unlink()  # the primary's, which came along
+        else:
+            options = "--username=postgres", "--auth=trust", "--encoding=UTF8", "--wal-segsize=1"
+            self._run("initdb", *options, "--locale=C.UTF-8", "--no-sync")
 
     def _run(self, program, *arguments, check=True):
-        command = [self._programs / program, f"--pgdata={self._folder}", *arguments]
+        command = [self._programs / program, f"--pgdata={self.folder}", *arguments]
         done = subprocess.run(command, user=self._user, cwd="/", capture_output=True, text=True)
         assert not (check and done.returncode), done.stderr
         return done.returncode == 0
 
     def start(self):
         options = " ".join(f"-c {name}={value}" for name, value in self._settings.items())
-        self._run("pg_ctl", "start", "--log=/dev/null", f"--options=-k {self._folder} {options}")
+        self._run("pg_ctl", "start", "--log=/dev/null", f"--options=-k {self.folder} {options}")
+
+    def promote(self):
+        self._run("pg_ctl", "promote")
 
     def revive(self):
         """PostgreSQL ends itself if it has no room for its write-ahead log."""
@@ -48,7 +56,7 @@ class Postgres:
         def is_ready():
             if not self._run("pg_ctl", "status", check=False):
                 self.start()
-            ask = [self._programs / "pg_isready", "--quiet", f"--host={self._folder}"]
+            ask = [self._programs / "pg_isready", "--quiet", f"--host={self.folder}"]
             return subprocess.run(ask).returncode == 0
 
         wait_until(is_ready, "PostgreSQL")
@@ -74,8 +82,8 @@ class Postgres:
 
 
 @contextmanager
-def own_postgres(folder, **settings):
-    postgres = Postgres(folder, settings)
+def own_postgres(folder, standby_of=None, **settings):
+    postgres = Postgres(folder, settings, standby_of)
     try:
         postgres.start()
         yield postgres

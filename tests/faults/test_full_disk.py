@@ -9,6 +9,9 @@ import pytest
 from tests.faults.crowd import Crowd
 from tests.faults.disks import filled, small_disk
 from tests.faults.postgres import own_postgres
+from tests.support.clients import http
+from tests.support.databases import empty_database, failing_inserts
+from tests.support.operating import operate, serving
 from tests.support.processes import forked_server
 
 TIMES = [1, pytest.param(15, marks=pytest.mark.heavy)]
@@ -32,7 +35,24 @@ def run_out_of_room(server, shortage, times, folder):
 def test_a_full_disk_under_sqlite(tmp_path, times):
     with small_disk(64) as disk, forked_server(tmp_path, data=disk / "data") as server:
         run_out_of_room(server, lambda but_for: filled(disk, but_for), times, tmp_path)
-        assert "SQLITE_FULL" in server.output.read_text()
+        assert "disk is full" in server.output.read_text()
+
+
+def test_a_full_disk_is_named_in_replies_and_by_commands(tmp_path):
+    with small_disk(16) as disk:
+        data, elsewhere = disk / "data", tmp_path / "data"
+        with serving(elsewhere):
+            pass
+        with serving(data) as admin, http(admin) as client, filled(disk):
+            replies = (client.get("/me") for _ in range(1000))
+            refused = next(reply for reply in replies if not reply.is_success)
+            assert (refused.status_code, refused.json()["cause"]) == (503, "disk_full")
+        for but_for in (0, 100_000):
+            with filled(disk, but_for):
+                backup = operate("backup", "--out", disk / "file", data=elsewhere)
+                assert "A disk of this machine is full" in backup.output
+        with filled(disk):
+            assert "A disk of this machine is full" in operate("admin-token", data=data).output
 
 
 @pytest.mark.heavy
@@ -65,4 +85,18 @@ def test_a_full_disk_under_postgresql(tmp_path, times):
         forked_server(tmp_path, postgres.url) as server,
     ):
         run_out_of_room(server, full, times, tmp_path)
-        assert "DiskFull" in server.output.read_text()
+        assert "disk is full" in server.output.read_text()
+
+
+def test_postgresqls_full_disk_is_named_in_replies_and_by_commands(tmp_path):
+    with (
+        empty_database("postgres", tmp_path) as url,
+        serving(tmp_path, url) as admin,
+        http(admin) as client,
+        failing_inserts(url, "log_entries"),
+    ):
+        assert client.get("/me").json()["cause"] == "disk_full"
+        assert (
+            "PostgreSQL's disk is full"
+            in operate("admin-token", data=tmp_path, database=url).output
+        )

@@ -1,5 +1,6 @@
 """What the vault relies on in SQLite and in PostgreSQL."""
 
+import itertools
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -7,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from psycopg.conninfo import conninfo_to_dict
 
 from holdout_service.api.problems import as_refusal
 from holdout_service.audit.epochs import begin_epoch
@@ -95,6 +97,56 @@ def test_text_stays_text_whatever_encoding_postgresql_suggests(tmp_path):
 
         with database.read() as session:
             assert session.scalar(sa.select(sa.literal("Zoë 日本"))) == "Zoë 日本"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://ada@one,two/vault",
+        "postgres://ada:p%40ss,w@one:5433,two:5434/vault?sslmode=require",
+        "postgresql://one,two:5434",
+        "postgresql://[::1]:5433,[2001:db8::1],two/vault?target_session_attrs=primary",
+        "postgresql://ada@%2Frun%2Fone,%2Frun%2Ftwo/vault",
+        "postgresql://ada@%2Frun%2Fone/vault",
+        "postgresql:///vault?host=one,two&port=5433,5434",
+        "postgresql:///vault?host=one,two&port=5433",
+        "postgresql://ada:a,b@one:5433/vault",
+    ],
+)
+def test_a_url_means_what_it_means_to_libpq_and_several_hosts_mean_the_primary(url):
+    def attempts(options):
+        hosts, ports = options["host"].split(","), str(options.get("port", "")).split(",")
+        rest = [options.get(name) for name in ("user", "password", "dbname", "sslmode")]
+        return list(zip(hosts, itertools.cycle(ports))), rest
+
+    meant = conninfo_to_dict(url)
+    # As a backup opens it again.
+    database = Database(Database(url).url.render_as_string(hide_password=False))
+    _, used = database.engine.dialect.create_connect_args(database.url)
+
+    assert attempts(used) == attempts(meant)
+    wanted = "read-write" if "," in meant["host"] else None
+    assert used.get("target_session_attrs") == meant.get("target_session_attrs", wanted)
+
+
+@pytest.mark.parametrize("url", ["postgresql://a,[b/c", "postgresql://a:x,b/c", "mysql://a/b"])
+def test_a_url_that_cannot_be_used_is_refused_in_words(url):
+    with pytest.raises(store.StartupError):
+        Database(url)
+
+
+def test_a_request_waits_for_a_connection_and_is_then_told_to_retry(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "CONNECTION_WAIT_SECONDS", 0.05)
+    with (
+        empty_database("postgres", tmp_path) as url,
+        closing(Database(url, connections=1)) as database,
+        database.snapshot(),
+        pytest.raises(sa.exc.TimeoutError) as caught,
+    ):
+        database.snapshot()
+
+    refusal = as_refusal(caught.value)
+    assert (refusal.code, refusal.members["cause"]) == ("unavailable", "no_connection")
 
 
 def test_an_epoch_fits_its_column_after_2038(vault):

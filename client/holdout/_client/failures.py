@@ -34,6 +34,8 @@ def of_reply(url: str, response: httpx.Response, *, once: bool) -> Failure:
     did_nothing = status == 429 or error.code == Code.BUSY
     if once and not did_nothing:
         cause = _status_line(response)
+        if error.code == Code.UNAVAILABLE:  # Its first sentence says why, and the next to retry.
+            cause += f": {str(error).partition('. ')[0]}"
         return Failure(Unreachable(f"The vault at {url} failed ({cause}). {_CHECK_FIRST}"))
     retry_after = response.headers.get("retry-after", "")
     return Failure(

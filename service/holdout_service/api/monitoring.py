@@ -37,15 +37,17 @@ _seconds = Histogram(
 _logger = logging.getLogger("holdout.requests")
 
 
+@router.head("/health", include_in_schema=False)
 @router.get("/health")
 async def health() -> dict[str, str]:
     """Answers once the server has started. It needs no token and is not logged."""
     return {"status": "ok"}
 
 
+@router.head("/ready", include_in_schema=False, response_model=None)
 @router.get("/ready", response_model=dict[str, str], responses=documented(503))
 def ready(request: Request) -> dict[str, str] | Response:
-    """Answers while the server can use its database. It needs no token and is not logged."""
+    """Answers while the server can write to its database. It needs no token and is not logged."""
     try:
         require_ready(request.app.state.runtime)
     except Exception as error:

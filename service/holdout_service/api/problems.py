@@ -19,7 +19,8 @@ from starlette.requests import ClientDisconnect
 from holdout.protocol.codes import Code
 from holdout.protocol.options import Option
 from holdout_service.messages import Problem, Refusal
-from holdout_service.store.database import StartupError, is_outage
+from holdout_service.store.database import StartupError
+from holdout_service.store.outages import failure_to_connect, outage_of
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -108,11 +109,9 @@ def as_refusal(error: BaseException) -> Refusal:
                 "This server lacks the vault's key. Its operator can find why in the server's log.",
             )
     log_error(error)
-    if is_outage(error):
-        return Refusal(
-            Code.UNAVAILABLE,
-            "The vault cannot use its database just now. Send the request again: that is safe.",
-        )
+    if outage := outage_of(error):
+        message = f"{outage.message} Send the request again: that is safe."
+        return Refusal(Code.UNAVAILABLE, message, cause=outage)
     return Refusal(
         Code.INTERNAL,
         "The vault had an internal error. Its operator can find it in the server's log.",
@@ -123,6 +122,8 @@ def log_error(error: BaseException) -> None:
     """Log an error's type and traceback, but not its message, which may quote the values."""
     cause = getattr(error, "orig", None)
     kind = getattr(cause, "sqlite_errorname", None) or type(cause or error).__name__
+    if outage := outage_of(error):
+        kind = f"{failure_to_connect(error) or outage.message} {kind}"
     logger.error("%s at\n%s", kind, "".join(traceback.format_tb(error.__traceback__)).rstrip())
 
 

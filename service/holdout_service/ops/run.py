@@ -39,6 +39,7 @@ def run(
         if workers > 1:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="holdout-metrics-"))
             os.environ.setdefault(SHARED_METRICS, folder)
+            os.environ["HOLDOUT_CONNECTIONS"] = str(max(2, settings.connections // workers))
         uvicorn.run(
             "holdout_service.app:create_worker_app",
             factory=True,

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,12 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func,
 from sqlalchemy.orm import Session
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from holdout_service.store import postgres
 from holdout_service.store.journal import JournalCopier
+from holdout_service.store.outages import Outage, outage_of
 
-CONNECTIONS = 20  # at most, for each process
+CONNECTIONS = 20
+CONNECTION_WAIT_SECONDS: float = 30
 # A server whose machine is lost closes no connection, and would keep its locks for hours.
 SILENT_WRITER_SECONDS: float = 60
 
@@ -31,14 +34,6 @@ _PRAGMAS = (
     "fullfsync=ON",  # macOS flushes the drive only with this
     "foreign_keys=ON",
 )
-# A URL's own options win. By default, libpq waits for a lost machine for up to two hours.
-_LIBPQ_OPTIONS = {
-    "client_encoding": "utf8",
-    "connect_timeout": "10",
-    "keepalives_idle": "30",
-    "keepalives_interval": "10",
-    "tcp_user_timeout": "60000",
-}
 
 
 class StartupError(Exception):
@@ -50,32 +45,31 @@ def as_startup_error() -> Iterator[None]:
     """Turn system errors into StartupError. It shows their text, so handle no label inside."""
     try:
         yield
-    except OSError as error:
-        raise StartupError(f"Cannot use {error.filename or 'a file'}: {error.strerror}.") from None
     except ModuleNotFoundError:
         raise StartupError("For PostgreSQL, install holdout-vault with [postgres].") from None
-    except exc.DBAPIError as error:
-        raise StartupError(f"Cannot use the database: {error.orig}") from None
+    except (OSError, exc.DBAPIError) as error:
+        raise StartupError(_describe(error)) from None
 
 
-def is_outage(error: BaseException) -> bool:
-    """Return whether the database was out of reach or busy, so that a retry may work."""
-    if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
-        return True
-    return isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
+def _describe(error: OSError | exc.DBAPIError) -> str:
+    cause = getattr(error, "orig", error)
+    if outage_of(error) is Outage.DISK_FULL:
+        is_local = isinstance(cause, OSError | sqlite3.Error)
+        disk = "A disk of this machine" if is_local else "PostgreSQL's disk"
+        return f"{disk} is full. Make room, and run this again."
+    if isinstance(error, OSError):
+        return f"Cannot use {error.filename or 'a file'}: {error.strerror}."
+    return f"Cannot use the database: {cause}"
 
 
 def _with_driver(text: str) -> URL:
-    unusable = StartupError("The database must be postgresql://USER@HOST/NAME or sqlite:///FILE.")
-    try:
+    with suppress(exc.ArgumentError, ValueError):
+        if text.partition("://")[0] in postgres.SCHEMES:
+            return postgres.postgres_url(text)
         url = make_url(text)
-    except (exc.ArgumentError, ValueError):
-        raise unusable from None
-    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        return url.set(drivername="postgresql+psycopg", query={**_LIBPQ_OPTIONS, **url.query})
-    if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url
-    raise unusable
+        if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
+            return url
+    raise StartupError("The database must be postgresql://USER@HOST/NAME or sqlite:///FILE.")
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
@@ -108,12 +102,18 @@ def _postgres_write_settings() -> str:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    """A thread holds one connection at a time, or all of them could wait for a second."""
+
+    def __init__(self, url: str, connections: int = CONNECTIONS) -> None:
         self.url = _with_driver(url)
         self.is_sqlite = self.url.drivername == "sqlite"
         # No overflow: under load, those connections would be opened and closed for each request.
         self.engine = engine = create_engine(
-            self.url, hide_parameters=True, pool_size=CONNECTIONS, max_overflow=0
+            self.url,
+            hide_parameters=True,
+            pool_size=CONNECTIONS if self.is_sqlite else connections,
+            max_overflow=0,
+            pool_timeout=CONNECTION_WAIT_SECONDS,
         )
         self._write_lock: AbstractContextManager[object] = nullcontext()
         self._journal = JournalCopier(engine, self._lock_file, self.write)
@@ -126,6 +126,7 @@ class Database:
             # SQLite's own wait for the write lock polls; threads can queue instead.
             self._write_lock = threading.Lock()
         else:
+            postgres.configure(engine)
             event.listen(engine, "checkout", self._ping_if_idle)
             self._reader = engine.execution_options(isolation_level="AUTOCOMMIT")
             self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")

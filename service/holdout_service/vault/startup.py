@@ -3,7 +3,7 @@
 import secrets
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import false, select, update
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
@@ -27,7 +27,7 @@ def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:
     """Migrate and open the vault, or raise StartupError. Several processes may call it at once."""
     with as_startup_error():
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        database = Database(settings.database_url)
+        database = Database(settings.database_url, settings.connections)
         with database.write_exclusively() as session:
             migrate(session.connection(), settings.key_file)
             vault = session.scalar(select(VaultInfo))
@@ -51,8 +51,12 @@ def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:
 
 
 def require_ready(runtime: Runtime) -> None:
+    """Raise unless requests can be served. Each writes to a log, so reading is not enough."""
     with runtime.database.read() as session:
         runtime.keyring.current(session)
+    if not runtime.database.is_sqlite:  # which would queue behind every other write
+        with runtime.database.write() as session:
+            session.connection().execute(update(VaultInfo).where(false()).values(epoch=0))
 
 
 def _create(
