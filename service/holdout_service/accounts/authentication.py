@@ -15,6 +15,7 @@ from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.messages import Refusal
 from holdout_service.models import format_time
 from holdout_service.runtime import Runtime
+from holdout_service.store.bulk import NewRows
 from holdout_service.store.schema import TestSet, Token
 
 # Built once, like the other queries of every request: that takes as long as running them.
@@ -26,12 +27,12 @@ def hash_secret(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
 
 
-def create_secret(session: Session, token: Token) -> str:
+def create_secret(rows: Session | NewRows, token: Token) -> str:
     """Store `token` under a new id, and return its secret, of which only the hash is kept."""
     secret = f"holdout_{secrets.token_urlsafe(32)}"
     token.id = secrets.token_hex(6)
     token.secret_hash = hash_secret(secret)
-    session.add(token)
+    rows.add(token)
     return secret
 
 

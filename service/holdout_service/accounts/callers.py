@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
@@ -10,9 +10,18 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
-from holdout_service.audit.appending import VAULT_LOG, Event, append, lock_log
+from holdout_service.audit.appending import (
+    VAULT_LOG,
+    DraftEntry,
+    Event,
+    append,
+    append_drafts,
+    draft_entry,
+    lock_log,
+)
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
+from holdout_service.store.bulk import NewRows
 from holdout_service.store.schema import LogHead, Opens, Token
 
 Body = Mapping[str, Any]
@@ -104,6 +113,19 @@ class Caller:
 
 
 @dataclass(frozen=True)
+class Batch:
+    """New rows and their log entries. Making them needs no lock, and storing them few queries."""
+
+    caller: Caller
+    now: datetime
+    rows: NewRows = field(default_factory=NewRows)
+    entries: list[DraftEntry] = field(default_factory=list)
+
+    def log(self, body: Body | None = None, **fields: Unpack[EventFields]) -> None:
+        self.entries.append(draft_entry(self.caller.event(body, **fields)))
+
+
+@dataclass(frozen=True)
 class Transaction:
     caller: Caller
     session: Session
@@ -113,6 +135,17 @@ class Transaction:
     def log(self, body: Body | None = None, **fields: Unpack[EventFields]) -> int:
         """Append an entry, and return its index."""
         return append(self.session, self.head, self.now, [self.caller.event(body, **fields)])
+
+    def store(self, batch: Batch) -> None:
+        batch.rows.insert(self.session)
+        append_drafts(self.session, self.head, self.now, batch.entries)
+
+    @contextmanager
+    def batch(self) -> Iterator[Batch]:
+        """Give a batch that is stored when the block ends. Until then, queries do not see it."""
+        batch = Batch(self.caller, self.now)
+        yield batch
+        self.store(batch)
 
     def also(self, head: LogHead) -> "Transaction":
         """Return the same transaction, logging to another log whose lock it holds."""

@@ -7,9 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, aliased
 
 from holdout.protocol.actions import Action
-from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.callers import Batch, Caller
 from holdout_service.accounts.listing import Listed, ListQuery, find
-from holdout_service.accounts.names import add_account
+from holdout_service.accounts.names import new_account
+from holdout_service.store.bulk import among
 from holdout_service.store.schema import Account, Member
 
 
@@ -22,16 +23,16 @@ def members_of(session: Session, team: str) -> list[str]:
     return sorted(session.scalars(select(Member.user).where(Member.team == team)))
 
 
-def create_team(tx: Transaction, name: str) -> Account:
-    team = add_account(tx.session, name, tx.now, is_team=True)
-    tx.log({"team": name}, action=Action.ADD_TEAM)
-    return team
+def create_team(batch: Batch, name: str) -> None:
+    """Add a team, whose name is free, to the batch."""
+    batch.rows.add(new_account(name, batch.now, is_team=True))
+    batch.log({"team": name}, action=Action.ADD_TEAM)
 
 
 def members_of_each(session: Session, teams: Collection[str]) -> dict[str, list[str]]:
     members: dict[str, list[str]] = {team: [] for team in teams}
-    rows = session.execute(select(Member.team, Member.user).where(Member.team.in_(teams)))
-    for team, user in sorted(rows):
+    query = select(Member.team, Member.user).where(among(session, Member.team, teams))
+    for team, user in sorted(map(tuple, session.execute(query))):
         members[team].append(user)
     return members
 

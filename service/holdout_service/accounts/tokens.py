@@ -11,11 +11,12 @@ from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
 from holdout.protocol.options import run
 from holdout.protocol.wording import listing
-from holdout_service.accounts.authentication import create_secret, require_still_valid
-from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.authentication import create_secret
+from holdout_service.accounts.callers import Batch, Caller, Transaction
 from holdout_service.accounts.names import fold_name, get_account
 from holdout_service.messages import Note, Refusal
 from holdout_service.models import Deadline, Page, Paging, Request, ShortText, page_of
+from holdout_service.store.bulk import among
 from holdout_service.store.schema import Account, Token
 
 
@@ -50,24 +51,25 @@ class NewToken(TokenInfo):
     token: str = Field(description="The secret. It is shown this once.")
 
 
-def issue(tx: Transaction, user: str, request: TokenRequest) -> NewToken:
-    require_still_valid(tx)
-    if request.expires_at and request.expires_at <= tx.now:
+def issue(batch: Batch, user: str, request: TokenRequest) -> NewToken:
+    """Add a token to the batch. Whoever stores that calls `require_still_valid` first."""
+    caller = batch.caller
+    if request.expires_at and request.expires_at <= batch.now:
         raise Refusal(Code.INVALID_REQUEST, "That expiry is in the past. Give a later time.")
     # Otherwise a token that expires could renew itself for ever.
-    inherited = tx.caller.token.expires_at if user == tx.caller.name else None
+    inherited = caller.token.expires_at if user == caller.name else None
     token = Token(
         user=user,
         label=request.label,
-        issuer=tx.caller.name,
-        made_with=tx.caller.token.id,
+        issuer=caller.name,
+        made_with=caller.token.id,
         test_set=request.test_set,
-        created_at=tx.now,
+        created_at=batch.now,
         expires_at=min(filter(None, (request.expires_at, inherited)), default=None),
     )
-    secret = create_secret(tx.session, token)
+    secret = create_secret(batch.rows, token)
     info = TokenInfo.model_validate(token).model_dump()
-    tx.log(info, action=Action.CREATE_TOKEN)
+    batch.log(info, action=Action.CREATE_TOKEN)
     return NewToken(**info, token=secret)
 
 
@@ -114,12 +116,13 @@ def revoke(tx: Transaction, token: Token) -> list[Token]:
     """Revoke `token` and its descendants, each with a log entry, and return the descendants."""
     could_administer = has_working_admin(tx)
     descendants = [other for other in _descendants(tx, token) if not other.revoked_at]
-    for ending in (token, *descendants):
-        outcome = Outcome.REPLAYED if ending.revoked_at else Outcome.OK
-        ending.revoked_at = ending.revoked_at or tx.now
-        cause = {} if ending is token else {"along_with": token.id}
-        body = {"id": ending.id, "user": ending.user, **cause}
-        tx.log(body, action=Action.REVOKE_TOKEN, outcome=outcome)
+    with tx.batch() as batch:
+        for ending in (token, *descendants):
+            outcome = Outcome.REPLAYED if ending.revoked_at else Outcome.OK
+            ending.revoked_at = ending.revoked_at or tx.now
+            cause = {} if ending is token else {"along_with": token.id}
+            body = {"id": ending.id, "user": ending.user, **cause}
+            batch.log(body, action=Action.REVOKE_TOKEN, outcome=outcome)
     if could_administer and not has_working_admin(tx):
         raise Refusal(
             Code.CONFLICT,
@@ -159,7 +162,8 @@ def _notes_on_other_users(tx: Transaction, revoked: Sequence[Token]) -> Iterator
 
     Those stay, or replacing an admin's token would shut out everyone that they have added.
     """
-    made = Token.made_with.in_([token.id for token in revoked]) & (Token.user != revoked[0].user)
+    made = among(tx.session, Token.made_with, [token.id for token in revoked])
+    made &= Token.user != revoked[0].user
     query = select(Token.user).where(made, is_active(tx.now)).order_by(Token.created_at.desc())
     if users := list(dict.fromkeys(tx.session.scalars(query))):
         yield Note(

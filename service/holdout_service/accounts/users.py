@@ -7,9 +7,16 @@ from sqlalchemy import select
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
-from holdout_service.accounts.callers import Caller, Transaction
+from holdout_service.accounts.authentication import require_still_valid
+from holdout_service.accounts.callers import Batch, Caller
 from holdout_service.accounts.listing import Listed, ListQuery, find
-from holdout_service.accounts.names import AccountName, add_account, get_account
+from holdout_service.accounts.names import (
+    AccountName,
+    find_account,
+    get_account,
+    new_account,
+    require_free,
+)
 from holdout_service.accounts.signins import end_sign_ins
 from holdout_service.accounts.tokens import TokenInfo, TokenRequest, has_working_admin, issue
 from holdout_service.messages import Refusal
@@ -55,17 +62,21 @@ def _info(user: Account) -> UserInfo:
     )
 
 
-def create_user(tx: Transaction, request: UserRequest) -> NewUser:
-    user = add_account(tx.session, request.name, tx.now, is_admin=request.admin)
-    tx.log({"user": user.name, "admin": user.is_admin}, action=Action.ADD_USER)
-    first = issue(tx, user.name, TokenRequest(expires_at=request.expires_at))
+def create_user(batch: Batch, request: UserRequest) -> NewUser:
+    """Add a user, whose name is free, and their first token to the batch."""
+    user = new_account(request.name, batch.now, is_admin=request.admin)
+    batch.rows.add(user)
+    batch.log({"user": user.name, "admin": user.is_admin}, action=Action.ADD_USER)
+    first = issue(batch, user.name, TokenRequest(expires_at=request.expires_at))
     return NewUser(**_info(user).model_dump(), token=first.token)
 
 
 def add_user(caller: Caller, request: UserRequest) -> NewUser:
     caller.require_admin()
-    with caller.locked() as tx:
-        return create_user(tx, request)
+    with caller.locked() as tx, tx.batch() as batch:
+        require_free(find_account(tx.session, request.name))
+        require_still_valid(tx)
+        return create_user(batch, request)
 
 
 def list_users(caller: Caller, query: ListQuery) -> Listed[ListedUser]:

@@ -1,25 +1,25 @@
 """Appending to a log, under the lock on its head."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol import leaves
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.merkle import HASH_BYTES, Frontier
+from holdout_service.store.bulk import Values, insert_all
 from holdout_service.store.schema import Entry, LogHead, Opens
 from holdout_service.store.schema.encrypted import ToEncrypt
 
 VAULT_LOG = "vault"
 
 _LOCK = select(LogHead).where(LogHead.id == bindparam("id")).with_for_update()
-_INSERT = insert(Entry)
 
 
 @dataclass(frozen=True)
@@ -58,45 +58,54 @@ def lock_log(session: Session, log_id: str) -> LogHead:
     return session.scalars(_LOCK, {"id": log_id}).one()
 
 
-def append(session: Session, head: LogHead, time: datetime, events: Sequence[Event]) -> int:
+def append(session: Session, head: LogHead, time: datetime, events: Iterable[Event]) -> int:
     """Add events to a locked log. Returns the index of the first."""
-    first = head.size
-    tree = frontier_of(head)
-    rows = [_grow(tree, head.id, time, event) for event in events]
-    session.connection().execute(_INSERT, rows)
-    head.size, head.frontier = tree.size, b"".join(tree.subtrees)
-    return first
+    return append_drafts(session, head, time, map(draft_entry, events))
 
 
-def _grow(tree: Frontier, log_id: str, time: datetime, event: Event) -> dict[str, Any]:
-    index = tree.size
+class DraftEntry(NamedTuple):
+    """All of an entry that can be made before the lock is taken. Append it only once."""
+
+    version: int
+    leaf_end: str  # what follows the leaf's time
+    columns: Values
+
+
+def draft_entry(event: Event) -> DraftEntry:
     salt = secrets.token_bytes(leaves.SALT_BYTES)
     values = to_jsonable_python(event.body)
     body = leaves.as_text(values)
     # These are copied into columns, for filters.
     fields = {"action": event.action, "outcome": event.outcome, "actor": event.actor}
     subject = {"entrant": event.entrant, "spec": event.spec, "look": event.look}
-    leaf = leaves.as_text(
-        {
-            "version": event.action.kind.version_for(event.outcome, values),
-            "index": index,
-            "time": leaves.timestamp(time),
-            **fields,
-            "token": event.token,
-            "issuer": event.issuer,
-            **subject,
-            "commitment": leaves.commitment(salt, body),
-        }
-    )
-    return {
-        "log_id": log_id,
-        "index": index,
-        "leaf": leaf,
+    rest = {
+        **fields,
+        "token": event.token,
+        "issuer": event.issuer,
+        **subject,
+        "commitment": leaves.commitment(salt, body),
+    }
+    columns = {
         "salt": ToEncrypt(salt) if event.opens.holds_score else salt,
         "body": ToEncrypt(body) if event.opens.holds_score else body,
         "opens": event.opens,
-        "subtrees": b"".join(tree.append(leaf.encode())),
-        "time": time,
         **fields,
         **subject,
     }
+    version = event.action.kind.version_for(event.outcome, values)
+    return DraftEntry(version, leaves.as_text(rest).removeprefix("{"), columns)
+
+
+def append_drafts(
+    session: Session, head: LogHead, time: datetime, drafts: Iterable[DraftEntry]
+) -> int:
+    """Add entries to a locked log, in one statement. Returns the index of the first."""
+    first, tree, timestamp = head.size, frontier_of(head), leaves.timestamp(time)
+    shared, rows = {"log_id": head.id, "time": time}, []
+    for index, (version, leaf_end, columns) in enumerate(drafts, first):
+        leaf = f'{{"version":{version},"index":{index},"time":"{timestamp}",{leaf_end}'
+        subtrees = b"".join(tree.append(leaf.encode()))
+        rows.append({**columns, **shared, "index": index, "leaf": leaf, "subtrees": subtrees})
+    insert_all(session, Entry, rows)
+    head.size, head.frontier = tree.size, b"".join(tree.subtrees)
+    return first

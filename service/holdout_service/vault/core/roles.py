@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from sqlalchemy import BindParameter, ColumnElement, bindparam, func, select
 from sqlalchemy.orm import Session
@@ -11,8 +12,10 @@ from sqlalchemy.orm import Session
 from holdout.protocol.actions import BASELINES, EVERYONE, Action, Outcome, Role, roles_for
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Transaction
-from holdout_service.accounts.teams import members_of
+from holdout_service.accounts.names import Named
+from holdout_service.accounts.teams import members_of_each
 from holdout_service.messages import Refusal
+from holdout_service.store.bulk import among, insert_all
 from holdout_service.store.schema import Account, Binding, Entrant, Grant, Member, TestSet
 
 
@@ -78,26 +81,40 @@ def unbound_entrant(user: str, granted: Collection[str]) -> str:
 
 def bind_to_entrant(session: Session, test_set: TestSet, user: str, entrant: str) -> None:
     """Bind `user` to `entrant` for good, so that changing teams refills no budget."""
-    if session.get(Entrant, (test_set.id, entrant)) is None:
-        session.add(Entrant(test_set_id=test_set.id, name=entrant))
+    _add_entrant(session, test_set, entrant)
     if test_set.is_competition and session.get(Binding, (test_set.id, user)) is None:
         session.add(Binding(test_set_id=test_set.id, user=user, entrant=entrant))
 
 
+def _add_entrant(session: Session, test_set: TestSet, name: str) -> None:
+    if session.get(Entrant, (test_set.id, name)) is None:
+        session.add(Entrant(test_set_id=test_set.id, name=name))
+
+
+class Held(NamedTuple):
+    """A role, and the user or team that it was granted to."""
+
+    who: str
+    role: Role
+
+
 def role_holders(
     session: Session, test_set: TestSet, users: Collection[str] | None = None
-) -> dict[str, list[Grant]]:
+) -> dict[str, list[Held]]:
     """Return the grants of each user with a role on the set, or only of `users`."""
     user = func.coalesce(Member.user, Grant.who)
     query = (
-        select(Grant, user)
+        select(user, Grant.who, Grant.role)
+        .select_from(Grant)
         .join(Account, Account.name == Grant.who)
         .outerjoin(Member, Member.team == Grant.who)
         .where(Grant.test_set_id == test_set.id, ~Account.is_team | Member.user.is_not(None))
     )
+    if users is not None:
+        query = query.where(among(session, user, users))
     held = defaultdict(list)
-    for grant, name in session.execute(query if users is None else query.where(user.in_(users))):
-        held[name].append(grant)
+    for name, who, role in session.execute(query).all():
+        held[name].append(Held(who, role))
     return held
 
 
@@ -106,8 +123,9 @@ def bindings_of(
 ) -> dict[str, str]:
     """Return the entrant that each user is bound to."""
     query = select(Binding.user, Binding.entrant).where(Binding.test_set_id == test_set.id)
-    rows = session.execute(query if users is None else query.where(Binding.user.in_(users)))
-    return dict(rows.all())
+    if users is not None:
+        query = query.where(among(session, Binding.user, users))
+    return dict(session.execute(query).all())
 
 
 def enforce_separation(session: Session, test_set: TestSet, users: Collection[str]) -> None:
@@ -118,16 +136,20 @@ def enforce_separation(session: Session, test_set: TestSet, users: Collection[st
     if not test_set.is_competition:
         return
     held, bound = role_holders(session, test_set, users), bindings_of(session, test_set, users)
-    for user in users:
-        roles = {grant.role for grant in held[user]}
+    overseers = []
+    for user in dict.fromkeys(users):
         if conflict := _role_conflict(user, held[user], bound.get(user)):
             raise Refusal(Code.CONFLICT, f"In the competition {test_set.name}, {user} {conflict}")
-        if roles - {Role.SUBMITTER}:
-            # They can read every pipeline now, and may hold the labels: they never compete.
-            bind_to_entrant(session, test_set, user, BASELINES)
+        if user not in bound and any(grant.role is not Role.SUBMITTER for grant in held[user]):
+            overseers.append(user)
+    if overseers:
+        # They can read every pipeline now, and may hold the labels: they never compete.
+        _add_entrant(session, test_set, BASELINES)
+        binding = {"test_set_id": test_set.id, "entrant": BASELINES}
+        insert_all(session, Binding, [{**binding, "user": user} for user in overseers])
 
 
-def _role_conflict(user: str, grants: list[Grant], bound_to: str | None) -> str | None:
+def _role_conflict(user: str, grants: list[Held], bound_to: str | None) -> str | None:
     roles = {grant.role for grant in grants}
     teams = sorted({grant.who for grant in grants} - {user})
     if len(roles) > 1:
@@ -142,21 +164,28 @@ def _role_conflict(user: str, grants: list[Grant], bound_to: str | None) -> str 
     return None
 
 
-def give_role(tx: Transaction, test_set: TestSet, accounts: list[Account], role: Role) -> None:
+def give_role(tx: Transaction, test_set: TestSet, accounts: Collection[Named], role: Role) -> None:
     """Grant `role` to each account, with a log entry for each."""
-    users = []
-    for account in accounts:
-        is_new = tx.session.get(Grant, (test_set.id, account.name, role)) is None
-        if is_new:
-            tx.session.add(Grant(test_set_id=test_set.id, who=account.name, role=role))
-        members = members_of(tx.session, account.name) if account.is_team else None
-        users += [account.name] if members is None else members
-        body = {"who": account.name, "role": role, "members": members}
-        tx.log(body, action=Action.GRANT, outcome=Outcome.OK if is_new else Outcome.REPLAYED)
-    enforce_separation(tx.session, test_set, users)
+    session = tx.session
+    query = select(Grant.who).filter_by(test_set_id=test_set.id, role=role)
+    names = [account.name for account in accounts]
+    existing = set(session.scalars(query.where(among(session, Grant.who, names))))
+    teams = members_of_each(session, [account.name for account in accounts if account.is_team])
+    users, new = [], []
+    with tx.batch() as batch:
+        for who in names:
+            members = teams.get(who)
+            if is_new := who not in existing:
+                new.append({"test_set_id": test_set.id, "who": who, "role": role})
+            users += [who] if members is None else members
+            body = {"who": who, "role": role, "members": members}
+            batch.log(body, action=Action.GRANT, outcome=Outcome.OK if is_new else Outcome.REPLAYED)
+    insert_all(session, Grant, new)
+    enforce_separation(session, test_set, users)
 
 
-def grants_on(session: Session, test_set: TestSet) -> list[tuple[Account, Role]]:
-    query = select(Account, Grant.role).join(Grant).where(Grant.test_set_id == test_set.id)
-    rows = session.execute(query.order_by(Grant.role, Grant.who))
-    return [(account, role) for account, role in rows]
+def grants_on(session: Session, test_set: TestSet) -> list[tuple[Named, Role]]:
+    query = select(Grant.role, Account.name, Account.is_team, Account.is_disabled)
+    query = query.join_from(Grant, Account).where(Grant.test_set_id == test_set.id)
+    query = query.order_by(Grant.role, Grant.who)
+    return [(Named(*row[1:]), row[0]) for row in session.execute(query)]

@@ -12,14 +12,14 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome, Role
 from holdout.protocol.codes import Code
 from holdout.protocol.wording import listing
 from holdout_service.accounts.callers import Caller, Transaction
-from holdout_service.accounts.names import Kind, get_account, kind_of
+from holdout_service.accounts.names import Kind, Named, get_account, get_accounts, kind_of
 from holdout_service.accounts.teams import members_of, members_of_each
 from holdout_service.audit.appending import VAULT_LOG, lock_log
 from holdout_service.messages import Note, Refusal
@@ -34,7 +34,7 @@ from holdout_service.models import (
     wrap_in_list,
 )
 from holdout_service.stale import require_seen
-from holdout_service.store.schema import Account, Grant, TestSet
+from holdout_service.store.schema import Account, Grant, Member, TestSet
 from holdout_service.vault.core.access import admit_locked, find_test_set, oversees, read
 from holdout_service.vault.core.lineage import lineage
 from holdout_service.vault.core.roles import (
@@ -77,12 +77,12 @@ class Revoked(Page[GrantInfo]):
 def grant(caller: Caller, name: str, request: GrantRequest) -> Page[GrantInfo]:
     with _changing_roles(caller, name, Action.GRANT) as (tx, test_set):
         admit_locked(tx, test_set)
-        accounts = list(dict.fromkeys(get_account(tx.session, who) for who in request.who))
+        accounts = dict.fromkeys(get_accounts(tx.session, request.who))
         for version in (
             _versions_in_custody(tx, test_set) if request.role is Role.CUSTODIAN else [test_set]
         ):
             give_role(_logging_to(tx, version), version, accounts, request.role)
-        return Page(items=[_info(account, request.role) for account in accounts])
+    return Page(items=[_info(account, request.role) for account in accounts])
 
 
 def revoke(caller: Caller, name: str, who: str, seen: str | None = None) -> Revoked:
@@ -90,9 +90,7 @@ def revoke(caller: Caller, name: str, who: str, seen: str | None = None) -> Revo
     with _changing_roles(caller, name, Action.REVOKE) as (tx, test_set):
         admit_locked(tx, test_set)
         account, in_custody = get_account(tx.session, who), _versions_in_custody(tx, test_set)
-        if held := sorted(
-            grant.role for grant in _grants_of(tx, test_set) if grant.who == account.name
-        ):
+        if held := sorted(grant.role for grant in _grants(tx, test_set, who=account.name)):
             require_seen(seen, held, f"{account.name} is now a {' and a '.join(held)}.")
         taken = {
             version.id: _take_roles(_logging_to(tx, version), version, account)
@@ -113,7 +111,7 @@ def revoke(caller: Caller, name: str, who: str, seen: str | None = None) -> Revo
 
 
 def _take_roles(tx: Transaction, test_set: TestSet, account: Account) -> list[Role]:
-    held = [grant for grant in _grants_of(tx, test_set) if grant.who == account.name]
+    held = _grants(tx, test_set, who=account.name)
     if not held:
         return []
     if account.name == _only_custodian(tx.session, test_set):
@@ -129,8 +127,9 @@ def _take_roles(tx: Transaction, test_set: TestSet, account: Account) -> list[Ro
 
 def _only_custodian(session: Session, test_set: TestSet) -> str | None:
     """Return the set's custodian, if it has just one. An empty team does not count."""
-    grants = (grant for held in role_holders(session, test_set).values() for grant in held)
-    custodians = {grant.who for grant in grants if grant.role is Role.CUSTODIAN}
+    has_users = ~Account.is_team | exists().where(Member.team == Grant.who)
+    query = select(Grant.who).filter_by(test_set_id=test_set.id, role=Role.CUSTODIAN)
+    custodians = list(session.scalars(query.join(Account).where(has_users).limit(2)))
     return custodians.pop() if len(custodians) == 1 else None
 
 
@@ -176,7 +175,7 @@ def transfer(caller: Caller, name: str, request: Transfer) -> Page[GrantInfo]:
 
 
 def _hand_over(tx: Transaction, test_set: TestSet, new_custodian: Account, reason: str) -> None:
-    before = [grant for grant in _grants_of(tx, test_set) if grant.role is Role.CUSTODIAN]
+    before = _grants(tx, test_set, role=Role.CUSTODIAN)
     for grant in before:
         tx.session.delete(grant)
     tx.session.flush()
@@ -225,9 +224,9 @@ def _logging_to(tx: Transaction, version: TestSet) -> Transaction:
     return tx.also(lock_log(tx.session, version.id))
 
 
-def _grants_of(tx: Transaction, test_set: TestSet) -> list[Grant]:
-    return list(tx.session.scalars(select(Grant).where(Grant.test_set_id == test_set.id)))
+def _grants(tx: Transaction, test_set: TestSet, **columns: str) -> list[Grant]:
+    return list(tx.session.scalars(select(Grant).filter_by(test_set_id=test_set.id, **columns)))
 
 
-def _info(account: Account, role: Role) -> GrantInfo:
+def _info(account: Account | Named, role: Role) -> GrantInfo:
     return GrantInfo(who=account.name, kind=kind_of(account), role=role)

@@ -13,7 +13,7 @@ from holdout.protocol.fits import LEAKED_TRANSFORM
 from holdout.protocol.options import Option
 from holdout.protocol.specs import canonical, hash_of
 from holdout.protocol.wording import listing
-from holdout_service.accounts.callers import Caller
+from holdout_service.accounts.callers import Batch, Caller
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused, Note, Refusal
 from holdout_service.models import ShortText, format_time
@@ -166,19 +166,25 @@ def store_spec(access: Locked, spec: Spec) -> tuple[Spec, bool]:
     """Store a drafted spec, and return it and True. If it exists, return that one and False."""
     session, entrant = access.session, access.own_entrant
     bind_to_entrant(session, access.test_set, access.caller.name, entrant)
-    if first := _find_frozen(access, spec):
-        access.log(action=Action.FREEZE, outcome=Outcome.REPLAYED, spec=spec.hash)
-        return first, False
+    first = _find_frozen(access, spec)
+    if first is None:
+        require_can_submit(access)
+        if spec.supersedes:  # The caller may have changed teams since the draft.
+            find_spec(access, spec.supersedes, entrant)
+        spec.entrant, spec.frozen_at = entrant, access.now
+        session.add(spec)
+        session.flush()
+    with access.tx.batch() as batch:
+        log_freeze(batch, spec, is_new=first is None)
+    return first or spec, first is None
 
-    require_can_submit(access)
-    if spec.supersedes:  # The caller may have changed teams since the draft.
-        find_spec(access, spec.supersedes, entrant)
-    spec.entrant, spec.frozen_at = entrant, access.now
-    session.add(spec)
-    session.flush()
-    body = {"name": spec.name, **spec.declared}
-    access.log(body, action=Action.FREEZE, opens=Opens.IN_CONFIDENCE, spec=spec.hash)
-    return spec, True
+
+def log_freeze(batch: Batch, spec: Spec, *, is_new: bool) -> None:
+    if is_new:
+        body = {"name": spec.name, **spec.declared}
+        batch.log(body, action=Action.FREEZE, opens=Opens.IN_CONFIDENCE, spec=spec.hash)
+    else:
+        batch.log(action=Action.FREEZE, outcome=Outcome.REPLAYED, spec=spec.hash)
 
 
 def _with_superseded(access: Access, request: FreezeRequest) -> tuple[Pipeline, str | None]:

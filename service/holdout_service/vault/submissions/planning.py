@@ -1,18 +1,20 @@
 """Making and abandoning a plan. Nobody sees a score in time to stop early or to pick a seed."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StrictInt
-from sqlalchemy import ColumnElement, exists, select
+from pydantic_core import to_json
+from sqlalchemy import ColumnElement, exists, select, update
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
 from holdout.protocol.specs import canonical, hash_of, short
-from holdout_service.accounts.callers import Caller
+from holdout_service.accounts.callers import Batch, Caller
 from holdout_service.messages import Refusal
 from holdout_service.models import Request, ShortText, Text
+from holdout_service.store.bulk import among, insert_all, values_of
 from holdout_service.store.schema import Plan, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Access, peek, read, write
@@ -25,6 +27,7 @@ from holdout_service.vault.core.plans import (
     unscored_specs,
 )
 from holdout_service.vault.core.preconditions import require_can_submit
+from holdout_service.vault.core.roles import bind_to_entrant
 from holdout_service.vault.core.specs import Environment, Git, visible_specs
 from holdout_service.vault.submissions import freeze
 from holdout_service.vault.submissions.freeze import invalid
@@ -35,6 +38,7 @@ class Planned(PlanInfo):
 
 
 MAX_RUNS = 1000
+MAX_PLAN_BYTES = 32 * 2**20  # or a small request could have gigabytes written under the lock
 
 Seed = Annotated[StrictInt, Field(gt=-(2**53), lt=2**53)]
 ArmName = Annotated[ShortText, Field(max_length=150)]
@@ -70,7 +74,7 @@ def preview_plan(caller: Caller, name: str, request: PlanRequest) -> PlanPreview
     """Refuse what `make_plan` would refuse, and store nothing."""
     with read(caller, name, Action.PREVIEW_PLAN) as access:
         runs, specs = _draft(access, request)
-        plan_hash, first = _find_by_runs(access, runs)
+        plan_hash, first = _find_by_runs(access, runs, _hash_of(runs))
         entrant = access.own_entrant
         return PlanPreview(
             name=first.name if first else _admit(access, request, plan_hash, specs),
@@ -83,32 +87,61 @@ def preview_plan(caller: Caller, name: str, request: PlanRequest) -> PlanPreview
 
 
 def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
-    with peek(caller, name, Action.PLAN) as access:
-        runs, specs = _draft(access, request)
+    # 1. Make the specs and their log entries, with no lock held.
+    with peek(caller, name, Action.PLAN) as before:
+        runs, specs = _draft(before, request)
+        frozen = _frozen_among(before, specs)
+    plan_hash, rows = _hash_of(runs), [values_of(spec) for spec in specs]
+    entries = _freezes(before, specs, frozen)
 
+    # 2. Decide, and store them all at once.
     with write(caller, name, Action.PLAN) as access:
-        plan_hash, first = _find_by_runs(access, runs)
+        session, entrant = access.session, access.own_entrant
+        plan_hash, first = _find_by_runs(access, runs, plan_hash)
         if first:
             access.log({"plan": plan_hash}, outcome=Outcome.REPLAYED)
             return Planned(**dict(plan_info(access, first)), replayed=True)
+        if entrant != before.entrant:
+            raise Refusal(Code.BUSY, "Your team changed meanwhile. Send the plan again.")
 
-        plan_name = _admit(access, request, plan_hash, specs)
         plan = Plan(
             test_set_id=access.test_set.id,
-            entrant=access.own_entrant,
+            entrant=entrant,
             hash=plan_hash,
-            name=plan_name,
+            name=_admit(access, request, plan_hash, specs),
             runs=runs,
             planned_by=caller.name,
             planned_at=access.now,
         )
-        access.session.add(plan)
-        access.session.flush()
-        for spec in specs:
-            freeze.store_spec(access, spec)[0].plan_id = plan.id
+        bind_to_entrant(session, access.test_set, caller.name, entrant)
+        session.add(plan)
+        session.flush()
+        if (present := _frozen_among(access, specs)) != frozen:
+            entries = _freezes(access, specs, present)
+        session.execute(update(Spec).where(_own_among(access, present)).values(plan_id=plan.id))
+        stored = {"entrant": entrant, "frozen_at": access.now, "plan_id": plan.id}
+        insert_all(session, Spec, [row | stored for row in rows if row["hash"] not in present])
+        access.tx.store(entries)
         reserve(access, len(specs))
         access.log({"plan": plan_hash, "specs": [spec.hash for spec in specs]})
-        return Planned(**dict(plan_info(access, plan)), replayed=False)
+    # None of its runs is scored, so this asks the database nothing.
+    return Planned(**dict(plan_info(access, plan, scored={})), replayed=False)
+
+
+def _own_among(access: Access, hashes: Iterable[str]) -> ColumnElement[bool]:
+    return visible_specs(access, access.own_entrant) & among(access.session, Spec.hash, hashes)
+
+
+def _frozen_among(access: Access, specs: list[Spec]) -> set[str]:
+    own = _own_among(access, [spec.hash for spec in specs])
+    return set(access.session.scalars(select(Spec.hash).where(own)))
+
+
+def _freezes(access: Access, specs: list[Spec], frozen: set[str]) -> Batch:
+    batch = Batch(access.caller, access.now)
+    for spec in specs:
+        freeze.log_freeze(batch, spec, is_new=spec.hash not in frozen)
+    return batch
 
 
 def own_plan(caller: Caller, name: str, reference: str) -> PlanInfo:
@@ -154,12 +187,15 @@ def _own_plan(access: Access, which: ColumnElement[bool]) -> Plan | None:
     return access.session.scalar(select(Plan).where(own, which))
 
 
-def _find_by_runs(access: Access, runs: list[Json]) -> tuple[str, Plan | None]:
-    """Return the hash of a plan of these runs, and that plan if it exists.
+def _hash_of(runs: list[Json]) -> str:
+    return hash_of(canonical({"runs": runs}))
+
+
+def _find_by_runs(access: Access, runs: list[Json], plan_hash: str) -> tuple[str, Plan | None]:
+    """Return the hash for these runs, starting from `_hash_of`, and that plan if it exists.
 
     An abandoned plan is not replayed: its specs are ordinary ones, and would withhold nothing.
     """
-    plan_hash = hash_of(canonical({"runs": runs}))
     while (plan := _own_plan(access, Plan.hash == plan_hash)) and plan.abandoned_at:
         plan_hash = hash_of(canonical({"runs": runs, "after": plan_hash}))
     return plan_hash, plan
@@ -170,17 +206,24 @@ def _draft(access: Access, request: PlanRequest) -> tuple[list[Json], list[Spec]
     seeds: list[int | None] = [*request.seeds] or [None]
     if len(request.arms) * len(seeds) > MAX_RUNS:
         raise invalid(f"A plan has at most {MAX_RUNS:,} runs: its arms times its seeds.")
-    declared = request.model_dump(include={"note", "git", "environment"})
-    runs, specs = [], []
+    runs, specs, size = [], [], 0
     for arm, pipeline in request.arms.items():
         for seed in seeds:
             frozen = freeze.FreezeRequest(
                 pipeline=pipeline if seed is None else pipeline | {"seed": seed},
                 name=arm if seed is None else f"{arm}-seed-{seed}",
-                **declared,
+                note=request.note,
+                git=request.git,
+                environment=request.environment,
             )
             specs.append(freeze.draft_spec(access, frozen))
             runs.append({"arm": arm, "seed": seed, "spec": specs[-1].hash})
+            size += len(specs[-1].pipeline) + len(to_json(specs[-1].declared))
+            if size > MAX_PLAN_BYTES:
+                raise invalid(
+                    "Each run keeps its own pipeline, note and environment, and together these are "
+                    f"over {MAX_PLAN_BYTES // 2**20} MiB. Make them smaller, or plan fewer runs."
+                )
     commonest, times = Counter(spec.hash for spec in specs).most_common(1)[0]
     if times > 1:
         same = " and ".join([str(spec.name) for spec in specs if spec.hash == commonest][:2])
@@ -207,8 +250,7 @@ def _require_unused(access: Access, specs: list[Spec]) -> None:
     """Refuse if a run's spec is scored or belongs to another plan. It may be frozen already."""
     is_scored = exists().where(Submission.spec_id == Spec.id)
     used = select(Spec, is_scored).where(
-        visible_specs(access, access.own_entrant),
-        Spec.hash.in_([spec.hash for spec in specs]),
+        _own_among(access, [spec.hash for spec in specs]),
         is_scored | Spec.plan_id.is_not(None),
     )
     if found := access.session.execute(used.order_by(Spec.id).limit(1)).first():
