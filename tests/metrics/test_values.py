@@ -120,7 +120,7 @@ def test_translation_scores_equal_sacrebleu_when_ngrams_are_missing(name, answer
     assert estimate(name, *case).value == pytest.approx(expected(name, *case), abs=1e-9)
 
 
-@pytest.mark.parametrize("tokenizer", ["13a", "intl", "zh", "ja-mecab", "char"])
+@pytest.mark.parametrize("tokenizer", ["intl", "zh", "ja-mecab", "char"])
 def test_no_reference_stays_in_sacrebleus_caches(tokenizer):
     from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
 

@@ -1,23 +1,28 @@
 """Metrics that hold each answer against the reference that suits it best."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from holdout_service.metrics.arrays import Floats, Takes, Truth
+from holdout_service.metrics.arrays import Floats, Ints, Takes, Truth
 from holdout_service.metrics.definition import LOSS, SHARE, Better, Traits, mean_of_rows, metric
 from holdout_service.metrics.sample import Measured, Sample
+from holdout_service.tasks.text.batches import (
+    SPACE,
+    WHITESPACE,
+    Batch,
+    Texts,
+    Tokens,
+    by_batch,
+    characters,
+    words,
+)
 from holdout_service.tasks.text.normalisation import Normalisation, normalised
 from holdout_service.tasks.text.tokenizers import BY_CHARACTER, UNSPACED
-
-T = TypeVar("T")
-Texts = tuple[pl.Series, pl.Series]  # each row's references, and its answer
 
 # Edit distances cost the product of two lengths. Capping both keeps a file's time linear.
 MAX_ANSWER_CHARACTERS = 50_000
@@ -69,72 +74,76 @@ def squad_f1(sample: Sample) -> Measured:
 
 
 def _token_f1(sample: Sample, *, as_in_squad: bool) -> Measured:
-    def overlap(reference: Counter[str], answer: Counter[str]) -> float:
-        words = reference.total() + answer.total()
-        return 2 * (reference & answer).total() / words if words else 1.0
-
     texts = sample.shared(_as_in_squad) if as_in_squad else (sample.labels, sample.predictions)
     is_stripped = as_in_squad or sample.truth.options.get("normalisation") == Normalisation.SQUAD
     if is_stripped and _counts_characters(sample.truth):
         # SQuAD strips only ASCII punctuation, and these scripts have their own.
         texts = _edited(texts, lambda text: text.str.replace_all(r"\p{P}", ""))
-    best = _best(*_spaced(texts, sample.truth), lambda text: Counter(text.split()), overlap)
-    return sample.mean(best)
+    return sample.mean(by_batch(_spaced(texts, sample.truth), _shared_words))
+
+
+def _shared_words(batch: Batch) -> Floats:
+    tokens = words(batch.texts)
+    references, _, counts = next(batch.shared_ngrams(tokens, 1))
+    return _best_f1(batch, tokens, np.bincount(references, counts, len(batch.owners)), if_empty=1)
 
 
 @metric("rouge_l", takes=Takes.TEXT, better=Better.HIGHER, version=2, bounds=SHARE)
 def rouge_l(sample: Sample) -> Measured:
     """ROUGE-L: F1 of the longest common subsequence of words."""
     references, answer = texts = sample.labels, sample.predictions
-    best = _best(*texts, _ascii_words, _common_subsequence)
+    best = by_batch(texts, _ascii_subsequence)
     # rouge-score reads only a to z and digits, and would see nothing in these rows.
     is_other = _is_not_latin(references.list.join(" ")) | _is_not_latin(answer)
     if _counts_characters(sample.truth):
         is_other |= (references.list.join("") + answer).str.contains(f"[{UNSPACED}]")
-    words = _edited(
+    others = _edited(
         (references.filter(is_other), answer.filter(is_other)),
         lambda text: text.str.to_lowercase().str.replace_all(r"[^\p{L}\p{M}\p{N}]", " "),
     )
-    best[is_other.to_numpy()] = _best(*_spaced(words, sample.truth), str.split, _common_subsequence)
+    best[is_other.to_numpy()] = by_batch(_spaced(others, sample.truth), _subsequence)
     return sample.mean(best)
 
 
 @metric("rouge_l", takes=Takes.TEXT, better=Better.HIGHER, bounds=SHARE)
 def _ascii_rouge_l(sample: Sample) -> Measured:
-    return sample.mean(_best(sample.labels, sample.predictions, _ascii_words, _common_subsequence))
+    return sample.mean(by_batch((sample.labels, sample.predictions), _ascii_subsequence))
 
 
-def _ascii_words(text: str) -> list[str]:
-    return re.findall("[a-z0-9]+", text.lower())
+def _ascii_subsequence(batch: Batch) -> Floats:
+    return _subsequence(batch, words(batch.texts.str.to_lowercase(), "[a-z0-9]+"))
+
+
+def _subsequence(batch: Batch, tokens: Tokens | None = None) -> Floats:
+    tokens = tokens or words(batch.texts)
+    return _best_f1(batch, tokens, batch.compare(tokens, LCSseq.similarity), if_empty=0)
 
 
 def _is_not_latin(texts: pl.Series) -> pl.Series:
-    return 2 * texts.str.count_matches("[A-Za-z]") < texts.str.count_matches(r"\p{L}")
+    is_mixed = texts.str.contains(r"[\p{L}--A-Za-z]")  # Counting letters is slow.
+    mixed = texts.filter(is_mixed)
+    is_other = 2 * mixed.str.count_matches("[A-Za-z]") < mixed.str.count_matches(r"\p{L}")
+    return is_mixed.scatter(is_mixed.arg_true(), is_other)
 
 
 def _has_other_alphabets(truth: Truth) -> bool:
     return _is_not_latin(pl.Series(truth.values).list.join(" ")).any()
 
 
-def _common_subsequence(reference: list[str], answer: list[str]) -> float:
-    return 2 * LCSseq.similarity(reference, answer) / (len(reference) + len(answer) or 1)
-
-
 @metric("wer", takes=Takes.TEXT, better=Better.LOWER, version=2, bounds=LOSS, check=_needs_words)
 def wer(sample: Sample) -> Measured:
     """Word error rate: all word edits over all reference words."""
-
-    def words(text: str) -> list[str]:
-        # As in jiwer, a lone tab or line break does not end a word.
-        return [word for word in re.split(r"\s\s+| ", text.strip()) if word]
-
-    return _error_rate(sample, _spaced((sample.labels, sample.predictions), sample.truth), words)
+    # As in jiwer, a lone tab or line break does not end a word.
+    word = rf"[^{SPACE}]+(?:[{SPACE}--\x20][^{SPACE}]+)*"
+    texts = _spaced((sample.labels, sample.predictions), sample.truth)
+    return _error_rate(sample, texts, lambda texts: words(texts, word))
 
 
 @metric("cer", takes=Takes.TEXT, better=Better.LOWER, bounds=LOSS, check=_needs_words)
 def cer(sample: Sample) -> Measured:
     """Character error rate: all character edits over all reference characters."""
-    return _error_rate(sample, (sample.labels, sample.predictions), str.strip)
+    texts = sample.labels, sample.predictions
+    return _error_rate(sample, texts, lambda texts: characters(texts.str.strip_chars(WHITESPACE)))
 
 
 def _as_in_squad(sample: Sample) -> Texts:
@@ -158,29 +167,20 @@ def _edited(texts: Texts, edit: Callable[[Any], Any]) -> Texts:
     return references.list.eval(edit(pl.element())), edit(answer)
 
 
-def _best(
-    labels: pl.Series,
-    predictions: pl.Series,
-    split: Callable[[str], T],
-    overlap: Callable[[T, T], float],
-) -> Floats:
-    best = []
-    for references, answer in answers(labels, predictions):
-        parts = split(answer)
-        best.append(max(overlap(split(reference), parts) for reference in references))
-    return np.array(best, dtype=np.float64)
+def _best_f1(batch: Batch, tokens: Tokens, shared: Ints | Floats, *, if_empty: float) -> Floats:
+    both = tokens.lengths[batch.rows :] + tokens.lengths[batch.owners]
+    f1 = np.where(both > 0, 2 * shared / np.maximum(both, 1), if_empty)
+    return f1[batch.best(-f1)]
 
 
-def _error_rate(sample: Sample, texts: Texts, split: Callable[[str], Sequence[str]]) -> Measured:
-    counts = np.empty((len(sample), 2))
-    for row, (references, answer) in enumerate(answers(*texts)):
-        parts = split(answer)
+def _error_rate(sample: Sample, texts: Texts, split: Callable[[pl.Series], Tokens]) -> Measured:
+    def count(batch: Batch) -> Ints:
+        tokens = split(batch.texts)
+        edits, lengths = batch.compare(tokens, Levenshtein.distance), tokens.lengths[batch.rows :]
         # Of references that need equally few edits, the longest counts, whatever their order.
-        counts[row] = min(
-            (Levenshtein.distance(reference, parts), -len(reference))
-            for reference in map(split, references)
-        )
-    return sample.ratio(counts[:, 0], -counts[:, 1])
+        return np.column_stack((edits, lengths))[batch.best(edits, -lengths)]
+
+    return sample.ratio(*by_batch(texts, count).T)
 
 
 METRICS = (
