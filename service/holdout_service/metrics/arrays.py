@@ -14,6 +14,8 @@ The first four are numpy arrays and the rest polars Series. A binary score point
 class, or to the second class if none is positive. A (rows, k) matrix of scores may be float32, so
 that a large one is never widened whole. In regression, `.scores` is set only where quantiles have
 columns of their own: it holds `.values`, and then as many columns for each quantile that is scored.
+A multilabel set with many classes, and only built-in metrics on them, has a List(Int32) of class
+indexes in place of its booleans.
 """
 
 from collections.abc import Mapping

@@ -1,12 +1,14 @@
 """Multilabel: a list of classes for each row, or a column for each class."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.metrics import Bools, Floats, Ints, Predicted, Truth, Values
+from holdout_service.metrics import Bools, Floats, Ints, Metric, Predicted, Takes, Truth, Values
 from holdout_service.splits import joined
 from holdout_service.tables.cells.lists import as_lists, items_of
 from holdout_service.tables.cells.numbers import finite_numbers
@@ -28,6 +30,7 @@ from holdout_service.tasks.base.classes.names import (
     flag_unlisted,
     one_hot,
 )
+from holdout_service.tasks.base.classes.sparse import as_dense, as_sparse, flagged, index_lists
 from holdout_service.tasks.base.classes.task import ClassTask
 from holdout_service.tasks.base.label_cells import (
     LabelCells,
@@ -43,6 +46,7 @@ from holdout_service.tasks.multilabel.metrics import METRICS
 from holdout_service.tasks.multilabel.recognition import recognise
 
 _MOST_COPIES_TRIED = 20
+_MOST_DENSE_CLASSES = 64
 
 
 class Multilabel(ClassTask):
@@ -73,10 +77,32 @@ class Multilabel(ClassTask):
                 "Every list is empty.",
                 Option("target", None, "to name another column"),
             )
-        cells.table.require_matrix(len(classes))
         indexes = class_indexes(items, classes)
         flag_unlisted(rows[indexes == NO_CLASS], cells.findings)
-        return LabelValues(one_hot(cells.targets.height, len(classes), rows, indexes), classes)
+        is_sparse = self._suits_lists(classes, cells.options.metrics)
+        return LabelValues(_flags(cells.table, len(classes), rows, indexes, is_sparse), classes)
+
+    def settle(
+        self, labels: LabelValues, metrics: list[Metric], options: LabelOptions, findings: Findings
+    ) -> dict[str, Any]:
+        # Predictions are fingerprinted in the form that they are held in, so a set keeps its form.
+        return {"sparse": True} if isinstance(labels.values, pl.Series) else {}
+
+    def _suits_lists(self, classes: Sequence[str], metrics: Sequence[str]) -> bool:
+        """Whether flags are best held sparsely. Scores and plug-ins need a matrix of them."""
+        return len(classes) > _MOST_DENSE_CLASSES and all(
+            metric.takes == Takes.CLASS and self.has_built_in(name)
+            for name in metrics
+            for metric in self.metrics_named(name)
+        )
+
+    def _is_sparse(self, layout: Layout) -> bool:
+        return "sparse" in layout.own and self._suits_lists(layout.classes or (), layout.metrics)
+
+    def _held(self, layout: Layout, flags: Values) -> Values:
+        if self._is_sparse(layout):
+            return as_sparse(flags)
+        return as_dense(flags, len(layout.classes or ()))
 
     def read_predictions(self, file: PredictionFile) -> Predicted:
         layout, classes = file.layout, file.layout.classes or ()
@@ -88,25 +114,25 @@ class Multilabel(ClassTask):
             indexes = class_indexes(items, classes)
             unknown = indexes == NO_CLASS
             flag_unknown_classes(rows[unknown], items.filter(unknown), classes, file.findings)
-            file.table.require_matrix(len(classes))
-            chosen = one_hot(file.table.frame.height, len(classes), rows, indexes)
+            chosen = _flags(file.table, len(classes), rows, indexes, self._is_sparse(layout))
             if layout.takes_scores() and not unknown.any():
                 scoring.flag_classes(file)
         elif not are_indicators(columns):
             scores = finite_numbers(columns, file.findings)
             scoring.require_rule(file)
             scoring.require_probabilities(scores, file)
-            return Predicted(scoring.above_threshold(scores, file), scores)
+            return Predicted(self._held(layout, scoring.above_threshold(scores, file)), scores)
         else:
             chosen = as_flags(columns)
             scoring.require_soft(chosen, columns, file)
-        return Predicted(chosen, chosen.astype(np.float32) if layout.takes_scores() else None)
+        hard_scores = np.asarray(chosen, np.float32) if layout.takes_scores() else None
+        return Predicted(self._held(layout, chosen), hard_scores)
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
         classes = layout.classes or ()
         if len(layout.targets) > 1:
             return indicator_columns(layout, values)
-        rows, indexes = np.nonzero(np.asarray(values))
+        rows, indexes = flagged(values)
         chosen = pl.DataFrame({"row": rows, "class": pl.Series(classes).gather(indexes)})
         every_row = pl.DataFrame({"row": np.arange(len(values))})
         lists = every_row.join(
@@ -132,28 +158,52 @@ class Multilabel(ClassTask):
         return self.label_columns(one_column, values).to_series()
 
     def class_sizes(self, truth: Truth) -> Ints:
-        return np.asarray(np.asarray(truth.values).sum(axis=0))
+        if isinstance(truth.values, pl.Series):
+            return np.bincount(flagged(truth.values)[1], minlength=truth.class_count)
+        return np.asarray(truth.values.sum(axis=0))
 
     def strata(self, layout: Layout, truth: Truth) -> pl.DataFrame:
         return self.label_columns(layout, truth.values)
 
     def copyable_labels(self, layout: Layout, truth: Truth) -> list[pl.Series]:
-        flags = np.asarray(truth.values)
         common = np.argsort(-self.class_sizes(truth), kind="stable")[:_MOST_COPIES_TRIED]
-        lists = joined(self.canonical_labels(layout, flags))
-        return [lists, *(pl.Series(flags[:, at].astype(np.int8)) for at in common)]
+        lists = as_sparse(truth.values)
+        flags = (lists.list.contains(at).cast(pl.Int8) for at in common.tolist())
+        return [joined(self.canonical_labels(layout, lists)), *flags]
+
+    def correct(self, layout: Layout, old: Values, new: Values) -> tuple[Values, dict[str, Any]]:
+        is_sparse = isinstance(old, pl.Series)
+        return as_sparse(new) if is_sparse else as_dense(new, len(layout.classes or ())), {}
 
     def with_each_class(self, layout: Layout, values: Values) -> Values:
-        return np.concatenate([values, np.eye(len(layout.classes or ()), dtype=np.bool_)])
+        each = np.arange(len(layout.classes or ()))
+        if len(layout.targets) > 1:
+            return np.concatenate([values, np.eye(len(each), dtype=np.bool_)])
+        return pl.concat([as_sparse(values), index_lists(len(each), each, each)])
 
     def class_flags(self, layout: Layout, values: Values) -> Bools:
-        return np.asarray(values)
+        return as_dense(values, len(layout.classes or ()))
 
-    def of_flags(self, flags: Bools) -> Values:
+    def carry(
+        self, predicted: Predicted, old: Layout, new: Layout, class_map: Bools | None
+    ) -> Predicted:
+        carried = super().carry(predicted, old, new, class_map)
+        if carried.values is None:
+            return carried
+        return replace(carried, values=self._held(new, carried.values))
+
+    def of_flags(self, flags: Values) -> Values:
         return flags
 
     def of_probabilities(self, probabilities: Floats) -> Values:
         return probabilities > 0.5
+
+
+def _flags(table: Table, classes: int, rows: Ints, indexes: Ints, is_sparse: bool) -> Values:
+    if is_sparse:
+        return index_lists(table.frame.height, rows, indexes)
+    table.require_matrix(classes)
+    return one_hot(table.frame.height, classes, rows, indexes)
 
 
 def _are_whole(columns: pl.DataFrame) -> bool:

@@ -2,29 +2,29 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from holdout_service.metrics.arrays import Bools, Takes
-from holdout_service.metrics.definition import SHARE, Better, mean_of_rows
+from holdout_service.metrics.arrays import Takes
+from holdout_service.metrics.definition import SHARE, Better, metric
 from holdout_service.metrics.sample import Measured, Sample, divide
 from holdout_service.tasks.base.classes.metrics import agreement, curves, overlap, probabilities
-from holdout_service.tasks.base.classes.metrics.confusion import LabelTables
+from holdout_service.tasks.base.classes.metrics.confusion import label_margins
 
 
-@mean_of_rows("subset_accuracy", **agreement.HITS)
-def subset_accuracy(labels: Bools, predictions: Bools) -> Bools:
+@metric("subset_accuracy", **agreement.HITS)
+def subset_accuracy(sample: Sample) -> Measured:
     """The share of rows with every label right."""
-    return np.asarray((labels == predictions).all(axis=1))
+    hits, actual, predicted = label_margins(sample).by_row()
+    return sample.mean(actual + predicted == 2 * hits)
 
 
-@mean_of_rows("hamming_loss", takes=Takes.CLASS, better=Better.LOWER, bounds=SHARE)
-def hamming_loss(labels: Bools, predictions: Bools) -> Bools:
+@metric("hamming_loss", takes=Takes.CLASS, better=Better.LOWER, bounds=SHARE)
+def hamming_loss(sample: Sample) -> Measured:
     """The share of single labels that are wrong."""
-    return labels ^ predictions
+    hits, actual, predicted = label_margins(sample).by_row()
+    return sample.mean((actual + predicted - 2 * hits) / sample.truth.class_count)
 
 
 def _per_row(ratio: overlap.Ratio, sample: Sample) -> Measured:
-    hits, actual, predicted = (table.sum(axis=1) for table in sample.shared(LabelTables).tables)
+    hits, actual, predicted = label_margins(sample).by_row()
     return sample.mean(divide(hits, ratio.bottom(hits, actual, predicted)))
 
 

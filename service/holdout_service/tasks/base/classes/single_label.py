@@ -198,7 +198,9 @@ class SingleLabel(ClassTask):
     def class_flags(self, layout: Layout, values: Values) -> Bools:
         return np.asarray(np.asarray(values)[:, None] == np.arange(len(layout.classes or ())))
 
-    def of_flags(self, flags: Bools) -> Values | None:
+    def of_flags(self, flags: Values) -> Values | None:
+        if isinstance(flags, pl.Series):
+            return flags.list.first().to_numpy() if (flags.list.len() > 0).all() else None
         return scoring.best_classes(flags) if flags.any(axis=1).all() else None
 
     def of_probabilities(self, probabilities: Floats) -> Values:

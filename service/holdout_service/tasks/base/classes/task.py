@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from holdout.protocol.options import Option
 from holdout_service.messages import Note, Problem
 from holdout_service.metrics import Bools, Floats, Predicted, Takes, Values
 from holdout_service.tables.reading import ValueType
 from holdout_service.tasks.base.catalogue import find_metric
-from holdout_service.tasks.base.classes import score_columns
+from holdout_service.tasks.base.classes import score_columns, sparse
 from holdout_service.tasks.base.classes.metrics import ALIASES, REWRITES
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.registry import TASKS
@@ -89,7 +90,7 @@ class ClassTask(Task):
         return are_shares(scores)
 
     @abstractmethod
-    def of_flags(self, flags: Bools) -> Values | None:
+    def of_flags(self, flags: Values) -> Values | None:
         """Return the values with these classes, or None if a row would lack the one it needs."""
 
     @abstractmethod
@@ -104,8 +105,9 @@ class ClassTask(Task):
         self, predicted: Predicted, old: Layout, new: Layout, class_map: Bools
     ) -> Predicted:
         values, scores = None, predicted.scores
-        if predicted.values is not None:
-            chosen = np.asarray(predicted.values)
+        if isinstance(chosen := predicted.values, pl.Series):
+            values = self.of_flags(sparse.mapped(chosen, class_map))
+        elif chosen is not None:
             values = self.of_flags(chosen @ class_map if chosen.ndim == 2 else class_map[chosen])
         if scores is None:
             return Predicted(values)

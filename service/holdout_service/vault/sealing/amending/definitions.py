@@ -13,6 +13,7 @@ from holdout_service.datasets import LabelOptions, Labels, Layout, Table
 from holdout_service.datasets.labels import truth_of
 from holdout_service.messages import FileRefused, Problem, refused
 from holdout_service.metrics import Bools
+from holdout_service.tables.table import require_size
 from holdout_service.tasks import TASKS
 from holdout_service.tasks.base.options import TaskOptions
 from holdout_service.vault.sealing.amending.stored import Stored
@@ -37,7 +38,8 @@ def redefine(stored: Stored, changes: RuleChanges) -> tuple[Labels, Bools | None
         raise refused("task", f"A {old.task} set cannot become a {changes.task} one. Seal anew.")
     try:
         options = task.amended_options(old, asked, stored.guesses)
-        read = datasets.labels_from_table(_table(stored.labels), options)
+        table = _table(stored.labels)
+        read = datasets.labels_from_table(table, options)
     except FileRefused as refusal:
         problems = map(_without_target_option, refusal.problems)
         raise FileRefused([task.amended_question(p, old, asked) for p in problems]) from None
@@ -53,9 +55,11 @@ def redefine(stored: Stored, changes: RuleChanges) -> tuple[Labels, Bools | None
     labels = replace(labels, layout=layout, answers=replace(labels.answers, truth=truth))
     if (old.task, old.classes) == (layout.task, layout.classes):
         return labels, None
-    class_map = np.zeros((len(old.classes or ()), len(layout.classes or ())), np.bool_)
-    flags = TASKS[layout.task].class_flags(layout, values[layout.rows :])
-    class_map[origins[~is_real] - rows] = flags
+    shape = len(old.classes or ()), len(layout.classes or ())
+    require_size(table.limits, 4 * shape[0] * shape[1])
+    class_map = np.zeros(shape, np.bool_)
+    added, classes = np.nonzero(TASKS[layout.task].class_flags(layout, values[layout.rows :]))
+    class_map[origins[~is_real][added] - rows, classes] = True
     return labels, class_map
 
 

@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+import polars as pl
 
 from holdout_service.metrics.arrays import Floats, Ints, Truth
 from holdout_service.metrics.sample import BLOCK_CELLS, Measured, Sample, blocks
+from holdout_service.tasks.base.classes.sparse import flagged
 
 
 class Margins(ABC):
@@ -59,13 +61,22 @@ class Confusion(Margins):
         return Measured(value, influences + by_predicted[self.predictions], self.repeats)
 
 
-class LabelTables(Margins):
+class LabelMargins(Margins):
     """The margins where a row can count for several classes."""
 
+    @abstractmethod
+    def by_row(self) -> list[Floats]:
+        """Return how many classes each row has right, has, and predicts."""
+
+
+class LabelTables(LabelMargins):
     def __init__(self, sample: Sample) -> None:
         self.tables = (sample.labels & sample.predictions, sample.labels, sample.predictions)
         self.hits, self.actual, self.predicted = map(sample.totals, self.tables)
         self.in_play = np.ones(len(self.hits))
+
+    def by_row(self) -> list[Floats]:
+        return [table.sum(axis=1) for table in self.tables]
 
     def chain(
         self, value: float, by_hits: Floats, by_actual: Floats, by_predicted: Floats
@@ -74,9 +85,41 @@ class LabelTables(Margins):
         return Measured(value, np.sum([np.einsum("ij,j->i", *part) for part in parts], axis=0))
 
 
+class LabelLists(LabelMargins):
+    """The same from sparse flags: each table is the rows and classes of the flags that are set."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.rows, classes, weights = len(sample), sample.truth.class_count, sample.weights
+        sides = flagged(sample.labels), flagged(sample.predictions)
+        actual, predicted = (rows * classes + indexes for rows, indexes in sides)
+        hits = np.intersect1d(actual, predicted, assume_unique=True)
+        self.tables = (np.divmod(hits, classes), *sides)
+        self.hits, self.actual, self.predicted = (
+            np.bincount(indexes, None if weights is None else weights[rows], classes).astype(float)
+            for rows, indexes in self.tables
+        )
+        self.in_play = np.ones(classes)
+
+    def by_row(self) -> list[Floats]:
+        return [np.bincount(rows, minlength=self.rows).astype(float) for rows, _ in self.tables]
+
+    def chain(
+        self, value: float, by_hits: Floats, by_actual: Floats, by_predicted: Floats
+    ) -> Measured:
+        parts = zip(self.tables, (by_hits, by_actual, by_predicted), strict=True)
+        sums = [np.bincount(rows, by[indexes], self.rows) for (rows, indexes), by in parts]
+        return Measured(value, np.sum(sums, axis=0))
+
+
+def label_margins(sample: Sample) -> LabelMargins:
+    is_sparse = any(isinstance(side, pl.Series) for side in (sample.labels, sample.predictions))
+    return sample.shared(LabelLists) if is_sparse else sample.shared(LabelTables)
+
+
 def margins(sample: Sample) -> Margins:
     """Return the margins of labels that are class indexes, or a flag for each class."""
-    return sample.shared(LabelTables) if sample.labels.ndim == 2 else sample.shared(Confusion)
+    are_flags = isinstance(sample.labels, pl.Series) or sample.labels.ndim == 2
+    return label_margins(sample) if are_flags else sample.shared(Confusion)
 
 
 def needs_two_classes(truth: Truth) -> str | None:
