@@ -148,12 +148,12 @@ def perfect(truth):
 
 def extremes(truth, predicted):
     match truth.task.name:
-        case "regression":
-            return [Predicted(predicted.values * size) for size in (1e28, 1e-300, 0)]
         case "ranking":
             return [Predicted(predicted.values.list.head(0))]
         case "text":
             return [Predicted(predicted.values.str.head(0))]
         case "spans":
             return [Predicted(predicted.values.list.eval(pl.element().str.head(0) + "O"))]
+    if predicted.scores is None:
+        return [Predicted(predicted.values * size) for size in (1e28, 1e-300, 0)]
     return [Predicted(np.zeros_like(predicted.values), predicted.scores.round())]

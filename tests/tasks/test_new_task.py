@@ -116,10 +116,8 @@ def test_a_metrics_name_means_what_the_task_says(admin, name):
     assert admin.seal(f"{name}-a", LABELS, metrics="map").metrics == ["median_error"]
     assert admin.seal(f"{name}-b", numbers, metrics="mae").task == "regression"
     assert admin.seal(f"{name}-c", numbers, metrics="mae", period=360).task == "bearings"
-    assert sorted(info["takes"] for info in admin.metrics() if info["name"] == "mae") == [
-        "bearings",
-        "numbers",
-    ]
+    takes = {info["takes"] for info in admin.metrics() if info["name"] == "mae"}
+    assert takes >= {"bearings", "numbers"}
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,8 @@ def possible_tasks(options: LabelOptions) -> list[Task]:
     possible = [t for t in possible if t.options_in_effect(options.task_options)] or possible
     if options.classes is not None or options.positive is not None:
         possible = [task for task in possible if task.has_classes] or possible
-    return possible
+    # A task that no labels point to must not make another's metric ambiguous by sharing its name.
+    return [task for task in possible if type(task).recognise is not Task.recognise] or possible
 
 
 def stated_task(options: LabelOptions) -> Task | None:

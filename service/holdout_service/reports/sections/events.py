@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from holdout._views.blocks import Cell, Column, Table
 from holdout._views.log import dates, request, what_happened, why_refused
 from holdout._views.words import format_time, number, times, was
-from holdout.protocol.actions import ROLE_CHANGES, Action, Outcome
+from holdout.protocol.actions import CHANGES, FREEZES, ROLE_CHANGES, SCORINGS, Action, Outcome
 from holdout.protocol.wording import counted, listing
 from holdout_service.reports.document import Block, Exhibit, declared, detected, prevented
 from holdout_service.reports.record import Record
 from holdout_service.vault.results.logbook import MOST_ROWS, Logged
 
-_CHANGES = (
-    *(Action.TOP_UP, Action.RESCHEDULE, Action.DISQUALIFY, Action.RESTORE, Action.AMEND),
-    *(Action.CLOSE, Action.REVEAL, Action.RETIRE),
-)
+# A change that no other part of the report tells of is listed here, a new kind too.
+_TOLD_ELSEWHERE = {
+    *(*ROLE_CHANGES, *FREEZES, *SCORINGS, Action.DESCRIBE, Action.EXPORT),
+    *(Action.PLAN, Action.ABANDON_PLAN, Action.PICK, Action.SCORE_PRIVATE, Action.MARK_LEAK),
+}
+_CHANGES = [Action(name) for name in CHANGES if name not in _TOLD_ELSEWHERE]
 
 
 def people(record: Record) -> list[Block]:

@@ -68,10 +68,9 @@ def _unusable(name: str, task: str | None) -> FileRefused:
     shown = name[:LONGEST_NAME]
     code, cause = "unknown_metric", f"There is no metric {shown!r}."
     if others := _tasks_with(name):
-        known = find_metric(name, others[0]).name
         code, cause = (
             "metric_does_not_fit",
-            f"{known} is for {' or '.join(others)} tasks, not {task}.",
+            f"{shown} is for {' or '.join(others)} tasks, not {task}.",
         )
     elif families := [found for each in TASKS.values() for found in each.families_named(shown)]:
         cause = f"The number in {shown!r} must be {families[0][0].rule}."
