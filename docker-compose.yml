@@ -38,7 +38,7 @@ services:
       FORWARDED_ALLOW_IPS: "*" # no port is published, so every request comes from the proxy
     volumes: ["key:/data"]
     networks: [default, storage]
-    stop_grace_period: 2m # scorings in progress finish
+    stop_grace_period: &drain 2m # scorings in progress finish
     depends_on:
       database: { condition: service_healthy }
 
@@ -50,8 +50,11 @@ services:
     ports: ["${LISTEN:-127.0.0.1:8000}:8080"]
     volumes: ["./deploy/nginx.conf:/etc/nginx/conf.d/default.conf:ro"]
     healthcheck:
-      test: [CMD, wget, --quiet, --spider, "http://127.0.0.1:8080/health"]
+      # Docker may hand every container an http_proxy, which `-Y off` ignores.
+      test: [CMD, wget, -q, -Y, "off", --spider, "http://127.0.0.1:8080/health"]
       interval: 10s
+    stop_signal: SIGQUIT # it finishes the requests in progress
+    stop_grace_period: *drain
     depends_on:
       server: { condition: service_healthy }
 

@@ -1,7 +1,11 @@
 """The shipped nginx settings, in front of two replicas on one PostgreSQL, and with TLS."""
 
+import json
 import os
 import re
+import shutil
+import signal
+import socket
 import ssl
 import subprocess
 import sys
@@ -13,17 +17,20 @@ import pytest
 from ruamel.yaml import YAML
 
 import holdout
+from holdout_service.ops.run import SHUTDOWN_SECONDS
+from holdout_service.settings import Settings
 from tests.support.clients import http
 from tests.support.data import LABELS, score
 from tests.support.databases import empty_database
-from tests.support.processes import forked_server
+from tests.support.processes import forked_server, wait_until
 from tests.support.programs import require
 from tests.support.scenes import numbers, table
 from tests.support.servers import free_port, wait_until_ready
 
 ROOT = Path(__file__).parents[2]
+SERVICES = YAML(typ="safe").load(ROOT / "docker-compose.yml")["services"]
 AROUND = """
-daemon off; master_process off; pid nginx.pid;
+daemon off; user root; pid nginx.pid;
 events {}
 http {
     client_body_temp_path spool; proxy_temp_path spool;
@@ -119,9 +126,74 @@ def test_the_manuals_tls_lines_serve_a_client_that_trusts_the_authority(tmp_path
 
 
 def test_compose_has_no_default_password_and_keeps_the_key_apart():
-    services = YAML(typ="safe").load(ROOT / "docker-compose.yml")["services"]
-
-    password = services["database"]["environment"]["POSTGRES_PASSWORD"]
+    password = SERVICES["database"]["environment"]["POSTGRES_PASSWORD"]
     assert password.startswith("${POSTGRES_PASSWORD:?")
-    assert [name for name, it in services.items() if "key:/data" in it["volumes"]] == ["server"]
-    assert [name for name, it in services.items() if "ports" in it] == ["proxy"]
+    assert [name for name, it in SERVICES.items() if "key:/data" in it["volumes"]] == ["server"]
+    assert [name for name, it in SERVICES.items() if "ports" in it] == ["proxy"]
+
+
+def test_the_proxy_has_as_long_to_stop_as_the_server_drains():
+    for name in ("proxy", "server"):
+        assert 60 * int(SERVICES[name]["stop_grace_period"].removesuffix("m")) > SHUTDOWN_SECONDS
+
+
+def test_the_manuals_four_servers_fit_into_postgresqls_100_connections():
+    reserved, for_commands = 3, 5
+    assert 4 * Settings.model_fields["connections"].default <= 100 - reserved - for_commands
+
+
+@pytest.mark.heavy
+def test_the_proxys_stop_signal_lets_an_upload_finish(tmp_path):
+    with (
+        forked_server(tmp_path) as server,
+        proxy([server], tmp_path) as url,
+        holdout.Vault(url, server.token) as admin,
+        http(admin) as client,
+    ):
+        admin.seal("churn", LABELS, metrics=["accuracy"])
+        file, stop = table(id=LABELS, prediction=LABELS.values()), SERVICES["proxy"]["stop_signal"]
+
+        def listens():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", httpx.URL(url).port)) == 0
+
+        def upload():
+            yield file[:20]
+            # Its one worker has taken up this request once it answers a later one.
+            httpx.get(f"{url}/health", trust_env=False)
+            os.kill(int((tmp_path / "nginx.pid").read_text()), signal.Signals[stop])
+            wait_until(lambda: not listens(), "nginx to begin stopping")
+            yield file[20:]
+
+        assert client.post("/test-sets/churn/checks", content=upload()).status_code == 200
+
+
+@pytest.mark.heavy
+def test_the_health_checks_ignore_http_proxy(tmp_path):
+    of_image = json.loads(re.search(r" CMD (\[.*)", (ROOT / "Dockerfile").read_text())[1])
+    commands = (
+        [sys.executable, *of_image[1:]],
+        [require("busybox"), *SERVICES["proxy"]["healthcheck"]["test"][1:]],
+    )
+    with forked_server(tmp_path) as server, socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        env = {"http_proxy": f"http://127.0.0.1:{refusing.getsockname()[1]}"}
+        env |= {"PATH": os.environ["PATH"]}
+        checks = [
+            [re.sub(r"http://[\d.:]+", server.url, word) for word in command]
+            for command in commands
+        ]
+        assert [subprocess.run(check, env=env).returncode for check in checks] == [0, 0]
+        server.kill()
+        assert all(
+            subprocess.run(check, env=env, capture_output=True).returncode for check in checks
+        )
+
+
+@pytest.mark.heavy
+def test_compose_accepts_the_file_once_it_has_a_password(tmp_path):
+    compose = shutil.which("docker-compose") or pytest.skip("no docker-compose: conda-forge has it")
+    command = [compose, "--file", shutil.copy(ROOT / "docker-compose.yml", tmp_path), "config"]
+    for env, is_valid in (({}, False), ({"POSTGRES_PASSWORD": "x"}, True)):
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        assert (done.returncode == 0) == is_valid, done.stderr
