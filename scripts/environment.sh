@@ -31,3 +31,15 @@ use_environment() {
         touch "$stamp"
     fi
 }
+
+# use_lowest_environment EXTRAS: the same with .venv-lowest, which has the oldest versions that
+# pyproject.toml allows of what the product needs. The tests' own tools have no bounds, and are new.
+use_lowest_environment() {
+    local lowest=.venv-lowest
+    use_environment test  # for uv
+    uv venv -q --allow-existing --python .venv --seed $lowest
+    uv pip compile -q --python $lowest --resolution lowest-direct --no-annotate pyproject.toml \
+        --extra postgres --extra sklearn --extra mlflow >$lowest/constraints.txt
+    uv pip install -q --python $lowest --constraint $lowest/constraints.txt --editable ".[$1]"
+    export PATH="$PWD/$lowest/bin:$PATH"
+}
