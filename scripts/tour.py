@@ -125,7 +125,9 @@ def farewell(folder: Path, name: str) -> None:
     say("The server has stopped, and the vault is kept. To go on with it:")
     console.print(f"  {programs}/holdout-server run --data {data}")
     say("Then, in another terminal:")
-    console.print(f"  {programs}/holdout login http://127.0.0.1:8000 < {data}/admin.token")
+    console.print(
+        f"  {programs}/holdout login http://127.0.0.1:8000 --token-file {data}/admin.token"
+    )
     console.print(f"  {programs}/holdout show {name}")
     say(f"Or open http://127.0.0.1:8000/ and sign in with the token in {data}/admin.token.")
 

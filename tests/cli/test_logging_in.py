@@ -18,6 +18,19 @@ def test_a_piped_token_is_saved_and_used(logged_out, sqlite_vault, encoding):
     assert logged_out.json("key") == {"key": sqlite_vault.key()}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_token_can_come_from_a_file(logged_out, sqlite_vault, tmp_path, encoding):
+    file = tmp_path / "admin.token"
+    login = "login", sqlite_vault.url, "--token-file", str(file)
+    file.write_text("\n", encoding)
+    assert "is empty" in logged_out(*login, status=2).err
+
+    file.write_text(f"{sqlite_vault.token}\r\n", encoding)
+    logged_out(*login)
+
+    assert logged_out.json("whoami")["name"] == "admin"
+
+
 def test_the_token_can_come_from_the_environment(logged_out, sqlite_vault, monkeypatch):
     monkeypatch.setenv("HOLDOUT_TOKEN", sqlite_vault.token)
     logged_out("login", sqlite_vault.url)
@@ -42,7 +55,7 @@ def test_a_refused_login_leaves_the_saved_one(logged_out, sqlite_vault):
 
     logged_out("login", url, stdin=b"holdout_wrong", status=5)
     logged_out("login", url, stdin=b"\xff\x00\x01 binary\n\n", status=5)
-    assert "< TOKEN_FILE" in logged_out("login", url, status=2).err
+    assert "--token-file FILE" in logged_out("login", url, status=2).err
 
     saved = json.loads(Path(os.environ["HOLDOUT_HOME"], "login.json").read_text())
     assert saved["tokens"] == {url: token}

@@ -16,11 +16,13 @@ import holdout
 from holdout.cli import main
 from tests.models.tables import NUMBERS, labelled
 from tests.support.data import LABELS, predictions
+from tests.support.shells import SHELLS, shell_command
 
 
-@pytest.fixture
-def send_later(far_vault, proxy, capsys, tmp_path, monkeypatch):
+@pytest.fixture(params=SHELLS)
+def send_later(request, far_vault, proxy, capsys, tmp_path, monkeypatch):
     """Make a call while the vault is down, then run what it printed from another folder."""
+    shell = shell_command(request.param)
     folder = tmp_path / "it's $HOME; a `run`"
     folder.mkdir()
     monkeypatch.chdir(folder)
@@ -36,7 +38,7 @@ def send_later(far_vault, proxy, capsys, tmp_path, monkeypatch):
         proxy.is_down = False
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         env = os.environ | {"PATH": path, "HOLDOUT_TOKEN": far_vault.token}
-        ran = subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True)
+        ran = subprocess.run([*shell, command], cwd=tmp_path, env=env, capture_output=True)
         assert ran.returncode == 0, ran.stderr.decode()
 
     return send_later
@@ -123,7 +125,7 @@ def test_piped_predictions_outlive_an_outage(far_vault, proxy, name, pipe_to_sub
 
     proxy.is_down = False
     monkeypatch.chdir("holdout-unsent")
-    assert main(shlex.split(problem["command"])[2:]) == 0
+    assert main(shlex.split(problem["command"])[1:]) == 0
     assert sealed.spec("piped").result.scores["accuracy"].value == 0.9
 
 

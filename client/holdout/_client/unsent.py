@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from holdout._client.errors import Unreachable
 from holdout._client.files import save_file
 from holdout._client.replies import Json
 from holdout._client.requests import File, given
+from holdout.protocol import shell
 from holdout.protocol.options import Option, as_flag
 
 _FOLDER = "holdout-unsent"
@@ -30,23 +30,21 @@ def keep_unsent(
 
     `spec` is a reference, or a freeze that is still to be sent.
     """
-    holdout = f"HOLDOUT_URL={shlex.quote(url)} holdout"
     commands = []
     try:
         paths = [file.absolute() if isinstance(file, Path) else save_unsent(file) for file in files]
         if not isinstance(spec, str):
             pipeline, freeze_options = _save_pipeline(spec)
-            commands.append(
-                f"{holdout} {_command_line(['freeze', test_set, pipeline], freeze_options)}"
-            )
+            commands.append(_command_line(url, ["freeze", test_set, pipeline], freeze_options))
             spec = str(pipeline)
     except OSError as failure:
         return Unreachable(
             f"{error} The predictions could not be saved either ({failure.strerror}).",
             error.document,
         )
-    words = _command_line(["submit", test_set, *paths], [("spec", spec), *options.items()])
-    command = " && ".join([*commands, f"{holdout} {words}"])
+    flags = [("spec", spec), *options.items()]
+    commands.append(_command_line(url, ["submit", test_set, *paths], flags))
+    command = "; ".join(commands)  # Windows PowerShell has no &&, and an unfrozen spec is refused.
 
     advice = f"The predictions are kept. To send them later, run:\n{command}"
     if paths != [file.absolute() for file in files if isinstance(file, Path)]:
@@ -68,13 +66,13 @@ def _save_pipeline(freeze: Json) -> tuple[Path, list[tuple[str, Any]]]:
     ]
 
 
-def _command_line(words: Sequence[object], options: Sequence[tuple[str, Any]]) -> str:
+def _command_line(url: str, words: Sequence[object], options: Sequence[tuple[str, Any]]) -> str:
     flags = [
         as_flag(Option(name, True)) + ("" if value is True else f"={value}")
-        for name, value in options
+        for name, value in [*options, ("url", url)]
         if value is not None and value is not False
     ]
-    return shlex.join([*map(str, words), *flags])
+    return shell.join(["holdout", *words, *flags])
 
 
 def save_unsent(content: bytes, kind: str = "predictions") -> Path:

@@ -14,6 +14,6 @@ def connect(**settings: Any) -> Vault:
     return opened.enter_context(Vault(**settings))
 
 
-def open_set(name: str) -> TestSet:
+def open_set(name: str, url: str | None = None) -> TestSet:
     """Return a set without a request. `Vault.test_set` would log a needless `show`."""
-    return TestSet(connect()._connection, name)
+    return TestSet(connect(url=url)._connection, name)

@@ -35,6 +35,7 @@ ExpiresAt = Annotated[
 Key = Annotated[
     str | None, option("--key", "KEY", "The vault's public key, or a file that holds it.")
 ]
+VaultUrl = Annotated[str | None, option("--url", "URL", "A vault other than the one in use.")]
 Search = Annotated[str | None, option("--search", "WORDS", "Only those whose name holds these.")]
 Order = Annotated[Sort | None, option("--sort", "newest|oldest|name", "Default: oldest.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]

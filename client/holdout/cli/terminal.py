@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shlex
 from collections.abc import Iterable, Iterator
 from textwrap import indent
 from typing import NamedTuple, TextIO
@@ -16,6 +15,7 @@ from rich.text import Text
 from holdout._views import blocks
 from holdout._views.blocks import Facts, Heading, Json, Notes, Scores, Table, Verbatim
 from holdout._views.text import UNLIMITED, clean, rich_table
+from holdout.protocol import shell
 from holdout.protocol.options import as_flag, parse_options, with_options
 
 _INDENT = 2
@@ -39,9 +39,9 @@ def styled(text: str, style: str = "") -> Text:
 def command(*words: object) -> str:
     """
     >>> print(command("show", "churn", "it's mine"))
-    holdout show churn 'it'"'"'s mine'
+    holdout show churn "it's mine"
     """
-    return shlex.join(["holdout", *map(str, words)])
+    return shell.join(["holdout", *words])
 
 
 def next_step(purpose: str, *commands: str) -> Iterator[Block]:

@@ -1,7 +1,6 @@
 """What templates draw on: the views that all interfaces share, and the pages' own words."""
 
 import json
-import shlex
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from itertools import groupby
@@ -11,6 +10,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from holdout._views import blocks, boards, leaks, log, plans, results, sets, specs, words
+from holdout.protocol import shell
 from holdout.protocol.codes import Code
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
@@ -125,7 +125,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "from_now": from_now,
     "json": as_json,
     "short": short,
-    "shell": shlex.quote,
+    "shell": shell.quote,
     "day": day,
     "listed": listed,
     "ranges": ranges,

@@ -15,7 +15,7 @@ from holdout._views.leaks import leak_check
 from holdout.cli import views
 from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, upload, writable
-from holdout.cli.options import SetName, argument, number, option
+from holdout.cli.options import SetName, VaultUrl, argument, number, option
 from holdout.cli.replies import Reply, Status
 from holdout.protocol.wording import counted
 
@@ -42,6 +42,7 @@ def freeze(
         str | None, option("--supersedes", "SPEC", "The spec with a bug that this one mends.")
     ] = None,
     reason: Annotated[str | None, option("--reason", "TEXT", "What that bug was.")] = None,
+    url: VaultUrl = None,
 ) -> Reply:
     """Register how predictions will be made, before you make them.
 
@@ -53,7 +54,7 @@ def freeze(
     holdout freeze churn fixed.yaml --supersedes deep --reason 'wrong column'
     """
     content, declared = read_pipeline_file(local_path(pipeline)), _dev_scores(dev_scores or [])
-    test_set = open_set(name)
+    test_set = open_set(name, url)
     info = test_set.info
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as warned:
         spec = test_set.freeze(

@@ -15,7 +15,8 @@ from holdout._views.blocks import Facts, Heading, Notes, Verbatim
 from holdout._views.text import clean
 from holdout._views.words import format_time, listed
 from holdout.cli.connection import connect
-from holdout.cli.options import Key, argument
+from holdout.cli.files import text_file
+from holdout.cli.options import Key, argument, option
 from holdout.cli.questions import ask
 from holdout.cli.replies import Reply
 from holdout.cli.terminal import Block, command, next_step
@@ -23,20 +24,27 @@ from holdout.cli.terminal import Block, command, next_step
 _VARIABLES = ("HOLDOUT_URL", "HOLDOUT_TOKEN")
 
 
-def login(url: Annotated[str, argument("URL", "The vault's address.")], key: Key = None) -> Reply:
+def login(
+    url: Annotated[str, argument("URL", "The vault's address.")],
+    token_file: Annotated[
+        str | None, option("--token-file", "FILE", "A file that holds the token.")
+    ] = None,
+    key: Key = None,
+) -> Reply:
     """Save a token for a vault, and use that vault from now on.
 
-    The token comes from standard input, else from HOLDOUT_TOKEN, else from a hidden prompt. It is
-    never an argument, which other users of a machine could see. The vault's public key is pinned,
-    so that a changed one is noticed; with --key it must be that one.
+    The token comes from --token-file, standard input, HOLDOUT_TOKEN or a hidden prompt, in that
+    order. It is never an argument, which other users of a machine could see. The vault's public key
+    is pinned, so that a changed one is noticed; with --key it must be that one.
 
     holdout login https://vault.example.org
-    holdout login http://127.0.0.1:8000 < admin.token
+    holdout login http://127.0.0.1:8000 --token-file admin.token
     """
     from holdout._proofs.pins import pin_key  # Most commands need no cryptography.
 
     url = tidy_url(url)
-    vault = connect(url=url, token=_token(url), retries=1)  # a mistyped address fails soon
+    token = _token(url) if token_file is None else _token_in(token_file)
+    vault = connect(url=url, token=token, retries=1)  # a mistyped address fails soon
     identity = vault.whoami()
     pinned, remarks = pin_key(vault._connection, key)
     saved = save_login(vault.url, vault.token)
@@ -75,6 +83,12 @@ def whoami() -> Reply:
     return Reply(identity, _identity(identity, vault.url))
 
 
+def _token_in(file: str) -> str:
+    if token := text_file(file).strip():
+        return token
+    raise typer.BadParameter(f"{file} is empty.", param_hint="--token-file")
+
+
 def _token(url: str) -> str:
     is_terminal = sys.stdin.isatty()
     piped = b"" if is_terminal else _piped()
@@ -84,7 +98,7 @@ def _token(url: str) -> str:
         token = ask(f"Token for {clean(url)} (hidden): ", hidden=True).strip()
     if not token:
         raise typer.BadParameter(
-            f"no token came. Run `{command('login', url)} < TOKEN_FILE`, or set HOLDOUT_TOKEN."
+            f"no token came. Run `{command('login', url)} --token-file FILE`, or set HOLDOUT_TOKEN."
         )
     return token
 

@@ -34,6 +34,7 @@ from holdout.cli.files import looks_like_file, spec_named, uploads, writable
 from holdout.cli.options import (
     SPEC_HELP,
     SetName,
+    VaultUrl,
     argument,
     number_option,
     option,
@@ -106,6 +107,7 @@ def submit(
     ] = None,
     column: Column = None,
     accept_leak: AcceptLeak = None,
+    url: VaultUrl = None,
     **reading: Unpack[PredictionOptions],
 ) -> Reply:
     """Score a frozen spec's predictions, once. It spends a look.
@@ -118,7 +120,7 @@ def submit(
     """
     files = uploads(predictions)
     path = writable(receipt, flag="--receipt", beside=[spec, *predictions]) if receipt else None
-    test_set = open_set(name)
+    test_set = open_set(name, url)
     options: Json = {"column": column, "accept_leak": accept_leak, **reading}
     try:
         reply = _score(test_set, files, spec, options, path, freeze=freeze, spec_name=spec_name)
