@@ -11,9 +11,10 @@ from starlette.exceptions import HTTPException
 
 from holdout_service import web
 from holdout_service.api import ROUTERS, monitoring, problems
+from holdout_service.api.admission import Admission
 from holdout_service.api.throttling import RateLimit
 from holdout_service.audit.tally import FLUSH_SECONDS, Tally
-from holdout_service.ops.memory import tune_memory
+from holdout_service.ops.memory import free_memory, memory_budget, tune_memory
 from holdout_service.runtime import Clock, system_clock
 from holdout_service.settings import Settings
 from holdout_service.vault.startup import open_vault
@@ -36,7 +37,8 @@ def create_app(settings: Settings | None = None, clock: Clock = system_clock) ->
     app.state.settings = settings
     app.state.runtime = open_vault(settings, clock)
     app.state.rate_limit = RateLimit(settings.rate_limit)
-    app.state.slots = anyio.Semaphore(settings.slots)
+    budget = memory_budget(settings.max_memory)
+    app.state.admission = Admission(settings.slots, settings.slot_wait_seconds, budget, free_memory)
     app.add_middleware(monitoring.MonitoringMiddleware)
     for router in (*ROUTERS, monitoring.router):
         app.include_router(router)

@@ -14,12 +14,14 @@ class Limits:
     max_unpacked_bytes: int = 2**31
     max_rows: int = 20_000_000
     max_columns: int = 10_000
+    max_cell_bytes: int = 2**23
+    max_bytes_per_row: int = 2**20
     max_pipeline_bytes: int = 2**20
     max_pipeline_depth: int = 64
 
-    def require(self, limit: str, amount: int, what: str) -> None:
-        """Refuse an `amount` past the limit called `limit`; `what` is, say, "rows in a file"."""
-        most: int = getattr(self, limit)
+    def require(self, limit: str, amount: int, what: str, times: int = 1) -> None:
+        """Refuse an `amount` past `times` the limit called `limit`. `what` is, say, "rows"."""
+        most: int = getattr(self, limit) * times
         if amount > most:
             setting = f"HOLDOUT_{limit.upper()}"
             raise Refusal(

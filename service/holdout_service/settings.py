@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import (
     BeforeValidator,
+    ByteSize,
     Field,
     HttpUrl,
     NonNegativeFloat,
@@ -62,12 +63,19 @@ class Settings(BaseSettings):
         30, description="How long an upload may stall, or fall behind 10,000 bytes a second."
     )
 
+    max_memory: Annotated[ByteSize, Field(gt=0)] | None = Field(
+        None, description="For all workers, as `8GB`. Otherwise by the cgroup or the machine."
+    )
     max_upload_bytes: PositiveInt = Field(Limits.max_upload_bytes, description="A request's files.")
     max_unpacked_bytes: PositiveInt = Field(
         Limits.max_unpacked_bytes, description="The same, once unpacked and in memory."
     )
     max_rows: PositiveInt = Field(Limits.max_rows, description="Rows in a file.")
     max_columns: PositiveInt = Field(Limits.max_columns, description="Columns in a file.")
+    max_cell_bytes: PositiveInt = Field(Limits.max_cell_bytes, description="One text in a file.")
+    max_bytes_per_row: PositiveInt = Field(
+        Limits.max_bytes_per_row, description="Unpacked predictions, for each row of their set."
+    )
     max_pipeline_bytes: PositiveInt = Field(
         Limits.max_pipeline_bytes, description="A pipeline, as canonical JSON."
     )

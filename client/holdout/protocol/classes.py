@@ -9,6 +9,7 @@ NUMBER = re.compile(r"[+-]?(\d{1,40}[.,]?\d{0,40}|\.\d{1,40})(e[+-]?\d{1,3})?", 
 _TRUE = ("true", "yes", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
 _FALSE = ("false", "no", "falsch", "faux", "falso", "onwaar")
 BOOLEANS = dict.fromkeys(_TRUE, "1") | dict.fromkeys(_FALSE, "0")
+LONGEST_NORMALISED = 1000  # Putting a run of accents in order takes quadratic time.
 
 
 def class_key(name: str) -> str:
@@ -17,7 +18,8 @@ def class_key(name: str) -> str:
     >>> {class_key(name) for name in ("1", "1.0", "1,0", "1e0", "TRUE", "Yes")}
     {'1'}
     """
-    word = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("−", "-").split())
+    plain = name if len(name) > LONGEST_NORMALISED else unicodedata.normalize("NFKC", name)
+    word = " ".join(plain.casefold().replace("−", "-").split())
     if NUMBER.fullmatch(word):
         return f"{Decimal(word.replace(',', '.')).normalize() + 0:f}"
     return BOOLEANS.get(word, word)

@@ -3,17 +3,19 @@
 import io
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import anyio
 from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 from python_multipart.multipart import parse_options_header
+from starlette.types import Message
 
 from holdout.protocol.codes import Code
+from holdout_service.api.admission import Job
 from holdout_service.api.multipart import read_multipart
 from holdout_service.api.problems import invalid_request
-from holdout_service.api.throttling import SLOT
+from holdout_service.api.throttling import slot
 from holdout_service.messages import Refusal
 from holdout_service.settings import Settings
 
@@ -21,11 +23,13 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _MIN_BYTES_PER_SECOND = 10_000
 _BESIDE_PIPELINE_BYTES = 2**20
+_SHORT_BYTES = 2**16
 
 
 async def _chunks(request: Request, require: Callable[[int], None]) -> AsyncIterator[bytes]:
     settings: Settings = request.app.state.settings
     require(int(request.headers.get("content-length", 0)))
+    job: Job | None = getattr(request.state, "job", None)
     received, stream, start = 0, request.stream(), anyio.current_time()
     while True:
         # An upload that stalls or trickles must not keep its slot.
@@ -39,10 +43,20 @@ async def _chunks(request: Request, require: Callable[[int], None]) -> AsyncIter
                 "Send it again, or ask the vault's operator to raise HOLDOUT_UPLOAD_IDLE_SECONDS.",
             )
         if not chunk:
-            return
+            break
         received += len(chunk)
         require(received)
+        if job:
+            await job.reserve_on_loop("body", received)
         yield chunk
+    if job:
+        job.watch(request.receive)
+
+
+def has_long_body(request: Request) -> bool:
+    """Whether a body of text is long enough to need a slot, as every upload does."""
+    headers = request.headers
+    return "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _SHORT_BYTES
 
 
 def _require_json_size(settings: Settings, size: int) -> None:
@@ -55,10 +69,10 @@ async def with_json_body(request: Request) -> Request:
     """Return the request with its body read, as JSON even where `curl -d` calls it a form."""
     settings: Settings = request.app.state.settings
     chunks = _chunks(request, lambda size: _require_json_size(settings, size))
-    body = b"".join([chunk async for chunk in chunks])
+    unread = [b"".join([chunk async for chunk in chunks])]
 
-    async def receive() -> dict[str, Any]:
-        return {"type": "http.request", "body": body}
+    async def receive() -> Message:
+        return {"type": "http.request", "body": unread.pop()} if unread else await request.receive()
 
     others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
     request.scope["headers"] = [*others, (b"content-type", b"application/json")]
@@ -120,11 +134,12 @@ async def read_parts(request: Request, require: Callable[[int], None]) -> Parts:
     return Parts({"": [body.getvalue()]}, settings)
 
 
-async def _receive(request: Request, _slot: Annotated[None, SLOT]) -> Parts:
+async def _receive(request: Request) -> AsyncIterator[Parts]:
     require = request.app.state.settings.limits.require
-    return await read_parts(
-        request, lambda size: require("max_upload_bytes", size, "bytes an upload")
-    )
+    async with slot(request):
+        yield await read_parts(
+            request, lambda size: require("max_upload_bytes", size, "bytes an upload")
+        )
 
 
 Upload = Annotated[Parts, Depends(_receive, scope="function")]

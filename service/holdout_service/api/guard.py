@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -15,8 +16,9 @@ from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.accounts.authentication import authenticate
 from holdout_service.accounts.callers import Caller
-from holdout_service.api.bodies import Model, with_json_body
+from holdout_service.api.bodies import Model, has_long_body, with_json_body
 from holdout_service.api.problems import as_refusal, documented, problem_response
+from holdout_service.api.throttling import slot
 from holdout_service.messages import Refusal
 from holdout_service.vault.core.access import log_refusal
 
@@ -53,7 +55,9 @@ class GuardedRoute(APIRoute):
         async def answer(request: Request, caller: Caller) -> Response:
             if not _is_printable(request):
                 raise Refusal(Code.INVALID_REQUEST, "Remove the control characters from the URL.")
-            response = await handle(await self.prepare(request))
+            is_long = self.body_field is not None and has_long_body(request)
+            async with slot(request) if is_long else nullcontext():
+                response = await handle(await self.prepare(request))
             if not caller.is_logged and action is not Action.PROVE:
                 raise RuntimeError("an answer without a log entry")
             return response

@@ -4,34 +4,35 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import anyio
 from fastapi import Depends, Request
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
+from holdout_service import work
 from holdout_service.accounts.callers import Caller
+from holdout_service.api.admission import Job
 from holdout_service.messages import Refusal
 
 
 @asynccontextmanager
-async def slot(request: Request) -> AsyncIterator[None]:
-    slots: anyio.Semaphore = request.app.state.slots
-    with anyio.move_on_after(request.app.state.settings.slot_wait_seconds) as wait:
-        await slots.acquire()
-    if wait.cancelled_caught:
-        raise Refusal(Code.BUSY, "The vault is busy with other files. Send the request again.")
-    try:
-        yield
-    finally:
-        slots.release()
+async def slot(request: Request) -> AsyncIterator[Job]:
+    """Admit the request, unless it has been. The work inside reports to its job."""
+    if job := getattr(request.state, "job", None):
+        yield job
+        return
+    async with request.app.state.admission.admit(request.state.caller.name) as job:
+        request.state.job = job
+        with work.serving(job):
+            yield job
 
 
 async def _hold_slot(request: Request) -> AsyncIterator[None]:
-    async with slot(request):
+    async with slot(request) as job:
+        job.watch(request.receive)
         yield
 
 
-SLOT = Depends(_hold_slot, scope="function")
+SLOT = Depends(_hold_slot, scope="function")  # for a route without an upload
 
 _BURST_SECONDS = 2
 

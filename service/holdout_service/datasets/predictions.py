@@ -90,6 +90,7 @@ def read_predictions(
         classes=layout.classes or (),
         has_ids=has_ids,
         rows=layout.rows,
+        set_rows=layout.rows,
         ids=layout.id_columns,
         are_predictions=True,
     )

@@ -12,6 +12,7 @@ import typer
 import uvicorn
 
 from holdout_service.ops.connections import KEEP_ALIVE_SECONDS, CappedProtocol
+from holdout_service.ops.memory import available_memory
 from holdout_service.ops.options import Data, DatabaseUrl, settings_or_exit
 from holdout_service.ops.server_log import logging_config
 from holdout_service.settings import SHARED_METRICS, Settings
@@ -40,6 +41,8 @@ def run(
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="holdout-metrics-"))
             os.environ.setdefault(SHARED_METRICS, folder)
             os.environ["HOLDOUT_CONNECTIONS"] = str(max(2, settings.connections // workers))
+            memory = settings.max_memory or available_memory()
+            os.environ["HOLDOUT_MAX_MEMORY"] = str(max(1, memory // workers))
         uvicorn.run(
             "holdout_service.app:create_worker_app",
             factory=True,

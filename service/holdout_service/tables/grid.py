@@ -11,7 +11,7 @@ from holdout_service.messages import FileRefused
 from holdout_service.tables.arrays import Ints
 from holdout_service.tables.cells.values import are_row_numbers, is_empty
 from holdout_service.tables.faults import Findings, Lines, no_rows
-from holdout_service.tables.header import Head, Row, find_header
+from holdout_service.tables.header import DEEPEST_HEADER, Head, Row, find_header
 from holdout_service.tables.reading import Expected, Reading, ValueType
 from holdout_service.tables.stray_rows import is_ruled_line, without_comments, without_footer
 from holdout_service.tables.table import Table, unnamed, with_header
@@ -34,6 +34,8 @@ def find_table(grid: Grid, reading: Reading) -> Table:
 
     # 1. Leave out what is empty.
     positions = _filled_rows(grid.cells)
+    reading.require_rows_for_set(len(positions))
+    reading.require_short_cells(grid.cells.head(DEEPEST_HEADER))
     table = Table(grid.cells, grid.lines, has_nulls=False)
     table = table.take(positions) if len(positions) < grid.cells.height else table
     table = replace(table, frame=_filled_columns(table.frame))

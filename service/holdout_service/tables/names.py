@@ -3,6 +3,10 @@
 import re
 import unicodedata
 
+from holdout.protocol.classes import LONGEST_NORMALISED
+
+LONGEST = 10_000  # characters
+
 
 def fold(name: str) -> str:
     """A name without its case, spaces and underscores.
@@ -10,7 +14,7 @@ def fold(name: str) -> str:
     >>> fold("Patient ID") == fold("patient_id") == fold("PatientId")
     True
     """
-    if name.isascii() and name.isalnum():
+    if len(name) > LONGEST_NORMALISED or (name.isascii() and name.isalnum()):
         return name.lower()
     plain = unicodedata.normalize("NFKC", literal(name)).casefold()
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", plain.strip())

@@ -1,14 +1,19 @@
 """What a reader knows before it reads a file, and the questions that it gathers."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
+import polars as pl
+
 from holdout.protocol.options import Option
+from holdout.protocol.wording import counted
+from holdout_service import work
 from holdout_service.limits import Limits
-from holdout_service.messages import Problem
-from holdout_service.tables import names
+from holdout_service.messages import Problem, refused
+from holdout_service.tables import memory, names
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import SHOWN
 from holdout_service.tables.table import Table, require_size
@@ -25,6 +30,11 @@ class ValueType(Enum):
     MAPPING = auto()  # from items to numbers
 
 
+# Predictions may give each of a row's items a line, or repeat a row, as distributed inference does.
+_HAVE_ITEMS = (ValueType.SET, ValueType.SEQUENCE, ValueType.MAPPING)
+_MOST_ITEMS, _MOST_REPEATS, _SPARE_ROWS = 10_000, 10, 100_000
+
+
 @dataclass(frozen=True, repr=False)
 class Expected:
     """What the caller knows of a file. It settles only what the bytes leave open."""
@@ -34,6 +44,7 @@ class Expected:
     classes: tuple[str, ...] = ()
     has_ids: bool = False
     rows: int | None = None  # of the test set that the file is for
+    set_rows: int | None = None  # the same, if it bounds the file: also for a shard
     ids: tuple[str, ...] = ()  # those of the `columns` that are the test set's ids
     are_predictions: bool = False
     are_labels: bool = False  # No later check would show a misreading, so doubts are asked.
@@ -44,6 +55,17 @@ class Expected:
     def is_by_position(self) -> bool:
         """Whether these are predictions for a test set without ids."""
         return self.are_predictions and not self.has_ids
+
+    @property
+    def most_rows(self) -> float:
+        """The rows that a file can have for its test set, with repeats, tokens or documents."""
+        each = _MOST_ITEMS if self.value_type in _HAVE_ITEMS else _MOST_REPEATS
+        return _SPARE_ROWS + each * self.rows_provided_for if self.set_rows else math.inf
+
+    @property
+    def rows_provided_for(self) -> int:
+        """The set's rows, and more for a small set. A ranking run may cover other queries too."""
+        return (self.set_rows or 0) + (1000 if self.value_type is ValueType.MAPPING else 64)
 
     @cached_property
     def folded_columns(self) -> frozenset[str]:
@@ -96,14 +118,43 @@ class Reading:
             )
         return self.dialect.stray_rows != "keep"
 
+    @property
+    def negligible_bytes(self) -> int:
+        """A file that cannot unpack to more need not be measured exactly."""
+        return min(self.limits.max_unpacked_bytes, 2**24)
+
     def require_shape(self, rows: int, columns: int) -> None:
         self.limits.require("max_rows", rows, "rows in a file")
         self.limits.require("max_columns", columns, "columns in a file")
-        # Even an empty cell takes memory, and a file of a few bytes can claim many.
-        self.require_size(rows * columns * 4)
+        self.require_rows_for_set(rows)
+        self.require_cells(rows * columns)
+
+    def require_rows_for_set(self, rows: int) -> None:
+        if rows > (most := self.expected.most_rows):
+            raise refused(
+                "too_many_rows",
+                f"The file has over {most:,} rows, and the test set only "
+                f"{counted(self.expected.set_rows or 0, 'row')}. Send the predictions for those.",
+            )
+
+    def require_cells(self, cells: int) -> None:
+        """Even an empty cell takes memory, and a file of a few bytes can claim many."""
+        self.require_size(cells * 4)
 
     def require_size(self, unpacked_bytes: int) -> None:
+        """Refuse a file of this size, or wait for the memory that reading it takes."""
         require_size(self.limits, unpacked_bytes)
+        if rows := self.expected.set_rows:
+            what = f"bytes of unpacked predictions for {counted(rows, 'row')}"
+            times = self.expected.rows_provided_for
+            self.limits.require("max_bytes_per_row", unpacked_bytes, what, times)
+        work.reserve("unpacking", unpacked_bytes * memory.PER_UNPACKED_BYTE)
+
+    def require_short_cells(self, frame: pl.DataFrame) -> None:
+        if frame.estimated_size() > self.limits.max_cell_bytes:
+            lengths = frame.select(pl.col(pl.String).str.len_bytes().max())
+            longest = max(filter(None, lengths.row(0) if lengths.width else ()), default=0)
+            self.limits.require("max_cell_bytes", longest, "bytes in a cell")
 
 
 # Is given UTF-8 with Unix line ends, and returns None for text in another format.

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from holdout_service import work
 from holdout_service.limits import Limits
 from holdout_service.messages import Note, refused
 from holdout_service.tables import names
@@ -92,6 +93,7 @@ class Table:
     def require_matrix(self, width: int) -> None:
         """Refuse to build `width` columns from this table if they would pass the size limit."""
         require_size(self.limits, self.frame.height * width * 4)
+        work.reserve("matrix", self.frame.height * width * 24)
 
     def named(self, wanted: frozenset[str]) -> list[str]:
         """The columns whose folded names are among `wanted`."""
@@ -162,6 +164,9 @@ def unnamed(width: int) -> list[str]:
 
 def with_header(table: Table, header: Sequence[str]) -> Table:
     """Name the columns, telling repeated names apart and setting a data frame's index aside."""
+    if any(len(name) > names.LONGEST for name in header):
+        message = f"A column's name is over {names.LONGEST:,} characters long. Shorten it."
+        raise refused("long_name", message)
     notes = (*table.notes, _RENAMED) if any(map(names.is_pattern, header)) else table.notes
     header = list(map(names.literal, header))
     index, spellings, seen = None, dict(table.spellings), set(header)

@@ -12,7 +12,7 @@ from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
 from holdout.protocol.codes import Code
-from holdout_service.api.bodies import read_parts
+from holdout_service.api.bodies import has_long_body, read_parts
 from holdout_service.api.problems import invalid_request
 from holdout_service.api.throttling import slot
 from holdout_service.limits import Limits
@@ -114,7 +114,9 @@ async def received(request: Request, *, takes_files: bool) -> AsyncIterator[Form
         elif size > MAX_TEXT_BYTES:
             raise _too_long()
 
-    async with slot(request) if has_files else nullcontext():
+    async with (
+        slot(request) if has_files or (takes_files and has_long_body(request)) else nullcontext()
+    ):
         parts = (await read_parts(request, require)).by_name
         yield Form(_url_decoded(parts[""][0]) if "" in parts else parts)
 

@@ -3,6 +3,8 @@
 import json
 import re
 
+from holdout_service import work
+
 _WORDS = {"True": "true", "False": "false", "None": "null", "nan": "NaN", "inf": "Infinity"}
 # An unclosed string runs to the line's end, so that no quote is scanned for twice.
 _TOKEN = re.compile(
@@ -13,6 +15,7 @@ _TOKEN = re.compile(
     rf"|\b(?P<word>{'|'.join(_WORDS)})\b",
     re.DOTALL,
 )
+_PLAIN_LIST = re.compile(r"""\[(?:'[^'"\\\n]*+'(?:, |(?=\])))++(?<! )\]\s*""")
 _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[\\'nrt])")
 
 
@@ -22,6 +25,9 @@ def as_json(text: str) -> str:
     >>> as_json("{'a': ['x' 'y',], 7: None}")
     '{"a": ["x", "y"], "7": null}'
     """
+    work.checkpoint()
+    if _PLAIN_LIST.fullmatch(text):  # the usual case, many times quicker
+        return text.replace("'", '"')
     return _TOKEN.sub(_respelled, text)
 
 

@@ -17,7 +17,8 @@ from holdout_service.tables.reading import Reading
 
 _DEEPEST = 3
 _SURELY_STATED, _DEFLATE_AT_BEST = 20, 1032  # times the packed size
-_GZIP = b"\x1f\x8b"
+_MOST_MEMBERS = 10_000
+_GZIP, _ZIP_ENTRY = b"\x1f\x8b", b"PK\x01\x02"
 # By its first bytes, what opens a file that is packed alone.
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     _GZIP: gzip.open,
@@ -46,6 +47,9 @@ def unpack(data: bytes | bytearray, reading: Reading) -> bytes | bytearray:
         if magic := next(filter(data.startswith, _OPENERS), None):
             data = _read_capped(_OPENERS[magic](io.BytesIO(data)), reading)
         elif data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            if data.count(_ZIP_ENTRY) > _MOST_MEMBERS:  # Merely listing them would take long.
+                message = f"The zip file holds over {_MOST_MEMBERS:,} files. Send the table alone."
+                raise refused("several_tables", message)
             archive = zipfile.ZipFile(io.BytesIO(data))
             if "xl/workbook.xml" in archive.namelist():
                 return data

@@ -15,6 +15,7 @@ from holdout_service.tables.faults import Lines
 from holdout_service.tables.formats.separators import SEPARATORS, find_separator
 from holdout_service.tables.formats.text import count_lines, first_lines
 from holdout_service.tables.grid import Grid, find_table
+from holdout_service.tables.memory import PER_OBJECT, PER_TEXT_CELL, reserve_parsing
 from holdout_service.tables.reading import Reading, ValueType
 from holdout_service.tables.table import Table
 
@@ -36,8 +37,10 @@ def read(text: bytes, reading: Reading) -> Table:
     else:
         separator = declared[1].decode() if declared else find_separator(first_lines(text), reading)
     if b"\r" in text:
+        reserve_parsing(count_lines(text, reading), PER_OBJECT)
         text = b"\n".join(_split_at_returns(line, separator) for line in text.split(b"\n"))
     if separator == " ":
+        reserve_parsing(count_lines(text, reading) + text.count(b" "), PER_OBJECT)
         text, separator = _spaces_as_tabs(text), "\t"
 
     grid, has_quotes = read_grid(text, separator, reading), b'"' in text
@@ -118,7 +121,8 @@ def _cleaned(cells: pl.DataFrame, text: bytes, separator: str, *, has_quotes: bo
 
 def _parse(text: bytes, separator: str, width: int, rows: int, reading: Reading) -> pl.DataFrame:
     reading.require_shape(0, width)
-    reading.require_size(rows * width * 4)
+    reading.require_cells(rows * width)
+    reserve_parsing(rows * width, PER_TEXT_CELL)
     schema = {str(column): pl.String for column in range(width)}
     return pl.read_csv(
         text,
@@ -171,6 +175,7 @@ def as_valid_csv(text: bytes, separator: str) -> bytes | None:
 
 def _mend_quotes(text: bytes, separator: str) -> bytes:
     """Rewrite the cells that break RFC 4180, such as `5" disk` or a space before a quote."""
+    reserve_parsing(text.count(b'"'), PER_OBJECT)
     mark = f"\\x{ord(separator):02x}"
 
     def mend(match: re.Match[bytes]) -> bytes:

@@ -100,7 +100,7 @@ def _require_size(archive: zipfile.ZipFile, reading: Reading) -> None:
             reading.require_shape(rows - 1, columns)
             size += rows * columns * _BYTES_PER_CELL
             # One long text, stored once, may stand in every cell.
-            if size + rows * columns * int(lengths.max()) > reading.limits.max_unpacked_bytes:
+            if size + rows * columns * int(lengths.max()) > reading.negligible_bytes:
                 used = re.findall(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,9})<""", xml)
                 size += int(lengths.take(np.array(list(map(int, used)), int), mode="clip").sum())
             reading.require_size(size)

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from holdout_service import work
 from holdout_service.messages import refused
 from holdout_service.tables import names
 from holdout_service.tables.cells.literals import as_json
 from holdout_service.tables.faults import Lines, no_rows
 from holdout_service.tables.formats.documents import are_records, flattened, require_rows_by_id
 from holdout_service.tables.formats.objects import series_of
+from holdout_service.tables.memory import PER_OBJECT, reserve_parsing
 from holdout_service.tables.reading import Reading, ValueType
 from holdout_service.tables.table import Table, with_header
 
@@ -23,6 +25,10 @@ from holdout_service.tables.table import Table, with_header
 _LIST_TYPES = (ValueType.SET, ValueType.MAPPING, ValueType.SEQUENCE, ValueType.TEXT)
 _START = re.compile(rb"\s*(//[^\n]*\s*)*+(?=[\[{])")
 _SURELY_JSON = re.compile(r"""\{\s*(["']|\d+:)|\[\s*([{\[']|$|\n)|\[[^\n]*,\s*\]\s*\Z""")
+_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+_NO_MARKS = bytes(set(range(256)) - set(b"[]{},"))
+# Records may leave out keys, but a table for those that share hardly any would be quadratic.
+_CELLS_PER_VALUE, _SPARE_CELLS = 200, 2**21
 
 
 class _Repeating(dict[str, Any]):
@@ -48,7 +54,11 @@ def read(text: bytes, reading: Reading) -> Table | None:
     if not (start := _START.match(text)):
         return None
     # Python's objects take some tens of bytes each, however short their text.
-    reading.require_size(32 * (text.count(b",") + text.count(b"[") + text.count(b"{")))
+    items = text.count(b",") + text.count(b"[") + text.count(b"{")
+    reading.require_size(32 * items)
+    if items > reading.expected.most_rows:
+        reading.require_rows_for_set(_least_rows(text))
+    reserve_parsing(items, PER_OBJECT)
     source = "\n" * start[0].count(b"\n") + text[start.end() :].decode()
     try:
         documents, lines = _parse(source, reading)
@@ -66,6 +76,16 @@ def read(text: bytes, reading: Reading) -> Table | None:
             )
             raise refused("invalid_json", message, error.lineno) from None
     return _of_documents(documents, lines, reading).stripped()
+
+
+def _least_rows(text: bytes) -> int:
+    """Count the outermost values and the items of a lone one, far quicker than parsing would."""
+    bare = pl.Series([text]).cast(pl.String).str.replace_all(_STRING, "")
+    marks = np.frombuffer(bare.cast(pl.Binary)[0].translate(None, _NO_MARKS), np.uint8)
+    steps = np.isin(marks, list(b"[{")).astype(np.int8) - np.isin(marks, list(b"]}"))
+    depths = np.cumsum(steps, dtype=np.int32)
+    values = np.count_nonzero((depths == 0) & (steps < 0))
+    return int(values if values > 1 else np.count_nonzero((depths == 1) & (steps == 0)))
 
 
 def _of_documents(documents: list[Any], lines: list[int], reading: Reading) -> Table:
@@ -89,6 +109,7 @@ def _parse(source: str, reading: Reading) -> tuple[list[Any], list[int]]:
         document, end = decode(source, start)
         documents.append(document)
         lines.append(line)
+        work.checkpoint()
     reading.require_shape(len(documents), 0)
     return documents, lines
 
@@ -144,10 +165,12 @@ def _of_list(items: list[Any], reading: Reading) -> Table:
 
 
 def _are_pairs(records: list[dict[str, Any]]) -> bool:
-    """Whether each record is one `{id: value}`, and so its key is no column's name."""
-    if any(len(record) != 1 for record in records):
-        return False
-    return len(set(map(names.fold, set(chain.from_iterable(records))))) > 1
+    """Whether the records are `{id: value}`, one or a batch each, so that no key names a column."""
+    keys = set(chain.from_iterable(records))
+    if all(len(record) == 1 for record in records):
+        return len(set(map(names.fold, keys))) > 1
+    are_new = len(records) > 2 and len(keys) == sum(map(len, records))
+    return are_new and len(set(map(names.fold, keys))) == len(keys)
 
 
 def _is_header(first: list[Any], below: list[list[Any]], reading: Reading) -> bool:
@@ -184,7 +207,14 @@ def _columns_of(records: list[dict[str, Any]], reading: Reading) -> dict[str, li
     if any(isinstance(record, _Repeating) for record in records):
         raise refused("repeated_key", "A JSON record has the same key twice. Keep one.")
     keys = dict.fromkeys(chain.from_iterable(records))
+    if len(records) * len(keys) > _SPARE_CELLS + _CELLS_PER_VALUE * sum(map(len, records)):
+        raise refused(
+            "sparse_records",
+            f"The JSON's records have {len(keys):,} different keys, and each only a few of them. "
+            "Give them the same keys, and put what varies in a list.",
+        )
     reading.require_shape(len(records), len(keys))
+    work.reserve("records", 16 * len(records) * len(keys))
     columns: dict[str, list[Any]] = {}
     spellings: dict[str, str] = {}
     for key in keys:

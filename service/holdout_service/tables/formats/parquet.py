@@ -8,11 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from holdout_service.tables.formats.arrow import as_series, as_table, text_bytes
+from holdout_service.tables.memory import reserve_parsing
 from holdout_service.tables.reading import Reading
 from holdout_service.tables.table import Table
 
 _NARROW_FROM_CELLS = 2**24
 _BATCH_CELLS = 2**22
+_BATCH_BYTES = 2**28
 
 
 def read(data: bytes | bytearray, reading: Reading) -> Table:
@@ -52,7 +54,7 @@ def _require_size(data: bytes | bytearray, metadata: Any, reading: Reading) -> N
     reading.require_size(size)
 
     # One long text, stored once, may stand in every row.
-    if size + sum(worst_cases.values()) > reading.limits.max_unpacked_bytes:
+    if size + sum(worst_cases.values()) > reading.negligible_bytes:
         coded = pq.ParquetFile(pa.BufferReader(data), read_dictionary=list(worst_cases))
         for group in range(metadata.num_row_groups):
             for column in coded.read_row_group(group, list(worst_cases)).columns:
@@ -60,7 +62,8 @@ def _require_size(data: bytes | bytearray, metadata: Any, reading: Reading) -> N
         reading.require_size(size)
 
     # Or each text may repeat the start of the one before, which only reading them shows.
-    if longest * metadata.num_rows > reading.limits.max_unpacked_bytes:
-        rows, size = max(1, reading.limits.max_unpacked_bytes // longest), 0
+    if longest * metadata.num_rows > reading.negligible_bytes:
+        rows, size = max(1, min(reading.limits.max_unpacked_bytes, _BATCH_BYTES) // longest), 0
+        reserve_parsing(min(rows, metadata.num_rows), longest)
         for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(rows):
             reading.require_size(size := size + batch.nbytes)

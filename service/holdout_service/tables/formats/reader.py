@@ -19,6 +19,7 @@ from holdout_service.tables.formats import (
 )
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.text import as_utf8
+from holdout_service.tables.memory import reserve_table
 from holdout_service.tables.reading import Expected, Reading
 from holdout_service.tables.table import Table
 
@@ -67,12 +68,15 @@ def read_table(
     if reading.questions:
         raise FileRefused(reading.questions)
     reading.require_shape(*table.frame.shape)
+    reading.require_short_cells(table.frame)
+    reserve_table(data, table.frame, are_predictions=reading.expected.are_predictions)
     if decimal := reading.dialect.decimal:
         table = with_decimal_mark(table, MARKS[decimal], reading.expected)
     return replace(table, limits=limits)
 
 
 def _read(data: bytes | bytearray, reading: Reading) -> Table:
+    reading.require_size(len(data))
     for magic, read_binary in _BINARY.items():
         if data.startswith(magic):
             return read_binary(data, reading)

@@ -10,6 +10,7 @@ import polars as pl
 from holdout.protocol.options import Option
 from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.tables.faults import Findings, quoted
+from holdout_service.tables.memory import PER_OBJECT, PER_TEXT_CELL, reserve_parsing
 from holdout_service.tables.reading import Reading
 
 # Offered other code pages, the library takes many a small Western European table for one.
@@ -19,6 +20,8 @@ _HEAD_LINES = 200
 _LONGEST_HEAD = 2**22
 # Titles and a header come on top of the rows, whose exact number is checked after reading.
 _SPARE_LINES = 100
+# Lines that are no rows: a spreadsheet may save all its empty ones, and a quoted text has many.
+_LINES_IN_A_SHEET, _LINES_IN_A_TEXT = 2**20, 2000
 _DAMAGED = "If it was written as UTF-8, a character is damaged or cut off: write it again."
 _ENCODINGS = (
     Option("encoding", "cp1252", "if Windows saved it in a Western European language"),
@@ -82,6 +85,7 @@ def _tidied(text: bytes) -> bytes:
     text = text.removesuffix(b"\x1a")  # DOS's end of file, which `copy a+b` still writes
     if b"\0" in text:
         # Fixed-width exports pad cells with NUL. Anywhere else it shows that this is no text.
+        reserve_parsing(text.count(b"\0") - text.count(b"\0\0"), PER_OBJECT)
         text = text[:4] + re.sub(rb'(?<!\0)\0++(?![^,;\t\r\n"])', b"", text[4:])
         if b"\0" in text:
             raise _not_text()
@@ -119,11 +123,14 @@ def count_lines(text: bytes, reading: Reading) -> int:
     view, step = np.frombuffer(text, np.uint8), 2**18
     ends = sum(int(np.count_nonzero(view[n : n + step] == 10)) for n in range(0, len(text), step))
     reading.limits.require("max_rows", ends - _SPARE_LINES, "rows in a file")
+    if ends > reading.expected.most_rows:
+        quoted_lines = _LINES_IN_A_TEXT * reading.expected.rows_provided_for if b'"' in text else 0
+        reading.require_rows_for_set(ends - _LINES_IN_A_SHEET - quoted_lines)
     return ends + (not text.endswith(b"\n"))
 
 
 def split_lines(text: bytes, reading: Reading) -> pl.Series:
     """Every line, stripped. Line n is at index n − 1."""
-    count_lines(text, reading)
+    reserve_parsing(count_lines(text, reading), 2 * PER_TEXT_CELL)
     whole = pl.Series("line", [text.removesuffix(b"\n")]).cast(pl.String)
     return whole.str.split("\n").explode().str.strip_chars()

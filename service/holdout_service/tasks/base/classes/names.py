@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from holdout.protocol.classes import BOOLEANS, NUMBER, class_key
+from holdout.protocol.classes import BOOLEANS, LONGEST_NORMALISED, NUMBER, class_key
 from holdout.protocol.options import Option
 from holdout_service.messages import refused
 from holdout_service.tables import names
@@ -114,6 +114,8 @@ def is_unlisted_gap(labels: pl.Series, given: Sequence[str]) -> Bools:
 
 
 def _tidied(label: str) -> str:
+    if len(label) > LONGEST_NORMALISED:
+        return label
     label = unicodedata.normalize("NFKC" if label.isdecimal() else "NFC", label)
     label = label.replace("\xa0", " ")
     if _GROUPED.fullmatch(label):

@@ -1,0 +1,50 @@
+"""What long work tells the request that it serves: the memory that it needs, and where it may stop.
+
+Outside a request that was admitted by `api/admission.py`, none of this has any effect.
+"""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol
+
+
+class Work(Protocol):
+    def reserve(self, purpose: Hashable, size: int) -> None: ...
+
+    def checkpoint(self) -> None: ...
+
+
+_current: ContextVar[Work | None] = ContextVar("work", default=None)
+
+
+@contextmanager
+def serving(work: Work | None) -> Iterator[None]:
+    token = _current.set(work)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def reserve(purpose: Hashable, size: int) -> None:
+    """Wait until `size` bytes may be used, or refuse if they never can. It is a checkpoint too.
+
+    A request holds the most that it has asked for each `purpose`, until it ends.
+    """
+    if work := _current.get():
+        work.reserve(purpose, size)
+
+
+def checkpoint() -> None:
+    """Refuse the request if its caller has gone."""
+    if work := _current.get():
+        work.checkpoint()
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Stop now or not at all. For work under a lock, which must not wait for memory either."""
+    checkpoint()
+    with serving(None):
+        yield
