@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
+from holdout_service import work
 from holdout_service.audit.appending import (
     VAULT_LOG,
     DraftEntry,
@@ -101,7 +102,7 @@ class Caller:
 
         `after` names a log whose lock is taken first.
         """
-        with self.runtime.database.write() as session:
+        with work.uninterrupted(), self.runtime.database.write() as session:
             if after:
                 lock_log(session, after)
             head = lock_log(session, self.log_id)
