@@ -1,7 +1,6 @@
 """`holdout-server run`."""
 
 import os
-import shlex
 import socket
 import sys
 import tempfile
@@ -11,6 +10,7 @@ from typing import Annotated
 import typer
 import uvicorn
 
+from holdout.protocol import shell
 from holdout_service.ops.connections import KEEP_ALIVE_SECONDS, CappedProtocol
 from holdout_service.ops.memory import available_memory
 from holdout_service.ops.options import Data, DatabaseUrl, settings_or_exit
@@ -72,8 +72,8 @@ def _greeting(settings: Settings, database: Database, host: str, port: int) -> s
     url = f"http://{shown}:{port}"
     lines = [f"Holdout is starting at {url}"]
     if settings.admin_token_file.exists():
-        token_file = shlex.quote(str(settings.admin_token_file))
-        lines.append(f"  Log in as its admin:  holdout login {url} < {token_file}")
+        token_file = shell.quote(settings.admin_token_file)
+        lines.append(f"  Log in as its admin:  holdout login {url} --token-file {token_file}")
         lines.append(f"  Or open {url}/ in a browser, and sign in with the token in that file.")
     # Without its --database, a start makes an empty vault, and the operator has to see that.
     kind = "SQLite file" if database.is_sqlite else "PostgreSQL database"

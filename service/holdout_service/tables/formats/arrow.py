@@ -30,7 +30,7 @@ def text_bytes(array: Any) -> int:
     """The size of an array's texts once each row has its own. A file may store one for many."""
     if pa.types.is_dictionary(array.type):
         used = _sizes(array.dictionary).gather(pl.Series(array.indices))
-        return int(array.dictionary.nbytes + used.sum())
+        return int(array.dictionary.get_total_buffer_size() + used.sum())
     if pa.types.is_struct(array.type):
         return sum(map(text_bytes, array.flatten()))
     if pa.types.is_nested(array.type):

@@ -66,4 +66,4 @@ def _require_size(data: bytes | bytearray, metadata: Any, reading: Reading) -> N
         rows, size = max(1, min(reading.limits.max_unpacked_bytes, _BATCH_BYTES) // longest), 0
         reserve_parsing(min(rows, metadata.num_rows), longest)
         for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(rows):
-            reading.require_size(size := size + batch.nbytes)
+            reading.require_size(size := size + batch.get_total_buffer_size())
