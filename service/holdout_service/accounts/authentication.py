@@ -16,10 +16,14 @@ from holdout_service.messages import Refusal
 from holdout_service.models import format_time
 from holdout_service.runtime import Runtime
 from holdout_service.store.bulk import NewRows
-from holdout_service.store.schema import TestSet, Token
+from holdout_service.store.prepared import PreparedQuery, take_row
+from holdout_service.store.schema import Account, TestSet, Token
 
-# Built once, like the other queries of every request: that takes as long as running them.
-_TOKEN = select(Token).where(Token.secret_hash == bindparam("hash"))
+_TOKEN = PreparedQuery(
+    select(Account.__table__, Token.__table__)
+    .join_from(Token, Account)
+    .where(Token.secret_hash == bindparam("hash"))
+)
 
 
 def hash_secret(secret: str) -> bytes:
@@ -50,11 +54,13 @@ def authenticate(
     if not secret:
         message = "Log in, or send a token as `Authorization: Bearer TOKEN`."
         raise failed_login(runtime, None, message, run("login"))
-    with runtime.database.read() as session:
-        token = session.scalar(_TOKEN, {"hash": hash_secret(secret)})
-    if token is None:
+    with runtime.database.connect() as connection:
+        found = _TOKEN.rows(connection, hash=hash_secret(secret))
+    if not found:
         message = "This vault does not know that token. Check it, or ask an admin for a new one."
         raise failed_login(runtime, None, message)
+    values = iter(found[0])
+    token = take_row(Token, values, account=take_row(Account, values))
     return admit(runtime, token, action, test_set)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, NoReturn
 
 from sqlalchemy import (
     JSON,
@@ -21,7 +21,6 @@ from sqlalchemy import (
     literal,
     select,
 )
-from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 from sqlalchemy.types import TypeEngine
 
@@ -94,13 +93,17 @@ def _as_stored(kind: TypeEngine[Any], dialect: Dialect, values: Iterable[Any]) -
 
 
 def _copy(connection: Connection, statement: str, rows: Iterable[tuple[Any, ...]]) -> None:
-    driver_error = connection.dialect.loaded_dbapi.Error
     try:
         with closing(connection.connection.cursor()) as cursor, cursor.copy(statement) as copy:
             for row in rows:
                 copy.write_row(row)
-    except driver_error as error:
-        raise DBAPIError.instance(statement, None, error, driver_error) from None
+    except connection.dialect.loaded_dbapi.Error as error:
+        raise_as_usual(connection, error)
+
+
+def raise_as_usual(connection: Connection, error: Exception) -> NoReturn:
+    """Handle an error of the driver's own cursor as SQLAlchemy does, which drops a lost pool."""
+    connection._handle_dbapi_exception(error, None, None, None, None)
 
 
 class NewRows:

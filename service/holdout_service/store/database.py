@@ -157,6 +157,10 @@ class Database:
         """Return a session without a transaction: each query sees its own moment."""
         return Session(self._reader)
 
+    def connect(self) -> Connection:
+        """Return a connection like that of `read`, for less."""
+        return self._reader.connect()
+
     def snapshot(self) -> Connection:
         """Return a connection whose reads all see one moment, while others go on writing."""
         return self._snapshots.connect()

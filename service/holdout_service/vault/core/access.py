@@ -1,10 +1,10 @@
 """The way into a test set: find it, check the caller's role, and see to the log entry."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
@@ -16,9 +16,11 @@ from holdout_service.accounts.callers import Body, Caller, EventFields, Transact
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import FileRefused, Refusal
 from holdout_service.store.schema import TestSet
-from holdout_service.vault.core.roles import roles_of
+from holdout_service.vault.core.roles import UserRoles, roles_of, set_and_roles
 
 _TEST_SET = select(TestSet).where(TestSet.name == bindparam("name"))
+
+Found = TypeVar("Found")
 
 
 def oversees(roles: Iterable[Role]) -> bool:
@@ -37,6 +39,7 @@ class Access:
     entrant: str | None
     now: datetime
     logged: dict[str, Any] = field(default_factory=dict)  # the body of a read's entry
+    _results: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def oversees(self) -> bool:
@@ -52,6 +55,13 @@ class Access:
         """Return whether the caller may read this entrant's specs and names."""
         return self.oversees or entrant == self.entrant
 
+    def once(self, query: Callable[["Access", str], Found], subject: str) -> Found:
+        """Return `query(self, subject)`, which many checks of one read may ask for."""
+        if (query, subject) not in self._results:
+            self._results[query, subject] = query(self, subject)
+        found: Found = self._results[query, subject]
+        return found
+
 
 @dataclass(frozen=True, kw_only=True)
 class Locked(Access):
@@ -62,15 +72,21 @@ class Locked(Access):
     def log(self, body: Body | None = None, **fields: Unpack[EventFields]) -> int:
         return self.tx.log(body, **fields)
 
+    def once(self, query: Callable[[Access, str], Found], subject: str) -> Found:
+        return query(self, subject)  # The transaction may have changed it.
+
 
 @contextmanager
 def peek(caller: Caller, name: str, action: Action) -> Iterator[Access]:
     """Read without logging. A later step of the same request must log."""
     caller.action = action
     with caller.runtime.database.read() as session:
-        test_set = find_test_set(session, caller, name)
-        roles, entrant = _admit(session, caller, test_set)
-        yield Access(caller, session, test_set, roles, entrant, caller.runtime.clock())
+        if (found := set_and_roles(session, name, caller.name)) is None:
+            raise no_such_set(name)
+        test_set, user = found
+        caller.log_id = test_set.id  # even if the caller has no role
+        _admit(caller, test_set, user)
+        yield Access(caller, session, test_set, user.roles, user.entrant, caller.runtime.clock())
 
 
 @contextmanager
@@ -98,8 +114,9 @@ def write(
 
 
 def admit_locked(tx: Transaction, test_set: TestSet) -> Locked:
-    roles, entrant = _admit(tx.session, tx.caller, test_set)
-    return Locked(tx.caller, tx.session, test_set, roles, entrant, tx.now, tx=tx)
+    user = roles_of(tx.session, test_set, tx.caller.name)
+    _admit(tx.caller, test_set, user)
+    return Locked(tx.caller, tx.session, test_set, user.roles, user.entrant, tx.now, tx=tx)
 
 
 def find_test_set(session: Session, caller: Caller, name: str) -> TestSet:
@@ -125,10 +142,7 @@ def log_refusal(caller: Caller, name: str | None, refusal: Refusal) -> None:
     caller.log(body, outcome=Outcome.REFUSED)
 
 
-def _admit(
-    session: Session, caller: Caller, test_set: TestSet
-) -> tuple[frozenset[Role], str | None]:
-    user = roles_of(session, test_set, caller.name)
+def _admit(caller: Caller, test_set: TestSet, user: UserRoles) -> None:
     if not user.roles or caller.token.test_set not in (None, test_set.name):
         raise no_such_set(test_set.name)
     needed = roles_for(caller.action)
@@ -143,7 +157,6 @@ def _admit(
             f"On {test_set.name} you are a {' and a '.join(sorted(user.roles))}, "
             f"and this takes a {' or a '.join(sorted(needed))}.{advice}",
         )
-    return user.roles, user.entrant
 
 
 def no_such_set(name: str) -> Refusal:

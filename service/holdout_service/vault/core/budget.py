@@ -12,6 +12,8 @@ from holdout.protocol.codes import Code
 from holdout.protocol.wording import counted
 from holdout_service.messages import Refusal
 from holdout_service.models import format_time
+from holdout_service.store.bulk import among
+from holdout_service.store.prepared import PreparedQuery
 from holdout_service.store.schema import (
     Entrant,
     Entry,
@@ -29,6 +31,7 @@ class Budget:
     per_day: int | None
     used_today: int
     reserved: int  # for plans' specs that are not scored yet
+    disqualified_for: str | None  # Then none of it can be spent.
 
     @property
     def left(self) -> int:
@@ -47,38 +50,49 @@ def _next_midnight(now: datetime) -> datetime:
     return _midnight(now) + timedelta(days=1)
 
 
-_ENTRANT = (Entrant.test_set_id, Entrant.name, Entrant.extra_looks, Entrant.reserved_looks)
+_ENTRANT = (
+    *(Entrant.test_set_id, Entrant.name, Entrant.disqualified_for),
+    *(Entrant.extra_looks, Entrant.reserved_looks),
+)
 _SPENDING = (
     select(*_ENTRANT, func.count(Look.id))
     .add_columns(func.count(Look.id).filter(Look.spent_at >= bindparam("midnight")))
     .outerjoin(Look, (Look.test_set_id == Entrant.test_set_id) & (Look.entrant == Entrant.name))
-    .where(Entrant.name.in_(bindparam("entrants")))
     .group_by(*_ENTRANT)
 )
 _SPENDING_ON_ONE_SET = _SPENDING.where(Entrant.test_set_id == bindparam("test_set"))
+_SPENDING_OF_ONE = PreparedQuery(_SPENDING_ON_ONE_SET.where(Entrant.name == bindparam("entrant")))
 
 
 def _budget(
-    test_set: TestSet, extra: int = 0, reserved: int = 0, used: int = 0, used_today: int = 0
+    test_set: TestSet,
+    disqualified_for: str | None = None,
+    extra: int = 0,
+    reserved: int = 0,
+    used: int = 0,
+    used_today: int = 0,
 ) -> Budget:
     total = test_set.looks + test_set.extra_looks + extra
-    return Budget(total, used, test_set.looks_per_day, used_today, reserved)
+    return Budget(total, used, test_set.looks_per_day, used_today, reserved, disqualified_for)
 
 
 def budgets_of(access: Access, entrants: Collection[str]) -> dict[str, Budget]:
-    test_set = access.test_set
-    parameters = {
-        "test_set": test_set.id,
-        "entrants": list(entrants),
-        "midnight": _midnight(access.now),
-    }
-    rows = access.session.execute(_SPENDING_ON_ONE_SET, parameters)
+    session, test_set = access.session, access.test_set
+    query = _SPENDING_ON_ONE_SET.where(among(session, Entrant.name, entrants))
+    rows = session.execute(query, {"test_set": test_set.id, "midnight": _midnight(access.now)})
     spending = {name: counts for _, name, *counts in rows}
     return {name: _budget(test_set, *spending.get(name, ())) for name in entrants}
 
 
 def entrant_budget(access: Access, entrant: str) -> Budget:
-    return budgets_of(access, [entrant])[entrant]
+    return access.once(_query_budget, entrant)
+
+
+def _query_budget(access: Access, entrant: str) -> Budget:
+    rows = _SPENDING_OF_ONE.rows(
+        access.session, test_set=access.test_set.id, entrant=entrant, midnight=_midnight(access.now)
+    )
+    return _budget(access.test_set, *(rows[0][2:] if rows else ()))
 
 
 def budget_of(access: Access) -> Budget | None:
@@ -93,10 +107,8 @@ def budget_on_each(accesses: Sequence[Access]) -> list[Budget | None]:
         return []
     session, now = accesses[0].session, accesses[0].now
     query = _SPENDING.where(Entrant.test_set_id.in_([access.test_set.id for access in accesses]))
-    parameters = {
-        "entrants": list({_budget_owner(access) for access in accesses}),
-        "midnight": _midnight(now),
-    }
+    query = query.where(Entrant.name.in_({_budget_owner(access) for access in accesses}))
+    parameters = {"midnight": _midnight(now)}
     spending = {
         (set_id, name): counts for set_id, name, *counts in session.execute(query, parameters)
     }

@@ -8,6 +8,7 @@ from holdout_service.accounts.names import canonical_name
 from holdout_service.messages import Refusal
 from holdout_service.store.schema import Entrant, Grant, Spec, Submission
 from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.budget import entrant_budget
 from holdout_service.vault.core.roles import roles_of
 
 
@@ -51,12 +52,12 @@ def disqualified_entrants(access: Access) -> dict[str, str]:
 
 
 def require_qualified(access: Access) -> None:
-    entrant = access.session.get(Entrant, (access.test_set.id, access.own_entrant))
-    if entrant and entrant.disqualified_for:
+    entrant = access.own_entrant
+    if reason := entrant_budget(access, entrant).disqualified_for:
         raise Refusal(
             Code.NOT_ALLOWED,
-            f"{entrant.name} is disqualified from {access.test_set.name}, and only its custodian "
-            f"can undo that. The reason: {entrant.disqualified_for}",
+            f"{entrant} is disqualified from {access.test_set.name}, and only its custodian "
+            f"can undo that. The reason: {reason}",
         )
 
 

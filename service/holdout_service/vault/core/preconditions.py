@@ -9,14 +9,13 @@ from typing import Literal
 
 from sqlalchemy import select
 
-from holdout.protocol.actions import Action, roles_for
+from holdout.protocol.actions import Action, Role, roles_for
 from holdout.protocol.codes import Code
 from holdout.protocol.options import run
 from holdout_service.messages import Refusal, refused
 from holdout_service.store.schema import Spec
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.budget import require_looks
-from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.entrants import require_competition, require_qualified
 from holdout_service.vault.core.lineage import (
     require_custody_of_latest,
@@ -118,8 +117,8 @@ def spec_for_inputs(access: Access) -> str | None:
 
 
 def require_comparable(access: Access) -> None:
-    test_set, layout = access.test_set, Contents.of(access).layout
-    if not (layout.id_columns or layout.group or "inputs" in test_set.tables):
+    test_set, layout = access.test_set, access.test_set.layout
+    if not (layout.get("id_columns") or layout.get("group") or "inputs" in test_set.tables):
         message = f"{test_set.name} has no ids, inputs or groups, so there is nothing to compare."
         raise refused("nothing_to_compare", message)
 
@@ -198,19 +197,28 @@ _CHECKS: dict[Action, tuple[Check, ...]] = {
 
 def allowed_and_refused(access: Access) -> tuple[list[Action], dict[Action, str]]:
     """Return which actions of the caller's roles would pass now, and why the others would not."""
+    reasons: dict[Check, str | None] = {}
+    allowed, refused = [], {}
+    for action, checks in _checks_for(access.roles):
+        for check in checks:
+            if check not in reasons:
+                reasons[check] = _why_refused(check, access)
+            if why := reasons[check]:
+                refused[action] = why
+                break
+        else:
+            allowed.append(action)
+    return allowed, refused
 
-    @cache
-    def reason(check: Check) -> str | None:
-        try:
-            check(access)
-        except Refusal as refusal:
-            return refusal.message
-        return None
 
-    reasons = {
-        action: next(filter(None, map(reason, checks)), None)
-        for action, checks in _CHECKS.items()
-        if roles_for(action) & access.roles
-    }
-    allowed = [action for action, why in reasons.items() if why is None]
-    return allowed, {action: why for action, why in reasons.items() if why}
+@cache
+def _checks_for(roles: frozenset[Role]) -> list[tuple[Action, tuple[Check, ...]]]:
+    return [(action, checks) for action, checks in _CHECKS.items() if roles_for(action) & roles]
+
+
+def _why_refused(check: Check, access: Access) -> str | None:
+    try:
+        check(access)
+    except Refusal as refusal:
+        return refusal.message
+    return None

@@ -1,12 +1,11 @@
 """A user's roles on a test set, and the entrant that they count for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, ColumnElement, bindparam, func, select
+from sqlalchemy import BindParameter, ColumnElement, Select, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import BASELINES, EVERYONE, Action, Outcome, Role, roles_for
@@ -16,6 +15,7 @@ from holdout_service.accounts.names import Named
 from holdout_service.accounts.teams import members_of_each
 from holdout_service.messages import Refusal
 from holdout_service.store.bulk import among, insert_all
+from holdout_service.store.prepared import PreparedQuery, take_row
 from holdout_service.store.schema import Account, Binding, Entrant, Grant, Member, TestSet
 
 
@@ -35,14 +35,37 @@ def has_role(user: str) -> ColumnElement[bool]:
     return TestSet.id.in_(select(Grant.test_set_id).where(_held_by(user)))
 
 
-_GRANTS = select(Grant.who, Grant.role).where(
-    Grant.test_set_id == bindparam("test_set"), _held_by(bindparam("user"))
-)
+def _with_roles(*columns: Any) -> Select[*tuple[Any, ...]]:
+    """Select `columns` of the test set `name`, after each grant and the binding of `user`."""
+    user: BindParameter[str] = bindparam("user")
+    return (
+        select(Grant.who, Grant.role, Binding.entrant, *columns)
+        .select_from(TestSet)
+        .outerjoin(Grant, (Grant.test_set_id == TestSet.id) & _held_by(user))
+        .outerjoin(Binding, (Binding.test_set_id == TestSet.id) & (Binding.user == user))
+        .where(TestSet.name == bindparam("name"))
+    )
+
+
+_ROLES = PreparedQuery(_with_roles())
+_SET_AND_ROLES = PreparedQuery(_with_roles(TestSet.__table__))
 
 
 def roles_of(session: Session, test_set: TestSet, user: str) -> UserRoles:
-    grants = session.execute(_GRANTS, {"test_set": test_set.id, "user": user}).all()
-    return _user_roles(test_set, user, grants, lambda: session.get(Binding, (test_set.id, user)))
+    return _roles_in(_ROLES.rows(session, name=test_set.name, user=user), test_set, user)
+
+
+def set_and_roles(session: Session, name: str, user: str) -> tuple[TestSet, UserRoles] | None:
+    """Return a set, to read only, and the user's roles on it, in one query."""
+    if not (rows := _SET_AND_ROLES.rows(session, name=name, user=user)):
+        return None
+    test_set = take_row(TestSet, iter(rows[0][3:]))
+    return test_set, _roles_in(rows, test_set, user)
+
+
+def _roles_in(rows: list[list[Any]], test_set: TestSet, user: str) -> UserRoles:
+    grants = [(row[0], row[1]) for row in rows if row[0] is not None]
+    return _user_roles(test_set, user, grants, bound_to=rows[0][2])
 
 
 def roles_on_each(session: Session, test_sets: Collection[TestSet], user: str) -> list[UserRoles]:
@@ -51,27 +74,22 @@ def roles_on_each(session: Session, test_sets: Collection[TestSet], user: str) -
     for grant in session.scalars(select(Grant).where(Grant.test_set_id.in_(ids), _held_by(user))):
         grants[grant.test_set_id].append((grant.who, grant.role))
     own = select(Binding).where(Binding.test_set_id.in_(ids), Binding.user == user)
-    bindings = {binding.test_set_id: binding for binding in session.scalars(own)}
+    bindings = {binding.test_set_id: binding.entrant for binding in session.scalars(own)}
     return [
-        _user_roles(test_set, user, grants[test_set.id], partial(bindings.get, test_set.id))
+        _user_roles(test_set, user, grants[test_set.id], bindings.get(test_set.id))
         for test_set in test_sets
     ]
 
 
 def _user_roles(
-    test_set: TestSet,
-    user: str,
-    grants: Sequence[tuple[str, Role]],
-    find_binding: Callable[[], Binding | None],
+    test_set: TestSet, user: str, grants: Sequence[tuple[str, Role]], bound_to: str | None
 ) -> UserRoles:
     roles = frozenset(role for _, role in grants)
     if not roles & roles_for(Action.SUBMIT):
         return UserRoles(roles, None)
     if not test_set.is_competition:
         return UserRoles(roles, EVERYONE)
-    if binding := find_binding():
-        return UserRoles(roles, binding.entrant)
-    return UserRoles(roles, unbound_entrant(user, [who for who, _ in grants]))
+    return UserRoles(roles, bound_to or unbound_entrant(user, [who for who, _ in grants]))
 
 
 def unbound_entrant(user: str, granted: Collection[str]) -> str:
