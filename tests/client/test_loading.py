@@ -12,12 +12,16 @@ from tests.support.data import LABELS
 
 SCRIPT = """
 import json, sys
+import httpx
+
+of_httpx = set(sys.modules)  # With its own command's rich and click, where those are installed.
 import holdout
 
-imported = list(sys.modules)
+imported = list(sys.modules.keys() - of_httpx)
 result = holdout.Vault().test_set(sys.argv[1]).submit("frozen", sys.argv[2])
 str(result), result._repr_html_()
-print(json.dumps([imported, list(sys.modules), result.look, result.receipt is not None]))
+submitted = list(sys.modules.keys() - of_httpx)
+print(json.dumps([imported, submitted, result.look, result.receipt is not None]))
 """
 NOT_FOR_A_FILE = (
     *("holdout._models.evaluate", "holdout._models.freeze", "holdout._models.describe"),

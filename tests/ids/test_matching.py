@@ -5,10 +5,11 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from holdout.protocol.options import as_flag
 from holdout_service import datasets
 from tests.datasets.examples import rows
 from tests.datasets.helpers import LIMITS, predict, refusal, saved, seal, value
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -73,7 +74,12 @@ def test_a_file_without_ids_is_never_matched_by_position(data):
     refused = refusal(predict, seal(rows("2,1; 0,0; 1,1")), data)
 
     assert codes(refused) == ["missing_id_column"]
-    assert "ids=" in refused.message
+
+
+def test_only_python_is_told_of_its_argument_for_ids(sqlite_vault, name):
+    with refused_with("missing_id_column", match="ids=") as refused:
+        sqlite_vault.seal(name, {"a": 1, "b": 0, "c": 1}).check([1, 0, 1])
+    assert "ids=" not in refused.value.problems[0].describe(as_flag)
 
 
 @pytest.mark.parametrize(

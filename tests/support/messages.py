@@ -19,11 +19,18 @@ def options(refused):
 
 
 @contextmanager
-def refused_with(code):
-    """The block raises an error of this code, or a refused file has a problem of it."""
-    with pytest.raises(holdout.HoldoutError) as raised:
-        yield
-    assert code in [raised.value.code, *codes(getattr(raised.value, "problems", []))]
+def refused_with(kind, match=None, **members):
+    """The block raises an error whose document has these members, such as `cause` or `check`.
+
+    `kind` is its class, its code, or the code of one of a file's problems. `match` is for the
+    user's own name, file or value, where the message has to show it.
+    """
+    is_code = isinstance(kind, str)
+    with pytest.raises(holdout.HoldoutError if is_code else kind, match=match) as raised:
+        yield raised
+    error = raised.value
+    assert not is_code or kind in [error.code, *codes(getattr(error, "problems", []))]
+    assert {name: error.document.get(name) for name in members} == members
 
 
 @contextmanager

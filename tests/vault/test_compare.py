@@ -8,6 +8,7 @@ from scipy import stats
 
 import holdout
 from tests.support.clients import race
+from tests.support.messages import refused_offering, refused_with
 from tests.vault.contest import IDS, PRIVATE, PUBLIC, TRUTH, answers, play
 
 
@@ -81,9 +82,23 @@ def test_a_host_compares_entrants_even_where_their_specs_are_one(host):
     assert comparison.differences["accuracy"].value == 0.1
 
 
+def test_a_name_that_entrants_share_is_settled_by_the_option_on_offer(host):
+    contest = host()
+    ada, bob = contest.users(2)
+    for entrant, name, right in ((ada, "a", 80), (ada, "b", 70), (bob, "a", 60), (bob, "b", 90)):
+        entrant.submit(entrant.freeze({"model": name}, name=name), answers(right))
+
+    with refused_offering(holdout.HoldoutError, "entrant"):
+        contest.custodian.compare("a", "b")
+    pairs = [contest.custodian.compare("a", "b", entrant=each.user) for each in (ada, bob)]
+    mixed = contest.custodian.compare(ada.spec("a"), "b", entrant=bob.user)
+
+    assert [pair.differences["accuracy"].value for pair in (*pairs, mixed)] == [0.1, -0.3, -0.1]
+
+
 def test_a_score_that_the_ladder_withholds_cannot_be_compared(host):
     ada = host(release="ladder").user()
     shown, withheld = play(ada, 70).spec, play(ada, 71).spec
 
-    with pytest.raises(holdout.HoldoutError, match="no released score"):
+    with refused_with("conflict", cause="no_score"):
         ada.compare(shown, withheld)

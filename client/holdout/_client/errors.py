@@ -18,9 +18,11 @@ class HoldoutError(Exception):
     code: str = "error"
     document: dict[str, Any]
 
-    def __init__(self, message: str, document: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, message: str, document: Mapping[str, Any] | None = None, **members: Any
+    ) -> None:
         super().__init__(message)
-        self.document = {"code": self.code, "detail": message, **(document or {})}
+        self.document = {"code": self.code, "detail": message, **(document or {}), **members}
         self.code = self.document["code"]
 
     @property
@@ -46,7 +48,11 @@ class Problem:
     options: tuple[Option, ...] = ()
 
     def __str__(self) -> str:
-        return self.describe(as_argument)
+        told = self.describe(as_argument)
+        # Only Python sends values apart from their ids, so this is no option of the server's.
+        if self.code == "missing_id_column":
+            told += " For values in memory, submit() and check() take ids=."
+        return told
 
     def describe(self, spell: Callable[[Option], str]) -> str:
         """Return the message with its lines, and with its options as `spell` writes them.

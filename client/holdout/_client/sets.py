@@ -349,12 +349,14 @@ class TestSet:
         """Fetch the released scores, best first: a line per spec, or a competition's entrant."""
         return Leaderboard._parse(self._connection.pages(self._path("leaderboard")))
 
-    def compare(self, a: SpecLike, b: SpecLike) -> Comparison:
+    def compare(self, a: SpecLike, b: SpecLike, *, entrant: str | None = None) -> Comparison:
         """Return `a` minus `b`, paired by row. It is free, for as many pairs as there are looks."""
         pair = given(
             a=reference_to(a), b=reference_to(b), a_entrant=entrant_of(a), b_entrant=entrant_of(b)
         )
-        return Comparison._parse(self._send("POST", "comparisons", body=pair))
+        return Comparison._parse(
+            self._send("POST", "comparisons", body=pair | given(entrant=entrant))
+        )
 
     def log(
         self,

@@ -27,7 +27,7 @@ def find_ids(table: Table, ids: RowIds, findings: Findings) -> tuple[tuple[str, 
         raise findings.refusal(
             "missing_id_column",
             f"Rows of this test set match by id, and the file has no column {quoted(wanted)}. "
-            "Add it, as in the template; from Python, pass ids=.",
+            "Add it, as in the template.",
         )
     return tuple(found), id_text(table.frame, found)
 

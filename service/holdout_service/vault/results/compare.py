@@ -29,6 +29,7 @@ Side = Literal["a", "b"]
 class Pair(Request):
     a: ShortText
     b: ShortText
+    entrant: ShortText | None = Field(default=None, description="Whose specs both are.")
     a_entrant: ShortText | None = None
     b_entrant: ShortText | None = None
 
@@ -56,8 +57,8 @@ class Comparison(BaseModel):
 def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
     with peek(caller, name, Action.COMPARE) as access:
         test_set = access.test_set
-        a, a_scores = _released(access, pair.a, pair.a_entrant)
-        b, b_scores = _released(access, pair.b, pair.b_entrant)
+        a, a_scores = _released(access, pair.a, pair.a_entrant or pair.entrant)
+        b, b_scores = _released(access, pair.b, pair.b_entrant or pair.entrant)
         _admit_pair(access, a, b)
         # The versions of an amended set share one allowance, so they need a lock in common.
         shared_lock = VAULT_LOG if len(lineage(access.session, test_set)) > 1 else None
@@ -132,12 +133,14 @@ def _released(access: Access, reference: str, entrant: str | None) -> tuple[Subm
             Code.CONFLICT,
             f"Spec {spec.display_name} has no released score. "
             "Compare it once it is scored and its score is shown.",
+            cause="no_score",
         )
     if released.has_failed:
         raise Refusal(
             Code.CONFLICT,
             f"The metric could not be computed for spec {spec.display_name}, "
             "so there is nothing to compare. Tell the vault's operator.",
+            cause="metric_failed",
         )
     return submission, released.deciding
 

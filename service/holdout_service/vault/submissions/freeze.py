@@ -45,7 +45,7 @@ def frozen_form(pipeline: Pipeline, limits: Limits) -> bytes:
     except ValueError:
         raise invalid(
             "The pipeline holds NaN, an infinity, an integer past 2**53 or broken text, which "
-            "have no canonical JSON form. Write such values as strings, or freeze from Python."
+            "have no canonical JSON form. Write such values as strings."
         ) from None
     limits.require("max_pipeline_bytes", len(text), "bytes in a pipeline")
     if path := credential_path(pipeline):

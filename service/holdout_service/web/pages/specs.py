@@ -68,7 +68,12 @@ def compare_specs(visit: CurrentVisit, name: str, spec: str) -> Response:
     form = visit.form
     other, _, entrant = form.name("against").partition("/")
     pair = form.read(
-        compare.Pair, a=spec, a_entrant=form.text("entrant"), b=other, b_entrant=entrant or None
+        compare.Pair,
+        entrant=None,
+        a=spec,
+        a_entrant=form.text("entrant"),
+        b=other,
+        b_entrant=entrant or None,
     )
     return visit.page("comparison", comparison=compare.compare(visit.caller, name, pair))
 
