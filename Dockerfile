@@ -2,7 +2,7 @@ FROM python:3.12-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/holdout \
-    && /opt/holdout/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres,mecab]"
+    && /opt/holdout/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres,s3,mecab]"
 
 FROM python:3.12-slim
 COPY --from=build /opt/holdout /opt/holdout

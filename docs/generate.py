@@ -170,7 +170,7 @@ def exported() -> dict[str, Any]:
 def python_calls() -> str:
     vault = holdout.Vault("http://127.0.0.1", "token")
     of_vault = call_rows(holdout.Vault)
-    for part in ("users", "teams", "tokens"):
+    for part in ("users", "teams", "tokens", "uploads"):
         of_vault += call_rows(type(getattr(vault, part)), f"{part}.")
     functions = [call_row(*item) for item in exported().items() if inspect.isfunction(item[1])]
     sections = {"Vault": of_vault, "TestSet": call_rows(holdout.TestSet), "holdout": functions}

@@ -21,6 +21,7 @@ def upgrade() -> None:
     _end_sign_ins_of_disabled_users()
     _mark_leaks()
     _count_slices()
+    _store_files()
     _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
 
@@ -58,6 +59,33 @@ def _count_slices() -> None:
     op.add_column("looks", sa.Column("encrypted_slice_rows", sa.LargeBinary(), nullable=True))
 
 
+def _store_files() -> None:
+    time = sa.DateTime(timezone=True)
+    op.add_column("vault", sa.Column("storage", sa.Text(), nullable=True))
+    op.add_column(
+        "blobs", sa.Column("in_bucket", sa.Boolean(), server_default=sa.false(), nullable=False)
+    )
+    op.add_column("blobs", sa.Column("discarded_at", time, nullable=True))
+    op.create_table(
+        "uploads",
+        sa.Column("blob_id", sa.Text(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", time, nullable=False),
+        sa.Column("expires_at", time, nullable=True),
+        sa.Column("details", sa.LargeBinary(), nullable=False),
+        sa.Column("chunk_hashes", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("blob_id", name="pk_uploads"),
+        sa.ForeignKeyConstraint(["blob_id"], ["blobs.id"], name="fk_uploads_blob_id"),
+        sa.ForeignKeyConstraint(["user"], ["accounts.name"], name="fk_uploads_user"),
+    )
+    op.create_index("ix_uploads_user", "uploads", ["user"])
+    op.create_index("ix_uploads_expires_at", "uploads", ["expires_at"])
+    connection = op.get_bind()
+    if key_id := connection.scalar(sa.text("SELECT key_id FROM vault")):
+        _add_key(connection, key_id, "uploads")
+
+
 _SCORE_COLUMNS = {
     "scores": (sa.JSON(), EncryptedJson()),
     "private_scores": (sa.JSON(), EncryptedJson()),
@@ -75,7 +103,7 @@ def _encrypt_scores() -> None:
     for name in _SCORE_COLUMNS:
         op.add_column("looks", sa.Column(f"encrypted_{name}", sa.LargeBinary(), nullable=True))
     if key_id := connection.scalar(sa.text("SELECT key_id FROM vault")):
-        cipher = _add_scores_key(connection, key_id)
+        cipher = _add_key(connection, key_id, "scores")
         _encrypt_looks(connection, cipher)
         _encrypt_entries(connection, cipher)
     for name in _SCORE_COLUMNS:
@@ -84,12 +112,12 @@ def _encrypt_scores() -> None:
         _erase_plain_scores(connection)
 
 
-def _add_scores_key(connection: sa.Connection, key_id: str) -> Cipher:
+def _add_key(connection: sa.Connection, key_id: str, name: str) -> Cipher:
     wrapping = KeyFile(context.config.attributes["key_file"]).find(key_id)
     key = secrets.token_bytes(KEY_BYTES)
     keys = sa.table("keys", sa.column("name"), sa.column("wrapped", sa.LargeBinary))
-    wrapped = Cipher(wrapping.secret).encrypt(key, "scores")
-    connection.execute(keys.insert().values(name="scores", wrapped=wrapped))
+    wrapped = Cipher(wrapping.secret).encrypt(key, name)
+    connection.execute(keys.insert().values(name=name, wrapped=wrapped))
     return Cipher(key)
 
 

@@ -18,6 +18,9 @@ class Limits:
     max_bytes_per_row: int = 2**20
     max_pipeline_bytes: int = 2**20
     max_pipeline_depth: int = 64
+    max_file_bytes: int = 2**34
+    max_user_bytes: int = 2**35
+    max_user_files: int = 10_000
 
     def require(self, limit: str, amount: int, what: str, times: int = 1) -> None:
         """Refuse an `amount` past `times` the limit called `limit`. `what` is, say, "rows"."""

@@ -9,6 +9,7 @@ from holdout_service.audit.recorder import Recorder
 from holdout_service.audit.signing import Signer
 from holdout_service.audit.tally import Tally
 from holdout_service.limits import Limits
+from holdout_service.store.blobs import BlobStore
 from holdout_service.store.database import Database
 from holdout_service.store.keys import Keyring
 
@@ -24,6 +25,7 @@ def system_clock() -> datetime:
 @dataclass(frozen=True)
 class Runtime:
     database: Database
+    blobs: BlobStore
     keyring: Keyring
     fingerprint_key: bytes = field(repr=False)
     signer: Signer

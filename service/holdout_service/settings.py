@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     HttpUrl,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationInfo,
@@ -23,6 +24,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from holdout_service.limits import Limits
 
 _PRIVATE_URL = re.compile(r"https://\S+|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/\S*)?")
+_S3_URL = re.compile(r"s3://[\w.-]+(/[\w.=-]+)*/?")
 _DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)+")
 _ENTRA_HOSTS = ("login.microsoftonline.com", "login.microsoftonline.us")
 # The excluded tenant is that of all personal Microsoft accounts.
@@ -49,6 +51,13 @@ class Settings(BaseSettings):
     )
     connections: PositiveInt = Field(
         20, description="To PostgreSQL, shared out among a server's workers. Each gets at least 2."
+    )
+    storage: str | None = Field(
+        None,
+        description="`s3://BUCKET/FOLDER` for [large blobs](#storage). Otherwise the database.",
+    )
+    storage_timeout_seconds: float = Field(
+        10, gt=0, le=600, description="The longest wait for S3 to take or give 4 MiB."
     )
 
     log_level: Annotated[Literal["debug", "info", "warning"], BeforeValidator(str.lower)] = Field(
@@ -80,6 +89,15 @@ class Settings(BaseSettings):
         Limits.max_pipeline_bytes, description="A pipeline, as canonical JSON."
     )
     max_pipeline_depth: PositiveInt = Field(Limits.max_pipeline_depth, description="Its nesting.")
+    max_file_bytes: PositiveInt = Field(
+        Limits.max_file_bytes,
+        le=2**38,  # or its chunks' hashes would not fit in a request
+        description="A file that a user keeps in the vault.",
+    )
+    max_user_bytes: NonNegativeInt = Field(
+        Limits.max_user_bytes, description="All such files of one user, finished or not."
+    )
+    max_user_files: NonNegativeInt = Field(Limits.max_user_files, description="Their number.")
 
     public_url: HttpUrl | None = Field(
         None, description="The address that browsers use. With `https://`, cookies are `Secure`."
@@ -104,6 +122,16 @@ class Settings(BaseSettings):
     oidc_domains: Annotated[frozenset[str] | None, NoDecode] = Field(
         None, description="Who may sign in: domains between commas, or `*` for everyone."
     )
+
+    @field_validator("storage")
+    @classmethod
+    def _require_s3(cls, url: str | None) -> str | None:
+        if url and not _S3_URL.fullmatch(url):
+            raise ValueError(
+                "give s3://BUCKET or s3://BUCKET/FOLDER. The address and the credentials go in "
+                "AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            )
+        return url
 
     @field_validator("oidc_issuer")
     @classmethod

@@ -43,7 +43,7 @@ def surface():
         **_routes(),
     }
     vault = holdout.Vault("http://127.0.0.1", "token")
-    for part in ("users", "teams", "tokens"):
+    for part in ("users", "teams", "tokens", "uploads"):
         found |= _python(f"holdout.Vault.{part}", type(getattr(vault, part)))
     for name in holdout.__all__:
         found |= _python(f"holdout.{name}", getattr(holdout, name))

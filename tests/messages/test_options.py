@@ -14,6 +14,7 @@ import pytest
 import holdout
 import holdout_service
 from holdout._client.people import Teams, Tokens, Users
+from holdout._client.uploads import Uploads
 from holdout.cli.app import build
 from holdout.protocol.options import OPERATIONS, Option, as_flag, run, with_options
 from holdout_service.tasks import TASKS
@@ -176,6 +177,7 @@ def test_each_operation_is_a_command_and_a_method(operation):
     owner, method = re.fullmatch(r"(.*)\.(\w+)\(.*\)", call).groups()
     owners = {"holdout": holdout, "vault": holdout.Vault, "vault.test_set({})": holdout.TestSet}
     owners |= {"vault.users": Users, "vault.teams": Teams, "vault.tokens": Tokens}
+    owners |= {"vault.uploads": Uploads}
     assert callable(getattr(owners[owner], method))
 
 

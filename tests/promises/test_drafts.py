@@ -1,6 +1,4 @@
-"""Predictions are stored before the set's lock is taken, and kept only with a look."""
-
-from datetime import UTC, datetime, timedelta
+"""Labels and predictions are stored before a lock is taken, and kept only with a set or a look."""
 
 import pytest
 import sqlalchemy as sa
@@ -8,6 +6,7 @@ import sqlalchemy as sa
 import holdout
 from holdout_service.store import blobs
 from holdout_service.store.schema import Blob, BlobChunk
+from holdout_service.vault.sealing.serving import Tables
 from tests.support.databases import behind_the_server
 
 LABELS = ["cat", "dog"] * 50
@@ -36,19 +35,17 @@ def test_only_a_new_look_keeps_its_predictions(vault, name, monkeypatch):
     assert chunks_by_blob(vault) == scored
 
 
-def test_a_draft_that_a_crash_left_goes_after_a_day(vault, name):
-    pets = vault.seal(name, LABELS, metrics=["accuracy"])
-    now = datetime.now(UTC)
-    with behind_the_server(vault.database) as connection:
-        connection.execute(sa.update(Blob).values(created_at=now - timedelta(days=9)))
-        for draft, hours in ((f"{name}-old", 25), (f"{name}-in-use", 1)):
-            created_at = now - timedelta(hours=hours)
-            connection.execute(sa.insert(Blob).values(id=draft, created_at=created_at))
-            connection.execute(sa.insert(BlobChunk).values(blob_id=draft, index=0, sealed=b""))
-    before = chunks_by_blob(vault)
+def test_a_seal_that_loses_its_name_keeps_no_blob(vault, name, monkeypatch):
+    store, stored = Tables.store, []
 
-    pets.submit(pets.freeze({"model": "a"}), CATS)
+    def lose_the_race(tables, drafts):
+        monkeypatch.undo()
+        vault.seal(name, LABELS[::-1], metrics=["accuracy"])
+        stored.append(chunks_by_blob(vault))
+        return store(tables, drafts)
 
-    after = chunks_by_blob(vault)
-    assert before.keys() - after.keys() == {f"{name}-old"}
-    assert None not in after
+    monkeypatch.setattr(Tables, "store", lose_the_race)
+    with pytest.raises(holdout.HoldoutError, check=lambda error: error.code == "conflict"):
+        vault.seal(name, LABELS, metrics=["accuracy"])
+
+    assert [chunks_by_blob(vault)] == stored

@@ -9,9 +9,12 @@ from functools import cached_property
 
 import httpx
 
+from tests.support.uploads import announcing
+
 ROLES = ("anonymous", "outsider", "admin", "reviewer", "rival", "submitter", "custodian")
 
 _FEW_ROWS = 60
+_UPLOAD = b"a file of the submitter's own"
 
 
 def table(**columns):
@@ -62,6 +65,7 @@ class Scene(ExitStack):
             "inputs": table(id=ids, x=x),
             "data": table(**train, y=numbers(_FEW_ROWS, "y")),
             "test": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS], y=labels[:_FEW_ROWS]),
+            "content": _UPLOAD,
             "fixes": table(id=ids[10:12], y=labels[:2]),
             "leak-checks": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS]),
             **dict.fromkeys(("submissions", "checks", "predictions"), self.predictions("other")),
@@ -128,6 +132,11 @@ class Scene(ExitStack):
     def open_plan(self):
         return self._plan("open")["name"]
 
+    @cached_property
+    def upload(self):
+        file = self.ask("submitter", "POST", "/uploads", json=announcing(_UPLOAD))["hash"]
+        return self.ask("submitter", "PUT", f"/uploads/{file}/content", content=_UPLOAD)["hash"]
+
     def _plan(self, name):
         arms = {arm: {"plan": name, "arm": arm} for arm in ("small", "large")}
         return self.act("submitter", "POST", "plans", json={"arms": arms, "name": name})
@@ -169,6 +178,7 @@ class Scene(ExitStack):
             "role": "reviewer",
             "to": self.users["custodian"],
             "team": self.team,
+            "file_hash": lambda: self.upload,
             "token_id": self._spare_token,
             "reason": "for a test",
             "description": "A set for a test.",
@@ -184,6 +194,7 @@ class Scene(ExitStack):
         return {
             "PATCH users": {"disabled": False},
             "PATCH schedule": {"closes_at": "2099-01-01"},
+            "POST uploads": announcing(b"another file"),
             "POST splits": {"target": "y"},
         }.get(f"{route.method} {route.word}", {})
 

@@ -25,11 +25,11 @@ _PROGRESS_FROM_BYTES = 8 * 2**20
 
 
 class _Upload(httpx.SyncByteStream):
-    def __init__(self, chunks: Iterable[bytes], size: int) -> None:
-        self._chunks, self._size = chunks, size
+    def __init__(self, chunks: Iterable[bytes], done: int, total: int) -> None:
+        self._chunks, self._done, self._total = chunks, done, total
 
     def __iter__(self) -> Iterator[bytes]:
-        return _with_progress(self._chunks, "Uploading", self._size)
+        return with_progress(self._chunks, "Uploading", self._done, self._total)
 
 
 class Connection:
@@ -54,11 +54,7 @@ class Connection:
 
     def request(self, method: str, path: str, **options: Any) -> Json:
         """Return the JSON reply. `options` are those of `exchange`."""
-        content = self.exchange(method, path, b"".join, **options)
-        try:
-            return dict(json.loads(content))
-        except (ValueError, TypeError):
-            raise failures.not_a_vault(self.url, "something other than JSON") from None
+        return parse_reply(self.url, self.exchange(method, path, b"".join, **options))
 
     def download(self, path: str, **query: Any) -> bytes:
         return self.exchange("GET", path, b"".join, query=query)
@@ -89,23 +85,39 @@ class Connection:
         anew. `once` is for the few requests that would take effect twice: those are sent again
         only where it is certain that the vault did nothing.
         """
-        for attempt in range(self._retries + 1):
+        return self.resume(method, path, read, lambda: (0, content), once=once)
+
+    def resume(
+        self,
+        method: str,
+        path: str,
+        read: Callable[[Iterator[bytes]], Answer],
+        remainder: Callable[[], tuple[int, Content]],
+        *,
+        once: bool = False,
+    ) -> Answer:
+        """Like `exchange`, but each attempt asks how far the transfer has come, and what is left.
+
+        An attempt that got further does not count against the retries.
+        """
+        attempt, (reached, content) = 0, remainder()
+        while True:
             try:
                 with ExitStack() as stack:
                     response = self._send(method, path, content, stack)
                     if response.is_success:
-                        return read(
-                            _with_progress(response.iter_bytes(), "Downloading", _size(response))
-                        )
+                        progress = _progress(content if method == "GET" else {}, response)
+                        return read(with_progress(response.iter_bytes(), "Downloading", *progress))
                     failure = failures.of_reply(self.url, response, once=once)
             except httpx.RequestError as error:
                 failure = failures.of_connection(self.url, error, once=once)
             if not failure.can_retry or attempt == self._retries:
-                break
+                raise failure.error
             wait = max(min(0.25 * 2**attempt, 8), failure.retry_after)
             # Jitter keeps a cluster's workers, which seed `random` alike, from coming back at once.
             time.sleep(wait * random.SystemRandom().uniform(1, 1.5))
-        raise failure.error
+            before, (reached, content) = reached, remainder()
+            attempt = 0 if reached > before else attempt + 1
 
     def _send(self, method: str, path: str, content: Content, stack: ExitStack) -> httpx.Response:
         # Forked workers that shared their parent's sockets would read each other's replies.
@@ -113,7 +125,9 @@ class Connection:
         client = self._clients.get(process) or self._clients.setdefault(process, self._new_client())
         request = client.build_request(method, path, **httpx_arguments(content, stack))
         assert isinstance(request.stream, httpx.SyncByteStream)
-        request.stream = _Upload(request.stream, _size(request))
+        request.stream = _Upload(
+            request.stream, *_progress({} if method == "GET" else content, request)
+        )
         return stack.enter_context(closing(client.send(request, stream=True)))
 
     def _new_client(self) -> httpx.Client:
@@ -144,13 +158,20 @@ def _certificates(file: str | None, folder: str | None) -> ssl.SSLContext:
         ) from None
 
 
-def _size(message: httpx.Request | httpx.Response) -> int:
-    return int(message.headers.get("content-length", 0))
+def parse_reply(url: str, content: bytes) -> Json:
+    try:
+        return dict(json.loads(content))
+    except (ValueError, TypeError):
+        raise failures.not_a_vault(url, "something other than JSON") from None
 
 
-def _with_progress(chunks: Iterable[bytes], label: str, total: int) -> Iterator[bytes]:
+def _progress(content: Content, message: httpx.Request | httpx.Response) -> tuple[int, int]:
+    return content.get("progress", (0, int(message.headers.get("content-length", 0))))
+
+
+def with_progress(chunks: Iterable[bytes], label: str, done: int, total: int) -> Iterator[bytes]:
     """Yield the chunks, with a bar on a terminal once they prove long. `total` is 0 if unknown."""
-    rest, done = iter(chunks), 0
+    rest = iter(chunks)
     is_watched = sys.stderr and sys.stderr.isatty()
     while not is_watched or max(total, done) < _PROGRESS_FROM_BYTES:
         if (chunk := next(rest, None)) is None:

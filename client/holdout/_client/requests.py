@@ -16,12 +16,15 @@ File = Path | bytes
 
 
 class Content(TypedDict, total=False):
-    """A query, and at most one of the others."""
+    """A query and headers, and at most one of `body`, `file`, `parts` and `stream`."""
 
     query: Mapping[str, Any]
+    headers: Mapping[str, str]
     body: Json
     file: File
     parts: Sequence[tuple[str, File]]  # multipart
+    stream: Iterable[bytes]
+    progress: tuple[int, int]  # of a transfer in several requests: its bytes so far, and in all
 
 
 def path_of(*parts: str) -> str:
@@ -60,9 +63,12 @@ def _plain(value: Any) -> Any:
 def httpx_arguments(content: Content, stack: ExitStack) -> Json:
     """Return httpx's arguments for one attempt. Files are streamed, and closed with `stack`."""
     sent: Json = {"params": json.loads(as_json(given(**content.get("query", {}))))}
+    sent["headers"] = dict(content.get("headers", {}))
     if "body" in content:
         sent["content"] = as_json(content["body"])
-        sent["headers"] = {"Content-Type": "application/json"}
+        sent["headers"]["Content-Type"] = "application/json"
+    elif "stream" in content:
+        sent["content"] = content["stream"]
     elif "file" in content:
         sent["content"] = _opened(content["file"], stack)
     elif "parts" in content:

@@ -12,6 +12,7 @@ from holdout._client.people import Sort, Teams, Tokens, Users
 from holdout._client.replies import Json, parse_notes
 from holdout._client.requests import as_json, given, path_of
 from holdout._client.sets import TestSet
+from holdout._client.uploads import Uploads
 
 
 class Vault:
@@ -35,6 +36,7 @@ class Vault:
         self.users = Users(self._connection)
         self.teams = Teams(self._connection)
         self.tokens = Tokens(self._connection)
+        self.uploads = Uploads(self._connection)
 
     def __repr__(self) -> str:
         return f"<Vault at {self.url}>"

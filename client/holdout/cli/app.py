@@ -22,6 +22,7 @@ from holdout.cli.commands import (
     reading,
     scoring,
     sealing,
+    uploads,
 )
 from holdout.cli.flags import Command, take_task_options, with_flags
 
@@ -95,6 +96,17 @@ COMMANDS: dict[str, dict[str, Command | Group]] = {
         "witness": proofs.witness,
         "checkpoint": proofs.checkpoint,
         "key": proofs.key,
+    },
+    "Files": {
+        "upload": (
+            "Keep files of any size in the vault.",
+            {
+                "add": uploads.add_upload,
+                "list": uploads.list_uploads,
+                "download": uploads.download_upload,
+                "delete": uploads.delete_upload,
+            },
+        ),
     },
     "People": {
         "whoami": login.whoami,

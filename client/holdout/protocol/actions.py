@@ -277,6 +277,15 @@ class Action(StrEnum):
     CREATE_TOKEN = Read("create_token", NO_ROLE, "Issue a token")
     LIST_TOKENS = View("list_tokens", NO_ROLE, "View tokens")
     REVOKE_TOKEN = Read("revoke_token", NO_ROLE, "Revoke a token")
+    BEGIN_UPLOAD = Read("begin_upload", NO_ROLE, "Start an upload")
+    UPLOAD = Read("upload", NO_ROLE, "Send a file's bytes")
+    LIST_UPLOADS = View("list_uploads", NO_ROLE, "View their uploads")
+    SHOW_UPLOAD = View("show_upload", NO_ROLE, "View an upload")
+    FETCH_UPLOAD = Read("fetch_upload", NO_ROLE, "Download an upload")
+    DELETE_UPLOAD = Read("delete_upload", NO_ROLE, "Delete an upload")
+    EXPIRE_UPLOAD = Read(
+        "expire_upload", NO_ROLE, "Expire an upload", "An unfinished upload expired"
+    )
     FAILED_LOGINS = Read(
         "failed_logins", NO_ROLE, "Get in without a working token", "Tried without a working token"
     )

@@ -31,6 +31,7 @@ OPERATIONS = {
     "split": ("split NAME FILE", "vault.split(…)"),
     "tokens": ("token list", "vault.tokens.list()"),
     "top_up": ("top-up {} N", "vault.test_set({}).top_up(…)"),
+    "uploads": ("upload list", "vault.uploads.list()"),
 }
 
 

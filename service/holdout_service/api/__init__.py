@@ -10,7 +10,8 @@ from holdout_service.api import (
     sets,
     specs,
     splits,
+    uploads,
 )
 
-_MODULES = (sets, splits, specs, scores, plans, competitions, amendments, history, people)
+_MODULES = (sets, splits, specs, scores, plans, competitions, amendments, history, people, uploads)
 ROUTERS = [module.router for module in _MODULES]

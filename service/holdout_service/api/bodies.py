@@ -26,7 +26,7 @@ _BESIDE_PIPELINE_BYTES = 2**20
 _SHORT_BYTES = 2**16
 
 
-async def _chunks(request: Request, require: Callable[[int], None]) -> AsyncIterator[bytes]:
+async def body_chunks(request: Request, require: Callable[[int], None]) -> AsyncIterator[bytes]:
     settings: Settings = request.app.state.settings
     require(int(request.headers.get("content-length", 0)))
     job: Job | None = getattr(request.state, "job", None)
@@ -68,7 +68,7 @@ def _require_json_size(settings: Settings, size: int) -> None:
 async def with_json_body(request: Request) -> Request:
     """Return the request with its body read, as JSON even where `curl -d` calls it a form."""
     settings: Settings = request.app.state.settings
-    chunks = _chunks(request, lambda size: _require_json_size(settings, size))
+    chunks = body_chunks(request, lambda size: _require_json_size(settings, size))
     unread = [b"".join([chunk async for chunk in chunks])]
 
     async def receive() -> Message:
@@ -124,7 +124,7 @@ class Parts:
 async def read_parts(request: Request, require: Callable[[int], None]) -> Parts:
     """Read the body into memory. `require` refuses a number of bytes that is too high."""
     settings: Settings = request.app.state.settings
-    chunks = _chunks(request, require)
+    chunks = body_chunks(request, require)
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind == b"multipart/form-data":
         return Parts(await read_multipart(chunks, options.get(b"boundary", b"")), settings)

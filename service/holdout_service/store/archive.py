@@ -1,6 +1,7 @@
 """A backup: a zip of a manifest and of the tables as a SQLite database, whatever their source.
 
 So an old backup is brought up to date by the ordinary migrations, and zip's checksums tell damage.
+The chunks that were in a bucket are in those tables too.
 """
 
 import os
@@ -14,12 +15,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
-from sqlalchemy import URL, Connection, NullPool, Table, create_engine, func, select, update
+from sqlalchemy import URL, Connection, NullPool, Table, create_engine, delete, func, select, update
 
+from holdout_service.store.blobs import BlobStore, copy_blobs
+from holdout_service.store.bucket import Bucket
 from holdout_service.store.database import StartupError
 from holdout_service.store.migrate import migrate
 from holdout_service.store.private_files import create_private, draft_beside, replacing
-from holdout_service.store.schema import Base, BlobChunk
+from holdout_service.store.schema import Base, Blob, BlobChunk, Upload
 
 _MANIFEST, _TABLES = "backup.json", "vault.db"
 
@@ -36,14 +39,14 @@ class Archive:
     tables: Connection
 
 
-def write_archive(path: Path, manifest: Manifest, source: Connection) -> None:
+def write_archive(path: Path, manifest: Manifest, source: Connection, blobs: BlobStore) -> None:
     if not path.parent.is_dir():
         raise StartupError(f"There is no folder {path.parent}. Make it first.")
     if path.exists() and not _is_archive(path):
         raise StartupError(f"{path} exists and is not a backup. Choose another name.")
     with _scratch_database(path) as (copy, target):
         migrate(target, None)
-        copy_tables(source, target)
+        copy_tables(source, target, live=blobs)
         target.commit()
         with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
             archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
@@ -90,13 +93,22 @@ def _scratch_database(beside: Path) -> Iterator[tuple[BinaryIO, Connection]]:
         path.unlink(missing_ok=True)
 
 
-def copy_tables(source: Connection, target: Connection) -> None:
+def copy_tables(
+    source: Connection,
+    target: Connection,
+    *,
+    live: BlobStore | None = None,
+    to_bucket: Bucket | None = None,
+) -> None:
     """Copy all rows into empty tables, in batches. Neither side may have the key to the scores."""
+    copy_blobs(source, target, live, to_bucket)
     for table in Base.metadata.sorted_tables:
+        if table in (Blob.__table__, BlobChunk.__table__):
+            continue
         # A row may point at one that comes later in its own table, so such links are set last.
         links = {key.parent for key in table.foreign_keys if key.column.table is table}
         unlinked = select(*(column for column in table.columns if column not in links))
-        batch = 4 if table is BlobChunk.__table__ else 200
+        batch = 4 if table is Upload.__table__ else 200
         found = source.execute(unlinked.execution_options(yield_per=batch))
         for rows in found.mappings().partitions():
             target.execute(table.insert(), [dict(row) for row in rows])
@@ -105,6 +117,7 @@ def copy_tables(source: Connection, target: Connection) -> None:
             for row, value in source.execute(select(key, link).where(link.is_not(None))):
                 target.execute(update(table).where(key == row).values({link: value}))
         _continue_numbering(target, table)
+    target.execute(delete(Upload).where(Upload.blob_id.not_in(select(Blob.id))))  # left out above
 
 
 def _continue_numbering(target: Connection, table: Table) -> None:

@@ -2,129 +2,297 @@
 
 A blob is stored under a random id, and is found by a name that it is given afterwards. So a large
 one can be written before its writer takes a lock.
+
+Every chunk has a row. Its bytes are in that row or, for a large blob, in the bucket. A blob's row
+is written before its first object and deleted after its last, so the database knows every orphan.
 """
 
 import hmac
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 from sqlalchemy.exc import SQLAlchemyError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, SessionTransactionOrigin
 
-from holdout_service.store.cipher import Cipher, damaged
+from holdout.protocol import content_hash
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal
+from holdout_service.store.bucket import Bucket, unavailable
+from holdout_service.store.cipher import OVERHEAD_BYTES, Cipher, damaged
 from holdout_service.store.database import Database
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Blob, BlobChunk
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = content_hash.CHUNK_BYTES
+LARGE_BYTES = 256 * 2**10  # Smaller blobs stay in the database, which is quicker for them.
+
 _ABANDONED_AFTER = timedelta(days=1)
+_LATE_WRITES_END_AFTER = timedelta(hours=1)
+_CHUNKS_A_DELETE = 4
 
-Pieces = Iterable[bytes | memoryview]
-
-
-def write_blob(session: Session, key: bytes, name: str, pieces: Pieces) -> str:
-    """Store a named blob in the caller's transaction, and return its id."""
-    blob_id = secrets.token_hex(16)
-    for index, sealed in enumerate(_encrypted_chunks(key, blob_id, pieces)):
-        _add_chunk(session, blob_id, index, sealed)
-    name_blob(session, key, blob_id, name)
-    return blob_id
+Buffer = bytes | memoryview
 
 
-@contextmanager
-def draft_blob(database: Database, key: bytes, pieces: Pieces) -> Iterator[str]:
-    """Give the id of a stored blob, which is deleted again unless the block names it.
+@dataclass(frozen=True)
+class Place:
+    """Where a blob is, and how many of its chunks are stored."""
+
+    id: str
+    in_bucket: bool
+    chunks: int = 0
+
+
+# The columns of a `Place`.
+PLACE = (
+    Blob.id,
+    Blob.in_bucket,
+    select(func.count()).where(BlobChunk.blob_id == Blob.id).scalar_subquery(),
+)
+
+
+class BlobStore:
+    """No method holds a connection or a lock while it waits for the bucket.
 
     Each chunk is a transaction of its own, since on SQLite all other requests wait for one.
     """
-    blob_id = secrets.token_hex(16)
-    try:
-        for index, sealed in enumerate(_encrypted_chunks(key, blob_id, pieces)):
-            with database.write() as session:
-                _add_chunk(session, blob_id, index, sealed)
-        yield blob_id
-    finally:
-        # A failure here must not cost the caller a committed answer. A later call makes up for it.
-        with suppress(SQLAlchemyError):
-            _delete_drafts(database, blob_id)
+
+    def __init__(self, database: Database, bucket: Bucket | None = None) -> None:
+        self._database, self.bucket = database, bucket
+
+    def create(self, session: Session, size: int) -> Place:
+        """Add a blob that has no name and no chunks yet, in the caller's transaction."""
+        blob = Place(secrets.token_hex(16), self.bucket is not None and size >= LARGE_BYTES)
+        row = {"id": blob.id, "created_at": datetime.now(UTC), "in_bucket": blob.in_bucket}
+        session.execute(insert(Blob), row)
+        return blob
+
+    @contextmanager
+    def draft(self, key: bytes, pieces: Sequence[Buffer]) -> Iterator[str]:
+        """Give the id of a stored blob, which is deleted again unless the block names it."""
+        size = sum(memoryview(piece).nbytes for piece in pieces)
+        chunks = enumerate(_chunks_of(pieces))
+        with self._database.write() as session:
+            blob = self.create(session, size)
+            if size < LARGE_BYTES and not blob.in_bucket:  # One commit is enough for most blobs.
+                for index, (chunk, is_last) in chunks:
+                    _add_row(session, blob.id, index, _seal(key, blob.id, index, chunk, is_last))
+        try:
+            for index, (chunk, is_last) in chunks:
+                self.put_chunk(key, blob, index, chunk, is_last=is_last)
+            yield blob.id
+        finally:
+            # A failure here must not cost the caller a committed answer. The sweep makes up for it.
+            with suppress(SQLAlchemyError, Refusal):
+                if self._discard_drafts(Blob.id == blob.id):
+                    self.erase(blob)
+
+    def put_chunk(
+        self, key: bytes, blob: Place, index: int, chunk: Buffer, *, is_last: bool
+    ) -> None:
+        """Store the next chunk. Writers may race only with the same bytes, and then either wins."""
+        sealed = _seal(key, blob.id, index, chunk, is_last)
+        if blob.in_bucket:
+            _required(self.bucket).put(blob.id, index, sealed)
+        with self._database.write() as session:
+            if not session.scalar(select(Blob.id).where(_is_kept(blob.id)).with_for_update()):
+                raise _deleted_meanwhile()
+            if session.scalar(select(BlobChunk.index).where(_at(blob.id, index))) is None:
+                _add_row(session, blob.id, index, b"" if blob.in_bucket else sealed)
+
+    def get_chunk(self, key: bytes, blob: Place, index: int, *, is_last: bool) -> bytes:
+        try:
+            with self._database.read() as session:
+                sealed = _sealed(session, self.bucket, blob, index)
+            return Cipher(key).decrypt(sealed, _context(blob.id, index, is_last))
+        except Refusal:
+            if self.is_kept(blob.id):
+                raise
+            raise _deleted_meanwhile() from None
+
+    def read(self, session: Session, key: bytes, name: str) -> memoryview:
+        """Return a whole blob. For one in the bucket, `session` must hold no lock."""
+        blob = find_blob(session, key, name)
+        if not blob.chunks:
+            raise damaged()
+        if blob.in_bucket:
+            _release_connection(session)
+        # numpy neither clears the memory nor, given huge pages, faults it in bit by bit.
+        cipher, size, plain = Cipher(key), 0, memoryview(b"")
+        for index in range(blob.chunks):
+            sealed = _sealed(session, self.bucket, blob, index)
+            if index == 0:  # No later chunk is longer.
+                plain = np.empty(len(sealed) * blob.chunks, np.uint8).data
+            context = _context(blob.id, index, index == blob.chunks - 1)
+            size += cipher.decrypt_into(sealed, context, plain[size:])
+        return plain[:size].toreadonly()
+
+    def erase(self, blob: Place) -> None:
+        """Delete what a discarded blob holds. The sweep finishes the job if this fails."""
+        if blob.in_bucket:
+            _required(self.bucket).delete(blob.id)
+        of_blob = BlobChunk.blob_id == blob.id
+        some = select(BlobChunk.index).where(of_blob)
+        some = some if blob.in_bucket else some.limit(_CHUNKS_A_DELETE)
+        deleting = delete(BlobChunk).where(of_blob, BlobChunk.index.in_(some))
+        # An object that was on its way may yet arrive, so the sweep keeps looking for a while.
+        is_settled = ~Blob.in_bucket | (
+            Blob.discarded_at < datetime.now(UTC) - _LATE_WRITES_END_AFTER
+        )
+        while True:
+            with self._database.write() as session:
+                session.execute(deleting)
+                if session.scalar(some.limit(1)) is None:
+                    session.execute(delete(Blob).where(Blob.id == blob.id, is_settled))
+                    return
+
+    def sweep(self) -> None:
+        """Delete the drafts that a crash left behind, and all that remains of discarded blobs."""
+        self._discard_drafts(Blob.created_at < datetime.now(UTC) - _ABANDONED_AFTER)
+        discarded = select(Blob.id, Blob.in_bucket).order_by(Blob.in_bucket)
+        discarded = discarded.where(Blob.name.is_(None), Blob.discarded_at.is_not(None))
+        with self._database.read() as session:
+            rows = session.execute(discarded).all()
+        for row in rows:
+            self.erase(Place(*row))
+
+    def is_kept(self, blob_id: str) -> bool:
+        with self._database.read() as session:
+            return session.scalar(select(Blob.id).where(_is_kept(blob_id))) is not None
+
+    def _discard_drafts(self, condition: ColumnElement[bool]) -> bool:
+        is_draft = Blob.name.is_(None) & Blob.discarded_at.is_(None) & condition
+        with self._database.read() as session:
+            if session.scalar(select(Blob.id).where(is_draft).limit(1)) is None:
+                return False
+        with self._database.write() as session:
+            # Asked again, since a commit that names one may still have been on its way.
+            discarding = update(Blob).where(is_draft).values(discarded_at=datetime.now(UTC))
+            return bool(session.scalars(discarding.returning(Blob.id)).all())
 
 
 def name_blob(session: Session, key: bytes, blob_id: str, name: str) -> None:
     naming = update(Blob).values(name=name, name_tag=_name_tag(key, blob_id, name))
-    session.execute(naming.where(Blob.id == blob_id).returning(Blob.id)).one()
+    session.execute(naming.where(_is_kept(blob_id)).returning(Blob.id)).one()
 
 
-def find_blob(session: Session, key: bytes, name: str) -> str:
-    """Return the id of the blob with this name."""
-    found = session.execute(select(Blob.id, Blob.name_tag).where(Blob.name == name)).first()
+def find_blob(session: Session, key: bytes, name: str) -> Place:
+    query = select(*PLACE, Blob.name_tag).where(Blob.name == name)
+    found = session.execute(query).first()
     if not found or not hmac.compare_digest(found.name_tag or b"", _name_tag(key, found.id, name)):
         raise damaged()
-    blob_id: str = found.id
-    return blob_id
+    return Place(*found[:3])
 
 
-def read_blob(session: Session, key: bytes, name: str) -> memoryview:
-    blob_id = find_blob(session, key, name)
-    of_blob = BlobChunk.blob_id == blob_id
-    sizes = select(func.count(), func.sum(func.length(BlobChunk.sealed))).where(of_blob)
-    chunks, sealed_bytes = session.execute(sizes).one()
-    if not chunks:
-        raise damaged()
-    # numpy neither clears the memory nor, where it can have huge pages, faults it in bit by bit.
-    plain, size = np.empty(sealed_bytes, np.uint8).data, 0
+def discard_blob(session: Session, blob_id: str) -> None:
+    """Take a blob's name away for good, in the caller's transaction. Then `erase` it."""
+    discarding = update(Blob).values(name=None, name_tag=None, discarded_at=datetime.now(UTC))
+    session.execute(discarding.where(Blob.id == blob_id))
+
+
+def copy_blobs(
+    source: Connection, target: Connection, live: BlobStore | None, to_bucket: Bucket | None
+) -> None:
+    """Copy each named blob as the ciphertext that it is, into `to_bucket` if it is large.
+
+    If `source` is a snapshot of `live`, a blob that leaves the bucket meanwhile is left out.
+    """
+    named = select(Blob.__table__).where(Blob.name.is_not(None)).execution_options(yield_per=200)
+    for row in source.execute(named).mappings():
+        blob = Place(row["id"], row["in_bucket"])
+        target.execute(insert(Blob), {**row, "in_bucket": False})
+        try:
+            _copy_chunks(source, target, blob, live.bucket if live else None, to_bucket)
+        except Refusal:
+            if live is None or live.is_kept(blob.id):
+                raise
+            target.execute(delete(BlobChunk).where(BlobChunk.blob_id == blob.id))
+            target.execute(delete(Blob).where(Blob.id == blob.id))
+
+
+def _copy_chunks(
+    source: Connection,
+    target: Connection,
+    blob: Place,
+    from_bucket: Bucket | None,
+    to_bucket: Bucket | None,
+) -> None:
+    indexes = select(BlobChunk.index).where(BlobChunk.blob_id == blob.id).order_by(BlobChunk.index)
+    for position, index in enumerate(source.scalars(indexes).all()):
+        sealed = bytes(_sealed(source, from_bucket, blob, index))
+        if position == 0 and to_bucket and len(sealed) - OVERHEAD_BYTES >= LARGE_BYTES:
+            target.execute(update(Blob).where(Blob.id == blob.id).values(in_bucket=True))
+        elif position == 0:
+            to_bucket = None
+        if to_bucket:
+            to_bucket.put(blob.id, index, sealed)
+        _add_row(target, blob.id, index, b"" if to_bucket else sealed)
+
+
+def _sealed(rows: Session | Connection, bucket: Bucket | None, blob: Place, index: int) -> Buffer:
+    if blob.in_bucket:
+        return _required(bucket).get(blob.id, index, CHUNK_BYTES + OVERHEAD_BYTES)
     # A query per chunk, or the driver would hold a second copy of the whole blob.
-    for index in range(chunks):
-        sealed = session.scalar(select(BlobChunk.sealed).where(of_blob, BlobChunk.index == index))
-        context = _chunk_context(blob_id, index, is_last=index == chunks - 1)
-        size += Cipher(key).decrypt_into(sealed or b"", context, plain[size:])
-    return plain[:size].toreadonly()
+    return rows.scalar(select(BlobChunk.sealed).where(_at(blob.id, index))) or b""
+
+
+def _required(bucket: Bucket | None) -> Bucket:
+    if bucket is None:  # Another replica has been given the setting first.
+        raise unavailable()
+    return bucket
+
+
+def _deleted_meanwhile() -> Refusal:
+    return Refusal(Code.NOT_FOUND, "The file was deleted meanwhile. Upload it again.")
+
+
+def _release_connection(session: Session) -> None:
+    """Hand a reader's connection back to the pool. Its next query takes another."""
+    transaction = session.get_transaction()
+    if transaction and transaction.origin is not SessionTransactionOrigin.AUTOBEGIN:
+        raise RuntimeError("waiting for the bucket under a lock")
+    session.expire_on_commit = False
+    session.commit()
+
+
+def _is_kept(blob_id: str) -> ColumnElement[bool]:
+    return (Blob.id == blob_id) & Blob.discarded_at.is_(None)
+
+
+def _at(blob_id: str, index: int) -> ColumnElement[bool]:
+    return (BlobChunk.blob_id == blob_id) & (BlobChunk.index == index)
 
 
 def _name_tag(key: bytes, blob_id: str, name: str) -> bytes:
     return fingerprint(key, "name", blob_id, name)
 
 
-def _chunk_context(blob_id: str, index: int, *, is_last: bool) -> str:
+def _context(blob_id: str, index: int, is_last: bool) -> str:
     return f"{blob_id}/{index}/{'last' if is_last else 'more'}"
 
 
-def _encrypted_chunks(key: bytes, blob_id: str, pieces: Pieces) -> Iterator[bytes]:
-    """Yield full chunks and then the last one, which may be short."""
-    cipher, chunk, index = Cipher(key), bytearray(), 0
+def _seal(key: bytes, blob_id: str, index: int, chunk: Buffer, is_last: bool) -> bytes:
+    return Cipher(key).encrypt(chunk, _context(blob_id, index, is_last))
+
+
+def _chunks_of(pieces: Iterable[Buffer]) -> Iterator[tuple[memoryview, bool]]:
+    """Yield each chunk, and whether it is the last. Only that one may be short."""
+    chunk = bytearray()
     for piece in pieces:
         rest = memoryview(piece).cast("B") if len(piece) else memoryview(b"")
         while rest:
             if len(chunk) == CHUNK_BYTES:
-                yield cipher.encrypt(
-                    memoryview(chunk), _chunk_context(blob_id, index, is_last=False)
-                )
-                chunk, index = bytearray(), index + 1
+                yield memoryview(chunk), False
+                chunk = bytearray()
             room = CHUNK_BYTES - len(chunk)
             chunk += rest[:room]
             rest = rest[room:]
-    yield cipher.encrypt(memoryview(chunk), _chunk_context(blob_id, index, is_last=True))
+    yield memoryview(chunk), True
 
 
-def _add_chunk(session: Session, blob_id: str, index: int, sealed: bytes) -> None:
-    if index == 0:
-        session.execute(insert(Blob), {"id": blob_id, "created_at": datetime.now(UTC)})
+def _add_row(session: Session | Connection, blob_id: str, index: int, sealed: bytes) -> None:
     session.execute(insert(BlobChunk), {"blob_id": blob_id, "index": index, "sealed": sealed})
-
-
-def _delete_drafts(database: Database, own_id: str) -> None:
-    """Delete the caller's own draft, and any that a crash left behind."""
-    is_abandoned = Blob.created_at < datetime.now(UTC) - _ABANDONED_AFTER
-    is_unwanted = Blob.name.is_(None) & ((Blob.id == own_id) | is_abandoned)
-    unwanted = select(Blob.id).where(is_unwanted).order_by(Blob.id)
-    with database.read() as session:
-        if session.scalar(unwanted) is None:
-            return
-    with database.write() as session:
-        # Locked, since a commit that names one may still be on its way.
-        drafts = session.scalars(unwanted.with_for_update()).all()
-        session.execute(delete(BlobChunk).where(BlobChunk.blob_id.in_(drafts)))
-        session.execute(delete(Blob).where(Blob.id.in_(drafts)))

@@ -10,12 +10,13 @@ from holdout_service.messages import Refusal
 
 _NONCE_BYTES = 12
 _TAG_BYTES = 16
+OVERHEAD_BYTES = _NONCE_BYTES + _TAG_BYTES
 
 
 def damaged() -> Refusal:
     return Refusal(
         Code.DAMAGED,
-        "Stored data of this test set is damaged, so nothing was scored or spent. "
+        "Stored data is damaged, so nothing was scored or spent. "
         "Ask the vault's operator to restore it from a backup.",
     )
 
@@ -30,7 +31,7 @@ class Cipher:
         nonce = secrets.token_bytes(_NONCE_BYTES)
         return nonce + self._aes.encrypt(nonce, plain, context.encode())
 
-    def decrypt(self, ciphertext: bytes, context: str) -> bytes:
+    def decrypt(self, ciphertext: bytes | memoryview, context: str) -> bytes:
         try:
             return self._aes.decrypt(
                 ciphertext[:_NONCE_BYTES], ciphertext[_NONCE_BYTES:], context.encode()
@@ -38,9 +39,9 @@ class Cipher:
         except (InvalidTag, ValueError):
             raise damaged() from None
 
-    def decrypt_into(self, ciphertext: bytes, context: str, buffer: memoryview) -> int:
+    def decrypt_into(self, ciphertext: bytes | memoryview, context: str, buffer: memoryview) -> int:
         """Decrypt into the start of `buffer`, and return the number of bytes."""
-        view, size = memoryview(ciphertext), len(ciphertext) - _NONCE_BYTES - _TAG_BYTES
+        view, size = memoryview(ciphertext), len(ciphertext) - OVERHEAD_BYTES
         nonce, rest = view[:_NONCE_BYTES], view[_NONCE_BYTES:]
         try:
             self._aes.decrypt_into(nonce, rest, context.encode(), buffer[:size])

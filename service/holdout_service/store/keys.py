@@ -1,4 +1,4 @@
-"""The keys that the key file wraps: one per test set, and for scores, fingerprints, signing."""
+"""The keys that the key file wraps: one per test set, and a few for the whole vault."""
 
 import hmac
 import secrets
@@ -14,6 +14,7 @@ from holdout_service.store.schema import VaultInfo, WrappedKey
 SIGNING = "signing"
 FINGERPRINTS = "fingerprints"
 SCORES = "scores"
+UPLOADS = "uploads"
 
 
 def fingerprint(key: bytes, *parts: bytes | str) -> bytes:
@@ -50,8 +51,11 @@ class Keyring:
         return self._with_id(session.scalars(select(VaultInfo.key_id)).one())
 
     def create(self, session: Session, name: str) -> None:
+        self.add(session, name, secrets.token_bytes(KEY_BYTES))
+
+    def add(self, session: Session, name: str, key: bytes) -> None:
         """Store a new key. Hold the vault's lock, or a rotation could miss it."""
-        wrapped = Cipher(self.current(session).secret).encrypt(secrets.token_bytes(KEY_BYTES), name)
+        wrapped = Cipher(self.current(session).secret).encrypt(key, name)
         session.add(WrappedKey(name=name, wrapped=wrapped))
 
     def get(self, session: Session, name: str) -> bytes:

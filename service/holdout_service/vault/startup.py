@@ -16,6 +16,8 @@ from holdout_service.audit.tally import Tally
 from holdout_service.runtime import Clock, Runtime, system_clock
 from holdout_service.settings import Settings
 from holdout_service.store import keys
+from holdout_service.store.blobs import BlobStore
+from holdout_service.store.bucket import open_bucket
 from holdout_service.store.database import Database, as_startup_error
 from holdout_service.store.migrate import erase_replaced_data, migrate
 from holdout_service.store.private_files import write_secret
@@ -36,10 +38,12 @@ def open_vault(settings: Settings, clock: Clock = system_clock) -> Runtime:
             signer = Signer(vault, keyring.get(session, keys.SIGNING))
             fingerprint_key = keyring.get(session, keys.FINGERPRINTS)
             unlock(database.engine, keyring.get(session, keys.SCORES))
+            bucket = open_bucket(session, settings.storage, settings.storage_timeout_seconds)
         erase_replaced_data(database)
     recorder = Recorder(database, clock)
     return Runtime(
         database=database,
+        blobs=BlobStore(database, bucket),
         keyring=keyring,
         fingerprint_key=fingerprint_key,
         signer=signer,
@@ -64,7 +68,7 @@ def _create(
 ) -> VaultInfo:
     vault = VaultInfo(id=f"holdout-{secrets.token_hex(8)}", key_id=keyring.id, epoch=1)
     session.add(vault)
-    for name in (keys.SIGNING, keys.FINGERPRINTS, keys.SCORES):
+    for name in (keys.SIGNING, keys.FINGERPRINTS, keys.SCORES, keys.UPLOADS):
         keyring.create(session, name)
     add_account(session, FIRST_ADMIN, now, is_admin=True)
     token = Token(user=FIRST_ADMIN, label="first start", created_at=now)

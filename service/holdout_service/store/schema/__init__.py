@@ -4,7 +4,7 @@ from holdout_service.store.schema.accounts import Account, Member, ProviderIdent
 from holdout_service.store.schema.base import Base
 from holdout_service.store.schema.logs import Entry, LogHead, Opens
 from holdout_service.store.schema.scores import ComparedPair, Look, Plan, Spec, Submission
-from holdout_service.store.schema.secrets import Blob, BlobChunk, VaultInfo, WrappedKey
+from holdout_service.store.schema.secrets import Blob, BlobChunk, Upload, VaultInfo, WrappedKey
 from holdout_service.store.schema.sets import Binding, Entrant, Grant, Release, TestSet
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "Submission",
     "TestSet",
     "Token",
+    "Upload",
     "VaultInfo",
     "WrappedKey",
 ]

@@ -1,7 +1,8 @@
 """A test set's encrypted contents. Labels are opened here and nowhere else."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import polars as pl
@@ -12,8 +13,9 @@ from holdout_service import datasets
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import refused
 from holdout_service.metrics import Predicted
+from holdout_service.runtime import Runtime
 from holdout_service.store import blobs, keys
-from holdout_service.store.database import Database
+from holdout_service.store.key_file import KEY_BYTES
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.vault.core.access import Access
 
@@ -21,24 +23,64 @@ Fingerprints = dict[str, str]  # by part, for the log entry that goes with it
 
 
 @dataclass(frozen=True)
-class DraftedPredictions:
-    """Predictions that are stored, but belong to no look yet."""
+class DraftedPart:
+    """A part that is stored, but belongs to no set or look yet."""
 
     blob_id: str
-    fingerprint: str
+    fingerprint: str | None  # None for a part that no log entry vouches for
+
+
+class Drafts(ExitStack):
+    """Stores parts before any lock is taken. On exit, those that were not committed are deleted.
+
+    Without a `key` they are for a new set, which takes the one that is made here.
+    """
+
+    def __init__(self, runtime: Runtime, key: bytes | None = None) -> None:
+        super().__init__()
+        self._blobs, self.key = runtime.blobs, key or secrets.token_bytes(KEY_BYTES)
+
+    def labels(self, ids: datasets.RowIds, answers: datasets.Answers) -> dict[str, DraftedPart]:
+        return {
+            "ids": self._add([datasets.pack_ids(ids)], fingerprinted=True),
+            "answers": self._add([datasets.pack_answers(answers)], fingerprinted=True),
+        }
+
+    def former_ids(self, ids: datasets.RowIds) -> dict[str, DraftedPart]:
+        return {"former_ids": self._add([datasets.pack_ids(ids)])}
+
+    def dev(self, ids: datasets.RowIds, answers: datasets.Answers) -> dict[str, DraftedPart]:
+        return {
+            "dev/ids": self._add([datasets.pack_ids(ids)]),
+            "dev/answers": self._add([datasets.pack_answers(answers)]),
+        }
+
+    def table(self, table: pl.DataFrame) -> DraftedPart:
+        return self._add([datasets.pack_frame(table)])
+
+    def predictions(self, predicted: Predicted) -> DraftedPart:
+        return self._add(list(datasets.pack_predicted(predicted)), fingerprinted=True)
+
+    def _add(self, pieces: Sequence[blobs.Buffer], *, fingerprinted: bool = False) -> DraftedPart:
+        blob_id = self.enter_context(self._blobs.draft(self.key, pieces))
+        if not fingerprinted:
+            return DraftedPart(blob_id, None)
+        return DraftedPart(blob_id, leaves.part_fingerprint(_salt(self.key, blob_id), pieces))
 
 
 class Contents:
-    def __init__(self, session: Session, keyring: keys.Keyring, test_set: TestSet) -> None:
-        self._session = session
+    """Read a part only without a lock, since that may wait for the bucket."""
+
+    def __init__(self, session: Session, runtime: Runtime, test_set: TestSet) -> None:
+        self._session, self._runtime = session, runtime
         self._set_id = test_set.id
         self._tables = test_set.tables
-        self._key = keyring.get(session, test_set.id)
+        self._key = runtime.keyring.get(session, test_set.id)
         self.layout = datasets.Layout.model_validate(test_set.layout)
 
     @classmethod
     def of(cls, access: Access) -> "Contents":
-        return cls(access.session, access.caller.runtime.keyring, access.test_set)
+        return cls(access.session, access.caller.runtime, access.test_set)
 
     def ids(self) -> datasets.RowIds:
         return datasets.unpack_ids(self.read("ids"))
@@ -46,24 +88,13 @@ class Contents:
     def answers(self) -> datasets.Answers:
         return datasets.unpack_answers(self.read("answers"), self.layout)
 
-    def store_labels(self, ids: datasets.RowIds, answers: datasets.Answers) -> Fingerprints:
-        fingerprints = self._write_fingerprinted("ids", [datasets.pack_ids(ids)])
-        return fingerprints | self._write_fingerprinted("answers", [datasets.pack_answers(answers)])
-
     def former_ids(self) -> datasets.RowIds | None:
         """Return the ids that neutral ones replaced. Never serve them: they may tell labels."""
         return datasets.unpack_ids(self.read("former_ids")) if self.layout.has_neutral_ids else None
 
-    def store_former_ids(self, ids: datasets.RowIds) -> None:
-        self.write("former_ids", [datasets.pack_ids(ids)])
-
     def dev(self) -> tuple[datasets.RowIds, datasets.Answers]:
         answers = datasets.unpack_answers(self.read("dev/answers"), self.layout)
         return datasets.unpack_ids(self.read("dev/ids")), answers
-
-    def store_dev(self, ids: datasets.RowIds, answers: datasets.Answers) -> None:
-        self.write("dev/ids", [datasets.pack_ids(ids)])
-        self.write("dev/answers", [datasets.pack_answers(answers)])
 
     def rows_without_labels(self) -> pl.DataFrame:
         """Return the ids, inputs and groups, which is what training data is compared with."""
@@ -78,53 +109,34 @@ class Contents:
     def predictions(self, look: Look) -> Predicted:
         return datasets.unpack_predicted(self.read(predictions_part(look)))
 
-    def store_predictions(self, look: Look, predicted: Predicted) -> Fingerprints:
-        return self._write_fingerprinted(
-            predictions_part(look), list(datasets.pack_predicted(predicted))
-        )
+    def drafts(self) -> Drafts:
+        return Drafts(self._runtime, self._key)
 
-    @contextmanager
-    def draft_predictions(
-        self, database: Database, predicted: Predicted
-    ) -> Iterator[DraftedPredictions]:
-        """Store predictions without the lock. They are deleted unless `commit_draft` is called."""
-        pieces = list(datasets.pack_predicted(predicted))
-        with blobs.draft_blob(database, self._key, pieces) as blob_id:
-            yield DraftedPredictions(blob_id, self._fingerprint(blob_id, pieces))
-
-    def commit_draft(self, look: Look, draft: DraftedPredictions) -> Fingerprints:
-        part = predictions_part(look)
-        blobs.name_blob(self._session, self._key, draft.blob_id, self._name(part))
-        return {part: draft.fingerprint}
+    def commit(self, parts: Mapping[str, DraftedPart]) -> Fingerprints:
+        """Make drafts this set's own, in the caller's transaction."""
+        for part, draft in parts.items():
+            blobs.name_blob(self._session, self._key, draft.blob_id, self._name(part))
+        return {part: draft.fingerprint for part, draft in parts.items() if draft.fingerprint}
 
     def read(self, part: str) -> memoryview:
-        return blobs.read_blob(self._session, self._key, self._name(part))
-
-    def write(self, part: str, pieces: blobs.Pieces) -> str:
-        """Store a part, and return its blob's id."""
-        return blobs.write_blob(self._session, self._key, self._name(part), pieces)
+        return self._runtime.blobs.read(self._session, self._key, self._name(part))
 
     def salt(self, part: str) -> bytes:
         """Return the salt of a part's fingerprint. It may leave the vault only with that part."""
-        return self._salt_of(blobs.find_blob(self._session, self._key, self._name(part)))
+        return _salt(self._key, blobs.find_blob(self._session, self._key, self._name(part)).id)
 
     def _name(self, part: str) -> str:
         return f"{self._set_id}/{part}"
 
-    def _salt_of(self, blob_id: str) -> bytes:
-        return keys.fingerprint(self._key, "salt", blob_id)[: leaves.SALT_BYTES]
 
-    def _fingerprint(self, blob_id: str, pieces: blobs.Pieces) -> str:
-        return leaves.part_fingerprint(self._salt_of(blob_id), pieces)
-
-    def _write_fingerprinted(self, part: str, pieces: list[bytes | memoryview]) -> Fingerprints:
-        return {part: self._fingerprint(self.write(part, pieces), pieces)}
+def _salt(key: bytes, blob_id: str) -> bytes:
+    return keys.fingerprint(key, "salt", blob_id)[: leaves.SALT_BYTES]
 
 
 def stored_predictions(caller: Caller, test_set: TestSet, look: Look) -> Predicted:
     """Return a look's predictions, holding a connection only while they are read."""
     with caller.runtime.database.read() as session:
-        return Contents(session, caller.runtime.keyring, test_set).predictions(look)
+        return Contents(session, caller.runtime, test_set).predictions(look)
 
 
 def predictions_part(look: Look) -> str:

@@ -12,14 +12,17 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action
+from holdout.protocol.codes import Code
 from holdout_service.accounts.authentication import create_secret
 from holdout_service.accounts.names import FIRST_ADMIN
 from holdout_service.accounts.tokens import TokenInfo
 from holdout_service.audit.appending import VAULT_LOG, Event, append, lock_log
 from holdout_service.audit.epochs import begin_epoch
+from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime, system_clock
 from holdout_service.settings import Settings
 from holdout_service.store.archive import Manifest, copy_tables, read_archive, write_archive
+from holdout_service.store.bucket import Bucket, new_folder
 from holdout_service.store.database import Database, StartupError
 from holdout_service.store.key_file import KeyFile
 from holdout_service.store.migrate import migrate
@@ -63,7 +66,15 @@ def back_up(runtime: Runtime, path: Path) -> Manifest:
     with closing(Database(url)) as database, database.snapshot() as source:
         vault = source.execute(select(VaultInfo.id, VaultInfo.key_id)).one()
         manifest = Manifest(vault=vault.id, key_id=vault.key_id, taken_at=runtime.clock())
-        write_archive(path, manifest, source)
+        try:
+            write_archive(path, manifest, source, runtime.blobs)
+        except Refusal as refusal:
+            if refusal.code is not Code.DAMAGED:
+                raise
+            raise StartupError(
+                "The bucket lacks some of the vault's objects, so no backup was written. "
+                "`holdout-server check` names what they belong to."
+            ) from None
     return manifest
 
 
@@ -88,7 +99,10 @@ def restore(settings: Settings, path: Path) -> Restored:
                     "This database holds a vault already, and a restore overwrites none. Name an "
                     "empty database or, for SQLite, a new data folder with a copy of the key file."
                 )
-            copy_tables(archive.tables, session.connection())
+            folder = settings.storage and new_folder(settings.storage, archive.manifest.vault)
+            bucket = Bucket(folder, settings.storage_timeout_seconds) if folder else None
+            copy_tables(archive.tables, session.connection(), to_bucket=bucket)
+            session.execute(update(VaultInfo).values(storage=folder))
             now = system_clock()
             epoch = begin_epoch(session, now, archive.manifest.taken_at)
             # Any of them may have been revoked since the backup.

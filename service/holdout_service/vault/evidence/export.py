@@ -138,7 +138,7 @@ def _page(export: _Export, start: int) -> tuple[list[str], int]:
 def _chunks(export: _Export) -> Iterator[list[str]]:
     for name in export.parts:
         with export.runtime.database.read() as session:
-            contents = Contents(session, export.runtime.keyring, export.test_set)
+            contents = Contents(session, export.runtime, export.test_set)
             data, salt = contents.read(name), contents.salt(name).hex()
         for at in range(0, len(data), _CHUNK_BYTES):
             chunk = to_base64(data[at : at + _CHUNK_BYTES])

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from holdout.protocol.codes import Code
+from holdout.protocol.content_hash import chunk_hash
 from holdout.protocol.evidence.bodies import Body
 from holdout.protocol.evidence.entries import is_private_scoring, is_scoring, open_entry
 from holdout.protocol.evidence.replay import replay
@@ -16,8 +18,9 @@ from holdout.protocol.merkle import Frontier
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
-from holdout_service.store.schema import Blob, Entry, LogHead, Spec, Submission, TestSet
+from holdout_service.store.schema import Blob, Entry, LogHead, Spec, Submission, TestSet, Upload
 from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.core.uploads import WITH_HASHES, open_files
 from holdout_service.vault.evidence.records import ENTRY_ROWS, EntryRow, record_of
 
 _PAGE_ENTRIES = 1000
@@ -77,6 +80,12 @@ def inspect_vault(runtime: Runtime) -> Inspection:
                 found.parts += 1
                 if not is_sound:
                     found.faults.append(f"{name}: the stored part {part!r} is damaged or missing.")
+    with runtime.database.read() as session:
+        uploads = session.execute(select(Upload.blob_id, Upload.user)).all()
+    for blob_id, user in uploads:
+        found.parts += 1
+        if not _is_sound(runtime, blob_id):
+            found.faults.append(f"{user}: the upload {blob_id} is damaged or missing.")
     return found
 
 
@@ -129,9 +138,33 @@ def _parts(runtime: Runtime, test_set: TestSet, logged: _Logged) -> Iterator[tup
     for part in sorted(stored | tables | logged.fingerprints.keys()):
         try:
             with runtime.database.read() as session:
-                contents = Contents(session, runtime.keyring, test_set)
+                contents = Contents(session, runtime, test_set)
                 fingerprint = part_fingerprint(contents.salt(part), [contents.read(part)])
-        except Refusal:
+        except Refusal as refusal:
+            _require_damage(refusal)
             yield part, False
         else:
             yield part, logged.fingerprints.get(part, fingerprint) == fingerprint
+
+
+def _is_sound(runtime: Runtime, blob_id: str) -> bool:
+    try:
+        with runtime.database.read() as session:
+            files = open_files(session, runtime, WITH_HASHES.where(Upload.blob_id == blob_id))
+        for file in files:  # None, if its owner has deleted it meanwhile.
+            is_finished = file.row.expires_at is None
+            expected = file.chunk_hashes()[: None if is_finished else file.blob.chunks]
+            if list(map(chunk_hash, file.read(runtime))) != expected:
+                return False
+    except Refusal as refusal:
+        if refusal.code is Code.NOT_FOUND:
+            return True
+        _require_damage(refusal)
+        return False
+    return True
+
+
+def _require_damage(refusal: Refusal) -> None:
+    """A bucket that is out of reach says nothing about what it holds."""
+    if refusal.code is not Code.DAMAGED:
+        raise refusal

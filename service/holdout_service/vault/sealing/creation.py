@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -17,7 +17,7 @@ from holdout_service.messages import Refusal
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Grant, Opens, TestSet
 from holdout_service.vault.core.access import Locked, admit_locked, peek
-from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.core.contents import Contents, DraftedPart, Drafts
 from holdout_service.vault.core.links import link
 from holdout_service.vault.core.overview import Sealed, describe
 from holdout_service.vault.core.roles import enforce_separation
@@ -26,7 +26,6 @@ from holdout_service.vault.core.state import require_dates_in_order
 from holdout_service.vault.sealing.fingerprints import inputs_fingerprint, labels_fingerprint
 from holdout_service.vault.sealing.preparation import Prepared
 from holdout_service.vault.sealing.questions import Questions, Settings, ask_once
-from holdout_service.vault.sealing.serving import Tables
 from holdout_service.vault.sealing.settings import SealSettings
 
 
@@ -50,13 +49,16 @@ def create_once(
     prepared = ask_once(settings, steps)
     test_set = draft(caller, settings, prepared)
 
-    # 3. Store it. The vault's own lock guards the names.
-    with caller.locked() as tx:
-        is_repeat = is_retry(tx.session, settings.name, request)
-        tx.log({"test_set": settings.name}, outcome=Outcome.REPLAYED if is_repeat else Outcome.OK)
-        if not is_repeat:
-            access = create(tx, test_set, request, prepared.tables)
-            return Sealed(**dict(describe(access)), replayed=False)
+    # 3. Store its tables. Only then take the vault's own lock, which guards the names.
+    with Drafts(caller.runtime) as drafts:
+        parts = prepared.tables.store(drafts)
+        with caller.locked() as tx:
+            is_repeat = is_retry(tx.session, settings.name, request)
+            outcome = Outcome.REPLAYED if is_repeat else Outcome.OK
+            tx.log({"test_set": settings.name}, outcome=outcome)
+            if not is_repeat:
+                access = create(tx, test_set, request, drafts.key, parts)
+                return Sealed(**dict(describe(access)), replayed=False)
     return replay(caller, settings.name)
 
 
@@ -86,7 +88,8 @@ def create(
     tx: Transaction,
     test_set: TestSet,
     request: bytes,
-    tables: Tables,
+    key: bytes,
+    parts: Mapping[str, DraftedPart],
     amends: dict[str, Any] | None = None,
 ) -> Locked:
     """Store a drafted set with its key, its custodian and its log. `tx` holds the vault's lock."""
@@ -95,7 +98,7 @@ def create(
     test_set.id, test_set.request_fingerprint = head.id, request
     test_set.sealed_by, test_set.sealed_at = caller.name, tx.now
     session.add(test_set)
-    caller.runtime.keyring.create(session, test_set.id)
+    caller.runtime.keyring.add(session, test_set.id, key)
     session.flush()
     session.add(Grant(test_set_id=test_set.id, who=caller.name, role=Role.CUSTODIAN))
     enforce_separation(session, test_set, [caller.name])
@@ -105,7 +108,7 @@ def create(
         **rules_of(test_set).model_dump(),
         "description": test_set.description,
         "labels_fingerprint": test_set.labels_fingerprint.hex(),
-        "fingerprints": tables.store(Contents.of(access)),
+        "fingerprints": Contents.of(access).commit(parts),
         "replaces": test_set.replaces_id and {"id": test_set.replaces_id},
         "amends": amends,
     }

@@ -11,7 +11,7 @@ from holdout_service import datasets, splits
 from holdout_service.datasets import Labels, RowIds
 from holdout_service.messages import refused
 from holdout_service.tables import names
-from holdout_service.vault.core.contents import Contents, Fingerprints
+from holdout_service.vault.core.contents import DraftedPart, Drafts
 from holdout_service.vault.sealing.choices import Choices
 from holdout_service.vault.sealing.rows import LabelledRows
 
@@ -27,15 +27,16 @@ class Tables:
     def inputs_or_ids(self) -> pl.DataFrame:
         return self.labels.ids.frame() if self.inputs is None else self.inputs
 
-    def store(self, contents: Contents) -> Fingerprints:
+    def store(self, drafts: Drafts) -> dict[str, DraftedPart]:
+        parts = drafts.labels(self.labels.ids, self.labels.answers)
         if self.former_ids:
-            contents.store_former_ids(self.former_ids)
+            parts |= drafts.former_ids(self.former_ids)
         if self.dev:
-            contents.store_dev(self.dev.ids, self.dev.answers)
-        for part, table in ({"inputs": self.inputs} | self.parts).items():
-            if table is not None:
-                contents.write(part, [datasets.pack_frame(table)])
-        return contents.store_labels(self.labels.ids, self.labels.answers)
+            parts |= drafts.dev(self.dev.ids, self.dev.answers)
+        tables = {"inputs": self.inputs} | self.parts
+        return parts | {
+            part: drafts.table(table) for part, table in tables.items() if table is not None
+        }
 
     def column_types(self) -> dict[str, dict[str, str]]:
         """Return those of each table that can be downloaded. CSV has none, so clients need them."""

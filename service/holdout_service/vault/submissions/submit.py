@@ -17,7 +17,7 @@ from holdout_service.models import ShortText, Text, format_time
 from holdout_service.store.schema import Look, Release, Spec, Submission
 from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.budget import next_look, reserve
-from holdout_service.vault.core.contents import Contents, DraftedPredictions
+from holdout_service.vault.core.contents import Contents, DraftedPart, predictions_part
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows, RowOrderWord
 from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.lineage import sealers_of
@@ -56,7 +56,7 @@ class _Candidate:
     """A scored file that may yet be refused."""
 
     scored: Scored
-    draft: DraftedPredictions
+    draft: DraftedPart
     fingerprint: bytes
     notes: list[Note]
     accept_leak: str | None
@@ -98,7 +98,8 @@ def submit(
 
     # 3. Score it, and store the predictions. Nobody waits for either, and nothing is spent yet.
     scored = score(access.test_set, answers, predictions.predicted)
-    with contents.draft_predictions(caller.runtime.database, predictions.predicted) as draft:
+    with contents.drafts() as drafts:
+        draft = drafts.predictions(predictions.predicted)
         candidate = _Candidate(scored, draft, fingerprint, predictions.notes, options.accept_leak)
         # 4. Decide, under the set's lock.
         with write(caller, name, Action.SUBMIT) as locked:
@@ -143,7 +144,9 @@ def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
     if not known and loses_rank(leak) and access.test_set.release is Release.LADDER:
         # Shown, it would have to be the score to beat, or each look could be seen this way.
         look.is_shown = False
-    stored = None if known else Contents.of(access).commit_draft(look, candidate.draft)
+    stored = (
+        None if known else Contents.of(access).commit({predictions_part(look): candidate.draft})
+    )
 
     notes = [*candidate.notes, *([_known_note(known)] if known else [])]
     submission = Submission(

@@ -1,6 +1,7 @@
 """What a successor takes over from the set that it amends, so that no budget is refilled."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from sqlalchemy import inspect, select
@@ -10,12 +11,11 @@ from holdout.protocol.actions import Action, Outcome
 from holdout_service.store.schema import Base, Binding, Entrant, Look, Opens, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Locked
-from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.core.contents import Contents, DraftedPart, predictions_part
 from holdout_service.vault.core.leaks import Leak, loses_rank
 from holdout_service.vault.core.ranking import settle_finals
 from holdout_service.vault.core.roles import give_role, grants_on
 from holdout_service.vault.core.scoring import file_fingerprint, log_score, look_fingerprint
-from holdout_service.vault.sealing.amending.predictions import Converter
 
 Row = TypeVar("Row", bound=Base)
 
@@ -32,6 +32,17 @@ _UNSCORED = {
 _OWN_NOTES = {_RESCORED["code"], _UNSCORED["code"]}
 
 
+@dataclass(frozen=True, repr=False)
+class Rescored:
+    """An old look under the successor's rules. The last three are those of `Converted`."""
+
+    look: Look
+    predictions: DraftedPart
+    digest: bytes
+    is_reusable: bool
+    is_whole: bool
+
+
 def copy_of(row: Row, **changes: Any) -> Row:
     """Return a new row with the same columns, but for `changes`."""
     columns = {column.key: getattr(row, column.key) for column in inspect(type(row)).column_attrs}
@@ -41,13 +52,12 @@ def copy_of(row: Row, **changes: Any) -> Row:
 def inherit(
     old: Locked,
     new: Locked,
-    converter: Converter,
-    rescored: Mapping[int, Look],
+    rescored: Mapping[int, Rescored],
     dropped: Sequence[str],
 ) -> None:
-    """`rescored` has the new scores of old looks, by their ids. Plans stay with the old set."""
+    """`rescored` has every old look, by its id. Plans stay with the old set."""
     _inherit_people(old, new)
-    _inherit_submissions(old, new, _inherit_specs(old, new), converter, rescored, dropped)
+    _inherit_submissions(old, new, _inherit_specs(old, new), rescored, dropped)
     if old.test_set.closed_at:
         new.test_set.closed_at = new.now
         new.log(action=Action.CLOSE)
@@ -95,20 +105,18 @@ def _inherit_submissions(
     old: Locked,
     new: Locked,
     specs: Mapping[int, Spec],
-    converter: Converter,
-    rescored: Mapping[int, Look],
+    rescored: Mapping[int, Rescored],
     dropped: Sequence[str],
 ) -> None:
-    source, contents = Contents.of(old), Contents.of(new)
+    contents = Contents.of(new)
     query = select(Submission).join(Spec).where(Spec.test_set_id == old.test_set.id)
     copies: dict[int, tuple[Look, bytes, bool]] = {}
     taken: set[bytes] = set()
     for earlier in old.session.scalars(query.order_by(Submission.entry)).all():
         spec, kept = specs[earlier.spec_id], None
         if earlier.look_id not in copies:
-            converted = converter.convert(source.predictions(earlier.look))
-            # Submissions went on while the others were scored again.
-            look = rescored.get(earlier.look_id) or converter.rescore(new.test_set, converted)
+            converted = rescored[earlier.look_id]
+            look = converted.look
             for column in ("entrant", "number", "spent_at", "is_shown", "is_held"):
                 setattr(look, column, getattr(earlier.look, column))
             look.test_set_id, look.is_inherited = new.test_set.id, True
@@ -118,7 +126,7 @@ def _inherit_submissions(
                 # No file matches this one, so none gets its scores under another spec.
                 look.fingerprint = look_fingerprint(new, b"%b:%d" % (of_file, look.number), spec)
             taken.add(look.fingerprint)
-            kept = contents.store_predictions(look, converted.predicted)
+            kept = contents.commit({predictions_part(look): converted.predictions})
             copies[earlier.look_id] = look, of_file, converted.is_whole
         look, of_file, is_whole = copies[earlier.look_id]
         notes = [note for note in earlier.notes if note["code"] not in _OWN_NOTES]

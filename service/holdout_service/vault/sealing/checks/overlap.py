@@ -116,7 +116,7 @@ def _replaced_sets(old: Access) -> Iterator[TestSet]:
 
 
 def _parts_of(access: Access, test_set: TestSet) -> dict[str, pl.DataFrame]:
-    contents = Contents(access.session, access.caller.runtime.keyring, test_set)
+    contents = Contents(access.session, access.caller.runtime, test_set)
     parts = {part: contents.table(part) for part in _PARTS if part in test_set.tables}
     return parts | {"test": contents.rows_without_labels()}
 
@@ -149,9 +149,7 @@ def earlier_test_rows(caller: Caller, source: LabelledRows) -> dict[str, Bools]:
     )
     with caller.runtime.database.read() as session:
         found = {
-            earlier.name: _among_test_rows(
-                Contents(session, caller.runtime.keyring, earlier), source
-            )
+            earlier.name: _among_test_rows(Contents(session, caller.runtime, earlier), source)
             for earlier in session.scalars(query).all()
             if Role.CUSTODIAN in roles_of(session, earlier, caller.name).roles
         }

@@ -1,0 +1,104 @@
+"""Storing, finding and reading the files that users upload.
+
+A file is found by a keyed hash of its owner and its contents. So nobody can tell what another
+user holds: not by uploading the same bytes, and not from the log or the database.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session, undefer
+
+from holdout.protocol.content_hash import CHUNK_BYTES, chunk_count, file_hash
+from holdout_service.runtime import Runtime
+from holdout_service.store import blobs, keys
+from holdout_service.store.cipher import Cipher
+from holdout_service.store.schema import Blob, Upload
+
+_DIGEST_BYTES = 32
+
+Query = Select[Upload, str, bool, int]
+
+# One statement, so that a deletion cannot come between an upload and its blob.
+FILES = select(Upload, *blobs.PLACE).join_from(Upload, Blob)
+WITH_HASHES = FILES.options(undefer(Upload.chunk_hashes))
+
+
+@dataclass(frozen=True, repr=False)
+class StoredFile:
+    row: Upload
+    key: bytes
+    blob: blobs.Place
+    hash: str
+    name: str
+    size: int
+
+    @property
+    def received(self) -> int:
+        return min(self.blob.chunks * CHUNK_BYTES, self.size)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.blob.chunks >= chunk_count(self.size)
+
+    def chunk_hashes(self) -> list[bytes]:
+        """Return the hashes that its owner announced. Find the file by `WITH_HASHES`."""
+        joined = Cipher(self.key).decrypt(self.row.chunk_hashes, f"{self.blob.id}/hashes")
+        return [joined[at : at + _DIGEST_BYTES] for at in range(0, len(joined), _DIGEST_BYTES)]
+
+    def read(self, runtime: Runtime, offset: int = 0) -> Iterator[bytes]:
+        """Yield what has arrived from `offset` on, a chunk at a time, with no connection held."""
+        (first, skipped), last = divmod(offset, CHUNK_BYTES), chunk_count(self.size) - 1
+        for index in range(first, self.blob.chunks):
+            chunk = runtime.blobs.get_chunk(self.key, self.blob, index, is_last=index == last)
+            yield chunk[skipped:] if index == first else chunk
+
+
+def add_file(
+    session: Session,
+    runtime: Runtime,
+    user: str,
+    name: str,
+    size: int,
+    hashes: bytes,
+    now: datetime,
+) -> StoredFile:
+    """Add a file of which no byte has arrived yet. `hashes` are those of its chunks, joined."""
+    key = runtime.keyring.get(session, keys.UPLOADS)
+    blob, cipher, digest = runtime.blobs.create(session, size), Cipher(key), file_hash([hashes])
+    blobs.name_blob(session, key, blob.id, _blob_name(key, user, digest))
+    details = json.dumps({"hash": digest, "name": name, "size": size}).encode()
+    row = Upload(
+        blob_id=blob.id,
+        user=user,
+        size=size,
+        created_at=now,
+        details=cipher.encrypt(details, f"{blob.id}/details/{user}"),
+        chunk_hashes=cipher.encrypt(hashes, f"{blob.id}/hashes"),
+    )
+    session.add(row)
+    return StoredFile(row, key, blob, digest, name, size)
+
+
+def find_file(
+    session: Session, runtime: Runtime, user: str, digest: str, query: Query = FILES
+) -> StoredFile | None:
+    name = _blob_name(runtime.keyring.get(session, keys.UPLOADS), user, digest)
+    found = open_files(session, runtime, query.where(Blob.name == name, Upload.user == user))
+    return found[0] if found and found[0].hash == digest else None
+
+
+def open_files(session: Session, runtime: Runtime, query: Query) -> list[StoredFile]:
+    key, files = runtime.keyring.get(session, keys.UPLOADS), []
+    for row, blob_id, in_bucket, chunks in session.execute(query).all():
+        details = Cipher(key).decrypt(row.details, f"{row.blob_id}/details/{row.user}")
+        blob = blobs.Place(blob_id, in_bucket, chunks)
+        files.append(StoredFile(row, key, blob, **json.loads(details)))
+    return files
+
+
+def _blob_name(key: bytes, user: str, digest: str) -> str:
+    return f"uploads/{keys.fingerprint(key, 'upload', user, digest).hex()}"
