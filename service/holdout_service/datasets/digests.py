@@ -4,9 +4,10 @@ Fingerprints of these are stored, and must match in every later version. So they
 and IEEE floats, and never a library's own hash or its spelling of a number or a list.
 """
 
+import numpy as np
 import polars as pl
 
-from holdout_service.metrics import Values
+from holdout_service.metrics import Ints, Values
 from holdout_service.tables.cells.lists import items_of
 from holdout_service.tables.cells.values import as_text
 
@@ -20,17 +21,23 @@ def canonical_bytes(values: Values) -> bytes:
     if not isinstance(values, pl.Series):
         return (values + 0.0).astype("<f8").tobytes()  # −0 + 0 is 0
     if values.dtype.is_numeric():
-        return canonical_bytes(values.cast(pl.Float64).fill_nan(None).to_numpy())
+        numbers = values.cast(pl.Float64).to_numpy()
+        return canonical_bytes(np.where(np.isnan(numbers), np.nan, numbers))  # NaNs have many bits
     if isinstance(values.dtype, pl.Struct):
         return b"".join(map(canonical_bytes, values.struct.unnest()))
     if isinstance(values.dtype, pl.Array):
         return canonical_bytes(values.arr.to_list())
     if isinstance(values.dtype, pl.List):
-        return _with_lengths(values.list.len(), canonical_bytes(items_of(values)[0]))
+        lengths = values.list.len().fill_null(0).to_numpy()
+        return _with_lengths(lengths, canonical_bytes(items_of(values)[0]))
     text = as_text(values)
-    return _with_lengths(text.str.len_bytes(), text.str.join("").cast(pl.Binary)[0])
+    text = text.fill_null("") if text.has_nulls() else text
+    # In Arrow's oldest layout the texts stand end to end.
+    array = text.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    _, offsets, content = array.buffers()
+    ends = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(text) + 1]
+    return _with_lengths(np.diff(ends), memoryview(content or b"")[ends[0] : ends[-1]])
 
 
-def _with_lengths(lengths: pl.Series, content: bytes) -> bytes:
-    packed = lengths.fill_null(0).to_numpy().astype("<u4").tobytes()
-    return b"%d:%b%b" % (len(lengths), packed, content)
+def _with_lengths(lengths: Ints, content: bytes | memoryview) -> bytes:
+    return b"".join((b"%d:" % len(lengths), lengths.astype("<u4").data, content))

@@ -90,7 +90,9 @@ def _pack(**parts: Values | pl.DataFrame | None) -> Iterator[bytes | memoryview]
         else:
             # The oldest layout copies its text. A newer one may carry dropped rows' text along.
             table = pl.DataFrame(part).rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-            table = table.cast(pa.schema(map(_compact, table.schema, table.columns)))
+            compact = list(map(_compact, table.schema, table.columns))
+            schema = pa.schema(field for field, _ in compact)
+            table = pa.Table.from_arrays([column for _, column in compact], schema=schema)
             with pa.ipc.new_file(file, table.schema) as writer:
                 writer.write_table(table)  # as one batch, which is opened without a copy
             kind, rest = b"arrow", memoryview(b"")
@@ -99,9 +101,10 @@ def _pack(**parts: Values | pl.DataFrame | None) -> Iterator[bytes | memoryview]
         yield from (file.getvalue(), rest, bytes(-length % 8))
 
 
-def _compact(field: Any, column: Any) -> Any:
-    is_short_text = field.type == pa.large_string() and column.nbytes < 2**31
-    return field.with_type(pa.string()) if is_short_text else field
+def _compact(field: Any, column: Any) -> tuple[Any, Any]:
+    if field.type == pa.large_string() and column.nbytes < 2**31:
+        return field.with_type(pa.string()), column.cast(pa.string())
+    return field, column
 
 
 def _narrowed(values: Values | None) -> Values | None:

@@ -1,11 +1,13 @@
 """Ids as they come back from a spreadsheet, a float column or a date parser."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 import polars as pl
 
 from holdout_service.messages import FileRefused
 from holdout_service.metrics import Ints
+from holdout_service.splits.stacks import matching
 from holdout_service.splits.times import INSTANT, from_sheet_days, read_times
 from holdout_service.tables.cells.values import unwrapped
 from holdout_service.tables.faults import Findings
@@ -64,7 +66,12 @@ def flag_rounded(rows: Ints, findings: Findings) -> None:
 
 
 def are_dates(ids: pl.Series) -> bool:
-    return all(part.str.contains(_DATE).all() for part in (ids.head(10), ids))
+    return bool(written_dates([ids]))
+
+
+def written_dates(columns: Iterable[pl.Series]) -> list[pl.Series]:
+    """Return the columns of text in which every filled cell is spelled like a date."""
+    return matching(columns, _DATE)
 
 
 def _readings(ids: pl.Series) -> list[pl.Series]:

@@ -1,8 +1,13 @@
 """Comparing cells that were saved, and then read, in different ways."""
 
+from collections.abc import Iterable
+from itertools import compress
+
+import numpy as np
 import polars as pl
 
 from holdout_service.messages import FileRefused
+from holdout_service.splits.stacks import changed, totals
 from holdout_service.splits.times import read_together
 
 _BOOLEANS = {"true": "1", "false": "0"}
@@ -65,6 +70,22 @@ def stack_names(first: pl.Series, second: pl.Series) -> pl.Series:
     return text.str.replace(_WHOLE_NUMBER, "$1")
 
 
+def stack_columns(pairs: Iterable[tuple[pl.Series, pl.Series]]) -> list[pl.Series]:
+    """Return `stack_values` of each pair. The pairs of words are done together."""
+    pairs = list(pairs)
+    texts = [at for at, pair in enumerate(pairs) if all(side.dtype == pl.String for side in pair)]
+    heads = (side.head(100) for at in texts for side in pairs[at])
+    words = list(compress(texts, totals(heads, _is_word).reshape(-1, 2).min(axis=1)))
+    stacked = changed((pl.concat(pairs[at]) for at in words), as_text)
+    done = dict(zip(words, stacked, strict=True))
+    return [done[at] if at in done else stack_values(*pair) for at, pair in enumerate(pairs)]
+
+
+def _is_word(cells: pl.Series) -> pl.Series:
+    """Whether a cell shows that its column holds neither numbers nor dates."""
+    return as_text(cells).str.contains(r"^\D+$") & _as_numbers(cells).is_null()
+
+
 def stack_values(first: pl.Series, second: pl.Series) -> pl.Series:
     """One column of both sides' values, in which equal ones agree whatever their types.
 
@@ -81,11 +102,12 @@ def stack_values(first: pl.Series, second: pl.Series) -> pl.Series:
         return pl.concat([side.cast(pl.Int128) for side in sides])
     # Beside numbers, a word such as `NA` is a missing value.
     if any(side.dtype.is_numeric() or _spells_numbers(side) for side in sides):
-        numbers = pl.concat([_as_numbers(side) for side in sides])
-        if numbers.null_count() < len(numbers):
+        numbers = np.concatenate([_as_numbers(side).to_numpy() for side in sides])
+        if not np.isnan(numbers).all():
             # A copy may have passed through float32, or lost its last digits in a file.
-            rounded = numbers.cast(pl.Float32).cast(pl.Float64)
-            return rounded.zip_with((numbers.abs() < _FLOAT32_WHOLE).fill_null(True), numbers)
+            is_small = np.abs(numbers) < _FLOAT32_WHOLE
+            numbers[is_small] = numbers[is_small].astype(np.float32)
+            return pl.Series(first.name, numbers, nan_to_null=True)
     return pl.concat([as_text(side) for side in sides])
 
 
@@ -112,4 +134,4 @@ def _spells_numbers(values: pl.Series) -> bool:
 def _as_numbers(values: pl.Series) -> pl.Series:
     if not values.dtype.is_numeric():
         values = as_text(values).str.to_lowercase().replace(_BOOLEANS)
-    return values.cast(pl.Float64, strict=False).fill_nan(None)
+    return pl.Series(values.cast(pl.Float64, strict=False).to_numpy(), nan_to_null=True)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from holdout_service.splits.arrays import without
+from holdout_service.splits.stacks import totals
 
 _WORDS_IN_PROSE = 5
 _WORD = r"\S*\p{L}\S*"  # with a letter, so that a date or a list of numbers is no prose
@@ -58,11 +58,14 @@ def prose_column(inputs: pl.DataFrame) -> str | None:
     >>> prose_column(pl.DataFrame({"city": ["New York"], "review": ["not at all what I ordered"]}))
     'review'
     """
+    head = inputs.head(1000)
+    texts = [column for column in head if column.dtype == pl.String]
+    counts = totals(texts, lambda cells: cells.str.count_matches(_WORD))
     words = {
-        column.name: float(np.mean(column.fill_null("").str.count_matches(_WORD).to_numpy()))
-        for column in inputs.head(1000)
+        column.name: count
+        for column, count in zip(texts, counts, strict=True)
+        if count >= _WORDS_IN_PROSE * head.height
         # A survey's long answers are a few choices, not free text.
-        if column.dtype == pl.String and column.drop_nulls().n_unique() > len(column) / 3
+        and column.drop_nulls().n_unique() > head.height / 3
     }
-    wordiest = max(words, key=words.__getitem__, default=None)
-    return wordiest if wordiest is not None and words[wordiest] >= _WORDS_IN_PROSE else None
+    return max(words, key=words.__getitem__, default=None)

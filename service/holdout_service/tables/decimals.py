@@ -2,17 +2,17 @@
 
 import re
 from dataclasses import replace
+from itertools import compress
 
 import polars as pl
 
+from holdout_service.splits.stacks import changed, matching, totals
 from holdout_service.tables import names
 from holdout_service.tables.cells.numbers import CURRENCY
-from holdout_service.tables.cells.values import cellwise
 from holdout_service.tables.reading import Expected, ValueType
 from holdout_service.tables.table import Table
 
 _SAMPLED_ROWS = 200
-_WIDE = 50
 _WITHOUT_NUMBERS = (ValueType.SET, ValueType.TEXT, ValueType.SEQUENCE)
 _SIGNS = rf"(?:[%()+\-− ]|{CURRENCY})*"
 
@@ -30,12 +30,13 @@ def infer_decimal_mark(table: Table, separator: str, expected: Expected) -> Tabl
     """Take the decimal mark from the other columns. Record the columns that they do not settle."""
     if not (found := _ambiguous_columns(table, expected)):
         return table
-    seen = {mark for mark in ",." if any(_shows_decimals(cells, mark) for cells in table.frame)}
+    seen = {mark for mark in ",." if _shows_decimals(table.frame, mark)}
     if "," not in seen and separator != ";":
         return table  # A point is decimal, and `finite_numbers` asks about a comma.
+    with_points = changed([cells for cells, _ in found], lambda cells: cells.str.replace(",", "."))
     return replace(
         table,
-        frame=table.frame.with_columns(cells.str.replace(",", ".") for cells, _ in found),
+        frame=table.frame.with_columns(with_points),
         doubtful_columns=frozenset(cells.name for cells, mark in found if seen != {mark}),
     )
 
@@ -49,24 +50,17 @@ def _ambiguous_columns(table: Table, expected: Expected) -> list[tuple[pl.Series
         if cells.dtype == pl.String
         and not (names.suggests_id(cells.name) or cells.name in expected.ids)
     ]
-    if len(columns) > _WIDE and not cellwise(pl.DataFrame(columns), _has_three_decimals).any():
-        return []
-    return [(cells, mark) for cells in columns for mark in ",." if _is_ambiguous(cells, mark)]
+    return [(cells, mark) for mark in ",." for cells in _ambiguous(columns, mark)]
 
 
-def _has_three_decimals(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(rf"^{_SIGNS}[1-9]\d{{0,2}}[.,]\d{{3}}{_SIGNS}$").fill_null(False)
-
-
-def _is_ambiguous(cells: pl.Series, mark: str) -> bool:
-    """Whether a column has numbers with `mark`, and all of them read both ways."""
+def _ambiguous(columns: list[pl.Series], mark: str) -> list[pl.Series]:
+    """Return the columns that have numbers with `mark`, all of which read both ways."""
     number = rf"0|[1-9]\d{{0,2}}({re.escape(mark)}\d{{3}})?"
-    either = rf"^({_SIGNS}({number}){_SIGNS}|NA|NaN|n/a)$"
-    reads_both_ways = all(part.str.contains(either).all() for part in (cells.head(10), cells))
-    return reads_both_ways and cells.str.contains(mark, literal=True).any()
+    either = matching(columns, rf"^({_SIGNS}({number}){_SIGNS}|NA|NaN|n/a)$")
+    return list(compress(either, totals(either, lambda c: c.str.contains(mark, literal=True))))
 
 
-def _shows_decimals(cells: pl.Series, mark: str) -> bool:
-    head, mark = cells.head(_SAMPLED_ROWS), re.escape(mark)
-    is_decimal = head.str.contains(rf"^[+-]?(\d+{mark}(\d\d?|\d{{4,}})|0{mark}\d+)$")
-    return is_decimal.any() and head.str.contains(r"^[+-]?[\d.,]+$").all()
+def _shows_decimals(frame: pl.DataFrame, mark: str) -> bool:
+    numbers, mark = matching(frame.head(_SAMPLED_ROWS), r"^[+-]?[\d.,]+$"), re.escape(mark)
+    decimal = rf"^[+-]?(\d+{mark}(\d\d?|\d{{4,}})|0{mark}\d+)$"
+    return bool(totals(numbers, lambda cells: cells.str.contains(decimal)).any())

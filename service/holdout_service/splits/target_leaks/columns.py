@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from holdout.protocol.wording import counted
-from holdout_service.splits.arrays import Floats, Ints, SeededDraws, codes
+from holdout_service.splits.arrays import Bools, Floats, Ints, SeededDraws, codes, without
 from holdout_service.splits.cells import as_text, joined
+from holdout_service.splits.stacks import by_column, stacks
 from holdout_service.splits.target_leaks import dependence
 
 SHIFTS = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5)
@@ -55,8 +56,8 @@ def find_dependent_columns(
     >>> find_dependent_columns([labels], pl.DataFrame(), None, continuous=False)[0].kind
     'order'
     """
-    columns = [] if inputs is None else [column for column in inputs if column.name not in ids]
-    per_target = len(columns) + ids.width + 1
+    inputs = pl.DataFrame() if inputs is None else without(inputs, set(ids.columns))
+    per_target = inputs.width + ids.width + 1
     targets = targets[: max(1, MOST_TESTS // per_target)]
     if not targets or len(targets[0]) < 2:
         return []
@@ -64,44 +65,88 @@ def find_dependent_columns(
     rows = SeededDraws(0).order(len(targets[0]))[
         : int(np.clip(SAMPLED_CELLS // tests, *SAMPLED_ROWS))
     ]
+    inner = rows[(rows >= max(SHIFTS)) & (rows < len(targets[0]) - max(SHIFTS))]
+    views = [(rows, (0,)), (inner, SHIFTS)] if len(inner) > 1 else [(rows, (0,))]
+    of_ids, of_inputs = _read(ids, rows), [_read(inputs, some) for some, _ in views]
+
     found: dict[str | None, TargetLeak] = {}
     for target in targets:
-        for leak in _of_target(target, rows, ids, columns, tests, continuous):
+        samples = [_Sample.of(target, *view, tests, continuous=continuous) for view in views]
+        leaks = []
+        if not ids.width and samples[0].follows_order(rows[None].astype(np.float64)).any():
+            leaks.append(TargetLeak("order", None, SORTS))
+        leaks += _leaks("id", ids.columns, samples[:1], [of_ids])
+        leaks += _leaks("input", inputs.columns, samples, of_inputs)
+        for leak in leaks:
             found.setdefault(leak.column, leak)
     return list(found.values())
 
 
-def _of_target(
-    target: pl.Series,
-    rows: Ints,
-    ids: pl.DataFrame,
-    inputs: list[pl.Series],
-    tests: int,
-    continuous: bool,
-) -> Iterator[TargetLeak]:
-    aligned = _Sample.of(target, rows, (0,), tests, continuous=continuous)
-    inner = rows[(rows >= max(SHIFTS)) & (rows < len(target) - max(SHIFTS))]
-    samples = [aligned]
-    if len(inner) > 1:
-        samples.append(_Sample.of(target, inner, SHIFTS, tests, continuous=continuous))
+@dataclass(frozen=True, repr=False)
+class _Texts:
+    """A matrix of texts. Whatever is done to a text is done once, however often it occurs."""
 
-    if not ids.width and aligned.follows_order(rows.astype(np.float64)).any():
-        yield TargetLeak("order", None, SORTS)
-    for column in ids:
-        if how := _how_it_leaks(column, [aligned], is_id=True):
-            yield TargetLeak("id", column.name, how)
-    for column in inputs:
-        if how := _how_it_leaks(column, samples, is_id=False):
-            yield TargetLeak("input", column.name, how)
+    distinct: pl.Series  # sorted, and then a null
+    indexes: Ints
+
+    @classmethod
+    def of(cls, text: pl.Series, lines: int) -> "_Texts":
+        distinct = text.drop_nulls().unique().sort()
+        indexes = (text.rank("dense").cast(pl.Int64) - 1).fill_null(len(distinct))
+        return cls(distinct.extend_constant(None, 1), by_column(indexes, lines))
+
+    def places(self, keys: pl.Series) -> Floats:
+        """Return each text's place in the order of `keys`, which has one for each distinct text."""
+        return keys.rank("dense").cast(pl.Float64).to_numpy()[self.indexes]
+
+    @cached_property
+    def words(self) -> pl.Series:
+        return _words(self.distinct)
+
+    @cached_property
+    def orders(self) -> list[Floats]:
+        """As sorted by a machine, and by a person: `row9` comes before `row10`."""
+        padded = self.distinct.str.replace_all(r"\d+", "0" * 12 + "$0")
+        natural = padded.str.replace_all(r"0*(\d{12})", "$1")
+        return [self.places(self.distinct), self.places(natural)]
+
+    @cached_property
+    def stems(self) -> Floats:
+        """The places without the digits. A column that has none is all ties, and tells nothing."""
+        has_digits = self.distinct.str.contains(r"\d").fill_null(False).to_numpy()[self.indexes]
+        places = self.places(self.distinct.str.replace_all(r"\d+", ""))
+        return np.where(has_digits.any(axis=1, keepdims=True), places, 0)
+
+
+# Some columns' places in their table, and their sampled cells with shape (columns, rows).
+_Columns = tuple[Ints, Floats | _Texts]
+
+
+def _read(table: pl.DataFrame, rows: Ints) -> list[_Columns]:
+    read: list[_Columns] = []
+    for listed, stack in stacks(table[rows] if table.width else ()):
+        places, cells = np.array(listed), joined(stack)
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Null):
+            continue
+        if cells.dtype.is_numeric() or cells.dtype.is_temporal() or cells.dtype == pl.Boolean:
+            read.append((places, by_column(cells.to_physical().cast(pl.Float64), len(places))))
+            continue
+        text = as_text(cells)
+        numbers = text.cast(pl.Float64, strict=False)
+        is_text = by_column(numbers.is_null() & text.is_not_null(), len(places)).any(axis=1)
+        if not is_text.all():
+            read.append((places[~is_text], by_column(numbers, len(places))[~is_text]))
+        if count := int(is_text.sum()):
+            read.append((places[is_text], _Texts.of(text.filter(is_text.repeat(len(rows))), count)))
+    return read
 
 
 @dataclass(frozen=True, repr=False)
 class _Sample:
     """The target of some rows, once for each shift. Arrays have shape (shifts, rows)."""
 
-    rows: pl.Series
     shifts: tuple[int, ...]
-    words: pl.Series
+    texts: _Texts
     numbers: Floats
     classes: Ints
     class_count: int
@@ -115,102 +160,111 @@ class _Sample:
         shape = len(shifts), len(rows)
         text = as_text(target.gather(np.add.outer(shifts, rows).ravel()))
         numbers = text.cast(pl.Float64, strict=False)
-        classes = codes(text).reshape(shape)
+        classes = codes(text).reshape(shape).astype(np.min_scalar_type(-len(text)))
         ranks = numbers.fill_null(0).rank().to_numpy().reshape(shape) if continuous else None
         # The more columns and shifts are tried, the more it takes to rule out luck.
         evidence = 3 + math.log(tests * len(shifts))
         floats, count = numbers.to_numpy().reshape(shape), len(np.unique(classes[0]))
-        return cls(pl.Series(rows), shifts, _words(text), floats, classes, count, ranks, evidence)
+        return cls(shifts, _Texts.of(text, len(shifts)), floats, classes, count, ranks, evidence)
+
+    @property
+    def size(self) -> int:
+        return int(self.classes.shape[1])
 
     @property
     def has_classes(self) -> bool:
-        return self.class_count <= len(self.rows) / 2
+        return self.class_count <= self.size / 2
+
+    def measures(self, cells: Floats | _Texts, *, is_id: bool) -> Iterator[tuple[str, Floats]]:
+        """Yield each way to give the target away, with scores of shape (columns, shifts)."""
+        if isinstance(cells, _Texts):
+            orders = cells.orders
+            yield "spells out the target", self.names(cells)
+            yield "has a part that stands for the target", self.relabels(cells.stems)
+        else:
+            orders = [cells]
+            yield "is a copy of the target", self.copies(cells)
+        yield "is a relabelling of the target", self.relabels(orders[0])
+        if is_id or self.ranks is not None or self.size >= ROWS_TO_SEPARATE:
+            for order in orders:
+                yield SORTS, self.follows_order(order)
 
     def follows_order(self, values: Floats) -> Floats:
         if self.ranks is not None:
             scores = dependence.rank_correlation(values, self.ranks, self.evidence)
             return _at_least(CORRELATES, scores)
+        if not self.has_classes:
+            return np.zeros((len(values), len(self.shifts)))
         scores = dependence.order_separates_classes(values, self.classes, self.evidence)
-        return _at_least(SEPARATES, scores) if self.has_classes else np.zeros(len(self.shifts))
+        return _at_least(SEPARATES, scores)
 
     def relabels(self, values: Floats) -> Floats:
         # A column of many values, such as a patient's number, may fix the class and not tell it.
         values = np.nan_to_num(values, nan=np.inf)
-        if not self.has_classes or len(np.unique(values)) > 3 * self.class_count + 4:
-            return np.zeros(len(self.shifts))
-        scores = dependence.same_value_same_class(values, self.classes, self.evidence)
+        tried = dependence.distinct_counts(values) <= 3 * self.class_count + 4
+        tried &= (values != values[:, :1]).any(axis=1)
+        scores = np.zeros((len(values), len(self.shifts)))
+        if self.has_classes and tried.any():
+            scores[tried] = dependence.same_value_same_class(
+                values[tried], self.classes, self.evidence
+            )
         return _at_least(MATCHES, scores)
 
     def copies(self, values: Floats) -> Floats:
-        controls = values[self._others] == self.numbers[0]
-        scores = dependence.matches_beyond_chance(values == self.numbers, controls, self.evidence)
-        return _at_least(MATCHES, scores)
+        matches, controls = (
+            values[:, None] == self.numbers,
+            values[:, self._others] == self.numbers[0],
+        )
+        return _at_least(
+            MATCHES, dependence.matches_beyond_chance(matches, controls, self.evidence)
+        )
 
-    def names(self, text: pl.Series) -> Floats:
-        size = len(self.rows)
-        own = np.tile(np.arange(size), len(self.shifts))
-        cells = _words(text).gather(np.concatenate([own, self._others.ravel()]))
-        labels = pl.concat([self.words, *[self.words[:size]] * CONTROLS])
-        # A passage may well hold a free-text answer, so only a class is looked for within a cell.
-        found = cells == labels
-        if self.has_classes:
-            found = pl.select(pl.lit(cells).str.contains(pl.lit(labels), literal=True)).to_series()
-        matches, controls = np.split(found.to_numpy().reshape(-1, size), [len(self.shifts)])
+    def names(self, cells: _Texts) -> Floats:
+        labels = self.texts
+
+        def spell(of_cells: Ints, of_labels: Ints) -> Bools:
+            of_cells, of_labels = np.broadcast_arrays(of_cells, of_labels)
+            texts, words = cells.words[of_cells.ravel()], labels.words[of_labels.ravel()]
+            # A passage may well hold a free-text answer, so only a class is looked for within one.
+            within = pl.lit(texts).str.contains(pl.lit(words), literal=True)
+            found = pl.select(within).to_series() if self.has_classes else texts == words
+            return found.to_numpy().reshape(of_cells.shape)
+
+        own = cells.indexes[:, None], labels.indexes
+        others = cells.indexes[:, self._others], labels.indexes[0]
+        if len(cells.words) * len(labels.words) < cells.indexes.size * CONTROLS:
+            table = spell(np.arange(len(cells.words))[:, None], np.arange(len(labels.words)))
+            matches, controls = table[own], table[others]
+        else:
+            matches, controls = spell(*own), spell(*others)
         return _at_least(
             MATCHES, dependence.matches_beyond_chance(matches, controls, self.evidence)
         )
 
     @cached_property
     def _others(self) -> Ints:
-        size = len(self.rows)
-        return np.add.outer(np.arange(1, CONTROLS + 1), np.arange(size)) % size
+        return np.add.outer(np.arange(1, CONTROLS + 1), np.arange(self.size)) % self.size
 
 
-def _how_it_leaks(column: pl.Series, samples: list[_Sample], *, is_id: bool) -> str | None:
-    """Say how the column gives the target away, by the measure and the shift that fit best."""
-    is_words = column.dtype == pl.List(pl.String)
-    is_opaque = column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Null)
-    if is_opaque and not is_words:
-        return None
-    best, found = 0.0, None
-    for sample in samples:
-        for how, scores in _measures(joined(column.gather(sample.rows)), sample, is_id=is_id):
-            if (score := round(float(scores.max()), 6)) > best:
-                shift = sample.shifts[scores.argmax()]
-                rows = counted(abs(shift), "row")
-                away = f" {rows} further {'down' if shift > 0 else 'up'}" if shift else ""
-                best, found = score, how + away
-    return found
-
-
-def _measures(column: pl.Series, sample: _Sample, *, is_id: bool) -> Iterator[tuple[str, Floats]]:
-    if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean:
-        numbers = column.to_physical().cast(pl.Float64)
-    else:
-        column = as_text(column)
-        numbers = column.cast(pl.Float64, strict=False)
-
-    if numbers.null_count() == column.null_count():
-        orders = [numbers.to_numpy()]
-        yield "is a copy of the target", sample.copies(orders[0])
-    else:
-        yield "spells out the target", sample.names(column)
-        # As sorted by a machine, and by a person: `row9` comes before `row10`.
-        natural = column.str.replace_all(r"\d+", "0" * 12 + "$0").str.replace_all(
-            r"0*(\d{12})", "$1"
-        )
-        orders = [_places(column), _places(natural)]
-        if column.str.contains(r"\d").any():
-            stems = _places(column.str.replace_all(r"\d+", ""))
-            yield "has a part that stands for the target", sample.relabels(stems)
-    yield "is a relabelling of the target", sample.relabels(orders[0])
-    if is_id or sample.ranks is not None or len(column) >= ROWS_TO_SEPARATE:
-        for order in orders:
-            yield SORTS, sample.follows_order(order)
-
-
-def _places(text: pl.Series) -> Floats:
-    return text.rank("dense").cast(pl.Float64).to_numpy()
+def _leaks(
+    kind: Literal["id", "input"],
+    names: list[str],
+    samples: list[_Sample],
+    columns: list[list[_Columns]],
+) -> list[TargetLeak]:
+    """Say how each column gives the target away, by the measure and the shift that fit best."""
+    best: dict[int, tuple[float, str]] = {}
+    for sample, read in zip(samples, columns, strict=True):
+        for places, cells in read:
+            for how, scores in sample.measures(cells, is_id=kind == "id"):
+                for at in np.flatnonzero(scores.any(axis=1)):
+                    score = round(float(scores[at].max()), 6)
+                    shift = sample.shifts[scores[at].argmax()]
+                    rows = counted(abs(shift), "row")
+                    away = f" {rows} further {'down' if shift > 0 else 'up'}" if shift else ""
+                    if score > best.get(places[at], (0, ""))[0]:
+                        best[places[at]] = score, how + away
+    return [TargetLeak(kind, names[place], best[place][1]) for place in sorted(best)]
 
 
 def _words(text: pl.Series) -> pl.Series:

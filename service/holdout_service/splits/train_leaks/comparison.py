@@ -10,7 +10,7 @@ import polars as pl
 from holdout.protocol.wording import counted
 from holdout_service.messages import FileRefused, Note
 from holdout_service.splits.arrays import Bools, Ints, codes, without
-from holdout_service.splits.cells import as_text, group_keys, stack_names, stack_values
+from holdout_service.splits.cells import as_text, group_keys, stack_columns, stack_names
 from holdout_service.splits.rules import Columns
 from holdout_service.splits.similarity import near_across
 from holdout_service.splits.times import read_together
@@ -146,7 +146,7 @@ def same_inputs(new: pl.DataFrame, old: pl.DataFrame) -> Bools | None:
     """
     if not (pairs := _pairs(old, new, new.columns)):
         return None
-    both = _as_frame(stack_values(*pair) for pair in pairs)
+    both = _as_frame(stack_columns(pairs))
     copies: Bools = first_copies(both)[old.height :] < old.height
     return None if copies.any() and _has_few_rows(both, old.height) else copies
 
@@ -206,7 +206,7 @@ class _Comparison:
         known = [_then(theirs, self.given) for _, theirs in self.inputs]
         ours = [column for column, _ in self.inputs]
         ours, known = _in_like_units(ours, known)
-        both = _as_frame(stack_values(*pair) for pair in zip(known, ours, strict=True))
+        both = _as_frame(stack_columns(zip(known, ours, strict=True)))
         test_end, given_end = self.test.height, self.test.height + self.given.height
         # A column that is empty on one side, or has codes there for words, would hide every copy.
         alike = [
@@ -326,7 +326,7 @@ def _in_like_units(
         at
         for at, sides in enumerate(zip(ours, known, strict=True))
         if all(
-            side.dtype.is_numeric() and (side.cast(pl.Float64).abs() < 1e100).any()
+            side.dtype.is_numeric() and (abs(side.cast(pl.Float64).to_numpy()) < 1e100).any()
             for side in sides
         )
         if any(side.dtype.is_float() for side in sides)
@@ -355,12 +355,15 @@ def _pairs(other: pl.DataFrame, table: pl.DataFrame, names: Iterable[str]) -> li
 
 def _column(table: pl.DataFrame, like: pl.Series) -> pl.Series:
     """Return the table's column of that name, or else a column of nulls."""
-    return table.get_column(like.name, default=like.clear(table.height))
+    found = table.get_column(like.name, default=None)
+    return like.clear(table.height) if found is None else found
 
 
 def _then(column: pl.Series, table: pl.DataFrame) -> pl.Series:
     """Return a column, followed by the table's of that name."""
-    frames = [side.to_frame("cells") for side in (column, _column(table, column))]
+    if (rest := _column(table, column)).dtype == column.dtype:
+        return column.clone().append(rest)
+    frames = [side.to_frame("cells") for side in (column, rest)]
     return pl.concat(frames, how="vertical_relaxed").to_series()
 
 

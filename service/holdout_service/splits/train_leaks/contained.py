@@ -12,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from holdout_service.splits.arrays import Bools, Ints
+from holdout_service.splits.arrays import Bools, Ints, without
 from holdout_service.splits.similarity import Hashes, batches
+from holdout_service.splits.stacks import totals
 
 WINDOW = 8  # words
 # In letters. Nobody writes a long text twice by chance, and a tiny one is everywhere.
@@ -32,6 +33,7 @@ MOST_TEXTS_AT_AN_ANCHOR = 32
 BATCH_BYTES = 2_000_000
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_HAS_WORDS = rf"\S\s+\S+\s+\S|[{_UNSPACED}\p{{Thai}}]{{4}}"
 # Operators are words, since "2 + 3" is not "2 - 3".
 _WORD = rf"[{_UNSPACED}]|[\p{{L}}\p{{M}}\p{{N}}--[{_UNSPACED}]]+|[\p{{Sm}}*/^%-]"
 _ESCAPED = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
@@ -76,6 +78,8 @@ def text_cells(table: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each column's name with its `row` and `text`, once for each field of text at any depth."""
     rows = pl.Series("row", np.arange(table.height))
     for column in table:
+        if column.dtype.is_numeric():
+            continue
         for cells in _leaves(pl.DataFrame([rows, column.alias("text")])):
             yield column.name, cells.drop_nulls()
 
@@ -99,7 +103,11 @@ def _leaves(cells: pl.DataFrame) -> Iterator[pl.DataFrame]:
 def searched_texts(test: pl.DataFrame, named: str | None) -> pl.DataFrame:
     """The `row` and `text` of what tells test rows apart: free text, and the column `named`."""
     found = [pl.DataFrame(schema={"row": pl.Int64, "text": pl.String})]
-    for name, cells in text_cells(test):
+    # Counted for all columns at once: without spaces, a column of text has no sentences.
+    plain = [column for column in test if column.dtype == pl.String and column.name != named]
+    counts = totals(plain, lambda cells: cells.str.contains(_HAS_WORDS))
+    wordless = {column.name for column, count in zip(plain, counts, strict=True) if not count}
+    for name, cells in text_cells(without(test, wordless)):
         # A system prompt recurs, and earlier turns may be examples from the training rows.
         is_own = pl.len().over("text") <= max(MOST_TEXTS, test.height // 10)
         texts = cells.filter(is_own).unique("row", keep="last", maintain_order=True)
@@ -113,7 +121,7 @@ def searched_texts(test: pl.DataFrame, named: str | None) -> pl.DataFrame:
 def _are_sentences(texts: pl.Series) -> bool:
     """Unlike dates, paths and names, which have fewer than two spaces or no word in most cells."""
     starts = texts.str.slice(0, 500)
-    has_words = starts.str.contains(rf"\S\s+\S+\s+\S|[{_UNSPACED}\p{{Thai}}]{{4}}")
+    has_words = starts.str.contains(_HAS_WORDS)
     is_dated = starts.str.contains(r"\b(19|20)\d\d\b") & (starts.str.len_chars() < LONG)
     return bool((has_words & ~is_dated).sum() > len(texts) / 2)
 

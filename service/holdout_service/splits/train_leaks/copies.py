@@ -1,5 +1,6 @@
 """Equal rows in training and test data, and whether they are copies or only alike by chance."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import bdtrc
 
 from holdout_service.splits.arrays import Bools, Floats, Ints, codes, renumber
 from holdout_service.splits.cells import as_text
+from holdout_service.splits.stacks import stacks
 from holdout_service.splits.train_leaks.contained import LONG
 from holdout_service.splits.units import first_copies
 
@@ -93,20 +95,28 @@ def _expected_equals(stacked: pl.DataFrame, test_rows: int) -> tuple[Floats, Boo
     # Frequencies come from the larger side alone, since copies would make their values common.
     larger = slice(test_rows, rows) if train_rows > test_rows else slice(test_rows)
     by_all, by_varied = np.full((2, test_rows), float(train_rows))
-    has_content, variety = np.zeros(test_rows, np.bool_), {}
-    for column in stacked:
-        values = codes(column)
+    has_content, variety = np.zeros(test_rows, np.bool_), dict.fromkeys(stacked.columns, 0)
+    for column, values in _coded(stacked):
         counts = np.bincount(values[larger], minlength=rows)
         share = np.maximum(counts[values[:test_rows]], 1) / counts.sum()
         by_all *= np.where(counts[values[:test_rows]] > 1, share, share * _novelty(counts))
-        variety[column.name] = np.count_nonzero(counts)
+        variety[column.name] = int(np.count_nonzero(counts))
         if variety[column.name] > FEW_VALUES:
             by_varied *= share
-        has_content |= _is_content(column[:test_rows], variety[column.name] / counts.sum())
+        if not has_content.all():
+            has_content |= _is_content(column[:test_rows], variety[column.name] / counts.sum())
     is_rare = (by_varied < RARE) & ~has_content
     if is_rare.any() and _is_crowded(stacked, max(variety, key=variety.__getitem__)):
         return by_all, has_content
     return by_all, has_content | is_rare
+
+
+def _coded(frame: pl.DataFrame) -> Iterator[tuple[pl.Series, Ints]]:
+    """Yield each column with its distinct values numbered from 0."""
+    for places, stack in stacks(frame):
+        for place, shared in zip(places, codes(stack).reshape(len(places), -1), strict=True):
+            own = shared if len(places) == 1 else np.unique(shared, return_inverse=True)[1]
+            yield frame.to_series(place), own
 
 
 def _is_crowded(rows: pl.DataFrame, column: str) -> bool:

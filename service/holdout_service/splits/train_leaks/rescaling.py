@@ -17,6 +17,7 @@ PROBES = 256
 # It is believed once this many rows follow it, to within this share of each column's spread.
 FEWEST_PAIRS = 8
 TOLERANCE = 2e-3
+_CELLS_AT_ONCE = 2**17
 
 Rounding = Callable[[Floats], Floats]
 
@@ -28,43 +29,60 @@ def rounded_alike(pairs: list[tuple[Floats, Floats]]) -> list[tuple[Floats, Floa
     [0.12, 3.0]
     """
     # At a half, numpy rounds the product and printf the exact value. One program wrote the file.
-    attempts = [[_rounded(*pair, exact) for pair in pairs] for exact in (np.float64, np.longdouble)]
+    attempts = [list(_rounded(pairs, exact)) for exact in (np.float64, np.longdouble)]
     best = max(attempts, key=lambda attempt: sum(agreeing for agreeing, _ in attempt))
     return [pair for _, pair in best]
 
 
 def _rounded(
-    first: Floats, second: Floats, precision: type[np.floating]
-) -> tuple[int, tuple[Floats, Floats]]:
-    """The pair under the rounding that gives it the most values in common, and how many."""
-    choices = [(first, second)]
-    choices += [(first, rounding(second)) for rounding in _roundings(first, second, precision)]
-    choices += [(rounding(first), second) for rounding in _roundings(second, first, precision)]
-    if len(choices) == 1:
-        return 0, choices[0]
-    scored = [(len(np.intersect1d(_single(a), _single(b))), (a, b)) for a, b in choices]
-    return max(scored, key=lambda choice: choice[0])
+    pairs: list[tuple[Floats, Floats]], precision: type[np.floating]
+) -> Iterator[tuple[int, tuple[Floats, Floats]]]:
+    """Each pair under the rounding that gives it the most values in common, and how many."""
+    step = max(1, _CELLS_AT_ONCE // sum(map(len, pairs[0]))) if pairs else 1
+    for start in range(0, len(pairs), step):
+        some = pairs[start : start + step]
+        firsts, seconds = map(np.stack, zip(*some, strict=True))
+        roundings = _roundings(firsts, seconds, precision), _roundings(seconds, firsts, precision)
+        for (first, second), of_second, of_first in zip(some, *roundings, strict=True):
+            choices = [(first, second)]
+            choices += [(first, rounding(second)) for rounding in of_second]
+            choices += [(rounding(first), second) for rounding in of_first]
+            if len(choices) == 1:
+                yield 0, choices[0]
+                continue
+            scored = [(len(np.intersect1d(_single(a), _single(b))), (a, b)) for a, b in choices]
+            yield max(scored, key=lambda choice: choice[0])
 
 
-def _roundings(coarse: Floats, fine: Floats, precision: type[np.floating]) -> Iterator[Rounding]:
-    """The coarsest rounding of each kind that leaves `coarse` as it is, and changes `fine`."""
+def _roundings(coarse: Floats, fine: Floats, precision: type[np.floating]) -> list[list[Rounding]]:
+    """For each column, the coarsest rounding of each kind that keeps `coarse` and changes `fine`.
+
+    Both have shape (columns, rows).
+    """
     digits = range(MOST_DECIMALS + 1)
     kinds: list[list[Rounding]] = [
         [partial(_to_decimals, decimals=count, precision=precision) for count in digits],
         [partial(_to_significant, digits=count) for count in digits[2:7]],
         [_to_half],
     ]
+    found: list[list[Rounding]] = [[] for _ in coarse]
     for kind in kinds:
-        fitting = next((rounding for rounding in kind if _keeps(rounding, coarse)), None)
-        if fitting and not _keeps(fitting, fine):
-            yield fitting
+        unfitted = np.arange(len(coarse))
+        for rounding in kind:
+            fitting = _kept(rounding, coarse, unfitted)
+            unfitted = np.setdiff1d(unfitted, fitting)
+            for column in np.setdiff1d(fitting, _kept(rounding, fine, fitting)):
+                found[column].append(rounding)
+    return found
 
 
-def _keeps(rounding: Rounding, values: Floats) -> bool:
-    return all(
-        np.array_equal(_single(rounding(some)), _single(some), equal_nan=True)
-        for some in (values[:20], values)
-    )
+def _kept(rounding: Rounding, values: Floats, columns: Ints) -> Ints:
+    """Return those of the columns that the rounding leaves as they are."""
+    for rows in (slice(1), slice(20), slice(None)):
+        some = values[columns, rows]
+        after, before = _single(rounding(some)), _single(some)
+        columns = columns[((after == before) | (np.isnan(after) & np.isnan(before))).all(axis=1)]
+    return columns
 
 
 def _to_decimals(values: Floats, decimals: int | Floats, precision: type[np.floating]) -> Floats:
@@ -108,8 +126,7 @@ def scaled_back(train: list[Floats], known: list[Floats]) -> list[Floats] | None
     for count in (len(order), 4 * FEWEST_PAIRS, 2 * FEWEST_PAIRS):
         chosen = order[:count]
         pairs = [(a[nearest[chosen]], b[probes[chosen]]) for a, b in zip(train, known, strict=True)]
-        lines = [_line(*pair) for pair in pairs]
-        fits = np.logical_and.reduce([_follow(*pairs[at], lines[at]) for at in varied])
+        fits = np.logical_and.reduce([_follow(*pairs[at], _line(*pairs[at])) for at in varied])
         # Columns that count up together, as a trend and a date do, fit some line by themselves.
         following = np.unique(theirs[probes[chosen[fits]]], axis=0)
         if (

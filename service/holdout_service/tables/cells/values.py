@@ -1,8 +1,6 @@
 """Columns of any type as text or booleans."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from holdout.protocol.classes import BOOLEANS
 from holdout_service.splits.cells import json_text
+from holdout_service.splits.stacks import Cellwise, by_column, stacks
 from holdout_service.tables.faults import Findings
 
-_BLOCK_CELLS = 2**18
 MISSING_WORDS = ["na", "n/a", "nan", "null", "none", "<na>", "#n/a"]
 
 # What print() and spreadsheets put around one value, from the outside in.
@@ -83,21 +81,19 @@ def as_booleans(cells: pl.Series) -> pl.Series:
     return words.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
-def cellwise(frame: pl.DataFrame, judge: Callable[[pl.Series], pl.Series]) -> NDArray[Any]:
+def cellwise(frame: pl.DataFrame, judge: Cellwise) -> NDArray[np.bool_]:
     """`judge` on each cell, as a (rows, columns) matrix. Short columns share one call.
 
     >>> cellwise(pl.DataFrame({"a": ["1", "x"], "b": [0.0, 2.0]}), says_boolean).tolist()
     [[True, True], [False, False]]
     """
-    columns, step = frame.get_columns(), max(1, _BLOCK_CELLS // max(1, frame.height))
-    if len(set(frame.dtypes)) > 1:
-        columns = list(map(as_text, columns))
-    blocks = (pl.concat(columns[at : at + step]).rechunk() for at in range(0, frame.width, step))
-    judged = np.concatenate([judge(block).to_numpy() for block in blocks])
-    return judged.reshape(frame.width, frame.height).T
+    judged, is_mixed = np.empty(frame.shape[::-1], np.bool_), len(set(frame.dtypes)) > 1
+    for places, cells in stacks(frame):
+        judged[places] = by_column(judge(as_text(cells) if is_mixed else cells), len(places))
+    return judged.T
 
 
-def columns_where(frame: pl.DataFrame, judge: Callable[[pl.Series], pl.Series]) -> list[str]:
+def columns_where(frame: pl.DataFrame, judge: Cellwise) -> list[str]:
     """The columns in which `judge` accepts every cell."""
     columns = frame.columns
     return [columns[at] for at in np.flatnonzero(cellwise(frame, judge).all(axis=0))]

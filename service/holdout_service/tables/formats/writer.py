@@ -6,6 +6,7 @@ from typing import Literal
 import polars as pl
 
 from holdout.protocol.spreadsheets import FORMULA
+from holdout_service.splits.stacks import changed
 from holdout_service.tables.cells.values import as_text
 
 
@@ -21,7 +22,7 @@ def write_table(frame: pl.DataFrame, file_format: Literal["csv", "parquet"]) -> 
     if file_format == "parquet":
         frame.write_parquet(file)
     else:
-        flat = pl.DataFrame([_flat(cells) for cells in frame])
+        flat = pl.DataFrame(changed(frame, _flat))
         flat.columns = _inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
         flat.write_csv(file)
     return file.getvalue()

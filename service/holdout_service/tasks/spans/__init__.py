@@ -29,6 +29,7 @@ from holdout_service.tasks.spans.sentences import (
     are_marked,
     are_tags,
     by_sentence,
+    has_tags,
     may_be_tags,
     with_chosen_tags,
 )
@@ -61,12 +62,12 @@ class Spans(Task):
 
     def tidy_labels(self, table: Table, options: LabelOptions, *, is_stated: bool) -> Table:
         table = with_chosen_tags(table, options.targets)
-        if not any(map(may_be_tags if is_stated else are_tags, table.frame)):
+        if not has_tags(table.frame, is_stated=is_stated):
             return table
         return by_sentence(table, [part for name in options.ids for part in name.split(",")])
 
     def tidy_predictions(self, table: Table, layout: Layout) -> Table:
-        has_tokens = any(map(may_be_tags, table.frame))
+        has_tokens = has_tags(table.frame, is_stated=True)
         return by_sentence(table, layout.id_columns) if has_tokens else table
 
     def join_rows(self, table: Table, ids: Sequence[str]) -> Table:

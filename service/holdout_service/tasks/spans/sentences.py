@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from holdout_service.messages import Note
+from holdout_service.splits.stacks import matching
 from holdout_service.tables import names
 from holdout_service.tables.arrays import Bools
 from holdout_service.tables.cells.values import as_text
@@ -17,6 +18,7 @@ TAGS_COLUMN = "tags"
 MARK = "[BIESLUMWbieslumw]"
 # `O`, or a mark of place that stands alone, before a kind or after one.
 TAG = rf"[Oo]|{MARK}(?:[-_]\S+)?|[\w-]+[-_]{MARK}"
+_KIND = r"\p{L}[\w.:/-]*"
 
 _SENTENCE = names.folded("sentence sent sentence_id sent_id sentence_idx sentence_no") | {
     "sentence #"
@@ -37,7 +39,7 @@ def are_marked(cells: pl.Series) -> bool:
 
 def are_kinds(cells: pl.Series) -> bool:
     """Whether each cell is one word, as a bare kind such as `PER` is."""
-    return _all_match(cells, r"\p{L}[\w.:/-]*")
+    return _all_match(cells, _KIND)
 
 
 def are_tags(cells: pl.Series) -> bool:
@@ -50,6 +52,13 @@ def are_tags(cells: pl.Series) -> bool:
     marks = set(tags.str.replace(r"^(.)[-_].+$|^.+[-_](.)$", "${1}${2}"))
     has_kinds = (tags.str.len_chars() > 1).any()
     return marks >= set("BO" if has_kinds else "BIO") or marks >= set("BME")
+
+
+def has_tags(frame: pl.DataFrame, *, is_stated: bool) -> bool:
+    """Whether any column holds tags."""
+    if is_stated:
+        return any(map(may_be_tags, matching(frame, f"^(?:{TAG}|{_KIND})$")))
+    return any(map(are_tags, matching(frame, f"^(?:{TAG})$")))
 
 
 def may_be_tags(cells: pl.Series) -> bool:

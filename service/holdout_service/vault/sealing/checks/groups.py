@@ -11,8 +11,9 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import listing
 from holdout_service import splits
 from holdout_service.datasets import Layout
-from holdout_service.ids.respelling import are_dates
+from holdout_service.ids.respelling import written_dates
 from holdout_service.metrics import Ints
+from holdout_service.splits.stacks import matching
 from holdout_service.tables import names
 from holdout_service.tasks import TASKS
 from holdout_service.vault.sealing.choices import Choices
@@ -103,7 +104,11 @@ def _fewest_values(name: str, rows: int) -> float:
 def _codes_of_one_label(table: pl.DataFrame, ids: Sequence[str], classes: Ints) -> list[str]:
     """Return the columns of many arbitrary codes whose rows share their label, by any name."""
     features = splits.without(table, ids)
-    if not (tried := list(islice(filter(_has_codes, features), _MOST_TRIED))):
+    samples = (column.drop_nulls().head(100) for column in features if column.dtype == pl.String)
+    numbered = matching(samples, r"^\S*\d\S*$")
+    coded = {c.name for c in numbered} - {c.name for c in written_dates(numbered)}
+    candidates = (c for c in features if c.name in coded or c.dtype.is_integer())
+    if not (tried := list(islice(filter(_has_many_repeats, candidates), _MOST_TRIED))):
         return []
     # Copies of a row share every value, and are kept together anyway.
     plain = [column for column in features if not column.dtype.is_nested()]
@@ -119,13 +124,7 @@ def _codes_of_one_label(table: pl.DataFrame, ids: Sequence[str], classes: Ints) 
     return found
 
 
-def _has_codes(column: pl.Series) -> bool:
-    if column.dtype == pl.String:
-        sample = column.drop_nulls().head(100)
-        if not sample.str.contains(r"^\S*\d\S*$").all() or are_dates(sample):
-            return False
-    elif not column.dtype.is_integer():
-        return False
+def _has_many_repeats(column: pl.Series) -> bool:
     distinct, rows = column.n_unique(), column.count()
     return max(_FEWEST_CODES, rows / _MOST_ROWS_A_CODE) <= distinct <= rows / 2
 

@@ -10,7 +10,7 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import listing
 from holdout_service import splits
 from holdout_service.datasets import Labels
-from holdout_service.ids.respelling import are_dates
+from holdout_service.ids.respelling import are_dates, written_dates
 from holdout_service.messages import FileRefused, Note
 from holdout_service.splits import Relations, TargetLeak
 from holdout_service.splits.arrays import Floats, Ints
@@ -105,7 +105,9 @@ def _of_groups(view: View) -> Iterator[TargetLeak]:
 def _runs(view: View, *, has_training_rows: bool) -> Iterator[TargetLeak]:
     keys = [column for column in view.ids if column.n_unique() > 0.9 * len(column)]
     if has_training_rows:
-        keys += [c for c in view.inputs if c.name not in view.ids.columns and _places_rows(c)]
+        inputs = splits.without(view.inputs, set(view.ids.columns))
+        dates = {column.name for column in written_dates(inputs) if column.count()}
+        keys += [column for column in inputs if column.name in dates or _places_rows(column)]
     elif not view.ids.width:
         keys = [pl.Series(ROW_ORDER, np.arange(len(view.targets[0])))]
     bar = _RUNS_BESIDE_TRAINING if has_training_rows else _RUNS_ALONE
@@ -144,11 +146,11 @@ def _as_instants(dates: pl.Series) -> pl.Series:
 
 def _places_rows(column: pl.Series) -> bool:
     """Whether an input only says where a row stands: a date, a counter or a second id."""
-    if column.dtype in (pl.Date, pl.Datetime) or _are_written_dates(column):
+    if column.dtype in (pl.Date, pl.Datetime):
         return True
     if not (column.dtype.is_integer() or names.suggests_id(column.name)) or column.has_nulls():
         return False
-    if column.dtype.is_nested() or not all(c.is_unique().all() for c in (column.head(100), column)):
+    if column.dtype.is_nested() or any(c.n_unique() < len(c) for c in (column.head(100), column)):
         return False
     return names.suggests_id(column.name) or not _has_gaps(column)
 
