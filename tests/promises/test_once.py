@@ -39,7 +39,7 @@ def test_other_predictions_are_refused_and_their_score_is_shown_nowhere(churn):
         churn.submit("deep", predictions(37))
 
     assert refusal.value.result == first
-    for part in ("deep", "by admin", f"{first.scored_at:%Y-%m-%d}", "accuracy 0.9 (", "new spec"):
+    for part in ("deep", "by admin", f"{first.scored_at:%Y-%m-%d}", "accuracy 0.900 (", "new spec"):
         assert part in str(refusal.value)
     told = [refusal.value.document, list(churn.log()), churn.leaderboard().raw]
     assert "0.63" not in without_seconds(json.dumps(told))
