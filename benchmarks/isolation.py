@@ -8,12 +8,14 @@ Each case gets a new server on SQLite, with default settings but for the rate li
 import argparse
 import gzip
 import itertools
+import json
 import multiprocessing
 import os
 import socket
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from http.client import HTTPResponse
 
@@ -41,11 +43,13 @@ class Scene:
         return max(1, int(full * self.scale))
 
     def post(self, path: str, **request) -> str:
-        """Send one request, without retries. Returns its status, and the limit that refused it."""
+        """Send one request, without retries. Returns its status, and why it was refused."""
         headers = {"Authorization": f"Bearer {self.vault.token}"}
         with httpx.Client(headers=headers, timeout=600, trust_env=False, verify=False) as client:
             reply = client.post(f"{self.vault.url}/api/v1{path}", **request)
-        return f"{reply.status_code} {reply.json().get('limit', '')}".strip()
+        answer = reply.json()
+        reasons = [problem["code"] for problem in answer.get("problems", ())]
+        return " ".join([str(reply.status_code), *reasons, answer.get("limit", "")]).strip()
 
 
 def case(prepare: Callable[[Scene], Load]) -> Callable[[Scene], Load]:
@@ -54,10 +58,59 @@ def case(prepare: Callable[[Scene], Load]) -> Callable[[Scene], Load]:
     return prepare
 
 
+CHECKS = "/test-sets/small/checks"
+PREDICTIONS = "".join(f"{key},{label}\n" for key, label in LABELS.items())
+
+
+def four_at_once(send: Callable[[], str]) -> str:
+    with ThreadPoolExecutor(4) as pool:
+        return ", ".join(pool.map(lambda _: send(), range(4)))
+
+
+@case
+def long_name(scene: Scene) -> Load:
+    file = gzip.compress(f"id,{'a_' * scene.sized(2_500_000)}\n{PREDICTIONS}".encode())
+    return lambda _: four_at_once(lambda: scene.post(CHECKS, content=file))
+
+
 @case
 def many_rows(scene: Scene) -> Load:
     file = gzip.compress(b"id,y\n" + b"a,1\n" * scene.sized(19_900_000))
-    return lambda _: scene.post("/test-sets/small/checks", content=file)
+    return lambda _: scene.post(CHECKS, content=file)
+
+
+@case
+def new_keys(scene: Scene) -> Load:
+    labels = {f"r{row}": row % 2 for row in range(scene.sized(9000))}
+    scene.vault.seal("keyed", labels, metrics=["accuracy"])
+    file = json.dumps([{key: label} for key, label in labels.items()]).encode()
+    return lambda _: scene.post("/test-sets/keyed/checks", content=file)
+
+
+@case
+def large_files(scene: Scene) -> Load:
+    """Four that unpack to 2 GiB, for a set with enough rows that they are read."""
+    labels = {f"r{row}": row % 2 for row in range(4096)}
+    scene.vault.seal("large", labels, metrics=["accuracy"])
+    remark = gzip.compress(b"x" * scene.sized(2**31 // len(labels) - 16) + b"\n")
+    rows = (gzip.compress(f"{key},{label},".encode()) + remark for key, label in labels.items())
+    file = gzip.compress(b"id,y,remark\n") + b"".join(rows)
+    return lambda _: four_at_once(lambda: scene.post("/test-sets/large/checks", content=file))
+
+
+@case
+def printed_list(scene: Scene) -> Load:
+    file = str(["cat", "dog"] * scene.sized(1_000_000)).encode()
+    return lambda _: scene.post(CHECKS, content=file)
+
+
+@case
+def long_text(scene: Scene) -> Load:
+    inputs = "".join(f"{key},some words about the row {key}\n" for key in LABELS)
+    scene.vault.seal("texts", LABELS, inputs=f"id,text\n{inputs}".encode(), metrics=["accuracy"])
+    words = " ".join(f"w{number:06}" for number in range(scene.sized(2_500_000)))
+    file = f"id,text\nt1,{words}\n".encode()
+    return lambda _: scene.post("/test-sets/texts/leak-checks", content=file)
 
 
 class Reader:

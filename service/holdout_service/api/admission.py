@@ -8,8 +8,8 @@ places aside, which keeps the slots for small ones.
 
 import asyncio
 import traceback
-from collections.abc import AsyncIterator, Callable, Hashable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
 import anyio
@@ -31,12 +31,12 @@ class Job:
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     sizes: dict[Hashable, int] = field(default_factory=dict)
     granted: int = 0  # 0 while it is small
-    is_abandoned: bool = False
+    refusal: Refusal | None = None  # It is kept, since work may catch it and go on.
     watcher: asyncio.Task[None] | None = None
 
     def checkpoint(self) -> None:
-        if self.is_abandoned:
-            raise Refusal(Code.INVALID_REQUEST, "The caller hung up, so the work was stopped.")
+        if self.refusal:
+            raise self.refusal
 
     def reserve(self, purpose: Hashable, size: int) -> None:
         if self._needs_more(purpose, size):
@@ -61,7 +61,7 @@ class Job:
         async def wait_for_disconnect() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
-            self.is_abandoned = True
+            self.refusal = Refusal(Code.INVALID_REQUEST, "The caller hung up, so the work stopped.")
             self.admission.advance()
 
         self.watcher = self.watcher or asyncio.create_task(wait_for_disconnect())
@@ -78,6 +78,7 @@ class Admission:
         self.small = (budget - self._largest - self._other_large) // (2 * slots)
         self._in_slots: list[Job] = []
         self._aside: list[Job] = []
+        self._replies: list[tuple[str, int]] = []  # the user and size of each that is not yet read
         # Those that wait, in the order in which they came.
         self._for_slots: dict[Job, asyncio.Event] = {}
         self._for_memory: dict[Job, asyncio.Event] = {}
@@ -106,7 +107,7 @@ class Admission:
     async def grow(self, job: Job) -> None:
         """Wait until the job has the memory that it wants."""
         if job.wanted > self._largest:
-            raise Refusal(
+            job.refusal = Refusal(
                 Code.TOO_LARGE,
                 f"This needs more than the {self._largest // 10**6:,} MB of memory that the vault "
                 "has for one request. Send fewer rows or columns, or ask its operator for more "
@@ -117,28 +118,43 @@ class Admission:
         self.advance()
         while not await self._comes_soon(turn):
             if job in self._in_slots and self._for_slots:
-                raise _busy()  # It only waits, in a slot that another could use.
+                job.refusal = _busy()  # It only waits, in a slot that another could use.
+                self.advance()
         job.checkpoint()
+
+    @contextmanager
+    def replying(self, user: str, size: int) -> Iterator[None]:
+        """Count a reply's memory until it has been read. It holds no slot."""
+        self._replies.append((user, size))
+        try:
+            yield
+        finally:
+            self._replies.remove((user, size))
+            self.advance()
 
     def advance(self) -> None:
         """Let each job go on that can."""
         for job in list(self._for_memory):
-            if job.is_abandoned or self._fits(job):
-                job.granted = job.granted if job.is_abandoned else job.wanted
+            if job.refusal or self._fits(job):
+                job.granted = job.granted if job.refusal else job.wanted
                 self._for_memory.pop(job).set()
         for job in list(self._in_slots):
             if (job.granted or job in self._for_memory) and self._has_room(self._aside, job):
                 self._in_slots.remove(job)
                 self._aside.append(job)
-        while ready := [job for job in self._for_slots if self._has_room(self._in_slots, job)]:
+        while ready := [job for job in self._for_slots if self._may_start(job)]:
             job = min(ready, key=lambda job: _held(self._in_slots, job.user))
             self._in_slots.append(job)
             self._for_slots.pop(job).set()
 
     def _fits(self, job: Job) -> bool:
         others = (other.granted for other in (*self._in_slots, *self._aside) if other is not job)
-        sizes = [job.wanted, *others]
+        sizes = [job.wanted, *others, *(size for _, size in self._replies)]
         return sum(sizes) - max(sizes) <= self._other_large
+
+    def _may_start(self, job: Job) -> bool:
+        unread = sum(size for user, size in self._replies if user == job.user)
+        return self._has_room(self._in_slots, job) and unread <= self._other_large
 
     def _has_room(self, places: list[Job], job: Job) -> bool:
         """Whether a place is free, and the job's user would leave one to the others."""

@@ -18,7 +18,7 @@ from holdout_service.accounts.authentication import authenticate
 from holdout_service.accounts.callers import Caller
 from holdout_service.api.bodies import Model, has_long_body, with_json_body
 from holdout_service.api.problems import as_refusal, documented, problem_response
-from holdout_service.api.throttling import slot
+from holdout_service.api.throttling import counted_until_read, slot
 from holdout_service.messages import Refusal
 from holdout_service.vault.core.access import log_refusal
 
@@ -60,7 +60,7 @@ class GuardedRoute(APIRoute):
                 response = await handle(await self.prepare(request))
             if not caller.is_logged and action is not Action.PROVE:
                 raise RuntimeError("an answer without a log entry")
-            return response
+            return counted_until_read(response)
 
         async def guarded(request: Request) -> Response:
             try:

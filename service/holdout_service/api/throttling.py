@@ -4,7 +4,8 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
+from starlette.types import Receive, Scope, Send
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
@@ -33,6 +34,28 @@ async def _hold_slot(request: Request) -> AsyncIterator[None]:
 
 
 SLOT = Depends(_hold_slot, scope="function")  # for a route without an upload
+
+_LONG_REPLY_BYTES = 2**20
+
+
+class _CountedReply(Response):
+    """A reply whose body stays in the budget of memory while the caller reads it."""
+
+    def __init__(self, response: Response) -> None:
+        vars(self).update(vars(response))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start = {"status": self.status_code, "headers": self.raw_headers}
+        with scope["app"].state.admission.replying(scope["state"]["caller"].name, len(self.body)):
+            await send({"type": "http.response.start", **start})
+            await send({"type": "http.response.body", "body": self.body, "more_body": True})
+            await send({"type": "http.response.body"})  # It waits until the rest has gone.
+
+
+def counted_until_read(response: Response) -> Response:
+    is_long = len(getattr(response, "body", b"")) > _LONG_REPLY_BYTES
+    return _CountedReply(response) if is_long else response
+
 
 _BURST_SECONDS = 2
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from holdout_service import work
 from holdout_service.messages import Note
 from holdout_service.metrics.arrays import Floats, Ints, Predicted, Truth
 from holdout_service.metrics.definition import Metric
@@ -61,6 +62,7 @@ def scores_by_method_1(
 def _score(metrics: Sequence[Metric], sample: Sample) -> Scored:
     scored = Scored({}, [])
     for metric in metrics:
+        work.checkpoint()
         if measured := measure(metric, sample):
             scored.estimates[metric.name] = estimate(metric, sample, measured)
         note = measured.note if measured else _failure_note(metric, sample)

@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 from rensa import RMinHash
 
+from holdout_service import work
 from holdout_service.splits.arrays import Bools, Ints, first_equal_row, merge, renumber
 from holdout_service.splits.cells import as_text
 
@@ -32,6 +33,7 @@ SAMPLE = 1000
 FEWEST_RARE = 12
 ENOUGH_RARE = 100
 
+_BYTES_PER_CHARACTER = 60
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _TIEBREAK_BITS = np.uint64(28)
 
@@ -206,4 +208,6 @@ def _shingles(texts: pl.Series, lengths: Ints) -> tuple[Hashes, Ints]:
 def batches(costs: Ints, size: int = BATCH_CHARACTERS) -> Iterator[slice]:
     """Slices of about `size` in cost, so that working arrays stay in the cache."""
     starts = np.flatnonzero(np.diff(np.cumsum(costs, dtype=np.int64) // size, prepend=-1)).tolist()
-    return map(slice, starts, [*starts[1:], len(costs)])
+    for batch in map(slice, starts, [*starts[1:], len(costs)]):
+        work.reserve("batch of texts", _BYTES_PER_CHARACTER * int(costs[batch].sum()))
+        yield batch

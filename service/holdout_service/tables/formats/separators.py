@@ -18,6 +18,8 @@ _LEAST_ROW_NUMBERS = 5
 def find_separator(head: list[str], reading: Reading) -> str:
     """Return the character that cuts most of the first lines into equally many cells."""
     unquoted = re.sub(r'(?m)(?:^|(?<=[\t;|,])) *"(?:[^"]|"")*+"', "q", "\n".join(head))
+    # The first lines may end within a quoted text.
+    unquoted = re.sub(r'(?<=[\t;|,])"(?:[^"]|"")*+\Z', "q", unquoted)
     lines = _without_comments(unquoted.split("\n"))
     if not lines:
         raise no_rows()
