@@ -3,39 +3,58 @@
 import importlib as _importlib
 import typing as _typing
 
-from holdout._client.boards import Leaderboard
-from holdout._client.errors import (
-    AlreadyScored,
-    BudgetSpent,
-    Closed,
-    HoldoutError,
-    InvalidFile,
-    InvalidPipeline,
-    LeakFound,
-    NotAllowed,
-    NotFound,
-    Unreachable,
-    VerificationFailed,
-)
-from holdout._client.leaks import Leak, Leaks
-from holdout._client.plans import Plan
-from holdout._client.replies import Score
-from holdout._client.results import Check, Comparison, Receipt, Result
-from holdout._client.sets import TestSet
-from holdout._client.specs import Spec
-from holdout._client.vault import Vault
-
-# Imported on first use, so that a script loads only what it needs.
-_LAZY = {
-    "describe": "holdout._models.describe",
-    "spec_hash": "holdout._models.describe",
-    "Folds": "holdout._models.folds",
-    "Table": "holdout._models.tables",
-    "Verification": "holdout._proofs.verify",
-    "verify": "holdout._proofs.verify",
+# Imported on first use, so that a script, or the server, loads only what it needs.
+_NAMES = {
+    "_client.boards": ("Leaderboard",),
+    "_client.errors": (
+        "AlreadyScored",
+        "BudgetSpent",
+        "Closed",
+        "HoldoutError",
+        "InvalidFile",
+        "InvalidPipeline",
+        "LeakFound",
+        "NotAllowed",
+        "NotFound",
+        "Unreachable",
+        "VerificationFailed",
+    ),
+    "_client.leaks": ("Leak", "Leaks"),
+    "_client.plans": ("Plan",),
+    "_client.replies": ("Score",),
+    "_client.results": ("Check", "Comparison", "Receipt", "Result"),
+    "_client.sets": ("TestSet",),
+    "_client.specs": ("Spec",),
+    "_client.vault": ("Vault",),
+    "_models.describe": ("describe", "spec_hash"),
+    "_models.folds": ("Folds",),
+    "_models.tables": ("Table",),
+    "_proofs.verify": ("Verification", "verify"),
 }
+_LAZY = {name: module for module, names in _NAMES.items() for name in names}
 
 if _typing.TYPE_CHECKING:
+    from holdout._client.boards import Leaderboard
+    from holdout._client.errors import (
+        AlreadyScored,
+        BudgetSpent,
+        Closed,
+        HoldoutError,
+        InvalidFile,
+        InvalidPipeline,
+        LeakFound,
+        NotAllowed,
+        NotFound,
+        Unreachable,
+        VerificationFailed,
+    )
+    from holdout._client.leaks import Leak, Leaks
+    from holdout._client.plans import Plan
+    from holdout._client.replies import Score
+    from holdout._client.results import Check, Comparison, Receipt, Result
+    from holdout._client.sets import TestSet
+    from holdout._client.specs import Spec
+    from holdout._client.vault import Vault
     from holdout._models.describe import describe, spec_hash
     from holdout._models.folds import Folds
     from holdout._models.tables import Table
@@ -45,7 +64,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _LAZY:
             raise AttributeError(f"module 'holdout' has no attribute {name!r}")
-        return getattr(_importlib.import_module(_LAZY[name]), name)
+        globals()[name] = getattr(_importlib.import_module(f"holdout.{_LAZY[name]}"), name)
+        return globals()[name]
 
     def __dir__() -> list[str]:
         return __all__

@@ -14,8 +14,8 @@ from holdout_service.api import ROUTERS, monitoring, problems
 from holdout_service.api.admission import Admission
 from holdout_service.api.throttling import RateLimit
 from holdout_service.audit.tally import FLUSH_SECONDS, Tally
-from holdout_service.ops.memory import free_memory, memory_budget, tune_memory
-from holdout_service.runtime import Clock, system_clock
+from holdout_service.ops.memory import free_memory, memory_budget
+from holdout_service.runtime import Clock, Runtime, system_clock
 from holdout_service.settings import Settings
 from holdout_service.vault.startup import open_vault
 
@@ -23,6 +23,10 @@ from holdout_service.vault.startup import open_vault
 def create_app(settings: Settings | None = None, clock: Clock = system_clock) -> FastAPI:
     """Open the vault and serve it. Without `settings`, they come from the environment."""
     settings = settings or Settings()
+    return app_for(settings, open_vault(settings, clock))
+
+
+def app_for(settings: Settings, runtime: Runtime) -> FastAPI:
     app = FastAPI(
         title="Holdout",
         summary="A test-set vault: sealed labels, one score per frozen pipeline, a provable log.",
@@ -35,21 +39,16 @@ def create_app(settings: Settings | None = None, clock: Clock = system_clock) ->
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.settings = settings
-    app.state.runtime = open_vault(settings, clock)
+    app.state.runtime = runtime
     app.state.rate_limit = RateLimit(settings.rate_limit)
     budget = memory_budget(settings.max_memory)
     app.state.admission = Admission(settings.slots, settings.slot_wait_seconds, budget, free_memory)
     app.add_middleware(monitoring.MonitoringMiddleware)
-    for router in (*ROUTERS, monitoring.router):
-        app.include_router(router)
+    # Not `include_router`, which would build each route again, and match each request twice.
+    app.router.routes += [
+        route for router in (monitoring.router, *ROUTERS) for route in router.routes
+    ]
     web.add_pages(app, settings)
-    return app
-
-
-def create_worker_app() -> FastAPI:
-    """Create the application, and tune memory for a process that does nothing else."""
-    app = create_app()
-    tune_memory()
     return app
 
 

@@ -11,10 +11,14 @@ from pathlib import Path
 import uvicorn
 
 from holdout_service.app import create_app
+from holdout_service.lazy import import_libraries
 from holdout_service.settings import Settings
 
 for name in (
     "holdout_service.ops",
+    "holdout_service.vault.evidence.inspection",
+    "holdout_service.vault.evidence.recompute",
+    "holdout_service.worker",
     "tests.support.processes",
     "psycopg",
     "pytest",
@@ -22,6 +26,7 @@ for name in (
     "uvloop",
 ):
     importlib.import_module(name)
+import_libraries()
 
 with tempfile.TemporaryDirectory() as folder:
     app = create_app(Settings(data=Path(folder), database=None))

@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit, ndtri, stdtrit
 
+from holdout_service.lazy import special
 from holdout_service.metrics.arrays import Floats, Takes
 from holdout_service.metrics.definition import CORRELATION, Better, Bounds, Metric
 from holdout_service.metrics.sample import Measured, Resampled, Result, Sample, blocks, dot
 from holdout_service.metrics.support import unit_count
 from holdout_service.metrics.task import rarest_class
 
-Z_95 = float(ndtri(0.975))
+Z_95 = 1.959963984540054  # the normal quantile at 0.975
 UNSEEN_ROWS = 3.69  # −ln 0.025: the most events to expect where none was seen
 ROUNDING_NOISE = 1e-13  # a standard error this small, relative to the value, is really 0
 
@@ -63,7 +63,7 @@ class _Noise:
 
     @property
     def margin(self) -> float:
-        return self.se and float(stdtrit(self.freedom, 0.975)) * self.se
+        return self.se and float(special.stdtrit(self.freedom, 0.975)) * self.se
 
 
 def estimate(metric: Metric, sample: Sample, measured: Result, *, plain: bool = False) -> Estimate:
@@ -238,12 +238,12 @@ def _widest_margin(metric: Metric, sample: Sample, value: float, noise: _Noise) 
     variance = (value - floor) * (ceiling - value) / span**2
     like_rows = variance / (noise.se / span) ** 2
     rows = min(sample.shared(_rarest_units), noise.effective_units, like_rows)
-    t = float(stdtrit(noise.effective_units - 1, 0.975))
+    t = float(special.stdtrit(noise.effective_units - 1, 0.975))
     return span * _wilson_margin(variance, rows, t)
 
 
 def _wilson_margin(variance: float, rows: float, quantile: float) -> float:
-    """The margin that gives Wilson's interval, which is symmetric on the logit scale."""
+    """The margin that gives Wilson's interval, which is symmetric on the special.logit scale."""
     return 2 * math.asinh(quantile / (2 * math.sqrt(rows * variance))) * variance
 
 
@@ -256,10 +256,10 @@ def _transformed(value: float, margin: float, bounds: Bounds) -> Bounds:
     """value ± margin, taken on a scale that has no bounds."""
     floor, ceiling = bounds
     if math.isfinite(span := ceiling - floor):
-        # On [−1, 1] this logit is twice atanh, which gives the same interval.
+        # On [−1, 1] this special.logit is twice atanh, which gives the same interval.
         share = (value - floor) / span
         reach = margin * span / (value - floor) / (ceiling - value)
-        low, high = floor + span * expit(logit(share) + np.array([-reach, reach]))
+        low, high = floor + span * special.expit(special.logit(share) + np.array([-reach, reach]))
         return low, high
     if math.isfinite(floor):
         factor = math.exp(min(margin / (value - floor), 100))

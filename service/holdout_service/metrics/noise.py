@@ -2,9 +2,8 @@
 
 import math
 
-from scipy.special import ndtri
-
 from holdout.protocol.codes import Code
+from holdout_service.lazy import special
 from holdout_service.messages import Note, Refusal
 from holdout_service.metrics.arrays import Truth
 from holdout_service.metrics.intervals import Z_95, wilson
@@ -37,7 +36,7 @@ def optimism(score: Score, looks: int) -> float:
     if looks <= 1:
         return 0.0
     se = (score.high - score.low) / 3.92
-    return se * float(ndtri((looks - 0.375) / (looks + 0.25)))
+    return se * float(special.ndtri((looks - 0.375) / (looks + 0.25)))
 
 
 def interval_for(rows: int, accuracy: float) -> Score:
@@ -69,7 +68,9 @@ def rows_to_tell_apart(
         f"With these accuracies, the disagreement must lie between {gap:.6g} and {most:.6g}.",
     )
     spread = math.sqrt(max(disagreement - gap**2, 0))
-    return math.ceil(((Z_95 * math.sqrt(disagreement) + float(ndtri(POWER)) * spread) / gap) ** 2)
+    return math.ceil(
+        ((Z_95 * math.sqrt(disagreement) + float(special.ndtri(POWER)) * spread) / gap) ** 2
+    )
 
 
 def _require_accuracies(*accuracies: float) -> None:

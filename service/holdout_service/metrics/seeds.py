@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
+from holdout_service.lazy import special
 from holdout_service.metrics.arrays import Predicted, Truth
 from holdout_service.metrics.definition import Metric
 from holdout_service.metrics.intervals import Z_95, Estimate, difference, estimate, replicates_of
@@ -73,7 +73,7 @@ def _with_seed_noise(
     """Add the seeds' margin in squares. Noise that both hold counts twice, which errs wide."""
     mean, runs = statistics.fmean(values), len(values)
     se = statistics.stdev(values) / math.sqrt(runs) if runs > 1 else 0.0
-    by_seeds = se and float(stdtrit(runs - 1, 0.975)) * se
+    by_seeds = se and float(special.stdtrit(runs - 1, 0.975)) * se
     low = mean - math.hypot(by_rows.value - by_rows.low, by_seeds)
     high = mean + math.hypot(by_rows.high - by_rows.value, by_seeds)
     return Estimate(mean, max(low, floor), min(high, ceiling), math.hypot(by_rows.se, se))

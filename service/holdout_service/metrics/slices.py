@@ -4,13 +4,13 @@ Scores of slices can be added and subtracted. No such sum may come down to a few
 """
 
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from holdout.protocol.wording import POOL
+from holdout_service.lazy import csgraph, sparse
 from holdout_service.metrics.arrays import Bools, Floats, Ints
 
 SMALLEST_SLICE = 50
@@ -128,8 +128,8 @@ def _families(numbers: Ints, other: Ints) -> Ints:
     count = numbers.max() + 1
     links = _crossed(numbers, count + other)
     links.resize(links.shape[1], links.shape[1])
-    return np.asarray(connected_components(links, directed=False)[1][:count])
+    return np.asarray(csgraph.connected_components(links, directed=False)[1][:count])
 
 
-def _crossed(a: Ints, b: Ints) -> coo_array:
-    return coo_array((np.ones(len(a), dtype=np.intp), (a, b)))
+def _crossed(a: Ints, b: Ints) -> Any:
+    return sparse.coo_array((np.ones(len(a), dtype=np.intp), (a, b)))

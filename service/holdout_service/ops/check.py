@@ -12,8 +12,6 @@ from holdout.protocol.faults import Fault, UpgradeNeeded
 from holdout.protocol.wording import printable
 from holdout_service.messages import Refusal
 from holdout_service.ops.options import Data, DatabaseUrl, existing_vault
-from holdout_service.vault.evidence.inspection import inspect_vault
-from holdout_service.vault.evidence.recompute import recompute
 
 _VERIFICATION_FAILED = 6
 
@@ -46,6 +44,9 @@ def check(
 
 
 def _check_vault(data: Path | None, database: str | None) -> None:
+    # Imported here, like `recompute`, or `run` would wait for every task and metric.
+    from holdout_service.vault.evidence.inspection import inspect_vault
+
     with existing_vault(data, database) as (_, runtime):
         found = inspect_vault(runtime)
     if found.faults:
@@ -73,6 +74,8 @@ def _key(given: str | None, data: Path | None, database: str | None) -> Verifier
 
 
 def _check_export(file: Path, key: VerifierKey, out: Path | None) -> None:
+    from holdout_service.vault.evidence.recompute import recompute
+
     try:
         found = recompute(file, [key], out)
     except Fault as fault:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import pyarrow as pa
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
 _IDLE_WORKER_BYTES = 300 * 10**6  # with every library loaded, and what the allocators keep
@@ -45,6 +44,8 @@ def cgroup_limits(root: Path) -> Iterator[int]:
 
 def free_memory() -> None:
     """Hand back to the system what a large request has left with the allocators."""
+    import pyarrow as pa  # Not before the server has started.
+
     gc.collect()
     pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":

@@ -44,8 +44,9 @@ def run(
             memory = settings.max_memory or available_memory()
             os.environ["HOLDOUT_MAX_MEMORY"] = str(max(1, memory // workers))
         uvicorn.run(
-            "holdout_service.app:create_worker_app",
+            "holdout_service.worker:Worker",
             factory=True,
+            ws="none",
             host=host,
             port=port,
             workers=workers,

@@ -1,14 +1,14 @@
 """Bring a database to this version's schema."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, inspect, text
 
 from holdout_service.store.database import Database, StartupError
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the migrations inside the package; a checkout has them at its top.
@@ -21,7 +21,9 @@ MIGRATIONS = next(
 VACUUM_PENDING = "vacuum_pending"
 
 
-def alembic_config(connection: Connection, key_file: Path | None) -> Config:
+def alembic_config(connection: Connection, key_file: Path | None) -> "Config":
+    from alembic.config import Config
+
     config = Config(attributes={"connection": connection, "key_file": key_file})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
@@ -31,20 +33,34 @@ def holds_vault(database: Database) -> bool:
     if not database.exists():
         return False
     with database.snapshot() as connection:
-        return MigrationContext.configure(connection).get_current_revision() is not None
+        return _revision_of(connection) is not None
 
 
 def migrate(connection: Connection, key_file: Path | None) -> None:
     """Upgrade the schema. Only a database that holds a vault needs its `key_file`."""
-    config = alembic_config(connection, key_file)
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    current = MigrationContext.configure(connection).get_current_revision()
+    known, current = revisions(), _revision_of(connection)
+    if current == known[-1]:
+        return
     if current is not None and current not in known:
         raise StartupError(
             f"The schema is at version {current}, which is another program's or that of a newer "
             "Holdout. Upgrade this server to that version, or name another database."
         )
-    command.upgrade(config, "head")
+    from alembic import command  # Only now: importing it takes a tenth of a start.
+
+    command.upgrade(alembic_config(connection, key_file), "head")
+
+
+def revisions() -> list[str]:
+    """Return the schema's versions, oldest first. Each begins the name of its migration's file."""
+    return sorted(file.name.partition("_")[0] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
+def _revision_of(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
 
 
 def erase_replaced_data(database: Database) -> None:

@@ -7,7 +7,7 @@ from holdout.protocol.codes import Code
 from holdout_service.api import problems
 from holdout_service.messages import Refusal
 from holdout_service.settings import Settings
-from holdout_service.web import provider, signin, verify
+from holdout_service.web import signin, verify
 from holdout_service.web.pages import (
     account,
     admin,
@@ -42,10 +42,13 @@ ROUTERS = [
 
 
 def add_pages(app: FastAPI, settings: Settings) -> None:
-    for router in ROUTERS:
-        app.include_router(router)
+    app.router.routes += [route for router in ROUTERS for route in router.routes]
     # These need no sign-in, and tell nothing of any test set or user.
-    app.router.routes += [signin.ROUTE, *provider.routes(settings), *verify.ROUTES]
+    app.router.routes += [signin.ROUTE, *verify.ROUTES]
+    if settings.oidc_issuer is not None:
+        from holdout_service.web import provider  # Its libraries take long to import.
+
+        app.router.routes += provider.routes(settings.oidc_issuer, settings)
     app.add_route("/docs", _api_docs, include_in_schema=False)
     app.mount("/static/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
     app.mount("/static", StaticFiles(packages=[(__name__, "static")]))

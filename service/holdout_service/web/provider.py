@@ -31,10 +31,8 @@ _SECONDS_AT_PROVIDER = 600
 logger = logging.getLogger("holdout")
 
 
-def routes(settings: Settings) -> list[Route]:
-    if settings.oidc_issuer is None:
-        return []
-    flow = _Flow(settings.oidc_issuer, settings)
+def routes(issuer: str, settings: Settings) -> list[Route]:
+    flow = _Flow(issuer, settings)
     return [
         Route("/sign-in/provider", _WithSession(flow.leave), methods=["GET"]),
         Route("/sign-in/callback", _WithSession(flow.come_back), methods=["GET"]),

@@ -5,8 +5,8 @@ A draw that depends on a digest of the labels confirms a right guess to whoever 
 
 import numpy as np
 import polars as pl
-from scipy.special import entr
 
+from holdout_service.lazy import special
 from holdout_service.splits.arrays import Floats, Ints, SeededDraws
 from holdout_service.splits.cells import as_text
 from holdout_service.splits.target_leaks.runs import share_in_order
@@ -40,7 +40,7 @@ def are_guessable(classes: Ints, ids: pl.DataFrame, features: pl.DataFrame, coun
 
 def _entropy_in_bits(shares: Floats) -> float:
     # scipy.stats has this too, but importing it would add a fifth to a server's start.
-    return float(entr(shares).sum() / np.log(2))
+    return float(special.entr(shares).sum() / np.log(2))
 
 
 def _is_sorted(column: pl.Series) -> bool:

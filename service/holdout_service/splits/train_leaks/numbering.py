@@ -2,8 +2,8 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtr
 
+from holdout_service.lazy import special
 from holdout_service.splits.arrays import Ints, codes
 
 FEWEST_PAIRS = 10
@@ -56,7 +56,7 @@ def _count_alike(train: pl.DataFrame, test: pl.DataFrame, shared: int) -> bool:
         return False
     density = int(spans["count"].sum()) / int((spans["last"] - spans["first"] + 1).sum())
     reached = test.join(spans, on="stem").filter(number <= pl.col("last")).height
-    return bool(bdtr(shared, reached, min(density, 0.8)) > 1e-6)
+    return bool(special.bdtr(shared, reached, min(density, 0.8)) > 1e-6)
 
 
 def _agreement(cells: pl.Series, test: Ints, train: Ints) -> tuple[float, float]:

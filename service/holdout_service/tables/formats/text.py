@@ -3,11 +3,11 @@
 import codecs
 import re
 
-import chardet
 import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
+from holdout_service.lazy import chardet
 from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.tables.faults import Findings, quoted
 from holdout_service.tables.memory import PER_OBJECT, PER_TEXT_CELL, reserve_parsing
