@@ -105,7 +105,7 @@ def sets(scale: float) -> Steps:
     rows = int(300_000 * scale)
     tags = pl.Series(RANDOM.integers(0, 50, (rows, 5))).arr.to_list().list.unique()
     table = ids(rows).with_columns(y=tags.cast(pl.List(pl.String)).list.join(";"))
-    return life(table, table.with_columns(pl.col("y").reverse()), ["f1"], task="multilabel")
+    return life(table, table.with_columns(pl.col("y").reverse()), ["f1_macro"], task="multilabel")
 
 
 def run(scale: float) -> Steps:

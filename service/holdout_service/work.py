@@ -6,11 +6,20 @@ Outside a request that was admitted by `api/admission.py`, none of this has any 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from enum import Enum, auto
 from typing import Protocol
 
 
+class Phase(Enum):
+    """When memory is needed. What reading a file took is free again before its table is used."""
+
+    READING = auto()
+    USING = auto()
+    THROUGHOUT = auto()
+
+
 class Work(Protocol):
-    def reserve(self, purpose: Hashable, size: int) -> None: ...
+    def reserve(self, purpose: Hashable, size: int, phase: Phase) -> None: ...
 
     def checkpoint(self) -> None: ...
 
@@ -27,13 +36,13 @@ def serving(work: Work | None) -> Iterator[None]:
         _current.reset(token)
 
 
-def reserve(purpose: Hashable, size: int) -> None:
+def reserve(purpose: Hashable, size: int, phase: Phase = Phase.USING) -> None:
     """Wait until `size` bytes may be used, or refuse if they never can. It is a checkpoint too.
 
     A request holds the most that it has asked for each `purpose`, until it ends.
     """
     if work := _current.get():
-        work.reserve(purpose, size)
+        work.reserve(purpose, size, phase)
 
 
 def checkpoint() -> None:

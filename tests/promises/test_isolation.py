@@ -117,7 +117,7 @@ class Request:
 
     async def _run(self, admission, user, size):
         async with admission.admit(user) as self.job:
-            await self.job.reserve_on_loop("file", size)
+            await self.job.reserve_body(size)
             self.is_running = True
             await self.finish.wait()
 
@@ -204,7 +204,7 @@ def test_a_refusal_for_memory_holds_even_if_the_work_catches_it():
     async def scene():
         async with admission().admit("a") as job:
             with pytest.raises(Refusal):
-                await job.reserve_on_loop("file", 801)
+                await job.reserve_body(801)
             with work.serving(job), pytest.raises(Refusal), work.uninterrupted():
                 pass
 
@@ -218,7 +218,7 @@ def test_growing_requests_all_finish_and_never_pass_the_budget(seed):
     async def request(shared, number):
         async with shared.admit(f"user{number % 5}") as job:
             for size in sorted(rng.randrange(rng.choice([12, 100, 800])) for _ in range(3)):
-                await job.reserve_on_loop("file", size)
+                await job.reserve_body(size)
                 held[number] = size
                 totals.append(sum(held.values()))
                 for _ in range(rng.randrange(5)):

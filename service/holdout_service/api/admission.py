@@ -8,6 +8,7 @@ places aside, which keeps the slots for small ones.
 
 import asyncio
 import traceback
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from starlette.types import Receive
 
 from holdout.protocol.codes import Code
 from holdout_service.messages import Refusal
+from holdout_service.work import Phase
 
 # Shares of the budget. What they leave is for the small requests, which never wait for memory.
 _LARGEST, _OTHER_LARGE = 0.8, 0.1
@@ -29,30 +31,34 @@ class Job:
     admission: "Admission"
     user: str
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
-    sizes: dict[Hashable, int] = field(default_factory=dict)
     granted: int = 0  # 0 while it is small
     refusal: Refusal | None = None  # It is kept, since work may catch it and go on.
     watcher: asyncio.Task[None] | None = None
+    _sizes: Counter[tuple[Hashable, Phase]] = field(default_factory=Counter)
+    _totals: Counter[Phase] = field(default_factory=Counter)
 
     def checkpoint(self) -> None:
         if self.refusal:
             raise self.refusal
 
-    def reserve(self, purpose: Hashable, size: int) -> None:
-        if self._needs_more(purpose, size):
+    def reserve(self, purpose: Hashable, size: int, phase: Phase) -> None:
+        if self._needs_more(purpose, size, phase):
             asyncio.run_coroutine_threadsafe(self.admission.grow(self), self.loop).result()
 
-    async def reserve_on_loop(self, purpose: Hashable, size: int) -> None:
-        if self._needs_more(purpose, size):
+    async def reserve_body(self, size: int) -> None:
+        if self._needs_more("body", size, Phase.THROUGHOUT):
             await self.admission.grow(self)
 
     @property
     def wanted(self) -> int:
-        return sum(self.sizes.copy().values())
+        totals = self._totals
+        return totals[Phase.THROUGHOUT] + max(totals[Phase.READING], totals[Phase.USING])
 
-    def _needs_more(self, purpose: Hashable, size: int) -> bool:
+    def _needs_more(self, purpose: Hashable, size: int, phase: Phase) -> bool:
         self.checkpoint()
-        self.sizes[purpose] = max(size, self.sizes.get(purpose, 0))
+        growth = max(0, size - self._sizes[purpose, phase])
+        self._sizes[purpose, phase] += growth
+        self._totals[phase] += growth
         return self.wanted > max(self.granted, self.admission.small)
 
     def watch(self, receive: Receive) -> None:

@@ -47,7 +47,7 @@ async def body_chunks(request: Request, require: Callable[[int], None]) -> Async
         received += len(chunk)
         require(received)
         if job:
-            await job.reserve_on_loop("body", received)
+            await job.reserve_body(received)
         yield chunk
     if job:
         job.watch(request.receive)

@@ -21,6 +21,7 @@ from sqlalchemy.orm import Session, SessionTransactionOrigin
 
 from holdout.protocol import content_hash
 from holdout.protocol.codes import Code
+from holdout_service import work
 from holdout_service.messages import Refusal
 from holdout_service.store.bucket import Bucket, unavailable
 from holdout_service.store.cipher import OVERHEAD_BYTES, Cipher, damaged
@@ -34,6 +35,7 @@ LARGE_BYTES = 256 * 2**10  # Smaller blobs stay in the database, which is quicke
 _ABANDONED_AFTER = timedelta(days=1)
 _LATE_WRITES_END_AFTER = timedelta(hours=1)
 _CHUNKS_A_DELETE = 4
+_MEMORY_PER_BYTE = 8  # to score, compare or write out what a blob holds
 
 Buffer = bytes | memoryview
 
@@ -114,13 +116,18 @@ class BlobStore:
                 raise
             raise _deleted_meanwhile() from None
 
-    def read(self, session: Session, key: bytes, name: str) -> memoryview:
-        """Return a whole blob. For one in the bucket, `session` must hold no lock."""
+    def read(self, session: Session, key: bytes, name: str, purpose: str = "") -> memoryview:
+        """Return a whole blob. For one in the bucket, `session` must hold no lock.
+
+        Blobs that are read in turn for one `purpose` share the memory that is reserved for it.
+        """
         blob = find_blob(session, key, name)
         if not blob.chunks:
             raise damaged()
         if blob.in_bucket:
             _release_connection(session)
+        # In whole chunks, so that a refusal tells nothing finer about the labels' size.
+        work.reserve(purpose or name, _MEMORY_PER_BYTE * CHUNK_BYTES * (blob.chunks - 1))
         # numpy neither clears the memory nor, given huge pages, faults it in bit by bit.
         cipher, size, plain = Cipher(key), 0, memoryview(b"")
         for index in range(blob.chunks):

@@ -1,24 +1,33 @@
-"""The memory that a file takes at its peak. benchmarks/memory.py holds these figures to the truth.
+"""The memory that a file takes at its peak. benchmarks/memory.py checks these figures.
 
-Unpacking and parsing are over before the next file begins, so a request's files share that memory.
-Each table then stays until the request ends, with all that is made from it.
+One file is read at a time, so a request's files share the memory for that. Each table then stays
+until the request ends, beside all that is made from it.
 """
 
 import polars as pl
 
 from holdout_service import work
+from holdout_service.work import Phase
 
-PER_UNPACKED_BYTE = 4
+_PER_UNPACKED_BYTE = 4
 PER_TEXT_CELL = 48
 PER_OBJECT = 200  # of Python's: an item in JSON, or a piece of text that is rewritten
+# For each byte and each row of a table: to match and score it, or else to seal, split or search it.
+_TO_SCORE, _TO_SEAL = (2, 150), (6, 300)
 
 
-def reserve_parsing(count: int, bytes_each: int) -> None:
-    work.reserve("parsing", count * bytes_each)
+def reserve_unpacking(size: int) -> None:
+    work.reserve("unpacking", size * _PER_UNPACKED_BYTE, Phase.READING)
+
+
+def reserve_parsing(count: int, bytes_each: int, what: str = "pieces") -> None:
+    work.reserve(what, count * bytes_each, Phase.READING)
 
 
 def reserve_table(file: object, frame: pl.DataFrame, *, are_predictions: bool) -> None:
-    """Reserve what any use of a table takes. Reading the same `file` again adds nothing."""
-    size = int(frame.estimated_size()) + 16 * frame.height * frame.dtypes.count(pl.String())
-    per_byte, per_row = (2, 100) if are_predictions else (5, 300)
-    work.reserve(id(file), per_byte * size + per_row * frame.height)
+    """Reserve a table, and what any use of it takes. Reading the same `file` again adds nothing."""
+    size = int(frame.estimated_size())
+    views = 16 * frame.height * frame.dtypes.count(pl.String())  # which that leaves out
+    per_byte, per_row = _TO_SCORE if are_predictions else _TO_SEAL
+    work.reserve(id(file), per_byte * size + 2 * views + per_row * frame.height)
+    work.reserve(id(file), size + views, Phase.THROUGHOUT)

@@ -10,12 +10,12 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
-from holdout_service import work
 from holdout_service.limits import Limits
 from holdout_service.messages import Problem, refused
-from holdout_service.tables import memory, names
+from holdout_service.tables import names
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import SHOWN
+from holdout_service.tables.memory import reserve_unpacking
 from holdout_service.tables.table import Table, require_size
 
 
@@ -148,7 +148,7 @@ class Reading:
             what = f"bytes of unpacked predictions for {counted(rows, 'row')}"
             times = self.expected.rows_provided_for
             self.limits.require("max_bytes_per_row", unpacked_bytes, what, times)
-        work.reserve("unpacking", unpacked_bytes * memory.PER_UNPACKED_BYTE)
+        reserve_unpacking(unpacked_bytes)
 
     def require_short_cells(self, frame: pl.DataFrame) -> None:
         if frame.estimated_size() > self.limits.max_cell_bytes:

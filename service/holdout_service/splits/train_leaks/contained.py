@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from holdout_service import work
 from holdout_service.splits.arrays import Bools, Ints, without
 from holdout_service.splits.similarity import Hashes, batches
 from holdout_service.splits.stacks import totals
@@ -31,6 +32,7 @@ FEWEST_OWN_RUNS = 3
 # It bounds the work at one training word, where very many test texts consist of the same runs.
 MOST_TEXTS_AT_AN_ANCHOR = 32
 BATCH_BYTES = 2_000_000
+_MEMORY_PER_BYTE = 40  # of the texts that are looked for
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _HAS_WORDS = rf"\S\s+\S+\s+\S|[{_UNSPACED}\p{{Thai}}]{{4}}"
@@ -133,6 +135,7 @@ def find_contained(
 
     A cell of the `compared` columns that simply equals a test text is left to the other checks.
     """
+    work.reserve("searched texts", _MEMORY_PER_BYTE * int(texts.estimated_size()))
     words = words_of(texts["text"])
     letters = letters_in(words)
     is_searched = (letters >= LONG) | ((letters >= TINY) & (words.list.len().to_numpy() >= 3))

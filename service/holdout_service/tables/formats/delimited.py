@@ -122,7 +122,7 @@ def _cleaned(cells: pl.DataFrame, text: bytes, separator: str, *, has_quotes: bo
 def _parse(text: bytes, separator: str, width: int, rows: int, reading: Reading) -> pl.DataFrame:
     reading.require_shape(0, width)
     reading.require_cells(rows * width)
-    reserve_parsing(rows * width, PER_TEXT_CELL)
+    reserve_parsing(rows * width, PER_TEXT_CELL, "cells")
     schema = {str(column): pl.String for column in range(width)}
     return pl.read_csv(
         text,

@@ -214,7 +214,7 @@ def _columns_of(records: list[dict[str, Any]], reading: Reading) -> dict[str, li
             "Give them the same keys, and put what varies in a list.",
         )
     reading.require_shape(len(records), len(keys))
-    work.reserve("records", 16 * len(records) * len(keys))
+    reserve_parsing(len(records) * len(keys), 24, "cells")
     columns: dict[str, list[Any]] = {}
     spellings: dict[str, str] = {}
     for key in keys:

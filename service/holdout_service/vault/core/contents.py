@@ -9,7 +9,7 @@ import polars as pl
 from sqlalchemy.orm import Session
 
 from holdout.protocol import leaves
-from holdout_service import datasets
+from holdout_service import datasets, work
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import refused
 from holdout_service.metrics import Predicted
@@ -20,6 +20,7 @@ from holdout_service.store.schema import Look, TestSet
 from holdout_service.vault.core.access import Access
 
 Fingerprints = dict[str, str]  # by part, for the log entry that goes with it
+_SCORING_BYTES_PER_ROW = 100
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Contents:
         return datasets.unpack_ids(self.read("ids"))
 
     def answers(self) -> datasets.Answers:
+        work.reserve("scoring", _SCORING_BYTES_PER_ROW * self.layout.rows)
         return datasets.unpack_answers(self.read("answers"), self.layout)
 
     def former_ids(self) -> datasets.RowIds | None:
@@ -107,7 +109,7 @@ class Contents:
         return datasets.unpack_frame(self.read(part))
 
     def predictions(self, look: Look) -> Predicted:
-        return datasets.unpack_predicted(self.read(predictions_part(look)))
+        return datasets.unpack_predicted(self.read(predictions_part(look), "predictions"))
 
     def drafts(self) -> Drafts:
         return Drafts(self._runtime, self._key)
@@ -118,8 +120,8 @@ class Contents:
             blobs.name_blob(self._session, self._key, draft.blob_id, self._name(part))
         return {part: draft.fingerprint for part, draft in parts.items() if draft.fingerprint}
 
-    def read(self, part: str) -> memoryview:
-        return self._runtime.blobs.read(self._session, self._key, self._name(part))
+    def read(self, part: str, purpose: str = "") -> memoryview:
+        return self._runtime.blobs.read(self._session, self._key, self._name(part), purpose)
 
     def salt(self, part: str) -> bytes:
         """Return the salt of a part's fingerprint. It may leave the vault only with that part."""
