@@ -15,9 +15,11 @@ pytestmark = pytest.mark.heavy
 
 RELEASE = "15e12ac"  # 0.1.0
 
-# What must change in that manual: the words of the upgrade step, the page, a pattern and its edit.
+# What must change in that manual: the words of the upgrade step, the file, a pattern and its edit.
 NEW_PARTS = "A stratified split gives other parts for the same seed"
+ASKS = "`--drop` or `--keep` for a column or order that tells the target"
 BREAKS = [
+    (ASKS, "examples/prompt.py", 'id="id",', 'id="id", drop="id",'),
     (NEW_PARTS, "docs/tutorial.md", r"accuracy  0\..*", "accuracy  0.9…"),
     (NEW_PARTS, "docs/guides/reviewer.md", r"accuracy 0\.98 .*", "accuracy 0.9…"),
     (NEW_PARTS, "docs/guides/reviewer.md", r"s/0\\\.98,/0\.99,/", r"/value/s/0\\.9/0.8/"),
