@@ -28,7 +28,7 @@ from holdout_service.testing import temporary_vault
 DOCS = Path(__file__).parent
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
-# What the manual shows is promised to stay, and these are not.
+# What the manual shows is promised to stay. The page itself tells of `raw`.
 UNLISTED = {"raw", "document", "get_params", "get_n_splits", "tag"}
 # The page says that these take the suffixes that it lists for f1.
 LIKE_F1 = re.compile(r"(f2|precision|recall|jaccard)_(macro|micro|weighted|samples)")
