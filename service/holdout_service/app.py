@@ -1,7 +1,7 @@
 """The ASGI application."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
 
 import anyio
@@ -61,7 +61,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             await anyio.sleep(FLUSH_SECONDS)
             await _flush(runtime.tally)
 
-    async with anyio.create_task_group() as tasks:
+    async with anyio.create_task_group() as tasks, AsyncExitStack() as routers:
+        for router in (*ROUTERS, *web.ROUTERS):
+            await routers.enter_async_context(router.lifespan_context(app))
         tasks.start_soon(flush_each_minute)
         yield
         tasks.cancel_scope.cancel()

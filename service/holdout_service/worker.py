@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import traceback
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
 _CANNOT_START = 3  # as uvicorn exits
+# A read gives up the GIL some thirty times, and beside a busy thread it would wait 5 ms each time.
+# But every waiting thread wakes up once a turn, so among many requests short turns cost too much.
+_SHORT_TURN, _USUAL_TURN = 0.0002, 0.005  # seconds
+_MANY_REQUESTS = 16
 
 
 class Worker:
@@ -27,6 +32,7 @@ class Worker:
         self._settings = Settings()
         self._runtime = open_vault(self._settings)
         self._is_loaded = anyio.Event()
+        self._requests = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -35,7 +41,12 @@ class Worker:
             if scope["path"] == "/health" and scope.get("method") == "GET":
                 return await JSONResponse({"status": "ok"})(scope, receive, send)
             await self._is_loaded.wait()
-        return await self._app(scope, receive, send)
+        self._requests += 1
+        sys.setswitchinterval(_SHORT_TURN if self._requests < _MANY_REQUESTS else _USUAL_TURN)
+        try:
+            return await self._app(scope, receive, send)
+        finally:
+            self._requests -= 1
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()

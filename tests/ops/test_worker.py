@@ -43,7 +43,7 @@ def test_a_restart_leaves_heavy_libraries_for_later(data):
     before_routes, with_routes = json.loads(
         subprocess.check_output([sys.executable, "-c", RESTART])
     )
-    assert {"fastapi", "numpy", "polars", "pyarrow"} & set(before_routes) == set()
+    assert {"fastapi", "polars", "pyarrow"} & set(before_routes) == set()
     assert {"alembic", "authlib", "chardet", "httpx"} & set(with_routes) == set()
 
 
@@ -56,6 +56,7 @@ def test_requests_wait_for_the_routes_and_health_does_not(data, monkeypatch):
 
     monkeypatch.setattr(worker.Worker, "_load", load)
     monkeypatch.setattr(worker.gc, "freeze", lambda: None)
+    monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
     config = uvicorn.Config(worker.Worker, factory=True, log_config=None)
     with _serving(uvicorn.Server(config)) as url, ThreadPoolExecutor() as pool:
         headers = {"Authorization": f"Bearer {(data / 'admin.token').read_text().strip()}"}

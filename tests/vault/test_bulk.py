@@ -40,7 +40,7 @@ def test_queries_do_not_grow_with_the_request(sqlite_vault, name):
         }
         return {what: queries_for(call) for what, call in calls.items()}
 
-    assert queries(4) == queries(40)
+    assert queries(2) == queries(20)  # A statement inserts up to 100 rows.
 
 
 def test_many_rows_are_stored_and_logged_like_few(vault, name, tmp_path):

@@ -1,15 +1,19 @@
 """Around every route: authenticate before any byte is read, and let no reply out unlogged."""
 
+import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.requests import HTTPConnection
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from fastapi.security.utils import get_authorization_scheme_param
 from polars.exceptions import PanicException
 
 from holdout.protocol.actions import Action
@@ -20,11 +24,13 @@ from holdout_service.api.bodies import Model, has_long_body, with_json_body
 from holdout_service.api.problems import as_refusal, documented, problem_response
 from holdout_service.api.throttling import counted_until_read, slot
 from holdout_service.messages import Refusal
+from holdout_service.store.database import CONNECTIONS
 from holdout_service.vault.core.access import log_refusal
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
-_bearer = HTTPBearer(auto_error=False)
+# Of their own, since handing work to anyio's threads costs as much as authenticating.
+_authenticators = ThreadPoolExecutor(CONNECTIONS, "authenticator")
 
 
 class GuardedRoute(APIRoute):
@@ -37,11 +43,12 @@ class GuardedRoute(APIRoute):
         super().__init__(path, _run_in_one_thread(endpoint), **options)
 
     async def identify(self, request: Request) -> Caller:
-        credentials = await _bearer(request)
-        secret = credentials.credentials if credentials else None
-        runtime = request.app.state.runtime
+        scheme, secret = get_authorization_scheme_param(request.headers.get("Authorization"))
+        runtime, secret = request.app.state.runtime, secret if scheme.lower() == "bearer" else ""
         action, name = Action(self.name), set_name_in(request)
-        return await run_in_threadpool(authenticate, runtime, secret, action, name)
+        return await asyncio.get_running_loop().run_in_executor(
+            _authenticators, authenticate, runtime, secret, action, name
+        )
 
     async def prepare(self, request: Request) -> Request:
         return request if self.body_field is None else await with_json_body(request)
@@ -101,12 +108,14 @@ def _is_printable(request: Request) -> bool:
     return all(value.isprintable() for value in request.path_params.values())
 
 
-async def _caller(request: Request, _documented: Annotated[object, Depends(_bearer)]) -> Caller:
-    caller: Caller = request.state.caller
-    return caller
+class _KnownCaller(HTTPBearer):
+    """Gives the caller whom the guard has identified, and documents the scheme."""
+
+    async def __call__(self, request: HTTPConnection) -> Any:
+        return request.state.caller
 
 
-CurrentUser = Annotated[Caller, Depends(_caller)]
+CurrentUser = Annotated[Caller, Depends(_KnownCaller(scheme_name="HTTPBearer"))]
 InQuery = Annotated[Model, Query()]  # a model whose fields are the URL's parameters
 
 

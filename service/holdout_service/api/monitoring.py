@@ -5,9 +5,10 @@ All of it is about requests, by their routes' patterns. It names no set, user or
 
 import logging
 import os
+import random
 import re
-import secrets
 import time
+from functools import cache
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, Counter, Histogram
@@ -34,6 +35,7 @@ _seconds = Histogram(
     ["route"],
     buckets=(0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300),
 )
+_requests_of, _seconds_of = cache(_requests.labels), cache(_seconds.labels)
 _logger = logging.getLogger("holdout.requests")
 
 
@@ -75,7 +77,7 @@ class MonitoringMiddleware:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         given = dict(scope["headers"]).get(_HEADER, b"")
-        identifier = given if _GIVEN_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        identifier = given if _GIVEN_ID.fullmatch(given) else b"%016x" % random.getrandbits(64)
         request_id.set(identifier.decode())
         status, start = 500, time.perf_counter()
 
@@ -96,8 +98,8 @@ def _observe(scope: Scope, status: int, seconds: float) -> None:
     matched = scope.get("route")
     is_routed = scope["method"] in getattr(matched, "methods", ())
     route = f"{scope['method']} {scope['route'].path_format}" if is_routed else "other"
-    _requests.labels(route, status).inc()
-    _seconds.labels(route).observe(seconds)
+    _requests_of(route, status).inc()
+    _seconds_of(route).observe(seconds)
     is_known = "caller" in scope.get("state", ()) and status not in _QUIET_STATUSES
     level = logging.INFO if is_known or status >= 500 else logging.DEBUG
     details = {"route": route, "status": status, "seconds": round(seconds, 4)}

@@ -1,25 +1,33 @@
 """Appending to a log, under the lock on its head."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from holdout.protocol import leaves
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.merkle import HASH_BYTES, Frontier
 from holdout_service.store.bulk import Values, insert_all
+from holdout_service.store.prepared import PreparedQuery, take_row
 from holdout_service.store.schema import Entry, LogHead, Opens
 from holdout_service.store.schema.encrypted import ToEncrypt
 
 VAULT_LOG = "vault"
 
 _LOCK = select(LogHead).where(LogHead.id == bindparam("id")).with_for_update()
+_IS_LOG = LogHead.id == bindparam("log")
+_LOCK_QUICKLY = PreparedQuery(select(LogHead.__table__).where(_IS_LOG).with_for_update())
+_ADVANCE = PreparedQuery(
+    update(LogHead)
+    .where(_IS_LOG)
+    .values(size=bindparam("new_size"), frontier=bindparam("new_frontier"))
+)
 
 
 @dataclass(frozen=True)
@@ -109,3 +117,13 @@ def append_drafts(
     insert_all(session, Entry, rows)
     head.size, head.frontier = tree.size, b"".join(tree.subtrees)
     return first
+
+
+def lock_and_append(
+    session: Session, log_id: str, clock: Callable[[], datetime], drafts: Iterable[DraftEntry]
+) -> None:
+    """Do as `lock_log` and `append_drafts`, for less, in a transaction that does nothing else."""
+    (values,) = _LOCK_QUICKLY.rows(session, log=log_id)
+    head = take_row(LogHead, iter(values))
+    append_drafts(session, head, clock(), drafts)
+    _ADVANCE.rows(session, log=log_id, new_size=head.size, new_frontier=head.frontier)

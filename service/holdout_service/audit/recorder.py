@@ -5,10 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
 
-from holdout_service.audit.appending import Event, append, lock_log
+from holdout_service.audit.appending import DraftEntry, Event, draft_entry, lock_and_append
 from holdout_service.store.database import CONNECTIONS, Database
 
-_Batch = list[tuple[Event, Future[None]]]
+_Batch = list[tuple[DraftEntry, Future[None]]]
 
 
 class Recorder:
@@ -25,19 +25,19 @@ class Recorder:
 
     def record(self, log_id: str, event: Event) -> None:
         """Returns once the entry is committed, and raises if it could not be."""
+        draft = draft_entry(event)
         committed: Future[None] = Future()
         with self._guard:
             if log_id not in self._waiting:
                 self._committers.submit(self._commit_all, log_id)
-            self._waiting.setdefault(log_id, []).append((event, committed))
+            self._waiting.setdefault(log_id, []).append((draft, committed))
         committed.result()
 
     def _commit_all(self, log_id: str) -> None:
         while batch := self._take_waiting(log_id):
             try:
                 with self._database.write() as session:
-                    head = lock_log(session, log_id)
-                    append(session, head, self._clock(), [event for event, _ in batch])
+                    lock_and_append(session, log_id, self._clock, [draft for draft, _ in batch])
             except Exception as error:
                 for _, committed in batch:
                     committed.set_exception(error)

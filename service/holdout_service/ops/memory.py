@@ -56,6 +56,7 @@ def tune_memory() -> None:
     """Tune the garbage collector and malloc, in a process that only serves and has loaded all."""
     # Or each full collection, such as a large board sets off, would walk all the libraries again.
     gc.freeze()
+    gc.set_threshold(20_000)  # By default, a third of a bulk write goes to searching for garbage.
     if platform.libc_ver()[0] == "glibc":
         # Keep one file's buffers for the next. Fresh pages cost a seventh of a submission's time.
         mallopt = ctypes.CDLL(None).mallopt

@@ -1,11 +1,11 @@
 """Reading and writing many rows in one statement, so that no lock is held for long."""
 
 import json
-from collections.abc import Iterable, Sequence
-from contextlib import closing
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache, partial
+from itertools import chain, islice
 from operator import itemgetter
-from typing import Any, NoReturn
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -17,19 +17,20 @@ from sqlalchemy import (
     SQLColumnExpression,
     cast,
     func,
-    insert,
     literal,
     select,
 )
 from sqlalchemy.orm import Session
 from sqlalchemy.types import TypeEngine
 
+from holdout_service.store.prepared import driver_cursor, run_sql
 from holdout_service.store.schema import Base
 from holdout_service.store.schema.base import UtcTime
 
-_MANY = 100
+_ROWS_A_STATEMENT = 100
 
 Values = dict[str, Any]  # of one row, by the names of its columns
+_Convert = Callable[[Iterable[Any]], Iterable[Any]]
 
 
 def among(
@@ -60,50 +61,47 @@ def _columns(table: type[Base]) -> list[tuple[str, str, Any]]:
 
 
 def insert_all(session: Session, table: type[Base], rows: Sequence[Values]) -> None:
-    """Insert rows that have the same columns, behind the session's back."""
-    connection = session.connection()
-    if len(rows) < _MANY:
-        if rows:
-            connection.execute(_insert(table), rows)
+    """Insert rows that have the same columns. SQLAlchemy would take several times as long."""
+    if not rows:
         return
-    # Row by row, SQLAlchemy takes several times as long as the database.
-    dialect, names = connection.dialect, list(rows[0])
+    connection, names = session.connection(), tuple(rows[0])
+    target, converters = _layout(connection.dialect, table, names)
     columns = [
-        _as_stored(table.__table__.c[name].type, dialect, map(itemgetter(name), rows))
-        for name in names
+        convert(map(itemgetter(name), rows))
+        for name, convert in zip(names, converters, strict=True)
     ]
-    target = f"{table.__tablename__} ({', '.join(map(dialect.identifier_preparer.quote, names))})"
-    stored = list(zip(*columns, strict=True))
-    if dialect.name == "sqlite":
-        places = ", ".join("?" for _ in names)
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({places})", stored)
-    else:
+    stored, is_sqlite = zip(*columns, strict=True), connection.dialect.name == "sqlite"
+    if len(rows) > _ROWS_A_STATEMENT and not is_sqlite:
         _copy(connection, f"COPY {target} FROM STDIN", stored)
+        return
+    places = f"({', '.join('?' if is_sqlite else '%s' for _ in names)})"
+    while some := list(islice(stored, _ROWS_A_STATEMENT)):
+        sql = f"INSERT INTO {target} VALUES {', '.join(places for _ in some)}"
+        run_sql(connection, sql, tuple(chain.from_iterable(some)))
 
 
-_insert = cache(insert)
+@lru_cache(64)
+def _layout(
+    dialect: Dialect, table: type[Base], names: tuple[str, ...]
+) -> tuple[str, list[_Convert]]:
+    """Return the table and its columns in SQL, and what converts each column for the driver."""
+    quoted = ", ".join(map(dialect.identifier_preparer.quote, names))
+    converters = [_converter(table.__table__.c[name].type, dialect) for name in names]
+    return f"{table.__tablename__} ({quoted})", converters
 
 
-def _as_stored(kind: TypeEngine[Any], dialect: Dialect, values: Iterable[Any]) -> Iterable[Any]:
+def _converter(kind: TypeEngine[Any], dialect: Dialect) -> _Convert:
     convert = kind.dialect_impl(dialect).bind_processor(dialect)
     if convert is None:
-        return values
+        return iter
     has_few_values = isinstance(kind, UtcTime | Enum | Boolean)
-    return map(cache(convert) if has_few_values else convert, values)
+    return partial(map, lru_cache(16)(convert) if has_few_values else convert)
 
 
 def _copy(connection: Connection, statement: str, rows: Iterable[tuple[Any, ...]]) -> None:
-    try:
-        with closing(connection.connection.cursor()) as cursor, cursor.copy(statement) as copy:
-            for row in rows:
-                copy.write_row(row)
-    except connection.dialect.loaded_dbapi.Error as error:
-        raise_as_usual(connection, error)
-
-
-def raise_as_usual(connection: Connection, error: Exception) -> NoReturn:
-    """Handle an error of the driver's own cursor as SQLAlchemy does, which drops a lost pool."""
-    connection._handle_dbapi_exception(error, None, None, None, None)
+    with driver_cursor(connection) as cursor, cursor.copy(statement) as copy:
+        for row in rows:
+            copy.write_row(row)
 
 
 class NewRows:

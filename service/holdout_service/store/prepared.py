@@ -1,14 +1,14 @@
 """The few queries of nearly every request. SQLAlchemy takes ten times as long as SQLite for one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, Dialect, Select
+from sqlalchemy import Connection, Dialect, Select, Update
 from sqlalchemy.orm import Session
 
-from holdout_service.store.bulk import raise_as_usual
 from holdout_service.store.schema import Base
 
 _Convert = Callable[[Any], Any]
@@ -25,7 +25,7 @@ class _Compiled(NamedTuple):
 class PreparedQuery:
     """A query that is compiled once. Each of its values must be a named parameter."""
 
-    def __init__(self, query: Select[*tuple[Any, ...]]) -> None:
+    def __init__(self, query: Select[*tuple[Any, ...]] | Update) -> None:
         self._query = query
         self._compiled: WeakKeyDictionary[Dialect, _Compiled] = WeakKeyDictionary()
 
@@ -38,7 +38,7 @@ class PreparedQuery:
         for name, convert in compiled.to_stored.items():
             parameters[name] = convert(parameters[name])
         given = tuple(map(parameters.__getitem__, compiled.order)) if compiled.order else parameters
-        rows = [list(row) for row in _fetch(reader, compiled.sql, given)]
+        rows = [list(row) for row in run_sql(reader, compiled.sql, given)]
         for row in rows:
             for index, convert in compiled.from_stored:
                 if row[index] is not None:
@@ -54,21 +54,30 @@ class PreparedQuery:
         }
         from_stored = [
             (index, convert)
-            for index, column in enumerate(self._query.selected_columns)
+            for index, column in enumerate(self._query.exported_columns)
             if (convert := column.type.dialect_impl(dialect).result_processor(dialect, None))
         ]
         return _Compiled(compiled.string, compiled.positiontup, to_stored, from_stored)
 
 
-def _fetch(connection: Connection, sql: str, parameters: Any) -> Sequence[Sequence[Any]]:
-    if connection.dispatch.before_cursor_execute:  # Whoever listens must hear of every query.
-        return connection.exec_driver_sql(sql, parameters).all()
-    try:
-        cursor = connection.connection.cursor()
+def run_sql(connection: Connection, sql: str, parameters: Any) -> Sequence[Sequence[Any]]:
+    """Run a statement in the driver's own terms, and return its rows."""
+    if connection.dispatch.before_cursor_execute:  # Whoever listens must hear of every one.
+        result = connection.exec_driver_sql(sql, parameters)
+        return result.all() if result.returns_rows else []
+    with driver_cursor(connection) as cursor:
         cursor.execute(sql, parameters)
-        return cursor.fetchall()
+        return cursor.fetchall() if sql.startswith("SELECT") else []
+
+
+@contextmanager
+def driver_cursor(connection: Connection) -> Iterator[Any]:
+    """Give a cursor whose errors SQLAlchemy handles as usual, by which it drops a lost pool."""
+    try:
+        with closing(connection.connection.cursor()) as cursor:
+            yield cursor
     except connection.dialect.loaded_dbapi.Error as error:
-        raise_as_usual(connection, error)
+        connection._handle_dbapi_exception(error, None, None, None, None)
 
 
 def take_row(table: type[_Row], values: Iterator[Any], **related: Base) -> _Row:
