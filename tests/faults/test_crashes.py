@@ -4,7 +4,8 @@ import os
 import random
 import signal
 import time
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
 
 import pytest
 import sqlalchemy as sa
@@ -15,26 +16,85 @@ from tests.faults.disks import short_folder
 from tests.faults.ledger import Ledger
 from tests.faults.postgres import own_postgres
 from tests.faults.sizes import sizes
+from tests.support.buckets import s3_store
 from tests.support.clients import http
 from tests.support.databases import behind_the_server, empty_database
-from tests.support.processes import Server, forked_server, wait_until
+from tests.support.processes import Server, forked_server, replicas, wait_until
+from tests.support.uploads import CHUNK, noise, saved
+
+
+def kill_at_random(server, kills, folder):
+    draw = random.Random(kills)
+    with Crowd([server.url], server.token, kills).at_work() as crowd:
+        for _ in range(kills):
+            crowd.wait_for("turn")
+            time.sleep(draw.uniform(0, 0.25))
+            server.assert_alive()
+            server.kill()
+            server.start()
+        crowd.wait_for("score")
+
+    assert crowd.events["cut off"] >= kills
+    print(crowd.events, crowd.ledger.check(server, folder))
 
 
 @sizes("kills", sqlite=2, postgres=2, heavy=200)
 def test_kills_at_random_moments_lose_nothing(database, tmp_path, kills):
-    draw = random.Random(kills)
     with forked_server(tmp_path, database) as server:
-        with Crowd([server.url], server.token, kills).at_work() as crowd:
-            for _ in range(kills):
-                crowd.wait_for("turn")
-                time.sleep(draw.uniform(0, 0.25))
-                server.assert_alive()
-                server.kill()
-                server.start()
-            crowd.wait_for("score")
+        kill_at_random(server, kills, tmp_path)
 
-        assert crowd.events["cut off"] >= kills
-        print(crowd.events, crowd.ledger.check(server, tmp_path))
+
+@pytest.mark.heavy
+def test_kills_lose_nothing_with_blobs_in_s3(database, tmp_path):
+    with s3_store("seaweedfs", tmp_path) as s3:
+        with forked_server(tmp_path, database, prepare=s3.for_all_blobs) as server:
+            kill_at_random(server, 20, tmp_path)
+        s3.assert_swept_clean(server)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("in_s3", [False, True], ids=["database", "s3"])
+def test_transfers_go_on_after_kills_and_on_another_replica(database, tmp_path, in_s3):
+    content, copy = noise(24 * CHUNK + 1), tmp_path / "copy"
+    file, size = saved(tmp_path, content), len(content)
+
+    def fetched():
+        return sum(part.stat().st_size for part in tmp_path.glob(".copy.*.part"))
+
+    with ExitStack() as stack:
+        s3 = stack.enter_context(s3_store("seaweedfs", tmp_path)) if in_s3 else None
+        first, second = stack.enter_context(
+            replicas(tmp_path, database, 2, prepare=s3 and s3.for_all_blobs)
+        )
+        other, pool = stack.enter_context(second.admin()), stack.enter_context(ThreadPoolExecutor())
+
+        def received():
+            return sum(upload["received"] for upload in other.uploads.list())
+
+        for transfer, progress in (
+            (lambda vault: vault.uploads.add(file), received),
+            (lambda vault: vault.uploads.download("file.bin", copy), fetched),
+        ):
+            # One client outlasts a restart. Then it gives up, and a new one asks the other replica.
+            with holdout.Vault(first.url, first.token, retries=6) as patient:
+                running = pool.submit(transfer, patient)
+                wait_until(progress, "the first bytes")
+                first.kill()
+                before = progress()
+                first.start()
+                wait_until(lambda: progress() > before + 2 * CHUNK, "more bytes")  # noqa: B023
+                first.kill()
+                assert isinstance(running.exception(), holdout.Unreachable)
+            reached = progress()
+            assert before < reached < size
+            transfer(other)
+            first.start()
+
+        assert copy.read_bytes() == content
+        *_, last = other.log(action="fetch_upload")
+        assert last["body"]["from"] == reached
+        if s3:
+            s3.assert_swept_clean(second)
 
 
 @pytest.mark.heavy

@@ -2,19 +2,31 @@
 
 import random
 import resource
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
 from tests.faults.crowd import Crowd
 from tests.faults.disks import filled, small_disk
 from tests.faults.postgres import own_postgres
+from tests.support.buckets import s3_store
 from tests.support.clients import http
 from tests.support.databases import empty_database, failing_inserts
 from tests.support.operating import operate, serving
 from tests.support.processes import forked_server
 
-TIMES = [1, pytest.param(15, marks=pytest.mark.heavy)]
+RUNS = [
+    (1, "database"),
+    pytest.param(15, "database", marks=pytest.mark.heavy),
+    pytest.param(5, "s3", marks=pytest.mark.heavy),
+]
+
+
+@pytest.fixture
+def prepare(storage, tmp_path):
+    """What puts a forked server's blobs in `storage`."""
+    with s3_store("seaweedfs", tmp_path) if storage == "s3" else nullcontext() as s3:
+        yield s3 and s3.for_all_blobs
 
 
 def run_out_of_room(server, shortage, times, folder):
@@ -31,11 +43,23 @@ def run_out_of_room(server, shortage, times, folder):
     print(crowd.events, crowd.ledger.check(server, folder))
 
 
-@pytest.mark.parametrize("times", TIMES)
-def test_a_full_disk_under_sqlite(tmp_path, times):
-    with small_disk(64) as disk, forked_server(tmp_path, data=disk / "data") as server:
+@pytest.mark.parametrize(("times", "storage"), RUNS)
+def test_a_full_disk_under_sqlite(tmp_path, times, prepare):
+    with (
+        small_disk(64) as disk,
+        forked_server(tmp_path, data=disk / "data", prepare=prepare) as server,
+    ):
         run_out_of_room(server, lambda but_for: filled(disk, but_for), times, tmp_path)
         assert "disk is full" in server.output.read_text()
+
+
+@pytest.mark.heavy
+def test_a_full_disk_under_the_s3_store(tmp_path):
+    with small_disk(64) as disk, s3_store("seaweedfs", tmp_path, volumes=disk) as s3:
+        with forked_server(tmp_path, prepare=s3.for_all_blobs) as server:
+            run_out_of_room(server, lambda _: filled(disk), 2, tmp_path)
+        assert "Cannot write in the S3 storage" in server.output.read_text()
+        s3.assert_swept_clean(server)
 
 
 def test_a_full_disk_is_named_in_replies_and_by_commands(tmp_path):
@@ -71,8 +95,8 @@ def test_a_limit_on_file_sizes_under_sqlite(tmp_path):
         run_out_of_room(server, limited, 15, tmp_path)
 
 
-@pytest.mark.parametrize("times", TIMES)
-def test_a_full_disk_under_postgresql(tmp_path, times):
+@pytest.mark.parametrize(("times", "storage"), RUNS)
+def test_a_full_disk_under_postgresql(tmp_path, times, prepare):
     @contextmanager
     def full(but_for):
         with filled(disk, but_for):
@@ -82,7 +106,7 @@ def test_a_full_disk_under_postgresql(tmp_path, times):
     with (
         small_disk(96) as disk,
         own_postgres(disk) as postgres,
-        forked_server(tmp_path, postgres.url) as server,
+        forked_server(tmp_path, postgres.url, prepare=prepare) as server,
     ):
         run_out_of_room(server, full, times, tmp_path)
         assert "disk is full" in server.output.read_text()

@@ -12,6 +12,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -20,12 +21,17 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import pytest
+import sqlalchemy as sa
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
+from holdout_service.store import blobs
+from holdout_service.store.schema import Blob, BlobChunk, VaultInfo
+from tests.support.databases import behind_the_server
 from tests.support.processes import wait_until
 from tests.support.programs import missing
 from tests.support.servers import free_port
+from tests.support.uploads import sweep
 
 STORES = ["stand-in", pytest.param("seaweedfs", marks=pytest.mark.heavy)]
 _KEY, _SECRET = "test-key", "test-secret"
@@ -33,8 +39,6 @@ _KEY, _SECRET = "test-key", "test-secret"
 
 def _enter(environment):
     """Run in a forked server: it then keeps even the smallest blob in the bucket."""
-    from holdout_service.store import blobs
-
     blobs.LARGE_BYTES = 0
     _replace_aws_variables(environment)
 
@@ -74,6 +78,19 @@ class Store:
 
     def objects(self):
         return {name: bytes(self.client.get(name).bytes()) for name in self.names()}
+
+    def assert_swept_clean(self, server):
+        """Sweep a stopped server's vault as if a day had passed. Only its blobs' objects stay."""
+        database = server.database or f"sqlite:///{server.data}/vault.db"
+        now = {"_ABANDONED_AFTER": timedelta(0), "_LATE_WRITES_END_AFTER": timedelta(0)}
+        with patch.multiple(blobs, **now):
+            sweep(server.data, database)
+        with behind_the_server(database) as connection:
+            folder = connection.scalar(sa.select(VaultInfo.storage)).rpartition("/")[2]
+            chunks = sa.select(Blob.id, BlobChunk.index).join(BlobChunk)
+            rows = connection.execute(chunks.where(Blob.name.is_not(None))).all()
+        assert rows
+        assert self.names() == sorted(f"{folder}/{blob}/{index}" for blob, index in rows)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -161,7 +178,9 @@ class SeaweedFS(Store):
     """Its objects are in `volumes`, and all else that it keeps is in `folder`."""
 
     def __init__(self, folder, volumes=None):
-        program = shutil.which("weed") or missing("no SeaweedFS: `scripts/test --all` installs it")
+        program = shutil.which("weed") or missing(
+            "no SeaweedFS: given micromamba, `scripts/test --all` installs it"
+        )
         ports = set()
         while len(ports) < 8:
             ports.add(free_port())
@@ -210,7 +229,8 @@ class SeaweedFS(Store):
             httpx.post(
                 f"http://127.0.0.1:{self._filer}/buckets/vault/", trust_env=False, verify=False
             )
-            self.client.put("probe", bytes(2**16))
+            for _ in range(3):  # In its first 15 seconds, it holds some writes back.
+                self.client.put("probe", bytes(5 * 2**20))
             self.client.delete("probe")
         except (httpx.TransportError, BaseError, OSError):
             time.sleep(0.2)
