@@ -108,13 +108,24 @@ def sets(scale: float) -> Steps:
     return life(table, table.with_columns(pl.col("y").reverse()), ["f1_macro"], task="multilabel")
 
 
+def spans(scale: float) -> Steps:
+    rows = int(50_000 * scale)
+    tags = pl.Series(["O", "O", "B-X", "B-Y"]).gather(RANDOM.integers(0, 4, rows * 50))
+    table = ids(rows).with_columns(y=tags.reshape((rows, 50)).arr.join(" "))
+    return life(table, table.with_columns(pl.col("y").reverse()), ["entity_f1"])
+
+
 def run(scale: float) -> Steps:
     queries, depth = int(1000 * scale), 1000
     places = np.arange(queries * depth)
     ranked = pl.DataFrame({"query": places // depth, "document": places, "score": 1 / (1 + places)})
     judged = csv(ranked.gather_every(5).with_columns(score=1).rename({"score": "relevance"}))
+    lines = ranked.select(
+        "query", q0=pl.lit("Q0"), d="document", rank=1, s="score", tag=pl.lit("a")
+    )
+    trec = saved(partial(lines.write_csv, separator=" ", include_header=False))
     yield "seal", lambda vault: vault.seal("a", judged, metrics=["ndcg@10", "map"])
-    yield "submit", lambda vault: (a := vault.test_set("a")).submit(a.freeze({"n": 1}), csv(ranked))
+    yield "submit", lambda vault: (a := vault.test_set("a")).submit(a.freeze({"n": 1}), trec)
 
 
 def long_text(scale: float) -> Steps:
@@ -153,7 +164,9 @@ def check(vault: holdout.Vault, file: bytes) -> None:
         vault.test_set("a").check(file)
 
 
-CASES = {case.__name__: case for case in (narrow, wide, prose, sets, run, long_text, formats)}
+CASES = {
+    case.__name__: case for case in (narrow, wide, prose, sets, spans, run, long_text, formats)
+}
 
 
 def measure(name: str, scale: float) -> Iterator[float]:

@@ -19,14 +19,16 @@ from tests.support.scenes import table
 
 GIB = 2**30
 PREDICTIONS = table(id=LABELS, y=LABELS.values())
+# Enough rows that predictions for them may be of any size.
+MANY = {f"r{row}": row % 2 for row in range(4096)}
 
 
 def pieces(size):
     """A valid file of predictions that a column of remarks fills to `size` bytes."""
     head = b"id,y,remark\n"
-    each, extra = divmod(size - len(head), len(LABELS))
+    each, extra = divmod(size - len(head), len(MANY))
     yield head
-    for row, (key, label) in enumerate(LABELS.items()):
+    for row, (key, label) in enumerate(MANY.items()):
         yield f"{key},{label},".encode().ljust(each - 1 + (row < extra), b"x") + b"\n"
 
 
@@ -45,7 +47,7 @@ def zipped(size):
 
 
 def checking(content):
-    return "/test-sets/churn/checks", {"content": content}
+    return "/test-sets/many/checks", {"content": content}
 
 
 def sealing(labels, **settings):
@@ -109,14 +111,15 @@ CASES = [
 
 @pytest.mark.parametrize(("limit", "request_of", "gib", "seconds"), CASES)
 def test_a_limit_refuses_one_more_and_admits_its_value(tmp_path, limit, request_of, gib, seconds):
-    """Seconds of processor time, which a busy machine does not stretch."""
+    """Seconds of processor time, which a busy machine does not stretch. Memory is no limit here."""
     caps = {resource.RLIMIT_DATA: gib * GIB, resource.RLIMIT_CPU: seconds}
     with (
-        forked_server(tmp_path, caps=caps) as server,
+        forked_server(tmp_path, caps=caps, max_memory="32GB") as server,
         server.admin() as admin,
         http(admin) as client,
     ):
         churn = admin.seal("churn", LABELS, metrics=["accuracy"], looks=2000)
+        admin.seal("many", MANY, metrics=["accuracy"])
         replies = []
         for amount in (limit + 1, limit):
             path, request = request_of(amount)

@@ -11,6 +11,7 @@ from holdout_service.work import Phase
 
 _PER_UNPACKED_BYTE = 4
 PER_TEXT_CELL = 48
+_PER_ITEM = 120
 PER_OBJECT = 200  # of Python's: an item in JSON, or a piece of text that is rewritten
 # For each byte and each row of a table: to match and score it, or else to seal, split or search it.
 _TO_SCORE, _TO_SEAL = (2, 150), (6, 300)
@@ -22,6 +23,11 @@ def reserve_unpacking(size: int) -> None:
 
 def reserve_parsing(count: int, bytes_each: int, what: str = "pieces") -> None:
     work.reserve(what, count * bytes_each, Phase.READING)
+
+
+def reserve_items(column: str, counts: pl.Series) -> None:
+    """Reserve a column of lists with these lengths. An item takes far more than its text."""
+    work.reserve(("items", column), int(counts.cast(pl.Int64).sum()) * _PER_ITEM)
 
 
 def reserve_table(file: object, frame: pl.DataFrame, *, are_predictions: bool) -> None:

@@ -10,6 +10,7 @@ from holdout_service.tables.arrays import Ints
 from holdout_service.tables.cells.literals import as_json
 from holdout_service.tables.cells.numbers import as_numbers
 from holdout_service.tables.cells.values import as_text, is_empty, is_list
+from holdout_service.tables.memory import reserve_items
 from holdout_service.tables.names import literal
 
 TEXT_LIST = pl.List(pl.String)
@@ -35,14 +36,16 @@ def as_lists(cells: pl.Series, *, marks: str = ",;|", spaces: bool = True) -> pl
     """
     if is_list(cells):
         lists = cells.arr.to_list() if isinstance(cells.dtype, pl.Array) else cells
+        reserve_items(cells.name, lists.list.len())
         return lists.list.eval(_item_as_text(lists).str.strip_chars()).cast(TEXT_LIST)
     text = as_text(cells)
     if text.drop_nulls().str.contains(_SET_OR_TUPLE).all():
         text = text.str.replace(_SET_OR_TUPLE, "[${1}${2}]")
+    mark = next((m for m in marks if text.str.contains(m, literal=True).any()), None)
+    reserve_items(cells.name, text.str.count_matches(mark or " ", literal=True) + 1)
     if are_bracketed(text):
         parsed = [None if cell is None else _parse_list(cell) for cell in text]
         return pl.Series(cells.name, parsed, dtype=TEXT_LIST)
-    mark = next((m for m in marks if text.str.contains(m, literal=True).any()), None)
     if mark is None and spaces:
         return text.str.extract_all(r"\S+")
     items = text.str.split(mark or "\n").list.eval(pl.element().str.strip_chars())
