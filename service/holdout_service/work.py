@@ -45,6 +45,11 @@ def reserve(purpose: Hashable, size: int, phase: Phase = Phase.USING) -> None:
         work.reserve(purpose, size, phase)
 
 
+def coarse(count: int) -> int:
+    """Round a count that comes from labels, so that a refusal for memory tells nothing finer."""
+    return round(count, -6)
+
+
 def checkpoint() -> None:
     """Refuse the request if its caller has gone."""
     if work := _current.get():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from holdout_service import work
 from holdout_service.messages import Note
@@ -18,6 +19,8 @@ from holdout_service.metrics.support import log_failure, unsupported
 LARGEST = 1e140  # leaves room to square and add; NaN is not below it either
 SLACK = 1e-6  # for floating point
 
+_BYTES_PER_ITEM = 100
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -27,6 +30,7 @@ class Scored:
 
 def score(metrics: Sequence[Metric], truth: Truth, predicted: Predicted) -> Scored:
     """Each metric's unrounded value and interval, by name."""
+    _reserve_items(truth, predicted)
     return _score(metrics, Sample(truth, predicted))
 
 
@@ -41,6 +45,7 @@ def score_slice(
 
 def compare(metric: Metric, truth: Truth, a: Predicted, b: Predicted) -> Estimate | None:
     """The paired difference a − b, or None if the metric fails on either."""
+    _reserve_items(truth, a, b)
     first, second = Sample(truth, a, paired=True), Sample(truth, b, paired=True)
     of_a, of_b = measure(metric, first), measure(metric, second)
     return difference(metric, first, of_a, of_b) if of_a and of_b else None
@@ -57,6 +62,14 @@ def scores_by_method_1(
         exact = estimate(metric, sample, measured, plain=True)
         scores[metric.name] = on_digits(exact, metric, digits)
     return scores
+
+
+def _reserve_items(truth: Truth, *predictions: Predicted) -> None:
+    """Reserve the memory to score lists, which their number of rows says nothing about."""
+    values = (truth.values, *(predicted.values for predicted in predictions))
+    columns = (cells for cells in values if isinstance(cells, pl.Series))
+    items = sum(int(cells.list.len().sum()) for cells in columns if cells.dtype == pl.List)
+    work.reserve("scored items", work.coarse(items) * _BYTES_PER_ITEM)
 
 
 def _score(metrics: Sequence[Metric], sample: Sample) -> Scored:

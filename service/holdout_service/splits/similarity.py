@@ -154,6 +154,7 @@ class _Corpus:
         if len(sample) < 5:
             return np.empty(0, np.uint64)
         starts = self.texts.gather(sample).str.slice(0, 5000)
+        work.reserve("batch of texts", _BYTES_PER_CHARACTER * int(starts.estimated_size()))
         hashes, counts = _shingles(starts, np.minimum(self._lengths[sample], 5000))
         owned = pl.DataFrame({"shingle": hashes, "text": np.repeat(sample, counts)}).unique()
         common = owned.filter(pl.len().over("shingle") >= max(5, len(sample) / 200))

@@ -35,7 +35,7 @@ LARGE_BYTES = 256 * 2**10  # Smaller blobs stay in the database, which is quicke
 _ABANDONED_AFTER = timedelta(days=1)
 _LATE_WRITES_END_AFTER = timedelta(hours=1)
 _CHUNKS_A_DELETE = 4
-_MEMORY_PER_BYTE = 8  # to score, compare or write out what a blob holds
+_MEMORY_PER_BYTE = 10  # to score, compare or write out what a blob holds
 
 Buffer = bytes | memoryview
 
@@ -126,14 +126,14 @@ class BlobStore:
             raise damaged()
         if blob.in_bucket:
             _release_connection(session)
-        # In whole chunks, so that a refusal tells nothing finer about the labels' size.
-        work.reserve(purpose or name, _MEMORY_PER_BYTE * CHUNK_BYTES * (blob.chunks - 1))
         # numpy neither clears the memory nor, given huge pages, faults it in bit by bit.
         cipher, size, plain = Cipher(key), 0, memoryview(b"")
         for index in range(blob.chunks):
             sealed = _sealed(session, self.bucket, blob, index)
             if index == 0:  # No later chunk is longer.
-                plain = np.empty(len(sealed) * blob.chunks, np.uint8).data
+                most = len(sealed) * blob.chunks
+                work.reserve(purpose or name, work.coarse(most) * _MEMORY_PER_BYTE)
+                plain = np.empty(most, np.uint8).data
             context = _context(blob.id, index, index == blob.chunks - 1)
             size += cipher.decrypt_into(sealed, context, plain[size:])
         return plain[:size].toreadonly()

@@ -11,7 +11,7 @@ from holdout_service.work import Phase
 
 _PER_UNPACKED_BYTE = 4
 PER_TEXT_CELL = 48
-_PER_ITEM = 120
+_PER_ITEM, _PER_WORD = 120, 60
 PER_OBJECT = 200  # of Python's: an item in JSON, or a piece of text that is rewritten
 # For each byte and each row of a table: to match and score it, or else to seal, split or search it.
 _TO_SCORE, _TO_SEAL = (2, 150), (6, 300)
@@ -35,5 +35,13 @@ def reserve_table(file: object, frame: pl.DataFrame, *, are_predictions: bool) -
     size = int(frame.estimated_size())
     views = 16 * frame.height * frame.dtypes.count(pl.String())  # which that leaves out
     per_byte, per_row = _TO_SCORE if are_predictions else _TO_SEAL
-    work.reserve(id(file), per_byte * size + 2 * views + per_row * frame.height)
+    words = 0 if are_predictions else sum(map(_count_words, frame))
+    work.reserve(id(file), per_byte * size + 2 * views + per_row * frame.height + _PER_WORD * words)
     work.reserve(id(file), size + views, Phase.THROUGHOUT)
+
+
+def _count_words(cells: pl.Series) -> int:
+    """Count them in a column of long texts, which the checks for leaks split up."""
+    if cells.dtype != pl.String or cells.estimated_size() < 30 * len(cells):
+        return 0
+    return int(cells.str.count_matches(" ", literal=True).sum())
