@@ -23,6 +23,8 @@ OTHER_NUMBERS = [
 @pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 100), marks=pytest.mark.heavy)])
 @pytest.mark.parametrize(("name", "task"), EVERY_METRIC + OTHER_NUMBERS)
 def test_every_metric_equals_its_oracle(name, task, seeds):
+    if name == "brier" and task != "binary":
+        pytest.importorskip("sklearn", "1.7")  # the first with a Brier score for several classes
     for seed in seeds:
         case = draw(task, seed, weighted=seed % 2)
         assert estimate(name, *case).value == pytest.approx(expected(name, *case), abs=1e-9), seed

@@ -1,10 +1,11 @@
 """The ways on from a refusal or a note. They travel as data, and each interface words them."""
 
 import csv
-import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
+
+from holdout.protocol import shell
 
 Value = bool | int | float | str | None
 
@@ -123,11 +124,11 @@ def as_flag(option: Option) -> str:
     """
     if option.kind == "operation":
         command, _ = OPERATIONS[option.name]
-        return f"`holdout {command.format(shlex.quote(str(option.value)))}`"
+        return f"`holdout {command.format(shell.quote(option.value))}`"
     flag = _FLAGS.get(option.name, option.name).replace("_", "-")
     if isinstance(option.value, bool):
         return f"--{flag}" if option.value else f"--no-{flag}"
-    return f"--{flag} {'…' if option.value is None else shlex.quote(str(option.value))}"
+    return f"--{flag} {'…' if option.value is None else shell.quote(option.value)}"
 
 
 def with_options(
