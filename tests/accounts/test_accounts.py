@@ -7,7 +7,7 @@ import pytest
 import holdout
 from holdout_service.testing import temporary_vault
 from tests.support.data import LABELS, score
-from tests.support.messages import refused_offering
+from tests.support.messages import refused_offering, refused_with
 
 
 def using(vault, token):
@@ -40,7 +40,7 @@ def test_users_and_teams_share_their_names_in_any_case(vault, name):
     vault.users.add(f"Zoë {name}")
 
     for add in (vault.users.add, vault.teams.add):
-        with pytest.raises(holdout.HoldoutError, match=f"a user called Zoë {name} already"):
+        with refused_with("conflict", cause="name_taken", match=f"Zoë {name}"):
             add(f"ZOE\N{COMBINING DIAERESIS} {name}")
     team = vault.teams.add(f"50% #1? {name}", f"zoë {name}")
     assert team["members"] == [f"Zoë {name}"]
@@ -75,7 +75,7 @@ def test_a_disabled_user_is_locked_out_and_their_history_stays(sqlite_vault, new
 
     sqlite_vault.users.change(ada.name, disabled=True)
 
-    with pytest.raises(holdout.NotAllowed, match="disabled"):
+    with refused_with(holdout.NotAllowed, cause="disabled"):
         ada.whoami()
     assert churn.spec(result.spec).result.scored_by == ada.name
     assert [it["actor"] for it in churn.log(action="submit")] == [ada.name]
@@ -86,7 +86,7 @@ def test_a_disabled_user_is_locked_out_and_their_history_stays(sqlite_vault, new
 def test_the_last_admin_stays(database):
     with temporary_vault(database=database) as vault:
         for change in ({"admin": False}, {"disabled": True}):
-            with pytest.raises(holdout.HoldoutError, match="no admin"):
+            with refused_with("conflict", cause="last_admin"):
                 vault.users.change("admin", **change)
         vault.users.add("ada", admin=True)
         assert vault.users.change("admin", admin=False)["admin"] is False
@@ -96,14 +96,14 @@ def test_a_token_works_until_it_expires_and_cannot_renew_itself(vault, new_user,
     clock.set("2031-03-01T00:00Z")
     ada = new_user(vault, expires_at="2 March 2031")
     child = using(vault, ada.tokens.create(expires_at="2040-01-01"))
-    with pytest.raises(holdout.HoldoutError, match="in the past"):
+    with refused_with("invalid_request", cause="in_the_past"):
         ada.tokens.create(expires_at="2031-02-01")
 
     clock.set("2031-03-02T23:59:59Z")
     assert child.whoami()["name"] == ada.name
     clock.advance(seconds=1)
     for client in (ada, child):
-        with pytest.raises(holdout.NotAllowed, match="expired at 2031-03-03 00:00:00 UTC"):
+        with refused_with(holdout.NotAllowed, cause="expired", match="2031-03-03 00:00:00 UTC"):
             client.whoami()
 
 
@@ -114,7 +114,7 @@ def test_a_revoked_token_stops_at_once_and_no_secret_is_shown_twice(sqlite_vault
 
     assert ada.tokens.revoke(token["id"]) == sqlite_vault.tokens.revoke(token["id"])
 
-    with pytest.raises(holdout.NotAllowed, match="revoked"):
+    with refused_with(holdout.NotAllowed, cause="revoked"):
         using(sqlite_vault, token).whoami()
     listed = ada.tokens.list()
     assert [(it["issuer"], bool(it["revoked_at"])) for it in listed] == [

@@ -15,6 +15,7 @@ from tests.store.test_encrypted_scores import old_vault
 from tests.support.clients import http
 from tests.support.data import LABELS
 from tests.support.databases import behind_the_server
+from tests.support.messages import refused_with
 from tests.support.operating import operate, serving
 from tests.web.visitors import Visitor
 
@@ -39,7 +40,7 @@ def test_a_token_takes_along_those_made_with_it_but_not_the_one_that_revokes(vau
 
     assert [token["label"] for token in revoked["also_revoked"]] == ["child", "grandchild"]
     assert working(ada) == {None, "unrelated", "replacement", "its child"}
-    with pytest.raises(holdout.NotAllowed, match="revoked"):
+    with refused_with(holdout.NotAllowed, cause="revoked"):
         using(vault, made["grandchild"]).whoami()
     logged = [entry["body"] for entry in vault.log(action="revoke_token", actor=ada.name)]
     assert [body.get("along_with") for body in logged] == [None, *[made["stolen"]["id"]] * 2]
@@ -103,7 +104,7 @@ def test_an_admin_with_a_working_token_is_always_left(clock):
             lambda: vault.tokens.revoke(own),
             lambda: vault.users.change("admin", admin=False),
         ):
-            with pytest.raises(holdout.HoldoutError, match="no admin with a working token"):
+            with refused_with("conflict", cause="last_admin"):
                 last_step()
         successor = using(vault, vault.tokens.create(label="new"))
         successor.tokens.revoke(own)

@@ -101,7 +101,7 @@ def test_a_role_that_is_left_through_a_team_is_told(sqlite_vault, new_user, name
     with pytest.warns(UserWarning, match=told):
         (note,) = churn.revoke(ada.name).notes
     assert (note.code, note.level) == ("role_left", "warning")
-    with pytest.raises(holdout.NotFound, match=told):
+    with refused_with(holdout.NotFound, cause="no_own_role", match=told):
         churn.revoke(ada.name)
     churn.grant(ada.name, "submitter")
     with pytest.warns(UserWarning, match=f"{ada.name} is still a submitter\\."):

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import holdout
 from tests.models.tables import NUMBERS, labelled, near, values
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 OPTIONS = {"target": "y", "positive": "gone", "digits": "full", "dev": 0.25, "quiet": True}
 
@@ -93,7 +93,7 @@ def test_a_rehearsal_stops_at_a_transform_that_saw_the_dev_rows(parts):
     last = LogisticRegression().fit(scaler.transform(train[NUMBERS]), train.y)
     model = Pipeline([("s", scaler), ("m", last)])
 
-    with pytest.raises(holdout.LeakFound, match="StandardScaler"):
+    with refused_with(holdout.LeakFound, transform="StandardScaler"):
         split.evaluate(model, train=train, on="dev")
     assert split.refresh()["dev_checks"] == 0
     assert "leak" in codes(split.evaluate(model, train=train, on="dev", accept_leak="A ceiling"))
@@ -126,5 +126,5 @@ def test_test_rows_among_the_training_rows_stay_on_record(churn, join):
 
 def test_a_set_without_dev_rows_says_so(churn):
     sealed, train, _ = churn
-    with pytest.raises(holdout.NotFound, match="dev"):
+    with refused_with(holdout.NotFound, cause="no_part", match="dev"):
         sealed.evaluate(LogisticRegression().fit(train[NUMBERS], train.y), on="dev")

@@ -21,6 +21,7 @@ from tests.support.clients import http
 from tests.support.data import LABELS, predictions, score
 from tests.support.databases import KINDS, behind_the_server, empty_database
 from tests.support.markers import holds_marker, marked_labels
+from tests.support.messages import refused_with
 from tests.support.operating import operate, serving
 from tests.support.processes import forked_command
 from tests.support.routes import api_routes
@@ -108,7 +109,7 @@ def test_a_restore_into_either_database_is_the_vault_at_its_backup(source, targe
             assert (score(churn, 10).scores, score(churn, 30).look) == (first.scores, 2)
             with pytest.raises(holdout.AlreadyScored):
                 churn.submit(first.spec, predictions(11))
-            with pytest.raises(holdout.HoldoutError, match="revoked"):
+            with refused_with("unauthenticated", cause="revoked"):
                 stale.whoami()
             (noted,) = churn.log(action="restore")
             assert (

@@ -8,6 +8,7 @@ import holdout
 from tests.support.clients import http
 from tests.support.data import LABELS, predictions
 from tests.support.databases import behind_the_server
+from tests.support.messages import refused_with
 from tests.support.scenes import table
 
 IDS = list(LABELS)
@@ -84,7 +85,7 @@ def test_a_check_never_opens_the_labels_and_damage_gives_no_score(vault, name):
         assert harmed.rowcount == 1
 
     assert churn.check(GOOD).rows == 100
-    with pytest.raises(holdout.HoldoutError, match="damaged, so nothing was scored or spent"):
+    with refused_with("damaged"):
         churn.submit(churn.freeze({"model": "a"}), GOOD)
     assert churn.looks_left == 20
 

@@ -14,6 +14,7 @@ from tests.leaks.exam import Exam
 from tests.proofs import tampering
 from tests.support.clients import http
 from tests.support.data import LABELS, predictions, score
+from tests.support.messages import refused_with
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ def test_a_submission_yields_a_receipt_for_its_result(vault, name, facts):
     assert [entry["spec"] for entry in test_set.log(action="receipt")] == [result.spec]
     first = test_set.submit("seven", predictions(9), if_scored="return")
     assert first.receipt == result.receipt
-    with pytest.raises(holdout.NotFound, match="has not been scored"):
+    with refused_with(holdout.NotFound, cause="no_score"):
         test_set.receipt(test_set.freeze({"unscored": True}))
 
 
@@ -119,7 +120,7 @@ def test_labels_are_exported_only_by_a_retired_sets_custodian(
     host, own, _ = cup(sqlite_vault, name, new_user)
     score(own, 3)
     for step in (host.close, host.reveal, host.retire):
-        with pytest.raises(holdout.NotAllowed, match="retired"):
+        with refused_with(holdout.NotAllowed, cause="not_retired"):
             host.export(tmp_path / "out" / "labels.json", labels=True)
         step()
     with pytest.raises(holdout.NotAllowed, match="custodian"):

@@ -6,7 +6,7 @@ import pytest
 
 import holdout
 from holdout_service.vault.submissions import submit
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 from tests.vault.contest import IDS, answers, play
 
 SECRETS = ("secret-model", "secret-name", "secret-note")
@@ -139,7 +139,7 @@ def test_a_pipeline_that_several_entrants_froze_is_told_apart_by_a_name_in_any_c
     assert len(custodian.inputs(spec)["id"]) == len(IDS)
     assert custodian.spec(spec, entrant=red.upper()).entrant == red
     assert [it.entrant for it in custodian.specs(entrant=red.upper())] == [red]
-    with pytest.raises(holdout.NotFound, match=f"is frozen on {ada.name} by {red}"):
+    with refused_with(holdout.NotFound, cause="no_spec", match=red):
         ada.spec(own)
     assert not list(ada.log(spec=own))
     contest.end()

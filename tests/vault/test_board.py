@@ -10,7 +10,7 @@ from scipy import stats
 
 import holdout
 from tests.support.clients import http
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 from tests.support.queries import queries_for
 from tests.vault.contest import IDS, answers, play
 
@@ -185,7 +185,7 @@ def test_a_score_that_could_not_be_computed_has_no_rank(host, fragile_metric):
         (bob.user, None, True),
     ]
     assert codes(bob.spec(results[1].spec).result) == ["private_metric_failed"]
-    with pytest.raises(holdout.HoldoutError, match="could not be computed"):
+    with refused_with("conflict", cause="metric_failed"):
         contest.custodian.compare(*contest.custodian.specs()[:2])
 
 

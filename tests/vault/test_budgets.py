@@ -6,7 +6,7 @@ import pytest
 
 import holdout
 from tests.support.clients import race
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 from tests.support.queries import queries_for
 from tests.vault.contest import answers, play
 
@@ -152,9 +152,9 @@ def test_a_top_up_that_would_help_nobody_is_refused(host):
     red, ada = contest.team()
     contest.custodian.grant(ada.user, "submitter")
 
-    with pytest.raises(holdout.NotFound, match=f"counts for {red}"):
+    with refused_with(holdout.NotFound, cause="in_a_team", match=red):
         contest.custodian.top_up(1, entrant=ada.user, reason="x")
-    with pytest.raises(holdout.NotFound, match="no entrant"):
+    with refused_with(holdout.NotFound, cause="no_entrant"):
         contest.custodian.top_up(1, entrant="nobody", reason="x")
     with pytest.raises(holdout.NotAllowed):
         ada.top_up(1, reason="please")

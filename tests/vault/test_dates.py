@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import holdout
 from holdout_service.dates import read_time
-from tests.support.messages import refused_offering
+from tests.support.messages import refused_offering, refused_with
 from tests.vault.contest import IDS, play
 from tests.web.visitors import Visitor
 
@@ -81,19 +81,19 @@ def test_the_reveal_comes_after_the_closing_and_is_final(host, clock):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"),
+    ("change", "code", "told"),
     [
-        ({}, "opens_at=…, or closes_at=…"),
-        ({"closes_at": "2031-02-01"}, "before anyone could submit"),
-        ({"opens_at": "2031-03-05"}, "has opened already"),
-        ({"closes_at": "04/05/2031"}, "write 2031-05-04 or 2031-04-05"),
+        ({}, "invalid_request", {"match": "opens_at=.*closes_at="}),
+        ({"closes_at": "2031-02-01"}, "invalid_request", {"cause": "closes_too_early"}),
+        ({"opens_at": "2031-03-05"}, "conflict", {"cause": "opened"}),
+        ({"closes_at": "04/05/2031"}, "invalid_request", {"match": "2031-05-04.*2031-04-05"}),
     ],
 )
-def test_a_senseless_change_of_dates_is_refused(host, clock, change, cause):
+def test_a_senseless_change_of_dates_is_refused(host, clock, change, code, told):
     clock.set("2031-03-01T00:00Z")
     custodian = host(closes_at="2031-03-20 00:00").custodian
 
-    with pytest.raises(holdout.HoldoutError, match=cause):
+    with refused_with(code, **told):
         custodian.reschedule(reason="x", **change)
     assert custodian.refresh()["closes_at"] == "2031-03-20T00:00:00Z"
 

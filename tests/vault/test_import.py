@@ -13,6 +13,7 @@ from holdout_service.messages import FileRefused
 from holdout_service.vault.custody.people_file import PeopleColumns, read_people
 from tests.support.clients import http
 from tests.support.data import LABELS, score
+from tests.support.messages import codes, refused_with
 
 PEOPLE = [("ada", "Red Fox"), ("bob", "Red Fox"), ("zoë", "blue"), ("dee", None)]
 
@@ -87,8 +88,9 @@ def test_one_reply_names_every_bad_line():
 
 
 def test_too_many_people_are_refused():
-    with pytest.raises(FileRefused, match="over 10,000 people"):
+    with pytest.raises(FileRefused) as refusal:
         read("user\n" + "".join(f"u{n}\n" for n in range(10_001)))
+    assert codes(refusal.value) == ["too_many_people"]
 
 
 def test_an_import_adds_users_and_teams_and_lets_them_in(vault, new_user, name, tmp_path):
@@ -103,7 +105,8 @@ def test_an_import_adds_users_and_teams_and_lets_them_in(vault, new_user, name, 
         (known.name, red, False),
         (dee, None, True),
     ]
-    assert "Not read: 'shirt'" in people.notes[0].message
+    assert people.notes[0].code == "columns_ignored"
+    assert "'shirt'" in people.notes[0].message
     people.save(tmp_path / "tokens.csv")
     assert stat.S_IMODE((tmp_path / "tokens.csv").stat().st_mode) == 0o600
     first, *_ = csv.DictReader(io.StringIO((tmp_path / "tokens.csv").read_text()))
@@ -124,14 +127,12 @@ def test_an_import_that_fails_adds_nobody(vault, new_user, name):
     ada, before = f"ada-{name}", (vault.users.list(), vault.teams.list())
     in_two = [{"user": ada, "team": f"{team}-{name}"} for team in ("red", "blue")]
 
-    for table, grant, cause in (
-        ([ada], "typo", "no test set called typo"),
-        ([ada], f"{name}-theirs", "no test set called"),
-        ([ada, "admin"], name, "both custodian and submitter"),
-        (in_two, name, "would compete for both"),
-    ):
-        with pytest.raises(holdout.HoldoutError, match=cause):
-            vault.users.add_from(table, grant=grant)
+    for grant in ("typo", f"{name}-theirs"):
+        with refused_with("not_found", match=grant):
+            vault.users.add_from([ada], grant=grant)
+    for table, cause in (([ada, "admin"], "two_roles"), (in_two, "two_teams")):
+        with refused_with("conflict", cause=cause):
+            vault.users.add_from(table, grant=name)
     assert (vault.users.list(), vault.teams.list()) == before
 
 

@@ -9,7 +9,7 @@ import holdout
 from tests.splitting.tables import on_one_database
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 ARMS = {"small": {"depth": 2}, "large": {"depth": 8}}
 WRONG = {"small": [31, 27, 35], "large": [13, 17, 11]}
@@ -37,7 +37,7 @@ def test_no_score_is_told_until_the_last_run_arrives(test_set):
     results = [send(test_set, run) for run in plan.runs[:-1]]
     assert [(it.scores, it.looks_left) for it in results] == [(None, 2)] * 5
     assert '"low"' not in all_that_is_told(test_set)
-    with pytest.raises(holdout.HoldoutError, match="no released score"):
+    with refused_with("conflict", cause="no_score"):
         test_set.compare(plan.runs[0].spec, plan.runs[1].spec)
     # Nor do the same predictions under a spec outside the plan get one out.
     assert score(test_set, 31).scores is None
@@ -125,19 +125,19 @@ def test_the_same_plan_again_replays_and_reserves_nothing_more(test_set):
 
 
 @pytest.mark.parametrize(
-    ("arms", "seeds", "cause"),
+    ("arms", "seeds", "code", "told"),
     [
-        (ARMS, range(10), "needs 20 looks, and .* has 19 left"),
-        ({"a": {"x": 1}, "b": {"x": 1}}, (), "a and b are the same pipeline"),
-        (ARMS, [1, 1], "small-seed-1 and small-seed-1 are the same"),
-        ({"new": {"x": 1}, "seen": {"wrong": 5}}, (), "has been scored"),
-        (ARMS, range(501), "at most 1,000 runs"),
+        (ARMS, range(10), "budget_spent", {"match": " 20 .* 19 "}),
+        ({"one": {"x": 1}, "two": {"x": 1}}, (), "invalid_pipeline", {"match": "^one .* two "}),
+        (ARMS, [1, 1], "invalid_pipeline", {"match": "small-seed-1 .* small-seed-1"}),
+        ({"new": {"x": 1}, "seen": {"wrong": 5}}, (), "conflict", {"cause": "scored"}),
+        (ARMS, range(501), "invalid_pipeline", {"match": "1,000"}),
     ],
 )
-def test_a_plan_that_cannot_be_made_freezes_nothing(sqlite_vault, name, arms, seeds, cause):
+def test_a_plan_that_cannot_be_made_freezes_nothing(sqlite_vault, name, arms, seeds, code, told):
     test_set = sqlite_vault.seal(name, LABELS)
     score(test_set, 5)
-    with pytest.raises(holdout.HoldoutError, match=cause):
+    with refused_with(code, **told):
         test_set.make_plan(arms, seeds=seeds)
     assert (len(test_set.specs()), test_set.plans(), test_set.looks_left) == (1, [], 19)
 
@@ -162,7 +162,7 @@ def test_a_plan_obeys_the_release_policy_and_stays_with_its_entrant(sqlite_vault
 
 
 def test_a_plan_is_no_way_around_the_ladder(sqlite_vault, name):
-    with pytest.raises(holdout.HoldoutError, match="one by one"):
+    with refused_with("conflict", cause="ladder"):
         sqlite_vault.seal(name, LABELS, release="ladder").make_plan(ARMS)
 
 
@@ -208,7 +208,7 @@ def test_planning_again_after_abandoning_withholds_again(sqlite_vault, name):
     assert (plan.state, repeat.name, test_set.looks_left) == ("open", plan.name, 6)
     assert send(test_set, plan.runs[0]).scores is None
     test_set.abandon_plan(plan, reason="a bug")
-    with pytest.raises(holdout.HoldoutError, match="has been scored"):
+    with refused_with("conflict", cause="scored"):
         test_set.make_plan(ARMS, seeds=[0])
 
 
@@ -240,15 +240,15 @@ def test_a_plan_of_known_predictions_buys_no_comparison(sqlite_vault, name):
 def test_plans_share_no_name_or_run_and_end_only_once(sqlite_vault, name):
     test_set = sqlite_vault.seal(name, LABELS, metrics="accuracy")
     plan = test_set.make_plan(ARMS, seeds=[0], name="depth")
-    with pytest.raises(holdout.HoldoutError, match="Give this one a new name"):
+    with refused_with("conflict", cause="name_taken"):
         test_set.make_plan(ARMS, seeds=[1], name="depth")
-    with pytest.raises(holdout.HoldoutError, match="belongs to another plan"):
+    with refused_with("conflict", cause="in_a_plan"):
         test_set.make_plan(ARMS, seeds=[0, 1])
 
     for run in plan.runs:
         test_set.submit(run.spec, predictions(7))
     assert test_set.looks_left == 19
-    with pytest.raises(holdout.HoldoutError, match="nothing to abandon"):
+    with refused_with("conflict", cause="plan_complete"):
         test_set.abandon_plan(plan, reason="a poor score")
 
 

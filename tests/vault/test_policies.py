@@ -7,7 +7,7 @@ import random
 import pytest
 
 import holdout
-from tests.support.messages import codes, refused_offering
+from tests.support.messages import codes, refused_offering, refused_with
 from tests.vault.contest import IDS, LABELS, PUBLIC, TRUTH, accuracy, answers, play
 
 on_both_kinds = pytest.mark.parametrize("competition", [True, False], ids=["rivals", "shared"])
@@ -42,7 +42,7 @@ def test_a_deferred_score_is_nowhere_until_the_reveal(host, competition):
         assert '"low"' not in told
         assert {(it.rank, it.overlaps_leader) for it in board} == {(None, None)}
         assert (board[0].scored_at, board.optimism) == (worse.scored_at, None)
-    with pytest.raises(holdout.HoldoutError, match="no released score"):
+    with refused_with("conflict", cause="no_score"):
         reviewer.compare(worse.spec, better.spec)
 
     contest.custodian.reveal()

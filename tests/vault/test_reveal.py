@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import holdout
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 from tests.vault.contest import LABELS, accuracy, answers, play
 
 
@@ -137,12 +137,12 @@ def test_picks_are_ones_own_scored_specs_and_no_more_than_allowed(host):
     first, second, rivals = play(ada, 60), play(ada, 61), play(bob, 62)
     ada.pick(first.spec, first.spec)
 
-    for specs, cause in (
-        ([first.spec, second.spec], "allows 1"),
-        ([ada.freeze({"not": "scored"})], "not scored"),
-        ([rivals.spec], "No spec"),
+    for specs, code, cause in (
+        ([first.spec, second.spec], "conflict", "too_many_finals"),
+        ([ada.freeze({"not": "scored"})], "conflict", "no_score"),
+        ([rivals.spec], "not_found", "no_spec"),
     ):
-        with pytest.raises(holdout.HoldoutError, match=cause):
+        with refused_with(code, cause=cause):
             ada.pick(*specs)
     finals = {it["entrant"]: it["finals"] for it in contest.custodian.entrants()}
     assert finals == {ada.user: [first.spec], bob.user: []}
@@ -166,7 +166,7 @@ def test_a_disqualified_entrant_is_unranked_and_stopped_until_that_is_undone(hos
         lambda: ada.pick(first.spec),
         lambda: ada.make_plan({"only": {"frozen": "in time"}}),
     ):
-        with pytest.raises(holdout.NotAllowed, match="two accounts"):
+        with refused_with(holdout.NotAllowed, cause="disqualified", match="two accounts"):
             stopped()
     assert [(it.rank, it.move) for it in contest.end()] == [(1, 0), (None, None)]
 
@@ -192,5 +192,5 @@ def test_custodians_add_baselines_that_are_not_ranked(host):
     assert board.looks_used == 2
     with pytest.raises(holdout.NotAllowed):
         contest.custodian.pick("human")
-    with pytest.raises(holdout.HoldoutError, match="no rank to lose"):
+    with refused_with("conflict", cause="baselines"):
         contest.custodian.disqualify("baselines", reason="x")

@@ -5,7 +5,7 @@ import pytest
 import holdout
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
-from tests.support.messages import refused_offering
+from tests.support.messages import refused_offering, refused_with
 
 
 def seal(vault, name, **settings):
@@ -55,7 +55,7 @@ def test_a_teams_role_comes_and_goes_with_membership_and_the_set_logs_it(vault, 
         {"team": team, "user": bob.name},
         {"team": team, "user": ada.name},
     ]
-    with pytest.raises(holdout.NotFound, match=f"through the team {team}"):
+    with refused_with(holdout.NotFound, cause="no_own_role", match=team):
         churn.revoke(bob.name)
     assert churn.revoke(team) == [{"who": team, "kind": "team", "role": "submitter"}]
     with pytest.raises(holdout.NotFound):
@@ -86,7 +86,7 @@ def test_an_admin_transfers_a_set_whose_custodian_left(sqlite_vault, new_user, n
     with pytest.raises(holdout.NotAllowed):
         heir.transfer(name, heir.name, reason="mine now")
     sqlite_vault.users.change(gone.name, disabled=True)
-    with pytest.raises(holdout.HoldoutError, match="is disabled"):
+    with refused_with("conflict", cause="disabled"):
         sqlite_vault.transfer(name, gone.name, reason="x")
 
     sqlite_vault.transfer(name, heir.name, reason="left the lab")
@@ -116,7 +116,7 @@ def test_in_a_competition_nobody_holds_two_roles_by_any_path(vault, new_user, na
         lambda: vault.teams.join(team, rae.name),
         lambda: vault.transfer(name, ada.name, reason="x"),
     ):
-        with pytest.raises(holdout.HoldoutError, match="Nobody holds two roles"):
+        with refused_with("conflict", cause="two_roles"):
             unfair()
     assert [it["role"] for it in cup.grants()] == ["custodian", "reviewer", "submitter"]
     assert rae.teams.list() == []
@@ -129,9 +129,9 @@ def test_a_judge_never_competes_and_an_entrant_never_judges(sqlite_vault, new_us
     ada.test_set(name).freeze({"model": 1})
     cup.revoke(ada.name), cup.revoke(rae.name)
 
-    with pytest.raises(holdout.HoldoutError, match="cannot compete"):
+    with refused_with("conflict", cause="oversaw"):
         cup.grant(rae.name, "submitter")
-    with pytest.raises(holdout.HoldoutError, match="has competed"):
+    with refused_with("conflict", cause="competed"):
         cup.grant(ada.name, "reviewer")
 
 
@@ -146,4 +146,4 @@ def test_a_grant_and_a_join_that_race_put_nobody_in_two_teams(vault, new_user, n
         done, errors = race(lambda call, *arguments: call(*arguments), calls)
 
         assert len(done) == 1
-        assert "would compete for both" in str(errors[0])
+        assert errors[0].document["cause"] == "two_teams"

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 import holdout
 from holdout_service.testing import temporary_vault
 from tests.support.data import LABELS, score
+from tests.support.messages import refused_with
 from tests.support.scenes import table
 from tests.web.amending import confirm, review
 from tests.web.steps import file, follow, press, says
@@ -92,7 +93,7 @@ def test_a_user_makes_and_revokes_a_token_and_signs_out(sqlite_vault, new_user, 
         assert laptop.whoami()["token"]["label"] == "laptop"
         press(page, "Revoke laptop")
         says(page, "The token is revoked")
-        with pytest.raises(holdout.HoldoutError, match="revoked"):
+        with refused_with("unauthenticated", cause="revoked"):
             laptop.whoami()
     press(page, "Sign out")
     says(page, "You are signed out")

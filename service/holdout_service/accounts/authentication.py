@@ -43,7 +43,7 @@ def create_secret(rows: Session | NewRows, token: Token) -> str:
 class Rejection(NamedTuple):
     """Why a known token or sign-in no longer works."""
 
-    cause: str  # a word, for the log
+    cause: str  # a word, for the log and the refusal
     message: str
 
 
@@ -80,7 +80,7 @@ def admit(
             set_id = session.scalar(select(TestSet.id).where(TestSet.name == test_set))
         if set_id:
             runtime.tally.count_on_set(set_id, action, token, rejection.cause)
-    raise failed_login(runtime, token.user, rejection.message)
+    raise failed_login(runtime, token.user, rejection.message, cause=rejection.cause)
 
 
 def require_still_valid(tx: Transaction) -> None:
@@ -89,13 +89,15 @@ def require_still_valid(tx: Transaction) -> None:
     Otherwise one that is made just after its maker was revoked would outlast the revocation.
     """
     if rejection := rejection_of(tx.session.get_one(Token, tx.caller.token.id), tx.now):
-        raise Refusal(Code.UNAUTHENTICATED, rejection.message)
+        raise Refusal(Code.UNAUTHENTICATED, rejection.message, cause=rejection.cause)
 
 
-def failed_login(runtime: Runtime, user: str | None, message: str, *options: Option) -> Refusal:
+def failed_login(
+    runtime: Runtime, user: str | None, message: str, *options: Option, **members: str
+) -> Refusal:
     """Count a failed login, and return its refusal."""
     runtime.tally.count(Action.FAILED_LOGINS, user)
-    return Refusal(Code.UNAUTHENTICATED, message, options=options)
+    return Refusal(Code.UNAUTHENTICATED, message, options=options, **members)
 
 
 def rejection_of(token: Token, now: datetime) -> Rejection | None:

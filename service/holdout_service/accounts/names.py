@@ -94,6 +94,7 @@ def require_free(taken_by: Account | Named | None) -> None:
         raise Refusal(
             Code.CONFLICT,
             f"There is a {kind_of(taken_by)} called {taken_by.name} already. Choose another name.",
+            cause="name_taken",
         )
 
 

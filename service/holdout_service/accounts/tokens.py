@@ -55,7 +55,11 @@ def issue(batch: Batch, user: str, request: TokenRequest) -> NewToken:
     """Add a token to the batch. Whoever stores that calls `require_still_valid` first."""
     caller = batch.caller
     if request.expires_at and request.expires_at <= batch.now:
-        raise Refusal(Code.INVALID_REQUEST, "That expiry is in the past. Give a later time.")
+        raise Refusal(
+            Code.INVALID_REQUEST,
+            "That expiry is in the past. Give a later time.",
+            cause="in_the_past",
+        )
     # Otherwise a token that expires could renew itself for ever.
     inherited = caller.token.expires_at if user == caller.name else None
     token = Token(
@@ -128,6 +132,7 @@ def revoke(tx: Transaction, token: Token) -> list[Token]:
             Code.CONFLICT,
             "That would leave no admin with a working token. Make a new token first, "
             "and revoke this one with it.",
+            cause="last_admin",
         )
     return descendants
 

@@ -105,6 +105,7 @@ def change_user(caller: Caller, name: str, change: UserChange) -> UserInfo:
                 Code.CONFLICT,
                 "That would leave no admin with a working token. Make another admin first, "
                 "or issue one of them a token.",
+                cause="last_admin",
             )
         tx.log({"user": user.name, **change.model_dump(exclude_none=True)})
         return _info(user)

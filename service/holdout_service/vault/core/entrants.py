@@ -30,12 +30,15 @@ def get_entrant(access: Access, name: str) -> Entrant:
     user = roles_of(session, test_set, name)
     if user.entrant not in (None, name):
         raise Refusal(
-            Code.NOT_FOUND, f"{name} counts for {user.entrant} on {test_set.name}. Name that."
+            Code.NOT_FOUND,
+            f"{name} counts for {user.entrant} on {test_set.name}. Name that.",
+            cause="in_a_team",
         )
     if name != BASELINES and not session.get(Grant, (test_set.id, name, Role.SUBMITTER)):
         raise Refusal(
             Code.NOT_FOUND,
             f"{name} is no entrant of {test_set.name}. Name a team, or a user who competes alone.",
+            cause="no_entrant",
         )
     entrant = Entrant(test_set_id=test_set.id, name=name)
     session.add(entrant)
@@ -58,6 +61,7 @@ def require_qualified(access: Access) -> None:
             Code.NOT_ALLOWED,
             f"{entrant} is disqualified from {access.test_set.name}, and only its custodian "
             f"can undo that. The reason: {reason}",
+            cause="disqualified",
         )
 
 

@@ -121,6 +121,7 @@ def require_no_ladder(access: Access) -> None:
             Code.CONFLICT,
             f"{access.test_set.name} shows only scores that beat the best so far, so it cannot "
             "report on a plan. Submit the specs one by one.",
+            cause="ladder",
         )
 
 

@@ -57,6 +57,7 @@ def require_inputs(access: Access) -> None:
             Code.NOT_FOUND,
             f"{access.test_set.name} was sealed without inputs. Get the test rows from its "
             "custodian; the template lists their ids.",
+            cause="no_inputs",
         )
 
 
@@ -70,6 +71,7 @@ def require_part(access: Access, which: Part) -> None:
         f"{test_set.name} has no {which} table, since it {why}. "
         "To get one, split a table into a new set.",
         options=[run("split")],
+        cause="no_part",
     )
 
 
@@ -82,6 +84,7 @@ def require_labels_free(access: Access) -> None:
             f"Labels leave the vault only once their set is retired. To end {name} for good, "
             f"{' and then '.join(steps)} it.",
             options=[run("close", name) if "close" in steps else run("retire", name)],
+            cause="not_retired",
         )
     require_lineage_retired(access)
     require_custody_of_latest(access)

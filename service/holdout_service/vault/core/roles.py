@@ -157,7 +157,9 @@ def enforce_separation(session: Session, test_set: TestSet, users: Collection[st
     overseers = []
     for user in dict.fromkeys(users):
         if conflict := _role_conflict(user, held[user], bound.get(user)):
-            raise Refusal(Code.CONFLICT, f"In the competition {test_set.name}, {user} {conflict}")
+            cause, fault = conflict
+            message = f"In the competition {test_set.name}, {user} {fault}"
+            raise Refusal(Code.CONFLICT, message, cause=cause)
         if user not in bound and any(grant.role is not Role.SUBMITTER for grant in held[user]):
             overseers.append(user)
     if overseers:
@@ -167,18 +169,24 @@ def enforce_separation(session: Session, test_set: TestSet, users: Collection[st
         insert_all(session, Binding, [{**binding, "user": user} for user in overseers])
 
 
-def _role_conflict(user: str, grants: list[Held], bound_to: str | None) -> str | None:
+def _role_conflict(user: str, grants: list[Held], bound_to: str | None) -> tuple[str, str] | None:
+    """Return the cause and the words of a conflict, if there is one."""
     roles = {grant.role for grant in grants}
     teams = sorted({grant.who for grant in grants} - {user})
     if len(roles) > 1:
-        return f"would be both {' and '.join(sorted(roles))}. Nobody holds two roles there."
+        both = " and ".join(sorted(roles))
+        return "two_roles", f"would be both {both}. Nobody holds two roles there."
     if Role.SUBMITTER not in roles:
         if bound_to not in (None, BASELINES):
-            return f"has competed for {bound_to}, and so cannot be its custodian or reviewer."
+            return (
+                "competed",
+                f"has competed for {bound_to}, and so cannot be its custodian or reviewer.",
+            )
     elif bound_to == BASELINES:
-        return "has been a custodian or a reviewer, and so cannot compete."
+        return "oversaw", "has been a custodian or a reviewer, and so cannot compete."
     elif bound_to is None and len(teams) > 1:
-        return f"would compete for both {' and '.join(teams)}. Take them out of one first."
+        both = " and ".join(teams)
+        return "two_teams", f"would compete for both {both}. Take them out of one first."
     return None
 
 

@@ -103,6 +103,7 @@ def find_spec(access: Access, reference: str, entrant: str | None = None) -> Spe
             Code.NOT_FOUND,
             f"No spec {reference} is frozen on {name}{by}. Name one that is, or freeze it.",
             options=[run("specs", name), run("freeze", name)],
+            cause="no_spec",
         )
     if len({spec.entrant for spec in found}) > 1:
         entrants = ", ".join(sorted({spec.entrant for spec in found}))

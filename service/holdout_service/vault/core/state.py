@@ -95,4 +95,5 @@ def require_dates_in_order(
             Code.INVALID_REQUEST,
             f"The set would close at {format_time(closes_at)}, before anyone could submit. "
             f"Give a time after {format_time(earliest)}.",
+            cause="closes_too_early",
         )

@@ -100,7 +100,11 @@ def revoke(caller: Caller, name: str, who: str, seen: str | None = None) -> Revo
         roles = sorted({role for taken_there in taken.values() for role in taken_there})
         if not roles:
             fault = f"{account.name} has no role of their own on {name}."
-            raise Refusal(Code.NOT_FOUND, " ".join([fault, *(note.message for note in notes)]))
+            raise Refusal(
+                Code.NOT_FOUND,
+                " ".join([fault, *(note.message for note in notes)]),
+                cause="no_own_role",
+            )
         if not taken[test_set.id]:
             tx.log({"who": account.name}, outcome=Outcome.REPLAYED)
         return Revoked(
@@ -167,7 +171,9 @@ def transfer(caller: Caller, name: str, request: Transfer) -> Page[GrantInfo]:
         new_custodian = get_account(tx.session, request.to, "user")
         if new_custodian.is_disabled:
             raise Refusal(
-                Code.CONFLICT, f"{new_custodian.name} is disabled. Name a user who can log in."
+                Code.CONFLICT,
+                f"{new_custodian.name} is disabled. Name a user who can log in.",
+                cause="disabled",
             )
         for version in lineage(tx.session, test_set):
             _hand_over(_logging_to(tx, version), version, new_custodian, request.reason)

@@ -133,7 +133,11 @@ def reschedule(
         deadline = test_set.closes_at
         if "opens_at" in schedule.model_fields_set and schedule.opens_at != test_set.opens_at:
             if state_of(test_set, access.now) is not State.UPCOMING:
-                raise Refusal(Code.CONFLICT, f"{name} has opened already. Move only its deadline.")
+                raise Refusal(
+                    Code.CONFLICT,
+                    f"{name} has opened already. Move only its deadline.",
+                    cause="opened",
+                )
             test_set.opens_at = schedule.opens_at
         if "closes_at" in schedule.model_fields_set:
             test_set.closes_at = schedule.closes_at
@@ -187,7 +191,9 @@ def disqualify(caller: Caller, name: str, request: Disqualification) -> EntrantS
     with write(caller, name, Action.DISQUALIFY) as access:
         entrant = get_entrant(access, request.entrant)
         if entrant.name == BASELINES:
-            raise Refusal(Code.CONFLICT, "Baselines have no rank to lose. Name an entrant.")
+            raise Refusal(
+                Code.CONFLICT, "Baselines have no rank to lose. Name an entrant.", cause="baselines"
+            )
         reason = None if request.undo else request.reason
         outcome = Outcome.REPLAYED if entrant.disqualified_for == reason else Outcome.OK
         entrant.disqualified_for = reason

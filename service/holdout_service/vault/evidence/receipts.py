@@ -50,6 +50,7 @@ def _receipt(access: Access, spec: Spec) -> Receipt:
         raise Refusal(
             Code.NOT_FOUND,
             f"Spec {spec.name or short(spec.hash)} has not been scored, so it has no receipt.",
+            cause="no_score",
         )
     scores = range(submission.entry, submission.entry + (2 if access.test_set.private_rows else 1))
     indexes = [0, _freeze_entry(access, spec, submission.entry), *scores]

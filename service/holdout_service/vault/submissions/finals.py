@@ -44,12 +44,14 @@ def pick(caller: Caller, name: str, picks: Picks, seen: str | None = None) -> Fi
             raise Refusal(
                 Code.CONFLICT,
                 f"You picked {len(specs)} specs, and {name} allows {test_set.finals}. Pick fewer.",
+                cause="too_many_finals",
             )
         for spec in specs:
             if (submission := session.get(Submission, spec.id)) is None:
                 raise Refusal(
                     Code.CONFLICT,
                     f"Spec {spec.display_name} is not scored. Submit it, then pick it.",
+                    cause="no_score",
                 )
             if loses_rank(submission.leak):
                 raise Refusal(

@@ -167,7 +167,7 @@ def abandon_plan(
         plan = find_plan(access, reference, access.own_entrant)
         if plan.completed_at:
             message = f"The plan {plan.name} is complete, so there is nothing to abandon."
-            raise Refusal(Code.CONFLICT, message)
+            raise Refusal(Code.CONFLICT, message, cause="plan_complete")
         if plan.abandoned_at:
             access.log({"plan": plan.hash}, outcome=Outcome.REPLAYED)
             return plan_info(access, plan)
@@ -240,6 +240,7 @@ def _admit(access: Access, request: PlanRequest, plan_hash: str, specs: list[Spe
             Code.CONFLICT,
             f"Another plan on {access.test_set.name} is called {plan_name}. "
             "Give this one a new name.",
+            cause="name_taken",
         )
     require_looks(access, len(specs))
     _require_unused(access, specs)
@@ -261,4 +262,5 @@ def _require_unused(access: Access, specs: list[Spec]) -> None:
         raise Refusal(
             Code.CONFLICT,
             f"Spec {spec.display_name} {fault}. Nothing was frozen: leave it out.",
+            cause="scored" if was_scored else "in_a_plan",
         )
