@@ -142,7 +142,7 @@ def test_a_limited_token_opens_one_set_and_nothing_else(sqlite_vault, name):
         lambda: limited.transfer(f"{name}-other", "admin", reason="x"),
         lambda: limited.tokens.revoke(vault.whoami()["token"]["id"]),
     ):
-        with pytest.raises(holdout.NotAllowed, match="limited"):
+        with refused_with(holdout.NotAllowed, cause="limited_token"):
             forbidden()
     with refused_offering(holdout.NotFound, "list"):
         vault.tokens.create(test_set="typo")

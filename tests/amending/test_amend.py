@@ -7,7 +7,6 @@ import pytest
 
 import holdout
 from holdout_service.vault.results import compare as comparing
-from holdout_service.vault.sealing.amending import drafting
 from tests.splitting.tables import on_one_database, parts_of, people
 from tests.support.clients import race
 from tests.support.data import LABELS, predictions, score
@@ -330,16 +329,11 @@ def test_a_successor_keeps_a_competitions_standing(sqlite_vault, name, new_user)
         score(bob.test_set(new.name), 2)
 
 
-def test_a_submission_during_the_rescoring_is_inherited(sqlite_vault, name, monkeypatch):
-    old = sqlite_vault.seal(name, LABELS, metrics="accuracy")
-    correct = drafting.apply_corrections
-
-    def submit_meanwhile(*arguments):
-        score(old, 10)
-        return correct(*arguments)
-
-    monkeypatch.setattr(drafting, "apply_corrections", submit_meanwhile)
-    assert [accuracy(line["new_scores"]) for line in amend(old).rescored()] == [0.95]
+def test_a_submission_during_the_rescoring_is_inherited(sqlite_vault, name, while_scoring):
+    old = sqlite_vault.seal(name, LABELS, metrics=["accuracy", "interrupted"])
+    score(old, 20)
+    while_scoring(lambda: score(old, 10))
+    assert [accuracy(line["new_scores"]) for line in amend(old).rescored()] == [0.85, 0.95]
 
 
 def test_a_token_for_one_set_makes_no_other(sqlite_vault, name):

@@ -7,6 +7,7 @@ import pytest
 
 import holdout
 from tests.client.proxy import unreliable_proxy
+from tests.support.messages import refused_with
 from tests.support.programs import require
 
 
@@ -25,7 +26,7 @@ def test_a_private_certificate_is_refused_at_once_until_ssl_cert_file_names_it(
             return vault.whoami()["name"]
 
     with unreliable_proxy(sqlite_vault.url, tls) as proxy:
-        with pytest.raises(holdout.Unreachable, match=r"not trusted.*SSL_CERT_FILE"):
+        with refused_with(holdout.Unreachable, cause="certificate", match="SSL_CERT_FILE"):
             whoami()
         assert (waits, proxy.requests) == ([], [])
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "absent.pem"))
@@ -57,6 +58,6 @@ def test_a_proxy_setting_is_ignored_on_loopback_and_named_where_it_is_unusable(
 
     with holdout.Vault(sqlite_vault.url, sqlite_vault.token) as near:
         assert near.whoami()["name"] == "admin"
-    monkeypatch.setattr("holdout._client.http._LOOPBACK", ())
+    far = sqlite_vault.url.replace("127.0.0.1", "127.1")  # The client does not know this spelling.
     with pytest.raises(holdout.HoldoutError, match="ALL_PROXY"):
-        holdout.Vault(sqlite_vault.url, sqlite_vault.token).whoami()
+        holdout.Vault(far, sqlite_vault.token).whoami()

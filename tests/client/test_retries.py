@@ -4,6 +4,7 @@ import pytest
 
 import holdout
 from tests.support.data import LABELS, predictions
+from tests.support.messages import refused_with
 from tests.support.servers import free_port
 
 LOSSES = ["lose request", "lose reply", "cut reply"]
@@ -62,7 +63,7 @@ def test_a_refusal_is_not_sent_again(sealed, waits):
 def test_a_token_is_never_asked_for_twice(far_vault, proxy, fault):
     before = len(far_vault.tokens.list())
     proxy.faults.append(fault)
-    with pytest.raises(holdout.Unreachable, match="may have taken effect"):
+    with refused_with(holdout.Unreachable, cause="outcome_unknown"):
         far_vault.tokens.create()
     assert len(far_vault.tokens.list()) == before + (fault == "lose reply")
 
@@ -83,7 +84,7 @@ def test_what_must_happen_once_is_sent_again_after_a_429(far_vault, sealed, prox
 def test_what_never_left_is_sent_again_and_is_not_said_to_have_taken_effect(waits):
     with (
         holdout.Vault(f"http://127.0.0.1:{free_port()}", "holdout_x", retries=2) as vault,
-        pytest.raises(holdout.Unreachable, match="sending the same again is safe"),
+        refused_with(holdout.Unreachable, cause="no_answer"),
     ):
         vault.teams.add("owls")
     assert len(waits) == 2

@@ -2,6 +2,7 @@ import pytest
 
 from tests.leaks.exam import Exam
 from tests.splitting.conftest import no_provenance  # noqa: F401
+from tests.support.plug_ins import while_scoring  # noqa: F401
 
 
 @pytest.fixture

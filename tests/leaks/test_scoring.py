@@ -7,7 +7,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import holdout
 from holdout._models.freeze import with_leak_check
-from holdout_service.vault.submissions import submit
 from tests.leaks.exam import IDS, LABELS, Exam, predictions, training_file
 from tests.support.messages import codes
 
@@ -36,13 +35,9 @@ def test_a_reason_without_a_large_leak_costs_no_rank_and_an_empty_one_is_none(ex
     assert exam.ranks() == [("clean", 1)]
 
 
-def test_a_leak_that_is_found_while_the_file_is_scored_stops_it(exam, monkeypatch):
-
-    def score_and_find(*arguments, score=submit.score):
-        exam.find_later("racing", 50)
-        return score(*arguments)
-
-    monkeypatch.setattr(submit, "score", score_and_find)
+def test_a_leak_that_is_found_while_the_file_is_scored_stops_it(sqlite_vault, name, while_scoring):
+    exam = Exam(sqlite_vault.seal(name, LABELS, metrics="interrupted"))
+    while_scoring(lambda: exam.find_later("racing", 50))
     with pytest.raises(holdout.LeakFound):
         exam.score("racing", 0)
     assert exam.ranks() == []

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import holdout
 from tests.models.tables import NUMBERS, labelled, near, values
+from tests.support.messages import refused_with
 
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:X does not have valid feature")]
 
@@ -78,7 +79,7 @@ def test_an_array(seal, booster):
 
 def test_an_unfitted_model_is_refused_before_it_is_frozen(seal, booster):
     sealed, _, _ = seal(coded("binary"), metrics=["accuracy"])
-    with pytest.raises(holdout.InvalidPipeline, match="not fitted"):
+    with refused_with(holdout.InvalidPipeline, cause="not_fitted"):
         sealed.evaluate(booster())
     assert sealed.specs() == []
 

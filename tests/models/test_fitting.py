@@ -19,6 +19,7 @@ import holdout
 from holdout._models.estimators.fitting import fit_model
 from holdout._models.estimators.predictor import Predictor
 from tests.models.tables import NUMBERS, labelled, near, table, values
+from tests.support.messages import refused_with
 
 OPTIONS = {"target": "y", "id": "id", "digits": "full", "test": 0.25, "dev": 0.25, "quiet": True}
 TABLE = labelled(rows=200)
@@ -80,19 +81,21 @@ def test_a_model_without_a_seed_replays_and_a_fitted_one_is_fitted_anew(split):
 
 def test_a_spec_holds_the_call_to_its_rule(split):
     churn, model = split(), LogisticRegression()
-    with pytest.raises(holdout.InvalidPipeline, match="froze fit=None"):
+    with refused_with(holdout.InvalidPipeline, cause="other_fit", match="fit=None"):
         churn.evaluate(model, spec=churn.freeze(model), fit="train+dev")
     assert churn.evaluate(model, spec=churn.freeze(model), fit=True).look == 1
 
     result = churn.evaluate(model, fit="train+dev", features=["b", "a"])
     assert churn.evaluate(model, spec=result.spec, fit="train+dev").replayed
-    with pytest.raises(holdout.InvalidPipeline, match=r"froze fit='train\+dev'"):
+    with refused_with(
+        holdout.InvalidPipeline, cause="other_fit", match=r"fit='train\+dev'.*fit='train'"
+    ):
         churn.evaluate(model, spec=result.spec, fit=True)
 
 
 def test_a_frozen_step_that_saw_the_test_rows_still_stops_it(split):
     churn, scaler = split(), FrozenEstimator(StandardScaler().fit(TABLE[NUMBERS]))
-    with pytest.raises(holdout.LeakFound, match="StandardScaler"):
+    with refused_with(holdout.LeakFound, transform="StandardScaler"):
         churn.evaluate(make_pipeline(scaler, LogisticRegression()), fit=True)
 
 

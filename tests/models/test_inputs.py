@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import holdout
 from tests.models.refitting import NUMBERS, checked, noise
+from tests.support.messages import refused_with
 
 ALL = noise(300)[["id", *NUMBERS[:4], "y"]]
 ALL["y"] = (ALL.n0 - 2 * ALL.n1 + 3 > 0) * 1
@@ -44,22 +45,22 @@ def check(change, form, parts=(TRAIN,), rows=TRAIN, test=TEST):
     ids=["standardised", "min-max", "logarithm", "one column", "negated"],
 )
 def test_a_rescaled_copy_of_the_training_rows(change, form):
-    with pytest.raises(holdout.InvalidPipeline, match="rescaled"):
+    with refused_with(holdout.InvalidPipeline, cause="rescaled_inputs"):
         check(change, form)
 
 
 def test_a_rescaled_copy_in_another_order_or_with_the_dev_rows():
-    with pytest.raises(holdout.InvalidPipeline, match="rescaled"):
+    with refused_with(holdout.InvalidPipeline, cause="rescaled_inputs"):
         check(scale, FORMS["arrays"], rows=TRAIN[::-1])
-    with pytest.raises(holdout.InvalidPipeline, match="rescaled"):
+    with refused_with(holdout.InvalidPipeline, cause="rescaled_inputs"):
         check(scale, FORMS["arrays"], [TRAIN[:150], TRAIN[150:]])
 
 
 @pytest.mark.parametrize("change", [scale, MinMaxScaler().fit_transform])
 def test_a_unit_scale_shows_where_no_row_can_be_matched(change):
-    with pytest.raises(holdout.InvalidPipeline, match="rescaled"):
+    with refused_with(holdout.InvalidPipeline, cause="rescaled_inputs"):
         check(change, FORMS["arrays"], rows=TRAIN[9:])
-    with pytest.raises(holdout.InvalidPipeline, match="rescaled"):
+    with refused_with(holdout.InvalidPipeline, cause="rescaled_inputs"):
         check(change, FORMS["arrays"], [], test=TEST.assign(**TEST[COLUMNS] * 10))
 
 
@@ -95,7 +96,9 @@ def test_an_array_in_another_order(how):
     model = RidgeClassifier().fit(x, TRAIN.y)
     train = {"arrays": (x, TRAIN.y), "frame": TRAIN, "nothing": None}[how]
 
-    with pytest.raises(holdout.InvalidPipeline, match=r"as \['n0', 'n1'.* \['n1', .*features="):
+    with refused_with(
+        holdout.InvalidPipeline, cause="column_order", match=r"\['n0', 'n1'.* \['n1', .*features="
+    ):
         checked(model, train, TEST, [TRAIN])
     assert checked(model, train, TEST, [TRAIN], features=order) is None
 

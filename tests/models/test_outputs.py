@@ -20,6 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import holdout
 from tests.models.tables import NUMBERS, labelled, near, table, values
+from tests.support.messages import refused_with
 
 
 def score_of(model, test, positive, method="predict_proba"):
@@ -215,7 +216,11 @@ def test_swapped_outputs_are_caught_before_a_look(seal):
     sealed, train, _ = seal(two_targets(), target=["width", "height"], metrics=["mae"])
     model = Ridge().fit(train[NUMBERS], train[["height", "width"]])
 
-    with pytest.raises(holdout.InvalidPipeline, match=r"better as \['height', 'width'\]"):
+    with refused_with(
+        holdout.InvalidPipeline,
+        cause="output_order",
+        match=r"\['width', 'height'\].*\['height', 'width'\]",
+    ):
         sealed.evaluate(model, train=train)
     assert sealed.looks_left == 20
 

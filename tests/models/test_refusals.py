@@ -10,6 +10,7 @@ from sklearn.svm import LinearSVC
 
 import holdout
 from tests.models.tables import NUMBERS, labelled, seal_half
+from tests.support.messages import refused_with
 
 DATA = labelled()
 DATA["y"] = (DATA.y == "gone") * 1 + 1
@@ -27,40 +28,47 @@ def logistic(x=X, y=Y):
 
 
 @pytest.mark.parametrize(
-    ("model", "cause"),
+    ("model", "cause", "named"),
     [
-        (LogisticRegression, "is a class"),
-        (LogisticRegression(), "not fitted"),
-        (make_pipeline(StandardScaler().fit(X), LogisticRegression()), "not fitted"),
-        (GridSearchCV(LogisticRegression(), {"C": [1]}), "not fitted"),
-        (GridSearchCV(LogisticRegression(), {"C": [1]}, refit=False).fit(X, Y), "refit=True"),
-        (StandardScaler().fit(X), "has no predict"),
-        ({"model": "knn"}, r"submit\(\)"),
-        (LinearSVC().fit(X, Y), "log_loss needs probabilities"),
-        (LinearRegression().fit(X, Y), "log_loss needs probabilities"),
-        (logistic(X.assign(ratio=X.a / X.b)), "needs 'ratio'"),
-        (logistic(X.assign(y=Y)), "fitted with the target"),
-        (logistic(X.to_numpy()[:, :2]), "array of 2 column"),
-        (logistic(y=Y - 1), r"classes are \['0', '1'\].*without encoding"),
-        (logistic(y=Y.where(X.c < 1, 3)), "classes="),
+        (LogisticRegression, "not_an_instance", None),
+        (LogisticRegression(), "not_fitted", None),
+        (make_pipeline(StandardScaler().fit(X), LogisticRegression()), "not_fitted", None),
+        (GridSearchCV(LogisticRegression(), {"C": [1]}), "not_fitted", None),
+        (
+            GridSearchCV(LogisticRegression(), {"C": [1]}, refit=False).fit(X, Y),
+            "no_predict",
+            "refit=True",
+        ),
+        (StandardScaler().fit(X), "no_predict", "StandardScaler"),
+        ({"model": "knn"}, "no_predict", r"submit\(\)"),
+        (LinearSVC().fit(X, Y), "no_probabilities", "log_loss"),
+        (LinearRegression().fit(X, Y), "no_probabilities", "log_loss"),
+        (logistic(X.assign(ratio=X.a / X.b)), "missing_features", "'ratio'"),
+        (logistic(X.assign(y=Y)), "target_as_feature", "'y'"),
+        (logistic(X.to_numpy()[:, :2]), "feature_count", " 2 "),
+        (logistic(y=Y - 1), "other_classes", r"\['0', '1'\].*encoding"),
+        (logistic(y=Y.where(X.c < 1, 3)), "other_classes", "classes="),
         (
             FixedThresholdClassifier(LogisticRegression(), response_method="decision_function").fit(
                 X, Y
             ),
+            "no_probabilities",
             "response_method",
         ),
     ],
 )
-def test_refused_before_anything_is_frozen(sealed, model, cause):
+def test_refused_before_anything_is_frozen(sealed, model, cause, named):
     specs = len(sealed.specs())
-    with pytest.raises(holdout.InvalidPipeline, match=cause):
+    with refused_with(holdout.InvalidPipeline, cause=cause, match=named):
         sealed.evaluate(model, train=DATA[:200])
     assert (len(sealed.specs()), sealed.looks_left) == (specs, 20)
 
 
 def test_a_failing_prediction_keeps_its_cause(sealed):
     model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(X, Y)
-    with pytest.raises(holdout.InvalidPipeline, match=r"no look.*unknown categories") as raised:
+    with refused_with(
+        holdout.InvalidPipeline, cause="predict_failed", match="unknown categories"
+    ) as raised:
         sealed.evaluate(model)
     assert isinstance(raised.value.__cause__, ValueError)
     assert sealed.looks_left == 20

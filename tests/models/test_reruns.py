@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import holdout
 from tests.models.tables import NUMBERS, labelled, seal_half
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 
 def fitted(train, **parameters):
@@ -73,8 +73,9 @@ def test_a_spec_frozen_before_fitting_tells_whether_to_fit(churn):
 )
 def test_another_model_is_not_scored_under_a_frozen_spec(churn, frozen, differing):
     sealed, train, _ = churn
-    with pytest.raises(holdout.InvalidPipeline, match=f"differ in {differing}"):
+    with refused_with(holdout.InvalidPipeline, cause="other_model") as refusal:
         sealed.evaluate(fitted(train), spec=sealed.freeze(frozen))
+    assert refusal.value.document["keys"][0] == differing
     assert sealed.looks_left == 20
 
 
@@ -94,7 +95,7 @@ def test_other_training_rows_are_not_scored_under_a_frozen_spec(churn, form):
     spec = sealed.freeze(LogisticRegression(), train=form(train))
 
     for other in (pd.concat([train, test]), train.assign(a=-train.a)):
-        with pytest.raises(holdout.InvalidPipeline, match="not the training data that was frozen"):
+        with refused_with(holdout.InvalidPipeline, cause="other_data"):
             sealed.evaluate(fitted(other), spec=spec, train=form(other))
 
     assert sealed.evaluate(fitted(train), spec=spec, train=form(train.copy())).look == 1
@@ -107,7 +108,7 @@ def test_training_rows_in_another_form_are_compared_too(churn, tmp_path):
     as_file, as_frame = (sealed.freeze(LogisticRegression(), train=form) for form in (path, train))
 
     for spec, other in [(as_file, test), (as_frame, [train, test])]:
-        with pytest.raises(holdout.InvalidPipeline, match="not the training data that was frozen"):
+        with refused_with(holdout.InvalidPipeline, cause="other_data"):
             sealed.evaluate(fitted(train), spec=spec, train=other)
     for spec, same in [(as_file, train), (as_frame, path), (as_frame, [train[:9], train[9:]])]:
         assert sealed.evaluate(fitted(train), spec=spec, train=same).look == 1
@@ -160,7 +161,7 @@ def test_a_selector_that_saw_the_test_rows_is_scored_only_as_a_leak(seal, tmp_pa
     sealed, train, test = seal(frame, metrics=["accuracy"])
     model = leaky(train, test)
 
-    with pytest.raises(holdout.LeakFound, match="SelectKBest was fitted on 80 rows") as refusal:
+    with refused_with(holdout.LeakFound, transform="SelectKBest", match=" 80 ") as refusal:
         sealed.evaluate(model, train=train, name="best")
     assert ([option.name for option in refusal.value.options], sealed.looks_left) == (
         ["accept_leak"],
@@ -194,7 +195,7 @@ def test_a_rescaled_train_is_refused_unless_the_inputs_are_brought_too(sqlite_va
     split = sqlite_vault.split(name, labelled(), target="y", metrics=["accuracy"], quiet=True)
     train = split.train().to_pandas().assign(a=lambda rows: rows.a * 10)
 
-    with pytest.raises(holdout.InvalidPipeline, match="'a' had been rescaled"):
+    with refused_with(holdout.InvalidPipeline, cause="rescaled_inputs", match="'a'"):
         split.evaluate(fitted(train), train=train)
 
     inputs = split.inputs().to_pandas().assign(a=lambda rows: rows.a * 10)
@@ -284,9 +285,9 @@ def test_a_plans_runs_are_evaluated_with_their_own_seeds(churn):
         return test_set.evaluate(model, spec=run.spec)
 
     assert evaluate(first, 1).scores is None
-    with pytest.raises(holdout.InvalidPipeline, match="differ in seed"):
+    with refused_with(holdout.InvalidPipeline, keys=["seed"]):
         evaluate(second, 1)
-    with pytest.raises(holdout.InvalidPipeline, match="differ in preprocessing"):
+    with refused_with(holdout.InvalidPipeline, keys=["preprocessing"]):
         evaluate(second, 2, pca__n_components=1)
     assert evaluate(second, 2).scores
 

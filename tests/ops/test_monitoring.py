@@ -1,7 +1,7 @@
 """Readiness, metrics, and the server's own log."""
 
 import json
-from unittest.mock import patch
+from datetime import UTC, datetime
 
 import httpx
 import pytest
@@ -82,12 +82,18 @@ def test_a_request_has_one_id_in_its_reply_and_its_line(server, name):
     assert name not in server.output.read_text()
 
 
-def test_an_error_is_logged_under_its_requests_id(sqlite_vault, caplog):
+def test_an_error_is_logged_under_its_requests_id(caplog):
+    errors = []
+
+    def clock():
+        if errors:
+            raise errors.pop()
+        return datetime.now(UTC)
+
     caplog.handler.setFormatter(_Formatter())
-    with (
-        patch("holdout_service.vault.sealing.sets.find", side_effect=KeyError),
-        http(sqlite_vault) as api,
-    ):
+    with temporary_vault(clock=clock) as vault, http(vault) as api:
+        caplog.clear()
+        errors.append(KeyError())
         reply = api.get("/test-sets")
     error = json.loads(caplog.text.splitlines()[0])
     assert (reply.status_code, error["request_id"]) == (500, reply.headers["x-request-id"])

@@ -85,7 +85,7 @@ def test_a_check_never_opens_the_labels_and_damage_gives_no_score(vault, name):
         assert harmed.rowcount == 1
 
     assert churn.check(GOOD).rows == 100
-    with refused_with("damaged"):
+    with refused_with("damaged", cause="damaged_data"):
         churn.submit(churn.freeze({"model": "a"}), GOOD)
     assert churn.looks_left == 20
 

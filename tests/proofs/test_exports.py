@@ -123,7 +123,7 @@ def test_labels_are_exported_only_by_a_retired_sets_custodian(
         with refused_with(holdout.NotAllowed, cause="not_retired"):
             host.export(tmp_path / "out" / "labels.json", labels=True)
         step()
-    with pytest.raises(holdout.NotAllowed, match="custodian"):
+    with refused_with(holdout.NotAllowed, cause="not_custodian"):
         own.export(tmp_path / "out" / "labels.json", labels=True)
     assert list(tmp_path.glob("out/*")) == []
     assert (facts(host)["parts"], facts(host, labels=True)["parts"]) == (0, 3)

@@ -15,6 +15,7 @@ from holdout.protocol.evidence.reading import members
 from holdout.protocol.faults import Fault
 from tests.proofs.forger import VAULT, Log, spec
 from tests.proofs.histories import ONE, scored_as
+from tests.support.messages import refused_with
 
 FORMS = {
     "byte order mark": lambda text: text.encode("utf-8-sig"),
@@ -53,7 +54,7 @@ def test_a_file_verifies_however_it_was_saved(form, tmp_path):
 )
 def test_what_is_no_evidence_fails_the_first_check(content, tmp_path):
     (tmp_path / "file").write_bytes(content)
-    with pytest.raises(holdout.VerificationFailed, match=r"check 1 \(form\)"):
+    with refused_with(holdout.VerificationFailed, check="form"):
         holdout.verify(tmp_path / "file", key=VAULT.key)
 
 
@@ -81,7 +82,7 @@ def test_strings_are_read_as_the_standard_library_reads_them_or_refused():
 def test_a_score_nested_too_deep_for_python_is_a_fault_like_any_other(tmp_path):
     body = f'{{"predictions_fingerprint":"","scores":{"[" * 300}{"]" * 300}}}'
     log = Log().score(1, 1).freeze(2).act("submit", body, spec=spec(2), look=1, outcome="known")
-    with pytest.raises(holdout.VerificationFailed, match="scores is missing or malformed"):
+    with refused_with(holdout.VerificationFailed, check="form", match="scores"):
         holdout.verify(saved(tmp_path, log.export()), key=VAULT.key)
 
 
@@ -91,7 +92,7 @@ def test_a_scores_unchecked_keys_cannot_break_its_summary(tmp_path):
 
 
 def test_a_missing_file_is_no_forgery(tmp_path):
-    with pytest.raises(holdout.InvalidFile, match="Cannot read"):
+    with refused_with(holdout.InvalidFile, match=r"absent\.json"):
         holdout.verify(tmp_path / "absent.json", key=VAULT.key)
 
 

@@ -9,6 +9,7 @@ from holdout._client.login import home
 from holdout._proofs.pins import pin_key
 from tests.proofs.forger import VAULT, Log, Signer
 from tests.support.data import LABELS, score
+from tests.support.messages import refused_with
 
 
 def repin(key):
@@ -35,7 +36,7 @@ def test_the_key_is_pinned_on_first_use(sqlite_vault, name, forged, tmp_path):
     assert holdout.verify(receipt).raw["key"] == sqlite_vault.key()
     assert sqlite_vault.token not in "".join(it.read_text() for it in home().glob("keys/*"))
     for file, key in ((forged, None), (receipt, VAULT.key)):
-        with pytest.raises(holdout.VerificationFailed, match="not signed by a key that you trust"):
+        with refused_with(holdout.VerificationFailed, cause="untrusted_key"):
             holdout.verify(file, key=key)
 
 
@@ -44,12 +45,12 @@ def test_a_changed_key_is_refused_until_it_is_named(sqlite_vault, name):
     pin_key(sqlite_vault._connection)
     repin(VAULT.key)
 
-    with pytest.raises(holdout.VerificationFailed, match="not signed by a key") as failure:
+    with refused_with(holdout.VerificationFailed, cause="untrusted_key") as failure:
         score(test_set, 3)
     assert failure.value.result.look == 1
-    with pytest.raises(holdout.VerificationFailed, match="has changed"):
+    with refused_with(holdout.VerificationFailed, cause="key_changed"):
         pin_key(sqlite_vault._connection)
-    with pytest.raises(holdout.VerificationFailed, match="not the one that you gave"):
+    with refused_with(holdout.VerificationFailed, cause="other_key"):
         pin_key(sqlite_vault._connection, VAULT.key)
     pin_key(sqlite_vault._connection, sqlite_vault.key())
     assert score(test_set, 3).replayed
@@ -59,7 +60,7 @@ def test_a_new_token_excuses_a_new_vault_but_not_a_new_key(sqlite_vault, new_use
     key, _ = pin_key(sqlite_vault._connection)
     newcomer = new_user(sqlite_vault)._connection
     repin(Signer(2, key.name).key)
-    with pytest.raises(holdout.VerificationFailed, match="has changed"):
+    with refused_with(holdout.VerificationFailed, cause="key_changed"):
         pin_key(newcomer)
     repin(VAULT.key)
     assert [note.code for note in pin_key(newcomer)[1]] == ["other_vault"]

@@ -152,5 +152,6 @@ def test_the_example_note_of_c2sp():
     ],
 )
 def test_a_malformed_or_altered_note_is_refused(note):
-    with pytest.raises(Fault, match="signature"):
+    with pytest.raises(Fault) as raised:
         open_note(note, [VerifierKey.parse(KEY)])
+    assert raised.value.check == "signature"

@@ -16,7 +16,7 @@ from holdout_service.store.schema import Entry, Look, Submission
 from tests.proofs import tampering
 from tests.support.data import LABELS, predictions, score
 from tests.support.databases import KINDS
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_a_rewritten_log_is_noticed(churn, database, tmp_path, monkeypatch, own_
     (tmp_path / "checkpoint").write_bytes(churn.checkpoint().encode())
     tampering.improve_first_score(database, own_vault.data, rehash=True)
 
-    with pytest.raises(holdout.VerificationFailed, match="rewritten or rolled back") as failure:
+    with refused_with(holdout.VerificationFailed, cause="rewritten") as failure:
         score(churn, 20)
     result = pickle.loads(pickle.dumps(failure.value)).result
     assert (result.look, result.scores["accuracy"].value) == (2, 0.8)
@@ -48,9 +48,9 @@ def test_a_rewritten_log_is_noticed(churn, database, tmp_path, monkeypatch, own_
     holdout.verify(export)
     assert churn.witness() == []
     for earlier in (receipt, tmp_path / "checkpoint"):
-        with pytest.raises(holdout.VerificationFailed, match="the log was rewritten"):
+        with refused_with(holdout.VerificationFailed, cause="rewritten"):
             holdout.verify(earlier, export)
-        with pytest.raises(holdout.VerificationFailed, match="rewritten or rolled back"):
+        with refused_with(holdout.VerificationFailed, cause="rewritten"):
             churn.witness(earlier)
 
 
@@ -58,9 +58,9 @@ def test_an_entry_edited_under_its_old_hashes_is_noticed(churn, own_vault, datab
     receipt = score(churn, 30).receipt.save(tmp_path / "receipt.json")
     tampering.improve_first_score(database, own_vault.data, rehash=False)
 
-    with pytest.raises(holdout.VerificationFailed, match=r"\(root\)"):
+    with refused_with(holdout.VerificationFailed, check="root"):
         holdout.verify(receipt, churn.export(tmp_path / "export.json"))
-    with pytest.raises(holdout.VerificationFailed, match=r"\(root\)"):
+    with refused_with(holdout.VerificationFailed, check="root"):
         score(churn, 30)
 
 
@@ -68,7 +68,7 @@ def test_a_result_that_is_not_the_logged_one_is_noticed(churn, own_vault, databa
     score(churn, 30)
     better = {"accuracy": {"value": 1.0, "low": 1.0, "high": 1.0}}
     tampering.run(database, sa.update(Look).values(scores=better), data=own_vault.data)
-    with pytest.raises(holdout.VerificationFailed, match="not the one in the log"):
+    with refused_with(holdout.VerificationFailed, cause="other_result"):
         score(churn, 30)
 
 
@@ -78,7 +78,7 @@ def test_a_second_score_bought_by_deleting_the_first_is_noticed(churn, database,
     tampering.run(database, sa.delete(Submission))
     second = churn.submit(spec, predictions(10)).receipt.save(tmp_path / "second.json")
 
-    with pytest.raises(holdout.VerificationFailed, match="had been scored at look 1"):
+    with refused_with(holdout.VerificationFailed, check="once"):
         holdout.verify(churn.export(tmp_path / "export.json"))
     with pytest.raises(holdout.VerificationFailed, match="twice"):
         holdout.verify(first, second)
@@ -87,7 +87,7 @@ def test_a_second_score_bought_by_deleting_the_first_is_noticed(churn, database,
 def test_deleted_entries_are_noticed_and_cost_no_result(churn, database):
     score(churn, 30)
     tampering.run(database, sa.delete(Entry).where(Entry.index < 4))
-    with pytest.raises(holdout.VerificationFailed, match="missing from this log") as failure:
+    with refused_with(holdout.VerificationFailed, cause="damaged_log") as failure:
         score(churn, 20)
     assert failure.value.result.scores["accuracy"].value == 0.8
 
@@ -102,12 +102,12 @@ def test_a_rollback_is_noticed(churn, database, tmp_path, reads_since):
     for _ in range(reads_since):
         churn.refresh()
 
-    with pytest.raises(holdout.VerificationFailed, match="rewritten or rolled back") as failure:
+    with refused_with(holdout.VerificationFailed, cause="rewritten") as failure:
         score(churn, 10)
     assert failure.value.result.look == 2
-    with pytest.raises(holdout.VerificationFailed, match="rewritten or rolled back"):
+    with refused_with(holdout.VerificationFailed, cause="rewritten"):
         score(churn, 30)  # even by a replay from before the copy
-    with pytest.raises(holdout.VerificationFailed, match=r"rewritten|rolled back"):
+    with refused_with(holdout.VerificationFailed, check="one_history"):
         holdout.verify(receipt, churn.export(tmp_path / "export.json"))
 
 
@@ -123,12 +123,12 @@ def test_a_logged_restore_is_explained_once(churn, database, tmp_path):
     export = churn.export(tmp_path / "export.json")
     assert "restored from a backup" in str(holdout.verify(survivor, export))
     for evidence in (lost, *kept("*-before-restore/*")):
-        with pytest.raises(holdout.VerificationFailed, match="restored from a backup"):
+        with refused_with(holdout.VerificationFailed, cause="restored"):
             holdout.verify(evidence, export)
     assert [note.code for note in churn.witness(lost)] == ["restored"]
 
     tampering.roll_back(database, copy)
-    with pytest.raises(holdout.VerificationFailed, match="gone back to before a restore"):
+    with refused_with(holdout.VerificationFailed, cause="restore_undone"):
         churn.witness()
 
 
@@ -142,7 +142,7 @@ def test_a_restore_does_not_excuse_a_rewrite_before_it(churn, own_vault, databas
     score(churn, 30)
     tampering.improve_first_score(database, own_vault.data, rehash=True)
     tampering.restore(database, tampering.copy_of(database))
-    with pytest.raises(holdout.VerificationFailed, match="rewritten or rolled back"):
+    with refused_with(holdout.VerificationFailed, cause="rewritten"):
         score(churn, 20)
 
 
@@ -150,7 +150,7 @@ def test_a_set_sealed_anew_under_its_name_is_noticed(own_vault, database):
     copy = tampering.copy_of(database)
     score(own_vault.seal("churn", LABELS), 30)
     tampering.roll_back(database, copy)
-    with pytest.raises(holdout.VerificationFailed, match="another test set's log"):
+    with refused_with(holdout.VerificationFailed, cause="other_log"):
         score(own_vault.seal("churn", LABELS), 20)
 
 
@@ -159,7 +159,7 @@ def test_a_later_version_asks_for_an_upgrade_and_is_no_cover_for_a_fork(
 ):
     score(churn, 30)
     tampering.as_a_later_version(database, own_vault.data)
-    with pytest.raises(holdout.VerificationFailed, match="rewritten or rolled back"):
+    with refused_with(holdout.VerificationFailed, cause="rewritten"):
         score(churn, 30)
 
     monkeypatch.setenv("HOLDOUT_HOME", str(tmp_path / "a home that kept nothing"))

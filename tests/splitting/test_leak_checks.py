@@ -2,9 +2,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 
-import holdout
 from tests.splitting.tables import on_one_database, people, sentences
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 TABLE = people(300).assign(review=sentences(300))
 TRAIN, TEST = TABLE[:200], TABLE[200:]
@@ -101,7 +100,7 @@ def test_texts_one_a_line_are_checked_against_inputs_one_a_line(sqlite_vault, na
 
 
 def test_data_with_nothing_to_compare_is_no_clean_bill(test_set):
-    with pytest.raises(holdout.InvalidFile, match="nothing could be checked"):
+    with refused_with("nothing_to_compare"):
         test_set.leaks(pd.DataFrame({"a": [1, 2], "b": [3, 4]}))
 
 

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import holdout
 from tests.splitting.tables import on_one_database, parts_of, sentences, visits
-from tests.support.messages import codes
+from tests.support.messages import codes, options, refused_with
 
 VISITS = visits()
 
@@ -234,8 +234,9 @@ def test_a_counter_or_a_date_among_the_inputs_is_judged_as_an_id_is(asked, split
 @on_one_database
 def test_iris_with_its_running_id_is_asked_about_and_amended_by_the_old_ids(vault, name):
     table = iris()
-    with pytest.raises(holdout.InvalidFile, match=r"Give drop='Id' .* or keep='Id'"):
+    with pytest.raises(holdout.InvalidFile) as refusal:
         vault.split(name, table, target="target")
+    assert options(refusal.value) == [("drop", "Id"), ("keep", "Id")]
     test_set = vault.split(name, table, target="target", drop="Id", test=0.3)
     test = parts_of(test_set)[2]
     features = list(table.columns[:4])
@@ -268,7 +269,7 @@ def test_ids_that_spell_the_class_leave_no_trace_once_dropped(asked, seal):
     assert test_set.template()["id"] == list(served.id)
     assert not served.id.str.contains("cat|dog|jpg").any()
     assert 12 < (table.set_index("x").y[served.x[:50]] == "cat").sum() < 38
-    with pytest.raises(holdout.InvalidFile, match="lacks 100 ids") as refusal:
+    with refused_with("missing_ids", match=" 100 ") as refusal:
         test_set.check(table[["id", "y"]][:1])
     assert "dog/" not in str(refusal.value)
 

@@ -1,6 +1,9 @@
 import pytest
 
-from holdout_service.metrics.task import installed_plug_ins
+from tests.support.plug_ins import (
+    installed,
+    while_scoring,  # noqa: F401
+)
 from tests.vault.contest import Contest
 
 
@@ -36,10 +39,5 @@ def fragile(labels, predictions):
 def fragile_metric(tmp_path, monkeypatch):
     """The name of an installed plug-in: an absolute error that fails on a negative prediction."""
     (tmp_path / "fragile_plug_in.py").write_text(FRAGILE)
-    (info := tmp_path / "fragile-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: fragile\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[holdout.metrics]\nfragile = fragile_plug_in:fragile")
-    monkeypatch.syspath_prepend(tmp_path)
-    installed_plug_ins.cache_clear()
-    yield "fragile"
-    installed_plug_ins.cache_clear()
+    with installed("fragile", "fragile_plug_in", tmp_path, monkeypatch) as name:
+        yield name

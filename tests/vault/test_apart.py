@@ -5,7 +5,6 @@ import json
 import pytest
 
 import holdout
-from holdout_service.vault.submissions import submit
 from tests.support.messages import codes, refused_with
 from tests.vault.contest import IDS, answers, play
 
@@ -147,22 +146,23 @@ def test_a_pipeline_that_several_entrants_froze_is_told_apart_by_a_name_in_any_c
 
 
 def test_a_file_is_not_scored_for_a_team_that_its_sender_left_meanwhile(
-    sqlite_vault, name, new_user, monkeypatch
+    sqlite_vault, name, new_user, while_scoring
 ):
-    vault, score = sqlite_vault, submit.score
-    cup = vault.seal(name, ["cat", "dog"] * 20, competition=True, private=0.5)
+    vault = sqlite_vault
+    cup = vault.seal(
+        name, ["cat", "dog"] * 20, metrics="interrupted", competition=True, private=0.5
+    )
     ada, bob, old, new = new_user(vault), new_user(vault), f"{name}-old", f"{name}-new"
     vault.teams.add(old, [ada.name, bob.name])
     vault.teams.add(new)
     cup.grant([old, new], "submitter")
     spec = ada.test_set(name).freeze({"model": "a"})
 
-    def score_while_bob_moves(*arguments):
+    def bob_moves():
         vault.teams.leave(old, bob.name)
         vault.teams.join(new, bob.name)
-        return score(*arguments)
 
-    monkeypatch.setattr(submit, "score", score_while_bob_moves)
+    while_scoring(bob_moves)
     with pytest.raises(holdout.NotFound):  # At the retry, the spec is a rival's.
         bob.test_set(name).submit(spec.hash, ["cat"] * 40)
 

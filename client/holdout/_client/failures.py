@@ -36,7 +36,11 @@ def of_reply(url: str, response: httpx.Response, *, once: bool) -> Failure:
         cause = _status_line(response)
         if error.code == Code.UNAVAILABLE:  # Its first sentence says why, and the next to retry.
             cause += f": {str(error).partition('. ')[0]}"
-        return Failure(Unreachable(f"The vault at {url} failed ({cause}). {_CHECK_FIRST}"))
+        return Failure(
+            Unreachable(
+                f"The vault at {url} failed ({cause}). {_CHECK_FIRST}", cause="outcome_unknown"
+            )
+        )
     retry_after = response.headers.get("retry-after", "")
     return Failure(
         error, True, min(int(retry_after), _LONGEST_RETRY_AFTER) if retry_after.isdecimal() else 0
@@ -49,14 +53,15 @@ def of_connection(url: str, error: httpx.RequestError, *, once: bool) -> Failure
         return Failure(
             Unreachable(
                 f"The certificate of {url} is not trusted ({refusal.verify_message}). If your own "
-                "authority signed it, set SSL_CERT_FILE to a file of that authority's certificate."
+                "authority signed it, set SSL_CERT_FILE to a file of that authority's certificate.",
+                cause="certificate",
             )
         )
     message = f"The vault at {url} did not answer ({str(error) or type(error).__name__})."
     if once and not isinstance(error, _NOT_SENT):
-        return Failure(Unreachable(f"{message} {_CHECK_FIRST}"))
+        return Failure(Unreachable(f"{message} {_CHECK_FIRST}", cause="outcome_unknown"))
     advice = "Check that it is running; sending the same again is safe."
-    return Failure(Unreachable(f"{message} {advice}"), can_retry=True)
+    return Failure(Unreachable(f"{message} {advice}", cause="no_answer"), can_retry=True)
 
 
 def not_a_vault(url: str, answer: str) -> HoldoutError:

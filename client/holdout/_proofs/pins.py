@@ -80,7 +80,8 @@ def pin_key(connection: Connection, key: StrPath | None = None) -> tuple[Verifie
     if key is not None and read_key(key) != shown:
         raise VerificationFailed(
             f"The vault at {connection.url} has the key {shown}, and not the one that you gave. "
-            "Check the address, and ask its operator."
+            "Check the address, and ask its operator.",
+            cause="other_key",
         )
     notes = [] if key is not None else _compare_with_pins(connection, shown)
     memory.remember(_FOLDER, _login_of(connection), f"{shown}\n{connection.url}\n")
@@ -94,7 +95,8 @@ def _compare_with_pins(connection: Connection, shown: VerifierKey) -> list[Note]
             raise VerificationFailed(
                 f"The key of the vault at {url} has changed from {pinned} to {shown}. A vault's "
                 "key never changes, so ask its operator. To trust the new one, run "
-                f"`holdout login {url} --key KEY`."
+                f"`holdout login {url} --key KEY`.",
+                cause="key_changed",
             )
     earlier = {key for address, key in pins.values() if address == url}
     if earlier and shown not in earlier:

@@ -134,9 +134,8 @@ def reading(name: str | None) -> Iterator[None]:
     except OSError as error:
         raise InvalidFile(f"Cannot read {name}: {error.strerror}.") from None
     except Fault as fault:
-        failure = VerificationFailed(f"{name or 'These files'}: {fault}")
-        failure.document |= {"file": name, "check": fault.check.value, "entry": fault.entry}
-        raise failure from None
+        told = f"{name or 'These files'}: {fault}"
+        raise VerificationFailed(told, fault.members, file=name) from None
     except UpgradeNeeded as reason:
         told = f"{name}: {reason}"
         raise HoldoutError(told, {"code": UpgradeNeeded.code, "detail": told}) from None

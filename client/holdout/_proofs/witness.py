@@ -45,9 +45,15 @@ def witnessed(connection: Connection, name: str, reply: Json) -> Result:
         notes = Witness(connection, name).see_receipt(shown, raw)
     except HoldoutError as error:
         if isinstance(error, VerificationFailed) or error.code == Code.DAMAGED:
-            failure = VerificationFailed(f"{error}\nThe vault's answer was: {result}")
-            failure.document |= {"result": raw, "receipt": result.receipt and result.receipt.raw}
-            raise failure from None
+            raise VerificationFailed(
+                f"{error}\nThe vault's answer was: {result}",
+                {
+                    key: error.document[key]
+                    for key in error.document.keys() & {"check", "entry", "cause"}
+                },
+                result=raw,
+                receipt=result.receipt and result.receipt.raw,
+            ) from None
         if error.code == UpgradeNeeded.code:
             notes = [Note(UpgradeNeeded.code, str(error))]
         else:
@@ -74,7 +80,9 @@ class Witness:
             if proved.format is not Format.RECEIPT or proved.state.seal["name"] != self._name:
                 raise Fault(Check.ONE_HISTORY, "the receipt is not one of this test set.")
             if result is not None and not _matches_result(proved, result):
-                raise Fault(Check.COMMITMENT, "the result is not the one in the log.")
+                raise Fault(
+                    Check.COMMITMENT, "the result is not the one in the log.", cause="other_result"
+                )
             return self._see(proved.checkpoint, self._kept())
 
     def see_log(self, earlier: Iterable[Checkpoint] = ()) -> list[Note]:
@@ -101,6 +109,7 @@ class Witness:
             raise Fault(
                 Check.ONE_HISTORY,
                 "a checkpoint that was kept or given is of another test set's log.",
+                cause="other_log",
             )
         notes: list[Note] = []
         if before_restore := [old for old in known if old.epoch < new.epoch]:
@@ -151,7 +160,9 @@ class Witness:
 
     def _require_one_history(self, one: Checkpoint, other: Checkpoint) -> None:
         if (one.log, one.epoch) != (other.log, other.epoch):
-            raise Fault(Check.ONE_HISTORY, "it has gone back to before a restore.")
+            raise Fault(
+                Check.ONE_HISTORY, "it has gone back to before a restore.", cause="restore_undone"
+            )
         old, new = sorted((one, other), key=_position)
         proof = self._proof(old.size, new.size) if old.size < new.size else []
         if not merkle.is_consistent(old.size, old.root, new.size, new.root, proof):
@@ -159,6 +170,7 @@ class Witness:
                 Check.ONE_HISTORY,
                 f"the vault has signed logs of {one.size:,} and of {other.size:,} entries, and "
                 "cannot show that one grew from the other: it was rewritten or rolled back.",
+                cause="rewritten",
             )
 
     def _proof(self, old: int, new: int) -> list[bytes]:
@@ -187,7 +199,8 @@ class Witness:
             raise VerificationFailed(
                 f"The log of {self._name} cannot be trusted: {fault} Tell its custodian, and keep "
                 f"your receipts and the checkpoints in {memory.place(self._folder)}: they are "
-                "signed evidence. To accept the log as it is now, move that folder away."
+                "signed evidence. To accept the log as it is now, move that folder away.",
+                fault.members,
             ) from None
 
 

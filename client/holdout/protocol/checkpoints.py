@@ -70,7 +70,11 @@ def open_note(note: str, keys: Collection[VerifierKey]) -> tuple[str, VerifierKe
                 raise Fault(Check.SIGNATURE, "the checkpoint is not what was signed.") from None
             signer = key
     if signer is None:
-        raise Fault(Check.SIGNATURE, "the checkpoint is not signed by a key that you trust.")
+        raise Fault(
+            Check.SIGNATURE,
+            "the checkpoint is not signed by a key that you trust.",
+            cause="untrusted_key",
+        )
     return text, signer
 
 

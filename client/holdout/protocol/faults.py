@@ -29,11 +29,22 @@ class Check(StrEnum):
 
 
 class Fault(Exception):
-    """A check failed, at the entry with index `entry` if it is about one."""
+    """A check failed, at the entry with index `entry` if it is about one.
 
-    def __init__(self, check: Check, message: str, entry: int | None = None) -> None:
+    `cause` tells apart failures of one check that call for different steps.
+    """
+
+    def __init__(
+        self, check: Check, message: str, entry: int | None = None, cause: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.check, self.message, self.entry = check, message, entry
+        self.check, self.message, self.entry, self.cause = check, message, entry, cause
+
+    @property
+    def members(self) -> dict[str, str | int | None]:
+        """What it adds to an error's document."""
+        cause = {"cause": self.cause} if self.cause else {}
+        return {"check": self.check.value, "entry": self.entry, **cause}
 
     def __str__(self) -> str:
         where = "" if self.entry is None else f" at entry {self.entry}"

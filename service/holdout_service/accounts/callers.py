@@ -72,6 +72,7 @@ class Caller:
                 Code.NOT_ALLOWED,
                 f"This token is limited to the test set {self.token.test_set}. "
                 "Use a token without that limit.",
+                cause="limited_token",
             )
 
     def event(self, body: Body | None = None, **fields: Unpack[EventFields]) -> Event:

@@ -23,6 +23,7 @@ def broken_log() -> Refusal:
         Code.DAMAGED,
         "Entries are missing from this log, or were changed. Ask the vault's operator to run "
         "`holdout-server check`.",
+        cause="damaged_log",
     )
 
 

@@ -18,6 +18,7 @@ def damaged() -> Refusal:
         Code.DAMAGED,
         "Stored data is damaged, so nothing was scored or spent. "
         "Ask the vault's operator to restore it from a backup.",
+        cause="damaged_data",
     )
 
 

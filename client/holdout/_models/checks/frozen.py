@@ -31,17 +31,21 @@ def require_as_frozen(
     is_allowed = frozen_fit is None and (fit == "train" or "training_data" in pipeline)
     if fit != frozen_fit and not is_allowed:
         raise InvalidPipeline(
-            f"The spec froze fit={frozen_fit!r}, and this call has fit={fit!r}. {_ADVICE}"
+            f"The spec froze fit={frozen_fit!r}, and this call has fit={fit!r}. {_ADVICE}",
+            cause="other_fit",
         )
     if (threshold := predictor.outputs.threshold) not in (None, pipeline.get("threshold")):
         raise InvalidPipeline(
             f"The model cuts its scores at {threshold:g}, and the spec froze no threshold. "
-            f"{_ADVICE}"
+            f"{_ADVICE}",
+            cause="other_threshold",
         )
     if changed := _changed_keys(pipeline, model, predictor):
         raise InvalidPipeline(
             f"The model is not the one that was frozen: they differ in {', '.join(changed)}. "
-            f"{_ADVICE}"
+            f"{_ADVICE}",
+            cause="other_model",
+            keys=changed,
         )
     if train is not None and isinstance(declared := pipeline.get("training_data"), dict):
         _require_same_data(declared, train)
@@ -97,7 +101,8 @@ def _require_same_data(declared: Json, train: Any) -> None:
         cause = f"it is {_kind_of_data(given)}, and the spec froze {_kind_of_data(declared)}"
     raise InvalidPipeline(
         f"train= is not the training data that was frozen: {cause}. Pass the same as to freeze(), "
-        "or leave out spec= to freeze a new spec."
+        "or leave out spec= to freeze a new spec.",
+        cause="other_data",
     )
 
 

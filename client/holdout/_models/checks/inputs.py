@@ -35,7 +35,8 @@ def require_unscaled(train: Any, parts: list[Any], scored: Any, id_columns: list
         raise InvalidPipeline(
             f"In train, {listing(map(repr, changed), most=5)} had been rescaled, and the model "
             "would be given the test set's raw values, so its score would be wrong. Put the "
-            "scaling in a Pipeline with the model, and evaluate that with fit=True."
+            "scaling in a Pipeline with the model, and evaluate that with fit=True.",
+            cause="rescaled_inputs",
         )
 
 
@@ -210,7 +211,8 @@ def _rearranged(names: list[str]) -> Iterator[list[str]]:
 def _other_order(names: list[str], better: list[str], why: str) -> InvalidPipeline:
     return InvalidPipeline(
         f"The model was fitted on an array, whose columns were taken as {names}, but {why} "
-        f"{better}. Name their order in features=, or fit it on a frame."
+        f"{better}. Name their order in features=, or fit it on a frame.",
+        cause="column_order",
     )
 
 

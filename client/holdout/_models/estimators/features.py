@@ -67,7 +67,7 @@ class Features:
             names, form = _array_columns(model, info, default, available), _form(model, fitted)
 
         if missing := [name for name in names if name not in available]:
-            raise InvalidPipeline(_missing_message(missing, available, info))
+            raise _missing_features(missing, available, info)
         return cls(names, form, training, names == default, absent)
 
     def take(self, rows: Any) -> Any:
@@ -146,19 +146,22 @@ def _array_columns(
     raise InvalidPipeline(
         f"The model was fitted on an array of {width:,} column(s), and the inputs have "
         f"{len(default):,}: {_quoted(default)}. List its columns in order, in features=. If the "
-        "array came out of a transform, put that in a Pipeline with the model."
+        "array came out of a transform, put that in a Pipeline with the model.",
+        cause="feature_count",
     )
 
 
-def _missing_message(missing: list[str], available: dict[str, str], info: Json) -> str:
+def _missing_features(missing: list[str], available: dict[str, str], info: Json) -> InvalidPipeline:
     if targets := [name for name in missing if name in info["columns"]["target"]]:
-        return (
+        return InvalidPipeline(
             f"The model was fitted with the target, {_quoted(targets)}, among its features. "
-            "Drop it, and fit again."
+            "Drop it, and fit again.",
+            cause="target_as_feature",
         )
-    return (
+    return InvalidPipeline(
         f"The model needs {_quoted(missing)}, and the inputs have only {_quoted(list(available))}. "
-        "Fit it on those, and derive any other feature in a step of its pipeline."
+        "Fit it on those, and derive any other feature in a step of its pipeline.",
+        cause="missing_features",
     )
 
 

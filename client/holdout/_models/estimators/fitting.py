@@ -73,7 +73,8 @@ def fit_model(
     except Exception as error:
         raise InvalidPipeline(
             f"The model failed to fit, and no look was spent. {inputs.summary()} Choose other "
-            f"columns with features=. It raised {type(error).__name__}: {error}"
+            f"columns with features=. It raised {type(error).__name__}: {error}",
+            cause="fit_failed",
         ) from error
     return Fitted(fitted, rows, inputs, search)
 

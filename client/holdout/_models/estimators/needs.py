@@ -69,7 +69,8 @@ def _single_label_outputs(
         if method == DECISIONS and "probabilities" in needs:
             raise InvalidPipeline(
                 f"The model cuts its {DECISIONS}(), but {needs['probabilities']} takes "
-                f'probabilities. Fit it with response_method="{PROBABILITIES}".'
+                f'probabilities. Fit it with response_method="{PROBABILITIES}".',
+                cause="no_probabilities",
             )
         mirrored = 1 - own.value if method == PROBABILITIES else -own.value
         threshold = round(own.value if indices[own.class_index] == positive else mirrored, 12)
@@ -109,7 +110,8 @@ def _scoring_method(model: Any, needs: dict[str, str]) -> str:
     needed_by = needs.get("probabilities") or needs.get("scores") or "A threshold"
     raise InvalidPipeline(
         f"{needed_by} needs probabilities, and this {type(model).__name__} has no "
-        f"{PROBABILITIES}(). Wrap a classifier in CalibratedClassifierCV, or choose one with it."
+        f"{PROBABILITIES}(). Wrap a classifier in CalibratedClassifierCV, or choose one with it.",
+        cause="no_probabilities",
     )
 
 
@@ -127,7 +129,9 @@ def _class_indices(model_classes: Any, classes: list[str], *, needs_all: bool) -
         if knows_all:
             advice = "Fit it without the others, or have the set sealed with classes= naming them."
         raise InvalidPipeline(
-            f"The model's classes are {names[:30]}, and the test set's are {classes[:30]}. {advice}"
+            f"The model's classes are {names[:30]}, and the test set's are {classes[:30]}. "
+            f"{advice}",
+            cause="other_classes",
         )
     return indices
 

@@ -71,7 +71,8 @@ class Predictor:
         except Exception as error:
             raise InvalidPipeline(
                 f"The model failed to predict, and no look was spent. "
-                f"{self.features.summary()} It raised {type(error).__name__}: {error}"
+                f"{self.features.summary()} It raised {type(error).__name__}: {error}",
+                cause="predict_failed",
             ) from error
         if len(predictions.values) != len(frame):
             raise InvalidPipeline(
@@ -98,7 +99,8 @@ class Predictor:
         if errors[range(len(names)), best].sum() < errors.trace() / 2:
             raise InvalidPipeline(
                 f"The model's outputs were taken as {names}, but they fit its training rows far "
-                f"better as {[names[n] for n in best]}. Name their order in columns=."
+                f"better as {[names[n] for n in best]}. Name their order in columns=.",
+                cause="output_order",
             )
 
 
@@ -108,7 +110,8 @@ def _input_columns(info: Json, inputs: Any) -> dict[str, str]:
         if "inputs" not in info["tables"]:
             raise NotFound(
                 f"{info['name']} was sealed without inputs. Get the test rows from its custodian, "
-                "and pass them as inputs=."
+                "and pass them as inputs=.",
+                cause="no_inputs",
             )
         return dict(info["tables"]["inputs"])
     if not is_frame(inputs):

@@ -11,14 +11,18 @@ from holdout._models.libraries import is_a
 def require_fitted(model: Any) -> None:
     name = type(model).__name__
     if isinstance(model, type):
-        raise InvalidPipeline(f"{model.__name__} is a class. Pass a fitted model.")
+        raise InvalidPipeline(
+            f"{model.__name__} is a class. Pass a fitted model.", cause="not_an_instance"
+        )
     if not _is_fitted(model):
-        raise InvalidPipeline(f"This {name} is not fitted. Call its fit() first.")
+        raise InvalidPipeline(
+            f"This {name} is not fitted. Call its fit() first.", cause="not_fitted"
+        )
     if not hasattr(model, "predict"):
         advice = "Freeze its settings with freeze(), and send its predictions with submit()."
         if hasattr(model, "cv_results_"):
             advice = "Fit the search with refit=True, or with the name of one of its scorings."
-        raise InvalidPipeline(f"This {name} has no predict(). {advice}")
+        raise InvalidPipeline(f"This {name} has no predict(). {advice}", cause="no_predict")
 
 
 def _is_fitted(model: Any) -> bool:

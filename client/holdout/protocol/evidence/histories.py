@@ -51,13 +51,19 @@ def check_against_export(name: str, proved: Proved, export_name: str, export: Pr
     if earlier.epoch <= later.epoch and export.nodes.get((0, earlier.size)) == earlier.root:
         return
     if restore and earlier.size > restore.number:
-        raise _fault(f"{name} shows entries that {export_name} lacks. {explain_restore(restore)}")
+        raise _fault(
+            f"{name} shows entries that {export_name} lacks. {explain_restore(restore)}",
+            cause="restored",
+        )
     if (earlier.epoch, earlier.size) > (later.epoch, later.size):
         raise _fault(
             f"{name} reaches further than {export_name}, which therefore does not show every "
             "attempt. Export again: if the new export is short too, the log was rolled back."
         )
-    raise _fault(f"{name} and {export_name} are signed, but differ: the log was rewritten.")
+    raise _fault(
+        f"{name} and {export_name} are signed, but differ: the log was rewritten.",
+        cause="rewritten",
+    )
 
 
 def _root_in(proved: Proved, size: int) -> bytes | None:
@@ -93,11 +99,12 @@ def _check_receipts(files: Mapping[str, Proved]) -> None:
 
 
 def _contradiction(files: Mapping[str, Proved], one: str, other: str, how: str) -> Fault:
-    cause = "the log was rewritten, or its rules were broken."
+    cause, why = "rewritten", "the log was rewritten, or its rules were broken."
     if files[one].checkpoint.epoch != files[other].checkpoint.epoch:
-        cause = "the vault was restored from a backup between them. An export tells when."
-    return _fault(f"{one} and {other} are signed, but {how}: {cause}")
+        cause = "restored"
+        why = "the vault was restored from a backup between them. An export tells when."
+    return _fault(f"{one} and {other} are signed, but {how}: {why}", cause)
 
 
-def _fault(message: str) -> Fault:
-    return Fault(Check.ONE_HISTORY, message)
+def _fault(message: str, cause: str | None = None) -> Fault:
+    return Fault(Check.ONE_HISTORY, message, cause=cause)

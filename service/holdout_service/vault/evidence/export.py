@@ -86,7 +86,11 @@ def _groups(access: Access, within: ColumnElement[bool]) -> list[EntryRow]:
 
 def _parts(access: Access) -> list[str]:
     if Role.CUSTODIAN not in access.roles:
-        raise Refusal(Code.NOT_ALLOWED, "Only a custodian can export labels and predictions.")
+        raise Refusal(
+            Code.NOT_ALLOWED,
+            "Only a custodian can export labels and predictions.",
+            cause="not_custodian",
+        )
     require_labels_free(access)
     looks = select(Look).where(Look.test_set_id == access.test_set.id).order_by(Look.id)
     released = (look for look in access.session.scalars(looks) if releases(access, look))
