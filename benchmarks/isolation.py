@@ -7,6 +7,7 @@ Each case gets a new server on SQLite, with default settings but for the rate li
 
 import argparse
 import gzip
+import io
 import itertools
 import json
 import multiprocessing
@@ -21,6 +22,7 @@ from http.client import HTTPResponse
 
 import httpx
 import numpy as np
+import polars as pl
 from harness import fresh_server, peak_megabytes, verdict
 
 import holdout
@@ -111,6 +113,45 @@ def long_text(scene: Scene) -> Load:
     words = " ".join(f"w{number:06}" for number in range(scene.sized(2_500_000)))
     file = f"id,text\nt1,{words}\n".encode()
     return lambda _: scene.post("/test-sets/texts/leak-checks", content=file)
+
+
+@case
+def many_people(scene: Scene) -> Load:
+    """In teams of two, who get a role on the very set that is being read."""
+
+    def load(round_: int) -> str:
+        rows = (f"u{round_}-{n},t{round_}-{n // 2}\n" for n in range(scene.sized(10_000)))
+        return scene.post("/user-imports?grant=small", content=f"user,team\n{''.join(rows)}")
+
+    return load
+
+
+@case
+def large_plan(scene: Scene) -> Load:
+    scene.vault.seal("planned", LABELS, metrics=["accuracy"], looks=1_000_000)
+    seeds = list(range(scene.sized(1000)))
+    return lambda round_: scene.post(
+        "/test-sets/planned/plans", json={"arms": {"arm": {"round": round_}}, "seeds": seeds}
+    )
+
+
+@case
+def large_seal(scene: Scene) -> Load:
+    """A million rows, with 200 MB of inputs that do not compress."""
+    count, rng = scene.sized(1_000_000), np.random.default_rng(0)
+    ids = pl.select(id="row-" + pl.int_range(count).cast(pl.String))
+    inputs = io.BytesIO()
+    ids.hstack(pl.DataFrame(rng.random((count, 25)))).write_parquet(inputs)
+    files = {
+        "labels": ids.with_columns(y=rng.integers(0, 2, count)).write_csv().encode(),
+        "inputs": inputs.getvalue(),
+    }
+
+    def load(round_: int) -> str:
+        settings = json.dumps({"name": f"large-{round_}", "metrics": ["accuracy"]})
+        return scene.post("/test-sets", files={"settings": settings, **files})
+
+    return load
 
 
 class Reader:

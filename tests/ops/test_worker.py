@@ -43,7 +43,7 @@ def test_a_restart_leaves_heavy_libraries_for_later(data):
     before_routes, with_routes = json.loads(
         subprocess.check_output([sys.executable, "-c", RESTART])
     )
-    assert {"fastapi", "polars", "pyarrow"} & set(before_routes) == set()
+    assert {"fastapi", "numpy", "polars", "pyarrow"} & set(before_routes) == set()
     assert {"alembic", "authlib", "chardet", "httpx"} & set(with_routes) == set()
 
 

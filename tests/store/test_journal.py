@@ -48,8 +48,13 @@ def test_each_copy_starts_with_a_page_to_copy_or_with_writers_held_off(tmp_path,
         with (tmp_path / "vault.db-shm").open("rb") as index:
             for _ in range(2):  # The second time, all is copied already.
                 database._journal._copy()
+            with database.write() as session:
+                session.execute(text("INSERT INTO kept VALUES (zeroblob(5000000))"))
+            database._journal._copy()
 
-    assert starts == [(True, False), (False, True)] * 2
+    beside_writers, alone = (True, False), (False, True)
+    assert starts[:4] == [beside_writers, alone] * 2
+    assert starts[4:] == [beside_writers, beside_writers, alone]  # Much may come during a long one.
 
 
 def is_locked(file):

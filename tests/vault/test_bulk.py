@@ -1,15 +1,22 @@
 """A request for many people or runs takes as many queries as one for a few, and logs as much."""
 
+import random
+from collections.abc import Sized
+from contextlib import contextmanager
+from itertools import chain
+from types import SimpleNamespace
+
 import pytest
 import sqlalchemy as sa
 
 import holdout
+from holdout_service.store import blobs
 from holdout_service.store.bulk import among, insert_all
 from holdout_service.store.database import Database
 from holdout_service.store.schema import Account, Grant
 from holdout_service.vault.custody import enrol
 from holdout_service.vault.submissions import planning
-from tests.support.data import LABELS
+from tests.support.data import LABELS, predictions
 from tests.support.queries import queries_for
 
 
@@ -123,3 +130,53 @@ def test_bulk_statements_take_any_number_of_values_and_fail_as_others_do(vault):
     with pytest.raises(sa.exc.IntegrityError), database.write() as session:
         insert_all(session, Grant, rows)
     database.close()
+
+
+@contextmanager
+def longest_write():
+    """Note the most statements, and the most bytes of parameters, of any write on SQLite."""
+    most, writes = SimpleNamespace(statements=0, bytes=0), {}
+
+    def note(connection, _cursor, statement, parameters, _context, is_many):
+        if statement == "BEGIN IMMEDIATE":
+            writes[connection] = SimpleNamespace(statements=0, bytes=0)
+        if write := writes.get(connection):
+            values = chain.from_iterable(parameters) if is_many else parameters
+            write.statements += 1
+            write.bytes += sum(len(value) for value in values if isinstance(value, Sized))
+            most.statements = max(most.statements, write.statements)
+            most.bytes = max(most.bytes, write.bytes)
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", note)
+    try:
+        yield most
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", note)
+
+
+def test_a_seal_writes_a_chunk_at_a_time(sqlite_vault, name, monkeypatch):
+    monkeypatch.setattr(blobs, "CHUNK_BYTES", blobs.LARGE_BYTES)
+    rng = random.Random(0)
+    inputs = [{"id": key, "noise": rng.randbytes(6000).hex()} for key in LABELS]
+    with longest_write() as most:
+        sqlite_vault.seal(name, LABELS, inputs=inputs, metrics=["accuracy"])
+    assert blobs.CHUNK_BYTES < most.bytes < blobs.CHUNK_BYTES + 1000
+
+
+def test_a_reveal_and_an_amendment_hold_the_lock_for_as_many_statements(sqlite_vault, name):
+    def statements(count):
+        own = f"{name}-{count}"
+        labels = {f"{own}-{key}": label for key, label in LABELS.items()}
+        cup = sqlite_vault.seal(own, labels, metrics=["accuracy"], competition=True, private=0.5)
+        for number, person in enumerate(sqlite_vault.users.add_from(pairs(own, count), grant=own)):
+            with holdout.Vault(sqlite_vault.url, person["token"]) as theirs:
+                theirs = theirs.test_set(own)
+                theirs.submit(theirs.freeze({"model": number}), predictions(number, labels))
+        cup.close()
+        with longest_write() as reveal:
+            cup.reveal()
+        with longest_write() as amendment:
+            cup.amend(name=f"{own}-2", reason="One more metric.", metrics=["accuracy", "f1"])
+        return reveal.statements, amendment.statements - count  # Each look's blob is named.
+
+    assert statements(2) == statements(5)

@@ -14,7 +14,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session, SessionTransactionOrigin
@@ -126,6 +125,8 @@ class BlobStore:
             raise damaged()
         if blob.in_bucket:
             _release_connection(session)
+        import numpy as np  # Not before the server has started.
+
         # numpy neither clears the memory nor, given huge pages, faults it in bit by bit.
         cipher, size, plain = Cipher(key), 0, memoryview(b"")
         for index in range(blob.chunks):

@@ -14,6 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 _DELAY_SECONDS = 1
+_FEW_PAGES, _MOST_ROUNDS = 256, 8  # beside a large seal, each round leaves less for the next
 _COPY = text("PRAGMA wal_checkpoint(PASSIVE)")
 
 
@@ -49,9 +50,13 @@ class JournalCopier:
             self._engine.connect() as copying,
         ):
             # The bulk, beside other writers. One fresh page keeps them from restarting the journal.
-            with self._write() as session:
-                session.execute(text("PRAGMA user_version = 0"))
-            copying.execute(_COPY).all()
+            copied = 0
+            for _ in range(_MOST_ROUNDS):
+                with self._write() as session:
+                    session.execute(text("PRAGMA user_version = 0"))
+                before, copied = copied, copying.execute(_COPY).one().checkpointed
+                if copied - before <= _FEW_PAGES:  # or negative: all was copied, so it restarted
+                    break
             # What came meanwhile, with writers held off. The next of them restarts the journal.
             with self._write() as session:
                 session.connection()

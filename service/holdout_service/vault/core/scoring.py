@@ -8,7 +8,7 @@ import numpy as np
 
 from holdout.protocol.actions import Action, Outcome
 from holdout_service import metrics
-from holdout_service.accounts.callers import Body
+from holdout_service.accounts.callers import Batch, Body
 from holdout_service.datasets import Answers, Layout
 from holdout_service.messages import Note
 from holdout_service.metrics import METHOD, Better, Estimate, Metric, Predicted
@@ -124,21 +124,29 @@ def look_fingerprint(access: Access, of_file: bytes, spec: Spec) -> bytes:
 
 
 def log_score(
-    access: Locked,
+    access: Locked, submission: Submission, outcome: Outcome, stored: Fingerprints | None
+) -> int:
+    """Log a submission's scores, and return the entry's index."""
+    index = access.tx.head.size
+    with access.tx.batch() as batch:
+        add_score_entries(batch, access.test_set, submission, outcome, stored)
+    return index
+
+
+def add_score_entries(
+    batch: Batch,
+    test_set: TestSet,
     submission: Submission,
     outcome: Outcome,
     stored: Fingerprints | None,
     action: Action = Action.SUBMIT,
     beside: Body | None = None,
-) -> int:
-    """Log a submission's scores, and return the entry's index.
-
-    `stored` has the fingerprints of its predictions, unless those were known already.
-    """
+) -> None:
+    """`stored` has the fingerprints of its predictions, unless those were known already."""
     spec, look = submission.spec, submission.look
 
     def score_fields(kind: str, scores: Body) -> Body:
-        missing = failed(access.test_set, scores)
+        missing = failed(test_set, scores)
         return {
             kind: scores,
             **({"failed": missing} if missing else {}),
@@ -154,9 +162,8 @@ def log_score(
         **({"leak": submission.leak} if submission.leak else {}),
         **(beside or {}),
     }
-    log = partial(access.log, entrant=spec.entrant, spec=spec.hash, look=look.number)
-    entry = log(body, action=action, outcome=outcome, opens=Opens.WITH_SCORE)
+    log = partial(batch.log, entrant=spec.entrant, spec=spec.hash, look=look.number)
+    log(body, action=action, outcome=outcome, opens=Opens.WITH_SCORE)
     if look.private_scores is not None:
         private = score_fields("private_scores", look.private_scores)
         log(private, action=Action.SCORE_PRIVATE, opens=Opens.AT_REVEAL)
-    return entry

@@ -2,20 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import inspect, select
-from sqlalchemy.orm import undefer
+from sqlalchemy import delete, insert, inspect, literal, select
 
 from holdout.protocol.actions import Action, Outcome
+from holdout_service.store.bulk import insert_all, values_of
 from holdout_service.store.schema import Base, Binding, Entrant, Look, Opens, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Locked
-from holdout_service.vault.core.contents import Contents, DraftedPart, predictions_part
+from holdout_service.vault.core.contents import (
+    Contents,
+    DraftedPart,
+    Fingerprints,
+    predictions_part,
+)
 from holdout_service.vault.core.leaks import Leak, loses_rank
 from holdout_service.vault.core.ranking import settle_finals
 from holdout_service.vault.core.roles import give_role, grants_on
-from holdout_service.vault.core.scoring import file_fingerprint, log_score, look_fingerprint
+from holdout_service.vault.core.scoring import add_score_entries, file_fingerprint, look_fingerprint
 
 Row = TypeVar("Row", bound=Base)
 
@@ -57,7 +64,8 @@ def inherit(
 ) -> None:
     """`rescored` has every old look, by its id. Plans stay with the old set."""
     _inherit_people(old, new)
-    _inherit_submissions(old, new, _inherit_specs(old, new), rescored, dropped)
+    _inherit_specs(old, new)
+    _inherit_submissions(old, new, rescored, dropped)
     if old.test_set.closed_at:
         new.test_set.closed_at = new.now
         new.log(action=Action.CLOSE)
@@ -66,87 +74,117 @@ def inherit(
         new.log({"finals": settle_finals(new)}, action=Action.REVEAL)
 
 
+def _copy_rows(old: Locked, new: Locked, table: type[Base], **changes: Any) -> None:
+    """Copy the old set's rows of a table, in their order, within the database."""
+    changes["test_set_id"], columns = new.test_set.id, table.__table__.c
+    kept = [column for column in columns if column.name not in ("id", *changes)]
+    values = [literal(value, columns[name].type) for name, value in changes.items()]
+    rows = select(*kept, *values).where(columns.test_set_id == old.test_set.id)
+    rows = rows.order_by(*table.__table__.primary_key)
+    names = [*(column.name for column in kept), *changes]
+    new.session.execute(insert(table).from_select(names, rows))
+
+
 def _inherit_people(old: Locked, new: Locked) -> None:
-    session, old_id, new_id = old.session, old.test_set.id, new.test_set.id
-    entrants = session.scalars(select(Entrant).where(Entrant.test_set_id == old_id)).all()
-    for entrant in entrants:
-        session.merge(copy_of(entrant, test_set_id=new_id, reserved_looks=0))
-    for binding in session.scalars(select(Binding).where(Binding.test_set_id == old_id)).all():
-        session.merge(copy_of(binding, test_set_id=new_id))
-    for account, role in grants_on(old.session, old.test_set):
-        give_role(new.tx, new.test_set, [account], role)
-    for entrant in entrants:
-        if entrant.extra_looks:
-            body = {"looks": entrant.extra_looks, "reason": "Inherited from the amended set."}
-            new.log(body, action=Action.TOP_UP, entrant=entrant.name)
-        if entrant.disqualified_for:
-            body = {"reason": entrant.disqualified_for, "undo": False}
-            new.log(body, action=Action.DISQUALIFY, entrant=entrant.name)
+    session = old.session
+    for table in (Entrant, Binding):  # The amender's, who has them on the old set too.
+        session.execute(delete(table).filter_by(test_set_id=new.test_set.id))
+    _copy_rows(old, new, Entrant, reserved_looks=0)
+    _copy_rows(old, new, Binding)
+    for role, grants in groupby(grants_on(session, old.test_set), itemgetter(1)):
+        give_role(new.tx, new.test_set, [account for account, _ in grants], role)
+    is_changed = (Entrant.extra_looks != 0) | Entrant.disqualified_for.is_not(None)
+    changed = select(Entrant).filter_by(test_set_id=old.test_set.id).where(is_changed)
+    with new.tx.batch() as batch:
+        for entrant in session.scalars(changed):
+            if entrant.extra_looks:
+                body = {"looks": entrant.extra_looks, "reason": "Inherited from the amended set."}
+                batch.log(body, action=Action.TOP_UP, entrant=entrant.name)
+            if entrant.disqualified_for:
+                body = {"reason": entrant.disqualified_for, "undo": False}
+                batch.log(body, action=Action.DISQUALIFY, entrant=entrant.name)
 
 
-def _inherit_specs(old: Locked, new: Locked) -> dict[int, Spec]:
-    query = select(Spec).where(Spec.test_set_id == old.test_set.id).options(undefer(Spec.pipeline))
-    copies = {}
-    for spec in old.session.scalars(query.order_by(Spec.id)).all():
-        copies[spec.id] = copy_of(spec, id=None, test_set_id=new.test_set.id, plan_id=None)
-        new.session.add(copies[spec.id])
-        frozen = {"frozen_by": spec.frozen_by, "frozen_at": spec.frozen_at}
-        new.log(
-            {"name": spec.name, **spec.declared, **frozen},
-            action=Action.INHERIT,
-            opens=Opens.IN_CONFIDENCE,
-            entrant=spec.entrant,
-            spec=spec.hash,
-        )
-    return copies
+def _inherit_specs(old: Locked, new: Locked) -> None:
+    _copy_rows(old, new, Spec, plan_id=None)
+    query = select(Spec).where(Spec.test_set_id == old.test_set.id)
+    with new.tx.batch() as batch:
+        for spec in old.session.scalars(query.order_by(Spec.id)):
+            frozen = {"frozen_by": spec.frozen_by, "frozen_at": spec.frozen_at}
+            batch.log(
+                {"name": spec.name, **spec.declared, **frozen},
+                action=Action.INHERIT,
+                opens=Opens.IN_CONFIDENCE,
+                entrant=spec.entrant,
+                spec=spec.hash,
+            )
 
 
 def _inherit_submissions(
-    old: Locked,
-    new: Locked,
-    specs: Mapping[int, Spec],
-    rescored: Mapping[int, Rescored],
-    dropped: Sequence[str],
+    old: Locked, new: Locked, rescored: Mapping[int, Rescored], dropped: Sequence[str]
 ) -> None:
-    contents = Contents.of(new)
+    session = old.session
     query = select(Submission).join(Spec).where(Spec.test_set_id == old.test_set.id)
-    copies: dict[int, tuple[Look, bytes, bool]] = {}
+    submissions = session.scalars(query.order_by(Submission.entry)).all()
+    of_files, stored = _inherit_looks(new, submissions, rescored)
+    specs = select(Spec.entrant, Spec.hash, Spec.id).filter_by(test_set_id=new.test_set.id)
+    looks = select(Look.entrant, Look.number, Look.id).filter_by(test_set_id=new.test_set.id)
+    spec_ids, look_ids = (
+        {row[:2]: row[2] for row in session.execute(ids)} for ids in (specs, looks)
+    )
+    with new.tx.batch() as batch:
+        for earlier in submissions:
+            spec, converted = earlier.spec, rescored[earlier.look_id]
+            notes = [note for note in earlier.notes if note["code"] not in _OWN_NOTES]
+            submission = Submission(
+                spec=spec,  # the old one, for what the entries say of it
+                spec_id=spec_ids[spec.entrant, spec.hash],
+                look=converted.look,
+                look_id=look_ids[converted.look.entrant, converted.look.number],
+                fingerprint=of_files[earlier.look_id],
+                scored_by=earlier.scored_by,
+                scored_at=earlier.scored_at,
+                by_custodian=earlier.by_custodian,
+                notes=[*notes, _RESCORED] if converted.is_whole else [*notes, _RESCORED, _UNSCORED],
+                entry=new.tx.head.size + len(batch.entries),
+                is_final=earlier.is_final and not (dropped and old.test_set.revealed_at is None),
+                leak=_leak(earlier.leak, dropped, new.test_set.layout["rows"]),
+            )
+            batch.rows.add(submission)
+            part = predictions_part(converted.look)
+            kept = {part: stored.pop(part)} if part in stored else None  # by its first submission
+            outcome = Outcome.OK if kept else Outcome.KNOWN
+            scored = {"scored_by": earlier.scored_by, "scored_at": earlier.scored_at}
+            add_score_entries(
+                batch, new.test_set, submission, outcome, kept, Action.RESCORE, scored
+            )
+
+
+def _inherit_looks(
+    new: Locked, submissions: Sequence[Submission], rescored: Mapping[int, Rescored]
+) -> tuple[dict[int, bytes], Fingerprints]:
+    """Store the looks. Returns their files' fingerprints by the old ids, and those of the parts."""
+    of_files: dict[int, bytes] = {}
     taken: set[bytes] = set()
-    for earlier in old.session.scalars(query.order_by(Submission.entry)).all():
-        spec, kept = specs[earlier.spec_id], None
-        if earlier.look_id not in copies:
-            converted = rescored[earlier.look_id]
-            look = converted.look
-            for column in ("entrant", "number", "spent_at", "is_shown", "is_held"):
-                setattr(look, column, getattr(earlier.look, column))
-            look.test_set_id, look.is_inherited = new.test_set.id, True
-            of_file = file_fingerprint(new, converted.digest)
-            look.fingerprint = look_fingerprint(new, of_file, spec)
-            if look.fingerprint in taken or not converted.is_reusable:
-                # No file matches this one, so none gets its scores under another spec.
-                look.fingerprint = look_fingerprint(new, b"%b:%d" % (of_file, look.number), spec)
-            taken.add(look.fingerprint)
-            kept = contents.commit({predictions_part(look): converted.predictions})
-            copies[earlier.look_id] = look, of_file, converted.is_whole
-        look, of_file, is_whole = copies[earlier.look_id]
-        notes = [note for note in earlier.notes if note["code"] not in _OWN_NOTES]
-        leak = _leak(earlier.leak, dropped, new.test_set.layout["rows"])
-        submission = Submission(
-            spec=spec,
-            look=look,
-            fingerprint=of_file,
-            scored_by=earlier.scored_by,
-            scored_at=earlier.scored_at,
-            by_custodian=earlier.by_custodian,
-            notes=[*notes, _RESCORED] if is_whole else [*notes, _RESCORED, _UNSCORED],
-            is_final=earlier.is_final and not (dropped and old.test_set.revealed_at is None),
-            leak=leak,
-        )
-        scored = {"scored_by": earlier.scored_by, "scored_at": earlier.scored_at}
-        outcome = Outcome.OK if kept else Outcome.KNOWN
-        submission.entry = log_score(new, submission, outcome, kept, Action.RESCORE, scored)
-        new.session.add(submission)
-        new.session.flush()
+    rows, parts = [], {}
+    for earlier in submissions:
+        if earlier.look_id in of_files:
+            continue
+        converted, spec = rescored[earlier.look_id], earlier.spec
+        look = converted.look
+        for column in ("entrant", "number", "spent_at", "is_shown", "is_held"):
+            setattr(look, column, getattr(earlier.look, column))
+        look.test_set_id, look.is_inherited = new.test_set.id, True
+        of_file = of_files[earlier.look_id] = file_fingerprint(new, converted.digest)
+        look.fingerprint = look_fingerprint(new, of_file, spec)
+        if look.fingerprint in taken or not converted.is_reusable:
+            # No file matches this one, so none gets its scores under another spec.
+            look.fingerprint = look_fingerprint(new, b"%b:%d" % (of_file, look.number), spec)
+        taken.add(look.fingerprint)
+        rows.append(values_of(look))
+        parts[predictions_part(look)] = converted.predictions
+    insert_all(new.session, Look, rows)
+    return of_files, Contents.of(new).commit(parts)
 
 
 def _leak(earlier: Json | None, dropped: Sequence[str], rows: int) -> Json | None:
