@@ -42,7 +42,8 @@ def json_lines(records):
 
 # A damaged end shows that the file was refused before it was parsed.
 TOO_MANY_ROWS = {
-    "gzip": lambda: gzip.compress(b"id,y\n" + b"a,1\n" * 2_000_000 + b"," * 20_000, 1),
+    "gzip": lambda: gzip.compress(b"id,y\n" + b"a,1\n" * 2_000_000, 1)[:-100],
+    "csv": lambda: b"id,y\n" + b"a,1\n" * 2_000_000 + b"," * 20_000,
     "zip": lambda: zipped({"y.csv": b"id,y\n" + b"a,1\n" * MANY}),
     "json": lambda: b"[" + b'{"id": "a,]", "y": [1, 2]},' * MANY + b"}",
     "json lines": lambda: b'{"y": 1}\n' * MANY + b"{",

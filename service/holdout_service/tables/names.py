@@ -14,7 +14,9 @@ def fold(name: str) -> str:
     >>> fold("Patient ID") == fold("patient_id") == fold("PatientId")
     True
     """
-    if len(name) > LONGEST_NORMALISED or (name.isascii() and name.isalnum()):
+    if len(name) > LONGEST_NORMALISED:
+        return name
+    if name.isascii() and name.isalnum():
         return name.lower()
     plain = unicodedata.normalize("NFKC", literal(name)).casefold()
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", plain.strip())

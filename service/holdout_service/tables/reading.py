@@ -33,6 +33,8 @@ class ValueType(Enum):
 # Predictions may give each of a row's items a line, or repeat a row, as distributed inference does.
 _HAVE_ITEMS = (ValueType.SET, ValueType.SEQUENCE, ValueType.MAPPING)
 _MOST_ITEMS, _MOST_REPEATS, _SPARE_ROWS = 10_000, 10, 100_000
+# Lines that are no rows: a spreadsheet may save all its empty ones, and a quoted text has many.
+_LINES_IN_A_SHEET, _LINES_IN_A_TEXT = 2**20, 2000
 
 
 @dataclass(frozen=True, repr=False)
@@ -136,6 +138,10 @@ class Reading:
                 f"The file has over {most:,} rows, and the test set only "
                 f"{counted(self.expected.set_rows or 0, 'row')}. Send the predictions for those.",
             )
+
+    def require_lines_for_set(self, lines: int, *, has_quotes: bool) -> None:
+        quoted = _LINES_IN_A_TEXT * self.expected.rows_provided_for if has_quotes else 0
+        self.require_rows_for_set(lines - _LINES_IN_A_SHEET - quoted)
 
     def require_cells(self, cells: int) -> None:
         """Even an empty cell takes memory, and a file of a few bytes can claim many."""

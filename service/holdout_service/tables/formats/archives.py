@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from holdout_service.messages import refused
 from holdout_service.tables.faults import no_rows, not_read, quoted
+from holdout_service.tables.formats.scanning import count_byte
 from holdout_service.tables.reading import Reading
 
 _DEEPEST = 3
@@ -80,11 +82,21 @@ def _require_stated_size(data: bytes | bytearray, reading: Reading) -> None:
 
 
 def _read_capped(file: IO[bytes], reading: Reading) -> bytes:
-    unpacked = io.BytesIO()
+    """Unpack a file, and stop as soon as it has too many bytes, or lines for its test set."""
+    chunks: list[bytes] = []
+    size, lines, has_quotes = 0, 0, False
     while chunk := file.read(2**20):
-        reading.require_size(unpacked.tell() + len(chunk))
-        unpacked.write(chunk)
-    return unpacked.getvalue()
+        chunks.append(chunk)
+        reading.require_size(size := size + len(chunk))
+        if reading.expected.set_rows and _has_rows_on_lines(chunks[0]):
+            lines, has_quotes = lines + count_byte(chunk, b"\n"), has_quotes or b'"' in chunk
+            reading.require_lines_for_set(lines, has_quotes=has_quotes)
+    return b"".join(chunks)
+
+
+def _has_rows_on_lines(start: bytes) -> bool:
+    """Whether a file is text, and neither JSON nor XML."""
+    return b"\0" not in start and not re.match(rb"[\s\x80-\xff`]*(json\s*)?[\[{</]", start[:1000])
 
 
 def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:

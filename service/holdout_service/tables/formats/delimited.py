@@ -12,6 +12,7 @@ from holdout_service.tables.cells.values import is_empty
 from holdout_service.tables.decimals import infer_decimal_mark
 from holdout_service.tables.dialect import MARKS
 from holdout_service.tables.faults import Lines
+from holdout_service.tables.formats.scanning import count_byte, has_byte
 from holdout_service.tables.formats.separators import SEPARATORS, find_separator
 from holdout_service.tables.formats.text import count_lines, first_lines
 from holdout_service.tables.grid import Grid, find_table
@@ -36,14 +37,14 @@ def read(text: bytes, reading: Reading) -> Table:
         separator = MARKS[stated]
     else:
         separator = declared[1].decode() if declared else find_separator(first_lines(text), reading)
-    if b"\r" in text:
+    if has_byte(text, b"\r"):
         reserve_parsing(count_lines(text, reading), PER_OBJECT)
         text = b"\n".join(_split_at_returns(line, separator) for line in text.split(b"\n"))
     if separator == " ":
-        reserve_parsing(count_lines(text, reading) + text.count(b" "), PER_OBJECT)
+        reserve_parsing(count_lines(text, reading) + count_byte(text, b" "), PER_OBJECT)
         text, separator = _spaces_as_tabs(text), "\t"
 
-    grid, has_quotes = read_grid(text, separator, reading), b'"' in text
+    grid, has_quotes = read_grid(text, separator, reading), has_byte(text, b'"')
     if has_quotes and (split := split_again(grid, reading)):
         return find_table(split, reading)
     table = find_table(grid, reading)
@@ -85,7 +86,7 @@ def split_again(grid: Grid, reading: Reading) -> Grid | None:
 
 def read_grid(text: bytes, separator: str, reading: Reading) -> Grid:
     line_count = count_lines(text, reading)
-    has_quotes = b'"' in text and reading.dialect.quoting != "none"
+    has_quotes = has_byte(text, b'"') and reading.dialect.quoting != "none"
     if has_quotes:
         text = as_valid_csv(text, separator) or _mend_quotes(text, separator)
     widths = _widths("\n".join(first_lines(text)), separator, has_quotes=has_quotes)
@@ -106,15 +107,15 @@ def read_grid(text: bytes, separator: str, reading: Reading) -> Grid:
 
 def _cleaned(cells: pl.DataFrame, text: bytes, separator: str, *, has_quotes: bool) -> pl.DataFrame:
     """Strip spaces and spreadsheets' escapes. A search of `text` spares most files each pass."""
-    has_tabs = separator != "\t" and b"\t" in text
-    if has_quotes or has_tabs or any(byte in text for byte in _STARTS_OF_SPACES):
+    has_tabs = separator != "\t" and has_byte(text, b"\t")
+    if has_quotes or has_tabs or any(has_byte(text, byte) for byte in _STARTS_OF_SPACES):
         stripped = pl.all().str.strip_chars()
-        if b"\xe2" in text:  # Text from a web page brings spaces that have no width.
+        if has_byte(text, b"\xe2"):  # Text from a web page brings spaces that have no width.
             stripped = stripped.str.strip_chars("\u200b\u200e\u200f\u2060")
         cells = cells.select(pl.when(stripped != "").then(stripped))
-    if has_quotes and b"=" in text:  # how exports keep a spreadsheet from dropping zeros
+    if has_quotes and has_byte(text, b"="):  # how exports keep a spreadsheet from dropping zeros
         cells = cells.select(pl.all().str.replace(r'^="([^"]*)"$', "$1"))
-    if b"'" in text:
+    if has_byte(text, b"'"):
         cells = cells.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
     return cells
 
@@ -175,7 +176,7 @@ def as_valid_csv(text: bytes, separator: str) -> bytes | None:
 
 def _mend_quotes(text: bytes, separator: str) -> bytes:
     """Rewrite the cells that break RFC 4180, such as `5" disk` or a space before a quote."""
-    reserve_parsing(text.count(b'"'), PER_OBJECT)
+    reserve_parsing(count_byte(text, b'"'), PER_OBJECT)
     mark = f"\\x{ord(separator):02x}"
 
     def mend(match: re.Match[bytes]) -> bytes:

@@ -17,6 +17,7 @@ from holdout_service.tables.cells.literals import as_json
 from holdout_service.tables.faults import Lines, no_rows
 from holdout_service.tables.formats.documents import are_records, flattened, require_rows_by_id
 from holdout_service.tables.formats.objects import series_of
+from holdout_service.tables.formats.scanning import count_byte
 from holdout_service.tables.memory import PER_OBJECT, reserve_parsing
 from holdout_service.tables.reading import Reading, ValueType
 from holdout_service.tables.table import Table, with_header
@@ -25,7 +26,7 @@ from holdout_service.tables.table import Table, with_header
 _LIST_TYPES = (ValueType.SET, ValueType.MAPPING, ValueType.SEQUENCE, ValueType.TEXT)
 _START = re.compile(rb"\s*(//[^\n]*\s*)*+(?=[\[{])")
 _SURELY_JSON = re.compile(r"""\{\s*(["']|\d+:)|\[\s*([{\[']|$|\n)|\[[^\n]*,\s*\]\s*\Z""")
-_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+_STRING = r""""(?:[^"\\]|\\.)*(?:"|\\?$)|'(?:[^'\\\n]|\\.)*(?:'|\\?$)"""
 _NO_MARKS = bytes(set(range(256)) - set(b"[]{},"))
 # Records may leave out keys, but a table for those that share hardly any would be quadratic.
 _CELLS_PER_VALUE, _SPARE_CELLS = 200, 2**21
@@ -54,10 +55,12 @@ def read(text: bytes, reading: Reading) -> Table | None:
     if not (start := _START.match(text)):
         return None
     # Python's objects take some tens of bytes each, however short their text.
-    items = text.count(b",") + text.count(b"[") + text.count(b"{")
+    items = count_byte(text, b",") + count_byte(text, b"[") + count_byte(text, b"{")
     reading.require_size(32 * items)
-    if items > reading.expected.most_rows:
-        reading.require_rows_for_set(_least_rows(text))
+    if items > (most_rows := reading.expected.most_rows):
+        # Mostly its start shows that a file has too many.
+        for end in (text.rfind(b",", 0, 16 * int(most_rows)) + 1, len(text)):
+            reading.require_rows_for_set(_least_rows(text[:end]))
     reserve_parsing(items, PER_OBJECT)
     source = "\n" * start[0].count(b"\n") + text[start.end() :].decode()
     try:

@@ -81,7 +81,7 @@ def _is_one_csv_column(text: bytes) -> bool:
 def _is_table(head: list[str], reading: Reading) -> bool:
     """Whether the lines have a header, tabs, or a column of 0/1 or scores for each class."""
     # A quoted cell may hold line ends, and the first lines may end within one.
-    joined = re.sub(r'(?<=[\t;,])"[^"]*\n(?:[^"]|"")*+(?:"|$)', "q", "\n".join(head))
+    joined = re.sub(r'"(?<=[\t;,]")[^"]*\n(?:[^"]|"")*+(?:"|$)', "q", "\n".join(head))
     lines = [line for line in joined.split("\n") if line.strip()]
     are_sets = reading.expected.value_type is ValueType.SET
     for separator in "\t;,":

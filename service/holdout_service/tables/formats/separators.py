@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+import polars as pl
+
 from holdout.protocol.options import Option
 from holdout_service.tables.dialect import NO_SEPARATOR
 from holdout_service.tables.faults import no_rows
@@ -17,10 +19,7 @@ _LEAST_ROW_NUMBERS = 5
 
 def find_separator(head: list[str], reading: Reading) -> str:
     """Return the character that cuts most of the first lines into equally many cells."""
-    unquoted = re.sub(r'(?m)(?:^|(?<=[\t;|,])) *"(?:[^"]|"")*+"', "q", "\n".join(head))
-    # The first lines may end within a quoted text.
-    unquoted = re.sub(r'(?<=[\t;|,])"(?:[^"]|"")*+\Z', "q", unquoted)
-    lines = _without_comments(unquoted.split("\n"))
+    lines = _without_comments(_without_quoted("\n".join(head)).split("\n"))
     if not lines:
         raise no_rows()
     if _are_decimal_commas(lines, reading):
@@ -41,6 +40,14 @@ def find_separator(head: list[str], reading: Reading) -> str:
     if is_named or (agreeing >= 0.5 and not _is_lone_column(lines, reading)):
         return mark
     return " " if _are_aligned_by_spaces(_without_comments(head), reading) else NO_SEPARATOR
+
+
+def _without_quoted(head: str) -> str:
+    """Put a letter for each quoted cell, also for one within which the first lines end."""
+    if '"' not in head:
+        return head
+    closed = pl.Series([head]).str.replace_all(r'(?m)(^|[\t;|,]) *"(?:[^"]|"")*"', "${1}q")
+    return str(closed.str.replace(r'([\t;|,])"(?:[^"]|"")*$', "${1}q")[0])
 
 
 def _without_comments(lines: list[str]) -> list[str]:

@@ -3,13 +3,13 @@
 import codecs
 import re
 
-import numpy as np
 import polars as pl
 
 from holdout.protocol.options import Option
 from holdout_service.lazy import chardet
 from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.tables.faults import Findings, quoted
+from holdout_service.tables.formats.scanning import count_byte, has_byte, is_ascii
 from holdout_service.tables.memory import PER_OBJECT, PER_TEXT_CELL, reserve_parsing
 from holdout_service.tables.reading import Reading
 
@@ -20,8 +20,6 @@ _HEAD_LINES = 200
 _LONGEST_HEAD = 2**22
 # Titles and a header come on top of the rows, whose exact number is checked after reading.
 _SPARE_LINES = 100
-# Lines that are no rows: a spreadsheet may save all its empty ones, and a quoted text has many.
-_LINES_IN_A_SHEET, _LINES_IN_A_TEXT = 2**20, 2000
 _DAMAGED = "If it was written as UTF-8, a character is damaged or cut off: write it again."
 _ENCODINGS = (
     Option("encoding", "cp1252", "if Windows saved it in a Western European language"),
@@ -33,7 +31,7 @@ _GUESSED = "encoding_guessed"
 def as_utf8(data: bytes | bytearray, encoding: str | None) -> tuple[bytes, list[Note]]:
     """Read Unicode, and Windows-1252 with a note. Anything else needs its `encoding` stated."""
     data = bytes(data)
-    examined = _HEAD_BYTES if data.isascii() else len(data) + 1
+    examined = _HEAD_BYTES if is_ascii(data) else len(data) + 1
     found = chardet.detect(
         data, include_encodings=_USUAL, max_bytes=examined, no_match_encoding=None
     )["encoding"]
@@ -80,19 +78,19 @@ def _decoded_as(encoding: str, data: bytes) -> str:
 def _tidied(text: bytes) -> bytes:
     """Drop byte order marks, padding and a code fence, and end each line with a line feed."""
     # A search for one byte is much faster than a replacement, so it comes first.
-    if b"\xef" in text:  # Files that were joined each bring their mark.
+    if has_byte(text, b"\xef"):  # Files that were joined each bring their mark.
         text = text.replace(codecs.BOM_UTF8, b"")
     text = text.removesuffix(b"\x1a")  # DOS's end of file, which `copy a+b` still writes
-    if b"\0" in text:
+    if has_byte(text, b"\0"):
         # Fixed-width exports pad cells with NUL. Anywhere else it shows that this is no text.
-        reserve_parsing(text.count(b"\0") - text.count(b"\0\0"), PER_OBJECT)
+        reserve_parsing(count_byte(text, b"\0") - text.count(b"\0\0"), PER_OBJECT)
         text = text[:4] + re.sub(rb'(?<!\0)\0++(?![^,;\t\r\n"])', b"", text[4:])
-        if b"\0" in text:
+        if has_byte(text, b"\0"):
             raise _not_text()
-    if b"\r" in text:
+    if has_byte(text, b"\r"):
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
         # Among lines that end otherwise, a lone carriage return may be part of a text.
-        if text.endswith(b"\r") or text.count(b"\r") >= text.count(b"\n"):
+        if text.endswith(b"\r") or count_byte(text, b"\r") >= count_byte(text, b"\n"):
             text = text.replace(b"\r", b"\n")
     if text.startswith(b"```") and text.rstrip().endswith(b"\n```"):  # pasted from Markdown
         text = text.rstrip().removesuffix(b"```").partition(b"\n")[2]
@@ -120,12 +118,10 @@ def first_lines(text: bytes) -> list[str]:
 
 def count_lines(text: bytes, reading: Reading) -> int:
     """Count the lines, and refuse too many before anything is parsed."""
-    view, step = np.frombuffer(text, np.uint8), 2**18
-    ends = sum(int(np.count_nonzero(view[n : n + step] == 10)) for n in range(0, len(text), step))
+    ends = count_byte(text, b"\n")
     reading.limits.require("max_rows", ends - _SPARE_LINES, "rows in a file")
     if ends > reading.expected.most_rows:
-        quoted_lines = _LINES_IN_A_TEXT * reading.expected.rows_provided_for if b'"' in text else 0
-        reading.require_rows_for_set(ends - _LINES_IN_A_SHEET - quoted_lines)
+        reading.require_lines_for_set(ends, has_quotes=has_byte(text, b'"'))
     return ends + (not text.endswith(b"\n"))
 
 
