@@ -43,7 +43,6 @@ class Attempt(SpecInfo):
 @contextmanager
 def snapshot(access: Access) -> Iterator[Access]:
     """Yield the access with a session whose queries all see the same moment."""
-    access.session.close()  # it lets its connection go
     with access.caller.runtime.database.snapshot() as connection, Session(connection) as session:
         test_set = session.get_one(TestSet, access.test_set.id)
         yield replace(access, session=session, test_set=test_set)
