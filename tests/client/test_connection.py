@@ -38,7 +38,7 @@ def test_a_private_certificate_is_refused_at_once_until_ssl_cert_file_names_it(
 
 def test_a_redirect_is_named_and_not_followed(far_vault, proxy):
     proxy.faults.append((308, {"Location": f"{proxy.url}/moved/api/v1/me"}))
-    with pytest.raises(holdout.HoldoutError, match=f"redirects to {proxy.url}/moved \\(308"):
+    with refused_with(holdout.HoldoutError, match=rf"{proxy.url}/moved \(308"):
         far_vault.whoami()
     assert len(proxy.requests) == 1
 

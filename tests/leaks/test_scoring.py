@@ -190,8 +190,9 @@ def fitted(rows):
 def test_evaluate_refuses_a_model_that_was_fitted_on_all_rows(split):
     test_set, (x, y) = split
     model = DecisionTreeClassifier(random_state=0).fit(x, y)
-    with pytest.raises(holdout.LeakFound, match="50 of 50 test rows"):
+    with pytest.raises(holdout.LeakFound) as refusal:
         test_set.evaluate(model, train=(x, y))
+    assert [refusal.value.document["leaks"][count] for count in ("leaked", "of")] == [50, 50]
 
     result = test_set.evaluate(model, train=(x, y), accept_leak="A ceiling")
     assert (result.look, result.scores["accuracy"].value, result.leak.ranked) == (1, 1, False)

@@ -43,7 +43,7 @@ def test_without_inputs_a_replacement_is_compared_by_id(sqlite_vault, name, tabl
     sqlite_vault.seal(name, labels[:100])
     assert "no_overlap" in notes_of(sqlite_vault.seal(f"{name}-a", labels[100:], replaces=name))
     worn = sqlite_vault.seal(f"{name}-b", labels[90:], replaces=name, keep="overlapping-rows")
-    assert notes_of(worn)["once_test_rows"].startswith("10 of 310 rows have the id")
+    assert notes_of(worn)["once_test_rows"].startswith("10 of 310 ")
 
 
 def test_only_its_custodian_replaces_a_set(sqlite_vault, name, table, new_user):

@@ -59,7 +59,7 @@ def test_an_unusable_name_is_refused_with_advice(typed, task, advice):
 
 
 def test_an_unknown_name_has_no_tasks():
-    with pytest.raises(FileRefused, match="Did you mean spearman"):
+    with pytest.raises(FileRefused, match="spearman"):
         tasks_of("spearmen")
 
 

@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import holdout
 from tests.models.tables import NUMBERS, labelled, near, values
+from tests.support.messages import refused_with
 
 
 def test_named_features_come_in_the_models_order_and_are_frozen(churn):
@@ -228,7 +229,7 @@ def test_a_set_without_inputs_takes_the_callers(sqlite_vault, name):
     sealed = sqlite_vault.seal(name, test[["id", "y"]], metrics=["accuracy"])
     model = LogisticRegression().fit(train[NUMBERS], train.y)
 
-    with pytest.raises(holdout.NotFound, match="inputs="):
+    with refused_with(holdout.NotFound, cause="no_inputs", match="inputs="):
         sealed.evaluate(model)
     result = sealed.evaluate(model, inputs=test.drop(columns="y")[::-1])
     assert result.scores["accuracy"].value == model.score(test[NUMBERS], test.y)

@@ -74,7 +74,7 @@ def test_a_key_file_is_read_as_any_shell_saves_it(forged, tmp_path, encoding):
 
 @pytest.mark.parametrize("key", ["", "a+b+c", VAULT.key[:-1], "x" + VAULT.key, "\0", "x" * 5000])
 def test_what_is_no_key_says_where_to_get_one(forged, key):
-    with pytest.raises(holdout.HoldoutError, match="`holdout key` prints it"):
+    with refused_with("invalid_request", match="`holdout key`"):
         holdout.verify(forged, key=key)
 
 

@@ -107,8 +107,9 @@ def test_a_rollback_is_noticed(churn, database, tmp_path, reads_since):
     assert failure.value.result.look == 2
     with refused_with(holdout.VerificationFailed, cause="rewritten"):
         score(churn, 30)  # even by a replay from before the copy
-    with refused_with(holdout.VerificationFailed, check="one_history"):
+    with refused_with(holdout.VerificationFailed, check="one_history") as failure:
         holdout.verify(receipt, churn.export(tmp_path / "export.json"))
+    assert failure.value.document["cause"] in ("rewritten", "short_export")
 
 
 def test_a_logged_restore_is_explained_once(churn, database, tmp_path):

@@ -176,7 +176,7 @@ def test_cut_offs_open_their_parts_and_the_gap_is_taken_from_the_earlier_side():
     assert parts.train.tolist() == list(range(53))
     assert parts.dev.tolist() == list(range(60, 84))
     assert parts.test.tolist() == list(range(91, 100))
-    assert parts.notes[0].message.startswith("14 rows lie in a gap")
+    assert (parts.notes[0].code, parts.notes[0].message.split()[0]) == ("left_out_in_gap", "14")
 
 
 @pytest.mark.parametrize(

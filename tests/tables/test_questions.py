@@ -11,7 +11,7 @@ from holdout_service import datasets
 from holdout_service.messages import FileRefused
 from tests.datasets.examples import rows
 from tests.datasets.helpers import LIMITS, refusal, seal, value
-from tests.support.messages import codes
+from tests.support.messages import codes, refused_with
 
 
 def lines(text):
@@ -292,7 +292,7 @@ def test_shards_that_match_by_position_must_follow_their_numbers(sqlite_vault, n
         shard.write_text(f"{number}\n")
     spec = test_set.freeze({"model": "any"})
 
-    with pytest.raises(holdout.InvalidFile, match="order of their numbers"):
+    with refused_with(holdout.InvalidFile, cause="shard_order"):
         test_set.submit(spec, sorted(shards))
 
     assert test_set.submit(spec, shards).scores["mae"].value == 0

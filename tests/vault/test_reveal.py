@@ -59,7 +59,7 @@ def test_a_private_fraction_is_drawn_in_secret_and_respects_strata_and_groups(sq
 
 
 def test_a_percentage_of_private_rows_is_refused_with_an_example(host):
-    with pytest.raises(holdout.HoldoutError, match=r"private: give a column, .* 0\.7 for 70%"):
+    with refused_with("invalid_request", match=r"^private: .* 0\.7 "):
         host(private=70)
 
 

@@ -23,7 +23,8 @@ def prediction_files(
     if are_misnumbered(shards) and not test_set.info["columns"]["id"]:
         raise InvalidFile(
             "This set matches rows by position, and the shards are not in the order of their "
-            "numbers. List them so, or join them into one file if their order is right."
+            "numbers. List them so, or join them into one file if their order is right.",
+            cause="shard_order",
         )
     are_files = all(isinstance(shard, str | Path | bytes) for shard in shards)
     id_columns = () if are_files else test_set.info["columns"]["id"]

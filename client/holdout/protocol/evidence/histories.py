@@ -58,7 +58,8 @@ def check_against_export(name: str, proved: Proved, export_name: str, export: Pr
     if (earlier.epoch, earlier.size) > (later.epoch, later.size):
         raise _fault(
             f"{name} reaches further than {export_name}, which therefore does not show every "
-            "attempt. Export again: if the new export is short too, the log was rolled back."
+            "attempt. Export again: if the new export is short too, the log was rolled back.",
+            cause="short_export",
         )
     raise _fault(
         f"{name} and {export_name} are signed, but differ: the log was rewritten.",
