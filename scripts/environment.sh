@@ -39,7 +39,7 @@ use_lowest_environment() {
     use_environment test  # for uv
     uv venv -q --allow-existing --python .venv --seed $lowest
     uv pip compile -q --python $lowest --resolution lowest-direct --no-annotate pyproject.toml \
-        --extra postgres --extra sklearn --extra mlflow >$lowest/constraints.txt
+        --extra postgres --extra s3 --extra sklearn --extra mlflow >$lowest/constraints.txt
     uv pip install -q --python $lowest --constraint $lowest/constraints.txt --editable ".[$1]"
     # It pins a cachetools that the oldest MLflow refuses, so the line above takes too old a one.
     uv pip install -q --python $lowest --constraint constraints.txt --no-deps pymerkle
