@@ -1,13 +1,13 @@
 """One server process under load, on loopback: logged reads, a deadline, and reads beside scoring.
 
-    python benchmarks/load.py [reads] [deadline] [beside]
+    python benchmarks/load.py [--seconds 3] [reads] [deadline] [beside]
 
 It runs on SQLite, and on PostgreSQL too if HOLDOUT_TEST_POSTGRES names one.
 """
 
+import argparse
 import asyncio
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -75,7 +75,7 @@ def bare_server(database: str, folder: Path):
         process = subprocess.Popen(command, cwd=Path(__file__).parent, env=environment, stderr=log)
     try:
         wait_until_ready(f"http://127.0.0.1:{port}", process, output)
-        yield f"http://127.0.0.1:{port}"
+        yield f"http://127.0.0.1:{port}", process.pid
     finally:
         process.terminate()
         process.wait()
@@ -107,18 +107,24 @@ def print_postgres_share(server, vault) -> None:
 
 
 def reads(server, vault, folder: Path) -> bool:
-    def rate(url: str) -> float:
-        return len(read_times(url, vault.token, 32, for_seconds(3))) / 3
+    def turn(url: str, pid: int) -> tuple[float, float]:
+        """Reads a second, and the server's milliseconds of CPU for each."""
+        before, start = cpu_seconds(pid), time.perf_counter()
+        count = len(read_times(url, vault.token, 32, for_seconds(given.seconds)))
+        return count / (time.perf_counter() - start), (cpu_seconds(pid) - before) / count * 1000
 
-    rate(server.url)  # opens the server's connections
+    turn(server.url, server.process.pid)  # opens the server's connections
     if server.database.startswith("postgresql"):
         print_postgres_share(server, vault)
     with bare_server(server.database, folder) as bare:
-        pairs = [(rate(server.url), rate(bare)) for _ in range(6)][1:]
-    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+        turns = np.array([(turn(server.url, server.process.pid), turn(*bare)) for _ in range(6)])[
+            1:
+        ]
+    (ours, our_cpu), (theirs, their_cpu) = np.median(turns, axis=0)
     print(f"32 connections: {ours:,.0f} logged reads a second, and {theirs:,.0f} bare ones")
-    ratio = statistics.median(a / b for a, b in pairs)
-    return verdict("logged reads, in bare ones", ratio, "at least", 0.7)
+    print(f"CPU for each: {our_cpu:.2f} ms, and {their_cpu:.2f} ms")
+    ratio = np.median(turns[:, 0, 0] / turns[:, 1, 0])
+    return verdict("logged reads, in bare ones", ratio, "at least", 0.95)
 
 
 def deadline(server, vault, _folder: Path, clients: int = 200) -> bool:
@@ -160,7 +166,11 @@ def beside(server, vault, folder: Path, runs: int = 10) -> bool:
     return verdict("p99 beside scoring, in the idle one", loaded / quiet, "at most", 5)
 
 
-parts = [globals()[name] for name in sys.argv[1:]] or [reads, deadline, beside]
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", help="reads, deadline, beside")
+parser.add_argument("--seconds", type=float, default=3, help="of each turn of reads")
+given = parser.parse_args()
+parts = [globals()[name] for name in given.parts] or [reads, deadline, beside]
 kinds = ["sqlite", *["postgres"] * ("HOLDOUT_TEST_POSTGRES" in os.environ)]
 verdicts = []
 for kind in kinds:

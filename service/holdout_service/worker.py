@@ -38,7 +38,7 @@ class Worker:
         if scope["type"] == "lifespan":
             return await self._live(receive, send)
         if not self._is_loaded.is_set():
-            if scope["path"] == "/health" and scope.get("method") == "GET":
+            if scope["path"] == "/health" and scope["method"] in ("GET", "HEAD"):
                 return await JSONResponse({"status": "ok"})(scope, receive, send)
             await self._is_loaded.wait()
         self._requests += 1
