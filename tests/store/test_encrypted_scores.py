@@ -99,9 +99,10 @@ def old_vault(folder):
     file = folder / "vault.db"
     file.write_bytes(gzip.decompress((FORMAT_1 / "vault.db.gz").read_bytes()))
     with closing(sqlite3.connect(file)) as old:
+        copies = ", ".join(f"({number})" for number in range(50))  # more than an upgrade reuses
         old.executescript(
             "PRAGMA secure_delete = OFF; CREATE TABLE gone AS SELECT * FROM log_entries, "
-            "(VALUES (1), (2), (3), (4), (5)) WHERE opens = 'with_score'; DROP TABLE gone"
+            f"(VALUES {copies}) WHERE opens = 'with_score'; DROP TABLE gone"
         )
         entries = "SELECT salt, body FROM log_entries WHERE opens IN ('with_score', 'at_reveal')"
         salts, bodies = zip(*old.execute(entries), strict=True)
