@@ -1,8 +1,10 @@
 """Scoring's speed and memory, against the usual local script: `python benchmarks/scoring.py`.
 
-Name parts to run only those: speed, memory, scale, imagenet, import.
+Name parts to run only those: speed, memory, scale, imagenet, import. `--rows N` stands in for a
+million, for a quick trial; the targets are for the full size.
 """
 
+import argparse
 import itertools
 import os
 import statistics
@@ -20,7 +22,11 @@ from sklearn import metrics as sk
 
 import holdout
 
-MILLION = 1_000_000
+parser = argparse.ArgumentParser()
+parser.add_argument("--rows", type=int, default=1_000_000)
+parser.add_argument("parts", nargs="*")
+ARGUMENTS = parser.parse_args()
+MILLION = ARGUMENTS.rows
 METRICS = ["roc_auc", "log_loss", "accuracy", "f1"]
 
 
@@ -69,7 +75,7 @@ def speed(folder: Path) -> Iterator[bool]:
     with fresh_server() as server:
         contest = Contest(server.admin(), folder, MILLION)
         contest.timed()  # warms the server up
-        for order, target in (("in order", 6), ("shuffled", 4)):
+        for order, target in (("in order", 10), ("shuffled", 8)):
             pairs = []
             for _ in range(11):
                 pairs.append(
@@ -92,7 +98,7 @@ def memory(folder: Path) -> Iterator[bool]:
         for shuffled in (False, True, False, True):
             contest.timed(shuffled=shuffled)
         growth = peak_megabytes(server.process.pid) - before
-    yield verdict("Peak memory's growth for a million rows", growth, "at most", 400, " MB")
+    yield verdict("Peak memory's growth for a million rows", growth, "at most", 150, " MB")
 
 
 def scale(folder: Path) -> Iterator[bool]:
@@ -160,5 +166,5 @@ PARTS = {
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        verdicts = [met for part in sys.argv[1:] or PARTS for met in PARTS[part](Path(scratch))]
+        verdicts = [met for part in ARGUMENTS.parts or PARTS for met in PARTS[part](Path(scratch))]
     sys.exit(not all(verdicts))

@@ -3,8 +3,11 @@
 import gc
 import sys
 
+from holdout_service.allocators import tune_allocators
+
 
 def main() -> None:
+    tune_allocators()
     gc.disable()  # Imports leave little garbage, and searching for it would slow the start.
     try:
         from holdout_service.ops import app

@@ -1,7 +1,7 @@
 """Request bodies, read into memory under a cap."""
 
 import io
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
@@ -104,6 +104,12 @@ class Parts:
     def every(self) -> list[bytes]:
         """Return the files of all parts."""
         return [file for files in self.by_name.values() for file in files] or [b""]
+
+    def drain(self) -> Iterator[bytes]:
+        """Yield the files of all parts and let go of them, so that they are freed once read."""
+        files = self.every()
+        self.by_name.clear()
+        yield from files
 
     def only(self) -> bytes:
         """Return the one file of the body, whatever its part is called."""

@@ -47,7 +47,7 @@ def submit_predictions(
 
     The body is the file, or multipart/form-data with a part for each shard.
     """
-    result = submit.submit(caller, name, spec, upload.every(), options)
+    result = submit.submit(caller, name, spec, upload.drain(), options)
     return created(_receipted(caller, result, options), response)
 
 
@@ -69,8 +69,9 @@ def freeze_and_submit(
     `predictions` is repeated for each shard.
     """
     upload.allow("settings", "predictions")
-    files = upload.by_name.get("predictions", [b""])
-    result = submit.submit(caller, name, upload.settings(FreezeRequest), files, options)
+    pipeline = upload.settings(FreezeRequest)
+    del upload.by_name["settings"]
+    result = submit.submit(caller, name, pipeline, upload.drain(), options)
     return created(_receipted(caller, result, options), response)
 
 

@@ -4,10 +4,13 @@ Fingerprints of these are stored, and must match in every later version. So they
 and IEEE floats, and never a library's own hash or its spelling of a number or a list.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
 from holdout_service.metrics import Ints, Values
+from holdout_service.metrics.sample import blocks
 from holdout_service.tables.cells.lists import items_of
 from holdout_service.tables.cells.values import as_text
 
@@ -30,13 +33,26 @@ def canonical_bytes(values: Values) -> bytes:
     if isinstance(values.dtype, pl.List):
         lengths = values.list.len().fill_null(0).to_numpy()
         return _with_lengths(lengths, canonical_bytes(items_of(values)[0]))
-    text = as_text(values)
+    return _with_lengths(*_end_to_end(as_text(values)))
+
+
+def canonical_pieces(values: Values, order: Ints) -> Iterator[bytes | memoryview]:
+    """Yield `canonical_bytes(values[order])`. Text is not copied all at once."""
+    if not (isinstance(values, pl.Series) and values.dtype == pl.String):
+        yield canonical_bytes(values[order])
+        return
+    yield _with_lengths(values.str.len_bytes().fill_null(0).to_numpy()[order], b"")
+    for rows in blocks(len(order)):
+        yield _end_to_end(values.gather(order[rows]))[1]
+
+
+def _end_to_end(text: pl.Series) -> tuple[Ints, memoryview]:
+    """Return the texts' lengths and their bytes, which Arrow's oldest layout holds just so."""
     text = text.fill_null("") if text.has_nulls() else text
-    # In Arrow's oldest layout the texts stand end to end.
     array = text.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     _, offsets, content = array.buffers()
     ends = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(text) + 1]
-    return _with_lengths(np.diff(ends), memoryview(content or b"")[ends[0] : ends[-1]])
+    return np.diff(ends), memoryview(content or b"")[ends[0] : ends[-1]]
 
 
 def _with_lengths(lengths: Ints, content: bytes | memoryview) -> bytes:

@@ -2,14 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
 
-from holdout_service.datasets.digests import canonical_bytes
+from holdout_service.datasets.digests import canonical_pieces
 from holdout_service.ids.row_ids import RowIds, keys_of
 from holdout_service.messages import Note
 from holdout_service.metrics import Bools, Floats, Ints, Truth, Values
+from holdout_service.splits.arrays import sort_order
 from holdout_service.tasks import TASKS
 from holdout_service.tasks.base.layout import Layout
 
@@ -53,15 +56,20 @@ class Labels:
 
     def digest(self) -> bytes:
         """SHA-256 of the ids and labels, whatever the file's format and, with ids, its order."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> bytes:
         layout, values = self.layout, self.answers.truth.values
         parts = [TASKS[layout.task].canonical_labels(layout, values)]
+        order = np.arange(layout.rows)
         if layout.id_columns:
-            keys = keys_of(self.ids.columns)
-            order = keys.arg_sort().to_numpy()
-            parts = [part[order] for part in (keys, *parts)]
+            parts.insert(0, keys := keys_of(self.ids.columns))
+            order = sort_order(keys)
         digest = hashlib.sha256()
         for part in parts:
-            digest.update(canonical_bytes(part))
+            for piece in canonical_pieces(part, order):
+                digest.update(piece)
         return digest.digest()
 
 

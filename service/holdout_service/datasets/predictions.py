@@ -1,7 +1,7 @@
 """Reading a submission. Only the layout and the ids are seen here, so no reply can tell a label."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -72,16 +72,19 @@ def _as_given(predicted: Predicted) -> Values:
 
 @sanitise_errors
 def read_predictions(
-    files: Sequence[bytes | bytearray],
+    files: Iterable[bytes | bytearray],
     layout: Layout,
-    ids: RowIds,
+    ids: RowIds | Callable[[], RowIds],
     limits: Limits,
     *,
     column: str | None = None,
     dialect: Dialect | None = None,
     threshold: float | None = None,
 ) -> Predictions:
-    """Read a file, or the shards of one, or refuse it with every kind of problem that it has."""
+    """Read a file, or the shards of one, or refuse it with every kind of problem that it has.
+
+    If `files` lets go of them and a function opens the `ids`, the two are never held together.
+    """
     columns = (*layout.id_columns, *layout.targets, *([column] if column else []))
     has_ids = bool(layout.id_columns)
     task, dialect = TASKS[layout.task], dialect or Dialect()
@@ -94,12 +97,12 @@ def read_predictions(
         ids=layout.id_columns,
         are_predictions=True,
     )
-    table = read_shards(files, limits, dialect, for_task(expected, task))
+    table = read_shards(list(files), limits, dialect, for_task(expected, task))
     table = task.tidy_predictions(table, layout)
     if not has_ids:
         table = _in_row_order(table, dialect)
     findings = table.findings()
-    matched = match_rows(table, ids, findings)
+    matched = match_rows(table, ids() if callable(ids) else ids, findings)
     if not task.gathers_rows:
         matched.flag_missing(findings)
         matched.flag_unknown(findings)

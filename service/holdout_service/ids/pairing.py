@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from holdout_service.metrics import Ints
+from holdout_service.metrics.sample import blocks
+from holdout_service.splits.arrays import Hashes, hashes
 
 UNKNOWN = -1
 
@@ -13,28 +15,35 @@ UNKNOWN = -1
 def pair_by_hash(keys: pl.Series, sealed: pl.Series) -> Ints:
     """Pair up the same ids in another order, several times faster than a join on text.
 
-    Both sides are sorted by a hash with the row's number in its low bits. Where a second hash of
-    a pair differs, the row stays UNKNOWN, for the exact look-up.
+    Both sides are sorted by a hash with the row's number in its low bits. Where the rest of a
+    pair's hashes differ, or another id has them too, the row stays UNKNOWN, for the exact look-up.
     """
     positions = np.full(len(keys), UNKNOWN, dtype=np.int32)
     if len(keys) != len(sealed):
         return positions
     low_bits = np.uint64(2 ** len(keys).bit_length() - 1)
-    numbers = np.arange(len(keys), dtype=np.uint32)
 
-    def by_hash(side: pl.Series) -> Ints:
-        packed = side.hash(1).to_numpy() & ~low_bits
-        packed |= numbers
+    def by_hash(side: pl.Series) -> Hashes:
+        packed = hashes(side)
+        for rows in blocks(len(side)):
+            packed[rows] &= ~low_bits
+            packed[rows] |= np.arange(*rows.indices(len(side)), dtype=np.uint64)
         packed.sort()
-        packed &= low_bits
-        return np.asarray(packed.view(np.int64))
+        return packed
 
     # numpy and polars let go of the interpreter's lock, so the two sides take a core each.
     with ThreadPoolExecutor(1) as pool:
-        sealed_order = pool.submit(by_hash, sealed)
-        key_order = by_hash(keys)
-        positions[key_order] = sealed_order.result()
-    positions[sealed.hash(2).to_numpy().take(positions) != keys.hash(2).to_numpy()] = UNKNOWN
+        of_sealed = pool.submit(by_hash, sealed)
+        ours, theirs = by_hash(keys), of_sealed.result()
+    is_apart = np.ones(len(keys) + 1, np.bool_)  # from the sealed id before it
+    for rows in blocks(len(keys) - 1):
+        is_apart[1:-1][rows] = (theirs[1:][rows] ^ theirs[:-1][rows]) > low_bits
+    for rows in blocks(len(keys)):
+        is_pair = (ours[rows] ^ theirs[rows]) <= low_bits
+        is_pair &= is_apart[:-1][rows] & is_apart[1:][rows]
+        paired = (theirs[rows] & low_bits).astype(np.int32)
+        paired[~is_pair] = UNKNOWN
+        positions[(ours[rows] & low_bits).view(np.int64)] = paired
     return positions
 
 

@@ -10,6 +10,7 @@ from holdout.protocol.wording import counted
 from holdout_service.ids.respelling import ROUNDED, flag_rounded
 from holdout_service.ids.row_ids import keys_of
 from holdout_service.metrics import Bools, Ints, Values
+from holdout_service.splits.arrays import count_distinct, hashes
 from holdout_service.tables.faults import Findings
 
 
@@ -24,7 +25,7 @@ def first_rows(ids: pl.DataFrame, findings: Findings) -> Ints:
         *([Option("header_rows", 2, "if the header has two rows")] if keys[0] is None else []),
     )
     rows = np.arange(len(keys))
-    if keys.n_unique() == len(keys):
+    if count_distinct(hashes(keys)) == len(keys):
         return rows
     first = pl.when(pl.col("key").is_null()).then("index").otherwise(pl.first("index").over("key"))
     firsts = keys.to_frame().with_row_index().select(first).to_series().to_numpy()

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import psutil
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
 _IDLE_WORKER_BYTES = 300 * 10**6  # with every library loaded, and what the allocators keep
 _LEAST_BUDGET_BYTES = 50 * 10**6
 # A container is the server's alone. A machine also runs its system, and perhaps the database.
@@ -53,12 +52,7 @@ def free_memory() -> None:
 
 
 def tune_memory() -> None:
-    """Tune the garbage collector and malloc, in a process that only serves and has loaded all."""
+    """Tune the garbage collector, in a process that only serves and has loaded all."""
     # Or each full collection, such as a large board sets off, would walk all the libraries again.
     gc.freeze()
     gc.set_threshold(20_000)  # By default, a third of a bulk write goes to searching for garbage.
-    if platform.libc_ver()[0] == "glibc":
-        # Keep one file's buffers for the next. Fresh pages cost a seventh of a submission's time.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)

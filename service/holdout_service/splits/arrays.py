@@ -1,6 +1,6 @@
 """Seeded draws and numberings of rows that no library's version or hash seed can change."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,9 @@ from scipy.sparse.csgraph import connected_components
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+Hashes = NDArray[np.uint64]
+
+_ROWS_AT_ONCE = 2**16
 
 
 class SeededDraws:
@@ -57,6 +60,46 @@ def renumber(first_rows: Ints) -> Ints:
 def codes(values: pl.Series) -> Ints:
     """Number the distinct values 0, 1, 2, … in order of appearance."""
     return renumber(first_equal_row(values.to_frame()))
+
+
+def hashes(values: pl.Series, key: Callable[[pl.Series], pl.Series] | None = None) -> Hashes:
+    """Hash each value, or its `key`. A few rows are done at a time, so no copy of them is made.
+
+    The hashes may differ in another version of polars.
+    """
+    hashed = np.empty(len(values), np.uint64)
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        some = values.slice(start, _ROWS_AT_ONCE)
+        hashed[start : start + _ROWS_AT_ONCE] = (key(some) if key else some).hash().to_numpy()
+    return hashed
+
+
+def count_distinct(hashed: Hashes) -> int:
+    """Sort hashes in place and count the distinct ones, in a tenth of the memory of `n_unique`.
+
+    >>> count_distinct(hashes(pl.Series(["a", "b", "a", None])))
+    3
+    """
+    hashed.sort()
+    return len(hashed) - int(np.count_nonzero(hashed[1:] == hashed[:-1]))
+
+
+def sort_order(values: pl.Series) -> Ints:
+    """Return the rows in the order of their values. Equal ones keep theirs, and nulls come first.
+
+    Much text is sorted in ranges. At once, it would take more memory than the text itself.
+    """
+    if values.dtype != pl.String or len(values) <= _ROWS_AT_ONCE or values.has_nulls():
+        return values.arg_sort().to_numpy().astype(np.int64)
+    bounds = values.gather_every(len(values) // 1024).sort().gather_every(64)
+    ranges = np.empty(len(values), np.uint8)
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        some = slice(start, start + _ROWS_AT_ONCE)
+        ranges[some] = bounds.search_sorted(values[some]).to_numpy()
+    order = np.argsort(ranges, kind="stable")
+    for rows in np.split(order, np.bincount(ranges).cumsum()[:-1]):
+        rows[:] = rows[values.gather(rows).arg_sort().to_numpy()]
+    return order
 
 
 def merge(first_rows: Ints, left: Ints, right: Ints) -> Ints:

@@ -60,8 +60,11 @@ def group_keys(groups: pl.Series) -> pl.Series:
     >>> group_keys(pl.Series(["P013", " p013", "007", "7.0", "Ann  Lee"])).to_list()
     ['p013', 'p013', '7', '7', 'ann lee']
     """
-    text = as_text(groups).str.normalize("NFKC").str.to_lowercase()
-    return text.str.replace_all(r"\s+", " ").str.replace(_WHOLE_NUMBER, "$1")
+    text = as_text(groups)
+    if text.str.contains("[^!-~]").any():  # Most ids are spared these two slow steps.
+        text = text.str.normalize("NFKC").str.replace_all(r"\s+", " ")
+    text = text.str.to_lowercase()
+    return text.str.replace(_WHOLE_NUMBER, "$1") if text.str.contains(r"^0|\.0*$").any() else text
 
 
 def stack_names(first: pl.Series, second: pl.Series) -> pl.Series:

@@ -112,11 +112,18 @@ def repeats_by_chance(inputs: pl.DataFrame, *, among: int) -> bool:
     """
     twins = among - 1.0
     for column in inputs:
+        if _has_many_texts(column):
+            return False
         counts = column.unique_counts().to_numpy().astype(np.float64)
         twins *= (counts * (counts - 1)).sum() / max(1, inputs.height * (inputs.height - 1))
         if twins <= 1 or (len(counts) > 1 and _is_content(column, len(counts))):
             return False
     return True
+
+
+def _has_many_texts(column: pl.Series) -> bool:
+    """Whether the first rows show that it is no category, which spares counting all its texts."""
+    return column.dtype == pl.String and column.head(1000).n_unique() > MOST_CATEGORIES
 
 
 def _is_content(column: pl.Series, distinct: int) -> bool:

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from holdout_service.splits.arrays import Bools, Floats, Ints, SeededDraws, codes
+from holdout_service.splits.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    SeededDraws,
+    codes,
+    count_distinct,
+    hashes,
+    sort_order,
+)
 from holdout_service.splits.cells import as_text
 
 # SeededDraws must explain the runs less than once in e⁷ tables.
@@ -32,21 +41,24 @@ def orders_of(column: pl.Series) -> list[Ints]:
     >>> [order.tolist() for order in orders_of(pl.Series(["r10", "r9"]))]
     [[0, 1], [1, 0]]
     """
+    keys = _sort_keys(column)
+    if count_distinct(hashes(column)) == len(column):
+        orders = [sort_order(keys)]
+    else:  # Tied values must not keep the file's order, which nobody is shown.
+        shuffled = np.argsort(SeededDraws(0).order(len(column)))
+        orders = [shuffled[sort_order(keys.gather(shuffled))]]
+    if keys.dtype == pl.String and (lengths := keys.str.len_bytes()).n_unique() > 1:
+        orders.append(orders[0][sort_order(lengths.gather(orders[0]))])
+    return orders
+
+
+def _sort_keys(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype.is_temporal():
-        keys = [[column]]
-    elif not (numbers := (text := as_text(column)).cast(pl.Float64, strict=False)).has_nulls():
-        keys = [[numbers]]
-    elif (lengths := text.str.len_bytes()).n_unique() > 1:
-        keys = [[text], [lengths, text]]
-    else:
-        keys = [[text]]
-    # Tied values must not keep the file's order, which nobody is shown.
-    ties = (
-        [] if column.n_unique() == len(column) else [pl.Series(SeededDraws(0).order(len(column)))]
-    )
-    tables = [pl.DataFrame({str(n): by for n, by in enumerate([*key, *ties])}) for key in keys]
-    orders = [table.select(pl.arg_sort_by(table.columns)).to_series() for table in tables]
-    return [order.to_numpy().astype(np.int64) for order in orders]
+        return column
+    text = as_text(column)
+    if not any(part.cast(pl.Float64, strict=False).has_nulls() for part in (text.head(10), text)):
+        return text.cast(pl.Float64)
+    return column if text.equals(column, check_dtypes=True) else text  # The copy is let go.
 
 
 def share_in_order(values: Floats) -> float:
@@ -81,22 +93,26 @@ def run_strength(classes: Ints, order: Ints, relations: Relations, tests: int = 
     if relations.units is not None:
         apart = relations.units[left] != relations.units[right]
         left, right = left[apart], right[apart]
-    owners = np.arange(len(classes)) if relations.owners is None else relations.owners
-    within: Bools = owners[left] == owners[right]
+    owners, within = relations.owners, np.zeros(len(left), np.bool_)
+    if owners is not None:
+        within = owners[left] == owners[right]
+    narrow = classes.astype(np.min_scalar_type(classes.max(initial=0)))
+    pairs = narrow[left], narrow[right]
 
     # Pairs of one owner are compared with that owner's rows, and the others with each other.
     expected = variance = 0.0
-    if len(ends := classes[np.concatenate([left[~within], right[~within]])]):
-        shares = np.bincount(ends) / len(ends)
+    if others := np.count_nonzero(~within):
+        ends = sum(np.bincount(side[~within], minlength=classes.max() + 1) for side in pairs)
+        shares = np.asarray(ends) / (2 * others)
         squares, cubes = (shares**2).sum(), (shares**3).sum()
-        expected += len(ends) / 2 * (1 - squares)
-        variance += len(ends) / 2 * (squares + squares**2 - 2 * cubes)
-    if within.any():
+        expected += others * (1 - squares)
+        variance += others * (squares + squares**2 - 2 * cubes)
+    if owners is not None and within.any():
         changes, spread = _chance_by_owner(classes, owners)
         expected += changes[owners[left[within]]].sum()
         variance += spread[owners[left[within]]].sum()
 
-    avoided = expected - np.count_nonzero(classes[left] != classes[right])
+    avoided = expected - np.count_nonzero(pairs[0] != pairs[1])
     if avoided <= 0 or variance <= 0:
         return 0.0
     # Bennett's bound, since a normal tail is too thin for rare classes. Two rare rows that meet

@@ -112,7 +112,7 @@ def _cleaned(cells: pl.DataFrame, text: bytes, separator: str, *, has_quotes: bo
         stripped = pl.all().str.strip_chars()
         if has_byte(text, b"\xe2"):  # Text from a web page brings spaces that have no width.
             stripped = stripped.str.strip_chars("\u200b\u200e\u200f\u2060")
-        cells = cells.select(pl.when(stripped != "").then(stripped))
+        cells = cells.select(stripped).select(pl.when(pl.all() != "").then(pl.all()))
     if has_quotes and has_byte(text, b"="):  # how exports keep a spreadsheet from dropping zeros
         cells = cells.select(pl.all().str.replace(r'^="([^"]*)"$', "$1"))
     if has_byte(text, b"'"):

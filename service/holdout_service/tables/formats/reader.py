@@ -16,6 +16,7 @@ from holdout_service.tables.formats import (
     lines,
     npy,
     parquet,
+    plain,
 )
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.text import as_utf8
@@ -83,6 +84,8 @@ def _read(data: bytes | bytearray, reading: Reading) -> Table:
     for magic, what in _UNSUPPORTED.items():
         if data.startswith(magic):
             raise not_read(what)
+    if table := plain.read(data, reading):
+        return table
     text, notes = as_utf8(data, reading.dialect.encoding)
     del data  # It may be gigabytes that were unpacked, and the text a copy.
     match reading.dialect.separator:

@@ -20,7 +20,7 @@ def write_table(frame: pl.DataFrame, file_format: Literal["csv", "parquet"]) -> 
     """
     file = io.BytesIO()
     if file_format == "parquet":
-        frame.write_parquet(file)
+        frame.write_parquet(file, compression_level=1)
     else:
         flat = pl.DataFrame(changed(frame, _flat))
         flat.columns = _inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
@@ -35,4 +35,6 @@ def _flat(cells: pl.Series) -> pl.Series:
 
 
 def _inert(cells: pl.Series) -> pl.Series:
+    if not cells.str.contains(f"^({FORMULA})").any():
+        return cells
     return cells.str.replace(f"^({FORMULA})", "'$1")

@@ -32,8 +32,10 @@ def _are_certainties(cells: pl.Series, file: PredictionFile) -> bool:
     """Whether the cells are 0s and 1s that say the same as classes and as probabilities."""
     layout = file.layout
     for part in (cells.head(10), cells):
+        if not np.isin(numbers := as_numbers(part).to_numpy(), (0, 1)).all():
+            return False
         is_scored = class_indexes(part, layout.classes or ()) == layout.scored_index()
-        if not np.array_equal(as_numbers(part).to_numpy(), is_scored):
+        if not np.array_equal(numbers, is_scored):
             return False
     return True
 

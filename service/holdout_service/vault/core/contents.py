@@ -135,6 +135,12 @@ def _salt(key: bytes, blob_id: str) -> bytes:
     return keys.fingerprint(key, "salt", blob_id)[: leaves.SALT_BYTES]
 
 
+def stored_ids(caller: Caller, test_set: TestSet) -> datasets.RowIds:
+    """Return a set's ids, holding a connection only while they are read."""
+    with caller.runtime.database.read() as session:
+        return Contents(session, caller.runtime, test_set).ids()
+
+
 def stored_predictions(caller: Caller, test_set: TestSet, look: Look) -> Predicted:
     """Return a look's predictions, holding a connection only while they are read."""
     with caller.runtime.database.read() as session:

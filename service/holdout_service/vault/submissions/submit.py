@@ -1,7 +1,9 @@
 """A submission, from its file to its one score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from pydantic import Field
 from sqlalchemy import select
@@ -17,7 +19,7 @@ from holdout_service.models import ShortText, Text, format_time
 from holdout_service.store.schema import Look, Release, Spec, Submission
 from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.budget import next_look, reserve
-from holdout_service.vault.core.contents import Contents, DraftedPart, predictions_part
+from holdout_service.vault.core.contents import Contents, DraftedPart, predictions_part, stored_ids
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows, RowOrderWord
 from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.lineage import sealers_of
@@ -66,7 +68,7 @@ def submit(
     caller: Caller,
     name: str,
     spec_or_pipeline: str | FreezeRequest,
-    files: Sequence[bytes],
+    files: Iterable[bytes],
     options: FileOptions,
 ) -> Result:
     """Score the predictions once, or return the result of an identical earlier submission.
@@ -77,29 +79,31 @@ def submit(
     with peek(caller, name, Action.SUBMIT) as access:
         spec, is_scored, notes = admit_spec(access, spec_or_pipeline, options)
         contents = Contents.of(access)
-        ids = contents.ids()
         answers = None if is_scored else contents.answers()
 
     # 2. Read the file, with no connection held. This sees the ids, and never the labels.
     predictions = datasets.read_predictions(
         files,
         contents.layout,
-        ids,
+        partial(stored_ids, caller, access.test_set),
         caller.runtime.limits,
         threshold=spec.threshold,
         column=options.column,
         dialect=options.dialect(),
     )
-    fingerprint = file_fingerprint(access, predictions.digest)
     if answers is None:
+        fingerprint = file_fingerprint(access, predictions.digest)
         with write(caller, name, Action.SUBMIT) as locked:
             first = locked.session.get_one(Submission, _own_spec(locked, spec).id)
             return _with_notes(_replay_or_refuse(locked, first, fingerprint), notes)
 
-    # 3. Score it, and store the predictions. Nobody waits for either, and nothing is spent yet.
-    scored = score(access.test_set, answers, predictions.predicted)
+    # 3. Score it, while another thread stores it. Nobody waits for either, and nothing is spent.
     with contents.drafts() as drafts:
-        draft = drafts.predictions(predictions.predicted)
+        with ThreadPoolExecutor(1) as pool:
+            storing = pool.submit(drafts.predictions, predictions.predicted)
+            hashing = pool.submit(lambda: predictions.digest)
+            scored = score(access.test_set, answers, predictions.predicted)
+        draft, fingerprint = storing.result(), file_fingerprint(access, hashing.result())
         candidate = _Candidate(scored, draft, fingerprint, predictions.notes, options.accept_leak)
         # 4. Decide, under the set's lock.
         with write(caller, name, Action.SUBMIT) as locked:

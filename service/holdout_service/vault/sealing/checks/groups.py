@@ -13,6 +13,7 @@ from holdout_service import splits
 from holdout_service.datasets import Layout
 from holdout_service.ids.respelling import written_dates
 from holdout_service.metrics import Ints
+from holdout_service.splits.arrays import count_distinct, hashes
 from holdout_service.splits.stacks import matching
 from holdout_service.tables import names
 from holdout_service.tasks import TASKS
@@ -78,8 +79,9 @@ def recurring_columns(table: pl.DataFrame) -> list[str]:
     for column in table:
         if not _names_something(column):
             continue
-        keys = splits.group_keys(column).drop_nulls()
-        distinct, name = keys.n_unique(), _plain(column.name)
+        keys = hashes(column, splits.group_keys)
+        keys = keys[keys != hashes(column.clear(1), splits.group_keys)]  # which are not empty
+        distinct, name = count_distinct(keys), _plain(column.name)
         by_chance = _NAMESAKES * len(keys) if name in ("name", "fullname") else 0
         is_material = len(keys) - distinct > max(most_leaked(table.height), by_chance)
         if is_material and distinct >= _fewest_values(name, len(keys)):
@@ -90,7 +92,7 @@ def recurring_columns(table: pl.DataFrame) -> list[str]:
 def possible_groups(table: pl.DataFrame, layout: Layout) -> list[str]:
     # A row's own id recurs only where two files each number their rows.
     own_id = layout.id_columns if len(layout.id_columns) == 1 else ()
-    return [name for name in recurring_columns(table) if name not in own_id]
+    return recurring_columns(splits.without(table, own_id))
 
 
 def _fewest_values(name: str, rows: int) -> float:

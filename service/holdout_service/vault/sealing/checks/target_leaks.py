@@ -13,10 +13,10 @@ from holdout_service.datasets import Labels
 from holdout_service.ids.respelling import are_dates, written_dates
 from holdout_service.messages import FileRefused, Note
 from holdout_service.splits import Relations, TargetLeak
-from holdout_service.splits.arrays import Floats, Ints
+from holdout_service.splits.arrays import Floats, Ints, count_distinct, hashes
 from holdout_service.tables import names
 from holdout_service.tasks import TASKS
-from holdout_service.vault.sealing.checks.groups import recurring_columns
+from holdout_service.vault.sealing.checks.groups import possible_groups
 from holdout_service.vault.sealing.choices import ROW_ORDER, Choices
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.rows import LabelledRows
@@ -51,7 +51,7 @@ def targets_of(labels: Labels) -> list[pl.Series]:
 
 def _owners(labels: Labels, inputs: pl.DataFrame) -> Ints | None:
     """Number the person or document that the inputs name for each row, if no group is named."""
-    if labels.layout.group or not (recurring := recurring_columns(inputs)):
+    if labels.layout.group or not (recurring := possible_groups(inputs, labels.layout)):
         return None
     return splits.codes(splits.group_keys(inputs[recurring[0]]))
 
@@ -103,7 +103,7 @@ def _of_groups(view: View) -> Iterator[TargetLeak]:
 
 
 def _runs(view: View, *, has_training_rows: bool) -> Iterator[TargetLeak]:
-    keys = [column for column in view.ids if column.n_unique() > 0.9 * len(column)]
+    keys = [column for column in view.ids if count_distinct(hashes(column)) > 0.9 * len(column)]
     if has_training_rows:
         inputs = splits.without(view.inputs, set(view.ids.columns))
         dates = {column.name for column in written_dates(inputs) if column.count()}
