@@ -24,7 +24,12 @@ def possible_tasks(options: LabelOptions) -> list[Task]:
     if options.classes is not None or options.positive is not None:
         possible = [task for task in possible if task.has_classes] or possible
     # A task that no labels point to must not make another's metric ambiguous by sharing its name.
-    return [task for task in possible if type(task).recognise is not Task.recognise] or possible
+    return list(filter(_may_be_inferred, possible)) or possible
+
+
+def _may_be_inferred(task: Task) -> bool:
+    own = type(task)
+    return (own.recognise, own.recognises_columns) != (Task.recognise, Task.recognises_columns)
 
 
 def stated_task(options: LabelOptions) -> Task | None:
