@@ -97,9 +97,8 @@ def calls_of(function):
                 name, value = (*node.args, None)[:2]
                 if isinstance(name, ast.Constant):
                     yield path, name.value, getattr(value, "value", None)
-                else:  # It asks for whichever of a task's own options is at fault.
+                else:  # A task's own option, which every interface passes on. See tests/tasks.
                     assert path == "datasets/sealing/definitions.py", f"{path}: write the name out"
-                    yield from ((path, own, None) for own in TASK_OPTIONS)
 
 
 @cache

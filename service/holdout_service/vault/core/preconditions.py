@@ -129,18 +129,18 @@ def require_comparable(access: Access) -> None:
 Check = Callable[[Access], object]  # raises a Refusal, and changes nothing
 
 
-def require_closable(access: Access) -> None:
+def _require_closable(access: Access) -> None:
     if not access.test_set.closed_at:
         require_successor_closed(access)
 
 
-def require_revealable(access: Access) -> None:
+def _require_revealable(access: Access) -> None:
     if not access.test_set.revealed_at:
         _require_ended(access)
         require_successor_revealed(access)
 
 
-def require_retirable(access: Access) -> None:
+def _require_retirable(access: Access) -> None:
     name = access.test_set.name
     _require_ended(access)
     if awaits_reveal(access.test_set):
@@ -157,7 +157,7 @@ def _require_ended(access: Access) -> None:
     if state_of(access.test_set, access.now) in (State.UPCOMING, State.OPEN):
         message = f"{name} has not closed yet. Close it first."
         raise Refusal(Code.CONFLICT, message, options=[run("close", name)])
-    require_closable(access)
+    _require_closable(access)
 
 
 def _require_changeable(access: Access) -> None:
@@ -192,10 +192,15 @@ _CHECKS: dict[Action, tuple[Check, ...]] = {
     Action.TOP_UP: (_require_changeable,),
     Action.DISQUALIFY: (partial(require_competition, what="separate entrants"),),
     Action.AMEND: (_require_amendable,),
-    Action.CLOSE: (require_closable,),
-    Action.REVEAL: (require_revealable,),
-    Action.RETIRE: (require_retirable,),
+    Action.CLOSE: (_require_closable,),
+    Action.REVEAL: (_require_revealable,),
+    Action.RETIRE: (_require_retirable,),
 }
+
+
+def require_preconditions(access: Access, action: Action) -> None:
+    for check in _CHECKS[action]:
+        check(access)
 
 
 def allowed_and_refused(access: Access) -> tuple[list[Action], dict[Action, str]]:

@@ -22,15 +22,10 @@ from holdout_service.vault.core.entrants import (
 )
 from holdout_service.vault.core.fields import MAX_LOOKS, Looks
 from holdout_service.vault.core.overview import TestSetInfo, describe
-from holdout_service.vault.core.preconditions import (
-    require_closable,
-    require_retirable,
-    require_revealable,
-)
+from holdout_service.vault.core.preconditions import require_preconditions
 from holdout_service.vault.core.ranking import settle_finals
 from holdout_service.vault.core.state import (
     State,
-    require_changeable,
     require_dates_in_order,
     state_of,
 )
@@ -56,7 +51,7 @@ def close(caller: Caller, name: str, seen: str | None = None) -> TestSetInfo:
         if access.test_set.closed_at:
             return _replay(access)
         _require_dates_seen(access.test_set, seen)
-        require_closable(access)
+        require_preconditions(access, Action.CLOSE)
         _close(access)
         return describe(access)
 
@@ -65,7 +60,7 @@ def reveal(caller: Caller, name: str) -> TestSetInfo:
     with write(caller, name, Action.REVEAL) as access:
         if access.test_set.revealed_at:
             return _replay(access)
-        require_revealable(access)
+        require_preconditions(access, Action.REVEAL)
         _close(access)
         access.test_set.revealed_at = access.now
         access.log({"finals": settle_finals(access)})
@@ -76,7 +71,7 @@ def retire(caller: Caller, name: str) -> TestSetInfo:
     with write(caller, name, Action.RETIRE) as access:
         if access.test_set.retired_at:
             return _replay(access)
-        require_retirable(access)
+        require_preconditions(access, Action.RETIRE)
         _close(access)
         access.test_set.retired_at = access.now
         access.log()
@@ -128,7 +123,7 @@ def reschedule(
 ) -> TestSetInfo:
     with write(caller, name, Action.RESCHEDULE) as access:
         test_set = access.test_set
-        require_changeable(test_set)
+        require_preconditions(access, Action.RESCHEDULE)
         _require_dates_seen(test_set, seen)
         deadline = test_set.closes_at
         if "opens_at" in schedule.model_fields_set and schedule.opens_at != test_set.opens_at:
@@ -160,7 +155,7 @@ class TopUp(Request):
 
 def top_up(caller: Caller, name: str, request: TopUp) -> TestSetInfo:
     with write(caller, name, Action.TOP_UP) as access:
-        require_changeable(access.test_set)
+        require_preconditions(access, Action.TOP_UP)
         entrant = get_entrant(access, request.entrant) if request.entrant else None
         receiver = entrant or access.test_set
         receiver.extra_looks += request.looks

@@ -12,11 +12,8 @@ from holdout_service.models import Request, ShortText
 from holdout_service.stale import require_seen
 from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.core.access import write
-from holdout_service.vault.core.entrants import (
-    require_competition,
-)
 from holdout_service.vault.core.leaks import loses_rank
-from holdout_service.vault.core.preconditions import require_can_submit
+from holdout_service.vault.core.preconditions import require_preconditions
 from holdout_service.vault.core.specs import find_spec
 
 
@@ -34,8 +31,7 @@ class Finals(BaseModel):
 def pick(caller: Caller, name: str, picks: Picks, seen: str | None = None) -> Finals:
     """Replace the caller's earlier picks. `seen` is their version, if a form showed them."""
     with write(caller, name, Action.PICK) as access:
-        require_competition(access, "finals")
-        require_can_submit(access)
+        require_preconditions(access, Action.PICK)
         test_set, entrant, session = access.test_set, access.own_entrant, access.session
         specs = list(
             dict.fromkeys(find_spec(access, reference, entrant) for reference in picks.specs)

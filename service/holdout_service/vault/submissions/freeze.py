@@ -20,7 +20,7 @@ from holdout_service.models import ShortText, format_time
 from holdout_service.store.schema import Opens, Spec
 from holdout_service.tasks import find_metric
 from holdout_service.vault.core.access import Access, Locked, peek, write
-from holdout_service.vault.core.preconditions import require_can_submit
+from holdout_service.vault.core.preconditions import require_preconditions
 from holdout_service.vault.core.results import (
     SpecDetails,
     spec_details,
@@ -168,7 +168,7 @@ def store_spec(access: Locked, spec: Spec) -> tuple[Spec, bool]:
     bind_to_entrant(session, access.test_set, access.caller.name, entrant)
     first = _find_frozen(access, spec)
     if first is None:
-        require_can_submit(access)
+        require_preconditions(access, Action.FREEZE)
         if spec.supersedes:  # The caller may have changed teams since the draft.
             find_spec(access, spec.supersedes, entrant)
         spec.entrant, spec.frozen_at = entrant, access.now

@@ -24,7 +24,7 @@ from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRow
 from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.lineage import sealers_of
 from holdout_service.vault.core.plans import complete_if_all_scored
-from holdout_service.vault.core.preconditions import require_can_submit
+from holdout_service.vault.core.preconditions import require_preconditions
 from holdout_service.vault.core.release import policy_shows
 from holdout_service.vault.core.results import Result, result_of
 from holdout_service.vault.core.roles import bind_to_entrant
@@ -122,7 +122,7 @@ def admit_spec(
     access.caller.spec = spec.hash
     is_scored = spec.id is not None and access.session.get(Submission, spec.id) is not None
     if not is_scored:
-        require_can_submit(access)
+        require_preconditions(access, Action.SUBMIT)
         admit_leak(access, spec, None, options.accept_leak)
     return spec, is_scored, notes
 
@@ -137,7 +137,7 @@ def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
     if first := access.session.get(Submission, spec.id):
         return _replay_or_refuse(access, first, candidate.fingerprint)
 
-    require_can_submit(access)
+    require_preconditions(access, Action.SUBMIT)
     bind_to_entrant(access.session, access.test_set, access.caller.name, spec.entrant)
     if spec.plan_id:
         reserve(access, -1)
