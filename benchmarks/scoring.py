@@ -149,7 +149,7 @@ def importing(folder: Path) -> Iterator[bool]:
         return float(subprocess.check_output([sys.executable, "-c", code.format(module)], env=env))
 
     in_new_python("holdout, httpx")
-    pairs = [(in_new_python("holdout"), in_new_python("httpx")) for _ in range(11)]
+    pairs = [(in_new_python("holdout; holdout.Vault"), in_new_python("httpx")) for _ in range(11)]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
     print(f"import holdout {ours:.3f} s, import httpx {theirs:.3f} s")
     ratio = statistics.median(a / b for a, b in pairs)

@@ -44,7 +44,7 @@ def test_a_restart_leaves_heavy_libraries_for_later(data):
         subprocess.check_output([sys.executable, "-c", RESTART])
     )
     assert {"fastapi", "numpy", "polars", "pyarrow"} & set(before_routes) == set()
-    assert {"alembic", "authlib", "chardet", "httpx"} & set(with_routes) == set()
+    assert {"alembic", "authlib", "chardet", "httpx", "scipy"} & set(with_routes) == set()
 
 
 def test_requests_wait_for_the_routes_and_health_does_not(data, monkeypatch):

@@ -177,6 +177,6 @@ def test_a_reveal_and_an_amendment_hold_the_lock_for_as_many_statements(sqlite_v
             cup.reveal()
         with longest_write() as amendment:
             cup.amend(name=f"{own}-2", reason="One more metric.", metrics=["accuracy", "f1"])
-        return reveal.statements, amendment.statements - count  # Each look's blob is named.
+        return reveal.statements, amendment.statements
 
     assert statements(2) == statements(5)

@@ -55,4 +55,5 @@ def tune_memory() -> None:
     """Tune the garbage collector, in a process that only serves and has loaded all."""
     # Or each full collection, such as a large board sets off, would walk all the libraries again.
     gc.freeze()
-    gc.set_threshold(20_000)  # By default, a third of a bulk write goes to searching for garbage.
+    # By default, a third of a bulk write goes to searching for garbage. Rarer, each pause is long.
+    gc.set_threshold(5000, 4, 25)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+
+from holdout_service.lazy import csgraph, sparse
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -112,7 +112,9 @@ def merge(first_rows: Ints, left: Ints, right: Ints) -> Ints:
         return first_rows
     rows = len(first_rows)
     links = (np.ones(len(left), np.bool_), (first_rows[left], first_rows[right]))
-    count, components = connected_components(coo_array(links, shape=(rows, rows)), directed=False)
+    count, components = csgraph.connected_components(
+        sparse.coo_array(links, shape=(rows, rows)), directed=False
+    )
     first_of_component = np.full(count, rows)
     np.minimum.at(first_of_component, components, np.arange(rows))
     merged: Ints = first_of_component[components[first_rows]]

@@ -9,13 +9,13 @@ is written before its first object and deleted after its last, so the database k
 
 import hmac
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy.exc import NoResultFound, SQLAlchemyError
 from sqlalchemy.orm import Session, SessionTransactionOrigin
 
 from holdout.protocol import content_hash
@@ -184,8 +184,18 @@ class BlobStore:
 
 
 def name_blob(session: Session, key: bytes, blob_id: str, name: str) -> None:
-    naming = update(Blob).values(name=name, name_tag=_name_tag(key, blob_id, name))
-    session.execute(naming.where(_is_kept(blob_id)).returning(Blob.id)).one()
+    name_blobs(session, key, {blob_id: name})
+
+
+def name_blobs(session: Session, key: bytes, names: Mapping[str, str]) -> None:
+    """Give each blob, by its id, its name. Raises if one of them has been discarded."""
+    naming = update(Blob).where(Blob.id == bindparam("blob"), Blob.discarded_at.is_(None))
+    rows = [
+        {"blob": blob_id, "name": name, "name_tag": _name_tag(key, blob_id, name)}
+        for blob_id, name in names.items()
+    ]
+    if rows and session.connection().execute(naming, rows).rowcount != len(rows):
+        raise NoResultFound("a draft was discarded before it got its name")
 
 
 def find_blob(session: Session, key: bytes, name: str) -> Place:

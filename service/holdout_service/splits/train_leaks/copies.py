@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtrc
 
+from holdout_service.lazy import special
 from holdout_service.splits.arrays import Bools, Floats, Ints, codes, renumber
 from holdout_service.splits.cells import as_text
 from holdout_service.splits.stacks import stacks
@@ -86,7 +86,7 @@ def _exceeds_chance(in_test: Ints, in_train: Ints, independent: float, test_shar
     if not is_shared.any() or not (is_all or in_test[is_shared].sum() > 5 * usual):
         return False
     on_both_sides = 1 - test_share**sizes - (1 - test_share) ** sizes
-    return bool(bdtrc(is_shared.sum() - 1, len(sizes), on_both_sides.mean()) < FALSE_ALARMS)
+    return bool(special.bdtrc(is_shared.sum() - 1, len(sizes), on_both_sides.mean()) < FALSE_ALARMS)
 
 
 def _expected_equals(stacked: pl.DataFrame, test_rows: int) -> tuple[Floats, Bools]:

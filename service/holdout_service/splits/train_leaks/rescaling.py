@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy.spatial import KDTree
 
+from holdout_service.lazy import spatial
 from holdout_service.splits.arrays import Floats, Ints
 from holdout_service.splits.train_leaks.copies import FEW_VALUES
 
@@ -198,7 +198,9 @@ def _mapped(
     whole = np.flatnonzero(np.isfinite(ours).all(axis=1))
     complete = np.flatnonzero(np.isfinite(theirs).all(axis=1))
     targets, firsts = np.unique(theirs[complete], axis=0, return_index=True)
-    distances, nearest = KDTree(targets).query(ours[whole], p=np.inf, distance_upper_bound=1)
+    distances, nearest = spatial.KDTree(targets).query(
+        ours[whole], p=np.inf, distance_upper_bound=1
+    )
     is_close = np.isfinite(distances)
     for at in varied:
         columns[at][whole[is_close]] = known[at][complete[firsts[nearest[is_close]]]]

@@ -116,8 +116,8 @@ class Contents:
 
     def commit(self, parts: Mapping[str, DraftedPart]) -> Fingerprints:
         """Make drafts this set's own, in the caller's transaction."""
-        for part, draft in parts.items():
-            blobs.name_blob(self._session, self._key, draft.blob_id, self._name(part))
+        names = {draft.blob_id: self._name(part) for part, draft in parts.items()}
+        blobs.name_blobs(self._session, self._key, names)
         return {part: draft.fingerprint for part, draft in parts.items() if draft.fingerprint}
 
     def read(self, part: str, purpose: str = "") -> memoryview:
