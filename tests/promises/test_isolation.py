@@ -1,10 +1,13 @@
 """No request hurts another: fair slots, a budget of memory, and work that stops with its caller."""
 
 import asyncio
+import gc
 import gzip
 import random
 import threading
+import tracemalloc
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import pytest
 
@@ -59,6 +62,23 @@ def test_a_file_that_cannot_fit_in_memory_is_refused_by_the_setting_s_name(small
     assert (reply.status_code, reply.json()["limit"]) == (413, "HOLDOUT_MAX_MEMORY")
 
 
+@pytest.mark.parametrize("as_form", [False, True])
+def test_a_refused_file_is_freed_without_a_garbage_collection(small_vault, as_form):
+    file = b"id,y\n" + b"x" * 1_000_000 + b",1\n"
+    request = {"files": {"predictions": file}} if as_form else {"content": file}
+    with http(small_vault) as client, patch.object(gc, "collect"), ExitStack() as stack:
+        client.post(CHECKS, **request)
+        gc.disable()
+        stack.callback(gc.enable)
+        tracemalloc.start()
+        stack.callback(tracemalloc.stop)
+        for _ in range(3):
+            assert client.post(CHECKS, **request).status_code == 422
+        kept, _ = tracemalloc.get_traced_memory()
+
+    assert kept < 2 * len(file)
+
+
 @pytest.mark.parametrize(("module", "step"), [(datasets, "read_predictions"), (submit, "score")])
 def test_work_stops_when_its_caller_hangs_up_and_no_look_is_spent(
     small_vault, monkeypatch, module, step
@@ -84,8 +104,8 @@ def test_work_stops_when_its_caller_hangs_up_and_no_look_is_spent(
     def last_outcome():
         return [entry["outcome"] for entry in churn.log() if entry.get("spec") == spec.hash][-1]
 
-    with monkeypatch.context() as patch:
-        patch.setattr(module, step, after_the_hang_up)
+    with monkeypatch.context() as patches:
+        patches.setattr(module, step, after_the_hang_up)
         path = f"/api/v1/test-sets/churn/submissions/{spec.hash}"
         headers = bearer(small_vault), f"Content-Length: {len(FILE)}"
         with unfinished(small_vault, "PUT", path, *headers) as connection:

@@ -7,7 +7,6 @@ places aside, which keeps the slots for small ones.
 """
 
 import asyncio
-import traceback
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -17,6 +16,7 @@ import anyio
 from starlette.types import Receive
 
 from holdout.protocol.codes import Code
+from holdout_service.api.problems import clear_frames
 from holdout_service.messages import Refusal
 from holdout_service.work import Phase
 
@@ -82,6 +82,7 @@ class Admission:
         self._slots, self._wait_seconds, self._free_memory = slots, wait_seconds, free_memory
         self._largest, self._other_large = int(budget * _LARGEST), int(budget * _OTHER_LARGE)
         self.small = (budget - self._largest - self._other_large) // (2 * slots)
+        self._used_since_freeing = 0  # The allocators may keep that much.
         self._in_slots: list[Job] = []
         self._aside: list[Job] = []
         self._replies: list[tuple[str, int]] = []  # the user and size of each that is not yet read
@@ -99,13 +100,15 @@ class Admission:
                 raise _busy()
             yield job
         except Exception as error:
-            traceback.clear_frames(error.__traceback__)  # They hold its tables.
+            clear_frames(error)
             raise
         finally:
             if job.watcher:
                 job.watcher.cancel()
             try:
-                if job.granted > self._other_large:
+                self._used_since_freeing += job.granted or min(job.wanted, self.small)
+                if self._used_since_freeing > self._other_large:
+                    self._used_since_freeing = 0
                     await asyncio.to_thread(self._free_memory)
             finally:
                 self._remove(job)

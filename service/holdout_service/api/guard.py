@@ -21,7 +21,7 @@ from holdout.protocol.codes import Code
 from holdout_service.accounts.authentication import authenticate
 from holdout_service.accounts.callers import Caller
 from holdout_service.api.bodies import Model, has_long_body, with_json_body
-from holdout_service.api.problems import as_refusal, documented, problem_response
+from holdout_service.api.problems import as_refusal, clear_frames, documented, problem_response
 from holdout_service.api.throttling import counted_until_read, slot
 from holdout_service.messages import Refusal
 from holdout_service.store.database import CONNECTIONS
@@ -77,6 +77,7 @@ class GuardedRoute(APIRoute):
                     response = await answer(request, caller)
                 except (Exception, PanicException) as error:
                     refusal = as_refusal(error)
+                    clear_frames(error)
                     await run_in_threadpool(log_refusal, caller, set_name_in(request), refusal)
                     response = self.refuse(request, refusal)
             except Exception as error:

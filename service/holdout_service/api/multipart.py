@@ -15,12 +15,14 @@ from holdout_service.messages import Refusal
 
 _MAX_PARTS = 10_000
 
+_Parts = list[tuple[dict[bytes, bytes], io.BytesIO]]  # each one's headers and content
+
 
 class _Collector:
     """Gathers what python-multipart's streaming parser finds."""
 
-    def __init__(self, boundary: bytes) -> None:
-        self.parts: list[tuple[dict[bytes, bytes], io.BytesIO]] = []
+    def __init__(self, boundary: bytes, parts: _Parts) -> None:
+        self.parts = parts
         self.is_complete = False
         self._field, self._value = bytearray(), bytearray()
         self.write = MultipartParser(
@@ -53,16 +55,19 @@ class _Collector:
 
 async def read_multipart(chunks: AsyncIterator[bytes], boundary: bytes) -> dict[str, list[bytes]]:
     malformed = Refusal(Code.INVALID_REQUEST, "The multipart body is malformed or cut short.")
+    parts: _Parts = []
     try:
-        collector = _Collector(boundary)
+        collector = _Collector(boundary, parts)
         async for chunk in chunks:
             collector.write(chunk)
+        if not collector.is_complete:
+            raise malformed
+        by_name = defaultdict(list)
+        for headers, content in parts:
+            _, options = parse_options_header(headers.get(b"content-disposition"))
+            by_name[options.get(b"name", b"").decode("latin-1")].append(content.getvalue())
+        return dict(by_name)
     except FormParserError:
         raise malformed from None
-    if not collector.is_complete:
-        raise malformed
-    by_name = defaultdict(list)
-    for headers, content in collector.parts:
-        _, options = parse_options_header(headers.get(b"content-disposition"))
-        by_name[options.get(b"name", b"").decode("latin-1")].append(content.getvalue())
-    return dict(by_name)
+    finally:
+        parts.clear()  # The parser and the collector hold each other, and would keep the files.

@@ -118,6 +118,13 @@ def as_refusal(error: BaseException) -> Refusal:
     )
 
 
+def clear_frames(error: BaseException | None) -> None:
+    """Free a failed request's files now. Its frames would keep them until garbage is collected."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
+
+
 def log_error(error: BaseException) -> None:
     """Log an error's type and traceback, but not its message, which may quote the values."""
     cause = getattr(error, "orig", None)

@@ -157,6 +157,12 @@ def require_size(limits: Limits, unpacked_bytes: int) -> None:
     limits.require("max_unpacked_bytes", unpacked_bytes, "bytes once a file is unpacked")
 
 
+def require_short_names(header: Sequence[str]) -> None:
+    if any(len(name) > names.LONGEST for name in header):
+        message = f"A column's name is over {names.LONGEST:,} characters long. Shorten it."
+        raise refused("long_name", message)
+
+
 def unnamed(width: int) -> list[str]:
     """What the columns of a file without a header are called."""
     return ["value"] if width == 1 else [f"column_{n + 1}" for n in range(width)]
@@ -164,9 +170,7 @@ def unnamed(width: int) -> list[str]:
 
 def with_header(table: Table, header: Sequence[str]) -> Table:
     """Name the columns, telling repeated names apart and setting a data frame's index aside."""
-    if any(len(name) > names.LONGEST for name in header):
-        message = f"A column's name is over {names.LONGEST:,} characters long. Shorten it."
-        raise refused("long_name", message)
+    require_short_names(header)
     notes = (*table.notes, _RENAMED) if any(map(names.is_pattern, header)) else table.notes
     header = list(map(names.literal, header))
     index, spellings, seen = None, dict(table.spellings), set(header)

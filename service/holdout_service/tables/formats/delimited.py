@@ -7,6 +7,7 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.spreadsheets import FORMULA
+from holdout_service.tables import names
 from holdout_service.tables.arrays import Ints
 from holdout_service.tables.cells.values import is_empty
 from holdout_service.tables.decimals import infer_decimal_mark
@@ -18,7 +19,7 @@ from holdout_service.tables.formats.text import count_lines, first_lines
 from holdout_service.tables.grid import Grid, find_table
 from holdout_service.tables.memory import PER_OBJECT, PER_TEXT_CELL, reserve_parsing
 from holdout_service.tables.reading import Reading, ValueType
-from holdout_service.tables.table import Table
+from holdout_service.tables.table import Table, require_short_names
 
 QUOTINGS = (
     Option("quoting", "none", "if the quotes are part of the texts"),
@@ -33,6 +34,7 @@ _QUOTED = r'"(?:[^"]|"")*"'
 def read(text: bytes, reading: Reading) -> Table:
     if declared := _DECLARED.match(text[:100]):
         text = text[declared.end() :]
+    _require_short_header(text, reading)
     if stated := reading.dialect.separator:
         separator = MARKS[stated]
     else:
@@ -51,6 +53,15 @@ def read(text: bytes, reading: Reading) -> Table:
     if reading.dialect.decimal or (separator == "," and not has_quotes):
         return table
     return infer_decimal_mark(table, separator, reading.expected)
+
+
+def _require_short_header(text: bytes, reading: Reading) -> None:
+    """Refuse a long name before anything is parsed, if an expected one stands beside it."""
+    line = text[: 5 * names.LONGEST].partition(b"\n")[0].decode(errors="ignore")
+    if len(line) > names.LONGEST and reading.dialect.header_rows != 0:
+        cells = re.split(f"[{SEPARATORS}]", line)
+        if set(cells).intersection(reading.expected.columns):
+            require_short_names(cells)
 
 
 def _split_at_returns(line: bytes, separator: str) -> bytes:
