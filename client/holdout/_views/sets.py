@@ -178,6 +178,6 @@ def rescored_table(specs: Sequence[Json], info: Json, *, every_metric: bool = Fa
             *(cell(spec["old_scores"], metric, before), cell(spec["new_scores"], metric, after)),
         ]
 
-    columns = [Column("spec", "name"), Column("look", "number"), Column("metric")]
+    columns = [Column("spec", "name"), Column("look", "number", spare=True), Column("metric")]
     sides = [Column("before", "score"), Column("after", "score")]
     return Table([*columns, *sides], (row(spec, name) for spec in specs for name in metrics))

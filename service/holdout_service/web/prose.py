@@ -31,7 +31,7 @@ PAGES = {
     "add_user": ("/admin/users", "Users"),
     "close": ("/sets/{}/manage", "Manage {}"),
     "freeze": ("/sets/{}/specs", "Freeze a spec on {}"),
-    "list": ("/", "Your test sets"),
+    "list": ("/", "Go home"),
     "plans": ("/sets/{}/specs", "The plans of {}"),
     "retire": ("/sets/{}/manage", "Manage {}"),
     "reveal": ("/sets/{}/manage", "Manage {}"),
