@@ -159,13 +159,22 @@ def formats(scale: float) -> Steps:
         yield f"check of {name}", lambda vault, file=file: check(vault, file)
 
 
+def emoji(scale: float) -> Steps:
+    rows = int(5000 * scale)
+    table = ids(rows).with_columns(y=np.arange(rows) % 2, note=pl.lit("a, 'b' 🙂" + "c" * 10_000))
+    yield "seal", lambda vault: vault.seal("a", csv(table["id", "y"]), metrics=["accuracy"])
+    yield "check of CSV", lambda vault: check(vault, csv(table))
+    yield "check of JSON", lambda vault: check(vault, saved(table.write_json))
+
+
 def check(vault: holdout.Vault, file: bytes) -> None:
     with suppress(holdout.InvalidFile):  # The workbook has only some of the rows.
         vault.test_set("a").check(file)
 
 
 CASES = {
-    case.__name__: case for case in (narrow, wide, prose, sets, spans, run, long_text, formats)
+    case.__name__: case
+    for case in (narrow, wide, prose, sets, spans, run, long_text, formats, emoji)
 }
 
 

@@ -17,7 +17,7 @@ from holdout_service.tables.cells.literals import as_json
 from holdout_service.tables.faults import Lines, no_rows
 from holdout_service.tables.formats.documents import are_records, flattened, require_rows_by_id
 from holdout_service.tables.formats.objects import series_of
-from holdout_service.tables.formats.scanning import count_byte
+from holdout_service.tables.formats.scanning import count_byte, is_ascii
 from holdout_service.tables.memory import PER_OBJECT, reserve_parsing
 from holdout_service.tables.reading import Reading, ValueType
 from holdout_service.tables.table import Table, with_header
@@ -62,6 +62,7 @@ def read(text: bytes, reading: Reading) -> Table | None:
         for end in (text.rfind(b",", 0, 16 * int(most_rows)) + 1, len(text)):
             reading.require_rows_for_set(_least_rows(text[:end]))
     reserve_parsing(items, PER_OBJECT)
+    reserve_parsing(len(text), 2 if is_ascii(text) else 8, "decoded")
     source = "\n" * start[0].count(b"\n") + text[start.end() :].decode()
     try:
         documents, lines = _parse(source, reading)

@@ -37,6 +37,7 @@ def as_utf8(data: bytes | bytearray, encoding: str | None) -> tuple[bytes, list[
     )["encoding"]
     if found == "ascii" and not encoding:
         return _tidied(data), []
+    reserve_parsing(len(data), 4, "decoded")  # One emoji makes each character take four bytes.
     # One name serves all files of a request, and is not meant for those that are in Unicode.
     if found and found.lower().startswith("utf"):
         encoding = found
