@@ -2,6 +2,8 @@
 
 import importlib
 import threading
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 # Two threads that enter one circle of imports at different points may see half a module.
@@ -15,10 +17,13 @@ class _Library:
         self._module = module
 
     def __getattr__(self, name: str) -> Any:
-        with _IMPORTING:
-            value = getattr(importlib.import_module(self._module), name)
-        setattr(self, name, value)
-        return value
+        return getattr(_imported(self._module), name)
+
+
+@cache  # so that nobody waits for the lock on a module that is there
+def _imported(module: str) -> ModuleType:
+    with _IMPORTING:
+        return importlib.import_module(module)
 
 
 # In the order in which a new server is likely to need them.
@@ -31,5 +36,4 @@ chardet = _Library("chardet")
 
 def import_libraries() -> None:
     for library in (special, sparse, csgraph, spatial, chardet):
-        with _IMPORTING:
-            importlib.import_module(library._module)
+        _imported(library._module)
