@@ -129,20 +129,24 @@ def test_twenty_thousand_labels_take_little_memory(tmp_path):
             for n, each in enumerate((first, second))
         ]
         gap = test_set.compare(*(result.spec for result in results))
-        whole = vault.seal("whole", file(first), **settings)
+        whole = vault.seal("whole", file(labels[::-1]), **settings)
         result = whole.submit({"model": 1}, file(second), freeze=True)
         inputs = file(second).with_columns(x=np.random.default_rng(0).random(len(second)))
         parts = vault.split("parts", inputs, quiet=True, **settings)
         train = parts.train().to_polars()
+        whole.close()
+        whole.reveal()
         whole.retire()
         served, export = whole.labels().to_polars(), whole.export(tmp_path / "all", labels=True)
         key = VerifierKey.parse(vault.key())
         print(server.usage())
 
-    assert values(result) == pytest.approx(by_scikit_learn(first, second, whole.classes))
+    assert values(result) == pytest.approx(by_scikit_learn(labels[::-1], second, whole.classes))
     assert all(each.low < each.value < each.high for each in result.scores.values())
     exact = results[0].scores["f1_micro"].value - results[1].scores["f1_micro"].value
     assert gap.differences["f1_micro"].value == pytest.approx(exact)
     assert len(train) + parts.rows == pytest.approx(36_000, abs=10)
-    assert dict(served.iter_rows()) == {f"r{n}": sorted(set(row)) for n, row in enumerate(first)}
+    assert dict(served.iter_rows()) == {
+        f"r{n}": sorted(set(row)) for n, row in enumerate(labels[::-1])
+    }
     assert recompute(export, [key], None).looks == 1

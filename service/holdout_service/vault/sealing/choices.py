@@ -34,20 +34,8 @@ class Choices:
     @classmethod
     def of(cls, settings: SealSettings, layout: Layout, *tables: datasets.Table) -> Self:
         """A column is looked for in each of `tables` in turn."""
-        others = {names.fold(name): name for name in (ROW_ORDER, OVERLAP)}
-
-        def resolve(given: str) -> list[str]:
-            if names.fold(given) in others:
-                return [others[names.fold(given)]]
-            for table in tables:
-                if table.find(given):
-                    return [table.column(given)]
-            if len(parts := [part.strip() for part in given.split(",") if part.strip()]) > 1:
-                return [name for part in parts for name in resolve(part)]
-            return [tables[0].column(given)]
-
         drop, keep = (
-            tuple(dict.fromkeys(name for given in named for name in resolve(given)))
+            tuple(dict.fromkeys(name for given in named for name in _resolve(given, tables)))
             for named in (settings.drop, settings.keep)
         )
         if both := [name for name in drop if name in keep]:
@@ -85,3 +73,16 @@ class Choices:
             )
             notes.append(Note("ids_replaced", message))
         return notes
+
+
+def _resolve(given: str, tables: tuple[datasets.Table, ...]) -> list[str]:
+    # Not a closure: one that calls itself would keep the tables until garbage is next collected.
+    for other in (ROW_ORDER, OVERLAP):
+        if names.fold(given) == names.fold(other):
+            return [other]
+    for table in tables:
+        if table.find(given):
+            return [table.column(given)]
+    if len(parts := [part.strip() for part in given.split(",") if part.strip()]) > 1:
+        return [name for part in parts for name in _resolve(part, tables)]
+    return [tables[0].column(given)]
