@@ -123,13 +123,13 @@ def test_twenty_thousand_labels_take_little_memory(tmp_path):
     caps = {resource.RLIMIT_DATA: 2**30, resource.RLIMIT_CPU: 60}
     with forked_server(tmp_path, None, caps=caps) as server, server.admin() as vault:
         settings = {"target": "tags", "metrics": METRICS, "digits": "full"}
-        test_set = vault.seal("tags", file(labels), private=0.5, **settings)
+        test_set = vault.seal("tags", file(labels[::-1]), private=0.5, **settings)
         results = [
             test_set.submit({"model": n}, file(each), freeze=True)
             for n, each in enumerate((first, second))
         ]
         gap = test_set.compare(*(result.spec for result in results))
-        whole = vault.seal("whole", file(labels[::-1]), **settings)
+        whole = vault.seal("whole", file(labels), **settings)
         result = whole.submit({"model": 1}, file(second), freeze=True)
         inputs = file(second).with_columns(x=np.random.default_rng(0).random(len(second)))
         parts = vault.split("parts", inputs, quiet=True, **settings)
@@ -141,12 +141,10 @@ def test_twenty_thousand_labels_take_little_memory(tmp_path):
         key = VerifierKey.parse(vault.key())
         print(server.usage())
 
-    assert values(result) == pytest.approx(by_scikit_learn(labels[::-1], second, whole.classes))
+    assert values(result) == pytest.approx(by_scikit_learn(labels, second, whole.classes))
     assert all(each.low < each.value < each.high for each in result.scores.values())
     exact = results[0].scores["f1_micro"].value - results[1].scores["f1_micro"].value
     assert gap.differences["f1_micro"].value == pytest.approx(exact)
     assert len(train) + parts.rows == pytest.approx(36_000, abs=10)
-    assert dict(served.iter_rows()) == {
-        f"r{n}": sorted(set(row)) for n, row in enumerate(labels[::-1])
-    }
+    assert dict(served.iter_rows()) == {f"r{n}": sorted(set(row)) for n, row in enumerate(labels)}
     assert recompute(export, [key], None).looks == 1
