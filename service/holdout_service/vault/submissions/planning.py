@@ -75,9 +75,9 @@ def preview_plan(caller: Caller, name: str, request: PlanRequest) -> PlanPreview
     with read(caller, name, Action.PREVIEW_PLAN) as access:
         runs, specs = _draft(access, request)
         plan_hash, first = _find_by_runs(access, runs, _hash_of(runs))
-        entrant = access.own_entrant
+        entrant, frozen = access.own_entrant, _frozen_among(access, specs)
         return PlanPreview(
-            name=first.name if first else _admit(access, request, plan_hash, specs),
+            name=first.name if first else _admit(access, request, plan_hash, len(runs), frozen),
             hash=plan_hash,
             entrant=entrant,
             runs=len(runs),
@@ -104,11 +104,12 @@ def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
         if entrant != before.entrant:
             raise Refusal(Code.BUSY, "Your team changed meanwhile. Send the plan again.")
 
+        present = _frozen_among(access, specs)
         plan = Plan(
             test_set_id=access.test_set.id,
             entrant=entrant,
             hash=plan_hash,
-            name=_admit(access, request, plan_hash, specs),
+            name=_admit(access, request, plan_hash, len(runs), present),
             runs=runs,
             planned_by=caller.name,
             planned_at=access.now,
@@ -116,9 +117,10 @@ def make_plan(caller: Caller, name: str, request: PlanRequest) -> Planned:
         bind_to_entrant(session, access.test_set, caller.name, entrant)
         session.add(plan)
         session.flush()
-        if (present := _frozen_among(access, specs)) != frozen:
+        if present != frozen:
             entries = _freezes(access, specs, present)
-        session.execute(update(Spec).where(_own_among(access, present)).values(plan_id=plan.id))
+        if present:
+            session.execute(update(Spec).where(_own_among(access, present)).values(plan_id=plan.id))
         stored = {"entrant": entrant, "frozen_at": access.now, "plan_id": plan.id}
         insert_all(session, Spec, [row | stored for row in rows if row["hash"] not in present])
         access.tx.store(entries)
@@ -231,7 +233,9 @@ def _draft(access: Access, request: PlanRequest) -> tuple[list[Json], list[Spec]
     return runs, specs
 
 
-def _admit(access: Access, request: PlanRequest, plan_hash: str, specs: list[Spec]) -> str:
+def _admit(
+    access: Access, request: PlanRequest, plan_hash: str, runs: int, frozen: set[str]
+) -> str:
     """Refuse a new plan that cannot be made, or return its name."""
     require_can_submit(access)
     plan_name = request.name or f"plan-{short(plan_hash)}"
@@ -242,17 +246,17 @@ def _admit(access: Access, request: PlanRequest, plan_hash: str, specs: list[Spe
             "Give this one a new name.",
             cause="name_taken",
         )
-    require_looks(access, len(specs))
-    _require_unused(access, specs)
+    require_looks(access, runs)
+    if frozen:
+        _require_unused(access, frozen)
     return plan_name
 
 
-def _require_unused(access: Access, specs: list[Spec]) -> None:
-    """Refuse if a run's spec is scored or belongs to another plan. It may be frozen already."""
+def _require_unused(access: Access, frozen: set[str]) -> None:
+    """Refuse if one of the runs that are frozen already is scored or belongs to another plan."""
     is_scored = exists().where(Submission.spec_id == Spec.id)
     used = select(Spec, is_scored).where(
-        _own_among(access, [spec.hash for spec in specs]),
-        is_scored | Spec.plan_id.is_not(None),
+        _own_among(access, frozen), is_scored | Spec.plan_id.is_not(None)
     )
     if found := access.session.execute(used.order_by(Spec.id).limit(1)).first():
         spec, was_scored = found
