@@ -19,11 +19,12 @@ _GLIBC = {
 
 def tune_allocators() -> None:
     """Tune this process and its children. Call it before any thread is started."""
-    # Added to what is there, since any parent process that has imported polars has set it.
-    settings = os.environ.get(_JEMALLOC), "dirty_decay_ms:0,muzzy_decay_ms:0"
-    os.environ[_JEMALLOC] = ",".join(filter(None, settings))
     if platform.libc_ver()[0] != "glibc":
         return
+    # Added to what is there, since any parent process that has imported polars has set it.
+    # Huge pages make up for most of the time that fresh memory costs.
+    settings = os.environ.get(_JEMALLOC), "dirty_decay_ms:0,muzzy_decay_ms:0,thp:always"
+    os.environ[_JEMALLOC] = ",".join(filter(None, settings))
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     for variable, (parameter, value) in _GLIBC.items():
         if variable not in os.environ:
