@@ -125,6 +125,7 @@ def run(scale: float) -> Steps:
     )
     trec = saved(partial(lines.write_csv, separator=" ", include_header=False))
     yield "seal", lambda vault: vault.seal("a", judged, metrics=["ndcg@10", "map"])
+    yield "check", lambda vault: vault.test_set("a").check(trec)
     yield "submit", lambda vault: (a := vault.test_set("a")).submit(a.freeze({"n": 1}), trec)
 
 

@@ -14,7 +14,7 @@ PER_TEXT_CELL = 48
 _PER_ITEM, _PER_WORD = 120, 60
 PER_OBJECT = 200  # of Python's: an item in JSON, or a piece of text that is rewritten
 # For each byte and each row of a table: to match and score it, or else to seal, split or search it.
-_TO_SCORE, _TO_SEAL = (2, 150), (6, 300)
+_TO_SCORE, _TO_SEAL = (2, 60), (6, 300)
 
 
 def reserve_unpacking(size: int) -> None:
@@ -30,12 +30,12 @@ def reserve_items(column: str, counts: pl.Series) -> None:
     work.reserve(("items", column), int(counts.cast(pl.Int64).sum()) * _PER_ITEM)
 
 
-def reserve_table(file: object, frame: pl.DataFrame, *, are_predictions: bool) -> None:
+def reserve_table(file: object, frame: pl.DataFrame, *, is_only_scored: bool) -> None:
     """Reserve a table, and what any use of it takes. Reading the same `file` again adds nothing."""
     size = int(frame.estimated_size())
     views = 16 * frame.height * frame.dtypes.count(pl.String())  # which that leaves out
-    per_byte, per_row = _TO_SCORE if are_predictions else _TO_SEAL
-    words = 0 if are_predictions else sum(map(_count_words, frame))
+    per_byte, per_row = _TO_SCORE if is_only_scored else _TO_SEAL
+    words = 0 if is_only_scored else sum(map(_count_words, frame))
     work.reserve(id(file), per_byte * size + 2 * views + per_row * frame.height + _PER_WORD * words)
     work.reserve(id(file), size + views, Phase.THROUGHOUT)
 

@@ -21,7 +21,7 @@ from holdout_service.tables.formats import (
 from holdout_service.tables.formats.archives import unpack
 from holdout_service.tables.formats.text import as_utf8
 from holdout_service.tables.memory import reserve_table
-from holdout_service.tables.reading import Expected, Reading
+from holdout_service.tables.reading import Expected, Reading, ValueType
 from holdout_service.tables.table import Table
 
 # A binary format is known by its first bytes. Any zip file that is left by now is a workbook.
@@ -70,7 +70,8 @@ def read_table(
         raise FileRefused(reading.questions)
     reading.require_shape(*table.frame.shape)
     reading.require_short_cells(table.frame)
-    reserve_table(data, table.frame, are_predictions=reading.expected.are_predictions)
+    is_run = reading.expected.value_type is ValueType.MAPPING  # Its rows are grouped and sorted.
+    reserve_table(data, table.frame, is_only_scored=reading.expected.are_predictions and not is_run)
     if decimal := reading.dialect.decimal:
         table = with_decimal_mark(table, MARKS[decimal], reading.expected)
     return replace(table, limits=limits)
