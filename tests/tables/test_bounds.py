@@ -6,6 +6,7 @@ import random
 import resource
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 
@@ -65,7 +66,16 @@ def test_the_set_s_size_bounds_the_unpacking():
     assert why_refused(cut_short, max_bytes_per_row=1000) == "HOLDOUT_MAX_BYTES_PER_ROW"
 
 
+def beside_training_rows():
+    book = openpyxl.Workbook()
+    for row in [("id", "y"), *(("a", number) for number in range(100))]:
+        book.active.append(row)
+    book.create_sheet("train").cell(MANY, 1, "the last")
+    return saved(book.save)
+
+
 HONEST = {
+    "another sheet's rows": beside_training_rows,
     "a sheet's empty rows": lambda: b"id,y\n" + b"a,1\n" * 100 + b",\n" * (2**20 - 101),
     "texts of many lines": lambda: b"id,y,why\n" + (b'a,1,"' + b"x\n" * 13_000 + b'"\n') * 100,
     "a long list in each row": lambda: json.dumps([{"id": "a", "y": [0] * 2000}] * 100).encode(),

@@ -97,7 +97,9 @@ def _require_size(archive: zipfile.ZipFile, reading: Reading) -> None:
         if b"sheetData" in xml:
             extent = _Extent(xml)
             rows, columns = extent.rows, extent.columns
-            reading.require_shape(rows - 1, columns)
+            # The test set bounds only the table that is read: a sheet may hold training rows.
+            reading.limits.require("max_rows", rows - 1, "rows in a file")
+            reading.require_shape(0, columns)
             size += rows * columns * _BYTES_PER_CELL
             # One long text, stored once, may stand in every cell.
             if size + rows * columns * int(lengths.max()) > reading.negligible_bytes:
