@@ -30,11 +30,11 @@ from holdout_service.store.schema import Blob, BlobChunk
 
 CHUNK_BYTES = content_hash.CHUNK_BYTES
 LARGE_BYTES = 256 * 2**10  # Smaller blobs stay in the database, which is quicker for them.
+MEMORY_PER_BYTE = 10  # to score or compare what a blob holds
 
 _ABANDONED_AFTER = timedelta(days=1)
 _LATE_WRITES_END_AFTER = timedelta(hours=1)
 _CHUNKS_A_DELETE = 4
-_MEMORY_PER_BYTE = 10  # to score, compare or write out what a blob holds
 
 Buffer = bytes | memoryview
 
@@ -115,7 +115,14 @@ class BlobStore:
                 raise
             raise _deleted_meanwhile() from None
 
-    def read(self, session: Session, key: bytes, name: str, purpose: str = "") -> memoryview:
+    def read(
+        self,
+        session: Session,
+        key: bytes,
+        name: str,
+        purpose: str = "",
+        memory_per_byte: int = MEMORY_PER_BYTE,
+    ) -> memoryview:
         """Return a whole blob. For one in the bucket, `session` must hold no lock.
 
         Blobs that are read in turn for one `purpose` share the memory that is reserved for it.
@@ -133,7 +140,7 @@ class BlobStore:
             sealed = _sealed(session, self.bucket, blob, index)
             if index == 0:  # No later chunk is longer.
                 most = len(sealed) * blob.chunks
-                work.reserve(purpose or name, work.coarse(most) * _MEMORY_PER_BYTE)
+                work.reserve(purpose or name, work.coarse(most) * memory_per_byte)
                 plain = np.empty(most, np.uint8).data
             context = _context(blob.id, index, index == blob.chunks - 1)
             size += cipher.decrypt_into(sealed, context, plain[size:])

@@ -9,6 +9,8 @@ from holdout.protocol.spreadsheets import FORMULA
 from holdout_service.splits.stacks import changed
 from holdout_service.tables.cells.values import as_text
 
+_MOST_SLICES, _SLICE_BYTES = 16, 2**21
+
 
 def write_table(frame: pl.DataFrame, file_format: Literal["csv", "parquet"]) -> bytes:
     """`frame` as a file. CSV is UTF-8 with one header row, and nested cells as JSON.
@@ -22,9 +24,14 @@ def write_table(frame: pl.DataFrame, file_format: Literal["csv", "parquet"]) -> 
     if file_format == "parquet":
         frame.write_parquet(file, compression_level=1)
     else:
-        flat = pl.DataFrame(changed(frame, _flat))
-        flat.columns = _inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
-        flat.write_csv(file)
+        header = _inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
+        # In slices, since cells take several times their size while they become text.
+        slices = min(_MOST_SLICES, 1 + int(frame.estimated_size()) // _SLICE_BYTES)
+        step = 1 + frame.height // slices
+        for start in range(0, max(frame.height, 1), step):
+            flat = pl.DataFrame(changed(frame.slice(start, step), _flat))
+            flat.columns = header
+            flat.write_csv(file, include_header=start == 0)
     return file.getvalue()
 
 

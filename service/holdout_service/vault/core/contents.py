@@ -21,6 +21,8 @@ from holdout_service.vault.core.access import Access
 
 Fingerprints = dict[str, str]  # by part, for the log entry that goes with it
 _SCORING_BYTES_PER_ROW = 100
+# Less than sealing reserves for a table, so that whatever was sealed can be served.
+_SERVING_MEMORY_PER_BYTE = 6
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,12 @@ class Contents:
 
     def table(self, part: str) -> pl.DataFrame:
         return datasets.unpack_frame(self.read(part))
+
+    def table_to_serve(self, part: str) -> pl.DataFrame:
+        stored = self._runtime.blobs.read(
+            self._session, self._key, self._name(part), memory_per_byte=_SERVING_MEMORY_PER_BYTE
+        )
+        return datasets.unpack_frame(stored)
 
     def predictions(self, look: Look) -> Predicted:
         return datasets.unpack_predicted(self.read(predictions_part(look), "predictions"))

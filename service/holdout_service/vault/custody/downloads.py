@@ -36,7 +36,7 @@ def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
         else:
             caller.spec = find_spec(access, spec, access.entrant).hash
         contents = Contents.of(access)
-        table, ids = contents.table("inputs"), contents.ids()
+        table, ids = contents.table_to_serve("inputs"), contents.ids()
     return datasets.write_table(table[datasets.public_order(ids)], form)
 
 
@@ -44,7 +44,7 @@ def part(caller: Caller, name: str, which: Part, form: Format) -> bytes:
     with read(caller, name, Action(f"fetch_{which}")) as access:
         require_served(access)
         require_part(access, which)
-        table = Contents.of(access).table(which)
+        table = Contents.of(access).table_to_serve(which)
     return datasets.write_table(table, form)
 
 
