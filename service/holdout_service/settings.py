@@ -57,7 +57,10 @@ class Settings(BaseSettings):
         description="`s3://BUCKET/FOLDER` for [large blobs](#storage). Otherwise the database.",
     )
     storage_timeout_seconds: float = Field(
-        10, gt=0, le=600, description="The longest wait for S3 to take or give 4 MiB."
+        10,
+        gt=0,
+        le=600,
+        description="The longest wait for S3 to take or give 4 MiB. Six times it for users' files.",
     )
 
     log_level: Annotated[Literal["debug", "info", "warning"], BeforeValidator(str.lower)] = Field(

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -235,6 +236,31 @@ def test_only_one_request_at_a_time_waits_for_a_store_that_has_failed(stand_in):
     trying.result()
     store.put("blob", 2, b"")
     assert stand_in.names() == ["blob/0", "blob/2"]
+
+
+def test_failing_transfers_of_files_pause_no_submission(stand_in, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(bucket, "_PAUSE_SECONDS", 600)
+    with (
+        serving(data, storage=stand_in.url) as patient,
+        holdout.Vault(patient.url, patient.token, retries=0) as vault,
+    ):
+        houses = seal(vault, "houses")
+        with stand_in.down(), pytest.raises(holdout.HoldoutError, check=is_unavailable):
+            vault.uploads.add(saved(tmp_path, FILE))
+
+        assert score(houses, 1).look == 1
+
+
+@pytest.mark.heavy
+def test_files_get_through_a_store_that_is_slower_than_the_timeout(stand_in, data, tmp_path):
+    stand_in.on_request = lambda _method: time.sleep(0.6)
+    with (
+        serving(data, storage=stand_in.url, storage_timeout_seconds=0.5) as patient,
+        holdout.Vault(patient.url, patient.token, retries=0) as vault,
+    ):
+        vault.uploads.add(saved(tmp_path, FILE))
+
+        assert vault.uploads.download("file.bin", tmp_path / "copy").read_bytes() == FILE
 
 
 @pytest.mark.heavy

@@ -64,6 +64,7 @@ class BlobStore:
 
     def __init__(self, database: Database, bucket: Bucket | None = None) -> None:
         self._database, self.bucket = database, bucket
+        self._bucket_for_files = bucket and bucket.for_files()
 
     def create(self, session: Session, size: int) -> Place:
         """Add a blob that has no name and no chunks yet, in the caller's transaction."""
@@ -84,7 +85,7 @@ class BlobStore:
                     _add_row(session, blob.id, index, _seal(key, blob.id, index, chunk, is_last))
         try:
             for index, (chunk, is_last) in chunks:
-                self.put_chunk(key, blob, index, chunk, is_last=is_last)
+                self._put(self.bucket, blob, index, _seal(key, blob.id, index, chunk, is_last))
             yield blob.id
         finally:
             # A failure here must not cost the caller a committed answer. The sweep makes up for it.
@@ -95,10 +96,12 @@ class BlobStore:
     def put_chunk(
         self, key: bytes, blob: Place, index: int, chunk: Buffer, *, is_last: bool
     ) -> None:
-        """Store the next chunk. Writers may race only with the same bytes, and then either wins."""
-        sealed = _seal(key, blob.id, index, chunk, is_last)
+        """Store a file's next chunk. Writers may race only with the same bytes, so either wins."""
+        self._put(self._bucket_for_files, blob, index, _seal(key, blob.id, index, chunk, is_last))
+
+    def _put(self, bucket: Bucket | None, blob: Place, index: int, sealed: bytes) -> None:
         if blob.in_bucket:
-            _required(self.bucket).put(blob.id, index, sealed)
+            _required(bucket).put(blob.id, index, sealed)
         with self._database.write() as session:
             if not session.scalar(select(Blob.id).where(_is_kept(blob.id)).with_for_update()):
                 raise _deleted_meanwhile()
@@ -108,7 +111,7 @@ class BlobStore:
     def get_chunk(self, key: bytes, blob: Place, index: int, *, is_last: bool) -> bytes:
         try:
             with self._database.read() as session:
-                sealed = _sealed(session, self.bucket, blob, index)
+                sealed = _sealed(session, self._bucket_for_files, blob, index)
             return Cipher(key).decrypt(sealed, _context(blob.id, index, is_last))
         except Refusal:
             if self.is_kept(blob.id):

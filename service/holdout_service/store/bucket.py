@@ -19,6 +19,7 @@ from holdout_service.store.database import StartupError
 from holdout_service.store.schema import Blob, VaultInfo
 
 _PAUSE_SECONDS = 1
+_PATIENCE_FOR_FILES = 6  # times the timeout
 
 logger = logging.getLogger("holdout")
 
@@ -50,9 +51,16 @@ class Bucket:
         except BaseError as error:
             raise StartupError(f"Cannot use {folder}: {_first_line(error)}") from None
         self._errors = (BaseError, OSError)
-        self._timeout_seconds = timeout_seconds
+        self._folder, self._timeout_seconds = folder, timeout_seconds
         self._paused_until: dict[str, float] = {}
         self._guard = threading.Lock()
+
+    def for_files(self) -> "Bucket":
+        """Return the same folder for users' files, whose failures pause no other request.
+
+        Many of them share the line to the store at once, and they hold no slot while they wait.
+        """
+        return Bucket(self._folder, self._timeout_seconds * _PATIENCE_FOR_FILES)
 
     def put(self, blob_id: str, index: int, sealed: bytes) -> None:
         with self._trying("write"):
