@@ -72,7 +72,9 @@ def nested(depth):
 
 
 def shards(files):
-    return "/test-sets/churn/checks", {"files": [("predictions", PREDICTIONS)] * files}
+    one_row = b"".join(PREDICTIONS.splitlines(keepends=True)[:2])
+    parts = [PREDICTIONS, *[one_row] * (files - 1)]
+    return "/test-sets/churn/checks", {"files": [("predictions", part) for part in parts]}
 
 
 def planning(runs):
