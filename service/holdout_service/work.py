@@ -3,7 +3,7 @@
 Outside a request that was admitted by `api/admission.py`, none of this has any effect.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum, auto
@@ -22,6 +22,8 @@ class Work(Protocol):
     def reserve(self, purpose: Hashable, size: int, phase: Phase) -> None: ...
 
     def checkpoint(self) -> None: ...
+
+    def before_waiting(self, let_go: Callable[[], None]) -> None: ...
 
 
 _current: ContextVar[Work | None] = ContextVar("work", default=None)
@@ -43,6 +45,12 @@ def reserve(purpose: Hashable, size: int, phase: Phase = Phase.USING) -> None:
     """
     if work := _current.get():
         work.reserve(purpose, size, phase)
+
+
+def before_waiting(let_go: Callable[[], None]) -> None:
+    """Have `let_go` called before each wait for memory, to free what other requests may need."""
+    if work := _current.get():
+        work.before_waiting(let_go)
 
 
 def coarse(count: int) -> int:

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from unittest.mock import patch
 
 import pytest
+import sqlalchemy as sa
 
 import holdout
 from holdout_service import datasets, work
@@ -118,6 +119,31 @@ def test_work_stops_when_its_caller_hangs_up_and_no_look_is_spent(
     assert bool(ended) == (step == "_Candidate")  # After that only the lock is left to stop at.
     result = churn.submit(spec, predictions(len(step)))
     assert (result.replayed, result.looks_left) == (False, looks_left - 1)
+
+
+def test_a_request_that_waits_for_memory_holds_no_connection(small_vault, monkeypatch):
+    """Or a few of them would keep the pool from the request that they wait for, and all others."""
+    large = small_vault.seal("large", ["a", "b"] * 10_000, metrics=["accuracy"])
+    holders, held, grow = {}, [], Admission.grow
+    events = {
+        "checkout": lambda connection, *_: holders.update({connection: work._current.get()}),
+        "checkin": lambda connection, *_: holders.pop(connection, None),
+    }
+
+    async def noting(admission, job):
+        held.append(job in [*holders.values()])
+        await grow(admission, job)
+
+    monkeypatch.setattr(Admission, "grow", noting)
+    with ExitStack() as stack:
+        for name, listener in events.items():
+            sa.event.listen(sa.Pool, name, listener)
+            stack.callback(sa.event.remove, sa.Pool, name, listener)
+        results = [large.submit({"all": label}, [label] * 20_000, freeze=True) for label in "ab"]
+        large.compare(*(result.spec for result in results))
+
+    assert held
+    assert not any(held)
 
 
 def admission(slots=4, wait_seconds=60):

@@ -34,6 +34,7 @@ class Job:
     granted: int = 0  # 0 while it is small
     refusal: Refusal | None = None  # It is kept, since work may catch it and go on.
     watcher: asyncio.Task[None] | None = None
+    _before_waiting: list[Callable[[], None]] = field(default_factory=list)
     _sizes: Counter[tuple[Hashable, Phase]] = field(default_factory=Counter)
     _totals: Counter[Phase] = field(default_factory=Counter)
 
@@ -41,8 +42,13 @@ class Job:
         if self.refusal:
             raise self.refusal
 
+    def before_waiting(self, let_go: Callable[[], None]) -> None:
+        self._before_waiting.append(let_go)
+
     def reserve(self, purpose: Hashable, size: int, phase: Phase) -> None:
         if self._needs_more(purpose, size, phase):
+            for let_go in self._before_waiting:
+                let_go()
             asyncio.run_coroutine_threadsafe(self.admission.grow(self), self.loop).result()
 
     async def reserve_body(self, size: int) -> None:

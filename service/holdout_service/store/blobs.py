@@ -16,7 +16,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 from sqlalchemy.exc import NoResultFound, SQLAlchemyError
-from sqlalchemy.orm import Session, SessionTransactionOrigin
+from sqlalchemy.orm import Session
 
 from holdout.protocol import content_hash
 from holdout.protocol.codes import Code
@@ -24,7 +24,7 @@ from holdout_service import work
 from holdout_service.messages import Refusal
 from holdout_service.store.bucket import Bucket, unavailable
 from holdout_service.store.cipher import OVERHEAD_BYTES, Cipher, damaged
-from holdout_service.store.database import Database
+from holdout_service.store.database import Database, release_connection
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Blob, BlobChunk
 
@@ -134,7 +134,7 @@ class BlobStore:
         if not blob.chunks:
             raise damaged()
         if blob.in_bucket:
-            _release_connection(session)
+            release_connection(session)
         import numpy as np  # Not before the server has started.
 
         # numpy neither clears the memory nor, given huge pages, faults it in bit by bit.
@@ -276,15 +276,6 @@ def _required(bucket: Bucket | None) -> Bucket:
 
 def _deleted_meanwhile() -> Refusal:
     return Refusal(Code.NOT_FOUND, "The file was deleted meanwhile. Upload it again.")
-
-
-def _release_connection(session: Session) -> None:
-    """Hand a reader's connection back to the pool. Its next query takes another."""
-    transaction = session.get_transaction()
-    if transaction and transaction.origin is not SessionTransactionOrigin.AUTOBEGIN:
-        raise RuntimeError("waiting for the bucket under a lock")
-    session.expire_on_commit = False
-    session.commit()
 
 
 def _is_kept(blob_id: str) -> ColumnElement[bool]:

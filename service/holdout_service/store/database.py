@@ -5,14 +5,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, SessionTransactionOrigin
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from holdout_service import work
 from holdout_service.store import postgres
 from holdout_service.store.journal import JournalCopier
 from holdout_service.store.outages import Outage, outage_of
@@ -101,6 +103,15 @@ def _postgres_write_settings() -> str:
     return f"SELECT {', '.join(calls)}"
 
 
+def release_connection(session: Session) -> None:
+    """Hand a reader's connection back to the pool. Its next query takes another."""
+    if transaction := session.get_transaction():
+        if transaction.origin is not SessionTransactionOrigin.AUTOBEGIN:
+            raise RuntimeError("waiting under a lock")
+        session.expire_on_commit = False
+        session.commit()
+
+
 class Database:
     """A thread holds one connection at a time, or all of them could wait for a second."""
 
@@ -155,7 +166,9 @@ class Database:
 
     def read(self) -> Session:
         """Return a session without a transaction: each query sees its own moment."""
-        return Session(self._reader)
+        session = Session(self._reader)
+        work.before_waiting(partial(release_connection, session))
+        return session
 
     def connect(self) -> Connection:
         """Return a connection like that of `read`, for less."""
