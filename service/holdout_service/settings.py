@@ -16,6 +16,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    TypeAdapter,
     ValidationInfo,
     field_validator,
 )
@@ -37,6 +38,9 @@ ANY_DOMAIN = "*"
 
 # prometheus-client's own variable: the folder in which several workers add up their counts.
 SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"
+
+_WITH_UNITS = BeforeValidator(TypeAdapter(ByteSize).validate_python)  # 8GB, 1 MiB or 1024
+Size = Annotated[int, _WITH_UNITS, Field(gt=0)]
 
 
 class Settings(BaseSettings):
@@ -75,29 +79,29 @@ class Settings(BaseSettings):
         30, description="How long an upload may stall, or fall behind 10,000 bytes a second."
     )
 
-    max_memory: Annotated[ByteSize, Field(gt=0)] | None = Field(
+    max_memory: Annotated[Size, Field(ge=10**6)] | None = Field(
         None, description="For all workers, as `8GB`. Otherwise by the cgroup or the machine."
     )
-    max_upload_bytes: PositiveInt = Field(Limits.max_upload_bytes, description="A request's files.")
-    max_unpacked_bytes: PositiveInt = Field(
+    max_upload_bytes: Size = Field(Limits.max_upload_bytes, description="A request's files.")
+    max_unpacked_bytes: Size = Field(
         Limits.max_unpacked_bytes, description="The same, once unpacked and in memory."
     )
     max_rows: PositiveInt = Field(Limits.max_rows, description="Rows in a file.")
     max_columns: PositiveInt = Field(Limits.max_columns, description="Columns in a file.")
-    max_cell_bytes: PositiveInt = Field(Limits.max_cell_bytes, description="One text in a file.")
-    max_bytes_per_row: PositiveInt = Field(
+    max_cell_bytes: Size = Field(Limits.max_cell_bytes, description="One text in a file.")
+    max_bytes_per_row: Size = Field(
         Limits.max_bytes_per_row, description="Unpacked predictions, for each row of their set."
     )
-    max_pipeline_bytes: PositiveInt = Field(
+    max_pipeline_bytes: Size = Field(
         Limits.max_pipeline_bytes, description="A pipeline, as canonical JSON."
     )
     max_pipeline_depth: PositiveInt = Field(Limits.max_pipeline_depth, description="Its nesting.")
-    max_file_bytes: PositiveInt = Field(
+    max_file_bytes: Size = Field(
         Limits.max_file_bytes,
         le=2**38,  # or its chunks' hashes would not fit in a request
         description="A file that a user keeps in the vault.",
     )
-    max_user_bytes: NonNegativeInt = Field(
+    max_user_bytes: Annotated[int, _WITH_UNITS, Field(ge=0)] = Field(
         Limits.max_user_bytes, description="All such files of one user, finished or not."
     )
     max_user_files: NonNegativeInt = Field(Limits.max_user_files, description="Their number.")

@@ -1,5 +1,6 @@
 """Opening a vault: its files, its key, and what stops a start."""
 
+import re
 import socket
 import stat
 
@@ -141,3 +142,14 @@ def test_the_database_holds_no_token_and_not_the_key(database, tmp_path):
     assert b"ada" in stored
     for secret in (key.encode(), bytes.fromhex(key), *(it[8:].encode() for it in tokens)):
         assert secret not in stored
+
+
+def test_every_size_takes_units_and_a_memory_without_them_is_refused(monkeypatch):
+    sizes = [name for name in Settings.model_fields if re.search("bytes|memory", name)]
+    for name in sizes:
+        monkeypatch.setenv(f"HOLDOUT_{name.upper()}", "2GB")
+    assert {getattr(Settings(), name) for name in sizes} == {2 * 10**9}
+
+    monkeypatch.setenv("HOLDOUT_MAX_MEMORY", "8")
+    with pytest.raises(ValueError, match="max_memory"):
+        Settings()

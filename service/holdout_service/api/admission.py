@@ -125,8 +125,8 @@ class Admission:
             job.refusal = Refusal(
                 Code.TOO_LARGE,
                 f"This needs more than the {self._largest // 10**6:,} MB of memory that the vault "
-                "has for one request. Send fewer rows or columns, or ask its operator for more "
-                "memory (HOLDOUT_MAX_MEMORY).",
+                "has for one request. Ask its operator for more (HOLDOUT_MAX_MEMORY), or use fewer "
+                "rows or columns.",
                 limit="HOLDOUT_MAX_MEMORY",
             )
         self._for_memory[job] = turn = asyncio.Event()
