@@ -67,7 +67,7 @@ def test_rotations_that_are_cut_short_at_any_step_lose_nothing(database, tmp_pat
 
         with monkeypatch.context() as patch:
             patch.setattr(key_file, "write_secret", write_until_full)
-            assert "No space left" in operate("rotate-key", **place).output
+            assert "is full" in operate("rotate-key", **place).output
         assert operate("admin-token", **place).exit_code == 0
     with failing_inserts(database, "log_entries"):
         assert operate("rotate-key", **place).exit_code == 1
