@@ -44,4 +44,5 @@ def _count_words(cells: pl.Series) -> int:
     """Count them in a column of long texts, which the checks for leaks split up."""
     if cells.dtype != pl.String or cells.estimated_size() < 30 * len(cells):
         return 0
-    return int(cells.str.count_matches(" ", literal=True).sum())
+    spaces = pl.first().str.count_matches(" ", literal=True).sum()
+    return int(cells.to_frame().lazy().select(spaces).collect(engine="streaming").item())

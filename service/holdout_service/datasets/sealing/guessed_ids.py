@@ -80,4 +80,5 @@ def names_rows(cells: pl.Series, is_group: bool) -> bool:
 
 def _are_distinct(cells: pl.Series) -> bool:
     """Whether nearly all cells differ. A few repeats are a fault that must be named."""
-    return cells.n_unique() > 0.9 * len(cells)
+    # Hashes of texts are counted several times as fast.
+    return (cells.hash() if cells.dtype == pl.String else cells).n_unique() > 0.9 * len(cells)

@@ -28,7 +28,7 @@ def read(text: bytes, reading: Reading) -> Table | None:
     expected = reading.expected
     if expected.has_ids:
         return None
-    head = first_lines(text.strip()[: 2**16] + b"\n")[:-1]
+    head = first_lines(text[: 2**17].strip()[: 2**16] + b"\n")[:-1]
     rows = [line.split() for line in head if not re.match(_NO_TOKEN, line)]
     widths = Counter(len(row) for row in rows if row)
     if widths.total() in (0, len(rows)):
