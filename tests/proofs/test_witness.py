@@ -227,7 +227,8 @@ for wrong in range(3 * worker, 3 * worker + 3):
 
 @pytest.mark.heavy
 def test_eight_processes_share_a_home(sqlite_vault, name, monkeypatch):
-    test_set = sqlite_vault.seal(name, [row / 7 for row in range(50)], metrics=["mae"], looks=24)
+    labels = [row * 19 % 50 / 7 for row in range(50)]
+    test_set = sqlite_vault.seal(name, labels, metrics=["mae"], looks=24)
     monkeypatch.setenv("HOLDOUT_URL", sqlite_vault.url)
     monkeypatch.setenv("HOLDOUT_TOKEN", sqlite_vault.token)
     workers = [subprocess.Popen([sys.executable, "-c", WORKER, name, str(it)]) for it in range(8)]
