@@ -17,7 +17,6 @@ from holdout._client.people import Teams, Tokens, Users
 from holdout._client.uploads import Uploads
 from holdout.cli.app import build
 from holdout.protocol.options import OPERATIONS, Option, as_flag, run, with_options
-from holdout_service.tasks import TASKS
 from holdout_service.vault.sealing.settings import AmendSettings, SealSettings, SplitSettings
 from holdout_service.web import prose
 from tests.support.data import LABELS
@@ -25,7 +24,6 @@ from tests.web.visitors import Visitor
 
 SERVER = Path(holdout_service.__file__).parent
 TEMPLATES = SERVER / "web" / "templates"
-TASK_OPTIONS = {name for task in TASKS.values() for name in task.Options.model_fields}
 FLAG_OR_COMMAND = re.compile(r"(?<![\w\]-])--(?:[a-z]|$)|`holdout[ `]")
 
 

@@ -119,7 +119,7 @@ def spec_for_inputs(access: Access) -> str | None:
     return latest
 
 
-def require_comparable(access: Access) -> None:
+def _require_comparable(access: Access) -> None:
     test_set, layout = access.test_set, access.test_set.layout
     if not (layout.get("id_columns") or layout.get("group") or "inputs" in test_set.tables):
         message = f"{test_set.name} has no ids, inputs or groups, so there is nothing to compare."
@@ -183,7 +183,7 @@ _CHECKS: dict[Action, tuple[Check, ...]] = {
     Action.FETCH_LABELS: (require_labels_free,),
     Action.CHECK: (require_served,),
     Action.CHECK_DEV: (require_served, _has_part("dev")),
-    Action.CHECK_LEAKS: (require_served, require_comparable),
+    Action.CHECK_LEAKS: (require_served, _require_comparable),
     Action.FREEZE: (require_can_submit,),
     Action.SUBMIT: (require_can_submit,),
     Action.PLAN: (require_can_submit, require_no_ladder, partial(require_looks, needed=1)),

@@ -10,9 +10,7 @@ from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.preconditions import (
     Part,
     require_inputs,
-    require_labels_free,
-    require_part,
-    require_served,
+    require_preconditions,
     spec_for_inputs,
 )
 from holdout_service.vault.core.specs import find_spec
@@ -22,7 +20,7 @@ Format = Literal["csv", "parquet"]
 
 def template(caller: Caller, name: str, form: Format) -> bytes:
     with read(caller, name, Action.FETCH_TEMPLATE) as access:
-        require_served(access)
+        require_preconditions(access, Action.FETCH_TEMPLATE)
         contents = Contents.of(access)
         ids = contents.ids()
     return datasets.write_table(datasets.template(contents.layout, ids), form)
@@ -41,16 +39,16 @@ def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
 
 
 def part(caller: Caller, name: str, which: Part, form: Format) -> bytes:
-    with read(caller, name, Action(f"fetch_{which}")) as access:
-        require_served(access)
-        require_part(access, which)
+    action = Action(f"fetch_{which}")
+    with read(caller, name, action) as access:
+        require_preconditions(access, action)
         table = Contents.of(access).table_to_serve(which)
     return datasets.write_table(table, form)
 
 
 def labels(caller: Caller, name: str, form: Format) -> bytes:
     with read(caller, name, Action.FETCH_LABELS) as access:
-        require_labels_free(access)
+        require_preconditions(access, Action.FETCH_LABELS)
         contents = Contents.of(access)
         ids, answers = contents.ids(), contents.answers()
     return datasets.write_table(datasets.labels_frame(contents.layout, ids, answers), form)

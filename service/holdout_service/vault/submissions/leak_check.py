@@ -19,11 +19,7 @@ from holdout_service.vault.core.access import peek, write
 from holdout_service.vault.core.contents import Contents, input_column
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows
 from holdout_service.vault.core.leaks import LeakFindings, add_findings
-from holdout_service.vault.core.preconditions import (
-    require_comparable,
-    require_part,
-    require_served,
-)
+from holdout_service.vault.core.preconditions import require_part, require_preconditions
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.submissions.leaked_scores import is_responsible_for, mark_if_scored
 from holdout_service.vault.submissions.training_data import read_training_data
@@ -53,8 +49,7 @@ def check_leaks(
 ) -> LeakReport:
     """Look for test or dev rows in `data`, which is a file or its shards."""
     with peek(caller, name, Action.CHECK_LEAKS) as access:
-        require_served(access)
-        require_comparable(access)
+        require_preconditions(access, Action.CHECK_LEAKS)
         if options.on == "dev":
             require_part(access, "dev")
             if options.spec:
