@@ -12,6 +12,7 @@ from tests.support.clients import http
 from tests.support.data import LABELS, predictions, score
 from tests.support.databases import behind_the_server, failing_inserts
 from tests.support.logs import MONITORING, UNLOGGED
+from tests.support.processes import wait_until
 from tests.support.routes import api_routes, drafts
 from tests.support.scenes import Scene
 
@@ -82,12 +83,17 @@ def test_failed_logins_and_rate_limited_requests_are_logged_as_counts(database):
     assert counts_in(database, "rate_limited") == [19]
 
 
-def test_counts_are_written_while_serving_and_survive_a_log_that_fails(database, monkeypatch):
+def test_counts_are_written_while_serving_and_survive_a_log_that_fails(
+    database, monkeypatch, caplog
+):
     monkeypatch.setattr("holdout_service.app.FLUSH_SECONDS", 0.01)
     with temporary_vault(database=database) as vault, http(vault) as client:
         with failing_inserts(database, "log_entries"):
             for _ in range(10):
                 client.get("/me", headers={"Authorization": "Bearer no"})
+            # Or a write that began with only the first few could outlast the failure.
+            caplog.clear()
+            wait_until(lambda: "ERROR" in caplog.text, "a write of the counts to fail")
         for _ in range(500):
             if list(vault.log(action="failed_logins")):
                 break
