@@ -82,7 +82,7 @@ def test_a_request_has_one_id_in_its_reply_and_its_line(server, name):
     assert name not in server.output.read_text()
 
 
-def test_an_error_is_logged_under_its_requests_id(caplog):
+def test_an_error_is_logged_under_its_requests_id(caplog, monkeypatch):
     errors = []
 
     def clock():
@@ -90,7 +90,7 @@ def test_an_error_is_logged_under_its_requests_id(caplog):
             raise errors.pop()
         return datetime.now(UTC)
 
-    caplog.handler.setFormatter(_Formatter())
+    monkeypatch.setattr(caplog.handler, "formatter", _Formatter())  # All tests share the handler.
     with temporary_vault(clock=clock) as vault, http(vault) as api:
         caplog.clear()
         errors.append(KeyError())

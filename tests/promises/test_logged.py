@@ -86,6 +86,9 @@ def test_failed_logins_and_rate_limited_requests_are_logged_as_counts(database):
 def test_counts_are_written_while_serving_and_survive_a_log_that_fails(
     database, monkeypatch, caplog
 ):
+    def failed_writes():
+        return sum(record.levelname == "ERROR" for record in caplog.records)
+
     monkeypatch.setattr("holdout_service.app.FLUSH_SECONDS", 0.01)
     with temporary_vault(database=database) as vault, http(vault) as client:
         with failing_inserts(database, "log_entries"):
@@ -93,8 +96,6 @@ def test_counts_are_written_while_serving_and_survive_a_log_that_fails(
                 client.get("/me", headers={"Authorization": "Bearer no"})
             # Or a write that began with only the first few could outlast the failure.
             caplog.clear()
-            wait_until(lambda: "ERROR" in caplog.text, "a write of the counts to fail")
-        for _ in range(500):
-            if list(vault.log(action="failed_logins")):
-                break
+            wait_until(lambda: failed_writes() > 1, "a write of all the counts to fail")
+        wait_until(lambda: list(vault.log(action="failed_logins")), "the counts to be written")
         assert counts_in(database, "failed_logins") == [10]
