@@ -11,4 +11,9 @@ def for_task(expected: Expected, task: Task | None) -> Expected:
     if task is None:
         telltale = (reader for each in TASKS.values() for reader in each.telltale_readers)
         return replace(expected, value_type=None, readers=tuple(telltale))
-    return replace(expected, value_type=task.value_type, readers=task.readers)
+    return replace(
+        expected,
+        value_type=task.value_type,
+        readers=task.readers,
+        binary_readers=task.binary_readers,
+    )

@@ -52,6 +52,7 @@ class Expected:
     are_labels: bool = False  # No later check would show a misreading, so doubts are asked.
     # Formats of the caller's own. They are tried in turn after JSON, unless a separator is stated.
     readers: tuple["TextReader", ...] = ()
+    binary_readers: tuple["BinaryReader", ...] = ()  # tried before all else
 
     @property
     def is_by_position(self) -> bool:
@@ -165,3 +166,5 @@ class Reading:
 
 # Is given UTF-8 with Unix line ends, and returns None for text in another format.
 TextReader = Callable[[bytes, Reading], Table | None]
+# Is given an upload as it came, which may be a zipped folder. It too returns None for another's.
+BinaryReader = Callable[[bytes | bytearray, Reading], Table | None]

@@ -20,7 +20,8 @@ from holdout_service.tables.reading import Reading
 _DEEPEST = 3
 _SURELY_STATED, _DEFLATE_AT_BEST = 20, 1032  # times the packed size
 _MOST_MEMBERS = 10_000
-_GZIP, _ZIP_ENTRY = b"\x1f\x8b", b"PK\x01\x02"
+_GZIP = b"\x1f\x8b"
+ZIP_STARTS, ZIP_ENTRY = (b"PK\x03\x04", b"PK\x05\x06"), b"PK\x01\x02"
 # By its first bytes, what opens a file that is packed alone.
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     _GZIP: gzip.open,
@@ -48,12 +49,12 @@ def unpack(data: bytes | bytearray, reading: Reading) -> bytes | bytearray:
             _require_stated_size(data, reading)
         if magic := next(filter(data.startswith, _OPENERS), None):
             data = _read_capped(_OPENERS[magic](io.BytesIO(data)), reading)
-        elif data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            if data.count(_ZIP_ENTRY) > _MOST_MEMBERS:  # Merely listing them would take long.
+        elif data.startswith(ZIP_STARTS):
+            if data.count(ZIP_ENTRY) > _MOST_MEMBERS:  # Merely listing them would take long.
                 message = f"The zip file holds over {_MOST_MEMBERS:,} files. Send the table alone."
                 raise refused("several_tables", message)
             archive = zipfile.ZipFile(io.BytesIO(data))
-            if "xl/workbook.xml" in archive.namelist():
+            if is_workbook(archive):
                 return data
             data = read_member(archive, _only_table(archive), reading)
         elif data[257:263] in (b"ustar\0", b"ustar ") and b"\0" in data[:257]:
@@ -65,13 +66,25 @@ def unpack(data: bytes | bytearray, reading: Reading) -> bytes | bytearray:
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, reading: Reading) -> bytes:
     reading.require_size(member.file_size)
+    with open_member(archive, member) as file:
+        return _read_capped(file, reading)
+
+
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     if member.flag_bits & 1:
         raise refused("encrypted", "The zip file has a password. Pack it without one.")
     # zipfile unpacks the other methods in steps that have no bound.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise refused("unknown_format", "The zip file is not packed with Deflate. Pack it again.")
-    with archive.open(member) as file:
-        return _read_capped(file, reading)
+    return archive.open(member)
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return "xl/workbook.xml" in archive.namelist()
+
+
+def path_of(member: zipfile.ZipInfo) -> PurePosixPath:
+    return PurePosixPath(member.filename.replace("\\", "/"))
 
 
 def _require_stated_size(data: bytes | bytearray, reading: Reading) -> None:
@@ -100,11 +113,11 @@ def _has_rows_on_lines(start: bytes) -> bool:
 
 
 def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    paths = {m: PurePosixPath(m.filename.replace("\\", "/")) for m in archive.infolist()}
+    paths = {member: path_of(member) for member in archive.infolist()}
     for member, what in _OTHER_FORMATS.items():
         if any(path.name == member for path in paths.values()):
             raise not_read(what)
-    files = [m for m, path in paths.items() if m.file_size and not _is_clutter(path)]
+    files = [m for m, path in paths.items() if m.file_size and not is_clutter(path)]
     tables = [m for m in files if paths[m].suffix.lower() in {*_TABLE_SUFFIXES, ".txt"}] or files
     if not tables:
         raise no_rows()
@@ -114,7 +127,7 @@ def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return tables[0]
 
 
-def _is_clutter(path: PurePosixPath) -> bool:
+def is_clutter(path: PurePosixPath) -> bool:
     is_hidden = any(p.startswith((".", "~$", "__MACOSX")) and p != ".." for p in path.parts)
     is_document = path.stem.lower() in _CLUTTER and path.suffix.lower() not in _TABLE_SUFFIXES
     return is_hidden or is_document

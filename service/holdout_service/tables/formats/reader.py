@@ -61,7 +61,8 @@ def read_table(
     limits.require("max_upload_bytes", len(data), "bytes in an upload")
     reading = Reading(limits, expected or Expected(), dialect or Dialect())
     try:
-        table = _read(unpack(data, reading), reading)
+        own = (read_own(data, reading) for read_own in reading.expected.binary_readers)
+        table = next(filter(None, own), None) or _read(unpack(data, reading), reading)
         if table.frame.is_empty():
             raise no_rows()
     except FileRefused as refusal:  # A wrong reading may be its cause.

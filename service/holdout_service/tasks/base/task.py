@@ -15,7 +15,7 @@ from holdout_service.metrics import Bools, Metric, Predicted, Truth, Values
 from holdout_service.metrics.task import ScoredTask
 from holdout_service.tables import names
 from holdout_service.tables.faults import Findings
-from holdout_service.tables.reading import TextReader, ValueType
+from holdout_service.tables.reading import BinaryReader, TextReader, ValueType
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_blank
 from holdout_service.tasks.base.layout import LabelOptions, Layout
@@ -77,6 +77,7 @@ class Task(ScoredTask, ABC):
 
     readers: tuple[TextReader, ...] = ()  # its own text formats
     telltale_readers: tuple[TextReader, ...] = ()  # those tried even if the task is not known
+    binary_readers: tuple[BinaryReader, ...] = ()  # its other formats, and its folders
     has_classes = False
     # An id spans many rows, or none. `read_labels` and `read_predictions` then give one value for
     # each id, by `cells.positions` and `file.matched.positions`.
