@@ -88,6 +88,7 @@ def read_predictions(
     columns = (*layout.id_columns, *layout.targets, *([column] if column else []))
     has_ids = bool(layout.id_columns)
     task, dialect = TASKS[layout.task], dialect or Dialect()
+    task.require_words(dialect.read_as)
     expected = Expected(
         columns=columns,
         classes=layout.classes or (),
@@ -107,7 +108,7 @@ def read_predictions(
         matched.flag_missing(findings)
         matched.flag_unknown(findings)
     predicted = task.read_predictions(
-        PredictionFile(table, layout, matched, findings, column, threshold)
+        PredictionFile(table, layout, matched, findings, column, threshold, dialect.read_as)
     )
     del table  # A wide one is as large as the copy that reordering makes.
     if task.gathers_rows or matched.is_in_order:

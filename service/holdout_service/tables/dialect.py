@@ -33,3 +33,4 @@ class Dialect:
     quoting: Quoting | None = None
     stray_rows: StrayRows | None = None  # those that may be comments, titles or totals
     row_order: RowOrder | None = None  # of numbered predictions for a set without ids
+    read_as: tuple[str, ...] = ()  # answers to a task's own questions, in its words

@@ -14,6 +14,7 @@ from holdout_service.tasks.base.layout import LabelOptions
 
 def with_task_options(task: Task, options: LabelOptions, findings: Findings) -> LabelOptions:
     """Return the options with the task's defaults, and without those of other tasks."""
+    task.require_words(options.read_as)
     given = options.task_options
     asked = {name for other in TASKS.values() for name in other.options_in_effect(given)}
     for name in sorted(asked - task.Options.model_fields.keys()):

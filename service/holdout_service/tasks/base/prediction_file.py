@@ -31,6 +31,7 @@ class PredictionFile:
     findings: Findings
     column: str | None
     threshold: float | None
+    read_as: tuple[str, ...] = ()
 
     @cached_property
     def columns(self) -> list[str]:

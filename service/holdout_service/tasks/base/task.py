@@ -10,11 +10,11 @@ import polars as pl
 from pydantic import BaseModel
 
 from holdout.protocol.options import Option
-from holdout_service.messages import Note, Problem
+from holdout_service.messages import Note, Problem, refused
 from holdout_service.metrics import Bools, Metric, Predicted, Truth, Values
 from holdout_service.metrics.task import ScoredTask
 from holdout_service.tables import names
-from holdout_service.tables.faults import Findings
+from holdout_service.tables.faults import Findings, quoted
 from holdout_service.tables.reading import BinaryReader, TextReader, ValueType
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_blank
@@ -84,6 +84,15 @@ class Task(ScoredTask, ABC):
     gathers_rows = False
     expects_repeated_ids = False  # so a guessed id that recurs raises no question
     input_names = names.QUESTION | names.STATEMENT  # a labels file's columns that are served
+
+    # The answers to its questions about a file, as found in `options.read_as` and `file.read_as`.
+    read_as_words: tuple[str, ...] = ()
+
+    def require_words(self, read_as: Sequence[str]) -> None:
+        if unknown := [word for word in read_as if word not in self.read_as_words]:
+            known = f"It knows {quoted(self.read_as_words, 20)}." if self.read_as_words else ""
+            message = f"A {self.name} task cannot read a file as {quoted(unknown)}. {known}"
+            raise refused("read_as", message.strip())
 
     def tidy_labels(self, table: Table, options: LabelOptions, *, is_stated: bool) -> Table:
         """Return a labels file as a row for each test row. The task may yet be another."""

@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from holdout_service.models import (
     Request,
+    ShortText,
+    wrap_in_list,
 )
 from holdout_service.tables.dialect import (
     MARK_NAMES,
@@ -31,6 +33,14 @@ def _normalise_word(value: Any) -> Any:
     return MARK_NAMES.get(value.replace("\\t", "\t"), value.strip().lower())
 
 
+def _words(value: Any) -> Any:
+    """Return the words of a text, or of several, in which commas may stand between them."""
+    texts = wrap_in_list(value)
+    if not (isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)):
+        return value
+    return sorted({word for text in texts for word in text.lower().replace(",", " ").split()})
+
+
 _WORD = BeforeValidator(_normalise_word)
 RowOrderWord = Annotated[RowOrder, _WORD]
 
@@ -47,6 +57,9 @@ class DialectSettings(Request):
     )
     stray_rows: Annotated[StrayRows, _WORD] | None = Field(
         default=None, description="Rows that could be comments or totals."
+    )
+    read_as: Annotated[tuple[ShortText, ...], BeforeValidator(_words)] = Field(
+        default=(), max_length=20, description="Answers to a task's questions, such as `xyxy`."
     )
 
     def dialect(self) -> Dialect:
