@@ -220,7 +220,6 @@ def test_an_index_that_counts_rows_is_never_taken_for_ids(index):
     [
         ("no/such.csv", {}, "no file"),
         ("x" * 5000, {}, "no file"),
-        (".", {}, "folder"),
         (b"y\n1\n", {"ids": [1]}, "not with a file"),
         (VALUES, {"ids": IDS[:2]}, "2 ids for 3 rows"),
         (VALUES, {"ids": "id"}, "ids themselves"),

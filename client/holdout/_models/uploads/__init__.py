@@ -9,6 +9,7 @@ from typing import Any
 
 from holdout._client.errors import InvalidFile
 from holdout._client.files import local_path
+from holdout._client.folders import files_in, pack_folder
 from holdout._models.libraries import is_a
 from holdout._models.uploads.arrays import as_array, is_array
 from holdout._models.uploads.columns import as_list, is_frame, is_keyed_by_id
@@ -16,6 +17,8 @@ from holdout._models.uploads.ids import columns_with_ids
 from holdout._models.uploads.writers import write, write_json
 
 __all__ = ["are_misnumbered", "are_shards", "as_upload"]
+
+_LARGEST_FOLDER_BYTES = 2**31  # that is zipped in memory
 
 
 def as_upload(
@@ -27,8 +30,8 @@ def as_upload(
 ) -> Path | bytes:
     """Return labels, inputs or predictions as a file: its path if it is one, else its bytes.
 
-    `ids` go beside the values, by position. `id_columns` are the test set's, where known.
-    `columns` names the columns of a matrix. Equal input gives equal bytes.
+    A folder is zipped. `ids` go beside the values, by position. `id_columns` are the test set's,
+    where known. `columns` names the columns of a matrix. Equal input gives equal bytes.
     """
     if isinstance(data, str | os.PathLike | bytes | bytearray | memoryview) or _is_open(data):
         if ids is not None or columns is not None:
@@ -88,7 +91,7 @@ def _as_file(data: Any) -> Path | bytes:
     if isinstance(data, str | os.PathLike):
         path = local_path(os.fsdecode(data))
         if os.path.isdir(path):  # noqa: PTH112
-            raise InvalidFile(f"{str(path)!r} is a folder. Name a file, or a list of files.")
+            return _zipped(path)
         if not os.path.exists(path):  # noqa: PTH110
             raise InvalidFile(f"There is no file {str(path)[:200]!r}. Check the path.")
         # A pipe can be read only once, and a retry has to send the same bytes.
@@ -105,6 +108,16 @@ def _as_file(data: Any) -> Path | bytes:
             f"The open file cannot be read ({type(error).__name__}). Pass its path instead."
         ) from None
     return content.encode() if isinstance(content, str) else bytes(content)
+
+
+def _zipped(folder: Path) -> bytes:
+    sizes = [Path(path).stat().st_size for _, path in files_in(folder)]
+    if not sizes or sum(sizes) > _LARGEST_FOLDER_BYTES:
+        holds = "over 2 GiB" if sizes else "no file"
+        raise InvalidFile(f"The folder {str(folder)!r} holds {holds}. Check the path.")
+    file = io.BytesIO()
+    pack_folder(folder, file)
+    return file.getvalue()
 
 
 def _is_scores_by_id(data: object, id_columns: Sequence[str]) -> bool:
