@@ -22,6 +22,7 @@ def upgrade() -> None:
     _mark_leaks()
     _count_slices()
     _store_files()
+    _hide_inputs()
     _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
 
@@ -57,6 +58,13 @@ def _mark_leaks() -> None:
 
 def _count_slices() -> None:
     op.add_column("looks", sa.Column("encrypted_slice_rows", sa.LargeBinary(), nullable=True))
+
+
+def _hide_inputs() -> None:
+    op.add_column(
+        "test_sets",
+        sa.Column("hidden_inputs", sa.Boolean(), server_default=sa.false(), nullable=False),
+    )
 
 
 def _store_files() -> None:

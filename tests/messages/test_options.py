@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from pathlib import Path
 from typing import get_args, get_type_hints
@@ -58,6 +58,7 @@ REQUESTS = {
     "tasks/binary/scores": [SUBMIT],
     "tasks/regression/quantiles": [SUBMIT],
     "vault/core/faults": [SEAL, SPLIT],
+    "vault/core/hidden": [Request("leaks", holdout.TestSet.leaks)],
     "vault/core/plans": [Request("plans", holdout.TestSet.plan)],
     "vault/core/specs": [Request("show", holdout.TestSet.spec)],
     "vault/custody/enrol": [IMPORT],
@@ -67,6 +68,8 @@ REQUESTS = {
     ],
     "vault/results/catalogue": [Request("size", holdout.Vault.size)],
     "vault/sealing/": [SEAL, SPLIT],
+    "vault/sealing/checks/hidden": [replace(each, form=None) for each in (SEAL, SPLIT)],
+    "vault/sealing/examples": [SPLIT],
     "vault/sealing/split": [SPLIT],
     "vault/sealing/amending/": [AMEND],
     "vault/submissions/freeze": [FREEZE],
@@ -168,7 +171,7 @@ def test_the_operations_are_those_that_the_server_points_to():
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_each_operation_is_a_command_and_a_method(operation):
     command, call = OPERATIONS[operation]
-    words = [word for word in shlex.split(command) if word.islower()]
+    words = [word for word in shlex.split(command.partition("{}")[0]) if word.islower()]
     assert not hasattr(command_for(" ".join(words)), "commands")
 
     owner, method = re.fullmatch(r"(.*)\.(\w+)\(.*\)", call).groups()

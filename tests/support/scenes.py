@@ -65,6 +65,7 @@ class Scene(ExitStack):
             "inputs": table(id=ids, x=x),
             "data": table(**train, y=numbers(_FEW_ROWS, "y")),
             "test": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS], y=labels[:_FEW_ROWS]),
+            "example_inputs": table(id=["e1", "e2"], x=[100.5, 101.5]),
             "content": _UPLOAD,
             "fixes": table(id=ids[10:12], y=labels[:2]),
             "leak-checks": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS]),
@@ -185,7 +186,7 @@ class Scene(ExitStack):
         }
 
     def _set_for(self, route):
-        if route.word in ("train", "dev", "folds"):
+        if route.word in ("train", "dev", "folds", "examples"):
             return self.split
         return self.successor if route.word in ("amend", "rescored") else self.name
 
@@ -195,7 +196,7 @@ class Scene(ExitStack):
             "PATCH users": {"disabled": False},
             "PATCH schedule": {"closes_at": "2099-01-01"},
             "POST uploads": announcing(b"another file"),
-            "POST splits": {"target": "y"},
+            "POST splits": {"target": "y", "dev": 0},
         }.get(f"{route.method} {route.word}", {})
 
     def file(self, name):

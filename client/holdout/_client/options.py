@@ -91,6 +91,7 @@ class SealOptions(LabelOptions, total=False):
     digits: int | Literal["full"] | None
     release: str | None
     open_slices: bool | None  # show slices to submitters before closing
+    hidden_inputs: bool | None  # only runners get the inputs, and only jobs are scored
 
     competition: bool | None
     private: str | float | None  # a column, or a fraction

@@ -139,6 +139,10 @@ class TestSet:
         """Fetch the test rows without their targets. On a shared set, only after a freeze."""
         return self._table("inputs", spec=reference_to(spec))
 
+    def examples(self) -> "Table":
+        """Fetch the rows that jobs rehearse on. They have the columns of the test inputs."""
+        return self._table("examples", like="inputs")
+
     def template(self) -> "Table":
         """Fetch a prediction file with its ids filled in."""
         return self._table("template")
@@ -543,14 +547,14 @@ class TestSet:
         write, once = partial(_write, path), is_stream(local_path(path))
         return self._connection.exchange("GET", self._path(part), write, query=query, once=once)
 
-    def _table(self, part: str, **query: Any) -> "Table":
+    def _table(self, part: str, like: str = "", **query: Any) -> "Table":
         from holdout._models.tables import Table
 
         def fetch(file_format: str) -> bytes:
             return self._download(part, format=file_format, **query)
 
         # For a table that the set lacks, the vault's refusal says why.
-        return Table(fetch, self.info["tables"].get(part, {}))
+        return Table(fetch, self.info["tables"].get(like or part, {}))
 
     def _amend(self, path: list[str], fixes: Any, settings: Json) -> Json:
         from holdout._models.sending import fixes_file

@@ -61,21 +61,27 @@ class Vault:
         return list(self._connection.items("/test-sets", search=search or None, sort=sort))
 
     def seal(
-        self, name: str, labels: Any, *, inputs: Any = None, **options: Unpack[SealOptions]
+        self,
+        name: str,
+        labels: Any,
+        *,
+        inputs: Any = None,
+        example_inputs: Any = None,
+        **options: Unpack[SealOptions],
     ) -> TestSet:
         """Seal labels, with optional inputs, and become their custodian. It can be repeated.
 
         `labels` and `inputs` are paths, frames, arrays, lists or dicts. Read the returned set's
-        `notes`: they tell of columns that give the target away. The options are those of
-        `holdout seal`:
+        `notes`: they tell of columns that give the target away. `example_inputs` are other
+        rows, on which jobs rehearse. The options are those of `holdout seal`:
 
             vault.seal("churn", "test.csv", id="customer", target="left", metrics=["roc_auc"])
         """
         from holdout._models.uploads import as_upload
 
         parts = [("settings", as_json(given(name=name, **options))), ("labels", as_upload(labels))]
-        if inputs is not None:
-            parts.append(("inputs", as_upload(inputs)))
+        for part, rows in given(inputs=inputs, example_inputs=example_inputs).items():
+            parts.append((part, as_upload(rows)))
         info = self._connection.request("POST", "/test-sets", parts=parts)
         return TestSet(self._connection, name, info)
 
@@ -85,6 +91,7 @@ class Vault:
         data: Any,
         *,
         test_data: Any = None,
+        example_inputs: Any = None,
         quiet: bool = False,
         **options: Unpack[SplitOptions],
     ) -> TestSet:
@@ -94,9 +101,12 @@ class Vault:
         test part that is already cut. The returned set has `train()`, `dev()` and `folds()`.
         Unless `quiet` is set, the parts' sizes and any warnings are printed to stderr.
         """
+        from holdout._models.uploads import as_upload
         from holdout._models.uploads.splits import split_files
 
         files, options["target"] = split_files(data, test_data, options.get("target"))
+        if example_inputs is not None:
+            files = [*files, ("example_inputs", as_upload(example_inputs))]
         settings = as_json(given(name=name, **options))
         info = self._connection.request("POST", "/splits", parts=[("settings", settings), *files])
         if not quiet:

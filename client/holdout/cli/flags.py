@@ -109,6 +109,11 @@ _PANELS: dict[str, dict[str, _Flag]] = {
         "digits": _Flag("N|full", "Digits released. Default: by the rows.", read=_digits),
         "release": _Flag("WHEN", "now, ladder or deferred.", read=word),
         "open_slices": _Flag("", "Show slices to submitters before closing."),
+        "hidden_inputs": _Flag(
+            "",
+            "Only runners get the inputs, and only jobs are scored.",
+            no="Serve them, though the replaced set hid its own.",
+        ),
         "allow_unscored": _Flag("", "Go on though stored predictions no longer fit."),
     },
     "Competitions and dates": {
@@ -155,7 +160,8 @@ def with_flags(function: Command) -> Command:
         for name, flag, _ in flags:
             value, is_off = values.pop(name, None), flag.no and values.pop(f"no_{name}")
             if is_off and value is not None:
-                raise typer.BadParameter(f"give --{name} or --no-{name}, not both.")
+                spelt = name.replace("_", "-")
+                raise typer.BadParameter(f"give --{spelt} or --no-{spelt}, not both.")
             if is_off:
                 values[name] = False
             elif value is not None:

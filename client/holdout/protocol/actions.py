@@ -119,6 +119,7 @@ _SEAL = {
     "looks_per_day": COUNT.or_null(),
     "finals": COUNT.or_null(),
     "private_rows": COUNT,
+    "hidden_inputs": FLAG.since(2),
     **_DATES,
 }
 _SCORED = {"scores": SCORES, "predictions_fingerprint": TEXT}
@@ -223,6 +224,7 @@ class Action(StrEnum):
     SHOW_SPEC = View("show_spec", ANY_ROLE, "View a spec")
     FETCH_TEMPLATE = Read("fetch_template", ANY_ROLE, "Download the template")
     FETCH_INPUTS = Read("fetch_inputs", ANY_ROLE, "Download the test inputs")
+    FETCH_EXAMPLES = Read("fetch_examples", ANY_ROLE, "Download the example inputs")
     FETCH_LABELS = Read("fetch_labels", CUSTODIANS, "Download the test labels")
     FETCH_TRAIN = Read("fetch_train", ANY_ROLE, "Download the training rows")
     FETCH_DEV = Read("fetch_dev", ANY_ROLE, "Download the dev rows")

@@ -20,14 +20,15 @@ router = guarded_router("test sets")
 @router.post(
     "/test-sets",
     name=Action.SEAL,
-    openapi_extra=form_body(SealSettings, "labels", "inputs"),
+    openapi_extra=form_body(SealSettings, "labels", "inputs", "example_inputs"),
     **creates(Sealed),
 )
 def seal_test_set(caller: CurrentUser, upload: Upload, response: Response) -> Sealed:
     """Seal labels, with optional inputs. The caller becomes the set's custodian."""
-    upload.allow("settings", "labels", "inputs")
+    upload.allow("settings", "labels", "inputs", "example_inputs")
     settings = upload.settings(SealSettings)
-    sealed = seal.seal(caller, settings, upload.one("labels"), upload.optional("inputs"))
+    inputs, examples = upload.optional("inputs"), upload.optional("example_inputs")
+    sealed = seal.seal(caller, settings, upload.one("labels"), inputs, examples)
     return created(sealed, response)
 
 
@@ -55,6 +56,12 @@ def fetch_inputs(
 ) -> Response:
     """The test rows without their targets. On a shared set, only after a freeze."""
     return table(downloads.inputs(caller, name, spec, format), format)
+
+
+@router.get("/test-sets/{name}/examples", name=Action.FETCH_EXAMPLES, dependencies=[SLOT], **TABLE)
+def fetch_examples(name: str, caller: CurrentUser, format: Format = "csv") -> Response:
+    """The rows that jobs rehearse on: the dev rows without their targets, or the custodian's."""
+    return table(downloads.examples(caller, name, format), format)
 
 
 @router.get("/test-sets/{name}/labels", name=Action.FETCH_LABELS, dependencies=[SLOT], **TABLE)

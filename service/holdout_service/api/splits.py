@@ -18,7 +18,7 @@ router = guarded_router("splits and leaks")
 @router.post(
     "/splits",
     name=Action.SEAL,
-    openapi_extra=form_body(SplitSettings, "data", "test"),
+    openapi_extra=form_body(SplitSettings, "data", "test", "example_inputs"),
     **creates(Sealed),
 )
 def split_table(caller: CurrentUser, upload: Upload, response: Response) -> Sealed:
@@ -26,10 +26,11 @@ def split_table(caller: CurrentUser, upload: Upload, response: Response) -> Seal
 
     `data` may come in several parts. `test` is a test part that is already cut.
     """
-    upload.allow("settings", "data", "test")
+    upload.allow("settings", "data", "test", "example_inputs")
     settings = upload.settings(SplitSettings)
     data = upload.by_name.get("data") or [upload.one("data")]
-    return created(split.split(caller, settings, data, upload.optional("test")), response)
+    test, examples = upload.optional("test"), upload.optional("example_inputs")
+    return created(split.split(caller, settings, data, test, examples), response)
 
 
 @router.get("/test-sets/{name}/train", name=Action.FETCH_TRAIN, dependencies=[SLOT], **TABLE)

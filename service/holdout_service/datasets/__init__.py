@@ -8,6 +8,7 @@ from holdout_service.datasets.predictions import Predictions, read_predictions
 from holdout_service.datasets.sealing.inputs_file import (
     inputs_beside_labels,
     inputs_from_table,
+    read_examples,
     read_inputs,
 )
 from holdout_service.datasets.sealing.labels_file import (
@@ -58,6 +59,7 @@ __all__ = [
     "pack_predicted",
     "predictions_frame",
     "public_order",
+    "read_examples",
     "read_inputs",
     "read_labelled_table",
     "read_labels",

@@ -13,12 +13,14 @@ from holdout.cli.files import spec_named, writable
 from holdout.cli.options import SetName, argument, option
 from holdout.cli.replies import Reply
 
-Table = Literal["train", "dev", "folds", "template", "inputs", "labels"]
+Table = Literal["train", "dev", "folds", "template", "examples", "inputs", "labels"]
 
 
 def download(
     name: SetName,
-    table: Annotated[Table, argument("TABLE", "train, dev, folds, template, inputs or labels.")],
+    table: Annotated[
+        Table, argument("TABLE", "train, dev, folds, template, examples, inputs or labels.")
+    ],
     out: Annotated[str, option("--out", "FILE", "Ends in .csv or .parquet.")],
     spec: Annotated[str | None, option("--spec", "SPEC", "For inputs: the frozen spec.")] = None,
 ) -> Reply:

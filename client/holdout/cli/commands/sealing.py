@@ -14,6 +14,9 @@ from holdout.cli.questions import answering
 from holdout.cli.replies import Reply
 
 NewName = Annotated[str, argument("NAME", "A name for the new test set.")]
+Examples = Annotated[
+    str | None, option("--example-inputs", "FILE", "Rows to rehearse jobs on, without a dev part.")
+]
 
 
 def seal(
@@ -22,6 +25,7 @@ def seal(
     inputs: Annotated[
         str | None, option("--inputs", "FILE", "The test rows that models predict from.")
     ] = None,
+    example_inputs: Examples = None,
     **options: Unpack[SealOptions],
 ) -> Reply:
     """Seal a file of labels as a test set, and become its custodian.
@@ -32,7 +36,9 @@ def seal(
     holdout seal cup labels.csv --competition --private 70% --looks-per-day 5
     """
     rows = None if inputs is None else upload(inputs)
-    info = answering(partial(connect().seal, name, upload(labels), inputs=rows), options).info
+    examples = None if example_inputs is None else upload(example_inputs)
+    send = partial(connect().seal, name, upload(labels), inputs=rows, example_inputs=examples)
+    info = answering(send, options).info
     return Reply(info, views.sealed(info))
 
 
@@ -45,6 +51,7 @@ def split(
     test_data: Annotated[
         str | None, option("--test-data", "FILE", "A test part that is already cut.")
     ] = None,
+    example_inputs: Examples = None,
     **options: Unpack[SplitOptions],
 ) -> Reply:
     """Cut a table into train, dev and test rows, and seal the test rows.
@@ -57,13 +64,16 @@ def split(
     """
     files, test_part = uploads(data), None if test_data is None else upload(test_data)
     wanted = {"train": True, "dev": options.get("dev") != 0, "folds": options.get("folds")}
-    sources = [*data, *filter(None, [test_data])]
+    sources = [*data, *filter(None, [test_data, example_inputs])]
     paths = {
         part: writable(str(Path(out or name, f"{part}.csv")), beside=sources)
         for part in wanted
         if wanted[part]
     }
-    send = partial(connect().split, name, files, test_data=test_part, quiet=True)
+    examples = None if example_inputs is None else upload(example_inputs)
+    send = partial(
+        connect().split, name, files, test_data=test_part, example_inputs=examples, quiet=True
+    )
     test_set = answering(send, options)
     info = test_set.info
     written = [save_table(test_set, part, paths[part]) for part in paths if part in info["tables"]]

@@ -107,6 +107,19 @@ def inputs_beside_labels(
     return _served(table, labels.source_rows, rest, labels), findings.notes
 
 
+def read_examples(
+    data: bytes, layout: Layout, columns: Sequence[str], options: LabelOptions, limits: Limits
+) -> Table:
+    """Read a few rows that should have `columns`, as the inputs do."""
+    expected = Expected(ValueType.TEXT, (*columns, *layout.targets), has_ids=len(columns) > 1)
+    if list(columns) != ["value"]:  # which is one text a line, commas and all
+        expected = for_task(expected, None)
+    dialect = Dialect(encoding=options.encoding, decimal=options.decimal)
+    table = read_table(data, limits, dialect, expected=expected)
+    ids = [name for name in layout.id_columns if table.find(name)]
+    return TASKS[layout.task].join_rows(table, tuple(ids))
+
+
 def _read(data: bytes | bytearray, labels: Labels, options: LabelOptions, limits: Limits) -> Table:
     layout = labels.layout
     columns = (*layout.id_columns, *layout.targets)

@@ -1,7 +1,7 @@
 from datetime import datetime
 from enum import StrEnum, auto
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from holdout.protocol.actions import Role
@@ -41,6 +41,7 @@ class TestSet(Base):
     looks_per_day: Mapped[int | None]
     finals: Mapped[int]
     open_slices: Mapped[bool]
+    hidden_inputs: Mapped[bool] = mapped_column(server_default=false())
     result_notes: Mapped[list[Json]]  # go with every score
     input_roles: Mapped[Json]  # the columns that leak checks read as text and as time
     split: Mapped[Json | None]  # how it was cut, if the vault did that

@@ -58,6 +58,9 @@ class Drafts(ExitStack):
             "dev/answers": self._add([datasets.pack_answers(answers)]),
         }
 
+    def example_ids(self, ids: datasets.RowIds) -> dict[str, DraftedPart]:
+        return {"examples/ids": self._add([datasets.pack_ids(ids)])}
+
     def table(self, table: pl.DataFrame) -> DraftedPart:
         return self._add([datasets.pack_frame(table)])
 
@@ -99,6 +102,19 @@ class Contents:
     def dev(self) -> tuple[datasets.RowIds, datasets.Answers]:
         answers = datasets.unpack_answers(self.read("dev/answers"), self.layout)
         return datasets.unpack_ids(self.read("dev/ids")), answers
+
+    def example_ids(self) -> datasets.RowIds:
+        return datasets.unpack_ids(
+            self.read("dev/ids" if "dev" in self._tables else "examples/ids")
+        )
+
+    def examples(self) -> tuple[datasets.RowIds, pl.DataFrame]:
+        """Return the rows that jobs rehearse on, in the columns of the test inputs."""
+        ids = self.example_ids()
+        rows = self.table_to_serve("dev" if "dev" in self._tables else "examples")
+        if rows.height > len(ids):  # A ranking's dev table has a row for each judgment.
+            rows = rows.unique(self.layout.id_columns, keep="first", maintain_order=True)
+        return ids, pl.DataFrame([rows[name] for name in self._tables["inputs"]])
 
     def rows_without_labels(self) -> pl.DataFrame:
         """Return the ids, inputs and groups, which is what training data is compared with."""

@@ -17,6 +17,12 @@ from holdout_service.store.schema import Spec
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.budget import require_looks
 from holdout_service.vault.core.entrants import require_competition, require_qualified
+from holdout_service.vault.core.hidden import (
+    refuse_sent_file,
+    require_examples,
+    require_inputs_free,
+    require_searchable,
+)
 from holdout_service.vault.core.lineage import (
     require_custody_of_latest,
     require_latest,
@@ -59,6 +65,7 @@ def require_inputs(access: Access) -> None:
             "custodian; the template lists their ids.",
             cause="no_inputs",
         )
+    require_inputs_free(access)
 
 
 def require_part(access: Access, which: Part) -> None:
@@ -177,15 +184,16 @@ def _has_part(part: Part) -> Check:
 _CHECKS: dict[Action, tuple[Check, ...]] = {
     Action.FETCH_TEMPLATE: (require_served,),
     Action.FETCH_INPUTS: (require_inputs, spec_for_inputs),
+    Action.FETCH_EXAMPLES: (require_served, require_examples),
     Action.FETCH_TRAIN: (require_served, _has_part("train")),
     Action.FETCH_DEV: (require_served, _has_part("dev")),
     Action.FETCH_FOLDS: (require_served, _has_part("folds")),
     Action.FETCH_LABELS: (require_labels_free,),
     Action.CHECK: (require_served,),
     Action.CHECK_DEV: (require_served, _has_part("dev")),
-    Action.CHECK_LEAKS: (require_served, _require_comparable),
+    Action.CHECK_LEAKS: (require_served, _require_comparable, require_searchable),
     Action.FREEZE: (require_can_submit,),
-    Action.SUBMIT: (require_can_submit,),
+    Action.SUBMIT: (refuse_sent_file, require_can_submit),
     Action.PLAN: (require_can_submit, require_no_ladder, partial(require_looks, needed=1)),
     Action.PICK: (partial(require_competition, what="finals"), require_can_submit),
     Action.RESCHEDULE: (_require_changeable,),

@@ -77,6 +77,7 @@ class Rules(BaseModel):
     competition: bool
     release: Release
     open_slices: bool
+    hidden_inputs: bool = Field(description="Only runners get them, and only jobs are scored.")
     looks: int = Field(description="The budget of each entrant, with top-ups.")
     looks_per_day: int | None
     finals: int | None
@@ -114,6 +115,7 @@ def rules_of(test_set: TestSet) -> Rules:
         competition=test_set.is_competition,
         release=test_set.release,
         open_slices=test_set.open_slices,
+        hidden_inputs=test_set.hidden_inputs,
         looks=test_set.looks + test_set.extra_looks,
         looks_per_day=test_set.looks_per_day,
         finals=test_set.finals if test_set.is_competition else None,

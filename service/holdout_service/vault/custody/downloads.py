@@ -22,7 +22,8 @@ def template(caller: Caller, name: str, form: Format) -> bytes:
     with read(caller, name, Action.FETCH_TEMPLATE) as access:
         require_preconditions(access, Action.FETCH_TEMPLATE)
         contents = Contents.of(access)
-        ids = contents.ids()
+        # An id may be the question itself.
+        ids = contents.example_ids() if access.test_set.hidden_inputs else contents.ids()
     return datasets.write_table(datasets.template(contents.layout, ids), form)
 
 
@@ -35,6 +36,13 @@ def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
             caller.spec = find_spec(access, spec, access.entrant).hash
         contents = Contents.of(access)
         table, ids = contents.table_to_serve("inputs"), contents.ids()
+    return datasets.write_table(table[datasets.public_order(ids)], form)
+
+
+def examples(caller: Caller, name: str, form: Format) -> bytes:
+    with read(caller, name, Action.FETCH_EXAMPLES) as access:
+        require_preconditions(access, Action.FETCH_EXAMPLES)
+        ids, table = Contents.of(access).examples()
     return datasets.write_table(table[datasets.public_order(ids)], form)
 
 

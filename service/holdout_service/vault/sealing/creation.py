@@ -65,13 +65,14 @@ def create_once(
 def draft(caller: Caller, settings: SealSettings, prepared: Prepared) -> TestSet:
     """Make all of a set's row that is too slow to make under the vault's lock."""
     key, tables = caller.runtime.fingerprint_key, prepared.tables
+    hidden_by = caller.name if tables.hidden_inputs else None
     return TestSet(
         **prepared.columns(),
         name=settings.name,
         description=settings.description,
         # Of all rows: another seed cuts other test rows from the table, and trains on these.
         labels_fingerprint=labels_fingerprint(key, caller.name, prepared.source.digest()),
-        inputs_fingerprint=inputs_fingerprint(key, tables.labels.layout, tables.inputs),
+        inputs_fingerprint=inputs_fingerprint(key, tables.labels.layout, tables.inputs, hidden_by),
         is_competition=settings.competition,
         release=settings.release_policy(),
         looks=settings.budget(caller.runtime.clock()),
@@ -106,6 +107,7 @@ def create(
     access = admit_locked(tx.also(head), test_set)
     body = {
         **rules_of(test_set).model_dump(),
+        "hidden_inputs": test_set.hidden_inputs or None,  # Only its use needs a newer verifier.
         "description": test_set.description,
         "labels_fingerprint": test_set.labels_fingerprint.hex(),
         "fingerprints": Contents.of(access).commit(parts),

@@ -19,12 +19,16 @@ def labels_fingerprint(key: bytes, sealer: str, digest: bytes) -> bytes:
 
 
 def inputs_fingerprint(
-    key: bytes, layout: datasets.Layout, inputs: pl.DataFrame | None
+    key: bytes, layout: datasets.Layout, inputs: pl.DataFrame | None, hidden_by: str | None = None
 ) -> bytes | None:
-    """Digest the features' values, whatever the ids, the headers, the format and any order."""
+    """Digest the features' values, whatever the ids, the headers, the format and any order.
+
+    Hidden inputs are bound to their sealer, as labels are.
+    """
     if inputs is None or not (features := splits.without(inputs, layout.id_columns)).width:
         return None
-    return fingerprint(key, "inputs", *sorted(_digests(features)))
+    scope = ("hidden inputs", hidden_by) if hidden_by else ("inputs",)
+    return fingerprint(key, *scope, *sorted(_digests(features)))
 
 
 def _digests(features: pl.DataFrame) -> Iterator[bytes]:

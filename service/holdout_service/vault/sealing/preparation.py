@@ -50,6 +50,7 @@ class Prepared:
                 {key: getattr(metric, key) for key in ("name", "version", "better", "takes")}
                 for metric in self.metrics
             ],
+            "hidden_inputs": self.tables.hidden_inputs,
             "digits": self.digits,
             "private_rows": 0 if private is None else int(private.sum()),
             "result_notes": [asdict(note) for note in self.result_notes],

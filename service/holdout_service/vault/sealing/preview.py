@@ -55,9 +55,15 @@ class AmendmentPreview(BaseModel):
 
 
 def preview_seal(
-    caller: Caller, settings: SealSettings, labels: bytes, inputs: bytes | None, *, is_named: bool
+    caller: Caller,
+    settings: SealSettings,
+    labels: bytes,
+    inputs: bytes | None,
+    examples: bytes | None = None,
+    *,
+    is_named: bool,
 ) -> Preview:
-    steps = partial(prepare_seal, caller, labels, inputs)
+    steps = partial(prepare_seal, caller, labels, inputs, examples)
     preview = _preview(caller, settings, labels, steps, is_named)
     if inputs is not None:
         with suppress(FileRefused):  # Its problems are among the preview's, or come up next.
@@ -68,9 +74,16 @@ def preview_seal(
 
 
 def preview_split(
-    caller: Caller, settings: SplitSettings, data: bytes, test: bytes | None, *, is_named: bool
+    caller: Caller,
+    settings: SplitSettings,
+    data: bytes,
+    test: bytes | None,
+    examples: bytes | None = None,
+    *,
+    is_named: bool,
 ) -> Preview:
-    return _preview(caller, settings, data, partial(prepare_split, caller, [data], test), is_named)
+    steps = partial(prepare_split, caller, [data], test, examples)
+    return _preview(caller, settings, data, steps, is_named)
 
 
 def _preview(

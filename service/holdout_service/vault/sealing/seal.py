@@ -8,6 +8,7 @@ from holdout_service.store.keys import fingerprint
 from holdout_service.vault.core.overview import Sealed
 from holdout_service.vault.sealing import checks
 from holdout_service.vault.sealing.checks import overlap
+from holdout_service.vault.sealing.checks.hidden import settle_hiding
 from holdout_service.vault.sealing.choices import Choices
 from holdout_service.vault.sealing.creation import create_once
 from holdout_service.vault.sealing.preparation import Prepared, prepare
@@ -18,15 +19,22 @@ from holdout_service.vault.sealing.serving import neutral_ids, serve
 from holdout_service.vault.sealing.settings import SealSettings
 
 
-def seal(caller: Caller, settings: SealSettings, labels: bytes, inputs: bytes | None) -> Sealed:
-    steps = partial(prepare_seal, caller, labels, inputs)
-    return create_once(caller, settings, [labels, inputs], steps)
+def seal(
+    caller: Caller,
+    settings: SealSettings,
+    labels: bytes,
+    inputs: bytes | None,
+    examples: bytes | None = None,
+) -> Sealed:
+    steps = partial(prepare_seal, caller, labels, inputs, examples)
+    return create_once(caller, settings, [labels, inputs, *filter(None, [examples])], steps)
 
 
 def prepare_seal(
     caller: Caller,
     labels_file: bytes,
     inputs_file: bytes | None,
+    examples_file: bytes | None,
     settings: SealSettings,
     questions: Questions,
 ) -> Prepared:
@@ -56,6 +64,7 @@ def prepare_seal(
         secret = fingerprint(key, "ids", caller.name, rows.labels.digest())
         neutral["test"] = neutral_ids(len(rows), secret)
     tables = serve({"test": rows}, choices, neutral, has_inputs=inputs is not None)
+    tables = settle_hiding(caller, settings, tables, examples_file, choices, questions)
 
     # 4. Add the private rows, the metrics and the warnings.
     return prepare(

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -21,8 +21,11 @@ class Tables:
     labels: Labels
     inputs: pl.DataFrame | None
     former_ids: RowIds | None  # the file's, where the rows got neutral ones
-    parts: dict[str, pl.DataFrame]  # of a split: train, dev and folds
+    parts: dict[str, pl.DataFrame]  # of a split: train, dev and folds; and examples
     dev: Labels | None
+    _: KW_ONLY
+    example_ids: RowIds | None = None  # of the part `examples`
+    hidden_inputs: bool = False
 
     def inputs_or_ids(self) -> pl.DataFrame:
         return self.labels.ids.frame() if self.inputs is None else self.inputs
@@ -33,6 +36,8 @@ class Tables:
             parts |= drafts.former_ids(self.former_ids)
         if self.dev:
             parts |= drafts.dev(self.dev.ids, self.dev.answers)
+        if self.example_ids:
+            parts |= drafts.example_ids(self.example_ids)
         tables = {"inputs": self.inputs} | self.parts
         return parts | {
             part: drafts.table(table) for part, table in tables.items() if table is not None

@@ -108,6 +108,11 @@ class SealSettings(DialectSettings, TaskOptions):
     digits: Annotated[int, Field(ge=1, le=15)] | Literal["full"] | None = None
     release: Release | None = None
     open_slices: bool = Field(default=False, description="Show slices before closing.")
+    hidden_inputs: bool | None = Field(
+        default=None,
+        description="Only runners get the inputs, and only jobs are scored. "
+        "By default, as in the set that it replaces.",
+    )
 
     competition: bool = False
     private: PrivateRows | None = Field(

@@ -19,6 +19,7 @@ from holdout_service.vault.core.overview import Sealed
 from holdout_service.vault.core.rules import PartSizes, SplitInfo
 from holdout_service.vault.sealing import checks, split_summary
 from holdout_service.vault.sealing.checks import overlap
+from holdout_service.vault.sealing.checks.hidden import settle_hiding
 from holdout_service.vault.sealing.choices import OVERLAP, Choices
 from holdout_service.vault.sealing.creation import create_once
 from holdout_service.vault.sealing.preparation import Prepared, prepare
@@ -37,16 +38,24 @@ _SOURCE_HOLDS_LABELS = Note(
 
 
 def split(
-    caller: Caller, settings: SplitSettings, data: Sequence[bytes], test: bytes | None = None
+    caller: Caller,
+    settings: SplitSettings,
+    data: Sequence[bytes],
+    test: bytes | None = None,
+    examples: bytes | None = None,
 ) -> Sealed:
     """Cut `data` into parts and seal the test part. With `test`, that one is already cut."""
-    return create_once(caller, settings, [*data, test], partial(prepare_split, caller, data, test))
+    steps = partial(prepare_split, caller, data, test, examples)
+    return create_once(
+        caller, settings, [*data, test, *([None, examples] if examples else [])], steps
+    )
 
 
 def prepare_split(
     caller: Caller,
     data: Sequence[bytes],
     test: bytes | None,
+    examples: bytes | None,
     settings: SplitSettings,
     questions: Questions,
 ) -> Prepared:
@@ -102,6 +111,7 @@ def prepare_split(
     parts = {name: source.take(picked[name]) for name in ("train", "dev")}
     parts["test"] = given or source.take(picked["test"])
     tables = serve(parts, choices, neutral, folds=cut.folds)
+    tables = settle_hiding(caller, settings, tables, examples, choices, questions)
 
     # 6. Add the private rows, the metrics and the warnings.
     roles = {

@@ -22,6 +22,10 @@ from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.submissions.leaked_scores import admit_dev_leak
 from holdout_service.vault.submissions.submit import FileOptions
 
+_OF_EXAMPLES = Note(
+    "examples_checked", "The test inputs are hidden, so the file was checked against the examples."
+)
+
 
 class CheckOptions(FileOptions):
     on: Literal["test", "dev"] = Field(default="test", description="Only dev rows are scored.")
@@ -50,6 +54,8 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
             ids, answers = contents.dev()
             leak = admit_dev_leak(spec, len(ids), options.accept_leak)
             earlier_checks = dev_checks(access) or 0
+        elif access.test_set.hidden_inputs:  # Which ids are unknown would tell which are not.
+            ids = contents.example_ids()
         else:
             ids = contents.ids()
 
@@ -66,6 +72,8 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
     notes = [*predictions.notes, *predictions.warnings]
     checked = Check(test_set=name, on=options.on, rows=len(ids), notes=notes)
     if not on_dev:
+        if access.test_set.hidden_inputs:
+            checked.notes.insert(0, _OF_EXAMPLES)
         caller.log()
         return checked
     checked.scores, score_notes = _dev_scores(access.test_set, answers, predictions.predicted)

@@ -19,7 +19,11 @@ from holdout_service.vault.core.access import peek, write
 from holdout_service.vault.core.contents import Contents, input_column
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows
 from holdout_service.vault.core.leaks import LeakFindings, add_findings
-from holdout_service.vault.core.preconditions import require_part, require_preconditions
+from holdout_service.vault.core.preconditions import (
+    require_part,
+    require_preconditions,
+    require_served,
+)
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.submissions.leaked_scores import is_responsible_for, mark_if_scored
 from holdout_service.vault.submissions.training_data import read_training_data
@@ -49,8 +53,10 @@ def check_leaks(
 ) -> LeakReport:
     """Look for test or dev rows in `data`, which is a file or its shards."""
     with peek(caller, name, Action.CHECK_LEAKS) as access:
-        require_preconditions(access, Action.CHECK_LEAKS)
-        if options.on == "dev":
+        if options.on == "test":
+            require_preconditions(access, Action.CHECK_LEAKS)
+        else:
+            require_served(access)
             require_part(access, "dev")
             if options.spec:
                 message = "A spec's check is of the test rows, and counts the dev rows too."
@@ -116,7 +122,7 @@ def check_leaks(
         locked.log(body, opens=Opens.IN_CONFIDENCE)
         if spec:
             spec = find_spec(locked, spec.hash, locked.own_entrant)
-            add_findings(spec, found)
+            add_findings(spec, _without_rows(found) if locked.test_set.hidden_inputs else found)
             mark_if_scored(locked, spec)
     notes = list(leaks.notes)
     if other_spec and found.findings:
@@ -126,6 +132,12 @@ def check_leaks(
         )
         notes.append(Note("not_recorded", message))
     return LeakReport(**dict(found), test_set=name, on=options.on, spec=caller.spec, notes=notes)
+
+
+def _without_rows(found: LeakFindings) -> LeakFindings:
+    """A spec's owner has the training data, so its row numbers would name hidden rows."""
+    findings = [replace(finding, rows=()) for finding in found.findings]
+    return found.model_copy(update={"findings": findings})
 
 
 def _columns(

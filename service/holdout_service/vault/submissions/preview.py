@@ -11,6 +11,7 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
 from holdout_service.vault.core.access import peek
 from holdout_service.vault.core.budget import entrant_budget, next_look
+from holdout_service.vault.core.hidden import refuse_sent_file
 from holdout_service.vault.submissions.check import CheckOptions, check
 from holdout_service.vault.submissions.freeze import FreezeRequest
 from holdout_service.vault.submissions.submit import FileOptions, admit_spec
@@ -37,6 +38,7 @@ def preview_submission(
     options: FileOptions,
 ) -> SubmissionPreview:
     with peek(caller, name, Action.CHECK) as access:
+        refuse_sent_file(access)
         spec, is_scored, notes = admit_spec(access, spec_or_pipeline, options)
         pipeline = json.loads(spec.pipeline)
         looks = entrant_budget(access, access.own_entrant).total

@@ -21,6 +21,7 @@ from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.budget import next_look, reserve
 from holdout_service.vault.core.contents import Contents, DraftedPart, predictions_part, stored_ids
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows, RowOrderWord
+from holdout_service.vault.core.hidden import refuse_sent_file
 from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.lineage import sealers_of
 from holdout_service.vault.core.plans import complete_if_all_scored
@@ -77,6 +78,7 @@ def submit(
     """
     # 1. May this caller submit this spec? What is checked here is checked again under the lock.
     with peek(caller, name, Action.SUBMIT) as access:
+        refuse_sent_file(access)  # Even for a scored spec: reading a file tells of the ids.
         spec, is_scored, notes = admit_spec(access, spec_or_pipeline, options)
         contents = Contents.of(access)
         answers = None if is_scored else contents.answers()

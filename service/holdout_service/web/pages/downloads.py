@@ -27,6 +27,11 @@ def inputs(
     return _file(downloads.inputs(visit.caller, name, spec, format), f"{name}-inputs", format)
 
 
+@router.get("/examples", name=Action.FETCH_EXAMPLES)
+def examples(visit: CurrentVisit, name: str, format: Format = "csv") -> Response:
+    return _file(downloads.examples(visit.caller, name, format), f"{name}-examples", format)
+
+
 @router.get("/labels", name=Action.FETCH_LABELS)
 def labels(visit: CurrentVisit, name: str, format: Format = "csv") -> Response:
     return _file(downloads.labels(visit.caller, name, format), f"{name}-labels", format)

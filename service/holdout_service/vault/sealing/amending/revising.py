@@ -23,7 +23,9 @@ from holdout_service.vault.sealing.amending.stored_split import (
     check_groups_across_parts,
     check_stored_split,
 )
+from holdout_service.vault.sealing.checks.hidden import check_slice_names, require_inputs_to_hide
 from holdout_service.vault.sealing.choices import OVERLAP, ROW_ORDER, Choices
+from holdout_service.vault.sealing.examples import with_examples
 from holdout_service.vault.sealing.preparation import Prepared, require_scorable
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.reading import split_at_commas
@@ -69,6 +71,9 @@ def revise(stored: Stored, changes: RuleChanges, questions: Questions) -> Revise
             checks.check_test_rows(settings, rows, rows.table.frame, choices, questions)
         elif stored.test_set.split and changes.group:
             check_groups_across_parts(stored, settings, rows, questions)
+        if stored.hidden_inputs and changes.slices:
+            settled = replace(choices, keep=(*choices.keep, *stored.labels.layout.slices))
+            check_slice_names(replace(stored, labels=rows.labels), settled, questions)
     return Revised(rows, class_map, settings, choices)
 
 
@@ -199,7 +204,10 @@ def _tables(
     if dev and (new.dev or test.layout != stored.labels.layout):
         dev = _dev_labels(stored, test.layout)
         dev = replace(dev, ids=(new.dev or dev).ids)
-    return replace(new, former_ids=first_ids, parts=stored.parts | new.parts, dev=dev)
+    new = replace(new, former_ids=first_ids, parts=stored.parts | new.parts, dev=dev)
+    if stored.hidden_inputs:
+        require_inputs_to_hide(new := replace(new, hidden_inputs=True))
+    return with_examples(new, stored.parts["examples"]) if "examples" in stored.parts else new
 
 
 def _dev_labels(stored: Stored, layout: Layout) -> Labels:

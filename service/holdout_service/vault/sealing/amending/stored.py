@@ -23,7 +23,7 @@ class Stored(Tables):
     @classmethod
     def of(cls, access: Access) -> Self:
         contents, tables = Contents.of(access), access.test_set.tables
-        parts = [part for part in ("train", "dev", "folds") if part in tables]
+        parts = [part for part in ("train", "dev", "folds", "examples") if part in tables]
         return cls(
             labels=_labels(contents.layout, contents.ids(), contents.answers()),
             inputs=contents.table("inputs") if "inputs" in tables else None,
@@ -31,6 +31,7 @@ class Stored(Tables):
             parts={part: contents.table(part) for part in parts},
             dev=_labels(contents.layout, *contents.dev()) if "dev" in tables else None,
             test_set=access.test_set,
+            hidden_inputs=access.test_set.hidden_inputs,
         )
 
     @property
