@@ -1,0 +1,1 @@
+"""`holdout-runner`: it leases jobs from a vault, and runs each in a sandbox."""

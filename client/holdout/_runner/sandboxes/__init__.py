@@ -1,0 +1,1 @@
+"""The only places where submitted code runs: bubblewrap, or a container."""

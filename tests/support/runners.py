@@ -1,0 +1,91 @@
+"""Runners for tests. They are real: each job runs in bubblewrap."""
+
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import zipfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from holdout._runner.runner import open_runner
+from tests.support.programs import missing
+
+RUNNER = (sys.executable, "-m", "holdout._runner")
+
+
+def require_bubblewrap():
+    return shutil.which("bwrap") or missing("no bwrap: `apt-get install bubblewrap`")
+
+
+@contextmanager
+def runner_for(client, **environments):
+    """A runner with this client's token. `runner.run_next()` runs a job, and says if it did."""
+    require_bubblewrap()
+    with (
+        tempfile.TemporaryDirectory(prefix="runner-") as folder,
+        open_runner(client.url, client.token, Path(folder), environments) as runner,
+    ):
+        yield runner
+
+
+def run_jobs(client, **environments):
+    """Run all that is queued for this runner, here and now. Return how many jobs that was."""
+    with runner_for(client, **environments) as runner:
+        return sum(iter(runner.run_next, False))
+
+
+@contextmanager
+def running_runner(client, **environments):
+    """A runner in a thread, for calls that wait for their job."""
+
+    def serve():
+        with suppress(KeyboardInterrupt):
+            while not runner.stop.is_set():
+                runner.run_next() or runner.stop.wait(0.1)
+
+    with runner_for(client, **environments) as runner:
+        thread = threading.Thread(target=serve)
+        thread.start()
+        try:
+            yield runner
+        finally:
+            runner.stop.set()
+            thread.join()
+
+
+@contextmanager
+def runner_process(client, folder, *arguments, env=None):
+    """The command itself, to kill or to watch. It prints to `folder`/runner.log."""
+    require_bubblewrap()
+    env = os.environ | {"HOLDOUT_URL": client.url, "HOLDOUT_TOKEN": client.token} | (env or {})
+    command = [*RUNNER, f"--folder={folder / 'runner'}", *arguments]
+    with (folder / "runner.log").open("ab") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=env)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+def zipped(files):
+    """A bundle's bytes, from each file's name, or `ZipInfo`, and content."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as opened:
+        for name, content in files.items():
+            info = zipfile.ZipInfo(name) if isinstance(name, str) else name
+            opened.writestr(info, content)
+    return archive.getvalue()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
