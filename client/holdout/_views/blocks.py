@@ -19,9 +19,9 @@ class Tag(NamedTuple):
 
 
 class Link(NamedTuple):
-    kind: Literal["specs", "plans"]
+    kind: Literal["specs", "plans", "jobs"]
     hash: str | None  # None for all of the entrant's
-    entrant: str
+    entrant: str | None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from holdout._views.blocks import (
     warning,
 )
 from holdout._views.leaks import leak_tags, leak_warnings
+from holdout._views.origins import any_ran, legend, origin, origin_tags
 from holdout._views.results import released_cell, spec_cell
 from holdout._views.words import about, listed, on_rows
 from holdout.protocol.specs import short
@@ -46,6 +47,7 @@ def leaderboard(board: Json, most: int | None = None) -> Iterator[Block]:
         yield f"The first {len(lines):,} of {len(board['items']):,} lines."
     if any(map(_is_close, lines)):
         yield "~ Its interval overlaps the leader's, so this set may not tell them apart."
+    yield from legend(lines)
     yield f"{counted(board['looks_used'], 'look')} used. {optimism(board)}".strip()
     barred = (
         f"{line['entrant']}: {line['disqualified']}" for line in lines if line["disqualified"]
@@ -81,6 +83,7 @@ def board_table(board: Json) -> Table:
     metric, is_competition = board["metric"], board["competition"]
     is_final = board["ranked_by"] == "private_scores"
     others = [name for name in board["metrics"] if name != metric]
+    has_runs = any_ran(board["items"])
     reveal = [
         Column("public", "score", spare=True),
         Column("was", "number", spare=True, extra=True),
@@ -99,7 +102,8 @@ def board_table(board: Json) -> Table:
     def row(line: Json) -> Iterator[object]:
         spec = line["spec"] and short(line["spec"])
         yield line["rank"] or "-"
-        yield _who(board, line)
+        who = _who(board, line)
+        yield replace(who, tags=[*who.tags, *origin_tags(line, beside_runs=has_runs)])
         if is_competition and not line["baseline"]:
             yield line["name"] or spec
         else:
@@ -142,12 +146,14 @@ def flat_table(board: Json) -> tuple[list[str], list[list[Any]]]:
     is_private = board["ranked_by"] == "private_scores"
     kinds = ("private_", "") if is_private else ("",)
     scores = [(kind, name, part) for kind in kinds for name in board["metrics"] for part in _PARTS]
-    after = (*_AFTER_REVEAL, *_AFTER_SCORES) if is_private else _AFTER_SCORES
+    after: tuple[str, ...] = (*_AFTER_REVEAL, *_AFTER_SCORES) if is_private else _AFTER_SCORES
+    after = (*after, "predictions") if any_ran(board["items"]) else after
 
     def row(line: Json) -> list[Any]:
         values = [
             (line.get(f"{kind}scores") or {}).get(name, {}).get(part) for kind, name, part in scores
         ]
+        line = {**line, "predictions": origin(line.get("ran"))}
         if leak := line.get("leak"):
             rows = "some" if leak.get("transform") else leak["rows"] or "some"
             line = {**line, "leaked_rows": rows, "leak_reason": leak["reason"]}

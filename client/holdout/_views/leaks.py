@@ -67,7 +67,8 @@ def leak_verdict(report: Json) -> str:
 def finding_sentence(finding: Json) -> str:
     shown = finding["rows"][:_ROWS_SHOWN]
     more = ", …" if finding["count"] > len(shown) else ""
-    return f"{finding['message']} Rows: {', '.join(map(str, shown))}{more}"
+    rows = f" Rows: {', '.join(map(str, shown))}{more}" if shown else ""
+    return f"{finding['message']}{rows}"
 
 
 def leak_check(report: Json) -> Iterator[Block]:

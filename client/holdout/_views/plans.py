@@ -16,6 +16,7 @@ from holdout._views.blocks import (
     time_cell,
 )
 from holdout._views.leaks import leak_tags
+from holdout._views.origins import any_ran, origin_tags
 from holdout._views.results import metric_column, released_cell
 from holdout._views.words import about, on_rows
 from holdout.protocol.actions import EVERYONE
@@ -61,9 +62,14 @@ def run_table(plan: Json, metric: str, *others: str) -> Table:
         Column(f"private {metric}", "score"),
         *(Column(name, "score", spare=True, typed=True) for name in others),
     ]
+    has_runs = any_ran(plan["runs"])
     rows = (
         [
-            Cell(run["arm"], tags=leak_tags(run), link=Link("specs", run["spec"], plan["entrant"])),
+            Cell(
+                run["arm"],
+                tags=[*origin_tags(run, beside_runs=has_runs), *leak_tags(run)],
+                link=Link("specs", run["spec"], plan["entrant"]),
+            ),
             *(run["seed"], short(run["spec"]), run["look"], released_cell(run, metric)),
             released_cell(run, metric, "private_scores") if is_final else None,
             *(released_cell(run, name, deciding) for name in others),

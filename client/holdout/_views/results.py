@@ -16,6 +16,7 @@ from holdout._views.blocks import (
     score_cell,
 )
 from holdout._views.leaks import leak_tag, leak_warnings
+from holdout._views.origins import origin, sentence
 from holdout._views.words import WITHHELD, format_time, listed, number, on_rows
 from holdout.protocol.specs import short
 from holdout.protocol.wording import POOL, counted
@@ -56,6 +57,8 @@ def result(scored: Json, *, with_hash: bool = False) -> Iterator[Block]:
     if scored["replayed"]:
         by = f"{format_time(scored['scored_at'])} by {scored['scored_by']}"
         yield f"Replayed: these predictions were scored on {by}. No look was spent."
+    if ran := scored.get("ran"):
+        yield sentence(ran)
     yield from scores_of(scored)
 
 
@@ -185,7 +188,12 @@ def comparison_table(pair: Json) -> Table:
 
 def comparison_warnings(pair: Json) -> list[Json]:
     leaks = pair.get("a_leak"), pair.get("b_leak")
-    return leak_warnings(zip(side_names(pair), leaks, strict=True))
+    notes = leak_warnings(zip(side_names(pair), leaks, strict=True))
+    if pair.get("a_ran") or pair.get("b_ran"):
+        (a, b), first, second = side_names(pair), *(origin(pair.get(f"{s}_ran")) for s in "ab")
+        told = f"Both were {first}." if first == second else f"{a} was {first}; {b} was {second}."
+        notes.append({"message": told, "level": "info"})
+    return notes
 
 
 def pairs_left(pair: Json) -> str:

@@ -96,6 +96,7 @@ def rules(info: Json) -> Facts:
         *((name.replace("_", " "), str(value)) for name, value in info["task_options"].items()),
         ("groups", columns["group"]),
         ("weights", columns["weight"]),
+        ("test inputs", "hidden: only jobs are scored" if info.get("hidden_inputs") else None),
         ("slices", listed(columns["slices"])),
         ("looks", budget(info)),
         ("scores", f"{RELEASES[info['release']]}, {digits}"),
@@ -122,7 +123,7 @@ def looks_left(info: Json) -> str:
         return ""
     daily, reserved = info["looks_per_day"], info["looks_reserved"]
     today = f", {info['looks_left_today']:,} of {daily:,} today" if daily else ""
-    planned = f", {reserved:,} reserved for a plan" if reserved else ""
+    planned = f", {reserved:,} reserved for a plan or a job" if reserved else ""
     return f"{info['looks_left']:,} of {info['looks']:,} left{today}{planned}"
 
 

@@ -17,16 +17,17 @@ from holdout._views.blocks import (
     time_cell,
 )
 from holdout._views.leaks import leak_check, leak_tags
+from holdout._views.origins import any_ran, origin_tags, run_facts
 from holdout._views.results import metric_column, released_cell, scores_of, spec_cell
 from holdout._views.words import number
 from holdout.protocol.actions import EVERYONE
 from holdout.protocol.specs import short
 
 
-def spec_tags(spec: Json) -> list[Tag]:
+def spec_tags(spec: Json, *, beside_runs: bool = False) -> list[Tag]:
     scored = spec["result"]
     tags = [Tag("final", "accent")] if scored and scored["final"] else []
-    tags += leak_tags(scored)
+    tags += [*origin_tags(scored, beside_runs=beside_runs), *leak_tags(scored)]
     if not (scored and scored.get("leak")) and spec["leaks"] and spec["leaks"]["findings"]:
         tags.append(Tag("leak", "bad"))
     if spec["supersedes"]:
@@ -37,6 +38,7 @@ def spec_tags(spec: Json) -> list[Tag]:
 def spec_table(specs: Sequence[Json], info: Json) -> Table:
     metric = info["metrics"][0]
     has_others = info["competition"] and any(spec["entrant"] != info["entrant"] for spec in specs)
+    has_runs = any_ran(spec["result"] for spec in specs)
     has_private = bool(info["private_rows"] and info["revealed_at"])
     columns = [
         Column("spec", "name"),
@@ -53,7 +55,7 @@ def spec_table(specs: Sequence[Json], info: Json) -> Table:
         scored, entrant = spec["result"], spec["entrant"]
         dev = spec["declared"]["dev_scores"].get(metric)
         return [
-            spec_cell(spec["hash"], spec["name"], entrant, spec_tags(spec)),
+            spec_cell(spec["hash"], spec["name"], entrant, spec_tags(spec, beside_runs=has_runs)),
             short(spec["hash"]) if spec["name"] else None,
             Cell(entrant, link=Link("specs", None, entrant)) if has_others else None,
             scored and scored["look"],
@@ -77,6 +79,7 @@ def recorded(spec: Json) -> Facts:
         ("entrant", None if entrant == EVERYONE else entrant),
         ("frozen", time_cell(spec["frozen_at"], spec["frozen_by"])),
         ("scored", scored and time_cell(scored["scored_at"], scored["scored_by"])),
+        *run_facts(scored and scored.get("ran")).pairs,
         ("corrects", spec["supersedes"] and other(spec["supersedes"])),
         *(("corrected by", other(later)) for later in spec.get("superseded_by", ())),
     )

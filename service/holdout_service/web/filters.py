@@ -9,7 +9,19 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from holdout._views import blocks, boards, leaks, log, plans, results, sets, specs, words
+from holdout._views import (
+    blocks,
+    boards,
+    jobs,
+    leaks,
+    log,
+    origins,
+    plans,
+    results,
+    sets,
+    specs,
+    words,
+)
 from holdout.protocol import shell
 from holdout.protocol.codes import Code
 from holdout.protocol.specs import short
@@ -19,8 +31,10 @@ from holdout_service.messages import Note
 VIEWS = SimpleNamespace(
     blocks=blocks,
     boards=boards,
+    jobs=jobs,
     leaks=leaks,
     log=log,
+    origins=origins,
     plans=plans,
     results=results,
     sets=sets,
@@ -40,6 +54,8 @@ DONE = {
     "split": "The test rows are sealed. Your own file still holds their labels: put it away.",
     "amended": "This is the corrected set. The earlier one is closed.",
     "planned": "The runs are frozen, and their looks are reserved.",
+    "queued": "The job is queued. You can leave this page, and come back.",
+    "queued-before": "This bundle was sent before. This is its job.",
     "picked": "Your finals are saved.",
     "saved": "Saved.",
     "closed": "The set is closed.",
