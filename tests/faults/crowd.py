@@ -94,7 +94,8 @@ class Crowd:
 
         wrong, path = draw.randrange(_FILES), f"/{name}/submissions/{spec}?receipt=true"
         reply = self._send(client, draw, "PUT", path, content=file_with(wrong))
-        assert reply.is_success or reply.json()["code"] in ("already_scored", "budget_spent")
+        expected = ("already_scored", "budget_spent")
+        assert reply.is_success or reply.json()["code"] in expected, reply.text
         told.submissions.append((wrong, reply.status_code, reply.json()))
         self._count("turn")
         if reply.status_code == 201:

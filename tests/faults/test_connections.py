@@ -4,10 +4,14 @@ import random
 import socket
 import struct
 
+from sqlalchemy.exc import OperationalError
+
+from holdout_service.vault.core.contents import Contents
 from tests.client.proxy import unreliable_proxy
 from tests.faults.crowd import Crowd, file_with, sealing
 from tests.faults.sizes import sizes
 from tests.support.clients import http
+from tests.support.data import LABELS
 from tests.support.processes import PATIENCE_SECONDS, forked_server
 
 
@@ -68,3 +72,19 @@ def test_half_an_upload_is_never_taken_and_frees_its_slot(database, tmp_path, ti
         crowd.ledger["left"].submissions.append((2, whole.status_code, whole.json()))
         assert "ERROR" not in server.output.read_text()
         print(crowd.events, crowd.ledger.check(server, tmp_path))
+
+
+def test_a_database_that_fails_while_a_file_is_read_is_not_blamed_on_the_file(
+    sqlite_vault, name, monkeypatch
+):
+    def lost(_contents):
+        raise OperationalError("SELECT", None, ConnectionResetError())
+
+    test_set = sqlite_vault.seal(name, LABELS, metrics=["accuracy"])
+    path = f"/test-sets/{name}/submissions/{test_set.freeze({'a': 1}).hash}"
+    with http(sqlite_vault) as client:
+        with monkeypatch.context() as patched:
+            patched.setattr(Contents, "ids", lost)
+            reply = client.put(path, content=file_with(1))
+        assert (reply.status_code, reply.json()["code"]) == (503, "unavailable")
+        assert client.put(path, content=file_with(1)).json()["look"] == 1

@@ -30,8 +30,10 @@ def sanitise_errors(read: Callable[P, R]) -> Callable[P, R]:
             return read(*args, **kwargs)
         except (Refusal, MemoryError):
             raise
-        except (Exception, pl.exceptions.PanicException):
-            pass
+        except (Exception, pl.exceptions.PanicException) as error:
+            # A reader may be handed a function that opens stored rows. The file is not to blame.
+            if type(error).__module__.startswith("sqlalchemy."):
+                raise
         # Raised out here, so that the library's error is not even its context.
         raise refused(
             "unreadable",
