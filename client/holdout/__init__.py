@@ -13,12 +13,14 @@ _NAMES = {
         "HoldoutError",
         "InvalidFile",
         "InvalidPipeline",
+        "JobFailed",
         "LeakFound",
         "NotAllowed",
         "NotFound",
         "Unreachable",
         "VerificationFailed",
     ),
+    "_client.jobs": ("Job",),
     "_client.leaks": ("Leak", "Leaks"),
     "_client.plans": ("Plan",),
     "_client.replies": ("Score",),
@@ -42,12 +44,14 @@ if _typing.TYPE_CHECKING:
         HoldoutError,
         InvalidFile,
         InvalidPipeline,
+        JobFailed,
         LeakFound,
         NotAllowed,
         NotFound,
         Unreachable,
         VerificationFailed,
     )
+    from holdout._client.jobs import Job
     from holdout._client.leaks import Leak, Leaks
     from holdout._client.plans import Plan
     from holdout._client.replies import Score
@@ -81,6 +85,8 @@ __all__ = [
     "HoldoutError",
     "InvalidFile",
     "InvalidPipeline",
+    "Job",
+    "JobFailed",
     "Leaderboard",
     "Leak",
     "LeakFound",

@@ -8,6 +8,7 @@ from typing import Any
 from holdout._client.leaks import Finding, parse_findings
 from holdout._client.replies import parse_time
 from holdout._client.results import Receipt, Result
+from holdout._views.text import clean
 from holdout.protocol.codes import Code
 from holdout.protocol.options import Option, as_argument, parse_options, with_options
 
@@ -76,6 +77,11 @@ class Problem:
         return f"{message} ({place})"
 
 
+def _parse_problem(raw: Mapping[str, Any]) -> Problem:
+    lines = tuple(raw["lines"])
+    return Problem(raw["code"], raw["message"], raw["count"], lines, parse_options(raw))
+
+
 class InvalidFile(HoldoutError):
     """A file was refused, and nothing was spent."""
 
@@ -86,12 +92,7 @@ class InvalidFile(HoldoutError):
         found = self.document.get("problems")
         if not found:
             return [Problem(self.code, self.document["detail"], options=self.options)]
-        return [
-            Problem(
-                raw["code"], raw["message"], raw["count"], tuple(raw["lines"]), parse_options(raw)
-            )
-            for raw in found
-        ]
+        return list(map(_parse_problem, found))
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
@@ -139,6 +140,40 @@ class LeakFound(HoldoutError):
 
     def __str__(self) -> str:
         return "\n".join([super().__str__(), *map(str, self.findings)])
+
+
+class JobFailed(HoldoutError):
+    """A job failed or was cancelled. Before the test rows that is free, and `log` tells why."""
+
+    code = "job_failed"
+
+    @property
+    def job(self) -> str:
+        """Its id."""
+        return str(self.document["job"]["id"])
+
+    @property
+    def cause(self) -> str:
+        """Such as `crashed`, `missing_package`, `bad_output` or, on the test rows, `withheld`."""
+        return str(self.document["cause"])
+
+    @property
+    def log(self) -> str:
+        """What the failed step printed, if the caller may see it."""
+        return str(self.document["log"])
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Why its output was refused."""
+        return list(map(_parse_problem, self.document.get("problems", ())))
+
+    def _last_lines(self) -> list[str]:
+        return self.log.strip("\n").splitlines()[-20:]
+
+    def __str__(self) -> str:
+        lines = [f"  {clean(line)}" for line in self._last_lines()]
+        heading = ["Its log ends:"] if lines else []
+        return "\n".join([super().__str__(), *map(str, self.problems), *heading, *lines])
 
 
 class Closed(HoldoutError):

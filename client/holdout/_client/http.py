@@ -34,7 +34,7 @@ class _Upload(httpx.SyncByteStream):
 
 class Connection:
     def __init__(self, url: str, token: str, *, timeout: float, retries: int) -> None:
-        self.url, self.token, self._timeout, self._retries = url, token, timeout, max(retries, 0)
+        self.url, self.token, self.timeout, self._retries = url, token, timeout, max(retries, 0)
         try:
             self._host = httpx.URL(url).host
         except httpx.InvalidURL:
@@ -135,7 +135,7 @@ class Connection:
             return httpx.Client(
                 base_url=f"{self.url}/api/v1",
                 headers={"Authorization": f"Bearer {self.token}"},
-                timeout=httpx.Timeout(self._timeout, connect=min(self._timeout, 10)),
+                timeout=httpx.Timeout(self.timeout, connect=min(self.timeout, 10)),
                 trust_env=self._host not in _LOOPBACK,  # A company's proxy cannot reach those.
                 verify=_certificates(os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR")),
             )

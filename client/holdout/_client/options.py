@@ -138,12 +138,33 @@ class FreezeOptions(TypedDict, total=False):
     trials: int | None
 
 
-class EvaluateOptions(FreezeOptions, total=False):
-    fit: bool | Literal["train", "train+dev"]  # fit a copy of the model on the set's own rows
+class ModelOptions(TypedDict, total=False):
+    train: Any
     features: Columns | None  # where the model does not tell; one name gives a Series
     columns: Sequence[Any] | None  # the targets of a model's several outputs, in order
     threshold: float | None  # the probability above which a row is positive
+
+
+class EvaluateOptions(FreezeOptions, ModelOptions, total=False):
+    fit: bool | Literal["train", "train+dev"]  # fit a copy of the model on the set's own rows
     inputs: Any  # the test rows as a frame, for a set that was sealed without them
     spec: SpecLike | None  # frozen beforehand
     if_scored: IfScored
     accept_leak: str | None  # why it is scored, unranked, in spite of a leak
+    run: bool | None  # have a runner fit and predict; by default, where the inputs are hidden
+    environment: str | None  # the name of one of the runner's
+    quiet: bool  # show no progress of a job
+
+
+class RunOptions(TypedDict, total=False):
+    command: str | None  # the shell command that predicts
+    fit: str | None  # one that runs first, on the training rows
+    spec: Any  # with a bundle, the rest of its pipeline; alone, a frozen spec that names one
+    name: str | None
+    note: str | None
+    supersedes: SpecLike | None
+    reason: str | None
+    environment: str | None
+    column: str | None  # of the output, among several
+    accept_leak: str | None
+    quiet: bool

@@ -59,13 +59,24 @@ class Superseded:
 
 
 @dataclass(frozen=True)
+class Ran:
+    """Which runner made the predictions, with the digests of the bundle and the environment."""
+
+    runner: str
+    bundle: str
+    environment: str
+    fitted: bool
+
+
+@dataclass(frozen=True)
 class Result(Viewed):
     """A spec's one score: `result.scores["roc_auc"].value`, with `.low` and `.high`.
 
     `scores` is None while the release policy withholds it, and `private_scores` until the reveal.
     `slices` has scores by column, value and metric, and `slice_rows` their rows, public and private
     together. `looks_left_today` is None without a daily budget. `leak` is None unless test rows
-    were found in the training data.
+    were found in the training data. `ran` is None for a file that was sent, and for a job has
+    `runner`, `bundle`, `environment` and `fitted`.
 
     `receipt` is set on what a submission returns. `test_set.receipt(spec)` fetches one later.
     """
@@ -87,6 +98,7 @@ class Result(Viewed):
     scored_by: str
     supersedes: Superseded | None
     leak: Leak | None
+    ran: Ran | None
     raw: Json = field(repr=False, compare=False)
     receipt: Receipt | None = field(default=None, repr=False, compare=False)
     model: Any = field(default=None, repr=False, compare=False)  # what evaluate(fit=...) fitted
@@ -107,6 +119,7 @@ class Result(Viewed):
             scored_at=datetime.fromisoformat(raw["scored_at"]),
             supersedes=raw.get("supersedes") and Superseded._parse(raw["supersedes"]),
             leak=parse_leak(raw.get("leak")),
+            ran=raw.get("ran") and from_reply(Ran, raw["ran"]),
             receipt=None,
         )
 

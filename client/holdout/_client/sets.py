@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast, overload
 
 from holdout._client.boards import Leaderboard
 from holdout._client.errors import AlreadyScored, HoldoutError, Unreachable
 from holdout._client.files import StrPath, is_stream, local_path, save_file
 from holdout._client.http import Connection
+from holdout._client.jobs import Job
 from holdout._client.leaks import Leaks
 from holdout._client.options import (
     AmendOptions,
@@ -22,8 +23,10 @@ from holdout._client.options import (
     FreezeOptions,
     IfScored,
     LeakOptions,
+    ModelOptions,
     Part,
     PredictionOptions,
+    RunOptions,
     require_choice,
 )
 from holdout._client.people import NotedRecords
@@ -174,14 +177,19 @@ class TestSet:
         gives a scored spec's result without predicting. The other options are those of `freeze`,
         and `features`, `columns`, `threshold`, `inputs` and `spec`.
 
+        With `run=True`, or where the inputs are hidden, a runner fits and predicts in its sandbox,
+        and this waits as `run` does. `model` may then be the path of an ONNX or MLflow model.
+
         Before a look is spent, it raises `InvalidPipeline` for a model that does not suit the set,
         was fitted on rescaled rows, or is not the one frozen in `spec`. It raises `LeakFound` if
         `train` holds too many of the rows to be scored, or a transform was fitted on other rows
         than `train`, unless `accept_leak` gives a reason.
         """
-        from holdout._models.evaluate import evaluate
+        from holdout._models import evaluate, running
 
-        return evaluate(self, model, on, options)
+        if running.needs_runner(self, model, on, options):
+            return running.evaluate(self, model, on, options)
+        return evaluate.evaluate(self, model, on, options)
 
     def freeze(self, pipeline: Any, **options: Unpack[FreezeOptions]) -> Spec:
         """Register how predictions will be made. It costs no look, and can be repeated.
@@ -305,6 +313,90 @@ class TestSet:
         """Choose finals in a competition, in place of earlier picks. None: the best public ones."""
         return self._send("PUT", "finals", body={"specs": [reference_to(spec) for spec in specs]})
 
+    # Jobs
+
+    @overload
+    def run(
+        self,
+        bundle: StrPath | None = None,
+        *,
+        on: Literal["test"] = "test",
+        wait: Literal[True] = True,
+        **options: Unpack[RunOptions],
+    ) -> Result: ...
+    @overload
+    def run(
+        self,
+        bundle: StrPath | None = None,
+        *,
+        on: Literal["dev"],
+        wait: Literal[True] = True,
+        **options: Unpack[RunOptions],
+    ) -> Check: ...
+    @overload
+    def run(
+        self,
+        bundle: StrPath | None = None,
+        *,
+        on: Part = "test",
+        wait: Literal[False],
+        **options: Unpack[RunOptions],
+    ) -> Job: ...
+    def run(
+        self,
+        bundle: StrPath | None = None,
+        *,
+        on: Part = "test",
+        wait: bool = True,
+        **options: Unpack[RunOptions],
+    ) -> Result | Check | Job:
+        """Have a runner make the predictions in a sandbox, and score them once.
+
+        `bundle` is a folder, a zip or one file. `command` starts in a copy of it, reads
+        `$HOLDOUT_INPUT/inputs.csv` and writes one file into `$HOLDOUT_OUTPUT`. `fit` runs before
+        it, on `train.csv`. `spec` is a pipeline to freeze with them or, alone, a frozen spec.
+
+        It raises `JobFailed` if there is no score, and with `wait=False` returns the `Job`. The
+        same call again waits for the same job, or gives its result for free.
+        """
+        from holdout._models.commands import job_request
+
+        require_choice("on", on, Part)
+        job = self._queue(job_request(self, bundle, options) | {"on": on})
+        return job.wait(quiet=options.get("quiet", False)) if wait else job
+
+    def bundle(
+        self,
+        model: Any,
+        *,
+        command: str | None = None,
+        fit: str | bool = False,
+        **options: Unpack[ModelOptions],
+    ) -> Json:
+        """Upload a bundle, and return a pipeline that names it, for `freeze` or `make_plan`.
+
+        With `command`, it takes a folder and `fit` as `run` does. Without, it takes a model and
+        its options as `evaluate` does.
+        """
+        from holdout._models import commands, running
+
+        if command is None:
+            return running.bundled_pipeline(
+                self, model, cast(EvaluateOptions, {"fit": fit, **options})
+            )
+        if options:
+            raise TypeError(f"{min(options)}= is for a model, and not for a folder with a command.")
+        return commands.uploaded(self, model, command, fit or None).added_to({})
+
+    def jobs(self, *, state: str | None = None, entrant: str | None = None) -> list[Job]:
+        """List the jobs that the caller may read, newest first."""
+        found = self._items("jobs", state=state, entrant=entrant)
+        return [Job._parse(self._connection, job) for job in found]
+
+    def job(self, id: str) -> Job:
+        """Fetch a job, to wait for it, cancel it or read its logs."""
+        return Job._parse(self._connection, self._send("GET", "jobs", id))
+
     # Plans
 
     def make_plan(
@@ -328,6 +420,17 @@ class TestSet:
     def plan(self, plan: Plan | str, *, entrant: str | None = None) -> Plan:
         """Fetch a plan as it stands now: once complete, with its means and paired differences."""
         return Plan._parse(self._send("GET", "plans", _name_of(plan), query={"entrant": entrant}))
+
+    def run_plan(
+        self, plan: Plan | str, *, environment: str | None = None, quiet: bool = False
+    ) -> Plan:
+        """Run each spec of a plan whose arms came from `bundle`, and return the complete plan.
+
+        After `JobFailed` the other jobs go on, and calling it again repeats only what failed.
+        """
+        for job in self._queue_plan(plan, environment):
+            job.wait(quiet=quiet)
+        return self.plan(plan)
 
     def plans(self) -> list[Plan]:
         """List the plans that the caller may read, without their means."""
@@ -555,6 +658,13 @@ class TestSet:
 
         # For a table that the set lacks, the vault's refusal says why.
         return Table(fetch, self.info["tables"].get(like or part, {}))
+
+    def _queue(self, request: Json) -> Job:
+        return Job._parse(self._connection, self._send("POST", "jobs", body=given(**request)))
+
+    def _queue_plan(self, plan: Plan | str, environment: str | None) -> list[Job]:
+        waiting = [run for run in self.plan(plan).runs if run.look is None]
+        return [self._queue({"spec": run.spec, "runs_in": environment}) for run in waiting]
 
     def _amend(self, path: list[str], fixes: Any, settings: Json) -> Json:
         from holdout._models.sending import fixes_file

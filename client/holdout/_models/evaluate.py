@@ -39,12 +39,12 @@ def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) 
     if_scored, accept_leak = options.pop("if_scored", "raise"), options.pop("accept_leak", None)
     require_choice("on", on, Part)
     require_choice("if_scored", if_scored, IfScored)
-    fit = _pop_fit(options)
+    fit = pop_fit(options)
     inputs, train = options.pop("inputs", None), options.get("train")
     features, columns = options.pop("features", None), options.pop("columns", None)
     spec = _pop_spec(test_set, options)
     if if_scored == "return" and on == "test" and spec and spec.result:
-        return _replayed(spec.result)
+        return replayed(spec.result)
     frozen = (spec.pipeline if spec else None) or {}
     threshold = frozen.get("threshold") if spec else options.pop("threshold", None)
 
@@ -52,7 +52,7 @@ def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) 
     fitted = None
     if fit:
         describe(model)  # What cannot be frozen is refused before a long fit.
-        fitted, train = _fit(test_set, model, fit, on, features or frozen.get("features"))
+        fitted, train = fit_copy(test_set, model, fit, on, features or frozen.get("features"))
         options["train"] = train
         predictor = Predictor.of_fitted(fitted, test_set.info, threshold)
     else:
@@ -71,14 +71,14 @@ def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) 
         require_as_frozen(frozen, model, predictor, train, fit)
         request: Json = {"pipeline": frozen}
     elif fitted:
-        request = _request_to_fit(model, options, fitted.search)
+        request = request_to_fit(model, options, fitted.search)
         request["pipeline"] |= predictor.additions() | {"fit": fit}
     else:
         request = freeze_request(model, options, reached_transforms(model))
         request["pipeline"] |= predictor.additions()
 
     # 4. Rehearse, or freeze and score.
-    evaluation = _Evaluation(
+    evaluation = Evaluation(
         test_set=test_set,
         predictor=predictor,
         train=fitted.rows if fitted else train,
@@ -95,7 +95,7 @@ def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) 
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Evaluation:
+class Evaluation:
     """A fitted model, with the rows that it is said to be fitted on."""
 
     test_set: TestSet
@@ -108,10 +108,10 @@ class _Evaluation:
 
     def rehearse(self, request: Json) -> Check:
         """Score the dev rows, and keep the scores for when `request` is frozen."""
-        leaks = [] if self.is_fitted_here else self._check_for_dev_rows()
+        leaks = [] if self.is_fitted_here else self.check_for_dev_rows()
         rows = self.test_set.dev().to_pandas()
         predictions, ids = self.predictor.predict(rows)
-        if leak := self._check_fit(rows, "dev"):
+        if leak := self.check_fit(rows, "dev"):
             leaks.append(Note("leak", f"{leak.step} {leak.evidence}."))
         check = self.test_set.check(
             predictions.values,
@@ -138,7 +138,7 @@ class _Evaluation:
                 raise
             predictions, ids = self.predictor.predict(self.inputs)
             files = prediction_files(test_set, predictions.values, ids, predictions.columns)
-            if leak := self._check_fit(as_pandas(self.inputs), "test"):
+            if leak := self.check_fit(as_pandas(self.inputs), "test"):
                 request["pipeline"] |= {LEAKED_TRANSFORM: leak.step}
             url, options = test_set._connection.url, {"accept_leak": self.accept_leak}
             raise keep_unsent(error, url, test_set.name, request, files, options) from None
@@ -147,11 +147,11 @@ class _Evaluation:
         test_set = self.test_set
         spec = with_leak_check(test_set, spec, self.train)
         if if_scored == "return" and spec.result:
-            return _replayed(spec.result)
+            return replayed(spec.result)
         rows = as_pandas(test_set.inputs(spec) if self.inputs is None else self.inputs)
         predictions, ids = self.predictor.predict(rows)
         will_be_refused = (spec.raw["leaks"] or {}).get("too_large") and not self.accept_leak
-        if not (spec.result or will_be_refused) and (leak := self._check_fit(rows, "test")):
+        if not (spec.result or will_be_refused) and (leak := self.check_fit(rows, "test")):
             declared = {key: value for key, value in spec.raw["declared"].items() if value}
             request = declared | {"pipeline": spec.pipeline or {}, "name": spec.name}
             spec = send_freeze(test_set, with_leaked_step(request, leak.step))
@@ -164,7 +164,7 @@ class _Evaluation:
             accept_leak=self.accept_leak,
         )
 
-    def _check_for_dev_rows(self) -> list[Note]:
+    def check_for_dev_rows(self) -> list[Note]:
         """Refuse many dev rows in `train`, or return a note on them. No spec tells the vault."""
         if self.train is None or not (
             leaks := leaks_if_readable(self.test_set, self.train, on="dev")
@@ -176,7 +176,7 @@ class _Evaluation:
         message = f"{found}, so the dev score would be too good. Fit on the train part alone."
         raise _leak_found(message, "with a reason to score it anyway", leaks=leaks.raw)
 
-    def _check_fit(self, rows: Any, on: Part) -> LeakedTransform | None:
+    def check_fit(self, rows: Any, on: Part) -> LeakedTransform | None:
         """Refuse a model that was not fitted as `train` says. Return a leak that is accepted."""
         info = self.test_set.info
 
@@ -200,7 +200,7 @@ class _Evaluation:
         return leak
 
 
-def _pop_fit(options: EvaluateOptions) -> str | None:
+def pop_fit(options: EvaluateOptions) -> str | None:
     """Return the parts that a copy is to be fitted on, or None."""
     fit = options.pop("fit", False)
     if not fit:
@@ -222,30 +222,37 @@ def _pop_spec(test_set: TestSet, options: EvaluateOptions) -> Spec | None:
     return test_set.spec(reference_to(spec))
 
 
-def _fit(test_set: TestSet, model: Any, fit: str, on: Part, features: Any) -> tuple[Fitted, Any]:
+def fit_copy(
+    test_set: TestSet, model: Any, fit: str, on: Part, features: Any
+) -> tuple[Fitted, Any]:
     """Return the fitted copy, and the rows that `fit` names. A rehearsal fits on no dev row."""
+    train, dev, rows = parts_to_fit(test_set, fit)
+    fitted = fit_model(
+        model,
+        test_set.info,
+        train,
+        dev=dev if on == "test" else None,
+        folds=test_set.folds() if "folds" in test_set.info["tables"] else None,
+        features=features,
+    )
+    return fitted, rows
+
+
+def parts_to_fit(test_set: TestSet, fit: str) -> tuple[Any, Any, Any]:
+    """Fetch the train part, the dev part if `fit` names it, and both together."""
     import pandas as pd
 
-    tables = test_set.info["tables"]
-    if "train" not in tables:
+    if "train" not in test_set.info["tables"]:
         raise NotFound(
             f"{test_set.name} was sealed without training rows, so fit= has none to fit on. Fit "
             "the model yourself, and pass its rows as train=."
         )
     train = test_set.train().to_pandas()
     dev = test_set.dev().to_pandas() if fit == "train+dev" else None
-    fitted = fit_model(
-        model,
-        test_set.info,
-        train,
-        dev=dev if on == "test" else None,
-        folds=test_set.folds() if "folds" in tables else None,
-        features=features,
-    )
-    return fitted, train if dev is None else pd.concat([train, dev], ignore_index=True)
+    return train, dev, train if dev is None else pd.concat([train, dev], ignore_index=True)
 
 
-def _request_to_fit(model: Any, options: FreezeOptions, search: Json) -> Json:
+def request_to_fit(model: Any, options: FreezeOptions, search: Json) -> Json:
     """Return the freeze of the model's settings, with what the copy's search found."""
     from sklearn.base import clone
 
@@ -259,7 +266,7 @@ def _leak_found(message: str, effect: str, **details: Any) -> LeakFound:
     return LeakFound(message, details | {"options": [asdict(Option("accept_leak", None, effect))]})
 
 
-def _replayed(result: Result) -> Result:
+def replayed(result: Result) -> Result:
     result = Result._parse(result.raw | {"replayed": True})
     log_result(result)
     return result

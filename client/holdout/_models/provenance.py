@@ -14,10 +14,10 @@ def provenance() -> dict[str, Any]:
     """Return the working directory's git state, and the versions of Python and loaded packages."""
     imported = frozenset(name.partition(".")[0] for name in list(sys.modules)) - {"__pycache__"}
     environment = {"python": platform.python_version(), "packages": dict(_packages_of(imported))}
-    return {"git": _git_state(), "environment": environment}
+    return {"git": git_state(), "environment": environment}
 
 
-def _git_state() -> dict[str, Any] | None:
+def git_state() -> dict[str, Any] | None:
     # Untracked files are mostly a run's outputs. Workers that freeze together must not race for
     # git's index lock.
     command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]

@@ -15,6 +15,7 @@ from holdout.cli.commands import (
     fetching,
     freezing,
     history,
+    jobs,
     login,
     people,
     plans,
@@ -40,7 +41,8 @@ Every command takes --json and --help."""
 
 _STATUSES = (
     "Exit status: 0 done, 1 other failure, 2 usage, 3 file refused (nothing spent), 4 already "
-    "scored, budget spent or closed, 5 not allowed or not found, 6 verification failed, 7 leaks."
+    "scored, budget spent or closed, 5 not allowed or not found, 6 verification failed, 7 leaks, "
+    "8 job failed."
 )
 
 # In the order of the help, which leads with what most people need.
@@ -68,6 +70,7 @@ COMMANDS: dict[str, dict[str, Command | Group]] = {
         "compare": reading.compare,
         "log": history.log,
     },
+    "Run a model in the vault": {"run": jobs.run, "jobs": jobs.jobs},
     "Plans": {"plan": plans.plan, "plans": plans.plans, "abandon": plans.abandon},
     "Look after a test set": {
         "grant": custody.grant,

@@ -30,6 +30,7 @@ class Status(IntEnum):
     NOT_ALLOWED = 5
     NOT_VERIFIED = 6
     LEAKS_FOUND = 7
+    JOB_FAILED = 8
     INTERRUPTED = 130
 
 
@@ -40,6 +41,7 @@ _STATUSES: dict[type[HoldoutError], Status] = {
     errors.BudgetSpent: Status.NO_LOOK,
     errors.Closed: Status.NO_LOOK,
     errors.LeakFound: Status.LEAKS_FOUND,
+    errors.JobFailed: Status.JOB_FAILED,
     errors.NotAllowed: Status.NOT_ALLOWED,
     errors.NotFound: Status.NOT_ALLOWED,
     errors.VerificationFailed: Status.NOT_VERIFIED,

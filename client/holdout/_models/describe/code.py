@@ -46,13 +46,13 @@ def is_own(definition: Any) -> bool:
     """Whether a function or class comes from outside Python and its installed packages."""
     if isinstance(definition, FunctionType):
         # functools.wraps overwrites __module__, so ask where the code really ran.
-        return _is_own_module(definition.__globals__)
+        return is_own_module(definition.__globals__)
     if not isinstance(definition, type):
         return False
     module = sys.modules.get(definition.__module__)
     if module is None:
         return bool(_methods(definition))
-    return _is_own_module(vars(module))
+    return is_own_module(vars(module))
 
 
 def unwrapped(function: Any) -> Any:
@@ -105,7 +105,7 @@ def content_of(definition: Any) -> Content:
     used = {}
     if is_own(definition):
         source, used = _bytecode(code), _globals(definition)
-        if tree := _syntax_tree(code):
+        if tree := syntax_tree(code):
             source = ast.unparse(tree)
             closure = without_state(closure, definition, tree)
             used = without_state(used, definition, tree) | _imported(definition, tree)
@@ -140,7 +140,7 @@ def _is_machinery(name: str, value: Any) -> bool:
     return name.startswith(("__", "_abc_", "_sklearn_")) or hasattr(type(value), "__get__")
 
 
-def _syntax_tree(code: CodeType) -> Function | None:
+def syntax_tree(code: CodeType) -> Function | None:
     """Return a function without comments, docstrings and layout, or None without its source."""
     try:
         source = inspect.getsource(code)
@@ -169,7 +169,7 @@ def _constant(constant: Any) -> str:
 def _globals(function: FunctionType) -> dict[str, Any]:
     """Return the globals that a function names, following `helpers.clean` into own modules."""
     found: dict[str, Any] = {}
-    for code in _code_objects(function.__code__):
+    for code in code_objects(function.__code__):
         name = ""
         for step in dis.get_instructions(code):
             if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
@@ -191,13 +191,13 @@ def _imported(function: FunctionType, tree: Function) -> dict[str, Any]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
-                if module := _own_module(alias.name, function):
+                if module := own_module(alias.name, function):
                     found[alias.asname or alias.name] = module
         elif isinstance(node, ast.ImportFrom):
             parent = "." * node.level + (node.module or "")
-            if module := _own_module(parent, function):
+            if module := own_module(parent, function):
                 for alias in node.names:
-                    inner = _own_module(f"{module.__name__}.{alias.name}", function)
+                    inner = own_module(f"{module.__name__}.{alias.name}", function)
                     found[alias.asname or alias.name] = getattr(module, alias.name, inner)
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute) and _is_own_attribute(
@@ -207,13 +207,13 @@ def _imported(function: FunctionType, tree: Function) -> dict[str, Any]:
     return _without_dunders_and_secrets(found)
 
 
-def _own_module(name: str, function: FunctionType) -> ModuleType | None:
+def own_module(name: str, function: FunctionType) -> ModuleType | None:
     """Import a module if it is the user's own, so that the first call does not change the hash."""
     with suppress(ImportError, ValueError):  # The function itself may allow for its absence.
         name = resolve_name(name, function.__globals__.get("__package__"))
         package = name.partition(".")[0]
         if package in sys.modules:
-            is_own_package = _is_own_module(vars(sys.modules[package]))
+            is_own_package = is_own_module(vars(sys.modules[package]))
         else:
             spec = find_spec(package)
             file = spec and spec.has_location and spec.origin
@@ -235,20 +235,18 @@ def _without_dunders_and_secrets(found: dict[str, Any]) -> dict[str, Any]:
 
 def _is_own_attribute(module: Any, attribute: str) -> bool:
     return (
-        isinstance(module, ModuleType)
-        and _is_own_module(vars(module))
-        and attribute in vars(module)
+        isinstance(module, ModuleType) and is_own_module(vars(module)) and attribute in vars(module)
     )
 
 
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
+def code_objects(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _code_objects(constant)
+            yield from code_objects(constant)
 
 
-def _is_own_module(namespace: dict[str, Any]) -> bool:
+def is_own_module(namespace: dict[str, Any]) -> bool:
     """Whether a module is the user's, and not part of Python or of an installed package."""
     name, file = namespace.get("__name__") or "", namespace.get("__file__")
     if name == "__main__":

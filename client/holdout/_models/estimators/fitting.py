@@ -36,6 +36,7 @@ def fit_model(
     dev: Any = None,
     folds: Folds | None = None,
     features: str | Sequence[str] | None = None,
+    seed: int = 0,
 ) -> Fitted:
     """Fit a copy of `model` on `train`. With `dev`, fit what it then chose on both.
 
@@ -44,20 +45,16 @@ def fit_model(
     import pandas as pd
     from sklearn.base import clone
 
-    if not (is_estimator(model) and hasattr(model, "fit")):
-        raise InvalidPipeline(
-            f"fit= takes a model with fit() and get_params(), not a {type(model).__name__}."
-        )
-    model = clone(model)  # What an earlier fit remembers of its columns must not count.
+    model = unfitted(model)
     rows = train if dev is None else pd.concat([train, dev], ignore_index=True)
-    inputs = _features(model, info, rows, features)
+    inputs = features_to_fit(model, info, rows, features)
 
     def fit(fresh: Any, part: Any, folds: Folds | None) -> Any:
         targets = _targets(info, part)
         set_folds(fresh, info, part, targets, folds)
         if info["value_type"] == "class" and _needs_encoded_classes(fresh):
             fresh = EncodedClassifier(fresh)
-        with seeded(0):  # so that a rerun replays, and a rehearsal shows the same model
+        with seeded(seed):  # so that a rerun replays, and a rehearsal shows the same model
             fresh.fit(inputs.take(part), targets)
         return fresh
 
@@ -79,7 +76,20 @@ def fit_model(
     return Fitted(fitted, rows, inputs, search)
 
 
-def _features(model: Any, info: Json, rows: Any, chosen: str | Sequence[str] | None) -> Features:
+def unfitted(model: Any) -> Any:
+    """Return a copy of a model's settings, without what an earlier fit learned."""
+    from sklearn.base import clone
+
+    if not (is_estimator(model) and hasattr(model, "fit")):
+        raise InvalidPipeline(
+            f"fit= takes a model with fit() and get_params(), not a {type(model).__name__}."
+        )
+    return clone(model)
+
+
+def features_to_fit(
+    model: Any, info: Json, rows: Any, chosen: str | Sequence[str] | None
+) -> Features:
     roles, first = info["columns"], first_step(model)
     is_text = hasattr(first, "build_analyzer")
     available = dict(info["tables"].get("inputs", {}))

@@ -47,6 +47,8 @@ class Training:
 
     @classmethod
     def of(cls, train: Any) -> "Training":
+        if isinstance(train, Training):
+            return train
         x, y = train[:2] if is_pair(train) else (train[0] if are_shards(train) else train, None)
         names = column_names(y) if is_frame(y) else None
         if is_column := is_a(x, "pandas", "Series") or is_a(x, "polars", "Series"):
@@ -64,6 +66,26 @@ class Training:
         if not set(columns) <= set(self.columns or ()):
             return None
         return as_pandas(self.x[:: max(1, len(self.x) // _SAMPLE_ROWS)]).rename(columns=str)
+
+    def outline(self, without: list[str]) -> Any:
+        """Return as little of `x` as shows its types: a row for each kind of value in a column."""
+        import numpy as np
+
+        if is_a(self.x, "polars", "DataFrame"):
+            kept = self.x.drop(without, strict=False)
+            rows = {pick() for gaps in map(_gaps, kept) for pick in (gaps.arg_min, gaps.arg_max)}
+            return kept[sorted(rows)].rechunk()
+        if not is_frame(self.x):
+            dtype = getattr(self.x, "dtype", None)
+            return np.empty(0, dtype) if isinstance(dtype, np.dtype) else None
+        kept = self.x.drop(columns=without, errors="ignore").reset_index(drop=True)
+        texts = (column.astype(object) for _, column in kept.items() if column.dtype.kind == "O")
+        rows = {row for column in texts for row in column.map(type).drop_duplicates().index}
+        return kept.loc[sorted(rows | {0})].reset_index(drop=True).copy()
+
+
+def _gaps(column: Any) -> Any:
+    return column.is_null()
 
 
 def training_rows(train: Any) -> int | None:

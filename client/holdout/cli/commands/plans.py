@@ -1,10 +1,12 @@
 """Plans: several arms and seeds, frozen together and released together."""
 
+from pathlib import Path
 from typing import Annotated
 
 from holdout._client.errors import InvalidPipeline
 from holdout._client.files import local_path
 from holdout._client.replies import Json
+from holdout._client.sets import TestSet
 from holdout._models.describe import read_pipeline_file
 from holdout._views.plans import plan_table
 from holdout.cli import views
@@ -12,6 +14,7 @@ from holdout.cli.connection import open_set
 from holdout.cli.options import Entrant, Reason, SetName, Yes, argument
 from holdout.cli.questions import confirm
 from holdout.cli.replies import Reply, list_reply
+from holdout.protocol.jobs import BUNDLE
 from holdout.protocol.pipeline_files import require_plan
 
 
@@ -22,12 +25,15 @@ def plan(
     """Freeze several arms and seeds together, and reserve their looks.
 
     Every score is withheld until the last has arrived, so nobody stops early or picks a seed. The
-    file is like {name: depth, seeds: [1, 2, 3], arms: {small: {depth: 2}, large: {depth: 8}}}.
+    file is like {name: depth, seeds: [1, 2, 3], arms: {small: {depth: 2}, large: {depth: 8}}}. An
+    arm with bundle: {path: model/, command: python predict.py} is for `holdout run --plan`.
 
     holdout plan churn plan.yaml
     """
     content, test_set = _read_plan(file), open_set(name)
     info = test_set.info
+    for arm, pipeline in content["arms"].items():
+        content["arms"][arm] = _with_uploaded_bundle(test_set, pipeline, local_path(file).parent)
     made = test_set.make_plan(**content).raw
     return Reply(made, views.plan_details(made, info))
 
@@ -65,6 +71,19 @@ def abandon(
     confirm(f"Abandon {plan}? Its scores will never be released.", yes=yes)
     given_up = open_set(name).abandon_plan(plan, reason=reason).raw
     return Reply(given_up, views.abandoned(given_up))
+
+
+def _with_uploaded_bundle(test_set: TestSet, pipeline: Json, folder: Path) -> Json:
+    """Put a digest in place of a bundle's path, which starts at the plan file's folder."""
+    match pipeline.get(BUNDLE):
+        case {"path": str(path), "command": str(command), **rest} if rest.keys() <= {"fit"}:
+            source = folder / local_path(path)
+            return pipeline | test_set.bundle(source, command=command, fit=rest.get("fit"))
+        case {"path": _}:
+            raise InvalidPipeline(
+                "An arm's bundle has a path, a command and perhaps a fit, as text."
+            )
+    return pipeline
 
 
 def _read_plan(file: str) -> Json:
