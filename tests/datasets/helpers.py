@@ -7,12 +7,13 @@ from holdout_service import datasets
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused
 from holdout_service.metrics import score
+from holdout_service.tasks.base.options import TaskOptions
 
 LIMITS = Limits()
 
 
 def seal(data, *metrics, **options):
-    own = {name: options.pop(name, None) for name in ("normalisation", "tokenizer")}
+    own = {name: options.pop(name, None) for name in TaskOptions.model_fields}
     options["task_options"] = {name: given for name, given in own.items() if given}
     return datasets.read_labels(data, datasets.LabelOptions(metrics=metrics, **options), LIMITS)
 

@@ -17,6 +17,7 @@ from holdout._client.people import Teams, Tokens, Users
 from holdout._client.uploads import Uploads
 from holdout.cli.app import build
 from holdout.protocol.options import OPERATIONS, Option, as_flag, run, with_options
+from holdout_service.tasks.base.options import TaskOptions
 from holdout_service.vault.sealing.settings import AmendSettings, SealSettings, SplitSettings
 from holdout_service.web import prose
 from tests.support.data import LABELS
@@ -143,6 +144,8 @@ def test_no_text_of_the_server_names_a_flag_or_a_command():
 def test_each_setting_on_offer_is_a_flag_an_argument_and_a_field():
     offered, missing = set(calls_of("Option")), set()
     for path, name, value in offered:
+        if name in TaskOptions.model_fields:  # Every interface passes it on. See tests/tasks.
+            continue
         areas = [area for area in REQUESTS if path.startswith(area)]
         assert areas, f"Add to REQUESTS which requests reach {path}."
         flag = as_flag(Option(name, value if isinstance(value, bool) else None)).split()[0]

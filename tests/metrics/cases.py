@@ -8,7 +8,7 @@ from holdout_service.tasks import TASKS, catalogue, find_metric
 
 EVERY_METRIC = [(info.name, task) for info in catalogue() for task in info.tasks]
 
-WORDS = ["the", "The", "cat", "sat", "on", "a", "mat.", "café", "3,5", "dog's", "", "x\ty"]
+WORDS = ["the", "The", "cat", "sat", "on", "a", "mat.", "café", "3,5", "dog's", "", "x\ty", "(B)"]
 TAGS = ["O", "O", "O", "B-PER", "I-PER", "B-LOC", "I-LOC", "E-LOC", "S-PER", "B-A-B", "B", "I"]
 JUDGED = pl.List(pl.Struct({"document": pl.String, "grade": pl.Int64}))
 

@@ -20,6 +20,7 @@ OPERATIONS = {
     "add_user": ("user add NAME", "vault.users.add(…)"),
     "close": ("close {}", "vault.test_set({}).close()"),
     "compare": ("compare {} SPEC SPEC", "vault.test_set({}).compare(…)"),
+    "count_invalid": ("amend {} --invalid wrong", 'vault.test_set({}).amend(invalid="wrong")'),
     "examples": ("download {} examples --out FILE", "vault.test_set({}).examples()"),
     "freeze": ("freeze {} FILE", "vault.test_set({}).freeze(…)"),
     "list": ("list", "vault.test_sets()"),

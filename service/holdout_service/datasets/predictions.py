@@ -15,7 +15,7 @@ from holdout_service.ids.repeats import collapse_repeats
 from holdout_service.ids.row_ids import RowIds
 from holdout_service.limits import Limits
 from holdout_service.messages import Note, refused
-from holdout_service.metrics import Predicted, Values
+from holdout_service.metrics import Predicted, Takes, Values
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tables.faults import sanitise_errors
 from holdout_service.tables.formats.shards import read_shards
@@ -97,13 +97,16 @@ def read_predictions(
         set_rows=layout.rows,
         ids=layout.id_columns,
         are_predictions=True,
+        has_samples=Takes.SAMPLES in layout.takes(),
     )
     table = read_shards(list(files), limits, dialect, for_task(expected, task))
     table = task.tidy_predictions(table, layout)
     if not has_ids:
         table = _in_row_order(table, dialect)
+    ids = ids() if callable(ids) else ids
+    table = task.align_predictions(table, layout, ids)
     findings = table.findings()
-    matched = match_rows(table, ids() if callable(ids) else ids, findings)
+    matched = match_rows(table, ids, findings)
     if not task.gathers_rows:
         matched.flag_missing(findings)
         matched.flag_unknown(findings)

@@ -10,6 +10,7 @@ import io
 import math
 import struct
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,14 @@ Data = bytes | bytearray | memoryview
 
 def pack_ids(ids: RowIds) -> bytes:
     columns = ids.columns if ids.columns.width else None
-    return b"".join(_pack(rows=np.array([ids.rows]), ids=columns, lengths=ids.lengths))
+    parts = _pack(rows=np.array([ids.rows]), ids=columns, lengths=ids.lengths, context=ids.context)
+    return b"".join(parts)
 
 
 def unpack_ids(data: Data) -> RowIds:
     parts = _unpack(data)
-    return RowIds(int(parts["rows"][0]), parts.get("ids", pl.DataFrame()), parts.get("lengths"))
+    columns = parts.get("ids", pl.DataFrame())
+    return RowIds(int(parts["rows"][0]), columns, parts.get("lengths"), parts.get("context"))
 
 
 def pack_answers(answers: Answers) -> bytes:
@@ -47,6 +50,7 @@ def pack_answers(answers: Answers) -> bytes:
         group_values=answers.group_values,
         slices=pl.DataFrame(answers.slices) if answers.slices else None,
         private=answers.private,
+        context=truth.context,
     )
     return b"".join(parts)
 
@@ -54,6 +58,7 @@ def pack_answers(answers: Answers) -> bytes:
 def unpack_answers(data: Data, layout: Layout) -> Answers:
     parts = _unpack(data)
     truth = truth_of(layout, _values(parts, "values"), parts.get("weights"), parts.get("groups"))
+    truth = replace(truth, context=parts.get("context"))
     slices = parts["slices"].to_dict() if "slices" in parts else {}
     return Answers(truth, slices, parts.get("private"), _values(parts, "group_values"))
 

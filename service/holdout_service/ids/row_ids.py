@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from holdout_service.metrics import Ints
+from holdout_service.metrics import Floats, Ints
 from holdout_service.tables.cells.values import as_text
 
 KEY_JOINER = "\x1f"
@@ -20,6 +20,7 @@ class RowIds:
     rows: int
     columns: pl.DataFrame
     lengths: Ints | None = None  # in a spans task, each row's number of tokens
+    context: Floats | None = None  # (rows, n): what a public history says of each row
 
     def __len__(self) -> int:
         return self.rows
@@ -30,7 +31,9 @@ class RowIds:
 
     def take(self, rows: Ints) -> Self:
         columns = self.columns[rows] if self.columns.width else self.columns
-        return type(self)(len(rows), columns, None if self.lengths is None else self.lengths[rows])
+        lengths = None if self.lengths is None else self.lengths[rows]
+        context = None if self.context is None else self.context[rows]
+        return type(self)(len(rows), columns, lengths, context)
 
 
 def id_text(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:

@@ -7,7 +7,7 @@
 | multilabel         | booleans, (rows, k)             | the same                    | (rows, k) |
 | regression         | float64, (rows, targets)        | the same                    |           |
 | ranking            | List(Struct(document, grade))   | List(String), best first    |           |
-| text               | List(String) of references      | String                      |           |
+| text               | List(String) of references      | String, or a list of samples|           |
 | spans              | List(String) of tags            | the same, of equal lengths  |           |
 
 The first four are numpy arrays and the rest polars Series. A binary score points to the positive
@@ -45,6 +45,7 @@ class Takes(StrEnum):
     NUMBER = "numbers"
     RANKING = "rankings"
     TEXT = "texts"
+    SAMPLES = "samples"  # several texts for each row
     TAGS = "tags"
 
 
@@ -59,6 +60,7 @@ class Truth:
     weights: Floats | None = None
     groups: Ints | None = None  # codes from 0; some may be unused after `take`
     options: Mapping[str, Any] = field(default_factory=dict)  # the task's own
+    context: Floats | None = None  # (rows, n): what a history says of each row, such as a scale
 
     def __len__(self) -> int:
         return len(self.values)
@@ -69,6 +71,7 @@ class Truth:
             values=self.values[rows],
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
+            context=None if self.context is None else self.context[rows],
         )
 
 

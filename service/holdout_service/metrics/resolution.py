@@ -80,7 +80,7 @@ def is_loss(metric: Metric) -> bool:
     is_unbounded_score = metric.takes == Takes.SCORE and math.isinf(
         metric.bounds[1] - metric.bounds[0]
     )
-    return metric.takes in (Takes.PROBABILITY, Takes.NUMBER) or is_unbounded_score
+    return metric.takes in (Takes.PROBABILITY, Takes.NUMBER, Takes.SAMPLES) or is_unbounded_score
 
 
 def _cut(

@@ -72,10 +72,14 @@ class Sample:
         return self.truth.task.normalised(self.truth.values, self.truth)
 
     @cached_property
-    def predictions(self) -> Any:
+    def as_sent(self) -> Any:
+        """The predictions before they are normalised."""
         values: Any = self._predicted.values
-        chosen = values if self._rows is None else values[self._rows]
-        return self.truth.task.normalised(chosen, self.truth)
+        return values if self._rows is None else values[self._rows]
+
+    @cached_property
+    def predictions(self) -> Any:
+        return self.truth.task.normalised_predictions(self.as_sent, self.truth)
 
     @cached_property
     def positives(self) -> Bools:

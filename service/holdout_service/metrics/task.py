@@ -40,6 +40,9 @@ class ScoredTask:
         """Return labels or predictions as the set's metrics compare them."""
         return values
 
+    def normalised_predictions(self, values: Any, truth: Truth) -> Any:
+        return self.normalised(values, truth)
+
     def labels_beside_scores(self, sample: Sample, rows: slice) -> Any:
         """Return the labels that a `mean_of_rows` function gets with a block of scores."""
         return sample.labels[rows]

@@ -49,6 +49,7 @@ class Expected:
     set_rows: int | None = None  # the same, if it bounds the file: also for a shard
     ids: tuple[str, ...] = ()  # those of the `columns` that are the test set's ids
     are_predictions: bool = False
+    has_samples: bool = False  # several answers to a question, which may have a row each
     are_labels: bool = False  # No later check would show a misreading, so doubts are asked.
     # Formats of the caller's own. They are tried in turn after JSON, unless a separator is stated.
     readers: tuple["TextReader", ...] = ()
@@ -62,7 +63,8 @@ class Expected:
     @property
     def most_rows(self) -> float:
         """The rows that a file can have for its test set, with repeats, tokens or documents."""
-        each = _MOST_ITEMS if self.value_type in _HAVE_ITEMS else _MOST_REPEATS
+        has_items = self.has_samples or self.value_type in _HAVE_ITEMS
+        each = _MOST_ITEMS if has_items else _MOST_REPEATS
         return _SPARE_ROWS + each * self.rows_provided_for if self.set_rows else math.inf
 
     @property

@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from holdout.protocol.options import Option
+from holdout_service.ids.row_ids import RowIds
 from holdout_service.messages import Note, Problem, refused
 from holdout_service.metrics import Bools, Metric, Predicted, Truth, Values
 from holdout_service.metrics.task import ScoredTask
@@ -100,6 +101,10 @@ class Task(ScoredTask, ABC):
 
     def tidy_predictions(self, table: Table, layout: Layout) -> Table:
         """Return a prediction file as a row for each test row."""
+        return table
+
+    def align_predictions(self, table: Table, layout: Layout, ids: RowIds) -> Table:
+        """Return the same, where that takes the set's ids. They are opened only by now."""
         return table
 
     def join_rows(self, table: Table, ids: Sequence[str]) -> Table:

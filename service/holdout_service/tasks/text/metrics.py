@@ -21,7 +21,7 @@ from holdout_service.tasks.text.batches import (
     characters,
     words,
 )
-from holdout_service.tasks.text.normalisation import Normalisation, normalised
+from holdout_service.tasks.text.normalisation import Normalisation, normalised, with_numbers_guarded
 from holdout_service.tasks.text.tokenizers import BY_CHARACTER, UNSPACED
 
 # Edit distances cost the product of two lengths. Capping both keeps a file's time linear.
@@ -59,23 +59,34 @@ def squad_exact_match(sample: Sample) -> Measured:
     return sample.mean(np.array([answer in references for references, answer in rows]))
 
 
-@metric("token_f1", takes=Takes.TEXT, better=Better.HIGHER, version=2, bounds=SHARE)
+@metric("token_f1", takes=Takes.TEXT, better=Better.HIGHER, version=3, bounds=SHARE)
 def token_f1(sample: Sample) -> Measured:
-    """F1 of the words that answer and reference share, in any order, as in SQuAD."""
-    return _token_f1(
-        sample, as_in_squad=sample.truth.options.get("normalisation") == Normalisation.STANDARD
-    )
+    """F1 of the words that answer and reference share, in any order."""
+    return _token_f1(sample, _as_standard(sample) if _is_standard(sample.truth) else None)
+
+
+@metric("token_f1", takes=Takes.TEXT, better=Better.HIGHER, version=2, bounds=SHARE)
+def _token_f1_as_in_squad(sample: Sample) -> Measured:
+    return _token_f1(sample, sample.shared(_as_in_squad) if _is_standard(sample.truth) else None)
+
+
+def _is_standard(truth: Truth) -> bool:
+    return truth.options.get("normalisation") == Normalisation.STANDARD
+
+
+def _strips_numbers(truth: Truth) -> bool:
+    return _is_standard(truth) and pl.Series(truth.values).explode().str.contains(r"\d").any()
 
 
 @metric("squad_f1", takes=Takes.TEXT, better=Better.HIGHER, bounds=SHARE)
 def squad_f1(sample: Sample) -> Measured:
     """token_f1 after SQuAD's normalisation, whichever the test set has."""
-    return _token_f1(sample, as_in_squad=True)
+    return _token_f1(sample, sample.shared(_as_in_squad))
 
 
-def _token_f1(sample: Sample, *, as_in_squad: bool) -> Measured:
-    texts = sample.shared(_as_in_squad) if as_in_squad else (sample.labels, sample.predictions)
-    is_stripped = as_in_squad or sample.truth.options.get("normalisation") == Normalisation.SQUAD
+def _token_f1(sample: Sample, stripped: Texts | None) -> Measured:
+    texts = stripped or (sample.labels, sample.predictions)
+    is_stripped = stripped or sample.truth.options.get("normalisation") == Normalisation.SQUAD
     if is_stripped and _counts_characters(sample.truth):
         # SQuAD strips only ASCII punctuation, and these scripts have their own.
         texts = _edited(texts, lambda text: text.str.replace_all(r"\p{P}", ""))
@@ -151,6 +162,11 @@ def _as_in_squad(sample: Sample) -> Texts:
     return normalised(sample.labels, squad), normalised(sample.predictions, squad)
 
 
+def _as_standard(sample: Sample) -> Texts:
+    references, answer = _edited((sample.labels, sample.predictions), with_numbers_guarded)
+    return normalised(references, Normalisation.SQUAD), normalised(answer, Normalisation.SQUAD)
+
+
 def _counts_characters(truth: Truth) -> bool:
     return truth.options.get("tokenizer") in BY_CHARACTER
 
@@ -188,6 +204,7 @@ METRICS = (
     # Sets that pin version 1 have neither a tokenizer nor the standard normalisation.
     *(replace(token_f1, version=1), replace(wer, version=1)),
     replace(_ascii_rouge_l, misreads=_has_other_alphabets),
+    replace(_token_f1_as_in_squad, misreads=_strips_numbers),
 )
 
 ALIASES = {
@@ -199,3 +216,4 @@ ALIASES = {
     "squad_exact_match": "squad_em",
     "wer": "word_error_rate",
 }
+REWRITES = ((r"^(maj|cons|majority_vote)@", "majority@"),)

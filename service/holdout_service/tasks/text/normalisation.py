@@ -1,6 +1,7 @@
 """What is done to answers and references before they are compared."""
 
 from enum import StrEnum
+from typing import Any
 
 import polars as pl
 
@@ -9,7 +10,24 @@ class Normalisation(StrEnum):
     NONE = "none"
     LOWERCASE = "lowercase"
     SQUAD = "squad"  # lower case, without punctuation, articles or repeated spaces
-    STANDARD = "standard"  # SQuAD's for token_f1, and none for any other metric
+    STANDARD = "standard"  # for token_f1 alone: SQuAD's, but numbers keep their value
+
+
+# The marks that give a number its value, and the private characters that stand in for them.
+_POINT, _SIGN, _BETWEEN = "\ue000", "\ue001", "\ue002"
+_MARKS = (
+    (r"(^|[^\pL.)])\.(\d)", _POINT),
+    (r"(\d),(\d\d?|\d{4,})\b", _POINT),
+    (rf"(^|[^\w-])[-−]\p{{Sc}}?([\d{_POINT}])", _SIGN),
+    (r"(\d)[-/:](\d)", _BETWEEN),
+)
+
+
+def with_numbers_guarded(text: Any) -> Any:
+    """Return texts, as a Series or an expression, in which SQuAD cannot make −15 equal 1.5."""
+    for pattern, mark in _MARKS:
+        text = text.str.replace_all(pattern, f"${{1}}{mark}${{2}}")
+    return text
 
 
 def normalised(texts: pl.Series, normalisation: str | None) -> pl.Series:

@@ -173,13 +173,18 @@ def class_indexes(cells: pl.Series, classes: Sequence[str]) -> Ints:
 
 
 def flag_unknown_classes(
-    rows: Ints, cells: pl.Series, classes: Sequence[str], findings: Findings, hint: str = ""
+    rows: Ints,
+    cells: pl.Series,
+    classes: Sequence[str],
+    findings: Findings,
+    hint: str = "",
+    *options: Option,
 ) -> None:
     """Flag predictions of unknown classes. It quotes the `cells`, so it is not for labels."""
     if len(rows):
         unknown = quoted(as_text(cells.head(1000)).fill_null("").unique(maintain_order=True))
         cure = f"Found {unknown}, where the classes are {quoted(classes, most=30)}.{hint}"
-        findings.flag(rows, "unknown_classes", "The class is unknown", cure)
+        findings.flag(rows, "unknown_classes", "The class is unknown", cure, *options)
 
 
 def flag_unlisted(rows: Ints, findings: Findings) -> None:

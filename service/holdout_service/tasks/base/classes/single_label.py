@@ -1,18 +1,24 @@
 """What the tasks with one class for each row share."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from types import MappingProxyType
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from pydantic import BaseModel, Field
 
 from holdout.protocol.classes import class_key
-from holdout.protocol.options import Option
+from holdout.protocol.options import Option, run
+from holdout.protocol.wording import counted
+from holdout_service.messages import Note
 from holdout_service.metrics import Bools, Floats, Ints, Metric, Predicted, Takes, Truth, Values
 from holdout_service.tables.cells.numbers import finite_numbers
 from holdout_service.tables.cells.types import typed
 from holdout_service.tables.cells.values import as_text, flag_empty, is_list
+from holdout_service.tables.faults import Findings
 from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.catalogue import find_metric
@@ -36,11 +42,24 @@ from holdout_service.tasks.base.label_cells import LabelCells, LabelValues
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
 from holdout_service.tasks.base.recognition import are_one_hot
+from holdout_service.tasks.base.task import Columns
+
+_AS_WRONG = " A custodian can have the set count invalid answers as wrong."
+
+
+class ClassOptions(BaseModel):
+    invalid: Literal["refuse", "wrong"] | None = Field(
+        default=None, title="Answers that name no class", description="By default, refuse."
+    )
 
 
 class SingleLabel(ClassTask):
+    """A prediction that names no class is stored as NO_CLASS, if the set counts it as wrong."""
+
     value_type = ValueType.CLASS
     default_metrics = ("accuracy", "f1_macro")
+    Options = ClassOptions
+    implied_options: Mapping[str, Any] = MappingProxyType({"invalid": "refuse"})
 
     @abstractmethod
     def of_score_columns(self, scores: Floats, file: PredictionFile) -> Predicted:
@@ -58,6 +77,19 @@ class SingleLabel(ClassTask):
     ) -> tuple[str, ...]:
         """Return the classes that occur, with any further steps that their scale needs."""
         return classes
+
+    def metric_names(
+        self, asked: Columns, labels: LabelValues, options: LabelOptions, findings: Findings
+    ) -> Columns:
+        on_scores = [name for name in asked if find_metric(name, self.name).takes != Takes.CLASS]
+        if on_scores and options.task_options.get("invalid") == "wrong":
+            findings.ask(
+                "invalid_with_scores",
+                f"{on_scores[0]} takes scores, so it cannot count an invalid answer as wrong.",
+                Option("metrics", None, "to name only metrics on classes"),
+                Option("invalid", "refuse", "to refuse a file that has one"),
+            )
+        return asked
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         if indicators := read_indicators(cells):
@@ -112,16 +144,34 @@ class SingleLabel(ClassTask):
     def of_lone_column(self, cells: pl.Series, file: PredictionFile) -> Predicted:
         layout, classes = file.layout, file.layout.classes or ()
         indexes = class_indexes(cells, classes)
-        if indexes.min() == NO_CLASS:
+        # A file that names no class at all is in another form, or for another set.
+        takes_invalid = layout.own.get("invalid") == "wrong"
+        if (indexes.max() if takes_invalid else indexes.min()) == NO_CLASS:
             is_empty = (as_text(cells).fill_null("") == "").to_numpy()
             flag_empty(is_empty, file.findings)
             unknown = np.flatnonzero((indexes == NO_CLASS) & ~is_empty)
             hint = " Give a column of scores for each class." if layout.takes_scores() else ""
-            flag_unknown_classes(unknown, cells[unknown], classes, file.findings, hint)
+            ways = []
+            if not (takes_invalid or hint):
+                hint, ways = _AS_WRONG, [run("count_invalid", "NAME", "for that")]
+            flag_unknown_classes(unknown, cells[unknown], classes, file.findings, hint, *ways)
         if not layout.takes_scores() or indexes.min() == NO_CLASS:
             return Predicted(indexes)
         scoring.flag_classes(file)
         return Predicted(indexes, self.certain_scores(indexes, file))
+
+    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
+        yield from super().warnings(layout, predicted)
+        if count := int(np.count_nonzero(np.asarray(predicted.values) == NO_CLASS)):
+            message = f"No class is named in {counted(count, 'answer')}. Each counts as wrong."
+            yield Note("unparsed_answers", message)
+
+    def normalised_predictions(self, values: Any, truth: Truth) -> Any:
+        """An invalid answer is the wrong one of two classes, or else a further class."""
+        if values.min(initial=0) != NO_CLASS:
+            return values
+        wrong = 1 - np.asarray(truth.values) if truth.class_count == 2 else truth.class_count
+        return np.where(values == NO_CLASS, wrong, values)
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
         if len(layout.targets) > 1:
@@ -130,7 +180,8 @@ class SingleLabel(ClassTask):
 
     def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
         if (scores := predicted.scores) is None:
-            classes = pl.Series(layout.prediction_column(), layout.classes, pl.String)
+            # NO_CLASS counts from the end.
+            classes = pl.Series(layout.prediction_column(), [*(layout.classes or ()), None])
             return classes.gather(np.asarray(predicted.values)).to_frame()
         if scores.ndim == 1 and layout.positive is not None:
             return pl.DataFrame({layout.prediction_column(): scores})

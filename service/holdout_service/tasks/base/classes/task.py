@@ -16,6 +16,7 @@ from holdout_service.tables.reading import ValueType
 from holdout_service.tasks.base.catalogue import find_metric
 from holdout_service.tasks.base.classes import score_columns, sparse
 from holdout_service.tasks.base.classes.metrics import ALIASES, REWRITES
+from holdout_service.tasks.base.classes.names import NO_CLASS
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.registry import TASKS
 from holdout_service.tasks.base.task import Task, outdated
@@ -107,6 +108,10 @@ class ClassTask(Task):
         values, scores = None, predicted.scores
         if isinstance(chosen := predicted.values, pl.Series):
             values = self.of_flags(sparse.mapped(chosen, class_map))
+        elif chosen is not None and chosen.ndim == 1 and (is_invalid := chosen == NO_CLASS).any():
+            values = self.of_flags(class_map[chosen] | is_invalid[:, None])
+            stays_wrong = values is not None and new.own.get("invalid") == "wrong"
+            values = np.where(is_invalid, NO_CLASS, np.asarray(values)) if stays_wrong else None
         elif chosen is not None:
             values = self.of_flags(chosen @ class_map if chosen.ndim == 2 else class_map[chosen])
         if scores is None:

@@ -1,4 +1,4 @@
-"""Examining a set that was sealed before the vault asked questions. It is done once.
+"""Examining, once, a set that was sealed before the vault asked questions or mended a metric.
 
 That happens when a custodian or a reviewer first opens the set. So no start waits for it, and
 nothing that a submitter can time depends on it.
@@ -39,13 +39,13 @@ _NOT_EXAMINED = Note(
 
 def awaits_examination(access: Access) -> bool:
     test_set = access.test_set
-    if not (access.oversees and test_set.decisions is None and test_set.faults is None):
+    if not (access.oversees and test_set.faults is None):
         return False
     try:
-        pinned_metrics(test_set)
+        pinned = pinned_metrics(test_set)
     except Refusal:
         return False  # until the operator has installed its plug-in
-    return True
+    return test_set.decisions is None or any(metric.misreads for metric in pinned)
 
 
 def examine(caller: Caller, name: str) -> None:
@@ -80,6 +80,8 @@ def _looks(access: Access) -> dict[Look, bool]:
 
 def _faults(caller: Caller, stored: Stored, looks: dict[Look, bool]) -> list[Note]:
     questions, test_set = Questions(), stored.test_set
+    if test_set.decisions is not None:
+        return list(_outdated_metrics(stored))
     of_predictions = _prediction_faults(caller, stored, list(looks))
     try:
         revise(stored, RuleChanges(), questions)

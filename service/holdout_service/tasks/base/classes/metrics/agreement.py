@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from holdout_service.messages import Note
-from holdout_service.metrics.arrays import Floats, Takes
+from holdout_service.metrics.arrays import Floats, Predicted, Takes
 from holdout_service.metrics.definition import (
     CORRELATION,
     SHARE,
@@ -65,6 +65,11 @@ def kappa(sample: Sample) -> Measured:
 )
 def kappa_quadratic(sample: Sample) -> Measured:
     """Cohen's kappa where an error costs its squared distance along the class list."""
+    last = sample.truth.class_count - 1
+    if (is_invalid := sample.predictions > last).any():  # They count as the farthest class.
+        farthest = np.where(sample.labels > last / 2, 0, last)
+        valid = Predicted(np.where(is_invalid, farthest, sample.predictions))
+        sample = Sample(sample.truth, valid, paired=not sample.anonymous)
     table = sample.shared(Confusion)
     places = np.arange(len(table.actual), dtype=np.float64)
 

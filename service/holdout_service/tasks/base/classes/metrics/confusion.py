@@ -26,12 +26,15 @@ class Margins(ABC):
 
 
 class Confusion(Margins):
-    """Pairs of label and prediction: the rows, or for an anonymous sample the matrix's cells."""
+    """Pairs of label and prediction: the rows, or for an anonymous sample the matrix's cells.
+
+    Invalid answers are one class more, which no row has and no macro average counts.
+    """
 
     def __init__(self, sample: Sample) -> None:
-        classes = sample.truth.class_count
         self.labels: Ints = sample.labels
         self.predictions: Ints = sample.predictions
+        classes = max(sample.truth.class_count, int(self.predictions.max()) + 1)
         self.weights = sample.weights
         self.repeats: Floats | None = None
         if sample.anonymous and classes**2 <= BLOCK_CELLS:
@@ -53,6 +56,7 @@ class Confusion(Margins):
         self.predicted = total(self.predictions, self.weights)
         self.in_play = np.zeros(classes)
         self.in_play[self.labels] = self.in_play[self.predictions] = 1
+        self.in_play[sample.truth.class_count :] = 0
 
     def chain(
         self, value: float, by_hits: Floats, by_actual: Floats, by_predicted: Floats

@@ -1,0 +1,82 @@
+"""Answers that name no class, on a set that counts them as wrong."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn import metrics as sk
+
+from holdout_service.metrics import Predicted, Takes
+from holdout_service.tasks import find_metric
+from tests.datasets.helpers import predict, refusal, seal
+from tests.metrics.cases import EVERY_METRIC, draw, estimate
+from tests.metrics.oracles import expected
+from tests.support.messages import refused_with
+
+ON_CLASSES = [
+    (name, task)
+    for name, task in EVERY_METRIC
+    if task in ("binary", "multiclass") and find_metric(name, task).takes == Takes.CLASS
+]
+PETS = b"id,y\na,cat\nb,dog\nc,eel\nd,cat\n"
+ANSWERS = b"id,y\na,Cat\nb,I cannot answer that\nc,\nd,cat\n"
+
+
+def oracle(name, truth, guesses, is_invalid):
+    labels, last = truth.values.astype(int), truth.class_count - 1
+    if last == 1 or name == "kappa_quadratic":
+        farthest = np.where(labels > last - labels, 0, last)
+        return expected(name, truth, Predicted(np.where(is_invalid, farthest, guesses)))
+    said = np.where(is_invalid, 99, guesses)
+    if name.endswith("_macro"):
+        classes = sorted({*labels, *said} - {99})
+        options = {"labels": classes, "sample_weight": truth.weights, "zero_division": 0}
+        ratio = name.removesuffix("_macro")
+        function = getattr(sk, f"{ratio}_score", partial(sk.fbeta_score, beta=2))
+        return function(labels, said, average="macro", **options)
+    return expected(name, truth, Predicted(said))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("name", "task"), ON_CLASSES)
+def test_every_metric_on_classes_counts_them_as_wrong(name, task):
+    for seed in range(2):
+        truth, predicted = draw(task, seed, weighted=seed % 2)
+        is_invalid = np.random.default_rng(seed).random(len(truth)) < 0.3
+        invalid = replace(predicted, values=np.where(is_invalid, -1, predicted.values.astype(int)))
+
+        found = estimate(name, truth, invalid).value
+
+        assert found == pytest.approx(oracle(name, truth, predicted.values, is_invalid), abs=1e-9)
+
+
+def test_a_file_that_names_no_class_at_all_is_still_refused():
+    labels = seal(PETS, invalid="wrong")
+
+    (problem,) = refusal(predict, labels, b"id,y\na,0\nb,1\nc,2\nd,0\n").problems
+
+    assert problem.code == "unknown_classes"
+
+
+def test_a_metric_on_scores_cannot_count_them():
+    (problem,) = refusal(seal, PETS, "accuracy", "log_loss", invalid="wrong").problems
+
+    assert problem.code == "invalid_with_scores"
+
+
+def test_the_refusal_names_the_option_and_an_amendment_sets_it(sqlite_vault, name):
+    strict = sqlite_vault.seal(name, PETS, metrics="accuracy")
+    with refused_with("unknown_classes", match='invalid="wrong"'):
+        strict.check(ANSWERS)
+
+    lenient = strict.amend(name=f"{name}-2", reason="Models refuse.", invalid="wrong")
+    spec = lenient.freeze({"model": "chat"})
+
+    (note,) = [note for note in lenient.check(ANSWERS).notes if note.code == "unparsed_answers"]
+    assert "2 answers" in note.message
+    assert lenient.submit(spec, ANSWERS).scores["accuracy"].value == 0.5
+
+    classes = ["ant", "cat", "dog", "eel"]
+    wider = lenient.amend({"c": "ant"}, name=f"{name}-3", reason="An ant.", classes=classes)
+    assert wider.spec(spec.hash).result.scores["accuracy"].value == 0.5
