@@ -65,13 +65,14 @@ def fit(bundle: Path, inputs: Path) -> None:
 
 def predict(bundle: Path, inputs: Path, output: Path) -> None:
     recipe = json.loads((bundle / RECIPE).read_bytes())
-    predictor = _predictor(bundle, recipe)
+    rows = _rows(inputs, "inputs", recipe["info"])
+    predictor = _predictor(bundle, recipe, rows)
     if (threshold := predictor.outputs.threshold) != recipe["frozen_threshold"]:
         raise InvalidPipeline(
             f"The model cuts its scores at {threshold}, which the spec did not freeze. Pass "
             f"threshold={threshold}."
         )
-    predictions, ids = predictor.predict(_rows(inputs, "inputs", recipe["info"]))
+    predictions, ids = predictor.predict(rows)
     content = as_upload(
         predictions.values, ids=ids, id_columns=predictor.id_columns, columns=predictions.columns
     )
@@ -79,7 +80,7 @@ def predict(bundle: Path, inputs: Path, output: Path) -> None:
     (output / "predictions").write_bytes(content)
 
 
-def _predictor(bundle: Path, recipe: Json) -> Predictor:
+def _predictor(bundle: Path, recipe: Json, rows: Any) -> Predictor:
     if recipe["fit"]:
         fitted: Predictor = _load(bundle / _FITTED, {})
         return fitted
@@ -87,7 +88,7 @@ def _predictor(bundle: Path, recipe: Json) -> Predictor:
     choices = {name: recipe[name] for name in ("features", "columns", "threshold")}
     if recipe["kind"] != "estimator":
         _require_same_sklearn(recipe["versions"])
-        return saved_predictor(recipe["kind"], bundle / recipe["path"], info, **choices)
+        return saved_predictor(recipe["kind"], bundle / recipe["path"], info, rows, **choices)
     model, *training = _load(bundle / PICKLE, recipe["versions"])
     return Predictor.of(model, info, inputs=None, train=Training(*training), **choices)
 

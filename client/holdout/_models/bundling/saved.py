@@ -9,7 +9,7 @@ from holdout._client.errors import InvalidPipeline
 from holdout._client.replies import Json
 from holdout._models.estimators.dtypes import feature_matrix
 from holdout._models.estimators.features import Features
-from holdout._models.estimators.outputs import Outputs
+from holdout._models.estimators.outputs import DECISIONS, PROBABILITIES, Outputs
 from holdout._models.estimators.predictor import Predictor
 from holdout._models.estimators.training import Training
 from holdout.protocol.classes import class_key
@@ -23,27 +23,28 @@ def saved_predictor(
     kind: str,
     path: Path,
     info: Json,
+    rows: Any,
     *,
     features: str | Sequence[str] | None,
     columns: Sequence[Any] | None,
     threshold: float | None,
 ) -> Predictor:
-    """Load an "onnx" file or an "mlflow" folder."""
+    """Load an "onnx" file or an "mlflow" folder, to predict `rows`."""
     try:
         model = _onnx(path, info, features) if kind == "onnx" else _mlflow(path)
     except Exception as error:
         message = f"The model could not be loaded. It raised {type(error).__name__}: {error}"
         raise InvalidPipeline(message) from error
+    taken = Features.of(model, info, dict(info["tables"]["inputs"]), Training(), features)
+    if isinstance(model, _OnnxClassifier):
+        model.name_scores(taken.take(rows.head(100)))
     if not isinstance(model, _Plain) or info["value_type"] not in ("class", "set"):
         choices: Json = {"features": features, "columns": columns, "threshold": threshold}
         return Predictor.of(model, info, inputs=None, train=None, **choices)
     # These may be classes, probabilities or scores. The vault tells by the values.
     names = list(map(str, columns or info["classes"]))
-    return Predictor(
-        Features.of(model, info, dict(info["tables"]["inputs"]), Training(), features),
-        Outputs(model=model, names=names, threshold=threshold),
-        info["columns"]["id"],
-    )
+    outputs = Outputs(model=model, names=names, threshold=threshold)
+    return Predictor(taken, outputs, info["columns"]["id"])
 
 
 class _Plain:
@@ -134,7 +135,7 @@ class _OnnxClassifier:
     def __init__(self, call: Any, inputs: Json, classes: list[str], has_text_labels: bool) -> None:
         self._call = call
         vars(self).update(inputs)
-        # The scores follow scikit-learn's order of the classes. `predict_proba` checks that.
+        # The scores follow scikit-learn's order of the classes. `_scores` checks that.
         self.classes_ = sorted(classes, key=None if has_text_labels else _number)
 
     def predict(self, features: Any) -> Any:
@@ -149,7 +150,15 @@ class _OnnxClassifier:
             )
         return np.array([known[class_key(label)] for label in labels])
 
-    def predict_proba(self, features: Any) -> Any:
+    def name_scores(self, features: Any) -> None:
+        """Offer the scores as probabilities, or as decisions like an SVM's, by their values."""
+        import numpy as np
+
+        scores = self._scores(features)
+        are_shares = scores.ndim == 2 and scores.min() >= 0 and np.allclose(scores.sum(1), 1, 1e-3)
+        setattr(self, PROBABILITIES if are_shares else DECISIONS, self._scores)
+
+    def _scores(self, features: Any) -> Any:
         import numpy as np
 
         scores = self._call(features)[1]
@@ -164,7 +173,7 @@ class _OnnxClassifier:
                     f"The model's scores are not in the order {self.classes_[:30]}. Export it "
                     "with a ZipMap, which names their classes."
                 )
-        return scores
+        return scores[:, 0] if scores.shape[1:] == (1,) else scores
 
 
 def _number(name: str) -> float:

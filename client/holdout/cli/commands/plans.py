@@ -75,15 +75,14 @@ def abandon(
 
 def _with_uploaded_bundle(test_set: TestSet, pipeline: Json, folder: Path) -> Json:
     """Put a digest in place of a bundle's path, which starts at the plan file's folder."""
-    match pipeline.get(BUNDLE):
-        case {"path": str(path), "command": str(command), **rest} if rest.keys() <= {"fit"}:
-            source = folder / local_path(path)
-            return pipeline | test_set.bundle(source, command=command, fit=rest.get("fit"))
-        case {"path": _}:
-            raise InvalidPipeline(
-                "An arm's bundle has a path, a command and perhaps a fit, as text."
-            )
-    return pipeline
+    bundle = pipeline.get(BUNDLE) if isinstance(pipeline, dict) else None
+    if not (isinstance(bundle, dict) and "path" in bundle):
+        return pipeline
+    are_texts = all(isinstance(value, str) and value.strip() for value in bundle.values())
+    if not are_texts or bundle.keys() - {"fit"} != {"path", "command"}:
+        raise InvalidPipeline("An arm's bundle has a path, a command and perhaps a fit, as text.")
+    source, fit = folder / local_path(bundle["path"]), bundle.get("fit", False)
+    return pipeline | test_set.bundle(source, command=bundle["command"], fit=fit)
 
 
 def _read_plan(file: str) -> Json:
