@@ -4,6 +4,16 @@ COPY . .
 RUN python -m venv /opt/holdout \
     && /opt/holdout/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres,s3,mecab]"
 
+# Only with `--target runner`. Its Python is the jobs' default environment: add their packages here.
+FROM python:3.12-slim AS runner
+RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap libgomp1 \
+    && rm -r /var/lib/apt/lists \
+    && useradd --uid 10001 --no-create-home holdout && install -d -o holdout -m 700 /work
+RUN --mount=target=/source \
+    pip install --no-cache-dir --constraint /source/constraints.txt "/source[sklearn]" pyarrow
+USER 10001
+CMD ["holdout-runner", "--folder", "/work"]
+
 FROM python:3.12-slim
 COPY --from=build /opt/holdout /opt/holdout
 # A new volume takes the owner and the mode of the folder that it is mounted on.

@@ -58,6 +58,27 @@ services:
     depends_on:
       server: { condition: service_healthy }
 
+  # Only with `--profile runner`. It can reach neither the database nor the key.
+  runner:
+    <<: *confined
+    profiles: [runner]
+    build: { context: ., target: runner }
+    # bubblewrap makes namespaces and mounts /proc, which Docker's defaults forbid.
+    security_opt:
+      - no-new-privileges:true
+      - seccomp=unconfined
+      - apparmor=unconfined
+      - systempaths=unconfined
+    init: true
+    read_only: true
+    tmpfs: [/tmp]
+    environment:
+      HOLDOUT_URL: http://proxy:8080
+      HOLDOUT_TOKEN: ${RUNNER_TOKEN:-}
+    volumes: ["runner:/work"]
+    depends_on:
+      proxy: { condition: service_healthy }
+
 networks:
   storage:
     internal: true
@@ -66,3 +87,4 @@ networks:
 volumes:
   database:
   key:
+  runner:

@@ -19,6 +19,7 @@ import typer
 from pydantic import ByteSize
 
 import holdout
+from holdout._runner import __main__ as runner
 from holdout.cli.app import build
 from holdout.protocol.codes import Code
 from holdout_service import ops
@@ -101,6 +102,14 @@ def commands() -> str:
 
 def server_commands() -> str:
     return table("command||options", command_rows("", typer.main.get_command(ops.app)))
+
+
+def runner_options() -> str:
+    rows = (
+        [f"`{usage(flag)}`", code(filter(None, [flag.envvar])), flag.help]
+        for flag in flags(typer.main.get_command(runner.app)).values()
+    )
+    return table("option|variable|", rows)
 
 
 def sealing_options() -> str:

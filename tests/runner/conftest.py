@@ -72,12 +72,14 @@ def execute(tmp_path):
 @pytest.fixture(scope="session")
 def podman():
     """Podman, with all that it stores in a folder of the tests."""
+    require("runc")
     program, folder = require("podman"), Path(tempfile.mkdtemp(prefix="podman-", dir="/tmp"))
     (folder / "storage.conf").write_text(
         f'[storage]\ndriver="vfs"\ngraphroot="{folder}/store"\nrunroot="{folder}/run"\n'
     )
     (folder / "containers.conf").write_text(
         f'[engine]\ncgroup_manager="cgroupfs"\nevents_logger="none"\ntmp_dir="{folder}/tmp"\n'
+        'runtime="runc"\n'  # crun does not support machines with both versions of cgroups
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONTAINERS_STORAGE_CONF", str(folder / "storage.conf"))
@@ -98,6 +100,7 @@ def image(podman, tmp_path_factory):
     linked = subprocess.run(
         ["ldd", *programs, *library.glob("lib-dynload/_ctypes.*")], capture_output=True, text=True
     )
+    programs += Path("/lib").glob("*/libgcc_s.so.1")  # for a thread to end
     for file in {*programs, *map(Path, re.findall(r"(/\S+) \(0x", linked.stdout))}:
         (root / file.relative_to("/")).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, root / file.relative_to("/"))

@@ -5,25 +5,14 @@ import secrets
 import socket
 import threading
 
-import psutil
 import pytest
 
 from holdout._runner.failures import Failure, Stopped
 from holdout._runner.jobs import find_output
 from holdout._runner.sandboxes.base import VARIABLES
-from tests.support.runners import wait_until
+from tests.support.runners import alive, nap, wait_until
 
 MB = 10**6
-
-
-def alive(marker):
-    found = psutil.process_iter(["cmdline"])
-    return [process for process in found if marker in (process.info["cmdline"] or ())]
-
-
-def nap():
-    """An argument for `sleep` by which its process can be found."""
-    return f"60.{secrets.randbelow(10**9)}"
 
 
 def test_a_command_reads_its_input_and_writes_its_copy_and_its_output(sandbox, execute):
@@ -40,8 +29,9 @@ def test_nothing_else_can_be_written(sandbox, execute):
     folders = "/input / /etc /bin /usr/lib $(dirname $(command -v python))"
     name = f"written-{secrets.token_hex(4)}"
 
-    done = execute(sandbox, f"for at in {folders} /tmp; do [ ! -w $at ] || echo $at; done")
-    execute(sandbox, f"touch /tmp/{name}")
+    done = execute(
+        sandbox, f"for at in {folders} /tmp; do ! touch $at/{name} 2>&- || echo $at; done"
+    )
 
     assert done.log == "/tmp\n"
     assert execute(sandbox, f"test -e /tmp/{name}").cause == "crashed"

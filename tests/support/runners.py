@@ -2,6 +2,7 @@
 
 import io
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import time
 import zipfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from holdout._runner.runner import open_runner
 from tests.support.programs import missing
@@ -83,8 +86,22 @@ def zipped(files):
     return archive.getvalue()
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
+def nap():
+    """An argument for `sleep` by which its process can be found."""
+    return f"60.{secrets.randbelow(10**9)}"
+
+
+def alive(argument, among=None):
+    """The processes that have this argument."""
+    found = []
+    for process in among or psutil.process_iter():
+        with suppress(psutil.Error):
+            found += [process] if argument in process.cmdline() else []
+    return found
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)

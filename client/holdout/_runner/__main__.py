@@ -24,10 +24,14 @@ def run(
     once: Annotated[
         bool, typer.Option("--once", help="Run one job, if one is queued, and exit.")
     ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only try each environment's sandbox, with no vault.")
+    ] = False,
     environment: Annotated[
         list[str] | None,
         typer.Option(
             metavar="NAME=PATH",
+            envvar="HOLDOUT_RUNNER_ENVIRONMENTS",
             help="Offer a venv, or with NAME=image:IMAGE a container image. Repeat it for more. "
             "`default` is the runner's own Python unless it is given.",
         ),
@@ -39,13 +43,25 @@ def run(
             help="For jobs and cached bundles. By default it is in TMPDIR or /var/tmp.",
         ),
     ] = None,
-    cache_gb: Annotated[float, typer.Option(min=0, help="How much of bundles to keep.")] = 20,
+    cache_gb: Annotated[
+        float,
+        typer.Option(
+            min=0, envvar="HOLDOUT_RUNNER_CACHE_GB", help="Gigabytes of bundles to keep: 20."
+        ),
+    ] = 20,
     engine: Annotated[
         Literal["podman", "docker"] | None,
-        typer.Option(help="What runs images. By default Podman, if it is installed."),
+        typer.Option(
+            envvar="HOLDOUT_RUNNER_ENGINE",
+            help="What runs images. By default Podman, if it is installed.",
+        ),
     ] = None,
     gpus: Annotated[
-        str | None, typer.Option(help="The NVIDIA GPUs that images get: all, or such as 0,1.")
+        str | None,
+        typer.Option(
+            envvar="HOLDOUT_RUNNER_GPUS",
+            help="The NVIDIA GPUs that images get: all, or such as 0,1.",
+        ),
     ] = None,
     # `holdout-server run --with-runner` holds the other end, so this ends however that does.
     until_input_ends: Annotated[bool, typer.Option("--until-input-ends", hidden=True)] = False,
@@ -66,7 +82,7 @@ def run(
     if until_input_ends:
         threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
     try:
-        url, token = find_login(None, None)
+        url, token = ("", "") if check else find_login(None, None)
         os.environ.pop("HOLDOUT_TOKEN", None)  # No program that the runner starts needs it.
         with open_runner(
             url,
@@ -78,8 +94,10 @@ def run(
             gpus=gpus,
             private=[Path(os.environ.get("HOLDOUT_DATA") or "holdout-data")],
         ) as runner:
-            if not once:
-                names = ", ".join(sorted({DEFAULT_ENVIRONMENT, *places}))
+            names = ", ".join(sorted({DEFAULT_ENVIRONMENT, *places}))
+            if check:
+                print(f"Jobs can run in these environments: {names}.")
+            elif not once:
                 logger.info("Ready for the jobs of %s, in these environments: %s.", url, names)
                 runner.serve()
             elif not runner.run_next():

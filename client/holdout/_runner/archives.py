@@ -1,11 +1,12 @@
 """Unpacking a bundle: plain files and folders only, within the limits, in constant memory."""
 
 import errno
+import re
 import shutil
 import stat
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -35,6 +36,19 @@ def unpack(archive: IO[bytes], folder: Path, max_bytes: int, check: Callable[[],
                 _extract(opened, entry, folder)
     except _DAMAGED:
         raise _refusal("is not a whole zip file", "Pack its folder again.") from None
+
+
+def top_folder(folder: Path, commands: Iterable[str]) -> Path:
+    """Return where commands start. File managers zip a folder with the folder itself on top."""
+    found = [path for path in folder.iterdir() if path.name not in ("__MACOSX", ".DS_Store")]
+    if len(found) != 1 or not found[0].is_dir():
+        return folder
+    # Unless the commands know of it, as `python model/predict.py` and `python -m model` do.
+    naming = (
+        rf"(?:^|[\s'\"=])(?:\./|/bundle/)?({re.escape(found[0].name)}(?![\w-])[\w./-]{{0,200}})"
+    )
+    named = re.findall(naming, " ".join(commands))
+    return found[0] if all((found[0] / path).is_file() for path in named) else folder
 
 
 def too_large(max_bytes: int) -> Failure:

@@ -69,6 +69,8 @@ class Job:
             raise archives.too_large(lease.limits.disk_bytes)
         with self._workspace.bundle(lease.bundle, held.fetch_bundle, held.check) as archive:
             archives.unpack(archive, self._bundle, lease.limits.disk_bytes, held.check)
+        commands = [step.command for step in lease.steps if step.command]
+        self._bundle = archives.top_folder(self._bundle, commands)
 
     def _set_up(self, step: LeasedStep, command: str, folder: Path) -> Execution:
         bundle, inputs, output = self._bundle, folder / "input", folder / "output"

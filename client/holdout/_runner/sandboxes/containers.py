@@ -75,7 +75,7 @@ class Container(Sandbox):
         words += [f"--pids-limit={limits.processes}", "--oom-score-adj=1000"]
         # Containers of one user share `nproc`, so only --pids-limit may bind.
         words += [
-            f"--ulimit={name}={most}" for name, most in resource_limits(limits, 2**20).items()
+            f"--ulimit={name}={most}" for name, most in resource_limits(limits, 2**15).items()
         ]
         words += [
             f"--tmpfs=/tmp:exec,mode=1777,size={limits.memory_bytes}",
