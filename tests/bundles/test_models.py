@@ -1,6 +1,7 @@
 """A model's bundle predicts what local `evaluate` does, and holds nothing fitted if it says so."""
 
 import json
+import pickle
 from functools import partial
 
 import numpy as np
@@ -132,6 +133,13 @@ def by_array(x):
     return x - MEANS
 
 
+def closing_over(learned):
+    def step(x):
+        return x, learned
+
+    return FunctionTransformer(step)
+
+
 class NeverCloned(StandardScaler):
     def __sklearn_clone__(self):
         return self
@@ -145,6 +153,9 @@ class NeverCloned(StandardScaler):
         FunctionTransformer(SCALER.transform),
         FunctionTransformer(by_global),
         FunctionTransformer(by_array),
+        closing_over(X.mean()),
+        closing_over(pickle.dumps(SCALER)),
+        closing_over(customers()["age"].to_dict()),
         FunctionTransformer(partial(np.add, MEANS)),
         FunctionTransformer(np.clip, kw_args={"a_min": None, "a_max": customers()["age"]}),
         make_column_transformer(("passthrough", np.array([True, False]))),

@@ -1,7 +1,7 @@
 """From a model to its one test score, where a runner fits and predicts: bundle, freeze, queue."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -81,7 +81,9 @@ def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) 
     # The model is its description, as in a local evaluation. Other bytes for the same description
     # must not buy, or cost, another look.
     for earlier in () if request.get("supersedes") else _with_other_bytes(test_set, packed):
-        result = earlier.wait(quiet=quiet) if isinstance(earlier, Job) else replayed(earlier)
+        result = (
+            earlier.wait(quiet=quiet) if isinstance(earlier, Job) else _again(test_set, earlier)
+        )
         if packed.has_learned and if_scored == "raise":
             raise AlreadyScored(
                 "A model with these settings was scored already, and this one was fitted anew or "
@@ -95,7 +97,14 @@ def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) 
     spec = send_freeze(test_set, request | {"pipeline": packed.bundle.added_to(unbundled)})
     if not test_set.info.get("hidden_inputs") or Action.CHECK_LEAKS in test_set.info["allowed"]:
         spec = with_leak_check(test_set, spec, packed.train)
+    if spec.result and spec.result.ran:  # After an amendment, its job is another set's.
+        return _again(test_set, spec.result)
     return test_set._queue(queuing | {"spec": spec.hash}).wait(quiet=quiet)
+
+
+def _again(test_set: TestSet, result: Result) -> Result:
+    again = replayed(result)
+    return replace(again, receipt=test_set.receipt(result.spec, entrant=result.entrant))
 
 
 def bundled_pipeline(test_set: TestSet, model: Any, options: EvaluateOptions) -> Json:

@@ -75,9 +75,9 @@ class _Pickler(pickle._Pickler):  # Only the one in Python lets every type be ov
             obj = self._first.setdefault(obj, obj)
         elif is_a(obj, "numpy", "dtype"):
             obj = self._first.setdefault((obj, obj.char, obj.isalignedstruct), obj)
-        elif self._inspect and not isinstance(obj, _CONTAINERS):
+        elif self._inspect:
             self._inspect(obj, holder)
-            self._holder = obj
+            self._holder = holder if isinstance(obj, _CONTAINERS) else obj
         super().save(obj, save_persistent_id)  # type: ignore[misc]
         self._holder = holder
 

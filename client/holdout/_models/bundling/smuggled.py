@@ -9,6 +9,7 @@ from holdout._models.bundling.pickles import Call
 from holdout._models.describe.code import is_own, name_of
 from holdout._models.libraries import is_a
 
+_MOST_TYPED = 100
 _LEARNED = {
     "torch": ("Tensor",),
     "keras": ("Model",),
@@ -27,9 +28,9 @@ def refuse_learned_state(value: Any, holder: Any) -> None:
     """Refuse a fitted estimator, a network, a table, or an array that is no library's setting."""
     if _is_among(value, _LEARNED) or _is_fitted(value):
         found, advice = f"a fitted {type(value).__name__}", "Make it an unfitted step"
-    elif _is_among(value, _DATA) or _is_learned_array(value, holder):
+    elif _is_among(value, _DATA) or _is_learned_array(value, holder) or _is_computed(value, holder):
         found = f"data ({type(value).__name__})"
-        advice = "Learn it in a step's fit(), or write a constant as a list"
+        advice = "Learn it in a step's fit(), or write a constant as plain numbers"
     else:
         return
     owner = holder.arguments[0].__name__ if isinstance(holder, Call) else _name(holder)
@@ -59,6 +60,17 @@ def _is_fitted(value: Any) -> bool:
         name.endswith("_") and not name.startswith("_") and learned is not None
         for name, learned in getattr(value, "__dict__", {}).items()
     )
+
+
+def _is_computed(value: Any, holder: Any) -> bool:
+    """Whether the user's code reads what nobody types: a statistic, a pickle or a long table."""
+    if not (is_own(holder) or isinstance(holder, Call)):
+        return False
+    if isinstance(value, list | tuple | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return sum(isinstance(item, float) for item in items) > _MOST_TYPED
+    is_blob = isinstance(value, bytes) and len(value) > _MOST_TYPED
+    return is_blob or is_a(value, "numpy", "floating")
 
 
 def _is_learned_array(value: Any, holder: Any) -> bool:
