@@ -37,11 +37,12 @@ def project(tmp_path):
     venv.create(folder, symlinks=True)
     mapping = f"MAPPING = {{'mapped': '{folder}/other/mapped'}}"
     write(folder, {"pyproject.toml": "", "flat/__init__.py": "", "src/nested/__init__.py": ""})
-    write(folder, {"other/mapped/__init__.py": ""})
+    write(folder, {"other/mapped/__init__.py": "", "acme/tools/__init__.py": ""})
     write(
         folder / SITE,
         {
             "installed.py": "",
+            "acme_tools-1.0.dist-info/METADATA": "",
             "flat-1.0.dist-info/METADATA": "",
             "editable.pth": f"{folder}\n{folder}/src\nimport __editable___mapped_finder\n",
             "__editable___mapped_finder.py": mapping,
@@ -55,11 +56,12 @@ def test_editable_installs_work_and_show_nothing_else_of_their_checkout(project,
         *("settings.py", "tests/__init__.py", "labels.csv", ".git/config", "other/notes.txt"),
         *("holdout-data/vault.key", "src/labels.csv", "src/nested/.env", "flat/box.token"),
         *("flat/data/vault.key", "flat/data/vault.db", "lib/vault/vault.db", "share/login.json"),
+        *("bin/activate", "src/scripts/deploy.py", "acme/other/__init__.py"),
     ]
     write(project, dict.fromkeys(secrets, "SECRET"))
     sandbox = sandbox_of(find_python(project), project / "lib/vault")
 
-    imports = "python -c 'import installed, flat, nested'"
+    imports = "python -c 'import installed, flat, nested, acme.tools'"
     done = execute(sandbox, f"{imports} && ls {project}/other/mapped; grep -rl SECRET {project}")
 
     assert done.log == "__init__.py\n"
@@ -83,6 +85,12 @@ def test_the_runners_own_python_has_its_packages(bubblewrap, execute):
     done = execute(bubblewrap, "python -c 'import holdout, rfc8785; print(holdout.__file__)'")
 
     assert Path(done.log.strip()) == Path(sys.modules["holdout"].__file__)
+
+
+def test_a_relative_pythonpath_shows_nothing(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", ":.:etc")
+
+    assert not {Path("/"), Path("/etc")} & set(inspect(Path(sys.executable), []).import_path)
 
 
 def pythons():

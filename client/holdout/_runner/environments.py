@@ -21,7 +21,7 @@ _SYSTEM = [
 ]
 # Of a prefix too only parts are shown: it may be a project's folder, or a home.
 _PREFIX_PARTS = ("bin", "lib", "lib64", "include", "pyvenv.cfg")
-_CONDA_PARTS = ("etc", "libexec", "share", "ssl")
+_CONDA_PARTS = ("libexec", "share", "ssl")
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _VAULT_FILES = {"vault.key", "admin.token"}
 _CODE = (".py", ".so")
@@ -106,6 +106,8 @@ def _ask(python: Path) -> dict[str, list[str]]:
     # Only the runner's own Python is meant by the runner's PYTHONPATH.
     names = ("HOME", "PYTHONPATH", "PYTHONUSERBASE") if python == Path(sys.executable) else ()
     variables = {name: os.environ[name] for name in names if name in os.environ}
+    if given := variables.get("PYTHONPATH"):  # An empty entry is wherever Python starts.
+        variables["PYTHONPATH"] = ":".join(part for part in given.split(":") if part[:1] == "/")
     command = [str(python), *([] if names else ["-s"]), "-c", _DESCRIBE]
     try:
         done = subprocess.run(command, env=variables, cwd="/", capture_output=True, timeout=120)
@@ -118,6 +120,9 @@ def _show_prefix(environment: Environment, prefix: Path) -> None:
     is_conda = (prefix / "conda-meta").is_dir()
     for part in (*_PREFIX_PARTS, *(_CONDA_PARTS if is_conda else ())):
         environment.show(prefix / part)
+    if (prefix / "pyvenv.cfg").exists():  # People export their tokens in these.
+        scripts = (prefix / "bin").glob("*[aA]ctivate*")
+        environment.covered += [script for script in scripts if not script.is_symlink()]
 
 
 def _show_interpreter(environment: Environment, python: Path) -> None:
@@ -146,18 +151,17 @@ def _is_site(folder: Path) -> bool:
 
 def _importable(folder: Path, installed: list[Path]) -> list[Path]:
     """Return the packages and modules in a folder of sources. Of a checkout, those it installs."""
-    found = [
-        path
-        for path in sorted(folder.iterdir())
-        if path.name.partition(".")[0].isidentifier()
-        and (path.suffix in _CODE or (path.is_dir() and any(path.rglob("*.py"))))
-    ]
-    if not _is_project(folder):
-        return found
     names = {info.stem.partition("-")[0].lower() for info in installed}
     for listing in (info / "top_level.txt" for info in installed):
         names.update(listing.read_text().lower().split() if listing.exists() else ())
-    return [path for path in found if path.name.partition(".")[0].lower() in names]
+    found = [*folder.glob("*.py"), *folder.glob("*.so")]
+    found += [file.parent for file in folder.glob("*/__init__.py")]
+    if _is_project(folder):
+        found = [path for path in found if path.name.partition(".")[0].lower() in names]
+    # In a namespace, as acme/tools is the package of acme-tools.
+    nested = (file.parent for file in folder.glob("*/*/__init__.py"))
+    found += [path for path in nested if f"{path.parent.name}_{path.name}".lower() in names]
+    return sorted(found)
 
 
 def _module(path: Path) -> Path:

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -27,6 +27,8 @@ class HeldLease:
     def __init__(self, connection: Connection, lease: Lease, stop: threading.Event) -> None:
         self.lease, self._connection, self._stop = lease, connection, stop
         self._path = path_of("test-sets", lease.test_set, "leases", lease.id)
+        # A request that hangs must not keep back the next heartbeat, or the runner's exit.
+        self._brief = Connection(connection.url, connection.token, timeout=10, retries=0)
         self._lost: HoldoutError | None = None
         self.progress = (Step.PREPARE, Log(0))
 
@@ -40,11 +42,14 @@ class HeldLease:
     @contextmanager
     def kept(self) -> Iterator[None]:
         done = threading.Event()
-        threading.Thread(target=self._beat, args=(done,), daemon=True).start()
+        beating = threading.Thread(target=self._beat, args=(done,), daemon=True)
+        beating.start()
         try:
             yield
         finally:
             done.set()
+            beating.join()
+            self._brief.close()
 
     def _beat(self, done: threading.Event) -> None:
         # On a fixed timer, and without the test step's log: neither may depend on test rows.
@@ -52,7 +57,7 @@ class HeldLease:
             step, log = self.progress
             body = {"step": step} | ({} if step == Step.TEST else {"log": str(log)})
             try:
-                self._connection.request("POST", f"{self._path}/heartbeat", body=body)
+                self._brief.request("POST", f"{self._path}/heartbeat", body=body)
             except HoldoutError as error:
                 if _ends_lease(error):
                     self._lost = error
@@ -85,8 +90,8 @@ class HeldLease:
         return self._persist(lambda: self._connection.request("PUT", path, parts=parts))
 
     def give_back(self) -> None:
-        with suppress(HoldoutError):  # The lease runs out by itself.
-            self._connection.exchange("DELETE", self._path, b"".join)
+        with suppress(HoldoutError), closing(self._brief):  # Or the lease runs out by itself.
+            self._brief.exchange("DELETE", self._path, b"".join)
 
     def _save(self, chunks: Iterator[bytes], file: IO[bytes]) -> None:
         for chunk in chunks:

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +17,6 @@ _PASSED_ON = (
     *("PATH", "HOME", "TMPDIR", "LANG", "LD_LIBRARY_PATH", "PYTHON", "XDG_"),
     *("CONTAINER", "DOCKER_", "HOLDOUT_HOME", "HOLDOUT_RUNNER_"),
 )
-_RESTART_SECONDS = 2
 
 
 def require_sandbox(data: Path) -> None:
@@ -37,10 +37,13 @@ def runner_beside(host: str, port: int, token: str, data: Path) -> Iterator[None
     def keep() -> None:
         while not (_listens(host.strip("[]"), port) or done.wait(0.05)):
             pass
+        pause = 0
         while not done.is_set():
+            started = time.monotonic()
             command = [*_RUNNER, "--until-input-ends"]
             subprocess.run(command, stdin=reader, env=variables, start_new_session=True)
-            if not done.wait(_RESTART_SECONDS):
+            pause = min(2 * pause + 1, 60) if time.monotonic() - started < 60 else 1
+            if not done.wait(pause):
                 print("The runner has ended, and is started again.", file=sys.stderr, flush=True)
 
     # Once uvicorn has drained, it raises the signal again, which would skip what is below.

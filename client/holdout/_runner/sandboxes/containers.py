@@ -51,6 +51,7 @@ class Container(Sandbox):
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
+                cwd=step.input.parent,  # Podman leaves a file there when memory runs out.
                 start_new_session=True,
             )
             yield Running(process)
