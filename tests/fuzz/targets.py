@@ -24,6 +24,7 @@ from holdout_service.messages import Refusal
 from holdout_service.splits.times import read_times
 from holdout_service.vault.sealing.questions import ask_once
 from holdout_service.vault.sealing.seal import prepare_seal
+from holdout_service.vault.sealing.sent_files import Sent
 from holdout_service.vault.sealing.settings import SealSettings
 from holdout_service.vault.submissions.freeze import frozen_form
 from tests.fuzz import seeds
@@ -51,7 +52,7 @@ def workbook(data):
 def _sealed(kind, data):
     caller = SimpleNamespace(runtime=SimpleNamespace(limits=LIMITS))
     settings = SealSettings(name="fuzzed", **seeds.KINDS[kind][0])
-    return ask_once(settings, partial(prepare_seal, caller, data, None))
+    return ask_once(settings, partial(prepare_seal, caller, Sent(caller), data, None))
 
 
 def labels(data):

@@ -158,7 +158,7 @@ def _body(route, scene, known):
         return None, {"": scene.file(route.word)}
     parts = dict(schema["properties"])
     settings = parts.pop("settings", None)
-    files = {part: scene.file(part) for part in parts}
+    files = {part: scene.file(part) for part in parts if part != "files"}  # Its rows have none.
     return settings and _value("settings", settings, known) | scene.extras(route), files
 
 

@@ -3,9 +3,10 @@
 from typing import Any, Protocol, TypeVar
 
 from fastapi import Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from holdout_service.vault.custody.downloads import Format
+from holdout_service.vault.custody.downloads import Content, FormatOrZip
 
 _FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
 
@@ -43,11 +44,15 @@ class Replayable(Protocol):
 Answer = TypeVar("Answer", bound=Replayable)
 
 _MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+_ZIP = "application/zip"
 
 # For a route's decorator.
 TABLE: dict[str, Any] = {
     "response_class": Response,
     "responses": {200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
+}
+TABLE_OR_ZIP: dict[str, Any] = TABLE | {
+    "responses": {200: {"content": TABLE["responses"][200]["content"] | {_ZIP: {}}}}
 }
 
 
@@ -63,5 +68,7 @@ def created(answer: Answer, response: Response) -> Answer:
     return answer
 
 
-def table(content: bytes, form: Format) -> Response:
-    return Response(content, media_type=_MEDIA_TYPES[form])
+def table(content: Content, form: FormatOrZip) -> Response:
+    if isinstance(content, bytes):
+        return Response(content, media_type=_MEDIA_TYPES[form])
+    return StreamingResponse(content, media_type=_ZIP)

@@ -4,12 +4,12 @@ from holdout.protocol.actions import Action
 from holdout_service.accounts.listing import Listed, ListQuery
 from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
-from holdout_service.api.replies import TABLE, created, creates, form_body, table
+from holdout_service.api.replies import TABLE, TABLE_OR_ZIP, created, creates, form_body, table
 from holdout_service.api.throttling import SLOT
 from holdout_service.models import ShortText
 from holdout_service.vault.core.overview import Sealed, TestSetInfo
 from holdout_service.vault.custody import downloads, lifecycle
-from holdout_service.vault.custody.downloads import Format
+from holdout_service.vault.custody.downloads import Format, FormatOrZip
 from holdout_service.vault.sealing import seal, sets
 from holdout_service.vault.sealing.sets import TestSetSummary
 from holdout_service.vault.sealing.settings import SealSettings
@@ -20,15 +20,21 @@ router = guarded_router("test sets")
 @router.post(
     "/test-sets",
     name=Action.SEAL,
-    openapi_extra=form_body(SealSettings, "labels", "inputs", "example_inputs"),
+    openapi_extra=form_body(SealSettings, "labels", "inputs", "example_inputs", "files"),
     **creates(Sealed),
 )
 def seal_test_set(caller: CurrentUser, upload: Upload, response: Response) -> Sealed:
-    """Seal labels, with optional inputs. The caller becomes the set's custodian."""
-    upload.allow("settings", "labels", "inputs", "example_inputs")
+    """Seal labels, with optional inputs. The caller becomes the set's custodian.
+
+    `files` is a zip file of the images or audio that the rows name. `labels` may be a zipped folder
+    of classes. In place of any file, `upload:HASH` names one of the caller's uploads.
+    """
+    upload.allow("settings", "labels", "inputs", "example_inputs", "files")
     settings = upload.settings(SealSettings)
     inputs, examples = upload.optional("inputs"), upload.optional("example_inputs")
-    sealed = seal.seal(caller, settings, upload.one("labels"), inputs, examples)
+    sealed = seal.seal(
+        caller, settings, upload.one("labels"), inputs, examples, upload.optional("files")
+    )
     return created(sealed, response)
 
 
@@ -50,16 +56,20 @@ def fetch_template(name: str, caller: CurrentUser, format: Format = "csv") -> Re
     return table(downloads.template(caller, name, format), format)
 
 
-@router.get("/test-sets/{name}/inputs", name=Action.FETCH_INPUTS, dependencies=[SLOT], **TABLE)
+@router.get(
+    "/test-sets/{name}/inputs", name=Action.FETCH_INPUTS, dependencies=[SLOT], **TABLE_OR_ZIP
+)
 def fetch_inputs(
-    name: str, caller: CurrentUser, spec: ShortText | None = None, format: Format = "csv"
+    name: str, caller: CurrentUser, spec: ShortText | None = None, format: FormatOrZip = "csv"
 ) -> Response:
     """The test rows without their targets. On a shared set, only after a freeze."""
     return table(downloads.inputs(caller, name, spec, format), format)
 
 
-@router.get("/test-sets/{name}/examples", name=Action.FETCH_EXAMPLES, dependencies=[SLOT], **TABLE)
-def fetch_examples(name: str, caller: CurrentUser, format: Format = "csv") -> Response:
+@router.get(
+    "/test-sets/{name}/examples", name=Action.FETCH_EXAMPLES, dependencies=[SLOT], **TABLE_OR_ZIP
+)
+def fetch_examples(name: str, caller: CurrentUser, format: FormatOrZip = "csv") -> Response:
     """The rows that jobs rehearse on: the dev rows without their targets, or the custodian's."""
     return table(downloads.examples(caller, name, format), format)
 

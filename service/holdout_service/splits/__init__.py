@@ -6,6 +6,7 @@
 - `find_dependent_columns` finds ids, inputs or a row order that give the target away.
 - `run_strength` measures how alike the labels of neighbouring rows are.
 - `are_guessable` tells whether a digest of the labels would be a secret.
+- `file_copies` finds the copies among images or audio.
 - `find_leaks` checks training data against a test set.
 - `same_inputs` and `same_ids` find the rows of a new set that another table has too.
 
@@ -21,6 +22,7 @@ from holdout_service.splits.cutting.partitions import (
     private_rows,
     serving_order,
 )
+from holdout_service.splits.images import SIMILAR_IMAGES, file_copies
 from holdout_service.splits.rules import Columns, Rule, prose_column
 from holdout_service.splits.target_leaks.columns import SORTS, TargetLeak, find_dependent_columns
 from holdout_service.splits.target_leaks.runs import (
@@ -42,6 +44,7 @@ from holdout_service.splits.train_leaks.comparison import (
 from holdout_service.splits.units import Units, find_units
 
 __all__ = [
+    "SIMILAR_IMAGES",
     "SORTS",
     "Columns",
     "Finding",
@@ -55,6 +58,7 @@ __all__ = [
     "are_guessable",
     "classes_of",
     "codes",
+    "file_copies",
     "find_dependent_columns",
     "find_leaks",
     "find_units",

@@ -26,6 +26,7 @@ class Columns:
     time: str | None = None
     text: str | None = None
     time_format: str | None = None
+    file: str | None = None  # a number for each row's file, which all its copies share
 
     def inputs(self, table: pl.DataFrame) -> pl.DataFrame:
         """Return the columns in which copies agree: they may differ in id, label or group."""

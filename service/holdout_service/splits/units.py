@@ -9,6 +9,7 @@ from holdout.protocol.options import Option
 from holdout_service.messages import Note
 from holdout_service.splits.arrays import Bools, Ints, first_equal_row, merge, renumber
 from holdout_service.splits.cells import as_text, group_keys
+from holdout_service.splits.images import SIMILAR_IMAGES
 from holdout_service.splits.rules import Columns
 from holdout_service.splits.similarity import clusters
 
@@ -52,7 +53,15 @@ def find_units(table: pl.DataFrame, columns: Columns) -> Units:
 
     inputs = columns.inputs(table)
     copies = first_copies(inputs) if inputs.width else rows
-    if (copies != rows).any() and repeats_by_chance(inputs, among=table.height):
+    if columns.file:
+        apart = Option("keep", SIMILAR_IMAGES, "if images that are so alike are different cases")
+        if count := tie(first_copies(table.select(columns.file)), "copies of a file", apart):
+            message = (
+                f"{count:,} {of_all} have an earlier row's file, or a re-saved or resized copy. "
+                "Such rows are kept in the same part."
+            )
+            notes.append(Note("duplicates_together", message))
+    elif (copies != rows).any() and repeats_by_chance(inputs, among=table.height):
         message = (
             "The input columns take so few values that different cases have equal rows. "
             "They are not copies, and may be in different parts."

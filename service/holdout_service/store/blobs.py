@@ -74,10 +74,17 @@ class BlobStore:
         return blob
 
     @contextmanager
-    def draft(self, key: bytes, pieces: Sequence[Buffer]) -> Iterator[str]:
-        """Give the id of a stored blob, which is deleted again unless the block names it."""
-        size = sum(memoryview(piece).nbytes for piece in pieces)
-        chunks = enumerate(_chunks_of(pieces))
+    def draft(
+        self, key: bytes, pieces: Iterable[Buffer], chunk_bytes: int = CHUNK_BYTES
+    ) -> Iterator[str]:
+        """Give the id of a stored blob, which is deleted again unless the block names it.
+
+        Pieces that come as a stream count as large, and are taken with no connection held.
+        """
+        size = LARGE_BYTES
+        if isinstance(pieces, Sequence):
+            size = sum(memoryview(piece).nbytes for piece in pieces)
+        chunks = enumerate(_chunks_of(pieces, chunk_bytes))
         with self._database.write() as session:
             blob = self.create(session, size)
             if size < LARGE_BYTES and not blob.in_bucket:  # One commit is enough for most blobs.
@@ -298,16 +305,16 @@ def _seal(key: bytes, blob_id: str, index: int, chunk: Buffer, is_last: bool) ->
     return Cipher(key).encrypt(chunk, _context(blob_id, index, is_last))
 
 
-def _chunks_of(pieces: Iterable[Buffer]) -> Iterator[tuple[memoryview, bool]]:
+def _chunks_of(pieces: Iterable[Buffer], chunk_bytes: int) -> Iterator[tuple[memoryview, bool]]:
     """Yield each chunk, and whether it is the last. Only that one may be short."""
     chunk = bytearray()
     for piece in pieces:
         rest = memoryview(piece).cast("B") if len(piece) else memoryview(b"")
         while rest:
-            if len(chunk) == CHUNK_BYTES:
+            if len(chunk) == chunk_bytes:
                 yield memoryview(chunk), False
                 chunk = bytearray()
-            room = CHUNK_BYTES - len(chunk)
+            room = chunk_bytes - len(chunk)
             chunk += rest[:room]
             rest = rest[room:]
     yield memoryview(chunk), True

@@ -35,11 +35,11 @@ from holdout_service.tasks.base.layout import LabelOptions, Layout
 
 @sanitise_errors
 def read_inputs(
-    data: bytes | bytearray, labels: Labels, options: LabelOptions, limits: Limits
+    data: bytes | bytearray | Table, labels: Labels, options: LabelOptions, limits: Limits
 ) -> tuple[pl.DataFrame, list[Note]]:
     """The inputs in sealed row order, typed, with the id columns and without anything secret."""
     layout = labels.layout
-    table = _read(data, labels, options, limits)
+    table = data if isinstance(data, Table) else _read(data, labels, options, limits)
     if table.frame.height > labels.table_rows:
         table = TASKS[layout.task].join_rows(table, layout.id_columns)
     findings = table.findings()

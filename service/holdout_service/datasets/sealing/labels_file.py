@@ -51,8 +51,12 @@ def read_labels(data: bytes | bytearray, options: LabelOptions, limits: Limits) 
 
 
 @sanitise_errors
-def read_labelled_table(data: bytes | bytearray, options: LabelOptions, limits: Limits) -> Table:
+def read_labelled_table(
+    data: bytes | bytearray | Table, options: LabelOptions, limits: Limits
+) -> Table:
     """Read a labels file as a table, with what the options say of it."""
+    if isinstance(data, Table):
+        return data
     named = (part for name in options.columns() for part in {name, *name.split(",")})
     columns = tuple(name for name in named if name.strip() and not name.startswith("#"))
     expected = Expected(None, columns, options.classes or (), bool(options.ids), are_labels=True)

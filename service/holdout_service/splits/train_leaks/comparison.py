@@ -31,6 +31,7 @@ Pair = tuple[pl.Series, pl.Series]  # a column of the training data, and the tes
 
 _MESSAGES = {
     "duplicate_rows": "have the same inputs as a {part} row. Remove them.",
+    "copied_files": "have the file of a {part} row, or a re-saved or resized copy. Remove them.",
     "shared_ids": "have the id of a {part} row. Remove them, or the ids if they name other rows.",
     "near_duplicate_text": "have the same or nearly the same text as a {part} row. Remove them.",
     "contained_text": "contain the text of a {part} row. Remove them.",
@@ -181,7 +182,13 @@ class _Comparison:
 
     def run(self) -> dict[str, _Overlap | str]:
         columns = self.columns
-        outcomes = {"duplicate_rows": self._duplicates()}
+        outcomes: dict[str, _Overlap | str] = {}
+        if files := _pairs(self.train, self.test, [columns.file or ""]):
+            outcomes["copied_files"] = self._shared(self._names(files))
+        elif columns.file:
+            outcomes["copied_files"] = "This check needs the training files, not only their names."
+        else:
+            outcomes["duplicate_rows"] = self._duplicates()
         for code, named, check in (
             ("shared_ids", columns.ids, self._ids),
             ("near_duplicate_text", [columns.text], self._near_duplicates),
@@ -191,6 +198,8 @@ class _Comparison:
             # Even a group or a time is off limits if it is also the target.
             names = [name for name in named if name and name not in columns.targets]
             pairs = _pairs(self.train, self.test, names)
+            if files and code == "shared_ids" and not pairs:
+                continue  # The files themselves tell which rows they are.
             if len(pairs) < len(names):
                 needed = ", ".join(map(repr, names))
                 outcomes[code] = f"This check needs {needed} in the training data."

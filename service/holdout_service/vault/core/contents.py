@@ -9,6 +9,7 @@ import polars as pl
 from sqlalchemy.orm import Session
 
 from holdout.protocol import leaves
+from holdout.protocol.media import FILE_COLUMN
 from holdout_service import datasets, work
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import refused
@@ -17,7 +18,9 @@ from holdout_service.runtime import Runtime
 from holdout_service.store import blobs, keys
 from holdout_service.store.key_file import KEY_BYTES
 from holdout_service.store.schema import Look, TestSet
+from holdout_service.vault.core import files
 from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.served_files import Served
 
 Fingerprints = dict[str, str]  # by part, for the log entry that goes with it
 _SCORING_BYTES_PER_ROW = 100
@@ -64,6 +67,13 @@ class Drafts(ExitStack):
     def table(self, table: pl.DataFrame) -> DraftedPart:
         return self._add([datasets.pack_frame(table)])
 
+    def files(self, source: files.Files, tables: Sequence[pl.DataFrame]) -> dict[str, DraftedPart]:
+        """Store the files that these tables name."""
+        packing = files.Packing(source, tables)
+        draft = self._blobs.draft(self.key, packing.pieces(), files.CHUNK_BYTES)
+        parts = {files.FILES: DraftedPart(self.enter_context(draft), None)}
+        return parts | {part: self.table(table) for part, table in packing.tables().items()}
+
     def predictions(self, predicted: Predicted) -> DraftedPart:
         return self._add(list(datasets.pack_predicted(predicted)), fingerprinted=True)
 
@@ -80,7 +90,7 @@ class Contents:
     def __init__(self, session: Session, runtime: Runtime, test_set: TestSet) -> None:
         self._session, self._runtime = session, runtime
         self._set_id = test_set.id
-        self._tables = test_set.tables
+        self._tables, self.has_files = test_set.tables, files.has_files(test_set)
         self._key = runtime.keyring.get(session, test_set.id)
         self.layout = datasets.Layout.model_validate(test_set.layout)
 
@@ -131,6 +141,18 @@ class Contents:
             self._session, self._key, self._name(part), memory_per_byte=_SERVING_MEMORY_PER_BYTE
         )
         return datasets.unpack_frame(stored)
+
+    def served(self, table: pl.DataFrame) -> Served:
+        """Return rows of one of the set's tables with their files, if it has any."""
+        has_files = self.has_files and FILE_COLUMN in table
+        return Served(self.layout, table, self.files() if has_files else None)
+
+    def files(self, *, with_thumbnails: bool = False) -> files.StoredFiles:
+        blob = blobs.find_blob(self._session, self._key, self._name(files.FILES))
+        index = self.table_to_serve(files.INDEX)
+        if with_thumbnails:
+            index = index.hstack(self.table_to_serve(files.THUMBNAILS))
+        return files.StoredFiles(self._runtime.blobs, self._key, blob, index)
 
     def predictions(self, look: Look) -> Predicted:
         return datasets.unpack_predicted(self.read(predictions_part(look), "predictions"))

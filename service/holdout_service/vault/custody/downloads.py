@@ -1,5 +1,6 @@
 """The tables that leave the vault: template, inputs, a split's parts, and at last labels."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from holdout.protocol.actions import Action
@@ -13,9 +14,12 @@ from holdout_service.vault.core.preconditions import (
     require_preconditions,
     spec_for_inputs,
 )
+from holdout_service.vault.core.served_files import Served
 from holdout_service.vault.core.specs import find_spec
 
 Format = Literal["csv", "parquet"]
+FormatOrZip = Literal["csv", "parquet", "zip"]  # A zip file has the rows' images or audio too.
+Content = bytes | Iterator[bytes]
 
 
 def template(caller: Caller, name: str, form: Format) -> bytes:
@@ -27,7 +31,7 @@ def template(caller: Caller, name: str, form: Format) -> bytes:
     return datasets.write_table(datasets.template(contents.layout, ids), form)
 
 
-def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
+def inputs(caller: Caller, name: str, spec: str | None, form: FormatOrZip) -> Content:
     with read(caller, name, Action.FETCH_INPUTS) as access:
         require_inputs(access)
         if spec is None:
@@ -36,22 +40,30 @@ def inputs(caller: Caller, name: str, spec: str | None, form: Format) -> bytes:
             caller.spec = find_spec(access, spec, access.entrant).hash
         contents = Contents.of(access)
         table, ids = contents.table_to_serve("inputs"), contents.ids()
-    return datasets.write_table(table[datasets.public_order(ids)], form)
+        served = contents.served(table[datasets.public_order(ids)])
+    return _written(served, form)
 
 
-def examples(caller: Caller, name: str, form: Format) -> bytes:
+def examples(caller: Caller, name: str, form: FormatOrZip) -> Content:
     with read(caller, name, Action.FETCH_EXAMPLES) as access:
         require_preconditions(access, Action.FETCH_EXAMPLES)
-        ids, table = Contents.of(access).examples()
-    return datasets.write_table(table[datasets.public_order(ids)], form)
+        contents = Contents.of(access)
+        ids, table = contents.examples()
+        served = contents.served(table[datasets.public_order(ids)])
+    return _written(served, form)
 
 
-def part(caller: Caller, name: str, which: Part, form: Format) -> bytes:
+def part(caller: Caller, name: str, which: Part, form: FormatOrZip) -> Content:
     action = Action(f"fetch_{which}")
     with read(caller, name, action) as access:
         require_preconditions(access, action)
-        table = Contents.of(access).table_to_serve(which)
-    return datasets.write_table(table, form)
+        contents = Contents.of(access)
+        served = contents.served(contents.table_to_serve(which))
+    return _written(served, form)
+
+
+def _written(served: Served, form: FormatOrZip) -> Content:
+    return served.as_folder() if form == "zip" else datasets.write_table(served.table(), form)
 
 
 def labels(caller: Caller, name: str, form: Format) -> bytes:

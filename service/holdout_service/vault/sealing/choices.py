@@ -6,7 +6,7 @@ from typing import Any, Self
 import polars as pl
 
 from holdout.protocol.wording import listing
-from holdout_service import datasets
+from holdout_service import datasets, splits
 from holdout_service.datasets import Layout
 from holdout_service.messages import Note, refused
 from holdout_service.tables import names
@@ -17,6 +17,7 @@ from holdout_service.vault.sealing.settings import SealSettings
 # What `drop` and `keep` may name beside columns.
 ROW_ORDER = "row-order"
 OVERLAP = "overlapping-rows"
+SIMILAR = splits.SIMILAR_IMAGES
 
 _ANSWERS = {
     *("group", "time", "text", "task", "positive", "time_format", "drop_unlabelled"),
@@ -77,7 +78,7 @@ class Choices:
 
 def _resolve(given: str, tables: tuple[datasets.Table, ...]) -> list[str]:
     # Not a closure: one that calls itself would keep the tables until garbage is next collected.
-    for other in (ROW_ORDER, OVERLAP):
+    for other in (ROW_ORDER, OVERLAP, SIMILAR):
         if names.fold(given) == names.fold(other):
             return [other]
     for table in tables:

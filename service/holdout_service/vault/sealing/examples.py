@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from holdout.protocol.media import FILE_COLUMN
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted, listing
 from holdout_service import datasets, splits
@@ -14,10 +15,18 @@ from holdout_service.messages import FileRefused, refused
 from holdout_service.metrics import Ints
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.faults import sanitise_errors
+from holdout_service.vault.sealing.choices import Choices
+from holdout_service.vault.sealing.row_files import NewFiles
 from holdout_service.vault.sealing.serving import Tables
 from holdout_service.vault.sealing.settings import SealSettings
 
-_SAME_ROW = {"duplicate_rows", "shared_ids", "near_duplicate_text", "contained_text"}
+_SAME_ROW = {
+    "duplicate_rows",
+    "shared_ids",
+    "near_duplicate_text",
+    "contained_text",
+    "copied_files",
+}
 
 
 @sanitise_errors
@@ -33,14 +42,22 @@ def add_examples(tables: Tables, file: bytes, settings: SealSettings, limits: Li
     ids = () if layout.has_neutral_ids else layout.id_columns
     wanted = [name for name in inputs.columns if name in ids or name not in layout.id_columns]
     try:
-        table = datasets.read_examples(file, layout, wanted, settings.label_options(), limits)
+        if isinstance(tables.files, NewFiles):
+            table = tables.files.examples(settings, file, ids)
+        else:
+            table = datasets.read_examples(file, layout, wanted, settings.label_options(), limits)
         rows = pl.DataFrame([_typed_like(inputs[name], table, name in ids) for name in wanted])
     except FileRefused as refusal:
         problems = [replace(p, message=f"Example inputs: {p.message}") for p in refusal.problems]
         raise FileRefused(problems) from None
     if ids and (rows.select(ids).null_count().sum_horizontal().item() or _repeats(rows, ids)):
         raise refused("duplicate_ids", "Example inputs: give each row an id of its own.")
-    _require_no_test_row(rows, inputs, ids, settings)
+    ours = rows
+    if isinstance(tables.files, NewFiles):
+        copies = tables.files.copies(pl.concat([inputs[FILE_COLUMN], rows[FILE_COLUMN]]), Choices())
+        ours = rows.with_columns(copies[inputs.height :])
+        inputs = inputs.with_columns(copies[: inputs.height])
+    _require_no_test_row(ours, inputs, ids, settings, FILE_COLUMN if tables.files else None)
     return with_examples(tables, rows)
 
 
@@ -80,11 +97,15 @@ def _typed_like(test: pl.Series, table: Table, is_id: bool) -> pl.Series:
 
 
 def _require_no_test_row(
-    rows: pl.DataFrame, inputs: pl.DataFrame, ids: tuple[str, ...], settings: SealSettings
+    rows: pl.DataFrame,
+    inputs: pl.DataFrame,
+    ids: tuple[str, ...],
+    settings: SealSettings,
+    file: str | None,
 ) -> None:
     test = inputs.select(rows.columns)
     text = None if settings.text is False else splits.prose_column(splits.without(test, ids))
-    leaks = splits.find_leaks(rows, test, splits.Columns(ids=ids, text=text))
+    leaks = splits.find_leaks(rows, test, splits.Columns(ids=ids, text=text, file=file))
     shared = {row for found in leaks.findings if found.code in _SAME_ROW for row in found.rows}
     # A leak check forgives a few equal rows as chance.
     if (copies := splits.same_inputs(splits.without(rows, ids), test)) is not None:

@@ -24,6 +24,7 @@ from holdout_service.vault.sealing.creation import draft, require_free_name
 from holdout_service.vault.sealing.preparation import Prepared
 from holdout_service.vault.sealing.questions import Questions, Settings, ask_once
 from holdout_service.vault.sealing.seal import prepare_seal
+from holdout_service.vault.sealing.sent_files import Sent, Sources
 from holdout_service.vault.sealing.settings import AmendSettings, SealSettings, SplitSettings
 from holdout_service.vault.sealing.split import prepare_split
 
@@ -60,11 +61,14 @@ def preview_seal(
     labels: bytes,
     inputs: bytes | None,
     examples: bytes | None = None,
+    files: bytes | None = None,
     *,
     is_named: bool,
 ) -> Preview:
-    steps = partial(prepare_seal, caller, labels, inputs, examples)
-    preview = _preview(caller, settings, labels, steps, is_named)
+    sent = Sent(caller, files)
+    steps = partial(prepare_seal, caller, sent, labels, inputs, examples)
+    sources = partial(sent.for_seal, settings, labels, None)
+    preview = _preview(caller, settings, sources, steps, is_named)
     if inputs is not None:
         with suppress(FileRefused):  # Its problems are among the preview's, or come up next.
             dialect = Dialect(encoding=settings.encoding, decimal=settings.decimal)
@@ -79,17 +83,21 @@ def preview_split(
     data: bytes,
     test: bytes | None,
     examples: bytes | None = None,
+    files: bytes | None = None,
     *,
     is_named: bool,
 ) -> Preview:
-    steps = partial(prepare_split, caller, [data], test, examples)
-    return _preview(caller, settings, data, steps, is_named)
+    sent = Sent(caller, files)
+    steps = partial(prepare_split, caller, sent, [data], test, examples)
+    return _preview(
+        caller, settings, partial(sent.for_split, settings, [data], None), steps, is_named
+    )
 
 
 def _preview(
     caller: Caller,
     settings: Settings,
-    file: bytes,
+    sources: Callable[[], Sources],
     steps: Callable[[Settings, Questions], Prepared],
     is_named: bool,
 ) -> Preview:
@@ -108,9 +116,10 @@ def _preview(
 
     # 2. The file.
     try:
+        file = sources().data[0]
         table = datasets.read_labelled_table(file, settings.label_options(), caller.runtime.limits)
         preview.columns = [table.option(name) for name in table.frame.columns]
-        del table
+        del file, table
         prepared = ask_once(settings, steps)
     except FileRefused as refusal:
         preview.problems = list(refusal.problems)

@@ -14,13 +14,14 @@ from holdout_service.metrics import Ints
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tasks import TASKS
 from holdout_service.vault.sealing.rows import LabelledRows, with_group_from, with_slices
+from holdout_service.vault.sealing.sent_files import Source
 from holdout_service.vault.sealing.settings import SealSettings
 
 _EXACT_IN_A_FLOAT = 2**53
 
 
 def read_for_seal(
-    settings: SealSettings, labels_file: bytes, inputs_file: bytes | None, limits: Limits
+    settings: SealSettings, labels_file: Source, inputs_file: Source | None, limits: Limits
 ) -> tuple[Labels, pl.DataFrame | None, Table, list[Note]]:
     """Return the labels, their inputs if there are any, the labels' file, and notes."""
     options = settings.label_options()
@@ -77,7 +78,7 @@ def _with_input_columns(
 
 
 def read_for_split(
-    settings: SealSettings, data: Sequence[bytes], test: bytes | None, limits: Limits
+    settings: SealSettings, data: Sequence[Source], test: Source | None, limits: Limits
 ) -> tuple[LabelledRows, LabelledRows | None]:
     """Return the rows to cut, and the test part if that is already cut. Both are typed alike."""
     features = tuple(name for name in (settings.text, settings.time) if name)

@@ -1,5 +1,6 @@
 """Sealing: labels go in, and stay in."""
 
+from dataclasses import replace
 from functools import partial
 
 from holdout_service.accounts.callers import Caller
@@ -14,7 +15,9 @@ from holdout_service.vault.sealing.creation import create_once
 from holdout_service.vault.sealing.preparation import Prepared, prepare
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.reading import read_for_seal
+from holdout_service.vault.sealing.row_files import attach_files
 from holdout_service.vault.sealing.rows import LabelledRows
+from holdout_service.vault.sealing.sent_files import Sent
 from holdout_service.vault.sealing.serving import neutral_ids, serve
 from holdout_service.vault.sealing.settings import SealSettings
 
@@ -25,13 +28,15 @@ def seal(
     labels: bytes,
     inputs: bytes | None,
     examples: bytes | None = None,
+    files: bytes | None = None,
 ) -> Sealed:
-    steps = partial(prepare_seal, caller, labels, inputs, examples)
-    return create_once(caller, settings, [labels, inputs, *filter(None, [examples])], steps)
+    steps = partial(prepare_seal, caller, Sent(caller, files), labels, inputs, examples)
+    return create_once(caller, settings, [labels, inputs, *filter(None, [examples, files])], steps)
 
 
 def prepare_seal(
     caller: Caller,
+    sent: Sent,
     labels_file: bytes,
     inputs_file: bytes | None,
     examples_file: bytes | None,
@@ -40,13 +45,18 @@ def prepare_seal(
 ) -> Prepared:
     """Do all of a seal that needs no lock."""
     # 1. Read.
+    sources = sent.for_seal(settings, labels_file, inputs_file)
     labels, inputs, table, notes = read_for_seal(
-        settings, labels_file, inputs_file, caller.runtime.limits
+        sources.settings, sources.data[0], sources.other, caller.runtime.limits
     )
     rows = LabelledRows(labels, labels.ids.frame() if inputs is None else inputs, table)
     searched = [table] if inputs is None else [Table.of_rows(inputs), table]
     choices = Choices.of(settings, labels.layout, *searched)
-    questions.notes += [*notes, *choices.notes(labels.layout, rows.inputs)]
+    files = None
+    if sources.has_files:
+        (rows,), choices, files = attach_files(sent, [rows], choices, questions)
+        notes = [note for note in notes if note.code != "columns_unused"]
+    questions.notes += [*sources.notes, *notes, *choices.notes(rows.labels.layout, rows.inputs)]
 
     # 2. Check.
     checks.check_test_rows(settings, rows, rows.all_columns(), choices, questions)
@@ -59,11 +69,12 @@ def prepare_seal(
 
     # 3. Leave out what was dropped.
     neutral = {}
-    if choices.replaces_ids(labels.layout):
+    if choices.replaces_ids(rows.labels.layout):
         key = caller.runtime.fingerprint_key
         secret = fingerprint(key, "ids", caller.name, rows.labels.digest())
         neutral["test"] = neutral_ids(len(rows), secret)
-    tables = serve({"test": rows}, choices, neutral, has_inputs=inputs is not None)
+    tables = serve({"test": rows}, choices, neutral, has_inputs=inputs is not None or bool(files))
+    tables = replace(tables, files=files)
     tables = settle_hiding(caller, settings, tables, examples_file, choices, questions)
 
     # 4. Add the private rows, the metrics and the warnings.

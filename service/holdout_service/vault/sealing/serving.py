@@ -7,11 +7,13 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 import polars as pl
 
+from holdout.protocol.media import FILE_COLUMN, FILE_KIND
 from holdout_service import datasets, splits
 from holdout_service.datasets import Labels, RowIds
 from holdout_service.messages import refused
 from holdout_service.tables import names
 from holdout_service.vault.core.contents import DraftedPart, Drafts
+from holdout_service.vault.core.files import Files
 from holdout_service.vault.sealing.choices import Choices
 from holdout_service.vault.sealing.rows import LabelledRows
 
@@ -26,6 +28,7 @@ class Tables:
     _: KW_ONLY
     example_ids: RowIds | None = None  # of the part `examples`
     hidden_inputs: bool = False
+    files: Files | None = None  # those that the tables have the keys of
 
     def inputs_or_ids(self) -> pl.DataFrame:
         return self.labels.ids.frame() if self.inputs is None else self.inputs
@@ -39,6 +42,9 @@ class Tables:
         if self.example_ids:
             parts |= drafts.example_ids(self.example_ids)
         tables = {"inputs": self.inputs} | self.parts
+        named = [table for table in tables.values() if table is not None and FILE_COLUMN in table]
+        if self.files and named:
+            parts |= drafts.files(self.files, named)
         return parts | {
             part: drafts.table(table) for part, table in tables.items() if table is not None
         }
@@ -53,7 +59,10 @@ class Tables:
             **self.parts,
         }
         return {
-            part: {column: _kind(dtype) for column, dtype in table.schema.items()}
+            part: {
+                column: FILE_KIND if self.files and column == FILE_COLUMN else _kind(dtype)
+                for column, dtype in table.schema.items()
+            }
             for part, table in tables.items()
             if table is not None
         }

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from holdout.protocol.media import FILE_COLUMN
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted
 from holdout_service import splits
@@ -25,8 +26,10 @@ from holdout_service.vault.sealing.creation import create_once
 from holdout_service.vault.sealing.preparation import Prepared, prepare
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.reading import columns_of, read_for_split
+from holdout_service.vault.sealing.row_files import attach_files
 from holdout_service.vault.sealing.rows import LabelledRows
 from holdout_service.vault.sealing.seeds import SEED_KEYED, order_seed, secret_of
+from holdout_service.vault.sealing.sent_files import Sent
 from holdout_service.vault.sealing.serving import neutral_ids, serve
 from holdout_service.vault.sealing.settings import SplitSettings
 
@@ -43,16 +46,17 @@ def split(
     data: Sequence[bytes],
     test: bytes | None = None,
     examples: bytes | None = None,
+    files: bytes | None = None,
 ) -> Sealed:
     """Cut `data` into parts and seal the test part. With `test`, that one is already cut."""
-    steps = partial(prepare_split, caller, data, test, examples)
-    return create_once(
-        caller, settings, [*data, test, *([None, examples] if examples else [])], steps
-    )
+    steps = partial(prepare_split, caller, Sent(caller, files), data, test, examples)
+    beside = [None, examples, files] if examples or files else []
+    return create_once(caller, settings, [*data, test, *beside], steps)
 
 
 def prepare_split(
     caller: Caller,
+    sent: Sent,
     data: Sequence[bytes],
     test: bytes | None,
     examples: bytes | None,
@@ -61,9 +65,16 @@ def prepare_split(
 ) -> Prepared:
     """Do all of a split that needs no lock."""
     # 1. Read. `source` is the rows to cut, and `given` is the test part if it came cut.
-    source, given = read_for_split(settings, data, test, caller.runtime.limits)
+    sources = sent.for_split(settings, data, test)
+    limits = caller.runtime.limits
+    source, given = read_for_split(sources.settings, sources.data, sources.other, limits)
+    choices, files = Choices.of(settings, source.labels.layout, source.table), None
+    if sources.has_files:
+        read = [rows for rows in (source, given) if rows]
+        read, choices, files = attach_files(sent, read, choices, questions)
+        source, given = read[0], read[1] if given else None
     layout, as_read = source.labels.layout, (given or source).labels
-    choices = Choices.of(settings, layout, source.table)
+    questions.notes += sources.notes
     questions.notes += [*_left_out_columns(source), *choices.notes(layout, source.inputs)]
 
     # 2. Leave out the rows of earlier sets, if that was asked.
@@ -81,6 +92,10 @@ def prepare_split(
     rule = settings.rule(has_strata=source.strata() is not None)
     pieces = [_columns_to_cut_by(rows, columns, choices) for rows in (source, given) if rows]
     table = pl.concat(pieces, how="vertical_relaxed")
+    if files:
+        keys = pl.concat([rows.inputs[FILE_COLUMN] for rows in (source, given) if rows])
+        table = table.with_columns(files.copies(keys, choices))
+        columns = replace(columns, file=FILE_COLUMN)
     units = splits.find_units(table, columns)
     excluded = checks.check_table(settings, source, given, columns, units, choices, questions)
 
@@ -110,7 +125,7 @@ def prepare_split(
             picked["test"] = splits.serving_order(table, columns, cut.test, order)
     parts = {name: source.take(picked[name]) for name in ("train", "dev")}
     parts["test"] = given or source.take(picked["test"])
-    tables = serve(parts, choices, neutral, folds=cut.folds)
+    tables = replace(serve(parts, choices, neutral, folds=cut.folds), files=files)
     tables = settle_hiding(caller, settings, tables, examples, choices, questions)
 
     # 6. Add the private rows, the metrics and the warnings.

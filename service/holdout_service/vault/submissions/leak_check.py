@@ -9,6 +9,7 @@ from pydantic import Field
 
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
+from holdout.protocol.media import FILE_COLUMN
 from holdout_service import datasets, splits
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal, refused
@@ -18,6 +19,7 @@ from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.core.access import peek, write
 from holdout_service.vault.core.contents import Contents, input_column
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows
+from holdout_service.vault.core.files import has_files
 from holdout_service.vault.core.leaks import LeakFindings, add_findings
 from holdout_service.vault.core.preconditions import (
     require_part,
@@ -27,6 +29,7 @@ from holdout_service.vault.core.preconditions import (
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.submissions.leaked_scores import is_responsible_for, mark_if_scored
 from holdout_service.vault.submissions.training_data import read_training_data
+from holdout_service.vault.submissions.training_files import as_fingerprints, number_copies
 
 
 class LeakOptions(DialectSettings):
@@ -67,21 +70,33 @@ def check_leaks(
         caller.spec = spec.hash if spec else None
         contents, tables = Contents.of(access), access.test_set.tables
         test = contents.rows_without_labels()
-        parts = {part: contents.table(part) for part in ("train", "dev") if part in tables}
+        parts: dict[str, pl.DataFrame] = {
+            part: contents.table(part) for part in ("train", "dev") if part in tables
+        }
+        files = contents.files(with_thumbnails=True) if contents.has_files else None
         hides_groups = "inputs" not in tables or (
             contents.layout.group is not None
             and contents.layout.group not in contents.table("inputs").columns
         )
 
     columns = _columns(access.test_set, contents.layout, test, options)
+    shards = [data] if isinstance(data, bytes | bytearray) else data
     train = read_training_data(
-        [data] if isinstance(data, bytes | bytearray) else data,
+        [as_fingerprints(shard, caller.runtime.limits) for shard in shards] if files else shards,
         contents.layout,
         test,
         caller.runtime.limits,
         has_text=searched_texts(columns.inputs(test), columns.text).height > 0,
         dialect=options.dialect(),
     )
+    if files:
+        are_similar_apart = splits.SIMILAR_IMAGES in (access.test_set.decisions or {}).get(
+            "keep", ()
+        )
+        frame, parts = number_copies(
+            train.frame, parts | {"test": test}, files, only_exact=are_similar_apart
+        )
+        train, test = replace(train, frame=frame), parts.pop("test")
 
     def leaks_in(part: str) -> splits.Leaks:
         """Find this part's rows in the data. A model for it may learn from the other parts."""
@@ -102,7 +117,7 @@ def check_leaks(
     if not leaks.checked and not any(map(datasets.Table.of_rows(train.frame).find, test.columns)):
         message = (
             f"The training data has none of the columns of {name}, so nothing could be checked. "
-            "Give it the headers of the set's inputs."
+            + ("Send its files." if files else "Give it the headers of the set's inputs.")
         )
         raise refused("nothing_to_compare", message)
     found = LeakFindings(
@@ -148,6 +163,7 @@ def _columns(
     columns = splits.Columns(
         ids=layout.id_columns,
         group=layout.group,
+        file=FILE_COLUMN if has_files(test_set) else None,
         time=input_column(test, options.time) or sealed.get("time"),
         time_format=options.time_format or sealed.get("time_format"),
     )

@@ -22,7 +22,7 @@ from holdout_service.web.reviews import answers_in, as_value, require_reviewed, 
 from holdout_service.web.visits import Visit
 
 Chosen = TypeVar("Chosen", bound=SealSettings)
-Files = tuple[bytes, bytes | None, bytes | None]
+Files = tuple[bytes, bytes | None, bytes | None, bytes | None]
 
 router = page_router()
 
@@ -34,7 +34,7 @@ _CHOICES = (
     *("target", "id", "metrics", "group", "weight", "private", "text", "time", "time_format"),
     *("slices", "drop", "task", "positive", "classes", *TaskOptions.model_fields),
 )
-_FILES = ("labels", "inputs", "data", "test_part", "example_inputs")
+_FILES = ("labels", "inputs", "data", "test_part", "example_inputs", "files")
 
 
 @router.get("/seal", name=Action.PREVIEW)
@@ -70,8 +70,8 @@ def seal_labels(visit: CurrentVisit) -> Response:
 
 @router.post("/split", name=Action.SEAL)
 def split_table(visit: CurrentVisit) -> Response:
-    data, test, examples = files = _data(visit.form)
-    sealed = split(visit.caller, _confirmed(visit, SplitSettings, files), [data], test, examples)
+    files = _data(visit.form)
+    sealed = split(visit.caller, _confirmed(visit, SplitSettings, files), [files[0]], *files[1:])
     return visit.go(link("sets", sealed.name, done="split"))
 
 
@@ -137,11 +137,15 @@ def _is_named(form: Form) -> bool:
 
 
 def _labels(form: Form) -> Files:
-    return form.file("labels"), form.optional_file("inputs"), form.optional_file("example_inputs")
+    return form.file("labels"), form.optional_file("inputs"), *_beside(form)
 
 
 def _data(form: Form) -> Files:
-    return form.file("data"), form.optional_file("test_part"), form.optional_file("example_inputs")
+    return form.file("data"), form.optional_file("test_part"), *_beside(form)
+
+
+def _beside(form: Form) -> tuple[bytes | None, bytes | None]:
+    return form.optional_file("example_inputs"), form.optional_file("files")
 
 
 def _settings(form: Form, model: type[Chosen]) -> Chosen:

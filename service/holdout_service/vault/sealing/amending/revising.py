@@ -205,6 +205,7 @@ def _tables(
         dev = _dev_labels(stored, test.layout)
         dev = replace(dev, ids=(new.dev or dev).ids)
     new = replace(new, former_ids=first_ids, parts=stored.parts | new.parts, dev=dev)
+    new = replace(new, files=stored.files)
     if stored.hidden_inputs:
         require_inputs_to_hide(new := replace(new, hidden_inputs=True))
     return with_examples(new, stored.parts["examples"]) if "examples" in stored.parts else new

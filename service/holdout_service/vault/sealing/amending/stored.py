@@ -32,6 +32,7 @@ class Stored(Tables):
             dev=_labels(contents.layout, *contents.dev()) if "dev" in tables else None,
             test_set=access.test_set,
             hidden_inputs=access.test_set.hidden_inputs,
+            files=contents.files(with_thumbnails=True) if contents.has_files else None,
         )
 
     @property
