@@ -23,6 +23,7 @@ def upgrade() -> None:
     _count_slices()
     _store_files()
     _hide_inputs()
+    _run_jobs()
     _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
 
@@ -92,6 +93,66 @@ def _store_files() -> None:
     connection = op.get_bind()
     if key_id := connection.scalar(sa.text("SELECT key_id FROM vault")):
         _add_key(connection, key_id, "uploads")
+
+
+def _run_jobs() -> None:
+    time, json_or_null = sa.DateTime(timezone=True), sa.JSON(none_as_null=True)
+    op.add_column(
+        "accounts",
+        sa.Column("runs_every_set", sa.Boolean(), server_default=sa.false(), nullable=False),
+    )
+    op.add_column(
+        "entrants", sa.Column("failed_jobs", sa.Integer(), server_default="0", nullable=False)
+    )
+    op.add_column("submissions", sa.Column("ran", json_or_null, nullable=True))
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("test_set_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("entrant", sa.Text(), nullable=False),
+        sa.Column("party", sa.Text(), nullable=False),
+        sa.Column("queued_by", sa.Text(), nullable=False),
+        sa.Column("queued_at", time, nullable=False),
+        sa.Column("by_custodian", sa.Boolean(), nullable=False),
+        sa.Column("on_dev", sa.Boolean(), nullable=False),
+        sa.Column("spec", sa.Text(), nullable=False),
+        sa.Column("spec_name", sa.Text(), nullable=True),
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("threshold", sa.Double(), nullable=True),
+        sa.Column("bundle", json_or_null, nullable=False),
+        sa.Column("file_options", json_or_null, nullable=False),
+        sa.Column("environment", sa.Text(), nullable=False),
+        sa.Column("upload_id", sa.Text(), nullable=True),
+        sa.Column("state", sa.String(32), nullable=False),
+        sa.Column("step", sa.String(32), nullable=True),
+        sa.Column("saw_test_rows", sa.Boolean(), nullable=False),
+        sa.Column("holds_look", sa.Boolean(), nullable=False),
+        sa.Column("ended_at", time, nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("lease", sa.Text(), nullable=True),
+        sa.Column("runner", sa.Text(), nullable=True),
+        sa.Column("environment_digest", sa.Text(), nullable=True),
+        sa.Column("leased_at", time, nullable=True),
+        sa.Column("lease_ends_at", time, nullable=True),
+        sa.Column("outcome", sa.LargeBinary(), nullable=True),
+        sa.Column("logs", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_jobs"),
+        sa.ForeignKeyConstraint(["test_set_id"], ["test_sets.id"], name="fk_jobs_test_set_id"),
+        sa.ForeignKeyConstraint(["queued_by"], ["accounts.name"], name="fk_jobs_queued_by"),
+        sa.ForeignKeyConstraint(["runner"], ["accounts.name"], name="fk_jobs_runner"),
+        sa.ForeignKeyConstraint(["upload_id"], ["uploads.blob_id"], name="fk_jobs_upload_id"),
+        sa.UniqueConstraint("test_set_id", "name", name="uq_jobs_test_set_id_name"),
+        sa.UniqueConstraint("lease", name="uq_jobs_lease"),
+    )
+    for columns in (
+        ["test_set_id", "entrant", "spec"],
+        ["test_set_id", "entrant", "queued_at"],
+        ["party", "leased_at"],
+        ["upload_id"],
+        ["state"],
+    ):
+        op.create_index(f"ix_jobs_{'_'.join(columns)}", "jobs", columns)
 
 
 _SCORE_COLUMNS = {

@@ -21,6 +21,11 @@ class Limits:
     max_file_bytes: int = 2**34
     max_user_bytes: int = 2**35
     max_user_files: int = 10_000
+    max_job_seconds: int = 3600
+    max_job_memory_bytes: int = 2**32
+    max_job_processes: int = 2048
+    max_job_disk_bytes: int = 2**35
+    job_lease_seconds: float = 60
 
     def require(self, limit: str, amount: int, what: str, times: int = 1) -> None:
         """Refuse an `amount` past `times` the limit called `limit`. `what` is, say, "rows"."""

@@ -105,6 +105,20 @@ class Settings(BaseSettings):
         Limits.max_user_bytes, description="All such files of one user, finished or not."
     )
     max_user_files: NonNegativeInt = Field(Limits.max_user_files, description="Their number.")
+    max_job_seconds: PositiveInt = Field(Limits.max_job_seconds, description="Each step of a job.")
+    max_job_memory_bytes: Size = Field(Limits.max_job_memory_bytes, description="Its memory.")
+    max_job_processes: PositiveInt = Field(
+        Limits.max_job_processes, description="Its processes and threads."
+    )
+    max_job_disk_bytes: Size = Field(
+        Limits.max_job_disk_bytes, description="Its unpacked bundle, and what it writes."
+    )
+    job_lease_seconds: float = Field(
+        Limits.job_lease_seconds,
+        gt=0,
+        le=86_400,
+        description="Until a silent runner loses its job.",
+    )
 
     public_url: HttpUrl | None = Field(
         None, description="The address that browsers use. With `https://`, cookies are `Secure`."

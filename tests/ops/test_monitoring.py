@@ -61,7 +61,7 @@ def test_metrics_count_all_workers_requests_and_name_no_set_user_or_score(server
         samples = [it for family in text_string_to_metric_families(text) for it in family.samples]
         counted = [it.value for it in samples if it.labels == {"route": route, "status": "401"}]
         assert counted == [20]
-    assert {it.name.split("_")[1] for it in samples} == {"request", "requests"}
+    assert {it.name.split("_")[1] for it in samples} == {"jobs", "request", "requests"}
     assert {label for it in samples for label in it.labels} == {"route", "status", "le"}
     assert name not in text
 

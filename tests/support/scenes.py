@@ -11,8 +11,9 @@ import httpx
 
 from tests.support.uploads import announcing
 
-ROLES = ("anonymous", "outsider", "admin", "reviewer", "rival", "submitter", "custodian")
+ROLES = ("anonymous", "outsider", "admin", "runner", "reviewer", "rival", "submitter", "custodian")
 
+_GRANTS = {"rival": "submitter", **{role: role for role in ("submitter", "reviewer", "runner")}}
 _FEW_ROWS = 60
 _UPLOAD = b"a file of the submitter's own"
 
@@ -38,7 +39,7 @@ class Scene(ExitStack):
 
     def __init__(self, admin, labels=None, id_width=3, **settings):
         super().__init__()
-        self.url, self.replies = admin.url, []
+        self.url, self.replies, self._jobs, self._leases = admin.url, [], {}, {}
         self.labels = labels or numbers(_FEW_ROWS, "labels")
         self.ids = [f"r{row:0{id_width}}" for row in range(len(self.labels))]
         self._suffix, self._count = secrets.token_hex(4), itertools.count()
@@ -67,6 +68,7 @@ class Scene(ExitStack):
             "test": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS], y=labels[:_FEW_ROWS]),
             "example_inputs": table(id=["e1", "e2"], x=[100.5, 101.5]),
             "content": _UPLOAD,
+            "output": self.predictions("job", _FEW_ROWS),
             "fixes": table(id=ids[10:12], y=labels[:2]),
             "leak-checks": table(id=ids[:_FEW_ROWS], x=x[:_FEW_ROWS]),
             **dict.fromkeys(("submissions", "checks", "predictions"), self.predictions("other")),
@@ -94,7 +96,7 @@ class Scene(ExitStack):
         return self.ask("custodian", "POST", path, files=files)["name"]
 
     def _let_in(self, name):
-        for who, role in (("submitter",) * 2, ("rival", "submitter"), ("reviewer",) * 2):
+        for who, role in _GRANTS.items():
             grant = {"who": [self.users[who]], "role": role}
             self.ask("custodian", "POST", f"/test-sets/{name}/grants", json=grant)
 
@@ -138,6 +140,49 @@ class Scene(ExitStack):
         file = self.ask("submitter", "POST", "/uploads", json=announcing(_UPLOAD))["hash"]
         return self.ask("submitter", "PUT", f"/uploads/{file}/content", content=_UPLOAD)["hash"]
 
+    @cached_property
+    def with_jobs(self):
+        """A set of its own, since a job that is under way holds up the reveal."""
+        return self._split()
+
+    @cached_property
+    def _bundle(self):
+        content = b"a bundle, which the vault never opens"
+        file = self.ask("submitter", "POST", "/uploads", json=announcing(content))["hash"]
+        self.ask("submitter", "PUT", f"/uploads/{file}/content", content=content)
+        return {"digest": file, "command": "true"}
+
+    def job(self, environment):
+        """The id of the submitter's job for that environment, which is queued once."""
+        if environment not in self._jobs:
+            request = {
+                "bundle": self._bundle,
+                "pipeline": {"a": environment},
+                "runs_in": environment,
+            }
+            path = f"/test-sets/{self.with_jobs}/jobs"
+            self._jobs[environment] = self.ask("submitter", "POST", path, json=request)["id"]
+        return self._jobs[environment]
+
+    def _offer(self, environment):
+        self.job(environment)
+        return {environment: "digest"}
+
+    def lease(self, environment):
+        """The id of the runner's lease on that job, at its test step."""
+        if environment not in self._leases:
+            offer = {"environments": self._offer(environment)}
+            lease = self._leases[environment] = self.ask("runner", "POST", "/leases", json=offer)
+            for step in lease["steps"][:-1]:
+                path = f"/test-sets/{self.with_jobs}/leases/{lease['id']}/steps/{step['step']}"
+                files = {"settings": b"{}"}
+                if step["inputs"]:
+                    rows = self.clients["runner"].get(f"/api/v1{path}/inputs/inputs.csv").text
+                    ids = [line.partition(",")[0] for line in rows.splitlines()[1:]]
+                    files["output"] = table(id=ids, prediction=numbers(len(ids), "rehearsal"))
+                self.ask("runner", "PUT", path, files=files)
+        return self._leases[environment]["id"]
+
     def _plan(self, name):
         arms = {arm: {"plan": name, "arm": arm} for arm in ("small", "large")}
         return self.act("submitter", "POST", "plans", json={"arms": arms, "name": name})
@@ -180,22 +225,31 @@ class Scene(ExitStack):
             "to": self.users["custodian"],
             "team": self.team,
             "file_hash": lambda: self.upload,
+            "job": lambda: self.job("cancelled" if route.method == "POST" else "shown"),
+            "environments": lambda: self._offer("offered"),
+            "lease": lambda: self.lease("returned" if route.method == "DELETE" else "held"),
+            "file": "inputs.csv",
             "token_id": self._spare_token,
             "reason": "for a test",
             "description": "A set for a test.",
         }
 
     def _set_for(self, route):
+        if "/jobs" in route.path or "/leases" in route.path:
+            return self.with_jobs
         if route.word in ("train", "dev", "folds", "examples"):
             return self.split
         return self.successor if route.word in ("amend", "rescored") else self.name
 
     def extras(self, route):
         """Fields that a route needs although its schema does not require them."""
+        if route.word == "jobs":
+            return {"bundle": self._bundle}
         return {
             "PATCH users": {"disabled": False},
             "PATCH schedule": {"closes_at": "2099-01-01"},
             "POST uploads": announcing(b"another file"),
+            "PUT steps": {"log": "printed"},
             "POST splits": {"target": "y", "dev": 0},
         }.get(f"{route.method} {route.word}", {})
 

@@ -10,6 +10,10 @@ from holdout.protocol.evidence.bodies import is_number
 from holdout.protocol.specs import short
 from holdout.protocol.wording import printable
 
+_ON_TRUST = (
+    "On trust: that the runner's operator ran it as logged, and whatever the bundle had memorised."
+)
+
 
 def summary(raw: Json) -> list[str]:
     """The lines about the files that passed."""
@@ -54,6 +58,7 @@ def _receipt(file: Json) -> Iterator[str]:
     else:
         yield f"was frozen at {file['frozen_at']} by {file['frozen_by']},"
         yield f"and then scored at {file['scored_at']} by {file['scored_by']}."
+    yield from _origin(file)
     whose = "" if file["entrant"] == EVERYONE else f" of {file['entrant']}"
     yield f"Look {file['look']}{whose}:" + (" withheld." if file["scores"] is None else "")
     for label, key in (("", ""), ("private ", "private_")):
@@ -69,6 +74,21 @@ def _receipt(file: Json) -> Iterator[str]:
     yield "Not shown by a receipt: later leaks, other attempts, roles and budget. See an export."
 
 
+def _origin(file: Json) -> Iterator[str]:
+    if (ran := file["ran"]) is None:
+        if not (file["inherited"] and file["scores"] is None):  # which seals how it was made
+            yield "Declared: that these predictions came from that pipeline is its sender's word."
+        return
+    runner, bundle = ran["runner"], f"the bundle {ran['bundle']}"
+    if ran["fitted"]:
+        yield f"Fitted and run: {runner} fitted {bundle} without the test rows, and ran it on them."
+    else:
+        yield f"Run: {runner} ran {bundle} on the test rows."
+    if ran["environment"]:
+        yield f"Environment: {ran['environment']}"
+    yield _ON_TRUST
+
+
 def _history(file: Json) -> Iterator[str]:
     yield (
         f"Specs frozen: {file['specs']:,}. Scored: {file['scored']:,}. Looks spent: "
@@ -80,6 +100,15 @@ def _history(file: Json) -> Iterator[str]:
         yield "Everyone who acted held the role for it."
     else:
         yield "Not shown before the reveal: roles, other entrants, and that no entry is left out."
+    if run := file["run"] + file["fitted_and_run"]:
+        yield (
+            f"Scores fitted and run: {file['fitted_and_run']:,}. Run: {file['run']:,}. "
+            f"Declared: {file['scored'] - run:,}."
+        )
+        yield "Each job was of its spec's bundle, and was answered by the runner that leased it."
+        yield _ON_TRUST
+    if file["failed_jobs"]:
+        yield f"Jobs that saw the test rows and got no score: {file['failed_jobs']:,}."
     if file["inherited"]:
         yield f"Scores inherited from an amended set, which has its own log: {file['inherited']:,}."
     for leak in file["leaks"]:

@@ -11,7 +11,7 @@ from holdout._client.files import StrPath, local_path
 from holdout._client.replies import Json
 from holdout._proofs.pins import pinned_keys, read_key
 from holdout._proofs.summary import summary
-from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.actions import SCORINGS, Action, Outcome
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey, open_note
 from holdout.protocol.evidence.bodies import are_texts
 from holdout.protocol.evidence.files import Proved, Wanted
@@ -171,7 +171,10 @@ def _facts(name: str, proved: Proved) -> Json:
     ledgers, counts = state.ledgers.values(), state.counts
     return facts | {
         "specs": sum(len(ledger.specs) for ledger in ledgers),
-        "scored": counts[Action.SUBMIT] + counts[Action.RESCORE],
+        "scored": sum(counts[action] for action in SCORINGS),
+        "run": state.run[False],
+        "fitted_and_run": state.run[True],
+        "failed_jobs": sum(ledger.failed_jobs for ledger in ledgers),
         "inherited": counts[Action.RESCORE],
         "looks": sum(len(ledger.looks) for ledger in ledgers),
         "top_ups": counts[Action.TOP_UP],
@@ -209,6 +212,7 @@ def _submission(receipt: Proved) -> Json:
         "scored_at": scored.time,
         "scored_by": scored.actor,
         "inherited": scored.action == Action.RESCORE,
+        "ran": receipt.ran,
         "by_custodian": (body or {}).get("by_custodian"),
         "leak": receipt.leaks.get((scored.entrant, scored.spec)),
         "scores": (body or {}).get("scores"),

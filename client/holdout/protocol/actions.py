@@ -18,13 +18,15 @@ class Role(StrEnum):
     CUSTODIAN = auto()
     SUBMITTER = auto()
     REVIEWER = auto()
+    RUNNER = auto()
 
 
 NO_ROLE: frozenset[Role] = frozenset()  # for an admin, or the vault itself
 CUSTODIANS = frozenset({Role.CUSTODIAN})
 SUBMITTERS = frozenset({Role.CUSTODIAN, Role.SUBMITTER})
 OVERSEERS = frozenset({Role.CUSTODIAN, Role.REVIEWER})
-ANY_ROLE = frozenset(Role)
+RUNNERS = frozenset({Role.RUNNER})
+ANY_ROLE = SUBMITTERS | OVERSEERS  # but a runner's, which gets nothing besides its jobs
 
 
 class Outcome(StrEnum):
@@ -53,6 +55,7 @@ class Value:
 TEXT, TEXTS, COUNT, NUMBER, FLAG, TIME, ROLE, SCORES, LEAK = map(
     Value, ("text", "texts", "count", "number", "flag", "time", "role", "scores", "leak")
 )
+RAN = Value("ran")
 
 
 _PAST = {"Freeze": "Froze", "Get": "Got", "Make": "Made", "Send": "Sent", "Take": "Took"}
@@ -123,6 +126,7 @@ _SEAL = {
     **_DATES,
 }
 _SCORED = {"scores": SCORES, "predictions_fingerprint": TEXT}
+_UNSCORED = {"job": TEXT, "on_test_rows": FLAG}
 _MEMBER = {"team": TEXT, "user": TEXT}
 
 
@@ -144,7 +148,11 @@ class Action(StrEnum):
         "grant",
         CUSTODIANS,
         "Grant a role",
-        body={"who": TEXT, "role": ROLE, "members": TEXTS.or_null()},
+        # Version 1 knows no runner, so a runner's grant sets `runs_jobs`.
+        body={"who": TEXT, "role": ROLE, "members": TEXTS.or_null(), "runs_jobs": FLAG.since(2)},
+    )
+    ADD_RUNNER = Change(
+        "add_runner", NO_ROLE, "Add the vault's own runner", body={"who": TEXT}, version=2
     )
     REVOKE = Change("revoke", CUSTODIANS, "Revoke roles", body={"who": TEXT})
     TRANSFER = Change("transfer", NO_ROLE, "Hand over the set", body={"to": TEXT})
@@ -157,7 +165,7 @@ class Action(StrEnum):
     # It follows a submit, so that its body can open later than the submit's.
     SCORE_PRIVATE = Change(
         "score_private",
-        SUBMITTERS,
+        SUBMITTERS | RUNNERS,
         "Score the private rows",
         "The private rows were scored",
         body={"private_scores": SCORES},
@@ -165,11 +173,34 @@ class Action(StrEnum):
     )
     MARK_LEAK = Change(
         "mark_leak",
-        SUBMITTERS,
+        SUBMITTERS | RUNNERS,
         "Mark a leak",
         "A leak was found after the score",
         body={"leak": LEAK},
         version=2,
+    )
+    # Jobs on the test rows. Those on the dev rows are reads.
+    QUEUE_JOB = Change(
+        "queue_job",
+        SUBMITTERS,
+        "Queue a job",
+        body={"job": TEXT, "bundle": TEXT, "fitted": FLAG},
+        version=2,
+    )
+    LEASE_JOB = Change(
+        "lease_job", RUNNERS, "Take a job", body={"job": TEXT, "environment": TEXT}, version=2
+    )
+    SCORE_JOB = Change(
+        "score_job",
+        RUNNERS,
+        "Return a job's predictions",
+        body={**_SCORED, "ran": RAN},
+        version=2,
+        may_be_sealed=True,
+    )
+    FAIL_JOB = Change("fail_job", RUNNERS, "Report that a job failed", body=_UNSCORED, version=2)
+    CANCEL_JOB = Change(
+        "cancel_job", SUBMITTERS, "Cancel a job", "Cancelled a job", body=_UNSCORED, version=2
     )
     PLAN = Change("plan", SUBMITTERS, "Make a plan", body={"plan": TEXT, "specs": TEXTS})
     ABANDON_PLAN = Change("abandon_plan", SUBMITTERS, "Abandon a plan", body={"plan": TEXT})
@@ -187,7 +218,7 @@ class Action(StrEnum):
         CUSTODIANS,
         "Score again",
         "Scored again after the amendment",
-        body=_SCORED,
+        body={**_SCORED, "ran": RAN.since(2)},
         may_be_sealed=True,
     )
     CLOSE = Change("close", CUSTODIANS, "Close the set", "Closed for good", for_all=True)
@@ -240,6 +271,18 @@ class Action(StrEnum):
     LEADERBOARD = View("leaderboard", ANY_ROLE, "View the leaderboard")
     RECEIPT = Read("receipt", ANY_ROLE, "Get a receipt")
     REPORT = Read("report", ANY_ROLE, "Get the report")
+    LIST_JOBS = View("list_jobs", ANY_ROLE, "View the jobs")
+    SHOW_JOB = View("show_job", ANY_ROLE, "View a job")
+    READ_JOB_LOGS = Read("read_job_logs", ANY_ROLE, "Read a job's logs")
+    FETCH_BUNDLE = Read("fetch_bundle", ANY_ROLE, "Download a job's bundle")
+    QUEUE_DEV_JOB = Read("queue_dev_job", SUBMITTERS, "Queue a job on the dev rows")
+    LEASE_DEV_JOB = Read("lease_dev_job", RUNNERS, "Take a job on the dev rows")
+    END_DEV_JOB = Read("end_dev_job", SUBMITTERS | RUNNERS, "End a dev job without a score")
+    RENEW_LEASE = View("renew_lease", RUNNERS, "Renew the lease on a job")
+    RETURN_LEASE = Read("return_lease", RUNNERS, "Put a job back in the queue")
+    FETCH_LEASED_BUNDLE = Read("fetch_leased_bundle", RUNNERS, "Fetch a bundle to run")
+    FETCH_JOB_INPUTS = Read("fetch_job_inputs", RUNNERS, "Fetch a job's inputs")
+    END_STEP = Read("end_step", RUNNERS, "Finish a step of a job")
 
     # In both kinds of log. A checkpoint or a proof is logged only when it is refused.
     READ_LOG = View("read_log", ANY_ROLE, "Read the log")
@@ -299,8 +342,11 @@ CHANGES = {name: kind for name, kind in KINDS.items() if isinstance(kind, Change
 LATEST_VERSION = max(kind.highest_version for kind in KINDS.values())
 
 FREEZES = frozenset({Action.FREEZE, Action.INHERIT})
-SCORINGS = frozenset({Action.SUBMIT, Action.RESCORE})
-ROLE_CHANGES = (Action.GRANT, Action.REVOKE, Action.TRANSFER, Action.JOIN_TEAM, Action.LEAVE_TEAM)
+SCORINGS = frozenset({Action.SUBMIT, Action.SCORE_JOB, Action.RESCORE})
+ROLE_CHANGES = (
+    *(Action.GRANT, Action.ADD_RUNNER, Action.REVOKE, Action.TRANSFER),
+    *(Action.JOIN_TEAM, Action.LEAVE_TEAM),
+)
 
 
 def roles_for(action: Action) -> frozenset[Role]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from typing import Any, Self
 
@@ -108,4 +108,4 @@ class Lease:
             for step in reply["steps"]
         ]
         limits = JobLimits(**known(JobLimits, reply["limits"]))
-        return cls(**known(cls, reply) | {"steps": steps, "limits": limits})
+        return replace(cls(**known(cls, reply)), steps=steps, limits=limits)

@@ -23,6 +23,7 @@ OPERATIONS = {
     "count_invalid": ("amend {} --invalid wrong", 'vault.test_set({}).amend(invalid="wrong")'),
     "examples": ("download {} examples --out FILE", "vault.test_set({}).examples()"),
     "freeze": ("freeze {} FILE", "vault.test_set({}).freeze(…)"),
+    "jobs": ("jobs {}", "vault.test_set({}).jobs()"),
     "list": ("list", "vault.test_sets()"),
     "login": ("login URL", "holdout.Vault(url, token)"),
     "metrics": ("metrics", "vault.metrics()"),

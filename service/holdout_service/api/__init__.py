@@ -4,6 +4,7 @@ from holdout_service.api import (
     amendments,
     competitions,
     history,
+    jobs,
     people,
     plans,
     scores,
@@ -13,5 +14,8 @@ from holdout_service.api import (
     uploads,
 )
 
-_MODULES = (sets, splits, specs, scores, plans, competitions, amendments, history, people, uploads)
+_MODULES = (
+    *(sets, splits, specs, scores, jobs, plans, competitions, amendments),
+    *(history, people, uploads),
+)
 ROUTERS = [module.router for module in _MODULES]

@@ -65,7 +65,9 @@ class GuardedRoute(APIRoute):
             is_long = self.body_field is not None and has_long_body(request)
             async with slot(request) if is_long else nullcontext():
                 response = await handle(await self.prepare(request))
-            if not caller.is_logged and action is not Action.PROVE:
+            # An idle runner is told nothing, and would ask for ever.
+            is_idle = action is Action.LEASE_JOB and response.status_code == 204
+            if not (caller.is_logged or is_idle or action is Action.PROVE):
                 raise RuntimeError("an answer without a log entry")
             return counted_until_read(response)
 

@@ -1,6 +1,7 @@
 """What an operator watches: health, readiness, metrics, and a line and an id for each request.
 
-All of it is about requests, by their routes' patterns. It names no set, user or score.
+All of it is about requests, by their routes' patterns, or counts jobs. It names no set, user or
+score.
 """
 
 import logging
@@ -8,25 +9,30 @@ import os
 import random
 import re
 import time
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, Counter, Histogram
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from holdout.protocol.jobs import DEFAULT_ENVIRONMENT, JobState
 from holdout_service.api.problems import as_refusal, documented, problem_response
-from holdout_service.runtime import request_id
+from holdout_service.runtime import Runtime, request_id
 from holdout_service.settings import SHARED_METRICS
+from holdout_service.vault.jobs.reading import queue_depths
 from holdout_service.vault.startup import require_ready
 
 router = APIRouter(tags=["operations"])
 
 _HEADER = b"x-request-id"
 _GIVEN_ID = re.compile(rb"[\w\-]{1,64}")
-# Anyone can cause these without end, and their lines would fill the disk.
-_QUIET_STATUSES = (401, 429)
+# These come without end, the first from idle runners, and their lines would fill the disk.
+_QUIET_STATUSES = (204, 401, 429)
 
 _requests = Counter("holdout_requests", "Requests that were answered.", ["route", "status"])
 _seconds = Histogram(
@@ -57,14 +63,34 @@ def ready(request: Request) -> dict[str, str] | Response:
     return {"status": "ok"}
 
 
+@dataclass
+class _Queue:
+    runtime: Runtime
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        try:
+            depths = queue_depths(self.runtime)
+        except Exception as error:
+            as_refusal(error)  # The other metrics matter most while the database is away.
+            return
+        gauge = GaugeMetricFamily(
+            "holdout_jobs", "Jobs that are under way.", labels=["environment", "state"]
+        )
+        idle = {(DEFAULT_ENVIRONMENT, state): 0 for state in JobState if not state.has_ended}
+        for labels, count in (idle | depths).items():
+            gauge.add_metric(labels, count)
+        yield gauge
+
+
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-def prometheus_metrics() -> Response:
-    """Counts and durations of requests, for Prometheus. It needs no token and is not logged."""
+def prometheus_metrics(request: Request) -> Response:
+    """Requests and the queue of jobs, for Prometheus. It needs no token and is not logged."""
     registry = REGISTRY
     if SHARED_METRICS in os.environ:
         registry = CollectorRegistry()
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+    text = generate_latest(registry) + generate_latest(_Queue(request.app.state.runtime))
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
 class MonitoringMiddleware:

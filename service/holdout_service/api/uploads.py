@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 import anyio
 from fastapi import Depends, FastAPI, Header, Path, Query, Request, Response
@@ -20,6 +20,7 @@ from holdout_service.api.problems import as_refusal, log_error
 from holdout_service.api.replies import FILE_BODY, created, creates
 from holdout_service.messages import Refusal
 from holdout_service.models import Paging
+from holdout_service.vault.core.uploads import Download
 from holdout_service.vault.custody import uploads
 from holdout_service.vault.custody.uploads import Begun, UploadInfo, UploadRequest, Uploads
 
@@ -27,7 +28,7 @@ from holdout_service.vault.custody.uploads import Begun, UploadInfo, UploadReque
 TRANSFERS, _TRANSFERS_A_USER = 16, 4
 SWEEP_SECONDS = 600
 
-_BYTES = "application/octet-stream"
+BYTES = "application/octet-stream"
 
 router = guarded_router("uploads")
 
@@ -91,6 +92,31 @@ class _Resumable(StreamingResponse):
             as_refusal(error)
 
 
+def _offset(range: Annotated[str, Header()] = "") -> int:
+    wanted = re.fullmatch(r"bytes=([0-9]{1,18})-", range)
+    return int(wanted[1]) if wanted else 0
+
+
+# For a route that answers through `streamed`.
+Offset = Annotated[int, Depends(_offset)]
+DOWNLOAD: dict[str, Any] = {
+    "dependencies": [_TRANSFER],
+    "response_class": StreamingResponse,
+    "responses": {status: {"content": {BYTES: {}}} for status in (200, 206)},
+}
+
+
+def streamed(file: Download) -> StreamingResponse:
+    headers = {
+        "Content-Length": str(file.size - file.start),
+        "Accept-Ranges": "bytes",
+        "X-Content-Type-Options": "nosniff",
+    }
+    if file.start:
+        headers["Content-Range"] = f"bytes {file.start}-{file.size - 1}/{file.size}"
+    return _Resumable(file.chunks, 206 if file.start else 200, headers, BYTES)
+
+
 @router.post("/uploads", name=Action.BEGIN_UPLOAD, **creates(Begun))
 def begin_upload(caller: CurrentUser, request: UploadRequest, response: Response) -> Begun:
     """Reserve room for a file of the caller's, or learn how much of it has arrived."""
@@ -141,27 +167,10 @@ def show_upload(file_hash: FileHash, caller: CurrentUser) -> UploadInfo:
     return uploads.show(caller, file_hash)
 
 
-@router.get(
-    "/uploads/{file_hash}/content",
-    name=Action.FETCH_UPLOAD,
-    dependencies=[_TRANSFER],
-    response_class=StreamingResponse,
-    responses={status: {"content": {_BYTES: {}}} for status in (200, 206)},
-)
-def download_upload(
-    file_hash: FileHash, caller: CurrentUser, range: Annotated[str, Header()] = ""
-) -> StreamingResponse:
+@router.get("/uploads/{file_hash}/content", name=Action.FETCH_UPLOAD, **DOWNLOAD)
+def download_upload(file_hash: FileHash, caller: CurrentUser, offset: Offset) -> StreamingResponse:
     """The bytes of one of the caller's files. `Range: bytes=N-` resumes."""
-    wanted = re.fullmatch(r"bytes=([0-9]{1,18})-", range)
-    file = uploads.download(caller, file_hash, int(wanted[1]) if wanted else 0)
-    headers = {
-        "Content-Length": str(file.size - file.start),
-        "Accept-Ranges": "bytes",
-        "X-Content-Type-Options": "nosniff",
-    }
-    if file.start:
-        headers["Content-Range"] = f"bytes {file.start}-{file.size - 1}/{file.size}"
-    return _Resumable(file.chunks, 206 if file.start else 200, headers, _BYTES)
+    return streamed(uploads.download(caller, file_hash, offset))
 
 
 @router.delete("/uploads/{file_hash}", name=Action.DELETE_UPLOAD, dependencies=[_TRANSFER])

@@ -27,6 +27,11 @@ class CappedProtocol(HttpToolsProtocol):
         self._stop_watching_reader()
         super().connection_lost(exc)
 
+    def shutdown(self) -> None:
+        if self.cycle:  # A request that only waits for a job can answer now.
+            self.cycle.scope["state"]["is_stopping"] = True
+        super().shutdown()
+
     def pause_writing(self) -> None:
         super().pause_writing()
         self._watch_reader()

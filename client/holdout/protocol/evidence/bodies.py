@@ -56,6 +56,14 @@ def is_leak(value: Any) -> bool:
     return type(value) is dict and is_count(value.get("rows")) and is_count(value.get("of"))
 
 
+def is_ran(value: Any) -> bool:
+    return (
+        type(value) is dict
+        and all(is_text(value.get(key)) for key in ("runner", "bundle", "environment"))
+        and type(value.get("fitted")) is bool
+    )
+
+
 FORMS: dict[str, Callable[[Any], bool]] = {
     "text": is_text,
     "texts": are_texts,
@@ -66,6 +74,7 @@ FORMS: dict[str, Callable[[Any], bool]] = {
     "role": list(Role).__contains__,
     "scores": are_scores,
     "leak": is_leak,
+    "ran": is_ran,
 }
 
 

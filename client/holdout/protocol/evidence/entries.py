@@ -10,6 +10,7 @@ from holdout.protocol.encodings import from_base64
 from holdout.protocol.evidence.bodies import Body
 from holdout.protocol.evidence.reading import ENTRY_KEYS, Record
 from holdout.protocol.faults import Check, Fault, UpgradeNeeded
+from holdout.protocol.jobs import BUNDLE, Bundle
 from holdout.protocol.leaves import Leaf
 from holdout.protocol.merkle import HASH_BYTES, Span
 
@@ -97,6 +98,11 @@ def _check_pipeline(text: str | None, leaf: Leaf) -> None:
     if not _is_canonical(text):
         # Otherwise one pipeline could have many hashes, and a score for each.
         raise Fault(Check.SPEC_HASH, "the pipeline is not in RFC 8785 form.", leaf.number)
+
+
+def bundle_in(pipeline: str) -> Bundle | None:
+    """The bundle that a checked pipeline names."""
+    return Bundle.named_in(_PIPELINE.decode(pipeline)) if f'"{BUNDLE}":' in pipeline else None
 
 
 def _is_canonical(text: str) -> bool:

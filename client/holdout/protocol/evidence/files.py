@@ -30,7 +30,9 @@ class Proved:
     sealed_scores: int = 0
     parts: int = 0
     first: list[Opened] = field(default_factory=list)  # a receipt's, but for a later leak
+    pipeline: str | None = None  # a receipt's
     last: Opened | None = None
+    ran: Body | None = None  # how a receipt's predictions were made, if a runner made them
     state: SetState | None = None
     nodes: dict[Span, bytes] = field(default_factory=dict)  # hashes in the signed tree
     fingerprints: dict[str, str] = field(default_factory=dict)
@@ -102,6 +104,7 @@ def _check_format(proved: Proved, state: SetState, stated: str) -> None:
         raise Fault(Check.COMPLETE, "the file holds more than a receipt does.")
     else:
         receipts.check_receipt(proved.first, state.seal, is_marked=is_marked)
+        proved.ran = receipts.ran_in(proved.first[2], proved.pipeline or "")
         if is_marked:
             proved.first.pop()
 
@@ -122,12 +125,13 @@ def _check_entries(records: Iterator[Record], proved: Proved, wanted: Wanted) ->
         tree.add(record, leaf.number)
         if proved.broken_rule is None and proved.later_entry is None:
             try:
-                replay(state, leaf, body)
+                replay(state, leaf, body, record.get("pipeline"))
             except Fault as fault:
                 proved.broken_rule = fault
         proved.entries, proved.last = proved.entries + 1, opened
         if proved.entries <= receipts.MOST_ENTRIES:
             proved.first.append(opened)
+            proved.pipeline = proved.pipeline or record.get("pipeline")
         if body is None:
             proved.sealed += 1
             proved.sealed_scores += leaf.look is not None

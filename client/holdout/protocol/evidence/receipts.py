@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.evidence.bodies import Body, check_body
-from holdout.protocol.evidence.entries import Opened, is_freezing, is_private_half, is_scoring
+from holdout.protocol.evidence.entries import (
+    Opened,
+    bundle_in,
+    is_freezing,
+    is_private_half,
+    is_scoring,
+)
 from holdout.protocol.faults import Check, Fault
 
 MOST_ENTRIES = 5
@@ -34,3 +40,23 @@ def check_receipt(entries: Sequence[Opened], seal: Body, *, is_marked: bool) -> 
     for leaf, body in entries[1:]:
         if body is not None:
             check_body(leaf, body)
+
+
+def ran_in(scored: Opened, pipeline: str) -> Body | None:
+    """How a runner made a receipt's predictions, if one did. A pipeline's bundle is only a claim.
+
+    While a job's score is sealed, so is its environment.
+    """
+    leaf, body = scored
+    ran: Body | None = body.get("ran") if body and leaf.action != Action.SUBMIT else None
+    is_job = leaf.action == Action.SCORE_JOB
+    if ran is None and not is_job:
+        return None
+    if (bundle := bundle_in(pipeline)) is None:
+        raise Fault(Check.FROZEN, "its pipeline names no bundle to run.", leaf.number)
+    frozen = {"bundle": bundle.digest, "fitted": bundle.fit is not None}
+    runner = leaf.actor if is_job or ran is None else ran["runner"]
+    proved = {"runner": runner, **frozen, "environment": ran and ran["environment"]}
+    if ran and any(ran[key] != value for key, value in proved.items()):
+        raise Fault(Check.FROZEN, "what was run is not what was frozen.", leaf.number)
+    return proved

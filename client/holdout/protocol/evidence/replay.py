@@ -8,8 +8,9 @@ from holdout.protocol.faults import Check, Fault
 from holdout.protocol.leaves import Leaf
 
 
-def replay(state: SetState, leaf: Leaf, body: Body | None) -> None:
+def replay(state: SetState, leaf: Leaf, body: Body | None, pipeline: str | None = None) -> None:
     """Apply the next entry. Raises `Fault` if the rules should have stopped it."""
+    state.pipeline = pipeline
     # Plain strings: looking up an enum's member counts over a million entries.
     action, outcome, change = leaf.action, leaf.outcome, CHANGES.get(leaf.action)
     try:

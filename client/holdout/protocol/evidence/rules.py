@@ -22,11 +22,20 @@ from holdout.protocol.actions import (
     Role,
 )
 from holdout.protocol.evidence.bodies import Body, leaf_time, result_in
-from holdout.protocol.evidence.entries import is_private_half
+from holdout.protocol.evidence.entries import bundle_in, is_private_half
 from holdout.protocol.evidence.people import People
 from holdout.protocol.faults import Check, Fault
+from holdout.protocol.jobs import FREE_FAILURES
 from holdout.protocol.leaves import Leaf
 from holdout.protocol.specs import short
+
+
+@dataclass
+class QueuedJob:
+    id: str
+    day: str
+    is_planned: bool  # Then its look stays reserved if it fails.
+    ran: Body  # what its score must say: the bundle, and the runner with the latest lease
 
 
 @dataclass
@@ -40,6 +49,10 @@ class Ledger:
     plans: dict[str, list[str]] = field(default_factory=dict)
     reserved: set[str | None] = field(default_factory=set)
     is_disqualified: bool = False
+    # The digest, and whether it fits, of each spec that names one. None while its freeze is sealed.
+    bundles: dict[str | None, tuple[str, bool] | None] = field(default_factory=dict)
+    jobs: dict[str | None, QueuedJob] = field(default_factory=dict)  # under way, by their specs
+    failed_jobs: int = 0  # on the test rows
 
 
 @dataclass
@@ -56,6 +69,8 @@ class SetState:
     opens_at: str | None = None  # spelled as a leaf's time is, so that the two compare as texts
     closes_at: str | None = None
     last_scoring: Leaf | None = None
+    pipeline: str | None = None  # of the entry in hand
+    run: Counter[bool] = field(default_factory=Counter)  # scores from jobs, by whether they fitted
     restores: list[tuple[Leaf, int]] = field(default_factory=list)  # with the epoch each began
 
 
@@ -77,7 +92,7 @@ def rule(
 
 
 _UNREFUSED = (Outcome.OK, Outcome.KNOWN, Outcome.REPLAYED)
-_ENTERING = (Action.FREEZE, Action.SUBMIT, Action.PLAN, Action.PICK)
+_ENTERING = (Action.FREEZE, Action.SUBMIT, Action.QUEUE_JOB, Action.PLAN, Action.PICK)
 
 
 @rule(Action.SEAL)
@@ -93,6 +108,8 @@ def roles(state: SetState, leaf: Leaf, body: Body) -> None:
     match leaf.action:
         case Action.GRANT:
             state.people.grant(body["who"], Role(body["role"]), body["members"])
+        case Action.ADD_RUNNER:
+            state.people.grant(body["who"], Role.RUNNER)
         case Action.REVOKE:
             state.people.revoke(body["who"])
         case Action.TRANSFER:
@@ -170,6 +187,76 @@ def frozen_once(state: SetState, leaf: Leaf, _: Body | None) -> None:
     specs[leaf.spec] = None
 
 
+@rule(*FREEZES)
+def bundles(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    known = state.ledgers[leaf.entrant].bundles
+    if state.pipeline is None:
+        known[leaf.spec] = None
+    elif bundle := bundle_in(state.pipeline):
+        known[leaf.spec] = bundle.digest, bundle.fit is not None
+
+
+@rule(Action.QUEUE_JOB, Action.SUBMIT)
+def one_job(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    if leaf.spec in state.ledgers[leaf.entrant].jobs:
+        raise Fault(Check.ONCE, f"a job of {_named(leaf.spec)} was under way.")
+
+
+@rule(Action.QUEUE_JOB)
+def queued(state: SetState, leaf: Leaf, body: Body) -> None:
+    ledger = state.ledgers[leaf.entrant]
+    _require_frozen(ledger, leaf.spec)
+    _require_bundle(ledger, leaf.spec, body)
+    if first := ledger.specs[leaf.spec]:
+        raise Fault(Check.ONCE, f"{_named(leaf.spec)} had been scored at look {first}.")
+    ran = {"bundle": body["bundle"], "fitted": body["fitted"]}
+    is_planned = leaf.spec in ledger.reserved
+    ledger.jobs[leaf.spec] = QueuedJob(body["job"], leaf.time[:10], is_planned, ran)
+    ledger.reserved.add(leaf.spec)
+
+
+@rule(Action.LEASE_JOB)
+def leased(state: SetState, leaf: Leaf, body: Body) -> None:
+    job = _job_under_way(state, leaf, body["job"])
+    job.ran |= {"runner": leaf.actor, "environment": body["environment"]}
+
+
+@rule(Action.SCORE_JOB)
+def run_as_leased(state: SetState, leaf: Leaf, body: Body | None) -> None:
+    ledger, job = state.ledgers[leaf.entrant], _job_under_way(state, leaf)
+    if "runner" not in job.ran or job.ran["runner"] != leaf.actor:
+        raise Fault(Check.ROLE, f"{leaf.actor} did not hold the job's latest lease.")
+    if body and any(body["ran"][key] != value for key, value in job.ran.items()):
+        raise Fault(Check.FROZEN, "what was run is not what was queued and leased.")
+    del ledger.jobs[leaf.spec]
+    ledger.looks_by_day[job.day] -= leaf.outcome == Outcome.KNOWN
+    state.run[job.ran["fitted"]] += 1
+
+
+@rule(Action.RESCORE)
+def run_before(state: SetState, leaf: Leaf, body: Body | None) -> None:
+    if body and body.get("ran"):
+        _require_bundle(state.ledgers[leaf.entrant], leaf.spec, body["ran"])
+        state.run[body["ran"]["fitted"]] += 1
+
+
+@rule(Action.FAIL_JOB, Action.CANCEL_JOB)
+def unscored(state: SetState, leaf: Leaf, body: Body) -> None:
+    ledger, job = state.ledgers[leaf.entrant], _job_under_way(state, leaf, body["job"])
+    del ledger.jobs[leaf.spec]
+    if not job.is_planned:
+        ledger.reserved.discard(leaf.spec)
+    ledger.failed_jobs += body["on_test_rows"]
+    if not (body["on_test_rows"] and ledger.failed_jobs > FREE_FAILURES):
+        ledger.looks_by_day[job.day] -= 1
+
+
+@rule(Action.AMEND, Action.REVEAL, Action.RETIRE)
+def jobs_ended(state: SetState, _leaf: Leaf, _: Body) -> None:
+    if any(ledger.jobs for ledger in state.ledgers.values()):
+        raise Fault(Check.STATE, "a job was still under way.")
+
+
 @rule(*SCORINGS)
 def scored_once(state: SetState, leaf: Leaf, _: Body | None) -> None:
     ledger = state.ledgers[leaf.entrant]
@@ -229,16 +316,19 @@ def top_ups(state: SetState, leaf: Leaf, body: Body) -> None:
     receiver.extra_looks += body["looks"]
 
 
-@rule(*SCORINGS, Action.PLAN)
+@rule(*SCORINGS, Action.QUEUE_JOB, Action.PLAN)
 def budget(state: SetState, leaf: Leaf, _: Body | None) -> None:
     ledger = state.ledgers[leaf.entrant]
     taken = len(ledger.looks) + len(ledger.reserved)
+    # A plan's failures can overdraw. That stops neither a job under way nor a free score.
+    if leaf.outcome == Outcome.OK and leaf.action != Action.SCORE_JOB:
+        taken += max(0, ledger.failed_jobs - FREE_FAILURES)
     total = state.seal["looks"] + state.extra_looks + ledger.extra_looks
     if taken > total:
         raise Fault(Check.BUDGET, f"{taken} looks are spent or reserved, of {total}.")
 
 
-@rule(Action.SUBMIT, outcomes=[Outcome.OK])
+@rule(Action.SUBMIT, Action.QUEUE_JOB, outcomes=[Outcome.OK])
 def daily_budget(state: SetState, leaf: Leaf, _: Body | None) -> None:
     if (most := state.seal["looks_per_day"]) is None:
         return
@@ -289,6 +379,18 @@ def _is_successor(state: SetState) -> bool:
 def _require_frozen(ledger: Ledger, spec: str | None) -> None:
     if spec not in ledger.specs:
         raise Fault(Check.FROZEN, f"{_named(spec)} had not been frozen.")
+
+
+def _require_bundle(ledger: Ledger, spec: str | None, ran: Body) -> None:
+    if ledger.bundles.get(spec, ()) not in (None, (ran["bundle"], ran["fitted"])):
+        raise Fault(Check.FROZEN, f"{_named(spec)} was not frozen with that bundle.")
+
+
+def _job_under_way(state: SetState, leaf: Leaf, job_id: str | None = None) -> QueuedJob:
+    job = state.ledgers[leaf.entrant].jobs.get(leaf.spec)
+    if job is None or job_id not in (None, job.id):
+        raise Fault(Check.STATE, f"no such job of {_named(leaf.spec)} was under way.")
+    return job
 
 
 def _named(spec: str | None) -> str:

@@ -2,6 +2,7 @@
 
 from holdout_service.store.schema.accounts import Account, Member, ProviderIdentity, SignIn, Token
 from holdout_service.store.schema.base import Base
+from holdout_service.store.schema.jobs import Job
 from holdout_service.store.schema.logs import Entry, LogHead, Opens
 from holdout_service.store.schema.scores import ComparedPair, Look, Plan, Spec, Submission
 from holdout_service.store.schema.secrets import Blob, BlobChunk, Upload, VaultInfo, WrappedKey
@@ -17,6 +18,7 @@ __all__ = [
     "Entrant",
     "Entry",
     "Grant",
+    "Job",
     "LogHead",
     "Look",
     "Member",

@@ -103,6 +103,7 @@ class Submission(Base):
     entry: Mapped[int] = mapped_column(BigInteger)  # its index in the set's log
     is_final: Mapped[bool] = mapped_column(default=False)
     leak: Mapped[Json | None]  # of test rows into its training data
+    ran: Mapped[Json | None]  # None: the predictions were sent as a file
 
     spec: Mapped[Spec] = relationship(lazy="joined", innerjoin=True)
     look: Mapped[Look] = relationship(lazy="joined", innerjoin=True)

@@ -77,7 +77,8 @@ class Entrant(Base):
     test_set_id: Mapped[str] = mapped_column(ForeignKey(TestSet.id), primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     extra_looks: Mapped[int] = mapped_column(default=0)
-    reserved_looks: Mapped[int] = mapped_column(default=0)  # for plans' specs that are not scored
+    reserved_looks: Mapped[int] = mapped_column(default=0)  # for plans' specs, and for jobs
+    failed_jobs: Mapped[int] = mapped_column(default=0, server_default="0")  # on the test rows
     disqualified_for: Mapped[str | None]
 
 

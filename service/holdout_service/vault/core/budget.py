@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
 
 from sqlalchemy import bindparam, func, select
 
 from holdout.protocol.actions import EVERYONE, Action, Outcome
 from holdout.protocol.codes import Code
+from holdout.protocol.jobs import FREE_FAILURES
 from holdout.protocol.wording import counted
 from holdout_service.messages import Refusal
 from holdout_service.models import format_time
@@ -17,6 +18,7 @@ from holdout_service.store.prepared import PreparedQuery
 from holdout_service.store.schema import (
     Entrant,
     Entry,
+    Job,
     Look,
     TestSet,
 )
@@ -28,14 +30,20 @@ from holdout_service.vault.core.lineage import lineage
 class Budget:
     total: int
     used: int
+    forfeited: int  # those of the used that failed jobs have cost, and that have no number
     per_day: int | None
     used_today: int
-    reserved: int  # for plans' specs that are not scored yet
+    reserved: int  # for plans' specs that are not scored yet, and for jobs
     disqualified_for: str | None  # Then none of it can be spent.
 
     @property
     def left(self) -> int:
-        return self.total - self.used - self.reserved
+        # Failed jobs of a plan can cost more looks than were left beside it.
+        return max(0, self.total - self.used - self.reserved)
+
+    @property
+    def next_number(self) -> int:
+        return self.used - self.forfeited + 1
 
     @property
     def left_today(self) -> int | None:
@@ -52,11 +60,16 @@ def _next_midnight(now: datetime) -> datetime:
 
 _ENTRANT = (
     *(Entrant.test_set_id, Entrant.name, Entrant.disqualified_for),
-    *(Entrant.extra_looks, Entrant.reserved_looks),
+    *(Entrant.extra_looks, Entrant.reserved_looks, Entrant.failed_jobs),
+)
+_JOBS_TODAY = select(func.count()).where(
+    *(Job.test_set_id == Entrant.test_set_id, Job.entrant == Entrant.name),
+    *(Job.queued_at >= bindparam("midnight"), Job.holds_look),
 )
 _SPENDING = (
     select(*_ENTRANT, func.count(Look.id))
     .add_columns(func.count(Look.id).filter(Look.spent_at >= bindparam("midnight")))
+    .add_columns(_JOBS_TODAY.scalar_subquery())
     .outerjoin(Look, (Look.test_set_id == Entrant.test_set_id) & (Look.entrant == Entrant.name))
     .group_by(*_ENTRANT)
 )
@@ -69,11 +82,15 @@ def _budget(
     disqualified_for: str | None = None,
     extra: int = 0,
     reserved: int = 0,
-    used: int = 0,
-    used_today: int = 0,
+    failed_jobs: int = 0,
+    looks: int = 0,
+    looks_today: int = 0,
+    jobs_today: int = 0,
 ) -> Budget:
     total = test_set.looks + test_set.extra_looks + extra
-    return Budget(total, used, test_set.looks_per_day, used_today, reserved, disqualified_for)
+    forfeited, today = max(0, failed_jobs - FREE_FAILURES), looks_today + jobs_today
+    used, per_day = looks + forfeited, test_set.looks_per_day
+    return Budget(total, used, forfeited, per_day, today, reserved, disqualified_for)
 
 
 def budgets_of(access: Access, entrants: Collection[str]) -> dict[str, Budget]:
@@ -124,13 +141,15 @@ def _budget_owner(access: Access) -> str | None:
     return access.entrant if access.test_set.is_competition else EVERYONE
 
 
-def next_look(access: Access) -> int:
-    """Return the number of the caller's next look, or refuse if there is none to spend."""
+def require_look(access: Access, *, is_reserved: bool = False) -> Budget:
+    """Refuse if the caller has no look to spend now. A plan's look `is_reserved` already."""
     budget = entrant_budget(access, access.own_entrant)
+    if is_reserved:
+        budget = replace(budget, reserved=budget.reserved - 1)
     if why := why_no_look(access, budget):
         resets_at = _next_midnight(access.now) if budget.left > 0 else None
         raise Refusal(Code.BUDGET_SPENT, f"Nothing was scored. {why}", resets_at=resets_at)
-    return budget.used + 1
+    return budget
 
 
 def why_no_look(access: Access, budget: Budget) -> str | None:
@@ -140,8 +159,8 @@ def why_no_look(access: Access, budget: Budget) -> str | None:
         return _why_none_today(access, budget)
     if budget.reserved:
         return (
-            f"The {total} has {budget.used:,} spent and {budget.reserved:,} reserved for a plan. "
-            + (_why_none_today(access, budget) or "Submit the plan's runs, or abandon it.")
+            f"The {total} has {budget.used:,} spent and {budget.reserved:,} reserved for plans and "
+            "jobs. " + (_why_none_today(access, budget) or "Finish those, or give one up.")
         )
     fresh = "" if access.test_set.is_competition else ", seal a fresh set,"
     return (

@@ -35,7 +35,7 @@ class TestSetInfo(Rules):
     looks_used: int | None
     looks_left: int | None
     looks_left_today: int | None
-    looks_reserved: int | None = Field(description="For plans' runs. They do not count as left.")
+    looks_reserved: int | None = Field(description="For plans and jobs. They are not left.")
     why_no_look: str | None = Field(description="Why a new spec would get no look now.")
     why_no_slices: str | None = Field(description="Why the caller's scores come without slices.")
     allowed: list[Action] = Field(

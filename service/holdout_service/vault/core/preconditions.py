@@ -23,6 +23,7 @@ from holdout_service.vault.core.hidden import (
     require_inputs_free,
     require_searchable,
 )
+from holdout_service.vault.core.jobs import require_no_job
 from holdout_service.vault.core.lineage import (
     require_custody_of_latest,
     require_latest,
@@ -58,6 +59,11 @@ def require_served(access: Access) -> None:
 
 def require_inputs(access: Access) -> None:
     require_served(access)
+    _require_sealed_with_inputs(access)
+    require_inputs_free(access)
+
+
+def _require_sealed_with_inputs(access: Access) -> None:
     if "inputs" not in access.test_set.tables:
         raise Refusal(
             Code.NOT_FOUND,
@@ -65,7 +71,6 @@ def require_inputs(access: Access) -> None:
             "custodian; the template lists their ids.",
             cause="no_inputs",
         )
-    require_inputs_free(access)
 
 
 def require_part(access: Access, which: Part) -> None:
@@ -145,11 +150,13 @@ def _require_revealable(access: Access) -> None:
     if not access.test_set.revealed_at:
         _require_ended(access)
         require_successor_revealed(access)
+        require_no_job(access)
 
 
 def _require_retirable(access: Access) -> None:
     name = access.test_set.name
     _require_ended(access)
+    require_no_job(access)
     if awaits_reveal(access.test_set):
         raise Refusal(
             Code.CONFLICT,
@@ -174,6 +181,7 @@ def _require_changeable(access: Access) -> None:
 def _require_amendable(access: Access) -> None:
     access.caller.require_whole_vault()
     require_latest(access)
+    require_no_job(access)
 
 
 def _has_part(part: Part) -> Check:
@@ -194,6 +202,8 @@ _CHECKS: dict[Action, tuple[Check, ...]] = {
     Action.CHECK_LEAKS: (require_served, _require_comparable, require_searchable),
     Action.FREEZE: (require_can_submit,),
     Action.SUBMIT: (refuse_sent_file, require_can_submit),
+    Action.QUEUE_JOB: (require_can_submit, _require_sealed_with_inputs),
+    Action.QUEUE_DEV_JOB: (require_served, _require_sealed_with_inputs, _has_part("dev")),
     Action.PLAN: (require_can_submit, require_no_ladder, partial(require_looks, needed=1)),
     Action.PICK: (partial(require_competition, what="finals"), require_can_submit),
     Action.RESCHEDULE: (_require_changeable,),

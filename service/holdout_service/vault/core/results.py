@@ -15,6 +15,7 @@ from holdout_service.models import is_none
 from holdout_service.store.schema import Spec, Submission, TestSet
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.budget import Budget, budgets_of
+from holdout_service.vault.core.jobs import Ran, ran_of
 from holdout_service.vault.core.leaks import Leak, LeakFindings, findings_of, leak_notes, leak_of
 from holdout_service.vault.core.release import (
     Released,
@@ -93,9 +94,10 @@ class Result(BaseModel):
     )
     supersedes: Superseded | None = Field(default=None, exclude_if=is_none)
     leak: Leak | None = Field(default=None, exclude_if=is_none)
+    ran: Ran | None = Field(description="Null if the predictions were sent as a file.")
     notes: list[Note]
-    scored_at: datetime
-    scored_by: str
+    scored_at: datetime = Field(description="Of a job: when it was queued.")
+    scored_by: str = Field(description="Of a job: who queued it.")
     by_custodian: bool = Field(description="Whether its sender may have seen the labels.")
     final: bool = Field(description="Whether it is one of its entrant's finals.")
     entry: int = Field(description="Its index in the set's log.")
@@ -152,6 +154,7 @@ def _result(
         slice_rows=released.slice_rows,
         supersedes=superseded,
         leak=leak,
+        ran=ran_of(submission),
         notes=notes,
         scored_at=submission.scored_at,
         scored_by=submission.scored_by,

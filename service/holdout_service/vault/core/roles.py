@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import BindParameter, ColumnElement, Select, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from holdout.protocol.actions import BASELINES, EVERYONE, Action, Outcome, Role, roles_for
+from holdout.protocol.actions import ANY_ROLE, BASELINES, EVERYONE, Action, Outcome, Role, roles_for
 from holdout.protocol.codes import Code
 from holdout_service.accounts.callers import Transaction
 from holdout_service.accounts.names import Named
@@ -30,9 +30,9 @@ def _held_by(user: str | BindParameter[str]) -> ColumnElement[bool]:
     return (Grant.who == user) | Grant.who.in_(select(Member.team).where(Member.user == user))
 
 
-def has_role(user: str) -> ColumnElement[bool]:
-    """Return the condition for test sets on which a user has any role."""
-    return TestSet.id.in_(select(Grant.test_set_id).where(_held_by(user)))
+def has_role(user: str, roles: Collection[Role] = ANY_ROLE) -> ColumnElement[bool]:
+    """Return the condition for test sets on which a user has one of these roles."""
+    return TestSet.id.in_(select(Grant.test_set_id).where(_held_by(user), Grant.role.in_(roles)))
 
 
 def _with_roles(*columns: Any) -> Select[*tuple[Any, ...]]:
@@ -149,9 +149,10 @@ def bindings_of(
 def enforce_separation(session: Session, test_set: TestSet, users: Collection[str]) -> None:
     """Refuse if one of `users` would both oversee a competition and compete in it.
 
-    Call it after they gained a role. It binds custodians and reviewers to the baselines.
+    Call it after they gained a role. It binds custodians, reviewers and runners to the baselines.
     """
     if not test_set.is_competition:
+        _keep_runners_apart(session, test_set, users)
         return
     held, bound = role_holders(session, test_set, users), bindings_of(session, test_set, users)
     overseers = []
@@ -169,6 +170,29 @@ def enforce_separation(session: Session, test_set: TestSet, users: Collection[st
         insert_all(session, Binding, [{**binding, "user": user} for user in overseers])
 
 
+def _keep_runners_apart(session: Session, test_set: TestSet, users: Collection[str]) -> None:
+    """On a shared set, refuse another role for a runner who is no custodian.
+
+    A runner reads the test inputs and vouches for what was run. Where those are hidden, a binding
+    to the baselines remembers who may have read them.
+    """
+    held, bound = role_holders(session, test_set, users), bindings_of(session, test_set, users)
+    new_runners = []
+    for user in dict.fromkeys(users):
+        roles = {grant.role for grant in held[user]}
+        is_runner = Role.RUNNER in roles
+        if (is_runner or user in bound) and roles - {Role.RUNNER} and Role.CUSTODIAN not in roles:
+            raise Refusal(
+                Code.CONFLICT,
+                f"A runner of {test_set.name} reads its test inputs, so {user} cannot be, or have "
+                "been, one and also a submitter or a reviewer. Give the runner a user of its own.",
+                cause="runner_apart",
+            )
+        if is_runner and test_set.hidden_inputs and user not in bound:
+            new_runners.append({"test_set_id": test_set.id, "entrant": BASELINES, "user": user})
+    insert_all(session, Binding, new_runners)
+
+
 def _role_conflict(user: str, grants: list[Held], bound_to: str | None) -> tuple[str, str] | None:
     """Return the cause and the words of a conflict, if there is one."""
     roles = {grant.role for grant in grants}
@@ -180,10 +204,10 @@ def _role_conflict(user: str, grants: list[Held], bound_to: str | None) -> tuple
         if bound_to not in (None, BASELINES):
             return (
                 "competed",
-                f"has competed for {bound_to}, and so cannot be its custodian or reviewer.",
+                f"has competed for {bound_to}, and so cannot be its custodian, reviewer or runner.",
             )
     elif bound_to == BASELINES:
-        return "oversaw", "has been a custodian or a reviewer, and so cannot compete."
+        return "oversaw", "has been a custodian, a reviewer or a runner, and so cannot compete."
     elif bound_to is None and len(teams) > 1:
         both = " and ".join(teams)
         return "two_teams", f"would compete for both {both}. Take them out of one first."
@@ -204,7 +228,9 @@ def give_role(tx: Transaction, test_set: TestSet, accounts: Collection[Named], r
             if is_new := who not in existing:
                 new.append({"test_set_id": test_set.id, "who": who, "role": role})
             users += [who] if members is None else members
-            body = {"who": who, "role": role, "members": members}
+            body: dict[str, Any] = {"who": who, "role": role, "members": members}
+            if role is Role.RUNNER:
+                body["runs_jobs"] = True
             batch.log(body, action=Action.GRANT, outcome=Outcome.OK if is_new else Outcome.REPLAYED)
     insert_all(session, Grant, new)
     enforce_separation(session, test_set, users)

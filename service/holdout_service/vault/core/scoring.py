@@ -128,8 +128,9 @@ def log_score(
 ) -> int:
     """Log a submission's scores, and return the entry's index."""
     index = access.tx.head.size
+    action = Action.SCORE_JOB if submission.ran else Action.SUBMIT
     with access.tx.batch() as batch:
-        add_score_entries(batch, access.test_set, submission, outcome, stored)
+        add_score_entries(batch, access.test_set, submission, outcome, stored, action)
     return index
 
 
@@ -139,7 +140,7 @@ def add_score_entries(
     submission: Submission,
     outcome: Outcome,
     stored: Fingerprints | None,
-    action: Action = Action.SUBMIT,
+    action: Action,
     beside: Body | None = None,
 ) -> None:
     """`stored` has the fingerprints of its predictions, unless those were known already."""
@@ -160,6 +161,7 @@ def add_score_entries(
         "by_custodian": submission.by_custodian,
         **({"fingerprints": stored} if stored else {}),
         **({"leak": submission.leak} if submission.leak else {}),
+        **({"ran": submission.ran} if submission.ran else {}),
         **(beside or {}),
     }
     log = partial(batch.log, entrant=spec.entrant, spec=spec.hash, look=look.number)

@@ -8,7 +8,10 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
+from typing import Annotated
 
+from pydantic import StringConstraints
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, undefer
 
@@ -20,11 +23,19 @@ from holdout_service.store.schema import Blob, Upload
 
 _DIGEST_BYTES = 32
 
+FileHash = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 Query = Select[Upload, str, bool, int]
 
 # One statement, so that a deletion cannot come between an upload and its blob.
 FILES = select(Upload, *blobs.PLACE).join_from(Upload, Blob)
 WITH_HASHES = FILES.options(undefer(Upload.chunk_hashes))
+
+
+@dataclass(frozen=True)
+class Download:
+    size: int
+    start: int
+    chunks: Iterator[bytes]
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,6 +66,13 @@ class StoredFile:
         for index in range(first, self.blob.chunks):
             chunk = runtime.blobs.get_chunk(self.key, self.blob, index, is_last=index == last)
             yield chunk[skipped:] if index == first else chunk
+
+    def download(self, runtime: Runtime, offset: int) -> Download:
+        """Give the file from `offset` on, or all of it if it is shorter."""
+        offset = offset if offset < self.size else 0
+        chunks = self.read(runtime, offset)
+        first = next(chunks, b"")  # While a failure can still be told in words.
+        return Download(self.size, offset, chain([first], chunks))
 
 
 def add_file(

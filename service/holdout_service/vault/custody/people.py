@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import Field
 from sqlalchemy import select
 
-from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.actions import Action, Outcome, Role
 from holdout_service.accounts.authentication import require_still_valid
 from holdout_service.accounts.callers import Batch, Caller, Transaction
 from holdout_service.accounts.names import (
@@ -110,7 +110,7 @@ def create_token(caller: Caller, request: TokenRequest) -> NewToken:
         user = get_account(tx.session, request.user or caller.name, "user").name
         if request.test_set:
             # A slip would give a token that opens nothing. Others' sets get the answer of a slip.
-            known = select(TestSet.id).where(has_role(user) | has_role(caller.name))
+            known = select(TestSet.id).where(has_role(user, set(Role)) | has_role(caller.name))
             if tx.session.scalar(known.where(TestSet.name == request.test_set)) is None:
                 raise no_such_set(request.test_set)
         require_still_valid(tx)

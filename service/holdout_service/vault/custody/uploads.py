@@ -1,14 +1,11 @@
 """A user's own files, of any size. They are sent and fetched chunk by chunk, so both can resume."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import chain
-from typing import Annotated
 
-from pydantic import BaseModel, Field, StringConstraints
-from sqlalchemy import func, select
+from pydantic import BaseModel, Field
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol import content_hash
@@ -21,10 +18,12 @@ from holdout_service.messages import Refusal
 from holdout_service.models import Page, Paging, Request, ShortText
 from holdout_service.runtime import Runtime
 from holdout_service.store import blobs
-from holdout_service.store.schema import Upload
+from holdout_service.store.schema import Job, Upload
 from holdout_service.vault.core.uploads import (
     FILES,
     WITH_HASHES,
+    Download,
+    FileHash,
     Query,
     StoredFile,
     add_file,
@@ -34,13 +33,11 @@ from holdout_service.vault.core.uploads import (
 
 EXPIRES_AFTER = timedelta(days=1)
 
-Hash = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
-
 
 class UploadRequest(Request):
     name: ShortText = Field(description="What the owner's list calls it.")
     size: int = Field(ge=0, description="In bytes.")
-    chunks: list[Hash] = Field(
+    chunks: list[FileHash] = Field(
         description="The SHA-256 of each 4 MiB of the file, in order.", examples=[[]]
     )
 
@@ -169,15 +166,8 @@ def show(caller: Caller, file_hash: str) -> UploadInfo:
         return _info(_own_file(session, caller, file_hash))
 
 
-@dataclass(frozen=True)
-class Download:
-    size: int
-    start: int
-    chunks: Iterator[bytes]
-
-
 def download(caller: Caller, file_hash: str, offset: int) -> Download:
-    """Give the file from `offset` on, or all of it if it is shorter. One entry logs it all."""
+    """One entry logs it all."""
     with caller.runtime.database.read() as session:
         file = _own_file(session, caller, file_hash)
     if not file.is_complete:
@@ -186,11 +176,9 @@ def download(caller: Caller, file_hash: str, offset: int) -> Download:
             f"Only {file.received:,} of this file's {file.size:,} bytes have arrived. "
             "Upload it again, which goes on from there.",
         )
-    offset = offset if offset < file.size else 0
-    chunks = file.read(caller.runtime, offset)
-    first = next(chunks, b"")  # While a failure can still be told in words.
-    caller.log({"upload": file.blob.id, "from": offset})
-    return Download(file.size, offset, chain([first], chunks))
+    started = file.download(caller.runtime, offset)
+    caller.log({"upload": file.blob.id, "from": started.start})
+    return started
 
 
 def list_uploads(caller: Caller, paging: Paging) -> Uploads:
@@ -212,6 +200,13 @@ def list_uploads(caller: Caller, paging: Paging) -> Uploads:
 def delete(caller: Caller, file_hash: str) -> UploadInfo:
     with caller.locked() as tx:
         file = _own_file(tx.session, caller, file_hash)
+        if tx.session.scalar(select(exists().where(Job.upload_id == file.blob.id))):
+            raise Refusal(
+                Code.CONFLICT,
+                f"{file.name} is the bundle of a job that is under way or has a test score. "
+                "It is kept, so that what was run can be examined.",
+                cause="bundle_in_use",
+            )
         tx.log({"upload": file.blob.id})
         _discard(tx.session, file.row)
     with suppress(Refusal):  # While the bucket is down, that is left to the sweep.

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
-from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.actions import SCORINGS, Action, Outcome
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.store.schema import Entry
@@ -11,8 +11,7 @@ from holdout_service.vault.core.access import peek
 
 _CHANGE_THE_BOARD = (
     Action.SEAL,
-    Action.SUBMIT,
-    Action.RESCORE,
+    *SCORINGS,
     Action.COMPLETE_PLAN,
     Action.MARK_LEAK,
     Action.DISQUALIFY,

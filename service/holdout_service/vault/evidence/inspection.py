@@ -10,16 +10,29 @@ from holdout.protocol.codes import Code
 from holdout.protocol.content_hash import chunk_hash
 from holdout.protocol.evidence.bodies import Body
 from holdout.protocol.evidence.entries import is_private_scoring, is_scoring, open_entry
+from holdout.protocol.evidence.reading import Record
 from holdout.protocol.evidence.replay import replay
 from holdout.protocol.evidence.rules import SetState
 from holdout.protocol.faults import Check, Fault, UpgradeNeeded
+from holdout.protocol.jobs import JobState
 from holdout.protocol.leaves import Leaf, part_fingerprint, timestamp
 from holdout.protocol.merkle import Frontier
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
-from holdout_service.store.schema import Blob, Entry, LogHead, Spec, Submission, TestSet, Upload
+from holdout_service.store.cipher import Cipher
+from holdout_service.store.schema import (
+    Blob,
+    Entry,
+    Job,
+    LogHead,
+    Spec,
+    Submission,
+    TestSet,
+    Upload,
+)
 from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.core.jobs import UNDER_WAY
 from holdout_service.vault.core.uploads import WITH_HASHES, open_files
 from holdout_service.vault.evidence.records import ENTRY_ROWS, EntryRow, record_of
 
@@ -40,13 +53,13 @@ class _Logged:
     """What a set's log says that its other tables must hold."""
 
     fingerprints: dict[str, str] = field(default_factory=dict)
-    # By entry: its entrant, spec, look, scores and private scores.
+    # By entry: its entrant, spec, look, how it ran, scores and private scores.
     submissions: dict[int, list[object]] = field(default_factory=dict)
 
     def note(self, leaf: Leaf, body: Body) -> None:
         self.fingerprints |= body.get("fingerprints", {})
         if is_scoring(leaf):
-            result = [leaf.entrant, leaf.spec, leaf.look, body["scores"], None]
+            result = [leaf.entrant, leaf.spec, leaf.look, body.get("ran"), body["scores"], None]
             self.submissions[leaf.number] = result
         elif is_private_scoring(leaf):
             self.submissions[leaf.number - 1][-1] = body["private_scores"]
@@ -80,6 +93,7 @@ def inspect_vault(runtime: Runtime) -> Inspection:
                 found.parts += 1
                 if not is_sound:
                     found.faults.append(f"{name}: the stored part {part!r} is damaged or missing.")
+            found.faults += [f"{name}: {fault}" for fault in _job_faults(runtime, test_set)]
     with runtime.database.read() as session:
         uploads = session.execute(select(Upload.blob_id, Upload.user)).all()
     for blob_id, user in uploads:
@@ -96,9 +110,10 @@ def _check_log(runtime: Runtime, head: LogHead, logged: _Logged) -> None:
         page = Entry.index.between(start, min(start + _PAGE_ENTRIES, head.size) - 1)
         with runtime.database.read() as session:
             for row in session.execute(rows.where(Entry.log_id == head.id, page)).all():
-                leaf, body = _check_entry(session, row, tree)
+                record: Record = dict(record_of(session, row, lambda _: True))
+                leaf, body = _check_entry(record, row, tree)
                 if head.id != VAULT_LOG:
-                    replay(state, leaf, body)
+                    replay(state, leaf, body, record.get("pipeline"))
                     logged.note(leaf, body or {})
     if tree.size < head.size:
         raise Fault(Check.INDEX, "it is missing.", tree.size)
@@ -106,12 +121,12 @@ def _check_log(runtime: Runtime, head: LogHead, logged: _Logged) -> None:
         raise Fault(Check.ROOT, "the log's head does not match its entries.")
 
 
-def _check_entry(session: Session, row: EntryRow, tree: Frontier) -> tuple[Leaf, Body | None]:
+def _check_entry(record: Record, row: EntryRow, tree: Frontier) -> tuple[Leaf, Body | None]:
     if row.number != tree.size:
         raise Fault(Check.INDEX, "it is missing.", tree.size)
     if b"".join(tree.append(row.leaf.encode())) != row.subtrees:
         raise Fault(Check.ROOT, "the leaf does not match its stored hashes.", row.number)
-    leaf, body = open_entry(dict(record_of(session, row, lambda _: True)), row.number)
+    leaf, body = open_entry(record, row.number)
     copies = (row.action, row.outcome, row.actor, row.entrant, row.spec, row.look)
     if Leaf(row.number, timestamp(row.time), *copies, leaf.commitment, leaf.version) != leaf:
         raise Fault(Check.FORM, "the columns that filters read differ from the leaf.", row.number)
@@ -122,7 +137,7 @@ def _check_submissions(session: Session, head: LogHead, logged: _Logged) -> None
     query = select(Submission).join(Spec).where(Spec.test_set_id == head.id)
     for kept in session.scalars(query.where(Submission.entry < head.size)):
         spec, look = kept.spec, kept.look
-        stored = [spec.entrant, spec.hash, look.number, look.scores, look.private_scores]
+        stored = [spec.entrant, spec.hash, look.number, kept.ran, look.scores, look.private_scores]
         if logged.submissions.pop(kept.entry, None) != stored:
             raise Fault(Check.COMMITMENT, "the stored result is not the logged one.", kept.entry)
     for entry in logged.submissions:
@@ -145,6 +160,25 @@ def _parts(runtime: Runtime, test_set: TestSet, logged: _Logged) -> Iterator[tup
             yield part, False
         else:
             yield part, logged.fingerprints.get(part, fingerprint) == fingerprint
+
+
+def _job_faults(runtime: Runtime, test_set: TestSet) -> Iterator[str]:
+    of_set = select(Job.id).where(Job.test_set_id == test_set.id)
+    needs_bundle = UNDER_WAY | ((Job.state == JobState.SCORED) & ~Job.on_dev)
+    with runtime.database.read() as session:
+        job_ids = session.scalars(of_set).all()
+        bare = set(session.scalars(of_set.where(needs_bundle, Job.upload_id.is_(None))))
+    for job_id in job_ids:
+        with runtime.database.read() as session:
+            job = session.get_one(Job, job_id)
+            try:
+                cipher = Cipher(runtime.keyring.get(session, test_set.id))
+                for column in ("outcome", "logs"):
+                    job.decrypted(cipher, column)
+            except Refusal:
+                yield f"the logs of the job {job.name} are damaged."
+        if job_id in bare:
+            yield f"the bundle of the job {job.name} is missing."
 
 
 def _is_sound(runtime: Runtime, blob_id: str) -> bool:

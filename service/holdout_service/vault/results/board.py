@@ -18,6 +18,7 @@ from holdout_service.models import Page, Paging, is_none, page_of
 from holdout_service.store.schema import Spec, Submission
 from holdout_service.vault.core.access import Access, read
 from holdout_service.vault.core.entrants import disqualified_entrants
+from holdout_service.vault.core.jobs import Ran, ran_of
 from holdout_service.vault.core.leaks import Leak, leak_of
 from holdout_service.vault.core.ranking import (
     Contender,
@@ -143,6 +144,7 @@ class Line(BaseModel):
     disqualified: str | None = Field(description="The reason.")
     metric_failed: bool = Field(description="The ranking metric could not be computed.")
     leak: Leak | None = Field(default=None, exclude_if=is_none)
+    ran: Ran | None = Field(description="Null if the predictions were sent as a file.")
     scored_at: datetime
 
 
@@ -221,6 +223,7 @@ def board_of(access: Access, paging: Paging) -> Board:
             disqualified=disqualified.get(entrant),
             metric_failed=shown.has_failed,
             leak=leak_of(access, submission),
+            ran=ran_of(submission),
             scored_at=submission.scored_at,
         )
 

@@ -12,6 +12,7 @@ from holdout_service.messages import Refusal
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.vault.core.access import Locked, admit_locked, peek
 from holdout_service.vault.core.contents import DraftedPart, Drafts, stored_predictions
+from holdout_service.vault.core.jobs import require_no_job
 from holdout_service.vault.core.lineage import require_latest
 from holdout_service.vault.core.overview import Sealed, describe
 from holdout_service.vault.sealing.amending.drafting import Draft, draft_successor
@@ -61,6 +62,7 @@ def amend(caller: Caller, name: str, settings: AmendSettings, fixes: bytes | Non
                         old.log(outcome=Outcome.REPLAYED)
                         break
                     require_latest(old)
+                    require_no_job(old)
                     _require_all_rescored(old, rescored)
                     new = _take_over(old, draft, request, settings.reason, drafts.key, parts)
                     inherit(old, new, rescored, draft.dropped)

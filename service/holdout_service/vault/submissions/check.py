@@ -76,7 +76,7 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
             checked.notes.insert(0, _OF_EXAMPLES)
         caller.log()
         return checked
-    checked.scores, score_notes = _dev_scores(access.test_set, answers, predictions.predicted)
+    checked.scores, score_notes = dev_scores(access.test_set, answers, predictions.predicted)
     checked.notes += score_notes
     checked.dev_checks = earlier_checks + 1
     body: dict[str, object] = {"scores": checked.scores}
@@ -89,7 +89,7 @@ def check(caller: Caller, name: str, files: Sequence[bytes], options: CheckOptio
     return checked
 
 
-def _dev_scores(
+def dev_scores(
     test_set: TestSet, answers: datasets.Answers, predicted: Predicted
 ) -> tuple[dict[str, Score], list[Note]]:
     """Score the dev rows. Their labels are public, so nothing is withheld or made coarse."""

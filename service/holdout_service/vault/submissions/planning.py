@@ -15,10 +15,11 @@ from holdout_service.accounts.callers import Batch, Caller
 from holdout_service.messages import Refusal
 from holdout_service.models import Request, ShortText, Text
 from holdout_service.store.bulk import among, insert_all, values_of
-from holdout_service.store.schema import Plan, Spec, Submission
+from holdout_service.store.schema import Job, Plan, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Access, peek, read, write
 from holdout_service.vault.core.budget import entrant_budget, require_looks, reserve
+from holdout_service.vault.core.jobs import require_no_job
 from holdout_service.vault.core.plans import (
     PlanInfo,
     find_plan,
@@ -177,6 +178,7 @@ def abandon_plan(
             confirm(plan_info(access, plan))
         plan.abandoned_at, plan.abandoned_for = access.now, request.reason
         unscored = unscored_specs(access, plan.id)
+        _require_no_job_for(access, [spec.hash for spec in unscored])
         for spec in unscored:
             spec.plan_id = None
         reserve(access, -len(unscored))
@@ -249,7 +251,13 @@ def _admit(
     require_looks(access, runs)
     if frozen:
         _require_unused(access, frozen)
+        _require_no_job_for(access, frozen)
     return plan_name
+
+
+def _require_no_job_for(access: Access, hashes: Iterable[str]) -> None:
+    """A job's look is its plan's or its own, and stays so until it ends."""
+    require_no_job(access, Job.entrant == access.entrant, among(access.session, Job.spec, hashes))
 
 
 def _require_unused(access: Access, frozen: set[str]) -> None:

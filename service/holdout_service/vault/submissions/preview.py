@@ -10,7 +10,7 @@ from holdout.protocol.actions import Action
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
 from holdout_service.vault.core.access import peek
-from holdout_service.vault.core.budget import entrant_budget, next_look
+from holdout_service.vault.core.budget import entrant_budget, require_look
 from holdout_service.vault.core.hidden import refuse_sent_file
 from holdout_service.vault.submissions.check import CheckOptions, check
 from holdout_service.vault.submissions.freeze import FreezeRequest
@@ -43,7 +43,7 @@ def preview_submission(
         pipeline = json.loads(spec.pipeline)
         looks = entrant_budget(access, access.own_entrant).total
         try:
-            look = None if is_scored else next_look(access)
+            look = None if is_scored else require_look(access).next_number
         except Refusal as refusal:  # Known predictions need no look, so they may yet be answered.
             look, notes = None, [*notes, Note(refusal.code, refusal.message)]
     checked = check(caller, name, files, CheckOptions(**dict(options), threshold=spec.threshold))

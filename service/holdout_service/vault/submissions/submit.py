@@ -1,8 +1,10 @@
 """A submission, from its file to its one score."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from functools import partial
 
 from pydantic import Field
@@ -16,12 +18,13 @@ from holdout_service import datasets
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import Note, Refusal
 from holdout_service.models import ShortText, Text, format_time
-from holdout_service.store.schema import Look, Release, Spec, Submission
+from holdout_service.store.schema import Job, Look, Release, Spec, Submission
 from holdout_service.vault.core.access import Access, Locked, peek, write
-from holdout_service.vault.core.budget import next_look, reserve
+from holdout_service.vault.core.budget import entrant_budget, require_look, reserve
 from holdout_service.vault.core.contents import Contents, DraftedPart, predictions_part, stored_ids
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows, RowOrderWord
 from holdout_service.vault.core.hidden import refuse_sent_file
+from holdout_service.vault.core.jobs import Ran, require_no_job
 from holdout_service.vault.core.leaks import loses_rank
 from holdout_service.vault.core.lineage import sealers_of
 from holdout_service.vault.core.plans import complete_if_all_scored
@@ -55,7 +58,7 @@ class FileOptions(DialectSettings):
 
 
 @dataclass(frozen=True, repr=False)
-class _Candidate:
+class Candidate:
     """A scored file that may yet be refused."""
 
     scored: Scored
@@ -63,6 +66,16 @@ class _Candidate:
     fingerprint: bytes
     notes: list[Note]
     accept_leak: str | None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who sent the predictions or queued their job, and when."""
+
+    user: str
+    at: datetime
+    by_custodian: bool
+    ran: Ran | None = None
 
 
 def submit(
@@ -96,20 +109,34 @@ def submit(
     if answers is None:
         fingerprint = file_fingerprint(access, predictions.digest)
         with write(caller, name, Action.SUBMIT) as locked:
-            first = locked.session.get_one(Submission, _own_spec(locked, spec).id)
+            first = locked.session.get_one(Submission, own_spec(locked, spec).id)
             return _with_notes(_replay_or_refuse(locked, first, fingerprint), notes)
 
-    # 3. Score it, while another thread stores it. Nobody waits for either, and nothing is spent.
+    # 3. Score it. Nobody waits for that, and nothing is spent.
+    with (
+        scoring(access, contents, answers, predictions, options) as candidate,
+        # 4. Decide, under the set's lock.
+        write(caller, name, Action.SUBMIT) as locked,
+    ):
+        return _with_notes(_decide(locked, own_spec(locked, spec), candidate), notes)
+
+
+@contextmanager
+def scoring(
+    access: Access,
+    contents: Contents,
+    answers: datasets.Answers,
+    predictions: datasets.Predictions,
+    options: FileOptions,
+) -> Iterator[Candidate]:
+    """Score predictions while another thread stores them, as a draft that lasts for the block."""
     with contents.drafts() as drafts:
         with ThreadPoolExecutor(1) as pool:
             storing = pool.submit(drafts.predictions, predictions.predicted)
             hashing = pool.submit(lambda: predictions.digest)
             scored = score(access.test_set, answers, predictions.predicted)
         draft, fingerprint = storing.result(), file_fingerprint(access, hashing.result())
-        candidate = _Candidate(scored, draft, fingerprint, predictions.notes, options.accept_leak)
-        # 4. Decide, under the set's lock.
-        with write(caller, name, Action.SUBMIT) as locked:
-            return _with_notes(_record(locked, _own_spec(locked, spec), candidate), notes)
+        yield Candidate(scored, draft, fingerprint, predictions.notes, options.accept_leak)
 
 
 def admit_spec(
@@ -133,20 +160,29 @@ def _with_notes(result: Result, notes: list[Note]) -> Result:
     return result.model_copy(update={"notes": [*notes, *result.notes]})
 
 
-def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
-    """Store a score, its look and its log entry together, or none of them."""
+def _decide(access: Locked, spec: Spec, candidate: Candidate) -> Result:
     # Replay comes first: the loser of a race has to get it after the last look or a close.
     if first := access.session.get(Submission, spec.id):
         return _replay_or_refuse(access, first, candidate.fingerprint)
 
     require_preconditions(access, Action.SUBMIT)
+    require_no_job(access, Job.entrant == spec.entrant, Job.spec == spec.hash)
     bind_to_entrant(access.session, access.test_set, access.caller.name, spec.entrant)
     if spec.plan_id:
         reserve(access, -1)
-    look_key = look_fingerprint(access, candidate.fingerprint, spec)
+    origin = Origin(access.caller.name, access.now, may_hold_labels(access))
+    return result_of(access, record(access, spec, candidate, origin))
+
+
+def record(access: Locked, spec: Spec, candidate: Candidate, origin: Origin) -> Submission:
+    """Store a score, its look and its log entry together, or none of them."""
+    # With hidden inputs nothing is known: a bundle could answer any question about them for free,
+    # by writing one of two files that were scored before.
+    salt = spec.hash.encode() if access.test_set.hidden_inputs else b""
+    look_key = look_fingerprint(access, candidate.fingerprint + salt, spec)
     known = _known_look(access, look_key)
     leak = admit_leak(access, spec, known, candidate.accept_leak)
-    look = known or _spend_look(access, spec, candidate.scored, look_key)
+    look = known or _spend_look(access, spec, candidate.scored, look_key, origin)
     if not known and loses_rank(leak) and access.test_set.release is Release.LADDER:
         # Shown, it would have to be the score to beat, or each look could be seen this way.
         look.is_shown = False
@@ -159,9 +195,10 @@ def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
         spec=spec,
         look=look,
         fingerprint=candidate.fingerprint,
-        scored_by=access.caller.name,
-        scored_at=access.now,
-        by_custodian=_may_hold_labels(access),
+        scored_by=origin.user,
+        scored_at=origin.at,
+        by_custodian=origin.by_custodian,
+        ran=origin.ran.model_dump() if origin.ran else None,
         notes=[asdict(note) for note in notes],
         leak=leak,
     )
@@ -172,10 +209,10 @@ def _record(access: Locked, spec: Spec, candidate: _Candidate) -> Result:
         mark_if_scored(access, spec)
     if spec.plan_id:
         complete_if_all_scored(access, spec.plan_id)
-    return result_of(access, submission)
+    return submission
 
 
-def _own_spec(access: Locked, spec: Spec) -> Spec:
+def own_spec(access: Locked, spec: Spec) -> Spec:
     """Return the spec as it is stored. A draft is frozen, which a later refusal rolls back."""
     if spec.id is None:
         return freeze.store_spec(access, spec)[0]
@@ -218,17 +255,21 @@ def _known_look(access: Access, look_key: bytes) -> Look | None:
     )
 
 
-def _spend_look(access: Locked, spec: Spec, scored: Scored, look_key: bytes) -> Look:
+def _spend_look(
+    access: Locked, spec: Spec, scored: Scored, look_key: bytes, origin: Origin
+) -> Look:
     look = scored.look
-    look.number = next_look(access)
-    look.entrant, look.fingerprint, look.spent_at = access.own_entrant, look_key, access.now
+    # A job met the budget when it was queued.
+    budget = entrant_budget(access, spec.entrant) if origin.ran else require_look(access)
+    look.number = budget.next_number
+    look.entrant, look.fingerprint, look.spent_at = access.own_entrant, look_key, origin.at
     look.is_shown = policy_shows(access, look.entrant, scored.signed_score, scored.standard_error)
     look.is_held = spec.plan_id is not None
     access.session.add(look)
     return look
 
 
-def _may_hold_labels(access: Access) -> bool:
+def may_hold_labels(access: Access) -> bool:
     sealers = sealers_of(access.session, access.test_set)
     return Role.CUSTODIAN in access.roles or access.caller.name in sealers
 

@@ -6,11 +6,11 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import delete, insert, inspect, literal, select
+from sqlalchemy import ColumnElement, delete, insert, inspect, literal, select
 
 from holdout.protocol.actions import Action, Outcome
 from holdout_service.store.bulk import insert_all, values_of
-from holdout_service.store.schema import Base, Binding, Entrant, Look, Opens, Spec, Submission
+from holdout_service.store.schema import Base, Binding, Entrant, Job, Look, Opens, Spec, Submission
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Locked
 from holdout_service.vault.core.contents import (
@@ -66,6 +66,8 @@ def inherit(
     _inherit_people(old, new)
     _inherit_specs(old, new)
     _inherit_submissions(old, new, rescored, dropped)
+    # They have all ended. What was encrypted with the old set's key stays with that set.
+    _copy_rows(old, new, Job, ~Job.on_dev, lease=None, outcome=None, logs=None)
     if old.test_set.closed_at:
         new.test_set.closed_at = new.now
         new.log(action=Action.CLOSE)
@@ -74,12 +76,14 @@ def inherit(
         new.log({"finals": settle_finals(new)}, action=Action.REVEAL)
 
 
-def _copy_rows(old: Locked, new: Locked, table: type[Base], **changes: Any) -> None:
+def _copy_rows(
+    old: Locked, new: Locked, table: type[Base], *which: ColumnElement[bool], **changes: Any
+) -> None:
     """Copy the old set's rows of a table, in their order, within the database."""
     changes["test_set_id"], columns = new.test_set.id, table.__table__.c
     kept = [column for column in columns if column.name not in ("id", *changes)]
     values = [literal(value, columns[name].type) for name, value in changes.items()]
-    rows = select(*kept, *values).where(columns.test_set_id == old.test_set.id)
+    rows = select(*kept, *values).where(columns.test_set_id == old.test_set.id, *which)
     rows = rows.order_by(*table.__table__.primary_key)
     names = [*(column.name for column in kept), *changes]
     new.session.execute(insert(table).from_select(names, rows))
@@ -145,6 +149,7 @@ def _inherit_submissions(
                 scored_by=earlier.scored_by,
                 scored_at=earlier.scored_at,
                 by_custodian=earlier.by_custodian,
+                ran=earlier.ran,
                 notes=[*notes, _RESCORED] if converted.is_whole else [*notes, _RESCORED, _UNSCORED],
                 entry=new.tx.head.size + len(batch.entries),
                 is_final=earlier.is_final and not (dropped and old.test_set.revealed_at is None),

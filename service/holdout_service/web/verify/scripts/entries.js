@@ -17,9 +17,9 @@ const TIME = /^((?!0000)\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[+-]\d\d
 const SALT = /^[0-9a-f]{32}$/;
 const SCORE_KEYS = ["value", "low", "high"];
 const ENTRY_KEYS = ["leaf", "salt", "body", "pipeline", "proof"];
-const ROLES = ["custodian", "submitter", "reviewer"];
+const ROLES = ["custodian", "submitter", "reviewer", "runner"];
 const FREEZES = ["freeze", "inherit"];
-const SCORINGS = ["submit", "rescore"];
+const SCORINGS = ["submit", "score_job", "rescore"];
 
 const isText = (value) => typeof value === "string" && value.isWellFormed();
 const isFreezing = ({ action, outcome }) => FREEZES.includes(action) && outcome === "ok";
@@ -139,6 +139,10 @@ const Is = {
   score: (value) => Is.object(value) && SCORE_KEYS.every((key) => Is.number(value.get(key))),
   scores: (value) => Is.object(value) && [...value.values()].every(Is.score),
   leak: (value) => Is.object(value) && Is.count(value.get("rows")) && Is.count(value.get("of")),
+  ran: (value) =>
+    Is.object(value) &&
+    ["runner", "bundle", "environment"].every((key) => Is.text(value.get(key))) &&
+    Is.flag(value.get("fitted")),
 };
 
 function checkBody({ index, action, body }) {
@@ -155,3 +159,16 @@ function resultIn(body) {
   const scores = new Map([...body.get("scores")].map(numbers));
   return canonical([body.get("predictions_fingerprint"), scores]);
 }
+
+/** What a score must say of the bundle that a checked pipeline names. Null if it names none. */
+function bundleIn(pipeline) {
+  const named = pipeline.includes('"bundle":') && JSON.parse(pipeline).bundle;
+  if (!named || typeof named !== "object") return null;
+  const { digest, command, fit, ...others } = named;
+  const texts = [digest, command, ...(fit === undefined ? [] : [fit])];
+  const isWhole = !Object.keys(others).length && texts.every((text) => Is.text(text) && text);
+  return isWhole && /^[0-9a-f]{64}$/.test(digest) ? { bundle: digest, fitted: !!fit } : null;
+}
+
+/** Whether a body, or its `ran`, has each of these values. */
+const says = (body, values) => Object.entries(values).every(([key, value]) => body.get(key) === value);

@@ -13,6 +13,7 @@ class Evidence {
   first = []; // enough entries for a receipt
   last = null;
   submissions = [];
+  ran = null; // how a receipt's predictions were made, if a runner made them
   leaks = new Map(); // by `specKey`
   reports = new Map(); // the entries that log one, by its digest
   digests = []; // if the file is itself a report
@@ -166,6 +167,19 @@ class Evidence {
     const endsWithLeak = isLeakMark(last) && last.body && specKey(last) === specKey(scored);
     demand(endsWithLeak || !isMarked, "complete", "It does not end with its spec's leak.");
     for (const entry of first) if (entry.body) checkBody(entry);
+    this.ran = ranIn(scored, frozen.pipeline);
     if (isMarked) first.pop();
   }
+}
+
+/** A pipeline's bundle is only a claim. While a job's score is sealed, so is its environment. */
+function ranIn({ action, actor, body, index }, pipeline) {
+  const ran = action === "submit" ? null : body?.get("ran");
+  if (!ran && action !== "score_job") return null;
+  const frozen = bundleIn(pipeline);
+  demand(frozen, "frozen", "The pipeline names no bundle to run.", index);
+  const runner = action === "score_job" ? actor : ran.get("runner");
+  const proved = { runner, ...frozen, environment: ran?.get("environment") };
+  demand(!ran || says(ran, proved), "frozen", "What was run is not what was frozen.", index);
+  return proved;
 }

@@ -12,6 +12,13 @@ class Ledger {
   plans = new Map();
   reserved = new Set();
   isDisqualified = false;
+  bundles = new Map(); // of each spec that names one; null while its freeze is sealed
+  jobs = new Map(); // under way, by their specs
+  failedJobs = 0; // on the test rows
+
+  countLook(day, change) {
+    this.looksByDay.set(day, (this.looksByDay.get(day) ?? 0) + change);
+  }
 }
 
 /** What the rules remember of the entries so far. */
@@ -26,6 +33,7 @@ class SetState {
   opensAt = null;
   closesAt = null;
   lastScoring = null;
+  run = new Map(); // whether each score from a job was fitted, by `specKey`
   restores = []; // the `index` of each, and the `epoch` that it began
 }
 
@@ -39,7 +47,8 @@ function rule(actions, check, outcomes = ["ok", "known"]) {
 
 const UNREFUSED = ["ok", "known", "replayed"];
 const OVERSEERS = ["custodian", "reviewer"];
-const ENTERING = ["freeze", "submit", "plan", "pick"];
+const ENTERING = ["freeze", "submit", "queue_job", "plan", "pick"];
+const FREE_FAILURES = 3;
 const isSuccessor = (state) => (state.seal.get("amends") ?? null) !== null;
 
 rule(["seal"], function sealed_once(state, { index, actor, body }) {
@@ -48,9 +57,11 @@ rule(["seal"], function sealed_once(state, { index, actor, body }) {
   state.people.grant(actor, "custodian", null);
 });
 
-rule(["grant", "revoke", "transfer", "join_team", "leave_team"], function roles({ people }, entry) {
+const ROLE_CHANGES = ["grant", "add_runner", "revoke", "transfer", "join_team", "leave_team"];
+rule(ROLE_CHANGES, function roles({ people }, entry) {
   const { action, body } = entry;
   if (action === "grant") people.grant(body.get("who"), body.get("role"), body.get("members"));
+  if (action === "add_runner") people.grant(body.get("who"), "runner", null);
   if (action === "revoke") people.revoke(body.get("who"));
   if (action === "transfer") people.transfer(body.get("to"));
   if (action === "join_team") people.join(body.get("team"), body.get("user"));
@@ -106,6 +117,73 @@ rule(FREEZES, function frozen_once(state, { spec }, { frozen }) {
   frozen.add(spec);
 });
 
+rule(FREEZES, function bundles(state, { spec, pipeline }, ledger) {
+  const named = pipeline === undefined ? null : bundleIn(pipeline);
+  if (named || pipeline === undefined) ledger.bundles.set(spec, named);
+});
+
+const requireBundle = ({ bundles }, spec, ran) => {
+  const fits = bundles.has(spec) && says(ran, bundles.get(spec) ?? {});
+  demand(fits, "frozen", "A spec was not frozen with the bundle of its job.");
+};
+
+const jobUnderWay = ({ jobs }, spec, id) => {
+  const job = jobs.get(spec);
+  demand(job && (id ?? job.id) === job.id, "state", "No such job was under way.");
+  return job;
+};
+
+rule(["queue_job", "submit"], function one_job(state, { spec }, { jobs }) {
+  demand(!jobs.has(spec), "once", "A job of the same spec was under way.");
+});
+
+rule(["queue_job"], function queued(state, { spec, time, body }, ledger) {
+  demand(ledger.frozen.has(spec), "frozen", "A job was queued before its spec was frozen.");
+  requireBundle(ledger, spec, body);
+  demand(!ledger.scored.has(spec), "once", "A job was queued for a spec that had its score.");
+  ledger.jobs.set(spec, {
+    id: body.get("job"),
+    day: time.slice(0, 10),
+    isPlanned: ledger.reserved.has(spec),
+    ran: { bundle: body.get("bundle"), fitted: body.get("fitted") },
+  });
+  ledger.reserved.add(spec);
+});
+
+rule(["lease_job"], function leased(state, { spec, actor, body }, ledger) {
+  const { ran } = jobUnderWay(ledger, spec, body.get("job"));
+  Object.assign(ran, { runner: actor, environment: body.get("environment") });
+});
+
+rule(["score_job"], function run_as_leased(state, entry, ledger) {
+  const { day, ran } = jobUnderWay(ledger, entry.spec);
+  demand(ran.runner === entry.actor, "role", "The runner did not hold the job's latest lease.");
+  const fits = !entry.body || says(entry.body.get("ran"), ran);
+  demand(fits, "frozen", "What was run is not what was queued and leased.");
+  ledger.jobs.delete(entry.spec);
+  if (entry.outcome === "known") ledger.countLook(day, -1);
+  state.run.set(specKey(entry), ran.fitted);
+});
+
+rule(["rescore"], function run_before(state, entry, ledger) {
+  const ran = entry.body?.get("ran");
+  if (!ran) return;
+  requireBundle(ledger, entry.spec, ran);
+  state.run.set(specKey(entry), ran.get("fitted"));
+});
+
+rule(["fail_job", "cancel_job"], function unscored(state, { spec, body }, ledger) {
+  const { day, isPlanned } = jobUnderWay(ledger, spec, body.get("job"));
+  ledger.jobs.delete(spec);
+  if (!isPlanned) ledger.reserved.delete(spec);
+  const costsLook = body.get("on_test_rows") && ++ledger.failedJobs > FREE_FAILURES;
+  if (!costsLook) ledger.countLook(day, -1);
+});
+
+rule(["amend", "reveal", "retire"], function jobs_ended({ ledgers }) {
+  demand([...ledgers.values()].every(({ jobs }) => !jobs.size), "state", "A job was still under way.");
+});
+
 rule(SCORINGS, function scored_once(state, entry, { frozen, scored, reserved }) {
   demand(frozen.has(entry.spec), "frozen", "A spec was scored before it was frozen.");
   demand(!scored.has(entry.spec), "once", "A spec was scored twice.");
@@ -158,17 +236,20 @@ rule(["top_up"], function top_ups(state, { entrant, body }, ledger) {
   (entrant === null ? state : ledger).extraLooks += body.get("looks");
 });
 
-rule([...SCORINGS, "plan"], function budget(state, entry, { looks, reserved, extraLooks }) {
-  const total = state.seal.get("looks") + state.extraLooks + extraLooks;
-  demand(looks.length + reserved.size <= total, "budget", "The budget of looks was overspent.");
+rule([...SCORINGS, "queue_job", "plan"], function budget(state, { action, outcome }, ledger) {
+  const total = state.seal.get("looks") + state.extraLooks + ledger.extraLooks;
+  let taken = ledger.looks.length + ledger.reserved.size;
+  // A plan's failures can overdraw. That stops neither a job under way nor a free score.
+  if (outcome === "ok" && action !== "score_job") taken += Math.max(0, ledger.failedJobs - FREE_FAILURES);
+  demand(taken <= total, "budget", "The budget of looks was overspent.");
 });
 
 rule(
-  ["submit"],
-  function daily_budget({ seal }, { time }, { looksByDay }) {
+  ["submit", "queue_job"],
+  function daily_budget({ seal }, { time }, ledger) {
     const day = time.slice(0, 10);
-    looksByDay.set(day, (looksByDay.get(day) ?? 0) + 1);
-    const fits = looksByDay.get(day) <= (seal.get("looks_per_day") ?? Infinity);
+    ledger.countLook(day, 1);
+    const fits = ledger.looksByDay.get(day) <= (seal.get("looks_per_day") ?? Infinity);
     demand(fits, "budget", "The day's budget of looks was overspent.");
   },
   ["ok"],

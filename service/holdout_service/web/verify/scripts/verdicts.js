@@ -97,7 +97,23 @@ function leakSentence(leak) {
   ].join("");
 }
 
-function receiptView({ leaks, first: [, frozen, scored, inPrivate] }) {
+const ON_TRUST =
+  "That the runner's operator ran it as logged, and whatever the bundle had memorised.";
+const originOf = (fitted) => (fitted ? "Fitted and run" : fitted === false ? "Run" : "Declared");
+
+function originFacts(ran, { action, body }) {
+  if (action === "rescore" && !body) return {}; // which seals how it was made
+  if (!ran) return { Declared: "That these predictions came from this pipeline is its sender's word." };
+  const deed = ran.fitted ? "fitted the bundle without the test rows, and ran it on them" : "ran the bundle on the test rows";
+  return {
+    [originOf(ran.fitted)]: `${ran.runner} ${deed}.`,
+    Bundle: ran.bundle,
+    Environment: ran.environment,
+    "On trust": ON_TRUST,
+  };
+}
+
+function receiptView({ leaks, ran, first: [, frozen, scored, inPrivate] }) {
   const leak = leaks.get(specKey(scored));
   const onPublic = scoreLines(scored, "scores").map((row) => [...row, inPrivate ? "public" : "all"]);
   const onPrivate = inPrivate
@@ -119,6 +135,7 @@ function receiptView({ leaks, first: [, frozen, scored, inPrivate] }) {
       Entrant: scored.entrant,
       [frozen.action === "inherit" ? "Inherited" : "Frozen"]: deed(frozen),
       [scored.action === "rescore" ? "Rescored" : "Scored"]: deed(scored),
+      ...originFacts(ran, scored),
       Look: `${scored.look}${scored.outcome === "known" ? ", spent earlier on the same predictions" : ""}`,
       Caution:
         scored.body?.get("by_custodian") === true &&
@@ -130,18 +147,21 @@ function receiptView({ leaks, first: [, frozen, scored, inPrivate] }) {
     element(
       "details",
       "",
-      element("summary", "", "The pipeline, as declared"),
+      element("summary", "", ran ? "The pipeline" : "The pipeline, as declared"),
       element("pre", "", visible(indented(frozen.pipeline))),
     ),
   ];
 }
 
-function historyView({ kind, counts, done, last, submissions, leaks }) {
+function historyView({ kind, counts, done, last, submissions, leaks, state: { run, ledgers } }) {
+  const fitted = [...run.values()].filter(Boolean).length;
+  const failedJobs = [...ledgers.values()].reduce((total, ledger) => total + ledger.failedJobs, 0);
   const sum = (...actions) => actions.reduce((total, action) => total + (done.get(action) ?? 0), 0);
   const rows = submissions.map((entry) => {
     const [metric = "", value = "sealed", interval = ""] = scoreLines(entry, "scores")[0] ?? [];
     const mark = leaks.has(specKey(entry)) ? " (leak)" : "";
-    return [entry.entrant, entry.spec.slice(7, 19), entry.look, metric, `${value}${mark}`, interval];
+    const origin = run.size ? [originOf(run.get(specKey(entry)))] : [];
+    return [entry.entrant, entry.spec.slice(7, 19), entry.look, metric, `${value}${mark}`, interval, ...origin];
   });
   const title =
     counts.scored > rows.length ? `The first ${rows.length} submissions` : "The submissions";
@@ -162,7 +182,13 @@ function historyView({ kind, counts, done, last, submissions, leaks }) {
     pairs({
       "Up to": when(last.time),
       Entries: `${counts.entries.toLocaleString("en")}, of which ${counts.sealed.toLocaleString("en")} with details withheld`,
-      Specs: `${sum("freeze", "inherit").toLocaleString("en")} frozen and ${counts.scored.toLocaleString("en")} scored, for ${counted(sum("submit", "rescore"), "look")}`,
+      Specs: `${sum("freeze", "inherit").toLocaleString("en")} frozen and ${counts.scored.toLocaleString("en")} scored, for ${counted(sum(...SCORINGS), "look")}`,
+      Predictions:
+        run.size &&
+        `${fitted} fitted and run, ${run.size - fitted} run and ${counts.scored - run.size} declared. ` +
+          "Each job was of its spec's bundle, and was answered by the runner that leased it.",
+      "On trust": run.size && ON_TRUST,
+      "Failed jobs": failedJobs && `${failedJobs} saw the test rows and got no score.`,
       Refused: counted(counts.refused, "request"),
       "Top-ups": sum("top_up"),
       Restores:
@@ -177,7 +203,7 @@ function historyView({ kind, counts, done, last, submissions, leaks }) {
         "details",
         "",
         element("summary", "", title),
-        table(title, ["Entrant", "Spec", "Look", "Metric", "Score", "95% interval"], rows),
+        table(title, ["Entrant", "Spec", "Look", "Metric", "Score", "95% interval", ...(run.size ? ["Predictions"] : [])], rows),
       ),
   ];
 }
