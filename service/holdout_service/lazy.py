@@ -32,6 +32,10 @@ sparse = _Library("scipy.sparse")
 csgraph = _Library("scipy.sparse.csgraph")
 spatial = _Library("scipy.spatial")
 chardet = _Library("chardet")
+# Only for masks, and so not imported ahead.
+ndimage = _Library("scipy.ndimage")
+nibabel = _Library("nibabel")
+pillow = _Library("PIL.Image")
 
 
 def import_libraries() -> None:

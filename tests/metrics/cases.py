@@ -5,6 +5,7 @@ import polars as pl
 
 from holdout_service.metrics import Predicted, Truth, score
 from holdout_service.tasks import TASKS, catalogue, find_metric
+from tests.tasks.masks import blobs, stored
 
 EVERY_METRIC = [(info.name, task) for info in catalogue() for task in info.tasks]
 
@@ -122,7 +123,25 @@ def _spans(rng, rows):
     return pl.Series(tags, dtype=listed), Predicted(pl.Series(guesses, dtype=listed)), {}
 
 
+def _segmentation(rng, rows):
+    shape, classes = [(6, 9), (5, 4, 6)][rng.integers(2)], int(rng.integers(2, 5))
+    labels = [blobs(rng, shape, classes) for _ in range(rows)]
+    noise = rng.integers(0, classes, (rows, *shape))
+    guesses = np.where(rng.random(noise.shape) < rng.choice([0.02, 0.3]), noise, labels)
+    return stored(labels), Predicted(stored(guesses)), {"options": {"background": 0}}
+
+
+def _survival(rng, rows):
+    """Times are tied, and so are risks: exactly, or within 1e-8 of some but not all others."""
+    times, events = rng.integers(1, rng.choice([4, 100]), rows), rng.random(rows) < 0.6
+    times[0], events[0] = 0, True
+    risks = rng.normal(size=rows).round(rng.choice([0, 9])) + rng.integers(0, 4, rows) * 5e-9
+    return np.column_stack([times, events]).astype(float), Predicted(risks), {}
+
+
 _DRAWS = {
+    "segmentation": _segmentation,
+    "survival": _survival,
     "binary": _binary,
     "multiclass": _multiclass,
     "multilabel": _multilabel,

@@ -13,17 +13,31 @@ from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
 from sklearn import metrics as sk
 
+from holdout_service.tasks.segmentation.masks import each_mask
 from tests.metrics.cases import repeated
+from tests.tasks import masks
 
 
 def expected(name, truth, predicted):
     if truth.task.name in ("binary", "multiclass", "multilabel"):
         return _classification(name, truth, predicted)
     truth, predicted = repeated(truth, predicted)
+    if truth.task.name == "survival":
+        return concordance(*truth.values.T, predicted.values)
+    if truth.task.name == "segmentation":
+        arrays = ([m.array().squeeze() for m in each_mask(of.values)] for of in (truth, predicted))
+        return masks.expected(name, *arrays)
     if truth.task.name == "regression":
         return _regression(name, truth.values, predicted.values)
     oracle = {"ranking": _ranking, "text": _text, "spans": _spans}[truth.task.name]
     return oracle(name, truth.values.to_list(), predicted.values.to_list())
+
+
+def concordance(times, events, risks):
+    """Pair by pair, by scikit-survival's rules. tests/tasks/test_survival.py runs that itself."""
+    outlasts = (times > times[:, None]) | ((times == times[:, None]) & (events == 0))
+    gaps = (risks[:, None] - risks)[outlasts & (events[:, None] == 1)]
+    return np.where(np.abs(gaps) <= 1e-8, 0.5, gaps > 0).mean()
 
 
 def _classification(name, truth, predicted):

@@ -20,7 +20,9 @@ from holdout_service.metrics import (
     unsupported,
 )
 from holdout_service.tasks import TASKS, find_metric
+from holdout_service.tasks.segmentation.masks import each_mask
 from tests.metrics.cases import EVERY_METRIC, draw, estimate
+from tests.tasks.masks import stored
 
 every_metric = pytest.mark.parametrize(("name", "task"), EVERY_METRIC)
 
@@ -143,6 +145,8 @@ def perfect(truth):
             return Predicted(labels.list.eval(field("document").sort_by(-field("grade"))))
         case "text":
             return Predicted(labels.list.first())
+        case "survival":
+            return Predicted(-labels[:, 0] + labels[:, 1] / 2)
     return Predicted(labels)
 
 
@@ -152,6 +156,8 @@ def extremes(truth, predicted):
             return [Predicted(predicted.values.list.head(0))]
         case "text":
             return [Predicted(predicted.values.str.head(0))]
+        case "segmentation":
+            return [Predicted(stored(0 * mask.array() for mask in each_mask(truth.values)))]
         case "spans":
             return [Predicted(predicted.values.list.eval(pl.element().str.head(0) + "O"))]
     if predicted.scores is None:

@@ -79,6 +79,7 @@ class Vault:
         """
         from holdout._models.uploads import as_upload
 
+        labels = self._with_masks(labels, options)
         parts = [("settings", as_json(given(name=name, **options))), ("labels", as_upload(labels))]
         for part, rows in given(inputs=inputs, example_inputs=example_inputs).items():
             parts.append((part, as_upload(rows)))
@@ -104,6 +105,7 @@ class Vault:
         from holdout._models.uploads import as_upload
         from holdout._models.uploads.splits import split_files
 
+        data, test_data = (self._with_masks(rows, options) for rows in (data, test_data))
         files, options["target"] = split_files(data, test_data, options.get("target"))
         if example_inputs is not None:
             files = [*files, ("example_inputs", as_upload(example_inputs))]
@@ -112,6 +114,19 @@ class Vault:
         if not quiet:
             print(_split_summary(info), file=sys.stderr)
         return TestSet(self._connection, name, info)
+
+    def _with_masks(self, rows: Any, options: SealOptions) -> Any:
+        """Return arrays as masks if the task or a metric takes such. Else they are batches."""
+        from holdout._models.uploads.masks import holds_masks, masks_as_cells
+
+        task, metrics = options.get("task"), options.get("metrics") or ()
+        if not ((task or metrics) and holds_masks(rows)):
+            return rows
+        named = (metrics if isinstance(metrics, str) else ",".join(metrics)).lower().split(",")
+        for metric in self.metrics():
+            if metric["takes"] == "masks" and (task in metric["tasks"] or metric["name"] in named):
+                return masks_as_cells(rows)
+        return rows
 
     def transfer(self, name: str, to: str, *, reason: str) -> list[Json]:
         """As an admin, hand a test set to a new custodian, who replaces the present ones."""

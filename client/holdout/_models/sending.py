@@ -12,6 +12,7 @@ from holdout._client.requests import File
 from holdout._client.sets import TestSet
 from holdout._models.uploads import are_misnumbered, are_shards, as_upload
 from holdout._models.uploads.arrays import is_array
+from holdout._models.uploads.masks import holds_masks, masks_as_cells
 from holdout._models.uploads.splits import as_table, is_pair, shards_of
 
 
@@ -19,6 +20,10 @@ def prediction_files(
     test_set: TestSet, predictions: Any, ids: Any = None, columns: Sequence[Any] | None = None
 ) -> list[File]:
     """Return a file for each shard of the predictions."""
+    if holds_masks(predictions) and test_set.info["value_type"] == "mask":
+        predictions = masks_as_cells(
+            predictions, test_set.info["rows"] if ids is None else len(ids)
+        )
     shards = predictions if are_shards(predictions) else [predictions]
     if are_misnumbered(shards) and not test_set.info["columns"]["id"]:
         raise InvalidFile(
@@ -42,4 +47,5 @@ def training_files(test_set: TestSet, train: Any) -> list[File]:
 def fixes_file(test_set: TestSet, fixes: Any) -> File:
     """Return an amendment's corrections. On a set without ids, a dict's keys are row numbers."""
     ids = test_set.info["columns"]["id"] or (["row"] if isinstance(fixes, Mapping) else [])
+    fixes = masks_as_cells(fixes) if test_set.info["value_type"] == "mask" else fixes
     return as_upload(fixes, id_columns=ids)

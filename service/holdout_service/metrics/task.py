@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from holdout_service.metrics.arrays import Ints, Truth
+from holdout_service.metrics.arrays import Ints, Predicted, Truth
 from holdout_service.metrics.definition import Family, Metric
 from holdout_service.metrics.sample import Sample
 
@@ -46,6 +46,10 @@ class ScoredTask:
     def labels_beside_scores(self, sample: Sample, rows: slice) -> Any:
         """Return the labels that a `mean_of_rows` function gets with a block of scores."""
         return sample.labels[rows]
+
+    def scoring_bytes(self, metrics: Sequence[Metric], predicted: Predicted) -> int:
+        """Return the memory to reserve for scoring, beyond what rows and items take."""
+        return 0
 
     def class_sizes(self, truth: Truth) -> Ints:
         """Return the number of rows in each class. Empty for a task without classes."""

@@ -28,10 +28,11 @@ class ValueType(Enum):
     SET = auto()  # of classes
     SEQUENCE = auto()  # of words
     MAPPING = auto()  # from items to numbers
+    MASK = auto()  # a class for each pixel
 
 
 # Predictions may give each of a row's items a line, or repeat a row, as distributed inference does.
-_HAVE_ITEMS = (ValueType.SET, ValueType.SEQUENCE, ValueType.MAPPING)
+_HAVE_ITEMS = (ValueType.MASK, ValueType.SET, ValueType.SEQUENCE, ValueType.MAPPING)
 _MOST_ITEMS, _MOST_REPEATS, _SPARE_ROWS = 10_000, 10, 100_000
 # Lines that are no rows: a spreadsheet may save all its empty ones, and a quoted text has many.
 _LINES_IN_A_SHEET, _LINES_IN_A_TEXT = 2**20, 2000

@@ -26,6 +26,8 @@ _PACKAGES = (
     "ranking",
     "text",
     "spans",
+    "segmentation",
+    "survival",
 )
 
 for _package in _PACKAGES:

@@ -135,6 +135,8 @@ def _with_categories(rows: Any, available: dict[str, str], roles: Json) -> Any:
 
 def _targets(info: Json, rows: Any) -> Any:
     names = info["columns"]["target"]
+    if any(metric["takes"] == "risks" for metric in info["metric_details"]):
+        return _outcomes(rows[names[0]], rows[names[1]], info["task_options"])
     if len(names) > 1:
         is_one_hot = info["value_type"] == "class"
         return rows[names].idxmax(axis=1) if is_one_hot else rows[names]
@@ -144,6 +146,16 @@ def _targets(info: Json, rows: Any) -> Any:
 
     labels = ([str(label) for label in row] for row in rows[names[0]])
     return MultiLabelBinarizer(classes=info["classes"]).fit_transform(labels)
+
+
+def _outcomes(durations: Any, events: Any, options: Json) -> Any:
+    """Return scikit-survival's records of (event, duration)."""
+    import numpy as np
+
+    event = str(options.get("event_value", 1)).split(",")[0]  # as the vault's tables spell it
+    outcomes = np.empty(len(events), [("event", bool), ("time", float)])
+    outcomes["event"], outcomes["time"] = events.astype(str) == event, durations
+    return outcomes
 
 
 def _with_best_estimator(fitted: Any) -> Any:

@@ -6,7 +6,14 @@ from typing import Any
 
 from holdout._client.errors import InvalidPipeline
 from holdout._client.replies import Json
-from holdout._models.estimators.outputs import DECISIONS, PROBABILITIES, TIE, ClassScores, Outputs
+from holdout._models.estimators.outputs import (
+    DECISIONS,
+    PROBABILITIES,
+    TIE,
+    ClassScores,
+    Outputs,
+    Risks,
+)
 from holdout._models.estimators.steps import last_step
 from holdout._models.estimators.training import Training
 from holdout._models.libraries import is_a
@@ -26,6 +33,8 @@ def outputs_for(
     has_a_cut = value_type == "set" or (value_type == "class" and len(classes) == 2)
     if threshold is not None and not has_a_cut:
         raise InvalidPipeline(f"A threshold has no meaning in a {info['task']} task. Leave it out.")
+    if "risks" in needs:
+        return _risk_outputs(model)
     if value_type == "class":
         # A spec's threshold may be the model's own, frozen by an earlier run.
         if threshold is not None and _own_threshold(model):
@@ -44,6 +53,13 @@ def outputs_for(
         order = []
         threshold = 0.0 if threshold is None and "classes" in needs else threshold
     return Outputs(model=model, method=method, names=names, threshold=threshold, target_order=order)
+
+
+def _risk_outputs(model: Any) -> Outputs:
+    last = last_step(model)
+    if not is_a(last, "sksurv.base", "SurvivalAnalysisMixin"):
+        return Outputs(model=model)  # The vault asks if these may be times.
+    return Risks(model=model, are_times=not getattr(last, "_predict_risk_score", True))
 
 
 def _single_label_outputs(

@@ -58,6 +58,17 @@ class Outputs:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Risks(Outputs):
+    """A survival model's outputs, of which it is known whether they are risks or times."""
+
+    are_times: bool
+
+    def predict(self, features: Any) -> Predictions:
+        values = super().predict(features).values
+        return Predictions(-values if self.are_times else values, ["risk"])
+
+
+@dataclass(frozen=True, kw_only=True)
 class ClassScores(Outputs):
     """A score for each class, moved from the model's order to the test set's."""
 

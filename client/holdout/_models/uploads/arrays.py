@@ -32,7 +32,8 @@ def as_array(data: Any) -> Any:
     if array.ndim not in (1, 2):
         raise InvalidFile(
             f"Expected an array of shape (rows,) or (rows, columns), but got {array.shape}. "
-            "Give one row for each example, as array.reshape(rows, -1) does."
+            "Give one row for each example, as array.reshape(rows, -1) does. "
+            "To seal masks, name their task."
         )
     if array.dtype.kind == "c":
         raise InvalidFile("The array holds complex numbers. Pass real ones, such as array.real.")

@@ -39,6 +39,7 @@ def find_roles(table: Table, options: LabelOptions, task: Task | None, findings:
         return None if given is None else table.column(given)
 
     ids, targets = several(options.ids), several(options.targets)
+    targets = task.named_targets(table, options, targets) if task else targets
     group, weight, private = one(options.group), one(options.weight), one(options.private)
     slices = several(options.slices)
     taken = {*ids, *targets, weight, private}

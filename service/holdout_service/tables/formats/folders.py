@@ -39,6 +39,9 @@ class Folder:
         """Sorted, without clutter, and without the folders that hold them all."""
         return list(self._members)
 
+    def size(self, path: PurePosixPath) -> int:
+        return self._members[path].file_size
+
     def read(self, path: PurePosixPath) -> bytes:
         work.checkpoint()
         return read_member(self._archive, self._members[path], self._reading)

@@ -145,6 +145,10 @@ class Task(ScoredTask, ABC):
         """Say how well labels fit. By default, the task must be named, or one of its metrics."""
         return Fit.NO
 
+    def named_targets(self, table: Table, options: LabelOptions, given: Columns) -> Columns:
+        """Return the target columns, where its own options or usual names tell them."""
+        return given
+
     def find_columns(
         self, table: Table, options: LabelOptions, ids: Columns, targets: Columns, free: list[str]
     ) -> tuple[Columns, Columns] | None:

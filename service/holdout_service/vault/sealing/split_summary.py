@@ -6,6 +6,7 @@ import numpy as np
 
 from holdout_service import metrics, splits
 from holdout_service.datasets import Labels
+from holdout_service.metrics.definition import SHARE
 from holdout_service.metrics.intervals import Z_95
 from holdout_service.metrics.support import unit_count
 from holdout_service.tasks import TASKS
@@ -45,7 +46,8 @@ def balance(train: Labels, dev: Labels) -> dict[str, dict[str, int]] | None:
 def expected_interval(test: Labels) -> str:
     """From the numbers of rows and groups alone, so that it tells nothing of the labels."""
     rows, groups = test.layout.rows, unit_count(test.answers.truth)
-    is_error = TASKS[test.layout.task].is_continuous
+    is_share = test.layout.newest_metrics()[0].bounds == SHARE
+    is_error = TASKS[test.layout.task].is_continuous and not is_share
 
     def margin(units: int) -> str:
         if is_error:

@@ -86,8 +86,11 @@ def apply_corrections(
     fixed = datasets.labels_from_table(tidy, replace(options, ids=tuple(keys.columns.columns)))
     rows = matched.positions[fixed.source_rows]
     if ids.lengths is not None:
-        differs = fixed.source_rows[ids.lengths[rows] != fixed.ids.lengths]
-        findings.flag(differs, "tag_count", "The number of tags changes", "Keep one a token.")
+        is_other = (ids.lengths[rows] != fixed.ids.lengths).reshape(len(rows), -1).any(axis=1)
+        fault = ("tag_count", "The number of tags changes", "Keep one a token.")
+        if ids.lengths.ndim > 1:
+            fault = ("image_size", "The image's size or orientation changes", "Keep its own.")
+        findings.flag(fixed.source_rows[is_other], *fault)
         findings.settle()
 
     old, new = answers.truth.values, fixed.answers.truth.values

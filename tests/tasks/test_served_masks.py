@@ -1,0 +1,100 @@
+"""Masks through a real server, from files and from what a script holds."""
+
+import io
+import zipfile
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import holdout
+from tests.proofs.test_check import check, retired
+from tests.tasks.masks import expected, folder, pairs, png
+
+LABELS, GUESSES = pairs(0, 12, classes=3)
+IDS = [f"m{n}" for n in range(12)]
+TASK = {"task": "segmentation", "digits": "full"}
+
+
+def on_disk(path, arrays):
+    zipfile.ZipFile(io.BytesIO(folder(arrays))).extractall(path)
+    return path / "masks"
+
+
+def test_masks_are_sealed_scored_compared_amended_and_recomputed(sqlite_vault, name, tmp_path):
+    masks = on_disk(tmp_path / "labels", LABELS)
+    details = pd.DataFrame({"id": IDS, "patient": np.arange(12) // 2, "site": [*"ab"] * 6})
+    details.to_csv(masks / "metadata.csv", index=False)
+    options = {"metrics": ["dice", "miou", "hd95"], "group": "patient", "slices": "site"}
+    test_set = sqlite_vault.seal(name, masks, **TASK, **options)
+
+    with pytest.raises(holdout.InvalidFile) as refused:
+        test_set.submit({"model": "small"}, GUESSES[:, ::2], ids=IDS, freeze=True)
+    shifted = test_set.submit({"model": "a"}, on_disk(tmp_path / "a", GUESSES), freeze=True)
+    exact = test_set.submit({"model": "b"}, dict(zip(IDS, LABELS, strict=True)), freeze=True)
+
+    assert (refused.value.problems[0].code, shifted.look, exact.scores["hd95"].value) == (
+        "mask_size",
+        1,
+        0,
+    )
+    for metric, score in shifted.scores.items():
+        assert score.low < score.value == pytest.approx(expected(metric, LABELS, GUESSES))
+    assert test_set.compare(exact.spec, shifted.spec).differences["dice"].low > 0
+
+    fixed = np.concatenate([GUESSES[:1], LABELS[1:]])
+    fix = {"m0": fixed[0]}
+    successor = test_set.amend(fix, name=f"{name}-2", reason="Redrawn.", background="none")
+    rescored = successor.spec(shifted.spec).result.scores["dice"].value
+    assert rescored == pytest.approx(expected("dice", fixed, GUESSES, background=None))
+
+    test_set.retire()
+    export = retired(successor, tmp_path / "export.json")
+    done = check(export, "--key", sqlite_vault.key(), "--out", tmp_path / "out")
+    assert (done.exit_code, "Looks recomputed: 2." in done.output) == (0, True), done.output
+
+
+def test_what_a_script_holds_is_the_same_predictions(sqlite_vault, name):
+    test_set = sqlite_vault.seal(name, list(LABELS), **TASK)
+    forms = [
+        GUESSES.astype(np.int64),
+        GUESSES[:, None].astype(np.float32),
+        [GUESSES[:5], GUESSES[5:10], GUESSES[10:]],
+        [Image.fromarray(mask) for mask in GUESSES],
+        [nibabel.Nifti1Image(mask, np.eye(4)) for mask in GUESSES],
+        pd.DataFrame({"mask": list(GUESSES)}),
+    ]
+
+    results = [test_set.submit({"n": n}, form, freeze=True) for n, form in enumerate(forms)]
+
+    assert {result.look for result in results} == {1}
+    assert results[0].scores["miou"].value == pytest.approx(expected("miou", LABELS, GUESSES))
+
+
+@pytest.mark.heavy
+def test_tensors_are_masks_too(sqlite_vault, name):
+    import torch
+
+    test_set = sqlite_vault.seal(name, torch.from_numpy(LABELS).long(), **TASK)
+    batches = list(torch.from_numpy(GUESSES).bfloat16().split(5))
+
+    result = test_set.submit({"model": "a"}, batches, freeze=True)
+
+    assert result.scores["dice"].value == pytest.approx(expected("dice", LABELS, GUESSES))
+
+
+def test_a_split_serves_training_masks_as_files(sqlite_vault, name):
+    labels, guesses = pairs(1, 40)
+    rows = {"id": range(40), "depth": np.arange(40.0) % 7.3, "mask": [png(m * 255) for m in labels]}
+    test_set = sqlite_vault.split(name, pd.DataFrame(rows), dev=0.25, quiet=True, **TASK)
+    dev = test_set.dev().to_pandas()
+    places = dev["id"].astype(int)
+
+    served = [np.asarray(Image.open(io.BytesIO(cell))) for cell in dev["mask"]]
+    checked = test_set.check(guesses[places], ids=places, on="dev")
+
+    assert test_set.inputs(test_set.freeze({"model": "a"})).columns == ["id", "depth"]
+    assert np.array_equal(served, labels[places])
+    assert checked.scores["dice"].value == pytest.approx(expected("dice", served, guesses[places]))
