@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import holdout
-from tests.proofs.test_check import check, retired
+from tests.proofs.test_check import check
 from tests.tasks.masks import expected, folder, pairs, png
 
 LABELS, GUESSES = pairs(0, 12, classes=3)
@@ -50,8 +50,9 @@ def test_masks_are_sealed_scored_compared_amended_and_recomputed(sqlite_vault, n
     rescored = successor.spec(shifted.spec).result.scores["dice"].value
     assert rescored == pytest.approx(expected("dice", fixed, GUESSES, background=None))
 
-    test_set.retire()
-    export = retired(successor, tmp_path / "export.json")
+    for step in (successor.close, successor.reveal, successor.retire, test_set.retire):
+        step()
+    export = successor.export(tmp_path / "export.json", labels=True)
     done = check(export, "--key", sqlite_vault.key(), "--out", tmp_path / "out")
     assert (done.exit_code, "Looks recomputed: 2." in done.output) == (0, True), done.output
 

@@ -25,6 +25,10 @@ from holdout_service.tasks.segmentation.run_lengths import BY_COLUMN, BY_ROW, Ru
 _COPIES = 6  # of the stored masks: while they are checked, hashed, packed and encrypted
 _BYTES_PER_RUN_LENGTH_BYTE = 8
 _MOST_CHANNELS = 4
+_ORDERS = {
+    BY_COLUMN: "if from top to bottom first, as is usual on Kaggle",
+    BY_ROW: "if from left to right first, as numpy's flatten does",
+}
 _OTHER_SIZE = "A mask has another size than its image"
 
 
@@ -162,14 +166,11 @@ class MaskReader:
                 filter(None, [run_lengths.plain_order(parsed), self.options.get("run_order")])
             )
         if len(orders) != 1 and any(len(runs.starts) for runs, _ in parsed):
-            # Given at sealing, it is the set's own rule, and spares entrants the question.
-            setting = "run_order" if self.sizes is None and not orders else "read_as"
-            self.findings.ask(
-                "run_order",
-                "The run lengths do not show in which order they count the pixels.",
-                Option(setting, BY_COLUMN, "if from top to bottom first, as usual on Kaggle"),
-                Option(setting, BY_ROW, "if from left to right first, as numpy's flatten does"),
-            )
+            ways = [Option("read_as", order, effect) for order, effect in _ORDERS.items()]
+            if self.sizes is None and not orders:  # As the set's rule, it spares entrants this.
+                ways = [Option("run_order", order, effect) for order, effect in _ORDERS.items()]
+            message = "The run lengths do not show in which order they count the pixels."
+            self.findings.ask("run_order", message, *ways)
         return min(orders, default=BY_ROW)
 
 
