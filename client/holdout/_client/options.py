@@ -47,6 +47,7 @@ class TableOptions(ReadOptions, total=False):
 
 class PredictionOptions(TableOptions, total=False):
     row_order: Literal["file", "index"] | None  # of numbered rows, where the set has no ids
+    read_as: Columns | None  # the answers to a task's questions about the file
 
 
 class LeakOptions(TableOptions, total=False):
@@ -76,6 +77,7 @@ class LabelOptions(TableOptions, total=False):
     time: str | None  # the input that says when a row is from
     time_format: str | None
     drop_unlabelled: bool | None
+    read_as: Columns | None  # the answers to a task's questions about the file
     drop: Columns | None  # inputs or ids not to serve, "row-order" or "overlapping-rows"
     keep: Columns | None  # the same, to serve although the vault asks
 

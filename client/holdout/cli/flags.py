@@ -138,6 +138,7 @@ _PANELS: dict[str, dict[str, _Flag]] = {
         "quoting": _Flag("csv|none", "Whether quotes enclose cells, or are text."),
         "stray_rows": _Flag("skip|keep", "Rows that could be comments or totals."),
         "row_order": _Flag("file|index", "Of numbered rows, where the set has no ids."),
+        "read_as": _Flag("WORD", "An answer that the vault offers. Repeatable.", _MANY),
     },
 }
 

@@ -12,7 +12,7 @@ Value = bool | int | float | str | None
 # A repeatable flag is named in the singular.
 _FLAGS = {"metrics": "metric", "slices": "slice"}
 # An answer adds a value to these settings, and replaces any other.
-ADD_UP = ("drop", "keep", "metrics")
+ADD_UP = ("drop", "keep", "metrics", "read_as")
 
 # Each operation that a message can point to, as a command and in Python. {} is a set's name.
 OPERATIONS = {

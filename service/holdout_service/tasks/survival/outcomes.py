@@ -21,6 +21,10 @@ _COLUMNS = {
     ),
     "event": names.folded("event e status observed death dead fstat fustat os_status vital_status"),
 }
+_NAMING = {
+    "duration": Option("duration", None, "to name the times"),
+    "event": Option("event", None, "to name the events"),
+}
 _EVENTS = "event dead death died deceased failed failure observed uncensored relapsed recurred"
 _CENSORED = "censored censor cens alive living survived none noevent"
 _WORDS = dict.fromkeys(_EVENTS.split(), "1") | dict.fromkeys(_CENSORED.split(), "0")
@@ -43,13 +47,13 @@ def find_targets(table: Table, options: LabelOptions, given: tuple[str, ...]) ->
     targets = found["duration"], found["event"]
     if len(set(targets)) < 2 or not set(given) <= set(targets):
         message = "A survival task has two target columns: the duration and the event."
-        raise refused("several_targets", message, options=[Option("duration"), Option("event")])
+        raise refused("several_targets", message, options=list(_NAMING.values()))
     return targets
 
 
 def _which_column(role: str, table: Table) -> Problem:
     message = f"Which column holds the {role}? The file has {table.describe(table.frame.columns)}."
-    return Problem(f"{role}_column", message, options=(Option(role, None, "to name it"),))
+    return Problem(f"{role}_column", message, options=(_NAMING[role],))
 
 
 def read_durations(cells: pl.Series, findings: Findings) -> Floats:
