@@ -39,10 +39,12 @@ def server_command(data, database=None, *arguments, program=SERVER):
 
 
 @contextmanager
-def running_server(folder, database=None, *, workers=1, port=None, env=None, program=SERVER):
+def running_server(
+    folder, database=None, *, workers=1, port=None, env=None, program=SERVER, options=()
+):
     """Keeps its data in `folder`/data, and all that it prints in `folder`/server.log."""
     port = port or free_port()
-    options = f"--port={port}", f"--workers={workers}"
+    options = f"--port={port}", f"--workers={workers}", *options
     command = server_command(folder / "data", database, *options, program=program)
     env = os.environ | (env or {})
     output = folder / "server.log"

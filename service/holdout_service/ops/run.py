@@ -14,6 +14,7 @@ from holdout.protocol import shell
 from holdout_service.ops.connections import KEEP_ALIVE_SECONDS, CappedProtocol
 from holdout_service.ops.memory import available_memory
 from holdout_service.ops.options import Data, DatabaseUrl, settings_or_exit
+from holdout_service.ops.runner import require_sandbox, runner_beside
 from holdout_service.ops.server_log import logging_config
 from holdout_service.settings import SHARED_METRICS, Settings
 from holdout_service.store.database import Database
@@ -28,15 +29,28 @@ def run(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8000,
     workers: Annotated[int, typer.Option(min=1, help="Server processes.")] = 1,
+    with_runner: Annotated[
+        bool, typer.Option("--with-runner", help="Also run every set's jobs, on this machine.")
+    ] = False,
 ) -> None:
     """Serve the vault. The first start creates it, with its key file and an admin's token."""
     # uvicorn would meet a port in use or a wrong key only after the greeting.
     _require_free(host, port)
     with settings_or_exit(data, database) as settings:
-        opened = open_vault(settings).database
+        if with_runner:
+            require_sandbox(settings.data)
+        runtime = open_vault(settings)
+        opened = runtime.database
         opened.close()
     print(_greeting(settings, opened, host, port), file=sys.stderr, flush=True)
     with ExitStack() as stack:
+        if with_runner:
+            from holdout_service.vault.jobs.vault_runner import runner_token
+
+            stack.callback(opened.close)
+            token = stack.enter_context(runner_token(runtime))
+            opened.close()  # Its connections come back when the token is revoked.
+            stack.enter_context(runner_beside(_reached_at(host), port, token, settings.data))
         if workers > 1:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="holdout-metrics-"))
             os.environ.setdefault(SHARED_METRICS, folder)
@@ -68,9 +82,12 @@ def _require_free(host: str, port: int) -> None:
         sys.exit(f"Cannot listen on port {port} of {host}: {why}. Give another --port or --host.")
 
 
+def _reached_at(host: str) -> str:
+    return {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+
+
 def _greeting(settings: Settings, database: Database, host: str, port: int) -> str:
-    shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-    url = f"http://{shown}:{port}"
+    url = f"http://{_reached_at(host)}:{port}"
     lines = [f"Holdout is starting at {url}"]
     if settings.admin_token_file.exists():
         token_file = shell.quote(settings.admin_token_file)
