@@ -43,12 +43,15 @@ def transfers(url: str) -> int:
     )
 
 
+def run(test_set: holdout.TestSet, bundle: Path, command: str = COMMAND) -> float:
+    return seconds(lambda: test_set.run(bundle, command=command, quiet=True))
+
+
 def added_seconds(test_set: holdout.TestSet, folder: Path, number: int) -> float:
     time.sleep(1 + number % 3)  # The runner is idle.
-    test_set.download("dev", folder / "inputs.csv")
     env = os.environ | {"HOLDOUT_INPUT": str(folder), "HOLDOUT_OUTPUT": str(folder)}
     own = seconds(lambda: subprocess.run(COMMAND, shell=True, env=env, check=True))
-    job = seconds(lambda: test_set.run(folder / "empty", command=f"{COMMAND} # {number}"))
+    job = run(test_set, folder / "empty", f"{COMMAND} # {number}")
     return job - own
 
 
@@ -59,7 +62,7 @@ def main() -> int:
     options = parser.parse_args()
     rows = [f"r{row},{row % 7},{row * 5 % 11}" for row in range(10_000)]
     data = "\n".join(["id,x,y", *rows]).encode()
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:  # /tmp may be memory
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with running_server(folder) as server, server.admin() as admin:
             settings = {"id": "id", "target": "y", "task": "regression", "metrics": ["mae"]}
@@ -71,16 +74,17 @@ def main() -> int:
             with runner_process(box, folder) as runner:
                 wait_until(lambda: "Ready" in (folder / "runner.log").read_text())
                 make_bundle(folder / "empty", 0)
+                (folder / "inputs.csv").write_text("\n".join(rows[:1000]))
                 added = [added_seconds(test_set, folder, number) for number in range(options.jobs)]
 
                 pids = {"client": os.getpid(), "server": server.process.pid, "runner": runner.pid}
-                test_set.run(make_bundle(folder / "small", SMALL_MEGABYTES), command=COMMAND)
+                run(test_set, make_bundle(folder / "small", SMALL_MEGABYTES))
                 before = {who: peak_megabytes(pid) for who, pid in pids.items()}
                 large = make_bundle(folder / "large", int(options.gigabytes * 1000))
                 none = transfers(server.url)
-                first = seconds(lambda: test_set.run(large, command=COMMAND))
+                first = run(test_set, large)
                 once = transfers(server.url)
-                second = seconds(lambda: test_set.run(large, command=f"{COMMAND} # again"))
+                second = run(test_set, large, f"{COMMAND} # again")
                 again = transfers(server.url) - once
                 after = {who: peak_megabytes(pid) for who, pid in pids.items()}
 

@@ -28,9 +28,7 @@ LIMITS = JobLimits(120, 100 * MB, 32, 20 * MB, 5 * MB, 4000)
 @pytest.fixture(scope="session")
 def bubblewrap():
     require_bubblewrap()
-    sandbox = Bubblewrap(Path(sys.executable))
-    sandbox.refresh()
-    return sandbox
+    return Bubblewrap(Path(sys.executable))
 
 
 @pytest.fixture(scope="session")

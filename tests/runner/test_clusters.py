@@ -6,8 +6,10 @@ import secrets
 import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 from ruamel.yaml import YAML
 
@@ -54,6 +56,11 @@ def test_the_kubernetes_manifest_fits_the_schema():
         kubernetes_validate.validate(manifest, "1.33", strict=True)
 
 
+def listening_on(port):
+    listening = (each for each in psutil.net_connections() if each.status == "LISTEN")
+    return {each.laddr.ip for each in listening if each.laddr.port == port}
+
+
 @contextmanager
 def slurm(folder):
     """A cluster of one node on loopback. Give the variables that lead to it."""
@@ -75,6 +82,8 @@ def slurm(folder):
             daemon = stack.enter_context(subprocess.Popen(command, env=env, cwd=folder))
             stack.callback(daemon.terminate)
             wait_until((folder / "munge.socket").exists)
+        for port in ports.values():
+            assert wait_until(partial(listening_on, port)) == {"127.0.0.1"}
         yield env
 
 

@@ -25,9 +25,7 @@ def write(folder, files):
 
 def sandbox_of(python, *private):
     require_bubblewrap()
-    sandbox = Bubblewrap(python, private)
-    sandbox.refresh()
-    return sandbox
+    return Bubblewrap(python, private)
 
 
 @pytest.fixture
@@ -68,17 +66,19 @@ def test_editable_installs_work_and_show_nothing_else_of_their_checkout(project,
 
 
 def test_the_digest_follows_packages_and_editable_code(project):
-    digests = [inspect(find_python(project), []).digest]
+    sandbox = sandbox_of(find_python(project))
+    digests = [sandbox.refresh()]
     for change in (
         {"notes.txt": "", "flat/.env": ""},
         {f"{SITE}/numpy-2.0.dist-info/METADATA": ""},
         {"src/nested/__init__.py": "changed = True"},
+        {"src/nested/added.py": ""},
     ):
         write(project, change)
-        digests.append(inspect(find_python(project), []).digest)
+        digests.append(sandbox.refresh())
 
     assert digests[0] == digests[1]
-    assert len(set(digests)) == 3
+    assert len(set(digests)) == 4
 
 
 def test_the_runners_own_python_has_its_packages(bubblewrap, execute):

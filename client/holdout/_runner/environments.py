@@ -44,6 +44,13 @@ class Environment:
     links: dict[Path, Path] = field(default_factory=dict)
     covered: list[Path] = field(default_factory=list)  # what lies in those, and stays unseen
     import_path: list[Path] = field(default_factory=list)  # beyond the prefixes
+    _stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
+
+    def watch(self, *paths: Path) -> None:
+        self._stamps.update((path, _stamp(path)) for path in paths)
+
+    def is_current(self) -> bool:
+        return all(_stamp(path) == stamp for path, stamp in self._stamps.items())
 
     def show(self, path: Path) -> None:
         if path.exists() and not self.has(path):
@@ -77,6 +84,8 @@ def inspect(python: Path, private: Sequence[Path]) -> Environment:
     _show_interpreter(environment, python)
 
     folders = [folder for folder in map(_absolute, facts["path"]) if folder.exists()]
+    environment.watch(python, python.parent, *folders)
+    environment.watch(*(file for folder in folders for file in folder.glob("*.pth")))
     installed = [info for folder in folders for info in _distributions(folder)]
     sources = [_module(_absolute(path)) for path in facts["mapped"]]
     for folder in folders:
@@ -89,12 +98,15 @@ def inspect(python: Path, private: Sequence[Path]) -> Environment:
     code = {}
     for source in sources:
         environment.show(source)
-        for file in _code_files(source, environment.covered):
+        for file in _code_files(source, environment):
+            environment.watch(file)
             code[str(file.relative_to(source.parent))] = _sha256(file.read_bytes())
-    for path in (path.resolve() for path in private if path.exists()):
+    for path in (path.resolve() for path in private):
         for shown in environment.shown:
             if path.is_relative_to(real := shown.resolve()):
-                environment.covered.append(shown / path.relative_to(real))
+                environment.watch(path)
+                if path.exists():
+                    environment.covered.append(shown / path.relative_to(real))
 
     packages = sorted({info.stem.lower() for info in installed})  # names with versions
     described = [facts["version"], facts["machine"], packages, sorted(code.items())]
@@ -168,11 +180,13 @@ def _module(path: Path) -> Path:
     return path if path.exists() else path.with_suffix(".py")
 
 
-def _code_files(source: Path, covered: list[Path]) -> Iterator[Path]:
-    """Yield the code of a module or package, and add what looks private in it to `covered`."""
+def _code_files(source: Path, environment: Environment) -> Iterator[Path]:
+    """Yield the code of a module or package, and cover what looks private in it."""
     if source.is_file():
         yield source
     for folder, folders, files in os.walk(source):
+        environment.watch(Path(folder))
+        folders[:] = [name for name in folders if name != "__pycache__"]
         for name in [*folders, *files]:
             path = Path(folder, name)
             if path.is_symlink():
@@ -180,10 +194,18 @@ def _code_files(source: Path, covered: list[Path]) -> Iterator[Path]:
             is_vault = name in folders and any((path / file).exists() for file in _VAULT_FILES)
             is_secret = name.startswith(".") or name.endswith((".token", ".key", ".env"))
             if is_vault or is_secret or name == "login.json":
-                covered.append(path)
+                environment.covered.append(path)
                 folders[:] = [other for other in folders if other != name]
             elif name in files and name.endswith(_CODE):
                 yield path
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ctime_ns, status.st_size
 
 
 def _absolute(path: str | Path) -> Path:

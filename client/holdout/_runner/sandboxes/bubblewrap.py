@@ -45,9 +45,11 @@ class Bubblewrap(Sandbox):
             )
         self._program, self._python, self._private = program, python, private
         self._filter = seccomp.program(os.uname().machine)
+        self._environment = environments.inspect(python, private)
 
     def refresh(self) -> str:
-        self._environment = environments.inspect(self._python, self._private)
+        if not self._environment.is_current():
+            self._environment = environments.inspect(self._python, self._private)
         return self._environment.digest
 
     @contextmanager
