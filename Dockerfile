@@ -2,7 +2,7 @@ FROM python:3.12-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/holdout \
-    && /opt/holdout/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres,s3,mecab]"
+    && /opt/holdout/bin/pip install --no-cache-dir --constraint constraints.txt ".[detection,postgres,s3,mecab]"
 
 # Only with `--target runner`. Its Python is the jobs' default environment: add their packages here.
 FROM python:3.12-slim AS runner

@@ -32,6 +32,7 @@ sparse = _Library("scipy.sparse")
 csgraph = _Library("scipy.sparse.csgraph")
 spatial = _Library("scipy.spatial")
 chardet = _Library("chardet")
+hotcoco = _Library("hotcoco")  # of an extra
 # Only for masks, and so not imported ahead.
 ndimage = _Library("scipy.ndimage")
 nibabel = _Library("nibabel")

@@ -25,6 +25,7 @@ _INFO = frozenset(
         *("known_predictions", "withheld", "topped_up", "amended", "rescored"),
         *("columns_by_order", "confidences", "unknown_queries", "queries_without_results"),
         *("inputs_dropped", "ids_replaced", "overlap_dropped", "seed_keyed", "few_distinct_rows"),
+        *("images_without_boxes", "boxes_capped"),
         *("tokens_unused", "amends", "replaces", "log_read", "samples_gathered", "not_known_ahead"),
         *("files_unused", "served_as_png", "test_folder_sealed"),
     }

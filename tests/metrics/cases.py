@@ -5,9 +5,16 @@ import polars as pl
 
 from holdout_service.metrics import Predicted, Truth, score
 from holdout_service.tasks import TASKS, catalogue, find_metric
+from tests.detection.scenes import as_arrays
 from tests.tasks.masks import blobs, stored
 
-EVERY_METRIC = [(info.name, task) for info in catalogue() for task in info.tasks]
+# Average precision by size is the same code, and tests/detection holds it to its oracle.
+EVERY_METRIC = [
+    (info.name, task)
+    for info in catalogue()
+    for task in info.tasks
+    if not info.name.endswith(("_ap_small", "_ap_medium", "_ap_large"))
+]
 
 WORDS = ["the", "The", "cat", "sat", "on", "a", "mat.", "café", "3,5", "dog's", "", "x\ty", "(B)"]
 TAGS = ["O", "O", "O", "B-PER", "I-PER", "B-LOC", "I-LOC", "E-LOC", "S-PER", "B-A-B", "B", "I"]
@@ -123,6 +130,12 @@ def _spans(rng, rows):
     return pl.Series(tags, dtype=listed), Predicted(pl.Series(guesses, dtype=listed)), {}
 
 
+def _detection(rng, rows):
+    """Without ties, since copies of an image would break them otherwise than its weight does."""
+    truth, predicted = as_arrays(int(rng.integers(1000)), rows)
+    return truth.values, predicted, {"class_count": truth.class_count}
+
+
 def _segmentation(rng, rows):
     shape, classes = [(6, 9), (5, 4, 6)][rng.integers(2)], int(rng.integers(2, 5))
     labels = [blobs(rng, shape, classes) for _ in range(rows)]
@@ -140,6 +153,7 @@ def _survival(rng, rows):
 
 
 _DRAWS = {
+    "detection": _detection,
     "segmentation": _segmentation,
     "survival": _survival,
     "binary": _binary,

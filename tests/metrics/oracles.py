@@ -14,6 +14,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from holdout_service.tasks.segmentation.masks import each_mask
+from tests.detection import scenes
 from tests.metrics.cases import repeated
 from tests.tasks import masks
 
@@ -22,6 +23,8 @@ def expected(name, truth, predicted):
     if truth.task.name in ("binary", "multiclass", "multilabel"):
         return _classification(name, truth, predicted)
     truth, predicted = repeated(truth, predicted)
+    if truth.task.name == "detection":
+        return scenes.expected(name, *scenes.as_files(truth, predicted))
     if truth.task.name == "survival":
         return concordance(*truth.values.T, predicted.values)
     if truth.task.name == "segmentation":
@@ -126,6 +129,7 @@ def _ranking(name, judged, runs):
         "precision@10": "P_10",
         "recall@100": "recall_100",
         "recall@5": "recall_5",
+        "hit@10": "success_10",
     }[name]
     depth = 10 if name == "mrr@10" else None
     qrels = {

@@ -21,6 +21,7 @@ from holdout_service.metrics import (
 )
 from holdout_service.tasks import TASKS, find_metric
 from holdout_service.tasks.segmentation.masks import each_mask
+from tests.detection.scenes import perfect_boxes
 from tests.metrics.cases import EVERY_METRIC, draw, estimate
 from tests.tasks.masks import stored
 
@@ -31,7 +32,10 @@ def numbers(result):
     return result.value, result.low, result.high, result.se
 
 
-@every_metric
+# Average precision at 101 recalls moves in steps. tests/detection has its influences' test.
+@pytest.mark.parametrize(
+    ("name", "task"), [pair for pair in EVERY_METRIC if pair[1] != "detection"]
+)
 def test_influences_are_the_derivatives_by_each_rows_weight(name, task):
     metric, step = find_metric(name, task), 1e-6
     for seed in range(3):
@@ -145,6 +149,8 @@ def perfect(truth):
             return Predicted(labels.list.eval(field("document").sort_by(-field("grade"))))
         case "text":
             return Predicted(labels.list.first())
+        case "detection":
+            return perfect_boxes(labels)
         case "survival":
             return Predicted(-labels[:, 0] + labels[:, 1] / 2)
     return Predicted(labels)
@@ -152,7 +158,7 @@ def perfect(truth):
 
 def extremes(truth, predicted):
     match truth.task.name:
-        case "ranking":
+        case "ranking" | "detection":
             return [Predicted(predicted.values.list.head(0))]
         case "text":
             return [Predicted(predicted.values.str.head(0))]

@@ -256,6 +256,7 @@ BOXES = [{"image_id": 1, "category_id": 2, "bbox": [0, 0, 1, 1]}]
     ids=range(7),
 )
 def test_a_nested_document_is_not_taken_for_rows(document, code, words, task):
+    task = task or ("multiclass" if words == "COCO" else None)  # Or else it is a detection task.
     refused = refusal(seal, json.dumps(document).encode(), task=task)
 
     assert codes(refused) == [code]
@@ -275,10 +276,12 @@ def test_a_query_without_hits_does_not_make_the_other_an_envelope():
     assert value(labels, b'{"1": [{"docid": "a", "score": 2}], "2": []}') == 0.5
 
 
-def test_real_coco_files_are_refused_by_name(shared_data):
+def test_real_coco_files_are_refused_by_name_in_other_tasks(shared_data):
     files = sorted((shared_data / "coco").glob("*.json"))
 
-    assert ["COCO" in refusal(seal, file.read_bytes()).message for file in files] == [True, True]
+    refusals = [refusal(seal, file.read_bytes(), task="text") for file in files]
+
+    assert ["COCO" in refused.message for refused in refusals] == [True, True]
 
 
 def test_a_column_of_nothing_but_empty_answers_is_refused():

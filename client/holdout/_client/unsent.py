@@ -69,7 +69,8 @@ def _save_pipeline(freeze: Json) -> tuple[Path, list[tuple[str, Any]]]:
 def _command_line(url: str, words: Sequence[object], options: Sequence[tuple[str, Any]]) -> str:
     flags = [
         as_flag(Option(name, True)) + ("" if value is True else f"={value}")
-        for name, value in [*options, ("url", url)]
+        for name, values in [*options, ("url", url)]
+        for value in (values if isinstance(values, list | tuple) else [values])
         if value is not None and value is not False
     ]
     return shell.join(["holdout", *words, *flags])

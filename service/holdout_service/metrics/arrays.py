@@ -47,6 +47,8 @@ class Takes(StrEnum):
     TEXT = "texts"
     SAMPLES = "samples"  # several texts for each row
     TAGS = "tags"
+    BOXES = "boxes"  # with scores, of which only the order counts
+    OUTLINES = "outlines"  # the same, each with a mask
 
 
 @dataclass(frozen=True, eq=False, repr=False)

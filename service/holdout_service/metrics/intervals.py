@@ -31,6 +31,7 @@ class Spread:
     margin: float
     freedom: float  # the degrees of freedom behind the margin
     miss: float = 0.0  # the least reach on the worse side, whatever the predictions
+    bias: float = 0.0  # how much lower the lower bound is, for a value that few rows raise
 
     def around(self, value: float, metric: Metric) -> Bounds:
         low = high = value
@@ -40,7 +41,7 @@ class Spread:
             high = max(high, value + self.miss)
         else:
             low = min(low, value - self.miss)
-        return _inside(metric.bounds, value, low, high)
+        return _inside(metric.bounds, value, low - self.bias, high)
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ def estimate(metric: Metric, sample: Sample, measured: Result, *, plain: bool = 
         elif margin and influence is not None and metric.takes not in _LIMITED:
             # Only predictions that have no limits can be wrong by any amount.
             margin = math.hypot(margin, _unseen_tail(metric, influence))
-        spread = Spread(margin, noise.freedom, _unseen_miss(metric, sample, noise))
+        bias = measured.bias if isinstance(measured, Measured) else 0.0
+        spread = Spread(margin, noise.freedom, _unseen_miss(metric, sample, noise), bias)
         low, high = spread.around(value, metric)
     if spread and influence is None:
         # Replicates do not show how few rows carry the margin, so it is released as if one did.

@@ -29,6 +29,9 @@ class Measured:
     influences: Floats
     repeats: Floats | None = None
     note: Note | None = None
+    bias: float = (
+        0.0  # by about how much so few rows raise the value. The interval reaches past it.
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -126,6 +126,8 @@ def _checked(result: Result, metric: Metric, sample: Sample) -> Result:
     if isinstance(result, Resampled):
         return Resampled(value, _checked_replicates(result, metric), result.note)
     measured = Measured(value, *_checked_influences(result, sample), result.note)
+    if result.bias > 0 and not is_plug_in:
+        measured = replace(measured, bias=result.bias)
     if is_plug_in and metric.counts_hits:  # A count keeps all its digits.
         of_rows = value + measured.influences * len(sample)
         if (np.minimum(np.abs(of_rows), np.abs(of_rows - 1)) > SLACK).any():

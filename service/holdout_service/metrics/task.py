@@ -75,14 +75,17 @@ class ScoredTask:
         """Return every version of a metric, built in or plugged in."""
         if len(name) > LONGEST_NAME:
             return []
-        return _built_in(self, name) or [
+        return self.built_in(name) or [
             metric
             for metric in _plug_ins_of(self, installed_plug_ins())
             if self.respelled(metric.name) == self.respelled(name)
         ]
 
+    def built_in(self, name: str) -> list[Metric]:
+        return _built_in(self, name)
+
     def has_built_in(self, name: str) -> bool:
-        return bool(_built_in(self, name))
+        return bool(self.built_in(name))
 
     def listed_metrics(self) -> Iterator[Metric]:
         """Yield every metric. Names with a number in them appear with a usual number."""

@@ -28,11 +28,12 @@ class ValueType(Enum):
     SET = auto()  # of classes
     SEQUENCE = auto()  # of words
     MAPPING = auto()  # from items to numbers
+    OBJECTS = auto()  # in an image
     MASK = auto()  # a class for each pixel
 
 
 # Predictions may give each of a row's items a line, or repeat a row, as distributed inference does.
-_HAVE_ITEMS = (ValueType.MASK, ValueType.SET, ValueType.SEQUENCE, ValueType.MAPPING)
+_HAVE_ITEMS = set(ValueType) - {ValueType.CLASS, ValueType.NUMBER, ValueType.TEXT}
 _MOST_ITEMS, _MOST_REPEATS, _SPARE_ROWS = 10_000, 10, 100_000
 # Lines that are no rows: a spreadsheet may save all its empty ones, and a quoted text has many.
 _LINES_IN_A_SHEET, _LINES_IN_A_TEXT = 2**20, 2000
@@ -54,6 +55,7 @@ class Expected:
     are_labels: bool = False  # No later check would show a misreading, so doubts are asked.
     # Formats of the caller's own. They are tried in turn after JSON, unless a separator is stated.
     readers: tuple["TextReader", ...] = ()
+    document_readers: tuple["TextReader", ...] = ()  # tried before JSON
     binary_readers: tuple["BinaryReader", ...] = ()  # tried before all else
 
     @property

@@ -49,6 +49,8 @@ class Table:
     has_types: bool = False
     # The columns that stripping changed, in formats where spaces are no accident of the layout.
     unstripped: Mapping[str, pl.Series] = field(default_factory=dict)
+    # The classes that the file lists beside its rows, each with its number if it has one.
+    classes: Mapping[str, int | None] = field(default_factory=dict)
     # They also bound what is built from the table, such as a column for each class.
     limits: Limits = field(default_factory=Limits)
 

@@ -26,6 +26,7 @@ _PACKAGES = (
     "ranking",
     "text",
     "spans",
+    "detection",
     "segmentation",
     "survival",
 )

@@ -41,7 +41,11 @@ def as_upload(
             )
         return _as_file(data)
 
+    if is_a(data, "pycocotools.coco", "COCO"):
+        data = data.dataset
     if ids is None and columns is None:
+        if isinstance(data, Mapping) and data.keys() >= {"images", "annotations"}:
+            return write_json(data)  # COCO's document
         if is_array(data):
             data = as_array(data)
             if type(data).__name__ == "ndarray" and data.dtype.kind in "biuf":

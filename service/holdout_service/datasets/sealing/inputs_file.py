@@ -191,6 +191,7 @@ def _rows_by_position(table: Table, labels: Labels) -> Ints:
 
 def _secret_columns(table: Table, layout: Layout) -> list[str]:
     secret = [name for name in (*layout.targets, layout.weight, layout.private) if name]
+    secret += TASKS[layout.task].label_columns_in(table, layout)
     folded = set(map(names.fold, secret))
     return [
         name

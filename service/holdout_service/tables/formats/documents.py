@@ -16,10 +16,11 @@ def are_records(value: Any) -> bool:
     return bool(value) and isinstance(value, list) and isinstance(value[0], dict)
 
 
-def flattened(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def flattened(records: list[dict[str, Any]], expected: Expected) -> list[dict[str, Any]]:
     """Return a record for each question of SQuAD's articles, and other records as they are."""
     first = records[0]
-    if first.keys() >= _COCO_OBJECT and first.keys() & {"bbox", "segmentation", "keypoints"}:
+    are_objects = first.keys() >= _COCO_OBJECT and first.keys() & {"bbox", "segmentation"}
+    if are_objects and expected.value_type not in (None, ValueType.OBJECTS):
         raise _coco()
     if not are_records(first.get("paragraphs")) or "qas" not in first["paragraphs"][0]:
         return records
@@ -86,6 +87,6 @@ def _may_be_columns(document: dict[str, Any]) -> bool:
 def _coco() -> FileRefused:
     return refused(
         "nested_document",
-        "The file is in COCO's format, which is not read: the vault scores no boxes or masks. For "
-        "captions or an image's classes, save a table with the image's id and its label.",
+        "The file is in COCO's format, of which only a detection task reads the boxes and masks. "
+        "For captions or an image's classes, save a table with the image's id and its label.",
     )

@@ -155,7 +155,7 @@ def _of_list(items: list[Any], reading: Reading) -> Table:
     if all(isinstance(item, dict) for item in items):
         if _are_pairs(items):
             return _of_pairs([pair for item in items for pair in _pairs(item)], reading)
-        return _of_columns(_columns_of(flattened(items), reading), reading)
+        return _of_columns(_columns_of(flattened(items, reading.expected), reading), reading)
     columns: Sequence[Sequence[Any]] = [items]
     is_even = all(isinstance(item, list) and len(item) == len(items[0]) for item in items)
     if is_even and (reading.expected.has_ids or reading.expected.value_type not in _LIST_TYPES):

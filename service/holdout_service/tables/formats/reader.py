@@ -97,6 +97,7 @@ def _read(data: bytes | bytearray, reading: Reading) -> Table:
             readers = (lines.read,)
         case _:
             readers = (json.read,)
+    readers = (*reading.expected.document_readers, *readers)
     tables = (read_text(text, reading) for read_text in readers)
     table = next(filter(None, tables), None) or delimited.read(text, reading)
     return replace(table, notes=(*notes, *table.notes))

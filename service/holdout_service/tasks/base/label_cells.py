@@ -1,6 +1,8 @@
 """The target columns of a labels file, and what a task reads from them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -42,6 +44,7 @@ class LabelValues:
     classes: tuple[str, ...] | None = None
     lengths: Ints | None = None  # public, and what each row's prediction must have too
     targets: tuple[str, ...] | None = None  # where the layout must list them in another order
+    settled: Mapping[str, Any] = field(default_factory=dict)  # what reading found, for `settle`
 
 
 def or_empty(cells: pl.Series, empty: object, table: Table, findings: Findings) -> pl.Series:

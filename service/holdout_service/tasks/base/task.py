@@ -78,6 +78,7 @@ class Task(ScoredTask, ABC):
 
     readers: tuple[TextReader, ...] = ()  # its own text formats
     telltale_readers: tuple[TextReader, ...] = ()  # those tried even if the task is not known
+    document_readers: tuple[TextReader, ...] = ()  # its JSON formats, which are telltale too
     binary_readers: tuple[BinaryReader, ...] = ()  # its other formats, and its folders
     has_classes = False
     # An id spans many rows, or none. `read_labels` and `read_predictions` then give one value for
@@ -85,6 +86,7 @@ class Task(ScoredTask, ABC):
     gathers_rows = False
     expects_repeated_ids = False  # so a guessed id that recurs raises no question
     input_names = names.QUESTION | names.STATEMENT  # a labels file's columns that are served
+    columns_beside_labels: tuple[str, ...] = ()  # those that `read_labels` looks at if they exist
 
     # The answers to its questions about a file, as found in `options.read_as` and `file.read_as`.
     read_as_words: tuple[str, ...] = ()
@@ -114,6 +116,14 @@ class Task(ScoredTask, ABC):
     def without_labels(self, lines: Table) -> Table:
         """Return the inputs in training data that was read as plain lines of its own format."""
         return lines
+
+    def label_columns_in(self, inputs: Table, layout: Layout) -> list[str]:
+        """Return the columns that hold labels under other names than the targets'."""
+        return []
+
+    def suits(self, predicted: Predicted, takes: str) -> bool:
+        """Whether predictions hold what a metric takes. Those for an amended set may not."""
+        return predicted.suits(takes)
 
     def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
         """Return predictions as the columns that `read_predictions` reads back."""

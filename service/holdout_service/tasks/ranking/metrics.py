@@ -112,6 +112,10 @@ def _recall(found: _Relevant, best: _Relevant, cut: float) -> Floats:
     return divide(found.total(1, cut), best.total(1))
 
 
+def _hit(found: _Relevant, best: _Relevant, cut: float) -> Floats:
+    return np.minimum(found.total(1, cut), 1)
+
+
 def _needs_relevant_documents(truth: Truth) -> str | None:
     if _relevant_documents(_judged(pl.Series(truth.values))).is_empty():
         return "needs at least one document that is judged relevant"
@@ -149,6 +153,7 @@ def _define(
         takes=Takes.RANKING,
         better=Better.HIGHER,
         bounds=SHARE,
+        counts_hits=per_query is _hit,
         check=_needs_relevant_documents,
     )
     def mean_of_queries(sample: Sample) -> Measured:
@@ -175,11 +180,15 @@ METRICS: tuple[Metric | Family, ...] = (
     Family("ndcg@{}", _gain, (10,)),
     Family("precision@{}", partial(_define, _precision, "Precision"), (10,)),
     Family("recall@{}", partial(_define, _recall, "Recall"), (100,)),
+    Family(
+        "hit@{}", partial(_define, _hit, "The share of queries with a relevant document"), (10,)
+    ),
 )
 
 ALIASES = {"map": "mean_average_precision", "mrr": "recip_rank mean_reciprocal_rank"}
 REWRITES = (
     (r"^trec_map", "map"),
+    (r"^(hits?|hit_?rate|hit_?ratio|hr|success)[@_](?=\d)", "hit@"),
     (r"^p[@_](?=\d)", "precision@"),
     (r"^(r@|recall_)(?=\d)", "recall@"),
 )

@@ -63,5 +63,7 @@ class DialectSettings(Request):
     )
 
     def dialect(self) -> Dialect:
-        given = {field.name: getattr(self, field.name, None) for field in fields(Dialect)}
+        given: dict[str, Any] = {
+            field.name: getattr(self, field.name, None) for field in fields(Dialect)
+        }
         return Dialect(**given)

@@ -44,8 +44,8 @@ def rows_of(answers: Answers, *, private: bool) -> metrics.Ints | None:
 
 def score(test_set: TestSet, answers: Answers, predicted: Predicted) -> Scored:
     """Return a look that is ready to be stored. It needs no database connection."""
-    chosen = pinned_metrics(test_set)
-    usable = [metric for metric in chosen if predicted.suits(metric.takes)]
+    chosen, task = pinned_metrics(test_set), TASKS[answers.truth.task.name]
+    usable = [metric for metric in chosen if task.suits(predicted, metric.takes)]
     first, sign = chosen[0].name, 1 if test_set.metrics[0]["better"] == Better.HIGHER else -1
     look = Look(test_set_id=test_set.id)
     truth, slices, private_notes = answers.truth, answers.slices, []

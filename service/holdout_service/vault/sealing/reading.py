@@ -127,7 +127,9 @@ def _read_apart(table: Table, options: datasets.LabelOptions, first_test_row: in
     rows = np.arange(table.frame.height)
     first = datasets.labels_from_table(table.take(rows[:first_test_row]), options)
     layout = first.layout
-    table = replace(table, frame=pl.DataFrame([table.frame[name] for name in columns_of(layout)]))
+    beside = (name for name in TASKS[layout.task].columns_beside_labels if name in table.frame)
+    needed = dict.fromkeys([*columns_of(layout), *beside])
+    table = replace(table, frame=pl.DataFrame([table.frame[name] for name in needed]))
     if layout.classes is not None:
         numbered = table.frame.with_columns(pl.Series(name, rows) for name in layout.id_columns)
         named = replace(

@@ -86,6 +86,7 @@ def _settings(form: Form, **fixed: str) -> AmendSettings:
         "target": form.listed("target"),
         "metrics": form.listed("metrics"),
         "classes": form.listed("classes") or None,
+        "read_as": form.listed("read_as"),
         "drop": form.texts("drop"),
         "slices": form.texts("slices") if form.texts("slices") != form.texts("sliced") else None,
     }

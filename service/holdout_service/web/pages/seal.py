@@ -155,6 +155,7 @@ def _settings(form: Form, model: type[Chosen]) -> Chosen:
     for name in ("id", "target", "metrics"):
         if given[name] == form.texts(f"found-{name}"):
             given[name] = []
+    given["read_as"] = form.listed("read_as")
     given["classes"] = form.listed("classes") or None
     given["private"] = form.text("private") or form.number("private_share")
     # A file can be tried before the set has a name.

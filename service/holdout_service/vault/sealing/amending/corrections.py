@@ -85,7 +85,7 @@ def apply_corrections(
     tidy = replace(table, frame=pl.DataFrame(columns), has_header=True, spellings={}, notes=())
     fixed = datasets.labels_from_table(tidy, replace(options, ids=tuple(keys.columns.columns)))
     rows = matched.positions[fixed.source_rows]
-    if ids.lengths is not None:
+    if ids.lengths is not None and fixed.ids.lengths is not None:
         is_other = (ids.lengths[rows] != fixed.ids.lengths).reshape(len(rows), -1).any(axis=1)
         fault = ("tag_count", "The number of tags changes", "Keep one a token.")
         if ids.lengths.ndim > 1:

@@ -45,8 +45,9 @@ class Converter:
 
     def convert(self, stored: Predicted) -> Converted:
         as_sent = stored.take(self.rows) if len(self.rows) < self.old.rows else stored
-        predicted = TASKS[self.new.task].carry(as_sent, self.old, self.new, self.class_map)
-        is_whole = all(predicted.suits(takes) for takes in self.new.takes())
+        task = TASKS[self.new.task]
+        predicted = task.carry(as_sent, self.old, self.new, self.class_map)
+        is_whole = all(task.suits(predicted, takes) for takes in self.new.takes())
         is_empty = predicted.values is None and predicted.scores is None
         digest = datasets.Predictions(self.new, stored if is_empty else predicted, []).digest
         is_reusable = is_whole and not self.swaps_classes and is_one_to_one(self.class_map)
