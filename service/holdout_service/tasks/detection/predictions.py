@@ -63,7 +63,6 @@ def _scores(rows: BoxRows, file: PredictionFile) -> Floats:
             "missing_column",
             "The boxes have no scores, by which average precision ranks them. Add 'score', or "
             "in YOLO's files a last number.",
-            Option("column", None, "if another column holds them"),
         )
     return finite_numbers(cells.to_frame(), rows.findings)[:, 0].astype(np.float64)
 
