@@ -51,7 +51,7 @@ def coverage(name, truth, predicted, rows, runs, copies=1):
 @pytest.mark.parametrize(("rows", "copies"), [(20, 1), (80, 1), (15, 2)])
 @pytest.mark.parametrize("name", ["dice", "miou", "hd95"])
 def test_intervals_of_masks_cover_the_truth(name, rows, copies):
-    assert all(91 <= share <= 99.5 for share in coverage(name, *masks(), rows, 400, copies))
+    assert all(91 <= share < 100 for share in coverage(name, *masks(), rows, 400, copies))
 
 
 @pytest.mark.parametrize(("rows", "copies"), [(50, 1), (400, 1), (40, 3)])

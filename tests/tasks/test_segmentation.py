@@ -77,6 +77,7 @@ FORMS = {
     "TIFF": lambda arrays: folder(arrays, lambda array: png(array, "TIFF"), "TIF"),
     "GIF": lambda arrays: folder(arrays, lambda array: png(array, "GIF"), "gif"),
     "clutter": lambda arrays: folder(arrays, **{"plans.json": "{}", ".DS_Store": "\0"}),
+    "endings": lambda arrays: zipped({f"m{n}_mask.png": png(a) for n, a in enumerate(arrays)}),
     "arrays": lambda arrays: folder(arrays.astype(np.float32), npy, "npy"),
     "npz by id": lambda arrays: saved(np.savez, **dict(zip(IDS, arrays, strict=True))),
     "npz with ids": lambda arrays: saved(np.savez_compressed, ids=IDS, masks=arrays[:, None]),
@@ -326,8 +327,12 @@ def blurred(array):
         (folder(with_palette(a, [0, 0, 0, 9, n, 0]) for n, a in enumerate(LABELS)), "mask_palette"),
         (npy(np.eye(6)[MANY]), "mask_shape"),
         (npy(np.stack([LABELS] * 3, axis=-1)), "mask_shape"),
+        (
+            zipped({f"{part}/a.png": png(MANY[0]) for part in ("images", "masks")}),
+            "images_among_masks",
+        ),
     ],
-    ids=["void", "negative", "blurred", "colours", "palettes", "one-hot", "channels"],
+    ids=["void", "negative", "blurred", "colours", "palettes", "one-hot", "channels", "images"],
 )
 def test_labels_that_read_in_two_ways_are_not_sealed(file, cause):
     assert codes(seal, file) == [cause]

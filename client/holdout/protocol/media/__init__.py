@@ -1,4 +1,4 @@
-"""Images and audio as the vault serves and compares them: without anything but their content.
+"""Images, volumes and audio as the vault serves and compares them: with only their content.
 
 The vault cleans the files that it is sent. A client fingerprints its training files in the same
 way, so that a leak check need not be sent them.
@@ -8,7 +8,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from holdout.protocol.media import audio, images
+from holdout.protocol.media import audio, images, volumes
 from holdout.protocol.media.faults import LibraryMissing, Unreadable
 
 __all__ = [
@@ -30,18 +30,18 @@ FILE_COLUMN, FILE_KIND, TABLE_NAME = "file_name", "file", "metadata.csv"
 # In a table for a leak check, it has thumbnails in base64, and the file column has keys.
 THUMBNAIL_COLUMN = "file_thumbnail"
 
-_SUFFIXES = images.SUFFIXES | audio.SUFFIXES
+_SUFFIXES = images.SUFFIXES | audio.SUFFIXES | {volumes.SUFFIX}
 
 
 @dataclass(frozen=True, slots=True)
 class Fingerprint:
     key: str  # a digest of the cleaned file, and its format's suffix
-    thumbnail: bytes  # empty for audio
+    thumbnail: bytes  # empty but for an image
 
 
 def is_media(name: str) -> bool:
     """Whether a file is named like an image or audio. Only its content tells its format."""
-    return PurePosixPath(name).suffix.lower() in _SUFFIXES
+    return PurePosixPath(name.lower().replace(".nii.gz", ".nii")).suffix in _SUFFIXES
 
 
 def clean(data: bytes, admit: images.Admit = images.admit_any) -> tuple[bytes, str]:
@@ -51,11 +51,11 @@ def clean(data: bytes, admit: images.Admit = images.admit_any) -> tuple[bytes, s
     """
     if not data:
         raise Unreadable("is empty")
-    return audio.clean(data) or images.clean(data, admit)
+    return audio.clean(data) or volumes.clean(data, admit) or images.clean(data, admit)
 
 
 def fingerprint(data: bytes, admit: images.Admit = images.admit_any) -> Fingerprint:
     """Raise `Unreadable` if the file is broken. `admit` hears an image's pixels before decoding."""
     cleaned, suffix = clean(data, admit)
-    thumbnail = b"" if suffix in audio.SUFFIXES else images.thumbnail(cleaned, admit)
+    thumbnail = images.thumbnail(cleaned, admit) if suffix in images.SUFFIXES else b""
     return Fingerprint(hashlib.sha256(cleaned).hexdigest()[:32] + suffix, thumbnail)

@@ -9,6 +9,9 @@ from holdout.protocol.media import is_media
 
 MISSING, AMBIGUOUS = -1, -2
 
+# nnU-Net numbers a volume's channels.
+_SUFFIX = re.compile(r"(?i)((_0000)?\.nii(\.gz)?|\.\w+)$")
+
 
 class FileNames:
     """
@@ -45,7 +48,7 @@ class FileNames:
         return _Tails(self._stems(), lambda name: re.sub(r"(^|/)0+(?=\d+$)", r"\1", _folded(name)))
 
     def _stems(self) -> list[str]:
-        return [name.rpartition(".")[0] if is_media(name) else name for name in self._names]
+        return [_SUFFIX.sub("", name) if is_media(name) else name for name in self._names]
 
 
 class _Tails:

@@ -31,6 +31,9 @@ from holdout_service.tasks.segmentation.masks import BadMask, Mask
 
 ID, MASK = "id", "mask"
 _SUFFIX = r"(?i)\.(png|gif|bmp|tiff?|jpe?g|(nii|npy)(\.gz)?)$"
+_ENDING = r"(?i)[_.-](mask|seg|segmentation|label|gt|pred|prediction)$"
+_OF_IMAGES = re.compile(r"(?i)(jpeg)?(images?|imgs?|files)(tr|ts)?$")
+_OF_MASKS = re.compile(r"(?i)mask|label|annotation|segmentation|gt")
 _DETAILS = "metadata"
 
 
@@ -50,9 +53,8 @@ def _of_folder(folder: Folder, reading: Reading) -> Table | None:
         return None
     if stacked := _of_npz(folder, paths, reading):
         return stacked
-    ids = [re.sub(_SUFFIX, "", path.name) for path in paths]
-    if len(set(ids)) < len(ids):
-        ids = [re.sub(_SUFFIX, "", str(path)) for path in paths]
+    _require_masks_alone(paths)
+    ids = _ids(paths)
     cells = _column((_content(folder, path, reading) for path in paths), reading)
     table = replace(Table.of_rows(pl.DataFrame({ID: ids, MASK: cells})), is_keyed=True)
     if reading.expected.is_by_position:
@@ -66,6 +68,26 @@ def _of_folder(folder: Folder, reading: Reading) -> Table | None:
         message = f"Left out {counted(len(skipped), 'file')} as no masks: {quoted(skipped)}."
         table = replace(table, notes=(Note("files_skipped", message),))
     return table
+
+
+def _require_masks_alone(paths: list[PurePosixPath]) -> None:
+    folders = sorted({part for path in paths for part in path.parts[:-1]})
+    of_images = list(filter(_OF_IMAGES.match, folders))
+    if of_images and any(map(_OF_MASKS.match, folders)):
+        raise refused(
+            "images_among_masks",
+            f"The folder holds images too, in {quoted(of_images)}. Send the folder of masks alone. "
+            "The images go beside it, as the files.",
+        )
+
+
+def _ids(paths: list[PurePosixPath]) -> list[str]:
+    """Return the names, or if need be the paths, without a suffix or an ending such as `_mask`."""
+    ids = [re.sub(_SUFFIX, "", path.name) for path in paths]
+    if len(set(ids)) < len(ids):
+        ids = [re.sub(_SUFFIX, "", str(path)) for path in paths]
+    endings = {found and found[0] for found in (re.search(_ENDING, name) for name in ids)}
+    return [re.sub(_ENDING, "", name) for name in ids] if len(endings) == 1 else ids
 
 
 def _naturally(path: PurePosixPath) -> str:
@@ -108,6 +130,7 @@ def _with_details(table: Table, details: Table) -> Table:
     ids = table.frame[ID]
     for cells in details.frame:
         stems = as_text(cells).str.replace(_SUFFIX, "")
+        stems = stems if ids.is_in(stems.implode()).all() else stems.str.replace(_ENDING, "")
         for names in (stems, stems.str.replace(r"^.*[/\\]", "")):
             if names.is_unique().all() and ids.is_in(names.implode()).all():
                 rows = ids.replace_strict(names, np.arange(len(names)), return_dtype=pl.UInt32)

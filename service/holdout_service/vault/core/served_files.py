@@ -56,7 +56,23 @@ class Served:
 
     def as_folder(self) -> Iterator[bytes]:
         """Return a zip file of the table and its files."""
-        return zipped(chain([(TABLE_NAME, write_table(self.table(), "csv"))], self.members()))
+        table, masks = _with_masks_apart(self.layout, self.table())
+        return zipped(chain([(TABLE_NAME, write_table(table, "csv"))], self.members(), masks))
+
+
+def _with_masks_apart(
+    layout: Layout, table: pl.DataFrame
+) -> tuple[pl.DataFrame, Iterable[tuple[str, bytes]]]:
+    """Return the table with a path in place of each mask, and the masks, named by their ids."""
+    target = layout.targets[0]
+    if TASKS[layout.task].value_type is not ValueType.MASK or target not in table:
+        return table, ()
+    stems = pl.int_range(table.height, eager=True).cast(pl.String)
+    if len(layout.id_columns) == 1 and _can_name_files(ids := table[layout.id_columns[0]]):
+        stems = ids if ids.str.to_lowercase().is_unique().all() else stems
+    is_png = table[target].bin.starts_with(b"\x89PNG")
+    paths = "masks/" + stems + is_png.replace_strict({True: ".png", False: ".nii.gz"})
+    return table.with_columns(paths.alias(target)), zip(paths, table[target], strict=True)
 
 
 def _paths(layout: Layout, table: pl.DataFrame) -> pl.Series:
