@@ -121,7 +121,7 @@ def _require_no_test_row(
 
 def _token_counts(rows: pl.DataFrame, inputs: pl.DataFrame, of_test: Ints | None) -> Ints | None:
     """Count the examples' tokens in the column that holds those of the test rows."""
-    if of_test is None:
+    if of_test is None or of_test.ndim > 1:  # Those are sizes of images.
         return None
 
     def counts(cells: pl.Series) -> Ints:
