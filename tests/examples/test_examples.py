@@ -51,6 +51,17 @@ def test_star_wars(run, user, shared_data):
     assert (spec.pipeline["fit"], spec.raw["declared"]["trials"]) == ("train+dev", 4)
 
 
+@pytest.mark.heavy
+def test_images_and_its_rerun(run, user, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    run("images.py")
+    assert "look 1, 19 left, replayed" in run("images.py")
+
+    spec = only_spec(user, "digit-images")
+    assert spec.result.scores["accuracy"].low > 0.93
+    assert spec.raw["leaks"]["checked"][0] == "copied_files"
+
+
 def test_forecast_and_its_rerun(run, user):
     run("forecast.py")
     assert "look 1, 19 left, replayed" in run("forecast.py")

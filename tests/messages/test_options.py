@@ -48,6 +48,7 @@ IMPORT = Request("user import", Users.add_from, "users.html")
 REQUESTS = {
     "datasets/predictions": [SUBMIT],
     "datasets/": [SEAL, SPLIT],
+    "datasets/files/": [replace(each, form=None) for each in (SEAL, SPLIT)],
     "datasets/sealing/inputs_file": [Request("seal", holdout.Vault.seal)],
     "ids/": [SEAL, SUBMIT],
     "splits/": [SPLIT],

@@ -45,13 +45,17 @@ class Finding:
     message: str
     count: int
     rows: tuple[int, ...] = field(repr=False)
+    files: tuple[str, ...] = field(default=(), repr=False)  # theirs, if a check was given any
 
     def __str__(self) -> str:
         return finding_sentence(asdict(self))
 
 
 def parse_findings(report: Json) -> list[Finding]:
-    return [from_reply(Finding, raw, rows=tuple(raw["rows"])) for raw in report["findings"]]
+    return [
+        from_reply(Finding, raw, rows=tuple(raw["rows"]), files=tuple(raw.get("files", ())))
+        for raw in report["findings"]
+    ]
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,11 @@ class Leaks(Viewed):
     def rows(self) -> list[int]:
         """All the training rows to remove, counted from 1."""
         return sorted({row for finding in self.findings for row in finding.rows})
+
+    @property
+    def files(self) -> list[str]:
+        """All the training images or audio to remove."""
+        return sorted({file for finding in self.findings for file in finding.files})
 
     def __bool__(self) -> bool:
         """Whether any leak was found."""

@@ -24,6 +24,7 @@ class Content(TypedDict, total=False):
     file: File
     parts: Sequence[tuple[str, File]]  # multipart
     stream: Iterable[bytes]
+    is_long: bool  # The vault works on it for as long as its files take, so no silence ends it.
     progress: tuple[int, int]  # of a transfer in several requests: its bytes so far, and in all
 
 
@@ -64,6 +65,8 @@ def httpx_arguments(content: Content, stack: ExitStack) -> Json:
     """Return httpx's arguments for one attempt. Files are streamed, and closed with `stack`."""
     sent: Json = {"params": json.loads(as_json(given(**content.get("query", {}))))}
     sent["headers"] = dict(content.get("headers", {}))
+    if content.get("is_long"):
+        sent["timeout"] = (10, None, None, None)  # to connect, read, write, and get a connection
     if "body" in content:
         sent["content"] = as_json(content["body"])
         sent["headers"]["Content-Type"] = "application/json"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast, overload
 
 from holdout._client.boards import Leaderboard
+from holdout._client.downloads import cache_folder, has_files, holds, save_folder
 from holdout._client.errors import AlreadyScored, HoldoutError, Unreachable
 from holdout._client.files import StrPath, is_stream, local_path, save_file
 from holdout._client.http import Connection
@@ -38,6 +39,7 @@ from holdout._client.specs import Spec, SpecLike, entrant_of, reference_to
 from holdout._client.unsent import keep_unsent
 from holdout._views import sets
 from holdout._views.notebook import as_html
+from holdout.protocol.media import FILE_COLUMN
 
 if TYPE_CHECKING:
     from holdout._models.folds import Folds
@@ -124,13 +126,17 @@ class TestSet:
 
     # Data
 
-    def train(self) -> "Table":
-        """Fetch a split's training rows, with their targets."""
-        return self._table("train")
+    def train(self, *, out: StrPath | None = None) -> "Table":
+        """Fetch a split's training rows, with their targets.
 
-    def dev(self) -> "Table":
+        Images or audio go into the folder `out`, or else into a cache. The table's column
+        `file_name` has their paths, and its `folder` can be given to torchvision's `ImageFolder`.
+        """
+        return self._table("train", out=out)
+
+    def dev(self, *, out: StrPath | None = None) -> "Table":
         """Fetch a split's dev rows, with their targets."""
-        return self._table("dev")
+        return self._table("dev", out=out)
 
     def folds(self) -> "Folds":
         """Fetch a split's folds of the training rows, for scikit-learn's `cv=`."""
@@ -138,13 +144,13 @@ class TestSet:
 
         return Folds(self._table("folds")["fold"])
 
-    def inputs(self, spec: SpecLike | None = None) -> "Table":
+    def inputs(self, spec: SpecLike | None = None, *, out: StrPath | None = None) -> "Table":
         """Fetch the test rows without their targets. On a shared set, only after a freeze."""
-        return self._table("inputs", spec=reference_to(spec))
+        return self._table("inputs", out=out, spec=reference_to(spec))
 
-    def examples(self) -> "Table":
+    def examples(self, *, out: StrPath | None = None) -> "Table":
         """Fetch the rows that jobs rehearse on. They have the columns of the test inputs."""
-        return self._table("examples", like="inputs")
+        return self._table("examples", like="inputs", out=out)
 
     def template(self) -> "Table":
         """Fetch a prediction file with its ids filled in."""
@@ -173,6 +179,8 @@ class TestSet:
         part, a search by the set's folds; `fit="train+dev"` then refits it on both parts. The
         answer's `model` is that copy. Without `fit`, the model is fitted already, on `train`.
 
+        On images or audio, `model` may be a function from a list of paths to their predictions.
+
         `on="dev"` rehearses on the dev rows, freezing and spending nothing. `if_scored="return"`
         gives a scored spec's result without predicting. The other options are those of `freeze`,
         and `features`, `columns`, `threshold`, `inputs` and `spec`.
@@ -185,10 +193,12 @@ class TestSet:
         `train` holds too many of the rows to be scored, or a transform was fitted on other rows
         than `train`, unless `accept_leak` gives a reason.
         """
-        from holdout._models import evaluate, running
+        from holdout._models import evaluate, evaluate_files, running
 
         if running.needs_runner(self, model, on, options):
             return running.evaluate(self, model, on, options)
+        if evaluate_files.takes_paths(self, model):
+            return evaluate_files.evaluate(self, model, on, options)
         return evaluate.evaluate(self, model, on, options)
 
     def freeze(self, pipeline: Any, **options: Unpack[FreezeOptions]) -> Spec:
@@ -215,13 +225,21 @@ class TestSet:
 
         It is free. The answer is true if it has findings, and those stay with `spec` if one is
         named. `text` and `time` name input columns, in place of those that were named at sealing.
-        `on="dev"` looks for the dev rows instead.
+        `on="dev"` looks for the dev rows instead. Images or audio are a folder, a list of paths or
+        a table that names them. Only their fingerprints are sent.
         """
         from holdout._models.sending import training_files
+        from holdout._models.training_files import find_training_files
 
         query = {"on": None if on == "test" else on, "spec": reference_to(spec), **options}
-        files = file_or_shards(training_files(self, train))
-        return Leaks._parse(self._send("POST", "leak-checks", query=query, **files))
+        media = find_training_files(train)
+        media = media if media and has_files(self.info["tables"].get("inputs", {})) else None
+        files = file_or_shards([media.as_table()] if media else training_files(self, train))
+        report = self._send("POST", "leak-checks", query=query, **files)
+        if media:
+            for finding in report["findings"]:
+                finding["files"] = list(map(media.name, finding["rows"]))
+        return Leaks._parse(report)
 
     def check(
         self,
@@ -650,14 +668,30 @@ class TestSet:
         write, once = partial(_write, path), is_stream(local_path(path))
         return self._connection.exchange("GET", self._path(part), write, query=query, once=once)
 
-    def _table(self, part: str, like: str = "", **query: Any) -> "Table":
+    def _table(
+        self, part: str, like: str = "", out: StrPath | None = None, **query: Any
+    ) -> "Table":
         from holdout._models.tables import Table
 
         def fetch(file_format: str) -> bytes:
             return self._download(part, format=file_format, **query)
 
         # For a table that the set lacks, the vault's refusal says why.
-        return Table(fetch, self.info["tables"].get(like or part, {}))
+        table = Table(fetch, types := self.info["tables"].get(like or part, {}))
+        if has_files(types):
+            folder = (local_path(out) if out else cache_folder(self.info["id"], part)).absolute()
+            if out or not holds(folder, table[FILE_COLUMN]):
+                self._save_folder(folder, part, **query)
+            table.folder = folder
+        elif out:
+            raise HoldoutError(f"{self.name} has no files for out=. Use the table's save().")
+        return table
+
+    def _save_folder(self, folder: Path, part: str, **query: Any) -> Path:
+        query |= {"format": "zip"}
+        return save_folder(
+            folder, partial(self._connection.exchange, "GET", self._path(part), query=query)
+        )
 
     def _queue(self, request: Json) -> Job:
         return Job._parse(self._connection, self._send("POST", "jobs", body=given(**request)))

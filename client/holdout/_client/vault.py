@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Self, Unpack
 
+from holdout._client.files import StrPath
 from holdout._client.http import Connection
 from holdout._client.login import find_login
 from holdout._client.options import SealOptions, SplitOptions
 from holdout._client.people import Sort, Teams, Tokens, Users
 from holdout._client.replies import Json, parse_notes
-from holdout._client.requests import as_json, given, path_of
+from holdout._client.requests import given, path_of
 from holdout._client.sets import TestSet
 from holdout._client.uploads import Uploads
 
@@ -66,6 +67,7 @@ class Vault:
         labels: Any,
         *,
         inputs: Any = None,
+        files: StrPath | None = None,
         example_inputs: Any = None,
         **options: Unpack[SealOptions],
     ) -> TestSet:
@@ -73,17 +75,19 @@ class Vault:
 
         `labels` and `inputs` are paths, frames, arrays, lists or dicts. Read the returned set's
         `notes`: they tell of columns that give the target away. `example_inputs` are other
-        rows, on which jobs rehearse. The options are those of `holdout seal`:
+        rows, on which jobs rehearse. `labels` may also be a folder with one for each class, and
+        `files` is a folder of the images or audio that rows name. The options are those of
+        `holdout seal`:
 
             vault.seal("churn", "test.csv", id="customer", target="left", metrics=["roc_auc"])
         """
-        from holdout._models.uploads import as_upload
+        from holdout._models.uploads.folders import Sealing
 
-        labels = self._with_masks(labels, options)
-        parts = [("settings", as_json(given(name=name, **options))), ("labels", as_upload(labels))]
-        for part, rows in given(inputs=inputs, example_inputs=example_inputs).items():
-            parts.append((part, as_upload(rows)))
-        info = self._connection.request("POST", "/test-sets", parts=parts)
+        others = given(inputs=inputs, files=files, example_inputs=example_inputs)
+        with Sealing(self._connection, name) as sealing:
+            sent = {"labels": self._with_masks(labels, options), **others}
+            parts = [(part, sealing.file(rows)) for part, rows in sent.items()]
+            info = sealing.send("/test-sets", given(name=name, **options), parts)
         return TestSet(self._connection, name, info)
 
     def split(
@@ -92,25 +96,29 @@ class Vault:
         data: Any,
         *,
         test_data: Any = None,
+        files: StrPath | None = None,
         example_inputs: Any = None,
         quiet: bool = False,
         **options: Unpack[SplitOptions],
     ) -> TestSet:
         """Cut a table into train, dev and test rows, and seal the test rows. It can be repeated.
 
-        `data` is a path, a frame, a pair (X, y) or a Hugging Face DatasetDict. `test_data` is a
-        test part that is already cut. The returned set has `train()`, `dev()` and `folds()`.
+        `data` is a path, a frame, a pair (X, y), a Hugging Face DatasetDict or a folder of
+        classes. `test_data` is a test part that is already cut, and `files` is as in `seal`.
+        The returned set has `train()`, `dev()` and `folds()`.
         Unless `quiet` is set, the parts' sizes and any warnings are printed to stderr.
         """
-        from holdout._models.uploads import as_upload
+        from holdout._models.uploads.folders import Sealing
         from holdout._models.uploads.splits import split_files
 
         data, test_data = (self._with_masks(rows, options) for rows in (data, test_data))
-        files, options["target"] = split_files(data, test_data, options.get("target"))
-        if example_inputs is not None:
-            files = [*files, ("example_inputs", as_upload(example_inputs))]
-        settings = as_json(given(name=name, **options))
-        info = self._connection.request("POST", "/splits", parts=[("settings", settings), *files])
+        others = given(files=files, example_inputs=example_inputs)
+        with Sealing(self._connection, name) as sealing:
+            parts, options["target"] = split_files(
+                data, test_data, options.get("target"), sealing.file
+            )
+            parts += [(part, sealing.file(rows)) for part, rows in others.items()]
+            info = sealing.send("/splits", given(name=name, **options), parts)
         if not quiet:
             print(_split_summary(info), file=sys.stderr)
         return TestSet(self._connection, name, info)

@@ -165,16 +165,7 @@ class Evaluation:
         )
 
     def check_for_dev_rows(self) -> list[Note]:
-        """Refuse many dev rows in `train`, or return a note on them. No spec tells the vault."""
-        if self.train is None or not (
-            leaks := leaks_if_readable(self.test_set, self.train, on="dev")
-        ):
-            return []
-        found = f"{leaks.leaked:,} of {leaks.raw['of']:,} dev rows leaked into the training data"
-        if not leaks.too_large or self.accept_leak:
-            return [Note("leak", f"{found}.")]
-        message = f"{found}, so the dev score would be too good. Fit on the train part alone."
-        raise _leak_found(message, "with a reason to score it anyway", leaks=leaks.raw)
+        return dev_rows_in(self.train, self.test_set, self.accept_leak)
 
     def check_fit(self, rows: Any, on: Part) -> LeakedTransform | None:
         """Refuse a model that was not fitted as `train` says. Return a leak that is accepted."""
@@ -198,6 +189,17 @@ class Evaluation:
             effect = "with a reason to score it anyway, unranked"
             raise _leak_found(message, effect, transform=leak.step)
         return leak
+
+
+def dev_rows_in(train: Any, test_set: TestSet, accept_leak: str | None) -> list[Note]:
+    """Refuse many dev rows in `train`, or return a note on them. No spec tells the vault."""
+    if train is None or not (leaks := leaks_if_readable(test_set, train, on="dev")):
+        return []
+    found = f"{leaks.leaked:,} of {leaks.raw['of']:,} dev rows leaked into the training data"
+    if not leaks.too_large or accept_leak:
+        return [Note("leak", f"{found}.")]
+    message = f"{found}, so the dev score would be too good. Fit on the train part alone."
+    raise _leak_found(message, "with a reason to score it anyway", leaks=leaks.raw)
 
 
 def pop_fit(options: EvaluateOptions) -> str | None:

@@ -15,6 +15,7 @@ from holdout._client.errors import HoldoutError
 from holdout._client.files import StrPath, save_file
 from holdout._client.options import format_of
 from holdout._models.libraries import installed
+from holdout.protocol.media import FILE_COLUMN, FILE_KIND
 from holdout.protocol.spreadsheets import FORMULA
 
 # The csv module cannot tell "" from no value, so "" gets a mark that no decoded text holds.
@@ -26,12 +27,14 @@ class Table:
     """A downloaded table: training rows, dev rows, test inputs, a template or exported labels.
 
     Ids are text. Other columns are text, 64-bit integers or floats, booleans or microsecond
-    times, whichever libraries are installed.
+    times, whichever libraries are installed. Where rows have files, `file_name` has their paths,
+    which lie in `folder`.
     """
 
     def __init__(self, fetch: Callable[[str], bytes], types: Mapping[str, str]) -> None:
         self._fetch = fetch
-        self._types = dict(types)
+        self._types = {name: "text" if kind == FILE_KIND else kind for name, kind in types.items()}
+        self.folder: Path | None = None
         self._is_parquet = installed("pyarrow")
         # Fetching at once makes a refusal, and the log's entry, happen at the call that asked.
         first = "parquet" if self._is_parquet else "csv"
@@ -51,6 +54,11 @@ class Table:
         """One column as a list, with None for a missing value."""
         if column not in self._types:
             raise KeyError(f"No column {column!r} among {', '.join(self._types)}")
+        if column == FILE_COLUMN and self.folder:
+            return [str(self.folder / name) for name in self._cells(column)]
+        return self._cells(column)
+
+    def _cells(self, column: str) -> list[Any]:
         return list(self._arrow[column].to_pylist() if self._is_parquet else self._lists[column])
 
     def __repr__(self) -> str:
@@ -70,13 +78,21 @@ class Table:
     def to_arrow(self) -> Any:
         """A `pyarrow.Table`."""
         _require("pyarrow")
-        return self._arrow
+        return self._with_paths()
+
+    def _with_paths(self) -> Any:
+        import pyarrow as pa
+
+        if not self.folder:
+            return self._arrow
+        paths = pa.array(self[FILE_COLUMN], pa.large_string())
+        return self._arrow.set_column(self.columns.index(FILE_COLUMN), FILE_COLUMN, paths)
 
     def to_polars(self) -> Any:
         """A `polars.DataFrame`."""
         pl = _require("polars")
         if self._is_parquet:
-            return pl.from_arrow(self._arrow)
+            return pl.from_arrow(self._with_paths())
         dtypes = {
             "text": pl.String,
             "integer": pl.Int64,
@@ -104,7 +120,7 @@ class Table:
 
     def _series(self, pd: Any, name: str) -> Any:
         kind = self._types[name]
-        if self._is_parquet and kind != "other":
+        if self._is_parquet and kind != "other" and name != FILE_COLUMN:
             column = self._arrow[name]
             if kind not in ("integer", "boolean") or not column.null_count:
                 return column.to_pandas()

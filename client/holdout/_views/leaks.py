@@ -65,9 +65,10 @@ def leak_verdict(report: Json) -> str:
 
 
 def finding_sentence(finding: Json) -> str:
-    shown = finding["rows"][:_ROWS_SHOWN]
+    what = "files" if finding.get("files") else "rows"
+    shown = finding[what][:_ROWS_SHOWN]
     more = ", …" if finding["count"] > len(shown) else ""
-    rows = f" Rows: {', '.join(map(str, shown))}{more}" if shown else ""
+    rows = f" {what.capitalize()}: {', '.join(map(str, shown))}{more}" if shown else ""
     return f"{finding['message']}{rows}"
 
 

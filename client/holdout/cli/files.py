@@ -18,10 +18,10 @@ from holdout.cli.connection import opened
 
 
 def upload(text: str) -> Path | bytes:
-    """Return a file to send, or standard input for `-`. A missing file is refused."""
+    """Return a file or a folder to send, or standard input for `-`. A missing one is refused."""
     if text == "-":
         return sys.stdin.buffer.read()
-    return as_upload(text)
+    return local_path(text) if os.path.isdir(local_path(text)) else as_upload(text)  # noqa: PTH112
 
 
 def uploads(texts: list[str]) -> Any:
@@ -52,7 +52,8 @@ def looks_like_file(spec: str) -> bool:
 
 
 def text_file(text: str) -> str:
-    content = upload(text)
+    if isinstance(content := upload(text), Path) and content.is_dir():
+        raise InvalidFile(f"{text} is a folder. Name a file.")
     content = content if isinstance(content, bytes) else content.read_bytes()
     try:
         return content.decode(json.detect_encoding(content))

@@ -23,11 +23,11 @@ SIMILAR_IMAGES = "similar-images"  # What a sealer keeps, for only exact copies 
 
 # Distances are root mean squares, in levels of 255.
 MOST_DISTANCE = 7.0
-SHARE_OF_SPREAD, SHARE_OF_CONTRAST = 0.19, 0.2
+SHARE_OF_SPREAD, SHARE_OF_CONTRAST = 0.19, 0.3
 _WITH_BLUR = 3  # times the distance that is allowed beyond it
 _LEAST_CONTRAST = 1.0
 _TERMS = 8  # along each side
-_COLOUR_WEIGHT = 0.7
+_COLOUR_WEIGHT = 0.3  # JPEG keeps far less of colour than of brightness.
 _SAMPLED, _NTH_NEAREST = 512, 12
 _AXES, _NEIGHBOURS, _BATCH = 12, 6, 2048
 _SQUARED_FREQUENCIES = np.append(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from holdout._client.errors import InvalidFile
@@ -18,7 +18,10 @@ _UNLABELLED_SPLITS = ("unsupervised", "unlabeled", "unlabelled")
 
 
 def split_files(
-    data: Any, test_data: Any, target: str | Sequence[str] | None
+    data: Any,
+    test_data: Any,
+    target: str | Sequence[str] | None,
+    as_file: Callable[[Any], File] = as_upload,
 ) -> tuple[list[tuple[str, File]], str | Sequence[str] | None]:
     """Return a request's parts and the targets' names, which a pair (X, y) may bring."""
     if isinstance(target, int):  # A frame that was read without a header numbers its columns.
@@ -36,7 +39,7 @@ def split_files(
             target = list(targets)
             files.append((part, as_table(_keeping_index(table[0]), targets)))
         else:
-            files.append((part, as_upload(_keeping_index(table))))
+            files.append((part, as_file(_keeping_index(table))))
     return files, target
 
 

@@ -1,10 +1,13 @@
 """The tables that leave the vault."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 from rich import filesize
 
+from holdout._client.downloads import has_files
+from holdout._client.files import local_path
 from holdout._client.options import format_of
 from holdout._client.sets import TestSet
 from holdout._client.specs import reference_to
@@ -12,6 +15,7 @@ from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, writable
 from holdout.cli.options import SetName, argument, option
 from holdout.cli.replies import Reply
+from holdout.protocol.media import TABLE_NAME
 
 Table = Literal["train", "dev", "folds", "template", "examples", "inputs", "labels"]
 
@@ -21,7 +25,10 @@ def download(
     table: Annotated[
         Table, argument("TABLE", "train, dev, folds, template, examples, inputs or labels.")
     ],
-    out: Annotated[str, option("--out", "FILE", "Ends in .csv or .parquet.")],
+    out: Annotated[
+        str,
+        option("--out", "FILE", "Ends in .csv or .parquet. A folder, to get the rows' files too."),
+    ],
     spec: Annotated[str | None, option("--spec", "SPEC", "For inputs: the frozen spec.")] = None,
 ) -> Reply:
     """Fetch training rows, dev rows, a template, test inputs or labels.
@@ -30,12 +37,24 @@ def download(
     after a freeze. Labels come only once the set is retired.
 
     holdout download churn inputs --spec deep --out inputs.csv
+    holdout download pets train --out train/
     """
-    path = writable(out, ".csv", ".parquet")
-    reference = reference_to(spec_named(spec))
-    save_table(open_set(name), table, path, spec=reference if table == "inputs" else None)
+    reference = reference_to(spec_named(spec)) if table == "inputs" else None
+    path = local_path(out)
+    may_be_folder = out.endswith(("/", os.sep)) or not path.suffix or os.path.isdir(path)  # noqa: PTH112
     saved = {"test_set": name, "table": table, "path": str(path)}
+    if may_be_folder and comes_with_files(test_set := open_set(name), table):
+        test_set._save_folder(path, table, spec=reference)
+        return Reply(
+            saved, [f"Wrote the files into {path}, and their table to {path / TABLE_NAME}."]
+        )
+    path = writable(out, ".csv", ".parquet")
+    save_table(open_set(name), table, path, spec=reference)
     return Reply(saved, [f"Wrote {path} ({filesize.decimal(path.stat().st_size)})."])
+
+
+def comes_with_files(test_set: TestSet, table: str) -> bool:
+    return has_files(test_set.info["tables"].get("inputs" if table == "examples" else table, {}))
 
 
 def save_table(test_set: TestSet, table: str, path: Path, *, spec: str | None = None) -> Path:

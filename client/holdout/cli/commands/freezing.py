@@ -1,5 +1,7 @@
 """Pipelines, their hashes, and checks of their training data."""
 
+import csv
+import io
 import re
 import warnings
 from typing import Annotated, Unpack
@@ -17,6 +19,7 @@ from holdout.cli.connection import open_set
 from holdout.cli.files import spec_named, upload, writable
 from holdout.cli.options import SetName, VaultUrl, argument, number, option
 from holdout.cli.replies import Reply, Status
+from holdout.protocol.spreadsheets import text_cell
 from holdout.protocol.wording import counted
 
 PipelineFile = Annotated[str, argument("PIPELINE_FILE", "JSON, YAML or TOML.")]
@@ -80,7 +83,9 @@ def freeze(
 
 def leaks(
     name: SetName,
-    train: Annotated[str, argument("TRAINING_FILE", "The rows that a model learns from.")],
+    train: Annotated[
+        str, argument("TRAINING_FILE", "The rows that a model learns from, or a folder.")
+    ],
     spec: Annotated[str | None, option("--spec", "SPEC", "Keep the findings with it.")] = None,
     on: Annotated[Part, option("--on", "test|dev", "Which rows to look for.")] = "test",
     out: Annotated[str | None, option("--out", "FILE", "Write all rows found, as CSV.")] = None,
@@ -88,8 +93,8 @@ def leaks(
 ) -> Reply:
     """Look for test rows in training data, for free.
 
-    It finds shared ids and groups, copied rows, test texts inside other texts, and rows later than
-    test rows. It never compares targets. A finding gives exit status 7.
+    It finds shared ids and groups, copied rows, images and audio, test texts inside other texts,
+    and rows later than test rows. It never compares targets. A finding gives exit status 7.
 
     With --spec the finding stays for good, and a large one takes the rank of its score away.
 
@@ -100,9 +105,14 @@ def leaks(
     report = open_set(name).leaks(file, on=on, spec=spec_named(spec), **options)
     view = list(leak_check(report.raw))
     if path:
-        pairs = sorted((row, finding.code) for finding in report.findings for row in finding.rows)
-        lines = ["row,finding", *(f"{row},{code}" for row, code in pairs)]
-        save_file(path, "".join(f"{line}\n" for line in lines).encode())
+        found = sorted(
+            (row, finding.code, *map(text_cell, finding.files[at : at + 1]))
+            for finding in report.findings
+            for at, row in enumerate(finding.rows)
+        )
+        header, text = ("row", "finding", "file")[: 3 if report.files else 2], io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([header, *found])
+        save_file(path, text.getvalue().encode())
         view += ["", f"Wrote {counted(len(report.rows), 'row')} to {path}, counted from 1."]
     elif any(finding.count > 10 for finding in report.findings):
         view += ["", "Add --out FILE to get all of those rows."]

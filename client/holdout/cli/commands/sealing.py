@@ -4,9 +4,12 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Unpack
 
+import typer
+
+from holdout._client.files import local_path
 from holdout._client.options import SealOptions, SplitOptions
 from holdout.cli import views
-from holdout.cli.commands.fetching import save_table
+from holdout.cli.commands.fetching import comes_with_files, save_table
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, uploads, writable
 from holdout.cli.options import argument, option
@@ -17,14 +20,20 @@ NewName = Annotated[str, argument("NAME", "A name for the new test set.")]
 Examples = Annotated[
     str | None, option("--example-inputs", "FILE", "Rows to rehearse jobs on, without a dev part.")
 ]
+Files = Annotated[
+    str | None, option("--files", "DIR", "The images or audio that the rows name. May be zipped.")
+]
 
 
 def seal(
     name: NewName,
-    labels: Annotated[str, argument("LABELS", "CSV, Parquet, Excel, JSON, a value a line...")],
+    labels: Annotated[
+        str, argument("LABELS", "CSV, Parquet, Excel, JSON, a value a line, a folder of classes...")
+    ],
     inputs: Annotated[
         str | None, option("--inputs", "FILE", "The test rows that models predict from.")
     ] = None,
+    files: Files = None,
     example_inputs: Examples = None,
     **options: Unpack[SealOptions],
 ) -> Reply:
@@ -37,20 +46,31 @@ def seal(
     """
     rows = None if inputs is None else upload(inputs)
     examples = None if example_inputs is None else upload(example_inputs)
-    send = partial(connect().seal, name, upload(labels), inputs=rows, example_inputs=examples)
+    send = partial(
+        connect().seal,
+        name,
+        upload(labels),
+        inputs=rows,
+        files=files,
+        example_inputs=examples,
+    )
     info = answering(send, options).info
     return Reply(info, views.sealed(info))
 
 
 def split(
     name: NewName,
-    data: Annotated[list[str], argument("DATA...", "One table with its labels, or its shards.")],
+    data: Annotated[
+        list[str],
+        argument("DATA...", "One table with its labels, its shards, or a folder of classes."),
+    ],
     out: Annotated[
-        str | None, option("--out", "DIR", "Where train.csv and dev.csv go. Default: NAME.")
+        str | None, option("--out", "DIR", "Where the train and dev parts go. Default: NAME.")
     ] = None,
     test_data: Annotated[
         str | None, option("--test-data", "FILE", "A test part that is already cut.")
     ] = None,
+    files: Files = None,
     example_inputs: Examples = None,
     **options: Unpack[SplitOptions],
 ) -> Reply:
@@ -61,10 +81,19 @@ def split(
 
     holdout split churn data.csv --target churned --group customer --out parts
     holdout split sales data.csv --target units --time day --gap 7d
+    holdout split pets images/ --out parts
     """
-    files, test_part = uploads(data), None if test_data is None else upload(test_data)
+    tables, test_part = uploads(data), None if test_data is None else upload(test_data)
     wanted = {"train": True, "dev": options.get("dev") != 0, "folds": options.get("folds")}
     sources = [*data, *filter(None, [test_data, example_inputs])]
+    folder = local_path(out or name)
+    for source in filter(None, [*data, test_data]):
+        if (
+            folder.resolve().is_relative_to(local_path(source).resolve())
+            and local_path(source).is_dir()
+        ):
+            message = f"the parts would be written into {source}. Name a folder outside it."
+            raise typer.BadParameter(message, param_hint="--out")
     paths = {
         part: writable(str(Path(out or name, f"{part}.csv")), beside=sources)
         for part in wanted
@@ -72,9 +101,21 @@ def split(
     }
     examples = None if example_inputs is None else upload(example_inputs)
     send = partial(
-        connect().split, name, files, test_data=test_part, example_inputs=examples, quiet=True
+        connect().split,
+        name,
+        tables,
+        test_data=test_part,
+        files=files,
+        example_inputs=examples,
+        quiet=True,
     )
     test_set = answering(send, options)
     info = test_set.info
-    written = [save_table(test_set, part, paths[part]) for part in paths if part in info["tables"]]
+    written = [
+        test_set._save_folder(folder / part, part)
+        if comes_with_files(test_set, part)
+        else save_table(test_set, part, paths[part])
+        for part in paths
+        if part in info["tables"]
+    ]
     return Reply(info, views.split_made(info, written))

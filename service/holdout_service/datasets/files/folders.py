@@ -110,6 +110,7 @@ def _by_class(files: pl.DataFrame, options: LabelOptions) -> list[tuple[bool, Ta
             "The folder has no folder for each class, and no metadata.csv. Send a table that names "
             "each file and gives its label.",
             options=[
+                Option("files", None, "with this folder, beside that table"),
                 Option("task", None, "if the files are themselves the labels, as masks are"),
             ],
         )

@@ -108,7 +108,8 @@ def attach_files(
     # An id beside a column of names may be a stem by chance, and is checked as any other id.
     telling = [name for name in ids if name in named] if ids else [ROW_ORDER]
     drop = (*choices.drop, *(name for name in telling if name not in choices.keep))
-    renamed = _ids_to_rename(parts[0], named)
+    is_misnamed = len(ids) == 1 and ids[0] in drop and ids[0] in named and not main.by_stem
+    renamed = _ids_to_rename(parts[0], named, is_misnamed=is_misnamed)
     choices = Choices(
         *(tuple(dict.fromkeys(renamed.get(n, n) for n in side)) for side in (drop, choices.keep))
     )
@@ -233,17 +234,18 @@ def _are_dependent(formats: pl.Series, classes: pl.Series) -> bool:
     return bool(freedom and special.chdtrc(freedom, statistic) < _BY_CHANCE)
 
 
-def _ids_to_rename(rows: LabelledRows, named: set[str]) -> dict[str, str]:
-    """Return a new name for the id column, if it is called as the column of files will be."""
+def _ids_to_rename(rows: LabelledRows, named: set[str], *, is_misnamed: bool) -> dict[str, str]:
+    """Return a new name for the id column, if it loses its paths or the files need its own."""
     layout, taken = rows.labels.layout, {*rows.table.frame.columns, *rows.inputs.columns}
     clashing = [name for name in taken if names.fold(name) == names.fold(FILE_COLUMN)]
     if others := [name for name in clashing if name not in (*named, *layout.id_columns)]:
         message = f"The column {quoted(others)} names none of the files. Rename it."
         raise refused("column_reused", message)
+    old = [name for name in layout.id_columns if is_misnamed or name in clashing]
     new = "id"
-    while names.fold(new) in map(names.fold, taken):
+    while names.fold(new) in map(names.fold, taken.difference(old)):
         new = f"row_{new}"
-    return {name: new for name in clashing if name in layout.id_columns}
+    return dict.fromkeys(old, new)
 
 
 def _with_keys(
