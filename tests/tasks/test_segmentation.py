@@ -222,7 +222,7 @@ def deep_colour(array):
 
 
 def with_runs(text):
-    return ("id,rle\n" + "".join(f"{name},{text}\n" for name in IDS)).encode()
+    return ("id,class,rle\n" + "".join(f"{name},1,{text}\n" for name in IDS)).encode()
 
 
 COLOURS = np.uint8([[0, 0, 0], [255, 0, 0], [0, 255, 0]])
@@ -241,7 +241,8 @@ MISTAKES = {
     "one twice": (folder(MANY_GUESSES, **{"m0.gif": png(MANY[0], "GIF")}), "repeated_ids"),
     "one alone": (png(MANY_GUESSES[0]), "lone_mask"),
     "no ids": (npy(MANY_GUESSES), "missing_id_column"),
-    "the template": (with_runs(""), "empty_cell"),
+    "the template": (with_runs("").replace(b"class,", b"").replace(b",1,", b","), "empty_cell"),
+    "runs without classes": (kaggle(GUESSES), "missing_column"),
     "runs from 0": (with_runs("0 4"), "run_lengths"),
     "relative runs": (with_runs("50 4 20 4"), "run_lengths"),
     "half a run": (with_runs("50 4 70"), "run_lengths"),
@@ -339,7 +340,9 @@ def test_labels_that_read_in_two_ways_are_not_sealed(file, cause):
 
 
 def test_a_table_in_the_folder_gives_groups_and_weights():
-    details = "file_name;patient;w\n" + "".join(f"x/m{n}.png;p{n // 2};{n + 1}\n" for n in range(6))
+    details = "file_name;patient;w\n" + "".join(
+        f"x/m{n}.png;p{n // 2};{n + 1},0\n" for n in range(6)
+    )
     header, *rows = details.splitlines(keepends=True)
 
     file = folder(LABELS, **{"metadata.csv": header + "".join(reversed(rows))})

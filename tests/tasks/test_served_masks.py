@@ -11,7 +11,7 @@ from PIL import Image
 
 import holdout
 from tests.proofs.test_check import check
-from tests.tasks.masks import expected, folder, pairs, png
+from tests.tasks.masks import expected, folder, nifti, pairs, png
 
 LABELS, GUESSES = pairs(0, 12, classes=3)
 IDS = [f"m{n}" for n in range(12)]
@@ -99,3 +99,38 @@ def test_a_split_serves_training_masks_as_files(sqlite_vault, name):
     assert test_set.inputs(test_set.freeze({"model": "a"})).columns == ["id", "depth"]
     assert np.array_equal(served, labels[places])
     assert checked.scores["dice"].value == pytest.approx(expected("dice", served, guesses[places]))
+
+
+@pytest.mark.parametrize("kind", ["images", pytest.param("volumes", marks=pytest.mark.heavy)])
+def test_images_are_split_with_their_masks_under_neutral_names(sqlite_vault, name, tmp_path, kind):
+    labels, _ = pairs(2, 20, (24, 40) if kind == "images" else (9, 8, 7))
+    noise = np.random.default_rng(0).integers(0, 100, labels.shape, np.uint8)
+    for part, arrays in {"images": 150 * labels + noise, "masks": labels}.items():
+        (tmp_path / part).mkdir()
+        for n, array in enumerate(arrays):
+            if kind == "images":
+                (tmp_path / part / f"tumour{n}.png").write_bytes(png(array))
+                continue
+            volume = nibabel.Nifti1Image(array, np.diag([-1, 2, 3, 1]))
+            volume.header["descrip"] = b"tumour"
+            channel = "_0000" if part == "images" else ""
+            (tmp_path / part / f"tumour{n}{channel}.nii.gz").write_bytes(nifti(volume))
+
+    def opened(path):
+        assert b"tumour" not in path.name.encode() + path.read_bytes()
+        return np.asarray(Image.open(path) if kind == "images" else nibabel.load(path).dataobj)
+
+    options = {"files": tmp_path / "images", "test": 0.25, "quiet": True, **TASK}
+    test_set = sqlite_vault.split(name, tmp_path / "masks", **options)
+    spec = test_set.freeze({"threshold_of_grey": 120})
+    test_set.train(out=tmp_path / "train")
+    test_set.inputs(spec, out=tmp_path / "test")
+
+    train = pd.read_csv(tmp_path / "train/metadata.csv")
+    assert len(train) == 13
+    for image, mask in zip(train["file_name"], train["mask"], strict=True):
+        image, mask = opened(tmp_path / "train" / image), opened(tmp_path / "train" / mask)
+        assert np.array_equal(image > 120, mask)
+    assert sorted(path.name for path in (tmp_path / "test").iterdir()) == ["files", "metadata.csv"]
+    found = {path.stem: opened(path) > 120 for path in (tmp_path / "test/files").iterdir()}
+    assert test_set.submit(spec, found).scores["dice"].value == 1

@@ -23,7 +23,6 @@ from holdout_service.tasks.segmentation.formats import encode
 from holdout_service.tasks.segmentation.masks import Mask, each_mask
 from holdout_service.tasks.segmentation.metrics import dice, hd95, miou
 
-_NAMES = names.folded("mask masks segmentation annotation seg") | run_lengths.NAMES
 _BYTES_PER_STORED_BYTE = 50  # to count overlaps
 _BYTES_PER_PIXEL = 32  # to find distances
 
@@ -102,6 +101,10 @@ class Segmentation(Task):
             findings.settle()  # The count of rows may be wrong.
         found = _mask_columns(file.table, file.columns)
         cells = file.use(found).to_series() if len(found) == 1 else file.lone()
+        is_runs = run_lengths.is_gathered(cells)
+        if is_runs and "class" not in cells.struct.fields and len(_classes(layout)) > 2:
+            message = "The test set has several classes. Give each row's in a column called class."
+            raise findings.refusal("missing_column", message)
         masks = MaskReader(
             file.table,
             cells,
@@ -165,7 +168,7 @@ class Segmentation(Task):
 
 def _mask_columns(table: Table, columns: list[str]) -> list[str]:
     runs = [name for name in columns if run_lengths.is_gathered(table.frame[name])]
-    return runs or [name for name in table.named(_NAMES) if name in columns]
+    return runs or [name for name in table.named(run_lengths.NAMES) if name in columns]
 
 
 def _column(masks: list[bytes]) -> pl.Series:

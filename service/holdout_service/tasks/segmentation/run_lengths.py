@@ -18,7 +18,9 @@ from holdout_service.tables.table import Table
 from holdout_service.tasks.segmentation.masks import BadMask, Mask, Shape
 
 BY_COLUMN, BY_ROW = "by-column", "by-row"
-NAMES = names.folded("encoded_pixels rle rle_mask rle_encoding run_lengths")
+NAMES = names.folded(
+    "mask masks segmentation annotation seg encoded_pixels rle rle_mask rle_encoding run_lengths"
+)
 _BESIDE = {
     "class": names.folded("class class_id category_id label"),
     "height": names.folded("height image_height"),
@@ -45,10 +47,9 @@ def gathered(table: Table, chosen: Collection[str], kept: Collection[str] = ()) 
     known, and the columns that are `kept` stay too.
     """
     frame = table.frame
-    candidates = [column for name in chosen for column in table.find(name)] or frame.columns[:50]
-    found = [name for name in candidates if _are_runs(frame[name], is_named=bool(chosen))]
-    if len(found) > 1:
-        found = [name for name in found if names.fold(name) in NAMES | names.PREDICTION]
+    named = [column for name in chosen for column in table.find(name)] or table.named(NAMES)
+    candidates = named or frame.columns[:50]
+    found = [name for name in candidates if _are_runs(frame[name], is_named=bool(named))]
     if len(found) != 1:
         return table
     parts, used = [as_text(frame[found[0]]).alias("runs")], []
@@ -72,7 +73,7 @@ def _are_runs(cells: pl.Series, *, is_named: bool) -> bool:
     text = as_text(filled.head(1000)).str.replace_all(",", " ")
     text = text.filter(~text.is_in(_NO_RUNS)).head(20)
     if text.is_empty():  # Only empty masks. But an untouched template holds none.
-        return len(filled) > 0 and (is_named or names.fold(cells.name) in NAMES)
+        return len(filled) > 0 and is_named
     return bool(text.str.contains(_RUNS).mean() >= 0.5)  # type: ignore[operator]
 
 
