@@ -32,6 +32,7 @@ def read(data: bytes | bytearray, reading: Reading) -> Table | None:
         or any("." in name for name in expected.classes)  # As a number, 1.10 would be 1.1.
         or reading.dialect != Dialect()
         or not isinstance(data, bytes)
+        or data.find(b"\n", 0, LEAST_BYTES) < 0  # The usual reader refuses such a header sooner.
         or _count_plain_lines(data) != expected.rows + 1
     ):
         return None
