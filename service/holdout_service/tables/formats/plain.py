@@ -19,6 +19,7 @@ LEAST_BYTES = 2**20
 _WITH_SCORES = (ValueType.CLASS, ValueType.SET, ValueType.NUMBER)
 _FRACTION = re.compile(r"-?\d+\.\d*[1-9]\d*(?:[eE][+-]?\d+)?")
 _SAMPLED_ROWS = 5
+_LONGEST_HEADER = 2**20
 _BLOCK_BYTES = 2**17
 
 
@@ -32,7 +33,7 @@ def read(data: bytes | bytearray, reading: Reading) -> Table | None:
         or any("." in name for name in expected.classes)  # As a number, 1.10 would be 1.1.
         or reading.dialect != Dialect()
         or not isinstance(data, bytes)
-        or data.find(b"\n", 0, LEAST_BYTES) < 0  # The usual reader refuses such a header sooner.
+        or data.find(b"\n", 0, _LONGEST_HEADER) < 0  # The usual reader checks its limits first.
         or _count_plain_lines(data) != expected.rows + 1
     ):
         return None
