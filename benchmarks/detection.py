@@ -102,7 +102,7 @@ def by_tool(load: Any, evaluator: Any, annotations: Path, results: Path) -> tupl
 def by_vault(server: Any, annotations: Path, results: list[Path]) -> tuple[float, ...]:
     """Return the first file's value, and the median times."""
     vault = server.admin()
-    test_set = vault.seal(f"set-{annotations.stem}", annotations, digits="full", quiet=True)
+    test_set = vault.seal(f"set-{annotations.stem}", annotations, digits="full")
     process, runs = psutil.Process(server.process.pid), []
     for path in results:
         spec = test_set.freeze({"model": path.name})
