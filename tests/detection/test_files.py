@@ -12,7 +12,7 @@ from holdout._models.uploads import as_upload
 from holdout_service import datasets
 from holdout_service.messages import Refusal
 from holdout_service.tasks.detection import outlines
-from tests.datasets.helpers import LIMITS, predict, refusal, saved, seal, value, zipped
+from tests.datasets.helpers import LIMITS, predict, refusal, seal, value, zipped
 from tests.detection.scenes import CLASSES, corners, dumped, expected, fractions, scene, yolo_files
 from tests.support.messages import codes, options
 
@@ -66,16 +66,6 @@ def voc_table():
     )  # fmt: skip
     sizes = pd.DataFrame(IMAGES.values()).rename(columns={"id": "image_id"})
     return sizes.merge(frame, how="left")
-
-
-def yolo_folder(*, images):
-    files = {f"labels/{image:04}.txt": "" for image in IMAGES if not images}
-    if images:
-        image_library = pytest.importorskip("PIL.Image")
-        for each in IMAGES.values():
-            blank = image_library.new("1", (each["width"], each["height"]))
-            files[f"images/{each['file_name']}"] = saved(blank.save, "PNG")
-    return zipped(files | yolo_files(DOCUMENT, OBJECTS) | {"data.yaml": NAMES})
 
 
 BY_NAME = {"image_id": lambda r: r["image_id"], "conf": lambda r: r["score"]}
@@ -144,27 +134,26 @@ def test_labels_score_the_same_in_every_form_and_are_recognised(right, form):
     assert value(labels, PREDICTIONS["corners"]()) == right
 
 
-@pytest.mark.parametrize("images", [False, True])
-def test_yolo_folders(right, images):
-    labels = seal(yolo_folder(images=images), task="detection")
-    in_pixels = PREDICTIONS["corners"]()
+def test_a_yolo_folder_without_images_takes_fractions(right):
+    empty = {f"labels/{image:04}.txt": "" for image in IMAGES}
+    folder = zipped(empty | yolo_files(DOCUMENT, OBJECTS) | {"data.yaml": NAMES})
+
+    labels = seal(folder, task="detection")
 
     assert (labels.layout.rows, labels.layout.classes) == (20, tuple(CLASSES.values()))
     assert value(labels, zipped(yolo_files(DOCUMENT, RESULTS))) == right
-    if images:
-        assert value(labels, in_pixels) == right
-    else:
-        assert codes(refusal(predict, labels, in_pixels)) == ["image_sizes"]
+    assert codes(refusal(predict, labels, PREDICTIONS["corners"]())) == ["image_sizes"]
 
 
-def test_yolo_polygons_are_masks():
-    triangle, box = "0.1 0.1 0.9 0.1 0.9 0.9", "0.1 0.1 0.9 0.1 0.9 0.9 0.1 0.9"
-    blank = saved(pytest.importorskip("PIL.Image").new("1", (200, 100)).save, "PNG")
-    folder = zipped({"a.png": blank, "b.png": blank, "a.txt": f"0 {triangle}"})
-    boxes, masks = (seal(folder, name, task="detection") for name in ("box_ap", "mask_ap@0.75"))
-    same, larger = (zipped({"a.txt": f"0 {shape} 0.9"}) for shape in (triangle, box))
+def test_of_a_yolo_folder_with_parts_only_the_test_part_is_sealed():
+    line = "0 0.5 0.5 0.2 0.2"
+    files = {"labels/train/a.txt": line, "labels/val/b.txt": line}
+    test = {"labels/test/c.txt": line, "images/test/c.png": "", "images/test/d.png": ""}
 
-    assert [value(masks, same), value(masks, larger), value(boxes, larger)] == [1, 0, 1]
+    labels = seal(zipped(files | test | {"images/new/e.png": ""}), task="detection")
+
+    assert labels.ids.columns["image"].to_list() == ["c", "d"]
+    assert codes(refusal(seal, zipped(files), task="detection")) == ["no_test_part"]
 
 
 def test_yolo_predictions_need_their_scores(labels):

@@ -167,6 +167,16 @@ def thumbnail(data: bytes, admit: Admit) -> bytes:
         return b"".join(plane.tobytes() for plane in planes)
 
 
+def shown_size(data: bytes) -> tuple[int, int]:
+    """Return the height and width of an image, turned as its orientation says."""
+    image = _opened(data, admit_any)
+    with decoding():
+        # Pillow decodes a whole PNG in search of its tags.
+        has_tags = image.format != "PNG" or "exif" in image.info
+        is_turned = has_tags and image.getexif().get(_ORIENTATION) in (5, 6, 7, 8)
+    return (image.width, image.height) if is_turned else (image.height, image.width)
+
+
 def _as_seen(image: Any) -> Any:
     """Return the image with 8 bits of grey or RGB, and on white where it is transparent."""
     if image.mode.startswith(("I", "F")):

@@ -3,15 +3,21 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
+from pathlib import PurePosixPath
+
+import numpy as np
+import polars as pl
 
 from holdout.protocol import media
 from holdout.protocol.codes import Code
 from holdout.protocol.wording import counted
 from holdout_service import work
 from holdout_service.datasets.files.archives import Archive
+from holdout_service.datasets.files.naming import FileNames
 from holdout_service.messages import FileRefused, Problem, Refusal, refused
+from holdout_service.tables.arrays import Ints
 from holdout_service.tables.faults import quoted
 
 _PER_PIXEL = 16  # decoded, and converted twice
@@ -27,6 +33,7 @@ class Collection:
         self._archives: list[Archive] = []
         self._starts: list[int] = []
         self._fingerprints: dict[int, media.Fingerprint] = {}
+        self._sizes: dict[int, tuple[int, int]] = {}
 
     def add(self, archive: Archive) -> list[str]:
         """Return the archive's names, with its number before them if an earlier one has any."""
@@ -51,6 +58,26 @@ class Collection:
         if faults:
             raise FileRefused([_unreadable(fault, named) for fault, named in faults.items()])
         return [self._fingerprints[place] for place in places]
+
+    def sizes(self, names: pl.Series) -> Ints:
+        """Return each named image's height and width. One that is lost or broken gets zeros."""
+        places = self._places(names)
+        with needing_libraries():
+            for place, data in self.read({p for p in places if p >= 0} - self._sizes.keys()):
+                with suppress(media.Unreadable):  # Its fingerprint will name it.
+                    self._sizes[place] = media.images.shown_size(data)
+        return np.array([self._sizes.get(place, (0, 0)) for place in places]).reshape(-1, 2)
+
+    def beside(self, names: pl.Series) -> list[str]:
+        """Return the stems of the other files in the folders of these."""
+        paths, places = list(map(PurePosixPath, self.names)), set(self._places(names))
+        folders = {paths[place].parent for place in places if place >= 0}
+        others = (path for place, path in enumerate(paths) if place not in places)
+        return [path.stem for path in others if path.parent in folders]
+
+    def _places(self, names: pl.Series) -> list[int]:
+        known = FileNames(self.names)
+        return [max(known.find(name), known.find_stem(name)) for name in names.fill_null("")]
 
     def read(self, places: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         for number, own in groupby(sorted(places), lambda place: bisect_right(self._starts, place)):

@@ -2,15 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
+import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from holdout_service.metrics import Metric, Takes
+from holdout_service.metrics import Ints, Metric, Takes
 from holdout_service.metrics.sample import scored_class
 from holdout_service.tables.dialect import Dialect
 from holdout_service.tasks.base.catalogue import find_metric
 from holdout_service.tasks.base.registry import TaskName
+
+
+class KnownImages(Protocol):
+    """The images that a labels file is about, where the vault has them or knows their sizes."""
+
+    def sizes(self, names: pl.Series) -> Ints:
+        """Return the height and width of the image with each id or file name, or zeros."""
+
+    def beside(self, names: pl.Series) -> list[str]:
+        """Return the stems of the other images in the folders of these."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +42,7 @@ class LabelOptions(Dialect):
     has_inputs: bool = False  # the table holds the features too, so a lone other column is no id
     drop_unlabelled: bool = False
     task_options: Mapping[str, Any] = field(default_factory=dict)  # those that are given
+    images: KnownImages | None = None
     is_settled: bool = False  # these are a set's own rules, whose definitions stand as they are
 
     def columns(self) -> tuple[str, ...]:

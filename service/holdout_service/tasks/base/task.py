@@ -80,6 +80,7 @@ class Task(ScoredTask, ABC):
     telltale_readers: tuple[TextReader, ...] = ()  # those tried even if the task is not known
     document_readers: tuple[TextReader, ...] = ()  # its JSON formats, which are telltale too
     binary_readers: tuple[BinaryReader, ...] = ()  # its other formats, and its folders
+    has_inputs_among_labels = False  # Images in a folder that it reads are the set's files.
     has_classes = False
     # An id spans many rows, or none. `read_labels` and `read_predictions` then give one value for
     # each id, by `cells.positions` and `file.matched.positions`.
@@ -205,6 +206,10 @@ class Task(ScoredTask, ABC):
     def training_labels(self, layout: Layout, values: Values, given: pl.DataFrame) -> pl.DataFrame:
         """Return the labels as a training table has them. `given` is how the file had them."""
         return self.label_columns(layout, values)
+
+    def training_files(self, layout: Layout, table: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
+        """Yield the paths and contents of a training table's labels as trainers read them."""
+        yield from ()
 
     def are_withheld(self, test: Truth, others: Truth) -> bool:
         """Whether a test part's labels are a placeholder, such as −1."""

@@ -1,6 +1,6 @@
 """Detection: the objects in each image, as boxes or masks, against scored predictions of them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -28,6 +28,7 @@ from holdout_service.tasks.detection import (
     labels,
     outlines,
     predictions,
+    training,
     yolo,
 )
 from holdout_service.tasks.detection.columns import by_box, first_named
@@ -56,9 +57,15 @@ class Detection(Task):
     metrics, metric_aliases, metric_rewrites = METRICS, ALIASES, REWRITES
     default_metrics = ("box_ap", "box_ap@0.5", "box_ap@0.75")
     document_readers, binary_readers = (coco.read,), (yolo.read,)
-    read_as_words = (*geometry.FORMS, *geometry.UNITS, *classes.WORDS, predictions.COMPLETE)
+    read_as_words = (
+        *geometry.FORMS,
+        *geometry.UNITS,
+        *classes.WORDS,
+        *labels.WORDS,
+        predictions.COMPLETE,
+    )
     row_noun = "images"
-    gathers_rows = True
+    gathers_rows = has_inputs_among_labels = True
     input_names = names.folded(f"{columns.FILE} width height")
     columns_beside_labels = ("width", "height")
 
@@ -170,6 +177,10 @@ class Detection(Task):
 
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
         return pl.DataFrame({TARGET: labels.as_cells(values, classes.classes_of(layout))})
+
+    def training_files(self, layout: Layout, table: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
+        if TARGET in table:
+            yield from training.files(layout, table)
 
     def label_columns_in(self, table: Table, layout: Layout) -> list[str]:
         if not columns.box_columns(table):

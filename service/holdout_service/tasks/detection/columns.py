@@ -26,7 +26,7 @@ CLASS_NAME = (
 SCORE = "score scores confidence conf confidences probability prob"
 CROWD = "iscrowd crowd is_group_of"
 MASK = "segmentation rle mask polygon polygons"
-YOLO_BOX = ("cxn", "cyn", "wn", "hn")
+YOLO_BOX, YOLO_PART = ("cxn", "cyn", "wn", "hn"), "yolo_part"
 
 _HOLDERS = "objects annotations detections instances predictions prediction preds value"
 _PACKED = {"xywh": "bbox bboxes xywh", "xyxy": "boxes box pred_boxes xyxy", "cxcywh": "cxcywh"}

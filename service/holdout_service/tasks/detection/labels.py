@@ -6,14 +6,17 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from holdout.protocol.options import Option
+from holdout.protocol.options import Option, run
+from holdout.protocol.wording import counted
+from holdout_service.ids.pairing import look_up
 from holdout_service.ids.repeats import collapse_repeats, first_rows
 from holdout_service.ids.row_ids import id_text
+from holdout_service.messages import Note, refused
 from holdout_service.metrics import Floats, Ints, Values
 from holdout_service.tables import names
 from holdout_service.tables.cells.numbers import as_numbers, finite_numbers
 from holdout_service.tables.cells.values import as_booleans, as_text
-from holdout_service.tables.faults import Findings
+from holdout_service.tables.faults import Findings, quoted
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.classes.names import NO_CLASS, class_indexes, flag_unlisted
 from holdout_service.tasks.base.label_cells import LabelCells, LabelValues
@@ -24,6 +27,7 @@ from holdout_service.tasks.detection.columns import first_named, size_columns
 from holdout_service.tasks.detection.objects import BOX, by_image, flat
 
 TARGET = "objects"
+WITH_EMPTY, LABELLED_ONLY = WORDS = "empty-images", "labelled-images"
 RECORD = pl.Struct(
     {
         "category_id": pl.Int64,
@@ -62,6 +66,8 @@ def _is_owner(name: str) -> bool:
 
 def by_images(table: Table, options: LabelOptions, *, wants_masks: bool) -> Table:
     """Return a table with a row for each box as one with a row for each image."""
+    if columns.YOLO_PART in table.frame:
+        table = _with_unlabelled_images(_of_test_part(table, options), options)
     findings = table.findings()
     named_ids = (part for name in options.ids for part in name.split(","))
     ids = tuple(name for part in named_ids for name in table.find(part))
@@ -70,6 +76,7 @@ def by_images(table: Table, options: LabelOptions, *, wants_masks: bool) -> Tabl
     if not ids:
         way = Option("id", None, "to name it")
         raise findings.refusal("missing_column", "No column says which image a box is in.", way)
+    table = _with_known_sizes(table, ids, options)
     firsts = first_rows(id_text(table.frame, ids), findings)
     is_first = firsts == np.arange(len(firsts))
     named = (options.group, options.weight, options.private, *options.slices, *options.features)
@@ -88,6 +95,50 @@ def by_images(table: Table, options: LabelOptions, *, wants_masks: bool) -> Tabl
     frame = images.frame[kept].rename(sizes).with_columns(cells.alias(TARGET))
     notes = tuple(findings.notes)
     return replace(images, frame=frame, notes=notes, unstripped={}, places={}, index=None)
+
+
+def _of_test_part(table: Table, options: LabelOptions) -> Table:
+    """Of a YOLO folder with parts, only the test part is sealed. A split cuts them all anew."""
+    parts = table.frame[columns.YOLO_PART]
+    if options.has_inputs or options.is_settled or parts.n_unique() == 1:
+        return table
+    if not (is_test := parts.eq_missing("test")).any():
+        message = "The folder has parts, and no test part with labels. Send the part to seal."
+        way = run("split", effect="to cut a test part from them")
+        raise refused("no_test_part", message, options=[way])
+    note = Note("test_folder_sealed", "Only the test folder was sealed.")
+    return replace(table.take(is_test.to_numpy()), notes=(*table.notes, note))
+
+
+def _with_unlabelled_images(table: Table, options: LabelOptions) -> Table:
+    """Add images that were sent apart from YOLO's labels and have no text, if they are empty."""
+    others = options.images.beside(table.frame["image"].unique()) if options.images else []
+    if not others or LABELLED_ONLY in options.read_as:
+        return table
+    if WITH_EMPTY not in options.read_as:
+        raise refused(
+            "unlabelled_images",
+            f"The labels have no text file for {counted(len(others), 'image')}: {quoted(others)}.",
+            options=[
+                Option("read_as", WITH_EMPTY, "if such images have no object"),
+                Option("read_as", LABELLED_ONLY, "to leave them out"),
+            ],
+        )
+    frame = pl.concat([table.frame, pl.DataFrame({"image": others})], how="diagonal")
+    return replace(table, frame=frame, lines=Table.of_rows(frame).lines)
+
+
+def _with_known_sizes(table: Table, ids: tuple[str, ...], options: LabelOptions) -> Table:
+    if options.images is None or size_columns(table):
+        return table
+    keys = [name for name in (first_named(table, columns.FILE), ids[0]) if name]
+    for cells in (as_text(table.frame[name]) for name in keys):
+        distinct = cells.unique()
+        if (sizes := options.images.sizes(distinct)).any():
+            height, width = sizes[look_up(cells, distinct)].T
+            frame = table.frame.with_columns(image_height=height, image_width=width)
+            return replace(table, frame=frame)
+    return table
 
 
 def _flag_lost_boxes(table: Table, rows: BoxRows, ids: tuple[str, ...], findings: Findings) -> None:

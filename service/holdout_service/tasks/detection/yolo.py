@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -24,60 +23,63 @@ from holdout_service.tables.reading import Reading
 from holdout_service.tables.table import Table
 from holdout_service.tasks.detection import coco
 from holdout_service.tasks.detection.classes import MOST_CLASSES
-from holdout_service.tasks.detection.columns import YOLO_BOX
+from holdout_service.tasks.detection.columns import YOLO_BOX, YOLO_PART
 
 _IMAGES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 _CLASS_LISTS = r"(?i)_?(classes|labels)\.txt|.*\.names|_darknet\.labels"
 _OTHER_TEXTS = rf"{_CLASS_LISTS}|readme.*|(train|val|valid|test)\.txt"
 _LONGEST_SETTINGS = 2**20
-_TURNED = (5, 6, 7, 8)  # Exif's orientations that swap the sides
+_PARTS = {"train": "train", "training": "train", "val": "dev", "valid": "dev", "test": "test"}
 
 
 def read(data: bytes | bytearray, reading: Reading) -> Table | None:
     if (folder := open_folder(data, reading)) is None:
         return None
     paths = folder.paths
-    texts = [
-        p for p in paths if p.suffix.lower() == ".txt" and not re.fullmatch(_OTHER_TEXTS, p.name)
-    ]
+    texts = [path for path in paths if path.suffix.lower() == ".txt"]
+    texts = [path for path in texts if not re.fullmatch(_OTHER_TEXTS, path.name)]
     texts = [path for path in texts if "labels" in path.parts] or texts
     images = [path for path in paths if path.suffix.lower() in _IMAGES]
-    if not texts:  # COCO's annotations may stand among their images.
-        found = [path for path in paths if path.suffix.lower() == ".json"]
-        return (
-            coco.read(_text(folder, found[0], reading), reading)
-            if images and len(found) == 1
-            else None
-        )
+    if not texts:
+        return _coco_among_images(folder, reading) if images else None
     if len(paths) == 1 and not re.match(rb"\s*(\d+([ \t]+[-+.\deE]+){4}|$)", folder.read(texts[0])):
         return None  # a table that was zipped
-    for kind in (texts, images):
-        if twice := [stem for stem, uses in Counter(p.stem for p in kind).items() if uses > 1]:
-            message = f"Several files are called {quoted(twice)}. Send one folder, or rename them."
-            raise refused("repeated_ids", message)
+    if twice := [stem for stem, uses in Counter(path.stem for path in texts).items() if uses > 1]:
+        message = f"Several files are called {quoted(twice)}. Send one folder, or rename them."
+        raise refused("repeated_ids", message)
 
     settings = _settings(folder, reading)
-    frame = _boxes(folder, texts, reading, has_keypoints="kpt_shape" in settings)
-    stems = sorted(
-        {path.stem for path in (texts if reading.expected.are_predictions else texts + images)}
-    )
-    rows = pl.DataFrame({"image": stems})
-    if reading.expected.are_predictions:
-        return Table.of_rows(rows.join(frame, "image", "left", maintain_order="left_right"))
-    if images:
-        rows = rows.join(_sizes(folder, images), "image", "left", maintain_order="left")
-    numbers = _class_names(settings.get("names")) or {
-        str(number): number
-        for number in range(int(frame["class_id"].to_numpy().max(initial=0)) + 1)
-    }
-    named = frame["class_id"].replace_strict(
-        {n: name for name, n in numbers.items()}, default=None, return_dtype=pl.String
-    )
-    _refuse_lines(frame.filter(named.is_null()), "A class is not in the folder's list of classes")
-    frame = rows.join(
-        frame.with_columns(class_name=named), "image", "left", maintain_order="left_right"
-    )
+    boxes = _boxes(folder, texts, reading, has_keypoints="kpt_shape" in settings)
+    numbers: dict[str, int] = {}
+    if not reading.expected.are_predictions:
+        count = int(boxes["class_id"].to_numpy().max(initial=0)) + 1
+        numbers = _class_names(settings.get("names")) or {str(n): n for n in range(count)}
+        names = {number: name for name, number in numbers.items()}
+        named = boxes["class_id"].replace_strict(names, default=None, return_dtype=pl.String)
+        _refuse_lines(boxes.filter(named.is_null()), "A class is not in the folder's list")
+        boxes = boxes.with_columns(class_name=named)
+    frame = _images(texts, images).join(boxes, "image", "left", maintain_order="left_right")
     return replace(Table.of_rows(frame), classes=numbers)
+
+
+def _coco_among_images(folder: Folder, reading: Reading) -> Table | None:
+    found = [path for path in folder.paths if path.suffix.lower() == ".json"]
+    if len(found) > 1:
+        message = f"The folder holds {quoted(map(str, found))}. Send one of them."
+        raise refused("several_tables", message)
+    return coco.read(_text(folder, found[0], reading), reading) if found else None
+
+
+def _images(texts: list[PurePosixPath], images: list[PurePosixPath]) -> pl.DataFrame:
+    """Return each image's name and part. Among labelled ones, one without a text has no object."""
+    parts = {
+        path.stem: next((_PARTS[name] for name in path.parts if name in _PARTS), None)
+        for path in texts
+    }
+    folders = {path.parent: parts[path.stem] for path in images if path.stem in parts}
+    parts = {path.stem: folders[path.parent] for path in images if path.parent in folders} | parts
+    schema = {"image": pl.String, YOLO_PART: pl.String}
+    return pl.DataFrame(sorted(parts.items()), schema, orient="row")
 
 
 def _text(folder: Folder, path: PurePosixPath, reading: Reading) -> bytes:
@@ -174,26 +176,3 @@ def _class_names(listed: Any) -> dict[str, int]:
         name.strip() if uses[name.strip()] == 1 else f"{name.strip()} ({number})": int(number)
         for number, name in pairs
     }
-
-
-def _sizes(folder: Folder, images: list[PurePosixPath]) -> pl.DataFrame:
-    """Return each image's name and, as it is shown, its size. Only its header is read."""
-    frame = pl.DataFrame({"image": [p.stem for p in images], "file_name": [p.name for p in images]})
-    if not find_spec("PIL"):
-        return frame
-    from PIL import Image
-
-    sizes = []
-    for path in images:
-        try:
-            with folder.open(path) as file, Image.open(file, formats=_FORMATS) as image:
-                is_turned = image.format != "PNG" and image.getexif().get(0x0112) in _TURNED
-                sizes.append(image.size[::-1] if is_turned else image.size)
-        except (OSError, ValueError, Image.DecompressionBombError):
-            raise refused(
-                "broken_file", f"The image {quoted([str(path)])} cannot be read."
-            ) from None
-    return frame.hstack(pl.DataFrame(sizes, ["width", "height"], orient="row"))
-
-
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")

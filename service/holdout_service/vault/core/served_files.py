@@ -57,7 +57,8 @@ class Served:
     def as_folder(self) -> Iterator[bytes]:
         """Return a zip file of the table and its files."""
         table, masks = _with_masks_apart(self.layout, self.table())
-        return zipped(chain([(TABLE_NAME, write_table(table, "csv"))], self.members(), masks))
+        labels = chain(masks, TASKS[self.layout.task].training_files(self.layout, table))
+        return zipped(chain([(TABLE_NAME, write_table(table, "csv"))], self.members(), labels))
 
 
 def _with_masks_apart(

@@ -13,6 +13,7 @@ from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.metrics import Ints
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tasks import TASKS
+from holdout_service.tasks.base.layout import KnownImages
 from holdout_service.vault.sealing.rows import LabelledRows, with_group_from, with_slices
 from holdout_service.vault.sealing.sent_files import Source
 from holdout_service.vault.sealing.settings import SealSettings
@@ -21,10 +22,14 @@ _EXACT_IN_A_FLOAT = 2**53
 
 
 def read_for_seal(
-    settings: SealSettings, labels_file: Source, inputs_file: Source | None, limits: Limits
+    settings: SealSettings,
+    labels_file: Source,
+    inputs_file: Source | None,
+    limits: Limits,
+    images: KnownImages | None = None,
 ) -> tuple[Labels, pl.DataFrame | None, Table, list[Note]]:
     """Return the labels, their inputs if there are any, the labels' file, and notes."""
-    options = settings.label_options()
+    options = replace(settings.label_options(), images=images)
     table = datasets.read_labelled_table(labels_file, options, limits)
     if inputs_file is None:
         labels = datasets.labels_from_table(table, options)
@@ -78,11 +83,15 @@ def _with_input_columns(
 
 
 def read_for_split(
-    settings: SealSettings, data: Sequence[Source], test: Source | None, limits: Limits
+    settings: SealSettings,
+    data: Sequence[Source],
+    test: Source | None,
+    limits: Limits,
+    images: KnownImages | None = None,
 ) -> tuple[LabelledRows, LabelledRows | None]:
     """Return the rows to cut, and the test part if that is already cut. Both are typed alike."""
     features = tuple(name for name in (settings.text, settings.time) if name)
-    options = replace(settings.label_options(), features=features, has_inputs=True)
+    options = replace(settings.label_options(), features=features, has_inputs=True, images=images)
     files = data if test is None else [*data, test]
     tables = [datasets.read_labelled_table(file, options, limits) for file in files]
     limits.require("max_rows", sum(table.frame.height for table in tables), "rows in a file")

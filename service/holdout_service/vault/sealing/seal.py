@@ -47,7 +47,7 @@ def prepare_seal(
     # 1. Read.
     sources = sent.for_seal(settings, labels_file, inputs_file)
     labels, inputs, table, notes = read_for_seal(
-        sources.settings, sources.data[0], sources.other, caller.runtime.limits
+        sources.settings, sources.data[0], sources.other, caller.runtime.limits, sources.images
     )
     rows = LabelledRows(labels, labels.ids.frame() if inputs is None else inputs, table)
     searched = [table] if inputs is None else [Table.of_rows(inputs), table]

@@ -5,6 +5,7 @@ Any part of the request may be a zipped folder, Hugging Face's Parquet, or the n
 
 import io
 import re
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, cast
@@ -46,6 +47,7 @@ class Sources:
     other: Source | None = None  # a seal's inputs, or a split's test part
     notes: list[Note] = field(default_factory=list)
     has_files: bool = False
+    images: Collection | None = None
 
 
 class Sent:
@@ -117,7 +119,8 @@ class Sent:
         options = settings.label_options()
         task = stated_task(options)
         if task and task.binary_readers and not self._is_parquet(part):  # Its files are its labels.
-            return self._whole(part)
+            is_mixed = task.has_inputs_among_labels and self._files is None
+            return self._labels_among_files(part, settings) if is_mixed else self._whole(part)
         if isinstance(opened := self._open(part, settings), bytes):
             return opened
         if isinstance(opened.archive, ParquetArchive):
@@ -131,13 +134,29 @@ class Sent:
             sources.settings = settings.model_copy(update={"task": task.name})
         return folder
 
+    @sanitise_errors
+    def _labels_among_files(self, part: bytes, settings: SealSettings) -> bytes:
+        """Take a folder's images as the set's files, and return it with those left empty."""
+        if isinstance(opened := self._open(part, settings), bytes):
+            return opened
+        archive, file = cast(ZipArchive, opened.archive), io.BytesIO()
+        with zipfile.ZipFile(file, "w") as rest:
+            for name in archive.names:
+                rest.writestr(name, b"")
+            for name in archive.others:
+                rest.writestr(name, archive.read_named(name))
+                self._limits.require("max_upload_bytes", file.tell(), "bytes of labels")
+                work.reserve(("labels", id(part)), 2 * file.tell(), work.Phase.THROUGHOUT)
+        return file.getvalue()
+
     def _with_files(self, sources: Sources) -> Sources:
         if self._files is not None and isinstance(self._open(self._files, sources.settings), bytes):
             raise refused(
                 "no_files",
                 "The files are no folder or zip file with images or audio in it.",
             )
-        return replace(sources, has_files=bool(self.collection.names))
+        images = self.collection if self.collection.names else None
+        return replace(sources, has_files=images is not None, images=images)
 
     @sanitise_errors
     def _open(self, part: bytes, settings: SealSettings) -> bytes | _Opened:

@@ -67,7 +67,9 @@ def prepare_split(
     # 1. Read. `source` is the rows to cut, and `given` is the test part if it came cut.
     sources = sent.for_split(settings, data, test)
     limits = caller.runtime.limits
-    source, given = read_for_split(sources.settings, sources.data, sources.other, limits)
+    source, given = read_for_split(
+        sources.settings, sources.data, sources.other, limits, sources.images
+    )
     choices, files = Choices.of(settings, source.labels.layout, source.table), None
     if sources.has_files:
         read = [rows for rows in (source, given) if rows]

@@ -35,6 +35,26 @@ class Corrections:
     digest: bytes  # of the rows and their new labels, however the file spells them
 
 
+@dataclass(frozen=True, repr=False)
+class _SealedImages:
+    """The sizes that a set has of its images, for corrections that do not repeat them."""
+
+    ids: RowIds
+    former_ids: RowIds | None
+
+    def sizes(self, names: pl.Series) -> Ints:
+        sizes = np.zeros((len(names), 2), np.int32)
+        for ids in filter(None, (self.ids, self.former_ids)):
+            if self.ids.lengths is not None and ids.columns.width == 1:
+                table = Table.of_rows(names.to_frame(ids.columns.columns[0]))
+                rows = match_rows(table, ids, table.findings()).positions
+                sizes[rows >= 0] = self.ids.lengths[rows[rows >= 0]]
+        return sizes
+
+    def beside(self, names: pl.Series) -> list[str]:
+        return []
+
+
 @sanitise_errors
 def apply_corrections(
     labels: Labels,
@@ -50,6 +70,7 @@ def apply_corrections(
     repeat the set's `other_columns`, which then hold no labels.
     """
     layout, ids, answers = labels.layout, labels.ids, labels.answers
+    of_file = replace(of_file, images=_SealedImages(ids, former_ids))
     if former_ids and not _uses(ids, layout, fixes, of_file, limits):
         ids = former_ids
         layout = layout.model_copy(update={"id_columns": tuple(ids.columns.columns)})
