@@ -287,6 +287,7 @@ def test_white_is_the_foreground_of_a_prediction_even_where_labels_ignore_it():
 
     found = value(seal(folder(labels), ignore=255), folder(white(GUESSES)))
 
+    assert codes(seal, folder(labels), classes=("0", "1")) == ["unknown_class"]
     assert found == pytest.approx(expected("dice", labels, GUESSES, ignore=255))
 
 

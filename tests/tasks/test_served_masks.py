@@ -134,3 +134,19 @@ def test_images_are_split_with_their_masks_under_neutral_names(sqlite_vault, nam
     assert sorted(path.name for path in (tmp_path / "test").iterdir()) == ["files", "metadata.csv"]
     found = {path.stem: opened(path) > 120 for path in (tmp_path / "test/files").iterdir()}
     assert test_set.submit(spec, found).scores["dice"].value == 1
+
+
+def test_a_column_of_masks_beside_one_of_images_is_never_served(sqlite_vault, name, tmp_path):
+    labels, _ = pairs(3, 20)
+    noise = np.random.default_rng(0).integers(9, 100, labels.shape, np.uint8)
+    columns = {"annotation": labels, "image": 150 * labels + noise}
+    cells = {key: [{"bytes": png(a), "path": None} for a in each] for key, each in columns.items()}
+    pd.DataFrame(cells).to_parquet(tmp_path / "rows.parquet")
+
+    test_set = sqlite_vault.split(name, tmp_path / "rows.parquet", test=0.25, quiet=True, **TASK)
+    inputs = test_set.inputs(test_set.freeze({"model": "a"}), out=tmp_path / "test")
+
+    served = [np.asarray(Image.open(path)) for path in inputs["file_name"]]
+    assert inputs.columns == ["id", "file_name"]
+    assert len(served) == len(list((tmp_path / "test").rglob("*.png"))) == 5
+    assert min(image.min() for image in served) >= 9

@@ -21,7 +21,9 @@ from holdout_service.tables import names
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.faults import quoted
 from holdout_service.tables.formats.shards import join_tables
+from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
+from holdout_service.tasks import TASKS
 from holdout_service.tasks.base.layout import LabelOptions
 
 LABEL = "label"
@@ -111,7 +113,11 @@ def _by_class(files: pl.DataFrame, options: LabelOptions) -> list[tuple[bool, Ta
             "each file and gives its label.",
             options=[
                 Option("files", None, "with this folder, beside that table"),
-                Option("task", None, "if the files are themselves the labels, as masks are"),
+                *(
+                    Option("task", task.name, "if the files are masks")
+                    for task in TASKS.values()
+                    if task.value_type is ValueType.MASK
+                ),
             ],
         )
     # A part with no class at all is one whose labels are withheld, as a competition publishes it.

@@ -84,26 +84,27 @@ def in_classes(
     allowed = {*classes, ignored}
     # A prediction with nothing but the ignored value has that for its foreground.
     marked = found - {0} - ({ignored} if are_labels or len(found - {0}) > 1 else set())
-    spellings = {value for value in marked if value == 1 or _is_paint(value)}
     is_binary = len(classes) == 2 and classes[0] == 0
-    colours = [value for value in marked if value >= COLOURED]
-    if is_binary and marked <= {*spellings, classes[1]} and (len(marked) == 1 or not colours):
-        if not (others := list(marked - {classes[1]})):
-            return masks
+    paint = min(marked) if len(marked) == 1 else 0
+    if is_binary and paint != classes[1] and (paint == 1 or _is_paint(paint)):
         findings.note("foreground_read", f"All that is marked was read as class {classes[1]}.")
-        return {row: _repainted(data, others, classes[1]) for row, data in masks.items()}
+        return {row: _repainted(data, paint, classes[1]) for row, data in masks.items()}
 
-    if colours:
+    if max(found, default=0) >= COLOURED:
         findings.problem("mask_colours", _COLOURS)
     elif marked and marked <= _WHITES - set(classes):
         message = "The masks are black and white, and the test set has several classes. "
         findings.problem("mask_values", message + "Give each pixel its class's number.")
     elif unknown := sorted(found - allowed):
+        ways = [
+            Option("classes", None, "to list it too"),
+            Option("ignore", None, "to leave it out"),
+        ]
         shown = "" if are_labels else f", such as {unknown[0]}"
         findings.ask(
             "unknown_class",
             f"A mask has a value that is no class{shown}. The classes are {_described(classes)}.",
-            *([Option("classes", None, "to list it too")] if are_labels else []),
+            *(ways if are_labels else []),
         )
     return masks
 
@@ -112,9 +113,9 @@ def _is_paint(value: int) -> bool:
     return value in _WHITES or value >= COLOURED
 
 
-def _repainted(data: bytes, old: list[int], new: int) -> bytes:
+def _repainted(data: bytes, old: int, new: int) -> bytes:
     mask = Mask.unpack(data)
-    return mask.with_values(np.where(np.isin(mask.values, old), np.int32(new), mask.values)).pack()
+    return mask.with_values(np.where(mask.values == old, np.int32(new), mask.values)).pack()
 
 
 def _described(classes: list[int]) -> str:
