@@ -57,6 +57,7 @@ def test_masks_are_sealed_scored_compared_amended_and_recomputed(sqlite_vault, n
     assert (done.exit_code, "Looks recomputed: 2." in done.output) == (0, True), done.output
 
 
+@pytest.mark.heavy
 def test_what_a_script_holds_is_the_same_predictions(sqlite_vault, name):
     test_set = sqlite_vault.seal(name, list(LABELS), **TASK)
     forms = [
@@ -86,6 +87,7 @@ def test_tensors_are_masks_too(sqlite_vault, name):
     assert result.scores["dice"].value == pytest.approx(expected("dice", LABELS, GUESSES))
 
 
+@pytest.mark.heavy
 def test_a_split_serves_training_masks_as_files(sqlite_vault, name):
     labels, guesses = pairs(1, 40)
     rows = {"id": range(40), "depth": np.arange(40.0) % 7.3, "mask": [png(m * 255) for m in labels]}

@@ -1,7 +1,7 @@
 """What holds a set's files on their way in: a zip file, or Hugging Face's Parquet."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from os.path import commonprefix
 from pathlib import PurePosixPath
 from typing import IO, Any, Protocol
@@ -45,9 +45,12 @@ class Archive(Protocol):
 
 
 def open_archive(
-    file: IO[bytes], limits: Limits, dropped: Sequence[str] = ()
+    file: IO[bytes], limits: Limits, dropped: Sequence[str] = (), targets: Collection[str] = ()
 ) -> "ZipArchive | ParquetArchive | None":
-    """Return None unless it holds images or audio. `dropped` columns of them do not count."""
+    """Return None unless it holds images or audio. `dropped` columns of them do not count.
+
+    Nor does a column of labels that are files: the only one with a name among `targets`.
+    """
     start = file.read(4)
     if start.startswith(ZIP_STARTS):
         archive = ZipArchive(file, limits)
@@ -55,7 +58,9 @@ def open_archive(
         return archive if len(archive.names) > (_MOST_FIGURES if is_illustrated else 0) else None
     if start == b"PAR1":
         parquet = pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
-        if columns := [field.name for field in parquet.schema_arrow if _holds_files(field.type)]:
+        columns = [field.name for field in parquet.schema_arrow if _holds_files(field.type)]
+        labels = [name for name in columns if names.fold(name) in map(names.fold, targets)]
+        if columns := [name for name in columns if [name] != labels]:
             return ParquetArchive(parquet, columns, dropped, limits)
     return None
 

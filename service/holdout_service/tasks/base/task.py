@@ -81,6 +81,7 @@ class Task(ScoredTask, ABC):
     document_readers: tuple[TextReader, ...] = ()  # its JSON formats, which are telltale too
     binary_readers: tuple[BinaryReader, ...] = ()  # its other formats, and its folders
     has_inputs_among_labels = False  # Images in a folder that it reads are the set's files.
+    file_targets: frozenset[str] = frozenset()  # the usual columns, if a label is itself a file
     has_classes = False
     # An id spans many rows, or none. `read_labels` and `read_predictions` then give one value for
     # each id, by `cells.positions` and `file.matched.positions`.

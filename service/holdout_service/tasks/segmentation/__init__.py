@@ -40,6 +40,7 @@ class Segmentation(Task):
     row_noun = "masks"
     binary_readers = (folders.read,)
     read_as_words = (run_lengths.BY_COLUMN, run_lengths.BY_ROW)
+    file_targets = run_lengths.NAMES | names.TARGET
     gathers_rows = True
 
     class Options(BaseModel):

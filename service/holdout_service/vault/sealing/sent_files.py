@@ -6,7 +6,7 @@ Any part of the request may be a zipped folder, Hugging Face's Parquet, or the n
 import io
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, cast
 
@@ -121,7 +121,8 @@ class Sent:
         if task and task.binary_readers and not self._is_parquet(part):  # Its files are its labels.
             is_mixed = task.has_inputs_among_labels and self._files is None
             return self._labels_among_files(part, settings) if is_mixed else self._whole(part)
-        if isinstance(opened := self._open(part, settings), bytes):
+        targets = (options.targets or task.file_targets) if task and task.file_targets else ()
+        if isinstance(opened := self._open(part, settings, targets), bytes):
             return opened
         if isinstance(opened.archive, ParquetArchive):
             return opened.archive.table(opened.names)
@@ -159,9 +160,11 @@ class Sent:
         return replace(sources, has_files=images is not None, images=images)
 
     @sanitise_errors
-    def _open(self, part: bytes, settings: SealSettings) -> bytes | _Opened:
+    def _open(
+        self, part: bytes, settings: SealSettings, targets: Iterable[str] = ()
+    ) -> bytes | _Opened:
         if id(part) not in self._opened:
-            archive = open_archive(self._file(part), self._limits, settings.drop)
+            archive = open_archive(self._file(part), self._limits, settings.drop, list(targets))
             opened = archive and _Opened(archive, self.collection.add(archive))
             self._opened[id(part)] = opened or self._whole(part)
         return self._opened[id(part)]
