@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.support.programs import require
+from tests.support.runners import require_bubblewrap
 from tests.support.servers import running_server
 
 CHECKOUT = Path(__file__).parents[2]
@@ -186,6 +187,8 @@ def test_a_plain_install_with_no_pins_is_a_small_working_client(
     assert name in run(programs / "holdout", "list", "--json", env=env)
     told = subprocess.run([programs / "holdout-server", "run"], capture_output=True, cwd=tmp_path)
     assert b"[server] extra" in told.stderr
+    require_bubblewrap()
+    assert "default" in run(programs / "holdout-runner", "--check", "--folder", tmp_path / "jobs")
 
 
 @pytest.mark.heavy
