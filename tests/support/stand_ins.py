@@ -175,6 +175,11 @@ class Bench(ExitStack):
         self.box.lease().crash()
         return user.job(job)
 
+    def amend(self, successor):
+        settings = json.dumps({"name": successor, "reason": "a wrong label"}).encode()
+        files = {"settings": settings, "fixes": b"id,y\ntest0,4.5"}
+        return self.cora.send("POST", "amend", files=files)
+
     def verified(self, folder, path="export", user=None):
         """What `verify` makes of an export or a receipt."""
         file = folder / "evidence.json"

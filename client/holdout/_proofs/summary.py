@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 
 from holdout._client.replies import Json
+from holdout._views import origins
 from holdout._views.leaks import leak_sentence
 from holdout._views.words import format_score
 from holdout.protocol.actions import EVERYONE
 from holdout.protocol.evidence.bodies import is_number
 from holdout.protocol.specs import short
 from holdout.protocol.wording import printable
-
-_ON_TRUST = (
-    "On trust: that the runner's operator ran it as logged, and whatever the bundle had memorised."
-)
 
 
 def summary(raw: Json) -> list[str]:
@@ -75,18 +72,14 @@ def _receipt(file: Json) -> Iterator[str]:
 
 
 def _origin(file: Json) -> Iterator[str]:
-    if (ran := file["ran"]) is None:
-        if not (file["inherited"] and file["scores"] is None):  # which seals how it was made
-            yield "Declared: that these predictions came from that pipeline is its sender's word."
+    if file["inherited"] and file["scores"] is None:  # which seals how it was made
         return
-    runner, bundle = ran["runner"], f"the bundle {ran['bundle']}"
-    if ran["fitted"]:
-        yield f"Fitted and run: {runner} fitted {bundle} without the test rows, and ran it on them."
-    else:
-        yield f"Run: {runner} ran {bundle} on the test rows."
-    if ran["environment"]:
-        yield f"Environment: {ran['environment']}"
-    yield _ON_TRUST
+    yield origins.sentence(ran := file["ran"])
+    if ran:
+        yield f"  runner {ran['runner']}"
+        yield f"  bundle {ran['bundle']}"
+        yield f"  environment {ran['environment'] or 'withheld with the score'}"
+        yield origins.ON_TRUST
 
 
 def _history(file: Json) -> Iterator[str]:
@@ -106,7 +99,7 @@ def _history(file: Json) -> Iterator[str]:
             f"Declared: {file['scored'] - run:,}."
         )
         yield "Each job was of its spec's bundle, and was answered by the runner that leased it."
-        yield _ON_TRUST
+        yield origins.ON_TRUST
     if file["failed_jobs"]:
         yield f"Jobs that saw the test rows and got no score: {file['failed_jobs']:,}."
     if file["inherited"]:

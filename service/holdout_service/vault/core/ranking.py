@@ -25,7 +25,7 @@ class Contender(NamedTuple):
     """
 
     spec_id: int
-    entry: int  # its index in the log
+    turn: int  # in the order of sending, where a job counts when it was queued
     entrant: str
     look: int
     is_final: bool
@@ -52,28 +52,29 @@ def by_private(contender: Contender) -> float | None:
 
 
 def contenders_of(access: Access) -> list[Contender]:
-    """Return every submission to the set, in the order of scoring."""
+    """Return every submission to the set, in the order of sending."""
     is_revealed = access.test_set.revealed_at is not None
     # Each score that is fetched is decrypted.
     private = Look.private_signed_score if is_revealed else null()
     query = (
-        select(Submission.spec_id, Submission.entry, Look.entrant, Look.number, Submission.is_final)
+        select(Submission.spec_id, Look.entrant, Look.number, Submission.is_final)
         .add_columns(Look.signed_score, private, Submission.leak, *RELEASE_FLAGS)
         .join(Submission.look)
         .where(Look.test_set_id == access.test_set.id)
-        .order_by(Submission.entry)
+        .order_by(Submission.scored_at, Submission.entry)
     )
-    contenders = []
+    contenders: list[Contender] = []
     by_flags: dict[tuple[bool, ...], tuple[bool, bool]] = {}  # Many rows, and few kinds of them.
     # In batches: with all rows alive at once, the garbage collector costs more than decrypting.
     for row in chain.from_iterable(access.session.connection().execute(query).partitions(100)):
-        spec_id, entry, entrant, look, is_final, signed_score, private_signed_score, leak = row[:8]
-        if (flags_of_row := row[8:]) not in by_flags:
+        spec_id, entrant, look, is_final, signed_score, private_signed_score, leak = row[:7]
+        if (flags_of_row := row[7:]) not in by_flags:
             by_flags[flags_of_row] = releases(access, row), row.is_shown
         is_released, is_shown = by_flags[flags_of_row]
         signed_scores = (signed_score, private_signed_score) if is_released else (None, None)
         flags = is_final, is_shown, loses_rank(leak)
-        contenders.append(Contender(spec_id, entry, entrant, look, *flags, *signed_scores))
+        turn = len(contenders)
+        contenders.append(Contender(spec_id, turn, entrant, look, *flags, *signed_scores))
     return contenders
 
 
@@ -89,7 +90,7 @@ def _sort_key(rank_by: RankBy) -> Callable[[Contender], tuple[bool, bool, float,
 
     def order(contender: Contender) -> tuple[bool, bool, float, int]:
         value = rank_by(contender)
-        return contender.is_leaked, value is None, -(value or 0.0), contender.entry
+        return contender.is_leaked, value is None, -(value or 0.0), contender.turn
 
     return order
 

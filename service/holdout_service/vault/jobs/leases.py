@@ -17,7 +17,7 @@ from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.limits import Limits
 from holdout_service.messages import Refusal
 from holdout_service.models import Request, ShortText
-from holdout_service.store.schema import Job, TestSet
+from holdout_service.store.schema import Job, TestSet, Upload
 from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.roles import has_role
 from holdout_service.vault.core.uploads import Download
@@ -151,7 +151,7 @@ def _take(access: Locked, job: Job, request: LeaseRequest) -> Lease | None:
         job=job.name,
         seconds=caller.runtime.limits.job_lease_seconds,
         bundle=job.bundle["digest"],
-        bundle_bytes=bundle_file(access, job).size,
+        bundle_bytes=access.session.get_one(Upload, job.upload_id).size,
         environment=job.environment,
         steps=[
             LeasedStep(step, commands.get(step, job.bundle["command"]), input_files(test_set, step))

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import asdict
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, ValidationError, model_validator
 from sqlalchemy import func, select
 
 from holdout.protocol.actions import EVERYONE, Action, Outcome, Role
@@ -125,6 +125,13 @@ def _draft(access: Access, spec: Spec, request: JobRequest) -> Job:
             f"The pipeline of {spec.display_name} names no bundle, so there is nothing to run. "
             "Send a bundle with its command."
         )
+    try:
+        BundleRequest(**asdict(bundle))  # A pipeline that was frozen by hand has not met this.
+    except ValidationError:
+        raise invalid(
+            "A bundle's command has up to 2,000 characters, and no control character. "
+            "Put a longer one in a script."
+        ) from None
     return Job(
         test_set_id=access.test_set.id,
         name=secrets.token_hex(6),

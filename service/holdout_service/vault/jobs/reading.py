@@ -9,13 +9,13 @@ from sqlalchemy import exists, func, select
 
 from holdout.protocol.actions import Action, Role
 from holdout.protocol.codes import Code
-from holdout.protocol.jobs import FREE_FAILURES, Bundle, JobState, Step
+from holdout.protocol.jobs import DEFAULT_ENVIRONMENT, FREE_FAILURES, Bundle, JobState, Step
 from holdout_service.accounts.callers import Caller
 from holdout_service.accounts.names import canonical_name
 from holdout_service.messages import Note, Refusal
 from holdout_service.models import Page, Paging, ShortText
 from holdout_service.runtime import Runtime
-from holdout_service.store.schema import Account, Grant, Job, Spec, Submission, Upload
+from holdout_service.store.schema import Account, Grant, Job, Spec, Submission, Token, Upload
 from holdout_service.vault.core.access import Access, peek, read
 from holdout_service.vault.core.jobs import UNDER_WAY
 from holdout_service.vault.core.results import Result, results_of
@@ -37,6 +37,9 @@ _WITHHELD = Failure(
     message="It failed on the test rows. Only a custodian can see why, since the reason could "
     "quote them. Look for what the rehearsal lacks, such as more rows, a missing value or a new "
     f"category. After {FREE_FAILURES} such failures, each costs a look.",
+)
+_INHERITED = Failure(
+    cause="inherited", message="It failed on an earlier version of this set, which has the reason."
 )
 
 
@@ -75,11 +78,10 @@ class JobInfo(BaseModel):
 def job_infos(access: Access, jobs: Sequence[Job]) -> list[JobInfo]:
     results = _results(access, jobs)
     is_custodian = Role.CUSTODIAN in access.roles
-    waiting, notes = [], []
+    waiting = []
     if any(state_at(job, access.now) is JobState.QUEUED for job in jobs):
         of_set = select(Job.id).where(Job.test_set_id == access.test_set.id)
         waiting = sorted(access.session.scalars(of_set.where(awaits_runner(access.now))))
-        notes = [] if _has_runner(access) else [_no_runner(access)]
     places = {job_id: place for place, job_id in enumerate(waiting)}
 
     def describe(job: Job) -> JobInfo:
@@ -104,7 +106,7 @@ def job_infos(access: Access, jobs: Sequence[Job]) -> list[JobInfo]:
             failure=_failure(job, ending.failure, is_custodian=is_custodian),
             result=results.get((job.entrant, job.spec)) if _has_result(job) else None,
             dev=ending.dev,
-            notes=notes if is_queued else [],
+            notes=access.once(_why_it_may_wait, job.environment) if is_queued else [],
             runner=job.runner if is_custodian else None,
             attempts=job.attempts if is_custodian else None,
             started_at=job.leased_at if is_custodian else None,
@@ -142,22 +144,34 @@ def _failure(job: Job, failure: Failure | None, *, is_custodian: bool) -> JobFai
         failure = Failure(cause="cancelled", message=message)
     elif job.state is not JobState.FAILED:
         return None
-    elif failure is None or (job.step is Step.TEST and not is_custodian):
+    elif job.step is Step.TEST and not is_custodian:
         failure = _WITHHELD
+    failure = failure or _INHERITED
     return JobFailure(**dict(failure), on_test_rows=job.saw_test_rows, cost_look=job.holds_look)
 
 
-def _has_runner(access: Access) -> bool:
-    granted = exists().where(Grant.test_set_id == access.test_set.id, Grant.role == Role.RUNNER)
-    return bool(access.session.scalar(select(granted | exists().where(Account.runs_every_set))))
-
-
-def _no_runner(access: Access) -> Note:
-    return Note(
-        "no_runner",
-        f"{access.test_set.name} has no runner, so this job waits. Ask its custodian to grant "
-        "that role and start one, or the vault's operator to start one for every set.",
+def _why_it_may_wait(access: Access, environment: str) -> list[Note]:
+    """Idle runners leave no trace, so this goes by roles and by earlier jobs."""
+    test_set = access.test_set
+    granted = exists().where(Grant.test_set_id == test_set.id, Grant.role == Role.RUNNER)
+    operators = (
+        select(Token).join(Account).where(Account.runs_every_set, Token.revoked_at.is_(None))
     )
+    if not access.session.scalar(select(granted | operators.exists())):
+        message = (
+            f"{test_set.name} has no runner, so this job waits. Ask its custodian to grant that "
+            "role and start one, or the vault's operator to start one for every set."
+        )
+        return [Note("no_runner", message)]
+    leased = select(Job).filter_by(test_set_id=test_set.id, environment=environment)
+    is_known = select(leased.where(Job.attempts > 0).exists())
+    if environment == DEFAULT_ENVIRONMENT or access.session.scalar(is_known):
+        return []
+    message = (
+        f"No job of {test_set.name} has run in the environment {environment} yet. If this one "
+        "keeps waiting, ask the custodian which environments the runners offer."
+    )
+    return [Note("new_environment", message)]
 
 
 def show(caller: Caller, name: str, reference: str) -> JobInfo:

@@ -98,15 +98,15 @@ function leakSentence(leak) {
 }
 
 const ON_TRUST =
-  "That the runner's operator ran it as logged, and whatever the bundle had memorised.";
+  "The runner's operator, and whatever a bundle had memorised.";
 const originOf = (fitted) => (fitted ? "Fitted and run" : fitted === false ? "Run" : "Declared");
 
 function originFacts(ran, { action, body }) {
   if (action === "rescore" && !body) return {}; // which seals how it was made
-  if (!ran) return { Declared: "That these predictions came from this pipeline is its sender's word." };
-  const deed = ran.fitted ? "fitted the bundle without the test rows, and ran it on them" : "ran the bundle on the test rows";
+  if (!ran) return { Declared: "A file was sent, and its pipeline is the sender's word." };
+  const deed = ran.fitted ? "fitted the bundle without any test row, and then ran it on them" : "ran the bundle on the test inputs";
   return {
-    [originOf(ran.fitted)]: `${ran.runner} ${deed}.`,
+    [originOf(ran.fitted)]: `The runner ${ran.runner} ${deed}.`,
     Bundle: ran.bundle,
     Environment: ran.environment,
     "On trust": ON_TRUST,
