@@ -14,7 +14,7 @@ from holdout_service.messages import Refusal
 from holdout_service.tasks.detection import outlines
 from tests.datasets.helpers import LIMITS, predict, refusal, seal, value, zipped
 from tests.detection.scenes import CLASSES, corners, dumped, expected, fractions, scene, yolo_files
-from tests.support.messages import codes, options
+from tests.support.messages import codes, options, refused_with
 
 DOCUMENT, RESULTS = scene(0, 20, ties=False, crowds=False)
 OBJECTS, IMAGES = DOCUMENT["annotations"], {image["id"]: image for image in DOCUMENT["images"]}
@@ -114,6 +114,7 @@ def test_predictions_score_the_same_in_every_form(labels, right, form):
 LABELS = {
     "object": lambda: as_upload(DOCUMENT),
     "NaN": lambda: dumped(DOCUMENT | {"info": {"year": float("nan")}}),
+    "floats": lambda: dumped(json.loads(dumped(DOCUMENT), parse_int=float)),
     "table": lambda: csv(voc_table()),
     "records of lists": lambda: as_upload(
         [
@@ -365,3 +366,14 @@ def test_an_unfilled_template_is_no_submission(labels):
 
     assert pl.read_csv(io.BytesIO(template)).shape == (20, 7)
     assert codes(refusal(predict, labels, template)) == ["empty_file"]
+
+
+def test_a_class_in_two_spellings_is_a_question():
+    file = csv(voc_table()).replace(b",dog,", b",Dog,", 1)
+
+    assert codes(refusal(seal, file)) == ["similar_classes"]
+
+
+def test_labels_without_any_object_are_refused(sqlite_vault, name):
+    with refused_with("unsupported_metric"):
+        sqlite_vault.seal(name, DOCUMENT | {"annotations": []})

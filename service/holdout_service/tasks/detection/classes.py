@@ -9,7 +9,7 @@ import polars as pl
 from holdout.protocol.options import Option
 from holdout_service.metrics import Ints
 from holdout_service.tables.faults import Findings, quoted
-from holdout_service.tasks.base.classes.names import NO_CLASS, class_indexes, in_order
+from holdout_service.tasks.base.classes.names import NO_CLASS, class_indexes, class_list, in_order
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 
 MOST_CLASSES = 50_000
@@ -50,6 +50,7 @@ def classes_of(layout: Layout) -> Classes:
 
 def of_labels(
     objects: pl.DataFrame,
+    rows: Ints,
     listed: Mapping[str, int | None],
     options: LabelOptions,
     findings: Findings,
@@ -61,7 +62,9 @@ def of_labels(
         message = "The classes' names and numbers do not pair up. Give each name one number."
         raise findings.refusal("classes", message)
     found: Classes = dict.fromkeys([*listed, *in_order(name for name, _ in pairs)]) | dict(numbered)
-    if not listed and None not in found.values():
+    if not (numbered or listed or options.classes):  # Typed names may hold slips.
+        found = dict.fromkeys(class_list(objects["category"], None, findings, rows))
+    elif not listed and None not in found.values():
         found = dict(sorted(numbered, key=lambda pair: pair[1]))
     names = list(found) if options.classes is None else [name.strip() for name in options.classes]
     if "" in names or not 0 < len(names) == len(set(names)) <= MOST_CLASSES:

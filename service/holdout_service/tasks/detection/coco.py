@@ -46,7 +46,7 @@ class _Annotation(msgspec.Struct, gc=False):
     bbox: list[float] | None = None
     segmentation: msgspec.Raw = msgspec.Raw()
     area: float | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | int | None = None
     score: float | None = None
 
 
@@ -167,7 +167,7 @@ def _document(text: bytes, reading: Reading) -> Table | None:
 
     frame = _frame(annotations).with_columns(
         area=pl.Series([each.area for each in annotations], dtype=pl.Float64),
-        iscrowd=pl.Series([each.iscrowd for each in annotations], dtype=pl.Boolean),
+        iscrowd=pl.Series([bool(each.iscrowd) for each in annotations], dtype=pl.Boolean),
     )
     used = as_text(frame["category_id"])
     listed = _categories(_records(sections, "categories", _Category), set(used.unique()))

@@ -240,7 +240,7 @@ def read_labels(cells: LabelCells) -> LabelValues:
     """Read the cells that `by_images` or `as_cells` made."""
     findings, options = cells.findings, cells.options
     objects, rows = flat(cells.lone())
-    known = classes.of_labels(objects, cells.table.classes, options, findings)
+    known = classes.of_labels(objects, rows, cells.table.classes, options, findings)
     indexes = class_indexes(objects["category"], list(known))
     is_unnamed = objects["category"] == objects["category_id"].cast(pl.String)
     indexes = np.where(
