@@ -1,9 +1,10 @@
 """Selecting features before cross-validation finds skill in pure noise. A sealed test set does not.
 
-    python examples/noise.py [--repeats 10] [--features 200] [--out noise.png]
+    python examples/noise.py [--repeats 10] [--features 200] [--out noise.png] [--hidden-inputs]
 
 The labels are balanced and the features are random, so the true accuracy is always 50%.
-The experiment seals many sets, and so runs on a throwaway vault.
+The experiment seals many sets, and so runs on a throwaway vault. With hidden inputs, its
+runner fits each pipeline and predicts, which takes a few seconds each time.
 """
 
 import argparse
@@ -27,7 +28,13 @@ def experiment(vault, rows, seed):
     random = np.random.default_rng([rows, seed])
     data = random.normal(size=(rows, options.features)), random.permutation(rows) % 2
     noise = vault.split(
-        f"noise-{rows}-{seed}", data, test=0.2, dev=0, metrics=["accuracy"], quiet=True
+        f"noise-{rows}-{seed}",
+        data,
+        test=0.2,
+        dev=0.1 if options.hidden_inputs else 0,  # A job rehearses on the dev rows.
+        metrics=["accuracy"],
+        hidden_inputs=options.hidden_inputs,
+        quiet=True,
     )
     train = noise.train().to_pandas()
     x, y = train.drop(columns="target").to_numpy(), train["target"]
@@ -38,11 +45,12 @@ def experiment(vault, rows, seed):
             NearestCentroid(), SelectKBest(k=kept).fit_transform(x, y), y
         ).mean()
         honest = cross_val_score(model, x, y).mean()
-        result = noise.evaluate(model, fit=True, dev_scores={"accuracy": leaky})
+        result = noise.evaluate(model, fit=True, dev_scores={"accuracy": leaky}, quiet=True)
         yield {
             "rows": rows,
             "features kept": kept,
             **dict(zip(WAYS, [leaky, honest, result.scores["accuracy"].value], strict=True)),
+            "fitted and run": bool(result.ran and result.ran.fitted),
             "noted": any(note.code == "dev_score_above_interval" for note in result.notes),
         }
 
@@ -67,12 +75,15 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--repeats", type=int, default=10)
 parser.add_argument("--features", type=int, default=200, help="at least 100")
 parser.add_argument("--out", default="noise.png")
+parser.add_argument("--hidden-inputs", action="store_true")
 options = parser.parse_args()
 
-with temporary_vault() as vault:
+with temporary_vault(with_runner=options.hidden_inputs) as vault:
     seeds = range(options.repeats)
     runs = pd.DataFrame(run for n in ROWS for seed in seeds for run in experiment(vault, n, seed))
 plot(runs, options.out)
 for way in WAYS:
     print(f"{way}: {runs[way].mean():.1%}")
 print(f"The vault noted the leaky score in {runs.noted.mean():.0%} of {len(runs)} results.")
+if options.hidden_inputs:
+    print(f"{runs['fitted and run'].sum()} of them were fitted and run.")

@@ -1,9 +1,10 @@
 """Who calls themselves a Star Wars fan? From a survey's published file to one test score.
 
-    python examples/star_wars.py StarWars.csv
+    python examples/star_wars.py StarWars.csv [--hidden-inputs]
 
 The file is star-wars-survey/StarWars.csv in https://github.com/fivethirtyeight/data, by
-FiveThirtyEight, under CC BY 4.0. Its labels are the respondents' own answers.
+FiveThirtyEight, under CC BY 4.0. Its labels are the respondents' own answers. With hidden inputs,
+the vault's runner makes the final fit and the predictions.
 """
 
 import sys
@@ -52,6 +53,7 @@ fans = holdout.Vault().split(
     dev=0.15,
     folds=5,
     seed=0,
+    hidden_inputs="--hidden-inputs" in sys.argv,
 )
 
 # Every step that learns from rows is inside the pipeline, so it sees only the rows it is fitted on.

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +17,25 @@ from holdout_service.app import create_app
 from holdout_service.ops.connections import KEEP_ALIVE_SECONDS
 from holdout_service.runtime import Clock, system_clock
 from holdout_service.settings import Settings
+from holdout_service.vault.jobs.vault_runner import runner_token
 
 __all__ = ["temporary_vault"]
 
 
 @contextmanager
 def temporary_vault(
-    *, database: str | None = None, clock: Clock = system_clock, **settings: Any
+    *,
+    database: str | None = None,
+    clock: Clock = system_clock,
+    with_runner: bool = False,
+    **settings: Any,
 ) -> Iterator[holdout.Vault]:
     """Serve a new vault on loopback, and give a client that is logged in as its admin.
 
     `database` is the URL of an empty database; by default it is SQLite in a temporary folder.
     `clock` gives the vault's time, with a time zone. Other `settings` are the server's, such as
-    `max_rows`. The client's `url` and `token` serve other programs.
+    `max_rows`. `with_runner` starts a runner for every set, which needs bubblewrap. The client's
+    `url` and `token` serve other programs.
 
     >>> with temporary_vault() as vault:
     ...     pets = vault.seal("pets", ["cat", "dog", "dog", "cat"], metrics=["accuracy"])
@@ -47,7 +53,33 @@ def temporary_vault(
             app, log_config=None, access_log=False, timeout_keep_alive=KEEP_ALIVE_SECONDS
         )
         url = stack.enter_context(_serving(uvicorn.Server(config)))
+        if with_runner:
+            token = stack.enter_context(runner_token(app.state.runtime))
+            stack.enter_context(_running(url, token, chosen.data))
         yield stack.enter_context(holdout.Vault(url, chosen.admin_token_file.read_text().strip()))
+
+
+@contextmanager
+def _running(url: str, token: str, data: Path) -> Iterator[None]:
+    from holdout._runner.runner import open_runner
+
+    with (
+        tempfile.TemporaryDirectory(prefix="holdout-runner-") as folder,
+        open_runner(url, token, Path(folder), private=[data]) as runner,
+    ):
+
+        def serve() -> None:
+            with suppress(KeyboardInterrupt):  # which is how `stop` ends a job
+                while not runner.stop.is_set():
+                    runner.run_next(wait=0.5)
+
+        thread = threading.Thread(target=serve, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            runner.stop.set()
+            thread.join()
 
 
 @contextmanager

@@ -128,12 +128,28 @@ def test_the_command_leaves_on_ctrl_c_and_cancels(ada, folder, cli, monkeypatch)
     assert ada.looks_left == 20
 
 
+def test_the_command_shows_a_dev_score_or_why_the_output_was_refused(
+    sqlite_vault, split, box, folder, cli, monkeypatch
+):
+    test_set = split(metrics=["roc_auc"])
+    test_set.grant(box.name, "runner")
+    monkeypatch.setenv("HOLDOUT_URL", sqlite_vault.url)
+    monkeypatch.setenv("HOLDOUT_TOKEN", sqlite_vault.token)
+    scores = "cut -d, -f1,3 $HOLDOUT_INPUT/inputs.csv > $HOLDOUT_OUTPUT/p.csv"
+    run = ("run", test_set.name, folder, "--on", "dev", "--command")
+
+    with running_runner(box):
+        assert "roc_auc" in cli(*run, scores)
+        assert "'id'" in cli(*run, scores.replace("1,3", "3"), status=8)
+    assert test_set.specs() == []
+
+
 @pytest.mark.heavy
 def test_a_plan_is_run_as_jobs(ada, box, folder, cli):
     arm = {"bundle": {"path": "model", "command": COMMAND}}
     plan = {"name": "cuts", "seeds": [0, 9], "arms": {"rule": arm}}
     folder.with_name("plan.json").write_text(json.dumps(plan))
-    cli("plan", ada.name, folder.with_name("plan.json"))
+    assert "--plan cuts" in cli("plan", ada.name, folder.with_name("plan.json"))
 
     with running_runner(box):
         done = cli("run", ada.name, "--plan", "cuts", "--json")

@@ -70,9 +70,9 @@ class Reader:
 
 
 @contextmanager
-def logged_in_reader(manual, clone):
+def logged_in_reader(manual, clone, **settings):
     """Stand in for a clone in which a vault was started, and log in as the README says."""
-    with temporary_vault() as vault:
+    with temporary_vault(**settings) as vault:
         (clone / "holdout-data").mkdir()
         (clone / "holdout-data/admin.token").write_text(vault.token)
         for folder in ("docs", "examples"):

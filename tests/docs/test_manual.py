@@ -9,6 +9,7 @@ import pytest
 
 from tests.docs.reader import BLOCK, logged_in_reader
 from tests.support.programs import require
+from tests.support.runners import require_bubblewrap
 
 ROOT = Path(__file__).parents[2]
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
@@ -41,6 +42,18 @@ def test_the_guide_for_training_scripts(reader):
 @pytest.mark.parametrize("guide", ["team", "competition"])
 def test_the_long_guides(reader, guide):
     assert reader.follow(reader.steps(f"docs/guides/{guide}.md")) == {}
+
+
+@pytest.mark.heavy
+def test_the_readme_and_the_guide_with_a_runner(tmp_path):
+    require_bubblewrap()
+    with logged_in_reader(ROOT, tmp_path, with_runner=True) as reader:
+        (step,) = [step for step in reader.steps("README.md") if step.language == "python"]
+        code = step.code.replace("test=0.25", "test=0.25, hidden_inputs=True")
+        hidden = replace(step, code=code, promised=["look 1, 19 left", "Fitted and run"])
+
+        assert reader.follow([hidden]) == {}
+        assert reader.follow(reader.steps("docs/guides/running-models.md")) == {}
 
 
 def test_the_curl_example(reader):

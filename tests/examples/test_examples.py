@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from holdout_service.testing import temporary_vault
+from tests.support.runners import require_bubblewrap
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 # A leak that is found, or training data that is not checked, comes as a UserWarning.
@@ -60,6 +63,46 @@ def test_images_and_its_rerun(run, user, monkeypatch, tmp_path):
     spec = only_spec(user, "digit-images")
     assert spec.result.scores["accuracy"].low > 0.93
     assert spec.raw["leaks"]["checked"][0] == "copied_files"
+
+
+@pytest.fixture
+def vault_with_runner(run, monkeypatch):
+    require_bubblewrap()
+    with temporary_vault(with_runner=True) as vault:
+        monkeypatch.setenv("HOLDOUT_URL", vault.url)
+        monkeypatch.setenv("HOLDOUT_TOKEN", vault.token)
+        yield vault
+
+
+@pytest.mark.heavy
+def test_star_wars_is_fitted_and_run(run, vault_with_runner, shared_data):
+    run("star_wars.py", shared_data / "star-wars" / "StarWars.csv", "--hidden-inputs")
+
+    result = only_spec(vault_with_runner, "star-wars").result
+    assert result.ran.fitted
+    assert result.scores["accuracy"].low > 552 / 836
+
+
+@pytest.mark.heavy
+def test_a_language_model_answers_hidden_questions(run, vault_with_runner):
+    pytest.importorskip("transformers")
+    run("hidden_questions.py")
+    assert "replayed" in run("hidden_questions.py")
+
+    result = only_spec(vault_with_runner, "moves").result
+    assert result.ran.fitted is False
+    assert result.scores["exact_match"].value > 0.6  # Picking one of the two cities gives 0.5.
+
+
+@pytest.mark.heavy
+@pytest.mark.usefixtures("fixed_draws")
+def test_noise_is_fitted_and_run(run):
+    require_bubblewrap()
+    printed = run("noise.py", "--repeats=1", "--features=100", "--hidden-inputs")
+
+    leaky, _, sealed = map(float, re.findall(r": ([\d.]+)%", printed))
+    assert 35 < sealed < min(65, leaky)
+    assert "10 of them were fitted and run" in printed
 
 
 def test_forecast_and_its_rerun(run, user):

@@ -123,7 +123,8 @@ class Job(Viewed):
     def _failure(self, job: Json) -> JobFailed:
         failure = job["failure"] or {"cause": "cancelled", "message": ""}
         verb = "was " if job["state"] == JobState.CANCELLED else ""
-        told = [f"Job {self.id} {verb}{jobs.status(job)}.", failure["message"], jobs.cost(job)]
+        reason = "Its output was refused." if failure.get("problems") else failure["message"]
+        told = [f"Job {self.id} {verb}{jobs.status(job)}.", reason, jobs.cost(job)]
         logs = self._logs()["steps"]
         return JobFailed(
             " ".join(filter(None, told)),

@@ -135,7 +135,8 @@ def check(checked: Json) -> Iterator[Block]:
     if checked.get("scores") is None:
         yield Heading(f"{rows} would be accepted; no look spent")
     else:
-        yield Heading(f"dev check {checked['dev_checks']:,}", f"{rows}, no look spent")
+        number = checked.get("dev_checks")  # A job's has none.
+        yield Heading(f"dev check {number:,}" if number else "dev score", f"{rows}, no look spent")
         yield Scores({"dev": checked["scores"]})
     yield Notes(checked["notes"])
 

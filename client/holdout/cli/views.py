@@ -63,6 +63,12 @@ def _first_steps(info: Json) -> Iterator[Block]:
             "Let the teams in, from a table with the columns user and team",
             command("user", "import", "people.csv", "--grant", name, "--out", "tokens.csv"),
         )
+    elif info.get("hidden_inputs"):
+        yield from next_step(
+            "Have a runner run a model, or let someone else do so",
+            command("run", name, "FOLDER", "--command", "COMMAND"),
+            command("grant", name, "WHO", "submitter"),
+        )
     else:
         yield from next_step(
             "Freeze a pipeline, or let someone else submit",
@@ -137,12 +143,15 @@ def dev_check(checked: Json) -> Iterator[Block]:
     yield from ("", "The more you tune on the dev rows, the more their score flatters.")
 
 
-def plan_details(plan: Json, info: Json) -> Iterator[Block]:
+def plan_details(plan: Json, info: Json, *, has_bundles: bool = False) -> Iterator[Block]:
     name, runs = plan["test_set"], plan["runs"]
     yield from plans.plan_details(plan)
     if plan["state"] != "open" or plan["entrant"] != info["entrant"]:
         return
-    if "submit" in info["refused"]:
+    if (has_bundles or info.get("hidden_inputs")) and "queue_job" in info["allowed"]:
+        running = command("run", name, "--plan", plan["name"])
+        yield from next_step("Run its bundles. The scores come out together", running)
+    elif "submit" in info["refused"]:
         yield from ("", info["refused"]["submit"])
     else:
         waiting = next(short(run["spec"]) for run in runs if run["look"] is None)

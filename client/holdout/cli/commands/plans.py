@@ -14,7 +14,7 @@ from holdout.cli.connection import open_set
 from holdout.cli.options import Entrant, Reason, SetName, Yes, argument
 from holdout.cli.questions import confirm
 from holdout.cli.replies import Reply, list_reply
-from holdout.protocol.jobs import BUNDLE
+from holdout.protocol.jobs import BUNDLE, Bundle
 from holdout.protocol.pipeline_files import require_plan
 
 
@@ -35,7 +35,8 @@ def plan(
     for arm, pipeline in content["arms"].items():
         content["arms"][arm] = _with_uploaded_bundle(test_set, pipeline, local_path(file).parent)
     made = test_set.make_plan(**content).raw
-    return Reply(made, views.plan_details(made, info))
+    has_bundles = all(Bundle.named_in(arm) for arm in content["arms"].values())
+    return Reply(made, views.plan_details(made, info, has_bundles=has_bundles))
 
 
 def plans(
