@@ -98,6 +98,14 @@ def test_a_stopped_job_is_killed(sandbox, execute):
     assert not alive(marker)
 
 
+@pytest.mark.heavy
+def test_a_container_that_is_stopped_as_it_starts_leaves_no_process(container, execute):
+    for seconds in 0.01, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6:
+        assert execute(container, "sleep 30", seconds=seconds).cause == "out_of_time"
+
+    wait_until(lambda: not alive(container._name), seconds=30)
+
+
 FORKS = """
     import os, time
     for count in range(200):

@@ -44,26 +44,29 @@ class Container(Sandbox):
     def _start(self, step: Execution, log: Log) -> Iterator[Running]:
         # In two calls: once the runner has died and its cleaner has come by, nothing can start.
         self._call("create", *self._arguments(step))
-        process = None
+        process = subprocess.Popen(
+            [self._engine, "start", "--attach", self._name],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=step.input.parent,  # Podman leaves a file there when memory runs out.
+            start_new_session=True,
+        )
         try:
-            process = subprocess.Popen(
-                [self._engine, "start", "--attach", self._name],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                cwd=step.input.parent,  # Podman leaves a file there when memory runs out.
-                start_new_session=True,
-            )
             yield Running(process)
             # The status of `start` may be the engine's own, which is no fault of the bundle's.
             state = "inspect", "--format={{.State.Status}}", self._name
             if process.returncode and self._call(*state) in ("created", "configured"):
                 raise RunnerError(f"The container did not start. {log}")
         finally:
-            if process:
+            assert process.stdout is not None
+            process.stdout.close()
+            try:
+                self._call("rm", "--force", "--volumes", self._name)
+            finally:
+                # Only now: if it is killed in mid-start, the engine loses track of the container.
                 process.kill()
-                process.communicate()
-            self._call("rm", "--force", "--volumes", self._name)
+                process.wait()
 
     def _arguments(self, step: Execution) -> list[str]:
         limits, is_root = step.limits, os.getuid() == 0
