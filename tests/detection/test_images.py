@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 from pycocotools.coco import COCO
+from pycocotools.mask import encode
 
-from tests.detection.scenes import dumped, expected, scene, yolo_files
+from tests.detection.scenes import corners, dumped, expected, scene, yolo_files
 from tests.detection.test_served import only, submit
 from tests.support.messages import options, refused_with
+from tests.support.runners import run_jobs
 
 pytestmark = pytest.mark.heavy
 
@@ -98,3 +100,61 @@ def test_yolo_polygons_are_masks_and_corrections_take_the_sets_sizes(sqlite_vaul
 
     assert [score.value for score in result.scores.values()] == [0, 1]
     assert [score.value for score in carried.result.scores.values()] == [1, 1]
+
+
+def test_evaluating_a_function_that_answers_as_torchvision_does(sqlite_vault, name, tmp_path):
+    images = draw_images(tmp_path / "images", DOCUMENT["images"])
+    test_set = sqlite_vault.seal(name, DOCUMENT, files=images, digits="full")
+
+    def detect(paths):
+        found = ([r for r in RESULTS if r["image_id"] == number_of(path)] for path in paths)
+        return [
+            {
+                "boxes": np.reshape(list(map(corners, boxes)), (-1, 4)),
+                "labels": np.array([box["category_id"] for box in boxes], int),
+                "scores": np.array([box["score"] for box in boxes]),
+            }
+            for boxes in found
+        ]
+
+    assert test_set.evaluate(detect).scores["box_ap"].value == pytest.approx(
+        expected("box_ap", DOCUMENT, RESULTS)
+    )
+
+
+WHOLE_IMAGES = """
+import csv, json, os
+found = [
+    {"image_id": row["image_id"], "category_id": 1, "score": 1}
+    | {"segmentation": [[0, 0, w, 0, w, h, 0, h]]}
+    for row in csv.DictReader(open(os.environ["HOLDOUT_INPUT"] + "/inputs.csv"))
+    for w, h in [(int(row["width"]), int(row["height"]))]
+]
+json.dump(found, open(os.environ["HOLDOUT_OUTPUT"] + "/results.json", "w"))
+"""
+
+
+def test_a_job_finds_masks_in_hidden_images(sqlite_vault, new_user, name, tmp_path):
+    document, _ = scene(0, 12, masks=True)
+    examples = [{"id": 200, "file_name": "e.png", "width": 50, "height": 70}]
+    settings = {"metrics": "mask_ap@0.1", "digits": "full", "hidden_inputs": True}
+    test_set = sqlite_vault.seal(
+        name,
+        document,
+        files=draw_images(tmp_path / "images", document["images"]),
+        example_inputs=draw_images(tmp_path / "examples", examples),
+        **settings,
+    )
+    test_set.grant((runner := new_user(sqlite_vault, "box")).name, "runner")
+    model = write(tmp_path / "model", {"main.py": WHOLE_IMAGES})
+
+    job = test_set.run(model, command="python main.py", wait=False)
+    run_jobs(runner)
+
+    results = [
+        {"image_id": each["id"], "category_id": 1, "score": 1}
+        | {"segmentation": encode(np.ones((each["height"], each["width"]), np.uint8, order="F"))}
+        for each in document["images"]
+    ]
+    score = job.wait().scores["mask_ap@0.1"].value
+    assert 0 < score == pytest.approx(expected("mask_ap@0.1", document, results))

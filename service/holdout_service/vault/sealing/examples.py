@@ -16,7 +16,7 @@ from holdout_service.metrics import Ints
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.faults import sanitise_errors
 from holdout_service.vault.sealing.choices import Choices
-from holdout_service.vault.sealing.row_files import NewFiles
+from holdout_service.vault.sealing.row_files import SIDES, NewFiles
 from holdout_service.vault.sealing.serving import Tables
 from holdout_service.vault.sealing.settings import SealSettings
 
@@ -43,7 +43,7 @@ def add_examples(tables: Tables, file: bytes, settings: SealSettings, limits: Li
     wanted = [name for name in inputs.columns if name in ids or name not in layout.id_columns]
     try:
         if isinstance(tables.files, NewFiles):
-            table = tables.files.examples(settings, file, ids)
+            table = tables.files.examples(settings, file, ids, wanted)
         else:
             table = datasets.read_examples(file, layout, wanted, settings.label_options(), limits)
         rows = pl.DataFrame([_typed_like(inputs[name], table, name in ids) for name in wanted])
@@ -69,7 +69,12 @@ def with_examples(tables: Tables, rows: pl.DataFrame) -> Tables:
     if layout.has_neutral_ids:
         columns[layout.id_columns[0]] = pl.Series([f"example-{n + 1}" for n in range(rows.height)])
     rows = pl.DataFrame({name: columns[name] for name in inputs.columns})
-    lengths = _token_counts(rows, inputs, tables.labels.ids.lengths)
+    of_test = tables.labels.ids.lengths
+    if of_test is None or of_test.ndim == 1:
+        lengths = _token_counts(rows, inputs, of_test)
+    else:  # Those are sizes of images.
+        has_sizes = of_test.shape[1] == len(SIDES) and set(SIDES) <= set(rows.columns)
+        lengths = rows[SIDES].fill_null(0).cast(pl.Int32).to_numpy() if has_sizes else None
     ids = RowIds(rows.height, id_text(rows, layout.id_columns), lengths)
     return replace(tables, parts=tables.parts | {"examples": rows}, example_ids=ids)
 
@@ -121,7 +126,7 @@ def _require_no_test_row(
 
 def _token_counts(rows: pl.DataFrame, inputs: pl.DataFrame, of_test: Ints | None) -> Ints | None:
     """Count the examples' tokens in the column that holds those of the test rows."""
-    if of_test is None or of_test.ndim > 1:  # Those are sizes of images.
+    if of_test is None:
         return None
 
     def counts(cells: pl.Series) -> Ints:

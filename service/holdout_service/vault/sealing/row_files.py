@@ -26,6 +26,8 @@ from holdout_service.vault.sealing.rows import LabelledRows, with_group
 from holdout_service.vault.sealing.sent_files import Sent
 from holdout_service.vault.sealing.settings import SealSettings
 
+SIDES = ("height", "width")
+
 _SAMPLED_ROWS = 50
 _BY_CHANCE = 1e-4  # that formats seem to follow the labels
 
@@ -54,8 +56,10 @@ class NewFiles:
         thumbnails = [] if SIMILAR in choices.keep else self.thumbnails(keys.to_list())
         return pl.Series(FILE_COLUMN, splits.file_copies(keys, thumbnails))
 
-    def examples(self, settings: SealSettings, part: bytes, ids: Sequence[str]) -> Table:
-        """Read example inputs, with their files' keys. A mere folder of them gets ids too."""
+    def examples(
+        self, settings: SealSettings, part: bytes, ids: Sequence[str], wanted: Sequence[str]
+    ) -> Table:
+        """Read example inputs, with their files' keys. A mere folder gets ids and sizes too."""
         table = self._sent.examples(settings, part)
         known = FileNames(self._collection.names)
         main, _ = _columns_of_names(table.frame, ids, known, Choices())
@@ -63,6 +67,8 @@ class NewFiles:
         added = [self.keys(_places(cells, main.by_stem, known))]
         if len(ids) == 1 and not table.find(ids[0]):
             added.append(pl.Series(ids[0], [f"example-{n + 1}" for n in range(len(cells))]))
+        if all(side in wanted and not table.find(side) for side in SIDES):
+            added += map(pl.Series, SIDES, self._collection.sizes(cells).T)
         frame = table.frame.drop(table.find(FILE_COLUMN)).with_columns(added)
         return replace(table, frame=frame, unstripped={})
 
