@@ -228,7 +228,7 @@ class Scene(ExitStack):
             "job": lambda: self.job("cancelled" if route.method == "POST" else "shown"),
             "environments": lambda: self._offer("offered"),
             "lease": lambda: self.lease("returned" if route.method == "DELETE" else "held"),
-            "file": "inputs.csv",
+            "file": lambda: "inputs.csv",  # a function, so that no form is sent it
             "token_id": self._spare_token,
             "reason": "for a test",
             "description": "A set for a test.",
