@@ -1,6 +1,6 @@
 """Splitting folders of images: the server's memory and CPU time, by files and by bytes. On Linux.
 
-    python benchmarks/images.py [--files 100000] [--megabytes 800]
+    python benchmarks/images.py [--files 100000] [--megabytes 400]
 
 Every split meets a server that has split only a few images before.
 """
@@ -51,7 +51,7 @@ def measure(count: int, side: int) -> tuple[float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=100_000)
-    parser.add_argument("--megabytes", type=int, default=800)
+    parser.add_argument("--megabytes", type=int, default=400)
     options = parser.parse_args()
     side = int((options.megabytes * 1000) ** 0.5)
     (lighter, _), (heavier, _) = (measure(1000, side // shrunk) for shrunk in (2, 1))

@@ -204,6 +204,18 @@ def test_every_form_seals_the_same_images_with_the_same_labels(sqlite_vault, nam
     assert sealed_rows(made) == CLASS_OF
 
 
+@heavy
+def test_a_correction_names_its_row_by_the_file_s_first_name(sqlite_vault, name, tmp_path):
+    rows, folder = FORMS["paths"][0], write_folder(tmp_path, PETS)
+    made = sqlite_vault.split(name, rows, files=folder, test=0.3, quiet=True)
+    test = set(map(pixels, made.inputs(made.freeze({"n": 1}))["file_name"]))
+    path = next(path for path, data in PETS.items() if "cat" in path and pixels(data) in test)
+    amended = made.amend(
+        table(["path", "label"], [(path, "dog")]), name=f"{name}-2", reason="a dog"
+    )
+    assert sealed_rows(amended)[pixels(PETS[path])] == "dog"
+
+
 def test_names_that_fit_no_file_or_several_are_named(sqlite_vault, name, tmp_path):
     rows = [*((path, path[:3]) for path in PETS), ("cat/gone.png", "cat"), ("003.png", "dog")]
     with refused_with("missing_file", match=r"(?s)cat/gone\.png.*003\.png") as refusal:

@@ -7,9 +7,16 @@ from contextlib import closing
 import numpy as np
 import pytest
 from PIL import Image
+from sqlalchemy import select
 
+from holdout.protocol.codes import Code
+from holdout_service.messages import Refusal
+from holdout_service.store.schema import Blob
 from holdout_service.vault.core import files
+from tests.support.buckets import s3_store
+from tests.support.databases import behind_the_server
 from tests.support.media import encoded, pets, zipped
+from tests.support.messages import refused_with
 from tests.support.operating import operate, serving
 
 
@@ -55,3 +62,30 @@ def test_files_rest_encrypted_and_are_backed_up_restored_and_checked(tmp_path):
         database.execute(f"UPDATE blob_chunks SET sealed = x'00' WHERE blob_id IN ({of_files})")
     checked = operate("check", data=restored)
     assert (checked.exit_code, "'files'" in checked.output) == (6, True)
+
+
+@pytest.mark.heavy
+def test_files_rest_in_a_bucket(tmp_path):
+    with s3_store("stand-in", tmp_path) as s3, serving(tmp_path / "data", storage=s3.url) as admin:
+        made = admin.seal("pets", zipped(NOISE))
+        assert contents(made.inputs(made.freeze({"n": 1}))) == sorted(NOISE.values())
+        stored = b"".join(s3.objects().values())
+        assert len(stored) > sum(map(len, NOISE.values()))
+        assert not any(content[100:130] in stored for content in NOISE.values())
+
+
+def test_a_seal_that_fails_while_its_files_are_stored_leaves_no_blob(
+    sqlite_vault, name, monkeypatch
+):
+    def blobs():
+        with behind_the_server(sqlite_vault.database) as connection:
+            return set(connection.scalars(select(Blob.id)))
+
+    def fail(_):
+        raise Refusal(Code.CONFLICT, "The files are stored, and their index is not.")
+
+    before = blobs()
+    monkeypatch.setattr(files.Packing, "tables", fail)
+    with refused_with("conflict"):
+        sqlite_vault.seal(name, zipped(NOISE))
+    assert blobs() <= before

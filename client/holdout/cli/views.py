@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from holdout._client.downloads import has_files
 from holdout._views import plans, results, sets, specs
 from holdout._views.blocks import Column, Heading, Json, Notes, Table, Verbatim
 from holdout._views.leaks import leak_check
@@ -129,7 +130,8 @@ def frozen(spec: Json, info: Json, remarks: Sequence[Json]) -> Iterator[Block]:
         yield from ("", info["refused"]["submit"])
         return
     if "inputs" in info["tables"] and not info["competition"]:
-        fetch = command("download", name, "inputs", "--spec", reference, "--out", "inputs.csv")
+        out = "inputs/" if has_files(info["tables"]["inputs"]) else "inputs.csv"
+        fetch = command("download", name, "inputs", "--spec", reference, "--out", out)
         yield from next_step("Fetch the test rows", fetch)
     yield from next_step(
         "Check your predictions for free, then score them once",

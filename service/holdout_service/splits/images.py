@@ -30,6 +30,8 @@ _TERMS = 8  # along each side
 _COLOUR_WEIGHT = 0.3  # JPEG keeps far less of colour than of brightness.
 _SAMPLED, _NTH_NEAREST = 512, 12
 _AXES, _NEIGHBOURS, _BATCH = 12, 6, 2048
+# A proposed neighbour may be this share further off than the true one, which keeps the work linear.
+_SLACK = 3
 _SQUARED_FREQUENCIES = np.append(
     np.add.outer(np.arange(_TERMS) ** 2, np.arange(_TERMS) ** 2), np.zeros(2 * COLOUR_SIDE**2)
 ).astype(np.float32)
@@ -41,36 +43,40 @@ def file_copies(keys: pl.Series, thumbnails: Sequence[bytes] = ()) -> Ints:
     Files with one digest in their `keys` are copies. Each has its thumbnails end to end, if any.
     """
     files = first_equal_row(keys.str.replace(r"\.\w+$", "").to_frame())
-    counts = np.array([len(each) // THUMBNAIL_BYTES for each in thumbnails], np.int64)
-    owners = np.repeat(np.arange(len(counts)), counts)
-    if len(owners) < 2:
-        return files
-    pixels = np.frombuffer(b"".join(thumbnails), np.uint8).reshape(-1, THUMBNAIL_BYTES)
-    points = np.concatenate([_points(pixels[rows]) for rows in _batches(np.arange(len(owners)))])
-    del pixels
-    # Nothing of a plain or finely grained image is left in its thumbnail to know it by.
-    has_shape = _contrast(points) >= _LEAST_CONTRAST
-    points, owners = points[has_shape], owners[has_shape]
-    if len(owners) < 2:
-        return files
-    # The tree is slow where many points are equal.
-    whole = points.view(f"V{points[0].nbytes}").ravel()
-    _, firsts, places = np.unique(whole, return_index=True, return_inverse=True)
-    left, right = _near_pairs(points[firsts])
-    left, right = (
-        np.append(firsts[left], firsts[places]),
-        np.append(firsts[right], range(len(owners))),
+    # Each different thumbnail is one point: the tree is slow where many points are equal.
+    places: dict[bytes, int] = {}
+    seen = np.fromiter(
+        (
+            (owner, places.setdefault(both[start : start + THUMBNAIL_BYTES], len(places)))
+            for owner, both in enumerate(thumbnails)
+            for start in range(0, len(both), THUMBNAIL_BYTES)
+        ),
+        np.dtype((np.int64, 2)),
     )
-    return merge(files, owners[left], owners[right])
+    distinct, points = list(places), np.empty((len(places), len(_SQUARED_FREQUENCIES)), np.float32)
+    del places
+    for start in range(0, len(distinct), _BATCH):
+        points[start : start + _BATCH] = _points(distinct[start : start + _BATCH])
+
+    # Nothing of a plain or finely grained image is left in its thumbnail to know it by.
+    shaped = np.flatnonzero(_contrast(points) >= _LEAST_CONTRAST)
+    if not len(shaped):
+        return files
+    owners, point_of = seen[np.isin(seen[:, 1], shaped)].T
+    owner_of = np.empty(len(points), np.int64)
+    owner_of[point_of] = owners
+    left, right = _near_pairs(points if len(shaped) == len(points) else points[shaped])
+    left = np.append(owner_of[shaped[left]], owners)
+    return merge(files, left, np.append(owner_of[shaped[right]], owner_of[point_of]))
 
 
-def _points(pixels: NDArray[np.uint8]) -> Points:
+def _points(thumbnails: list[bytes]) -> Floats:
+    pixels = np.frombuffer(b"".join(thumbnails), np.uint8).reshape(-1, THUMBNAIL_BYTES)
     angles = np.outer(np.arange(_TERMS), np.arange(SIDE) + 0.5) * np.pi / SIDE
     cosines = np.cos(angles) / np.linalg.norm(np.cos(angles), axis=1, keepdims=True)
     brightness = pixels[:, : SIDE**2] @ np.kron(cosines, cosines).T / SIDE
     colours = pixels[:, SIDE**2 :] * (_COLOUR_WEIGHT / COLOUR_SIDE)
-    # Rounded, so that equal thumbnails are equal points in whichever row they stand.
-    return np.hstack([brightness, colours]).round(3).astype(np.float32)
+    return np.hstack([brightness, colours])
 
 
 def _near_pairs(points: Points) -> tuple[Ints, Ints]:
@@ -84,7 +90,7 @@ def _near_pairs(points: Points) -> tuple[Ints, Ints]:
     for rows in _batches(np.argsort(reach, kind="stable")):
         work.checkpoint()
         bound = _WITH_BLUR * reach[rows].max()
-        found = tree.query(places[rows], _NEIGHBOURS, distance_upper_bound=bound)[1]
+        found = tree.query(places[rows], _NEIGHBOURS, _SLACK, distance_upper_bound=bound)[1]
         left, right = np.repeat(rows, _NEIGHBOURS), found.ravel()
         is_other = (right < len(points)) & (right != left)
         left, right = left[is_other], right[is_other]
@@ -119,7 +125,8 @@ def _reach(points: Points, sample: Floats) -> Floats:
 
 
 def _contrast(points: Points) -> Floats:
-    return np.asarray(np.linalg.norm(points[:, 1 : _TERMS**2], axis=1), np.float64)
+    waves = points[:, 1 : _TERMS**2]
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", waves, waves)), np.float64)
 
 
 def _batches(rows: Ints) -> list[Ints]:

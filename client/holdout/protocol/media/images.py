@@ -154,7 +154,7 @@ def thumbnail(data: bytes, admit: Admit) -> bytes:
     with decoding():
         image.draft(None, (8 * SIDE, 8 * SIDE))  # A JPEG decodes several times as fast.
         image.load()
-        small = _as_seen(image).resize((SIDE, SIDE), pillow.Resampling.BICUBIC)
+        small = _as_seen(image).resize((SIDE, SIDE), pillow.Resampling.BICUBIC, reducing_gap=8)
         views = [small]
         if _orientation_tag(orientation := image.getexif().get(_ORIENTATION)):
             views.append(small.copy())

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from holdout.protocol.media import FILE_COLUMN
 from holdout.protocol.wording import listing
 from holdout_service import datasets, splits
 from holdout_service.datasets import Layout
@@ -68,6 +69,7 @@ class Choices:
             notes.append(Note("inputs_dropped", message))
         if self.replaces_ids(layout):
             old = listing(map(repr, ids)) if ids else "their order"
+            old = "their files' names" if FILE_COLUMN in inputs and ids == ("id",) else old
             message = (
                 f"The rows got shuffled, neutral ids in place of {old}. Predict from the inputs "
                 "that the vault serves. Corrections may name rows in either way."

@@ -108,6 +108,12 @@ def attach_files(
     if unused := len(collection.names) - len(np.unique(places)):
         questions.note("files_unused", f"Left out {counted(unused, 'file')} with no label.")
 
+    if not ids and cells.is_unique().all():  # Corrections may then name a row by its file.
+        parts = [
+            _with_id(part, table[main.column]) for part, table in zip(parts, tables, strict=True)
+        ]
+        ids = (main.column,)
+
     files = NewFiles(sent)
     _check_formats(files, places, parts, main.column, choices, questions)
     keys, edges = files.keys(places), np.cumsum([0, *map(len, parts)]).tolist()
@@ -252,6 +258,15 @@ def _ids_to_rename(rows: LabelledRows, named: set[str], *, is_misnamed: bool) ->
     while names.fold(new) in map(names.fold, taken.difference(old)):
         new = f"row_{new}"
     return dict.fromkeys(old, new)
+
+
+def _with_id(rows: LabelledRows, cells: pl.Series) -> LabelledRows:
+    layout = rows.labels.layout.model_copy(update={"id_columns": (cells.name,)})
+    labels = replace(
+        rows.labels, layout=layout, ids=replace(rows.labels.ids, columns=cells.to_frame())
+    )
+    inputs = pl.DataFrame([cells, *splits.without(rows.inputs, [cells.name])])
+    return LabelledRows(labels, inputs, rows.table)
 
 
 def _with_keys(

@@ -14,7 +14,7 @@ from holdout_service.vault.sealing.choices import Choices
 from holdout_service.vault.sealing.creation import create_once
 from holdout_service.vault.sealing.preparation import Prepared, prepare
 from holdout_service.vault.sealing.questions import Questions
-from holdout_service.vault.sealing.reading import read_for_seal
+from holdout_service.vault.sealing.reading import columns_of, read_for_seal
 from holdout_service.vault.sealing.row_files import attach_files
 from holdout_service.vault.sealing.rows import LabelledRows
 from holdout_service.vault.sealing.sent_files import Sent
@@ -55,7 +55,8 @@ def prepare_seal(
     files = None
     if sources.has_files:
         (rows,), choices, files = attach_files(sent, [rows], choices, questions)
-        notes = [note for note in notes if note.code != "columns_unused"]
+        if {*columns_of(rows.labels.layout), *rows.inputs.columns} >= {*rows.table.frame.columns}:
+            notes = [note for note in notes if note.code != "columns_unused"]
     questions.notes += [*sources.notes, *notes, *choices.notes(rows.labels.layout, rows.inputs)]
 
     # 2. Check.
