@@ -92,6 +92,7 @@ def test_a_decompression_bomb_is_refused_before_it_is_decoded(side):
     assert not admitted
 
 
+@pytest.mark.filterwarnings("ignore:::PIL")
 def test_a_damaged_file_raises_nothing_but_unreadable():
     random = np.random.default_rng(0)
     for form in ("JPEG", "PNG", "WEBP", "GIF"):

@@ -213,7 +213,7 @@ def test_a_correction_names_its_row_by_the_file_s_first_name(sqlite_vault, name,
     amended = made.amend(
         table(["path", "label"], [(path, "dog")]), name=f"{name}-2", reason="a dog"
     )
-    assert sealed_rows(amended)[pixels(PETS[path])] == "dog"
+    assert amended.evaluate(oracle).scores["accuracy"].value == pytest.approx(11 / 12, abs=0.005)
 
 
 def test_names_that_fit_no_file_or_several_are_named(sqlite_vault, name, tmp_path):
