@@ -9,6 +9,7 @@ import holdout
 from holdout_service import datasets
 from holdout_service.metrics import Predicted, Truth
 from holdout_service.tasks import TASKS
+from tests.bundles.unpacked import score_of
 from tests.datasets.helpers import LIMITS, predict, refusal, saved, value
 from tests.metrics.cases import draw, estimate
 from tests.metrics.oracles import concordance
@@ -164,7 +165,7 @@ def test_an_input_that_copies_either_column_is_asked_about(sqlite_vault, name, c
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("is_fitted_here", [False, True])
-def test_scikit_survivals_estimators_are_evaluated(sqlite_vault, name, is_fitted_here):
+def test_scikit_survivals_estimators_are_evaluated(sqlite_vault, name, is_fitted_here, tmp_path):
     from sklearn.model_selection import GridSearchCV
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
@@ -194,3 +195,8 @@ def test_scikit_survivals_estimators_are_evaluated(sqlite_vault, name, is_fitted
         )
         assert result.scores["c_index"].value == pytest.approx(theirs)
         assert theirs > 0.6
+
+    bundled = test_set.bundle(model, fit=is_fitted_here)
+    assert score_of(sqlite_vault, test_set, bundled, tmp_path).scores[
+        "c_index"
+    ].value == pytest.approx(theirs)

@@ -37,6 +37,7 @@ def write_recipe(folder: Path, info: Json, recipe: Json) -> None:
     facts = {key: info[key] for key in ("task", "value_type", "classes", "positive", "columns")}
     facts |= {
         "name": "The test set",
+        "task_options": info["task_options"],
         "tables": {part: info["tables"].get(part) for part in ("train", "dev", "inputs")},
         "metric_details": [
             {"name": metric["name"], "takes": metric["takes"]} for metric in info["metric_details"]
