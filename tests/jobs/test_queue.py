@@ -71,6 +71,7 @@ def test_a_lapsed_lease_goes_to_another_runner_and_its_late_answer_is_refused(be
     assert at.sam.looks()[:2] == (1, 0)
 
 
+@pytest.mark.heavy
 def test_racing_submitters_and_runners_spend_each_look_once(bench_on_each, tmp_path):
     at = bench_on_each(looks=3)
     requests = [at.sam.request_for(seed % 4) for seed in range(8)]
@@ -105,6 +106,7 @@ def test_a_dev_job_is_fitted_without_the_dev_rows_and_spends_nothing(bench):
     at.sam.ask("DELETE", f"/uploads/{at.sam.digest}")
 
 
+@pytest.mark.heavy
 def test_entrants_take_turns(bench_on_each):
     at = bench_on_each()
     jobs = [at.sam.queue(seed) for seed in range(3)] + [at.tia.queue(seed) for seed in (3, 4)]

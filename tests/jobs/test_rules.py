@@ -7,6 +7,7 @@ from tests.support.stand_ins import TEST_ROWS, predictions, refusal
 UNDER_WAY = ("conflict", "job_under_way")
 
 
+@pytest.mark.heavy
 def test_a_job_counts_when_it_was_queued(bench, clock, tmp_path):
     clock.set("2031-05-01T23:59:00Z")
     at = bench(competition=True, private=0.5, looks_per_day=1, closes_at="2031-05-02T00:00:30Z")
@@ -32,6 +33,7 @@ def test_a_job_counts_when_it_was_queued(bench, clock, tmp_path):
     assert at.verified(tmp_path)["run"] == 3
 
 
+@pytest.mark.heavy
 def test_a_file_never_looks_run_whatever_its_pipeline_claims(bench, tmp_path):
     at = bench()
     bundle = at.sam.request_for(fit="fit")["bundle"]
