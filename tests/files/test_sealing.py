@@ -131,11 +131,12 @@ def test_copies_stay_in_one_part_and_the_leak_check_names_them(sqlite_vault, nam
 
 
 def test_broken_files_are_named_and_nothing_is_sealed(sqlite_vault, name):
-    files = PETS | {"dog/016.png": png(1)[:-30], "cat/page.jpg": b"<html>", "cat/none.png": b""}
+    files = PETS | {"dog/016.png": png(1)[:-30], "cat/phone.heic": b"ftypheic", "cat/none.png": b""}
     with refused_with("broken_file") as refusal:
         sqlite_vault.split(name, zipped(files))
-    assert all(path in str(refusal.value) for path in ("dog/016.png", "page.jpg", "none.png"))
+    assert all(path in str(refusal.value) for path in ("dog/016.png", "phone.heic", "none.png"))
     assert not sqlite_vault.test_sets(search=name)
+    assert "dog/016" not in str(list(sqlite_vault.log(action="seal", outcome="refused")))
 
 
 FLAT = {f"{seed:04}.png": content for seed, content in enumerate(PETS.values())}
@@ -307,6 +308,25 @@ def test_groups_slices_competitions_and_amending(vault, name, new_user, tmp_path
     )
 
 
+def features(rows):
+    return [list(pixels(path)) for path in rows["file_name"]]
+
+
+@heavy
+def test_a_pipeline_is_fitted_on_paths_and_a_replacement_knows_old_images(sqlite_vault, name):
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    made = sqlite_vault.split(name, zipped(PETS), test=0.3, quiet=True)
+    model = make_pipeline(FunctionTransformer(features), KNeighborsClassifier(1))
+    result = made.evaluate(model, fit=True)
+    assert "copied_files" in made.spec(result.spec).raw["leaks"]["checked"]
+
+    with refused_with("rows_not_fresh"):
+        sqlite_vault.seal(f"{name}-2", zipped(pets(20, start=20)), replaces=name)
+
+
 @heavy
 def test_audio_is_split_and_its_exact_copies_are_found(sqlite_vault, name, tmp_path):
     sounds = pets(10, classes=("yes", "no"), make=wav, suffix="wav")
@@ -358,8 +378,11 @@ def test_files_are_withheld_as_their_rows_are(sqlite_vault, name, new_user):
 
 
 @heavy
-def test_a_hugging_face_dataset_is_split_and_a_download_is_one(sqlite_vault, name, tmp_path):
+def test_a_hugging_face_dataset_is_split_and_a_download_is_one(
+    sqlite_vault, name, tmp_path, monkeypatch
+):
     datasets = pytest.importorskip("datasets")
+    monkeypatch.setattr(folders, "INLINE_BYTES", 0)
     paths = [str(write_folder(tmp_path / "pets", PETS) / path) for path in PETS]
     features = datasets.Features(
         image=datasets.Image(), label=datasets.ClassLabel(names=["c", "d"])

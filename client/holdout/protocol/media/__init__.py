@@ -30,7 +30,9 @@ FILE_COLUMN, FILE_KIND, TABLE_NAME = "file_name", "file", "metadata.csv"
 # In a table for a leak check, it has thumbnails in base64, and the file column has keys.
 THUMBNAIL_COLUMN = "file_thumbnail"
 
-_SUFFIXES = images.SUFFIXES | audio.SUFFIXES | {volumes.SUFFIX}
+# These are refused by name, where a file of another kind is only left out.
+_NOT_READ = {".heic", ".heif", ".avif", ".jp2", ".dcm", ".m4a", ".aac", ".aif", ".aiff", ".wma"}
+_SUFFIXES = images.SUFFIXES | audio.SUFFIXES | {volumes.SUFFIX} | _NOT_READ
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,7 +72,9 @@ def read_folder(
         return Folder(table, None, has_parts=False, classes=None, notes=[])
     notes = []
     if others := [name for name in archive.others if name not in metadata]:
-        message = f"Left out {counted(len(others), 'file')} of other kinds: {quoted(others)}."
+        # Not by their names, which tell classes, and would stay with the set.
+        kinds = sorted({posixpath.splitext(name)[1].lower() for name in others})
+        message = f"Left out {counted(len(others), 'file')} of other kinds: {quoted(kinds)}."
         notes.append(Note("files_ignored", message))
 
     if metadata:
