@@ -136,7 +136,8 @@ def test_broken_files_are_named_and_nothing_is_sealed(sqlite_vault, name):
         sqlite_vault.split(name, zipped(files))
     assert all(path in str(refusal.value) for path in ("dog/016.png", "phone.heic", "none.png"))
     assert not sqlite_vault.test_sets(search=name)
-    assert "dog/016" not in str(list(sqlite_vault.log(action="seal", outcome="refused")))
+    *_, logged = sqlite_vault.log(action="seal")
+    assert (logged["outcome"] == "ok", "dog/016" in str(logged)) == (False, False)
 
 
 FLAT = {f"{seed:04}.png": content for seed, content in enumerate(PETS.values())}
