@@ -88,9 +88,7 @@ def c_index(rows: int) -> tuple[Callable[[], float], Callable[[], float]]:
     )
 
 
-def compare(
-    name: str, small: Callable, oracle: Callable, large: Callable, most: float = 13
-) -> Iterator[bool]:
+def compare(name: str, small: Callable, oracle: Callable, large: Callable) -> Iterator[bool]:
     (value, seconds), (wanted, slow) = timed(small, 3), timed(oracle)
     assert abs(value - wanted) < 1e-5 * max(1, wanted), (name, value, wanted)
     longer = timed(large, 2)[1]
@@ -98,7 +96,7 @@ def compare(
         f"{name}: Holdout {seconds:.3f} CPU s, the tool {slow:.2f}; ten times as many {longer:.2f}"
     )
     yield verdict(f"{name}, speed-up", slow / seconds, "at least", 1)
-    yield verdict(f"{name}, time for ten times the size", longer / seconds, "at most", most)
+    yield verdict(f"{name}, time for ten times the size", longer / seconds, "at most", 13)
 
 
 labels, guesses = pairs(0, MASKS, (512, 512), classes=4)
@@ -108,6 +106,5 @@ met = []
 for name in ("dice", "miou", "hd95"):
     oracle = partial(theirs, name, labels, few[1])
     met += compare(name, partial(ours, name, *few), oracle, partial(ours, name, *many))
-# Here n log n alone comes to 12.3, and comparing all pairs to 100.
-met += compare("c_index", *c_index(400 * MASKS), c_index(4000 * MASKS)[0], most=20)
+met += compare("c_index", *c_index(400 * MASKS), c_index(4000 * MASKS)[0])
 sys.exit(not all(met))
