@@ -374,6 +374,7 @@ def test_a_class_in_two_spellings_is_a_question():
     assert codes(refusal(seal, file)) == ["similar_classes"]
 
 
+@pytest.mark.heavy
 def test_labels_without_any_object_are_refused(sqlite_vault, name):
     with refused_with("unsupported_metric"):
         sqlite_vault.seal(name, DOCUMENT | {"annotations": []})

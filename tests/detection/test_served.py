@@ -1,7 +1,12 @@
 """Detection on a real server, from sealing to the export."""
 
+import numpy as np
 import pytest
+from pycocotools.coco import COCO
+from pycocotools.mask import encode
 
+from holdout.protocol.checkpoints import VerifierKey
+from holdout_service.vault.evidence.recompute import recompute
 from tests.detection.scenes import corners, evaluated, expected, mean, scene
 from tests.support.messages import options, refused_with
 
@@ -106,9 +111,6 @@ def test_a_test_part_that_came_cut_keeps_its_sizes_and_dev_is_scored(sqlite_vaul
 
 @pytest.mark.heavy
 def test_amending_and_the_export(sqlite_vault, name, tmp_path):
-    from holdout.protocol.checkpoints import VerifierKey
-    from holdout_service.vault.evidence.recompute import recompute
-
     document, results = scene(3, 30, masks=True)
     test_set = sqlite_vault.seal(name, document, digits="full")
     submit(test_set, results)
@@ -136,3 +138,20 @@ def test_amending_and_the_export(sqlite_vault, name, tmp_path):
     successor.retire()
     export = successor.export(tmp_path / "export.json", labels=True)
     assert recompute(export, [VerifierKey.parse(sqlite_vault.key())], tmp_path).scores == 5
+
+
+@pytest.mark.heavy
+def test_cocos_own_polygons_and_crowds_as_masks(sqlite_vault, name, shared_data):
+    path = shared_data / "coco" / "instances_val2014_100.json"
+    truth, rng, results = COCO(path), np.random.default_rng(0), []
+    for each in truth.anns.values():
+        runs = encode(np.asfortranarray(np.roll(truth.annToMask(each), rng.integers(-4, 5), 1)))
+        named = {key: each[key] for key in ("image_id", "category_id")}
+        results.append(named | {"segmentation": runs, "score": round(rng.random(), 2)})
+    metrics = ["mask_ap", "mask_ap_small", "box_ap"]
+    test_set = sqlite_vault.seal(name, truth, metrics=metrics, digits="full")
+
+    scores = submit(test_set, results).scores
+
+    for metric in metrics:
+        assert scores[metric].value == pytest.approx(expected(metric, truth.dataset, results))

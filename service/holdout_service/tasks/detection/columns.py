@@ -20,8 +20,8 @@ IMAGE = "image_id img_id image img file_name image_name image_path img_path file
 FILE = "file_name image_name image_path img_path file_path file path image img"
 CLASS_NUMBER = "category_id class_id label_id cls class_index"
 CLASS_NAME = (
-    "category_name class_name label_name name category class label labels classes categories "
-    "pred_classes"
+    "category_name class_name label_name category class label labels classes categories "
+    "pred_classes name"
 )
 SCORE = "score scores confidence conf confidences probability prob"
 CROWD = "iscrowd crowd is_group_of"

@@ -232,7 +232,9 @@ def as_cells(values: Values, known: Mapping[str, int | None]) -> pl.Series:
     if "score" not in fields.columns:
         return by_image(_as_coco(fields), images, len(values))
     masks = [pl.col("mask").alias("segmentation")] if "mask" in fields.columns else []
-    shown = fields.select("category", pl.concat_list(BOX).alias("bbox"), "score", *masks)
+    shown = fields.select(
+        "category_id", "category", pl.concat_list(BOX).alias("bbox"), "score", *masks
+    )
     return by_image(shown, images, len(values))
 
 
