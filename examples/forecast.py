@@ -1,62 +1,62 @@
-"""A sales forecast, split by time: train on the past, choose on a later stretch, test on the last.
+"""Two weeks of sales for each of 40 shops: choose a method on dev, and test only that one.
 
     python examples/forecast.py
 
-The sales are simulated: a trend, a weekly and a yearly season, promotions and noise.
+The sales are simulated: a size for each shop, a weekly season, promotions and noise.
 """
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import GradientBoostingRegressor
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 import holdout
 
-
-def calendar(rows):
-    """Only what is known ahead of the day. As a step of the pipeline, its code is frozen too."""
-    day = rows["day"].dt
-    angle = 2 * np.pi * day.day_of_year / 365.25
-    years = day.year - 2022 + day.day_of_year / 365.25
-    weekdays = np.eye(7)[day.day_of_week]
-    return np.column_stack([years, np.sin(angle), np.cos(angle), rows["promotion"], weekdays])
-
-
 random = np.random.default_rng(0)
-shop = pd.DataFrame({"day": pd.date_range("2022-01-01", "2025-12-31")})
-shop["promotion"] = random.random(len(shop)) < 0.1
-effects = [30, 20, -10, 25, 190, 185, 185, 195, 210, 240, 170]
-shop["sales"] = (calendar(shop) @ effects + random.normal(0, 10, len(shop))).round()
+days = pd.date_range("2025-01-01", periods=180)
+table = pd.MultiIndex.from_product([range(40), days], names=["shop", "day"]).to_frame(index=False)
+table["promotion"] = random.random(len(table)) < 0.1
+size = random.uniform(20, 200, 40)[table["shop"]]
+busy = np.array([0.8, 0.8, 0.9, 1, 1.2, 1.6, 0.7])[table["day"].dt.day_of_week]
+table["sales"] = random.poisson(size * busy * (1 + 0.5 * table["promotion"]))
 
+# The last 14 days of each shop are sealed, and the 14 before them are dev.
 sales = holdout.Vault().split(
     "sales",
-    shop,
+    table,
     target="sales",
+    series="shop",
     time="day",
-    dev_from="2025-01-01",
-    test_from="2025-07-01",
-    gap="7d",
-    folds=3,
-    metrics=["mae", "rmse"],
+    horizon=14,
+    season=7,
+    known="promotion",  # Planned ahead, so it is served with the test days.
+    metrics=["mase", "wape"],
 )
 
-# The set's folds train on earlier days only. Shuffled ones would hide that trees miss a trend.
-candidates = {
-    "ridge": (Ridge(), {"ridge__alpha": [0.1, 10]}),
-    "trees": (
-        GradientBoostingRegressor(n_estimators=50, random_state=0),
-        {"gradientboostingregressor__max_depth": [2, 4]},
-    ),
-}
-searches, errors = {}, {}
-for name, (model, grid) in candidates.items():
-    steps = make_pipeline(FunctionTransformer(calendar), model)
-    searches[name] = GridSearchCV(steps, grid, scoring="neg_mean_absolute_error")
-    errors[name] = sales.evaluate(searches[name], fit=True, on="dev").scores["mae"]
-    print(f"{name}: dev MAE {errors[name]}")
 
-best = min(errors, key=lambda name: errors[name].value)
-print(sales.evaluate(searches[best], fit=True, name=best))
+def forecast(history, future, weeks):
+    """Each weekday's mean over the last weeks, raised on a promotion."""
+    means = history.groupby("promotion")["sales"].mean()
+    lift = means[True] / means[False] - 1
+    recent = history[history["day"] > history["day"].max() - pd.Timedelta(weeks=weeks)]
+    plain = recent["sales"] / (1 + lift * recent["promotion"])
+    usual = plain.groupby([recent["shop"], recent["day"].dt.day_of_week]).mean()
+    ahead = usual[list(zip(future["shop"], future["day"].dt.day_of_week, strict=True))].to_numpy()
+    return future[["shop", "day"]].assign(sales=ahead * (1 + lift * future["promotion"]))
+
+
+train, dev = sales.train().to_pandas(), sales.dev().to_pandas()
+tried = {}
+for weeks in (1, 4, 16):
+    tried[weeks] = sales.check(forecast(train, dev, weeks), on="dev").scores["mase"]
+    print(f"{weeks} weeks: dev MASE {tried[weeks]}")
+best = min(tried, key=lambda weeks: tried[weeks].value)
+
+# The test days follow the dev days, so both parts are their history.
+history = pd.concat([train, dev])
+spec = sales.freeze(
+    {"model": "weekday means", "params": {"weeks": best}},
+    train=history,
+    name=f"{best}-weeks",
+    dev_scores={"mase": tried[best]},
+    trials=len(tried),
+)
+print(sales.submit(spec, forecast(history, sales.inputs(spec).to_pandas(), best)))

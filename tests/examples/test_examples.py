@@ -110,9 +110,8 @@ def test_forecast_and_its_rerun(run, user):
     assert "look 1, 19 left, replayed" in run("forecast.py")
 
     spec = only_spec(user, "sales")
-    rmse = spec.result.scores["rmse"]
-    assert spec.name == "ridge"
-    assert rmse.low < 10 < rmse.high  # The noise that was put in.
+    assert spec.name == "16-weeks"
+    assert spec.result.scores["mase"].high < 0.6  # Repeating the last week scores about 1.
 
 
 @pytest.mark.heavy
@@ -147,6 +146,16 @@ def test_prompt(run, user):
     assert len(tried) == user.test_set("reviews").info["dev_checks"] == 3
     assert spec.raw["declared"]["dev_scores"] == {"accuracy": max(map(float, tried))}
     assert spec.result.scores["accuracy"].value > 0.55  # The 16 test groups differ by user.
+
+
+@pytest.mark.heavy
+def test_answers(run, user):
+    pytest.importorskip("transformers")
+    printed = run("answers.py")
+
+    scores = {name: s.value for name, s in only_spec(user, "sums").result.scores.items()}
+    assert "last_number_v1" in printed
+    assert max(scores["numeric_match"], scores["majority@5"]) < scores["pass@5"]
 
 
 def test_every_example_is_listed_and_uses_public_names_only():

@@ -58,6 +58,8 @@ REQUESTS = {
     "tasks/": [SEAL, SPLIT],
     "tasks/base/prediction_file": [SUBMIT],
     "tasks/binary/scores": [SUBMIT],
+    "tasks/forecasting/__init__": [Request("seal", holdout.Vault.seal)],
+    "tasks/forecasting/predictions": [SUBMIT],
     "tasks/regression/quantiles": [SUBMIT],
     "vault/core/faults": [SEAL, SPLIT],
     "vault/core/hidden": [Request("leaks", holdout.TestSet.leaks)],

@@ -5,6 +5,7 @@ import polars as pl
 
 from holdout_service.metrics import Predicted, Truth, score
 from holdout_service.tasks import TASKS, catalogue, find_metric
+from holdout_service.tasks.forecasting.series import read_history
 from tests.detection.scenes import as_arrays
 from tests.tasks.masks import blobs, stored
 
@@ -152,7 +153,25 @@ def _survival(rng, rows):
     return np.column_stack([times, events]).astype(float), Predicted(risks), {}
 
 
+def _forecasting(rng, rows):
+    """Series of uneven lengths, one of them without a scale. `history` is for the oracle."""
+    series = np.sort(np.append(np.arange(4), rng.integers(0, 5, rows - 4)))
+    pasts = [rng.uniform(1, 9, rng.integers(4, 12)) * (n != 1) for n in range(5)]
+    history = pl.DataFrame(
+        [(str(n), step, y) for n, past in enumerate(pasts) for step, y in enumerate(past)],
+        ["unique_id", "ds", "y"],
+        orient="row",
+    )
+    ids = pl.DataFrame({"unique_id": series.astype(str), "ds": 100 + np.arange(rows)})
+    context = read_history(ids, history, "y", season=2).for_scores
+    labels, quantiles = rng.uniform(1, 9, rows).round(rng.choice([0, 6])), (0.05, 0.5, 0.9, 0.95)
+    forecasts = (labels + rng.normal(0, 2, rows))[:, None] + [0.5, -2, 0, 1, 2]
+    options = {"quantiles": quantiles, "of_crps": quantiles[1:], "history": history}
+    return labels, Predicted(forecasts.round()), {"context": context, "options": options}
+
+
 _DRAWS = {
+    "forecasting": _forecasting,
     "detection": _detection,
     "segmentation": _segmentation,
     "survival": _survival,

@@ -6,12 +6,14 @@ from functools import partial
 
 import jiwer
 import numpy as np
+import polars as pl
 import pytrec_eval
 import sacrebleu
 import seqeval.metrics
 from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
 from sklearn import metrics as sk
+from utilsforecast import losses
 
 from holdout_service.tasks.segmentation.masks import each_mask
 from tests.detection import scenes
@@ -20,6 +22,8 @@ from tests.tasks import masks
 
 
 def expected(name, truth, predicted):
+    if truth.task.name == "forecasting":
+        return _forecasting(name, truth, predicted)
     if truth.task.name in ("binary", "multiclass", "multilabel"):
         return _classification(name, truth, predicted)
     truth, predicted = repeated(truth, predicted)
@@ -106,6 +110,36 @@ def _regression(name, labels, predictions):
         "pearson": correlation(stats.pearsonr),
         "spearman": correlation(stats.spearmanr),
     }[name](labels, predictions)
+
+
+def _forecasting(name, truth, predicted):
+    series, past = truth.context[:, 0].astype(int), truth.options["history"]
+    shares = np.ones(len(truth)) if truth.weights is None else truth.weights
+    shares = np.array([shares[series == each].mean() for each in np.unique(series)])
+    truth, predicted = repeated(truth, predicted)
+    is_pooled = name in ("wape", "crps")
+    rows = pl.DataFrame(
+        predicted.values, ["m", "m-lo-90", "median", "q0.9", "m-hi-90"], orient="row"
+    )
+    keys = (truth.context[:, 0].astype(int) * (not is_pooled)).astype(str)
+    rows = rows.with_columns(unique_id=keys, y=truth.values)
+    scaled = {"models": ["m"], "seasonality": 2, "train_df": past}
+    function, options = {
+        "mase": (losses.mase, scaled),
+        "rmsse": (losses.rmsse, scaled),
+        "crps": (
+            losses.scaled_crps,
+            {"models": {"m": ["median", "q0.9", "m-hi-90"]}, "quantiles": [0.5, 0.9, 0.95]},
+        ),
+        "pinball@0.9": (losses.quantile_loss, {"models": {"m": "q0.9"}, "q": 0.9}),
+        "coverage@0.9": (losses.coverage, {"models": ["m"], "level": 90}),
+    }.get(name) or (getattr(losses, name), {"models": ["m"]})
+    values = function(rows, **options).sort("unique_id")["m"].to_numpy()
+    if is_pooled:
+        return values[0]
+    has_scale = np.isfinite(values)
+    # Its smape runs from 0 to 1, which is half of the usual one.
+    return np.average(values[has_scale], weights=shares[has_scale]) * (2 if name == "smape" else 1)
 
 
 def kaggle_average_precision(relevant, ranked, k):

@@ -149,6 +149,8 @@ def perfect(truth):
             return Predicted(labels.list.eval(field("document").sort_by(-field("grade"))))
         case "text":
             return Predicted(labels.list.first())
+        case "forecasting":
+            return Predicted(np.tile(labels[:, None], 5))
         case "detection":
             return perfect_boxes(labels)
         case "survival":

@@ -44,7 +44,7 @@ def test_a_name_is_found_however_it_is_written(typed, name):
         ("f1", "multiclass", "f1 is for binary tasks, not multiclass. Did you mean f1_macro"),
         ("f1", "spans", "Did you mean entity_f1"),
         ("precision", "ranking", "Did you mean precision@10"),
-        ("rmse", "text", "is for regression tasks"),
+        ("rmse", "text", "is for regression or forecasting tasks"),
         ("ndcg@0", "ranking", "a whole number from 1"),
         ("ndcg@2.5", "ranking", "a whole number from 1"),
         ("pinball@90", "regression", "between 0 and 1"),

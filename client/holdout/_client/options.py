@@ -71,6 +71,10 @@ class LabelOptions(TableOptions, total=False):
     classes: Sequence[Any] | None
     normalisation: str | None  # of a text task
     tokenizer: str | None  # of a text task, by sacrebleu's name
+    extract: str | None  # of a text task: number, choice or whole
+    invalid: Literal["refuse", "wrong"] | None  # answers that name no class
+    season: int | None  # of forecasts, in steps
+    quantiles: Sequence[float] | None  # those that crps scores
     group: str | Literal[False] | None  # False: the rows are independent
     slices: Columns | None
     text: str | Literal[False] | None  # the input that is searched for near-duplicates
@@ -87,6 +91,9 @@ class SealOptions(LabelOptions, total=False):
     replaces: str | None  # a worn set
     id: Columns | None
     weight: str | None
+    series: Columns | None  # of forecasts
+    horizon: int | None
+    known: Columns | None  # the inputs that are known in advance
 
     looks: int | None
     looks_per_day: int | None

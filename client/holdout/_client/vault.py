@@ -67,6 +67,7 @@ class Vault:
         labels: Any,
         *,
         inputs: Any = None,
+        history: Any = None,
         files: StrPath | None = None,
         example_inputs: Any = None,
         **options: Unpack[SealOptions],
@@ -76,14 +77,14 @@ class Vault:
         `labels` and `inputs` are paths, frames, arrays, lists or dicts. Read the returned set's
         `notes`: they tell of columns that give the target away. `example_inputs` are other
         rows, on which jobs rehearse. `labels` may also be a folder with one for each class, and
-        `files` is a folder of the images or audio that rows name. The options are those of
-        `holdout seal`:
+        `files` is a folder of the images or audio that rows name. `history` has the values before
+        those that are to be forecast. The options are those of `holdout seal`:
 
             vault.seal("churn", "test.csv", id="customer", target="left", metrics=["roc_auc"])
         """
         from holdout._models.uploads.folders import Sealing
 
-        others = given(inputs=inputs, files=files, example_inputs=example_inputs)
+        others = given(inputs=inputs, history=history, files=files, example_inputs=example_inputs)
         with Sealing(self._connection, name) as sealing:
             sent = {"labels": self._with_masks(labels, options), **others}
             parts = [(part, sealing.file(rows)) for part, rows in sent.items()]

@@ -105,6 +105,8 @@ _PANELS: dict[str, dict[str, _Flag]] = {
         "classes": _Flag("A,B,...", "The class list. Default: the labels'.", _MANY, _classes),
         "normalisation": _Flag("HOW", "For text: standard, none, lowercase or squad.", read=word),
         "tokenizer": _Flag("NAME", "For text, as in sacrebleu. Default: by script.", read=word),
+        "extract": _Flag("RULE", "For pass@k and majority@k: number, choice or whole.", read=word),
+        "invalid": _Flag("refuse|wrong", "Answers that name no class. Default: refuse.", read=word),
         "looks": _Flag("N", "Scores that each entrant gets. Default: 20.", int),
         "digits": _Flag("N|full", "Digits released. Default: by the rows.", read=_digits),
         "release": _Flag("WHEN", "now, ladder or deferred.", read=word),
@@ -115,6 +117,13 @@ _PANELS: dict[str, dict[str, _Flag]] = {
             no="Serve them, though the replaced set hid its own.",
         ),
         "allow_unscored": _Flag("", "Go on though stored predictions no longer fit."),
+    },
+    "Forecasts": {
+        "series": _Flag("COL", "Names a row's series. Repeatable.", _MANY),
+        "horizon": _Flag("N", "The steps to forecast.", int),
+        "season": _Flag("N", "Steps in a season, such as 24, 7 or 12, or 1 for none.", int),
+        "known": _Flag("COL", "An input that is known in advance. Repeatable.", _MANY),
+        "quantiles": _Flag("Q,...", "Those that crps scores. Default: 0.1 to 0.9."),
     },
     "Competitions and dates": {
         "competition": _Flag("", "Each team has its own specs and looks."),

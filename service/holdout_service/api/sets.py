@@ -16,24 +16,26 @@ from holdout_service.vault.sealing.settings import SealSettings
 
 router = guarded_router("test sets")
 
+_BESIDE_LABELS = ("inputs", "example_inputs", "files", "history")
+
 
 @router.post(
     "/test-sets",
     name=Action.SEAL,
-    openapi_extra=form_body(SealSettings, "labels", "inputs", "example_inputs", "files"),
+    openapi_extra=form_body(SealSettings, "labels", *_BESIDE_LABELS),
     **creates(Sealed),
 )
 def seal_test_set(caller: CurrentUser, upload: Upload, response: Response) -> Sealed:
     """Seal labels, with optional inputs. The caller becomes the set's custodian.
 
     `files` is a zip file of the images or audio that the rows name. `labels` may be a zipped folder
-    of classes. In place of any file, `upload:HASH` names one of the caller's uploads.
+    of classes. `history` has the values before those that are to be forecast. In place of any file,
+    `upload:HASH` names one of the caller's uploads.
     """
-    upload.allow("settings", "labels", "inputs", "example_inputs", "files")
+    upload.allow("settings", "labels", *_BESIDE_LABELS)
     settings = upload.settings(SealSettings)
-    inputs, examples = upload.optional("inputs"), upload.optional("example_inputs")
     sealed = seal.seal(
-        caller, settings, upload.one("labels"), inputs, examples, upload.optional("files")
+        caller, settings, upload.one("labels"), *map(upload.optional, _BESIDE_LABELS)
     )
     return created(sealed, response)
 

@@ -9,8 +9,9 @@
 | ranking            | List(Struct(document, grade))   | List(String), best first    |           |
 | text               | List(String) of references      | String, or a list of samples|           |
 | spans              | List(String) of tags            | the same, of equal lengths  |           |
+| forecasting        | float64, (rows,)                | (rows, 1 + quantiles)       |           |
 
-The first four are numpy arrays and the rest polars Series. A binary score points to the positive
+Lists and strings are polars Series, the rest numpy arrays. A binary score points to the positive
 class, or to the second class if none is positive. A (rows, k) matrix of scores may be float32, so
 that a large one is never widened whole. In regression, `.scores` is set only where quantiles have
 columns of their own: it holds `.values`, and then as many columns for each quantile that is scored.

@@ -20,7 +20,7 @@ POWER = 0.8
 def rough_interval(truth: Truth) -> Note | None:
     """A warning for a set so small that its intervals may cover less than 95%."""
     if truth.groups is not None and unit_count(truth) < FEW_GROUPS:
-        shortage = f"fewer than {FEW_GROUPS} groups"
+        shortage = f"fewer than {FEW_GROUPS} {unit_name(truth)}"
     elif len(truth) < FEW_ROWS:
         shortage = f"fewer than {FEW_ROWS} {unit_name(truth)}"
     elif rarest_class(truth) < FEW_IN_A_CLASS:

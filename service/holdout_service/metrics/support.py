@@ -35,4 +35,4 @@ def unit_count(truth: Truth) -> int:
 
 
 def unit_name(truth: Truth) -> str:
-    return truth.task.row_noun if truth.groups is None else "groups"
+    return truth.task.row_noun if truth.groups is None else truth.task.group_noun

@@ -31,7 +31,7 @@ class ScoredTask:
     metric_aliases: Mapping[str, str] = {}
     metric_rewrites: Sequence[tuple[str, str]] = ()
     plug_in_takes: Sequence[str] = ()  # a plug-in that takes these and names no task is for this
-    row_noun = "rows"
+    row_noun, group_noun = "rows", "groups"
 
     def __str__(self) -> str:
         return self.name

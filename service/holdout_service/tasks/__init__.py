@@ -29,6 +29,7 @@ _PACKAGES = (
     "detection",
     "segmentation",
     "survival",
+    "forecasting",
 )
 
 for _package in _PACKAGES:

@@ -85,7 +85,8 @@ def check(
     if checked.get("scores"):
         return Reply(checked, views.dev_check(checked))
     given: Json = {"column": column, **reading}
-    flags = [as_flag(Option(key, value)) for key, value in given.items() if value is not None]
+    values = {key: value if isinstance(value, list) else [value] for key, value in given.items()}
+    flags = [as_flag(Option(key, v)) for key in values for v in values[key] if v is not None]
     spec = spec or ("PIPELINE_FILE" if test_set.info["competition"] else "SPEC")
     scoring = " ".join([command("submit", name, *predictions, "--spec", spec), *flags])
     view = [

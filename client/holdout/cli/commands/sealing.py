@@ -33,6 +33,9 @@ def seal(
     inputs: Annotated[
         str | None, option("--inputs", "FILE", "The test rows that models predict from.")
     ] = None,
+    history: Annotated[
+        str | None, option("--history", "FILE", "For forecasts: each series' earlier values.")
+    ] = None,
     files: Files = None,
     example_inputs: Examples = None,
     **options: Unpack[SealOptions],
@@ -45,12 +48,14 @@ def seal(
     holdout seal cup labels.csv --competition --private 70% --looks-per-day 5
     """
     rows = None if inputs is None else upload(inputs)
+    past = None if history is None else upload(history)
     examples = None if example_inputs is None else upload(example_inputs)
     send = partial(
         connect().seal,
         name,
         upload(labels),
         inputs=rows,
+        history=past,
         files=files,
         example_inputs=examples,
     )

@@ -19,6 +19,7 @@ from holdout_service.tables.table import Table
 from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_blank
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.quantiles import MEDIAN
 from holdout_service.tasks.base.recognition import FEW_CLASSES, Fit, UnreadLabels, are_mostly_unique
 from holdout_service.tasks.base.task import Task
 from holdout_service.tasks.regression import quantiles
@@ -154,19 +155,19 @@ def _with_quantiles(file: PredictionFile, by_quantile: dict[float, list[str]]) -
     scored = scored_quantiles(layout)
     named = {name for columns in by_quantile.values() for name in columns}
     found = {quantile: [frame[name] for name in names] for quantile, names in by_quantile.items()}
-    if not found.keys() >= set(scored) - {quantiles.MEDIAN}:
+    if not found.keys() >= set(scored) - {MEDIAN}:
         raise quantiles.missing_quantiles(file)
 
     others = [name for name in file.columns if name not in named or file.column is not None]
-    lacks_median = quantiles.MEDIAN in scored and quantiles.MEDIAN not in found
+    lacks_median = MEDIAN in scored and MEDIAN not in found
     if not (quantiles.takes_points(layout) or lacks_median):
         points = found[scored[0]]  # No metric reads them.
     elif others:
         rest = frame.select(pl.exclude(named - set(others)))
         without = replace(file, table=replace(file.table, frame=rest))
         points = _columns(without).get_columns()
-    elif quantiles.MEDIAN in found:
-        points = found[quantiles.MEDIAN]
+    elif MEDIAN in found:
+        points = found[MEDIAN]
     else:
         raise file.findings.refusal(
             "missing_column",

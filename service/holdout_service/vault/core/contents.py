@@ -18,6 +18,8 @@ from holdout_service.runtime import Runtime
 from holdout_service.store import blobs, keys
 from holdout_service.store.key_file import KEY_BYTES
 from holdout_service.store.schema import Look, TestSet
+from holdout_service.tasks import TASKS
+from holdout_service.tasks.base.history import HistoryTask
 from holdout_service.vault.core import files
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.served_files import Served
@@ -128,6 +130,8 @@ class Contents:
 
     def rows_without_labels(self) -> pl.DataFrame:
         """Return the ids, inputs and groups, which is what training data is compared with."""
+        if isinstance(TASKS[self.layout.task], HistoryTask):
+            return self.ids().frame()  # Its series and inputs are in the history by nature.
         rows = self.table("inputs") if "inputs" in self._tables else self.ids().frame()
         if self.layout.group is None:
             return rows

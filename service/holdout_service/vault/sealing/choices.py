@@ -11,6 +11,8 @@ from holdout_service import datasets, splits
 from holdout_service.datasets import Layout
 from holdout_service.messages import Note, refused
 from holdout_service.tables import names
+from holdout_service.tasks import TASKS
+from holdout_service.tasks.base.history import HistoryTask
 from holdout_service.tasks.base.options import TaskOptions
 from holdout_service.vault.core.fields import DialectSettings
 from holdout_service.vault.sealing.settings import SealSettings
@@ -47,6 +49,9 @@ class Choices:
             message = (
                 "A target is never served with the test rows. Drop or keep only other columns."
             )
+            raise refused("column_reused", message)
+        if isinstance(TASKS[layout.task], HistoryTask) and set(layout.id_columns) & set(drop):
+            message = "A forecast is for a series and a time, so neither can be dropped."
             raise refused("column_reused", message)
         return cls(drop, keep)
 

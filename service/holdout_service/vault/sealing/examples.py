@@ -86,7 +86,7 @@ def _repeats(rows: pl.DataFrame, ids: tuple[str, ...]) -> bool:
 def _typed_like(test: pl.Series, table: Table, is_id: bool) -> pl.Series:
     name = table.column(test.name)
     cells = table.unstripped.get(name, table.frame[name]).alias(test.name)
-    if is_id:
+    if is_id and test.dtype == pl.String:
         return id_text(table.frame, [name]).to_series().alias(test.name)
     if test.dtype == pl.String:
         return as_text(cells) if cells.dtype != pl.String else cells

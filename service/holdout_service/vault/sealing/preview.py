@@ -62,11 +62,12 @@ def preview_seal(
     inputs: bytes | None,
     examples: bytes | None = None,
     files: bytes | None = None,
+    history: bytes | None = None,
     *,
     is_named: bool,
 ) -> Preview:
     sent = Sent(caller, files)
-    steps = partial(prepare_seal, caller, sent, labels, inputs, examples)
+    steps = partial(prepare_seal, caller, sent, labels, inputs, examples, history)
     sources = partial(sent.for_seal, settings, labels, None)
     preview = _preview(caller, settings, sources, steps, is_named)
     if inputs is not None:

@@ -12,6 +12,7 @@ from holdout_service.vault.sealing.checks import overlap
 from holdout_service.vault.sealing.checks.hidden import settle_hiding
 from holdout_service.vault.sealing.choices import Choices
 from holdout_service.vault.sealing.creation import create_once
+from holdout_service.vault.sealing.histories import history_task, prepare_with_history
 from holdout_service.vault.sealing.preparation import Prepared, prepare
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.reading import columns_of, read_for_seal
@@ -29,9 +30,11 @@ def seal(
     inputs: bytes | None,
     examples: bytes | None = None,
     files: bytes | None = None,
+    history: bytes | None = None,
 ) -> Sealed:
-    steps = partial(prepare_seal, caller, Sent(caller, files), labels, inputs, examples)
-    return create_once(caller, settings, [labels, inputs, *filter(None, [examples, files])], steps)
+    steps = partial(prepare_seal, caller, Sent(caller, files), labels, inputs, examples, history)
+    beside = [*filter(None, [examples, files]), *([None, history] if history else [])]
+    return create_once(caller, settings, [labels, inputs, *beside], steps)
 
 
 def prepare_seal(
@@ -40,10 +43,25 @@ def prepare_seal(
     labels_file: bytes,
     inputs_file: bytes | None,
     examples_file: bytes | None,
+    history_file: bytes | None,
     settings: SealSettings,
     questions: Questions,
 ) -> Prepared:
     """Do all of a seal that needs no lock."""
+    history = [] if history_file is None else [history_file]
+    if task := history_task(settings, has_history=bool(history)):
+        return prepare_with_history(
+            caller,
+            sent,
+            task,
+            settings,
+            questions,
+            history,
+            labels_file,
+            examples_file,
+            inputs_file,
+        )
+
     # 1. Read.
     sources = sent.for_seal(settings, labels_file, inputs_file)
     labels, inputs, table, notes = read_for_seal(

@@ -96,6 +96,12 @@ class Sent:
             sources.data = tests
         return self._with_files(sources)
 
+    def table(self, part: bytes) -> bytes:
+        """Return a part of a request that can have no images or audio."""
+        if self._files is not None:
+            raise refused("no_files", "This task takes no images or audio. Send its tables alone.")
+        return self._whole(part)
+
     def examples(self, settings: SealSettings, part: bytes) -> Table:
         opened = self._open(part, settings)
         found, names = self._table_in(opened), [] if isinstance(opened, bytes) else opened.names

@@ -23,6 +23,7 @@ from holdout_service.vault.sealing.checks import overlap
 from holdout_service.vault.sealing.checks.hidden import settle_hiding
 from holdout_service.vault.sealing.choices import OVERLAP, Choices
 from holdout_service.vault.sealing.creation import create_once
+from holdout_service.vault.sealing.histories import history_task, prepare_with_history
 from holdout_service.vault.sealing.preparation import Prepared, prepare
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.reading import columns_of, read_for_split
@@ -32,12 +33,6 @@ from holdout_service.vault.sealing.seeds import SEED_KEYED, order_seed, secret_o
 from holdout_service.vault.sealing.sent_files import Sent
 from holdout_service.vault.sealing.serving import neutral_ids, serve
 from holdout_service.vault.sealing.settings import SplitSettings
-
-_SOURCE_HOLDS_LABELS = Note(
-    "source_holds_labels",
-    "The data that you split still holds the test labels. Move it away from your code, and work "
-    "from the train and dev parts alone.",
-)
 
 
 def split(
@@ -64,6 +59,9 @@ def prepare_split(
     questions: Questions,
 ) -> Prepared:
     """Do all of a split that needs no lock."""
+    if task := history_task(settings):
+        return prepare_with_history(caller, sent, task, settings, questions, data, test, examples)
+
     # 1. Read. `source` is the rows to cut, and `given` is the test part if it came cut.
     sources = sent.for_split(settings, data, test)
     limits = caller.runtime.limits
@@ -109,7 +107,7 @@ def prepare_split(
         if secret.is_keyed and not settings.competition:
             questions.notes.append(SEED_KEYED)
     cut = _partition(table, columns, replace(rule, seed=seed), source, given, units, excluded)
-    questions.notes += [*cut.notes, _SOURCE_HOLDS_LABELS]
+    questions.notes += [*cut.notes, split_summary.SOURCE_HOLDS_LABELS]
     overlap.check_earlier_tests(earlier, np.append(cut.train, cut.dev), choices, questions)
     if replaced:
         overlap.check_fresh(replaced, fresh if given else fresh[cut.test], choices, questions)

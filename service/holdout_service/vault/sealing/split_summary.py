@@ -6,11 +6,18 @@ import numpy as np
 
 from holdout_service import metrics, splits
 from holdout_service.datasets import Labels
+from holdout_service.messages import Note
 from holdout_service.metrics.definition import SHARE
 from holdout_service.metrics.intervals import Z_95
 from holdout_service.metrics.support import unit_count
 from holdout_service.tasks import TASKS
 from holdout_service.vault.core.rules import SplitRule
+
+SOURCE_HOLDS_LABELS = Note(
+    "source_holds_labels",
+    "The data that you split still holds the test labels. Move it away from your code, and work "
+    "from the train and dev parts alone.",
+)
 
 _CLASSES_SHOWN = 20
 _TYPICAL_SCORE = 0.8

@@ -162,7 +162,7 @@ def _columns(
     # No targets: the test rows come without them, and an input may have a target's name.
     columns = splits.Columns(
         ids=layout.id_columns,
-        group=layout.group,
+        group=layout.group if layout.group in test.columns else None,
         file=FILE_COLUMN if has_files(test_set) else None,
         time=input_column(test, options.time) or sealed.get("time"),
         time_format=options.time_format or sealed.get("time_format"),

@@ -22,7 +22,8 @@ from holdout_service.web.reviews import answers_in, as_value, require_reviewed, 
 from holdout_service.web.visits import Visit
 
 Chosen = TypeVar("Chosen", bound=SealSettings)
-Files = tuple[bytes, bytes | None, bytes | None, bytes | None]
+Files = tuple[bytes | None, ...]
+Maybe = bytes | None
 
 router = page_router()
 
@@ -34,7 +35,7 @@ _CHOICES = (
     *("target", "id", "metrics", "group", "weight", "private", "text", "time", "time_format"),
     *("slices", "drop", "task", "positive", "classes", *TaskOptions.model_fields),
 )
-_FILES = ("labels", "inputs", "data", "test_part", "example_inputs", "files")
+_FILES = ("labels", "inputs", "data", "test_part", "example_inputs", "files", "history")
 
 
 @router.get("/seal", name=Action.PREVIEW)
@@ -136,11 +137,12 @@ def _is_named(form: Form) -> bool:
     return form.text("name") is not None
 
 
-def _labels(form: Form) -> Files:
-    return form.file("labels"), form.optional_file("inputs"), *_beside(form)
+def _labels(form: Form) -> tuple[bytes, Maybe, Maybe, Maybe, Maybe]:
+    inputs, history = form.optional_file("inputs"), form.optional_file("history")
+    return form.file("labels"), inputs, *_beside(form), history
 
 
-def _data(form: Form) -> Files:
+def _data(form: Form) -> tuple[bytes, Maybe, Maybe, Maybe]:
     return form.file("data"), form.optional_file("test_part"), *_beside(form)
 
 

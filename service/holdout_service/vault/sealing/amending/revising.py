@@ -8,6 +8,7 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout_service.datasets import Labels, Layout, Table
+from holdout_service.datasets.history import with_history
 from holdout_service.messages import Note, refused
 from holdout_service.metrics import Bools, Metric
 from holdout_service.metrics.support import unit_count
@@ -62,14 +63,16 @@ def revise(stored: Stored, changes: RuleChanges, questions: Questions) -> Revise
     settings, choices = changes.as_seal_settings(), Choices()
 
     with questions.collect_refusal():
-        rows = _with_kept_columns(_with_group_and_slices(rows, changes, questions), served)
+        labels = _with_group_and_slices(rows, changes, questions)
+        history = [stored.parts[name] for name in ("train", "dev") if name in stored.parts]
+        rows = _with_kept_columns(with_history(labels, history), served)
         choices = _choices(settings, rows)
         settings = settings.model_copy(update=_input_roles(stored, changes, served))
         if stored.predates_questions and stored.test_set.split:
             check_stored_split(stored, settings, rows, choices, questions)
         elif stored.predates_questions:
             checks.check_test_rows(settings, rows, rows.table.frame, choices, questions)
-        elif stored.test_set.split and changes.group:
+        elif stored.test_set.split and changes.group and rows.labels.ids.context is None:
             check_groups_across_parts(stored, settings, rows, questions)
         if stored.hidden_inputs and changes.slices:
             settled = replace(choices, keep=(*choices.keep, *stored.labels.layout.slices))
@@ -110,7 +113,8 @@ def _with_group_and_slices(
     if changes.group:
         return with_group_from(labels, kept, column(changes.group))
 
-    group = labels.layout.group
+    if (group := labels.layout.group) is None:
+        return labels
     renumbered = with_group(labels, group, labels.answers.group_values)
     if unit_count(renumbered.answers.truth) != unit_count(labels.answers.truth):
         questions.ask(
@@ -203,7 +207,7 @@ def _tables(
     dev = stored.dev
     if dev and (new.dev or test.layout != stored.labels.layout):
         dev = _dev_labels(stored, test.layout)
-        dev = replace(dev, ids=(new.dev or dev).ids)
+        dev = with_history(replace(dev, ids=(new.dev or dev).ids), [stored.parts["train"]])
     new = replace(new, former_ids=first_ids, parts=stored.parts | new.parts, dev=dev)
     new = replace(new, files=stored.files)
     if stored.hidden_inputs:

@@ -17,6 +17,7 @@ from holdout.protocol.options import Option
 from holdout.protocol.wording import counted, listing
 from holdout_service import splits
 from holdout_service.accounts.callers import Caller
+from holdout_service.ids.row_ids import id_text
 from holdout_service.messages import Note, refused
 from holdout_service.metrics import Bools, Floats, Ints
 from holdout_service.store.schema import Grant, TestSet
@@ -129,7 +130,7 @@ def _by_inputs(features: pl.DataFrame, parts: dict[str, pl.DataFrame]) -> dict[s
 def _by_id(ids: pl.DataFrame, parts: dict[str, pl.DataFrame]) -> dict[str, Bools]:
     if not (ids.width and all(set(ids.columns) <= set(old.columns) for old in parts.values())):
         return {}
-    old_ids = [pl.DataFrame([old[name] for name in ids.columns]) for old in parts.values()]
+    old_ids = [id_text(old, ids.columns) for old in parts.values()]
     if (twins := splits.same_ids(ids, pl.concat(old_ids))) is None:
         return {}
     part_of_row = np.repeat(list(parts), [len(old) for old in old_ids])
