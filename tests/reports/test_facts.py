@@ -32,7 +32,7 @@ def test_each_fact_has_its_true_mark(story, page):
         (SCORES, "The budget is 9 looks", "prevented"),
         (SCORES, "10 specs were frozen and 8 scored, for 7 looks", "detected"),
         (SCORES, "60 configurations", "declared"),
-        (SCORES, "came from its spec's pipeline", "declared"),
+        ("Where the predictions came from", "came from its spec's pipeline", "declared"),
         (MADE, "240 training, 80 dev and 80 test rows", "detected"),
         (MADE, "test fraction 0.2, dev fraction 0.2, seed 7", "detected"),
         (MADE, "No group of “street”", "prevented"),

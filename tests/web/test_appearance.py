@@ -23,7 +23,7 @@ MARKDOWN = f"""\
 |---|--:|
 | 1 | 2 |
 """
-FILES = {"board.csv", "checkpoint", "export", "receipt"}
+FILES = {"board.csv", "checkpoint", "export", "receipt", "bundle"}
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,7 @@ def vault():
 
 def urls(vault):
     pages = [it for it in page_routes() if it.method == "GET" and "downloads" not in it.path]
+    pages = [it for it in pages if "job" not in it.placeholders]  # test_running.py has those
     of_cup = [f"/sets/cup{tab}" for tab in ("", "/specs", "/wall")]
     return [it.path.format(**vault.values) for it in pages if it.word not in FILES] + of_cup
 

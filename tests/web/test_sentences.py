@@ -119,7 +119,7 @@ def test_reserved_looks_are_not_called_spent(host, page, name):
     text = text_at(page, f"/sets/{name}/submit")
 
     assert "All looks are spent" not in text
-    assert "2 reserved for a plan" in text
+    assert "2 reserved for plans" in text
 
 
 def test_slices_that_wait_for_the_reveal_say_so(host, page, name):

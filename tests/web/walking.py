@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from holdout_service import web
 from tests.support.routes import Route
 from tests.support.scenes import Scene
+from tests.support.uploads import announcing
 from tests.web.visitors import Visitor
 
 # As the pages' script sends it. A form that worked then gets a 204 in place of a redirect.
@@ -95,12 +96,15 @@ class PageScene(Scene):
             "specs": {"model": self.new_name(), "reason": ""},
             "submissions": {"spec": "third", "confirm": "look"},
             "comparisons": {"against": "second", "entrant": ""},
-            "plan": {"arms": f"only: {{m: {self.new_name()}}}", "seeds": "", "confirm": "plan"},
+            "plan": {"arms": f"only: {{m: {self.new_name()}}}", "seeds": "", "file": "", "confirm": "plan"},
             "abandon": {"confirm": "abandon"},
             "tokens": {"user": ""},
             "top-ups": {"entrant": ""},
             "transfers": {"test_set": self.name},
+            "uploads": announcing(b"from a page"),
         }.get(word, {})
+        if word == "jobs":
+            fields |= {"spec": "", "reason": "", "confirm": "look", **self._bundle}
         parts = {
             "seal": ["labels", "inputs"],
             "split": ["data", "test_part"],
@@ -109,6 +113,7 @@ class PageScene(Scene):
             "leak-checks": ["training"],
             "amend": ["fixes"],
             "user-imports": ["users"],
+            "content": ["content"],
         }.get(word, [])
         files = {it: self.file(_FILES.get(it, it)) for it in parts}
         return PageRequest(route, draft.path, draft.query, fields, files)

@@ -56,6 +56,8 @@ def _receipt(file: Json) -> Iterator[str]:
         yield f"was frozen at {file['frozen_at']} by {file['frozen_by']},"
         yield f"and then scored at {file['scored_at']} by {file['scored_by']}."
     yield from _origin(file)
+    if file["hidden_inputs"]:
+        yield "The set was sealed with hidden inputs."
     whose = "" if file["entrant"] == EVERYONE else f" of {file['entrant']}"
     yield f"Look {file['look']}{whose}:" + (" withheld." if file["scores"] is None else "")
     for label, key in (("", ""), ("private ", "private_")):
@@ -93,6 +95,9 @@ def _history(file: Json) -> Iterator[str]:
         yield "Everyone who acted held the role for it."
     else:
         yield "Not shown before the reveal: roles, other entrants, and that no entry is left out."
+    if file["hidden_inputs"]:
+        fetched = " Until retirement, only runners got them." if file["kind"] == "export" else ""
+        yield f"The inputs were hidden, and only jobs were scored.{fetched}"
     if run := file["run"] + file["fitted_and_run"]:
         yield (
             f"Scores fitted and run: {file['fitted_and_run']:,}. Run: {file['run']:,}. "

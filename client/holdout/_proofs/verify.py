@@ -161,6 +161,7 @@ def _facts(name: str, proved: Proved) -> Json:
         return facts
     facts |= {
         "test_set": state.seal["name"],
+        "hidden_inputs": bool(state.seal.get("hidden_inputs")),
         "until": proved.last[0].time,
         "entries": proved.entries,
         "sealed": proved.sealed,

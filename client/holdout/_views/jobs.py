@@ -1,5 +1,6 @@
 """A job, its logs, and a list of jobs."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ from holdout.protocol.wording import counted
 
 WITHHELD_LOG = "A job can print the test inputs, so only custodians see its log on the test rows."
 
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _STEPS: dict[str, str] = {
     Step.PREPARE: "unpacking the bundle",
     Step.FIT: "fitting",
@@ -125,11 +127,21 @@ def step_heading(job: Json, step: Json) -> Heading:
     return Heading(step_name(job, step["step"]).capitalize(), ", ".join(details))
 
 
+def printed(log: str) -> str:
+    r"""Return a log without its colours, and with each progress bar as it last stood.
+
+    >>> printed("\x1b[32mfitting\x1b[0m\r\n 10%\r100%\n")
+    'fitting\n100%'
+    """
+    lines = _ESCAPES.sub("", log).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).rstrip()
+
+
 def job_logs(job: Json, logs: Json) -> Iterator[Block]:
     for step in logs["steps"]:
         if step["log"] or step["notes"]:
             yield step_heading(job, step)
-            yield from (Verbatim(step["log"].rstrip()), Notes(step["notes"]), "")
+            yield from (Verbatim(printed(step["log"])), Notes(step["notes"]), "")
     if logs["withheld"]:
         yield WITHHELD_LOG
 
@@ -156,7 +168,7 @@ def job_table(jobs: Sequence[Json], metric: str | None = None) -> Table:
             score = replace(score, hints=["dev"])
         return [
             Cell(job["id"], style="hash", link=Link("jobs", job["id"], None)),
-            job["name"] or short(job["spec"]),
+            job["name"],
             job["entrant"] if has_rivals else None,
             *(job["on"], status(job), score),
             time_cell(job["queued_at"], job["queued_by"]),

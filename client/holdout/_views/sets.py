@@ -18,6 +18,7 @@ from holdout._views.blocks import (
 from holdout._views.leaks import leak_tags
 from holdout._views.results import spec_cell
 from holdout._views.words import listed, spaced
+from holdout.protocol.actions import Action
 from holdout.protocol.wording import counted
 
 UNSEEN_SET = "a set that you cannot see"
@@ -35,6 +36,11 @@ _TIMES = {"opens": "opens_at", "deadline": "closes_at"} | {
 
 def kind_of(info: Json) -> str:
     return "competition" if info["competition"] else "shared test set"
+
+
+def scoring(info: Json) -> Action:
+    """Return the action by which a spec usually gets its score."""
+    return Action.QUEUE_JOB if info["hidden_inputs"] else Action.SUBMIT
 
 
 def set_table(sets: Sequence[Json]) -> Table:

@@ -275,6 +275,7 @@ class Action(StrEnum):
     SHOW_JOB = View("show_job", ANY_ROLE, "View a job")
     READ_JOB_LOGS = Read("read_job_logs", ANY_ROLE, "Read a job's logs")
     FETCH_BUNDLE = Read("fetch_bundle", ANY_ROLE, "Download a job's bundle")
+    PREVIEW_JOB = Read("preview_job", SUBMITTERS, "Review a job before queueing it")
     QUEUE_DEV_JOB = Read("queue_dev_job", SUBMITTERS, "Queue a job on the dev rows")
     LEASE_DEV_JOB = Read("lease_dev_job", RUNNERS, "Take a job on the dev rows")
     END_DEV_JOB = Read("end_dev_job", SUBMITTERS | RUNNERS, "End a dev job without a score")

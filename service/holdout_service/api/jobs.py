@@ -29,7 +29,7 @@ _QUICKEST_POLL, _SLOWEST_POLL = 0.05, 0.25  # seconds
 Found = TypeVar("Found")
 
 
-async def _wait_for(request: Request, seconds: float, look: Callable[[], Found]) -> Found:
+async def wait_for(request: Request, seconds: float, look: Callable[[], Found]) -> Found:
     """Ask the database, which other replicas write too, until `look` finds something.
 
     It gives up after `seconds`, if the caller hangs up, or if the server is stopping.
@@ -70,7 +70,7 @@ async def show_job(
 ) -> JobInfo:
     """A job, with its result or its failure. The reply can wait for either."""
     if wait:
-        await _wait_for(request, wait, partial(reading.has_news, caller, name, job, seen))
+        await wait_for(request, wait, partial(reading.has_news, caller, name, job, seen))
     return await run_in_threadpool(reading.show, caller, name, job)
 
 
@@ -103,7 +103,7 @@ async def lease_job(
 ) -> Lease | Response:
     """As a runner, take the next job of any of one's sets. The reply can wait for one."""
     await run_in_threadpool(leases.require_runner, caller)
-    lease = await _wait_for(request, offer.wait, partial(leases.lease, caller, offer))
+    lease = await wait_for(request, offer.wait, partial(leases.lease, caller, offer))
     return lease or Response(status_code=204)
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from holdout._views.blocks import Cell, Column, Json, Table, score_cell
 from holdout._views.leaks import leak_tags
+from holdout._views.origins import origin_tags
 from holdout._views.results import metric_column, released_cell
 from holdout._views.words import format_time
 from holdout.protocol.specs import short
@@ -31,6 +32,7 @@ class Record(History):
             (spec.entrant, spec.hash): spec for spec in self.attempts
         }
         self.scored = [spec for spec in self.attempts if spec.look]
+        self.has_runs = any(spec.ran for spec in self.scored)
         self.looks_used = len({(spec.entrant, spec.look) for spec in self.scored})
         leaders = (line for line in self.lines if line.rank == 1 and self.sees_rivals)
         self.leader = next(leaders, None)
@@ -52,7 +54,9 @@ class Record(History):
         names.append(short(spec_hash))
         if self.info.competition:
             names.append(self.names.who(entrant))
-        tags = leak_tags(spec.model_dump(include={"leak"})) if spec and spec.leak else []
+        marked = spec and (spec.leak or self.has_runs)
+        scored = spec.model_dump(include={"leak", "ran", "look"}) if spec and marked else None
+        tags = [*origin_tags(scored, beside_runs=self.has_runs), *leak_tags(scored)]
         return Cell(names[0], [" · ".join(names[1:])] if names[1:] else [], tags)
 
     def score_cell(self, spec: Attempt, metric: str | None = None) -> Cell:

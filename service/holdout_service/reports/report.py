@@ -15,13 +15,14 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.models import Request
 from holdout_service.reports.document import Document, Fact, Figure, Format, Prose, Section, render
 from holdout_service.reports.record import Record
-from holdout_service.reports.sections import closing, events, making, scores, specs, training
+from holdout_service.reports.sections import closing, events, making, runs, scores, specs, training
 from holdout_service.vault.core.access import peek
 from holdout_service.vault.results.history import snapshot
 from holdout_service.vault.sealing.amending.examination import examine
 
 _SECTIONS = (
     ("scores", "Scores, looks and optimism", scores.scores),
+    ("predictions", "Where the predictions came from", runs.predictions),
     ("making", "How the set was made", making.making),
     ("people", "Who held labels and inputs", events.people),
     ("dev", "Dev against test scores", training.dev),

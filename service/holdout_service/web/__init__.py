@@ -15,11 +15,13 @@ from holdout_service.web.pages import (
     custody,
     downloads,
     history,
+    jobs,
     plans,
     seal,
     sets,
     specs,
     submit,
+    uploads,
 )
 from holdout_service.web.rendering import POLICY, page, refusal_page
 
@@ -31,6 +33,8 @@ ROUTERS = [
         specs,
         plans,
         submit,
+        jobs,
+        uploads,
         seal,
         custody,
         amend,

@@ -365,6 +365,31 @@ def parts_free(state: SetState, leaf: Leaf, body: Body) -> None:
         labels_free(state, leaf, body)
 
 
+@rule(*SCORINGS, Action.QUEUE_JOB)
+def only_jobs(state: SetState, leaf: Leaf, body: Body | None) -> None:
+    if not state.seal.get("hidden_inputs"):
+        return
+    is_inherited_file = leaf.action == Action.RESCORE and body is not None and not body.get("ran")
+    if leaf.action == Action.SUBMIT or is_inherited_file:
+        raise Fault(Check.STATE, "the inputs are hidden, and this score is of no job.")
+    if leaf.action == Action.SCORE_JOB and leaf.outcome == Outcome.KNOWN:
+        raise Fault(Check.LOOK, "the inputs are hidden, and this job cost no look.")
+    held = state.people.roles_ever.get(leaf.actor, set())
+    if leaf.action == Action.QUEUE_JOB and Role.RUNNER in held and Role.CUSTODIAN not in held:
+        raise Fault(Check.ROLE, f"{leaf.actor} had been a runner of the hidden inputs.")
+
+
+@rule(Action.FETCH_INPUTS, Action.FETCH_JOB_INPUTS, outcomes=_UNREFUSED)
+def inputs_hidden(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    if not state.seal.get("hidden_inputs"):
+        return
+    role = Role.RUNNER if leaf.action == Action.FETCH_JOB_INPUTS else Role.CUSTODIAN
+    if state.is_whole and role not in state.people.roles_ever.get(leaf.actor, ()):
+        raise Fault(Check.ROLE, f"{leaf.actor} got the hidden inputs, and was never a {role}.")
+    if role is Role.CUSTODIAN and not state.counts[Action.RETIRE]:
+        raise Fault(Check.STATE, "the hidden inputs left before the set was retired.")
+
+
 @rule(Action.RESTORE)
 def later_epoch(state: SetState, leaf: Leaf, body: Body) -> None:
     if body["epoch"] <= (state.restores[-1][1] if state.restores else 1):

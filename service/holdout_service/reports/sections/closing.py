@@ -9,6 +9,7 @@ from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
 from holdout_service.reports.document import Block, Code, Prose
 from holdout_service.reports.record import Record
+from holdout_service.reports.sections import runs
 from holdout_service.reports.sections.making import SPLIT_METHODS, WEIGHTY_NOTES
 from holdout_service.vault.core.links import Kind
 
@@ -46,8 +47,7 @@ def methods(record: Record) -> Iterator[Block]:
         *_the_looks(record),
         *_the_best(record),
         *_the_caveats(record),
-        "That the predictions came from the frozen pipelines is a declaration, which the vault "
-        "cannot check.",
+        *runs.for_methods(record),
         f"The history can be verified against a signed checkpoint of {int(size):,} log entries "
         f"with the root {root}.",
     ]

@@ -9,12 +9,14 @@ from holdout.protocol.actions import CHANGES, FREEZES, ROLE_CHANGES, SCORINGS, A
 from holdout.protocol.wording import counted, listing
 from holdout_service.reports.document import Block, Exhibit, declared, detected, prevented
 from holdout_service.reports.record import Record
+from holdout_service.reports.sections.runs import hidden_inputs
 from holdout_service.vault.results.logbook import MOST_ROWS, Logged
 
 # A change that no other part of the report tells of is listed here, a new kind too.
 _TOLD_ELSEWHERE = {
     *(*ROLE_CHANGES, *FREEZES, *SCORINGS, Action.DESCRIBE, Action.EXPORT),
     *(Action.PLAN, Action.ABANDON_PLAN, Action.PICK, Action.SCORE_PRIVATE, Action.MARK_LEAK),
+    *(Action.QUEUE_JOB, Action.LEASE_JOB, Action.FAIL_JOB, Action.CANCEL_JOB),
 }
 _CHANGES = [Action(name) for name in CHANGES if name not in _TOLD_ELSEWHERE]
 
@@ -59,6 +61,9 @@ def _inputs(record: Record) -> Iterator[Block]:
             "The vault holds no inputs. Who saw the test rows, and whether before or after "
             "freezing a pipeline, is not on record."
         )
+        return
+    if info.hidden_inputs:
+        yield from hidden_inputs(record)
         return
     if not info.competition:
         yield prevented(

@@ -25,13 +25,13 @@ _RELEASES = {
 _OVERLAPS = ("once_train_rows", "once_dev_rows", "once_test_rows")
 WEIGHTY_NOTES = {
     *("input_reveals_target", "id_reveals_target", "sorted_by_label", "full_digits"),
-    *("test_part_overlaps", "groups_not_kept", *_OVERLAPS),
+    *("test_part_overlaps", "groups_not_kept", "hidden_inputs_served", *_OVERLAPS),
 }
 # The other notes may quote a column or a file.
 _QUOTE_NOTHING = {
     *("full_digits", "test_part_overlaps", "uneven_parts", "left_out_in_gap", "amended"),
     *("left_out_across_cut", "duplicates_together", "no_overlap", "overlap_not_checked"),
-    *("overlap_dropped", "seed_keyed", *_OVERLAPS),
+    *("overlap_dropped", "seed_keyed", "hidden_inputs_served", *_OVERLAPS),
 }
 
 _LINKS = {
@@ -183,6 +183,8 @@ def links(record: Record) -> Iterator[Block]:
             yield declared(f"Why it was amended: {reason}")
     if not info.links:
         twins = ", and no other has the same inputs, or the same labels from the same sealer"
+        if info.hidden_inputs:  # whose fingerprint is bound to the sealer
+            twins = ", and no other has the same labels from the same sealer"
         yield detected(
             "It neither replaces nor amends a set in this vault, none replaces or amends "
             f"it{twins if record.oversees else ''}."

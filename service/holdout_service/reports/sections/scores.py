@@ -53,10 +53,6 @@ def _looks(record: Record) -> Iterator[Block]:
             f"Behind {counted(len(trials), 'spec')} lie {counted(sum(trials), 'configuration')} "
             "tried elsewhere, by their authors' count."
         )
-    yield declared(
-        "That each file of predictions came from its spec's pipeline is the submitter's word. "
-        "The vault runs no submitted code."
-    )
 
 
 def _optimism(record: Record) -> Iterator[Block]:

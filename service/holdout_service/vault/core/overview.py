@@ -67,6 +67,7 @@ def describe(access: Access) -> TestSetInfo:
     amended = access.session.get(TestSet, test_set.amends_id) if test_set.amends_id else None
     links = links_of(access)
     allowed, refused = allowed_and_refused(access)
+    can_score = Action.SUBMIT in allowed or Action.QUEUE_JOB in allowed
     return TestSetInfo(
         **rules,
         id=test_set.id,
@@ -85,7 +86,7 @@ def describe(access: Access) -> TestSetInfo:
         looks_left=budget.left if budget else None,
         looks_left_today=budget.left_today if budget else None,
         looks_reserved=budget.reserved if budget else None,
-        why_no_look=why_no_look(access, budget) if budget and Action.SUBMIT in allowed else None,
+        why_no_look=why_no_look(access, budget) if budget and can_score else None,
         why_no_slices=why_no_slices(access),
         allowed=allowed,
         refused=refused,

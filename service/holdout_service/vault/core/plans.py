@@ -15,6 +15,7 @@ from holdout_service.messages import Refusal
 from holdout_service.models import is_none
 from holdout_service.store.schema import Look, Plan, Release, Spec, Submission
 from holdout_service.vault.core.access import Access, Locked
+from holdout_service.vault.core.jobs import Ran, ran_of
 from holdout_service.vault.core.leaks import Leak, leak_of
 from holdout_service.vault.core.release import (
     Released,
@@ -35,6 +36,7 @@ class Run(BaseModel):
     withheld: Withheld | None = Field(default=None, exclude_if=is_none, description="Why.")
     private_scores: Scores | None = Field(default=None, exclude_if=is_none)
     leak: Leak | None = Field(default=None, exclude_if=is_none)
+    ran: Ran | None = Field(default=None, exclude_if=is_none)
 
 
 class PlanInfo(BaseModel):
@@ -94,6 +96,7 @@ def plan_info(
             withheld=shown.withheld if look else None,
             private_scores=shown.private_scores,
             leak=leak_of(access, submission) if submission else None,
+            ran=ran_of(submission) if submission else None,
         )
 
     return PlanInfo(

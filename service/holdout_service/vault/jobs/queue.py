@@ -5,19 +5,26 @@ import secrets
 from dataclasses import asdict
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, ValidationError, model_validator
+from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 from sqlalchemy import func, select
 
 from holdout.protocol.actions import EVERYONE, Action, Outcome, Role
 from holdout.protocol.codes import Code
-from holdout.protocol.jobs import BUNDLE, DEFAULT_ENVIRONMENT, ENVIRONMENT_NAME, Bundle, JobState
+from holdout.protocol.jobs import (
+    BUNDLE,
+    DEFAULT_ENVIRONMENT,
+    ENVIRONMENT_NAME,
+    FREE_FAILURES,
+    Bundle,
+    JobState,
+)
 from holdout.protocol.options import run
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import Note, Refusal
 from holdout_service.models import Request, ShortText, Text, with_message
-from holdout_service.store.schema import Job, Spec, Submission
-from holdout_service.vault.core.access import Access, Locked, peek, write
+from holdout_service.store.schema import Entrant, Job, Spec, Submission
+from holdout_service.vault.core.access import Access, Locked, peek, read, write
 from holdout_service.vault.core.budget import require_look, reserve
 from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.jobs import UNDER_WAY
@@ -25,7 +32,7 @@ from holdout_service.vault.core.preconditions import require_part, require_preco
 from holdout_service.vault.core.results import result_of
 from holdout_service.vault.core.roles import bind_to_entrant
 from holdout_service.vault.core.specs import find_spec
-from holdout_service.vault.core.uploads import FileHash, find_file
+from holdout_service.vault.core.uploads import FileHash, StoredFile, find_file
 from holdout_service.vault.jobs.reading import JobInfo, job_info
 from holdout_service.vault.jobs.records import end_unscored, find_job
 from holdout_service.vault.submissions import freeze
@@ -85,12 +92,7 @@ def queue(caller: Caller, name: str, request: JobRequest) -> JobInfo:
     on_dev = request.on == "dev"
     action = Action.QUEUE_DEV_JOB if on_dev else Action.QUEUE_JOB
     with peek(caller, name, action) as access:
-        notes: list[Note] = []
-        if request.spec:
-            spec = find_spec(access, request.spec, access.own_entrant)
-        else:
-            spec, notes = freeze.draft_or_existing(access, request.to_freeze())
-        caller.spec = spec.hash
+        spec, notes = _spec_for(access, request)
         job = _draft(access, spec, request)
         if on_dev and spec.leaks:
             require_part(access, "dev")
@@ -107,7 +109,7 @@ def queue(caller: Caller, name: str, request: JobRequest) -> JobInfo:
             _admit_on_dev(access)
         else:
             _reserve_on_test(access, own_spec(access, spec), job)
-        job.upload_id = _uploaded(access, job.bundle["digest"])
+        job.upload_id = _uploaded(access, job.bundle["digest"]).blob.id
         job.entrant, job.queued_at = access.own_entrant, access.now
         job.party = caller.name if job.entrant == EVERYONE else job.entrant
         job.by_custodian = may_hold_labels(access)
@@ -117,6 +119,56 @@ def queue(caller: Caller, name: str, request: JobRequest) -> JobInfo:
         access.log({"job": job.name, "bundle": job.bundle["digest"], "fitted": fitted})
         info = job_info(access, job)
         return info.model_copy(update={"notes": [*notes, *info.notes]})
+
+
+class JobPreview(BaseModel):
+    test_set: str
+    spec: str
+    name: str | None
+    pipeline: dict[str, Any]
+    declared: dict[str, Any]
+    is_frozen: bool
+    job: str | None = Field(description="The one that is under way or scored already.")
+    file_name: str
+    size: int
+    free_failures: int
+    notes: list[Note]
+
+
+def preview(caller: Caller, name: str, request: JobRequest) -> JobPreview:
+    """Say what a job on the test rows would freeze and run. Nothing is stored or reserved."""
+    with read(caller, name, Action.PREVIEW_JOB) as access:
+        spec, notes = _spec_for(access, request)
+        job = _draft(access, spec, request)
+        if not (first := _same_job(access, job)):
+            require_preconditions(access, Action.QUEUE_JOB)
+            admit_leak(access, spec, None, request.accept_leak)
+            require_look(access, is_reserved=spec.plan_id is not None)
+        file = _uploaded(access, job.bundle["digest"])
+        entrant = access.session.get(Entrant, (job.test_set_id, access.own_entrant))
+        return JobPreview(
+            test_set=name,
+            spec=spec.hash,
+            name=spec.name,
+            pipeline=json.loads(spec.pipeline),
+            declared=spec.declared,
+            is_frozen=spec.id is not None,
+            job=first.name if first else None,
+            file_name=file.name,
+            size=file.size,
+            free_failures=max(0, FREE_FAILURES - (entrant.failed_jobs if entrant else 0)),
+            notes=notes,
+        )
+
+
+def _spec_for(access: Access, request: JobRequest) -> tuple[Spec, list[Note]]:
+    notes: list[Note] = []
+    if request.spec:
+        spec = find_spec(access, request.spec, access.own_entrant)
+    else:
+        spec, notes = freeze.draft_or_existing(access, request.to_freeze())
+    access.caller.spec = spec.hash
+    return spec, notes
 
 
 def _draft(access: Access, spec: Spec, request: JobRequest) -> Job:
@@ -194,7 +246,7 @@ def _reserve_on_test(access: Locked, spec: Spec, job: Job) -> None:
         reserve(access, 1)
 
 
-def _uploaded(access: Access, digest: str) -> str:
+def _uploaded(access: Access, digest: str) -> StoredFile:
     caller = access.caller
     file = find_file(access.session, caller.runtime, caller.name, digest)
     if file is None or not file.is_complete:
@@ -204,7 +256,7 @@ def _uploaded(access: Access, digest: str) -> str:
             options=[run("uploads", effect="to see your uploads")],
             cause="no_bundle",
         )
-    return file.blob.id
+    return file
 
 
 def cancel(caller: Caller, name: str, reference: str) -> JobInfo:

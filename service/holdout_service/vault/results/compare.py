@@ -16,6 +16,7 @@ from holdout_service.store.schema import ComparedPair, Submission
 from holdout_service.vault.core.access import Access, peek, write
 from holdout_service.vault.core.budget import budget_of
 from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.core.jobs import Ran, ran_of
 from holdout_service.vault.core.leaks import Leak, leak_of
 from holdout_service.vault.core.lineage import lineage
 from holdout_service.vault.core.release import Rows, Scores, release
@@ -49,6 +50,8 @@ class Comparison(BaseModel):
     b_scores: Scores
     a_leak: Leak | None = Field(default=None, exclude_if=is_none)
     b_leak: Leak | None = Field(default=None, exclude_if=is_none)
+    a_ran: Ran | None = Field(default=None, exclude_if=is_none)
+    b_ran: Ran | None = Field(default=None, exclude_if=is_none)
     differences: Scores = Field(description="a minus b, each with its paired 95% interval.")
     better: dict[str, Side | None] = Field(description="By metric. Null if it could be noise.")
     pairs_left: int | None = Field(description="Null once the set is closed.")
@@ -107,6 +110,8 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         b_scores=b_scores,
         a_leak=leak_of(access, a),
         b_leak=leak_of(access, b),
+        a_ran=ran_of(a),
+        b_ran=ran_of(b),
         differences=differences,
         better={
             metric.name: _better(differences[metric.name], metric.better)

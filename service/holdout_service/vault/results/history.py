@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from holdout_service.models import Paging
 from holdout_service.store.schema import Account, Plan, Spec, TestSet
 from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.jobs import Ran
 from holdout_service.vault.core.leaks import Leak
 from holdout_service.vault.core.overview import describe
 from holdout_service.vault.core.plans import PlanInfo, plan_info, submissions_of
@@ -37,6 +38,7 @@ class Attempt(SpecInfo):
     withheld: str | None = None
     is_final: bool = False
     leak: Leak | None = None
+    ran: Ran | None = None
     notes: frozenset[str] = frozenset()  # their codes
 
 
@@ -106,6 +108,6 @@ def _attempt(spec_id: int, info: SpecInfo) -> Attempt:
     if result := info.result:
         attempt.look, attempt.is_final, attempt.leak = result.look, result.final, result.leak
         attempt.scores, attempt.private_scores = result.scores, result.private_scores
-        attempt.withheld = result.withheld
+        attempt.withheld, attempt.ran = result.withheld, result.ran
         attempt.notes = frozenset(note.code for note in result.notes)
     return attempt

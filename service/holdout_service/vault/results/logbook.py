@@ -94,6 +94,10 @@ class Logbook:
     def input_fetchers(self) -> list[Tally]:
         return self._tally(_done(Action.FETCH_INPUTS), Entry.actor)
 
+    def failures_on_test_rows(self) -> int:
+        ended = _done(Action.FAIL_JOB, Action.CANCEL_JOB) & _body_has("on_test_rows", True)
+        return sum(tally.entries for tally in self._tally(ended, Entry.action))
+
     def freezes_after_inputs(self) -> int:
         """Count the specs frozen by someone who had fetched the inputs before."""
         # By index, since the clocks of replicas differ.

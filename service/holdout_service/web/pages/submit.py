@@ -15,23 +15,29 @@ from holdout_service.web.forms import Form
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.reviews import require_reviewed, stamp
-from holdout_service.web.visits import WHOLE
+from holdout_service.web.visits import WHOLE, Visit
 
 router = page_router("/sets/{name}")
 
 
 @router.get("/submit", name=Action.SHOW)
 def submit_form(visit: CurrentVisit, name: str) -> Response:
+    return entry_form(visit, name, takes_bundle=False)
+
+
+def entry_form(visit: Visit, name: str, *, takes_bundle: bool) -> Response:
     info = show(visit.caller, name)
     own = SpecsQuery(entrant=info.entrant, limit=WHOLE)
     specs = list_specs(visit.then(Action.LIST_SPECS), name, own).items if info.entrant else []
-    return visit.page("submit", set=info, specs=specs)
+    return visit.page(
+        "run" if takes_bundle or info.hidden_inputs else "submit", set=info, specs=specs
+    )
 
 
 @router.post("/checks", name=Action.CHECK)
 def check_file(visit: CurrentVisit, name: str) -> Response:
     form = visit.form
-    threshold = None if form.text("spec") else threshold_of(_pipeline(form))
+    threshold = None if form.text("spec") else threshold_of(pipeline_in(form))
     options = form.read(check.CheckOptions, threshold=threshold)
     return visit.page(
         "check", check=check.check(visit.caller, name, form.files("predictions"), options)
@@ -79,7 +85,7 @@ def _submission(form: Form) -> tuple[str | freeze.FreezeRequest, list[bytes], su
 
 
 def _freeze_request(form: Form) -> freeze.FreezeRequest:
-    pipeline, dev_score = _pipeline(form), form.text("dev_score")
+    pipeline, dev_score = pipeline_in(form), form.text("dev_score")
     if not pipeline:
         raise invalid("Say how the predictions were made: name the model, or give a pipeline file.")
     return form.read(
@@ -89,7 +95,7 @@ def _freeze_request(form: Form) -> freeze.FreezeRequest:
     )
 
 
-def _pipeline(form: Form) -> dict[str, Any]:
+def pipeline_in(form: Form) -> dict[str, Any]:
     """A file is read as the command line reads it, so that both give it the same hash."""
     model, details = form.text("model"), form.text("details")
     file = form.optional_file("pipeline")

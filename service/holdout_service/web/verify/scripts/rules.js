@@ -275,6 +275,26 @@ rule(["export"], function parts_free(state, entry) {
   if (entry.body.get("parts")) labels_free(state, entry);
 });
 
+rule([...SCORINGS, "queue_job"], function only_jobs({ seal, people }, { action, outcome, actor, body }) {
+  if (!seal.get("hidden_inputs")) return;
+  const isFile = action === "submit" || (action === "rescore" && body && !body.get("ran"));
+  demand(!isFile, "state", "The inputs are hidden, and this score is of no job.");
+  demand(action !== "score_job" || outcome !== "known", "look", "The inputs are hidden, and this job cost no look.");
+  const hadInputs = people.hasHeld(actor, ["runner"]) && !people.hasHeld(actor, ["custodian"]);
+  demand(action !== "queue_job" || !hadInputs, "role", "A runner of the hidden inputs queued a job.");
+});
+
+rule(
+  ["fetch_inputs", "fetch_job_inputs"],
+  function inputs_hidden({ seal, isWhole, people, counts }, { action, actor }) {
+    if (!seal.get("hidden_inputs")) return;
+    const role = action === "fetch_job_inputs" ? "runner" : "custodian";
+    demand(!isWhole || people.hasHeld(actor, [role]), "role", `Hidden inputs went to no ${role}.`);
+    demand(role === "runner" || counts.of("retire"), "state", "Hidden inputs left before retirement.");
+  },
+  UNREFUSED,
+);
+
 rule(["restore"], function later_epoch({ restores }, { index, body }) {
   const epoch = body.get("epoch");
   demand(epoch > (restores.at(-1)?.epoch ?? 1n), "state", "A restore begins no higher epoch.");

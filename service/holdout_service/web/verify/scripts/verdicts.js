@@ -113,7 +113,7 @@ function originFacts(ran, { action, body }) {
   };
 }
 
-function receiptView({ leaks, ran, first: [, frozen, scored, inPrivate] }) {
+function receiptView({ leaks, ran, first: [seal, frozen, scored, inPrivate] }) {
   const leak = leaks.get(specKey(scored));
   const onPublic = scoreLines(scored, "scores").map((row) => [...row, inPrivate ? "public" : "all"]);
   const onPrivate = inPrivate
@@ -136,6 +136,7 @@ function receiptView({ leaks, ran, first: [, frozen, scored, inPrivate] }) {
       [frozen.action === "inherit" ? "Inherited" : "Frozen"]: deed(frozen),
       [scored.action === "rescore" ? "Rescored" : "Scored"]: deed(scored),
       ...originFacts(ran, scored),
+      Inputs: seal.body.get("hidden_inputs") && "The set was sealed with hidden inputs.",
       Look: `${scored.look}${scored.outcome === "known" ? ", spent earlier on the same predictions" : ""}`,
       Caution:
         scored.body?.get("by_custodian") === true &&
@@ -153,7 +154,7 @@ function receiptView({ leaks, ran, first: [, frozen, scored, inPrivate] }) {
   ];
 }
 
-function historyView({ kind, counts, done, last, submissions, leaks, state: { run, ledgers } }) {
+function historyView({ kind, counts, done, last, submissions, leaks, state: { run, ledgers, seal } }) {
   const fitted = [...run.values()].filter(Boolean).length;
   const failedJobs = [...ledgers.values()].reduce((total, ledger) => total + ledger.failedJobs, 0);
   const sum = (...actions) => actions.reduce((total, action) => total + (done.get(action) ?? 0), 0);
@@ -183,6 +184,9 @@ function historyView({ kind, counts, done, last, submissions, leaks, state: { ru
       "Up to": when(last.time),
       Entries: `${counts.entries.toLocaleString("en")}, of which ${counts.sealed.toLocaleString("en")} with details withheld`,
       Specs: `${sum("freeze", "inherit").toLocaleString("en")} frozen and ${counts.scored.toLocaleString("en")} scored, for ${counted(sum(...SCORINGS), "look")}`,
+      Inputs:
+        seal.get("hidden_inputs") &&
+        `Hidden, and only jobs were scored.${kind === "export" ? " Until retirement, only runners got them." : ""}`,
       Predictions:
         run.size &&
         `${fitted} fitted and run, ${run.size - fitted} run and ${counts.scored - run.size} declared. ` +

@@ -1,0 +1,142 @@
+"""A marker in hidden inputs reaches no submitter or reviewer, whatever a job does with it."""
+
+import json
+
+import pytest
+
+from tests.support.databases import KINDS
+from tests.support.markers import MARKER, assert_nothing_left_behind, tells_marker, watched_server
+from tests.support.routes import api_routes
+from tests.support.scenes import numbers, table
+from tests.support.stand_ins import User, as_csv, predictions
+from tests.support.walker import STAGES, walk
+from tests.web.walking import PageScene, page_routes
+
+ROWS = 60
+
+
+def prints(held, rows):
+    """It is scored, with the inputs in its log and in the name of a spare column."""
+    printed, output = as_csv(rows), predictions(rows).replace("\n", f",{MARKER}\n") + ",1"
+    held.beat(step="test", log=printed)
+    return held.report("test", output, log=printed, seconds=MARKER)
+
+
+def raises(held, rows):
+    failure = {"cause": "crashed", "message": as_csv(rows[:5])}
+    return held.report("test", log=as_csv(rows), failure=failure, seconds=MARKER)
+
+
+def writes(held, rows):
+    return held.report("test", as_csv([{f"{row['id']} {n}": n for n in "ab"} for row in rows]))
+
+
+def hangs(held, rows):
+    held.beat(step="test", log=as_csv(rows))
+
+
+class HiddenScene(PageScene):
+    """Each test row has the marker in its id and in a cell. `ran` has jobs that tried to tell."""
+
+    def _make_files(self):
+        ids, notes = [f"{MARKER} {row}" for row in range(ROWS)], [f"see {MARKER}"] * ROWS
+        train = {"id": [f"t{row}" for row in range(ROWS)], "x": numbers(ROWS, "x")}
+        return super()._make_files() | {
+            "data": table(**train, note=["plain"] * ROWS, y=numbers(ROWS, "y")),
+            "test": table(id=ids, x=numbers(ROWS, "inputs"), note=notes, y=self.labels),
+        }
+
+    def _set_up(self, settings):
+        self._settings = {"metrics": ["mae"], "id": "id", "hidden_inputs": True, **settings}
+        self.name, self.ran, self.shown = self._split(), [], None
+        for role, name, behave, state in (
+            ("submitter", "first", prints, "scored"),
+            ("submitter", "second", prints, "scored"),
+            ("rival", "rival-first", prints, "scored"),
+            ("submitter", "raises", raises, "failed"),
+            ("submitter", "writes", writes, "failed"),
+            ("submitter", "third", hangs, "running"),
+        ):
+            owner = self.user(role)
+            job = owner.queue(name, name=name)
+            self.held = self.user("runner").lease().reach("test")
+            behave(self.held, self.held.rows("test"))
+            assert owner.job(job)["state"] == state
+            self.ran += [job["id"]] if name in ("first", "raises", "writes", "third") else []
+        self._spare_token = None
+
+    def user(self, role):
+        client = self._client(self.tokens[role])
+        client.base_url = f"{self.url}/api/v1"
+        return User(client, self.users[role], self.name)
+
+    def known(self, route):
+        own = {"job": self.shown, "lease": self.held.lease["id"], "plan": "none", "step": "test"}
+        return super().known(route) | own | {"name": self.name}
+
+    def amend(self):
+        settings = {"name": self.new_name(), "reason": "for a test", "metrics": ["rmse"]}
+        files = {"settings": json.dumps(settings).encode()}
+        self.name = self.act("custodian", "POST", "amend", files=files)["name"]
+
+    def visits(self, roles, stage, *, only_reads):
+        """Send each route of a set, and each page, once for every job if it names one."""
+        for routes, clients, send in (
+            (api_routes(self.url), self.clients, None),
+            (page_routes(), self.visitors, self.sender()),
+        ):
+            routes = [
+                route
+                for route in routes
+                if "name" in route.placeholders
+                and (route.method == "GET" or not only_reads)
+                and (route.method, route.word) not in (("POST", "jobs"), ("POST", "cancel"))
+            ]
+            chosen = {role: clients[role] for role in roles}
+            for place, self.shown in enumerate(self.ran):  # noqa: B020
+                due = [route for route in routes if not place or "job" in route.placeholders]
+                yield from walk(self, due, clients=chosen, send=send, stages=[stage])
+
+
+def telling(visits):
+    return {(visit.route.word, visit.role) for visit in visits if tells_marker(visit.response)}
+
+
+def assert_hidden(scene, stage, roles=("submitter", "reviewer"), *, only_reads=False):
+    visits = list(scene.visits(roles, stage, only_reads=only_reads))
+    assert [str(visit) for visit in visits if visit.response.is_server_error] == []
+    answered = {visit.route.word for visit in visits if visit.response.is_success}
+    assert answered >= {"template", "examples", "logs", "jobs", "report", "export", "log"}
+    assert telling(visits) == set()
+
+
+def test_no_route_or_page_tells_a_hidden_row(sqlite_vault):
+    with HiddenScene(sqlite_vault) as scene:
+        assert_hidden(scene, "open", ["reviewer"], only_reads=True)
+        for job in scene.ran:
+            for path in (f"jobs/{job}", f"jobs/{job}/logs"):
+                assert not tells_marker(scene.user("submitter").send("GET", path))
+        page = scene.visitors["custodian"].get(f"/sets/{scene.name}/jobs/{scene.ran[0]}")
+        assert tells_marker(page), "the search cannot find the marker"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("settings", [{}, {"competition": True, "private": 0.5}], ids=str)
+def test_none_does_in_any_state(kind, settings, tmp_path):
+    roles = ("outsider", "admin", "reviewer", "rival", "submitter")
+    with watched_server(kind, tmp_path) as server, server.admin() as admin:
+        with HiddenScene(admin, **settings) as scene:
+            assert_hidden(scene, "open", roles)
+            scene.act("submitter", "POST", f"jobs/{scene.ran[-1]}/cancel")
+            versions = [scene.name]
+            scene.amend()
+            versions.insert(0, scene.name)
+            for stage, ending in STAGES.items():
+                for scene.name in versions:
+                    assert_hidden(scene, stage, roles, only_reads=scene.name != versions[0])
+                    if ending:
+                        scene.act("custodian", "POST", ending)
+            told = telling(scene.visits(["custodian"], "retired", only_reads=True))
+            assert {word for word, _ in told} == {"inputs", "labels", "export", "jobs", "logs"}
+        assert_nothing_left_behind(server)
