@@ -71,7 +71,8 @@ class Log:
         self._is_competition = rules.get("competition", False)
         unset = dict.fromkeys(("looks_per_day", "finals", "opens_at", "closes_at", "amends"))
         seal = {"name": "forged", "competition": False, "looks": 2, "private_rows": 0}
-        self.add("seal", "cora", seal | unset | rules).grant("sam", "submitter")
+        version = 2 if rules.get("hidden_inputs") else 1
+        self.add("seal", "cora", seal | unset | rules, version=version).grant("sam", "submitter")
 
     def add(self, action, actor, body=None, *, outcome="ok", sealed=False, pipeline=None, **named):
         """`body` is an object or its text. `named` are the leaf's other fields."""

@@ -74,8 +74,20 @@ def fitted():
     return log.queue(1, fitted=True).lease(1).answer(1, 1, ran={"fitted": True})
 
 
+def hidden(**rules):
+    return Jobs(hidden_inputs=True, **rules)
+
+
+def retired():
+    return hidden().add("close", "cora").add("retire", "cora")
+
+
 def lawful():
     return {
+        "a job on hidden inputs": hidden().run(1, 1).add("fetch_job_inputs", "box"),
+        "an inherited job on hidden inputs": hidden(**SUCCESSOR).rescored(),
+        "hidden inputs after retirement": retired().add("fetch_inputs", "cora"),
+        "a job of a custodian who runs": hidden().runner("cora").queue(1, "cora"),
         "a fitted job": fitted(),
         "a job that ends after the deadline and the close": (
             Jobs(closes_at=DEADLINE)
@@ -114,7 +126,11 @@ def unlawful():
     without_command = Jobs().bundled(1, bundle={"digest": BUNDLE})
     return {
         "form": {"a run that may be fitted": leased().answer(1, 1, ran={"fitted": "perhaps"})},
+        "look": {"a free job on hidden inputs": hidden().run(1, 1).run(2, 1, outcome="known")},
         "role": {
+            "a submitter's fetch of a job's inputs": hidden().add("fetch_job_inputs", "sam"),
+            "a submitter's fetch of retired inputs": retired().add("fetch_inputs", "sam"),
+            "a job of one who had the hidden inputs": hidden().runner("sam").queue(1),
             "a submitter as the runner": Jobs().queue(1).lease(1, "sam"),
             "a runner as the submitter": Jobs().queue(1, "box"),
             "an answer without a lease": Jobs().queue(1).answer(1, 1),
@@ -149,6 +165,13 @@ def unlawful():
             "two jobs in a day": Jobs(looks_per_day=1).queue(1).queue(2),
         },
         "state": {
+            "a file on hidden inputs": hidden().score(1, 1),
+            "an inherited file on hidden inputs": (
+                hidden(**SUCCESSOR)
+                .freeze(1, "inherit", by="cora")
+                .submit(1, 1, action="rescore", by="cora")
+            ),
+            "a custodian's fetch of hidden inputs": hidden().add("fetch_inputs", "cora"),
             "a job after the deadline": Jobs(closes_at=DEADLINE).bundled(1).at(NEXT_DAY).queue(1),
             "an answer without a job": Jobs().bundled(1).answer(1, 1),
             "an answer after a cancel": leased().end(1, "cancel_job", "sam").answer(1, 1),

@@ -96,7 +96,12 @@ class PageScene(Scene):
             "specs": {"model": self.new_name(), "reason": ""},
             "submissions": {"spec": "third", "confirm": "look"},
             "comparisons": {"against": "second", "entrant": ""},
-            "plan": {"arms": f"only: {{m: {self.new_name()}}}", "seeds": "", "file": "", "confirm": "plan"},
+            "plan": {
+                "arms": f"only: {{m: {self.new_name()}}}",
+                "seeds": "",
+                "file": "",
+                "confirm": "plan",
+            },
             "abandon": {"confirm": "abandon"},
             "tokens": {"user": ""},
             "top-ups": {"entrant": ""},
