@@ -85,6 +85,7 @@ def check(
     if checked.get("scores"):
         return Reply(checked, views.dev_check(checked))
     given: Json = {"column": column, **reading}
+    given["read_as"] = ",".join(given.get("read_as") or ()) or None
     values = {key: value if isinstance(value, list) else [value] for key, value in given.items()}
     flags = [as_flag(Option(key, v)) for key in values for v in values[key] if v is not None]
     spec = spec or ("PIPELINE_FILE" if test_set.info["competition"] else "SPEC")
