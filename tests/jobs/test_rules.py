@@ -109,7 +109,9 @@ def test_an_amendment_waits_for_jobs_and_refunds_no_failure(bench_on_each, name,
     assert at.sam.looks() == (2, 0, 1)
     assert at.run(at.sam, 1, shift=1)["result"]["look"] == 2
     history = at.verified(tmp_path)
-    assert (history["fitted_and_run"], history["run"]) == (1, 1)
+    assert (history["fitted_and_run"], history["run"], history["declared"]) == (1, 1, 0)
+    sealed = at.verified(tmp_path, user=at.sam)
+    assert (sealed["scored"], sealed["fitted_and_run"], sealed["declared"]) == (2, 0, 0)
 
 
 @pytest.mark.heavy

@@ -126,7 +126,8 @@ def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages,
         if release == "ladder":  # It takes no plans.
             routes = [route for route in routes if "/plans" not in route.path]
         # The quick walk leaves out those who are only refused, and the second submitter.
-        roles = ROLES if "closed" in stages else ("admin", "reviewer", "submitter", "custodian")
+        few = ("admin", "runner", "reviewer", "submitter", "custodian")
+        roles = ROLES if "closed" in stages else few
         walks = (
             walk(scene, routes, clients={it: scene.clients[it] for it in roles}, stages=stages)
             for scene in (one, other)

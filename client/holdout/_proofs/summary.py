@@ -90,7 +90,7 @@ def _history(file: Json) -> Iterator[str]:
         f"{file['looks']:,}. Top-ups: {file['top_ups']:,}. Refused requests: {file['refusals']:,}."
     )
     yield "Each spec was frozen before it was scored, and was scored at most once per entrant."
-    yield "Looks were spent in order and within budget, and none after closing."
+    yield "Looks were spent in order and within budget, on nothing sent after closing."
     if file["kind"] == "export":
         yield "Everyone who acted held the role for it."
     else:
@@ -98,10 +98,10 @@ def _history(file: Json) -> Iterator[str]:
     if file["hidden_inputs"]:
         fetched = " Until retirement, only runners got them." if file["kind"] == "export" else ""
         yield f"The inputs were hidden, and only jobs were scored.{fetched}"
-    if run := file["run"] + file["fitted_and_run"]:
+    if file["run"] + file["fitted_and_run"]:
         yield (
             f"Scores fitted and run: {file['fitted_and_run']:,}. Run: {file['run']:,}. "
-            f"Declared: {file['scored'] - run:,}."
+            f"Declared: {file['declared']:,}."
         )
         yield "Each job was of its spec's bundle, and was answered by the runner that leased it."
         yield origins.ON_TRUST

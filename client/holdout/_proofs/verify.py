@@ -173,6 +173,7 @@ def _facts(name: str, proved: Proved) -> Json:
     return facts | {
         "specs": sum(len(ledger.specs) for ledger in ledgers),
         "scored": sum(counts[action] for action in SCORINGS),
+        "declared": counts[Action.SUBMIT] + state.run[None],
         "run": state.run[False],
         "fitted_and_run": state.run[True],
         "failed_jobs": sum(ledger.failed_jobs for ledger in ledgers),

@@ -70,7 +70,8 @@ class SetState:
     closes_at: str | None = None
     last_scoring: Leaf | None = None
     pipeline: str | None = None  # of the entry in hand
-    run: Counter[bool] = field(default_factory=Counter)  # scores from jobs, by whether they fitted
+    # Scores from jobs, by whether they fitted. None counts inherited ones that were sent as files.
+    run: Counter[bool | None] = field(default_factory=Counter)
     restores: list[tuple[Leaf, int]] = field(default_factory=list)  # with the epoch each began
 
 
@@ -238,6 +239,8 @@ def run_before(state: SetState, leaf: Leaf, body: Body | None) -> None:
     if body and body.get("ran"):
         _require_bundle(state.ledgers[leaf.entrant], leaf.spec, body["ran"])
         state.run[body["ran"]["fitted"]] += 1
+    elif body:
+        state.run[None] += 1
 
 
 @rule(Action.FAIL_JOB, Action.CANCEL_JOB)

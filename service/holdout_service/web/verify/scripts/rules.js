@@ -34,6 +34,7 @@ class SetState {
   closesAt = null;
   lastScoring = null;
   run = new Map(); // whether each score from a job was fitted, by `specKey`
+  sealedRescores = 0; // which do not tell whether they were
   restores = []; // the `index` of each, and the `epoch` that it began
 }
 
@@ -167,6 +168,7 @@ rule(["score_job"], function run_as_leased(state, entry, ledger) {
 
 rule(["rescore"], function run_before(state, entry, ledger) {
   const ran = entry.body?.get("ran");
+  if (!entry.body) state.sealedRescores++;
   if (!ran) return;
   requireBundle(ledger, entry.spec, ran);
   state.run.set(specKey(entry), ran.get("fitted"));

@@ -154,14 +154,15 @@ function receiptView({ leaks, ran, first: [seal, frozen, scored, inPrivate] }) {
   ];
 }
 
-function historyView({ kind, counts, done, last, submissions, leaks, state: { run, ledgers, seal } }) {
+function historyView({ kind, counts, done, last, submissions, leaks, state: { run, sealedRescores, ledgers, seal } }) {
   const fitted = [...run.values()].filter(Boolean).length;
   const failedJobs = [...ledgers.values()].reduce((total, ledger) => total + ledger.failedJobs, 0);
   const sum = (...actions) => actions.reduce((total, action) => total + (done.get(action) ?? 0), 0);
   const rows = submissions.map((entry) => {
     const [metric = "", value = "sealed", interval = ""] = scoreLines(entry, "scores")[0] ?? [];
     const mark = leaks.has(specKey(entry)) ? " (leak)" : "";
-    const origin = run.size ? [originOf(run.get(specKey(entry)))] : [];
+    const isTold = entry.body || entry.action !== "rescore";
+    const origin = run.size ? [isTold ? originOf(run.get(specKey(entry))) : ""] : [];
     return [entry.entrant, entry.spec.slice(7, 19), entry.look, metric, `${value}${mark}`, interval, ...origin];
   });
   const title =
@@ -189,7 +190,7 @@ function historyView({ kind, counts, done, last, submissions, leaks, state: { ru
         `Hidden, and only jobs were scored.${kind === "export" ? " Until retirement, only runners got them." : ""}`,
       Predictions:
         run.size &&
-        `${fitted} fitted and run, ${run.size - fitted} run and ${counts.scored - run.size} declared. ` +
+        `${fitted} fitted and run, ${run.size - fitted} run and ${counts.scored - run.size - sealedRescores} declared. ` +
           "Each job was of its spec's bundle, and was answered by the runner that leased it.",
       "On trust": run.size && ON_TRUST,
       "Failed jobs": failedJobs && `${failedJobs} saw the test rows and got no score.`,
