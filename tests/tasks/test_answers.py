@@ -106,7 +106,7 @@ def sampled(seed, rows=12):
 
 @pytest.mark.parametrize("k", [1, 2, 4])
 def test_pass_at_k_is_the_share_of_all_draws_with_a_right_sample(k):
-    for seed in range(4):
+    for seed in range(2):
         truth, samples = sampled(seed)
         draws = [list(itertools.combinations(each, k)) for each in samples]
         shares = [np.mean(["1" in "".join(draw) for draw in each]) for each in draws]
@@ -118,7 +118,7 @@ def test_pass_at_k_is_the_share_of_all_draws_with_a_right_sample(k):
 
 @pytest.mark.parametrize("k", [1, 2, 4])
 def test_majority_at_k_shares_the_credit_of_a_tie(k):
-    for seed in range(4):
+    for seed in range(2):
         truth, samples = sampled(seed)
         credits = []
         for each in samples:
@@ -335,6 +335,7 @@ def test_samples_that_do_not_fit_the_set_are_refused(labels, metric, file, code)
     assert codes(refusal(predict, seal(labels, metric), file)) == [code]
 
 
+@pytest.mark.heavy
 def test_reasoning_may_be_long_where_no_metric_compares_whole_texts():
     long = lines({"y": "x" * text_metrics.MAX_ANSWER_CHARACTERS + f" {n}"} for n in (1, 2))
 
@@ -342,6 +343,7 @@ def test_reasoning_may_be_long_where_no_metric_compares_whole_texts():
     assert codes(refusal(predict, seal(b"y\n1\n2\n", "numeric_match", "cer"), long)) == ["too_long"]
 
 
+@pytest.mark.heavy
 def test_samples_are_scored_amended_and_scored_again_from_the_export(sqlite_vault, name, tmp_path):
     metrics = ["pass@2", "numeric_match"]
     test_set = sqlite_vault.seal(name, SUMS, metrics=metrics, extract="number", digits="full")

@@ -105,13 +105,14 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("form", [f if "," not in f else heavy(f) for f in FORMS])
+@pytest.mark.parametrize("form", [f if f in ("long", "wide") else heavy(f) for f in FORMS])
 def test_every_form_of_a_forecast_has_the_same_score(shops, form):
     spec = shops.freeze({"form": form})
 
     assert shops.submit(spec, FORMS[form]).scores["mase"].value == pytest.approx(MASE)
 
 
+@pytest.mark.heavy
 def test_dev_is_scaled_by_the_history_before_it(shops):
     before = HISTORY[:, :-HORIZON]
     naive, scales = (
@@ -148,6 +149,7 @@ def test_a_forecast_that_is_a_step_off_spends_nothing(shops, file):
     assert shops.refresh()["looks_left"] == before
 
 
+@pytest.mark.heavy
 def test_a_forecast_that_is_meant_so_is_scored(shops):
     errors = np.abs(EARLY - TRUTH).mean(axis=1)
 
@@ -221,6 +223,25 @@ def test_a_lagged_target_is_not_known_in_advance(sqlite_vault, name, lag):
         sqlite_vault.split(name, rows, known=["promo", "lag"], **OPTIONS)
 
 
+def test_a_series_that_ends_before_the_others_is_a_question(sqlite_vault, name):
+    rows = SALES.filter((pl.col("unique_id") != "s0") | (pl.col("ds") < CUT))
+    with refused_with("cuts_differ", match="1 series"):
+        sqlite_vault.split(name, rows, **OPTIONS)
+
+    test_set = sqlite_vault.split(name, rows, drop="overlapping-rows", **OPTIONS)
+
+    assert set(test_set.template()["unique_id"]) == set(SALES["unique_id"]) - {"s0"}
+
+
+@pytest.mark.heavy
+def test_a_time_that_cannot_be_read_is_named_by_its_line(sqlite_vault, name):
+    with refused_with("unreadable_time") as raised:
+        sqlite_vault.split(name, csv(SALES).replace(b"2024-01-03", b"soon", 1), **OPTIONS)
+
+    assert raised.value.problems[0].lines == (4,)
+
+
+@pytest.mark.heavy
 def test_what_is_missing_is_asked_at_once(sqlite_vault, name):
     with refused_with("horizon") as raised:
         sqlite_vault.split(name, SALES, task="forecasting")
@@ -247,6 +268,7 @@ def test_a_setting_that_cannot_hold_is_refused(sqlite_vault, name, options, code
         sqlite_vault.split(name, SALES, **OPTIONS | options)
 
 
+@pytest.mark.heavy
 def test_a_lone_series_says_why_it_has_no_interval_unless_its_steps_are_independent(
     sqlite_vault, name
 ):
@@ -261,6 +283,7 @@ def test_a_lone_series_says_why_it_has_no_interval_unless_its_steps_are_independ
     assert found.low < np.abs(NAIVE[0] - TRUTH[0]).mean() / SCALES[0] == pytest.approx(found.value)
 
 
+@pytest.mark.heavy
 def test_a_series_without_a_scale_or_a_history_is_left_out_and_counted(sqlite_vault, name):
     flat = SALES.head(DAYS).with_columns(unique_id=pl.lit("flat"), y=5.0)
     young = SALES.tail(3).with_columns(unique_id=pl.lit("young"))

@@ -39,9 +39,10 @@ def oracle(name, truth, guesses, is_invalid):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seeds", [[1], pytest.param(range(2, 12), marks=pytest.mark.heavy)])
 @pytest.mark.parametrize(("name", "task"), ON_CLASSES)
-def test_every_metric_on_classes_counts_them_as_wrong(name, task):
-    for seed in range(2):
+def test_every_metric_on_classes_counts_them_as_wrong(name, task, seeds):
+    for seed in seeds:
         truth, predicted = draw(task, seed, weighted=seed % 2)
         is_invalid = np.random.default_rng(seed).random(len(truth)) < 0.3
         invalid = replace(predicted, values=np.where(is_invalid, -1, predicted.values.astype(int)))

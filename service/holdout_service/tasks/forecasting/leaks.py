@@ -8,6 +8,7 @@ from holdout_service.metrics.sample import dot
 from holdout_service.tasks.forecasting.series import Panel
 
 _FARTHEST_LAG, _FEWEST_CHANGES, _AS_GOOD_AS_A_COPY = 60, 8, 0.999
+_MOST_ROWS = 100_000
 
 
 def reaches_into(ids: list[str], target: str, history: pl.DataFrame, test: pl.DataFrame) -> bool:
@@ -39,11 +40,12 @@ def revealing_inputs(ids: list[str], target: str, test: pl.DataFrame) -> list[st
     Changes are compared, since a series' level and trend are no secret.
     """
     panel = Panel.of(test.select(ids))
-    series = np.where(np.diff(panel.series) == 0, panel.series[1:], -1)
-    reach = min(int(panel.sizes.max()) - 2, _FARTHEST_LAG)
+    rows, owners = panel.order[:_MOST_ROWS], panel.series[:_MOST_ROWS]
+    series = np.where(np.diff(owners) == 0, owners[1:], -1)
+    reach = min(int(np.bincount(owners).max()) - 2, _FARTHEST_LAG)
 
     def changes(cells: pl.Series) -> Floats:
-        return np.diff(cells.cast(pl.Float64).to_numpy()[panel.order])
+        return np.diff(cells.cast(pl.Float64).to_numpy()[rows])
 
     def is_copy(ours: Floats, lag: int) -> bool:
         a, b = (

@@ -139,7 +139,14 @@ def tidy(sources: Sources) -> Sources:
     columns = [part.frame[time] for part in parts]
     if len({cells.dtype for cells in columns}) > 1:
         columns = [as_text(cells) for cells in columns]
-    times, start = read_steps(pl.concat(columns), time_format), 0
+    try:
+        times, start = read_steps(pl.concat(columns), time_format), 0
+    except FileRefused as refusal:  # It counts rows, and the user needs the file's lines.
+        lines = np.concatenate([[0], *(part.lines.numbers for part in parts)])
+        problems = [
+            replace(p, lines=tuple(lines[list(p.lines)].tolist())) for p in refusal.problems
+        ]
+        raise FileRefused(problems) from None
     for place, part in enumerate(parts):
         own = times.slice(start, part.frame.height)
         parts[place], start = replace(part, frame=part.frame.with_columns(own)), start + len(own)

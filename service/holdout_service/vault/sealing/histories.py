@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from holdout.protocol.options import Option
 from holdout.protocol.wording import counted, listing
@@ -15,6 +16,7 @@ from holdout_service.datasets.sealing.inference import stated_task
 from holdout_service.limits import Limits
 from holdout_service.messages import FileRefused, refused
 from holdout_service.metrics.support import unit_count, unit_name
+from holdout_service.tables.faults import sanitise_errors
 from holdout_service.tasks import TASKS
 from holdout_service.tasks.base.history import HistoryTask, Sources
 from holdout_service.vault.core.rules import PartSizes, SplitInfo
@@ -78,6 +80,7 @@ def prepare_with_history(
             "The history reaches into the test rows, and every submitter gets it. End each "
             "series' history before its first test row, or have the vault split the whole table.",
         )
+    given = _after_all_history(given, past, choices, questions) if past else given
     parts = {"train": past} if past else {}
     if past and isinstance(settings, SplitSettings) and settings.dev:
         before, last, short = task.cut(source.layout, past.labels.ids)
@@ -162,7 +165,7 @@ def _read(
         settings.time,
         settings.time_format,
     )
-    sources = task.tidy_sources(sources, questions.problems)
+    sources = sanitise_errors(task.tidy_sources)(sources, questions.problems)
     options, table = sources.options, sources.test or sources.history
     assert table is not None
     last = _rows(table, datasets.labels_from_table(table, options))
@@ -225,6 +228,33 @@ def _cut_test(
     overlap.check_earlier_tests(earlier, before, choices, questions)
     questions.notes.append(split_summary.SOURCE_HOLDS_LABELS)
     return rows.take(before), rows.take(last)
+
+
+def _after_all_history(
+    test: LabelledRows, past: LabelledRows, choices: Choices, questions: Questions
+) -> LabelledRows:
+    """Ask about series that are tested on dates for which another's values are served."""
+    *series, time = test.labels.layout.id_columns
+    if not (series and test.inputs[time].dtype.is_temporal()):
+        return test  # Mere steps are on no shared calendar.
+    starts = pl.min(time).over(series)
+    is_early = test.inputs.select(starts <= past.inputs[time].max()).to_series()
+    if not (count := test.inputs.filter(is_early).n_unique(series)):
+        return test
+    fact = (
+        f"The test rows of {count:,} series start before another's history ends, from which a "
+        "model could learn what happened then."
+    )
+    if OVERLAP in choices.keep:
+        questions.note("cuts_differ", f"{fact} The sealer chose to test them.")
+    elif OVERLAP in choices.drop and not is_early.all():
+        questions.note("overlap_dropped", f"Left out the test rows of {count:,} earlier series.")
+        return test.take((~is_early).arg_true().to_numpy())
+    else:
+        drop = [] if is_early.all() else [Option("drop", OVERLAP, "to test only the other series")]
+        keep = Option("keep", OVERLAP, "if the series are unrelated")
+        questions.ask("cuts_differ", fact, *drop, keep)
+    return test
 
 
 def _with_known_inputs(
