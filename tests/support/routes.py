@@ -158,7 +158,8 @@ def _body(route, scene, known):
         return None, {"": scene.file(route.word)}
     parts = dict(schema["properties"])
     settings = parts.pop("settings", None)
-    files = {part: scene.file(part) for part in parts if part != "files"}  # Its rows have none.
+    # The scene's rows have neither.
+    files = {part: scene.file(part) for part in parts if part not in ("files", "history")}
     return settings and _value("settings", settings, known) | scene.extras(route), files
 
 
