@@ -3,6 +3,7 @@
 import stat
 import subprocess
 import time
+import zipfile
 from pathlib import Path
 
 from holdout._client.errors import InvalidFile
@@ -12,7 +13,7 @@ from holdout._runner.failures import Failure, RunnerError
 from holdout._runner.leases import HeldLease
 from holdout._runner.sandboxes.base import Execution, Log, Sandbox
 from holdout._runner.workspace import Workspace, remove
-from holdout.protocol.jobs import JobLimits, LeasedStep, Step
+from holdout.protocol.jobs import FILES_INPUT, JobLimits, LeasedStep, Step
 
 _WRITE_ONE = "Write the predictions as one file into the folder $HOLDOUT_OUTPUT."
 
@@ -72,6 +73,14 @@ class Job:
         commands = [step.command for step in lease.steps if step.command]
         self._bundle = archives.top_folder(self._bundle, commands)
 
+    def _unpack_files(self, packed: Path) -> None:
+        """They are the vault's own, so a bundle's limits do not hold for them."""
+        with zipfile.ZipFile(packed) as archive:
+            for member in archive.infolist():
+                self._held.check()
+                archive.extract(member, packed.parent)
+        packed.unlink()
+
     def _set_up(self, step: LeasedStep, command: str, folder: Path) -> Execution:
         bundle, inputs, output = self._bundle, folder / "input", folder / "output"
         inputs.mkdir(parents=True)
@@ -80,6 +89,8 @@ class Job:
             if (target := archives.inside(inputs, name)) is None:
                 raise RunnerError(f"The vault sent {name!r} as an input's name.")
             self._held.fetch_input(step.step, name, target)
+            if name == FILES_INPUT:
+                self._unpack_files(target)
         # What a rehearsal left, such as cached features, could pass for the test rows'.
         if step.step == Step.REHEARSAL and step != self._lease.steps[-1]:
             bundle = folder / "bundle"

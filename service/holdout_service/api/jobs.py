@@ -13,7 +13,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.jobs import LONGEST_WAIT, Lease, Step
 from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
-from holdout_service.api.replies import created, creates, form_body
+from holdout_service.api.replies import created, creates, form_body, whole_or_zip
 from holdout_service.api.throttling import SLOT
 from holdout_service.api.uploads import BYTES, DOWNLOAD, Offset, streamed
 from holdout_service.models import Page
@@ -134,7 +134,7 @@ def download_job_input(
     name: str, lease: str, step: Step, file: str, caller: CurrentUser
 ) -> Response:
     """One of the files of the leased job's current step."""
-    return Response(leases.download_input(caller, name, lease, step, file), media_type=BYTES)
+    return whole_or_zip(leases.download_input(caller, name, lease, step, file), BYTES)
 
 
 @router.put(

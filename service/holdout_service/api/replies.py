@@ -5,8 +5,11 @@ from typing import Any, Protocol, TypeVar
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
+from starlette.types import Receive, Scope, Send
 
-from holdout_service.vault.custody.downloads import Content, FormatOrZip
+from holdout_service.api.problems import as_refusal
+from holdout_service.vault.core.served_files import Content
+from holdout_service.vault.custody.downloads import FormatOrZip
 
 _FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
 
@@ -69,6 +72,25 @@ def created(answer: Answer, response: Response) -> Answer:
 
 
 def table(content: Content, form: FormatOrZip) -> Response:
+    return whole_or_zip(content, _MEDIA_TYPES.get(form, _ZIP))
+
+
+def whole_or_zip(content: Content, media_type: str) -> Response:
     if isinstance(content, bytes):
-        return Response(content, media_type=_MEDIA_TYPES[form])
-    return StreamingResponse(content, media_type=_ZIP)
+        return Response(content, media_type=media_type)
+    return _Zip(content, media_type=_ZIP)
+
+
+class _Zip(StreamingResponse):
+    """It outlasts its request's slot, and so takes its turn among the transfers."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        transfers = scope["app"].state.transfers
+        async with transfers.by_user[scope["state"]["caller"].name], transfers.of_all:
+            await super().__call__(scope, receive, send)
+
+    async def stream_response(self, send: Send) -> None:
+        try:
+            await super().stream_response(send)
+        except Exception as error:  # The reply breaks off, and the client notices.
+            as_refusal(error)

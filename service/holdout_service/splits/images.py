@@ -26,6 +26,7 @@ MOST_DISTANCE = 7.0
 SHARE_OF_SPREAD, SHARE_OF_CONTRAST = 0.19, 0.3
 _WITH_BLUR = 3  # times the distance that is allowed beyond it
 _LEAST_CONTRAST = 1.0
+_CROWD, _SHARE_IN_A_CROWD = 3, 0.5
 _TERMS = 8  # along each side
 _COLOUR_WEIGHT = 0.3  # JPEG keeps far less of colour than of brightness.
 _SAMPLED, _NTH_NEAREST = 512, 12
@@ -86,7 +87,7 @@ def _near_pairs(points: Points) -> tuple[Ints, Ints]:
     # Along some of the axes, two points are never further apart than along all.
     axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][:_AXES]
     places = points @ axes.T.astype(np.float32)
-    tree, pairs = spatial.KDTree(places), []
+    tree, pairs, around = spatial.KDTree(places), [], np.zeros(len(points), np.int64)
     for rows in _batches(np.argsort(reach, kind="stable")):
         work.checkpoint()
         bound = _WITH_BLUR * reach[rows].max()
@@ -94,12 +95,16 @@ def _near_pairs(points: Points) -> tuple[Ints, Ints]:
         left, right = np.repeat(rows, _NEIGHBOURS), found.ravel()
         is_other = (right < len(points)) & (right != left)
         left, right = left[is_other], right[is_other]
-        allowed = np.minimum(reach[left], reach[right])
         whole, beyond_blur = _distances(points[left], points[right])
-        is_near = (beyond_blur <= allowed) & (whole <= _WITH_BLUR * allowed)
-        pairs.append((left[is_near], right[is_near]))
-    left, right = map(np.concatenate, zip(*pairs, strict=True))
-    return left, right
+        np.add.at(around, left[whole <= _WITH_BLUR * reach[left]], 1)
+        gaps = np.maximum(beyond_blur, whole / _WITH_BLUR)
+        is_near = gaps <= np.minimum(reach[left], reach[right])
+        pairs.append((left[is_near], right[is_near], gaps[is_near]))
+    left, right, gaps = map(np.concatenate, zip(*pairs, strict=True))
+    # The more images there are, the closer different ones come. Several around one show that.
+    reach[around >= _CROWD] *= _SHARE_IN_A_CROWD
+    is_near = gaps <= np.minimum(reach[left], reach[right])
+    return left[is_near], right[is_near]
 
 
 def _distances(first: Points, second: Points) -> tuple[Points, Points]:

@@ -54,6 +54,9 @@ class StoredFiles:
             runs[run].seek(start)
             yield key, runs[run].read(size)
 
+    def chunks(self) -> Iterator[bytes]:
+        return map(self.chunk, range(max(self.blob.chunks, 1)))
+
     def chunk(self, index: int) -> bytes:
         return self.store.get_chunk(
             self.key, self.blob, index, is_last=index == self.blob.chunks - 1

@@ -20,6 +20,8 @@ from holdout_service.vault.core.files import StoredFiles
 
 UNSORTED = "files"
 
+Content = bytes | Iterator[bytes]  # a table, or a zip file piece by piece
+
 _PIECE_BYTES = 2**20
 _LONGEST_NAME = 200  # bytes
 # What every file system takes as it is.

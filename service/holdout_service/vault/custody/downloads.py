@@ -1,6 +1,5 @@
 """The tables that leave the vault: template, inputs, a split's parts, and at last labels."""
 
-from collections.abc import Iterator
 from typing import Literal
 
 from holdout.protocol.actions import Action
@@ -14,12 +13,11 @@ from holdout_service.vault.core.preconditions import (
     require_preconditions,
     spec_for_inputs,
 )
-from holdout_service.vault.core.served_files import Served
+from holdout_service.vault.core.served_files import Content, Served
 from holdout_service.vault.core.specs import find_spec
 
 Format = Literal["csv", "parquet"]
 FormatOrZip = Literal["csv", "parquet", "zip"]  # A zip file has the rows' images or audio too.
-Content = bytes | Iterator[bytes]
 
 
 def template(caller: Caller, name: str, form: Format) -> bytes:

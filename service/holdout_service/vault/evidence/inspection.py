@@ -31,6 +31,7 @@ from holdout_service.store.schema import (
     TestSet,
     Upload,
 )
+from holdout_service.vault.core import files
 from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.jobs import UNDER_WAY
 from holdout_service.vault.core.uploads import WITH_HASHES, open_files
@@ -150,11 +151,15 @@ def _parts(runtime: Runtime, test_set: TestSet, logged: _Logged) -> Iterator[tup
         blobs = session.scalars(select(Blob.name).where(Blob.name.startswith(prefix)))
         stored = {blob.removeprefix(prefix) for blob in blobs if blob}
     tables = {"inputs", "train", "dev", "folds"}.intersection(test_set.tables)
+    tables |= set(files.PARTS if files.has_files(test_set) else ())
     for part in sorted(stored | tables | logged.fingerprints.keys()):
         try:
             with runtime.database.read() as session:
                 contents = Contents(session, runtime, test_set)
-                fingerprint = part_fingerprint(contents.salt(part), [contents.read(part)])
+                # A set's files may be larger than the memory.
+                pieces = contents.files().chunks() if part == files.FILES else [contents.read(part)]
+                salt = contents.salt(part)
+            fingerprint = part_fingerprint(salt, pieces)
         except Refusal as refusal:
             _require_damage(refusal)
             yield part, False

@@ -20,6 +20,7 @@ from holdout_service.models import Request, ShortText
 from holdout_service.store.schema import Job, TestSet, Upload
 from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.roles import has_role
+from holdout_service.vault.core.served_files import Content
 from holdout_service.vault.core.uploads import Download
 from holdout_service.vault.jobs import vault_runner
 from holdout_service.vault.jobs.inputs import input_files, read_input
@@ -254,7 +255,7 @@ def download_bundle(caller: Caller, name: str, lease_id: str, offset: int) -> Do
     return download
 
 
-def download_input(caller: Caller, name: str, lease_id: str, step: Step, file: str) -> bytes:
+def download_input(caller: Caller, name: str, lease_id: str, step: Step, file: str) -> Content:
     """Return a file of the current step. So no test row leaves before the rehearsal has passed."""
     with peek(caller, name, Action.FETCH_JOB_INPUTS) as access:
         job = _held(access, lease_id)

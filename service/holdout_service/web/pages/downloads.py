@@ -6,8 +6,9 @@ from holdout.protocol.actions import Action
 from holdout_service.api.replies import table
 from holdout_service.api.throttling import SLOT
 from holdout_service.models import ShortText
+from holdout_service.vault.core.served_files import Content
 from holdout_service.vault.custody import downloads
-from holdout_service.vault.custody.downloads import Content, Format, FormatOrZip
+from holdout_service.vault.custody.downloads import Format, FormatOrZip
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import attachment
 
