@@ -86,3 +86,19 @@ def test_influences_are_the_derivatives_of_the_area_under_the_curve(monkeypatch)
 
     assert up == pytest.approx(measured.value, abs=0.01)
     assert sample.weights * measured.influences @ direction == pytest.approx((up - down) / 2 / step)
+
+
+@pytest.mark.parametrize(("order", "found"), [((0, 4), 1), ((4, 0), 51 / 101)])
+def test_of_two_objects_with_equal_ious_the_later_is_taken(order, found):
+    def box(x, **others):
+        return {"image_id": 1, "category_id": 1, "bbox": [x, 9, 10, 10], **others}
+
+    document = {
+        "images": [{"id": n, "width": 99, "height": 99} for n in (1, 2)],
+        "annotations": [box(x, id=1 + x, area=100, iscrowd=0) for x in order],
+        "categories": [{"id": 1, "name": "a"}],
+    }
+    results = [box(2, score=0.9), box(0, score=0.8)]
+
+    assert value(seal(dumped(document), "box_ap@0.5"), dumped(results)) == pytest.approx(found)
+    assert expected("box_ap@0.5", document, results) == pytest.approx(found)
