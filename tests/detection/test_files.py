@@ -32,6 +32,10 @@ def right():
     return pytest.approx(expected("box_ap", DOCUMENT, RESULTS), abs=1e-12)
 
 
+def mostly_heavy(forms, *quick):
+    return [pytest.param(form, marks=[] if form in quick else pytest.mark.heavy) for form in forms]
+
+
 def table(records, columns, numbers=lambda record: record["bbox"], **others):
     rows = [
         {name: read(record) for name, read in others.items()}
@@ -106,7 +110,7 @@ PREDICTIONS = {
 }
 
 
-@pytest.mark.parametrize("form", PREDICTIONS)
+@pytest.mark.parametrize("form", mostly_heavy(PREDICTIONS, "corners", "torchvision"))
 def test_predictions_score_the_same_in_every_form(labels, right, form):
     assert value(labels, PREDICTIONS[form]()) == right
 
@@ -127,7 +131,7 @@ LABELS = {
 }
 
 
-@pytest.mark.parametrize("form", LABELS)
+@pytest.mark.parametrize("form", mostly_heavy(LABELS, "table"))
 def test_labels_score_the_same_in_every_form_and_are_recognised(right, form):
     labels = seal(LABELS[form]())
 
@@ -163,7 +167,7 @@ def test_yolo_predictions_need_their_scores(labels):
     assert codes(refused) == ["invalid_yolo"]
 
 
-@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize("form", mostly_heavy(["csv", "parquet"], "csv"))
 def test_what_the_vault_serves_reads_back(labels, right, form):
     predicted = predict(labels, dumped(RESULTS)).predicted
     served = datasets.labels_frame(labels.layout, labels.ids, labels.answers)
@@ -221,6 +225,7 @@ def test_a_mistake_is_a_question_whose_answer_gives_the_right_score(labels, righ
     assert value(labels, make(), read_as=tuple(answer.split())) == right
 
 
+@pytest.mark.heavy
 def test_corners_are_noticed_without_the_images_sizes():
     labels = seal(csv(voc_table().drop(columns=["width", "height"])))
     wrong = csv(table(RESULTS, "xywh", corners, **BY_NAME))
@@ -234,6 +239,7 @@ def test_boxes_of_resized_images_are_a_question(labels):
     assert codes(refused) == ["boxes_outside"]
 
 
+@pytest.mark.heavy
 def test_labels_with_corners_are_a_question_too(labels):
     wrong = DOCUMENT | {"annotations": [each | {"bbox": corners(each)} for each in OBJECTS]}
 
@@ -243,6 +249,7 @@ def test_labels_with_corners_are_a_question_too(labels):
     )
 
 
+@pytest.mark.heavy
 def test_an_unused_parent_category_does_not_hide_a_shift():
     names = {1: "a", 2: "b"}
     document, results = scene(0, classes=names)
@@ -254,6 +261,7 @@ def test_an_unused_parent_category_does_not_hide_a_shift():
     assert codes(refusal(predict, seal(dumped(document)), dumped(shifted))) == ["unknown_classes"]
 
 
+@pytest.mark.heavy
 def test_a_file_that_is_cut_short_is_a_question():
     document, results = scene(0, 60)
     labels, first_half = seal(dumped(document)), dumped([r for r in results if r["image_id"] < 90])
