@@ -311,6 +311,12 @@ def test_a_log_is_put_in_order_for_a_set_without_ids(form):
     assert predictions.predicted.values.to_list() == list(SAMPLES.values())
 
 
+def test_no_other_task_takes_a_log_s_targets_for_predictions():
+    log = harness_log({key: [texts] for key, texts in SAMPLES.items()}, filters=["none"])
+
+    assert codes(refusal(predict, seal(b"target\n18\n18\n3\n"), log)) == ["evaluation_log"]
+
+
 def test_a_log_of_likelihoods_answers_with_the_likeliest_choice():
     odds = {"q1": (-3, -1, -2), "q2": (-1, -3, -2), "q3": (-10, -11, -9)}
     log = harness_log({key: [[[str(n), "False"]] for n in each] for key, each in odds.items()})
@@ -362,6 +368,7 @@ def test_samples_are_scored_amended_and_scored_again_from_the_export(sqlite_vaul
     assert recompute(export, [VerifierKey.parse(key)], tmp_path / "out").scores == 1
 
 
+@pytest.mark.heavy
 def test_gsm8k_gives_its_published_counts(sqlite_vault, name, shared_data):
     folder = shared_data / "gsm8k"
     test_set = sqlite_vault.seal(

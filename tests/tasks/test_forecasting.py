@@ -133,8 +133,8 @@ EARLY = np.column_stack([HISTORY[:, -1], NAIVE[:, :-1]])
     "file",
     [
         long(NAIVE).with_columns(pl.col("ds") - timedelta(1)),
-        long(NAIVE).with_columns(pl.col("ds") + timedelta(1)),
-        long(np.roll(NAIVE, -1, axis=1) + 0.5),
+        heavy(long(NAIVE).with_columns(pl.col("ds") + timedelta(1))),
+        heavy(long(np.roll(NAIVE, -1, axis=1) + 0.5)),
         wide(EARLY + 0.5),
         wide(HISTORY[:, -1:] + np.arange(HORIZON)),
     ],

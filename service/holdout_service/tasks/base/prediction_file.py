@@ -46,6 +46,12 @@ class PredictionFile:
                 Option("column", None, "to name one of those"),
             )
         frame = self.table.frame
+        if {"doc_id", "target", "filtered_resps"} <= set(frame.columns):
+            raise self.findings.refusal(
+                "evaluation_log",
+                "The file is a log of lm-evaluation-harness, whose `target` holds its labels. Only "
+                "a text set reads such a log, by its `resps`. Send the model's answers alone.",
+            )
         others = [name for name in frame.columns if name not in self.matched.id_columns]
         if not others:
             raise self.findings.refusal(
