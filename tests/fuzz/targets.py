@@ -9,6 +9,7 @@ from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import polars as pl
 
@@ -52,7 +53,10 @@ def workbook(data):
 def _sealed(kind, data):
     caller = SimpleNamespace(runtime=SimpleNamespace(limits=LIMITS))
     settings = SealSettings(name="fuzzed", **seeds.KINDS[kind][0])
-    return ask_once(settings, partial(prepare_seal, caller, Sent(caller), data, None))
+    steps = partial(prepare_seal, caller, Sent(caller), data, None, None, None)
+    # It asks the database about other sets, and there is none.
+    with patch("holdout_service.vault.sealing.checks.hidden._check_hidden_elsewhere"):
+        return ask_once(settings, steps)
 
 
 def labels(data):
