@@ -2,7 +2,7 @@ FROM python:3.12-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/holdout \
-    && /opt/holdout/bin/pip install --no-cache-dir --constraint constraints.txt ".[detection,postgres,s3,mecab]"
+    && /opt/holdout/bin/pip install --no-cache-dir --constraint constraints.txt ".[detection,files,postgres,s3,mecab]"
 
 # Only with `--target runner`. Its Python is the jobs' default environment: add their packages here.
 FROM python:3.12-slim AS runner
@@ -10,7 +10,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap libg
     && rm -r /var/lib/apt/lists \
     && useradd --uid 10001 --no-create-home holdout && install -d -o holdout -m 700 /work
 RUN --mount=target=/source \
-    pip install --no-cache-dir --constraint /source/constraints.txt "/source[sklearn]" pyarrow
+    pip install --no-cache-dir --constraint /source/constraints.txt "/source[files,sklearn]" pyarrow
 USER 10001
 CMD ["holdout-runner", "--folder", "/work"]
 
