@@ -20,6 +20,7 @@ _NAMES = {
         "Unreachable",
         "VerificationFailed",
     ),
+    "_client.gates": ("Gates", "Verdict"),
     "_client.jobs": ("Job",),
     "_client.leaks": ("Leak", "Leaks"),
     "_client.plans": ("Plan",),
@@ -51,6 +52,7 @@ if _typing.TYPE_CHECKING:
         Unreachable,
         VerificationFailed,
     )
+    from holdout._client.gates import Gates, Verdict
     from holdout._client.jobs import Job
     from holdout._client.leaks import Leak, Leaks
     from holdout._client.plans import Plan
@@ -82,6 +84,7 @@ __all__ = [
     "Closed",
     "Comparison",
     "Folds",
+    "Gates",
     "HoldoutError",
     "InvalidFile",
     "InvalidPipeline",
@@ -102,6 +105,7 @@ __all__ = [
     "TestSet",
     "Unreachable",
     "Vault",
+    "Verdict",
     "Verification",
     "VerificationFailed",
     "describe",

@@ -18,6 +18,7 @@ from holdout._client.uploads import Uploads
 from holdout.cli.app import build
 from holdout.protocol.options import OPERATIONS, Option, as_flag, run, with_options
 from holdout_service.tasks.base.options import TaskOptions
+from holdout_service.vault.gating.terms import RuleRequest
 from holdout_service.vault.sealing.settings import AmendSettings, SealSettings, SplitSettings
 from holdout_service.web import prose
 from tests.support.data import LABELS
@@ -70,6 +71,7 @@ REQUESTS = {
     "vault/custody/lifecycle": [
         Request("reschedule", holdout.TestSet.reschedule, "parts/changes.html")
     ],
+    "vault/gating/": [Request("set-gate", holdout.TestSet.set_gate, RuleRequest)],
     "vault/results/catalogue": [Request("size", holdout.Vault.size)],
     "vault/sealing/": [SEAL, SPLIT],
     "vault/sealing/checks/hidden": [replace(each, form=None) for each in (SEAL, SPLIT)],

@@ -393,7 +393,7 @@ def later_versions():
         "a later leaf in a receipt": ("upgrade", in_later_leaf),
         "a later leaf and unknown parts": ("upgrade", export | {"parts": [{"name": "bundle"}]}),
         "a later format": ("upgrade", laid_out_anew),
-        "a new kind of file": ("upgrade", receipt | {"format": "holdout-verdict/1"}),
+        "a new kind of file": ("upgrade", receipt | {"format": "holdout-novelty/1"}),
         "a later checkpoint": ("upgrade", note),
         "a later checkpoint in a file": ("upgrade", receipt | {"checkpoint": note}),
         "a later file beside a good one": ("upgrade", receipt, laid_out_anew),

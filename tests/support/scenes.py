@@ -146,6 +146,23 @@ class Scene(ExitStack):
         return self._split()
 
     @cached_property
+    def gated(self):
+        """No competition, which has no gate. `first` is a candidate against `second`."""
+        settings = self._settings | {"competition": False}
+        name = self._create("/splits", ["data", "test"], **settings, target="y")
+        self._let_in(name)
+        path = f"/test-sets/{name}"
+        self.ask("custodian", "PUT", f"{path}/gate", json={"margin": 1, "at_most": {"mae": 50}})
+        for spec in ("second", "first"):
+            self.ask(
+                "submitter", "POST", f"{path}/specs", json={"pipeline": {spec: 1}, "name": spec}
+            )
+            content = self.predictions(spec, _FEW_ROWS)
+            self.ask("submitter", "PUT", f"{path}/submissions/{spec}", content=content)
+            self.ask("custodian", "POST", f"{path}/promotions", json={"spec": "second"})
+        return name
+
+    @cached_property
     def _bundle(self):
         content = b"a bundle, which the vault never opens"
         file = self.ask("submitter", "POST", "/uploads", json=announcing(content))["hash"]
@@ -237,6 +254,8 @@ class Scene(ExitStack):
     def _set_for(self, route):
         if "/jobs" in route.path or "/leases" in route.path:
             return self.with_jobs
+        if route.word in ("gate", "promotions", "verdicts"):
+            return self.gated
         if route.word in ("train", "dev", "folds", "examples"):
             return self.split
         return self.successor if route.word in ("amend", "rescored") else self.name
@@ -249,6 +268,7 @@ class Scene(ExitStack):
             "PATCH users": {"disabled": False},
             "PATCH schedule": {"closes_at": "2099-01-01"},
             "POST uploads": announcing(b"another file"),
+            "PUT gate": {"margin": 1},
             "PUT steps": {"log": "printed"},
             "POST splits": {"target": "y", "dev": 0},
         }.get(f"{route.method} {route.word}", {})

@@ -102,6 +102,7 @@ class PageScene(Scene):
                 "file": "",
                 "confirm": "plan",
             },
+            "gate": {"margin": 1},
             "abandon": {"confirm": "abandon"},
             "tokens": {"user": ""},
             "top-ups": {"entrant": ""},

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from holdout._client.files import StrPath, save_file
 from holdout._client.leaks import Leak, parse_leak
@@ -15,7 +15,10 @@ from holdout._views.blocks import Block
 from holdout._views.notebook import Viewed
 from holdout.protocol.specs import short
 
-Answer = TypeVar("Answer", "Result", "Check")
+if TYPE_CHECKING:
+    from holdout._client.gates import Verdict
+
+Answer = TypeVar("Answer", "Result", "Check", "Verdict")
 
 
 @dataclass(frozen=True, repr=False)
@@ -147,18 +150,24 @@ class Check(Viewed):
 
 @dataclass(frozen=True)
 class Comparison(Viewed):
-    """Spec `a` minus spec `b`, paired on the same rows."""
+    """Spec `a` minus spec `b`, paired on the same rows.
+
+    `collapsed` names the metrics in which the better one is shown to be worse on some slice.
+    `slices` has each slice's difference, or is None for a caller who may not see slices.
+    """
 
     a: str
     b: str
     differences: dict[str, Score]
     pairs_left: int | None
+    collapsed: list[str]
+    slices: list[Json] | None = field(repr=False)
     raw: Json = field(repr=False, compare=False)
 
     @classmethod
     def _parse(cls, raw: Json) -> Self:
         differences = parse_scores(raw["differences"]) or {}
-        return cls(raw["a"], raw["b"], differences, raw["pairs_left"], raw)
+        return from_reply(cls, raw, differences=differences)
 
     @property
     def notes(self) -> list[Note]:

@@ -15,6 +15,7 @@ from holdout._client.boards import Leaderboard
 from holdout._client.downloads import cache_folder, has_files, holds, save_folder
 from holdout._client.errors import AlreadyScored, HoldoutError, Unreachable
 from holdout._client.files import StrPath, is_stream, local_path, save_file
+from holdout._client.gates import Gates, Verdict
 from holdout._client.http import Connection
 from holdout._client.jobs import Job
 from holdout._client.leaks import Leaks
@@ -34,7 +35,7 @@ from holdout._client.people import NotedRecords
 from holdout._client.plans import Plan
 from holdout._client.replies import Json, Note, parse_notes
 from holdout._client.requests import as_json, file_or_shards, given, path_of
-from holdout._client.results import Check, Comparison, Receipt, Result
+from holdout._client.results import Check, Comparison, Receipt, Result, with_notes
 from holdout._client.specs import Spec, SpecLike, entrant_of, reference_to
 from holdout._client.unsent import keep_unsent
 from holdout._views import sets
@@ -56,7 +57,8 @@ class TestSet:
         result = churn.submit(spec, predict(inputs), ids=inputs["id"])
 
     `evaluate` does all three for a scikit-learn model. Wherever a method takes a spec, it may be a
-    `Spec`, its hash, a prefix of that, its name, or its pipeline as a dict or a `Path`.
+    `Spec`, its hash, a prefix of that, its name, its pipeline as a dict or a `Path`, or
+    `"@production"`.
     """
 
     __test__ = False  # pytest would collect it from users' test modules
@@ -497,6 +499,49 @@ class TestSet:
         """Yield the log's entries, oldest first, fetching a page at a time."""
         filters = given(actor=actor, entrant=entrant, action=action, outcome=outcome)
         return self._items("log", **filters, spec=reference_to(spec), since=since, until=until)
+
+    # The gate
+
+    def set_gate(
+        self,
+        *,
+        margin: float | None = None,
+        metric: str | None = None,
+        each_slice: bool = False,
+        slice_margin: float = 0,
+        at_least: Mapping[str, float] | None = None,
+        at_most: Mapping[str, float] | None = None,
+        submitters_promote: bool = False,
+    ) -> Gates:
+        """Set the rule that all candidates must pass that are scored from now on.
+
+        One must be shown to be at most `margin` worse than production in `metric`, by default the
+        first, and to keep each limit, as in `at_least={"roc_auc": 0.8}`. With `each_slice` it fails
+        if it is shown to be worse on any slice by more than `slice_margin`.
+        """
+        rule = given(margin=margin, metric=metric, at_least=at_least, at_most=at_most) | {
+            "each_slice": each_slice,
+            "slice_margin": slice_margin,
+            "submitters_promote": submitters_promote,
+        }
+        return Gates._parse(self._send("PUT", "gate", body=rule))
+
+    def promote(self, spec: SpecLike, *, reason: str | None = None) -> Gates:
+        """Make a scored spec `"@production"`, the baseline of later candidates."""
+        body = given(spec=reference_to(spec), reason=reason)
+        return Gates._parse(self._send("POST", "promotions", body=body))
+
+    def gate(self, spec: SpecLike) -> Verdict:
+        """Judge a scored spec by the rule and the baseline from before its score. It is free."""
+        from holdout._proofs.witness import Witness
+
+        verdict = self._send("POST", "verdicts", body={"spec": reference_to(spec)})
+        notes = Witness(self._connection, self.name).see_verdict(verdict)
+        return with_notes(Verdict._parse(verdict), notes)
+
+    def gates(self) -> Gates:
+        """Fetch the gate's rules, what was in production, and the verdicts."""
+        return Gates._parse(self._send("GET", "gate"))
 
     # Proofs
 

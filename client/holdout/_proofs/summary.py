@@ -1,5 +1,6 @@
 """What `verify` proved, in sentences."""
 
+import json
 from collections.abc import Iterator
 
 from holdout._client.replies import Json
@@ -37,6 +38,10 @@ def _account(file: Json) -> Iterator[str]:
     if file["kind"] == "checkpoint":
         yield f"{file['file']}: a checkpoint of the log {file['log']}, at {file['size']:,} entries."
         return
+    if file["kind"] == "verdict":
+        yield f"{file['file']}: a verdict of the gate of {file['test_set']}, from {file['until']}."
+        yield from (f"  {line}" for line in _verdict(file))
+        return
     whole = "the whole history" if file["kind"] == "export" else "one entrant's part of the history"
     what = "a receipt for a score on" if file["kind"] == "receipt" else f"{whole} of"
     yield f"{file['file']}: {what} {file['test_set']}, verified up to {file['until']}."
@@ -73,6 +78,14 @@ def _receipt(file: Json) -> Iterator[str]:
     yield "Not shown by a receipt: later leaks, other attempts, roles and budget. See an export."
 
 
+def _verdict(file: Json) -> Iterator[str]:
+    yield f"Spec {file['spec']}: {file['gate']}"
+    yield f"Baseline {file['baseline'] or 'none'}. Candidates tried: {file['candidates']:,}."
+    yield f"Rule {json.dumps(file['rule'])}, set at {file['rule_set_at']} by {file['rule_set_by']}."
+    yield f"Both were logged before its look began, at {file['look_began_at']}."
+    yield "Not shown by a receipt: that no others replaced them in between. See an export."
+
+
 def _origin(file: Json) -> Iterator[str]:
     if file["inherited"] and file["scores"] is None:  # which seals how it was made
         return
@@ -105,6 +118,8 @@ def _history(file: Json) -> Iterator[str]:
         )
         yield "Each job was of its spec's bundle, and was answered by the runner that leased it."
         yield origins.ON_TRUST
+    if file["verdicts"]:
+        yield f"Verdicts: {file['verdicts']:,}, each by the rule and baseline from before its look."
     if file["failed_jobs"]:
         yield f"Jobs that saw the test rows and got no score: {file['failed_jobs']:,}."
     if file["inherited"]:

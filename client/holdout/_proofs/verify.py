@@ -25,7 +25,6 @@ from holdout.protocol.wording import printable
 
 # A file's verdict by its error's code, from the worst down. Any other leaves it unchecked.
 _VERDICTS = {VerificationFailed.code: "failed", UpgradeNeeded.code: "upgrade"}
-_KINDS = {Format.RECEIPT: "receipt", Format.EXPORT: "export", Format.EXTRACT: "extract"}
 
 
 @dataclass(frozen=True)
@@ -152,7 +151,7 @@ def _facts(name: str, proved: Proved) -> Json:
     facts: Json = {
         "file": name,
         "verdict": "verified",
-        "kind": _KINDS[proved.format] if proved.format else "checkpoint",
+        "kind": proved.format.name.lower() if proved.format else "checkpoint",
         "log": checkpoint.log,
         "epoch": checkpoint.epoch,
         "size": checkpoint.size,
@@ -169,6 +168,8 @@ def _facts(name: str, proved: Proved) -> Json:
     }
     if proved.format is Format.RECEIPT:
         return facts | _submission(proved)
+    if proved.format is Format.VERDICT:
+        return facts | _gate(proved)
     ledgers, counts = state.ledgers.values(), state.counts
     return facts | {
         "specs": sum(len(ledger.specs) for ledger in ledgers),
@@ -179,6 +180,7 @@ def _facts(name: str, proved: Proved) -> Json:
         "failed_jobs": sum(ledger.failed_jobs for ledger in ledgers),
         "inherited": counts[Action.RESCORE],
         "looks": sum(len(ledger.looks) for ledger in ledgers),
+        "verdicts": counts[Action.GATE],
         "top_ups": counts[Action.TOP_UP],
         "refusals": counts[Outcome.REFUSED],
         "restores": [explain_restore(leaf) for leaf, _ in state.restores],
@@ -221,6 +223,23 @@ def _submission(receipt: Proved) -> Json:
         "private_scores": next((half["private_scores"] for _, half in private if half), None),
         "failed": _failed(body),
         "private_failed": [name for _, half in private for name in _failed(half)],
+    }
+
+
+def _gate(receipt: Proved) -> Json:
+    (judged, body), by_action = receipt.first[-1], {one[0].action: one for one in receipt.first}
+    assert body
+    rule, terms = by_action[Action.SET_GATE]
+    began = receipt.first[3 if Action.PROMOTE in by_action else 2][0]
+    return {
+        "spec": judged.spec,
+        "gate": body["verdict"],  # `verdict` is the file's
+        "baseline": body["baseline"],
+        "candidates": body["candidates"],
+        "rule": terms,
+        "rule_set_at": rule.time,
+        "rule_set_by": rule.actor,
+        "look_began_at": began.time,
     }
 
 

@@ -85,6 +85,19 @@ class Witness:
                 )
             return self._see(proved.checkpoint, self._kept())
 
+    def see_verdict(self, verdict: Json) -> list[Note]:
+        """Check that a verdict is the logged one, before anything is shipped on it."""
+        with self._translating_faults():
+            proved = self._verify(verdict["receipt"])
+            assert proved.state
+            if proved.format is not Format.VERDICT or proved.state.seal["name"] != self._name:
+                raise Fault(Check.ONE_HISTORY, "the receipt is no verdict of this test set.")
+            leaf, body = proved.first[-1]
+            if not body or (leaf.spec, body["verdict"]) != (verdict["spec"], verdict["verdict"]):
+                why = "the verdict is not the one in the log."
+                raise Fault(Check.COMMITMENT, why, cause="other_result")
+            return self._see(proved.checkpoint, self._kept())
+
     def see_log(self, earlier: Iterable[Checkpoint] = ()) -> list[Note]:
         """Check the log as it is now against the kept checkpoints, and any `earlier` ones."""
         with self._translating_faults():

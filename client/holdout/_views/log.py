@@ -1,6 +1,7 @@
 """Log entries in plain words."""
 
 from holdout._views.blocks import Cell, Json, Tag
+from holdout._views.gates import rule_words
 from holdout._views.words import format_time, spaced
 from holdout.protocol.actions import EVERYONE, KINDS, Action, Outcome
 from holdout.protocol.codes import Code
@@ -96,6 +97,10 @@ def _with_details(action: str, entrant: str, body: Json) -> str | None:
             return f"New dates: {dates(body)}"
         case Action.DISQUALIFY, {"undo": undo}:
             return f"{entrant} was {'let back in' if undo else 'disqualified'}"
+        case Action.SET_GATE, {"metric": _}:
+            return f"Set the gate: {rule_words(body)}"
+        case Action.GATE, {"verdict": verdict}:
+            return f"Got the verdict {verdict}"
         case Action.RESTORE, {"backup_time": str(time)}:
             return f"Restored from a backup of {format_time(time)}"
         case Action.SEAL, {"test_set": name}:

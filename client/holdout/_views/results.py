@@ -14,12 +14,13 @@ from holdout._views.blocks import (
     Table,
     Tag,
     score_cell,
+    warning,
 )
 from holdout._views.leaks import leak_tag, leak_warnings
 from holdout._views.origins import origin, sentence
 from holdout._views.words import WITHHELD, format_time, listed, number, on_rows
 from holdout.protocol.specs import short
-from holdout.protocol.wording import POOL, counted
+from holdout.protocol.wording import POOL, counted, listing
 
 
 def spec_label(name: str | None, spec_hash: str) -> str:
@@ -149,6 +150,8 @@ def comparison(pair: Json) -> Iterator[Block]:
     sides = [Column(name, "score", typed=True) for name in (a, b)]
     yield Table(["metric", *sides], (row[:3] for row in table.rows))
     yield from ("", table.select([0, 3, 4]))
+    if slices := comparison_slices(pair):
+        yield from ("", slices)
     yield Notes(comparison_warnings(pair))
     if pair["pairs_left"] is not None:
         yield from ("", pairs_left(pair))
@@ -180,16 +183,62 @@ def comparison_table(pair: Json) -> Table:
             metric,
             *(score_cell(pair[f"{side}_scores"][metric]) for side in names),
             score_cell(difference, signed=True),
-            names.get(pair["better"][metric]) or Cell("cannot tell", style="quiet"),
+            _better(names.get(pair["better"][metric]), collapsed=metric in pair["collapsed"]),
         ]
         for metric, difference in pair["differences"].items()
     )
     return Table(columns, rows)
 
 
+def _better(name: str | None, *, collapsed: bool) -> Cell:
+    if name is None:
+        return Cell("cannot tell", style="quiet")
+    return Cell(name, tags=[Tag("worse on a slice", "bad")] if collapsed else [])
+
+
+def comparison_slices(pair: Json) -> Table | None:
+    """Return the first metric's slices, and those of the others in which a side is worse."""
+    first = next(iter(pair["differences"]), None)
+    shown = [part for part in pair["slices"] or () if part["metric"] == first or part["worse"]]
+    return slice_differences(shown, *side_names(pair)) if shown else None
+
+
+def slice_differences(slices: Sequence[Json], a: str, b: str) -> Table:
+    names = {"a": a, "b": b}
+    columns = [
+        Column("slice", "name"),
+        Column("metric"),
+        *(Column(name, "number", spare=True, typed=True) for name in (a, b)),
+        Column("difference", "score"),
+        Column("worse"),
+    ]
+    rows = (
+        [
+            f"{part['column']} = {part['value']}",
+            part["metric"],
+            *(score_cell(part[side], "not computed").text for side in names),
+            score_cell(part["difference"], signed=True),
+            names.get(part["worse"]),
+        ]
+        for part in slices
+    )
+    return Table(columns, rows).filled()
+
+
 def comparison_warnings(pair: Json) -> list[Json]:
     leaks = pair.get("a_leak"), pair.get("b_leak")
     notes = leak_warnings(zip(side_names(pair), leaks, strict=True))
+    for metric in pair["collapsed"]:
+        side = pair["better"][metric]
+        where = listing(
+            f"{part['column']} = {part['value']}"
+            for part in pair["slices"] or ()
+            if (part["metric"], part["worse"]) == (metric, side)
+        )
+        told = f"{side_names(pair)[side == 'b']} has the better {metric} overall, but is worse on "
+        notes.append(warning(f"{told}{where or 'a slice'}.", "Slice"))
+    if pair["slices"] and pair["on"] == "private":
+        notes.append({"message": "The slices are of the public rows.", "level": "info"})
     if pair.get("a_ran") or pair.get("b_ran"):
         (a, b), first, second = side_names(pair), *(origin(pair.get(f"{s}_ran")) for s in "ab")
         told = f"Both were {first}." if first == second else f"{a} was {first}; {b} was {second}."

@@ -14,6 +14,7 @@ from holdout.cli.commands import (
     custody,
     fetching,
     freezing,
+    gates,
     history,
     jobs,
     login,
@@ -42,7 +43,7 @@ Every command takes --json and --help."""
 _STATUSES = (
     "Exit status: 0 done, 1 other failure, 2 usage, 3 file refused (nothing spent), 4 already "
     "scored, budget spent or closed, 5 not allowed or not found, 6 verification failed, 7 leaks, "
-    "8 job failed."
+    "8 job failed or gate not passed."
 )
 
 # In the order of the help, which leads with what most people need.
@@ -71,6 +72,12 @@ COMMANDS: dict[str, dict[str, Command | Group]] = {
         "log": history.log,
     },
     "Run a model in the vault": {"run": jobs.run, "jobs": jobs.jobs},
+    "Gate releases": {
+        "set-gate": gates.set_gate,
+        "promote": gates.promote,
+        "gate": gates.gate,
+        "gates": gates.history,
+    },
     "Plans": {"plan": plans.plan, "plans": plans.plans, "abandon": plans.abandon},
     "Look after a test set": {
         "grant": custody.grant,

@@ -9,7 +9,7 @@ import typer
 
 from holdout._client.people import Sort
 
-SPEC_HELP = "A spec's hash, a prefix of it, its name, or its pipeline file."
+SPEC_HELP = "A spec's hash, a prefix of it, its name, its pipeline file, or @production."
 
 
 def argument(metavar: str, help: str) -> Any:

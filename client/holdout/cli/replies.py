@@ -31,6 +31,7 @@ class Status(IntEnum):
     NOT_VERIFIED = 6
     LEAKS_FOUND = 7
     JOB_FAILED = 8
+    NOT_PASSED = JOB_FAILED
     INTERRUPTED = 130
 
 
@@ -60,7 +61,7 @@ class Reply:
         if not as_json:
             is_problem = isinstance(self.document, dict) and "detail" in self.document
             answered = self.status is Status.DONE or (
-                self.status is Status.LEAKS_FOUND and not is_problem
+                self.status in (Status.LEAKS_FOUND, Status.NOT_PASSED) and not is_problem
             )
             show(self.view, sys.stdout if answered else sys.stderr)
         elif isinstance(self.document, dict):

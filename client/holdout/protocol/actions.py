@@ -60,6 +60,7 @@ RAN = Value("ran")
 
 _PAST = {"Freeze": "Froze", "Get": "Got", "Make": "Made", "Send": "Sent", "Take": "Took"}
 _PAST |= {"Disqualify": "Disqualified", "Put": "Put", "Read": "Read", "Submit": "Submitted"}
+_PAST |= {"Set": "Set"}
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,13 @@ _SEAL = {
 }
 _SCORED = {"scores": SCORES, "predictions_fingerprint": TEXT}
 _UNSCORED = {"job": TEXT, "on_test_rows": FLAG}
+_VERDICT = {
+    "verdict": TEXT,
+    "rule": COUNT,
+    "promotion": COUNT.or_null(),
+    "baseline": TEXT.or_null(),
+    "candidates": COUNT,
+}
 _MEMBER = {"team": TEXT, "user": TEXT}
 
 
@@ -205,6 +213,11 @@ class Action(StrEnum):
     PLAN = Change("plan", SUBMITTERS, "Make a plan", body={"plan": TEXT, "specs": TEXTS})
     ABANDON_PLAN = Change("abandon_plan", SUBMITTERS, "Abandon a plan", body={"plan": TEXT})
     PICK = Change("pick", frozenset({Role.SUBMITTER}), "Pick the finals", body={"specs": TEXTS})
+    SET_GATE = Change(
+        "set_gate", CUSTODIANS, "Set the gate", body={"submitters_promote": FLAG}, version=2
+    )
+    PROMOTE = Change("promote", SUBMITTERS, "Promote a spec to production", version=2)
+    GATE = Change("gate", ANY_ROLE, "Get a verdict", body=_VERDICT, version=2)
     AMEND = Change("amend", CUSTODIANS, "Amend the set", "Amended the set: a successor took over")
     INHERIT = Change(
         "inherit",
@@ -267,6 +280,7 @@ class Action(StrEnum):
     COMPLETE_PLAN = Read("complete_plan", SUBMITTERS, "Complete a plan")
     LIST_PLANS = View("list_plans", ANY_ROLE, "View the plans")
     SHOW_PLAN = View("show_plan", ANY_ROLE, "View a plan")
+    SHOW_GATE = View("show_gate", ANY_ROLE, "View the gate")
     COMPARE = Read("compare", ANY_ROLE, "Compare two specs")
     LEADERBOARD = View("leaderboard", ANY_ROLE, "View the leaderboard")
     RECEIPT = Read("receipt", ANY_ROLE, "Get a receipt")

@@ -7,6 +7,7 @@ from typing import Any
 import rfc8785
 
 PREFIX = "sha256:"
+PRODUCTION = "@production"  # stands for the spec that was promoted last
 
 
 def canonical(pipeline: Mapping[str, Any]) -> bytes:

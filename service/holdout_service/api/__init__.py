@@ -3,6 +3,7 @@
 from holdout_service.api import (
     amendments,
     competitions,
+    gates,
     history,
     jobs,
     people,
@@ -16,6 +17,6 @@ from holdout_service.api import (
 
 _MODULES = (
     *(sets, splits, specs, scores, jobs, plans, competitions, amendments),
-    *(history, people, uploads),
+    *(gates, history, people, uploads),
 )
 ROUTERS = [module.router for module in _MODULES]

@@ -21,6 +21,7 @@ TAIL_WEIGHT = 1.4
 LEAST_BY_CHANCE = 1.5  # a correlation's margin, in the standard errors of normal data
 HEAVIEST_TAIL = 0.8  # Hill's index; at 1 the mean would be infinite
 
+_WIDEST = 1e150  # in place of infinity, which JSON lacks
 _LIMITED = (Takes.CLASS, Takes.PROBABILITY)
 
 
@@ -108,18 +109,53 @@ def estimate(metric: Metric, sample: Sample, measured: Result, *, plain: bool = 
 
 def difference(metric: Metric, sample: Sample, a: Result, b: Result) -> Estimate:
     """The paired difference a − b, from influences that are in the rows' order."""
-    gap, size = float(a.value - b.value), max(abs(a.value), abs(b.value))
-    if isinstance(a, Measured) and isinstance(b, Measured):
-        influence = _unit_influence(sample, a.influences - b.influences)
-        noise = _noise(metric, sample, influence, None, size)
-    else:
-        noise = _resampled_noise(sample, np.subtract(replicates_of(a), replicates_of(b)), size)
+    gap, (noise, _) = float(a.value - b.value), _paired_noise(metric, sample, a, b)
     floor, ceiling = metric.bounds
     span, margin = float(ceiling - floor), noise.margin
     if not noise.se and math.isfinite(span):
         units = min(sample.shared(_rarest_units), noise.units)
         margin = _full_scale(metric.bounds) * UNSEEN_ROWS / units
     return Estimate(gap, max(gap - margin, -span), min(gap + margin, span), noise.se)
+
+
+def decisive_difference(
+    metric: Metric, sample: Sample, a: Result, b: Result, tail: float
+) -> Estimate:
+    """The difference a − b, with bounds that each miss at most `tail` of the time.
+
+    Where two models differ on few rows, a set that happens to hold fewer also shows less noise, so
+    a t interval errs on one side. A verdict rests on one side, and needs the wider of three.
+    """
+    gap, (noise, influence) = float(a.value - b.value), _paired_noise(metric, sample, a, b)
+    if abs(gap) <= ROUNDING_NOISE * max(abs(a.value), abs(b.value)):
+        gap = 0.0
+    se, freedom, units = noise.se, noise.freedom, noise.effective_units
+    if metric.takes == Takes.SCORE or not (se or metric.counts_hits):
+        # A curve's noise is that of its rarest class, which a slice may hold only once or twice.
+        curves = max(1, sample.truth.task.curve_count(sample.truth)) if se else 1
+        rare = min(units, curves * sample.shared(_rarest_units))
+        se, freedom = se * math.sqrt(rare / max(rare - 1, 1)), min(freedom, rare - 1)
+        units = units if se else rare
+    reach = se and (-float(special.stdtrit(freedom, tail)) * se if freedom > 0 else math.inf)
+    if se and influence is not None:
+        # A score interval: moving the gap by d takes d/lump more such units, each with its noise.
+        shares, z = np.abs(influence) / noise.se, -float(special.ndtri(tail))
+        half = z**2 * noise.se * dot(shares, shares * shares) / dot(shares, shares) / 2
+        reach = max(reach, half + math.hypot(half, z * se))
+    if _is_bounded(metric):  # The rows on which they differ most may be missing altogether.
+        reach = max(reach, _full_scale(metric.bounds) * -math.log(tail) / units)
+    span = min(float(metric.bounds[1] - metric.bounds[0]), _WIDEST)
+    return Estimate(gap, max(gap - reach, -span), min(gap + reach, span), noise.se)
+
+
+def _paired_noise(
+    metric: Metric, sample: Sample, a: Result, b: Result
+) -> tuple[_Noise, Floats | None]:
+    size = max(abs(a.value), abs(b.value))
+    if isinstance(a, Measured) and isinstance(b, Measured):
+        influence = _unit_influence(sample, a.influences - b.influences)
+        return _noise(metric, sample, influence, None, size), influence
+    return _resampled_noise(sample, np.subtract(replicates_of(a), replicates_of(b)), size), None
 
 
 def wilson(share: float, rows: int) -> Bounds:

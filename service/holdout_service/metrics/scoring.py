@@ -30,7 +30,7 @@ class Scored:
 
 def score(metrics: Sequence[Metric], truth: Truth, predicted: Predicted) -> Scored:
     """Each metric's unrounded value and interval, by name."""
-    _reserve(metrics, truth, predicted)
+    reserve_memory(metrics, truth, predicted)
     return _score(metrics, Sample(truth, predicted))
 
 
@@ -45,7 +45,7 @@ def score_slice(
 
 def compare(metric: Metric, truth: Truth, a: Predicted, b: Predicted) -> Estimate | None:
     """The paired difference a − b, or None if the metric fails on either."""
-    _reserve([metric], truth, a, b)
+    reserve_memory([metric], truth, a, b)
     first, second = Sample(truth, a, paired=True), Sample(truth, b, paired=True)
     of_a, of_b = measure(metric, first), measure(metric, second)
     return difference(metric, first, of_a, of_b) if of_a and of_b else None
@@ -64,7 +64,7 @@ def scores_by_method_1(
     return scores
 
 
-def _reserve(metrics: Sequence[Metric], truth: Truth, *predictions: Predicted) -> None:
+def reserve_memory(metrics: Sequence[Metric], truth: Truth, *predictions: Predicted) -> None:
     """Reserve the memory to score lists, which their number of rows says nothing about."""
     values = (truth.values, *(predicted.values for predicted in predictions))
     columns = (cells for cells in values if isinstance(cells, pl.Series))

@@ -15,6 +15,7 @@ from holdout_service.reports.document import Exhibit
 from holdout_service.reports.names import Names, Pseudonyms
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.release import Scores
+from holdout_service.vault.gating.history import gates_of
 from holdout_service.vault.results.history import Attempt, History
 from holdout_service.vault.results.logbook import Excerpt, Logged
 
@@ -32,6 +33,7 @@ class Record(History):
             (spec.entrant, spec.hash): spec for spec in self.attempts
         }
         self.scored = [spec for spec in self.attempts if spec.look]
+        self.gates = gates_of(access)
         self.has_runs = any(spec.ran for spec in self.scored)
         self.looks_used = len({(spec.entrant, spec.look) for spec in self.scored})
         leaders = (line for line in self.lines if line.rank == 1 and self.sees_rivals)

@@ -15,7 +15,16 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.models import Request
 from holdout_service.reports.document import Document, Fact, Figure, Format, Prose, Section, render
 from holdout_service.reports.record import Record
-from holdout_service.reports.sections import closing, events, making, runs, scores, specs, training
+from holdout_service.reports.sections import (
+    closing,
+    events,
+    gates,
+    making,
+    runs,
+    scores,
+    specs,
+    training,
+)
 from holdout_service.vault.core.access import peek
 from holdout_service.vault.results.history import snapshot
 from holdout_service.vault.sealing.amending.examination import examine
@@ -23,6 +32,7 @@ from holdout_service.vault.sealing.amending.examination import examine
 _SECTIONS = (
     ("scores", "Scores, looks and optimism", scores.scores),
     ("predictions", "Where the predictions came from", runs.predictions),
+    ("gate", "The gate and production", gates.gates),
     ("making", "How the set was made", making.making),
     ("people", "Who held labels and inputs", events.people),
     ("dev", "Dev against test scores", training.dev),
@@ -65,6 +75,7 @@ def make_report(caller: Caller, name: str, options: ReportOptions) -> Report:
 def _document(record: Record) -> Document:
     info = record.info
     sections = [Section(key, title, list(blocks(record))) for key, title, blocks in _SECTIONS]
+    sections = [section for section in sections if section.blocks]
     facts = (block for section in sections for block in section.blocks if isinstance(block, Fact))
     weighty = [fact for fact in facts if fact.weighs]
     nothing = Prose("Nothing in what follows is flagged. Declarations remain unchecked.")

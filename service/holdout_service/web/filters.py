@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from holdout._views import (
     blocks,
     boards,
+    gates,
     jobs,
     leaks,
     log,
@@ -31,6 +32,7 @@ from holdout_service.messages import Note
 VIEWS = SimpleNamespace(
     blocks=blocks,
     boards=boards,
+    gates=gates,
     jobs=jobs,
     leaks=leaks,
     log=log,

@@ -96,12 +96,14 @@ def _check_format(proved: Proved, state: SetState, stated: str) -> None:
     proved.format = Format.RECEIPT if is_marked else Format(stated)
     if (proved.format is Format.EXPORT) != state.is_whole:
         raise Fault(Check.FORM, f"the entries are not those of a {stated}.")
-    if proved.format is not Format.RECEIPT:
+    if proved.format in (Format.EXPORT, Format.EXTRACT):
         _check_export(proved, state)
     elif proved.broken_rule and proved.broken_rule.entry == 0:
         raise proved.broken_rule
     elif proved.entries > receipts.MOST_ENTRIES or proved.parts:
         raise Fault(Check.COMPLETE, "the file holds more than a receipt does.")
+    elif proved.format is Format.VERDICT:
+        receipts.check_verdict(proved.first)
     else:
         receipts.check_receipt(proved.first, state.seal, is_marked=is_marked)
         proved.ran = receipts.ran_in(proved.first[2], proved.pipeline or "")

@@ -28,6 +28,7 @@ class Readable(Protocol):
 class Format(StrEnum):
     RECEIPT = "holdout-receipt/1"
     MARKED_RECEIPT = "holdout-receipt/2"  # with a leak that was found after scoring
+    VERDICT = "holdout-verdict/1"
     EXPORT = "holdout-export/1"
     EXTRACT = "holdout-extract/1"  # an entrant's export before the reveal
 

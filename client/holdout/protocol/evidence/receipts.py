@@ -1,5 +1,6 @@
 """What a receipt's entries must be. They are too few to replay the rules over."""
 
+import re
 from collections.abc import Sequence
 
 from holdout.protocol.actions import Action, Outcome
@@ -13,7 +14,9 @@ from holdout.protocol.evidence.entries import (
 )
 from holdout.protocol.faults import Check, Fault
 
-MOST_ENTRIES = 5
+MOST_ENTRIES = 7
+
+_LOOK = re.compile("(submit:ok|queue_job:ok score_job:ok)( (submit|score_job):known)?")
 
 
 def check_receipt(entries: Sequence[Opened], seal: Body, *, is_marked: bool) -> None:
@@ -40,6 +43,29 @@ def check_receipt(entries: Sequence[Opened], seal: Body, *, is_marked: bool) -> 
     for leaf, body in entries[1:]:
         if body is not None:
             check_body(leaf, body)
+
+
+def check_verdict(entries: Sequence[Opened]) -> None:
+    """After the seal come the terms, any job's queuing, the look, any reuse of it, the verdict."""
+    judged, body = entries[-1]
+    if body is None or (judged.action, judged.outcome) != (Action.GATE, Outcome.OK):
+        raise Fault(Check.COMPLETE, "a verdict's receipt ends with the open verdict.")
+    check_body(judged, body)
+    terms = {body["rule"]: (Action.SET_GATE, None)}
+    if (body["promotion"], body["baseline"]) != (None, None):
+        terms[body["promotion"]] = (Action.PROMOTE, body["baseline"])
+    first = entries[1 : 1 + len(terms)]
+    is_open = all(stated is not None and leaf.outcome == Outcome.OK for leaf, stated in first)
+    if not is_open or {leaf.number: (leaf.action, leaf.spec) for leaf, _ in first} != terms:
+        raise Fault(Check.STATE, "its rule and baseline do not come before the look.")
+    rest = [leaf for leaf, _ in entries[1 + len(terms) : -1]]
+    steps = " ".join(f"{leaf.action}:{leaf.outcome}" for leaf in rest)
+    if not _LOOK.fullmatch(steps):
+        raise Fault(Check.COMPLETE, "a verdict's receipt has the scoring that spent its look.")
+    spent = next(leaf for leaf in rest if is_scoring(leaf))
+    is_own = (rest[0].spec, rest[-1].spec, rest[-1].look) == (spent.spec, judged.spec, spent.look)
+    if not is_own or spent.look is None:
+        raise Fault(Check.LOOK, "the look is not that of the judged spec.", judged.number)
 
 
 def ran_in(scored: Opened, pipeline: str) -> Body | None:

@@ -7,7 +7,7 @@ the same name in the Verify page's rules.js, and a row in docs/reference/formats
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from holdout.protocol.actions import (
@@ -55,6 +55,31 @@ class Ledger:
     failed_jobs: int = 0  # on the test rows
 
 
+@dataclass(frozen=True)
+class Terms:
+    """What a candidate is judged by: the indexes of two entries, and the promoted spec."""
+
+    rule: int | None = None
+    promotion: int | None = None
+    baseline: str | None = None
+
+    @classmethod
+    def of(cls, verdict: Body) -> "Terms":
+        return cls(verdict["rule"], verdict["promotion"], verdict["baseline"])
+
+
+@dataclass
+class Gate:
+    """What the rules remember of the gate. A set that has one has only one entrant."""
+
+    terms: Terms = Terms()
+    submitters_promote: bool = False
+    queued: dict[str | None, Terms] = field(default_factory=dict)  # by spec
+    looks: dict[int | None, Terms] = field(default_factory=dict)
+    tried: Counter[int | None] = field(default_factory=Counter)  # by the baseline's look
+    verdicts: dict[str | None, Body] = field(default_factory=dict)  # by spec
+
+
 @dataclass
 class SetState:
     """What the rules remember of the entries so far."""
@@ -68,6 +93,7 @@ class SetState:
     extra_looks: int = 0
     opens_at: str | None = None  # spelled as a leaf's time is, so that the two compare as texts
     closes_at: str | None = None
+    gate: Gate = field(default_factory=Gate)
     last_scoring: Leaf | None = None
     pipeline: str | None = None  # of the entry in hand
     # Scores from jobs, by whether they fitted. None counts inherited ones that were sent as files.
@@ -346,6 +372,61 @@ def finals(state: SetState, leaf: Leaf, body: Body) -> None:
     looks, most = state.ledgers[leaf.entrant].specs, state.seal["finals"] or 0
     if len(body["specs"]) > most or not all(looks.get(spec) for spec in body["specs"]):
         raise Fault(Check.BUDGET, f"finals are at most {most} scored specs.")
+
+
+@rule(Action.SET_GATE, Action.PROMOTE, Action.GATE)
+def shared_gate(state: SetState, _leaf: Leaf, _: Body) -> None:
+    if state.seal["competition"]:
+        raise Fault(Check.STATE, "a competition has no gate.")
+
+
+@rule(Action.SET_GATE)
+def gate_rule(state: SetState, leaf: Leaf, body: Body) -> None:
+    state.gate.terms = replace(state.gate.terms, rule=leaf.number)
+    state.gate.submitters_promote = body["submitters_promote"]
+
+
+@rule(Action.PROMOTE)
+def promoted(state: SetState, leaf: Leaf, _: Body) -> None:
+    gate = state.gate
+    if not state.ledgers[leaf.entrant].specs.get(leaf.spec):
+        raise Fault(Check.STATE, f"{_named(leaf.spec)} had no score.")
+    verdict = gate.verdicts.get(leaf.spec)
+    passed = verdict and verdict["verdict"] == "pass" and Terms.of(verdict) == gate.terms
+    is_custodian = not state.is_whole or Role.CUSTODIAN in state.people.roles(leaf.actor)
+    if not (is_custodian or (gate.submitters_promote and passed)):
+        raise Fault(Check.ROLE, f"only a custodian could promote {_named(leaf.spec)}.")
+    gate.terms = replace(gate.terms, promotion=leaf.number, baseline=leaf.spec)
+
+
+@rule(Action.QUEUE_JOB, Action.SUBMIT, Action.SCORE_JOB, outcomes=[Outcome.OK])
+def terms_of_a_look(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    gate = state.gate
+    if leaf.action == Action.QUEUE_JOB:
+        gate.queued[leaf.spec] = gate.terms
+        return
+    terms = gate.queued[leaf.spec] if leaf.action == Action.SCORE_JOB else gate.terms
+    gate.looks[leaf.look] = terms
+    gate.tried[state.ledgers[leaf.entrant].specs.get(terms.baseline)] += 1
+
+
+@rule(Action.GATE)
+def judged_as_it_stood(state: SetState, leaf: Leaf, body: Body) -> None:
+    gate, looks = state.gate, state.ledgers[leaf.entrant].specs
+    if leaf.spec in gate.verdicts:
+        raise Fault(Check.ONCE, f"{_named(leaf.spec)} had its verdict already.")
+    if not looks.get(leaf.spec) or gate.looks.get(looks[leaf.spec]) != Terms.of(body):
+        raise Fault(Check.STATE, "its rule and baseline are not those that stood before the look.")
+    tried = gate.tried[looks.get(body["baseline"])]
+    if body["candidates"] < tried or (body["candidates"] > tried and not _is_successor(state)):
+        raise Fault(Check.LOOK, f"the candidates against its baseline were {tried}.")
+    gate.verdicts[leaf.spec] = body
+
+
+@rule(Action.GATE, outcomes=[Outcome.REPLAYED])
+def same_verdict(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    if leaf.spec not in state.gate.verdicts:
+        raise Fault(Check.ONCE, f"it repeats a verdict that {_named(leaf.spec)} never got.")
 
 
 @rule(Action.REVEAL, Action.RETIRE)

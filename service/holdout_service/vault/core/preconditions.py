@@ -17,6 +17,7 @@ from holdout_service.store.schema import Spec
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.budget import require_looks
 from holdout_service.vault.core.entrants import require_competition, require_qualified
+from holdout_service.vault.core.gates import require_later_scores, require_promoter, require_shared
 from holdout_service.vault.core.hidden import (
     refuse_sent_file,
     require_examples,
@@ -206,6 +207,8 @@ _CHECKS: dict[Action, tuple[Check, ...]] = {
     Action.QUEUE_DEV_JOB: (require_served, _require_sealed_with_inputs, _has_part("dev")),
     Action.PLAN: (require_can_submit, require_no_ladder, partial(require_looks, needed=1)),
     Action.PICK: (partial(require_competition, what="finals"), require_can_submit),
+    Action.SET_GATE: (require_shared, require_later_scores),
+    Action.PROMOTE: (require_shared, require_promoter),
     Action.RESCHEDULE: (_require_changeable,),
     Action.TOP_UP: (_require_changeable,),
     Action.DISQUALIFY: (partial(require_competition, what="separate entrants"),),

@@ -128,6 +128,11 @@ def _hides_private_rows(test_set: TestSet) -> bool:
     return test_set.private_rows > 0 and test_set.revealed_at is None
 
 
+def names_slices(test_set: TestSet) -> bool:
+    """Return whether a verdict may name the slice that fails, to all who have a role."""
+    return test_set.open_slices or not _hides_private_rows(test_set)
+
+
 def why_no_slices(access: Access) -> str | None:
     """Return why the caller's released scores come without slices, or None if they have them."""
     test_set = access.test_set

@@ -7,16 +7,17 @@ from typing import Annotated, Any
 from pydantic import Field
 from sqlalchemy import ColumnElement, Select, select, true
 
-from holdout.protocol.actions import EVERYONE
+from holdout.protocol.actions import EVERYONE, Action
 from holdout.protocol.codes import Code
 from holdout.protocol.fits import WIDE_FIT, wide_fit_message
 from holdout.protocol.options import Option, run
-from holdout.protocol.specs import PREFIX, short
+from holdout.protocol.specs import PREFIX, PRODUCTION, short
 from holdout_service.accounts.names import canonical_name
 from holdout_service.messages import Note, Refusal
 from holdout_service.models import Request, ShortText, Text
 from holdout_service.store.schema import Spec
 from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.gates import present
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
@@ -76,8 +77,17 @@ def visible_specs(access: Access, entrant: str | None = None) -> ColumnElement[b
     return visible
 
 
-def _matching(reference: str, may_name: ColumnElement[bool]) -> ColumnElement[bool]:
+def _matching(access: Access, reference: str, may_name: ColumnElement[bool]) -> ColumnElement[bool]:
     """Return the condition for specs with this hash, prefix of a hash, or name."""
+    if reference.lower() == PRODUCTION:  # It comes before a name, which anyone can choose.
+        if promotion := present(access, Action.PROMOTE):
+            return Spec.hash == promotion.spec
+        raise Refusal(
+            Code.NOT_FOUND,
+            f"Nothing is in production on {access.test_set.name}. Promote a spec, or name one.",
+            options=[run("promote", access.test_set.name)],
+            cause="no_production",
+        )
     named = may_name & (Spec.name == reference)
     if digits := _HASH_PREFIX.fullmatch(reference.lower()):
         whole = PREFIX + digits[1]
@@ -87,12 +97,12 @@ def _matching(reference: str, may_name: ColumnElement[bool]) -> ColumnElement[bo
 
 def matching_hashes(access: Access, reference: str) -> Select[str]:
     """Select the hashes to filter a log by. A rival's spec matches by hash, but never by name."""
-    matches = _matching(reference, visible_specs(access))
+    matches = _matching(access, reference, visible_specs(access))
     return select(Spec.hash).where(Spec.test_set_id == access.test_set.id, matches)
 
 
 def find_spec(access: Access, reference: str, entrant: str | None = None) -> Spec:
-    query = select(Spec).where(visible_specs(access, entrant), _matching(reference, true()))
+    query = select(Spec).where(visible_specs(access, entrant), _matching(access, reference, true()))
     found = access.session.scalars(query.order_by(Spec.id).limit(6)).all()
 
     name = access.test_set.name

@@ -53,7 +53,7 @@ def require_begun(access: Access) -> None:
         )
 
 
-def _require_not_amended(test_set: TestSet) -> None:
+def require_not_amended(test_set: TestSet) -> None:
     if test_set.amended_at:
         raise Refusal(
             Code.CLOSED,
@@ -65,7 +65,7 @@ def _require_not_amended(test_set: TestSet) -> None:
 
 def require_changeable(test_set: TestSet) -> None:
     """Refuse to change the budget or dates of a set that can take no more submissions."""
-    _require_not_amended(test_set)
+    require_not_amended(test_set)
     if is_closed_for_good(test_set):
         raise Refusal(
             Code.CLOSED, f"{test_set.name} is closed for good, so its looks and dates are final."
@@ -73,7 +73,7 @@ def require_changeable(test_set: TestSet) -> None:
 
 
 def require_open(access: Access) -> None:
-    _require_not_amended(access.test_set)
+    require_not_amended(access.test_set)
     require_begun(access)
     test_set = access.test_set
     if state_of(test_set, access.now) in (State.CLOSED, State.RETIRED):

@@ -20,9 +20,11 @@ from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.core.visibility import body_opener
 from holdout_service.vault.evidence.records import ENTRY_ROWS, Record, proved_records
 
+ReceiptFormat = Literal[Format.RECEIPT, Format.MARKED_RECEIPT, Format.VERDICT]
+
 
 class Receipt(BaseModel):
-    format: Literal[Format.RECEIPT, Format.MARKED_RECEIPT] = Format.RECEIPT
+    format: ReceiptFormat = Format.RECEIPT
     checkpoint: str
     entries: list[Record]
 
@@ -44,8 +46,7 @@ def show_receipt(caller: Caller, name: str, reference: str, entrant: str | None)
 
 def _receipt(access: Access, spec: Spec) -> Receipt:
     """Its checkpoint ends with its last entry, so that asking again gives the same proofs."""
-    session, log_id = access.session, access.test_set.id
-    submission = session.get(Submission, spec.id)
+    submission = access.session.get(Submission, spec.id)
     if submission is None:
         raise Refusal(
             Code.NOT_FOUND,
@@ -56,15 +57,22 @@ def _receipt(access: Access, spec: Spec) -> Receipt:
     indexes = [0, _freeze_entry(access, spec, submission.entry), *scores]
     if submission.leak and submission.leak["found_later"]:
         indexes += _leak_entry(access, spec)
-    size = max(scores.stop, (indexes[-1] or 0) + 1)
+    form: ReceiptFormat = Format.RECEIPT if indexes[-1] == scores[-1] else Format.MARKED_RECEIPT
+    return receipt_of_entries(access, form, [index or 0 for index in indexes], submission.look_id)
+
+
+def receipt_of_entries(
+    access: Access, form: ReceiptFormat, indexes: list[int], look_id: int
+) -> Receipt:
+    """Prove these entries, whose only scores are that look's."""
+    session, log_id, size = access.session, access.test_set.id, max(indexes) + 1
     rows = list(session.execute(ENTRY_ROWS.where(Entry.log_id == log_id, Entry.index.in_(indexes))))
     if len(rows) < len(indexes):
         raise broken_log()
-    is_open = body_opener(access, Look.id == submission.look_id)
     return Receipt(
-        format=Format.MARKED_RECEIPT if size > scores.stop else Format.RECEIPT,
+        format=form,
         checkpoint=access.caller.runtime.signer.checkpoint(session, log_id, size),
-        entries=proved_records(session, rows, size, is_open),
+        entries=proved_records(session, rows, size, body_opener(access, Look.id == look_id)),
     )
 
 

@@ -11,6 +11,7 @@ from holdout_service import metrics
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import Refusal
+from holdout_service.metrics import gaps
 from holdout_service.models import Request, ShortText, is_none
 from holdout_service.store.schema import ComparedPair, Submission
 from holdout_service.vault.core.access import Access, peek, write
@@ -19,7 +20,8 @@ from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.jobs import Ran, ran_of
 from holdout_service.vault.core.leaks import Leak, leak_of
 from holdout_service.vault.core.lineage import lineage
-from holdout_service.vault.core.release import Rows, Scores, release
+from holdout_service.vault.core.pairs import PublicPair, SliceDifference
+from holdout_service.vault.core.release import Rows, Scores, Slices, release
 from holdout_service.vault.core.scoring import pinned_metrics, rows_of
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.core.state import is_closed_for_good
@@ -54,14 +56,20 @@ class Comparison(BaseModel):
     b_ran: Ran | None = Field(default=None, exclude_if=is_none)
     differences: Scores = Field(description="a minus b, each with its paired 95% interval.")
     better: dict[str, Side | None] = Field(description="By metric. Null if it could be noise.")
+    collapsed: list[str] = Field(
+        description="The metrics in which the better one is shown to be worse on some slice."
+    )
+    slices: list[SliceDifference] | None = Field(
+        description="Never of private rows. Null for a caller who may not see slices."
+    )
     pairs_left: int | None = Field(description="Null once the set is closed.")
 
 
 def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
     with peek(caller, name, Action.COMPARE) as access:
         test_set = access.test_set
-        a, a_scores = _released(access, pair.a, pair.a_entrant or pair.entrant)
-        b, b_scores = _released(access, pair.b, pair.b_entrant or pair.entrant)
+        a, a_scores, a_slices = _released(access, pair.a, pair.a_entrant or pair.entrant)
+        b, b_scores, b_slices = _released(access, pair.b, pair.b_entrant or pair.entrant)
         _admit_pair(access, a, b)
         # The versions of an amended set share one allowance, so they need a lock in common.
         shared_lock = VAULT_LOG if len(lineage(access.session, test_set)) > 1 else None
@@ -69,6 +77,7 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         answers = contents.answers()
         predicted_a, predicted_b = contents.predictions(a.look), contents.predictions(b.look)
 
+    public = PublicPair.of(test_set, answers, predicted_a, predicted_b) if answers.slices else None
     truth, on_private = answers.truth, test_set.revealed_at is not None
     if (rows := rows_of(answers, private=on_private)) is not None:
         truth, predicted_a, predicted_b = (
@@ -88,6 +97,17 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         if metric.name in a_scores and metric.name in b_scores
         if (gap := metrics.compare(metric, truth, predicted_a, predicted_b))
     }
+    compared = [metric for metric in pinned_metrics(test_set) if metric.name in differences]
+    better = {metric.name: _better(differences[metric.name], metric.better) for metric in compared}
+    collapsed, slices = [], []
+    for metric in compared:
+        side = better[metric.name]
+        found = public.slice_gaps(metric) if public and (side or a_slices) else {}
+        of_better = found if side == "a" else {key: gap.reversed() for key, gap in found.items()}
+        if side and gaps.clearest_failure(of_better, 0, metric):
+            collapsed.append(metric.name)
+        if public and a_slices and b_slices:
+            slices += public.released_slices(metric, found, a_slices, b_slices)
 
     with write(caller, name, Action.COMPARE, after=shared_lock) as locked:
         new_pair, pairs_left = _admit_pair(locked, a, b)
@@ -113,11 +133,9 @@ def compare(caller: Caller, name: str, pair: Pair) -> Comparison:
         a_ran=ran_of(a),
         b_ran=ran_of(b),
         differences=differences,
-        better={
-            metric.name: _better(differences[metric.name], metric.better)
-            for metric in pinned_metrics(test_set)
-            if metric.name in differences
-        },
+        better=better,
+        collapsed=collapsed,
+        slices=slices or None,
         pairs_left=pairs_left,
     )
 
@@ -128,7 +146,9 @@ def _better(difference: metrics.Score, direction: metrics.Better) -> Side | None
     return "a" if (difference.low > 0) == (direction is metrics.Better.HIGHER) else "b"
 
 
-def _released(access: Access, reference: str, entrant: str | None) -> tuple[Submission, Scores]:
+def _released(
+    access: Access, reference: str, entrant: str | None
+) -> tuple[Submission, Scores, Slices | None]:
     """Return a spec's submission and its deciding scores, or refuse if they are not released."""
     spec = find_spec(access, reference, entrant)
     submission = access.session.get(Submission, spec.id)
@@ -147,7 +167,7 @@ def _released(access: Access, reference: str, entrant: str | None) -> tuple[Subm
             "so there is nothing to compare. Tell the vault's operator.",
             cause="metric_failed",
         )
-    return submission, released.deciding
+    return submission, released.deciding, released.slices
 
 
 def _admit_pair(

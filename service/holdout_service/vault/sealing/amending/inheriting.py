@@ -19,6 +19,7 @@ from holdout_service.vault.core.contents import (
     Fingerprints,
     predictions_part,
 )
+from holdout_service.vault.core.gates import carry_rule, log_promotion, production
 from holdout_service.vault.core.leaks import Leak, loses_rank
 from holdout_service.vault.core.ranking import settle_finals
 from holdout_service.vault.core.roles import give_role, grants_on
@@ -68,6 +69,9 @@ def inherit(
     _inherit_submissions(old, new, rescored, dropped)
     # They have all ended. What was encrypted with the old set's key stays with that set.
     _copy_rows(old, new, Job, ~Job.on_dev, lease=None, outcome=None, logs=None)
+    carry_rule(old, new)
+    if spec := production(old):
+        log_promotion(new, spec, "Inherited from the amended set.")
     if old.test_set.closed_at:
         new.test_set.closed_at = new.now
         new.log(action=Action.CLOSE)

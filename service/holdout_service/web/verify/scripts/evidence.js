@@ -1,7 +1,8 @@
 // What one file proves, worked out as its entries and parts arrive.
 
 const MOST_KEPT = 200; // submissions, to show
-const LONGEST_RECEIPT = 5; // entries
+const LONGEST_RECEIPT = 7; // entries
+const LOOK = /^(submit:ok|queue_job:ok score_job:ok)( (submit|score_job):known)?$/;
 
 const isLeakMark = (entry) => entry.action === "mark_leak" && entry.outcome === "ok";
 const specKey = (entry) => JSON.stringify([entry.entrant, entry.spec]);
@@ -82,6 +83,7 @@ class Evidence {
     const fits = state.isWhole === (this.kind === "export");
     demand(fits, "form", "The proofs do not fit the file's format.");
     if (this.kind === "receipt") return this.#requireReceipt(format === MARKED_RECEIPT);
+    if (this.kind === "verdict") return this.#requireVerdict();
     this.#requireCounted();
     if (this.#brokenRule) throw this.#brokenRule;
     const { epoch = this.checkpoint.epoch, index } = state.restores.at(-1) ?? {};
@@ -149,6 +151,30 @@ class Evidence {
       if (!(error instanceof Fault)) throw error;
       this.#brokenRule = error;
     }
+  }
+
+  /** After the seal come the terms, any job's queuing, the look, any reuse of it, the verdict. */
+  #requireVerdict() {
+    if (this.#brokenRule?.entry === 0n) throw this.#brokenRule;
+    const { first, last, counts } = this;
+    const isVerdict = last.action === "gate" && last.outcome === "ok" && last.body;
+    const fits = counts.entries <= LONGEST_RECEIPT && !counts.parts;
+    demand(isVerdict && fits, "complete", "It does not end with its verdict, or holds too much.");
+    checkBody(last);
+    const [rule, promotion, baseline] = ["rule", "promotion", "baseline"].map((key) => last.body.get(key));
+    const terms = [[rule, "set_gate", null]];
+    if (promotion !== null || baseline !== null) terms.push([promotion, "promote", baseline]);
+    const opening = first.slice(1, 1 + terms.length).filter(({ outcome, body }) => outcome === "ok" && body);
+    const stood = terms.every(([index, action, spec]) =>
+      opening.some((entry) => entry.index === index && entry.action === action && entry.spec === spec),
+    );
+    demand(stood, "state", "The rule and the baseline do not come before the look.");
+    const rest = first.slice(1 + terms.length, -1);
+    const steps = rest.map(({ action, outcome }) => `${action}:${outcome}`).join(" ");
+    demand(LOOK.test(steps), "complete", "It lacks the scoring that spent its look.");
+    const [spent, own] = [rest.find(isScoring), rest.at(-1)];
+    const isOwn = rest[0].spec === spent.spec && own.spec === last.spec && own.look === spent.look;
+    demand(isOwn && spent.look !== null, "look", "The look is not that of the judged spec.", last.index);
   }
 
   #requireReceipt(isMarked) {

@@ -6,6 +6,7 @@ const FORMATS = new Map([
   ["holdout-extract/1", "extract"],
   ["holdout-receipt/1", "receipt"],
   [MARKED_RECEIPT, "receipt"],
+  ["holdout-verdict/1", "verdict"],
 ]);
 const isLaterFormat = (format) =>
   !FORMATS.has(format) && /^holdout-[a-z]{1,20}\/[1-9]\d{0,8}$/.test(format);

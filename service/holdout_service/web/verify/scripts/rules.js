@@ -21,6 +21,16 @@ class Ledger {
   }
 }
 
+/** What the rules remember of the gate. A set that has one has only one entrant. */
+class Gate {
+  terms = { rule: null, promotion: null, baseline: null }; // two indexes, and the promoted spec
+  submittersPromote = false;
+  queued = new Map(); // the terms, by spec
+  looks = new Map(); // the terms, by look
+  tried = new DefaultMap(() => 0); // by the baseline's look
+  verdicts = new Map(); // by spec
+}
+
 /** What the rules remember of the entries so far. */
 class SetState {
   isWhole; // An extract lacks the grants, so roles are checked only over a whole log.
@@ -32,6 +42,7 @@ class SetState {
   extraLooks = 0n;
   opensAt = null;
   closesAt = null;
+  gate = new Gate();
   lastScoring = null;
   run = new Map(); // whether each score from a job was fitted, by `specKey`
   sealedRescores = 0; // which do not tell whether they were
@@ -262,6 +273,54 @@ rule(["pick"], function finals({ seal }, { body }, { scored }) {
   const fit = specs.length <= (seal.get("finals") ?? 0) && specs.every((spec) => scored.has(spec));
   demand(fit, "budget", "The finals are too many, or not all scored.");
 });
+
+rule(["set_gate", "promote", "gate"], function shared_gate({ seal }) {
+  demand(!seal.get("competition"), "state", "A competition has no gate.");
+});
+
+rule(["set_gate"], function gate_rule({ gate }, { index, body }) {
+  gate.terms = { ...gate.terms, rule: index };
+  gate.submittersPromote = body.get("submitters_promote");
+});
+
+rule(["promote"], function promoted({ gate, isWhole, people }, { index, actor, spec }, { scored }) {
+  demand(scored.has(spec), "state", "A spec without a score was promoted.");
+  const verdict = gate.verdicts.get(spec);
+  const passed = verdict && says(verdict, { ...gate.terms, verdict: "pass" });
+  const isAllowed = !isWhole || people.holds(actor, ["custodian"]) || (gate.submittersPromote && passed);
+  demand(isAllowed, "role", "Only a custodian could promote that spec.");
+  gate.terms = { ...gate.terms, promotion: index, baseline: spec };
+});
+
+rule(
+  ["queue_job", "submit", "score_job"],
+  function terms_of_a_look({ gate }, { action, spec, look }, { scored }) {
+    if (action === "queue_job") return void gate.queued.set(spec, gate.terms);
+    const terms = action === "score_job" ? gate.queued.get(spec) : gate.terms;
+    const baseline = scored.get(terms.baseline);
+    gate.looks.set(look, terms);
+    gate.tried.set(baseline, gate.tried.of(baseline) + 1);
+  },
+  ["ok"],
+);
+
+rule(["gate"], function judged_as_it_stood(state, { spec, body }, { scored }) {
+  const { verdicts, looks, tried } = state.gate;
+  demand(!verdicts.has(spec), "once", "A spec got a second verdict.");
+  const terms = looks.get(scored.get(spec));
+  demand(terms && says(body, terms), "state", "The rule and the baseline are not those that stood before the look.");
+  const more = body.get("candidates") - BigInt(tried.of(scored.get(terms.baseline)));
+  demand(more === 0n || (more > 0n && isSuccessor(state)), "look", "The candidates are miscounted.");
+  verdicts.set(spec, body);
+});
+
+rule(
+  ["gate"],
+  function same_verdict({ gate }, { spec }) {
+    demand(gate.verdicts.has(spec), "once", "A replay repeats no earlier verdict.");
+  },
+  ["replayed"],
+);
 
 rule(["reveal", "retire"], function closed_first({ counts }) {
   demand(counts.of("close"), "state", "It happened before the set was closed.");

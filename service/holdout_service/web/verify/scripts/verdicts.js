@@ -154,6 +154,26 @@ function receiptView({ leaks, ran, first: [seal, frozen, scored, inPrivate] }) {
   ];
 }
 
+function gateView({ first, last }) {
+  const deed = (entry) => entry && `${when(entry.time)} by ${entry.actor} (entry ${entry.index})`;
+  const [rule, promotion] = ["set_gate", "promote"].map((action) => first.find((entry) => entry.action === action));
+  const spent = first.find((entry) => entry.action === "queue_job" || isScoring(entry));
+  return [
+    element("p", "", "The rule and the baseline were logged before this spec's look. Only an export shows that no others replaced them in between."),
+    pairs({
+      Verdict: last.body.get("verdict"),
+      Spec: last.spec,
+      Baseline: last.body.get("baseline"),
+      "Rule set": deed(rule),
+      "Baseline promoted": deed(promotion),
+      [spent.action === "queue_job" ? "Queued" : "Scored"]: deed(spent),
+      Judged: deed(last),
+      Tried: counted(last.body.get("candidates"), "candidate"),
+    }),
+    element("details", "", element("summary", "", "The rule"), element("pre", "", visible(indented(rule.bodyText)))),
+  ];
+}
+
 function historyView({ kind, counts, done, last, submissions, leaks, state: { run, sealedRescores, ledgers, seal } }) {
   const fitted = [...run.values()].filter(Boolean).length;
   const failedJobs = [...ledgers.values()].reduce((total, ledger) => total + ledger.failedJobs, 0);
@@ -194,6 +214,7 @@ function historyView({ kind, counts, done, last, submissions, leaks, state: { ru
           "Each job was of its spec's bundle, and was answered by the runner that leased it.",
       "On trust": run.size && ON_TRUST,
       "Failed jobs": failedJobs && `${failedJobs} saw the test rows and got no score.`,
+      Verdicts: sum("gate") && `${sum("gate")}, each by the rule and the baseline that stood before its look.`,
       Refused: counted(counts.refused, "request"),
       "Top-ups": sum("top_up"),
       Restores:
@@ -225,6 +246,7 @@ function reportView({ logged: { history, entry } }) {
 
 const VIEWS = {
   receipt: receiptView,
+  verdict: gateView,
   export: historyView,
   extract: historyView,
   report: reportView,

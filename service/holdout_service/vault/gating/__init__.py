@@ -1,0 +1,1 @@
+"""Gates: their rules, what is in production, and verdicts on candidates."""
