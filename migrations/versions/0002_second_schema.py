@@ -24,6 +24,7 @@ def upgrade() -> None:
     _store_files()
     _hide_inputs()
     _run_jobs()
+    _erase_sets_and_renew_keys()
     _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
 
@@ -153,6 +154,17 @@ def _run_jobs() -> None:
         ["state"],
     ):
         op.create_index(f"ix_jobs_{'_'.join(columns)}", "jobs", columns)
+
+
+def _erase_sets_and_renew_keys() -> None:
+    for name in ("erased_at", "purged_at"):
+        op.add_column("test_sets", sa.Column(name, sa.DateTime(timezone=True), nullable=True))
+    op.add_column("test_sets", sa.Column("source_uploads", sa.JSON(), nullable=True))
+    op.add_column(
+        "logs", sa.Column("is_erased", sa.Boolean(), server_default=sa.false(), nullable=False)
+    )
+    op.add_column("logs", sa.Column("key_id", sa.Text(), nullable=True))
+    op.add_column("blobs", sa.Column("salt", sa.LargeBinary(), nullable=True))
 
 
 _SCORE_COLUMNS = {

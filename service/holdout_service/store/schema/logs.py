@@ -1,7 +1,7 @@
 from datetime import datetime
 from enum import StrEnum, auto
 
-from sqlalchemy import BigInteger, ForeignKey, Index, String
+from sqlalchemy import BigInteger, ForeignKey, Index, String, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from holdout.protocol.actions import Outcome
@@ -30,6 +30,9 @@ class LogHead(Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     size: Mapped[int] = mapped_column(BigInteger)
     frontier: Mapped[bytes]
+    # Every request reads this row under its lock, so these two stop those that race.
+    is_erased: Mapped[bool] = mapped_column(default=False, server_default=false())
+    key_id: Mapped[str | None]  # of the key to the scores, which a writer must have
 
 
 class Entry(Base):

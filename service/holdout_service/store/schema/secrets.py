@@ -32,6 +32,7 @@ class Blob(Base):
     created_at: Mapped[datetime]
     name: Mapped[str | None] = mapped_column(unique=True)  # None while it is a draft
     name_tag: Mapped[bytes | None]  # keyed, so that a name cannot be moved to another blob
+    salt: Mapped[bytes | None]  # encrypted; None while it follows from the blob's first key
     in_bucket: Mapped[bool] = mapped_column(server_default=false())
     discarded_at: Mapped[datetime | None]  # from then on it takes no name and no chunk
 

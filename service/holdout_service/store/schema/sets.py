@@ -29,6 +29,8 @@ class TestSet(Base):
     labels_fingerprint: Mapped[bytes] = mapped_column(index=True)
     inputs_fingerprint: Mapped[bytes | None] = mapped_column(index=True)
 
+    source_uploads: Mapped[Json | None]  # the sealer's that it was made of, by keyed hashes
+
     # Fixed at sealing.
     layout: Mapped[Json]
     tables: Mapped[Json]  # those that it serves, each with its columns' types
@@ -61,6 +63,8 @@ class TestSet(Base):
     closed_at: Mapped[datetime | None]
     revealed_at: Mapped[datetime | None]
     retired_at: Mapped[datetime | None]
+    erased_at: Mapped[datetime | None]
+    purged_at: Mapped[datetime | None]  # when the bucket and the database's files were rid of it
 
 
 class Grant(Base):
