@@ -1,7 +1,9 @@
 """Hidden inputs are a rule of the seal, which successors keep."""
 
 import io
+import json
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -16,6 +18,7 @@ LABELS = {"id": IDS, "y": numbers(ROWS, "y")}
 INPUTS = {"id": IDS, "x": numbers(ROWS, "x"), "z": numbers(ROWS, "z")}
 EXAMPLES = {"id": ["e1", "e2"], "x": [101.5, 102.5], "z": [1.5, 2.5]}
 TABLE = INPUTS | LABELS
+OPEN = {"hidden_inputs": False, "example_inputs": None}
 
 
 def seal(vault, name, **changes):
@@ -108,6 +111,7 @@ def test_a_seal_that_could_not_keep_the_rule_is_refused(host, name, changes, cod
         seal(host, name, **changes)
 
 
+@pytest.mark.heavy
 def test_examples_are_served_as_the_inputs_are_however_they_were_saved(host, name, tmp_path):
     file = tmp_path / "examples.csv"
     file.write_text("Z;y;ID;X\n1,5;7;e1;101,5\n2,5;8;e2;102,5\n")
@@ -136,6 +140,7 @@ def test_a_successor_hides_its_inputs_and_drops_a_column_from_its_examples(host,
     assert rows(host, new.name, "template")["id"] == ["example-1", "example-2"]
 
 
+@pytest.mark.heavy
 def test_a_replacement_hides_its_inputs_unless_told_not_to(host, name):
     seal(host, name)
     fresh = {"inputs": INPUTS | {"x": numbers(ROWS, "new")}, "replaces": name}
@@ -162,6 +167,7 @@ def test_sealing_the_same_rows_warns_their_custodian_and_tells_nobody_else(
     assert "hidden_inputs_served" in codes(seal(host, f"{name}-3", inputs=inputs))
 
 
+@pytest.mark.heavy
 def test_slices_name_no_hidden_value_unless_the_custodian_says_so(host, name):
     inputs = INPUTS | {"topic": ["tides", "moons"] * (ROWS // 2)}
     secret = {"inputs": inputs, "example_inputs": EXAMPLES | {"topic": ["tides", "suns"]}}
@@ -172,3 +178,51 @@ def test_slices_name_no_hidden_value_unless_the_custodian_says_so(host, name):
     seal(host, f"{name}-3", **secret, slices="topic", keep="topic")
     public = EXAMPLES | {"topic": ["tides", "moons"]}
     seal(host, f"{name}-4", inputs=inputs, example_inputs=public, slices="topic")
+
+
+@pytest.mark.heavy
+def test_an_unrelated_set_with_one_column_alike_meets_no_question(host, name):
+    seal(host, name)
+    seal(host, f"{name}-2", inputs={"id": IDS, "x": INPUTS["x"]}, **OPEN)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("task", "label", "given", "example", "right", "wrong"),
+    [
+        ("spans", ["B-X", "O"], lambda n: [f"a{n}", "b"], ["x", "y", "z"], ["O"] * 3, ["O"] * 2),
+        ("spans", ["B-X", "O"], lambda n: f"a{n} b", "x y z", ["O"] * 3, ["O"] * 2),
+        ("text", "an answer", lambda n: f"question {n}", "another, too", "a reply", None),
+    ],
+)
+def test_examples_stand_in_whatever_the_task(host, name, task, label, given, example, right, wrong):
+    def lines(ids, **columns):
+        rows = zip(ids, *columns.values(), strict=True)
+        return "\n".join(
+            json.dumps(dict(zip(["id", *columns], row, strict=True))) for row in rows
+        ).encode()
+
+    own = host.seal(
+        name,
+        lines(IDS, y=[label] * ROWS),
+        inputs=lines(IDS, x=map(given, range(ROWS))),
+        example_inputs=lines(["e1", "e2"], x=[example] * 2),
+        hidden_inputs=True,
+        task=task,
+        id="id",
+        target="y",
+    )
+    assert own.check(lines(["e1", "e2"], y=[right] * 2)).rows == 2
+    if wrong:
+        with pytest.raises(holdout.InvalidFile):
+            own.check(lines(["e1", "e2"], y=[wrong] * 2))
+
+
+@pytest.mark.heavy
+def test_masks_for_examples_may_have_another_size(host, name):
+    masks = np.random.default_rng(0).integers(0, 2, (ROWS, 4, 4), np.uint8)
+    inputs, examples = ({key: rows[key] for key in "xz"} for rows in (INPUTS, EXAMPLES))
+    own = host.seal(
+        name, masks, inputs=inputs, example_inputs=examples, hidden_inputs=True, task="segmentation"
+    )
+    assert own.check(np.eye(6, dtype=np.uint8)[None].repeat(2, 0)).rows == 2

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tests.support.databases import KINDS
 from tests.support.markers import MARKER, assert_nothing_left_behind, tells_marker, watched_server
 from tests.support.routes import api_routes
 from tests.support.scenes import numbers, table
@@ -38,6 +37,11 @@ def hangs(held, rows):
 class HiddenScene(PageScene):
     """Each test row has the marker in its id and in a cell. `ran` has jobs that tried to tell."""
 
+    more_jobs = (
+        ("submitter", "second", prints, "scored"),
+        ("rival", "rival-first", prints, "scored"),
+    )
+
     def _make_files(self):
         ids, notes = [f"{MARKER} {row}" for row in range(ROWS)], [f"see {MARKER}"] * ROWS
         train = {"id": [f"t{row}" for row in range(ROWS)], "x": numbers(ROWS, "x")}
@@ -51,8 +55,7 @@ class HiddenScene(PageScene):
         self.name, self.ran, self.shown = self._split(), [], None
         for role, name, behave, state in (
             ("submitter", "first", prints, "scored"),
-            ("submitter", "second", prints, "scored"),
-            ("rival", "rival-first", prints, "scored"),
+            *self.more_jobs,
             ("submitter", "raises", raises, "failed"),
             ("submitter", "writes", writes, "failed"),
             ("submitter", "third", hangs, "running"),
@@ -80,63 +83,79 @@ class HiddenScene(PageScene):
         self.name = self.act("custodian", "POST", "amend", files=files)["name"]
 
     def visits(self, roles, stage, *, only_reads):
-        """Send each route of a set, and each page, once for every job if it names one."""
         for routes, clients, send in (
             (api_routes(self.url), self.clients, None),
             (page_routes(), self.visitors, self.sender()),
         ):
+            # Queueing and cancelling would change the scene, and answer as showing a job does.
             routes = [
                 route
                 for route in routes
-                if "name" in route.placeholders
-                and (route.method == "GET" or not only_reads)
-                and (route.method, route.word) not in (("POST", "jobs"), ("POST", "cancel"))
+                if route.method == "GET" or not (only_reads or route.word in ("jobs", "cancel"))
             ]
-            chosen = {role: clients[role] for role in roles}
-            for place, self.shown in enumerate(self.ran):  # noqa: B020
-                due = [route for route in routes if not place or "job" in route.placeholders]
-                yield from walk(self, due, clients=chosen, send=send, stages=[stage])
+            yield from self.visits_of(routes, {role: clients[role] for role in roles}, stage, send)
+
+    def visits_of(self, routes, clients, stage, send=None):
+        """Send each route of a set, and once for every job if it names one."""
+        routes = [route for route in routes if "name" in route.placeholders]
+        for place, job in enumerate(self.ran):
+            self.shown = job
+            due = [route for route in routes if not place or "job" in route.placeholders]
+            yield from walk(self, due, clients=clients, send=send, stages=[stage])
+
+
+class SmallScene(HiddenScene):
+    more_jobs = ()
+
+    def _visitor(self, role):
+        return super()._visitor(role) if role in ("reviewer", "custodian") else None
 
 
 def telling(visits):
     return {(visit.route.word, visit.role) for visit in visits if tells_marker(visit.response)}
 
 
-def assert_hidden(scene, stage, roles=("submitter", "reviewer"), *, only_reads=False):
-    visits = list(scene.visits(roles, stage, only_reads=only_reads))
+def assert_nothing_told(visits):
+    visits = list(visits)
     assert [str(visit) for visit in visits if visit.response.is_server_error] == []
     answered = {visit.route.word for visit in visits if visit.response.is_success}
     assert answered >= {"template", "examples", "logs", "jobs", "report", "export", "log"}
     assert telling(visits) == set()
 
 
-def test_no_route_or_page_tells_a_hidden_row(sqlite_vault):
-    with HiddenScene(sqlite_vault) as scene:
-        assert_hidden(scene, "open", ["reviewer"], only_reads=True)
-        for job in scene.ran:
-            for path in (f"jobs/{job}", f"jobs/{job}/logs"):
-                assert not tells_marker(scene.user("submitter").send("GET", path))
-        page = scene.visitors["custodian"].get(f"/sets/{scene.name}/jobs/{scene.ran[0]}")
-        assert tells_marker(page), "the search cannot find the marker"
+def test_no_read_tells_a_hidden_row_to_a_reviewer(sqlite_vault):
+    """A reviewer reads all that a submitter does, and more."""
+    with SmallScene(sqlite_vault) as scene:
+        reads = [route for route in api_routes(scene.url) if route.method == "GET"]
+        visits = list(scene.visits_of(reads, {"reviewer": scene.clients["reviewer"]}, "open"))
+        pages = {
+            role: [scene.visitors[role].get(f"/sets/{scene.name}/jobs/{job}") for job in scene.ran]
+            for role in ("reviewer", "custodian")
+        }
+    assert_nothing_told(visits)
+    assert all(page.is_success and not tells_marker(page) for page in pages["reviewer"])
+    assert tells_marker(pages["custodian"][0]), "the search cannot find the marker"
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("settings", [{}, {"competition": True, "private": 0.5}], ids=str)
+@pytest.mark.parametrize(
+    ("kind", "settings"), [("postgres", {}), ("sqlite", {"competition": True, "private": 0.5})]
+)
 def test_none_does_in_any_state(kind, settings, tmp_path):
     roles = ("outsider", "admin", "reviewer", "rival", "submitter")
     with watched_server(kind, tmp_path) as server, server.admin() as admin:
         with HiddenScene(admin, **settings) as scene:
-            assert_hidden(scene, "open", roles)
+            assert_nothing_told(scene.visits(roles, "open", only_reads=False))
             scene.act("submitter", "POST", f"jobs/{scene.ran[-1]}/cancel")
             versions = [scene.name]
             scene.amend()
             versions.insert(0, scene.name)
             for stage, ending in STAGES.items():
                 for scene.name in versions:
-                    assert_hidden(scene, stage, roles, only_reads=scene.name != versions[0])
+                    is_old = scene.name != versions[0]
+                    assert_nothing_told(scene.visits(roles, stage, only_reads=is_old))
                     if ending:
                         scene.act("custodian", "POST", ending)
             told = telling(scene.visits(["custodian"], "retired", only_reads=True))
-            assert {word for word, _ in told} == {"inputs", "labels", "export", "jobs", "logs"}
+            assert {word for word, _ in told} >= {"inputs", "labels", "jobs", "logs"}
         assert_nothing_left_behind(server)

@@ -22,6 +22,16 @@ with open(os.environ["HOLDOUT_OUTPUT"] + "/p.csv", "w") as out:
 print("all predicted")
 """
 
+# Playwright's own routing copies each body through Python, which takes a minute.
+CUT_THE_SECOND_PIECE = """
+const real = fetch;
+window.offsets = [];
+window.fetch = (url, options) => {
+  const isCut = url.endsWith("/content") && offsets.push(Number(options.body.get("offset"))) === 2;
+  return isCut ? Promise.reject(new TypeError()) : real(url, options);
+};
+"""
+
 
 @pytest.fixture
 def bench(sqlite_vault, name):
@@ -78,20 +88,15 @@ def test_only_the_job_that_was_reviewed_is_queued(bench, visit_as):
 @pytest.mark.heavy
 def test_a_large_bundle_goes_in_pieces_and_a_real_runner_scores_it(bench, open_as):
     content = zipped(
-        {"predict.py": PREDICT, "weights": random.Random(0).randbytes(9 * CHUNK_BYTES)}
+        {"predict.py": PREDICT, "weights": random.Random(0).randbytes(4 * CHUNK_BYTES)}
     )
-    page, sent = open_as(client_of(bench, bench.sam)), []
-
-    def cut_the_second(route):
-        sent.append(route.request.url)
-        route.abort() if len(sent) == 2 else route.continue_()
-
-    page.route("**/uploads/*/content", cut_the_second)
+    page = open_as(client_of(bench, bench.sam))
+    page.add_init_script(CUT_THE_SECOND_PIECE)
     page.goto(f"/sets/{bench.name}/run")
     page.get_by_label("Drop the bundle").set_input_files(file("first.zip", content))
     says(page, "Choose it again")
     choose(page, content)
-    assert len(sent) == 4  # The first four chunks were not sent again.
+    assert page.evaluate("offsets") == [0, 4 * CHUNK_BYTES, 4 * CHUNK_BYTES]
     press(page, "Run it on the dev rows")
     says(page, "The job is queued")
     stored = download(page, "Download the bundle").read_bytes()

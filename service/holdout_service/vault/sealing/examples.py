@@ -126,7 +126,9 @@ def _require_no_test_row(
 
 def _token_counts(rows: pl.DataFrame, inputs: pl.DataFrame, of_test: Ints | None) -> Ints | None:
     """Count the examples' tokens in the column that holds those of the test rows."""
-    if of_test is None:
+    if (
+        of_test is None or of_test.ndim > 1
+    ):  # Masks' sizes come from labels, and examples have none.
         return None
 
     def counts(cells: pl.Series) -> Ints:

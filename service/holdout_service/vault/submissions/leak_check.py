@@ -20,6 +20,7 @@ from holdout_service.vault.core.access import peek, write
 from holdout_service.vault.core.contents import Contents, input_column
 from holdout_service.vault.core.fields import Column, DialectSettings, HeaderRows
 from holdout_service.vault.core.files import has_files
+from holdout_service.vault.core.hidden import hides_from
 from holdout_service.vault.core.leaks import LeakFindings, add_findings
 from holdout_service.vault.core.preconditions import (
     require_part,
@@ -69,7 +70,8 @@ def check_leaks(
         spec = None if other_spec else spec
         caller.spec = spec.hash if spec else None
         contents, tables = Contents.of(access), access.test_set.tables
-        test = contents.rows_without_labels()
+        # Even a check of the dev rows groups similar images with those of `test`.
+        test = contents.examples()[1] if hides_from(access) else contents.rows_without_labels()
         parts: dict[str, pl.DataFrame] = {
             part: contents.table(part) for part in ("train", "dev") if part in tables
         }

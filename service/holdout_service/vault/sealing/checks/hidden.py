@@ -124,7 +124,7 @@ def _check_hidden_elsewhere(
         alike = [
             other
             for other in session.scalars(hidden.order_by(TestSet.sealed_at.desc())).all()
-            if not columns.isdisjoint(other.tables["inputs"])
+            if _is_comparable(other, columns)
             and Role.CUSTODIAN in roles_of(session, other, caller.name).roles
         ]
     for other in alike[:_MOST_SETS]:
@@ -142,6 +142,17 @@ def _check_hidden_elsewhere(
             keep = Option("keep", OVERLAP, "if nobody who gets them will be scored there")
             questions.ask("serves_hidden_inputs", f"{fact} Leave them out.", keep)
         return
+
+
+def _is_comparable(hidden: TestSet, columns: set[str]) -> bool:
+    """Unrelated tables can agree in one column of many, such as a time. A text is no accident."""
+    kinds = {
+        name: kind
+        for name, kind in hidden.tables["inputs"].items()
+        if name not in hidden.layout["id_columns"]
+    }
+    shared = [kind for name, kind in kinds.items() if name in columns]
+    return 2 * len(shared) > len(kinds) or not {"text", "file"}.isdisjoint(shared)
 
 
 def _copies(rows: pl.DataFrame, test: pl.DataFrame) -> int:
