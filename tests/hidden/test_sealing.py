@@ -221,7 +221,7 @@ def test_examples_stand_in_whatever_the_task(host, name, task, label, given, exa
 @pytest.mark.heavy
 def test_masks_for_examples_may_have_another_size(host, name):
     masks = np.random.default_rng(0).integers(0, 2, (ROWS, 4, 4), np.uint8)
-    inputs, examples = ({key: rows[key] for key in "xz"} for rows in (INPUTS, EXAMPLES))
+    inputs, examples = (pl.DataFrame(rows).drop("id") for rows in (INPUTS, EXAMPLES))
     own = host.seal(
         name, masks, inputs=inputs, example_inputs=examples, hidden_inputs=True, task="segmentation"
     )
