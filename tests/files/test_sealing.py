@@ -60,8 +60,10 @@ def table(header, rows, separator=","):
     return "".join(separator.join(map(str, row)) + "\n" for row in [header, *rows]).encode()
 
 
-def test_a_folder_of_classes_is_split_trained_on_and_scored(vault, name, tmp_path):
-    made = vault.split(name, write_folder(tmp_path / "pets", PETS), test=0.25, folds=2, quiet=True)
+def test_a_folder_of_classes_is_split_trained_on_and_scored(sqlite_vault, name, tmp_path):
+    made = sqlite_vault.split(
+        name, write_folder(tmp_path / "pets", PETS), test=0.25, folds=2, quiet=True
+    )
     train, dev = made.train(out=tmp_path / "train"), made.dev()
     result = made.evaluate(oracle, train=train.folder)
     inputs = made.inputs()
@@ -194,7 +196,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize(
-    "form", [pytest.param(form, marks=[] if at < 4 else [heavy]) for at, form in enumerate(FORMS)]
+    "form", [pytest.param(form, marks=[] if at < 3 else [heavy]) for at, form in enumerate(FORMS)]
 )
 def test_every_form_seals_the_same_images_with_the_same_labels(sqlite_vault, name, tmp_path, form):
     labels, files = FORMS[form]
