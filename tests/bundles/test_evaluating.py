@@ -96,7 +96,8 @@ def test_a_fitted_model_is_only_run_and_a_new_fit_buys_no_look(served):
     assert test_set.evaluate(model, run=True, train=train).replayed
     with pytest.raises(holdout.AlreadyScored):
         evaluate()
-    assert evaluate(if_scored="return")[1].scores == result.scores
+    _, first = evaluate(if_scored="return")
+    assert (first.scores, first.notes[-1].code) == (result.scores, "other_bundle")
     assert test_set.looks_left == 19
 
 

@@ -70,7 +70,7 @@ HEAVY = partial(pytest.param, marks=pytest.mark.heavy)
     ("make", "options", "settings"),
     [
         (search, {"fit": "train+dev"}, {"folds": 2}),
-        (
+        HEAVY(
             lambda: TunedThresholdClassifierCV(LogisticRegression(), cv=2, thresholds=9),
             {"fit": True, "features": NUMBERS},
             {},
@@ -186,9 +186,12 @@ def test_evaluate_refuses_smuggled_state_before_anything_is_stored(split):
 
     with pytest.raises(holdout.InvalidPipeline, match="StandardScaler"):
         test_set.evaluate(model, fit=True, run=True, features=NUMBERS)
+    with pytest.raises(holdout.InvalidPipeline, match=r"run\(\)"):
+        test_set.evaluate(by_array, run=True)
     assert test_set.specs() == []
 
 
+@pytest.mark.heavy
 def test_a_plan_seeds_the_model_that_is_fitted(sqlite_vault, split, tmp_path):
     test_set = split()
     arm = test_set.bundle(forest(), fit=True, features=NUMBERS)
@@ -219,3 +222,21 @@ def test_another_scikit_learn_or_a_missing_package_is_named(
     (bundle / "recipe.json").write_text(json.dumps(recipe))
     with pytest.raises(SystemExit, match=rf"^holdout: .*1\.2\.2.*=={sklearn.__version__}"):
         sandbox.main("fit")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("path", ["xgboost.XGBClassifier", "lightgbm.LGBMClassifier"])
+def test_boosters_are_fitted_as_here_and_pickle_alike(sqlite_vault, split, tmp_path, path):
+    library, name = path.split(".")
+    settings = {"enable_categorical": True} if library == "xgboost" else {}
+    make = partial(getattr(pytest.importorskip(library), name), n_estimators=3, **settings)
+    test_set = split()
+    pipeline = test_set.bundle(make(), fit=True)
+
+    run = score_of(sqlite_vault, test_set, pipeline, tmp_path)
+
+    assert_same(run, test_set.evaluate(make(), fit=True), pipeline, test_set)
+    rows = customers()
+    for copy in "ab":
+        dump(make().fit(rows[NUMBERS], rows["left"] == "gone"), tmp_path / copy)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()

@@ -4,7 +4,9 @@ import pickle
 import runpy
 import subprocess
 import sys
+from copy import copy
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -102,6 +104,29 @@ def test_code_without_source_needs_the_same_python(tmp_path, monkeypatch):
 def test_a_credential_that_the_code_reads_is_refused(model_of):
     with pytest.raises(holdout.InvalidPipeline, match="API_KEY"):
         model_of("import helpers\nAPI_KEY = 'abc'\ndef model(): return API_KEY")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_equal_values_give_equal_bytes_however_they_were_built(seed, tmp_path):
+    def build(draw, arrange, depth=3):
+        kind = draw.choice([list, tuple, set, dict] if depth else [str])
+        if kind is str:
+            return arrange(f"word {draw.randrange(4)}")
+        if kind is set:
+            return set(arrange([8 * draw.randrange(99) for _ in range(4)]))  # They collide.
+        items = [build(draw, arrange, depth - 1) for _ in range(4)]
+        return dict(enumerate(items)) if kind is dict else kind(items)
+
+    def otherwise(value):
+        return sys.intern(value) if isinstance(value, str) else value[::-1]
+
+    one, other = ([build(Random(seed + n), way) for n in (0, 9)] for way in (copy, otherwise))
+    dump(one, tmp_path / "one")
+    dump(other, tmp_path / "other")
+
+    assert pickle.dumps(one) != pickle.dumps(other)
+    assert (tmp_path / "one").read_bytes() == (tmp_path / "other").read_bytes()
+    assert pickle.loads((tmp_path / "one").read_bytes()) == one
 
 
 FITTED = """

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from holdout._client.bundles import upload_bundle
-from holdout._client.errors import AlreadyScored, HoldoutError, NotFound
+from holdout._client.errors import AlreadyScored, HoldoutError, InvalidPipeline, NotFound
 from holdout._client.jobs import Job
 from holdout._client.options import EvaluateOptions, IfScored, Part, require_choice
 from holdout._client.replies import Json, Note
@@ -45,6 +45,14 @@ from holdout._models.freeze import (
 from holdout._models.libraries import installed, is_a
 from holdout.protocol.actions import Action
 from holdout.protocol.jobs import BUNDLE, Bundle, JobState
+from holdout.protocol.options import Option
+
+_OTHER_BYTES = Note(
+    "other_bundle",
+    "This is the score of an earlier bundle with the same description. The present one differs in "
+    "what that leaves out, such as fitted values, a cache or a library's version.",
+    options=(Option("supersedes", None, "and a reason, to have it scored too"),),
+)
 
 
 def needs_runner(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) -> bool:
@@ -90,7 +98,7 @@ def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) 
                 "on other rows. Give it a seed and pass its rows as train=, or use fit=True.",
                 result=result.raw,
             )
-        return result
+        return with_notes(result, [_OTHER_BYTES])
 
     rehearsed = test_set._rehearsed.get(spec_hash(unbundled), {})
     request["dev_scores"] = request.get("dev_scores", {}) | rehearsed | dev_scores
@@ -212,6 +220,12 @@ def _fitted(
     on: Part,
     accept_leak: str | None,
 ) -> _Packed:
+    if not (hasattr(model, "predict") or hasattr(model, "fit")):
+        raise InvalidPipeline(
+            f"A {type(model).__name__} has no predict() for a runner to call. Put a script that "
+            "uses it in a folder, and pass that to run().",
+            cause="no_predict",
+        )
     info, train = test_set.info, options.get("train")
     predictor = Predictor.of(model, info, inputs=None, train=train, **choices)
     request = freeze_request(model, options, reached_transforms(model))
