@@ -128,6 +128,7 @@ def test_the_command_leaves_on_ctrl_c_and_cancels(ada, folder, cli, monkeypatch)
     assert ada.looks_left == 20
 
 
+@pytest.mark.heavy
 def test_the_command_shows_a_dev_score_or_why_the_output_was_refused(
     sqlite_vault, split, box, folder, cli, monkeypatch
 ):

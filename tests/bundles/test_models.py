@@ -91,7 +91,8 @@ def test_a_bundle_fits_and_predicts_as_evaluate_does(
     assert_same(run, test_set.evaluate(make(), **options), pipeline, test_set)
 
 
-@pytest.mark.parametrize("form", ["pandas", HEAVY("polars"), HEAVY("array")])
+@pytest.mark.heavy
+@pytest.mark.parametrize("form", ["pandas", "polars", "array"])
 def test_a_fitted_model_is_sent_without_its_rows(sqlite_vault, split, tmp_path, form):
     test_set = split()
     rows = test_set.train().to_polars() if form == "polars" else test_set.train().to_pandas()
@@ -182,6 +183,7 @@ def test_settings_are_not_taken_for_fitted_state(tmp_path):
 
 def test_evaluate_refuses_smuggled_state_before_anything_is_stored(split):
     test_set = split()
+    test_set._queue = lambda _: pytest.fail("It would wait for a runner.")
     model = make_pipeline(FrozenEstimator(SCALER), forest())
 
     with pytest.raises(holdout.InvalidPipeline, match="StandardScaler"):

@@ -92,6 +92,7 @@ def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) 
         result = (
             earlier.wait(quiet=quiet) if isinstance(earlier, Job) else _again(test_set, earlier)
         )
+        assert isinstance(result, Result)
         if packed.has_learned and if_scored == "raise":
             raise AlreadyScored(
                 "A model with these settings was scored already, and this one was fitted anew or "
