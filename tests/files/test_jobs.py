@@ -48,3 +48,13 @@ def test_each_step_has_its_own_files_and_no_others(hidden, tmp_path):
     bundle = write_folder(tmp_path / "bundle", {"predict.py": PREDICT, "fit.sh": FIT})
     result = hidden.run(bundle, command="python predict.py", fit="sh -e fit.sh", quiet=True)
     assert result.scores["accuracy"].value == 1
+
+
+def test_a_function_over_paths_is_run_on_hidden_files(hidden):
+    def predict(paths):
+        from PIL import Image
+
+        return ["cat" if Image.open(path).getpixel((0, 0))[0] else "dog" for path in paths]
+
+    result = hidden.evaluate(predict, quiet=True)
+    assert (result.scores["accuracy"].value, bool(result.ran)) == (1, True)

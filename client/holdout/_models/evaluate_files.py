@@ -1,22 +1,18 @@
 """Evaluating a function from the paths of images or audio to their predictions."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from holdout._client.downloads import has_files
-from holdout._client.errors import InvalidPipeline
 from holdout._client.options import EvaluateOptions, IfScored, Part, require_choice
+from holdout._client.replies import Json
 from holdout._client.requests import given
 from holdout._client.results import Check, Result, with_notes
 from holdout._client.sets import TestSet
 from holdout._models.describe import describe, spec_hash
+from holdout._models.estimators.paths import Predict, predict_files
 from holdout._models.evaluate import dev_rows_in, replayed
 from holdout._models.freeze import freeze_request, score_values, send_freeze, with_leak_check
 from holdout._models.tables import Table
-from holdout.protocol.media import FILE_COLUMN
-
-Predict = Callable[[list[Path]], Any]
 
 
 def takes_paths(test_set: TestSet, model: Any) -> bool:
@@ -32,19 +28,15 @@ def evaluate(
     require_choice("if_scored", if_scored, IfScored)
     if others := sorted(options.keys() & {"fit", "features", "inputs", "spec"}):
         raise TypeError(f"A function is given the files' paths, so leave out {others[0]}=.")
-    train, threshold, named = (
-        options.get("train"),
-        options.pop("threshold", None),
-        options.pop("columns", None),
-    )
+    train, threshold = options.get("train"), options.pop("threshold", None)
+    named = options.pop("columns", None)
     columns = None if named is None else list(map(str, named))
-    request = freeze_request(predict, options)
-    request["pipeline"] |= describe(given(threshold=threshold, columns=columns))
+    request = function_request(predict, options, threshold, columns)
     pipeline = spec_hash(request["pipeline"])
 
     if on == "dev":
         leaks = dev_rows_in(train, test_set, accept_leak)
-        values, sent = _predict(test_set, predict, _dev_inputs(test_set), columns)
+        values, sent = predict_files(test_set.info, predict, _dev_inputs(test_set), columns)
         check = test_set.check(
             values,
             on="dev",
@@ -60,34 +52,18 @@ def evaluate(
     spec = with_leak_check(test_set, send_freeze(test_set, request), train)
     if if_scored == "return" and spec.result:
         return replayed(spec.result)
-    values, sent = _predict(test_set, predict, test_set.inputs(spec), columns)
+    values, sent = predict_files(test_set.info, predict, test_set.inputs(spec), columns)
     return test_set.submit(spec, values, if_scored=if_scored, accept_leak=accept_leak, **sent)
+
+
+def function_request(
+    predict: Predict, options: EvaluateOptions, threshold: float | None, columns: list[str] | None
+) -> Json:
+    request = freeze_request(predict, options)
+    request["pipeline"] |= describe(given(threshold=threshold, columns=columns))
+    return request
 
 
 def _dev_inputs(test_set: TestSet) -> Table:
     """Return the dev rows as test rows are served. Their own paths would name their classes."""
     return test_set.examples() if "dev" in test_set.info["tables"] else test_set.dev()
-
-
-def _predict(
-    test_set: TestSet, predict: Predict, rows: Table, columns: Sequence[str] | None
-) -> tuple[Any, dict[str, Any]]:
-    """Return the predictions, and the arguments that go with them."""
-    try:
-        values = predict([Path(path) for path in rows[FILE_COLUMN]])
-    except Exception as error:
-        raise InvalidPipeline(
-            f"The function failed to predict, and no look was spent. It was given a list of "
-            f"{len(rows):,} paths, and raised {type(error).__name__}: {error}",
-            cause="predict_failed",
-        ) from error
-    classes, shape = test_set.classes or [], list(getattr(values, "shape", ()))
-    if columns is None and len(shape) == 2 and shape[1] > 1 and classes != sorted(classes):
-        raise InvalidPipeline(
-            f"The set's classes are in the order {classes[:5]}…, and their folders sort as "
-            f"{sorted(classes)[:5]}…. Name the order of the function's scores in columns=.",
-            cause="output_order",
-        )
-    ids = {name: rows[name] for name in test_set.info["columns"]["id"]}
-    keys = next(iter(ids.values())) if len(ids) == 1 else list(zip(*ids.values(), strict=True))
-    return values, {"ids": keys or None, "columns": columns}

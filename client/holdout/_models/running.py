@@ -29,12 +29,14 @@ from holdout._models.estimators.predictor import Predictor
 from holdout._models.estimators.steps import last_step
 from holdout._models.evaluate import (
     Evaluation,
+    dev_rows_in,
     fit_copy,
     parts_to_fit,
     pop_fit,
     replayed,
     request_to_fit,
 )
+from holdout._models.evaluate_files import function_request, takes_paths
 from holdout._models.freeze import (
     freeze_request,
     score_values,
@@ -153,7 +155,7 @@ def _pack(
         raise NotFound(message, cause="no_inputs")
     features, columns = options.pop("features", None), options.pop("columns", None)
     threshold = options.pop("threshold", None)
-    choices = {
+    choices: Json = {
         "features": features if isinstance(features, str | None) else list(map(str, features)),
         "columns": None if columns is None else list(map(str, columns)),
         "threshold": None if threshold is None else float(threshold),
@@ -163,6 +165,11 @@ def _pack(
         folder = Path(temporary)
         if fit:
             packed = _to_fit(test_set, model, folder, options, choices, fit, on)
+        elif takes_paths(test_set, model):
+            request = function_request(model, options, choices["threshold"], choices["columns"])
+            recipe = {"kind": "function", "versions": _dump(model, folder)}
+            packed = _Packed(request, recipe, options.get("train"))
+            packed.leaks = dev_rows_in(packed.train, test_set, accept_leak) if on == "dev" else []
         elif is_saved(model):
             packed = _saved(model, folder, options, choices)
         else:

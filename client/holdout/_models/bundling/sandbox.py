@@ -12,12 +12,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from holdout._client.downloads import has_files
 from holdout._client.errors import HoldoutError, InvalidPipeline
 from holdout._client.replies import Json
 from holdout._models.bundling.pickles import dump
 from holdout._models.bundling.saved import saved_predictor
 from holdout._models.bundling.writing import PICKLE, RECIPE
 from holdout._models.estimators.fitting import fit_model
+from holdout._models.estimators.paths import predict_files
 from holdout._models.estimators.predictor import Predictor
 from holdout._models.estimators.training import Training
 from holdout._models.folds import Folds
@@ -65,6 +67,11 @@ def fit(bundle: Path, inputs: Path) -> None:
 
 def predict(bundle: Path, inputs: Path, output: Path) -> None:
     recipe = json.loads((bundle / RECIPE).read_bytes())
+    if recipe["kind"] == "function":
+        info, function = recipe["info"], _load(bundle / PICKLE, recipe["versions"])
+        table = _table(inputs, "inputs", info)
+        values, sent = predict_files(info, function, table, recipe["columns"])
+        return _write(output, as_upload(values, id_columns=info["columns"]["id"], **sent))
     rows = _rows(inputs, "inputs", recipe["info"])
     predictor = _predictor(bundle, recipe, rows)
     if (threshold := predictor.outputs.threshold) != recipe["frozen_threshold"]:
@@ -76,6 +83,10 @@ def predict(bundle: Path, inputs: Path, output: Path) -> None:
     content = as_upload(
         predictions.values, ids=ids, id_columns=predictor.id_columns, columns=predictions.columns
     )
+    return _write(output, content)
+
+
+def _write(output: Path, content: Path | bytes) -> None:
     assert isinstance(content, bytes)
     (output / "predictions").write_bytes(content)
 
@@ -94,8 +105,13 @@ def _predictor(bundle: Path, recipe: Json, rows: Any) -> Predictor:
 
 
 def _rows(inputs: Path, part: str, info: Json) -> Any:
+    return _table(inputs, part, info).to_pandas()
+
+
+def _table(inputs: Path, part: str, info: Json) -> Table:
     table = Table(lambda suffix: (inputs / f"{part}.{suffix}").read_bytes(), info["tables"][part])
-    return table.to_pandas()
+    table.folder = inputs if has_files(info["tables"][part]) else None
+    return table
 
 
 def _load(path: Path, versions: dict[str, str]) -> Any:
