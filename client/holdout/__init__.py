@@ -28,6 +28,7 @@ _NAMES = {
     "_client.results": ("Check", "Comparison", "Receipt", "Result"),
     "_client.sets": ("TestSet",),
     "_client.specs": ("Spec",),
+    "_client.subscriptions": ("Subscription",),
     "_client.vault": ("Vault",),
     "_models.describe": ("describe", "spec_hash"),
     "_models.folds": ("Folds",),
@@ -60,6 +61,7 @@ if _typing.TYPE_CHECKING:
     from holdout._client.results import Check, Comparison, Receipt, Result
     from holdout._client.sets import TestSet
     from holdout._client.specs import Spec
+    from holdout._client.subscriptions import Subscription
     from holdout._client.vault import Vault
     from holdout._models.describe import describe, spec_hash
     from holdout._models.folds import Folds
@@ -101,6 +103,7 @@ __all__ = [
     "Result",
     "Score",
     "Spec",
+    "Subscription",
     "Table",
     "TestSet",
     "Unreachable",

@@ -24,6 +24,7 @@ def upgrade() -> None:
     _store_files()
     _hide_inputs()
     _run_jobs()
+    _send_notices()
     _erase_sets_and_renew_keys()
     _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
@@ -176,6 +177,43 @@ _SCORE_COLUMNS = {
     "private_merit": (sa.Double(), EncryptedFloat()),
 }
 _BATCH = 1000
+
+
+def _send_notices() -> None:
+    time = sa.DateTime(timezone=True)
+    op.create_table(
+        "subscriptions",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("test_set_id", sa.Text(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("token_id", sa.Text(), nullable=False),
+        sa.Column("created_at", time, nullable=False),
+        sa.Column("events", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("format", sa.Text(), nullable=False),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("encrypted_target", sa.LargeBinary(), nullable=False),
+        sa.Column("next_entry", sa.BigInteger(), nullable=False),
+        sa.Column("next_part", sa.Integer(), nullable=False),
+        sa.Column("deadline", time, nullable=True),
+        sa.Column("alarm_at", time, nullable=True),
+        sa.Column("logged", sa.Text(), nullable=True),
+        sa.Column("lease", sa.Text(), nullable=True),
+        sa.Column("waits_until", time, nullable=True),
+        sa.Column("delivered", sa.Integer(), nullable=False),
+        sa.Column("delivered_at", time, nullable=True),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("is_stopped", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["test_set_id"], ["test_sets.id"], name=op.f("fk_subscriptions_test_set_id")
+        ),
+        sa.ForeignKeyConstraint(["user"], ["accounts.name"], name=op.f("fk_subscriptions_user")),
+        sa.ForeignKeyConstraint(
+            ["token_id"], ["tokens.id"], name=op.f("fk_subscriptions_token_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_subscriptions")),
+    )
+    op.create_index(op.f("ix_subscriptions_test_set_id"), "subscriptions", ["test_set_id"])
 
 
 def _encrypt_scores() -> None:

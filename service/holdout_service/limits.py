@@ -1,9 +1,16 @@
 """How much the vault takes at once."""
 
+import re
 from dataclasses import dataclass
 
 from holdout.protocol.codes import Code
 from holdout_service.messages import Refusal
+
+# An entry of `notice_hosts`.
+NOTICE_HOST = re.compile(
+    r"((?P<scheme>https?)://)?(?P<below>\*\.(?=[^.]+\.))?"
+    r"(?P<name>[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:(?P<port>[1-9][0-9]{0,4}))?"
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,8 @@ class Limits:
     max_job_processes: int = 2048
     max_job_disk_bytes: int = 2**35
     job_lease_seconds: float = 60
+    notice_hosts: tuple[str, ...] = ()
+    notice_timeout_seconds: float = 15
 
     def require(self, limit: str, amount: int, what: str, times: int = 1) -> None:
         """Refuse an `amount` past `times` the limit called `limit`. `what` is, say, "rows"."""

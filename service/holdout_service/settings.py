@@ -1,6 +1,7 @@
 """What an operator can set. Each field is also the variable HOLDOUT_ + its name in capitals."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import fields
 from datetime import timedelta
 from pathlib import Path
@@ -22,7 +23,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from holdout_service.limits import Limits
+from holdout_service.limits import NOTICE_HOST, Limits
 
 _PRIVATE_URL = re.compile(r"https://\S+|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/\S*)?")
 _S3_URL = re.compile(r"s3://[\w.-]+(/[\w.=-]+)*/?")
@@ -120,6 +121,16 @@ class Settings(BaseSettings):
         description="Until a silent runner loses its job.",
     )
 
+    notice_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="The hosts that [notices](reference/notices.md#allowing-hosts) may go to."
+    )
+    notice_proxy: HttpUrl | None = Field(
+        None, repr=False, description="An HTTP proxy through which they go."
+    )
+    notice_timeout_seconds: float = Field(
+        Limits.notice_timeout_seconds, gt=0, le=600, description="The longest wait for a receiver."
+    )
+
     public_url: HttpUrl | None = Field(
         None, description="The address that browsers use. With `https://`, cookies are `Secure`."
     )
@@ -153,6 +164,18 @@ class Settings(BaseSettings):
                 "AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
             )
         return url
+
+    @field_validator("notice_hosts", mode="before")
+    @classmethod
+    def _read_hosts(cls, given: str | Iterable[str]) -> list[str]:
+        text = given if isinstance(given, str) else ",".join(given)
+        hosts = [host.removesuffix("/") for host in re.findall(r"[^\s,;]+", text.lower())]
+        rules = map(NOTICE_HOST.fullmatch, hosts)
+        if not all(rule and int(rule["port"] or 0) < 2**16 for rule in rules):
+            raise ValueError(
+                "give hosts without a path, such as `hooks.slack.com,*.example.org:8443`"
+            )
+        return hosts
 
     @field_validator("oidc_issuer")
     @classmethod

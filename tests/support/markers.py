@@ -70,7 +70,9 @@ def watched_server(kind, folder):
     """A real server that keeps all its files in `folder`, and reports those that it writes."""
     with (
         empty_database(kind, folder) as url,
-        forked_server(folder, url, prepare=partial(_report_writes, folder)) as server,
+        forked_server(
+            folder, url, prepare=partial(_report_writes, folder), notice_hosts="127.0.0.1"
+        ) as server,
     ):
         at_start = server.output.read_text()
         assert "opened for writing:" in at_start, "the hook does not report"

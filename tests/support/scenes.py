@@ -9,6 +9,7 @@ from functools import cached_property
 
 import httpx
 
+from tests.support.receivers import sink
 from tests.support.uploads import announcing
 
 ROLES = ("anonymous", "outsider", "admin", "runner", "reviewer", "rival", "submitter", "custodian")
@@ -200,6 +201,12 @@ class Scene(ExitStack):
                 self.ask("runner", "PUT", path, files=files)
         return self._leases[environment]["id"]
 
+    def _subscription(self, purpose):
+        """The id of one that is never sent a notice, or of none if the vault may call no host."""
+        request = {"url": f"{sink()}/{purpose}", "on": "looks-left:0"}
+        path = f"/api/v1/test-sets/{self.name}/subscriptions"
+        return self.clients["submitter"].post(path, json=request).json().get("id", "none")
+
     def _plan(self, name):
         arms = {arm: {"plan": name, "arm": arm} for arm in ("small", "large")}
         return self.act("submitter", "POST", "plans", json={"arms": arms, "name": name})
@@ -246,6 +253,8 @@ class Scene(ExitStack):
             "environments": lambda: self._offer("offered"),
             "lease": lambda: self.lease("returned" if route.method == "DELETE" else "held"),
             "file": lambda: "inputs.csv",  # a function, so that no form is sent it
+            "url": sink,
+            "subscription": lambda: self._subscription(route.word),
             "token_id": self._spare_token,
             "reason": "for a test",
             "description": "A set for a test.",
@@ -267,6 +276,7 @@ class Scene(ExitStack):
         return {
             "PATCH users": {"disabled": False},
             "PATCH schedule": {"closes_at": "2099-01-01"},
+            "POST subscriptions": {"on": ["looks-left:0"]},
             "POST uploads": announcing(b"another file"),
             "PUT gate": {"margin": 1},
             "PUT steps": {"log": "printed"},

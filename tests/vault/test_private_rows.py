@@ -123,6 +123,7 @@ def test_no_reply_before_the_reveal_depends_on_the_private_rows(release, stages,
         routes = [route for route in routes if route.path != "/metrics"]
         # The form for an amendment is refused once the API has made one.
         routes.sort(key=lambda route: route.path != "/sets/{name}/amend")
+        routes = [route for route in routes if "/subscriptions" not in route.path]  # tests/notices
         if release == "ladder":  # It takes no plans.
             routes = [route for route in routes if "/plans" not in route.path]
         # The quick walk leaves out those who are only refused, and the second submitter.

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from pydantic import TypeAdapter
 
 from holdout_service import web
+from tests.support.receivers import sink
 from tests.support.routes import Route
 from tests.support.scenes import Scene
 from tests.support.uploads import announcing
@@ -104,6 +105,7 @@ class PageScene(Scene):
             },
             "gate": {"margin": 1},
             "abandon": {"confirm": "abandon"},
+            "subscriptions": {"url": sink(), "events": "looks-left", "looks-left": 0},
             "tokens": {"user": ""},
             "top-ups": {"entrant": ""},
             "transfers": {"test_set": self.name},

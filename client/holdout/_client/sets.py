@@ -37,10 +37,12 @@ from holdout._client.replies import Json, Note, parse_notes
 from holdout._client.requests import as_json, file_or_shards, given, path_of
 from holdout._client.results import Check, Comparison, Receipt, Result, with_notes
 from holdout._client.specs import Spec, SpecLike, entrant_of, reference_to
+from holdout._client.subscriptions import Subscription
 from holdout._client.unsent import keep_unsent
 from holdout._views import sets
 from holdout._views.notebook import as_html
 from holdout.protocol.media import FILE_COLUMN
+from holdout.protocol.notices import Format
 
 if TYPE_CHECKING:
     from holdout._models.folds import Folds
@@ -417,6 +419,24 @@ class TestSet:
         """Fetch a job, to wait for it, cancel it or read its logs."""
         return Job._parse(self._connection, self._send("GET", "jobs", id))
 
+    # Notices
+
+    def notify(
+        self, url: str, *, on: str | Iterable[str] | None = None, format: Format | None = None
+    ) -> Subscription:
+        """Have the vault post notices to a webhook or a chat. The same `url` again changes `on`.
+
+        `on` names events, such as `["look", "looks-left:3"]`, and by default all. `format` is
+        `webhook` or `slack`, and by default follows from the address.
+        """
+        events = on if on is None or isinstance(on, str) else list(on)
+        body = given(url=url, on=events, format=format)
+        return Subscription._parse(self._connection, self._send("POST", "subscriptions", body=body))
+
+    def subscriptions(self) -> list[Subscription]:
+        """List the caller's subscriptions, with their states. A custodian gets everyone's."""
+        return [Subscription._parse(self._connection, raw) for raw in self._items("subscriptions")]
+
     # Plans
 
     def make_plan(
@@ -561,14 +581,16 @@ class TestSet:
     def witness(self, *files: StrPath) -> list[Note]:
         """Check that the log only grew since this client last saw it, as each submission does.
 
-        `files` are receipts, exports or checkpoints that it must have grown from too. Raises
-        `VerificationFailed` if it was rewritten or rolled back; a logged restore gives a note.
+        `files` are receipts, exports, checkpoints or saved notices that it must have grown from
+        too. Raises `VerificationFailed` if it was rewritten or rolled back; a logged restore gives
+        a note.
         """
-        from holdout._proofs.verify import checkpoint_in
+        from holdout._proofs.channels import checkpoints_in
         from holdout._proofs.witness import Witness
 
         witness = Witness(self._connection, self.name)
-        return witness.see_log([checkpoint_in(file, witness.key) for file in files])
+        earlier, notes = checkpoints_in(files, self.name, witness.key)
+        return [*notes, *witness.see_log(earlier)]
 
     def export(self, path: StrPath, *, labels: bool = False) -> Path:
         """Save the set's history with its specs, for `holdout.verify`.

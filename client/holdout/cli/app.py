@@ -18,6 +18,7 @@ from holdout.cli.commands import (
     history,
     jobs,
     login,
+    notices,
     people,
     plans,
     proofs,
@@ -70,6 +71,7 @@ COMMANDS: dict[str, dict[str, Command | Group]] = {
         "specs": reading.list_specs,
         "compare": reading.compare,
         "log": history.log,
+        "notify": notices.notify,
     },
     "Run a model in the vault": {"run": jobs.run, "jobs": jobs.jobs},
     "Gate releases": {

@@ -298,6 +298,12 @@ class Action(StrEnum):
     FETCH_LEASED_BUNDLE = Read("fetch_leased_bundle", RUNNERS, "Fetch a bundle to run")
     FETCH_JOB_INPUTS = Read("fetch_job_inputs", RUNNERS, "Fetch a job's inputs")
     END_STEP = Read("end_step", RUNNERS, "Finish a step of a job")
+    SUBSCRIBE = Read("subscribe", ANY_ROLE, "Subscribe to notices")
+    UNSUBSCRIBE = Read("unsubscribe", ANY_ROLE, "Remove a subscription")
+    LIST_SUBSCRIPTIONS = View("list_subscriptions", ANY_ROLE, "View the subscriptions")
+    RESUME_NOTICES = Read("resume_notices", ANY_ROLE, "Resume a subscription")
+    TEST_NOTICES = Read("test_notices", ANY_ROLE, "Send a test notice")
+    NOTIFY = Read("notify", ANY_ROLE, "Get a notice", "Was sent a notice")
 
     # In both kinds of log. A checkpoint or a proof is logged only when it is refused.
     READ_LOG = View("read_log", ANY_ROLE, "Read the log")

@@ -35,6 +35,7 @@ OPERATIONS = {
     "show": ("show {}", "vault.test_set({}).refresh()"),
     "specs": ("specs {}", "vault.test_set({}).specs()"),
     "split": ("split NAME FILE", "vault.split(…)"),
+    "subscriptions": ("notify {}", "vault.test_set({}).subscriptions()"),
     "tokens": ("token list", "vault.tokens.list()"),
     "top_up": ("top-up {} N", "vault.test_set({}).top_up(…)"),
     "uploads": ("upload list", "vault.uploads.list()"),

@@ -6,6 +6,7 @@ from holdout_service.api import (
     gates,
     history,
     jobs,
+    notices,
     people,
     plans,
     scores,
@@ -17,6 +18,6 @@ from holdout_service.api import (
 
 _MODULES = (
     *(sets, splits, specs, scores, jobs, plans, competitions, amendments),
-    *(gates, history, people, uploads),
+    *(gates, history, notices, people, uploads),
 )
 ROUTERS = [module.router for module in _MODULES]

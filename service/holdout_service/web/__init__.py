@@ -17,6 +17,7 @@ from holdout_service.web.pages import (
     gates,
     history,
     jobs,
+    notices,
     plans,
     seal,
     sets,
@@ -41,6 +42,7 @@ ROUTERS = [
         custody,
         amend,
         history,
+        notices,
         account,
         admin,
     )

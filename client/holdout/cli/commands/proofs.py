@@ -115,14 +115,17 @@ def checkpoint(name: SetName) -> Reply:
 def witness(
     name: SetName,
     files: Annotated[
-        list[str] | None, argument("[FILE]...", "Earlier receipts, exports or checkpoints.")
+        list[str] | None,
+        argument("[FILE]...", "Earlier receipts, exports, checkpoints or notices."),
     ] = None,
 ) -> Reply:
     """Check that a test set's log has only grown since you last saw it.
 
-    Each submission does the same. A rewritten or rolled-back log gives exit status 6.
+    Each submission does the same. A rewritten or rolled-back log gives exit status 6. Notices
+    can be a receiver's files, pasted messages, or a chat's export as a zip file or a folder.
 
     holdout witness churn receipt.json
+    holdout witness churn slack-export.zip
     """
     found = [asdict(note) for note in open_set(name).witness(*files or ())]
     seen = "these files and all that this client saw" if files else "all that this client saw"

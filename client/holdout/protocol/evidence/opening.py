@@ -2,9 +2,11 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey
@@ -15,6 +17,7 @@ from holdout.protocol.faults import Check, Fault
 
 _HEAD_BYTES = 2**16  # more than any checkpoint takes
 _REPORT_BYTES = 2**27
+_PROOF_START = re.compile(rb'\s*\{\s*"format"')
 
 
 class _Utf8:
@@ -58,13 +61,25 @@ def _unless_json(file: _Utf8, keys: Collection[VerifierKey]) -> Proved | None:
 
 
 @contextmanager
+def _decoded(file: BufferedReader) -> Iterator[_Utf8]:
+    try:
+        is_packed = file.peek(2).startswith(b"\x1f\x8b")
+        yield _Utf8(gzip.GzipFile(fileobj=file) if is_packed else file)
+    except (UnicodeError, EOFError, zlib.error, gzip.BadGzipFile):
+        raise Fault(Check.FORM, "the file is cut short, or is not text.") from None
+
+
+@contextmanager
 def _opened(path: Path) -> Iterator[_Utf8]:
-    with path.open("rb") as file:
-        try:
-            is_packed = file.peek(2).startswith(b"\x1f\x8b")
-            yield _Utf8(gzip.GzipFile(fileobj=file) if is_packed else file)
-        except (UnicodeError, EOFError, zlib.error, gzip.BadGzipFile):
-            raise Fault(Check.FORM, "the file is cut short, or is not text.") from None
+    with path.open("rb") as file, _decoded(file) as text:
+        yield text
+
+
+def other_text(file: BufferedReader) -> Iterator[bytes]:
+    """Yield a file's text in pieces, unless it is a receipt, an export or a report."""
+    with _decoded(file) as text:
+        if not (_PROOF_START.match(text.head) or is_report(text.head)):
+            yield from iter(text.read, b"")
 
 
 def verify_path(path: Path, keys: Collection[VerifierKey], wanted: Wanted) -> Proved:

@@ -7,6 +7,7 @@ from holdout_service.store.schema.logs import Entry, LogHead, Opens
 from holdout_service.store.schema.scores import ComparedPair, Look, Plan, Spec, Submission
 from holdout_service.store.schema.secrets import Blob, BlobChunk, Upload, VaultInfo, WrappedKey
 from holdout_service.store.schema.sets import Binding, Entrant, Grant, Release, TestSet
+from holdout_service.store.schema.subscriptions import Subscription
 
 __all__ = [
     "Account",
@@ -29,6 +30,7 @@ __all__ = [
     "SignIn",
     "Spec",
     "Submission",
+    "Subscription",
     "TestSet",
     "Token",
     "Upload",

@@ -24,6 +24,7 @@ from holdout_service.vault.core.leaks import Leak, loses_rank
 from holdout_service.vault.core.ranking import settle_finals
 from holdout_service.vault.core.roles import give_role, grants_on
 from holdout_service.vault.core.scoring import add_score_entries, file_fingerprint, look_fingerprint
+from holdout_service.vault.core.subscriptions import carry_subscriptions
 
 Row = TypeVar("Row", bound=Base)
 
@@ -78,6 +79,7 @@ def inherit(
     if old.test_set.revealed_at:
         new.test_set.revealed_at = new.now
         new.log({"finals": settle_finals(new)}, action=Action.REVEAL)
+    carry_subscriptions(old.test_set, new)  # Last, so that nothing inherited is announced again.
 
 
 def _copy_rows(

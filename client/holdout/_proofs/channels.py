@@ -1,0 +1,88 @@
+"""Checkpoints in saved notices: a receiver's files, a pasted chat, or a chat's export."""
+
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from holdout._client.files import StrPath, local_path
+from holdout._client.replies import Note
+from holdout._proofs.verify import checkpoint_in, reading
+from holdout.protocol.checkpoints import Checkpoint, VerifierKey
+from holdout.protocol.evidence.opening import other_text
+from holdout.protocol.faults import Check, Fault
+from holdout.protocol.notices import stamps_in
+from holdout.protocol.wording import counted
+
+_OVERLAP = 2**12  # more than any stamp takes
+
+
+def checkpoints_in(
+    files: Iterable[StrPath], test_set: str, key: VerifierKey
+) -> tuple[list[Checkpoint], list[Note]]:
+    """Return the checkpoint of each proof, and those of the set's notices in any other file."""
+    checkpoints: list[Checkpoint] = []
+    notes = []
+    for file in files:
+        name, path = os.fspath(file), local_path(file)
+        with reading(name):
+            stamps = set(_stamps_at(path))
+            if stamps or path.is_dir() or zipfile.is_zipfile(path):
+                found, unsigned = _signed(stamps, test_set, key)
+                checkpoints += found
+                if unsigned:
+                    notes.append(_unsigned_note(name, unsigned, len(found)))
+                continue
+        checkpoints.append(checkpoint_in(file, key))
+    return checkpoints, notes
+
+
+def _signed(
+    stamps: set[tuple[str, str]], test_set: str, key: VerifierKey
+) -> tuple[list[Checkpoint], int]:
+    """Anyone can write in a channel, so a stamp that the vault did not sign accuses nobody."""
+    own, found = [note for name, note in stamps if name in (test_set, "")], []
+    for note in own:
+        with suppress(Fault):
+            found.append(Checkpoint.open(note, [key]))
+    if not found:
+        raise Fault(
+            Check.FORM,
+            f"this holds no notice of {test_set} that the vault has signed. Copy each message "
+            "whole, with its last line.",
+            cause="no_notice",
+        )
+    return found, len(own) - len(found)
+
+
+def _unsigned_note(file: str, unsigned: int, signed: int) -> Note:
+    message = (
+        f"Of {counted(signed + unsigned, 'checkpoint')} in {file}, {unsigned:,} could not be used: "
+        "cut short, altered or another vault's."
+    )
+    return Note("unsigned_notices", message)
+
+
+def _stamps_at(path: Path) -> Iterator[tuple[str, str]]:
+    if path.is_dir():
+        for file in filter(Path.is_file, path.rglob("*")):
+            yield from _stamps_at(file)
+    elif zipfile.is_zipfile(path):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                for member in archive.infolist():
+                    with archive.open(member) as opened:
+                        yield from _stamps_among(other_text(opened))  # type: ignore[arg-type]
+        except (zipfile.BadZipFile, RuntimeError, NotImplementedError):
+            raise Fault(Check.FORM, "this zip file is damaged or locked. Unpack it.") from None
+    else:
+        with path.open("rb") as opened:
+            yield from _stamps_among(other_text(opened))
+
+
+def _stamps_among(pieces: Iterable[bytes]) -> Iterator[tuple[str, str]]:
+    text = ""
+    for piece in pieces:
+        text = text[-_OVERLAP:] + piece.decode(errors="replace")
+        yield from stamps_in(text)

@@ -1,0 +1,1 @@
+"""Telling outside addresses what happens on a set. The log is the only queue."""
