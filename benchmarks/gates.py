@@ -30,6 +30,8 @@ def figures() -> Iterator[tuple[str, float, float]]:
         for differ in (0.01, 0.05, 0.15)
     )
     yield "equal, fails a slice of 20: accuracy, the worst of 9 cases", max(failed), 5
+    rate = simulating.uneven_errors_fail_a_slice(50, int(1000 * SCALE))
+    yield "equal, fails a slice of 20: mae against a baseline with uneven errors", rate, 5
     for name, task, share in METRICS:
         case = name + (f" with {share:.0%} positives" if share else "")
         rate = simulating.passes(name, task, 1000, share, int(4000 * SCALE))
@@ -39,5 +41,8 @@ def figures() -> Iterator[tuple[str, float, float]]:
 
 
 if __name__ == "__main__":
+    for rows in (50, 100, 200):
+        found = simulating.accuracy_fails_a_slice(rows, 0.27, 0.05, 2000, slices=1)
+        print(f"accuracy falls from 0.79 to 0.57 on {rows} rows, one slice of 20: {found:.0%} fail")
     met = [verdict(what, 100 * rate, "at most", most, "%") for what, rate, most in figures()]
     sys.exit(0 if all(met) else 1)

@@ -39,7 +39,7 @@ def test_the_guide_for_training_scripts(reader):
 
 
 @pytest.mark.heavy  # some twenty commands each
-@pytest.mark.parametrize("guide", ["team", "competition"])
+@pytest.mark.parametrize("guide", ["team", "competition", "gating"])
 def test_the_long_guides(reader, guide):
     assert reader.follow(reader.steps(f"docs/guides/{guide}.md")) == {}
 

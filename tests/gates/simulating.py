@@ -35,14 +35,14 @@ def accuracy_passes(rows, margin, lost, gained, sets=100_000):
     return _by_counts(passes, rows, lost, gained, sets).mean()
 
 
-def accuracy_fails_a_slice(rows, lost, gained, sets=20_000):
-    """`rows` are those of one slice."""
+def accuracy_fails_a_slice(rows, lost, gained, sets=20_000, slices=SLICES):
+    """The models differ on so many `slices` of the twenty, of `rows` each."""
     metric = find_metric("accuracy", "binary")
 
     def fails(*pair):
         return gaps.judge_gap(gaps.gap(metric, *pair, among=SLICES), 0, metric) == "fail"
 
-    return _by_counts(fails, rows, lost, gained, (sets, SLICES)).any(axis=1).mean()
+    return _by_counts(fails, rows, lost, gained, (sets, slices)).any(axis=1).mean()
 
 
 @cache
@@ -75,3 +75,13 @@ def fails_a_slice(name, task, rows, share=0.5, sets=400):
     slices = ({("column", str(at)): taken for at, taken in enumerate(each)} for each in drawn)
     found = (gaps.slice_gaps(metric, *whole, each) for each in slices)
     return np.mean([gaps.clearest_failure(each, 0, metric) is not None for each in found])
+
+
+def uneven_errors_fail_a_slice(rows, sets=500):
+    """The baseline's errors have the candidate's mean, but come from a few rows."""
+    metric, rng = find_metric("mae", "regression"), np.random.default_rng(4)
+    truth, shape = Truth(TASKS["regression"], np.zeros((rows, 1))), (sets * SLICES, rows, 1)
+    pairs = zip(np.abs(rng.normal(1, 0.3, shape)), rng.exponential(size=shape), strict=True)
+    found = (gaps.gap(metric, truth, *map(Predicted, pair), among=SLICES) for pair in pairs)
+    fails = np.array([gaps.judge_gap(gap, 0, metric) == "fail" for gap in found])
+    return fails.reshape(sets, SLICES).any(axis=1).mean()

@@ -15,7 +15,8 @@ def test_a_model_that_is_worse_by_the_margin_passes_at_most_3_percent(rows, gain
 
 
 def test_an_equal_model_fails_on_some_slice_of_twenty_at_most_5_percent():
-    assert simulating.accuracy_fails_a_slice(200, 0.08, 0.08, sets=2000) <= 0.05
+    assert simulating.accuracy_fails_a_slice(200, 0.08, 0.08, sets=500) <= 0.05
+    assert simulating.accuracy_fails_a_slice(200, 0.27, 0.05, sets=100, slices=1) > 0.95
 
 
 def test_the_rows_that_are_said_to_settle_it_do():

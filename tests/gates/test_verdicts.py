@@ -6,6 +6,7 @@ import pytest
 
 import holdout
 from tests.gates.releases import BETTER, COLLAPSED, IDS, LABELS, NEAR, ROWS, WORSE, Release, model
+from tests.leaks.exam import Exam
 from tests.support.messages import codes, refused_with
 from tests.support.stand_ins import Bench
 
@@ -124,6 +125,7 @@ def test_a_plan_cannot_be_stopped_early_by_a_verdict(release):
     assert gated.ci.gate(first["spec"]).passed
 
 
+@pytest.mark.heavy
 def test_a_successor_keeps_the_gate_and_gives_no_second_verdict(release, name, tmp_path):
     gated = release()
     assert gated.judge("near", NEAR).verdict == "unclear"
@@ -142,6 +144,7 @@ def test_a_successor_keeps_the_gate_and_gives_no_second_verdict(release, name, t
     verified(gated.ci, tmp_path, verdict.receipt)
 
 
+@pytest.mark.heavy
 def test_submitters_promote_only_a_present_pass_and_only_if_let(release, tmp_path):
     gated = release()
     gated.judge("early", model(40))
@@ -163,9 +166,12 @@ def test_submitters_promote_only_a_present_pass_and_only_if_let(release, tmp_pat
     gated.ci.freeze({"an": "impostor"}, name="@production")
     assert gated.ci.spec("@production").name == "better"
     assert {entry["spec"] for entry in gated.ci.log(spec="@production")} == {now["spec"]}
+    assert "production_changed" not in codes(gated.judge("reworded", BETTER))
+    assert gated.ci.promote("reworded").production["name"] == "reworded"
     verified(gated.cora, tmp_path)
 
 
+@pytest.mark.heavy
 def test_a_rule_that_cannot_be_meant_is_refused(release):
     gated = release(None, metrics=["accuracy", "f1"], positive=1)
     for rule in (
@@ -232,12 +238,14 @@ def test_the_command_exits_with_8_and_writes_a_comment(release, logged_out, name
 
 
 @pytest.mark.heavy
-def test_a_leaked_score_and_a_competition_get_no_verdict(release, sqlite_vault, name):
-    gated = release()
-    assert gated.judge("better", BETTER).passed
-    gated.ci.leaks({"id": IDS, "y": list(LABELS)}, spec="better")
+def test_a_leaked_score_and_a_competition_get_no_verdict(sqlite_vault, name):
+    exam = Exam.seal(sqlite_vault, name)
+    exam.test_set.set_gate(at_least={"accuracy": 0.5})
+    exam.score("leaky", wrong=10)
+    assert exam.test_set.gate("leaky").passed
+    exam.find_later("leaky", leaked=50)
     with refused_with(holdout.LeakFound):
-        gated.ci.gate("better")
+        exam.test_set.gate("leaky")
 
     cup = sqlite_vault.seal(f"{name}-cup", dict(zip(IDS, LABELS, strict=True)), competition=True)
     with refused_with("conflict", cause="competition"):

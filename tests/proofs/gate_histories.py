@@ -68,6 +68,13 @@ def lawful():
             Gated(**SUCCESSOR).rule().promote().score(1, 2).judge(candidates=5)
         ),
         "a submitter's promotion": tried(submitters_promote=True).judge().promote(1, "sam"),
+        "a submitter's promotion of production's predictions": (
+            tried(submitters_promote=True)
+            .promote(1)
+            .again(2, 2)
+            .judge(2, promotion=0)
+            .promote(2, "sam")
+        ),
     }
 
 

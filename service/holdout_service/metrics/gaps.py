@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from holdout_service import work
@@ -35,13 +35,14 @@ class Gap:
         return Gap(None, "b" if self.failed == "a" else "a" if self.failed == "b" else "both")
 
 
-def gap(metric: Metric, truth: Truth, a: Predicted, b: Predicted, among: int = 1) -> Gap:
-    """By Bonferroni, the intervals of `among` such gaps hold at once."""
+def gap(metric: Metric, truth: Truth, a: Predicted, b: Predicted, among: int = 0) -> Gap:
+    """The gap on all rows, or on one of `among` slices, whose intervals then hold at once."""
     reserve_memory([metric], truth, a, b)
     first = Sample(truth, a, paired=True)
     of_a, of_b = measure(metric, first), measure(metric, Sample(truth, b, paired=True))
     if of_a and of_b:
-        return Gap(decisive_difference(metric, first, of_a, of_b, TAIL / among))
+        tail = TAIL / max(among, 1)  # Bonferroni
+        return Gap(decisive_difference(metric, first, of_a, of_b, tail, to_pass=not among))
     return Gap(None, "b" if of_a else "a" if of_b else "both")
 
 
@@ -94,6 +95,19 @@ def clearest_failure(
 
     failing = [key for key, found in gaps.items() if judge_gap(found, margin, metric) == "fail"]
     return max(failing, key=least_loss, default=None)
+
+
+def agreeing(shown: Score, verdict: Verdict, limit: float, better: Better) -> Score:
+    """Move a bound that rounding carried over the limit back to it. The verdict tells as much.
+
+    >>> agreeing(Score(0.0, -0.011, 0.011), "pass", -0.01, Better.HIGHER).low
+    -0.01
+    """
+    if verdict == "unclear":
+        return replace(shown, low=min(shown.low, limit), high=max(shown.high, limit))
+    keep = max if (verdict == "pass") == (better is Better.HIGHER) else min
+    value, low, high = (keep(number, limit) for number in (shown.value, shown.low, shown.high))
+    return replace(shown, value=value, low=low, high=high)
 
 
 def rows_to_settle(interval: Score, limit: float, rows: int) -> int | None:

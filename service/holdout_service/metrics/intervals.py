@@ -119,12 +119,14 @@ def difference(metric: Metric, sample: Sample, a: Result, b: Result) -> Estimate
 
 
 def decisive_difference(
-    metric: Metric, sample: Sample, a: Result, b: Result, tail: float
+    metric: Metric, sample: Sample, a: Result, b: Result, tail: float, *, to_pass: bool
 ) -> Estimate:
     """The difference a − b, with bounds that each miss at most `tail` of the time.
 
     Where two models differ on few rows, a set that happens to hold fewer also shows less noise, so
-    a t interval errs on one side. A verdict rests on one side, and needs the wider of three.
+    a t interval errs on one side. A model passes on what the rows do not show, so `to_pass` allows
+    for such rows on both sides. A slice fails on what they do show, and needs only their skew,
+    unless one unseen row could outweigh them all.
     """
     gap, (noise, influence) = float(a.value - b.value), _paired_noise(metric, sample, a, b)
     if abs(gap) <= ROUNDING_NOISE * max(abs(a.value), abs(b.value)):
@@ -136,16 +138,23 @@ def decisive_difference(
         rare = min(units, curves * sample.shared(_rarest_units))
         se, freedom = se * math.sqrt(rare / max(rare - 1, 1)), min(freedom, rare - 1)
         units = units if se else rare
-    reach = se and (-float(special.stdtrit(freedom, tail)) * se if freedom > 0 else math.inf)
-    if se and influence is not None:
-        # A score interval: moving the gap by d takes d/lump more such units, each with its noise.
-        shares, z = np.abs(influence) / noise.se, -float(special.ndtri(tail))
-        half = z**2 * noise.se * dot(shares, shares * shares) / dot(shares, shares) / 2
-        reach = max(reach, half + math.hypot(half, z * se))
-    if _is_bounded(metric):  # The rows on which they differ most may be missing altogether.
-        reach = max(reach, _full_scale(metric.bounds) * -math.log(tail) / units)
+    least = se and (-float(special.stdtrit(freedom, tail)) * se if freedom > 0 else math.inf)
+    if _is_bounded(metric) and (to_pass or not se):
+        least = max(least, _full_scale(metric.bounds) * -math.log(tail) / units)
+
+    def reach(side: int) -> float:
+        """A score interval: moving the gap by d takes d/size more units, each with its noise."""
+        if not se or influence is None:
+            return least
+        shares = side * influence / noise.se
+        if to_pass or not _is_bounded(metric):
+            shares = np.abs(shares)
+        size = noise.se * dot(shares, shares * shares) / dot(shares, shares)
+        z = -float(special.ndtri(tail))
+        return max(least, z**2 * size / 2 + math.hypot(z**2 * size / 2, z * se))
+
     span = min(float(metric.bounds[1] - metric.bounds[0]), _WIDEST)
-    return Estimate(gap, max(gap - reach, -span), min(gap + reach, span), noise.se)
+    return Estimate(gap, max(gap - reach(-1), -span), min(gap + reach(1), span), noise.se)
 
 
 def _paired_noise(

@@ -388,11 +388,14 @@ def gate_rule(state: SetState, leaf: Leaf, body: Body) -> None:
 
 @rule(Action.PROMOTE)
 def promoted(state: SetState, leaf: Leaf, _: Body) -> None:
-    gate = state.gate
-    if not state.ledgers[leaf.entrant].specs.get(leaf.spec):
+    gate, looks = state.gate, state.ledgers[leaf.entrant].specs
+    if not looks.get(leaf.spec):
         raise Fault(Check.STATE, f"{_named(leaf.spec)} had no score.")
     verdict = gate.verdicts.get(leaf.spec)
-    passed = verdict and verdict["verdict"] == "pass" and Terms.of(verdict) == gate.terms
+    is_twin = looks[leaf.spec] == looks.get(gate.terms.baseline)
+    passed = (
+        verdict and verdict["verdict"] == "pass" and (is_twin or Terms.of(verdict) == gate.terms)
+    )
     is_custodian = not state.is_whole or Role.CUSTODIAN in state.people.roles(leaf.actor)
     if not (is_custodian or (gate.submitters_promote and passed)):
         raise Fault(Check.ROLE, f"only a custodian could promote {_named(leaf.spec)}.")

@@ -71,6 +71,12 @@ class PublicPair:
             worse = [
                 side for side in sides if gaps.judge_gap(sides[side], margin, metric) == "fail"
             ]
+            if difference and worse == ["a"]:
+                limit = gaps.worse_by(margin, metric)
+                difference = gaps.agreeing(difference, "fail", limit, metric.better)
+            elif difference and worse:
+                limit = -gaps.worse_by(margin, metric)
+                difference = gaps.agreeing(difference, "pass", limit, metric.better)
             return SliceDifference(
                 column=column,
                 value=value,

@@ -21,6 +21,7 @@ from holdout_service.vault.core.gates import (
     Logged,
     log_promotion,
     present,
+    spec_in,
     verdict_on,
 )
 from holdout_service.vault.core.leaks import loses_rank
@@ -78,7 +79,7 @@ def promote(caller: Caller, name: str, request: PromoteRequest, seen: str | None
         else:
             submission = scored(access, spec)
             if Role.CUSTODIAN not in access.roles:
-                _require_pass(access, spec, before)
+                _require_pass(access, submission, before)
                 require_no_leak(submission)
             log_promotion(access, spec, request.reason)
         return gates_of(access)
@@ -115,11 +116,15 @@ def _version(entry: Logged | None) -> list[str | None]:
     return [str(entry.entry) if entry else None]
 
 
-def _require_pass(access: Access, spec: Spec, promotion: Logged | None) -> None:
+def _require_pass(access: Access, submission: Submission, promotion: Logged | None) -> None:
     """A submitter who could promote anything could choose a weak baseline."""
+    spec = submission.spec
     rule, verdict = present(access, Action.SET_GATE), verdict_on(access, spec)
     assert rule
-    needed = {"verdict": "pass", "rule": rule.entry, "promotion": promotion and promotion.entry}
+    needed: dict[str, object] = {"verdict": "pass"}
+    # Production's own predictions, as after a change to a comment, leave the baseline as it is.
+    if not promotion or scored(access, spec_in(access, promotion)).look_id != submission.look_id:
+        needed |= {"rule": rule.entry, "promotion": promotion and promotion.entry}
     if not verdict or any(verdict.body[key] != value for key, value in needed.items()):
         raise Refusal(
             Code.NOT_ALLOWED,

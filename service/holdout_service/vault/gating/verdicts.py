@@ -1,7 +1,7 @@
 """A candidate's one verdict, by the rule and the baseline that stood before its look."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
@@ -27,6 +27,7 @@ from holdout_service.vault.core.gates import (
     logged,
     looks_of,
     present,
+    production,
     require_shared,
     spec_in,
     standing,
@@ -284,15 +285,9 @@ def _as_decided(check: Check, finding: Finding, metric: Metric, rows: int) -> Ch
     """Return the check with its logged verdict, and an interval that does not contradict that."""
     score, needed = check.score, None
     limit = gaps.worse_by(check.limit, metric) if check.check == "margin" else check.limit
-    if score and finding.verdict == "unclear":
-        score = replace(score, low=min(score.low, limit), high=max(score.high, limit))
-        needed = gaps.rows_to_settle(score, limit, rows)
-    elif score:
-        # Rounding can carry a bound over the limit. The verdict tells on which side it lies.
-        is_above = (finding.verdict == "pass") == (metric.better is Better.HIGHER)
-        keep = max if is_above else min
-        value, low, high = (keep(number, limit) for number in (score.value, score.low, score.high))
-        score = replace(score, value=value, low=low, high=high)
+    if score:
+        score = gaps.agreeing(score, finding.verdict, limit, metric.better)
+        needed = gaps.rows_to_settle(score, limit, rows) if finding.verdict == "unclear" else None
     return Check(**dict(finding), limit=check.limit, score=score, rows_needed=needed)
 
 
@@ -303,13 +298,10 @@ def _notes(access: Access, case: _Case, shown: Released, baseline: Released) -> 
     yield from leak_notes(candidate, leak_of(access, candidate))
     if case.baseline and case.baseline.leak:
         yield Note("baseline_leak", "A leak inflates the baseline's score, so it is hard to match.")
-    now = present(access, Action.PROMOTE)
-    if now and now.spec not in (candidate.spec.hash, case.promotion and case.promotion.spec):
-        yield Note(
-            "production_changed",
-            f"{spec_in(access, now).display_name} is in production now. "
-            "This verdict is not against it.",
-        )
+    judged_looks = candidate.look_id, case.baseline and case.baseline.look_id
+    if (now := production(access)) and scored(access, now).look_id not in judged_looks:
+        message = f"{now.display_name} is in production now. This verdict is not against it."
+        yield Note("production_changed", message)
     rules = logged(access.session, test_set, Action.SET_GATE)
     if rules[-1].entry != case.rule.entry:
         yield Note(

@@ -286,7 +286,8 @@ rule(["set_gate"], function gate_rule({ gate }, { index, body }) {
 rule(["promote"], function promoted({ gate, isWhole, people }, { index, actor, spec }, { scored }) {
   demand(scored.has(spec), "state", "A spec without a score was promoted.");
   const verdict = gate.verdicts.get(spec);
-  const passed = verdict && says(verdict, { ...gate.terms, verdict: "pass" });
+  const isTwin = scored.get(spec) === scored.get(gate.terms.baseline);
+  const passed = verdict && says(verdict, { ...(!isTwin && gate.terms), verdict: "pass" });
   const isAllowed = !isWhole || people.holds(actor, ["custodian"]) || (gate.submittersPromote && passed);
   demand(isAllowed, "role", "Only a custodian could promote that spec.");
   gate.terms = { ...gate.terms, promotion: index, baseline: spec };
