@@ -1,6 +1,9 @@
 """Notices arrive signed, in order and at least once, whatever a receiver does."""
 
+import threading
+
 import pytest
+import sqlalchemy as sa
 from standardwebhooks import Webhook, WebhookVerificationError
 
 import holdout
@@ -163,3 +166,28 @@ def test_the_same_address_again_changes_its_events_and_a_removed_one_hears_nothi
 
     receiver.until("set.closed")
     assert (receiver.types, removed.posts) == (["set.closed"], [])
+
+
+@pytest.mark.heavy
+def test_an_idle_vault_only_reads_and_rivals_entries_cost_no_turn(
+    admin, name, new_user, receiver, monkeypatch
+):
+    contest, ada, bob = seal(admin, name, competition=True), new_user(admin), new_user(admin)
+    contest.grant([ada.name, bob.name], "submitter")
+    ada.test_set(name).notify(receiver.url)
+    turns, statements, take = [], [], outbox.take
+    monkeypatch.setattr(outbox, "take", lambda *given: turns.append(given) or take(*given))
+
+    def note(_connection, _cursor, statement, *_):
+        if threading.current_thread().name.startswith("notices"):
+            statements.append(statement)
+
+    score(bob.test_set(name), 10)
+    sa.event.listen(sa.Engine, "before_cursor_execute", note)
+    try:
+        wait_until(lambda: len(statements) > 40, "some polls")
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", note)
+
+    assert all(poll.startswith("SELECT") and "log_entries" not in poll for poll in statements[-10:])
+    assert (turns, receiver.posts) == ([], [])

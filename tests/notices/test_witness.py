@@ -54,10 +54,11 @@ def test_notices_are_read_as_people_save_them(admin, name, new_receiver, tmp_pat
     altered = tmp_path / "altered.txt"
     altered.write_text(texts[0] + texts[1][:-40] + ")")
     assert [note.code for note in churn.witness(altered)] == ["unsigned_notices"]
-    altered.write_text(texts[2])
-    with pytest.raises(holdout.VerificationFailed) as failed:
-        churn.witness(altered)
-    assert failed.value.document["cause"] == "no_notice"
+    for text in (texts[2], texts[0].partition("\n\n")[0]):
+        altered.write_text(text)
+        with pytest.raises(holdout.VerificationFailed) as failed:
+            churn.witness(altered)
+        assert failed.value.document["cause"] == "no_notice"
 
 
 @pytest.mark.heavy

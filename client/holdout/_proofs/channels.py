@@ -1,6 +1,7 @@
 """Checkpoints in saved notices: a receiver's files, a pasted chat, or a chat's export."""
 
 import os
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -8,14 +9,15 @@ from pathlib import Path
 
 from holdout._client.files import StrPath, local_path
 from holdout._client.replies import Note
-from holdout._proofs.verify import checkpoint_in, reading
+from holdout._proofs.verify import reading
 from holdout.protocol.checkpoints import Checkpoint, VerifierKey
-from holdout.protocol.evidence.opening import other_text
+from holdout.protocol.evidence.opening import checkpoint_at, other_text
 from holdout.protocol.faults import Check, Fault
 from holdout.protocol.notices import stamps_in
 from holdout.protocol.wording import counted
 
 _OVERLAP = 2**12  # more than any stamp takes
+_CHECKPOINT = re.compile(r'"checkpoint"|\n\s*— '.encode())  # a key, or a signature's line
 
 
 def checkpoints_in(
@@ -28,14 +30,22 @@ def checkpoints_in(
         name, path = os.fspath(file), local_path(file)
         with reading(name):
             stamps = set(_stamps_at(path))
-            if stamps or path.is_dir() or zipfile.is_zipfile(path):
-                found, unsigned = _signed(stamps, test_set, key)
-                checkpoints += found
-                if unsigned:
-                    notes.append(_unsigned_note(name, unsigned, len(found)))
+            if not stamps and _may_be_proof(path):
+                checkpoints.append(checkpoint_at(path, [key]))
                 continue
-        checkpoints.append(checkpoint_in(file, key))
+            found, unsigned = _signed(stamps, test_set, key)
+        checkpoints += found
+        if unsigned:
+            notes.append(_unsigned_note(name, unsigned, len(found)))
     return checkpoints, notes
+
+
+def _may_be_proof(path: Path) -> bool:
+    if path.is_dir() or zipfile.is_zipfile(path):
+        return False
+    with path.open("rb") as file:
+        head = next(other_text(file), None)
+    return head is None or _CHECKPOINT.search(head) is not None
 
 
 def _signed(
@@ -49,8 +59,8 @@ def _signed(
     if not found:
         raise Fault(
             Check.FORM,
-            f"this holds no notice of {test_set} that the vault has signed. Copy each message "
-            "whole, with its last line.",
+            f"this is no receipt, export, report or checkpoint, and holds no notice of {test_set} "
+            "that the vault has signed. Copy a message whole, with its last line.",
             cause="no_notice",
         )
     return found, len(own) - len(found)

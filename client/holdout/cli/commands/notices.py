@@ -8,7 +8,7 @@ import typer
 from holdout._client.errors import NotFound
 from holdout._client.subscriptions import Subscription
 from holdout._views.blocks import Notes, Verbatim
-from holdout._views.notices import outcome_of_test, subscription_table
+from holdout._views.notices import outcome_of_test, subscription_list, subscription_table
 from holdout.cli.connection import open_set
 from holdout.cli.options import SetName, argument, option
 from holdout.cli.replies import Reply, list_reply
@@ -45,14 +45,16 @@ def notify(
         raise typer.BadParameter(
             "give a URL with its options, or one of --test, --resume, --remove."
         )
+    if "://" in name:  # As a name it would be sent in a path, which servers and proxies log.
+        raise typer.BadParameter("give the test set's name before the URL.", param_hint="NAME")
     test_set = open_set(name)
     if url is not None:
-        address = sys.stdin.readline() if url == "-" else url
+        address = sys.stdin.readline().lstrip("\ufeff") if url == "-" else url
         return _subscribed(test_set.notify(address, on=on or None, format=form))
     subscriptions = test_set.subscriptions()
     if not chosen:
         listed = [subscription.raw for subscription in subscriptions]
-        return list_reply(listed, [subscription_table(listed) if listed else "You have none."])
+        return list_reply(listed, [*subscription_list(listed)] if listed else ["You have none."])
     found = next((other for other in subscriptions if other.id == chosen[0].strip().lower()), None)
     if found is None:
         raise NotFound(f"You have no such subscription. `{command('notify', name)}` lists them.")
@@ -61,7 +63,7 @@ def notify(
         return Reply({"id": found.id, "delivered": True}, [outcome_of_test({"delivered": True})])
     if resume is not None:
         resumed = found.resume().raw
-        return Reply(resumed, [subscription_table([resumed])])
+        return Reply(resumed, [*subscription_list([resumed])])
     found.remove()
     return Reply(found.raw, [f"Removed subscription {found.id}."])
 

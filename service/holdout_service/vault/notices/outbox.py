@@ -110,7 +110,8 @@ def due(runtime: Runtime) -> list[str]:
     now = runtime.clock()
     is_free = Subscription.waits_until.is_(None) | (Subscription.waits_until <= now)
     ready = select(Subscription.id).where(~Subscription.is_stopped, is_free)
-    is_behind, rings = Subscription.next_entry < _SIZE, Subscription.alarm_at <= now
+    is_behind = Subscription.next_entry < _SIZE
+    rings = Subscription.deadline.is_not(None) & (Subscription.alarm_at <= now)
     with runtime.database.read() as session:
         if session.scalar(ready.where(is_behind | rings).limit(1)) is None:
             return []
