@@ -103,7 +103,7 @@ def test_a_failure_comes_with_the_log_that_one_may_see(ada, box, folder, cli):
     with pytest.raises(holdout.JobFailed) as failed:
         late.wait()
     assert (failed.value.cause, failed.value.log) == ("withheld", "")
-    assert "no weights" in cli("jobs", ada.name, early.id, "--wait", status=8)
+    assert "no weights" in cli("jobs", ada.name, early.id, "--wait", status=9)
     assert "e1,0" in cli("jobs", ada.name, late.id)
     assert "c39" not in cli("jobs", ada.name, late.id)
     assert ada.looks_left == 20
@@ -124,7 +124,7 @@ def test_the_command_leaves_on_ctrl_c_and_cancels(ada, folder, cli, monkeypatch)
     assert f"holdout jobs {ada.name} {job.id} --wait" in told
     assert job.id in cli("jobs", ada.name)
     assert cli("jobs", ada.name, job.id, "--cancel", "--json")["state"] == "cancelled"
-    assert cli("jobs", ada.name, job.id, "--wait", "--json", status=8)["cause"] == "cancelled"
+    assert cli("jobs", ada.name, job.id, "--wait", "--json", status=9)["cause"] == "cancelled"
     assert ada.looks_left == 20
 
 
@@ -141,7 +141,7 @@ def test_the_command_shows_a_dev_score_or_why_the_output_was_refused(
 
     with running_runner(box):
         assert "roc_auc" in cli(*run, scores)
-        assert "'id'" in cli(*run, scores.replace("1,3", "3"), status=8)
+        assert "'id'" in cli(*run, scores.replace("1,3", "3"), status=9)
     assert test_set.specs() == []
 
 

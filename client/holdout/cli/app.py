@@ -44,7 +44,7 @@ Every command takes --json and --help."""
 _STATUSES = (
     "Exit status: 0 done, 1 other failure, 2 usage, 3 file refused (nothing spent), 4 already "
     "scored, budget spent or closed, 5 not allowed or not found, 6 verification failed, 7 leaks, "
-    "8 job failed or gate not passed."
+    "8 gate not passed, 9 job failed."
 )
 
 # In the order of the help, which leads with what most people need.

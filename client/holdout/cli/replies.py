@@ -30,8 +30,8 @@ class Status(IntEnum):
     NOT_ALLOWED = 5
     NOT_VERIFIED = 6
     LEAKS_FOUND = 7
-    JOB_FAILED = 8
-    NOT_PASSED = JOB_FAILED
+    NOT_PASSED = 8
+    JOB_FAILED = 9
     INTERRUPTED = 130
 
 
