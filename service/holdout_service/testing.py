@@ -61,6 +61,7 @@ def temporary_vault(
 
 @contextmanager
 def _running(url: str, token: str, data: Path) -> Iterator[None]:
+    from holdout._runner.leases import logger
     from holdout._runner.runner import open_runner
 
     with (
@@ -71,7 +72,12 @@ def _running(url: str, token: str, data: Path) -> Iterator[None]:
         def serve() -> None:
             with suppress(KeyboardInterrupt):  # which is how `stop` ends a job
                 while not runner.stop.is_set():
-                    runner.run_next(wait=0.5)
+                    try:
+                        runner.run_next(wait=0.5)
+                    except Exception:
+                        # Whoever waits for the job would wait for ever. So it fails in five tries.
+                        logger.exception("The runner could not do its job.")
+                        runner.stop.wait(1)
 
         thread = threading.Thread(target=serve, daemon=True)
         thread.start()

@@ -171,3 +171,20 @@ def test_a_rival_sees_no_job_and_each_extract_verifies(bench, tmp_path):
         1,
     ]
     assert at.cora.send("GET", f"jobs/{job['id']}/bundle").content == b"a bundle"
+
+
+def test_with_no_rows_to_rehearse_on_a_failure_is_free_and_explained(bench, tmp_path):
+    at = bench(dev=0, looks=1)
+    for _ in range(4):
+        job = at.sam.queue()
+        at.box.lease().crash(log=MARKER)
+    failure = at.sam.job(job)["failure"]
+    assert (failure["cause"], failure["on_test_rows"]) == ("crashed", False)
+    assert at.cora.get("log", action="fetch_inputs")["items"] == []
+    assert at.sam.get(f"jobs/{job['id']}/logs")["steps"][-1]["log"] == MARKER
+    (fetch,) = at.cora.get("log", action="fetch_inputs")["items"]
+    assert fetch["actor"] == at.sam.name
+
+    scored = at.run(at.sam, 0)
+    assert at.sam.get(f"jobs/{scored['id']}/logs")["withheld"]
+    assert (scored["result"]["look"], at.verified(tmp_path)["looks"]) == (1, 1)

@@ -1,8 +1,10 @@
 """What an operator relies on: one runner for all sets, the queue's depth, backups and stopping."""
 
 import shutil
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import chain
 
 import httpx
 import pytest
@@ -13,8 +15,8 @@ from holdout_service.vault.jobs.vault_runner import runner_token
 from holdout_service.vault.startup import open_vault
 from tests.support.databases import behind_the_server, empty_database, failing_inserts
 from tests.support.operating import operate, serving
-from tests.support.processes import forked_server, wait_until
-from tests.support.stand_ins import TEST_ROWS, predictions
+from tests.support.processes import forked_server, replicas, wait_until
+from tests.support.stand_ins import TEST_ROWS, Held, predictions
 from tests.support.uploads import sweep
 
 pytestmark = pytest.mark.heavy
@@ -133,3 +135,45 @@ def test_waiting_requests_answer_on_news_and_when_the_server_stops(bench_on, tmp
         at.sam.get(f"jobs/{job['id']}", wait=1)
         server.process.terminate()
         assert idle.result(40).status_code == 204
+
+
+def test_two_replicas_give_each_job_one_lease_one_score_and_one_look(bench_on, tmp_path):
+    def through(server, user):
+        other = at.with_token(user.http.headers["Authorization"].split()[1], user.name)
+        other.http.base_url = f"{server.url}/api/v1"
+        return other
+
+    def queue(number):
+        sender = senders[number % 2]
+        return sender.send("POST", "jobs", json=sender.request_for(number // 2)).json()
+
+    def drain(number):
+        """Each lease is taken from one replica, and its last step is reported to both at once."""
+        leased = []
+        while held := boxes[number % 2].lease():
+            leased.append(held.lease["job"])
+            held.runner = boxes[1 - number % 2]
+            shift = held.reach("test").fetch("test", "pipeline.json").json()["seed"]
+            output = predictions(TEST_ROWS, shift)
+            reports = [pool.submit(Held(box, held.lease).report, "test", output) for box in boxes]
+            assert [report.result().json()["state"] for report in reports] == ["scored"] * 2
+        return leased
+
+    with (
+        empty_database("postgres", tmp_path) as database,
+        replicas(tmp_path, database, 2) as servers,
+        servers[0].admin() as admin,
+        ThreadPoolExecutor(16) as pool,
+    ):
+        at = bench_on(admin, looks=10)
+        at.sam.upload()
+        senders, boxes = ([through(each, user) for each in servers] for user in (at.sam, at.box))
+        replies = list(pool.map(queue, range(24)))
+        queued = Counter(reply.get("id") or reply["code"] for reply in replies)
+        assert queued.pop("budget_spent") == 4
+        assert (list(queued.values()), at.sam.looks()) == ([2] * 10, (0, 10, 0))
+
+        assert sorted(chain(*pool.map(drain, range(4)))) == sorted(queued)
+        jobs = at.cora.get("jobs")["items"]
+        assert sorted(job["result"]["look"] for job in jobs) == list(range(1, 11))
+        assert (at.sam.looks(), at.verified(tmp_path)["run"]) == ((10, 0, 0), 10)

@@ -71,6 +71,35 @@ def test_a_plans_jobs_take_its_looks_and_release_its_scores_together(bench_on_ea
     at.box.lease().finish(shift=1)
     assert all(sam.job(job)["result"]["scores"] for job in jobs)
     assert (sam.looks(), at.verified(tmp_path)["run"]) == ((2, 0, 0), 2)
+    ran = {"runner": at.box.name, "bundle": bundle["digest"], "environment": "sha256:env"}
+    assert [run["ran"] for run in sam.get("plans/p")["runs"]] == [ran | {"fitted": False}] * 2
+
+
+def test_a_bundle_is_kept_for_a_spec_that_has_yet_to_run_it(bench_on_each):
+    at, kept = bench_on_each(), ("conflict", "bundle_frozen")
+    sam = at.sam
+
+    def naming(content):
+        return {"bundle": {"digest": sam.upload(content), "command": "predict"}}
+
+    def deleting(pipeline, **query):
+        return sam.refused("DELETE", f"/uploads/{pipeline['bundle']['digest']}", params=query)
+
+    frozen, planned, unwanted, late = map(naming, (b"a", b"b", b"c", b"d"))
+    specs = [sam.post("specs", pipeline=it)["hash"] for it in (frozen, unwanted, late)]
+    (run,) = sam.post("plans", arms={"a": planned}, name="p")["runs"]
+    assert deleting(frozen) == deleting(planned) == deleting(unwanted) == kept
+    assert deleting(unwanted, force=True) == (None, None)
+
+    for spec in specs[0], run["spec"]:
+        sam.post("jobs", spec=spec)
+        at.box.lease().crash("rehearsal")
+    assert (deleting(frozen), deleting(planned)) == ((None, None), kept)
+    sam.post("plans/p/abandon", reason="r")
+    assert (deleting(planned), deleting(late)) == ((None, None), kept)
+    at.cora.post("close")
+    assert deleting(late) == (None, None)
+    assert sam.get("/uploads")["items"] == []
 
 
 @pytest.mark.heavy

@@ -71,6 +71,7 @@ REQUESTS = {
     "vault/custody/lifecycle": [
         Request("reschedule", holdout.TestSet.reschedule, "parts/changes.html")
     ],
+    "vault/custody/uploads": [Request("upload delete", Uploads.delete)],
     "vault/gating/": [Request("set-gate", holdout.TestSet.set_gate, RuleRequest)],
     "vault/results/catalogue": [Request("size", holdout.Vault.size)],
     "vault/sealing/": [SEAL, SPLIT],

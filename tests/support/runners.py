@@ -4,16 +4,19 @@ import io
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+import traceback
 import zipfile
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from holdout._runner.runner import open_runner
 from tests.support.programs import missing
@@ -44,14 +47,24 @@ def run_jobs(client, **environments):
 
 @contextmanager
 def running_runner(client, **environments):
-    """A runner in a thread, for calls that wait for their job."""
+    """A runner in a thread, for calls that wait for their job. If it dies, so does the test."""
+    errors = []
 
     def serve():
-        with suppress(KeyboardInterrupt):
+        try:
             while not runner.stop.is_set():
                 runner.run_next() or runner.stop.wait(0.1)
+        except KeyboardInterrupt:  # which is how `stop` ends a job
+            pass
+        except Exception as error:
+            errors.append(error)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
 
-    with runner_for(client, **environments) as runner:
+    def fail(*_):
+        pytest.fail(f"The runner died:\n{''.join(traceback.format_exception(errors[-1]))}")
+
+    with runner_for(client, **environments) as runner, ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, fail))
         thread = threading.Thread(target=serve)
         thread.start()
         try:

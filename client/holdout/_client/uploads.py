@@ -92,9 +92,13 @@ class Uploads:
         partial.replace(target)
         return named
 
-    def delete(self, file: str) -> Json:
-        """Delete a file, whole or unfinished, and return what it was."""
-        return self._connection.request("DELETE", path_of("uploads", self._find(file)["hash"]))
+    def delete(self, file: str, *, force: bool = False) -> Json:
+        """Delete a file, whole or unfinished, and return what it was.
+
+        A bundle that a frozen spec has yet to run needs `force`.
+        """
+        path = path_of("uploads", self._find(file)["hash"])
+        return self._connection.request("DELETE", path, query={"force": force or None})
 
     def _find(self, file: str) -> Json:
         if re.fullmatch("[0-9a-fA-F]{64}", file):

@@ -174,6 +174,10 @@ def download_upload(file_hash: FileHash, caller: CurrentUser, offset: Offset) ->
 
 
 @router.delete("/uploads/{file_hash}", name=Action.DELETE_UPLOAD, dependencies=[_TRANSFER])
-def delete_upload(file_hash: FileHash, caller: CurrentUser) -> UploadInfo:
+def delete_upload(
+    file_hash: FileHash,
+    caller: CurrentUser,
+    force: Annotated[bool, Query(description="Even if a frozen spec has yet to run it.")] = False,
+) -> UploadInfo:
     """Delete one of the caller's files, whole or unfinished."""
-    return uploads.delete(caller, file_hash)
+    return uploads.delete(caller, file_hash, force=force)

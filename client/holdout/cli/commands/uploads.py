@@ -9,7 +9,7 @@ from holdout._views.blocks import Table, Verbatim
 from holdout._views.words import format_time
 from holdout.cli.connection import connect
 from holdout.cli.files import writable
-from holdout.cli.options import argument, option
+from holdout.cli.options import argument, option, switch
 from holdout.cli.replies import Reply
 
 Upload = Annotated[str, argument("UPLOAD", "Its hash, the start of that, or its name.")]
@@ -56,12 +56,15 @@ def download_upload(
     return Reply({"path": str(path)}, [f"Wrote {path} ({filesize.decimal(path.stat().st_size)})."])
 
 
-def delete_upload(upload: Upload) -> Reply:
+def delete_upload(
+    upload: Upload,
+    force: Annotated[bool, switch("--force", "Even if a frozen spec has yet to run it.")] = False,
+) -> Reply:
     """Delete one of your files, whole or unfinished.
 
     holdout upload delete weights.bin
     """
-    deleted = connect().uploads.delete(upload)
+    deleted = connect().uploads.delete(upload, force=force)
     return Reply(deleted, [f"Deleted {_described(deleted)}."])
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from holdout.protocol import content_hash
 from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
-from holdout.protocol.options import run
+from holdout.protocol.options import Option, run
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG, Event, append, lock_log
 from holdout_service.messages import Refusal
@@ -19,6 +19,7 @@ from holdout_service.models import Page, Paging, Request, ShortText
 from holdout_service.runtime import Runtime
 from holdout_service.store import blobs
 from holdout_service.store.schema import Job, Upload
+from holdout_service.vault.core.jobs import spec_awaiting
 from holdout_service.vault.core.uploads import (
     FILES,
     WITH_HASHES,
@@ -197,7 +198,7 @@ def list_uploads(caller: Caller, paging: Paging) -> Uploads:
     )
 
 
-def delete(caller: Caller, file_hash: str) -> UploadInfo:
+def delete(caller: Caller, file_hash: str, *, force: bool) -> UploadInfo:
     with caller.locked() as tx:
         file = _own_file(tx.session, caller, file_hash)
         if tx.session.scalar(select(exists().where(Job.upload_id == file.blob.id))):
@@ -206,6 +207,14 @@ def delete(caller: Caller, file_hash: str) -> UploadInfo:
                 f"{file.name} is the bundle of a job that is under way or has a test score. "
                 "It is kept, so that what was run can be examined.",
                 cause="bundle_in_use",
+            )
+        if not force and (spec := spec_awaiting(tx.session, caller.name, file.hash)):
+            raise Refusal(
+                Code.CONFLICT,
+                f"{file.name} is the bundle of the spec {spec}, which has not been scored. "
+                "That spec can be run only with these very bytes.",
+                options=[Option("force", True, "to delete it all the same")],
+                cause="bundle_frozen",
             )
         tx.log({"upload": file.blob.id})
         _discard(tx.session, file.row)

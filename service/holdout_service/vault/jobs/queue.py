@@ -34,7 +34,7 @@ from holdout_service.vault.core.roles import bind_to_entrant
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.core.uploads import FileHash, StoredFile, find_file
 from holdout_service.vault.jobs.reading import JobInfo, job_info
-from holdout_service.vault.jobs.records import end_unscored, find_job
+from holdout_service.vault.jobs.records import end_unscored, find_job, guards_test_step
 from holdout_service.vault.submissions import freeze
 from holdout_service.vault.submissions.freeze import FreezeRequest, invalid
 from holdout_service.vault.submissions.leaked_scores import admit_dev_leak, admit_leak
@@ -131,7 +131,7 @@ class JobPreview(BaseModel):
     job: str | None = Field(description="The one that is under way or scored already.")
     file_name: str
     size: int
-    free_failures: int
+    free_failures: int | None = Field(description="On the test rows. Null if all are free.")
     notes: list[Note]
 
 
@@ -146,6 +146,7 @@ def preview(caller: Caller, name: str, request: JobRequest) -> JobPreview:
             require_look(access, is_reserved=spec.plan_id is not None)
         file = _uploaded(access, job.bundle["digest"])
         entrant = access.session.get(Entrant, (job.test_set_id, access.own_entrant))
+        free = max(0, FREE_FAILURES - (entrant.failed_jobs if entrant else 0))
         return JobPreview(
             test_set=name,
             spec=spec.hash,
@@ -156,7 +157,7 @@ def preview(caller: Caller, name: str, request: JobRequest) -> JobPreview:
             job=first.name if first else None,
             file_name=file.name,
             size=file.size,
-            free_failures=max(0, FREE_FAILURES - (entrant.failed_jobs if entrant else 0)),
+            free_failures=free if guards_test_step(access.test_set) else None,
             notes=notes,
         )
 

@@ -27,6 +27,7 @@ from holdout_service.vault.jobs.records import (
     StepLog,
     awaits_runner,
     find_job,
+    guards_test_step,
     state_at,
     steps_of,
     visible_jobs,
@@ -103,7 +104,7 @@ def job_infos(access: Access, jobs: Sequence[Job]) -> list[JobInfo]:
             runs_in=job.environment,
             queued_by=job.queued_by,
             queued_at=job.queued_at,
-            failure=_failure(job, ending.failure, is_custodian=is_custodian),
+            failure=_failure(access, job, ending.failure),
             result=results.get((job.entrant, job.spec)) if _has_result(job) else None,
             dev=ending.dev,
             notes=access.once(_why_it_may_wait, job.environment) if is_queued else [],
@@ -138,13 +139,19 @@ def _results(access: Access, jobs: Sequence[Job]) -> dict[tuple[str, str], Resul
     return {(result.entrant, result.spec): result for result in results}
 
 
-def _failure(job: Job, failure: Failure | None, *, is_custodian: bool) -> JobFailure | None:
+def _withholds_test_step(access: Access, job: Job) -> bool:
+    if job.step is not Step.TEST or Role.CUSTODIAN in access.roles:
+        return False
+    return guards_test_step(access.test_set) or job.state is not JobState.FAILED
+
+
+def _failure(access: Access, job: Job, failure: Failure | None) -> JobFailure | None:
     if job.state is JobState.CANCELLED and job.saw_test_rows:
         message = "It was cancelled after it had seen the test rows, which counts as a failure."
         failure = Failure(cause="cancelled", message=message)
     elif job.state is not JobState.FAILED:
         return None
-    elif job.step is Step.TEST and not is_custodian:
+    elif _withholds_test_step(access, job):
         failure = _WITHHELD
     failure = failure or _INHERITED
     return JobFailure(**dict(failure), on_test_rows=job.saw_test_rows, cost_look=job.holds_look)
@@ -218,13 +225,14 @@ class JobLogs(BaseModel):
 
 def logs(caller: Caller, name: str, reference: str) -> JobLogs:
     with read(caller, name, Action.READ_JOB_LOGS) as access:
-        job, is_custodian = find_job(access, reference), Role.CUSTODIAN in access.roles
+        job = find_job(access, reference)
         caller.spec, access.logged["job"] = job.spec, job.name
-        kept = Secrets.of(access, job).logs()
-        return JobLogs(
-            steps=[log for log in kept if is_custodian or log.step is not Step.TEST],
-            withheld=job.step is Step.TEST and not is_custodian,
-        )
+        kept, is_withheld = Secrets.of(access, job).logs(), _withholds_test_step(access, job)
+    shown = [log for log in kept if not (is_withheld and log.step is Step.TEST)]
+    # It may hold the inputs, and reports say who had those before they froze a spec.
+    if Role.CUSTODIAN not in access.roles and any(it.step is Step.TEST and it.log for it in shown):
+        caller.log(action=Action.FETCH_INPUTS)
+    return JobLogs(steps=shown, withheld=is_withheld)
 
 
 def bundle_file(access: Access, job: Job) -> StoredFile:

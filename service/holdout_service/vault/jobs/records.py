@@ -83,6 +83,15 @@ def steps_of(test_set: TestSet, job: Job) -> list[Step]:
     return [step for step in Step if is_needed.get(step, True)]
 
 
+def guards_test_step(test_set: TestSet) -> bool:
+    """Return whether failures on the test rows are counted, and their reasons withheld.
+
+    Without rows to rehearse on, the first try of a bundle is on those. They are not hidden then,
+    so its failure tells only what a download and a free check would.
+    """
+    return test_set.hidden_inputs or has_examples(test_set)
+
+
 def awaits_runner(now: datetime) -> ColumnElement[bool]:
     """Return the condition for jobs that are queued, or whose lease has run out."""
     is_lapsed = (Job.state == JobState.RUNNING) & (Job.lease_ends_at <= now)

@@ -33,6 +33,7 @@ from holdout_service.vault.jobs.records import (
     Secrets,
     StepLog,
     end_unscored,
+    guards_test_step,
     spec_of,
     steps_of,
 )
@@ -177,7 +178,7 @@ def _advance(access: Locked, job: Job) -> None:
     steps = steps_of(access.test_set, job)
     access.log({"job": job.name, "step": job.step})
     job.step = steps[steps.index(job.step) + 1]
-    job.saw_test_rows |= job.step is Step.TEST
+    job.saw_test_rows |= job.step is Step.TEST and guards_test_step(access.test_set)
     renew(access, job)
 
 
