@@ -386,3 +386,31 @@ def test_a_class_in_two_spellings_is_a_question():
 def test_labels_without_any_object_are_refused(sqlite_vault, name):
     with refused_with("unsupported_metric"):
         sqlite_vault.seal(name, DOCUMENT | {"annotations": []})
+
+
+@pytest.mark.parametrize(
+    "file",
+    [b"[]", b"image_id,category_id,x,y,w,h,score\n", zipped({f"{n}.txt": "" for n in IMAGES})],
+)
+def test_a_file_without_any_box_is_a_question_and_then_scores_nothing(labels, file):
+    assert options(refusal(predict, labels, file)) == [("read_as", "complete")]
+    assert value(labels, file, read_as=("complete",)) == 0
+
+
+def test_boxes_for_a_smaller_input_are_a_question(labels):
+    halved = changed(bbox=lambda each: [number / 2 for number in each["bbox"]])
+
+    assert codes(refusal(predict, labels, halved)) == ["boxes_in_corner"]
+    assert predict(labels, halved, read_as=("pixels",))
+
+
+def test_cocos_results_at_the_size_of_a_models_input_are_a_question(shared_data):
+    document = json.loads((shared_data / "coco/instances_val2014_100.json").read_text())
+    results = json.loads(
+        (shared_data / "coco/instances_val2014_fakebbox100_results.json").read_text()
+    )
+    sides = {each["id"]: [each["width"], each["height"]] * 2 for each in document["images"]}
+    for each in results:
+        each["bbox"] = (224 * np.divide(each["bbox"], sides[each["image_id"]])).tolist()
+
+    assert codes(refusal(predict, seal(dumped(document)), dumped(results))) == ["boxes_in_corner"]

@@ -46,7 +46,7 @@ def test_a_split_serves_what_trainers_read_and_scores_the_served_images(
     images = draw_images(tmp_path / "data" / "images", DOCUMENT["images"])
     texts = yolo_files(DOCUMENT, DOCUMENT["annotations"])
     write(tmp_path / "data", texts | {"labels/classes.txt": "person\ntraffic light\ndog"})
-    settings = {"digits": "full", "test": 0.4, "task": "detection"}
+    settings = {"digits": "full", "test": 0.4}
     if form == "coco":
         test_set = sqlite_vault.split(name, DOCUMENT, files=images, digits="full", test=0.4)
     elif form == "yolo":

@@ -8,6 +8,8 @@ from pycocotools.mask import encode
 from holdout.protocol.checkpoints import VerifierKey
 from holdout_service.vault.evidence.recompute import recompute
 from tests.detection.scenes import corners, evaluated, expected, mean, scene
+from tests.support.media import png
+from tests.support.media import zipped as zipped_files
 from tests.support.messages import options, refused_with
 
 
@@ -155,3 +157,12 @@ def test_cocos_own_polygons_and_crowds_as_masks(sqlite_vault, name, shared_data)
 
     for metric in metrics:
         assert scores[metric].value == pytest.approx(expected(metric, truth.dataset, results))
+
+
+def test_a_folder_tells_its_task(sqlite_vault, name):
+    texts = {f"labels/{n}.txt": f"{n % 2} 0.5 0.5 0.{n + 1} 0.2\n" for n in range(6)}
+    photos = {f"{kind}/{n}.png": png(n) for n, kind in enumerate(["cat", "dog"] * 3)}
+    beside = {path.replace(".png", ".txt"): "0 0.5 0.5 0.2 0.2" for path in photos}
+
+    assert sqlite_vault.seal(name, zipped_files(texts)).task == "detection"
+    assert sqlite_vault.seal(f"{name}-2", zipped_files(photos | beside)).task == "binary"

@@ -21,6 +21,7 @@ from holdout_service.tasks.text.extraction import choices, last_numbers
 from holdout_service.vault.evidence.recompute import recompute
 from tests.datasets.helpers import predict, refusal, seal, value
 from tests.metrics.cases import estimate, texts
+from tests.support.messages import refused_with
 
 NUMBERS = {
     "So she makes $18.": "18",
@@ -37,7 +38,10 @@ NUMBERS = {
     r"\frac{1}{2}": "1/2",
     "3/2": "3/2",
     "done...5": "5",
-    "1,2345": "2345",
+    "so 1,2345": "2345",
+    "2,5": "5/2",
+    "1, 2,5": "5",
+    r"12 \text{ cm}^2": "12",
     "2e3": "2000",
     "50%": "50",
     "9007199254740993": "9007199254740993",
@@ -59,6 +63,11 @@ CHOICES = {
     "B) Paris": "B",
     "A. Paris": "A",
     "I would pick (C), Paris": "C",
+    "The correct option is C.": "C",
+    '{"why": "(A) is wrong", "answer": "B"}': "B",
+    "<answer>D</answer>": "D",
+    "<think>The answer is A? No.</think>\nB": "B",
+    "The answer is A and not E": "A",
     "A dog": None,
     "The answer is a dog": None,
     "The answer is Berlin": None,
@@ -380,3 +389,39 @@ def test_gsm8k_gives_its_published_counts(sqlite_vault, name, shared_data):
 
         assert result.scores["numeric_match"].value == pytest.approx(right / 1319)
     assert test_set.info["columns"]["inputs"] == ["question"]
+
+
+@pytest.mark.parametrize("reply", ["response", "model_answer"])
+@pytest.mark.parametrize("more", [{}, {"score": 1}])
+def test_a_copy_of_the_labels_beside_a_reply_is_not_scored_unasked(reply, more):
+    labels, rows = seal(SUMS, "numeric_match"), {"q1": "18", "q2": "3", "q3": "70000"}
+    file = lines({"id": key, "answer": gold, reply: "It is 3"} | more for key, gold in rows.items())
+
+    assert codes(refusal(predict, labels, file)) == ["several_columns"]
+    assert value(labels, file, column=reply) == pytest.approx(1 / 3)
+
+
+def test_choices_may_be_indexes_from_0_and_a_file_without_any_answer_is_a_question():
+    labels = seal(b"id,answer\nq1,0\nq2,2\nq3,1\n", "choice_match")
+    from_one = b"id,answer\nq1,1\nq2,3\nq3,2\n"
+
+    assert value(labels, b"id,answer\nq1,0\nq2,2\nq3,3\n") == pytest.approx(2 / 3)
+    assert codes(refusal(predict, labels, from_one)) == ["no_answers"]
+    assert value(labels, from_one, read_as=("as-sent",)) == 0
+
+
+def test_an_input_that_holds_the_answer_is_a_question(sqlite_vault, name):
+    numbers = np.random.default_rng(0).permutation(40).tolist()
+    rows = [
+        {"problem": f"{n} times 7?", "solution": f"So {7 * n}.", "answer": f"#### {7 * n}"}
+        for n in numbers
+    ]
+    settings = {"target": "answer", "metrics": "numeric_match", "quiet": True}
+
+    with refused_with("input_reveals_target", match="solution") as refused:
+        sqlite_vault.split(name, rows, **settings)
+
+    assert len(refused.value.problems) == 1
+    assert (
+        "solution" not in sqlite_vault.split(name, rows, drop="solution", **settings).dev().columns
+    )

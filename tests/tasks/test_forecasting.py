@@ -478,3 +478,13 @@ def test_intervals_cover_their_truth_though_errors_carry_on(count):
 
     print(covered)
     assert min(covered.values()) > (0.92 if count >= 30 else 0.9)  # Below 30, the set warns.
+
+
+def test_python_may_give_the_steps_of_each_series_under_its_name(sqlite_vault, name):
+    test_set = sqlite_vault.split(name, SALES, target="y", **OPTIONS)
+    series = [f"s{n}" for n in range(SERIES)][::-1]
+
+    by_key = test_set.submit({"a": 1}, dict(zip(series, NAIVE[::-1], strict=True)), freeze=True)
+    by_row = test_set.submit({"a": 2}, NAIVE[::-1], ids=series, freeze=True)
+
+    assert by_key.scores["mase"].value == by_row.scores["mase"].value == pytest.approx(MASE)

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
+from holdout.protocol.checkpoints import VerifierKey
 from holdout_service.metrics import Predicted, Takes
 from holdout_service.tasks import find_metric
+from holdout_service.vault.evidence.recompute import recompute
 from tests.datasets.helpers import predict, refusal, seal
 from tests.metrics.cases import EVERY_METRIC, draw, estimate
 from tests.metrics.oracles import expected
@@ -81,3 +83,34 @@ def test_the_refusal_names_the_option_and_an_amendment_sets_it(sqlite_vault, nam
     classes = ["ant", "cat", "dog", "eel"]
     wider = lenient.amend({"c": "ant"}, name=f"{name}-3", reason="An ant.", classes=classes)
     assert wider.spec(spec.hash).result.scores["accuracy"].value == 0.5
+
+
+TAGS = {"a": ["x", "y"], "b": ["y"], "c": [], "d": ["z"], "e": []}
+TAGGED = {"a": ["x", "y"], "b": ["y", "w"], "c": ["no idea"], "d": ["z", "x"], "e": []}
+
+
+def test_a_list_with_an_unknown_class_is_wrong_also_after_an_amendment(
+    sqlite_vault, name, tmp_path
+):
+    metrics = ["accuracy", "f1_micro", "f1_macro"]
+    strict = sqlite_vault.seal(name, TAGS, task="multilabel", metrics=metrics, digits="full")
+    with refused_with("unknown_classes", match='invalid="wrong"'):
+        strict.check(TAGGED)
+    lenient = strict.amend(name=f"{name}-2", reason="Models invent tags.", invalid="wrong")
+    with refused_with("unknown_classes"):
+        lenient.check({key: ["w"] for key in TAGS})
+
+    assert "unparsed_answers" in [note.code for note in lenient.check(TAGGED).notes]
+    result = lenient.submit({"model": "chat"}, TAGGED, freeze=True)
+
+    truth = [[1, 1, 0], [0, 1, 0], [0, 0, 0], [0, 0, 1], [0, 0, 0]]
+    said = [[1, 1, 0], [0, 0, 0], [1, 0, 0], [1, 0, 1], [0, 0, 0]]
+    wanted = [2 / 5, *(sk.f1_score(truth, said, average=kind) for kind in ("micro", "macro"))]
+    assert [result.scores[metric].value for metric in metrics] == pytest.approx(wanted)
+
+    fixed = lenient.amend({"b": ["w"]}, name=f"{name}-3", reason="A w.", classes=[*"wxyz"])
+    assert fixed.spec(result.spec).result.scores["accuracy"].value == pytest.approx(2 / 5)
+    for step in (fixed.close, fixed.reveal, fixed.retire, lenient.retire, strict.retire):
+        step()
+    export, key = fixed.export(tmp_path / "export", labels=True), sqlite_vault.key()
+    assert recompute(export, [VerifierKey.parse(key)], tmp_path / "out").scores == 3

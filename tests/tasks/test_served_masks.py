@@ -11,6 +11,8 @@ from PIL import Image
 
 import holdout
 from tests.proofs.test_check import check
+from tests.support.media import encoded, picture, zipped
+from tests.support.messages import refused_with
 from tests.tasks.masks import expected, folder, nifti, pairs, png
 
 LABELS, GUESSES = pairs(0, 12, classes=3)
@@ -152,3 +154,13 @@ def test_a_column_of_masks_beside_one_of_images_is_never_served(sqlite_vault, na
     assert inputs.columns == ["id", "file_name"]
     assert len(served) == len(list((tmp_path / "test").rglob("*.png"))) == 5
     assert min(image.min() for image in served) >= 9
+
+
+def test_masks_of_another_size_than_their_images_are_a_question(sqlite_vault, name):
+    images = zipped({f"{each}.png": encoded(picture(n, 70)) for n, each in enumerate(IDS)})
+
+    with refused_with("image_size"):
+        sqlite_vault.seal(name, folder(LABELS), files=images, **TASK)
+    assert (
+        sqlite_vault.seal(name, folder(LABELS), files=images, keep="other-sizes", **TASK).rows == 12
+    )

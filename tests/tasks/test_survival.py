@@ -81,7 +81,7 @@ TIMES = 100 / np.exp(ROWS.x)
 
 
 @pytest.mark.parametrize(
-    "column", [{"prediction": TIMES}, {"days": TIMES / 1000}, {"p_survival": TIMES / TIMES.max()}]
+    "column", [{"prediction": TIMES}, {"days": -1 / TIMES}, {"probability": TIMES / TIMES.max()}]
 )
 def test_what_may_be_times_is_asked_about_whichever_way_the_labels_run(column):
     file, sealed = csv(ROWS[["id"]].assign(**column)), seal(ROWS, **COLUMNS)
@@ -95,7 +95,7 @@ def test_what_may_be_times_is_asked_about_whichever_way_the_labels_run(column):
 
 
 @pytest.mark.parametrize(
-    "column", [{"risk_score": 1e4 / TIMES}, {"pred": ROWS.x}, {"pred": np.exp(ROWS.x)}]
+    "column", [{"risk_score": 1e4 / TIMES}, {"pred": ROWS.x}, {"hazard": np.exp(ROWS.x)}]
 )
 def test_plain_risks_meet_no_question(column):
     file = csv(ROWS[["id"]].assign(**column))

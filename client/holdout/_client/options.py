@@ -165,7 +165,7 @@ class EvaluateOptions(FreezeOptions, ModelOptions, total=False):
     quiet: bool  # show no progress of a job
 
 
-class RunOptions(TypedDict, total=False):
+class RunOptions(PredictionOptions, total=False):
     command: str | None  # the shell command that predicts
     fit: str | None  # one that runs first, on the training rows
     spec: Any  # with a bundle, the rest of its pipeline; alone, a frozen spec that names one

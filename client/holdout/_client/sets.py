@@ -462,13 +462,18 @@ class TestSet:
         return Plan._parse(self._send("GET", "plans", _name_of(plan), query={"entrant": entrant}))
 
     def run_plan(
-        self, plan: Plan | str, *, environment: str | None = None, quiet: bool = False
+        self,
+        plan: Plan | str,
+        *,
+        environment: str | None = None,
+        quiet: bool = False,
+        **reading: Unpack[PredictionOptions],
     ) -> Plan:
         """Run each spec of a plan whose arms came from `bundle`, and return the complete plan.
 
         After `JobFailed` the other jobs go on, and calling it again repeats only what failed.
         """
-        for job in self._queue_plan(plan, environment):
+        for job in self._queue_plan(plan, environment, reading):
             job.wait(quiet=quiet)
         return self.plan(plan)
 
@@ -763,9 +768,12 @@ class TestSet:
     def _queue(self, request: Json) -> Job:
         return Job._parse(self._connection, self._send("POST", "jobs", body=given(**request)))
 
-    def _queue_plan(self, plan: Plan | str, environment: str | None) -> list[Job]:
+    def _queue_plan(
+        self, plan: Plan | str, environment: str | None, reading: PredictionOptions
+    ) -> list[Job]:
         waiting = [run for run in self.plan(plan).runs if run.look is None]
-        return [self._queue({"spec": run.spec, "runs_in": environment}) for run in waiting]
+        request = {"runs_in": environment, **reading}
+        return [self._queue({"spec": run.spec, **request}) for run in waiting]
 
     def _amend(self, path: list[str], fixes: Any, settings: Json) -> Json:
         from holdout._models.sending import fixes_file

@@ -5,7 +5,7 @@ from typing import Any
 
 from holdout._client.bundles import upload_bundle
 from holdout._client.files import StrPath
-from holdout._client.options import RunOptions
+from holdout._client.options import PredictionOptions, RunOptions
 from holdout._client.replies import Json
 from holdout._client.sets import TestSet
 from holdout._client.specs import Spec, reference_to
@@ -23,7 +23,8 @@ def job_request(test_set: TestSet, path: StrPath | None, options: RunOptions) ->
         known = ", ".join(RunOptions.__annotations__)
         raise TypeError(f"There is no option {unknown[0]!r}. run() takes on, wait, {known}.")
     spec, command = options.get("spec"), options.get("command")
-    request: Json = {name: options.get(name) for name in ("column", "accept_leak")}
+    of_output = ("column", "accept_leak", *PredictionOptions.__annotations__)
+    request: Json = {name: options.get(name) for name in of_output}
     request["runs_in"] = options.get("environment")
     if path is None:
         if spec is None or any(map(options.get, _FOR_A_NEW_SPEC)):

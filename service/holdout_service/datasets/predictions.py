@@ -14,10 +14,10 @@ from holdout_service.ids.matching import match_rows, shuffled_index
 from holdout_service.ids.repeats import collapse_repeats
 from holdout_service.ids.row_ids import RowIds
 from holdout_service.limits import Limits
-from holdout_service.messages import Note, refused
+from holdout_service.messages import FileRefused, Note, refused
 from holdout_service.metrics import Predicted, Takes, Values
 from holdout_service.tables.dialect import Dialect
-from holdout_service.tables.faults import sanitise_errors
+from holdout_service.tables.faults import no_rows, sanitise_errors
 from holdout_service.tables.formats.shards import read_shards
 from holdout_service.tables.reading import Expected
 from holdout_service.tables.table import Table
@@ -99,7 +99,13 @@ def read_predictions(
         are_predictions=True,
         has_samples=Takes.SAMPLES in layout.takes(),
     )
-    table = read_shards(list(files), limits, dialect, for_task(expected, task))
+    try:
+        table = read_shards(list(files), limits, dialect, for_task(expected, task))
+    except FileRefused as refusal:
+        if not (task.may_have_no_rows and refusal.problems == no_rows().problems):
+            raise
+        schema = dict.fromkeys(layout.id_columns, pl.String) | task.template_columns(layout)
+        table = Table.of_rows(pl.DataFrame(schema=schema))
     table = task.tidy_predictions(table, layout)
     if not has_ids:
         table = _in_row_order(table, dialect)

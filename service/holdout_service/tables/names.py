@@ -51,6 +51,10 @@ PREDICTION = folded(
     "predicted_class prediction_text prediction_label hypothesis hyp output generated_text "
     ".pred .pred_class"
 )
+REPLY = folded(
+    "response responses completion completions generation generations model_output model_answer "
+    "model_response predicted_answer generated_answer llm_output llm_answer llm_response reply"
+)
 SCORE = folded(
     "p prob probs proba probability probabilities score scores y_score y_prob y_proba "
     "prediction_score"

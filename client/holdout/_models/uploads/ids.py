@@ -65,6 +65,8 @@ def _given_ids(ids: Any, id_columns: Sequence[str]) -> Columns:
     found = _find(id_columns, columns)
     if len(found) == len(id_columns):
         return {name: columns[found[name]] for name in id_columns}
+    if len(columns) == 1 and len(id_columns) == 2:  # A series may have its steps beside it.
+        id_columns = id_columns[:1]
     return _renamed(columns, id_columns, f"This set's ids ({', '.join(id_columns)}) have")
 
 

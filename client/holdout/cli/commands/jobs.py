@@ -1,13 +1,13 @@
 """Having a runner make the predictions, and following its jobs."""
 
 from collections.abc import Callable, Iterator
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from holdout._client.errors import JobFailed
 from holdout._client.jobs import Job
-from holdout._client.options import Part
+from holdout._client.options import Part, PredictionOptions
 from holdout._client.results import Check
 from holdout._views import jobs as job_views
 from holdout._views import results
@@ -47,6 +47,7 @@ def run(
     column: Column = None,
     accept_leak: AcceptLeak = None,
     no_wait: Annotated[bool, switch("--no-wait", "Queue it, and leave.")] = False,
+    **reading: Unpack[PredictionOptions],
 ) -> Reply:
     """Have a runner make the predictions in a sandbox, and score them once.
 
@@ -60,9 +61,9 @@ def run(
     if plan is not None:
         if any((bundle, predict, fit, spec, spec_name, column, accept_leak, on == "dev")):
             raise typer.BadParameter(
-                "it goes only with --environment and --no-wait.", None, None, "--plan"
+                "it takes no bundle, spec, name, column, leak or dev rows.", None, None, "--plan"
             )
-        return _run_plan(name, plan, environment, waits=not no_wait)
+        return _run_plan(name, plan, environment, reading, waits=not no_wait)
     if bundle is None and (spec is None or predict or fit or spec_name):
         raise typer.BadParameter(
             "give a folder, or else only --spec or --plan.", param_hint="BUNDLE"
@@ -82,6 +83,7 @@ def run(
         column=column,
         accept_leak=accept_leak,
         wait=False,
+        **reading,
     )
     return _shown(job) if no_wait else _waited_for(job)
 
@@ -133,9 +135,11 @@ def _waited_for(job: Job) -> Reply:
     return _waiting(answer, f"Job {job.id} goes on.", list(_way_back(job)))
 
 
-def _run_plan(name: str, plan: str, environment: str | None, *, waits: bool) -> Reply:
+def _run_plan(
+    name: str, plan: str, environment: str | None, reading: PredictionOptions, *, waits: bool
+) -> Reply:
     test_set = open_set(name)
-    queued = test_set._queue_plan(plan, environment)
+    queued = test_set._queue_plan(plan, environment, reading)
     way_back = list(next_step("Follow them", command("jobs", name)))
     if not waits:
         listed = [job.raw for job in queued]

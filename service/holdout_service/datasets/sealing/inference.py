@@ -3,7 +3,7 @@
 import polars as pl
 
 from holdout.protocol.options import Option
-from holdout_service.messages import refused
+from holdout_service.messages import Note, refused
 from holdout_service.tables.faults import Findings, quoted
 from holdout_service.tables.table import Table
 from holdout_service.tasks import TASKS, Task, tasks_of
@@ -39,6 +39,11 @@ def stated_task(options: LabelOptions) -> Task | None:
 
 def task_of_header(table: Table, options: LabelOptions) -> Task | None:
     return next((t for t in possible_tasks(options) if t.recognises_columns(table, options)), None)
+
+
+def inferred(task: Task) -> Note:
+    way = Option("task", None, "to set another")
+    return Note("task_inferred", f"The task was taken to be {task}.", (way,))
 
 
 def infer_task(targets: pl.DataFrame, options: LabelOptions, findings: Findings) -> Task:

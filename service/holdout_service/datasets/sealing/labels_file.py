@@ -19,6 +19,7 @@ from holdout_service.datasets.sealing.details import (
 )
 from holdout_service.datasets.sealing.inference import (
     infer_task,
+    inferred,
     possible_tasks,
     stated_task,
     task_of_header,
@@ -92,11 +93,7 @@ def labels_from_table(table: Table, options: LabelOptions) -> Labels:
         require_known_encoding(column, findings)
     if task is None:
         task = infer_task(blanks_as_null(_targets(table, roles)), options, findings)
-        findings.note(
-            "task_inferred",
-            f"The task was taken to be {task}.",
-            Option("task", None, "to set another"),
-        )
+        findings.notes.append(inferred(task))
     options = with_task_options(task, options, findings)
 
     source_rows = _labelled_rows(table, roles, task, options, findings)

@@ -18,6 +18,7 @@ from holdout_service.tables.table import Table
 from holdout_service.tasks.base.layout import Layout
 from holdout_service.tasks.base.registry import TASKS
 
+AS_SENT = "as-sent"  # the answer that a file is meant as it stands
 CONFIDENCE = frozenset({"confidence", "conf"})
 
 
@@ -103,6 +104,10 @@ class PredictionFile:
         kind = names.SCORE | CONFIDENCE if self.layout.takes_scores() else names.TARGET
         of_kind = [name for name in (named or scores) if names.fold(name) in kind]
         choices = (self.columns, filled, named, named or unlike_ids, named or scores)
+        replies = [name for name in self.table.named(names.REPLY - targets) if name in filled]
+        if replies and set(map(names.fold, named)) <= targets:
+            # The target's name may be on a copy of the labels, or on what was picked from a reply.
+            choices, of_kind = (self.columns, filled, named + replies, [], []), []
         for candidates in (*choices, of_kind if self.table.named(names.SCORE | CONFIDENCE) else []):
             if len(candidates) == 1:
                 return self.use(candidates).to_series()

@@ -1,7 +1,7 @@
 """What a task must provide, and what it may change. Only the first part has no defaults."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -76,6 +76,7 @@ class Task(ScoredTask, ABC):
 
     # Files
 
+    prediction_rows = "One row for each of the {} test rows"  # what a form asks for
     readers: tuple[TextReader, ...] = ()  # its own text formats
     telltale_readers: tuple[TextReader, ...] = ()  # those tried even if the task is not known
     document_readers: tuple[TextReader, ...] = ()  # its JSON formats, which are telltale too
@@ -86,12 +87,15 @@ class Task(ScoredTask, ABC):
     # An id spans many rows, or none. `read_labels` and `read_predictions` then give one value for
     # each id, by `cells.positions` and `file.matched.positions`.
     gathers_rows = False
+    may_have_no_rows = False  # of predictions, since a model may find nothing
     expects_repeated_ids = False  # so a guessed id that recurs raises no question
     input_names = names.QUESTION | names.STATEMENT  # a labels file's columns that are served
     columns_beside_labels: tuple[str, ...] = ()  # those that `read_labels` looks at if they exist
 
     # The answers to its questions about a file, as found in `options.read_as` and `file.read_as`.
     read_as_words: tuple[str, ...] = ()
+    # Those that go without saying in a rehearsal on example inputs, which may be made up.
+    words_for_examples: tuple[str, ...] = ()
 
     def require_words(self, read_as: Sequence[str]) -> None:
         if unknown := [word for word in read_as if word not in self.read_as_words]:
@@ -153,6 +157,10 @@ class Task(ScoredTask, ABC):
         """Whether a file's header alone shows that it is of this task."""
         return False
 
+    def recognises_folder(self, paths: Sequence[str], read: Callable[[str], bytes]) -> bool:
+        """Whether a folder's files, apart from its images, show that it is of this task."""
+        return False
+
     def recognise(self, labels: UnreadLabels) -> Fit:
         """Say how well labels fit. By default, the task must be named, or one of its metrics."""
         return Fit.NO
@@ -203,6 +211,10 @@ class Task(ScoredTask, ABC):
         """Return the labels as plain columns, which no id or input may give away."""
         columns = self.label_columns(layout, truth.values)
         return [cells for cells in columns if not cells.dtype.is_nested()]
+
+    def inputs_with_answers(self, layout: Layout, truth: Truth, inputs: pl.DataFrame) -> list[str]:
+        """Return the inputs that would score well as predictions, though they are no copies."""
+        return []
 
     def training_labels(self, layout: Layout, values: Values, given: pl.DataFrame) -> pl.DataFrame:
         """Return the labels as a training table has them. `given` is how the file had them."""

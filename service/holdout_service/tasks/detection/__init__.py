@@ -1,6 +1,6 @@
 """Detection: the objects in each image, as boxes or masks, against scored predictions of them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -64,8 +64,10 @@ class Detection(Task):
         *labels.WORDS,
         predictions.COMPLETE,
     )
+    words_for_examples = (predictions.COMPLETE,)
     row_noun = "images"
-    gathers_rows = has_inputs_among_labels = True
+    prediction_rows = "A row for each box in the {} test images, or COCO's or YOLO's results"
+    gathers_rows = may_have_no_rows = has_inputs_among_labels = True
     input_names = names.folded(f"{columns.FILE} width height")
     columns_beside_labels = ("width", "height")
 
@@ -159,6 +161,9 @@ class Detection(Task):
         dtype = table.frame.schema.get(TARGET)
         return dtype == pl.List(labels.RECORD)
 
+    def recognises_folder(self, paths: Sequence[str], read: Callable[[str], bytes]) -> bool:
+        return yolo.holds_boxes(paths, read)
+
     def find_columns(
         self, table: Table, options: LabelOptions, ids: Columns, targets: Columns, free: list[str]
     ) -> tuple[Columns, Columns]:
@@ -209,6 +214,9 @@ class Detection(Task):
         table = by_box(table)
         if layout.id_columns == ("id",) and table.find("image_id") and table.find("id"):
             return replace(table, frame=table.frame.drop(table.find("id")))  # It numbers the boxes.
+        image, (wanted, *others) = first_named(table, columns.IMAGE), layout.id_columns
+        if image and not others and not table.find(wanted):
+            return replace(table, frame=table.frame.rename({image: wanted}), unstripped={})
         return table
 
     def read_predictions(self, file: PredictionFile) -> Predicted:

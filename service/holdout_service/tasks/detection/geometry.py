@@ -19,6 +19,7 @@ _LARGEST_FRACTION = 2
 _MARGIN = 0.05  # of an image's side, by which a box that was not clipped may stick out
 _SUSPICIOUS, _MOSTLY = 0.02, 0.25  # shares of boxes that do not fit
 _FEWEST_MISFITS, _FEWEST_CORNERS = 3, 10
+_LOPSIDED = 0.3  # of a side, by which the empty margin after the boxes exceeds the one before
 _MOST_EXAMINED = 50_000
 
 
@@ -86,6 +87,22 @@ def form_of(
         cure = "If they are for resized images, scale them back."
         findings.ask("boxes_outside", f"{cause} {cure}", keep)
     return likely[0] if likely else usual
+
+
+def check_reach(boxes: Floats, sizes: Floats, read_as: Collection[str], findings: Findings) -> None:
+    """Ask about pixels that keep to one corner, as those of a model's smaller input do."""
+    if "pixels" in read_as or findings.problems:
+        return
+    step = 1 + len(boxes) // _MOST_EXAMINED
+    starts, extents = np.hsplit(boxes[::step] / np.tile(sizes[::step, ::-1], 2), 2)
+    near, far = np.quantile(starts, 0.05, axis=0), np.quantile(starts + extents, 0.95, axis=0)
+    if (1 - far > near + _LOPSIDED).all():
+        findings.ask(
+            "boxes_in_corner",
+            "The boxes keep to the top left of their images. If they are for smaller images, such "
+            "as the model's input, scale them back.",
+            Option("read_as", "pixels", "if they are in the images' own pixels"),
+        )
 
 
 def _misfits(boxes: Floats, sides: Floats) -> int:

@@ -11,7 +11,7 @@ from holdout_service.metrics import Floats, Ints, Predicted, Takes
 from holdout_service.tables.cells.numbers import finite_numbers
 from holdout_service.tasks.base.classes.names import NO_CLASS
 from holdout_service.tasks.base.prediction_file import PredictionFile
-from holdout_service.tasks.detection import classes, columns, outlines
+from holdout_service.tasks.detection import classes, columns, geometry, outlines
 from holdout_service.tasks.detection.boxes import BoxRows, in_pixels
 from holdout_service.tasks.detection.matching import MOST_PREDICTIONS
 from holdout_service.tasks.detection.objects import BOX, ranked_by_image
@@ -19,6 +19,7 @@ from holdout_service.tasks.detection.objects import BOX, ranked_by_image
 COMPLETE = "complete"
 
 _FEWEST_CUT_OFF, _SHARE_CUT_OFF = 20, 0.1
+_FEWEST_FOR_REACH = 15  # images
 
 
 def read_predictions(file: PredictionFile) -> Predicted:
@@ -26,7 +27,7 @@ def read_predictions(file: PredictionFile) -> Predicted:
     file.matched.flag_unknown(findings)
     rows = BoxRows.of(file.table, findings)
     if not len(rows.rows):
-        raise findings.refusal("empty_file", "The file has no box. Give a row for each.")
+        return _nothing_found(file)
     images = file.matched.positions[rows.rows]
     indexes, scores = _classes(rows, file), _scores(rows, file)
     if (images == UNKNOWN).any():
@@ -44,6 +45,16 @@ def read_predictions(file: PredictionFile) -> Predicted:
         found, images, indexes = found.filter(is_known), images[is_known], indexes[is_known]
     _note_cap(images, indexes, file)
     return Predicted(ranked_by_image(found, images, np.argsort(order)))
+
+
+def _nothing_found(file: PredictionFile) -> Predicted:
+    if COMPLETE not in file.read_as:
+        way = Option("read_as", COMPLETE, "if the model found nothing at all")
+        file.findings.ask("empty_file", "The file has no box, and would score 0.", way)
+    masks = {"mask": pl.String} if Takes.OUTLINES in file.layout.takes() else {}
+    numbers = dict.fromkeys((*BOX, "area"), pl.Float64)
+    found = pl.DataFrame(schema={**numbers, **masks, "class": pl.Int32, "score": pl.Float64})
+    return Predicted(ranked_by_image(found, np.arange(0), np.arange(len(file.matched.ids))))
 
 
 def _classes(rows: BoxRows, file: PredictionFile) -> Ints:
@@ -75,6 +86,8 @@ def _shapes(rows: BoxRows, sizes: Floats, file: PredictionFile) -> pl.DataFrame:
     if rows.columns:
         wants_fractions = file.layout.own["box_units"] == "fractions"
         boxes, are_fractions = rows.boxes(sizes, file.read_as, may_be_fractions=wants_fractions)
+        if not are_fractions and (file.matched.sources != UNKNOWN).sum() >= _FEWEST_FOR_REACH:
+            geometry.check_reach(boxes, sizes, file.read_as, rows.findings)
         if are_fractions != wants_fractions and np.isnan(sizes).any():
             wanted = "fractions of their width and height" if wants_fractions else "pixels"
             message = f"The test set does not know its images' sizes. Give the boxes as {wanted}."

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -28,6 +29,8 @@ from holdout_service.tasks.detection.columns import YOLO_BOX, YOLO_PART
 _IMAGES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 _CLASS_LISTS = r"(?i)_?(classes|labels)\.txt|.*\.names|_darknet\.labels"
 _OTHER_TEXTS = rf"{_CLASS_LISTS}|readme.*|(train|val|valid|test)\.txt"
+_COCO_NAMES = r"(?i).*(annotations|instances|coco).*\.json"
+_FIRST_BOX = rb"(\xef\xbb\xbf)?\d+([ \t]+[01](\.\d*)?){4,}\s*?(\n|$)"
 _LONGEST_SETTINGS = 2**20
 _PARTS = {"train": "train", "training": "train", "val": "dev", "valid": "dev", "test": "test"}
 
@@ -36,9 +39,7 @@ def read(data: bytes | bytearray, reading: Reading) -> Table | None:
     if (folder := open_folder(data, reading)) is None:
         return None
     paths = folder.paths
-    texts = [path for path in paths if path.suffix.lower() == ".txt"]
-    texts = [path for path in texts if not re.fullmatch(_OTHER_TEXTS, path.name)]
-    texts = [path for path in texts if "labels" in path.parts] or texts
+    texts = _texts(paths)
     images = [path for path in paths if path.suffix.lower() in _IMAGES]
     if not texts:
         return _coco_among_images(folder, reading) if images else None
@@ -60,6 +61,26 @@ def read(data: bytes | bytearray, reading: Reading) -> Table | None:
         boxes = boxes.with_columns(class_name=named)
     frame = _images(texts, images).join(boxes, "image", "left", maintain_order="left_right")
     return replace(Table.of_rows(frame), classes=numbers)
+
+
+def holds_boxes(paths: Sequence[str], read: Callable[[str], bytes]) -> bool:
+    """Whether a folder has COCO's annotations, or YOLO's texts outside folders of classes."""
+    files = list(map(PurePosixPath, paths))
+    if any(re.fullmatch(_COCO_NAMES, path.name) for path in files):
+        return any(b'"bbox"' in read(path) for path in paths if path.lower().endswith(".json"))
+    texts = _texts(files)
+    has_list = any(re.fullmatch(rf"{_CLASS_LISTS}|.*\.ya?ml", path.name) for path in files)
+    has_layout = has_list or any("labels" in path.parts for path in texts)
+    if len(texts) < 2 or not (has_layout or len({path.parent for path in texts}) == 1):
+        return False
+    contents = filter(None, (read(str(path)).strip() for path in texts))
+    return bool(re.match(_FIRST_BOX, next(contents, b"")))
+
+
+def _texts(paths: list[PurePosixPath]) -> list[PurePosixPath]:
+    texts = [path for path in paths if path.suffix.lower() == ".txt"]
+    texts = [path for path in texts if not re.fullmatch(_OTHER_TEXTS, path.name)]
+    return [path for path in texts if "labels" in path.parts] or texts
 
 
 def _coco_among_images(folder: Folder, reading: Reading) -> Table | None:

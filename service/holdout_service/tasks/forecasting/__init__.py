@@ -21,7 +21,7 @@ from holdout_service.tables.table import Table
 from holdout_service.tasks.base.history import Context, HistoryTask, Sources
 from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_blank
 from holdout_service.tasks.base.layout import LabelOptions, Layout
-from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.prediction_file import AS_SENT, PredictionFile
 from holdout_service.tasks.base.quantiles import MEDIAN
 from holdout_service.tasks.forecasting import leaks, predictions, series, tables
 from holdout_service.tasks.forecasting.metrics import (
@@ -71,9 +71,10 @@ class Forecasting(HistoryTask):
     metrics, metric_aliases, metric_rewrites = METRICS, ALIASES, REWRITES
     default_metrics = ("mase", "wape")
     Options = ForecastOptions
-    read_as_words = (predictions.AS_SENT,)
+    read_as_words = (AS_SENT,)
     is_continuous = True
     row_noun = "steps"
+    prediction_rows = "A forecast for each of the {} steps of all series, in a long or a wide table"
 
     # Labels
 

@@ -15,17 +15,16 @@ from holdout_service.messages import FileRefused, Problem, refused
 from holdout_service.metrics import Floats
 from holdout_service.metrics.sample import divide
 from holdout_service.tables import names
+from holdout_service.tables.cells.lists import spread
 from holdout_service.tables.cells.numbers import as_numbers as cells_as_numbers
-from holdout_service.tables.cells.values import as_text
+from holdout_service.tables.cells.values import as_text, is_list
 from holdout_service.tables.faults import quoted
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.layout import Layout
-from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.prediction_file import AS_SENT, PredictionFile
 from holdout_service.tasks.base.quantiles import MEDIAN, parse_quantile
 from holdout_service.tasks.forecasting import tables
 from holdout_service.tasks.forecasting.series import Panel, as_numbers
-
-AS_SENT = "as-sent"
 
 _POINTS = names.PREDICTION | names.folded("mean forecast point")
 _FEWEST_CHANGES, _FEWEST_SERIES, _CLOSE = 6, 3, 0.7
@@ -46,6 +45,16 @@ def aligned(table: Table, layout: Layout, ids: RowIds) -> Table:
     if len(series) == 1 and not table.find(series[0]):
         table = _renamed(table, tables.key_column(table), series[0])
     keys = [column for name in series for column in table.find(name)]
+    others = table.frame.drop(keys)
+    if (
+        others.width == 1
+        and is_list(lists := others.to_series())
+        and (steps := spread(lists)) is not None
+    ):
+        frame = table.frame[keys].hstack(
+            steps.rename({c: f"F{n}" for n, c in enumerate(steps.columns, 1)})
+        )
+        table = replace(table, frame=frame, unstripped={}, places={})
     columns, dates = tables.step_columns(table, keys)
     if not columns or len(keys) != len(series) or not table.frame.select(keys).is_unique().all():
         return table

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from holdout.protocol.options import Option
+from holdout.protocol.options import Option, run
 from holdout_service.metrics import Bools, Floats, Ints, Metric, Predicted, Takes, Truth, Values
 from holdout_service.splits import joined
 from holdout_service.tables.cells.lists import as_lists, items_of
@@ -30,8 +30,14 @@ from holdout_service.tasks.base.classes.names import (
     flag_unlisted,
     one_hot,
 )
-from holdout_service.tasks.base.classes.sparse import as_dense, as_sparse, flagged, index_lists
-from holdout_service.tasks.base.classes.task import ClassTask
+from holdout_service.tasks.base.classes.sparse import (
+    as_dense,
+    as_sparse,
+    flagged,
+    index_lists,
+    without_rows,
+)
+from holdout_service.tasks.base.classes.task import AS_WRONG, ClassTask
 from holdout_service.tasks.base.label_cells import (
     LabelCells,
     LabelValues,
@@ -47,9 +53,12 @@ from holdout_service.tasks.multilabel.recognition import recognise
 
 _MOST_COPIES_TRIED = 20
 _MOST_DENSE_CLASSES = 64
+_INVALID = "<invalid>"
 
 
 class Multilabel(ClassTask):
+    """An answer with an unknown class is stored as a null list, if the set counts it as wrong."""
+
     name = "multilabel"
     value_type = ValueType.SET
     metrics = METRICS
@@ -113,7 +122,20 @@ class Multilabel(ClassTask):
             items, rows = _items(file.lone(), classes, file.table, file.findings)
             indexes = class_indexes(items, classes)
             unknown = indexes == NO_CLASS
-            flag_unknown_classes(rows[unknown], items.filter(unknown), classes, file.findings)
+            # A file that names no class at all is in another form, or for another set.
+            takes_invalid = layout.own.get("invalid") == "wrong"
+            if takes_invalid and unknown.any() and not unknown.all():
+                lists = index_lists(file.table.frame.height, rows, indexes)
+                return Predicted(without_rows(lists, np.isin(range(len(lists)), rows[unknown])))
+            ways = (
+                []
+                if takes_invalid or layout.takes_scores()
+                else [run("count_invalid", "NAME", "for that")]
+            )
+            hint = AS_WRONG if ways else ""
+            flag_unknown_classes(
+                rows[unknown], items.filter(unknown), classes, file.findings, hint, *ways
+            )
             chosen = _flags(file.table, len(classes), rows, indexes, self._is_sparse(layout))
             if layout.takes_scores() and not unknown.any():
                 scoring.flag_classes(file)
@@ -128,6 +150,18 @@ class Multilabel(ClassTask):
         hard_scores = np.asarray(chosen, np.float32) if layout.takes_scores() else None
         return Predicted(self._held(layout, chosen), hard_scores)
 
+    def invalid_rows(self, values: Values) -> Bools:
+        is_sparse = isinstance(values, pl.Series)
+        return pl.Series(values).is_null().to_numpy() if is_sparse else np.zeros(len(values), bool)
+
+    def normalised_predictions(self, values: Any, truth: Truth) -> Any:
+        """An invalid answer misses its row's classes, or if it has none names the first."""
+        if not (is_invalid := self.invalid_rows(values)).any():
+            return values
+        rows, indexes = flagged(values.fill_null([]))
+        added = np.setdiff1d(np.flatnonzero(is_invalid), flagged(truth.values)[0])
+        return index_lists(len(values), np.append(rows, added), np.append(indexes, 0 * added))
+
     def label_columns(self, layout: Layout, values: Values) -> pl.DataFrame:
         classes = layout.classes or ()
         if len(layout.targets) > 1:
@@ -141,6 +175,10 @@ class Multilabel(ClassTask):
         return lists.select(pl.col("class").fill_null([]).alias(layout.targets[0]))
 
     def prediction_columns(self, layout: Layout, predicted: Predicted) -> pl.DataFrame:
+        if isinstance(lists := predicted.values, pl.Series) and lists.has_nulls():
+            named = self.canonical_labels(layout, lists.fill_null([]))
+            cells = without_rows(named, self.invalid_rows(lists)).fill_null([_INVALID])
+            return cells.to_frame(layout.prediction_column())
         if predicted.scores is None and len(layout.targets) == 1:
             return super().prediction_columns(layout, predicted)
         matrix = (
@@ -188,7 +226,7 @@ class Multilabel(ClassTask):
         self, predicted: Predicted, old: Layout, new: Layout, class_map: Bools | None
     ) -> Predicted:
         carried = super().carry(predicted, old, new, class_map)
-        if carried.values is None:
+        if carried.values is None or self.invalid_rows(carried.values).any():
             return carried
         return replace(carried, values=self._held(new, carried.values))
 

@@ -46,6 +46,7 @@ class Ranking(Task):
     plug_in_takes = (Takes.RANKING,)
     readers = telltale_readers = (trec.read,)
     row_noun = "queries"
+    prediction_rows = "Ranked documents for each of the {} test queries"
     gathers_rows = True
 
     def recognises_columns(self, table: Table, options: LabelOptions) -> bool:

@@ -38,6 +38,7 @@ class Segmentation(Task):
         "hd95": "hd_95 hausdorff95 hausdorff_95",
     }
     row_noun = "masks"
+    prediction_rows = "A mask for each of the {} test images, in a zip file, an array or a table"
     binary_readers = (folders.read,)
     read_as_words = (run_lengths.BY_COLUMN, run_lengths.BY_ROW)
     file_targets = run_lengths.NAMES | names.TARGET

@@ -25,7 +25,6 @@ from holdout_service.tasks.survival.metrics import RISKS, TIED, c_index
 _TIMES = "times"
 _SAYS_RISK = re.compile(r"(?i)risk|hazard")
 _SAYS_TIME = re.compile(r"(?i)time|surv|duration|life|median|day|week|month|year")
-_ABOVE_A_RELATIVE_HAZARD = 1.5  # whose median is near 1
 
 
 class Survival(Task):
@@ -85,8 +84,8 @@ class Survival(Task):
         if len(stated) > 1 or (not stated and _may_be_times(cells.name, numbers, file)):
             file.findings.ask(
                 "times_or_risks",
-                "The numbers may be survival times, and a risk is higher for an earlier event. "
-                "A column called risk is taken at its word.",
+                "The numbers may be times or chances of survival, and a risk is higher for an "
+                "earlier event. A column called risk is taken at its word.",
                 Option("read_as", _TIMES, "if a higher number means a longer survival"),
                 Option("read_as", RISKS, "if it means an earlier event"),
             )
@@ -128,7 +127,7 @@ def _may_be_times(column: str, numbers: Floats, file: PredictionFile) -> bool:
         return False
     if _SAYS_TIME.search(column) or names.fold(column) == names.fold(file.layout.targets[0]):
         return True
-    return bool(numbers.min() >= 0 and np.median(numbers) > _ABOVE_A_RELATIVE_HAZARD)
+    return bool(numbers.min() >= 0)  # Years and chances of survival look just like hazards.
 
 
 TASK = Survival()

@@ -24,7 +24,7 @@ from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, all_null, or_empty
 from holdout_service.tasks.base.layout import LabelOptions, Layout
-from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.prediction_file import AS_SENT, PredictionFile
 from holdout_service.tasks.base.recognition import Fit, UnreadLabels
 from holdout_service.tasks.base.task import Columns, Task, outdated
 from holdout_service.tasks.text import answers, logs, transcripts, translation
@@ -58,6 +58,7 @@ class Text(Task):
     implied_options = MappingProxyType({"tokenizer": Tokenizer.USUAL.value})
     readers = (transcripts.read,)
     binary_readers = (logs.read_inspect,)
+    read_as_words = words_for_examples = (AS_SENT,)
     expects_repeated_ids = True
     input_names = names.QUESTION
 
@@ -148,6 +149,8 @@ class Text(Task):
         require_known_encoding(texts, file.findings)
         if not answers.use_rule_alone(layout.metrics):
             _flag_long(texts.str.len_chars(), file.findings)
+        if layout.own.get("extract"):
+            given = answers.require_answers(given, file)
         is_plain = layout.own.get("plain_line_ends")
         return Predicted(_with_plain_line_ends(given) if is_plain else given)
 
@@ -174,6 +177,10 @@ class Text(Task):
 
     def copyable_labels(self, layout: Layout, truth: Truth) -> list[pl.Series]:
         return [pl.Series(truth.values).list.first()]
+
+    def inputs_with_answers(self, layout: Layout, truth: Truth, inputs: pl.DataFrame) -> list[str]:
+        rule = layout.own.get("extract")
+        return answers.columns_with(pl.Series(truth.values), rule, inputs) if rule else []
 
     def training_labels(self, layout: Layout, values: Values, given: pl.DataFrame) -> pl.DataFrame:
         return given

@@ -1,6 +1,7 @@
 """Metrics on the answer that a rule picks out of a text, with one sample a question or several."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -12,15 +13,23 @@ from holdout_service.messages import Note
 from holdout_service.metrics.arrays import Takes
 from holdout_service.metrics.definition import SHARE, Better, Family, Metric, Traits, metric
 from holdout_service.metrics.sample import Measured, Sample
-from holdout_service.tables.cells.values import is_list
+from holdout_service.tables.cells.values import as_text, is_list
 from holdout_service.tables.faults import Findings
 from holdout_service.tasks.base.layout import LabelOptions
-from holdout_service.tasks.text.extraction import SOUGHT, Rule, answers_in, references_in
+from holdout_service.tasks.base.prediction_file import AS_SENT, PredictionFile
+from holdout_service.tasks.text.extraction import (
+    SOUGHT,
+    Rule,
+    answers_in,
+    as_letters,
+    references_in,
+)
 
 RULES = {"numeric_match": Rule.NUMBER, "choice_match": Rule.CHOICE}
 
 _HITS = Traits(takes=Takes.TEXT, better=Better.HIGHER, bounds=SHARE, counts_hits=True)
 _OF_SAMPLES = Traits(takes=Takes.SAMPLES, better=Better.HIGHER, bounds=SHARE)
+_MOST_EXAMINED, _MOST_COLUMNS, _FEWEST_TELLING = 500, 100, 4
 _ONLY_A_NUMBER = r"(?:^|####)\s*[-−]?\p{Sc}?\d[\d,./]*\s*$"
 
 
@@ -161,6 +170,42 @@ def _plain_rule(references: pl.Series, findings: Findings) -> Rule:
                 Option("extract", Rule.WHOLE.value, "to compare whole texts"),
             )
     return Rule.WHOLE
+
+
+def columns_with(references: pl.Series, rule: str, inputs: pl.DataFrame) -> list[str]:
+    """Return the columns in which the rule mostly finds the answer, as in a worked solution."""
+    step = 1 + len(references) // _MOST_EXAMINED
+    wanted = references_in(references[::step].list.first(), rule)
+    by_guessing = wanted.unique_counts().to_numpy().max() / len(wanted)
+    if len(wanted) * (1 - by_guessing) < _FEWEST_TELLING:
+        return []
+    texts = (
+        cells[::step] for cells in inputs if cells.dtype == pl.String or cells.dtype.is_numeric()
+    )
+    return [
+        cells.name
+        for cells in islice(texts, _MOST_COLUMNS)
+        if (answers_in(as_text(cells), rule) == wanted).sum() > len(wanted) * (1 + by_guessing) / 2
+    ]
+
+
+def require_answers(answers: pl.Series, file: PredictionFile) -> pl.Series:
+    """Return the answers, with indexes of choices as letters. Ask if the rule finds none at all."""
+    rule, texts = file.layout.own["extract"], as_samples(answers).explode()
+    if rule == Rule.CHOICE and texts.str.contains(r"^\d?$").all() and "0" in texts:
+        file.findings.note("choices_numbered", "The answers were read as indexes, with 0 for A.")
+        return (
+            answers.list.eval(as_letters(pl.element())) if is_list(answers) else as_letters(answers)
+        )
+    normalisation = file.layout.own.get("normalisation")
+    found = (answers_in(part, rule, normalisation).count() for part in (texts[:100], texts))
+    if not (AS_SENT in file.read_as or file.findings.problems or any(found)):
+        file.findings.ask(
+            "no_answers",
+            f"The rule {rule} finds no {SOUGHT[Rule(rule)]} in any answer. Is it the right file?",
+            Option("read_as", AS_SENT, "to score them all as wrong"),
+        )
+    return answers
 
 
 def unparsed(answers: pl.Series, rule: str, normalisation: str | None) -> Iterator[Note]:

@@ -5,13 +5,14 @@ A set names its rule, version and all, so a rule never changes: add one with the
 
 from enum import StrEnum
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from holdout_service.tasks.text.normalisation import normalised
 
 LETTERS = "ABCDEFGHIJ"
+_Cells = TypeVar("_Cells", pl.Series, pl.Expr)
 
 
 class Rule(StrEnum):
@@ -33,6 +34,8 @@ _NUMBER = (
 )
 _RESPELLINGS = (
     (r"[−–]", "-"),
+    (r"^(-?\d+),(\d\d?|\d{4,})$", "${1}.${2}"),  # a lone number, as a spreadsheet saved it
+    (r"(\pL\}?)\^\{?[23]\b", "${1}"),  # a unit's power
     (r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}", "${1}/${2}"),
     (r"(\d)(?:\{,\}|,?\\[,!]|[\x{202f}\x{2009}])(\d{3})", "${1},${2}"),
     (r"([\w)%-])-", "${1} "),  # a subtraction, a range or a hyphen, and no sign
@@ -43,11 +46,13 @@ _LONGEST_NUMBER = 100
 
 _WRAPPING = r"[\s*_$(\[{\"'`:]|\\(?:text|textbf|mathrm|boxed)\b"
 # Before a word, A and I are words too.
-_LETTER = r"[B-HJ]\b|[AI](?:[^\w\s'’]| *(?:\n|$)| +(?:[^\w\s]|(?:because|since|as)\b))"
+_LETTER = r"[B-HJ]\b|[AI](?:[^\w\s'’]| *(?:\n|$)| +(?:[^\w\s]|(?:because|since|as|and|is)\b))"
 _STATEMENT = (
-    rf"(?:(?i:\banswer\b[\s*_]*(?:is\b|would be\b|:|=)(?:{_WRAPPING})*(?:option|choice)?)|\\boxed)"
+    r"(?:(?i:\b(?:answer|(?:correct|right|best) (?:option|choice))\b[\s*_\"']*"
+    rf"(?:is\b|would be\b|[:=>])(?:{_WRAPPING})*(?:option|choice)?)|\\boxed)"
     rf"(?:{_WRAPPING})*(?P<letter>{_LETTER}|[a-j](?:[)\]]|\.?\s*$))"
 )
+_THOUGHTS = r"(?s)^.*</think>\s*"
 _ALONE = r"^\W*(?i:option\W+)?([A-Ja-j])\W*$"
 _FIRST = r"^[\s*]*\(?([A-J])(?:\)|[.:*]+\s|\n)"
 
@@ -69,8 +74,12 @@ def answers_in(texts: pl.Series, rule: str, normalisation: str | None = None) ->
 def references_in(texts: pl.Series, rule: str, normalisation: str | None = None) -> pl.Series:
     """Return the same for references, where a choice may also be its index from 0."""
     if rule == Rule.CHOICE:
-        texts = texts.replace({str(index): letter for index, letter in enumerate(LETTERS)})
+        texts = as_letters(texts)
     return answers_in(texts, rule, normalisation)
+
+
+def as_letters(indexes: _Cells) -> _Cells:
+    return indexes.replace({str(index): letter for index, letter in enumerate(LETTERS)})
 
 
 def last_numbers(texts: pl.Series) -> pl.Series:
@@ -102,7 +111,7 @@ def choices(texts: pl.Series) -> pl.Series:
     >>> choices(pl.Series(["Not (A). The answer is B", "c", "D) Paris", "(A) or (B)"])).to_list()
     ['B', 'C', 'D', None]
     """
-    text = pl.first()
+    text, texts = pl.first(), texts.str.replace(_THOUGHTS, "")
     stated = text.str.extract_all(_STATEMENT).list.last().str.extract(_STATEMENT).str.head(1)
     bracketed = text.str.extract_all(r"\([A-J]\)").list.unique()
     is_plain = bracketed.list.len() < 2

@@ -24,6 +24,7 @@ from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import Note, Refusal
 from holdout_service.models import Request, ShortText, Text, with_message
 from holdout_service.store.schema import Entrant, Job, Spec, Submission
+from holdout_service.tasks import TASKS
 from holdout_service.vault.core.access import Access, Locked, peek, read, write
 from holdout_service.vault.core.budget import require_look, reserve
 from holdout_service.vault.core.contents import Contents
@@ -178,6 +179,7 @@ def _draft(access: Access, spec: Spec, request: JobRequest) -> Job:
             f"The pipeline of {spec.display_name} names no bundle, so there is nothing to run. "
             "Send a bundle with its command."
         )
+    TASKS[Contents.of(access).layout.task].require_words(request.read_as)
     try:
         BundleRequest(**asdict(bundle))  # A pipeline that was frozen by hand has not met this.
     except ValidationError:

@@ -15,6 +15,7 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Refusal
 from holdout_service.models import Request
 from holdout_service.store.schema import Job, Opens, TestSet
+from holdout_service.tasks import TASKS
 from holdout_service.vault.core.access import Access, Locked, peek, write
 from holdout_service.vault.core.budget import reserve
 from holdout_service.vault.core.contents import Contents
@@ -116,6 +117,9 @@ def end_step(
 
     # 2. Read the output as a sent file is read. A refusal would be logged for all to see.
     options = FileOptions.model_validate(job.file_options)
+    if answers is None and "dev" not in test_set.tables:
+        words = (*options.read_as, *TASKS[contents.layout.task].words_for_examples)
+        options = options.model_copy(update={"read_as": words})
     try:
         predictions = datasets.read_predictions(
             files,

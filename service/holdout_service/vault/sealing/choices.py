@@ -20,6 +20,7 @@ from holdout_service.vault.sealing.settings import SealSettings
 # What `drop` and `keep` may name beside columns.
 ROW_ORDER = "row-order"
 OVERLAP = "overlapping-rows"
+OTHER_SIZES = "other-sizes"
 SIMILAR = splits.SIMILAR_IMAGES
 
 _ANSWERS = {
@@ -85,7 +86,7 @@ class Choices:
 
 def _resolve(given: str, tables: tuple[datasets.Table, ...]) -> list[str]:
     # Not a closure: one that calls itself would keep the tables until garbage is next collected.
-    for other in (ROW_ORDER, OVERLAP, SIMILAR):
+    for other in (ROW_ORDER, OVERLAP, OTHER_SIZES, SIMILAR):
         if names.fold(given) == names.fold(other):
             return [other]
     for table in tables:

@@ -31,7 +31,8 @@ class Questions:
     notes: list[Note] = field(default_factory=list)
 
     def ask(self, code: str, message: str, *options: Option) -> None:
-        self.problems.append(Problem(code, message, options=options))
+        if (problem := Problem(code, message, options=options)) not in self.problems:
+            self.problems.append(problem)
 
     def note(self, code: str, message: str, *options: Option) -> None:
         self.notes.append(Note(code, message, options))

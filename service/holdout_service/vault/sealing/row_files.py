@@ -20,7 +20,7 @@ from holdout_service.metrics import Ints
 from holdout_service.tables import names
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.faults import quoted
-from holdout_service.vault.sealing.choices import ROW_ORDER, SIMILAR, Choices
+from holdout_service.vault.sealing.choices import OTHER_SIZES, ROW_ORDER, SIMILAR, Choices
 from holdout_service.vault.sealing.questions import Questions
 from holdout_service.vault.sealing.rows import LabelledRows, with_group
 from holdout_service.vault.sealing.sent_files import Sent
@@ -114,6 +114,8 @@ def attach_files(
         ]
         ids = (main.column,)
 
+    if OTHER_SIZES not in choices.keep:
+        _check_sizes(sent, places, parts, questions)
     files = NewFiles(sent)
     _check_formats(files, places, parts, main.column, choices, questions)
     keys, edges = files.keys(places), np.cumsum([0, *map(len, parts)]).tolist()
@@ -196,6 +198,26 @@ def _places(cells: pl.Series, by_stem: bool, known: FileNames) -> Ints:
     if problems:
         raise FileRefused(problems)
     return places.to_numpy()
+
+
+def _check_sizes(sent: Sent, places: Ints, parts: list[LabelledRows], questions: Questions) -> None:
+    """Labels that have a height and a width are wrong for an image of another size."""
+    lengths = [part.labels.ids.lengths for part in parts]
+    stated = [each[:, :2] for each in lengths if each is not None and each.ndim == 2]
+    if len(stated) < len(parts):
+        return
+    files = pl.Series(sent.collection.names).gather(places)
+    wanted, found = np.concatenate(stated), sent.collection.sizes(files)
+    is_known = wanted.all(axis=1) & found.all(axis=1)
+    if len(rows := np.flatnonzero(is_known & (wanted != found).any(axis=1))):
+        ours, theirs = (" × ".join(map(str, sizes[rows[0]])) for sizes in (found, wanted))
+        questions.ask(
+            "image_size",
+            f"The labels are for another size in {counted(len(rows), 'image')}: "
+            f"{quoted(map(end_of, files.gather(rows)))}. The first is {ours}, and its label is "
+            f"for {theirs}. Resize the images or the labels.",
+            Option("keep", OTHER_SIZES, "if predictions are to have the labels' sizes"),
+        )
 
 
 def _check_formats(

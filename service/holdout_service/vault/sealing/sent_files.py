@@ -19,13 +19,26 @@ from holdout.protocol.options import run
 from holdout_service import work
 from holdout_service.accounts.callers import Caller
 from holdout_service.datasets import Dialect, Table, read_table
-from holdout_service.datasets.files.archives import ParquetArchive, ZipArchive, open_archive
+from holdout_service.datasets.files.archives import (
+    METADATA,
+    ParquetArchive,
+    ZipArchive,
+    open_archive,
+)
 from holdout_service.datasets.files.collection import Collection
 from holdout_service.datasets.files.folders import Folder, read_folder
-from holdout_service.datasets.sealing.inference import infer_task, stated_task
+from holdout_service.datasets.sealing.inference import (
+    infer_task,
+    inferred,
+    possible_tasks,
+    stated_task,
+)
 from holdout_service.messages import Note, Refusal, refused
 from holdout_service.store.seeking import ChunkedFile
 from holdout_service.tables.faults import sanitise_errors
+from holdout_service.tables.formats.archives import ZIP_STARTS
+from holdout_service.tasks import Task
+from holdout_service.tasks.base.layout import LabelOptions
 from holdout_service.vault.core.uploads import find_file
 from holdout_service.vault.sealing.settings import SealSettings
 
@@ -124,6 +137,9 @@ class Sent:
         settings = sources.settings
         options = settings.label_options()
         task = stated_task(options)
+        if task is None and (task := self._task_of_folder(part, options)):
+            sources.settings = settings.model_copy(update={"task": task.name})
+            sources.notes.append(inferred(task))
         if task and task.binary_readers and not self._is_parquet(part):  # Its files are its labels.
             is_mixed = task.has_inputs_among_labels and self._files is None
             return self._labels_among_files(part, settings) if is_mixed else self._whole(part)
@@ -140,6 +156,18 @@ class Sent:
             task = infer_task(labels.frame, classed, labels.findings())
             sources.settings = settings.model_copy(update={"task": task.name})
         return folder
+
+    @sanitise_errors
+    def _task_of_folder(self, part: bytes, options: LabelOptions) -> Task | None:
+        if options.targets or not (file := self._file(part)).read(4).startswith(ZIP_STARTS):
+            return None
+        archive = ZipArchive(file, self._limits)
+        if not METADATA.isdisjoint(name.rpartition("/")[2] for name in archive.others):
+            return None
+        tasks = possible_tasks(options)
+        return next(
+            (t for t in tasks if t.recognises_folder(archive.others, archive.read_named)), None
+        )
 
     @sanitise_errors
     def _labels_among_files(self, part: bytes, settings: SealSettings) -> bytes:

@@ -6,6 +6,7 @@ from fastapi import Response
 
 from holdout.protocol.actions import Action
 from holdout.protocol.pipeline_files import parse_pipeline
+from holdout_service.tasks import TASKS
 from holdout_service.vault.results.specs import SpecsQuery, list_specs
 from holdout_service.vault.sealing.sets import show
 from holdout_service.vault.submissions import check, freeze, leak_check, submit
@@ -29,9 +30,9 @@ def entry_form(visit: Visit, name: str, *, takes_bundle: bool) -> Response:
     info = show(visit.caller, name)
     own = SpecsQuery(entrant=info.entrant, limit=WHOLE)
     specs = list_specs(visit.then(Action.LIST_SPECS), name, own).items if info.entrant else []
-    return visit.page(
-        "run" if takes_bundle or info.hidden_inputs else "submit", set=info, specs=specs
-    )
+    if takes_bundle or info.hidden_inputs:
+        return visit.page("run", set=info, specs=specs)
+    return visit.page("submit", set=info, specs=specs, rows_wanted=TASKS[info.task].prediction_rows)
 
 
 @router.post("/checks", name=Action.CHECK)

@@ -1,24 +1,19 @@
 """What the tasks with one class for each row share."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 from dataclasses import replace
-from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, Field
 
 from holdout.protocol.classes import class_key
 from holdout.protocol.options import Option, run
-from holdout.protocol.wording import counted
-from holdout_service.messages import Note
 from holdout_service.metrics import Bools, Floats, Ints, Metric, Predicted, Takes, Truth, Values
 from holdout_service.tables.cells.numbers import finite_numbers
 from holdout_service.tables.cells.types import typed
 from holdout_service.tables.cells.values import as_text, flag_empty, is_list
-from holdout_service.tables.faults import Findings
 from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.catalogue import find_metric
@@ -37,20 +32,11 @@ from holdout_service.tasks.base.classes.names import (
     flag_unlisted,
     is_unlisted_gap,
 )
-from holdout_service.tasks.base.classes.task import ClassTask
+from holdout_service.tasks.base.classes.task import AS_WRONG, ClassTask
 from holdout_service.tasks.base.label_cells import LabelCells, LabelValues
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
 from holdout_service.tasks.base.recognition import are_one_hot
-from holdout_service.tasks.base.task import Columns
-
-_AS_WRONG = " A custodian can have the set count invalid answers as wrong."
-
-
-class ClassOptions(BaseModel):
-    invalid: Literal["refuse", "wrong"] | None = Field(
-        default=None, title="Answers that name no class", description="By default, refuse."
-    )
 
 
 class SingleLabel(ClassTask):
@@ -58,8 +44,6 @@ class SingleLabel(ClassTask):
 
     value_type = ValueType.CLASS
     default_metrics = ("accuracy", "f1_macro")
-    Options = ClassOptions
-    implied_options: Mapping[str, Any] = MappingProxyType({"invalid": "refuse"})
 
     @abstractmethod
     def of_score_columns(self, scores: Floats, file: PredictionFile) -> Predicted:
@@ -77,19 +61,6 @@ class SingleLabel(ClassTask):
     ) -> tuple[str, ...]:
         """Return the classes that occur, with any further steps that their scale needs."""
         return classes
-
-    def metric_names(
-        self, asked: Columns, labels: LabelValues, options: LabelOptions, findings: Findings
-    ) -> Columns:
-        on_scores = [name for name in asked if find_metric(name, self.name).takes != Takes.CLASS]
-        if on_scores and options.task_options.get("invalid") == "wrong":
-            findings.ask(
-                "invalid_with_scores",
-                f"{on_scores[0]} takes scores, so it cannot count an invalid answer as wrong.",
-                Option("metrics", None, "to name only metrics on classes"),
-                Option("invalid", "refuse", "to refuse a file that has one"),
-            )
-        return asked
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         if indicators := read_indicators(cells):
@@ -153,18 +124,15 @@ class SingleLabel(ClassTask):
             hint = " Give a column of scores for each class." if layout.takes_scores() else ""
             ways = []
             if not (takes_invalid or hint):
-                hint, ways = _AS_WRONG, [run("count_invalid", "NAME", "for that")]
+                hint, ways = AS_WRONG, [run("count_invalid", "NAME", "for that")]
             flag_unknown_classes(unknown, cells[unknown], classes, file.findings, hint, *ways)
         if not layout.takes_scores() or indexes.min() == NO_CLASS:
             return Predicted(indexes)
         scoring.flag_classes(file)
         return Predicted(indexes, self.certain_scores(indexes, file))
 
-    def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
-        yield from super().warnings(layout, predicted)
-        if count := int(np.count_nonzero(np.asarray(predicted.values) == NO_CLASS)):
-            message = f"No class is named in {counted(count, 'answer')}. Each counts as wrong."
-            yield Note("unparsed_answers", message)
+    def invalid_rows(self, values: Values) -> Bools:
+        return np.asarray(values == NO_CLASS)
 
     def normalised_predictions(self, values: Any, truth: Truth) -> Any:
         """An invalid answer is the wrong one of two classes, or else a further class."""

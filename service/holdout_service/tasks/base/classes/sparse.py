@@ -39,6 +39,11 @@ def as_dense(flags: Values, classes: int) -> Bools:
     return one_hot(len(flags), classes, *flagged(flags)) if isinstance(flags, pl.Series) else flags
 
 
+def without_rows(lists: pl.Series, is_gone: Bools) -> pl.Series:
+    """Return the lists with null in those rows."""
+    return pl.select(pl.when(pl.Series(~is_gone)).then(lists)).to_series()
+
+
 def mapped(lists: pl.Series, class_map: Bools) -> pl.Series:
     """Return the lists with each class replaced by those that it stands for."""
     rows, indexes = flagged(lists)

@@ -3,34 +3,69 @@
 import csv
 import io
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from types import MappingProxyType
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from pydantic import BaseModel, Field
 
 from holdout.protocol.options import Option
+from holdout.protocol.wording import counted
 from holdout_service.messages import Note, Problem
 from holdout_service.metrics import Bools, Floats, Predicted, Takes, Values
+from holdout_service.tables.faults import Findings
 from holdout_service.tables.reading import ValueType
 from holdout_service.tasks.base.catalogue import find_metric
 from holdout_service.tasks.base.classes import score_columns, sparse
 from holdout_service.tasks.base.classes.metrics import ALIASES, REWRITES
 from holdout_service.tasks.base.classes.names import NO_CLASS
+from holdout_service.tasks.base.label_cells import LabelValues
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.registry import TASKS
-from holdout_service.tasks.base.task import Task, outdated
+from holdout_service.tasks.base.task import Columns, Task, outdated
 
+AS_WRONG = " A custodian can have the set count invalid answers as wrong."
 _DOUBTS_OF_CLASSES = frozenset({"similar_classes", "word_among_numbers", "class_like_missing"})
+
+
+class ClassOptions(BaseModel):
+    invalid: Literal["refuse", "wrong"] | None = Field(
+        default=None, title="Answers that name no class", description="By default, refuse."
+    )
 
 
 class ClassTask(Task):
     has_classes = True
     largest_score_wins = False  # so any scores give a class
     metric_aliases, metric_rewrites = ALIASES, REWRITES
+    Options = ClassOptions
+    implied_options: Mapping[str, Any] = MappingProxyType({"invalid": "refuse"})
+
+    def metric_names(
+        self, asked: Columns, labels: LabelValues, options: LabelOptions, findings: Findings
+    ) -> Columns:
+        on_scores = [name for name in asked if find_metric(name, self.name).takes != Takes.CLASS]
+        if on_scores and options.task_options.get("invalid") == "wrong":
+            findings.ask(
+                "invalid_with_scores",
+                f"{on_scores[0]} takes scores, so it cannot count an invalid answer as wrong.",
+                Option("metrics", None, "to name only metrics on classes"),
+                Option("invalid", "refuse", "to refuse a file that has one"),
+            )
+        return asked
+
+    @abstractmethod
+    def invalid_rows(self, values: Values) -> Bools:
+        """Return which predictions name something that is no class."""
 
     def warnings(self, layout: Layout, predicted: Predicted) -> Iterator[Note]:
-        return score_columns.hard_labels(layout, predicted.scores)
+        yield from score_columns.hard_labels(layout, predicted.scores)
+        if predicted.values is not None and (count := self.invalid_rows(predicted.values).sum()):
+            message = f"No class is named in {counted(count, 'answer')}. Each counts as wrong."
+            yield Note("unparsed_answers", message)
 
     def may_become(self, other: Task) -> bool:
         return isinstance(other, ClassTask)
@@ -75,6 +110,11 @@ class ClassTask(Task):
     def carry(
         self, predicted: Predicted, old: Layout, new: Layout, class_map: Bools | None
     ) -> Predicted:
+        if isinstance(lists := predicted.values, pl.Series) and lists.has_nulls():
+            if new.task != old.task or new.own.get("invalid") != "wrong":
+                return Predicted()
+            mapped = lists if class_map is None else sparse.mapped(lists.fill_null([]), class_map)
+            return Predicted(sparse.without_rows(mapped, lists.is_null().to_numpy()))
         if class_map is not None:
             predicted = self._with_classes(predicted, old, new, class_map)
         if predicted.scores is None or self.are_probabilities(predicted.scores):

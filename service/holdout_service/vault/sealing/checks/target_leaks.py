@@ -1,6 +1,6 @@
 """Ids, inputs or a row order that give away the target, or which rows are private."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -42,6 +42,7 @@ class View:
     group: str | None = None
     time: str | None = None
     relations: Relations = field(default_factory=Relations)
+    with_answers: Sequence[str] = ()  # inputs from which the task itself can read the target
 
 
 def targets_of(labels: Labels) -> list[pl.Series]:
@@ -81,6 +82,9 @@ def find_target_leaks(view: View, *, has_training_rows: bool = False) -> list[Ta
         if not (leak.how.startswith(splits.SORTS) and _follows_time(view, leak.column))
     ]
     found += [*_of_groups(view), *_runs(view, has_training_rows=has_training_rows)]
+    found += [
+        TargetLeak("input", name, "holds the answer") for name in view.with_answers if name in shown
+    ]
     first: dict[str | None, TargetLeak] = {}
     for leak in found:
         is_served = leak.kind != "order" or not has_training_rows
@@ -232,9 +236,20 @@ def view_of(
         owners=_owners(labels, inputs if all_columns is None else all_columns),
         times=_times(inputs[time], time_format) if time else None,
     )
-    continuous = TASKS[layout.task].is_continuous
-    ids = labels.ids.frame()
-    return View(targets_of(labels), ids, inputs, continuous, layout.group, time, relations)
+    task, ids = TASKS[layout.task], labels.ids.frame()
+    with_answers = task.inputs_with_answers(
+        layout, labels.answers.truth, splits.without(inputs, ids.columns)
+    )
+    return View(
+        targets_of(labels),
+        ids,
+        inputs,
+        task.is_continuous,
+        layout.group,
+        time,
+        relations,
+        with_answers,
+    )
 
 
 def note_marked_private_rows(labels: Labels, inputs: pl.DataFrame) -> list[Note]:
