@@ -7,6 +7,7 @@ import zlib
 
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image, PngImagePlugin
 
 from holdout.protocol import media
@@ -117,32 +118,86 @@ def test_a_wav_file_keeps_its_samples_and_loses_its_tags():
     assert wave.open(io.BytesIO(cleaned)).getnframes() == 200  # noqa: SIM115
 
 
-@pytest.mark.heavy
+CODECS = {
+    ".wav": ("WAV", "FLOAT"),
+    ".flac": ("FLAC", "PCM_16"),
+    ".ogg": ("OGG", "VORBIS"),
+    ".opus": ("OGG", "OPUS"),
+    ".mp3": ("MP3", "MPEG_LAYER_III"),
+}
+COMPRESSED = list(CODECS)[1:]
+
+
+def recording(suffix, title=None, hertz=48_000):
+    form, codec = CODECS[suffix]
+    with soundfile.SoundFile(file := io.BytesIO(), "w", hertz, 1, codec, format=form) as sound:
+        sound.title = sound.comment = title or SECRET.decode()
+        sound.write(np.sin(np.arange(12_000) * 0.05) / 2)
+    return file.getvalue()
+
+
+def samples(data):
+    return soundfile.read(io.BytesIO(data))[0]
+
+
 @pytest.mark.parametrize(
-    ("form", "codec", "suffix"),
-    [
-        ("WAV", "FLOAT", ".wav"),
-        ("FLAC", "PCM_16", ".flac"),
-        ("OGG", "VORBIS", ".ogg"),
-        ("OGG", "OPUS", ".opus"),
-        ("MP3", "MPEG_LAYER_III", ".mp3"),
-    ],
+    ("suffix", "hertz"),
+    [*((suffix, 48_000) for suffix in CODECS), (".mp3", 44_100), (".mp3", 22_050), (".mp3", 8000)],
 )
-def test_audio_decodes_as_before_without_its_tags(form, codec, suffix):
-    soundfile = pytest.importorskip("soundfile")
-    tone = np.sin(np.arange(48_000) * 0.05) / 2
-
-    def saved(title):
-        with soundfile.SoundFile(file := io.BytesIO(), "w", 48_000, 1, codec, format=form) as sound:
-            sound.title = sound.comment = title
-            sound.write(tone)
-        return file.getvalue()
-
-    original = saved(SECRET.decode())
+def test_audio_decodes_as_before_without_its_tags(suffix, hertz):
+    original = recording(suffix, hertz=hertz)
     cleaned, found = media.clean(original)
 
     assert SECRET in original
     assert (found, SECRET in cleaned) == (suffix, False)
-    assert np.array_equal(*(soundfile.read(io.BytesIO(data))[0] for data in (original, cleaned)))
+    assert np.array_equal(samples(original), samples(cleaned))
     assert media.clean(cleaned)[0] == cleaned
-    assert media.clean(saved("a longer title, for a cat"))[0] == cleaned
+    assert media.clean(recording(suffix, "a longer title, for a cat", hertz))[0] == cleaned
+
+
+def test_comments_may_span_oggs_pages():
+    long = recording(".ogg", "cat " * 20_000)
+
+    assert len(long) > 2**17
+    assert media.clean(long) == media.clean(recording(".ogg"))
+
+
+def id3(body, footer=False):
+    fields = bytes([4, 0, 16 * footer, 0, 0, len(body) >> 7, len(body) & 127])
+    return b"ID3" + fields + body + (b"3DI" + fields) * footer
+
+
+def ape(body):
+    ends = (struct.pack("<4I8x", 2000, len(body) + 32, 1, flags << 29) for flags in (5, 4))
+    return body.join(b"APETAGEX" + end for end in ends)
+
+
+@pytest.mark.parametrize("suffix", COMPRESSED)
+def test_the_tags_that_programs_put_around_audio_are_removed(suffix):
+    cleaned, _ = media.clean(recording(suffix))
+    lyrics = b"LYRICSBEGIN" + SECRET + b"000018LYRICS200"
+    version_1 = (b"TAG+" + SECRET).ljust(227) + (b"TAG" + SECRET).ljust(128)
+    after = ape(SECRET) + id3(SECRET, footer=True) + lyrics + version_1
+
+    assert media.clean(id3(SECRET * 40) + id3(SECRET) + cleaned + after) == (cleaned, suffix)
+
+
+def test_only_the_frames_of_joined_mp3_files_are_kept():
+    cleaned, _ = media.clean(original := recording(".mp3"))
+    like_a_frame = cleaned[:4] + SECRET * 300
+    joined = original + id3(cleaned[:4000]) + like_a_frame + original + SECRET
+
+    assert media.clean(joined)[0] == cleaned * 2
+
+
+def test_joined_ogg_files_are_refused_since_each_has_its_comments():
+    with pytest.raises(media.Unreadable, match="several"):
+        media.clean(recording(".ogg") * 2)
+
+
+@pytest.mark.parametrize("suffix", COMPRESSED)
+def test_audio_that_ends_within_its_headers_is_refused(suffix):
+    whole = recording(suffix)
+    for size in (4, 20, 41, 60):
+        with pytest.raises(media.Unreadable):
+            media.clean(whole[:size])

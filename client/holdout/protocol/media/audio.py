@@ -1,18 +1,14 @@
 """Audio without its tags. The samples are never decoded."""
 
-import io
 import re
 
-from holdout.protocol.media import riff
-from holdout.protocol.media.faults import BROKEN, Unreadable, decoding, library
+from holdout.protocol.media import mp3, ogg, riff
+from holdout.protocol.media.faults import BROKEN, Unreadable, decoding
 
 SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus"})
 
-_MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
-_OGG = {
-    b"\x01vorbis": ("oggvorbis", "OggVorbis", ".ogg"),
-    b"OpusHead": ("oggopus", "OggOpus", ".opus"),
-}
+_FLAC_START = b"fLaC\x80\0\0\x22"  # and then the one block that describes the stream
+_LYRICS = re.compile(rb"(\d{6})LYRICS200")
 
 
 def clean(data: bytes) -> tuple[bytes, str] | None:
@@ -22,54 +18,45 @@ def clean(data: bytes) -> tuple[bytes, str] | None:
         if not all(dict(chunks).get(kind) for kind in (b"fmt ", b"data")):
             raise Unreadable(BROKEN)
         return riff.write_chunks(b"WAVE", chunks), ".wav"
-    if not (data.startswith((b"ID3", b"fLaC", b"OggS")) or _MP3_FRAME.match(data)):
+    if not (data.startswith((b"ID3", b"fLaC", b"OggS")) or mp3.SYNC.match(data)):
         return None
-    file = io.BytesIO(data)
     with decoding():
-        suffix = _clean_ogg(file) if data.startswith(b"OggS") else _clean_flac_or_mp3(file)
-    return file.getvalue(), suffix
+        data = _between_tags(data)
+        if data.startswith(b"OggS"):
+            return ogg.clean(data)
+        return (_flac(data), ".flac") if data.startswith(b"fLaC") else (mp3.frames(data), ".mp3")
 
 
-def _clean_flac_or_mp3(file: io.BytesIO) -> str:
-    id3, ape = (library(f"mutagen.{name}", "mutagen") for name in ("id3", "apev2"))
-    size = None
-    while size != (size := file.seek(0, io.SEEK_END)):  # Each program may have added its own.
-        for tags in (id3, ape):
-            file.seek(0)
-            tags.delete(file)
-    file.seek(0)
-    is_flac = file.read(4) == b"fLaC"
-    file.seek(0)
-    if not is_flac:
-        library("mutagen.mp3", "mutagen").MPEGInfo(file)
-        return ".mp3"
-    flac = library("mutagen.flac", "mutagen").FLAC(file)
-    del flac.metadata_blocks[1:]  # The first describes the stream.
-    file.seek(0)
-    flac.save(file, padding=lambda _: 0)
-    return ".flac"
+def _between_tags(data: bytes) -> bytes:
+    """Programs put these around any format, and each may add its own."""
+    start, end = 0, len(data)
+    while size := mp3.id3_size(data, start):
+        start += size
+    while end > start and (size := _last_tag_size(data, end)):
+        end -= size
+    return data[start : max(start, end)]
 
 
-def _clean_ogg(file: io.BytesIO) -> str:
-    page = library("mutagen.ogg", "mutagen").OggPage
-    first = page(file).packets[0]
-    module, kind, suffix = next(codec for start, codec in _OGG.items() if first.startswith(start))
-    file.seek(0)
-    ogg = getattr(library(f"mutagen.{module}", "mutagen"), kind)(file)
-    ogg.tags.clear()
-    ogg.tags.vendor = ""
-    file.seek(0)
-    ogg.save(file, padding=lambda _: 0)
+def _last_tag_size(data: bytes, end: int) -> int:
+    tail = data[max(0, end - 355) : end]
+    if tail[-32:-24] == b"APETAGEX":
+        has_header = tail[-9] >> 7
+        return int.from_bytes(tail[-20:-16], "little") + 32 * has_header
+    if tail[-10:-7] == b"3DI":
+        return mp3.id3_size(b"ID3" + tail[-7:], 0)
+    if lyrics := _LYRICS.fullmatch(tail[-15:]):
+        return int(lyrics[1]) + 15
+    if tail[-128:-125] == b"TAG":
+        return 355 if tail[-355:-351] == b"TAG+" else 128
+    return 0
 
-    # Encoders make the stream's serial number from the time, or count their files with it.
-    source = io.BytesIO(file.getvalue())
-    size, serials = file.seek(0, io.SEEK_END), set()
-    file.seek(0)
-    while source.tell() < size:
-        each = page(source)
-        serials.add(each.serial)
-        each.serial = 0
-        file.write(each.write())
-    if len(serials) > 1:
-        raise Unreadable("holds several streams")
-    return suffix
+
+def _flac(data: bytes) -> bytes:
+    at, is_last = 4, False
+    while not is_last:
+        is_last = data[at] >= 0x80
+        at += 4 + int.from_bytes(data[at + 1 : at + 4])
+    describes_stream = data[4] & 0x7F == 0 and data[5:8] == _FLAC_START[5:]
+    if not (describes_stream and data.startswith((b"\xff\xf8", b"\xff\xf9"), at)):
+        raise Unreadable(BROKEN)
+    return _FLAC_START + data[8:42] + data[at:]
