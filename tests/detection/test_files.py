@@ -414,3 +414,22 @@ def test_cocos_results_at_the_size_of_a_models_input_are_a_question(shared_data)
         each["bbox"] = (224 * np.divide(each["bbox"], sides[each["image_id"]])).tolist()
 
     assert codes(refusal(predict, seal(dumped(document)), dumped(results))) == ["boxes_in_corner"]
+
+
+@pytest.mark.parametrize(("start", "unseen"), [(0, "dog"), (1, "person")])
+def test_class_numbers_off_by_one_are_a_question_though_all_are_the_sets(start, unseen):
+    places = {number: place for place, number in enumerate(CLASSES)}
+    categories = [{"id": start + places[n], "name": name} for n, name in CLASSES.items()]
+    seen = [each for each in RESULTS if CLASSES[each["category_id"]] != unseen]
+
+    def counted_from(first, records):
+        return [each | {"category_id": first + places[each["category_id"]]} for each in records]
+
+    document = DOCUMENT | {"annotations": counted_from(start, OBJECTS), "categories": categories}
+    labels, file = seal(dumped(document)), dumped(counted_from(1 - start, seen))
+    word, right = f"classes-from-{1 - start}", pytest.approx(expected("box_ap", DOCUMENT, seen))
+
+    assert options(refusal(predict, labels, file)) == [("read_as", word), ("read_as", "as-sent")]
+    assert value(labels, file, read_as=(word,)) == right
+    assert value(labels, file, read_as=("as-sent",)) != right
+    assert value(labels, dumped(counted_from(start, seen))) == right

@@ -18,7 +18,7 @@ from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.label_cells import LabelCells, LabelValues
 from holdout_service.tasks.base.layout import LabelOptions, Layout
-from holdout_service.tasks.base.prediction_file import PredictionFile
+from holdout_service.tasks.base.prediction_file import AS_SENT, PredictionFile
 from holdout_service.tasks.base.task import Columns, Task
 from holdout_service.tasks.detection import (
     classes,
@@ -64,7 +64,7 @@ class Detection(Task):
         *labels.WORDS,
         predictions.COMPLETE,
     )
-    words_for_examples = (predictions.COMPLETE,)
+    words_for_examples = (predictions.COMPLETE, AS_SENT)
     row_noun = "images"
     prediction_rows = "A row for each box in the {} test images, or COCO's or YOLO's results"
     gathers_rows = may_have_no_rows = has_inputs_among_labels = True

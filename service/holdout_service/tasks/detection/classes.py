@@ -11,12 +11,15 @@ from holdout_service.metrics import Ints
 from holdout_service.tables.faults import Findings, quoted
 from holdout_service.tasks.base.classes.names import NO_CLASS, class_indexes, class_list, in_order
 from holdout_service.tasks.base.layout import LabelOptions, Layout
+from holdout_service.tasks.base.prediction_file import AS_SENT
 
 MOST_CLASSES = 50_000
 FROM = {"classes-from-0": 0, "classes-from-1": 1}
 SHIFTS = {"classes-plus-1": 1, "classes-minus-1": -1}
 KNOWN_ONLY = "known-classes"
-WORDS = (*FROM, *SHIFTS, KNOWN_ONLY)
+WORDS = (*FROM, *SHIFTS, KNOWN_ONLY, AS_SENT)
+
+_FEWEST_TELLING = 20  # boxes, among which a class's absence means something
 
 Classes = dict[str, int | None]
 
@@ -123,6 +126,8 @@ def of_predictions(
                 tuple(known): w for w, known in reversed(readings.items()) if used <= {*known}
             }
             ways = [Option("read_as", word, _EFFECTS[word]) for word in reversed(fitting.values())]
+        elif stated == [""] and AS_SENT not in read_as and len(cells) >= _FEWEST_TELLING:
+            _check_start(set(cells.unique()), classes, findings)
     findings.flag(cells.is_null(), "empty_cell", "The class is missing", "Every box needs one.")
     is_unknown = (indexes == NO_CLASS) & cells.is_not_null().to_numpy()
     if is_unknown.any() and (KNOWN_ONLY not in read_as or is_unknown.all()):
@@ -133,6 +138,22 @@ def of_predictions(
         cure = f"Found {shown}, where the classes are {quoted(listed, 12)}."
         findings.flag(is_unknown, "unknown_classes", "The class is unknown", cure, *ways)
     return np.asarray(indexes, np.int32)
+
+
+def _check_start(used: set[int], classes: Classes, findings: Findings) -> None:
+    """Numbers that lack the first or the last class may be counted from either 0 or 1."""
+    own = list(classes.values())
+    for word, start in FROM.items():
+        other = list(range(start, start + len(own)))
+        if own == [n + 1 - 2 * start for n in other] and used <= {*other}:
+            absent = list(classes)[0 if start else -1]
+            findings.ask(
+                "class_numbers",
+                f"No box has the class {quoted([absent])}, so the numbers may count from {start}, "
+                f"where the set's count from {1 - start}. Class names would settle it.",
+                Option("read_as", word, _EFFECTS[word]),
+                Option("read_as", AS_SENT, "if they are the set's own"),
+            )
 
 
 _EFFECTS = {
