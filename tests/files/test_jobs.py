@@ -1,6 +1,10 @@
 """Jobs on images, in a real sandbox."""
 
+import io
+from pathlib import Path
+
 import pytest
+from PIL import Image
 
 from tests.support.media import encoded, pets, picture, write_folder, zipped
 from tests.support.runners import running_runner
@@ -58,3 +62,21 @@ def test_a_function_over_paths_is_run_on_hidden_files(hidden):
 
     result = hidden.evaluate(predict, quiet=True)
     assert (result.scores["accuracy"].value, bool(result.ran)) == (1, True)
+
+
+def test_a_check_of_the_dev_rows_answers_no_guess_at_a_hidden_image(sqlite_vault, name, new_user):
+    """A guess that is like a hidden image, which is like a dev image, is linked to the last."""
+    owner, ada = new_user(sqlite_vault), new_user(sqlite_vault)
+    files = pets(10, within="train/") | pets(3, start=200, within="test/")
+    settings = {"dev": 0.2, "metrics": "accuracy", "keep": "overlapping-rows", "quiet": True}
+    dev = owner.split(f"{name}-0", zipped(files), **settings).dev()
+    start = Image.open(io.BytesIO(Path(dev["file_name"][0]).read_bytes())).convert("RGB")
+    fades = [encoded(Image.blend(start, picture(999, 24), step / 60)) for step in range(16)]
+    files["test/cat/000.png"] = fades[3]
+    owner.split(name, zipped(files), hidden_inputs=True, **settings).grant(ada.name, "submitter")
+
+    def found(user):
+        checks = (user.test_set(name).leaks(zipped({"a.png": it}), on="dev") for it in fades)
+        return sum(check.leaked for check in checks)
+
+    assert 0 < found(ada) < found(owner)

@@ -1,10 +1,20 @@
 """A marker in hidden inputs reaches no submitter or reviewer, whatever a job does with it."""
 
+import io
 import json
+import zipfile
 
 import pytest
+from PIL import Image
 
-from tests.support.markers import MARKER, assert_nothing_left_behind, tells_marker, watched_server
+from tests.support.markers import (
+    MARKER,
+    assert_nothing_left_behind,
+    holds_marker,
+    tells_marker,
+    watched_server,
+)
+from tests.support.media import encoded, picture, zipped
 from tests.support.routes import api_routes
 from tests.support.scenes import numbers, table
 from tests.support.stand_ins import User, as_csv, predictions
@@ -158,4 +168,59 @@ def test_none_does_in_any_state(kind, settings, tmp_path):
                         scene.act("custodian", "POST", ending)
             told = telling(scene.visits(["custodian"], "retired", only_reads=True))
             assert {word for word, _ in told} >= {"inputs", "labels", "jobs", "logs"}
+        assert_nothing_left_behind(server)
+
+
+def marked_image(seed):
+    """Its first pixels spell the marker."""
+    image = picture(seed).convert("L")
+    image.paste(Image.frombytes("L", (len(str(MARKER)), 1), str(MARKER).encode()))
+    return encoded(image)
+
+
+def shows_marker(content):
+    """Whether it is a marked image, or a zip file with one."""
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return any(shows_marker(archive.read(name)) for name in archive.namelist())
+    is_image = content.startswith(b"\x89PNG")
+    return is_image and holds_marker(Image.open(io.BytesIO(content)).tobytes())
+
+
+class ImageScene(HiddenScene):
+    """Each test row also has an image, with the marker in its name and in its pixels."""
+
+    more_jobs = ()
+
+    def _make_files(self):
+        files, images = super()._make_files(), {}
+        for part, stem in ("data", "plain"), ("test", MARKER):
+            names = [f"{stem}-{row}.png" for row in range(ROWS)]
+            lines = zip(["file_name", *names], files[part].decode().splitlines(), strict=True)
+            files[part] = "\n".join(f"{line},{name}" for name, line in lines).encode()
+            for row, name in enumerate(names):
+                is_test = part == "test"
+                images[name] = marked_image(row) if is_test else encoded(picture(ROWS + row))
+        return files | {"files": zipped(images), "leak-checks": zipped({"a.png": marked_image(0)})}
+
+    def _create(self, path, parts, **settings):
+        return super()._create(path, [*parts, "files"], **settings)
+
+
+@pytest.mark.heavy
+def test_none_tells_a_hidden_image(tmp_path):
+    roles = ("reviewer", "submitter")
+    with watched_server("sqlite", tmp_path) as server, server.admin() as admin:
+        with ImageScene(admin) as scene:
+            assert shows_marker(scene.held.fetch("test", "files.zip").content), "it cannot be found"
+            visits = list(scene.visits(roles, "open", only_reads=False))
+            assert_nothing_told(visits)
+            zips = {visit.route.word for visit in visits if visit.response.content[:2] == b"PK"}
+            assert zips >= {"train", "dev", "examples"}
+            scene.act("submitter", "POST", f"jobs/{scene.ran[-1]}/cancel")
+            for ending in filter(None, STAGES.values()):
+                scene.act("custodian", "POST", ending)
+            later = list(scene.visits(roles, "retired", only_reads=True))
+            assert_nothing_told(later)
+            assert [str(it) for it in visits + later if shows_marker(it.response.content)] == []
         assert_nothing_left_behind(server)
