@@ -7,7 +7,9 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
+from holdout._client.bundles import pack
 from holdout.protocol.content_hash import CHUNK_BYTES
+from tests.support.media import write_folder
 from tests.support.runners import run_jobs, zipped
 from tests.support.stand_ins import Bench, predictions
 from tests.web.browsers import DESK, PHONE
@@ -45,7 +47,7 @@ def client_of(bench, user):
 
 
 def choose(page, content, command="python predict.py"):
-    page.get_by_label("Drop the bundle").set_input_files(file("model.zip", content))
+    page.get_by_label("Or a zip file").set_input_files(file("model.zip", content))
     says(page, "The bundle is uploaded")
     page.get_by_role("textbox", name="Command It starts").fill(command)
 
@@ -93,7 +95,7 @@ def test_a_large_bundle_goes_in_pieces_and_a_real_runner_scores_it(bench, open_a
     page = open_as(client_of(bench, bench.sam))
     page.add_init_script(CUT_THE_SECOND_PIECE)
     page.goto(f"/sets/{bench.name}/run")
-    page.get_by_label("Drop the bundle").set_input_files(file("first.zip", content))
+    page.get_by_label("Or a zip file").set_input_files(file("first.zip", content))
     says(page, "Choose it again")
     choose(page, content)
     assert page.evaluate("offsets") == [0, 4 * CHUNK_BYTES, 4 * CHUNK_BYTES]
@@ -108,13 +110,50 @@ def test_a_large_bundle_goes_in_pieces_and_a_real_runner_scores_it(bench, open_a
     assert bench.sam.looks() == (0, 0, 9)
 
 
+def test_a_folder_is_the_same_bundle_from_the_page_as_from_the_client(bench, open_as, tmp_path):
+    sam = client_of(bench, bench.sam)
+    kept = [
+        "predict.py",
+        "a/b.txt",
+        "a.b",
+        "a b/ü",
+        "\uff21",
+        "\U0001f600",
+        "x/.libs/a.so",
+        "token/v",
+    ]
+    unwanted = [
+        ".git/HEAD",
+        "env/pyvenv.cfg",
+        "env/a",
+        "a/__pycache__/b",
+        "a/HF_token.txt",
+        "o.log",
+    ]
+    files = {name: name for name in kept + unwanted} | {"empty": "", "mine": f"{sam.token}\n"}
+    folder = write_folder(tmp_path / "model", files | {"big": random.Random(0).randbytes(3 << 20)})
+    left_out = pack(folder, tmp_path / "model.zip", token=sam.token)
+    page = open_as(sam)
+    page.goto(f"/sets/{bench.name}/run")
+
+    page.get_by_label("Drop the model's folder").set_input_files(folder)
+
+    says(page, f"Left out of it: {', '.join(left_out)}")
+    sent = bench.sam.send("GET", f"/uploads/{page.locator('[name=digest]').input_value()}/content")
+    assert sent.content == (tmp_path / "model.zip").read_bytes()
+    other = write_folder(tmp_path / "other", {"predict.py": f"Vault(url, {sam.token!r})"})
+    page.get_by_label("Drop the model's folder").set_input_files(other)
+    says(page, "predict.py holds a token")
+    assert page.locator("[name=digest]").input_value() == ""
+
+
 @pytest.mark.heavy
 def test_mistakes_are_told_and_a_job_can_be_cancelled(bench, open_as):
     page = open_as(client_of(bench, bench.sam))
     page.goto(f"/sets/{bench.name}/run")
     press(page, "Review")
     says(page, "Choose the bundle, and wait")
-    page.get_by_label("Drop the bundle").set_input_files(file("predict.py", PREDICT.encode()))
+    page.get_by_label("Or a zip file").set_input_files(file("predict.py", PREDICT.encode()))
     says(page, "predict.py is not a zip file")
     choose(page, zipped({"predict.py": PREDICT}), "")
     press(page, "Review")

@@ -8,27 +8,16 @@ from tempfile import TemporaryDirectory
 
 from holdout._client.errors import InvalidFile
 from holdout._client.files import StrPath, local_path
-from holdout._client.folders import is_clutter, pack_folder
+from holdout._client.folders import pack_folder
 from holdout._client.http import Connection
 from holdout._client.login import home
 from holdout._client.uploads import Uploads
 from holdout._views.text import clean
+from holdout.protocol.bundles import CLUTTER, FOLDER_MARKS, SEARCHED_BYTES, SECRET_FILES
 from holdout.protocol.wording import listing
 
 _OTHER_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
-# These come and go without an edit, and each new digest would cost a look.
-_BY_PRODUCT = re.compile(r"__pycache__|nohup\.out|slurm-\d+\.out|.*(~|\.log)")
-_SECRET = re.compile(
-    r"""
-    token(\.txt)? | .*\.token | (access|api|auth|hf|holdout)[_-]token(\.txt)? | stored_tokens
-    | .*\.env | \.netrc | (credentials|kaggle|secrets?)\.(json|ya?ml|toml)
-    | id_(rsa|dsa|ecdsa|ed25519) | vault\.key | vault\.db.*
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-# They mark a vault's data folder, or an environment.
-_MARKS = ("vault.key", "vault.db", "pyvenv.cfg", "conda-meta")
-_SEARCHED_BYTES = 2**20
+_CLUTTER, _SECRET = (re.compile(names, re.IGNORECASE) for names in (CLUTTER, SECRET_FILES))
 
 
 def upload_bundle(
@@ -76,11 +65,10 @@ def pack(source: Path, archive: Path, *, token: str = "") -> list[str]:
 
 def _is_unwanted(name: str, real: Path) -> bool:
     last = name.rpartition("/")[2]
-    # A wheel keeps its shared libraries in `.libs`.
-    if _BY_PRODUCT.fullmatch(last) or (is_clutter(name, real) and last != ".libs"):
+    if _CLUTTER.fullmatch(last):
         return True
     if real.is_dir():
-        return real.name in (".ssh", ".aws") or any((real / mark).exists() for mark in _MARKS)
+        return real.name in (".ssh", ".aws") or any((real / mark).exists() for mark in FOLDER_MARKS)
     return bool(_SECRET.fullmatch(last) or _SECRET.fullmatch(real.name))
 
 
@@ -88,7 +76,7 @@ def _is_token_file(name: str, real: Path, token: str) -> bool:
     if not (token and real.is_file()):
         return False
     with real.open("rb") as file:
-        start = file.read(_SEARCHED_BYTES).strip()
+        start = file.read(SEARCHED_BYTES).strip()
     if token.encode() in start and len(start) > len(token):
         raise InvalidFile(
             f"{name} holds your token, and others can read a bundle. Take it out: a job has no "

@@ -21,7 +21,6 @@ from holdout.protocol.jobs import JobState
 # The vault answers at once when a job starts, takes a step or ends, but not when it moves up.
 _POLL_SECONDS = {JobState.QUEUED: 10, JobState.RUNNING: 25}
 _LONGEST_OUTAGE = 600
-_BAD_OUTPUT = "Its output was refused: it must predict the rows that it finds in $HOLDOUT_INPUT."
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ class Job(Viewed):
     def _failure(self, job: Json) -> JobFailed:
         failure = job["failure"] or {"cause": "cancelled", "message": ""}
         verb = "was " if job["state"] == JobState.CANCELLED else ""
-        reason = _BAD_OUTPUT if failure.get("problems") else failure["message"]
+        reason = jobs.BAD_OUTPUT if failure.get("problems") else failure["message"]
         told = [f"Job {self.id} {verb}{jobs.status(job)}.", reason, jobs.cost(job)]
         logs = self._logs()["steps"]
         return JobFailed(

@@ -26,6 +26,7 @@ from holdout.protocol.jobs import DEFAULT_ENVIRONMENT, FREE_FAILURES, JobState, 
 from holdout.protocol.specs import short
 from holdout.protocol.wording import counted
 
+BAD_OUTPUT = "Its output was refused: it must predict the rows that it finds in $HOLDOUT_INPUT."
 WITHHELD_LOG = "A job can print the test inputs, so only custodians see its log on the test rows."
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")

@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import Response
 
+from holdout.protocol import bundles
 from holdout.protocol.actions import Action
 from holdout.protocol.pipeline_files import parse_pipeline
 from holdout_service.tasks import TASKS
@@ -20,6 +21,13 @@ from holdout_service.web.visits import WHOLE, Visit
 
 router = page_router("/sets/{name}")
 
+_PACKING = {
+    "clutter": bundles.CLUTTER,
+    "secretFiles": bundles.SECRET_FILES,
+    "folderMarks": bundles.FOLDER_MARKS,
+    "searchedBytes": bundles.SEARCHED_BYTES,
+}
+
 
 @router.get("/submit", name=Action.SHOW)
 def submit_form(visit: CurrentVisit, name: str) -> Response:
@@ -31,7 +39,7 @@ def entry_form(visit: Visit, name: str, *, takes_bundle: bool) -> Response:
     own = SpecsQuery(entrant=info.entrant, limit=WHOLE)
     specs = list_specs(visit.then(Action.LIST_SPECS), name, own).items if info.entrant else []
     if takes_bundle or info.hidden_inputs:
-        return visit.page("run", set=info, specs=specs)
+        return visit.page("run", set=info, specs=specs, packing=_PACKING)
     return visit.page("submit", set=info, specs=specs, rows_wanted=TASKS[info.task].prediction_rows)
 
 

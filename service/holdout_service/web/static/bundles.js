@@ -5,63 +5,79 @@ const CHUNK_BYTES = 4 * 2 ** 20;
 const CHUNKS_A_REQUEST = 4;
 const RETRIES = 5;
 
-const input = document.querySelector("[data-uploads]");
-const { form } = input;
-const state = document.getElementById(input.dataset.uploads);
+const inputs = [...document.querySelectorAll("[data-uploads]")];
+const { form, dataset } = inputs[0];
+const state = document.getElementById(dataset.uploads);
 let attempt = new AbortController();
 
-input.addEventListener("change", async () => {
+for (const input of inputs) input.addEventListener("change", () => send(input));
+
+async function send(input) {
   attempt.abort();
   const { signal } = (attempt = new AbortController());
-  const [file] = input.files;
+  const files = [...input.files];
+  for (const other of inputs.filter((each) => each !== input)) {
+    other.value = other.parentElement.querySelector(".chosen").textContent = "";
+  }
   setDigest("");
   tell("");
-  if (!file) return;
+  if (!files.length) return;
   try {
-    setDigest(await upload(file, signal));
-    tell("The bundle is uploaded.");
+    const { zip = files[0], leftOut = [] } = input.webkitdirectory ? await pack(files, input.dataset, signal) : {};
+    setDigest(await upload(zip, signal));
+    const named = [...leftOut.slice(0, 12), ...(leftOut.length > 12 ? ["…"] : [])].join(", ");
+    tell(`The bundle is uploaded.${named && ` Left out of it: ${named}`}`);
   } catch (error) {
     if (signal.aborted) return;
     const isOurs = error instanceof Refused;
     tell(isOurs ? error.message : "The vault did not answer, or the file has changed. " +
       "Choose it again: the upload goes on where it stopped.", "notice bad");
   }
-});
+}
 
 class Refused extends Error {}
+
+const percent = (share) => `${10 * Math.floor(10 * share)}%`;
+
+async function pack(files, { packer, rules }, signal) {
+  const { packFolder } = await import(packer); // by its versioned address
+  const progress = (share) => {
+    signal.throwIfAborted();
+    tell(`Packing, ${percent(share)}`);
+  };
+  return packFolder(files, JSON.parse(rules), { progress, Refused });
+}
 
 async function upload(file, signal) {
   if (!crypto.subtle) {
     throw new Refused("A browser hashes files only over HTTPS, or on the vault's own computer. " +
       "Send the bundle from a terminal.");
   }
-  if (!(await isArchive(file))) {
-    throw new Refused(`${file.name} is not a zip file. Compress the model's folder, and choose that.`);
+  if (!(await isZip(file))) {
+    throw new Refused(`${file.name} is not a zip file. Choose the model's folder instead.`);
   }
-  const percent = (done) => `${10 * Math.floor((10 * done) / file.size)}%`;
   const chunks = [];
   for (let start = 0; start < file.size; start += CHUNK_BYTES) {
     const bytes = await file.slice(start, start + CHUNK_BYTES).arrayBuffer();
     const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
     chunks.push(Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join(""));
     signal.throwIfAborted();
-    tell(`Reading, ${percent(start)}`);
+    tell(`Reading, ${percent(start / file.size)}`);
   }
   let { hash, received } = await post("/uploads", { name: file.name, size: file.size, chunks }, signal);
   const room = Math.floor(Number(form.dataset.maxBytes) / CHUNK_BYTES) - 1;
   const step = CHUNK_BYTES * Math.max(1, Math.min(CHUNKS_A_REQUEST, room));
   while (received < file.size) {
-    tell(`Uploading, ${percent(received)}`);
+    tell(`Uploading, ${percent(received / file.size)}`);
     const fields = { offset: received, content: file.slice(received, received + step) };
     ({ received } = await post(`/uploads/${hash}/content`, fields, signal));
   }
   return hash;
 }
 
-// A zip file, or a gzipped tar.
-async function isArchive(file) {
+async function isZip(file) {
   const [first, second] = new Uint8Array(await file.slice(0, 2).arrayBuffer());
-  return (first === 0x50 && second === 0x4b) || (first === 0x1f && second === 0x8b);
+  return first === 0x50 && second === 0x4b;
 }
 
 async function post(url, fields, signal) {

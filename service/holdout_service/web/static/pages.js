@@ -21,8 +21,8 @@ on("dragleave", ".drop", (box) => box.classList.remove("over"));
 on("drop", ".drop", (box) => box.classList.remove("over"));
 
 function nameFiles(input) {
-  const names = [...input.files].map((file) => file.name);
-  input.parentElement.querySelector(".chosen").textContent = names.join(", ");
+  const names = [...input.files].map((file) => file.webkitRelativePath.split("/")[0] || file.name);
+  input.parentElement.querySelector(".chosen").textContent = [...new Set(names)].join(", ");
 }
 on("change", ".drop input", nameFiles);
 on("reset", "form", (form) => form.querySelectorAll(".chosen").forEach((node) => node.replaceChildren()));
@@ -30,6 +30,7 @@ on("reset", "form", (form) => form.querySelectorAll(".chosen").forEach((node) =>
 // To a browser, a mended file at the same path is no change. A copy has no path, and unlike an
 // emptied field it loses nothing if the picker is cancelled.
 function forgetPaths(input) {
+  if (input.webkitdirectory) return void (input.value = ""); // Its files need their paths.
   const copies = new DataTransfer();
   for (const file of input.files) copies.items.add(new File([file], file.name, file));
   input.files = copies.files;
