@@ -8,6 +8,7 @@ from itertools import groupby
 import pytest
 from standardwebhooks import Webhook
 
+import holdout
 from tests.notices.helpers import notify_entries, seal, settled
 from tests.support.data import score
 from tests.support.databases import empty_database
@@ -94,6 +95,53 @@ def test_two_replicas_send_each_notice_once_and_one_takes_over(name, new_receive
 
     assert looks_heard(receivers[0])[20:] == [21, 21, 22]
     assert not any('"ERROR"' in server.output.read_text() for server in servers)
+
+
+def test_replicas_that_die_by_turns_lose_and_reorder_nothing(name, new_receiver, tmp_path):
+    """Each look gives two notices, and the receivers fail or stall at random."""
+    draw, receivers, looks = random.Random(2), [new_receiver() for _ in range(3)], 24
+    with (
+        empty_database("postgres", tmp_path) as database,
+        replicas(tmp_path, database, 2, prepare=hurry, **SETTINGS) as servers,
+    ):
+        with servers[0].admin() as admin:
+            churn = seal(admin, name, looks=looks)
+            made = [churn.notify(it.url, on=f"look,looks-left:{looks}") for it in receivers]
+        for turn in range(looks // 3):
+            server = servers[turn % 2]
+            with server.admin() as admin:
+                for look in range(3):
+                    for receiver in receivers:
+                        receiver.status = draw.choice([200, 200, 500])
+                    score(admin.test_set(name), 3 * turn + look)
+            (stalled := draw.choice(receivers)).answers.clear()
+            time.sleep(draw.uniform(0, 0.1))
+            server.kill()
+            stalled.answers.set()
+            server.start()
+        for receiver in receivers:
+            receiver.status = 200
+        with servers[0].admin() as admin:
+            churn = admin.test_set(name)
+            for subscription in churn.subscriptions():
+                subscription.resume()
+            wait_until(lambda: all(len(_taken(it)) == 2 * looks for it in receivers), "all notices")
+            holdout.verify(churn.export(tmp_path / "export.json"))
+            (tmp_path / "heard").write_bytes(b"".join(post.body for post in receivers[0].posts))
+            assert churn.witness(tmp_path / "heard") == []
+
+    due = [(kind, look) for look in range(1, looks + 1) for kind in ("look.spent", "looks.low")]
+    for receiver, subscription in zip(receivers, made, strict=True):
+        tried = [Webhook(subscription.secret).verify(it.body, it.headers) for it in receiver.posts]
+        places = [
+            (it["type"], it["data"].get("look") or looks - it["data"]["looks_left"]) for it in tried
+        ]
+        assert [place for place, _ in groupby(places)] == due
+    assert not any('"ERROR"' in server.output.read_text() for server in servers)
+
+
+def _taken(receiver):
+    return {post.id for post in receiver.posts if post.status == 200}
 
 
 def test_a_subscription_outlasts_a_new_key_file_and_a_restore(name, receiver, tmp_path):

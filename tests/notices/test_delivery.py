@@ -116,7 +116,7 @@ def test_a_receiver_sets_the_pause_and_can_ask_for_no_more(admin, name, receiver
     receiver.status, receiver.headers = 429, {"Retry-After": "600"}
     subscription = churn.notify(receiver.url, on="closing")
     churn.close()
-    assert "00:10:00" <= settled(churn, failures=1).raw["retry_at"][11:19] <= "00:11:00"
+    assert "00:10:00" <= f"{settled(churn, failures=1).retry_at:%H:%M:%S}" <= "00:11:00"
 
     receiver.status = 410
     subscription.resume()

@@ -9,12 +9,15 @@ from PIL import Image
 
 from tests.support.markers import (
     MARKER,
+    assert_no_notice_tells,
     assert_nothing_left_behind,
     holds_marker,
+    listening,
     tells_marker,
     watched_server,
 )
 from tests.support.media import encoded, picture, zipped
+from tests.support.receivers import receiving
 from tests.support.routes import api_routes
 from tests.support.scenes import numbers, table
 from tests.support.stand_ins import User, as_csv, predictions
@@ -153,8 +156,9 @@ def test_no_read_tells_a_hidden_row_to_a_reviewer(sqlite_vault):
 )
 def test_none_does_in_any_state(kind, settings, tmp_path):
     roles = ("outsider", "admin", "reviewer", "rival", "submitter")
-    with watched_server(kind, tmp_path) as server, server.admin() as admin:
-        with HiddenScene(admin, **settings) as scene:
+    with receiving() as receiver, watched_server(kind, tmp_path) as server, server.admin() as admin:
+        heard = listening(HiddenScene, receiver, ["submitter", "reviewer", "custodian"])
+        with heard(admin, **settings) as scene:
             assert_nothing_told(scene.visits(roles, "open", only_reads=False))
             scene.act("submitter", "POST", f"jobs/{scene.ran[-1]}/cancel")
             versions = [scene.name]
@@ -168,6 +172,8 @@ def test_none_does_in_any_state(kind, settings, tmp_path):
                         scene.act("custodian", "POST", ending)
             told = telling(scene.visits(["custodian"], "retired", only_reads=True))
             assert {word for word, _ in told} >= {"inputs", "labels", "jobs", "logs"}
+        ended = ("job.scored", "job.failed", "job.cancelled")
+        assert_no_notice_tells(server, receiver, *ended, "look.spent", "set.amended")
         assert_nothing_left_behind(server)
 
 

@@ -52,7 +52,8 @@ def fault_in(visit, entries, user):
         return None if visit.response.status_code == 401 else "answered without a token"
     if visit.route.word in UNLOGGED and visit.response.is_success:
         return None
-    own = [it for it in entries if it["actor"] == user]
+    # A notice may leave at the same moment, and its entry is not the request's.
+    own = [it for it in entries if it["actor"] == user and it["action"] != "notify"]
     if not own:
         return "not logged"
     if (own[-1]["outcome"] == "refused") == visit.response.is_success:

@@ -7,14 +7,17 @@ import re
 import struct
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from functools import partial
 
 import polars as pl
 
-from tests.support.databases import dump, empty_database
+from holdout.protocol.notices import EVENTS
+from tests.support.databases import behind_the_server, dump, empty_database
 from tests.support.messages import without_seconds
-from tests.support.processes import forked_server
+from tests.support.processes import forked_server, wait_until
+from tests.support.receivers import SECRET_PATH
 from tests.support.scenes import numbers
 
 MARKER = 48271.9375  # exact as a float32
@@ -48,6 +51,40 @@ def holds_marker(content):
 
 def tells_marker(response):
     return holds_marker(response.content) or holds_marker(repr(response.headers.raw).encode())
+
+
+def listening(scene_class, receiver, roles):
+    """Return a scene in which these roles hear all of each set: the last in a chat as well."""
+
+    class Listening(scene_class):
+        def _let_in(self, name):
+            super()._let_in(name)
+            for role, form in [*((role, "webhook") for role in roles), (roles[-1], "slack")]:
+                on = [*EVENTS, "looks-left:99"]
+                request = {"url": f"{receiver.url}/{role}/{form}", "format": form, "on": on}
+                self.ask(role, "POST", f"/test-sets/{name}/subscriptions", json=request)
+
+    return Listening
+
+
+def assert_no_notice_tells(server, receiver, *types):
+    """Search all notices that are due. They must include these `types`."""
+    behind = (
+        "SELECT count(*) FROM subscriptions JOIN logs ON logs.id = test_set_id "
+        "WHERE next_entry < size AND NOT is_stopped"
+    )
+
+    def all_have_left():
+        time.sleep(0.1)
+        with behind_the_server(server.database) as connection:
+            return not connection.exec_driver_sql(behind).scalar()
+
+    wait_until(all_have_left, "the last notice")
+    assert {post.json.get("type", "chat") for post in receiver.posts} >= {"chat", *types}
+    for post in receiver.posts:
+        # A chat's text has spaces of no width, which could hide the marker from the search.
+        body = post.body.replace("\u200b".encode(), b"")
+        assert not holds_marker(body + repr(post.headers).encode()), post.json
 
 
 def _report_writes(folder):
@@ -85,7 +122,10 @@ def assert_nothing_left_behind(server):
     assert server.output in files
     for path in files:
         assert not holds_marker(path.read_bytes()), f"a label is in {path}"
-    assert not holds_marker(dump(server.database)), "a label is in the database"
+        assert SECRET_PATH.encode() not in path.read_bytes(), f"an address is in {path}"
+    stored = dump(server.database)
+    assert not holds_marker(stored), "a label is in the database"
+    assert SECRET_PATH.encode() not in stored, "an address is in the database"
     printed = server.output.read_text()[server.started_at :]
     written = re.findall(r"opened for writing: (.*)", printed)
     assert [it for it in written if not it.endswith("vault.db.lock")] == []

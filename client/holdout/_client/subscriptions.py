@@ -1,11 +1,12 @@
 """A subscription to a test set's notices."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Self
 
 from holdout._client.errors import HoldoutError
 from holdout._client.http import Connection
-from holdout._client.replies import Json, Note, from_reply, parse_notes
+from holdout._client.replies import Json, Note, from_reply, parse_notes, parse_time
 from holdout._client.requests import path_of
 from holdout._views.notices import outcome_of_test
 
@@ -25,7 +26,10 @@ class Subscription:
     on: list[str]
     state: str
     problem: Json | None
+    failures: int
+    retry_at: datetime | None
     delivered: int
+    delivered_at: datetime | None
     notes: list[Note]
     secret: str | None = field(repr=False)
     raw: Json = field(repr=False)
@@ -33,7 +37,9 @@ class Subscription:
 
     @classmethod
     def _parse(cls, connection: Connection, raw: Json) -> Self:
-        return from_reply(cls, raw, notes=parse_notes(raw.get("notes", ())), _connection=connection)
+        times = {key: parse_time(raw[key]) for key in ("retry_at", "delivered_at")}
+        notes = parse_notes(raw.get("notes", ()))
+        return from_reply(cls, raw, **times, notes=notes, _connection=connection)
 
     def test(self) -> None:
         """Post a test message, and raise a `HoldoutError` unless the receiver takes it."""
