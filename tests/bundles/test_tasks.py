@@ -1,10 +1,12 @@
 """Jobs whose output is not a class for each row, in a real sandbox."""
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import holdout
 from holdout.cli import main
-from tests.support.media import write_folder
+from tests.support.media import encoded, png, write_folder, zipped
 from tests.support.runners import running_runner
 
 pytestmark = pytest.mark.heavy
@@ -83,3 +85,29 @@ def test_samples_of_answers_to_hidden_questions_are_scored(sqlite_vault, name, r
     scores = run(test_set, script).scores
 
     assert (scores["numeric_match"].value, scores["pass@2"].value) == (0, 1)
+
+
+@pytest.mark.parametrize("folder", ["", "masks"])
+def test_a_job_may_write_a_mask_for_each_image(sqlite_vault, name, run, folder):
+    marks = np.random.default_rng(len(folder)).random((10, 16, 16)) < 0.3
+    files = zipped({f"{n}.png": encoded(Image.fromarray(mask)) for n, mask in enumerate(marks)})
+    test_set = sqlite_vault.split(
+        name, files, files=files, task="segmentation", test=0.3, hidden_inputs=True, quiet=True
+    )
+    script = f"cd $HOLDOUT_OUTPUT; mkdir -p ./{folder}; cp $HOLDOUT_INPUT/files/* ./{folder}"
+
+    assert len(test_set.dev()) == 1  # so a lone mask must keep its name
+    assert run(test_set, script).scores["dice"].value == 1
+
+
+def test_a_job_may_write_yolos_text_for_each_image(sqlite_vault, name, run):
+    box = "0 0.5 0.5 0.4 0.2"
+    files = {f"images/{n}.png": png(900 + n) for n in range(20)}
+    files |= {f"labels/{n}.txt": box for n in range(20)}
+    test_set = sqlite_vault.split(name, zipped(files), hidden_inputs=True, quiet=True)
+    script = (
+        "cd $HOLDOUT_INPUT/files; "
+        f"for file in *; do echo {box} 0.9 > $HOLDOUT_OUTPUT/${{file%.png}}.txt; done"
+    )
+
+    assert run(test_set, script).scores["box_ap"].value == 1

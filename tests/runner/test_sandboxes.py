@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from holdout._runner.failures import Failure, Stopped
-from holdout._runner.jobs import find_output
+from holdout._runner.outputs import find_output
 from holdout._runner.sandboxes.base import VARIABLES
 from tests.support.runners import alive, nap, wait_until
 
@@ -19,7 +19,7 @@ def test_a_command_reads_its_input_and_writes_its_copy_and_its_output(sandbox, e
     done = execute(sandbox, "cp $HOLDOUT_INPUT/inputs.csv $HOLDOUT_OUTPUT/a; echo b >b; id -u >&2")
 
     assert done.failure is None
-    assert find_output(done.output, done.limits).read_text() == "id\n1\n"
+    assert find_output(done.output, done.input, done.limits).read_text() == "id\n1\n"
     assert (done.bundle / "b").read_text() == "b\n"
     assert int(done.log) != 0
     assert (done.bundle / "b").stat().st_uid != 0
@@ -250,6 +250,9 @@ def test_a_crash_is_explained(sandbox, execute, command, cause, status, words):
         ("ln -s /input/inputs.csv a", "bad_output"),
         ("mkfifo a", "bad_output"),
         ("mkdir a", "bad_output"),
+        ("touch a.png; ln -s /input/inputs.csv b.png", "several_outputs"),
+        ("mkdir a; touch a/b.png; ln -s /input a/c", "bad_output"),
+        ("truncate -s 3000000 a.png b.png", "output_too_large"),
         ("truncate -s 6000000 a", "output_too_large"),
     ],
 )
@@ -257,5 +260,5 @@ def test_output_is_one_plain_file(bubblewrap, execute, command, cause):
     done = execute(bubblewrap, f"cd /output && {command}")
 
     with pytest.raises(Failure) as raised:
-        find_output(done.output, done.limits)
+        find_output(done.output, done.input, done.limits)
     assert (done.failure, raised.value.cause) == (None, cause)

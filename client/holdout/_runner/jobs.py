@@ -1,6 +1,5 @@
 """One job, step by step."""
 
-import stat
 import subprocess
 import time
 import zipfile
@@ -11,11 +10,10 @@ from holdout._client.replies import Json
 from holdout._runner import archives, failures
 from holdout._runner.failures import Failure, RunnerError
 from holdout._runner.leases import HeldLease
+from holdout._runner.outputs import find_output
 from holdout._runner.sandboxes.base import Execution, Log, Sandbox
 from holdout._runner.workspace import Workspace, remove
-from holdout.protocol.jobs import FILES_INPUT, JobLimits, LeasedStep, Step
-
-_WRITE_ONE = "Write the predictions as one file into the folder $HOLDOUT_OUTPUT."
+from holdout.protocol.jobs import FILES_INPUT, LeasedStep, Step
 
 
 class Job:
@@ -54,7 +52,7 @@ class Job:
                     outcome["seconds"] = round(time.monotonic() - started, 3)
                 outcome["exit_status"] = 0
                 if step.step != Step.FIT:
-                    output = find_output(execution.output, execution.limits)
+                    output = find_output(execution.output, execution.input, execution.limits)
         except Failure as failure:
             outcome = {"exit_status": failure.exit_status} | outcome | _failed(failure)
         outcome["log"] = str(log)
@@ -97,25 +95,6 @@ class Job:
             subprocess.run(["chmod", "-R", "u+rX", self._bundle], check=True)
             subprocess.run(["cp", "-a", self._bundle, bundle], check=True)
         return Execution(command, bundle, inputs, output, self._lease.limits)
-
-
-def find_output(folder: Path, limits: JobLimits) -> Path:
-    """Return the one file that a command wrote. None of its processes may still be alive."""
-    found = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    if not found:
-        raise Failure("no_output", f"The command ended well, but wrote no output. {_WRITE_ONE}")
-    names = ", ".join(ascii(path.name) for path in found[:5])
-    if len(found) > 1:
-        raise Failure(
-            "several_outputs", f"The command wrote {len(found):,} files: {names}. {_WRITE_ONE}"
-        )
-    status = found[0].lstat()
-    if not stat.S_ISREG(status.st_mode):
-        raise Failure("bad_output", f"{names} is a folder, a link or a device. {_WRITE_ONE}")
-    if status.st_size > limits.output_bytes:
-        raise failures.output_too_large(limits)
-    found[0].chmod(0o600)
-    return found[0]
 
 
 def _failed(failure: Failure) -> Json:
