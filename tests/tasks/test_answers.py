@@ -40,6 +40,12 @@ NUMBERS = {
     "done...5": "5",
     "so 1,2345": "2345",
     "2,5": "5/2",
+    "1.400,5": "2801/2",
+    "-1 400,0": "-1400",
+    "1 400": "1400",
+    "1.400": "7/5",
+    "\x1b[32m18\x1b[0m": "18",
+    "18<|reserved_special_token_5|>": "18",
     "1, 2,5": "5",
     r"12 \text{ cm}^2": "12",
     "2e3": "2000",
@@ -66,6 +72,8 @@ CHOICES = {
     "The correct option is C.": "C",
     '{"why": "(A) is wrong", "answer": "B"}': "B",
     "<answer>D</answer>": "D",
+    "<pad> B</s>": "B",
+    "c<|im_end|>": "C",
     "<think>The answer is A? No.</think>\nB": "B",
     "The answer is A and not E": "A",
     "A dog": None,
@@ -425,3 +433,11 @@ def test_an_input_that_holds_the_answer_is_a_question(sqlite_vault, name):
     assert (
         "solution" not in sqlite_vault.split(name, rows, drop="solution", **settings).dev().columns
     )
+
+
+def test_worked_sums_are_scored_by_their_numbers_unless_a_metric_is_named():
+    file = lines({"answer": f"Ann has {n} pens and buys two. #### {n + 2}"} for n in range(60))
+
+    assert seal(file).layout.metrics == ("numeric_match",)
+    assert seal(file, "token_f1").layout.metrics == ("token_f1",)
+    assert seal(file.replace(b"####", b"So")).layout.metrics == ("exact_match", "token_f1")

@@ -78,7 +78,11 @@ class Text(Task):
     def metric_names(
         self, asked: Columns, labels: LabelValues, options: LabelOptions, findings: Findings
     ) -> Columns:
-        rule = None if options.metrics else options.task_options.get("extract")
+        if options.metrics:
+            return asked
+        rule = options.task_options.get("extract")
+        if rule is None and answers.are_worked_sums(pl.Series(labels.values)):
+            rule = Rule.NUMBER
         return tuple(name for name, its in answers.RULES.items() if its == rule) or asked
 
     def settle(

@@ -30,7 +30,8 @@ RULES = {"numeric_match": Rule.NUMBER, "choice_match": Rule.CHOICE}
 _HITS = Traits(takes=Takes.TEXT, better=Better.HIGHER, bounds=SHARE, counts_hits=True)
 _OF_SAMPLES = Traits(takes=Takes.SAMPLES, better=Better.HIGHER, bounds=SHARE)
 _MOST_EXAMINED, _MOST_COLUMNS, _FEWEST_TELLING = 500, 100, 4
-_ONLY_A_NUMBER = r"(?:^|####)\s*[-−]?\p{Sc}?\d[\d,./]*\s*$"
+_A_NUMBER = r"\s*[-−]?\p{Sc}?\d[\d,./]*\s*$"
+_ONLY_A_NUMBER = rf"(?:^|####){_A_NUMBER}"
 
 
 def as_samples(answers: pl.Series) -> pl.Series:
@@ -126,6 +127,11 @@ def samples_needed(names: Sequence[str]) -> int:
 
 def use_rule_alone(names: Sequence[str]) -> bool:
     return all(name in RULES or samples_needed([name]) for name in names)
+
+
+def are_worked_sums(references: pl.Series) -> bool:
+    """Whether they end as GSM8K's do. No answer could match such a text as a whole."""
+    return references.explode().str.contains(rf"####{_A_NUMBER}").all()
 
 
 def find_rule(

@@ -34,7 +34,6 @@ _NUMBER = (
 )
 _RESPELLINGS = (
     (r"[−–]", "-"),
-    (r"^(-?\d+),(\d\d?|\d{4,})$", "${1}.${2}"),  # a lone number, as a spreadsheet saved it
     (r"(\pL\}?)\^\{?[23]\b", "${1}"),  # a unit's power
     (r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}", "${1}/${2}"),
     (r"(\d)(?:\{,\}|,?\\[,!]|[\x{202f}\x{2009}])(\d{3})", "${1},${2}"),
@@ -43,6 +42,12 @@ _RESPELLINGS = (
     (r"([\pL.)])\.(\d)", "${1} ${2}"),  # a full stop, and no decimal point
 )
 _LONGEST_NUMBER = 100
+# A lone number as a spreadsheet may save it, in the spellings that have one reading.
+_SPREADSHEETS = (
+    r"^-?(?:\d+,(?:\d\d?|\d{4,})|\d{1,3}(?:\.\d{3})+,\d+|\d{1,3}(?:[\p{Zs}'’]\d{3})+(?:[.,]\d+)?)$"
+)
+# A terminal's codes, and the special tokens that a decoder was not told to skip.
+_NO_TEXT = r"\x1b\[[0-?]*[@-~]|<[|｜][^<>\s]{1,60}[|｜]>|<(?:/?s|pad|eos|end_of_turn|extra_id_\d+)>"
 
 _WRAPPING = r"[\s*_$(\[{\"'`:]|\\(?:text|textbf|mathrm|boxed)\b"
 # Before a word, A and I are words too.
@@ -88,6 +93,10 @@ def last_numbers(texts: pl.Series) -> pl.Series:
     >>> last_numbers(pl.Series(["So $1,200.", "29.00", "16-3", "x = -1.5", "none"])).to_list()
     ['1200', '29', '3', '-3/2', None]
     """
+    texts = texts.str.replace_all(_NO_TEXT, " ").str.strip_chars()
+    if (is_lone := texts.str.contains(_SPREADSHEETS).fill_null(False)).any():
+        digits = texts.str.replace_all(r"[.,](\d+)$", "_${1}").str.replace_all(r"[^-\d_]", "")
+        texts = digits.str.replace("_", ".").zip_with(is_lone, texts)
     for pattern, replacement in _RESPELLINGS:
         texts = texts.str.replace_all(pattern, replacement)
     found = texts.str.extract_all(_NUMBER).list.last()
@@ -111,7 +120,7 @@ def choices(texts: pl.Series) -> pl.Series:
     >>> choices(pl.Series(["Not (A). The answer is B", "c", "D) Paris", "(A) or (B)"])).to_list()
     ['B', 'C', 'D', None]
     """
-    text, texts = pl.first(), texts.str.replace(_THOUGHTS, "")
+    text, texts = pl.first(), texts.str.replace(_THOUGHTS, "").str.replace_all(_NO_TEXT, " ")
     stated = text.str.extract_all(_STATEMENT).list.last().str.extract(_STATEMENT).str.head(1)
     bracketed = text.str.extract_all(r"\([A-J]\)").list.unique()
     is_plain = bracketed.list.len() < 2
