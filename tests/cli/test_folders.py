@@ -29,3 +29,11 @@ def test_a_folder_is_split_downloaded_checked_for_leaks_and_scored(cli, name):
     Path("predicted.csv").write_text("file_name,label\n" + "".join(lines))
     result = cli.json("submit", name, "predicted.csv", "--spec", "knn")
     assert result["scores"]["accuracy"]["value"] == 1
+
+
+def test_a_set_may_be_called_as_its_folder_is(cli, name):
+    write_folder(Path(name), pets(5, start=700))
+
+    cli("split", name, name, "--test", "30%", "--dev", "0")
+
+    assert {path.name for path in Path(f"{name}-parts/train").glob("*/")} >= {"cat", "dog"}

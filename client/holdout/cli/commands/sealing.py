@@ -70,7 +70,7 @@ def split(
         argument("DATA...", "One table with its labels, its shards, or a folder of classes."),
     ],
     out: Annotated[
-        str | None, option("--out", "DIR", "Where the train and dev parts go. Default: NAME.")
+        str | None, option("--out", "DIR", "Where train and dev go. Default: NAME, or NAME-parts.")
     ] = None,
     test_data: Annotated[
         str | None, option("--test-data", "FILE", "A test part that is already cut.")
@@ -91,16 +91,16 @@ def split(
     tables, test_part = uploads(data), None if test_data is None else upload(test_data)
     wanted = {"train": True, "dev": options.get("dev") != 0, "folds": options.get("folds")}
     sources = [*data, *filter(None, [test_data, example_inputs])]
-    folder = local_path(out or name)
-    for source in filter(None, [*data, test_data]):
-        if (
-            folder.resolve().is_relative_to(local_path(source).resolve())
-            and local_path(source).is_dir()
-        ):
+    folders = [path.resolve() for path in map(local_path, filter(None, [*data, test_data]))]
+    if out is None:
+        out = f"{name}-parts" if local_path(name).resolve() in folders else name
+    folder = local_path(out)
+    for source in filter(Path.is_dir, folders):
+        if folder.resolve().is_relative_to(source):
             message = f"the parts would be written into {source}. Name a folder outside it."
             raise typer.BadParameter(message, param_hint="--out")
     paths = {
-        part: writable(str(Path(out or name, f"{part}.csv")), beside=sources)
+        part: writable(str(Path(out, f"{part}.csv")), beside=sources)
         for part in wanted
         if wanted[part]
     }
