@@ -223,6 +223,29 @@ def test_a_lagged_target_is_not_known_in_advance(sqlite_vault, name, lag):
         sqlite_vault.split(name, rows, known=["promo", "lag"], **OPTIONS)
 
 
+@pytest.mark.parametrize("known", [["revenue"], ["price", "revenue"]])
+def test_revenue_is_not_known_in_advance(sqlite_vault, name, known):
+    own = pl.col("unique_id").rank("dense") ** 2
+    price = own + pl.col("visitors") / 100 if "price" in known else own
+    rows = SALES.with_columns(price=price, revenue=(price * pl.col("y")).round(2))
+
+    with refused_with("input_reveals_target", match="revenue") as refused:
+        sqlite_vault.split(name, rows, target="y", known=["promo", *known], **OPTIONS)
+
+    assert len(refused.value.problems) == 1
+
+
+def test_quantiles_that_mostly_fall_are_a_question(sqlite_vault, name):
+    test_set = sqlite_vault.split(
+        name, SALES, target="y", metrics=["mase", "coverage@0.8"], **OPTIONS
+    )
+    swapped = long(NAIVE).with_columns(**{"q0.1": pl.col("y") + 1, "q0.9": pl.col("y") - 1})
+
+    with refused_with("quantiles_reversed"):
+        test_set.check(swapped)
+    assert scores(test_set, swapped, read_as="as-sent")["coverage@0.8"] == 0
+
+
 def test_a_series_that_ends_before_the_others_is_a_question(sqlite_vault, name):
     rows = SALES.filter((pl.col("unique_id") != "s0") | (pl.col("ds") < CUT))
     with refused_with("cuts_differ", match="1 series"):

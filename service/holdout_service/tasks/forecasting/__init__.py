@@ -168,6 +168,7 @@ class Forecasting(HistoryTask):
         numbers = finite_numbers(cells, file.findings).astype(np.float64, copy=False)
         forecasts = numbers[:, [distinct.index(name) for name in columns]]
         predictions.flag_shift(file, forecasts[:, 0])
+        predictions.flag_reversed(file, forecasts[:, 1:])
         return Predicted(forecasts)
 
     def template_columns(self, layout: Layout) -> dict[str, pl.DataType]:

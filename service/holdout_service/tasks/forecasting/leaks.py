@@ -1,14 +1,16 @@
 """Test labels that a history, or an input that is said to be known in advance, would serve."""
 
+from itertools import chain
+
 import numpy as np
 import polars as pl
 
-from holdout_service.metrics import Floats
+from holdout_service.metrics import Floats, Ints
 from holdout_service.metrics.sample import dot
 from holdout_service.tasks.forecasting.series import Panel
 
 _FARTHEST_LAG, _FEWEST_CHANGES, _AS_GOOD_AS_A_COPY = 60, 8, 0.999
-_MOST_ROWS = 100_000
+_MOST_ROWS, _MOST_FACTORS, _FEWEST_STEPS = 100_000, 12, 4
 
 
 def reaches_into(ids: list[str], target: str, history: pl.DataFrame, test: pl.DataFrame) -> bool:
@@ -44,8 +46,8 @@ def revealing_inputs(ids: list[str], target: str, test: pl.DataFrame) -> list[st
     series = np.where(np.diff(owners) == 0, owners[1:], -1)
     reach = min(int(np.bincount(owners).max()) - 2, _FARTHEST_LAG)
 
-    def changes(cells: pl.Series) -> Floats:
-        return np.diff(cells.cast(pl.Float64).to_numpy()[rows])
+    def levels(cells: pl.Series) -> Floats:
+        return cells.cast(pl.Float64).to_numpy()[rows]
 
     def is_copy(ours: Floats, lag: int) -> bool:
         a, b = (
@@ -59,8 +61,33 @@ def revealing_inputs(ids: list[str], target: str, test: pl.DataFrame) -> list[st
         x, y = x - x.mean(), y - y.mean()
         return dot(x, y) ** 2 > _AS_GOOD_AS_A_COPY * dot(x, x) * dot(y, y) > 0
 
-    wanted = changes(test[target])
-    numeric = (cells for cells in test.drop(*ids, target) if cells.dtype.is_numeric())
-    moves = {cells.name: changes(cells) for cells in numeric}
+    wanted = np.diff(levels(test[target]))
+    numeric = [cells for cells in test.drop(*ids, target) if cells.dtype.is_numeric()]
+    moves = {cells.name: np.diff(levels(cells)) for cells in numeric}
     lags = range(-reach, reach + 1)
-    return [name for name, ours in moves.items() if any(is_copy(ours, lag) for lag in lags)]
+    copies = [name for name, ours in moves.items() if any(is_copy(ours, lag) for lag in lags)]
+
+    # Revenue is the units sold times a price, which is each series' own or another input.
+    others = {c.name: levels(c) for c in numeric if c.name not in copies}
+    prices, sold = list(others)[:_MOST_FACTORS], levels(test[target])
+
+    def is_product(name: str) -> bool:
+        with np.errstate(all="ignore"):
+            ratios = (others[name] / others[price] for price in prices if price != name)
+            return any(_is_rescaled(each, sold, owners) for each in chain([others[name]], ratios))
+
+    return [*copies, *filter(is_product, others)]
+
+
+def _is_rescaled(ours: Floats, target: Floats, series: Ints) -> bool:
+    """Whether a column is the target on each series' own scale. The series are in order."""
+    is_known = np.isfinite(ours)
+    ours, target, series = ours[is_known], target[is_known], series[is_known]
+    paired = np.diff(series) == 0
+    x, y, series = np.diff(ours)[paired], np.diff(target)[paired], series[1:][paired]
+    steps, sum_x, sum_y = (np.bincount(series, each) for each in (None, x, y))
+    x, y = x - (sum_x / steps)[series], y - (sum_y / steps)[series]
+    xy, xx, yy = (np.bincount(series, each) for each in (x * y, x * x, y * y))
+    is_telling = (steps >= _FEWEST_STEPS) & (yy > 0)
+    fits = np.nan_to_num(xy**2 / (xx * yy))[is_telling]
+    return bool(steps[is_telling].sum() >= _FEWEST_CHANGES and np.median(fits) > _AS_GOOD_AS_A_COPY)

@@ -232,3 +232,15 @@ def _is_out_of_season(context: Floats, forecasts: Floats) -> str | None:
         if 2 * votes.sum() > len(votes):
             return f"most series rise and fall one step {side} their last seasons did"
     return None
+
+
+def flag_reversed(file: PredictionFile, quantiles: Floats) -> None:
+    """Ask about quantiles that mostly fall. Those of separate models may cross here and there."""
+    if AS_SENT in file.read_as or not quantiles.size:
+        return
+    if 2 * np.count_nonzero(quantiles[:, -1] < quantiles[:, 0]) > len(quantiles):
+        file.findings.ask(
+            "quantiles_reversed",
+            "In most rows the highest quantile is below the lowest. Check the columns' names.",
+            Option("read_as", AS_SENT, "to score them as they are"),
+        )

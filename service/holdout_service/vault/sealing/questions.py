@@ -31,8 +31,7 @@ class Questions:
     notes: list[Note] = field(default_factory=list)
 
     def ask(self, code: str, message: str, *options: Option) -> None:
-        if (problem := Problem(code, message, options=options)) not in self.problems:
-            self.problems.append(problem)
+        self.problems.append(Problem(code, message, options=options))
 
     def note(self, code: str, message: str, *options: Option) -> None:
         self.notes.append(Note(code, message, options))
@@ -43,7 +42,7 @@ class Questions:
         try:
             yield
         except FileRefused as refusal:
-            self.problems += refusal.problems
+            self.problems += [each for each in refusal.problems if each not in self.problems]
 
     def refuse_if_open(self) -> None:
         if self.problems:
