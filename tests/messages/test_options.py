@@ -72,6 +72,7 @@ REQUESTS = {
         Request("reschedule", holdout.TestSet.reschedule, "parts/changes.html")
     ],
     "vault/custody/uploads": [Request("upload delete", Uploads.delete)],
+    "vault/erasing/": [Request("erase", holdout.TestSet.erase, "erase.html")],
     "vault/gating/": [Request("set-gate", holdout.TestSet.set_gate, RuleRequest)],
     "vault/results/catalogue": [Request("size", holdout.Vault.size)],
     "vault/sealing/": [SEAL, SPLIT],

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 import holdout
-from tests.proofs import gate_histories, histories, job_histories
+from tests.proofs import erased_histories, gate_histories, histories, job_histories
 from tests.proofs.edits import edits
 from tests.proofs.forger import VAULT
 from tests.proofs.real import real_files
@@ -63,19 +63,23 @@ def signed_cases():
 
 def _signed_cases():
     for name, log in (
-        histories.lawful() | job_histories.lawful() | gate_histories.lawful()
+        histories.lawful()
+        | job_histories.lawful()
+        | gate_histories.lawful()
+        | erased_histories.lawful()
     ).items():
         yield Case(name, [json.dumps(log.export())], VAULT.key, True)
     for check, logs in (
         *histories.unlawful().items(),
         *job_histories.unlawful().items(),
         *gate_histories.unlawful().items(),
+        *erased_histories.unlawful().items(),
     ):
         for name, log in logs.items():
             entry = len(log.entries) - 1
             yield Case(name, [json.dumps(log.export())], VAULT.key, False, [check], entry)
     whole_files = histories.files() | histories.later_versions() | job_histories.files()
-    whole_files |= gate_histories.files()
+    whole_files |= gate_histories.files() | erased_histories.files()
     for name, (check, *files) in whole_files.items():
         texts = [file if isinstance(file, str) else json.dumps(file) for file in files]
         yield Case(name, texts, VAULT.key, check is None, check and [check])

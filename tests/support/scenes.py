@@ -113,12 +113,22 @@ class Scene(ExitStack):
         return self._split()
 
     @cached_property
-    def successor(self):
-        path = f"/test-sets/{self._split()}"
+    def doomed(self):
+        """It is scored, and so keeps its name once it is erased."""
+        return self._scored_split()
+
+    def _scored_split(self):
+        name = self._split()
+        path = f"/test-sets/{name}"
         self.ask("submitter", "POST", f"{path}/specs", json={"pipeline": {"a": 1}, "name": "a"})
         self.ask(
             "submitter", "PUT", f"{path}/submissions/a", content=self.predictions(0, _FEW_ROWS)
         )
+        return name
+
+    @cached_property
+    def successor(self):
+        path = f"/test-sets/{self._scored_split()}"
         fixes = {"fixes": table(id=self.ids[12:14], y=self.labels[:2])}
         settings = json.dumps({"name": self.new_name(), "reason": "for a test"}).encode()
         return self.ask(
@@ -257,10 +267,13 @@ class Scene(ExitStack):
             "subscription": lambda: self._subscription(route.word),
             "token_id": self._spare_token,
             "reason": "for a test",
+            "confirm": lambda: self.doomed,
             "description": "A set for a test.",
         }
 
     def _set_for(self, route):
+        if route.word == "erase" and route.method == "POST":
+            return self.doomed
         if "/jobs" in route.path or "/leases" in route.path:
             return self.with_jobs
         if route.word in ("gate", "promotions", "verdicts"):

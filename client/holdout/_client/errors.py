@@ -194,6 +194,12 @@ class NotFound(HoldoutError):
     code = Code.NOT_FOUND.value
 
 
+class Erased(NotFound):
+    """The test set was erased. Its log can still be read and exported."""
+
+    code = Code.ERASED.value
+
+
 class Unreachable(HoldoutError):
     """The vault did not answer, also after retries."""
 
@@ -219,6 +225,7 @@ _CLASSES: dict[str, type[HoldoutError]] = {
     Code.UNAUTHENTICATED: NotAllowed,
     Code.NOT_ALLOWED: NotAllowed,
     Code.NOT_FOUND: NotFound,
+    Code.ERASED: Erased,
     Code.ALREADY_SCORED: AlreadyScored,
     Code.BUDGET_SPENT: BudgetSpent,
     Code.CLOSED: Closed,

@@ -119,7 +119,7 @@ class TestSet:
 
     @property
     def state(self) -> str:
-        """`upcoming`, `open`, `closed` or `retired`. Asks the vault."""
+        """`upcoming`, `open`, `closed` or `retired`. Asks the vault, and may raise `Erased`."""
         return str(self.refresh()["state"])
 
     @property
@@ -717,6 +717,17 @@ class TestSet:
         """After closing, let custodians export the labels."""
         return self._change("POST", "retire")
 
+    def review_erasure(self) -> Json:
+        """Return what `erase` would destroy."""
+        return self._send("GET", "erasure")
+
+    def erase(self, *, reason: str, confirm: str) -> Json:
+        """Destroy the set's data, free text and key in all its versions, for good.
+
+        `confirm` is its name. The log's leaves stay, and so does `reason`: name no person in it.
+        """
+        return self._erase(self.review_erasure(), reason, confirm)
+
     # Requests, which `_models` and the command make through these too
 
     def _path(self, *parts: str) -> str:
@@ -728,6 +739,12 @@ class TestSet:
     def _change(self, method: str, part: str, **options: Any) -> Json:
         self._info = self._send(method, part, **options)
         return self._info
+
+    def _erase(self, review: Json, reason: str, confirm: str) -> Json:
+        request = {"reason": reason, "confirm": confirm, "id": review["id"]}
+        erased = self._send("POST", "erase", body=request, is_long=True)
+        self.name, self._info = erased["name"], None  # The next set may take its name.
+        return erased
 
     def _items(self, part: str, **query: Any) -> Iterator[Json]:
         return self._connection.items(self._path(part), **query)

@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self, Unpack
 
+from holdout._client.errors import Erased
 from holdout._client.files import StrPath
 from holdout._client.http import Connection
 from holdout._client.login import find_login
@@ -51,7 +53,8 @@ class Vault:
     def test_set(self, name: str) -> TestSet:
         """Return a test set by its name. Raises `NotFound` unless the caller has a role on it."""
         test_set = TestSet(self._connection, name)
-        test_set.refresh()
+        with suppress(Erased):  # It still has its log.
+            test_set.refresh()
         return test_set
 
     def test_sets(self, *, search: str | None = None, sort: Sort | None = None) -> list[Json]:

@@ -47,8 +47,11 @@ def _account(file: Json) -> Iterator[str]:
     yield f"{file['file']}: {what} {file['test_set']}, verified up to {file['until']}."
     details = _receipt(file) if file["kind"] == "receipt" else _history(file)
     yield from (f"  {line}" for line in details)
+    if file["erased_looks"]:
+        yield f"  Looks at the same rows in sets that were erased before: {file['erased_looks']:,}."
+    gone = "were erased or are withheld" if file.get("erased") else "are still withheld"
     yield (
-        f"  Entries whose details are still withheld: {file['sealed']:,} of {file['entries']:,}"
+        f"  Entries whose details {gone}: {file['sealed']:,} of {file['entries']:,}"
         + (f", {file['sealed_scores']:,} of them with scores." if file["sealed"] else ".")
     )
 
@@ -98,6 +101,12 @@ def _origin(file: Json) -> Iterator[str]:
 
 
 def _history(file: Json) -> Iterator[str]:
+    if erased := file["erased"]:
+        yield f"The set was erased at {erased['at']} by {erased['by']}: {erased['reason']}"
+        yield (
+            f"Entries that lost their free text: {erased['restated']:,}. Their budgets, dates and "
+            "scores are as the vault restated them. Add earlier files to check the rules there."
+        )
     yield (
         f"Specs frozen: {file['specs']:,}. Scored: {file['scored']:,}. Looks spent: "
         f"{file['looks']:,}. Top-ups: {file['top_ups']:,}. Refused requests: {file['refusals']:,}."

@@ -161,6 +161,7 @@ def _facts(name: str, proved: Proved) -> Json:
     facts |= {
         "test_set": state.seal["name"],
         "hidden_inputs": bool(state.seal.get("hidden_inputs")),
+        "erased_looks": looks if type(looks := state.seal.get("erased_looks")) is int else 0,
         "until": proved.last[0].time,
         "entries": proved.entries,
         "sealed": proved.sealed,
@@ -185,11 +186,19 @@ def _facts(name: str, proved: Proved) -> Json:
         "refusals": counts[Outcome.REFUSED],
         "restores": [explain_restore(leaf) for leaf, _ in state.restores],
         "parts": proved.parts,
+        "erased": _erasure(proved),
         "leaks": [
             {"entrant": entrant, "spec": spec, **leak}
             for (entrant, spec), leak in proved.leaks.items()
         ],
     }
+
+
+def _erasure(export: Proved) -> Json | None:
+    if export.erasure is None:
+        return None
+    (leaf, body), restated = export.erasure, export.remains.count
+    return {"at": leaf.time, "by": leaf.actor, "reason": body["reason"], "restated": restated}
 
 
 def _report_facts(name: str, report: Proved, files: dict[str, Proved]) -> Json:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from urllib.parse import quote
 
-from holdout._client.errors import HoldoutError, VerificationFailed
+from holdout._client.errors import HoldoutError, NotFound, VerificationFailed
 from holdout._client.http import Connection
 from holdout._client.replies import Json, Note
 from holdout._client.requests import path_of
@@ -25,6 +25,7 @@ from holdout.protocol.checkpoints import Checkpoint
 from holdout.protocol.codes import Code
 from holdout.protocol.encodings import from_base64
 from holdout.protocol.evidence.entries import check_inclusion, open_entry
+from holdout.protocol.evidence.erasure import freed_name
 from holdout.protocol.evidence.files import Proved, Wanted, verify_file
 from holdout.protocol.evidence.histories import explain_restore
 from holdout.protocol.evidence.reading import Format
@@ -118,12 +119,11 @@ class Witness:
         return [Checkpoint.open(note, [self.key]) for note in memory.recall(self._folder).values()]
 
     def _see(self, new: Checkpoint, known: list[Checkpoint]) -> list[Note]:
-        if any(old.log != new.log for old in known):
-            raise Fault(
-                Check.ONE_HISTORY,
-                "a checkpoint that was kept or given is of another test set's log.",
-                cause="other_log",
-            )
+        reused = [
+            self._follow_erased([old for old in known if old.log == log])
+            for log in {old.log for old in known} - {new.log}
+        ]
+        known = [old for old in known if old.log == new.log]
         notes: list[Note] = []
         if before_restore := [old for old in known if old.epoch < new.epoch]:
             latest, restores = self._restores()
@@ -140,7 +140,30 @@ class Witness:
             memory.remember(self._folder, _file_name(new), new.note)
         for old in superseded:
             memory.forget(self._folder, _file_name(old))
-        return notes
+        return [*reused, *notes]
+
+    def _follow_erased(self, known: list[Checkpoint]) -> Note:
+        """Accept another log under this name only if its own shows an erasure before any look."""
+        kept_as = Witness(self._connection, freed_name(self._name, known[0].log))
+        try:
+            export = io.BytesIO(self._connection.download(kept_as._path("export")))
+            proved = verify_file(export, [self.key], Wanted())
+        except NotFound:
+            proved = None
+        if not (proved and proved.erasure and proved.checkpoint.log == known[0].log):
+            raise Fault(
+                Check.ONE_HISTORY,
+                "a checkpoint that was kept or given is of another test set's log.",
+                cause="other_log",
+            )
+        if proved.erasure[1]["looks"]:
+            why = "an earlier set of this name was scored, and should have kept it."
+            raise Fault(Check.ONE_HISTORY, why, cause="other_log")
+        kept_as._see(proved.checkpoint, known)
+        for old in known:
+            memory.forget(self._folder, _file_name(old))
+        told = f"An earlier {self._name} was erased before any look. Its log is {kept_as._name}."
+        return Note("name_reused", told)
 
     def _require_no_fork(self, known: list[Checkpoint], new: Checkpoint) -> None:
         for old in known:

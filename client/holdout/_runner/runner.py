@@ -1,17 +1,20 @@
 """The runner's loop: lease a job, run it, and lease again."""
 
+import random
 import shutil
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from holdout._client.errors import HoldoutError, NotAllowed, Unreachable
 from holdout._client.files import local_path
 from holdout._client.http import Connection, parse_reply
 from holdout._client.login import home
+from holdout._client.replies import Json
 from holdout._runner.environments import find_python
 from holdout._runner.failures import Failure, RunnerError, Stopped
 from holdout._runner.jobs import Job
@@ -20,7 +23,7 @@ from holdout._runner.sandboxes.base import DISK_RESERVE, Execution, Log, Sandbox
 from holdout._runner.sandboxes.bubblewrap import Bubblewrap
 from holdout._runner.sandboxes.containers import Container, find_engine
 from holdout._runner.workspace import Workspace, remove
-from holdout.protocol.jobs import DEFAULT_ENVIRONMENT, LONGEST_WAIT, JobLimits, Lease
+from holdout.protocol.jobs import DEFAULT_ENVIRONMENT, LONGEST_WAIT, MOST_CACHED, JobLimits, Lease
 
 IMAGE = "image:"
 
@@ -80,8 +83,7 @@ class Runner:
         """Run one job, if one comes within `wait` seconds, and say whether one did."""
         self._workspace.sweep()
         digests = {name: sandbox.refresh() for name, sandbox in self._sandboxes.items()}
-        request = {"environments": digests, "wait": wait}
-        if not (reply := self._connection.exchange("POST", "/leases", b"".join, body=request)):
+        if not (reply := self._ask_for_lease({"environments": digests, "wait": wait})):
             return False
         lease = Lease.parse(parse_reply(self._connection.url, reply))
         held, sandbox = (
@@ -104,6 +106,19 @@ class Runner:
             logger.info("%s was given back.", job)
             raise
         return True
+
+    def _ask_for_lease(self, request: Json) -> bytes:
+        """Tell the vault what is cached, too: an erased set's bundles must not stay here."""
+        ask = partial(self._connection.exchange, "POST", "/leases", b"".join)
+        cached = self._workspace.cached()
+        try:
+            some = random.sample(cached, min(len(cached), MOST_CACHED))
+            return ask(body=request | {"cached": some})
+        except HoldoutError as error:
+            if error.document.get("cause") != "stale_bundles":
+                raise
+            self._workspace.forget(error.document["bundles"])
+        return ask(body=request)
 
 
 @contextmanager

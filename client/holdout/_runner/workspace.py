@@ -9,7 +9,7 @@ import re
 import secrets
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -103,10 +103,18 @@ class Workspace:
         self._evict(keep=cached)
         return archive
 
+    def cached(self) -> list[str]:
+        return [path.name for path in self._cache.glob("[0-9a-f]*")]
+
+    def forget(self, digests: Iterable[str]) -> None:
+        with _locked(self._cache):
+            for digest in set(self.cached()).intersection(digests):
+                (self._cache / digest).unlink()
+
     def _evict(self, keep: Path) -> None:
         """Drop the bundles used longest ago. A runner that has one open can still read it."""
         with _locked(self._cache):
-            found = {path: path.stat() for path in self._cache.glob("[0-9a-f]*")}
+            found = {path: path.stat() for path in map(self._cache.joinpath, self.cached())}
             total = sum(status.st_size for status in found.values())
             for path in sorted(found, key=lambda path: found[path].st_mtime_ns):
                 if total > self._cache_bytes and path != keep:

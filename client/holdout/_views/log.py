@@ -15,6 +15,7 @@ _WHY_REFUSED: dict[str, str] = {
     Code.BUDGET_SPENT: "the budget was spent",
     Code.CLOSED: "the set was not open",
     Code.CONFLICT: "it clashed with what was there",
+    Code.ERASED: "the set had been erased",
     Code.INVALID_FILE: "the file could not be used",
     Code.INVALID_PIPELINE: "the pipeline could not be frozen",
     Code.INVALID_REQUEST: "the request needed correcting",
@@ -47,7 +48,9 @@ def entry_cell(entry: Json) -> Cell:
         tags.append(
             Tag(OUTCOMES.get(outcome, outcome), "bad" if outcome == Outcome.REFUSED else "")
         )
-    if body is None:
+    if entry.get("erased"):
+        tags.append(Tag("details erased" if body is None else "text erased"))
+    elif body is None:
         tags.append(Tag("details withheld"))
     return Cell(what_happened(entry["action"], outcome, entrant, body), hints, tags)
 
@@ -105,6 +108,8 @@ def _with_details(action: str, entrant: str, body: Json) -> str | None:
             return f"Restored from a backup of {format_time(time)}"
         case Action.SEAL, {"test_set": name}:
             return f"Sealed {name}"
+        case Action.ERASE, {"test_set": name}:
+            return f"Erased {name}"
         case Action.GRANT, {"who": who, "role": role}:
             return f"Made {who} a {role}"
         case Action.REVOKE, {"who": who}:

@@ -93,6 +93,7 @@ COMMANDS: dict[str, dict[str, Command | Group]] = {
         "close": custody.close,
         "reveal": custody.reveal,
         "retire": custody.retire,
+        "erase": custody.erase,
         "transfer": custody.transfer,
     },
     "Competitions": {

@@ -2,7 +2,7 @@
 
 import getpass
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -30,6 +30,16 @@ def will_confirm(*, yes: bool) -> bool:
 def confirm(question: str, *, yes: bool) -> None:
     if will_confirm(yes=yes) and word(ask(f"{question} [y/N] ")) not in ("y", "yes"):
         raise error_for({"code": "cancelled", "detail": "Cancelled. Nothing was changed."})
+
+
+def typed_name(name: str, warning: Iterable[str]) -> str:
+    """Have a person read the warning and type the name. Without a terminal, nothing is typed."""
+    if not will_confirm(yes=False):
+        return ""
+    _say("\n".join(warning))
+    if ask(f"Type {name} to go on: ").strip() != name:
+        raise error_for({"code": "cancelled", "detail": "Cancelled. Nothing was changed."})
+    return name
 
 
 def answering(send: Callable[..., Done], options: Mapping[str, Any]) -> Done:

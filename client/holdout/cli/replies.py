@@ -45,6 +45,7 @@ _STATUSES: dict[type[HoldoutError], Status] = {
     errors.JobFailed: Status.JOB_FAILED,
     errors.NotAllowed: Status.NOT_ALLOWED,
     errors.NotFound: Status.NOT_ALLOWED,
+    errors.Erased: Status.NOT_ALLOWED,
     errors.VerificationFailed: Status.NOT_VERIFIED,
 }
 

@@ -241,6 +241,13 @@ class Action(StrEnum):
     RETIRE = Change(
         "retire", CUSTODIANS, "Retire the set", "Retired: custodians may download the labels"
     )
+    ERASE = Change(
+        "erase",
+        CUSTODIANS,
+        "Erase the set",
+        body={"reason": TEXT, "looks": COUNT, "remains": TEXT, "broken": COUNT.or_null()},
+        version=2,
+    )
     # Version 1 would recompute each interval by method 1, and call the logged ones wrong.
     EXPORT = Change(
         "export",
@@ -255,6 +262,7 @@ class Action(StrEnum):
         "link", CUSTODIANS, "Link the set", "A later set replaces this one, or has the same rows"
     )
     PREVIEW_AMENDMENT = Read("preview_amendment", CUSTODIANS, "Prepare an amendment")
+    PREVIEW_ERASURE = Read("preview_erasure", CUSTODIANS, "Review what erasing would destroy")
     TRY_CORRECTIONS = Read(
         "try_corrections",
         CUSTODIANS,
@@ -323,6 +331,7 @@ class Action(StrEnum):
     CREATE_VAULT = Read("create_vault", NO_ROLE, "Create the vault", "The vault was created")
     BACKUP = Read("backup", NO_ROLE, "Make a backup", "A backup was made")
     ROTATE_KEY = Read("rotate_key", NO_ROLE, "Replace the vault's key file")
+    RENEW_KEYS = Read("renew_keys", NO_ROLE, "Renew the keys to all data")
     SIGN_IN = Read("sign_in", NO_ROLE, "Sign in")
     SIGN_OUT = Read("sign_out", NO_ROLE, "Sign out", "Signed a browser out")
     PREVIEW = Read("preview", NO_ROLE, "Review labels before sealing")
@@ -368,6 +377,16 @@ ROLE_CHANGES = (
     *(Action.GRANT, Action.ADD_RUNNER, Action.REVOKE, Action.TRANSFER),
     *(Action.JOIN_TEAM, Action.LEAVE_TEAM),
 )
+# All that can still be done with a set that is erased.
+AFTER_ERASURE = frozenset(
+    {*ROLE_CHANGES, Action.LIST_GRANTS, Action.ERASE, Action.PREVIEW_ERASURE, Action.RESTORE}
+    | {Action.READ_LOG, Action.PROVE, Action.EXPORT}
+)
+# Their bodies hold no free text, so erasing leaves them whole, and no vault may restate them.
+TEXTLESS = frozenset(
+    {*ROLE_CHANGES, Action.QUEUE_JOB, Action.LEASE_JOB, Action.FAIL_JOB, Action.CANCEL_JOB}
+    | {Action.PLAN, Action.PICK, Action.SET_GATE, Action.EXPORT, Action.RESTORE}
+) - {Action.TRANSFER}
 
 
 def roles_for(action: Action) -> frozenset[Role]:

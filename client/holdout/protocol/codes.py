@@ -21,6 +21,7 @@ class Code(StrEnum):
     CLOSED = "closed", 409
     CONFLICT = "conflict", 409
     LEAK_FOUND = "leak_found", 409
+    ERASED = "erased", 410
     TOO_LARGE = "too_large", 413
     INVALID_FILE = "invalid_file", 422
     INVALID_PIPELINE = "invalid_pipeline", 422

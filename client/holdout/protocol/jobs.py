@@ -12,6 +12,7 @@ ENVIRONMENT_NAME = r"^[a-z0-9][a-z0-9._-]{0,39}$"
 FILES_INPUT = "files.zip"  # a step's images or audio, which a runner unpacks beside its tables
 FREE_FAILURES = 3  # on the test rows, for each entrant. Each further one costs a look.
 LONGEST_WAIT = 50  # seconds, for a request that waits for a job or a lease
+MOST_CACHED = 1000  # bundles, that a runner names in one request for a lease
 
 _DIGEST = re.compile("[0-9a-f]{64}")
 

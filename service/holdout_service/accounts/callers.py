@@ -52,6 +52,7 @@ class Caller:
     entrant: str | None = None
     spec: str | None = None
     is_logged: bool = False
+    sent_uploads: set[str] = field(default_factory=set)  # the hashes of those that stood for files
 
     @property
     def name(self) -> str:

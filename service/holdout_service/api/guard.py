@@ -80,7 +80,8 @@ class GuardedRoute(APIRoute):
                 except (Exception, PanicException) as error:
                     refusal = as_refusal(error)
                     clear_frames(error)
-                    await run_in_threadpool(log_refusal, caller, set_name_in(request), refusal)
+                    name = set_name_in(request)
+                    refusal = await run_in_threadpool(log_refusal, caller, name, refusal)
                     response = self.refuse(request, refusal)
             except Exception as error:
                 # No caller, or no log: the refusal says nothing about any test set.

@@ -103,6 +103,7 @@ async def lease_job(
 ) -> Lease | Response:
     """As a runner, take the next job of any of one's sets. The reply can wait for one."""
     await run_in_threadpool(leases.require_runner, caller)
+    await run_in_threadpool(leases.require_cache_current, caller, offer)
     lease = await wait_for(request, offer.wait, partial(leases.lease, caller, offer))
     return lease or Response(status_code=204)
 

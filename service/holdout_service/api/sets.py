@@ -10,6 +10,7 @@ from holdout_service.models import ShortText
 from holdout_service.vault.core.overview import Sealed, TestSetInfo
 from holdout_service.vault.custody import downloads, lifecycle
 from holdout_service.vault.custody.downloads import Format, FormatOrZip
+from holdout_service.vault.erasing import erase
 from holdout_service.vault.sealing import seal, sets
 from holdout_service.vault.sealing.sets import TestSetSummary
 from holdout_service.vault.sealing.settings import SealSettings
@@ -110,3 +111,15 @@ def reveal(name: str, caller: CurrentUser) -> TestSetInfo:
 def retire(name: str, caller: CurrentUser) -> TestSetInfo:
     """Let a closed set's custodians export its labels."""
     return lifecycle.retire(caller, name)
+
+
+@router.get("/test-sets/{name}/erasure", name=Action.PREVIEW_ERASURE)
+def review_erasure(name: str, caller: CurrentUser) -> erase.Review:
+    """What erasing the set would destroy."""
+    return erase.review(caller, name)
+
+
+@router.post("/test-sets/{name}/erase", name=Action.ERASE)
+def erase_test_set(name: str, caller: CurrentUser, request: erase.EraseRequest) -> erase.Erased:
+    """Destroy a set's data, free text and key, in all its versions. Its log's leaves stay."""
+    return erase.erase(caller, name, request)

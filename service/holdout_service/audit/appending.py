@@ -1,9 +1,10 @@
 """Appending to a log, under the lock on its head."""
 
 import secrets
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import compress
 from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
@@ -11,12 +12,14 @@ from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from holdout.protocol import leaves
-from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.actions import AFTER_ERASURE, Action, Outcome
+from holdout.protocol.codes import Code
 from holdout.protocol.merkle import HASH_BYTES, Frontier
+from holdout_service.messages import Refusal
 from holdout_service.store.bulk import Values, insert_all
 from holdout_service.store.prepared import PreparedQuery, take_row
 from holdout_service.store.schema import Entry, LogHead, Opens
-from holdout_service.store.schema.encrypted import ToEncrypt
+from holdout_service.store.schema.encrypted import ToEncrypt, unlocked_with
 
 VAULT_LOG = "vault"
 
@@ -55,7 +58,9 @@ def frontier_of(head: LogHead) -> Frontier:
 
 
 def create_log(session: Session, log_id: str) -> LogHead:
-    head = LogHead(id=log_id, size=0, frontier=b"")
+    head = LogHead(
+        id=log_id, size=0, frontier=b"", key_id=unlocked_with(session.get_bind().dialect)
+    )
     session.add(head)
     session.flush()
     return head
@@ -63,7 +68,20 @@ def create_log(session: Session, log_id: str) -> LogHead:
 
 def lock_log(session: Session, log_id: str) -> LogHead:
     """Hold the log until the transaction ends. To hold several, lock the vault's own first."""
-    return session.scalars(_LOCK, {"id": log_id}).one()
+    return require_current_key(session, session.scalars(_LOCK, {"id": log_id}).one())
+
+
+def require_current_key(session: Session, head: LogHead) -> LogHead:
+    """Stop a server that has missed a renewal of the keys: what it stored would be lost."""
+    own = unlocked_with(session.get_bind().dialect)
+    if own and head.key_id not in (None, own):
+        raise Refusal(
+            Code.UNAVAILABLE,
+            "The vault's keys have been replaced since this server started, and nothing was "
+            "stored or spent. Its operator has to restart it.",
+            cause="keys_renewed",
+        )
+    return head
 
 
 def append(session: Session, head: LogHead, time: datetime, events: Iterable[Event]) -> int:
@@ -120,10 +138,19 @@ def append_drafts(
 
 
 def lock_and_append(
-    session: Session, log_id: str, clock: Callable[[], datetime], drafts: Iterable[DraftEntry]
-) -> None:
-    """Do as `lock_log` and `append_drafts`, for less, in a transaction that does nothing else."""
+    session: Session, log_id: str, clock: Callable[[], datetime], drafts: Sequence[DraftEntry]
+) -> list[bool]:
+    """Do as `lock_log` and `append_drafts`, for less, in a transaction that does nothing else.
+
+    Returns which were appended. A read that erasing overtook is not: its body may quote the set.
+    """
     (values,) = _LOCK_QUICKLY.rows(session, log=log_id)
-    head = take_row(LogHead, iter(values))
-    append_drafts(session, head, clock(), drafts)
+    head = require_current_key(session, take_row(LogHead, iter(values)))
+    taken = [not head.is_erased or _may_follow_erasure(**draft.columns) for draft in drafts]
+    append_drafts(session, head, clock(), compress(drafts, taken))
     _ADVANCE.rows(session, log=log_id, new_size=head.size, new_frontier=head.frontier)
+    return taken
+
+
+def _may_follow_erasure(action: Action, outcome: Outcome, **_: object) -> bool:
+    return outcome is Outcome.REFUSED or action in AFTER_ERASURE

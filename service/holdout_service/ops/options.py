@@ -60,7 +60,9 @@ def _describe_error(place: tuple[int | str, ...], why: str) -> str:
 
 
 @contextmanager
-def existing_vault(data: Path | None, database: str | None) -> Iterator[tuple[Settings, Runtime]]:
+def existing_vault(
+    data: Path | None, database: str | None, *, to_renew: bool = False
+) -> Iterator[tuple[Settings, Runtime]]:
     """Open a vault without creating one, or a mistyped folder would back up an empty vault."""
     with settings_or_exit(data, database) as settings:
         with closing(Database(settings.database_url)) as found:
@@ -69,6 +71,6 @@ def existing_vault(data: Path | None, database: str | None) -> Iterator[tuple[Se
                     f"There is no vault in {found.url.database}. "
                     "Give the --data and --database that the server runs with."
                 )
-        runtime = open_vault(settings)
+        runtime = open_vault(settings, to_renew=to_renew)
         with closing(runtime.database):
             yield settings, runtime

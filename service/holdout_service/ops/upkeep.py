@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
+from holdout.protocol.wording import counted
 from holdout_service.models import format_time
 from holdout_service.ops.options import Data, DatabaseUrl, existing_vault, settings_or_exit
-from holdout_service.vault.custody import operations
+from holdout_service.vault.custody import operations, renewal
 
 
 def backup(
@@ -40,12 +41,43 @@ def restore(
     )
 
 
-def rotate_key(data: Data = None, database: DatabaseUrl = None) -> None:
+def rotate_key(
+    every_key: Annotated[
+        bool,
+        typer.Option(
+            "--all",
+            help="After a leak: also encrypt all data under new keys. Servers need a restart.",
+        ),
+    ] = False,
+    data: Data = None,
+    database: DatabaseUrl = None,
+) -> None:
     """Replace the key file, also while the vault serves."""
-    with existing_vault(data, database) as (settings, runtime):
-        done = operations.rotate_key(runtime, settings)
-    print(f"{settings.key_file} now holds key {done.key_id}. Keep a copy of it.")
-    print(f"Earlier backups take the old key, {done.old_file}. Move that off this server.")
+    with existing_vault(data, database, to_renew=every_key) as (settings, runtime):
+        renewed = renewal.renew_keys(runtime, settings) if every_key else None
+        done = renewed.rotated if renewed else operations.rotate_key(runtime, settings)
+    if done:
+        print(f"{settings.key_file} now holds key {done.key_id}. Keep a copy of it.")
+        print(f"Earlier backups take the old key, {done.old_file}. Move that off this server.")
+    else:
+        print(f"An earlier run replaced {settings.key_file}. Keep a copy of it.")
+    if renewed:
+        _tell_renewal(renewed)
+
+
+def _tell_renewal(renewed: renewal.Renewed) -> None:
+    print(
+        f"Renewed the keys to scores, uploads and {counted(renewed.test_sets, 'test set')}. "
+        "Restart every server, and take a new backup.\n"
+        "The signing key and the key of the fingerprints cannot be renewed, and stay."
+    )
+    if not renewed.is_purged:
+        print("A reader kept old bytes in the database's files. The next start purges them.")
+    if renewed.damaged:
+        sys.exit(
+            f"Left as they were, since no key opens them: {counted(renewed.damaged, 'value')}. "
+            "`holdout-server check` names what they belong to."
+        )
 
 
 def admin_token(data: Data = None, database: DatabaseUrl = None) -> None:

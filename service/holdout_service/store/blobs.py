@@ -20,10 +20,11 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol import content_hash
 from holdout.protocol.codes import Code
+from holdout.protocol.leaves import SALT_BYTES
 from holdout_service import work
 from holdout_service.messages import Refusal
 from holdout_service.store.bucket import Bucket, unavailable
-from holdout_service.store.cipher import OVERHEAD_BYTES, Cipher, damaged
+from holdout_service.store.cipher import OVERHEAD_BYTES, Cipher, Renewal, damaged
 from holdout_service.store.database import Database, release_connection
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Blob, BlobChunk
@@ -156,6 +157,26 @@ class BlobStore:
             size += cipher.decrypt_into(sealed, context, plain[size:])
         return plain[:size].toreadonly()
 
+    def renew(self, blob: Place, renewal: Renewal) -> None:
+        """Encrypt a blob's chunks anew, each in its place. Nobody else may be using it."""
+        for index in range(blob.chunks):
+            try:
+                with self._database.read() as session:
+                    sealed = _sealed(session, self._bucket_for_files, blob, index)
+            except Refusal as refusal:
+                if refusal.code is not Code.DAMAGED:
+                    raise
+                renewal.damaged += 1
+                continue
+            sealed = renewal(sealed, _context(blob.id, index, index == blob.chunks - 1))
+            if blob.in_bucket:
+                _required(self._bucket_for_files).put(blob.id, index, sealed)
+            else:
+                with self._database.write() as session:
+                    session.execute(
+                        update(BlobChunk).where(_at(blob.id, index)).values(sealed=sealed)
+                    )
+
     def erase(self, blob: Place) -> None:
         """Delete what a discarded blob holds. The sweep finishes the job if this fails."""
         if blob.in_bucket:
@@ -215,18 +236,42 @@ def name_blobs(session: Session, key: bytes, names: Mapping[str, str]) -> None:
         raise NoResultFound("a draft was discarded before it got its name")
 
 
+def is_named_with(key: bytes, blob_id: str, name: str, tag: bytes | None) -> bool:
+    return hmac.compare_digest(tag or b"", _name_tag(key, blob_id, name))
+
+
 def find_blob(session: Session, key: bytes, name: str) -> Place:
     query = select(*PLACE, Blob.name_tag).where(Blob.name == name)
     found = session.execute(query).first()
-    if not found or not hmac.compare_digest(found.name_tag or b"", _name_tag(key, found.id, name)):
+    if not found or not is_named_with(key, found.id, name, found.name_tag):
         raise damaged()
     return Place(*found[:3])
 
 
-def discard_blob(session: Session, blob_id: str) -> None:
-    """Take a blob's name away for good, in the caller's transaction. Then `erase` it."""
-    discarding = update(Blob).values(name=None, name_tag=None, discarded_at=datetime.now(UTC))
-    session.execute(discarding.where(Blob.id == blob_id))
+def first_salt(key: bytes, blob_id: str) -> bytes:
+    """Return the salt of a blob that was written under this key."""
+    return fingerprint(key, "salt", blob_id)[:SALT_BYTES]
+
+
+def salt_of(session: Session, key: bytes, blob_id: str) -> bytes:
+    stored = session.scalar(select(Blob.salt).where(Blob.id == blob_id))
+    return Cipher(key).decrypt(stored, f"{blob_id}/salt") if stored else first_salt(key, blob_id)
+
+
+def keep_salt(session: Session, blob_id: str, renewal: Renewal) -> None:
+    """Store a blob's salt under its new key: the log has a fingerprint that was made with it."""
+    context = f"{blob_id}/salt"
+    if stored := session.scalar(select(Blob.salt).where(Blob.id == blob_id)):
+        salt = renewal(stored, context)
+    else:
+        salt = Cipher(renewal.new).encrypt(first_salt(renewal.old, blob_id), context)
+    session.execute(update(Blob).where(Blob.id == blob_id).values(salt=salt))
+
+
+def discard_blobs(session: Session, which: ColumnElement[bool]) -> None:
+    """Take blobs' names away for good, in the caller's transaction. Then `erase` them."""
+    unnamed = {"name": None, "name_tag": None, "salt": None, "discarded_at": datetime.now(UTC)}
+    session.execute(update(Blob).values(unnamed).where(which))
 
 
 def copy_blobs(

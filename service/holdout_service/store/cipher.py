@@ -1,6 +1,7 @@
 """AES-GCM. The `context` says where a ciphertext is stored, so that it cannot be moved."""
 
 import secrets
+from contextlib import suppress
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -49,3 +50,21 @@ class Cipher:
         except (InvalidTag, ValueError):
             raise damaged() from None
         return size
+
+
+class Renewal:
+    """Moves ciphertexts from one key to another. Doing so twice does no harm."""
+
+    def __init__(self, old: bytes, new: bytes) -> None:
+        self.old, self.new = old, new
+        self._old, self._new = Cipher(old), Cipher(new)
+        self.damaged = 0  # ciphertexts that neither key opens, and that stay as they are
+
+    def __call__(self, ciphertext: bytes | memoryview, context: str) -> bytes:
+        with suppress(Refusal):
+            return self._new.encrypt(self._old.decrypt(ciphertext, context), context)
+        try:
+            self._new.decrypt(ciphertext, context)
+        except Refusal:
+            self.damaged += 1
+        return bytes(ciphertext)

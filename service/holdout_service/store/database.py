@@ -206,11 +206,13 @@ class Database:
                 yield session
 
     def vacuum(self) -> bool:
-        """Rewrite SQLite's file and empty its journal, where deleted data lingers.
+        """Rewrite the database's files, where deleted data lingers, and empty SQLite's journal.
 
-        Returns False if another process's reader has kept the journal from being emptied.
+        Returns False if some of that data had to stay for a reader who began earlier.
         """
-        with self._lock_file(), self.engine.connect() as connection:
+        if not self.is_sqlite:
+            return postgres.rewrite_tables(self.read, self.write)
+        with self._lock_file(), self._write_lock, self.engine.connect() as connection:
             connection.exec_driver_sql("VACUUM")
             return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
 

@@ -1,6 +1,5 @@
 """The one secret that is not in the database."""
 
-import hmac
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from filelock import FileLock
 
 from holdout_service.store.database import StartupError
 from holdout_service.store.private_files import write_secret
+from holdout_service.store.schema.encrypted import id_of
 
 KEY_BYTES = 32
 
@@ -21,7 +21,7 @@ class WrappingKey:
 
     @property
     def id(self) -> str:
-        return hmac.digest(self.secret, b"key id", "sha256").hex()[:16]
+        return id_of(self.secret)
 
 
 class KeyFile:

@@ -4,17 +4,26 @@ import hmac
 import secrets
 from pathlib import Path
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from holdout_service.store.cipher import Cipher, damaged
 from holdout_service.store.key_file import KEY_BYTES, KeyFile, WrappingKey
+from holdout_service.store.prepared import PreparedQuery
 from holdout_service.store.schema import VaultInfo, WrappedKey
 
 SIGNING = "signing"
 FINGERPRINTS = "fingerprints"
 SCORES = "scores"
 UPLOADS = "uploads"
+NEXT = "/next"  # ends the name of each key's successor, while data moves over to it
+
+# One statement, so that no rotation comes between the two values.
+_WRAPPED = PreparedQuery(
+    select(WrappedKey.wrapped, select(VaultInfo.key_id).scalar_subquery().label("key_id")).where(
+        WrappedKey.name == bindparam("name")
+    )
+)
 
 
 def fingerprint(key: bytes, *parts: bytes | str) -> bytes:
@@ -27,12 +36,18 @@ def fingerprint(key: bytes, *parts: bytes | str) -> bytes:
     return mac.digest()
 
 
+def is_renewing(session: Session) -> bool:
+    return session.get(WrappedKey, SCORES + NEXT) is not None
+
+
 class Keyring:
-    """The stored keys, unwrapped on first use. It follows a rotation by another process."""
+    """The stored keys. It follows a rotation by another process.
+
+    It keeps none of them, so one that is destroyed is gone from every worker.
+    """
 
     def __init__(self, key_file: KeyFile, wrapping: WrappingKey) -> None:
         self._file, self._wrapping = key_file, wrapping
-        self._unwrapped: dict[str, bytes] = {}
 
     @classmethod
     def open(cls, path: Path, expected_id: str | None) -> "Keyring":
@@ -59,16 +74,9 @@ class Keyring:
         session.add(WrappedKey(name=name, wrapped=wrapped))
 
     def get(self, session: Session, name: str) -> bytes:
-        if name not in self._unwrapped:
-            # One statement, so that no rotation comes between the two values.
-            key_id = select(VaultInfo.key_id).scalar_subquery().label("key_id")
-            query = select(WrappedKey.wrapped, key_id).where(WrappedKey.name == name)
-            row = session.execute(query).first()
-            if row is None:
-                raise damaged()
-            wrapping = self._with_id(row.key_id)
-            self._unwrapped[name] = Cipher(wrapping.secret).decrypt(row.wrapped, name)
-        return self._unwrapped[name]
+        for wrapped, key_id in _WRAPPED.rows(session, name=name):
+            return Cipher(self._with_id(key_id).secret).decrypt(wrapped, name)
+        raise damaged()
 
     def rewrap(self, session: Session, new: WrappingKey) -> None:
         """Put every stored key under `new`."""

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, inspect, text
+from sqlalchemy.orm import Session
 
 from holdout_service.store.database import Database, StartupError
 
@@ -17,7 +18,7 @@ MIGRATIONS = next(
     for folder in (_PACKAGE / "migrations", _PACKAGE.parents[1] / "migrations")
     if folder.is_dir()
 )
-# A migration that replaces a secret leaves this empty table, until SQLite's files are clean of it.
+# Whatever replaces a secret leaves this empty table, until the database's files are clean of it.
 VACUUM_PENDING = "vacuum_pending"
 
 
@@ -63,10 +64,17 @@ def _revision_of(connection: Connection) -> str | None:
     return revision
 
 
-def erase_replaced_data(database: Database) -> None:
-    """Vacuum away secrets that a committed migration replaced. If cut short, it is redone."""
+def mark_replaced_data(session: Session) -> None:
+    session.execute(text(f"CREATE TABLE IF NOT EXISTS {VACUUM_PENDING} (id INTEGER)"))
+
+
+def erase_replaced_data(database: Database) -> bool:
+    """Vacuum away secrets that were replaced. Returns False if that is left to the next start."""
     with database.snapshot() as connection:
         is_pending = inspect(connection).has_table(VACUUM_PENDING)
-    if is_pending and database.vacuum():
+    if is_pending:
+        if not database.vacuum():
+            return False
         with database.write() as session:
             session.execute(text(f"DROP TABLE IF EXISTS {VACUUM_PENDING}"))
+    return True

@@ -6,13 +6,18 @@ advisory locks last for a transaction only.
 
 import os
 import re
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 from urllib.parse import urlencode
 
-from sqlalchemy import URL, Engine, event, make_url
+from sqlalchemy import URL, Engine, event, make_url, text
 from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.orm import Session
 
 from holdout_service.store.outages import Outage, outage_of
+from holdout_service.store.schema import Base
 
 SCHEMES = ("postgres", "postgresql", "postgresql+psycopg")
 
@@ -28,6 +33,17 @@ _LIBPQ_OPTIONS = {
 _LIBPQ_HOSTS = re.compile(
     r"(?P<start>[\w+]+://(?:[^@]*@)?)(?P<hosts>[^/?@]*[,%][^/?@]*)"
     r"(?P<name>/[^?@]*)?(?:\?(?P<query>[^@]*))?"
+)
+
+_READER_POLLS, _POLL_SECONDS = 100, 0.05
+# A rewrite keeps every row that this database's transactions, a standby or a slot might still see.
+# The asking session counts too: a writer in any other database holds its horizon back.
+_OLDER_READERS = text(
+    "SELECT count(*) FROM ("
+    "SELECT greatest(age(backend_xmin), age(backend_xid)) FROM pg_stat_activity "
+    "WHERE coalesce(datname, current_database()) = current_database() "
+    "UNION ALL SELECT age(xmin) FROM pg_replication_slots"
+    ") AS horizons (age) WHERE age >= age(CAST(:newest AS xid))"
 )
 
 
@@ -78,3 +94,24 @@ def _reconnect_if_read_only(context: ExceptionContext) -> None:
     """Drop all connections, which would stay with a former primary or keep its old settings."""
     if outage_of(context.sqlalchemy_exception) is Outage.READ_ONLY:
         context.is_disconnect = True
+
+
+def rewrite_tables(
+    read: Callable[[], Session], write: Callable[[], AbstractContextManager[Session]]
+) -> bool:
+    """Write each table anew without its deleted rows, unless an older transaction stays open."""
+    with write() as session:
+        newest = session.scalar(text("SELECT CAST(CAST(pg_current_xact_id() AS xid) AS text)"))
+    for _ in range(_READER_POLLS):
+        with read() as session:
+            if not session.scalar(_OLDER_READERS, {"newest": newest}):
+                break
+        time.sleep(_POLL_SECONDS)
+    else:
+        return False
+    for table in Base.metadata.sorted_tables:
+        # Unlike VACUUM FULL, it runs in a transaction, and so gives up waiting for its lock.
+        with write() as session:
+            session.execute(text(f"CLUSTER {table.name} USING {table.primary_key.name}"))
+            session.execute(text(f"ANALYZE {table.name}"))  # The planner keeps samples of values.
+    return True

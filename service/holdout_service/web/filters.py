@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from holdout._views import (
     blocks,
     boards,
+    erasure,
     gates,
     jobs,
     leaks,
@@ -33,6 +34,7 @@ from holdout_service.messages import Note
 VIEWS = SimpleNamespace(
     blocks=blocks,
     boards=boards,
+    erasure=erasure,
     gates=gates,
     jobs=jobs,
     leaks=leaks,
@@ -67,6 +69,8 @@ DONE = {
     "closed": "The set is closed.",
     "revealed": "The scores are revealed.",
     "retired": "The set is retired.",
+    "erased": " ".join(erasure.aftermath(is_purged=True)),
+    "unpurged": " ".join(erasure.aftermath(is_purged=False)),
     "revoked": "The token is revoked.",
     "ended": "That browser is signed out.",
     "signed-in": "You are signed in again. Your form is waiting in the other tab.",

@@ -4,14 +4,14 @@ import warnings
 from typing import Annotated
 
 from holdout._client.replies import Json
-from holdout._views import sets
+from holdout._views import erasure, sets
 from holdout._views.blocks import Facts, Notes
 from holdout._views.words import format_time, listed
 from holdout.cli import views
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import text_file
 from holdout.cli.options import Entrant, Reason, SetName, Yes, account_list, argument, option
-from holdout.cli.questions import confirm
+from holdout.cli.questions import confirm, typed_name
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import View, command, next_step
 from holdout.protocol.wording import counted
@@ -144,6 +144,28 @@ def retire(name: SetName, yes: Yes = False) -> Reply:
     confirm(f"Retire {name}, so that its labels can leave the vault?", yes=yes)
     info = open_set(name).retire()
     return Reply(info, [f"{name} is retired.", *_step_towards_labels(info)])
+
+
+def erase(
+    name: SetName,
+    reason: Reason,
+    confirm: Annotated[
+        str | None, option("--confirm", "NAME", "The set's name, in place of typing it.")
+    ] = None,
+) -> Reply:
+    """Destroy a set's data, free text and key in all its versions, for good.
+
+    Its log's leaves stay, with the looks. So does the reason: name no person in it.
+
+    holdout erase churn --reason "retention period over"
+    """
+    test_set = open_set(name)
+    review = test_set.review_erasure()
+    if confirm is None:
+        warning = [*map(erasure.version_line, review["versions"]), *erasure.consequences(review)]
+        confirm = name if review["erased"] else typed_name(name, warning)
+    erased = test_set._erase(review, reason, confirm)
+    return Reply(erased, [*erasure.outcome(erased)])
 
 
 def transfer(

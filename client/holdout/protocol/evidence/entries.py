@@ -4,7 +4,7 @@ import json
 import re
 
 from holdout.protocol import leaves, merkle, specs
-from holdout.protocol.actions import FREEZES, KINDS, SCORINGS, Action, Outcome
+from holdout.protocol.actions import FREEZES, KINDS, SCORINGS, TEXTLESS, Action, Outcome
 from holdout.protocol.checkpoints import Checkpoint
 from holdout.protocol.encodings import from_base64
 from holdout.protocol.evidence.bodies import Body
@@ -43,7 +43,7 @@ def is_private_half(leaf: Leaf, scoring: Leaf) -> bool:
 
 
 def open_entry(record: Record, position: int) -> Opened:
-    """An entry's envelope, and its body unless that is sealed.
+    """An entry's envelope, and its body or the remains of it, unless that is sealed.
 
     Raises `Fault`, or `UpgradeNeeded`. The caller holds that back until the leaf is proved.
     """
@@ -62,11 +62,11 @@ def open_entry(record: Record, position: int) -> Opened:
             raise Fault(Check.COMMITMENT, "the salt is not 32 lower-case hex digits.", leaf.number)
         if text is None or leaves.commitment(bytes.fromhex(salt), text) != leaf.commitment:
             raise Fault(Check.COMMITMENT, "the body is not the one that was logged.", leaf.number)
-        try:
-            body = {} if text == "{}" else leaves.read_body(text)
-        except ValueError:
-            why = "the body is not a JSON object with distinct keys."
-            raise Fault(Check.FORM, why, leaf.number) from None
+        body = {} if text == "{}" else _parse_body(text, leaf)
+    if "remains" in record:
+        if body is not None or record["remains"] is None or leaf.action in TEXTLESS:
+            raise Fault(Check.FORM, "only a body that was erased has remains.", leaf.number)
+        body = _parse_body(record["remains"], leaf)
 
     if leaf.version > 1 or leaf.action in _VERSIONED:
         _check_version(leaf, body)
@@ -75,6 +75,14 @@ def open_entry(record: Record, position: int) -> Opened:
     elif "pipeline" in record:
         raise Fault(Check.FORM, "only an open freeze has a pipeline.", leaf.number)
     return leaf, body
+
+
+def _parse_body(text: str, leaf: Leaf) -> Body:
+    try:
+        return leaves.read_body(text)
+    except ValueError:
+        why = "the body is not a JSON object with distinct keys."
+        raise Fault(Check.FORM, why, leaf.number) from None
 
 
 def _check_version(leaf: Leaf, body: Body | None) -> None:

@@ -11,12 +11,15 @@ from holdout.protocol.encodings import from_base64
 from holdout.protocol.evidence import receipts
 from holdout.protocol.evidence.bodies import Body, check_body, leak_in
 from holdout.protocol.evidence.entries import SALT, Opened, check_inclusion, is_scoring, open_entry
+from holdout.protocol.evidence.erasure import Remains, is_erasure, ruling_values
 from holdout.protocol.evidence.reading import Format, Readable, Record, is_later_format, members
 from holdout.protocol.evidence.replay import replay
 from holdout.protocol.evidence.rules import SetState
 from holdout.protocol.faults import Check, Fault, UpgradeNeeded
 from holdout.protocol.leaves import Leaf, part_fingerprint, read_leaf
 from holdout.protocol.merkle import Frontier, Span
+
+_VARIANTS = {Format.MARKED_RECEIPT: Format.RECEIPT, Format.ERASED_EXPORT: Format.EXPORT}
 
 
 @dataclass
@@ -39,6 +42,9 @@ class Proved:
     leaks: dict[tuple[str | None, str | None], Body] = field(default_factory=dict)  # entrant, spec
     reports: dict[str, Leaf] = field(default_factory=dict)  # the entries that log one, by digest
     digests: list[str] = field(default_factory=list)  # if the file is itself a report
+    erasure: tuple[Leaf, Body] | None = None
+    remains: Remains = field(default_factory=Remains)
+    ruling: dict[int, list[object]] = field(default_factory=dict)  # by entry, to compare remains
     # These two are held back: they count only if the root shows that the vault signed the entry.
     broken_rule: Fault | None = None
     later_entry: UpgradeNeeded | None = None
@@ -93,7 +99,9 @@ def _check_format(proved: Proved, state: SetState, stated: str) -> None:
             raise proved.broken_rule
         raise proved.later_entry or UpgradeNeeded(f"the file has the format {stated}")
     is_marked = stated == Format.MARKED_RECEIPT
-    proved.format = Format.RECEIPT if is_marked else Format(stated)
+    proved.format = _VARIANTS.get(Format(stated), Format(stated))
+    if (stated == Format.ERASED_EXPORT) != (proved.erasure is not None):
+        raise Fault(Check.FORM, f"the entries are not those of a {stated}.")
     if (proved.format is Format.EXPORT) != state.is_whole:
         raise Fault(Check.FORM, f"the entries are not those of a {stated}.")
     if proved.format in (Format.EXPORT, Format.EXTRACT):
@@ -118,6 +126,8 @@ def _check_entries(records: Iterator[Record], proved: Proved, wanted: Wanted) ->
     state = proved.state = SetState(is_whole="proof" not in first)
     tree = _Tree(proved, wanted.sizes, is_whole=state.is_whole)
     for record in chain([first], records):
+        if record.get("remains"):
+            proved.remains.add(tree.size, record["remains"])
         try:
             leaf, body = opened = open_entry(record, tree.size)
         except UpgradeNeeded as later:
@@ -142,12 +152,20 @@ def _check_entries(records: Iterator[Record], proved: Proved, wanted: Wanted) ->
         if wanted.entry:
             wanted.entry(leaf, body)
     tree.finish()
+    if proved.later_entry and proved.remains.count and not proved.erasure:
+        proved.broken_rule = None  # It may rest on remains, which nothing here can check.
+    else:
+        proved.remains.check(proved.erasure and proved.erasure[1])
 
 
 def _note_body(proved: Proved, leaf: Leaf, body: Body) -> None:
     if isinstance(fingerprints := body.get("fingerprints"), dict):
         for part, fingerprint in fingerprints.items():
             proved.fingerprints.setdefault(part, fingerprint)
+    if values := ruling_values(leaf, body):
+        proved.ruling[leaf.number] = values
+    if is_erasure(leaf):
+        proved.erasure = proved.erasure or (leaf, body)
     done = leaf.action if leaf.outcome == Outcome.OK else None
     if (leak := leak_in(body)) and (done == Action.MARK_LEAK or is_scoring(leaf)):
         proved.leaks[leaf.entrant, leaf.spec] = leak

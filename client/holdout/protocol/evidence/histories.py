@@ -49,6 +49,10 @@ def check_against_export(name: str, proved: Proved, export_name: str, export: Pr
     if earlier.epoch < later.epoch and restore is None:
         raise _fault(f"{export_name} is of a later epoch than {name}, but logs no restore.")
     if earlier.epoch <= later.epoch and export.nodes.get((0, earlier.size)) == earlier.root:
+        for index, values in proved.ruling.items():
+            if export.ruling.get(index, values) != values:
+                why = f"{name} and {export_name} differ on entry {index}: its erasure misstates it."
+                raise _fault(why, cause="rewritten")
         return
     if restore and earlier.size > restore.number:
         raise _fault(

@@ -13,7 +13,7 @@ from holdout.protocol.faults import Check, Fault
 Record = dict[str, Any]  # its values are texts, nulls and lists of texts
 _Events = Iterator[tuple[str, Any]]
 
-ENTRY_KEYS = frozenset({"leaf", "salt", "body", "pipeline", "proof"})
+ENTRY_KEYS = frozenset({"leaf", "salt", "body", "pipeline", "proof", "remains"})
 
 _NESTING = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _ANY_FORMAT = re.compile(r"holdout-[a-z]{1,20}/[1-9][0-9]{0,8}")
@@ -30,6 +30,7 @@ class Format(StrEnum):
     MARKED_RECEIPT = "holdout-receipt/2"  # with a leak that was found after scoring
     VERDICT = "holdout-verdict/1"
     EXPORT = "holdout-export/1"
+    ERASED_EXPORT = "holdout-erased/1"
     EXTRACT = "holdout-extract/1"  # an entrant's export before the reveal
 
 

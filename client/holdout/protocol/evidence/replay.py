@@ -1,6 +1,6 @@
 """Replaying a log, in the numbered steps of formats.md. A new rule changes nothing here."""
 
-from holdout.protocol.actions import CHANGES, Action, Change, Outcome
+from holdout.protocol.actions import AFTER_ERASURE, CHANGES, Action, Change, Outcome
 from holdout.protocol.evidence.bodies import Body, check_body
 from holdout.protocol.evidence.entries import is_scoring
 from holdout.protocol.evidence.rules import RULES, SetState
@@ -52,6 +52,8 @@ def _check_change(state: SetState, change: Change, leaf: Leaf, body: Body | None
     # Step 3.
     if state.is_whole and change.roles and change.roles.isdisjoint(state.people.roles(leaf.actor)):
         raise Fault(Check.ROLE, f"{leaf.actor} was no {' or '.join(sorted(change.roles))}.")
+    if Action.ERASE in state.counts and leaf.action not in AFTER_ERASURE:
+        raise Fault(Check.STATE, "the set had been erased.")
     if leaf.outcome == "replayed":
         return
     # Step 4.

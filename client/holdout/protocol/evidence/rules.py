@@ -477,6 +477,16 @@ def inputs_hidden(state: SetState, leaf: Leaf, _: Body | None) -> None:
         raise Fault(Check.STATE, "the hidden inputs left before the set was retired.")
 
 
+@rule(Action.ERASE)
+def erased_on_record(state: SetState, _: Leaf, body: Body) -> None:
+    if Action.ERASE in state.counts:
+        raise Fault(Check.STATE, "the set had been erased.")
+    if body["broken"] is not None:
+        raise Fault(Check.STATE, f"entry {body['broken']} failed a check before the erasure.")
+    if body["looks"] != (looks := sum(len(ledger.looks) for ledger in state.ledgers.values())):
+        raise Fault(Check.LOOK, f"the looks that had been spent were {looks}.")
+
+
 @rule(Action.RESTORE)
 def later_epoch(state: SetState, leaf: Leaf, body: Body) -> None:
     if body["epoch"] <= (state.restores[-1][1] if state.restores else 1):

@@ -5,6 +5,7 @@ writes ciphertext as it is, which is how a backup copies it.
 """
 
 import base64
+import hmac
 import json
 import re
 import struct
@@ -16,7 +17,7 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Dialect, Engine, LargeBinary, Text, TypeDecorator
 
 from holdout.protocol.leaves import SALT_BYTES
-from holdout_service.store.cipher import Cipher, damaged
+from holdout_service.store.cipher import Cipher, Renewal, damaged
 
 _DOUBLE = struct.Struct(">d")
 _VALUE = re.compile(r"(?<=[:,\[])(-?\d[\d.e+-]*|null)")
@@ -27,6 +28,7 @@ _BODY_PREFIX = "encrypted:"  # a plain body is a JSON object
 @dataclass
 class _Key:
     cipher: Cipher | None = None
+    id: str | None = None
 
 
 # All that a column type is told of its engine is the dialect, of which each engine has its own.
@@ -35,7 +37,17 @@ _KEYS: WeakKeyDictionary[Dialect, _Key] = WeakKeyDictionary()
 
 def unlock(engine: Engine, key: bytes) -> None:
     """Make `engine` encrypt and decrypt scores from now on."""
-    _key_of(engine.dialect).cipher = Cipher(key)
+    held = _key_of(engine.dialect)
+    held.cipher, held.id = Cipher(key), id_of(key)
+
+
+def id_of(key: bytes) -> str:
+    return hmac.digest(key, b"key id", "sha256").hex()[:16]
+
+
+def unlocked_with(dialect: Dialect) -> str | None:
+    """Return the id of the key that an engine was given."""
+    return _key_of(dialect).id
 
 
 def _key_of(dialect: Dialect) -> _Key:
@@ -56,6 +68,10 @@ def _padded(text: str, block: int) -> bytes:
 
 class _Encrypted(TypeDecorator[Any]):
     impl = LargeBinary
+    context: str
+
+    def renewed(self, stored: bytes, renewal: Renewal) -> bytes:
+        return renewal(stored, self.context)
 
     def encrypt(self, cipher: Cipher, value: Any) -> bytes:
         raise NotImplementedError
@@ -76,28 +92,32 @@ class _Encrypted(TypeDecorator[Any]):
 
 class EncryptedFloat(_Encrypted):
     cache_ok = True
+    context = "float"
 
     def encrypt(self, cipher: Cipher, value: float) -> bytes:
-        return cipher.encrypt(_DOUBLE.pack(value), "float")
+        return cipher.encrypt(_DOUBLE.pack(value), self.context)
 
     def decrypt(self, cipher: Cipher, stored: bytes) -> Any:
-        return _DOUBLE.unpack(cipher.decrypt(stored, "float"))[0]
+        return _DOUBLE.unpack(cipher.decrypt(stored, self.context))[0]
 
 
 class EncryptedJson(_Encrypted):
     """JSON that is padded to a multiple of `block` bytes, and encrypted."""
 
     cache_ok = True
+    context = "json"
 
     def __init__(self, block: int = 64) -> None:
         super().__init__()
         self.block = block
 
     def encrypt(self, cipher: Cipher, value: Any) -> bytes:
-        return cipher.encrypt(_padded(json.dumps(value, separators=(",", ":")), self.block), "json")
+        return cipher.encrypt(
+            _padded(json.dumps(value, separators=(",", ":")), self.block), self.context
+        )
 
     def decrypt(self, cipher: Cipher, stored: bytes) -> Any:
-        return json.loads(cipher.decrypt(stored, "json").decode())
+        return json.loads(cipher.decrypt(stored, self.context).decode())
 
 
 @dataclass(frozen=True)
@@ -114,6 +134,16 @@ class LogBody(TypeDecorator[str]):
     def encrypt(self, cipher: Cipher, body: str) -> str:
         sealed = cipher.encrypt(_padded(body, 64), "body")
         return _BODY_PREFIX + base64.b64encode(sealed).decode()
+
+    def renewed(self, stored: str, renewal: Renewal) -> str:
+        if not stored.startswith(_BODY_PREFIX):
+            return stored
+        try:
+            sealed = base64.b64decode(stored.removeprefix(_BODY_PREFIX))
+        except ValueError:
+            renewal.damaged += 1
+            return stored
+        return _BODY_PREFIX + base64.b64encode(renewal(sealed, "body")).decode()
 
     def process_bind_param(self, value: str | ToEncrypt | None, dialect: Dialect) -> str | None:
         if isinstance(value, ToEncrypt):
@@ -139,6 +169,9 @@ class LogSalt(TypeDecorator[bytes]):
     def encrypt(self, cipher: Cipher, salt: bytes) -> bytes:
         return cipher.encrypt(salt, "salt")
 
+    def renewed(self, stored: bytes, renewal: Renewal) -> bytes:
+        return renewal(stored, "salt") if len(stored) > SALT_BYTES else stored
+
     def process_bind_param(self, value: bytes | ToEncrypt | None, dialect: Dialect) -> bytes | None:
         if isinstance(value, ToEncrypt):
             return self.encrypt(_cipher_of(dialect), value.value)
@@ -148,3 +181,6 @@ class LogSalt(TypeDecorator[bytes]):
         if value and len(value) > SALT_BYTES and (cipher := _key_of(dialect).cipher):
             return cipher.decrypt(value, "salt")
         return value
+
+
+UnderScoresKey = _Encrypted | LogBody | LogSalt

@@ -64,9 +64,13 @@ class Job(Base):
     outcome: Mapped[bytes | None]
     logs: Mapped[bytes | None] = mapped_column(deferred=True)
 
+    @staticmethod
+    def context(name: str, column: str) -> str:
+        return f"{name}/{column}"
+
     def encrypt(self, cipher: Cipher, column: Secret, text: str) -> None:
-        setattr(self, column, cipher.encrypt(text.encode(), f"{self.name}/{column}"))
+        setattr(self, column, cipher.encrypt(text.encode(), self.context(self.name, column)))
 
     def decrypted(self, cipher: Cipher, column: Secret) -> bytes | None:
         stored: bytes | None = getattr(self, column)
-        return stored and cipher.decrypt(stored, f"{self.name}/{column}")
+        return stored and cipher.decrypt(stored, self.context(self.name, column))

@@ -16,6 +16,9 @@ class Opens(StrEnum):
     IN_CONFIDENCE = auto()  # to its own entrant, custodians and reviewers
     WITH_SCORE = auto()  # once the scores of its look are released
     AT_REVEAL = auto()
+    # Erasing has destroyed the salt and the body.
+    NEVER = auto()
+    AS_REMAINS = auto()  # `body` holds its keys without free text
 
     @property
     def holds_score(self) -> bool:

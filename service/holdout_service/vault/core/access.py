@@ -9,13 +9,14 @@ from typing import Any, TypeVar, Unpack
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from holdout.protocol.actions import Action, Outcome, Role, roles_for
+from holdout.protocol.actions import AFTER_ERASURE, Action, Outcome, Role, roles_for
 from holdout.protocol.codes import Code
 from holdout.protocol.options import run
 from holdout_service.accounts.callers import Body, Caller, EventFields, Transaction
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.messages import FileRefused, Refusal
 from holdout_service.store.schema import TestSet
+from holdout_service.vault.core.erased import erased_refusal
 from holdout_service.vault.core.roles import UserRoles, roles_of, set_and_roles
 
 _TEST_SET = select(TestSet).where(TestSet.name == bindparam("name"))
@@ -85,7 +86,7 @@ def peek(caller: Caller, name: str, action: Action) -> Iterator[Access]:
             raise no_such_set(name)
         test_set, user = found
         caller.log_id = test_set.id  # even if the caller has no role
-        _admit(caller, test_set, user)
+        _admit(session, caller, test_set, user)
         yield Access(caller, session, test_set, user.roles, user.entrant, caller.runtime.clock())
 
 
@@ -115,7 +116,7 @@ def write(
 
 def admit_locked(tx: Transaction, test_set: TestSet) -> Locked:
     user = roles_of(tx.session, test_set, tx.caller.name)
-    _admit(tx.caller, test_set, user)
+    _admit(tx.session, tx.caller, test_set, user)
     return Locked(tx.caller, tx.session, test_set, user.roles, user.entrant, tx.now, tx=tx)
 
 
@@ -128,8 +129,16 @@ def find_test_set(session: Session, caller: Caller, name: str) -> TestSet:
     return test_set
 
 
-def log_refusal(caller: Caller, name: str | None, refusal: Refusal) -> None:
-    """Log a refusal's codes and counts, but not its message, which may quote the labels."""
+def log_refusal(caller: Caller, name: str | None, refusal: Refusal) -> Refusal:
+    """Log a refusal's codes and counts, but not its message, which may quote the labels.
+
+    Returns the refusal to send. A request that erasing overtook misses its data, and is told why.
+    """
+    if refusal.code in (Code.DAMAGED, Code.INTERNAL) and caller.action not in AFTER_ERASURE:
+        with caller.runtime.database.read() as session:
+            test_set = session.get(TestSet, caller.log_id)
+            if test_set and test_set.erased_at and roles_of(session, test_set, caller.name).roles:
+                refusal = erased_refusal(session, test_set)
     body: dict[str, Any] = {"code": refusal.code}
     if isinstance(refusal, FileRefused):
         body["problems"] = [
@@ -140,11 +149,14 @@ def log_refusal(caller: Caller, name: str | None, refusal: Refusal) -> None:
             found = session.scalar(select(TestSet.id).where(TestSet.name == name))
         caller.log_id = found or VAULT_LOG
     caller.log(body, outcome=Outcome.REFUSED)
+    return refusal
 
 
-def _admit(caller: Caller, test_set: TestSet, user: UserRoles) -> None:
+def _admit(session: Session, caller: Caller, test_set: TestSet, user: UserRoles) -> None:
     if not user.roles or caller.token.test_set not in (None, test_set.name):
         raise no_such_set(test_set.name)
+    if test_set.erased_at and caller.action not in AFTER_ERASURE:
+        raise erased_refusal(session, test_set)
     needed = roles_for(caller.action)
     if not needed:
         raise Refusal(Code.NOT_ALLOWED, "No role allows this. Tell the vault's operator.")

@@ -138,6 +138,8 @@ def budget_on_each(accesses: Sequence[Access]) -> list[Budget | None]:
 
 
 def _budget_owner(access: Access) -> str | None:
+    if access.test_set.erased_at:
+        return None
     return access.entrant if access.test_set.is_competition else EVERYONE
 
 

@@ -15,7 +15,7 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.messages import refused
 from holdout_service.metrics import Predicted
 from holdout_service.runtime import Runtime
-from holdout_service.store import blobs, keys
+from holdout_service.store import blobs
 from holdout_service.store.key_file import KEY_BYTES
 from holdout_service.store.schema import Look, TestSet
 from holdout_service.tasks import TASKS
@@ -83,7 +83,8 @@ class Drafts(ExitStack):
         blob_id = self.enter_context(self._blobs.draft(self.key, pieces))
         if not fingerprinted:
             return DraftedPart(blob_id, None)
-        return DraftedPart(blob_id, leaves.part_fingerprint(_salt(self.key, blob_id), pieces))
+        salt = blobs.first_salt(self.key, blob_id)
+        return DraftedPart(blob_id, leaves.part_fingerprint(salt, pieces))
 
 
 class Contents:
@@ -175,14 +176,11 @@ class Contents:
 
     def salt(self, part: str) -> bytes:
         """Return the salt of a part's fingerprint. It may leave the vault only with that part."""
-        return _salt(self._key, blobs.find_blob(self._session, self._key, self._name(part)).id)
+        blob = blobs.find_blob(self._session, self._key, self._name(part))
+        return blobs.salt_of(self._session, self._key, blob.id)
 
     def _name(self, part: str) -> str:
         return f"{self._set_id}/{part}"
-
-
-def _salt(key: bytes, blob_id: str) -> bytes:
-    return keys.fingerprint(key, "salt", blob_id)[: leaves.SALT_BYTES]
 
 
 def stored_ids(caller: Caller, test_set: TestSet) -> datasets.RowIds:

@@ -14,6 +14,7 @@ from holdout_service.audit.appending import Event, append, lock_log
 from holdout_service.messages import Note
 from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.core.access import Access
+from holdout_service.vault.core.erased import erasure_of
 from holdout_service.vault.core.lineage import lineage
 from holdout_service.vault.core.roles import has_role
 
@@ -48,6 +49,14 @@ def link(tx: Transaction, new: TestSet) -> None:
         )
         append(session, lock_log(session, old.id), tx.now, [event])
         old.is_linked = new.is_linked = True
+
+
+def erased_looks(session: Session, new: TestSet) -> int:
+    """Return how many looks were spent on the same rows, in sets that are erased."""
+    erased = _with_same_rows(session, new).where(TestSet.erased_at.is_not(None))
+    # A set's latest version has inherited the looks of all the others.
+    latest = {lineage(session, old)[-1] for old in session.scalars(erased).all()}
+    return sum(erasure_of(session, old).looks for old in latest)
 
 
 def links_of(access: Access) -> list[Link]:

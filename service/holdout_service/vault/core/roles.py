@@ -85,7 +85,7 @@ def _user_roles(
     test_set: TestSet, user: str, grants: Sequence[tuple[str, Role]], bound_to: str | None
 ) -> UserRoles:
     roles = frozenset(role for _, role in grants)
-    if not roles & roles_for(Action.SUBMIT):
+    if test_set.erased_at or not roles & roles_for(Action.SUBMIT):
         return UserRoles(roles, None)
     if not test_set.is_competition:
         return UserRoles(roles, EVERYONE)

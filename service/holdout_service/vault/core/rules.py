@@ -88,7 +88,7 @@ class Rules(BaseModel):
 
 def rules_of(test_set: TestSet) -> Rules:
     layout = Layout.model_validate(test_set.layout)
-    options = TASKS[layout.task].options_of(layout)
+    options = {} if test_set.erased_at else TASKS[layout.task].options_of(layout)
     return Rules(
         name=test_set.name,
         task=layout.task,

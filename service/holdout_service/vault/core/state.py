@@ -17,9 +17,12 @@ class State(StrEnum):
     OPEN = auto()
     CLOSED = auto()
     RETIRED = auto()
+    ERASED = auto()
 
 
 def state_of(test_set: TestSet, now: datetime) -> State:
+    if test_set.erased_at:
+        return State.ERASED
     if test_set.retired_at:
         return State.RETIRED
     is_past_deadline = test_set.closes_at and test_set.closes_at <= now

@@ -6,6 +6,7 @@ user holds: not by uploading the same bytes, and not from the log or the databas
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
@@ -16,9 +17,10 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, undefer
 
 from holdout.protocol.content_hash import CHUNK_BYTES, chunk_count, file_hash
+from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
 from holdout_service.store import blobs, keys
-from holdout_service.store.cipher import Cipher
+from holdout_service.store.cipher import Cipher, Renewal
 from holdout_service.store.schema import Blob, Upload
 
 _DIGEST_BYTES = 32
@@ -116,6 +118,29 @@ def open_files(session: Session, runtime: Runtime, query: Query) -> list[StoredF
         blob = blobs.Place(blob_id, in_bucket, chunks)
         files.append(StoredFile(row, key, blob, **json.loads(details)))
     return files
+
+
+def renew_file(session: Session, blob_id: str, renewal: Renewal) -> str | None:
+    """Move an upload's row to the new key. Returns its blob's new name, unless it is damaged."""
+    row = session.get_one(Upload, blob_id)
+    context = f"{blob_id}/details/{row.user}"
+    row.details = renewal(row.details, context)
+    row.chunk_hashes = renewal(row.chunk_hashes, f"{blob_id}/hashes")
+    with suppress(Refusal):
+        digest = json.loads(Cipher(renewal.new).decrypt(row.details, context))["hash"]
+        return _blob_name(renewal.new, row.user, digest)
+    return None
+
+
+def discard_file(session: Session, row: Upload) -> None:
+    """Delete an upload in the caller's transaction. Then `erase` its blob."""
+    session.delete(row)
+    blobs.discard_blobs(session, Blob.id == row.blob_id)
+
+
+def source_mark(runtime: Runtime, user: str, digest: str) -> str:
+    """Return what a set keeps of an upload that it was made of. It fits a later copy too."""
+    return keys.fingerprint(runtime.fingerprint_key, "source", user, digest).hex()
 
 
 def _blob_name(key: bytes, user: str, digest: str) -> str:

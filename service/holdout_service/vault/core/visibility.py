@@ -31,7 +31,8 @@ IsOpen = Callable[[Openable], bool]
 
 def sees_whole_log(access: Access) -> bool:
     test_set = access.test_set
-    return access.oversees or not test_set.is_competition or test_set.revealed_at is not None
+    has_ended = (test_set.revealed_at or test_set.erased_at) is not None
+    return access.oversees or not test_set.is_competition or has_ended
 
 
 def visible_entries(access: Access) -> ColumnElement[bool]:
@@ -63,8 +64,10 @@ def body_opener(access: Access, *of_looks: ColumnElement[bool]) -> IsOpen:
 
     def is_open(entry: Openable) -> bool:
         match entry.opens:
-            case Opens.ALWAYS:
+            case Opens.ALWAYS | Opens.AS_REMAINS:
                 return True
+            case Opens.NEVER:
+                return False
             case Opens.IN_CONFIDENCE:
                 return access.sees(entry.entrant)
             case Opens.WITH_SCORE:

@@ -16,7 +16,7 @@ from holdout.protocol.codes import Code
 from holdout_service.accounts.authentication import create_secret
 from holdout_service.accounts.names import FIRST_ADMIN
 from holdout_service.accounts.tokens import TokenInfo
-from holdout_service.audit.appending import VAULT_LOG, Event, append, lock_log
+from holdout_service.audit.appending import VAULT_LOG, Event, append, lock_log, require_current_key
 from holdout_service.audit.epochs import begin_epoch
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime, system_clock
@@ -27,7 +27,7 @@ from holdout_service.store.database import Database, StartupError
 from holdout_service.store.key_file import KeyFile
 from holdout_service.store.migrate import migrate
 from holdout_service.store.private_files import write_secret
-from holdout_service.store.schema import Account, TestSet, Token, VaultInfo
+from holdout_service.store.schema import Account, LogHead, TestSet, Token, VaultInfo
 
 
 def new_admin_token(runtime: Runtime, settings: Settings) -> str:
@@ -75,7 +75,18 @@ def back_up(runtime: Runtime, path: Path) -> Manifest:
                 "The bucket lacks some of the vault's objects, so no backup was written. "
                 "`holdout-server check` names what they belong to."
             ) from None
+    _require_unspoiled(runtime, path)
     return manifest
+
+
+def _require_unspoiled(runtime: Runtime, path: Path) -> None:
+    """A snapshot does not cover the bucket, whose objects a renewal of the keys rewrites."""
+    with runtime.database.read() as session:
+        try:
+            require_current_key(session, session.get_one(LogHead, VAULT_LOG))
+        except Refusal:
+            path.unlink()
+            raise StartupError("The keys were renewed meanwhile. Take the backup again.") from None
 
 
 def restore(settings: Settings, path: Path) -> Restored:
@@ -122,11 +133,16 @@ def rotate_key(runtime: Runtime, settings: Settings) -> Rotated:
     """Replace the key file, and wrap the stored keys again. Servers that share it keep serving."""
     key_file = KeyFile(settings.key_file)
     with key_file.lock():
-        with runtime.database.read() as session:
-            old_id = runtime.keyring.current(session).id
-        with key_file.rotating(old_id) as new, runtime.database.write() as session:
-            head = lock_log(session, VAULT_LOG)
-            runtime.keyring.rewrap(session, new)
-            event = Event(Action.ROTATE_KEY, body={"from": old_id, "to": new.id})
-            append(session, head, runtime.clock(), [event])
+        return replace_key_file(runtime, key_file)
+
+
+def replace_key_file(runtime: Runtime, key_file: KeyFile) -> Rotated:
+    """Hold the key file's lock."""
+    with runtime.database.read() as session:
+        old_id = runtime.keyring.current(session).id
+    with key_file.rotating(old_id) as new, runtime.database.write() as session:
+        head = lock_log(session, VAULT_LOG)
+        runtime.keyring.rewrap(session, new)
+        event = Event(Action.ROTATE_KEY, body={"from": old_id, "to": new.id})
+        append(session, head, runtime.clock(), [event])
     return Rotated(new.id, key_file.retired(old_id))

@@ -17,7 +17,7 @@ from holdout_service.audit.appending import VAULT_LOG, Event, append, lock_log
 from holdout_service.messages import Refusal
 from holdout_service.models import Page, Paging, Request, ShortText
 from holdout_service.runtime import Runtime
-from holdout_service.store import blobs
+from holdout_service.store.purging import purge_erased
 from holdout_service.store.schema import Job, Upload
 from holdout_service.vault.core.jobs import spec_awaiting
 from holdout_service.vault.core.uploads import (
@@ -28,6 +28,7 @@ from holdout_service.vault.core.uploads import (
     Query,
     StoredFile,
     add_file,
+    discard_file,
     find_file,
     open_files,
 )
@@ -217,14 +218,14 @@ def delete(caller: Caller, file_hash: str, *, force: bool) -> UploadInfo:
                 cause="bundle_frozen",
             )
         tx.log({"upload": file.blob.id})
-        _discard(tx.session, file.row)
+        discard_file(tx.session, file.row)
     with suppress(Refusal):  # While the bucket is down, that is left to the sweep.
         caller.runtime.blobs.erase(file.blob)
     return _info(file)
 
 
 def sweep(runtime: Runtime) -> None:
-    """Delete the uploads that were abandoned, and then all orphaned blobs."""
+    """Delete the uploads that were abandoned, what erasing has left, and all orphaned blobs."""
     due = FILES.where(Upload.expires_at < runtime.clock()).limit(100)
     while _finds_any(runtime, due):
         with runtime.database.write() as session:
@@ -236,20 +237,16 @@ def sweep(runtime: Runtime) -> None:
                     continue
                 body = {"upload": row.blob_id, "user": row.user}
                 events.append(Event(Action.EXPIRE_UPLOAD, body=body))
-                _discard(session, row)
+                discard_file(session, row)
             if events:
                 append(session, head, runtime.clock(), events)
+    purge_erased(runtime.database, runtime.blobs)
     runtime.blobs.sweep()
 
 
 def _finds_any(runtime: Runtime, query: Query) -> bool:
     with runtime.database.read() as session:
         return session.execute(query).first() is not None
-
-
-def _discard(session: Session, row: Upload) -> None:
-    session.delete(row)
-    blobs.discard_blob(session, row.blob_id)
 
 
 def _own_file(session: Session, caller: Caller, file_hash: str, query: Query = FILES) -> StoredFile:

@@ -19,6 +19,7 @@ _CHANGE_THE_BOARD = (
     Action.CLOSE,
     Action.REVEAL,
     Action.RETIRE,
+    Action.ERASE,
 )
 
 

@@ -18,6 +18,7 @@ from holdout_service.runtime import Runtime
 from holdout_service.store.schema import Entry, Look, TestSet
 from holdout_service.vault.core.access import Access, peek, write
 from holdout_service.vault.core.contents import Contents, predictions_part
+from holdout_service.vault.core.erased import erased_refusal
 from holdout_service.vault.core.preconditions import require_labels_free
 from holdout_service.vault.core.release import releases
 from holdout_service.vault.core.visibility import (
@@ -37,7 +38,7 @@ _CHUNK_BYTES = 3 * 2**14
 
 @dataclass(frozen=True)
 class _Export:
-    """What was decided under the lock. The entries below `size` never change afterwards."""
+    """What was decided under the lock. Only erasing changes the entries below `size`."""
 
     runtime: Runtime
     test_set: TestSet
@@ -75,8 +76,8 @@ def export(caller: Caller, name: str, *, labels: bool) -> Iterator[str]:
         return _text(decided, caller.runtime.signer.checkpoint(session, caller.log_id, size))
 
 
-def _viewer(access: Access) -> tuple[bool, str | None]:
-    return sees_whole_log(access), access.entrant
+def _viewer(access: Access) -> tuple[object, ...]:
+    return sees_whole_log(access), access.entrant, access.test_set.erased_at
 
 
 def _groups(access: Access, within: ColumnElement[bool]) -> list[EntryRow]:
@@ -91,6 +92,8 @@ def _parts(access: Access) -> list[str]:
             "Only a custodian can export labels and predictions.",
             cause="not_custodian",
         )
+    if access.test_set.erased_at:
+        raise erased_refusal(access.session, access.test_set)
     require_labels_free(access)
     looks = select(Look).where(Look.test_set_id == access.test_set.id).order_by(Look.id)
     released = (look for look in access.session.scalars(looks) if releases(access, look))
@@ -99,6 +102,7 @@ def _parts(access: Access) -> list[str]:
 
 def _text(export: _Export, checkpoint: str) -> Iterator[str]:
     form = Format.EXPORT if export.is_whole else Format.EXTRACT
+    form = Format.ERASED_EXPORT if export.test_set.erased_at else form
     yield f'{{\n"format": "{form}",\n"checkpoint": {json.dumps(checkpoint)}'
     yield from _list("entries", _entries(export))
     if export.parts:
@@ -117,9 +121,18 @@ def _entries(export: _Export) -> Iterator[list[str]]:
     start = 0
     while True:
         page, start = _page(export, start)
+        _require_unchanged(export)
         if not page:
             return
         yield page
+
+
+def _require_unchanged(export: _Export) -> None:
+    """Break off if erasing overtook the export, which would otherwise look forged."""
+    with export.runtime.database.read() as session:
+        test_set = session.get_one(TestSet, export.test_set.id)
+        if test_set.erased_at and not export.test_set.erased_at:
+            raise erased_refusal(session, test_set)
 
 
 def _page(export: _Export, start: int) -> tuple[list[str], int]:

@@ -10,6 +10,7 @@ from holdout.protocol.codes import Code
 from holdout.protocol.content_hash import chunk_hash
 from holdout.protocol.evidence.bodies import Body
 from holdout.protocol.evidence.entries import is_private_scoring, is_scoring, open_entry
+from holdout.protocol.evidence.erasure import Remains, is_erasure
 from holdout.protocol.evidence.reading import Record
 from holdout.protocol.evidence.replay import replay
 from holdout.protocol.evidence.rules import SetState
@@ -30,6 +31,7 @@ from holdout_service.store.schema import (
     Submission,
     TestSet,
     Upload,
+    WrappedKey,
 )
 from holdout_service.vault.core import files
 from holdout_service.vault.core.contents import Contents
@@ -81,15 +83,18 @@ def inspect_vault(runtime: Runtime) -> Inspection:
             _check_log(runtime, head, logged)
             if test_set is None and head.id != VAULT_LOG:
                 raise Fault(Check.COMPLETE, "its test set is gone.")
-            with runtime.database.read() as session:
-                _check_submissions(session, head, logged)
+            if not head.is_erased:
+                with runtime.database.read() as session:
+                    _check_submissions(session, head, logged)
         except Fault as fault:
             found.faults.append(f"{name}: {fault}")
         except UpgradeNeeded as reason:
             found.unchecked.append(f"{name}: {reason}")
         except Refusal:
             found.faults.append(f"{name}: an encrypted score is damaged.")
-        if test_set:
+        if test_set and head.is_erased:
+            found.faults += [f"{name}: {fault}" for fault in _erasure_faults(runtime, test_set)]
+        elif test_set:
             for part, is_sound in _parts(runtime, test_set, logged):
                 found.parts += 1
                 if not is_sound:
@@ -105,7 +110,7 @@ def inspect_vault(runtime: Runtime) -> Inspection:
 
 
 def _check_log(runtime: Runtime, head: LogHead, logged: _Logged) -> None:
-    tree, state = Frontier(), SetState(is_whole=True)
+    tree, state, remains, erasure = Frontier(), SetState(is_whole=True), Remains(), None
     rows = ENTRY_ROWS.add_columns(Entry.subtrees, Entry.time, Entry.actor)
     for start in range(0, head.size, _PAGE_ENTRIES):
         page = Entry.index.between(start, min(start + _PAGE_ENTRIES, head.size) - 1)
@@ -115,11 +120,28 @@ def _check_log(runtime: Runtime, head: LogHead, logged: _Logged) -> None:
                 leaf, body = _check_entry(record, row, tree)
                 if head.id != VAULT_LOG:
                     replay(state, leaf, body, record.get("pipeline"))
-                    logged.note(leaf, body or {})
+                    if not head.is_erased:
+                        logged.note(leaf, body or {})
+                if "remains" in record:
+                    remains.add(leaf.number, record["remains"])
+                erasure = body if head.id != VAULT_LOG and is_erasure(leaf) else erasure
     if tree.size < head.size:
         raise Fault(Check.INDEX, "it is missing.", tree.size)
     if b"".join(tree.subtrees) != head.frontier:
         raise Fault(Check.ROOT, "the log's head does not match its entries.")
+    remains.check(erasure)
+    if head.is_erased != (erasure is not None):
+        raise Fault(Check.STATE, "the log and its head differ on whether the set was erased.")
+
+
+def _erasure_faults(runtime: Runtime, test_set: TestSet) -> Iterator[str]:
+    key = select(WrappedKey.name).where(WrappedKey.name == test_set.id)
+    parts = select(Blob.id).where(Blob.name.startswith(f"{test_set.id}/"))
+    with runtime.database.read() as session:
+        if session.scalar(key) or session.scalar(parts):
+            yield "it was erased, but its key or one of its parts is stored."
+    if not test_set.purged_at:
+        yield "it was erased, but its bytes are not purged from the database's files or the bucket."
 
 
 def _check_entry(record: Record, row: EntryRow, tree: Frontier) -> tuple[Leaf, Body | None]:

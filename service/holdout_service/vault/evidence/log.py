@@ -13,8 +13,9 @@ from holdout_service.accounts.names import canonical_name
 from holdout_service.audit.appending import VAULT_LOG
 from holdout_service.audit.proving import size_of
 from holdout_service.models import Page, Paging, ShortText, Time
-from holdout_service.store.schema import Entry, Spec
-from holdout_service.vault.core.access import Access, read
+from holdout_service.store.schema import Entry, Opens, Spec
+from holdout_service.vault.core.access import Access, peek, read
+from holdout_service.vault.core.erased import erased_refusal
 from holdout_service.vault.core.specs import matching_hashes, visible_specs
 from holdout_service.vault.core.visibility import IsOpen, body_opener, visible_entries
 
@@ -55,6 +56,7 @@ class LogEntry(BaseModel):
     spec_name: str | None = Field(default=None, description="No part of the leaf.")
     look: int | None
     body: dict[str, Any] | None = Field(description="Null while it is sealed.")
+    erased: bool = Field(description="Whether the body was. It then has its remains, if any.")
     leaf: str
 
 
@@ -66,6 +68,13 @@ def read_log(caller: Caller, name: str, query: LogQuery) -> Page[LogEntry]:
         page = _page(access.session, caller, shown, query, body_opener(access))
         _name_specs(access, page.items)
         return page
+
+
+def erased_message(caller: Caller, name: str) -> str | None:
+    """Say by whom and why the set was erased, if it was. Read the log next, which logs this."""
+    with peek(caller, name, Action.READ_LOG) as access:
+        test_set = access.test_set
+        return erased_refusal(access.session, test_set).message if test_set.erased_at else None
 
 
 def read_vault_log(caller: Caller, query: LogQuery) -> Page[LogEntry]:
@@ -113,7 +122,8 @@ def _page(
         items=[
             LogEntry(
                 **json.loads(entry.leaf),
-                body=json.loads(entry.body) if is_open(entry) else None,
+                body=json.loads(entry.body) if entry.body and is_open(entry) else None,
+                erased=entry.opens in (Opens.NEVER, Opens.AS_REMAINS),
                 leaf=entry.leaf,
             )
             for entry in entries[: query.limit]

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from holdout.protocol.actions import FREEZES, Outcome
 from holdout_service.audit.proving import inclusion_proofs
-from holdout_service.store.schema import Entry, Spec
+from holdout_service.store.schema import Entry, Opens, Spec
 from holdout_service.vault.core.visibility import OPENING_COLUMNS, IsOpen
 
 
@@ -19,6 +19,7 @@ class Record(TypedDict):
     body: str | None
     pipeline: NotRequired[str | None]
     proof: NotRequired[list[str]]
+    remains: NotRequired[str]
 
 
 # Plain rows, which cost a fraction of what mapped objects do.
@@ -37,7 +38,9 @@ _PIPELINE = select(Spec.pipeline).where(
 
 
 def record_of(session: Session, row: EntryRow, is_open: IsOpen) -> Record:
-    if not is_open(row):
+    if row.opens is Opens.AS_REMAINS:
+        return Record(leaf=row.leaf, salt=None, body=None, remains=row.body)
+    if row.opens is Opens.NEVER or not is_open(row):
         return Record(leaf=row.leaf, salt=None, body=None)
     record = Record(leaf=row.leaf, salt=row.salt.hex(), body=row.body)
     if row.action in FREEZES and row.outcome == Outcome.OK:

@@ -10,7 +10,15 @@ from sqlalchemy.orm import Session, aliased
 
 from holdout.protocol.actions import Action, Role
 from holdout.protocol.codes import Code
-from holdout.protocol.jobs import LONGEST_WAIT, JobLimits, JobState, Lease, LeasedStep, Step
+from holdout.protocol.jobs import (
+    LONGEST_WAIT,
+    MOST_CACHED,
+    JobLimits,
+    JobState,
+    Lease,
+    LeasedStep,
+    Step,
+)
 from holdout_service.accounts.authentication import require_still_valid
 from holdout_service.accounts.callers import Caller
 from holdout_service.audit.appending import VAULT_LOG
@@ -54,6 +62,11 @@ class LeaseRequest(Request):
         examples=[{"default": "sha256:…"}],
     )
     wait: float = Field(default=0, ge=0, le=LONGEST_WAIT, description="Seconds, for a job.")
+    cached: list[ShortText] = Field(
+        default=[],
+        max_length=MOST_CACHED,
+        description="Digests of bundles that the runner keeps. A conflict names those to delete.",
+    )
 
 
 class _Next(NamedTuple):
@@ -76,6 +89,19 @@ def require_runner(caller: Caller) -> None:
                 f"{caller.name} is no runner of any test set. Ask a custodian to grant that role.",
                 cause="no_runner",
             )
+
+
+def require_cache_current(caller: Caller, request: LeaseRequest) -> None:
+    """Have a runner delete the bundles of erased sets. It learns nothing of sets but its own."""
+    if not request.cached:
+        return
+    digest = Job.bundle["digest"].as_string()
+    query = select(digest).join_from(Job, TestSet).where(_sets_of(caller)).distinct()
+    with caller.runtime.database.read() as session:
+        current = session.scalars(query.where(digest.in_(request.cached))).all()
+    if stale := sorted(set(request.cached).difference(current)):
+        message = "Some of the cached bundles are of none of your sets' jobs. Delete them."
+        raise Refusal(Code.CONFLICT, message, cause="stale_bundles", bundles=stale)
 
 
 def lease(caller: Caller, request: LeaseRequest) -> Lease | None:

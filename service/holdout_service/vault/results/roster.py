@@ -16,6 +16,7 @@ from holdout_service.vault.core.entrants import (
     finals_by_entrant,
     require_competition,
 )
+from holdout_service.vault.core.erased import erased_refusal
 from holdout_service.vault.core.roles import bindings_of, role_holders, unbound_entrant
 
 
@@ -31,6 +32,8 @@ class EntrantInfo(BaseModel):
 
 def list_entrants(caller: Caller, name: str, paging: Paging) -> Page[EntrantInfo]:
     with read(caller, name, Action.LIST_GRANTS) as access:
+        if access.test_set.erased_at:  # Its grants can still be listed, but its budgets are gone.
+            raise erased_refusal(access.session, access.test_set)
         require_competition(access, "separate entrants")
         return page_of(_roster(access), paging, lambda info: info)
 

@@ -6,23 +6,26 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome, Role
 from holdout.protocol.codes import Code
+from holdout.protocol.wording import counted
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.audit.appending import create_log
-from holdout_service.messages import Refusal
+from holdout_service.messages import Note, Refusal
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Grant, Opens, TestSet
 from holdout_service.vault.core.access import Locked, admit_locked, peek
 from holdout_service.vault.core.contents import Contents, DraftedPart, Drafts
-from holdout_service.vault.core.links import link
+from holdout_service.vault.core.links import erased_looks, link
 from holdout_service.vault.core.overview import Sealed, describe
 from holdout_service.vault.core.roles import enforce_separation
 from holdout_service.vault.core.rules import rules_of
 from holdout_service.vault.core.state import require_dates_in_order
+from holdout_service.vault.core.uploads import source_mark
 from holdout_service.vault.sealing.fingerprints import inputs_fingerprint, labels_fingerprint
 from holdout_service.vault.sealing.preparation import Prepared
 from holdout_service.vault.sealing.questions import Questions, Settings, ask_once
@@ -98,6 +101,8 @@ def create(
     head = create_log(session, secrets.token_hex(16))
     test_set.id, test_set.request_fingerprint = head.id, request
     test_set.sealed_by, test_set.sealed_at = caller.name, tx.now
+    marks = [source_mark(caller.runtime, caller.name, digest) for digest in caller.sent_uploads]
+    test_set.source_uploads = {"marks": sorted(marks)} if marks else None
     session.add(test_set)
     caller.runtime.keyring.add(session, test_set.id, key)
     session.flush()
@@ -114,6 +119,11 @@ def create(
         "replaces": test_set.replaces_id and {"id": test_set.replaces_id},
         "amends": amends,
     }
+    if looks := erased_looks(session, test_set):
+        body["erased_looks"] = looks
+        worn = f"These rows are not fresh: they had {counted(looks, 'look')} before an erasure."
+        others = [note for note in test_set.result_notes if note["code"] != "rows_erased_before"]
+        test_set.result_notes = [*others, to_jsonable_python(Note("rows_erased_before", worn))]
     access.log(body, action=Action.SEAL, entrant=None)
     if test_set.warnings or test_set.decisions or test_set.faults:
         warnings = {"warnings": test_set.warnings, "decisions": test_set.decisions}
@@ -138,6 +148,8 @@ def request_fingerprint(
 def is_retry(session: Session, name: str, request: bytes) -> bool:
     """Whether this request made the set called `name`. Refuses if another one did."""
     first = session.scalar(select(TestSet.request_fingerprint).where(TestSet.name == name))
+    if first == b"":
+        raise _taken(name, ", which was erased, and keeps its name since it had been scored")
     if first not in (None, request):
         raise _taken(name, ", sealed from other files, with other settings or by someone else")
     return first is not None

@@ -216,6 +216,7 @@ class Sent:
         if not (file and file.is_complete):
             message = "You have no finished upload with that hash."
             raise Refusal(Code.NOT_FOUND, message, options=[run("uploads", effect="to see yours")])
+        self._caller.sent_uploads.add(file.hash)
         work.reserve("chunks", 4 * CHUNK_BYTES)
 
         def fetch(index: int) -> bytes:

@@ -8,6 +8,7 @@ from holdout.protocol.actions import Action
 from holdout_service.messages import Note
 from holdout_service.models import Paging
 from holdout_service.vault.custody import grants, lifecycle
+from holdout_service.vault.erasing import erase
 from holdout_service.vault.results import roster
 from holdout_service.vault.sealing import sets
 from holdout_service.web.forms import checked
@@ -98,6 +99,23 @@ def retire(visit: CurrentVisit, name: str) -> Response:
     visit.form.require_typed(name)
     lifecycle.retire(visit.caller, name)
     return visit.go(link("sets", name, done="retired"))
+
+
+@router.get("/erase", name=Action.PREVIEW_ERASURE)
+def review_erasure(visit: CurrentVisit, name: str) -> Response:
+    review = erase.review(visit.caller, name)
+    if review.erased:
+        return visit.go(link("sets", name, "log"))
+    return visit.page("erase", review=review.model_dump())
+
+
+@router.post("/erase", name=Action.ERASE)
+def erase_set(visit: CurrentVisit, name: str) -> Response:
+    visit.form.require_typed(name)
+    erased = erase.erase(visit.caller, name, visit.form.read(erase.EraseRequest, confirm=name))
+    return visit.go(
+        link("sets", erased.name, "log", done="erased" if erased.purged else "unpurged")
+    )
 
 
 def _back(visit: Visit, name: str, done: str = "saved") -> Response:

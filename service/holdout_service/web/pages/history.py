@@ -24,7 +24,11 @@ _OF_A_SET = _ACTIONS[: _ACTIONS.index(Action.CREATE_VAULT)]
 
 @router.get("/sets/{name}/log", name=Action.READ_LOG)
 def set_log(visit: CurrentVisit, name: str) -> Response:
+    erased = log.erased_message(visit.caller, name)
     entries = log.read_log(visit.caller, name, _filters(visit))
+    if erased:
+        shown = {"name": name, "message": erased, "entries": entries}
+        return visit.page("erased", **shown, actions=_worded(_OF_A_SET))
     info = show(visit.then(Action.SHOW), name)
     return visit.page("set_log", set=info, entries=entries, actions=_worded(_OF_A_SET))
 

@@ -12,7 +12,7 @@ from jinja2 import StrictUndefined, Template
 from markupsafe import Markup
 from starlette.routing import Route
 
-from holdout.protocol.actions import CHANGES, KINDS, LATEST_VERSION
+from holdout.protocol.actions import AFTER_ERASURE, CHANGES, KINDS, LATEST_VERSION, TEXTLESS
 from holdout_service.reports.document import inline_source
 from holdout_service.web.rendering import HEADERS
 
@@ -37,6 +37,8 @@ def _declarations() -> str:
             "body": [{"key": key, **asdict(value)} for key, value in kind.body.items()],
             "version": kind.version,
             "mayBeSealed": kind.may_be_sealed,
+            "followsErasure": name in AFTER_ERASURE,
+            "isTextless": name in TEXTLESS,
         }
         for name, kind in KINDS.items()
         if name in CHANGES or kind.body

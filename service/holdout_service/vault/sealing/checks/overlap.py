@@ -111,7 +111,8 @@ def _replaced_sets(old: Access) -> Iterator[TestSet]:
     yield test_set
     while earlier := lineage(session, test_set)[0].replaces_id:
         test_set = session.get_one(TestSet, earlier)
-        if Role.CUSTODIAN not in roles_of(session, test_set, old.caller.name).roles:
+        roles = roles_of(session, test_set, old.caller.name).roles
+        if test_set.erased_at or Role.CUSTODIAN not in roles:
             return
         yield test_set
 

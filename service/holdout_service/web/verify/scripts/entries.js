@@ -16,7 +16,7 @@ const LEAF = new RegExp(
 const TIME = /^((?!0000)\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[+-]\d\d:\d\d)$/;
 const SALT = /^[0-9a-f]{32}$/;
 const SCORE_KEYS = ["value", "low", "high"];
-const ENTRY_KEYS = ["leaf", "salt", "body", "pipeline", "proof"];
+const ENTRY_KEYS = ["leaf", "salt", "body", "pipeline", "proof", "remains"];
 const ROLES = ["custodian", "submitter", "reviewer", "runner"];
 const FREEZES = ["freeze", "inherit"];
 const SCORINGS = ["submit", "score_job", "rescore"];
@@ -76,13 +76,14 @@ function entryOf(record, allowsOtherKeys) {
   const isPlain =
     hasKeys && (allowsOtherKeys || [...record.keys()].every((key) => ENTRY_KEYS.includes(key)));
   demand(isPlain, "form", "An entry lacks a key, or has one that no proof covers.");
-  const [leaf, salt, bodyText, pipeline, proof] = ENTRY_KEYS.map((key) => record.get(key));
+  const [leaf, salt, bodyText, pipeline, proof, remains] = ENTRY_KEYS.map((key) => record.get(key));
   const fields = readLeaf(leaf);
   demand(salt === null || isText(salt), "form", "The salt is not text.");
   demand(bodyText === null || isText(bodyText), "form", "The body is not text.");
   demand(pipeline === undefined || isText(pipeline), "form", "The pipeline is not text.");
   demand(proof === undefined || Array.isArray(proof), "form", "The proof is not a list.");
-  const texts = { leaf, salt, bodyText, pipeline };
+  demand(remains === undefined || isText(remains), "form", "The remains are not text.");
+  const texts = { leaf, salt, bodyText, pipeline, remains };
   return Object.assign(fields, texts, { proof: proof?.map(hashFromBase64), body: null });
 }
 
@@ -101,10 +102,15 @@ function openEntry(entry, { ofBody, ofPipeline }) {
   const isCommitted = isSealed || (ofBody && toHex(ofBody) === entry.commitment);
   demand(isCommitted, "commitment", "The body is not the one that the leaf commits to.");
   if (!isSealed) entry.body = parseBody(entry.bodyText);
+  if (entry.remains !== undefined) {
+    const mayBeErased = isSealed && !KINDS.get(entry.action)?.isTextless;
+    demand(mayBeErased, "form", "Only a body that was erased has remains.");
+    entry.body = parseBody(entry.remains);
+  }
   entry.isLater = isLaterVersion(entry);
   if (entry.isLater) return;
 
-  const needsPipeline = isFreezing(entry) && !isSealed;
+  const needsPipeline = isFreezing(entry) && entry.body;
   demand(needsPipeline || !ofPipeline, "form", "An entry has a pipeline that no proof covers.");
   if (!needsPipeline) return;
   const isFrozen = ofPipeline && `sha256:${toHex(ofPipeline)}` === entry.spec;
@@ -151,6 +157,15 @@ function checkBody({ index, action, body }) {
     const fits = isUnset ? version > 1 || (nullable && body.has(key)) : Is[form](body.get(key));
     demand(fits, "form", `The body's ${key} is missing or malformed.`, index);
   }
+}
+
+/** What a body and its remains must agree on, as text. Null if there is nothing. */
+function rulingValues({ action, outcome, body }) {
+  const kind = KINDS.get(action);
+  if (!body?.size || outcome !== "ok" || !kind || kind.isTextless) return null;
+  const keys = kind.body.filter(({ form }) => !["scores", "leak", "ran"].includes(form));
+  const asText = (_, value) => (typeof value === "bigint" ? String(value) : value);
+  return keys.length ? JSON.stringify(keys.map(({ key }) => body.get(key) ?? null), asText) : null;
 }
 
 /** What a spec with the same predictions must get too, as text. */

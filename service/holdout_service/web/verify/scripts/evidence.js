@@ -21,6 +21,9 @@ class Evidence {
   counts = { entries: 0, sealed: 0, parts: 0, refused: 0, scored: 0 };
   done = new Map(); // how often each action was `ok`
   state = new SetState();
+  erasure = null; // its entry
+  remains = []; // of erased bodies, as they are hashed
+  ruling = new Map(); // by index, to compare with remains
   laterEntry = null; // the first of a later version
 
   #brokenRule = null;
@@ -54,10 +57,18 @@ class Evidence {
     const { size, root } = this.checkpoint;
     const count = BigInt(this.counts.entries);
     demand(count, "form", "The file has no entries.");
-    if (!this.state.isWhole) return;
-    demand(count === size, "index", `The log has ${size} entries, and the file ${count}.`, count);
-    const isSigned = (await this.tree.root(size)) === root;
-    demand(isSigned, "root", "The entries are not those that the vault signed.");
+    if (this.state.isWhole) {
+      demand(count === size, "index", `The log has ${size} entries, and the file ${count}.`, count);
+      const isSigned = (await this.tree.root(size)) === root;
+      demand(isSigned, "root", "The entries are not those that the vault signed.");
+    }
+    const { erasure, remains } = this;
+    if (this.laterEntry && remains.length && !erasure) {
+      this.#brokenRule = null; // It may rest on remains, which nothing here can check.
+    } else if (erasure || remains.length) {
+      const isLogged = toHex(await sha256(remains)) === erasure?.body.get("remains");
+      demand(isLogged, "commitment", "The remains are not those that an erasure logged.");
+    }
   }
 
   async addPart(name, salt, chunks) {
@@ -80,6 +91,8 @@ class Evidence {
       const { index, version } = laterEntry;
       throw new UpgradeNeeded(`Entry ${index} is of a new kind, in leaf version ${version}`);
     }
+    const tellsErasure = (format === ERASED_EXPORT) === (this.erasure !== null);
+    demand(tellsErasure, "form", "The entries do not fit the file's format.");
     const fits = state.isWhole === (this.kind === "export");
     demand(fits, "form", "The proofs do not fit the file's format.");
     if (this.kind === "receipt") return this.#requireReceipt(format === MARKED_RECEIPT);
@@ -123,6 +136,11 @@ class Evidence {
     this.last = entry;
     counts.entries++;
     if (!entry.body) counts.sealed++;
+    if (entry.remains) this.remains.push(utf8(`${entry.index} ${utf8(entry.remains).length} ${entry.remains}`));
+    const isRead = entry.body?.size && !entry.isLater;
+    if (isRead && entry.action === "erase" && entry.outcome === "ok") this.erasure ??= entry;
+    const ruling = rulingValues(entry);
+    if (ruling) this.ruling.set(entry.index, ruling);
     if (entry.outcome === "refused") counts.refused++;
     if (entry.outcome === "ok") done.set(entry.action, (done.get(entry.action) ?? 0) + 1);
     if (this.first.length < LONGEST_RECEIPT) this.first.push(entry);

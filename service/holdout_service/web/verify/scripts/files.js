@@ -1,7 +1,9 @@
 // Reading a receipt, an extract, an export, a report or a bare checkpoint from front to back.
 
 const MARKED_RECEIPT = "holdout-receipt/2"; // with a leak that was found after scoring
+const ERASED_EXPORT = "holdout-erased/1";
 const FORMATS = new Map([
+  [ERASED_EXPORT, "export"],
   ["holdout-export/1", "export"],
   ["holdout-extract/1", "extract"],
   ["holdout-receipt/1", "receipt"],

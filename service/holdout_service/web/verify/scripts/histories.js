@@ -50,13 +50,19 @@ async function allFollowFromTheLargest(all) {
   return all.every(({ checkpoint }, at) => checkpoint.root === roots[at]);
 }
 
-async function requireWithin({ name, checkpoint }, whole) {
+async function requireWithin({ name, checkpoint, ruling }, whole) {
   const { epoch, size, root } = checkpoint;
   const isEarlier = epoch < whole.checkpoint.epoch;
   const wasRestored = isEarlier && whole.state.restores.at(-1)?.epoch > epoch;
   demand(!isEarlier || wasRestored, "one_history", `${whole.name} logs no restore since ${name}.`);
   const isInside = epoch <= whole.checkpoint.epoch && size <= whole.checkpoint.size;
-  if (isInside && (await whole.tree.root(size)) === root) return;
+  if (isInside && (await whole.tree.root(size)) === root) {
+    for (const [index, values] of ruling) {
+      const message = `${name} and ${whole.name} differ on entry ${index}: its erasure misstates it.`;
+      demand((whole.ruling.get(index) ?? values) === values, "one_history", message);
+    }
+    return;
+  }
 
   let why = `${name} and ${whole.name} disagree: the vault signed two histories.`;
   if (!isInside) why = `${name} reaches further than ${whole.name}. Ask for a fresh export.`;

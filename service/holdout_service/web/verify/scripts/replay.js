@@ -27,10 +27,11 @@ function checkRead({ isWhole, people }, { actor, look }) {
   demand(look === null, "look", "A read names a look.");
 }
 
-function checkChange({ isWhole, people }, { roles, mayBeSealed }, entry) {
+function checkChange({ isWhole, people, counts }, { roles, mayBeSealed, followsErasure }, entry) {
   // Step 3.
   const isAllowed = !isWhole || !roles.length || people.holds(entry.actor, roles);
   demand(isAllowed, "role", `The actor had no role for ${entry.action}.`);
+  demand(followsErasure || !counts.of("erase"), "state", "The set had been erased.");
   if (entry.outcome === "replayed") return;
   // Step 4.
   demand(entry.body || mayBeSealed, "complete", "A change's body is sealed.");

@@ -357,6 +357,14 @@ rule(
   UNREFUSED,
 );
 
+rule(["erase"], function erased_on_record({ counts, ledgers }, { body }) {
+  demand(!counts.of("erase"), "state", "The set had been erased.");
+  const broken = body.get("broken");
+  demand(broken === null, "state", `Entry ${broken} failed a check before the erasure.`);
+  const looks = [...ledgers.values()].reduce((total, ledger) => total + ledger.looks.length, 0);
+  demand(body.get("looks") === BigInt(looks), "look", `The looks that had been spent were ${looks}.`);
+});
+
 rule(["restore"], function later_epoch({ restores }, { index, body }) {
   const epoch = body.get("epoch");
   demand(epoch > (restores.at(-1)?.epoch ?? 1n), "state", "A restore begins no higher epoch.");

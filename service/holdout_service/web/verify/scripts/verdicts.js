@@ -113,6 +113,11 @@ function originFacts(ran, { action, body }) {
   };
 }
 
+function erasedLooks(seal) {
+  const looks = seal.get("erased_looks");
+  return Is.count(looks) && looks && `The same rows had ${counted(looks, "look")} in sets that were erased before.`;
+}
+
 function receiptView({ leaks, ran, first: [seal, frozen, scored, inPrivate] }) {
   const leak = leaks.get(specKey(scored));
   const onPublic = scoreLines(scored, "scores").map((row) => [...row, inPrivate ? "public" : "all"]);
@@ -136,6 +141,7 @@ function receiptView({ leaks, ran, first: [seal, frozen, scored, inPrivate] }) {
       [frozen.action === "inherit" ? "Inherited" : "Frozen"]: deed(frozen),
       [scored.action === "rescore" ? "Rescored" : "Scored"]: deed(scored),
       ...originFacts(ran, scored),
+      "Not fresh": erasedLooks(seal.body),
       Inputs: seal.body.get("hidden_inputs") && "The set was sealed with hidden inputs.",
       Look: `${scored.look}${scored.outcome === "known" ? ", spent earlier on the same predictions" : ""}`,
       Caution:
@@ -174,7 +180,7 @@ function gateView({ first, last }) {
   ];
 }
 
-function historyView({ kind, counts, done, last, submissions, leaks, state: { run, sealedRescores, ledgers, seal } }) {
+function historyView({ kind, counts, done, last, submissions, leaks, erasure, remains, state: { run, sealedRescores, ledgers, seal } }) {
   const fitted = [...run.values()].filter(Boolean).length;
   const failedJobs = [...ledgers.values()].reduce((total, ledger) => total + ledger.failedJobs, 0);
   const sum = (...actions) => actions.reduce((total, action) => total + (done.get(action) ?? 0), 0);
@@ -194,6 +200,12 @@ function historyView({ kind, counts, done, last, submissions, leaks, state: { ru
       ? `${kept}, by someone who held the role.`
       : `${kept}. This is one entrant's part: it shows neither roles nor that no entry is left out.`;
   return [
+    erasure &&
+      element(
+        "p",
+        "notice warn",
+        visible(`The set was erased at ${when(erasure.time)} by ${erasure.actor}: ${textOf(erasure, "reason")}`),
+      ),
     element("p", "", scope),
     ...[...leaks].slice(0, MOST_KEPT).map(([key, leak]) => {
       const [entrant, spec] = JSON.parse(key);
@@ -203,7 +215,11 @@ function historyView({ kind, counts, done, last, submissions, leaks, state: { ru
     }),
     pairs({
       "Up to": when(last.time),
-      Entries: `${counts.entries.toLocaleString("en")}, of which ${counts.sealed.toLocaleString("en")} with details withheld`,
+      Restated:
+        erasure &&
+        `${counted(remains.length, "entry", "entries")} lost their free text. Their budgets, dates and scores are as the vault restated them. Add earlier files to check the rules there.`,
+      "Not fresh": erasedLooks(seal),
+      Entries: `${counts.entries.toLocaleString("en")}, of which ${counts.sealed.toLocaleString("en")} with details ${erasure ? "erased or " : ""}withheld`,
       Specs: `${sum("freeze", "inherit").toLocaleString("en")} frozen and ${counts.scored.toLocaleString("en")} scored, for ${counted(sum(...SCORINGS), "look")}`,
       Inputs:
         seal.get("hidden_inputs") &&

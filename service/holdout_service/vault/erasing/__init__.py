@@ -1,0 +1,1 @@
+"""Destroying a set, while its log's leaves stay."""
