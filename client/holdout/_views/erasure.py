@@ -38,7 +38,7 @@ def aftermath(*, is_purged: bool) -> list[str]:
         "Its bytes are not purged from the database's files or the bucket yet. The server keeps "
         "trying, and its log says what is in the way. Erase again to try now."
     )
-    backups = "Earlier backups still hold all of it. Ask the vault's operator to replace them."
+    backups = "Earlier backups still hold the set. Ask the vault's operator to replace them."
     return [backups] if is_purged else [pending, backups]
 
 

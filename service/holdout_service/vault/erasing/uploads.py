@@ -34,11 +34,12 @@ def _named_bundles(session: Session, ids: list[str]) -> set[tuple[str, str]]:
     """Return each bundle's digest, after the user who named it: nobody else's upload is meant."""
     jobs = select(Job.queued_by, Job.bundle).where(Job.test_set_id.in_(ids))
     named = {(user, bundle["digest"]) for user, bundle in session.execute(jobs)}
-    specs = select(Spec.frozen_by, Spec.pipeline).where(
+    specs = select(Spec.frozen_by, Spec.id).where(
         Spec.test_set_id.in_(ids), Spec.pipeline.contains(f'"{BUNDLE}":')
     )
-    for user, pipeline in session.execute(specs.execution_options(yield_per=100)):
-        if bundle := bundle_in(pipeline):
+    for user, spec_id in session.execute(specs).all():  # One at a time, since each may be large.
+        pipeline = session.scalar(select(Spec.pipeline).where(Spec.id == spec_id))
+        if pipeline and (bundle := bundle_in(pipeline)):
             named.add((user, bundle.digest))
     return named
 
