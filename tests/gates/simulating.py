@@ -8,6 +8,7 @@ from holdout_service.metrics import Predicted, Truth, gaps, score
 from holdout_service.tasks import TASKS, find_metric
 
 SLICES = 20
+RARE = 0.05  # a share of the rows
 
 
 def hits(rows, losses, gains):
@@ -46,15 +47,27 @@ def accuracy_fails_a_slice(rows, lost, gained, sets=20_000, slices=SLICES):
 
 
 @cache
-def _population(task, share, noise):
-    """Two models that share most of their error. The candidate's own is `noise` times as large."""
-    rng, rows = np.random.default_rng(1), 1_000_000
+def _population(task, share, noise, rows=1_000_000):
+    """Two models that share most of their error. The candidate's own is `noise` times as large.
+
+    `share` is that of the positives, or of the rarest of six classes.
+    """
+    rng = np.random.default_rng(1)
+    if task == "multiclass":
+        shares = np.geomspace(0.5, share, 6)
+        labels = rng.choice(6, rows, p=shares / shares.sum()).astype(np.int32)
+        common, first, second = rng.standard_normal((3, rows, 6), dtype=np.float32)
+        common[np.arange(rows), labels] += 2
+        scores = common + 0.5 * noise * first, common + 0.5 * second
+        models = (Predicted(each.argmax(axis=1).astype(np.int32)) for each in scores)
+        return Truth(TASKS[task], labels, 6), *models
     common, first, second = rng.normal(size=(3, rows))
-    errors = common + 0.3 * noise * first, common + 0.3 * second
+    own, bar = (0.5, 2.5) if 0 < share < RARE else (0.3, 1.5)  # A rare class is seldom predicted.
+    errors = common + own * noise * first, common + own * second
     if task == "regression":
         return Truth(TASKS[task], np.zeros((rows, 1))), *(Predicted(e[:, None]) for e in errors)
     labels = (rng.random(rows) < share).astype(np.int32)
-    scores = (1 / (1 + np.exp(1.5 - 2 * labels - error)) for error in errors)
+    scores = (1 / (1 + np.exp(bar - 2 * labels - error)) for error in errors)
     models = (Predicted((each > 0.5).astype(np.int32), each) for each in scores)
     return Truth(TASKS[task], labels, 2, 1), *models
 
@@ -75,6 +88,17 @@ def fails_a_slice(name, task, rows, share=0.5, sets=400):
     slices = ({("column", str(at)): taken for at, taken in enumerate(each)} for each in drawn)
     found = (gaps.slice_gaps(metric, *whole, each) for each in slices)
     return np.mean([gaps.clearest_failure(each, 0, metric) is not None for each in found])
+
+
+def wild_errors_pass(rows, sets=4000):
+    """The errors follow t on 3 degrees, so their squares have a mean of 3 and no variance."""
+    metric, rng = find_metric("mse", "regression"), np.random.default_rng(5)
+    truth = Truth(TASKS["regression"], np.zeros((rows, 1)))
+    pairs = (rng.standard_t(3, (3, rows, 1)) for _ in range(sets))
+    models = ((both + 0.75 * first, both + 0.5 * second) for both, first, second in pairs)
+    found = (gaps.gap(metric, truth, *map(Predicted, pair)) for pair in models)
+    margin = 3 * (0.75**2 - 0.5**2)
+    return np.mean([gaps.judge_gap(gap, margin, metric) == "pass" for gap in found])
 
 
 def uneven_errors_fail_a_slice(rows, sets=500):

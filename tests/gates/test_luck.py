@@ -19,6 +19,35 @@ def test_an_equal_model_fails_on_some_slice_of_twenty_at_most_5_percent():
     assert simulating.accuracy_fails_a_slice(200, 0.27, 0.05, sets=100, slices=1) > 0.95
 
 
+def test_a_rare_class_decides_no_verdict_by_a_row_or_two():
+    def verdict(name, labels, a, b, margin=0, among=0):
+        metric, (truth, first), (_, second) = (
+            find_metric(name, "binary"),
+            *(binary(labels, each) for each in (a, b)),
+        )
+        return gaps.judge_gap(gaps.gap(metric, truth, first, second, among), margin, metric)
+
+    row = np.arange(200)
+    lone, few = row < 1, row < 6
+    # A coin would give the lone positive to either model. Sixty false alarms are no coin's work.
+    assert verdict("balanced_accuracy", lone, row > 195, lone, among=20) == "unclear"
+    assert verdict("balanced_accuracy", few, row < 66, few, among=20) == "fail"
+    # Neither finds any of six positives, which does not show that the baseline finds none.
+    assert verdict("f1_macro", few, row > 198, row > 197, margin=0.03) == "unclear"
+
+
+@pytest.mark.heavy
+def test_the_rates_hold_where_a_class_is_rare():
+    assert simulating.passes("mcc", "binary", 200, 0.03, sets=150) <= 0.03
+    assert simulating.fails_a_slice("precision_macro", "binary", 50, 0.03, sets=20) <= 0.05
+
+
+def test_the_swaps_of_a_mean_give_mcnemars_noise():
+    metric = find_metric("f1_micro", "binary")  # the same as accuracy
+    found = gaps._swapped_noise(metric, *simulating.hits(1000, 70, 30))
+    assert found == pytest.approx(np.sqrt(70 + 30) / 1000, rel=0.2)
+
+
 def test_the_rows_that_are_said_to_settle_it_do():
     found = gaps.gap(find_metric("accuracy", "binary"), *simulating.hits(1000, 25, 25)).difference
     rows = gaps.rows_to_settle(Score(found.value, found.low, found.high), -0.01, 1000)

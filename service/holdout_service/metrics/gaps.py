@@ -3,10 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
 
 from holdout_service import work
-from holdout_service.metrics.arrays import Ints, Predicted, Truth
+from holdout_service.lazy import special
+from holdout_service.metrics.arrays import Ints, Predicted, Takes, Truth
 from holdout_service.metrics.definition import Better, Metric
 from holdout_service.metrics.intervals import Z_95, Estimate, decisive_difference
 from holdout_service.metrics.rounding import Score
@@ -19,6 +23,7 @@ SliceKey = tuple[str, str]  # a column and one of its values
 
 TAIL = 0.025  # the chance that an interval misses on one side
 _Z_80 = 0.8416212335729143  # the normal quantile at 0.8
+_SWAPS = 64
 
 
 @dataclass(frozen=True)
@@ -42,8 +47,47 @@ def gap(metric: Metric, truth: Truth, a: Predicted, b: Predicted, among: int = 0
     of_a, of_b = measure(metric, first), measure(metric, Sample(truth, b, paired=True))
     if of_a and of_b:
         tail = TAIL / max(among, 1)  # Bonferroni
-        return Gap(decisive_difference(metric, first, of_a, of_b, tail, to_pass=not among))
+        found = decisive_difference(metric, first, of_a, of_b, tail, to_pass=not among)
+        is_by_class = metric.takes == Takes.CLASS and not metric.counts_hits
+        if is_by_class and not (among and found.low <= 0 <= found.high):
+            reach = -float(special.stdtrit(_SWAPS, tail)) * _swapped_noise(metric, truth, a, b)
+            if not among:  # It must not pass on rows of a rare class that happen to be missing.
+                reach = max(reach, -math.log(tail) * _cost_of_a_rare_miss(metric, truth))
+            span = metric.bounds[1] - metric.bounds[0]
+            low, high = max(found.value - reach, -span), min(found.value + reach, span)
+            found = replace(found, low=min(found.low, low), high=max(found.high, high))
+        return Gap(found)
     return Gap(None, "b" if of_a else "a" if of_b else "both")
+
+
+def _swapped_noise(metric: Metric, truth: Truth, a: Predicted, b: Predicted) -> float:
+    """The gap's standard error if each unit's two predictions had been dealt out by a coin.
+
+    Influences miss it where a class has a row or two: its recall of 0 or 1 shows no noise at all.
+    """
+    join: Any = pl.concat if isinstance(a.values, pl.Series) else np.concatenate
+    both, rows = Predicted(join([a.values, b.values])), np.arange(len(truth))
+    units = rows if truth.groups is None else np.unique(truth.groups, return_inverse=True)[1]
+    coins, squares = np.random.default_rng(0), 0.0
+    for _ in range(_SWAPS):
+        work.checkpoint()
+        swapped = coins.integers(2, size=len(rows))[units]
+        sides = (both.take(rows + len(rows) * side) for side in (swapped, 1 - swapped))
+        first, second = (measure(metric, Sample(truth, side)) for side in sides)
+        squares += (first.value - second.value) ** 2 if first and second else 0
+    return math.sqrt(squares / _SWAPS)
+
+
+def _cost_of_a_rare_miss(metric: Metric, truth: Truth) -> float:
+    """What a perfect model loses by taking one row of the rarest class for the commonest."""
+    labels = truth.values
+    if isinstance(labels, pl.Series) or labels.ndim > 1:
+        return 0.0
+    classes, firsts, counts = np.unique(labels, return_index=True, return_counts=True)
+    order, missed = np.argsort(counts, kind="stable"), labels.copy()
+    missed[firsts[order[0]]] = classes[order[-1]]
+    best, found = (measure(metric, Sample(truth, Predicted(each))) for each in (labels, missed))
+    return abs(best.value - found.value) if best and found else 0.0
 
 
 def slice_gaps(
