@@ -80,11 +80,15 @@ def test_ci_blocks_the_model_that_collapses_and_ships_the_better_one(system, tmp
             checkout = Checkout(tmp_path / f"{candidate}-{is_merged}", candidate, vault.url, token)
             return system(checkout, is_merged), checkout.folder
 
+        reworded = Checkout(tmp_path / "reworded", None, vault.url, token)
+        assert reworded.run("echo '# A comment.' >> model/predict.py") == 0
+        assert system(reworded, is_merged=False) == 0
+
         status, folder = build("with-bill", is_merged=True)
         assert (status, churn.spec("@production").hash) == (8, old)
         assert not (folder / "released").exists()
         assert "`country` = `PT`" in (folder / "verdict.md").read_text()
-        assert churn.compare(churn.specs()[1], "@production").raw["better"] == {"roc_auc": "a"}
+        assert churn.compare(churn.specs()[2], "@production").raw["better"] == {"roc_auc": "a"}
 
         status, folder = build("with-months", is_merged=False)
         assert (status, churn.spec("@production").hash) == (0, old)

@@ -129,6 +129,7 @@ def test_a_plan_cannot_be_stopped_early_by_a_verdict(release):
 def test_a_successor_keeps_the_gate_and_gives_no_second_verdict(release, name, tmp_path):
     gated = release()
     assert gated.judge("near", NEAR).verdict == "unclear"
+    gated.score("unasked", WORSE)
     gated.cora.amend({IDS[0]: 1 - int(LABELS[0])}, name=f"{name}-2", reason="a wrong label")
     old, gated.ci = gated.ci, gated.ci_client.test_set(f"{name}-2")
 
@@ -138,10 +139,33 @@ def test_a_successor_keeps_the_gate_and_gives_no_second_verdict(release, name, t
             gated.ci.gate(spec)
     verdict = gated.judge("better", BETTER)
 
-    assert (verdict.verdict, verdict.candidates) == ("pass", 2)
+    assert (verdict.verdict, verdict.candidates) == ("pass", 3)
     assert verdict.checks[0]["score"] is None  # It would tell the baseline's new score.
     assert codes(old.gate("near")) == ["verdict_before_amendment"]
-    verified(gated.ci, tmp_path, verdict.receipt)
+    reworded = gated.judge("reworded", model()).receipt
+    assert [entry["body"] for entry in reworded.raw["entries"][1::3]] == [None, None]  # the scores
+    verified(gated.ci, tmp_path, verdict.receipt, reworded)
+    late = old.gate("unasked")
+    assert (late.verdict, late.candidates) == ("fail", 2)  # Its log knows of no successor's look.
+    verified(old, tmp_path, late.receipt)
+
+
+def test_productions_own_predictions_pass_and_tell_nothing(release, tmp_path):
+    gated = release({"margin": 0.01, "submitters_promote": True}, release="deferred")
+    gated.judge("better", BETTER)
+    reworded = gated.judge("reworded", model())  # Its look is older than the gate.
+
+    assert reworded.passed
+    assert [(check["check"], check["score"]) for check in reworded.checks] == [("unchanged", None)]
+    assert "production's own predictions" in reworded.markdown()
+    for spec in ("reworded", "better"):
+        assert gated.ci.promote(spec).production["name"] == spec
+    with refused_with("conflict", cause="no_gate"):
+        gated.judge("reverted", model())
+    gated.cora.set_gate(at_least={"accuracy": 0.99})
+    assert gated.judge("probe", BETTER).checks == reworded.checks
+    receipt, _ = verified(gated.cora, tmp_path, reworded.receipt)
+    assert (receipt["gate"], receipt["look_began_at"]) == ("pass", None)
 
 
 @pytest.mark.heavy
@@ -243,9 +267,11 @@ def test_a_leaked_score_and_a_competition_get_no_verdict(sqlite_vault, name):
     exam.test_set.set_gate(at_least={"accuracy": 0.5})
     exam.score("leaky", wrong=10)
     assert exam.test_set.gate("leaky").passed
+    exam.score("twin", wrong=10)
     exam.find_later("leaky", leaked=50)
-    with refused_with(holdout.LeakFound):
-        exam.test_set.gate("leaky")
+    for spec in ("leaky", "twin"):
+        with refused_with(holdout.LeakFound):
+            exam.test_set.gate(spec)
 
     cup = sqlite_vault.seal(f"{name}-cup", dict(zip(IDS, LABELS, strict=True)), competition=True)
     with refused_with("conflict", cause="competition"):

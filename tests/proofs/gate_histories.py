@@ -69,11 +69,10 @@ def lawful():
         ),
         "a submitter's promotion": tried(submitters_promote=True).judge().promote(1, "sam"),
         "a submitter's promotion of production's predictions": (
-            tried(submitters_promote=True)
-            .promote(1)
-            .again(2, 2)
-            .judge(2, promotion=0)
-            .promote(2, "sam")
+            ready(submitters_promote=True).again(2, 1).judge(2, candidates=0).promote(2, "sam")
+        ),
+        "a pass that outlasts a promotion of the same look": (
+            tried(submitters_promote=True).judge().again(2, 1).promote(2).promote(1, "sam")
         ),
     }
 
@@ -89,6 +88,9 @@ def unlawful():
             "a submitter's promotion without a verdict": open_to_submitters().promote(1, "sam"),
             "a submitter's promotion of a failure": (
                 open_to_submitters().judge(verdict="fail").promote(1, "sam")
+            ),
+            "a submitter's promotion under a later rule": (
+                open_to_submitters().judge().rule(submitters_promote=True).promote(1, "sam")
             ),
             "a submitter's promotion on an old pass": (
                 open_to_submitters().judge().score(2, 3).promote(2).promote(1, "sam")
@@ -109,6 +111,9 @@ def unlawful():
             "another baseline than the promoted": tried().judge(baseline=spec(1)),
             "a rule after the queue": ready().queue(1).rule().lease(1).answer(1, 2).judge(),
             "known predictions under a later rule": tried().rule().again(2, 2).judge(2),
+            "production's predictions under older terms": (
+                tried().promote(1).again(2, 2).judge(2, promotion=0)
+            ),
             "a verdict without a score": ready().freeze(1).judge(),
             "a promotion without a score": Gated().freeze(1).promote(1),
             "a competition's gate": Gated(competition=True).rule(),
@@ -118,7 +123,15 @@ def unlawful():
 
 def files():
     late_for_job = Gated().promote().queue(1).rule().lease(1).answer(1, 2).judge()
+
+    def reused(look):
+        """The first rule and promotion, and spec 1's look, are the receipt's first three."""
+        return tried().score(2, 3).promote(1).again(3, look).judge(3)
+
     return {
+        "a receipt of production's predictions": (None, reused(2).proof(1, 3)),
+        "a receipt of other predictions as production's": ("look", reused(3).proof(1, 3)),
+        "a receipt that hides production's look": ("complete", reused(2).proof(1, 2, 3)),
         "a verdict's receipt": (None, tried().judge().proof()),
         "a verdict's receipt without a baseline": (
             None,

@@ -85,7 +85,10 @@ def _verdict(file: Json) -> Iterator[str]:
     yield f"Spec {file['spec']}: {file['gate']}"
     yield f"Baseline {file['baseline'] or 'none'}. Candidates tried: {file['candidates']:,}."
     yield f"Rule {json.dumps(file['rule'])}, set at {file['rule_set_at']} by {file['rule_set_by']}."
-    yield f"Both were logged before its look began, at {file['look_began_at']}."
+    if file["look_began_at"]:
+        yield f"Both were logged before its look began, at {file['look_began_at']}."
+    else:
+        yield "It has the baseline's own predictions, and so passes unchanged."
     yield "Not shown by a receipt: that no others replaced them in between. See an export."
 
 

@@ -239,7 +239,8 @@ def _gate(receipt: Proved) -> Json:
     (judged, body), by_action = receipt.first[-1], {one[0].action: one for one in receipt.first}
     assert body
     rule, terms = by_action[Action.SET_GATE]
-    began = receipt.first[3 if Action.PROMOTE in by_action else 2][0]
+    steps = (Action.QUEUE_JOB, *SCORINGS)
+    began = next(leaf for leaf, _ in receipt.first if leaf.action in steps)
     return {
         "spec": judged.spec,
         "gate": body["verdict"],  # `verdict` is the file's
@@ -248,7 +249,7 @@ def _gate(receipt: Proved) -> Json:
         "rule": terms,
         "rule_set_at": rule.time,
         "rule_set_by": rule.actor,
-        "look_began_at": began.time,
+        "look_began_at": None if began.spec == body["baseline"] else began.time,
     }
 
 

@@ -41,6 +41,8 @@ def headline(verdict: Json, name: str, quote: Quote = str) -> str:
 
 def _reasons(verdict: Json, quote: Quote = str) -> Iterator[str]:
     for check in verdict["checks"]:
+        if check["check"] == "unchanged":
+            yield "it has production's own predictions"
         if check["verdict"] != verdict["verdict"] or check["verdict"] == "pass":
             continue
         verb = "is" if check["verdict"] == "fail" else "may be"
@@ -87,6 +89,8 @@ def slices_table(judged: Json) -> Table:
 def checks_table(judged: Json) -> Table:
     def condition(check: Json) -> str:
         limit, metric = number(check["limit"]), check["metric"]
+        if check["check"] == "unchanged":
+            return "the same predictions as production"
         if check["check"] == "margin":
             return f"{metric} at most {limit} worse"
         if check["check"] == "slices":
@@ -112,6 +116,8 @@ def remarks(judged: Json, quote: Quote = str) -> Iterator[str]:
         f"Judged{against}{on_rows(judged['on'])}, by the rule that {quote(rule['by'])} set on "
         f"{format_time(rule['at'])}."
     )
+    if judged["checks"][0]["check"] == "unchanged":
+        return
     luck = ""
     if tried > 1:
         chance = 1 - (1 - _FALSE_PASS) ** tried
@@ -200,9 +206,10 @@ def tables(gates: Json) -> dict[str, Table]:
     )
     rules = ([time_cell(rule["at"], rule["by"]), rule_words(rule)] for rule in gates["rules"])
     spec, since = Column("spec", "name"), Column("from", "time")
+    when = Column("when", "time", spare=True)
     found = {
         "Verdicts": Table(
-            [Column("when", "time"), spec, "verdict", "against", Column("tried", "number")],
+            [when, spec, "verdict", "against", Column("tried", "number")],
             verdicts,
         ),
         "In production": Table(

@@ -16,7 +16,8 @@ from holdout.protocol.faults import Check, Fault
 
 MOST_ENTRIES = 7
 
-_LOOK = re.compile("(submit:ok|queue_job:ok score_job:ok)( (submit|score_job):known)?")
+_REUSE = re.compile("(submit|score_job):known")
+_LOOK = re.compile(f"(submit:ok|queue_job:ok score_job:ok)( {_REUSE.pattern})?")
 
 
 def check_receipt(entries: Sequence[Opened], seal: Body, *, is_marked: bool) -> None:
@@ -46,7 +47,10 @@ def check_receipt(entries: Sequence[Opened], seal: Body, *, is_marked: bool) -> 
 
 
 def check_verdict(entries: Sequence[Opened]) -> None:
-    """After the seal come the terms, any job's queuing, the look, any reuse of it, the verdict."""
+    """After the seal come the terms, any job's queuing, the look, any reuse of it, the verdict.
+
+    A spec with the baseline's own predictions has the baseline's scoring in place of a look.
+    """
     judged, body = entries[-1]
     if body is None or (judged.action, judged.outcome) != (Action.GATE, Outcome.OK):
         raise Fault(Check.COMPLETE, "a verdict's receipt ends with the open verdict.")
@@ -54,14 +58,19 @@ def check_verdict(entries: Sequence[Opened]) -> None:
     terms = {body["rule"]: (Action.SET_GATE, None)}
     if (body["promotion"], body["baseline"]) != (None, None):
         terms[body["promotion"]] = (Action.PROMOTE, body["baseline"])
+    of_baseline = [
+        leaf for leaf, _ in entries if is_scoring(leaf) and leaf.spec == body["baseline"]
+    ]
+    entries = [entry for entry in entries if entry[0] not in of_baseline]
     first = entries[1 : 1 + len(terms)]
     is_open = all(stated is not None and leaf.outcome == Outcome.OK for leaf, stated in first)
     if not is_open or {leaf.number: (leaf.action, leaf.spec) for leaf, _ in first} != terms:
         raise Fault(Check.STATE, "its rule and baseline do not come before the look.")
     rest = [leaf for leaf, _ in entries[1 + len(terms) : -1]]
     steps = " ".join(f"{leaf.action}:{leaf.outcome}" for leaf in rest)
-    if not _LOOK.fullmatch(steps):
+    if not (_REUSE if of_baseline else _LOOK).fullmatch(steps):
         raise Fault(Check.COMPLETE, "a verdict's receipt has the scoring that spent its look.")
+    rest = [*of_baseline, *rest]
     spent = next(leaf for leaf in rest if is_scoring(leaf))
     is_own = (rest[0].spec, rest[-1].spec, rest[-1].look) == (spent.spec, judged.spec, spent.look)
     if not is_own or spent.look is None:

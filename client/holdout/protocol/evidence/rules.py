@@ -76,6 +76,7 @@ class Gate:
     submitters_promote: bool = False
     queued: dict[str | None, Terms] = field(default_factory=dict)  # by spec
     looks: dict[int | None, Terms] = field(default_factory=dict)
+    unchanged: dict[str | None, Terms] = field(default_factory=dict)  # by spec
     tried: Counter[int | None] = field(default_factory=Counter)  # by the baseline's look
     verdicts: dict[str | None, Body] = field(default_factory=dict)  # by spec
 
@@ -392,9 +393,11 @@ def promoted(state: SetState, leaf: Leaf, _: Body) -> None:
     if not looks.get(leaf.spec):
         raise Fault(Check.STATE, f"{_named(leaf.spec)} had no score.")
     verdict = gate.verdicts.get(leaf.spec)
-    is_twin = looks[leaf.spec] == looks.get(gate.terms.baseline)
-    passed = (
-        verdict and verdict["verdict"] == "pass" and (is_twin or Terms.of(verdict) == gate.terms)
+    needed = ("pass", gate.terms.rule, looks.get(gate.terms.baseline))
+    passed = verdict and needed == (
+        verdict["verdict"],
+        verdict["rule"],
+        looks.get(verdict["baseline"]),
     )
     is_custodian = not state.is_whole or Role.CUSTODIAN in state.people.roles(leaf.actor)
     if not (is_custodian or (gate.submitters_promote and passed)):
@@ -413,12 +416,20 @@ def terms_of_a_look(state: SetState, leaf: Leaf, _: Body | None) -> None:
     gate.tried[state.ledgers[leaf.entrant].specs.get(terms.baseline)] += 1
 
 
+@rule(Action.SUBMIT, Action.SCORE_JOB, outcomes=[Outcome.KNOWN])
+def unchanged(state: SetState, leaf: Leaf, _: Body | None) -> None:
+    gate = state.gate
+    if leaf.look == state.ledgers[leaf.entrant].specs.get(gate.terms.baseline):
+        gate.unchanged[leaf.spec] = gate.terms
+
+
 @rule(Action.GATE)
 def judged_as_it_stood(state: SetState, leaf: Leaf, body: Body) -> None:
     gate, looks = state.gate, state.ledgers[leaf.entrant].specs
     if leaf.spec in gate.verdicts:
         raise Fault(Check.ONCE, f"{_named(leaf.spec)} had its verdict already.")
-    if not looks.get(leaf.spec) or gate.looks.get(looks[leaf.spec]) != Terms.of(body):
+    terms = gate.unchanged.get(leaf.spec) or gate.looks.get(looks.get(leaf.spec))
+    if not looks.get(leaf.spec) or terms != Terms.of(body):
         raise Fault(Check.STATE, "its rule and baseline are not those that stood before the look.")
     tried = gate.tried[looks.get(body["baseline"])]
     if body["candidates"] < tried or (body["candidates"] > tried and not _is_successor(state)):

@@ -26,7 +26,8 @@ def gates(record: Record) -> Iterator[Block]:
         yield detected(
             f"Verdicts: {listing(f'{count:,} {word}' for word, count in tally.items())}."
         )
-        passes = [judged.candidates for judged in found.verdicts if judged.verdict == "pass"]
+        tested = (judged for judged in found.verdicts if judged.checks[0].check != "unchanged")
+        passes = [judged.candidates for judged in tested if judged.verdict == "pass"]
         if (most := max(passes, default=0)) > 1:
             yield detected(f"A pass came after up to {counted(most, 'candidate')} had been tried.")
         if any(spec.withheld for spec in record.scored):

@@ -44,7 +44,7 @@ class SliceName(BaseModel):
 class Finding(BaseModel):
     """One part of a verdict as it is logged. Everyone with a role reads it: it holds no score."""
 
-    check: Literal["margin", "at_least", "at_most", "slices"]
+    check: Literal["margin", "at_least", "at_most", "slices", "unchanged"]
     metric: str
     verdict: Verdict
     slice: SliceName | None = Field(

@@ -20,8 +20,8 @@ from holdout_service.vault.core.gates import (
     GateRule,
     Logged,
     log_promotion,
+    looks_of,
     present,
-    spec_in,
     verdict_on,
 )
 from holdout_service.vault.core.leaks import loses_rank
@@ -79,7 +79,7 @@ def promote(caller: Caller, name: str, request: PromoteRequest, seen: str | None
         else:
             submission = scored(access, spec)
             if Role.CUSTODIAN not in access.roles:
-                _require_pass(access, submission, before)
+                _require_pass(access, spec, before)
                 require_no_leak(submission)
             log_promotion(access, spec, request.reason)
         return gates_of(access)
@@ -116,16 +116,16 @@ def _version(entry: Logged | None) -> list[str | None]:
     return [str(entry.entry) if entry else None]
 
 
-def _require_pass(access: Access, submission: Submission, promotion: Logged | None) -> None:
+def _require_pass(access: Access, spec: Spec, promotion: Logged | None) -> None:
     """A submitter who could promote anything could choose a weak baseline."""
-    spec = submission.spec
     rule, verdict = present(access, Action.SET_GATE), verdict_on(access, spec)
     assert rule
-    needed: dict[str, object] = {"verdict": "pass"}
-    # Production's own predictions, as after a change to a comment, leave the baseline as it is.
-    if not promotion or scored(access, spec_in(access, promotion)).look_id != submission.look_id:
-        needed |= {"rule": rule.entry, "promotion": promotion and promotion.entry}
-    if not verdict or any(verdict.body[key] != value for key, value in needed.items()):
+    # A baseline is its look, so a pass outlasts a change to a comment in production.
+    looks, judged = looks_of(access.session, access.test_set)[0], verdict.body if verdict else {}
+    baselines = {
+        looks.get(str(of)) for of in (judged.get("baseline"), promotion and promotion.spec)
+    }
+    if (judged.get("verdict"), judged.get("rule"), len(baselines)) != ("pass", rule.entry, 1):
         raise Refusal(
             Code.NOT_ALLOWED,
             f"Spec {spec.display_name} has not passed the present rule against what is in "

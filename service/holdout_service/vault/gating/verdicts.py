@@ -107,6 +107,10 @@ class _Case:
     promotion: Logged | None
     baseline: Submission | None
 
+    @property
+    def is_unchanged(self) -> bool:
+        return self.baseline is not None and self.baseline.look_id == self.candidate.look_id
+
 
 def judge(caller: Caller, name: str, request: VerdictRequest) -> Judgement:
     # 1. What stood before its look, and what of the two scores may this caller see?
@@ -116,7 +120,7 @@ def judge(caller: Caller, name: str, request: VerdictRequest) -> Judgement:
         shown = release_of(access, case.candidate)
         shown_baseline = release_of(access, baseline) if baseline else Released()
         pair = None
-        if baseline and case.rule.needs_baseline:
+        if baseline and case.rule.needs_baseline and not case.is_unchanged:
             contents = Contents.of(access)
             predictions = [contents.predictions(side.look) for side in (case.candidate, baseline)]
             pair = PublicPair.of(test_set, contents.answers(), *predictions)
@@ -132,6 +136,8 @@ def judge(caller: Caller, name: str, request: VerdictRequest) -> Judgement:
             pair, chosen[case.rule.metric], case.rule, shown, shown_baseline
         )
         checks.append(check)
+    if case.is_unchanged:  # It meets no limit: free twins under new limits would bisect its score.
+        checks = [Check(check="unchanged", metric=case.rule.metric, verdict="pass", limit=0)]
 
     # 3. Log it once. What was logged is the answer from then on.
     with write(caller, name, Action.GATE) as locked:
@@ -174,15 +180,19 @@ def _case(access: Access, reference: str) -> _Case:
     access.caller.spec = spec.hash
     candidate = scored(access, spec)
     require_no_leak(candidate)
-    beginning = looks_of(session, test_set)[1][candidate.look.number]
-    rule, promotion = (
-        standing(logged(session, test_set, action), beginning.entry)
-        for action in (Action.SET_GATE, Action.PROMOTE)
+    looks, beginnings = looks_of(session, test_set)
+    rules, promotions = (
+        logged(session, test_set, act) for act in (Action.SET_GATE, Action.PROMOTE)
     )
+    # Production's own predictions, as after a change to a comment, are judged against themselves.
+    then = standing(promotions, candidate.entry)
+    is_unchanged = then is not None and looks[str(then.spec)] == candidate.look.number
+    beginning = Beginning(None, candidate.entry) if is_unchanged else beginnings[looks[spec.hash]]
+    rule, promotion = standing(rules, beginning.entry), standing(promotions, beginning.entry)
     when = f"when the predictions of {spec.display_name} were first scored"
     if beginning.queued:
         when = f"when the job that scored the predictions of {spec.display_name} was queued"
-    if candidate.look.is_inherited:
+    if candidate.look.is_inherited and not is_unchanged:
         raise Refusal(
             Code.CONFLICT,
             f"Spec {spec.display_name} was scored on an earlier version of {test_set.name}, whose "
@@ -252,6 +262,7 @@ def _slice_check(
 def _to_log(access: Access, case: _Case, checks: list[Check]) -> _LoggedVerdict:
     look = case.baseline.look.number if case.baseline else None
     versions = lineage(access.session, access.test_set)
+    versions = versions[: [version.id for version in versions].index(access.test_set.id) + 1]
     return _LoggedVerdict(
         verdict=min((check.verdict for check in checks), key=_WORST_FIRST.index),
         rule=case.rule.entry,
@@ -293,7 +304,8 @@ def _as_decided(check: Check, finding: Finding, metric: Metric, rows: int) -> Ch
 
 def _notes(access: Access, case: _Case, shown: Released, baseline: Released) -> Iterator[Note]:
     test_set, candidate = access.test_set, case.candidate
-    if shown.withheld or (baseline.withheld and case.rule.needs_baseline):
+    is_withheld = shown.withheld or (baseline.withheld and case.rule.needs_baseline)
+    if is_withheld and not case.is_unchanged:
         yield Note("withheld", "A score is withheld, so the verdict comes without its figures.")
     yield from leak_notes(candidate, leak_of(access, candidate))
     if case.baseline and case.baseline.leak:
@@ -322,4 +334,6 @@ def _receipt(access: Access, case: _Case, verdict: Logged) -> Receipt:
     beginning, promotion = case.beginning, case.promotion
     indexes = {0, case.rule.entry, beginning.entry, beginning.scored, case.candidate.entry}
     indexes |= {verdict.entry, *([promotion.entry] if promotion else [])}
+    if case.baseline and case.is_unchanged:
+        indexes.add(case.baseline.entry)
     return receipt_of_entries(access, Format.VERDICT, sorted(indexes), case.candidate.look_id)

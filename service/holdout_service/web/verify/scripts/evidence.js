@@ -3,6 +3,7 @@
 const MOST_KEPT = 200; // submissions, to show
 const LONGEST_RECEIPT = 7; // entries
 const LOOK = /^(submit:ok|queue_job:ok score_job:ok)( (submit|score_job):known)?$/;
+const REUSE = /^(submit|score_job):known$/;
 
 const isLeakMark = (entry) => entry.action === "mark_leak" && entry.outcome === "ok";
 const specKey = (entry) => JSON.stringify([entry.entrant, entry.spec]);
@@ -182,14 +183,18 @@ class Evidence {
     const [rule, promotion, baseline] = ["rule", "promotion", "baseline"].map((key) => last.body.get(key));
     const terms = [[rule, "set_gate", null]];
     if (promotion !== null || baseline !== null) terms.push([promotion, "promote", baseline]);
-    const opening = first.slice(1, 1 + terms.length).filter(({ outcome, body }) => outcome === "ok" && body);
+    // A spec with the baseline's own predictions has the baseline's scoring in place of a look.
+    const ofBaseline = first.filter((entry) => isScoring(entry) && entry.spec === baseline);
+    const others = first.filter((entry) => !ofBaseline.includes(entry));
+    const opening = others.slice(1, 1 + terms.length).filter(({ outcome, body }) => outcome === "ok" && body);
     const stood = terms.every(([index, action, spec]) =>
       opening.some((entry) => entry.index === index && entry.action === action && entry.spec === spec),
     );
     demand(stood, "state", "The rule and the baseline do not come before the look.");
-    const rest = first.slice(1 + terms.length, -1);
+    const rest = others.slice(1 + terms.length, -1);
     const steps = rest.map(({ action, outcome }) => `${action}:${outcome}`).join(" ");
-    demand(LOOK.test(steps), "complete", "It lacks the scoring that spent its look.");
+    demand((ofBaseline.length ? REUSE : LOOK).test(steps), "complete", "It lacks the scoring that spent its look.");
+    rest.unshift(...ofBaseline);
     const [spent, own] = [rest.find(isScoring), rest.at(-1)];
     const isOwn = rest[0].spec === spent.spec && own.spec === last.spec && own.look === spent.look;
     demand(isOwn && spent.look !== null, "look", "The look is not that of the judged spec.", last.index);

@@ -27,6 +27,7 @@ class Gate {
   submittersPromote = false;
   queued = new Map(); // the terms, by spec
   looks = new Map(); // the terms, by look
+  unchanged = new Map(); // the terms, by spec
   tried = new DefaultMap(() => 0); // by the baseline's look
   verdicts = new Map(); // by spec
 }
@@ -286,8 +287,8 @@ rule(["set_gate"], function gate_rule({ gate }, { index, body }) {
 rule(["promote"], function promoted({ gate, isWhole, people }, { index, actor, spec }, { scored }) {
   demand(scored.has(spec), "state", "A spec without a score was promoted.");
   const verdict = gate.verdicts.get(spec);
-  const isTwin = scored.get(spec) === scored.get(gate.terms.baseline);
-  const passed = verdict && says(verdict, { ...(!isTwin && gate.terms), verdict: "pass" });
+  const isPresent = scored.get(verdict?.get("baseline")) === scored.get(gate.terms.baseline);
+  const passed = verdict && isPresent && says(verdict, { verdict: "pass", rule: gate.terms.rule });
   const isAllowed = !isWhole || people.holds(actor, ["custodian"]) || (gate.submittersPromote && passed);
   demand(isAllowed, "role", "Only a custodian could promote that spec.");
   gate.terms = { ...gate.terms, promotion: index, baseline: spec };
@@ -305,10 +306,18 @@ rule(
   ["ok"],
 );
 
+rule(
+  ["submit", "score_job"],
+  function unchanged({ gate }, { spec, look }, { scored }) {
+    if (look === scored.get(gate.terms.baseline)) gate.unchanged.set(spec, gate.terms);
+  },
+  ["known"],
+);
+
 rule(["gate"], function judged_as_it_stood(state, { spec, body }, { scored }) {
-  const { verdicts, looks, tried } = state.gate;
+  const { verdicts, looks, unchanged, tried } = state.gate;
   demand(!verdicts.has(spec), "once", "A spec got a second verdict.");
-  const terms = looks.get(scored.get(spec));
+  const terms = unchanged.get(spec) ?? looks.get(scored.get(spec));
   demand(terms && says(body, terms), "state", "The rule and the baseline are not those that stood before the look.");
   const more = body.get("candidates") - BigInt(tried.of(scored.get(terms.baseline)));
   demand(more === 0n || (more > 0n && isSuccessor(state)), "look", "The candidates are miscounted.");

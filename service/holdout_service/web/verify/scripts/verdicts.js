@@ -163,9 +163,14 @@ function receiptView({ leaks, ran, first: [seal, frozen, scored, inPrivate] }) {
 function gateView({ first, last }) {
   const deed = (entry) => entry && `${when(entry.time)} by ${entry.actor} (entry ${entry.index})`;
   const [rule, promotion] = ["set_gate", "promote"].map((action) => first.find((entry) => entry.action === action));
-  const spent = first.find((entry) => entry.action === "queue_job" || isScoring(entry));
+  const began = first.find((entry) => entry.action === "queue_job" || isScoring(entry));
+  const isUnchanged = began.spec === last.body.get("baseline");
+  const spent = isUnchanged ? first.at(-2) : began;
+  const stood = isUnchanged
+    ? "This spec has the baseline's own predictions, and so passes unchanged."
+    : "The rule and the baseline were logged before this spec's look.";
   return [
-    element("p", "", "The rule and the baseline were logged before this spec's look. Only an export shows that no others replaced them in between."),
+    element("p", "", `${stood} Only an export shows that no other rule or baseline came in between.`),
     pairs({
       Verdict: last.body.get("verdict"),
       Spec: last.spec,
