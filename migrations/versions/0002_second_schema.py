@@ -26,6 +26,7 @@ def upgrade() -> None:
     _run_jobs()
     _send_notices()
     _erase_sets_and_renew_keys()
+    _tag_and_archive()
     _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
 
@@ -61,6 +62,11 @@ def _mark_leaks() -> None:
 
 def _count_slices() -> None:
     op.add_column("looks", sa.Column("encrypted_slice_rows", sa.LargeBinary(), nullable=True))
+
+
+def _tag_and_archive() -> None:
+    op.add_column("test_sets", sa.Column("tags", sa.Text(), server_default="", nullable=False))
+    op.add_column("test_sets", sa.Column("archived_at", sa.DateTime(timezone=True), nullable=True))
 
 
 def _hide_inputs() -> None:

@@ -26,7 +26,15 @@ _INFO = frozenset(
         *("columns_by_order", "confidences", "unknown_queries", "queries_without_results"),
         *("inputs_dropped", "ids_replaced", "overlap_dropped", "seed_keyed", "few_distinct_rows"),
         *("images_without_boxes", "boxes_capped"),
-        *("tokens_unused", "amends", "replaces", "log_read", "samples_gathered", "not_known_ahead"),
+        *(
+            "tokens_unused",
+            "amends",
+            "replaces",
+            "carried",
+            "log_read",
+            "samples_gathered",
+            "not_known_ahead",
+        ),
         *("files_unused", "served_as_png", "test_folder_sealed"),
     }
 )

@@ -67,6 +67,7 @@ REQUESTS = {
     "vault/core/plans": [Request("plans", holdout.TestSet.plan)],
     "vault/core/specs": [Request("show", holdout.TestSet.spec)],
     "vault/custody/enrol": [IMPORT],
+    "vault/custody/leavers": [Request("user disable", Users.change, "users.html")],
     "vault/custody/people_file": [IMPORT],
     "vault/custody/lifecycle": [
         Request("reschedule", holdout.TestSet.reschedule, "parts/changes.html")

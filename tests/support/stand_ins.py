@@ -161,6 +161,10 @@ class Bench(ExitStack):
         self.users.append(User(self.enter_context(http), name, self.name))
         return self.users[-1]
 
+    def client_of(self, user):
+        token = user.http.headers["authorization"].split()[1]
+        return self.enter_context(holdout.Vault(self.admin.url, token))
+
     def move_to(self, successor):
         for user in self.users:
             user.test_set = successor

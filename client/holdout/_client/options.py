@@ -88,7 +88,9 @@ class LabelOptions(TableOptions, total=False):
 
 class SealOptions(LabelOptions, total=False):
     description: str | None  # Markdown
-    replaces: str | None  # a worn set
+    tags: str | Sequence[str] | None
+    replaces: str | None  # a worn set, whose metrics, roles, gate and notices are taken over
+    leave_behind: str | Sequence[str] | None  # any of those four
     id: Columns | None
     weight: str | None
     series: Columns | None  # of forecasts

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +14,7 @@ from holdout._client.http import Connection
 from holdout._client.options import ReadOptions
 from holdout._client.replies import Json, Note, parse_notes
 from holdout._client.requests import given, path_of
+from holdout._views.sets import left_sets
 from holdout.protocol.spreadsheets import text_cell
 
 Records = list[Json]
@@ -98,10 +100,26 @@ class Users:
         """
         return [*self._connection.items("/users", search=search or None, sort=sort)]
 
-    def change(self, name: str, *, admin: bool | None = None, disabled: bool | None = None) -> Json:
-        """Promote, demote, enable or disable a user. Disabling stops their tokens and sign-ins."""
+    def change(
+        self,
+        name: str,
+        *,
+        admin: bool | None = None,
+        disabled: bool | None = None,
+        transfer_to: str | None = None,
+        transfer_reason: str | None = None,
+    ) -> Json:
+        """Promote, demote, enable or disable a user. Disabling stops their tokens and sign-ins.
+
+        `transfer_to` gets the sets that are left with no custodian who can log in. Without it they
+        are in a warning, and in `orphaned`. An admin who takes them needs a `transfer_reason`.
+        """
         change = given(admin=admin, disabled=disabled)
-        return self._connection.request("PATCH", path_of("users", name), body=change)
+        change |= given(transfer_to=transfer_to, transfer_reason=transfer_reason)
+        user = self._connection.request("PATCH", path_of("users", name), body=change)
+        if user["orphaned"]:
+            warnings.warn(f"{left_sets(user, None)} Repeat this with transfer_to.", stacklevel=2)
+        return user
 
     def unbind(self, name: str) -> Json:
         """Forget who a user is at the single sign-on provider, so that they can be bound anew.

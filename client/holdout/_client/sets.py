@@ -556,6 +556,16 @@ class TestSet:
         body = given(spec=reference_to(spec), reason=reason)
         return Gates._parse(self._send("POST", "promotions", body=body))
 
+    def rerun(self, *, environment: str | None = None, quiet: bool = False) -> Result:
+        """Run the replaced set's `"@production"` on this one's rows for one look, and promote it.
+
+        It takes a custodian of both sets. Calling it again waits for the same job.
+        """
+        result = self.run(spec="@production", environment=environment, quiet=quiet)
+        if self.gates().production is None:  # Another may have been promoted meanwhile.
+            self.promote(result.spec, reason="It was in production on the replaced set.")
+        return result
+
     def gate(self, spec: SpecLike) -> Verdict:
         """Judge a scored spec by the rule and the baseline from before its score. It is free."""
         from holdout._proofs.witness import Witness
@@ -652,6 +662,18 @@ class TestSet:
     def set_description(self, markdown: str) -> Json:
         """Replace the text on the set's page, such as a competition's rules."""
         return self._change("PUT", "description", body={"description": markdown})
+
+    def tag(self, *tags: str) -> Json:
+        """Add tags, by which `Vault.test_sets` finds the set. Letter case is ignored."""
+        return self._change("PATCH", "tags", body={"add": tags})
+
+    def untag(self, *tags: str) -> Json:
+        """Remove tags."""
+        return self._change("PATCH", "tags", body={"remove": tags})
+
+    def archive(self, *, undo: bool = False) -> Json:
+        """Leave the set out of everyone's list, or list it again. No rule changes."""
+        return self._change("DELETE" if undo else "POST", "archive")
 
     def top_up(self, looks: int, *, reason: str, entrant: str | None = None) -> Json:
         """Add looks to the budget of every entrant, or of one."""

@@ -1,7 +1,7 @@
 """A vault, as the client sees it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self, Unpack
@@ -57,12 +57,35 @@ class Vault:
             test_set.refresh()
         return test_set
 
-    def test_sets(self, *, search: str | None = None, sort: Sort | None = None) -> list[Json]:
-        """List a summary of each set on which the caller has a role.
+    def test_sets(
+        self,
+        *,
+        search: str | None = None,
+        tags: str | Iterable[str] = (),
+        state: str | None = None,
+        mine: bool = False,
+        sort: Sort | None = None,
+    ) -> list[Json]:
+        """List a summary of each set on which the caller has a role, or is a custodian if `mine`.
 
-        `search` is words that the name holds, in any case. By default the oldest come first.
+        `search` is words that the name or a tag holds, in any case, and a set must have all `tags`.
+        Archived sets come only with the `state` "archived" or "all". The oldest come first.
         """
-        return list(self._connection.items("/test-sets", search=search or None, sort=sort))
+        pages = self._set_pages(search, tags, state, mine, sort)
+        return [summary for page in pages for summary in page["items"]]
+
+    def _set_pages(
+        self,
+        search: str | None,
+        tags: str | Iterable[str],
+        state: str | None,
+        mine: bool,
+        sort: Sort | None,
+    ) -> list[Json]:
+        tag = tags if isinstance(tags, str) else ",".join(tags)
+        query = {"search": search, "tag": tag, "state": state, "mine": mine, "sort": sort}
+        asked = {name: value for name, value in query.items() if value}
+        return list(self._connection.pages("/test-sets", **asked))
 
     def seal(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from holdout._views.blocks import (
     Block,
@@ -17,7 +18,7 @@ from holdout._views.blocks import (
 )
 from holdout._views.leaks import leak_tags
 from holdout._views.results import spec_cell
-from holdout._views.words import listed, spaced
+from holdout._views.words import listed, spaced, time_span
 from holdout.protocol.actions import Action
 from holdout.protocol.wording import counted
 
@@ -52,6 +53,9 @@ def set_table(sets: Sequence[Json]) -> Table:
         Column("rows", "number"),
         Column("metric"),
         Column("looks left", "number"),
+        Column("owner"),
+        Column("age", "number"),
+        Column("tags", spare=True),
         Column("your roles", spare=True),
         Column("closes", "time", spare=True),
         Column("succeeded by"),
@@ -59,10 +63,14 @@ def set_table(sets: Sequence[Json]) -> Table:
 
     def row(info: Json) -> list[object]:
         later = (link for link in info.get("links", ()) if link["kind"].endswith("_by"))
+        age = datetime.now(UTC) - datetime.fromisoformat(info["sealed_at"])
         return [
-            *(info["name"], info["state"], "competition" if info["competition"] else "shared"),
+            *(info["name"], _state(info), "competition" if info["competition"] else "shared"),
             *(info["task"], f"{info['rows']:,}", info["metrics"][0]),
             None if info["looks_left"] is None else f"{info['looks_left']:,} of {info['looks']:,}",
+            listed(info["owners"], 2),
+            time_span(age.total_seconds()) or "new",
+            listed(info["tags"], 4),
             listed(info["roles"]),
             time_cell(info["closes_at"]),
             listed(link["test_set"] or UNSEEN_SET for link in later),
@@ -71,12 +79,26 @@ def set_table(sets: Sequence[Json]) -> Table:
     return Table(columns, map(row, sets))
 
 
+def _state(info: Json) -> str:
+    return f"{info['state']}, archived" if info["archived_at"] else str(info["state"])
+
+
+def left_sets(user: Json, heir: str | None) -> str:
+    """Return what became of a disabled user's sets."""
+    if names := user["transferred"]:
+        return f"{heir} is now the only custodian of {listed(names, len(names))}."
+    if names := user["orphaned"]:
+        return f"No custodian of {listed(names, len(names))} can log in."
+    return "No set was left without a custodian."
+
+
 def set_details(info: Json) -> Iterator[Block]:
-    yield Heading(info["name"], f"{kind_of(info)}, {info['state']}")
+    yield Heading(info["name"], f"{kind_of(info)}, {_state(info)}")
     yield Facts(
         *rules(info).pairs,
         ("inputs", _inputs(info["columns"]["inputs"] or [])),
         *split_facts(info).pairs,
+        ("tags", listed(info["tags"])),
         *((spaced(link["kind"]), link["test_set"] or UNSEEN_SET) for link in info["links"]),
         ("your roles", listed(info["roles"])),
         ("your entrant", info["entrant"] if info["competition"] else None),

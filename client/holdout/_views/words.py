@@ -126,3 +126,15 @@ def was(count: int, noun: str) -> str:
 
 def spaced(code: str) -> str:
     return code.replace("_", " ")
+
+
+def time_span(seconds: float) -> str:
+    """Return a span in its largest whole unit, and nothing for under a minute.
+
+    >>> time_span(47 * 3600), time_span(48 * 3600), time_span(59)
+    ('47 hours', '2 days', '')
+    """
+    for unit, size, least in (("day", 86_400, 2), ("hour", 3600, 1), ("minute", 60, 1)):
+        if seconds >= least * size:
+            return counted(int(seconds // size), unit)
+    return ""

@@ -77,6 +77,7 @@ COMMANDS: dict[str, dict[str, Command | Group]] = {
     "Gate releases": {
         "set-gate": gates.set_gate,
         "promote": gates.promote,
+        "rerun": jobs.rerun,
         "gate": gates.gate,
         "gates": gates.history,
     },
@@ -86,6 +87,8 @@ COMMANDS: dict[str, dict[str, Command | Group]] = {
         "revoke": custody.revoke,
         "grants": custody.grants,
         "set-description": custody.set_description,
+        "tag": custody.tag,
+        "archive": custody.archive,
         "top-up": custody.top_up,
         "reschedule": custody.reschedule,
         "amend": amending.amend,

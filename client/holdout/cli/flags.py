@@ -135,7 +135,9 @@ _PANELS: dict[str, dict[str, _Flag]] = {
         "opens_at": _Flag("TIME", "When submissions start. Without a zone, UTC."),
         "closes_at": _Flag("TIME", "The deadline. A day alone counts whole."),
         "description": _Flag("FILE", "A Markdown file that describes the set.", read=text_file),
-        "replaces": _Flag("NAME", "The worn set that this one follows."),
+        "tags": _Flag("TAG,...", "To find it by. Repeatable.", _MANY),
+        "replaces": _Flag("NAME", "A worn set. Takes its metrics, roles, gate and notices."),
+        "leave_behind": _Flag("WHAT,...", "Any of those four, not to take.", _MANY),
     },
     "Reading the file": {
         "header_rows": _Flag("N", "Rows of header. Default: detected.", int),

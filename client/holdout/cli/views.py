@@ -59,6 +59,8 @@ def _share(count: int, total: int) -> str:
 
 def _first_steps(info: Json) -> Iterator[Block]:
     name = info["name"]
+    if any(note["code"] == "carried" for note in info["notes"]):
+        yield from next_step("See who has a role", command("grants", name))
     if info["competition"]:
         yield from next_step(
             "Let the teams in, from a table with the columns user and team",

@@ -261,6 +261,9 @@ class Action(StrEnum):
     LINK = Read(
         "link", CUSTODIANS, "Link the set", "A later set replaces this one, or has the same rows"
     )
+    TAG = Read("tag", CUSTODIANS, "Change the tags")
+    ARCHIVE = Read("archive", CUSTODIANS, "Archive the set")
+    UNARCHIVE = Read("unarchive", CUSTODIANS, "Take the set out of the archive")
     PREVIEW_AMENDMENT = Read("preview_amendment", CUSTODIANS, "Prepare an amendment")
     PREVIEW_ERASURE = Read("preview_erasure", CUSTODIANS, "Review what erasing would destroy")
     TRY_CORRECTIONS = Read(

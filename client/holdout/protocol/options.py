@@ -10,9 +10,9 @@ from holdout.protocol import shell
 Value = bool | int | float | str | None
 
 # A repeatable flag is named in the singular.
-_FLAGS = {"metrics": "metric", "slices": "slice"}
+_FLAGS = {"metrics": "metric", "slices": "slice", "tags": "tag"}
 # An answer adds a value to these settings, and replaces any other.
-ADD_UP = ("drop", "keep", "metrics", "read_as")
+ADD_UP = ("drop", "keep", "leave_behind", "metrics", "read_as")
 
 # Each operation that a message can point to, as a command and in Python. {} is a set's name.
 OPERATIONS = {
@@ -31,6 +31,7 @@ OPERATIONS = {
     "metrics": ("metrics", "vault.metrics()"),
     "plans": ("plans {}", "vault.test_set({}).plans()"),
     "promote": ("promote {} SPEC", "vault.test_set({}).promote(…)"),
+    "rerun": ("rerun {}", "vault.test_set({}).rerun()"),
     "retire": ("retire {}", "vault.test_set({}).retire()"),
     "reveal": ("reveal {}", "vault.test_set({}).reveal()"),
     "set_gate": ("set-gate {} --margin NUMBER", "vault.test_set({}).set_gate(…)"),

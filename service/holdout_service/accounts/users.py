@@ -1,4 +1,4 @@
-"""Adding, listing and disabling users. A user is never deleted, since history names them."""
+"""Adding and listing users. A user is never deleted, since history names them."""
 
 from datetime import datetime
 
@@ -6,20 +6,16 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from holdout.protocol.actions import Action
-from holdout.protocol.codes import Code
 from holdout_service.accounts.authentication import require_still_valid
 from holdout_service.accounts.callers import Batch, Caller
 from holdout_service.accounts.listing import Listed, ListQuery, find
 from holdout_service.accounts.names import (
     AccountName,
     find_account,
-    get_account,
     new_account,
     require_free,
 )
-from holdout_service.accounts.signins import end_sign_ins
-from holdout_service.accounts.tokens import TokenInfo, TokenRequest, has_working_admin, issue
-from holdout_service.messages import Refusal
+from holdout_service.accounts.tokens import TokenInfo, TokenRequest, issue
 from holdout_service.models import Deadline, Request
 from holdout_service.store.schema import Account, Member, ProviderIdentity
 
@@ -28,11 +24,6 @@ class UserRequest(Request):
     name: AccountName
     admin: bool = False
     expires_at: Deadline | None = Field(default=None, description="Of their first token.")
-
-
-class UserChange(Request):
-    admin: bool | None = None
-    disabled: bool | None = None
 
 
 class UserInfo(BaseModel):
@@ -56,7 +47,7 @@ class Identity(UserInfo):
     key: str = Field(description="The vault's public key, as a C2SP verifier key.")
 
 
-def _info(user: Account) -> UserInfo:
+def user_info(user: Account) -> UserInfo:
     return UserInfo(
         name=user.name, admin=user.is_admin, disabled=user.is_disabled, created_at=user.created_at
     )
@@ -68,7 +59,7 @@ def create_user(batch: Batch, request: UserRequest) -> NewUser:
     batch.rows.add(user)
     batch.log({"user": user.name, "admin": user.is_admin}, action=Action.ADD_USER)
     first = issue(batch, user.name, TokenRequest(expires_at=request.expires_at))
-    return NewUser(**_info(user).model_dump(), token=first.token)
+    return NewUser(**user_info(user).model_dump(), token=first.token)
 
 
 def add_user(caller: Caller, request: UserRequest) -> NewUser:
@@ -86,35 +77,14 @@ def list_users(caller: Caller, query: ListQuery) -> Listed[ListedUser]:
         found = find(session, matching, query, Account.folded_name, Account.created_at)
         bound = set(session.scalars(select(ProviderIdentity.user)))
         return found.as_page(
-            [ListedUser(**dict(_info(user)), bound=user.name in bound) for user in found.rows]
+            [ListedUser(**dict(user_info(user)), bound=user.name in bound) for user in found.rows]
         )
-
-
-def change_user(caller: Caller, name: str, change: UserChange) -> UserInfo:
-    caller.require_admin()
-    with caller.locked() as tx:
-        user = get_account(tx.session, name, "user")
-        if change.admin is not None:
-            user.is_admin = change.admin
-        if change.disabled is not None:
-            user.is_disabled = change.disabled
-        if change.disabled:
-            end_sign_ins(tx, user.name)
-        if not has_working_admin(tx):
-            raise Refusal(
-                Code.CONFLICT,
-                "That would leave no admin with a working token. Make another admin first, "
-                "or issue one of them a token.",
-                cause="last_admin",
-            )
-        tx.log({"user": user.name, **change.model_dump(exclude_none=True)})
-        return _info(user)
 
 
 def whoami(caller: Caller) -> Identity:
     with caller.reading() as session:
         return Identity(
-            **_info(caller.token.account).model_dump(),
+            **user_info(caller.token.account).model_dump(),
             teams=sorted(session.scalars(select(Member.team).where(Member.user == caller.name))),
             token=TokenInfo.model_validate(caller.token),
             key=str(caller.runtime.signer.key),

@@ -7,7 +7,7 @@ from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
 from holdout_service.api.replies import FILE_BODY
 from holdout_service.models import Page, Paging
-from holdout_service.vault.custody import enrol, grants, people
+from holdout_service.vault.custody import enrol, grants, leavers, people
 from holdout_service.vault.custody.grants import GrantInfo
 
 router = guarded_router("people")
@@ -40,9 +40,9 @@ def list_users(caller: CurrentUser, query: InQuery[ListQuery]) -> Listed[users.L
 
 
 @router.patch("/users/{user}", name=Action.CHANGE_USER)
-def change_user(user: str, caller: CurrentUser, change: users.UserChange) -> users.UserInfo:
-    """Disable or enable a user, or change whether they are an admin."""
-    return users.change_user(caller, user, change)
+def change_user(user: str, caller: CurrentUser, change: leavers.UserChange) -> leavers.ChangedUser:
+    """Disable or enable a user, hand over a leaver's sets, or change whether they are an admin."""
+    return leavers.change_user(caller, user, change)
 
 
 @router.delete("/users/{user}/binding", name=Action.UNBIND_USER)

@@ -1,18 +1,16 @@
 from fastapi import Response
 
 from holdout.protocol.actions import Action
-from holdout_service.accounts.listing import Listed, ListQuery
 from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
 from holdout_service.api.replies import TABLE, TABLE_OR_ZIP, created, creates, form_body, table
 from holdout_service.api.throttling import SLOT
 from holdout_service.models import ShortText
 from holdout_service.vault.core.overview import Sealed, TestSetInfo
-from holdout_service.vault.custody import downloads, lifecycle
+from holdout_service.vault.custody import downloads, filing, lifecycle
 from holdout_service.vault.custody.downloads import Format, FormatOrZip
 from holdout_service.vault.erasing import erase
-from holdout_service.vault.sealing import seal, sets
-from holdout_service.vault.sealing.sets import TestSetSummary
+from holdout_service.vault.sealing import listing, seal, sets
 from holdout_service.vault.sealing.settings import SealSettings
 
 router = guarded_router("test sets")
@@ -42,9 +40,9 @@ def seal_test_set(caller: CurrentUser, upload: Upload, response: Response) -> Se
 
 
 @router.get("/test-sets", name=Action.LIST_TEST_SETS)
-def list_test_sets(caller: CurrentUser, query: InQuery[ListQuery]) -> Listed[TestSetSummary]:
+def list_test_sets(caller: CurrentUser, query: InQuery[listing.SetsQuery]) -> listing.ListedSets:
     """The test sets on which the caller has a role."""
-    return sets.list_test_sets(caller, query)
+    return listing.list_test_sets(caller, query)
 
 
 @router.get("/test-sets/{name}", name=Action.SHOW)
@@ -87,6 +85,24 @@ def fetch_labels(name: str, caller: CurrentUser, format: Format = "csv") -> Resp
 def describe(name: str, caller: CurrentUser, request: lifecycle.Description) -> TestSetInfo:
     """Replace the Markdown description."""
     return lifecycle.set_description(caller, name, request)
+
+
+@router.patch("/test-sets/{name}/tags", name=Action.TAG)
+def change_tags(name: str, caller: CurrentUser, change: filing.TagChange) -> TestSetInfo:
+    """Add tags, or remove them."""
+    return filing.change_tags(caller, name, change)
+
+
+@router.post("/test-sets/{name}/archive", name=Action.ARCHIVE)
+def archive(name: str, caller: CurrentUser) -> TestSetInfo:
+    """Leave the set out of lists. Nothing else changes."""
+    return filing.archive(caller, name)
+
+
+@router.delete("/test-sets/{name}/archive", name=Action.UNARCHIVE)
+def unarchive(name: str, caller: CurrentUser) -> TestSetInfo:
+    """List the set again."""
+    return filing.archive(caller, name, undo=True)
 
 
 @router.patch("/test-sets/{name}/schedule", name=Action.RESCHEDULE)

@@ -48,8 +48,6 @@ VIEWS = SimpleNamespace(
     words=words,
 )
 
-_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
-
 # By a URL's `done`, which only ever picks one of these.
 DONE = {
     "scored": "Your file is scored.",
@@ -99,10 +97,8 @@ def from_now(time: datetime, now: datetime) -> str:
     'in 3 days'
     """
     seconds = (time - now).total_seconds()
-    for unit, size in _UNITS:
-        if abs(seconds) >= (2 * size if unit == "day" else size):
-            amount = counted(int(abs(seconds) // size), unit)
-            return f"in {amount}" if seconds > 0 else f"{amount} ago"
+    if amount := words.time_span(abs(seconds)):
+        return f"in {amount}" if seconds > 0 else f"{amount} ago"
     return "in under a minute" if seconds > 0 else "just now"
 
 

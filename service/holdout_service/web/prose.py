@@ -38,6 +38,7 @@ PAGES = {
     "log": ("/sets/{}/log", "Open the log of {}"),
     "plans": ("/sets/{}/specs", "The plans of {}"),
     "promote": ("/sets/{}/gate", "The gate of {}"),
+    "rerun": ("/sets/{}/gate", "The gate of {}"),
     "retire": ("/sets/{}/manage", "Manage {}"),
     "reveal": ("/sets/{}/manage", "Manage {}"),
     "set_gate": ("/sets/{}/gate", "The gate of {}"),

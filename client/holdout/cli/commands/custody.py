@@ -10,7 +10,16 @@ from holdout._views.words import format_time, listed
 from holdout.cli import views
 from holdout.cli.connection import connect, open_set
 from holdout.cli.files import text_file
-from holdout.cli.options import Entrant, Reason, SetName, Yes, account_list, argument, option
+from holdout.cli.options import (
+    Entrant,
+    Reason,
+    SetName,
+    Yes,
+    account_list,
+    argument,
+    option,
+    switch,
+)
 from holdout.cli.questions import confirm, typed_name
 from holdout.cli.replies import Reply, list_reply
 from holdout.cli.terminal import View, command, next_step
@@ -68,6 +77,35 @@ def set_description(
     """
     info = open_set(name).set_description(text_file(file))
     return Reply(info, [f"Replaced the description of {name}."])
+
+
+def tag(
+    name: SetName,
+    tags: Annotated[list[str], argument("TAG...", "Letter case is ignored.")],
+    remove: Annotated[bool, switch("--remove", "Take these off.")] = False,
+) -> Reply:
+    """Add tags to a test set, or remove them. Everyone with a role sees them.
+
+    holdout tag churn retail eu
+    """
+    test_set = open_set(name)
+    info = test_set.untag(*tags) if remove else test_set.tag(*tags)
+    return Reply(info, [f"Tags of {name}: {listed(info['tags']) or 'none'}."])
+
+
+def archive(
+    name: SetName, undo: Annotated[bool, switch("--undo", "List it again.")] = False
+) -> Reply:
+    """Leave a test set out of everyone's list. Its rules, links and reports stay.
+
+    holdout archive churn
+    """
+    info = open_set(name).archive(undo=undo)
+    if undo:
+        return Reply(info, [f"{name} is listed again."])
+    still = "" if info["state"] not in ("open", "upcoming") else f" It is still {info['state']}."
+    way_back = next_step("List it again", command("archive", name, "--undo"))
+    return Reply(info, [f"{name} is archived.{still}", *way_back])
 
 
 def top_up(

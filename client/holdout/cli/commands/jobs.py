@@ -9,6 +9,7 @@ from holdout._client.errors import JobFailed
 from holdout._client.jobs import Job
 from holdout._client.options import Part, PredictionOptions
 from holdout._client.results import Check
+from holdout._views import gates as gate_views
 from holdout._views import jobs as job_views
 from holdout._views import results
 from holdout.cli import views
@@ -86,6 +87,27 @@ def run(
         **reading,
     )
     return _shown(job) if no_wait else _waited_for(job)
+
+
+def rerun(
+    name: SetName,
+    environment: Annotated[
+        str | None, option("--environment", "NAME", "One of the runner's. Default: as before.")
+    ] = None,
+) -> Reply:
+    """Run the replaced set's @production on this set's rows for one look, and promote it.
+
+    holdout rerun churn-next
+    """
+
+    def answer() -> Reply:
+        test_set = open_set(name)
+        scored = test_set.rerun(environment=environment).raw
+        standing = gate_views.standing(test_set.gates().raw)
+        return Reply(scored, [*results.result(scored, with_hash=True), "", standing])
+
+    way_back = list(next_step("Wait for it, and promote it", command("rerun", name)))
+    return _waiting(answer, "Its job goes on.", way_back)
 
 
 def jobs(

@@ -1,9 +1,10 @@
 """Users, teams and tokens."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Any, Unpack
 
 import typer
 from rich.cells import cell_len, set_cell_size
@@ -11,6 +12,7 @@ from rich.cells import cell_len, set_cell_size
 from holdout._client.options import ReadOptions
 from holdout._client.replies import Json, Note
 from holdout._views.blocks import Column, Notes, Table, Verbatim
+from holdout._views.sets import left_sets
 from holdout._views.words import format_time, listed
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, writable
@@ -92,12 +94,33 @@ def list_users(search: Search = None, sort: Order = None) -> Reply:
     return list_reply(users, [Table(["user", "is", "added"], rows) if users else "None matches."])
 
 
-def disable_user(name: User) -> Reply:
+def disable_user(
+    name: User,
+    transfer_to: Annotated[
+        str | None, option("--transfer-to", "USER", "Gets the sets that only they look after.")
+    ] = None,
+    transfer_reason: Annotated[
+        str | None,
+        option("--transfer-reason", "TEXT", "For those sets' logs. Needed if you take them."),
+    ] = None,
+) -> Reply:
     """Stop a user's tokens from working, and end their sign-ins. Their history stays.
 
-    holdout user disable ada
+    It names the test sets that are left with no custodian who can log in.
+
+    holdout user disable ada --transfer-to grace
     """
-    return _change(name, disabled=True)
+    with warnings.catch_warnings(action="ignore"):  # The view says it.
+        user = connect().users.change(
+            name, disabled=True, transfer_to=transfer_to, transfer_reason=transfer_reason
+        )
+    view: list[Block] = [f"{user['name']} is now {_status(user)}."]
+    if transfer_to or user["orphaned"]:
+        view.append(left_sets(user, transfer_to))
+    if user["orphaned"]:
+        later = command("user", "disable", name, "--transfer-to", "USER")
+        view += next_step("Hand them over", later)
+    return Reply(user, view)
 
 
 def enable_user(name: User) -> Reply:
@@ -163,7 +186,7 @@ def _imported(reply: Json, grant: str | None, path: Path | None, url: str) -> It
         yield from next_step("Send each their own token, to enter here", command("login", url))
 
 
-def _change(name: str, **change: bool) -> Reply:
+def _change(name: str, **change: Any) -> Reply:
     user = connect().users.change(name, **change)
     return Reply(user, [f"{user['name']} is now {_status(user)}."])
 

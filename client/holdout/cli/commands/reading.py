@@ -15,23 +15,40 @@ from holdout.cli.options import (
     SPEC_HELP,
     Entrant,
     Order,
-    Search,
     SetName,
     argument,
     option,
+    switch,
+    word,
 )
 from holdout.cli.replies import Reply, list_reply
-from holdout.cli.terminal import Block
+from holdout.cli.terminal import Block, command, next_step
 from holdout.protocol.wording import counted
 
 
-def list_sets(search: Search = None, sort: Order = None) -> Reply:
-    """List the test sets on which you have a role.
+def list_sets(
+    search: Annotated[str | None, option("--search", "WORDS", "In its name or its tags.")] = None,
+    tags: Annotated[list[str] | None, option("--tag", "TAG,...", "It has all of them.")] = None,
+    state: Annotated[
+        str | None,
+        option("--state", "STATE", "upcoming, open, closed, retired, erased, archived or all."),
+    ] = None,
+    mine: Annotated[bool, switch("--mine", "You are a custodian of it.")] = False,
+    sort: Order = None,
+) -> Reply:
+    """List the test sets on which you have a role, but for the archived.
 
     holdout list --search churn --sort newest
+    holdout list --mine --state open --tag retail
     """
-    found = connect().test_sets(search=search, sort=sort)
-    return list_reply(found, views.set_list(found) if found or not search else ["None matches."])
+    pages = connect()._set_pages(search, tags or (), word(state), mine, sort)
+    found, archived = [info for page in pages for info in page["items"]], pages[0]["archived"]
+    is_narrowed = search or tags or state or mine or archived
+    view: list[Block] = [*views.set_list(found)] if found or not is_narrowed else ["None matches."]
+    if archived:
+        hidden = f"{counted(archived, 'archived set')} not shown"
+        view += next_step(hidden, command("list", "--state", "archived"))
+    return list_reply(found, view)
 
 
 def show(

@@ -56,6 +56,8 @@ class TestSet(Base):
     faults: Mapped[list[Json] | None]  # found after sealing. None: it was not examined
 
     is_linked: Mapped[bool] = mapped_column(default=False)  # spares most reads a search for links
+    tags: Mapped[str] = mapped_column(default="", server_default="")  # with commas between
+    archived_at: Mapped[datetime | None]
     extra_looks: Mapped[int] = mapped_column(default=0)
     opens_at: Mapped[datetime | None]
     closes_at: Mapped[datetime | None]

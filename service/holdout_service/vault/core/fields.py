@@ -33,7 +33,7 @@ def _normalise_word(value: Any) -> Any:
     return MARK_NAMES.get(value.replace("\\t", "\t"), value.strip().lower())
 
 
-def _words(value: Any) -> Any:
+def split_words(value: Any) -> Any:
     """Return the words of a text, or of several, in which commas may stand between them."""
     texts = wrap_in_list(value)
     if not (isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)):
@@ -58,7 +58,7 @@ class DialectSettings(Request):
     stray_rows: Annotated[StrayRows, _WORD] | None = Field(
         default=None, description="Rows that could be comments or totals."
     )
-    read_as: Annotated[tuple[ShortText, ...], BeforeValidator(_words)] = Field(
+    read_as: Annotated[tuple[ShortText, ...], BeforeValidator(split_words)] = Field(
         default=(), max_length=20, description="Answers to a task's questions, such as `xyxy`."
     )
 

@@ -17,12 +17,15 @@ from holdout_service.vault.core.preconditions import allowed_and_refused
 from holdout_service.vault.core.release import why_no_slices
 from holdout_service.vault.core.rules import Change, Rules, changes_between, rules_of
 from holdout_service.vault.core.state import State, state_of
+from holdout_service.vault.core.succession import baseline_notes
+from holdout_service.vault.core.tags import tags_of
 
 
 class TestSetInfo(Rules):
     id: str
     value_type: str = Field(description="What a label is: class, number, text, set and so on.")
     description: str
+    tags: list[str]
     tables: dict[str, dict[str, str]] = Field(description="Downloads, with their columns' types.")
     state: State
     sealed_by: str
@@ -30,6 +33,7 @@ class TestSetInfo(Rules):
     closed_at: datetime | None
     revealed_at: datetime | None
     retired_at: datetime | None
+    archived_at: datetime | None = Field(description="Since then, lists leave it out.")
     roles: list[Role] = Field(description="The caller's.")
     entrant: str | None = Field(description="Whom the caller's looks count for.")
     looks_used: int | None
@@ -73,6 +77,7 @@ def describe(access: Access) -> TestSetInfo:
         id=test_set.id,
         value_type=TASKS[test_set.layout["task"]].value_type.name.lower(),
         description=test_set.description,
+        tags=tags_of(test_set),
         tables=test_set.tables,
         state=state_of(test_set, access.now),
         sealed_by=test_set.sealed_by,
@@ -80,6 +85,7 @@ def describe(access: Access) -> TestSetInfo:
         closed_at=test_set.closed_at,
         revealed_at=test_set.revealed_at,
         retired_at=test_set.retired_at,
+        archived_at=test_set.archived_at,
         roles=sorted(access.roles),
         entrant=access.entrant,
         looks_used=budget.used if budget else None,
@@ -95,5 +101,10 @@ def describe(access: Access) -> TestSetInfo:
         decisions=test_set.decisions if access.oversees else None,
         changes=changes_between(amended, test_set) if amended else [],
         faults=faults,
-        notes=[*(Note.parse(note) for note in notes), *faults, *link_notes(links)],
+        notes=[
+            *(Note.parse(note) for note in notes),
+            *faults,
+            *link_notes(links),
+            *baseline_notes(access),
+        ],
     )

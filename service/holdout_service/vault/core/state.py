@@ -3,6 +3,8 @@
 from datetime import datetime
 from enum import StrEnum, auto
 
+from sqlalchemy import ColumnElement, case, or_
+
 from holdout.protocol.codes import Code
 from holdout.protocol.options import run
 from holdout_service.messages import Refusal
@@ -31,6 +33,18 @@ def state_of(test_set: TestSet, now: datetime) -> State:
     if test_set.opens_at and now < test_set.opens_at:
         return State.UPCOMING
     return State.OPEN
+
+
+def state_in_sql(now: datetime) -> ColumnElement[str]:
+    """Return `state_of` as a query can filter by it."""
+    has_ended = TestSet.closed_at.is_not(None), TestSet.amended_at.is_not(None)
+    return case(
+        (TestSet.erased_at.is_not(None), "erased"),
+        (TestSet.retired_at.is_not(None), "retired"),
+        (or_(*has_ended, TestSet.closes_at <= now), "closed"),
+        (TestSet.opens_at > now, "upcoming"),
+        else_="open",
+    )
 
 
 def is_closed_for_good(test_set: TestSet) -> bool:

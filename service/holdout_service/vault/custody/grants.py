@@ -168,26 +168,33 @@ def transfer(caller: Caller, name: str, request: Transfer) -> Page[GrantInfo]:
     """As an admin, replace the set's custodians with one user."""
     caller.require_admin()
     with _changing_roles(caller, name, Action.TRANSFER) as (tx, test_set):
-        new_custodian = get_account(tx.session, request.to, "user")
-        if new_custodian.is_disabled:
-            raise Refusal(
-                Code.CONFLICT,
-                f"{new_custodian.name} is disabled. Name a user who can log in.",
-                cause="disabled",
-            )
+        new_custodian = get_heir(tx.session, request.to)
         for version in lineage(tx.session, test_set):
-            _hand_over(_logging_to(tx, version), version, new_custodian, request.reason)
+            hand_over(tx, version, new_custodian, request.reason)
         return Page(items=[_info(new_custodian, Role.CUSTODIAN)])
 
 
-def _hand_over(tx: Transaction, test_set: TestSet, new_custodian: Account, reason: str) -> None:
+def get_heir(session: Session, name: str) -> Account:
+    """Return the user who is to take over a set, and refuse one who could not look after it."""
+    heir = get_account(session, name, "user")
+    if heir.is_disabled or heir.runs_every_set:
+        why = "disabled" if heir.is_disabled else "the vault's own runner"
+        message = f"{heir.name} is {why}. Name a user who can log in."
+        raise Refusal(Code.CONFLICT, message, cause="disabled" if heir.is_disabled else "runner")
+    return heir
+
+
+def hand_over(tx: Transaction, test_set: TestSet, new_custodian: Account, reason: str) -> None:
+    """Replace the set's custodians. `tx` holds the vault's lock."""
+    tx = _logging_to(tx, test_set)
     before = _grants(tx, test_set, role=Role.CUSTODIAN)
     for grant in before:
         tx.session.delete(grant)
     tx.session.flush()
     tx.session.add(Grant(test_set_id=test_set.id, who=new_custodian.name, role=Role.CUSTODIAN))
     enforce_separation(tx.session, test_set, [new_custodian.name])
-    tx.log({"from": [grant.who for grant in before], "to": new_custodian.name, "reason": reason})
+    body = {"from": [grant.who for grant in before], "to": new_custodian.name, "reason": reason}
+    tx.log(body, action=Action.TRANSFER)
 
 
 def list_grants(caller: Caller, name: str, paging: Paging) -> Page[ListedGrant]:

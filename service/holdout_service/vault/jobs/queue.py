@@ -34,8 +34,9 @@ from holdout_service.vault.core.results import result_of
 from holdout_service.vault.core.roles import bind_to_entrant
 from holdout_service.vault.core.specs import find_spec
 from holdout_service.vault.core.uploads import FileHash, StoredFile, find_file
-from holdout_service.vault.jobs.reading import JobInfo, job_info
+from holdout_service.vault.jobs.reading import JobInfo, bundle_file, job_info
 from holdout_service.vault.jobs.records import end_unscored, find_job, guards_test_step
+from holdout_service.vault.jobs.reruns import Rerun, find_rerun
 from holdout_service.vault.submissions import freeze
 from holdout_service.vault.submissions.freeze import FreezeRequest, invalid
 from holdout_service.vault.submissions.leaked_scores import admit_dev_leak, admit_leak
@@ -59,7 +60,11 @@ class BundleRequest(Request):
 class JobRequest(FreezeRequest, FileOptions):
     bundle: BundleRequest | None = Field(default=None, description="It is put in the pipeline.")
     pipeline: dict[str, Any] = {}  # noqa: RUF012
-    spec: ShortText | None = Field(default=None, description="A frozen one that names a bundle.")
+    spec: ShortText | None = Field(
+        default=None,
+        description="A frozen one that names a bundle. Until a set has its own, `@production` is "
+        "that of the set that it replaces.",
+    )
     on: Literal["test", "dev"] = "test"
     runs_in: EnvironmentName = Field(
         default=DEFAULT_ENVIRONMENT, description="The name of a runner's environment."
@@ -71,6 +76,13 @@ class JobRequest(FreezeRequest, FileOptions):
             message = "A frozen spec has its bundle and its pipeline. Give it alone, or give those."
             raise Refusal(Code.INVALID_REQUEST, message)
         return self
+
+    def after(self, rerun: Rerun | None) -> Self:
+        """Fill in what is not given from the job that is run again."""
+        if rerun is None:
+            return self
+        given = self.model_dump(exclude_unset=True, exclude_none=True)
+        return self.model_validate(rerun.settings | given)
 
     def to_freeze(self) -> FreezeRequest:
         pipeline = self.pipeline
@@ -93,8 +105,9 @@ def queue(caller: Caller, name: str, request: JobRequest) -> JobInfo:
     on_dev = request.on == "dev"
     action = Action.QUEUE_DEV_JOB if on_dev else Action.QUEUE_JOB
     with peek(caller, name, action) as access:
-        spec, notes = _spec_for(access, request)
-        job = _draft(access, spec, request)
+        rerun = find_rerun(access, request.spec)
+        spec, notes = _spec_for(access, request, rerun)
+        job = _draft(access, spec, request.after(rerun))
         if on_dev and spec.leaks:
             require_part(access, "dev")
             admit_dev_leak(spec, len(Contents.of(access).example_ids()), request.accept_leak)
@@ -110,7 +123,7 @@ def queue(caller: Caller, name: str, request: JobRequest) -> JobInfo:
             _admit_on_dev(access)
         else:
             _reserve_on_test(access, own_spec(access, spec), job)
-        job.upload_id = _uploaded(access, job.bundle["digest"]).blob.id
+        job.upload_id = _uploaded(access, job.bundle["digest"], rerun).blob.id
         job.entrant, job.queued_at = access.own_entrant, access.now
         job.party = caller.name if job.entrant == EVERYONE else job.entrant
         job.by_custodian = may_hold_labels(access)
@@ -118,6 +131,8 @@ def queue(caller: Caller, name: str, request: JobRequest) -> JobInfo:
         access.session.flush()
         fitted = job.bundle["fit"] is not None
         access.log({"job": job.name, "bundle": job.bundle["digest"], "fitted": fitted})
+        if rerun:
+            rerun.log_use_of_bundle(access)
         info = job_info(access, job)
         return info.model_copy(update={"notes": [*notes, *info.notes]})
 
@@ -131,6 +146,7 @@ class JobPreview(BaseModel):
     is_frozen: bool
     job: str | None = Field(description="The one that is under way or scored already.")
     file_name: str
+    environment: str
     size: int
     free_failures: int | None = Field(description="On the test rows. Null if all are free.")
     notes: list[Note]
@@ -139,13 +155,14 @@ class JobPreview(BaseModel):
 def preview(caller: Caller, name: str, request: JobRequest) -> JobPreview:
     """Say what a job on the test rows would freeze and run. Nothing is stored or reserved."""
     with read(caller, name, Action.PREVIEW_JOB) as access:
-        spec, notes = _spec_for(access, request)
-        job = _draft(access, spec, request)
+        rerun = find_rerun(access, request.spec)
+        spec, notes = _spec_for(access, request, rerun)
+        job = _draft(access, spec, request.after(rerun))
         if not (first := _same_job(access, job)):
             require_preconditions(access, Action.QUEUE_JOB)
             admit_leak(access, spec, None, request.accept_leak)
             require_look(access, is_reserved=spec.plan_id is not None)
-        file = _uploaded(access, job.bundle["digest"])
+        file = _uploaded(access, job.bundle["digest"], rerun)
         entrant = access.session.get(Entrant, (job.test_set_id, access.own_entrant))
         free = max(0, FREE_FAILURES - (entrant.failed_jobs if entrant else 0))
         return JobPreview(
@@ -157,15 +174,18 @@ def preview(caller: Caller, name: str, request: JobRequest) -> JobPreview:
             is_frozen=spec.id is not None,
             job=first.name if first else None,
             file_name=file.name,
+            environment=job.environment,
             size=file.size,
             free_failures=free if guards_test_step(access.test_set) else None,
             notes=notes,
         )
 
 
-def _spec_for(access: Access, request: JobRequest) -> tuple[Spec, list[Note]]:
+def _spec_for(access: Access, request: JobRequest, rerun: Rerun | None) -> tuple[Spec, list[Note]]:
     notes: list[Note] = []
-    if request.spec:
+    if rerun:
+        spec = rerun.spec
+    elif request.spec:
         spec = find_spec(access, request.spec, access.own_entrant)
     else:
         spec, notes = freeze.draft_or_existing(access, request.to_freeze())
@@ -249,7 +269,9 @@ def _reserve_on_test(access: Locked, spec: Spec, job: Job) -> None:
         reserve(access, 1)
 
 
-def _uploaded(access: Access, digest: str) -> StoredFile:
+def _uploaded(access: Access, digest: str, rerun: Rerun | None) -> StoredFile:
+    if rerun:
+        return bundle_file(access, rerun.job)
     caller = access.caller
     file = find_file(access.session, caller.runtime, caller.name, digest)
     if file is None or not file.is_complete:

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ from sqlalchemy.orm import Session
 from holdout.protocol.actions import Action, Outcome, Role
 from holdout.protocol.codes import Code
 from holdout.protocol.wording import counted
+from holdout_service.accounts.authentication import require_still_valid
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.audit.appending import create_log
 from holdout_service.messages import Note, Refusal
@@ -25,7 +27,9 @@ from holdout_service.vault.core.overview import Sealed, describe
 from holdout_service.vault.core.roles import enforce_separation
 from holdout_service.vault.core.rules import rules_of
 from holdout_service.vault.core.state import require_dates_in_order
+from holdout_service.vault.core.tags import store_tags
 from holdout_service.vault.core.uploads import source_mark
+from holdout_service.vault.sealing.carrying import carry_over, with_carried_settings
 from holdout_service.vault.sealing.fingerprints import inputs_fingerprint, labels_fingerprint
 from holdout_service.vault.sealing.preparation import Prepared
 from holdout_service.vault.sealing.questions import Questions, Settings, ask_once
@@ -49,18 +53,22 @@ def create_once(
     require_dates_in_order(settings.opens_at, settings.closes_at, caller.runtime.clock())
 
     # 2. Read, check and prepare, with no lock held.
-    prepared = ask_once(settings, steps)
+    prepared = ask_once(settings, partial(with_carried_settings, caller, steps))
     test_set = draft(caller, settings, prepared)
 
     # 3. Store its tables. Only then take the vault's own lock, which guards the names.
     with Drafts(caller.runtime) as drafts:
         parts = prepared.tables.store(drafts)
         with caller.locked() as tx:
+            require_still_valid(tx)  # Or a user who was disabled meanwhile would orphan the set.
             is_repeat = is_retry(tx.session, settings.name, request)
             outcome = Outcome.REPLAYED if is_repeat else Outcome.OK
             tx.log({"test_set": settings.name}, outcome=outcome)
             if not is_repeat:
                 access = create(tx, test_set, request, drafts.key, parts)
+                if settings.tags:
+                    store_tags(access, settings.tags)
+                carry_over(access, settings)
                 return Sealed(**dict(describe(access)), replayed=False)
     return replay(caller, settings.name)
 

@@ -20,6 +20,7 @@ from holdout_service.vault.core.rules import Change, Rules, changes_between, rul
 from holdout_service.vault.core.state import require_dates_in_order
 from holdout_service.vault.sealing.amending.drafting import draft_successor
 from holdout_service.vault.sealing.amending.examination import examine
+from holdout_service.vault.sealing.carrying import with_carried_settings
 from holdout_service.vault.sealing.creation import draft, require_free_name
 from holdout_service.vault.sealing.preparation import Prepared
 from holdout_service.vault.sealing.questions import Questions, Settings, ask_once
@@ -113,7 +114,7 @@ def _preview(
         with _as_obstacle(preview.obstacles), caller.runtime.database.read() as session:
             require_free_name(session, settings.name)
     if settings.replaces and not _may_replace(caller, settings.replaces, preview.obstacles):
-        settings = settings.model_copy(update={"replaces": None})
+        settings = settings.model_copy(update={"replaces": None, "leave_behind": ()})
 
     # 2. The file.
     try:
@@ -121,7 +122,7 @@ def _preview(
         table = datasets.read_labelled_table(file, settings.label_options(), caller.runtime.limits)
         preview.columns = [table.option(name) for name in table.frame.columns]
         del file, table
-        prepared = ask_once(settings, steps)
+        prepared = ask_once(settings, partial(with_carried_settings, caller, steps))
     except FileRefused as refusal:
         preview.problems = list(refusal.problems)
     else:

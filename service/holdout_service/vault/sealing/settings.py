@@ -23,7 +23,15 @@ from holdout_service.splits import Rule
 from holdout_service.store.schema import Release
 from holdout_service.tasks import TaskName
 from holdout_service.tasks.base.options import TaskOptions
-from holdout_service.vault.core.fields import MAX_LOOKS, Column, DialectSettings, HeaderRows, Looks
+from holdout_service.vault.core.fields import (
+    MAX_LOOKS,
+    Column,
+    DialectSettings,
+    HeaderRows,
+    Looks,
+    split_words,
+)
+from holdout_service.vault.core.tags import Tags
 
 DEFAULT_LOOKS = 20
 
@@ -67,6 +75,7 @@ PrivateRows = Annotated[
     with_message("give a column, or a fraction between 0 and 1, such as 0.7 for 70% of the rows"),
 ]
 
+Carried = Literal["metrics", "roles", "gate", "notices"]
 Moment = Annotated[ShortText, BeforeValidator(_as_text)]
 
 
@@ -75,8 +84,14 @@ class SealSettings(DialectSettings, TaskOptions):
 
     name: SetName
     description: Markdown = ""
+    tags: Tags = Field(default=(), description="To find it by. Letter case is ignored.")
     replaces: ShortText | None = Field(
-        default=None, description="A worn set of the same custodian."
+        default=None,
+        description="A worn set of the same custodian, whose metrics, roles, gate and notices "
+        "this one takes over.",
+    )
+    leave_behind: Annotated[tuple[Carried, ...], BeforeValidator(split_words)] = Field(
+        default=(), description="What it does not take over."
     )
 
     id: Columns = ()
@@ -127,6 +142,13 @@ class SealSettings(DialectSettings, TaskOptions):
         if "finals" in self.model_fields_set and not self.competition:
             message = "Only a competition has finals."
             raise Refusal(Code.INVALID_REQUEST, message, options=[Option("competition", True)])
+        return self
+
+    @model_validator(mode="after")
+    def _leaves_behind_what_is_replaced(self) -> Self:
+        if self.leave_behind and not self.replaces:
+            message = "Only a set that replaces another can leave something behind."
+            raise Refusal(Code.INVALID_REQUEST, message, options=[Option("replaces")])
         return self
 
     def label_options(self) -> LabelOptions:

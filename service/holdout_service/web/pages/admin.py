@@ -10,7 +10,7 @@ from holdout.protocol.actions import Action
 from holdout.protocol.spreadsheets import text_cell
 from holdout_service.accounts import identities, teams, users
 from holdout_service.accounts.listing import ListQuery
-from holdout_service.vault.custody import enrol, grants, people
+from holdout_service.vault.custody import enrol, grants, leavers, people
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import link
 from holdout_service.web.visits import WHOLE, Visit
@@ -46,8 +46,12 @@ def import_users(visit: CurrentVisit) -> Response:
 
 @router.post("/users/{user}", name=Action.CHANGE_USER)
 def change_user(visit: CurrentVisit, user: str) -> Response:
-    users.change_user(visit.caller, user, visit.form.read(users.UserChange))
-    return _back(visit, "users")
+    change = visit.form.read(leavers.UserChange)
+    changed = leavers.change_user(visit.caller, user, change)
+    if not (changed.orphaned or change.transfer_to or visit.form.text("about_sets")):
+        return _back(visit, "users")
+    visit.then(Action.LIST_USERS)
+    return _users(visit, leaver=changed, heir=change.transfer_to)
 
 
 @router.post("/users/{user}/unbind", name=Action.UNBIND_USER)

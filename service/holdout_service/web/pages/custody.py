@@ -7,7 +7,7 @@ from fastapi import Response
 from holdout.protocol.actions import Action
 from holdout_service.messages import Note
 from holdout_service.models import Paging
-from holdout_service.vault.custody import grants, lifecycle
+from holdout_service.vault.custody import filing, grants, lifecycle
 from holdout_service.vault.erasing import erase
 from holdout_service.vault.results import roster
 from holdout_service.vault.sealing import sets
@@ -57,6 +57,24 @@ def describe(visit: CurrentVisit, name: str) -> Response:
     request = visit.form.read(lifecycle.Description, description=text)
     lifecycle.set_description(visit.caller, name, request, visit.form.seen)
     return visit.go(link("sets", name, done="saved"))
+
+
+@router.post("/tags", name=Action.TAG)
+def change_tags(visit: CurrentVisit, name: str) -> Response:
+    filing.change_tags(visit.caller, name, visit.form.read(filing.TagChange))
+    return _back(visit, name)
+
+
+@router.post("/archive", name=Action.ARCHIVE)
+def archive(visit: CurrentVisit, name: str) -> Response:
+    filing.archive(visit.caller, name)
+    return _back(visit, name)
+
+
+@router.post("/unarchive", name=Action.UNARCHIVE)
+def unarchive(visit: CurrentVisit, name: str) -> Response:
+    filing.archive(visit.caller, name, undo=True)
+    return _back(visit, name)
 
 
 @router.post("/schedule", name=Action.RESCHEDULE)

@@ -1,6 +1,6 @@
 """Sealing and splitting. The browser sends the file at each step, and only the last keeps it."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from fastapi import Response
 
@@ -13,7 +13,12 @@ from holdout_service.tasks.base.options import TaskOptions, option_fields
 from holdout_service.vault.results.catalogue import list_metrics
 from holdout_service.vault.sealing.preview import Preview, preview_seal, preview_split
 from holdout_service.vault.sealing.seal import seal
-from holdout_service.vault.sealing.settings import DEFAULT_LOOKS, SealSettings, SplitSettings
+from holdout_service.vault.sealing.settings import (
+    DEFAULT_LOOKS,
+    Carried,
+    SealSettings,
+    SplitSettings,
+)
 from holdout_service.vault.sealing.split import split
 from holdout_service.web.forms import Form
 from holdout_service.web.guard import CurrentVisit, page_router
@@ -85,13 +90,13 @@ def _confirmed(visit: Visit, model: type[Chosen], files: Files) -> Chosen:
 
 
 def _for_good(settings: SealSettings) -> str:
-    return settings.model_dump_json(exclude={"description"})
+    return settings.model_dump_json(exclude={"description", "tags"})
 
 
 def _form(visit: Visit, *, splits: bool) -> Response:
     visit.caller.require_whole_vault()
     visit.caller.log()
-    return visit.page("seal", splits=splits, usual=_USUAL)
+    return visit.page("seal", splits=splits, usual=_USUAL, CARRIED=get_args(Carried))
 
 
 def _review(visit: Visit, settings: SealSettings, files: Files, preview: Preview) -> Response:
@@ -124,6 +129,7 @@ def _review(visit: Visit, settings: SealSettings, files: Files, preview: Preview
             answer for answer in dict.fromkeys(answers_in(visit.form)) if not has_field(answer)
         ],
         ADD_UP=ADD_UP,
+        CARRIED=get_args(Carried),
         as_value=as_value,
         settings=settings,
         preview=preview,
@@ -158,6 +164,7 @@ def _settings(form: Form, model: type[Chosen]) -> Chosen:
         if given[name] == form.texts(f"found-{name}"):
             given[name] = []
     given["read_as"] = form.listed("read_as")
+    given["leave_behind"] = form.texts("leave_behind")
     given["classes"] = form.listed("classes") or None
     given["private"] = form.text("private") or form.number("private_share")
     # A file can be tried before the set has a name.

@@ -9,6 +9,7 @@ from holdout_service.vault.evidence.checkpoints import board_checkpoint
 from holdout_service.vault.results import board
 from holdout_service.vault.results.specs import SpecsQuery, list_specs
 from holdout_service.vault.sealing import sets
+from holdout_service.vault.sealing.listing import SetsQuery, list_test_sets
 from holdout_service.web import plots
 from holdout_service.web.guard import CurrentVisit, page_router
 from holdout_service.web.rendering import HEADERS, attachment
@@ -20,7 +21,8 @@ _ON_A_WALL = 40
 
 @router.get("/", name=Action.LIST_TEST_SETS)
 def home(visit: CurrentVisit) -> Response:
-    return visit.page("home", sets=sets.list_test_sets(visit.caller, visit.listing))
+    query = visit.query.read(SetsQuery, **dict(visit.listing), tag=visit.query.texts("tag"))
+    return visit.page("home", sets=list_test_sets(visit.caller, query), asked=query)
 
 
 @router.get("/sets/{name}", name=Action.SHOW)

@@ -60,6 +60,7 @@ class Draft:
             old,
             **self.columns,
             looks=old.looks + old.extra_looks,
+            archived_at=None,
             extra_looks=0,
             amends_id=old.id,
             is_linked=True,
