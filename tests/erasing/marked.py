@@ -31,8 +31,10 @@ def marked_classes(admin, name):
         slices=[text("slice")],
         metrics=["accuracy"],
         description=text("description"),
+        tags=text("tag"),
         looks=6,
     )
+    test_set.tag(text("later tag"))
     test_set.set_description(text("later description"))
     test_set.top_up(2, reason=text("top-up"))
     test_set.reschedule(closes_at="2099-01-01", reason=text("dates"))

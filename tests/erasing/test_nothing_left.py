@@ -75,7 +75,7 @@ def test_no_text_key_or_ciphertext_is_left_and_the_history_still_verifies(data, 
             told = bench.verified(tmp_path, f"/test-sets/{name}/export")
             assert (told["looks"], told["failed_jobs"]) == (2, failed_jobs)
             assert MARK not in (tmp_path / "evidence.json").read_text()
-        listed = {(one["state"], one["looks_left"]) for one in admin.test_sets()}
+        listed = {(one["state"], one["looks_left"]) for one in admin.test_sets(state="all")}
         assert listed == {("erased", None)}
 
     backup, restored = tmp_path / "backup", tmp_path / "restored"
@@ -194,7 +194,7 @@ def test_the_sets_of_a_stored_vault_can_be_erased(kept, data, tmp_path):
     (data / "vault.db").write_bytes(gzip.decompress((kept / "vault.db.gz").read_bytes()))
     with serving(data) as admin:
         by_log = {}
-        for test_set in [admin.test_set(listed["name"]) for listed in admin.test_sets()]:
+        for test_set in [admin.test_set(listed["name"]) for listed in admin.test_sets(state="all")]:
             assert test_set.erase(reason="asked to", confirm=test_set.name)["purged"]
             export = test_set.export(tmp_path / f"{test_set.name}.json")
             by_log[holdout.verify(export, key=admin.key()).raw["files"][0]["log"]] = export
@@ -223,6 +223,8 @@ def test_a_crash_leaves_the_set_whole_or_erased(database, tmp_path, step, is_era
         assert MARK.encode() in files_of(database)
         server.start()
         with server.admin() as admin:
-            assert [one["state"] for one in admin.test_sets()] == [["open", "erased"][is_erased]]
+            assert [one["state"] for one in admin.test_sets(state="all")] == [
+                ["open", "erased"][is_erased]
+            ]
         assert (MARK.encode() in files_of(database)) != is_erased
         assert operate("check", data=server.data, database=database).exit_code == 0

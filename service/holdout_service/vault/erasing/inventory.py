@@ -30,11 +30,12 @@ KEPT_COLUMNS = {
     | {"metrics", "digits", "is_competition", "release", "private_rows", "open_slices"}
     | {"looks", "looks_per_day", "extra_looks", "finals", "hidden_inputs"}
     | {"sealed_at", "opens_at", "closes_at", "amended_at", "closed_at", "revealed_at"}
-    | {"retired_at", "erased_at", "purged_at"},
+    | {"retired_at", "archived_at", "erased_at", "purged_at"},
 }
 
 _EMPTIED: dict[str, Any] = {
     "description": "",
+    "tags": "",
     "request_fingerprint": b"",
     "source_uploads": None,
     "tables": {},

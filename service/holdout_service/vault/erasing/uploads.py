@@ -23,6 +23,9 @@ def uploads_of(session: Session, runtime: Runtime, versions: Sequence[TestSet]) 
     ids = [version.id for version in versions]
     bundles = (find_file(session, runtime, *named) for named in _named_bundles(session, ids))
     files = {file.blob.id: file for file in bundles if file}
+    # A rerun's job holds a bundle that somebody else sent.
+    held = FILES.where(Upload.blob_id.in_(select(Job.upload_id).where(Job.test_set_id.in_(ids))))
+    files |= {file.blob.id: file for file in open_files(session, runtime, held)}
     files |= {file.blob.id: file for file in _sources(session, runtime, versions)}
     found = SetUploads([], [])
     for file in files.values():

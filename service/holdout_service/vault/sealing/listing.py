@@ -26,6 +26,8 @@ from holdout_service.vault.core.tags import Tags, has_tag, tags_of
 from holdout_service.vault.core.visibility import sees_whole_log
 
 _FOLDED_NAME = func.lower(TestSet.name)  # A set's name is ASCII.
+# Nobody could archive a set once it is erased, so it counts as archived.
+_IS_ARCHIVED = TestSet.archived_at.is_not(None) | TestSet.erased_at.is_not(None)
 
 
 class SetsQuery(ListQuery):
@@ -34,7 +36,7 @@ class SetsQuery(ListQuery):
     )
     tag: Tags = Field(default=(), description="Only sets that have all of these.")
     state: Literal["upcoming", "open", "closed", "retired", "erased", "archived", "all"] | None = (
-        Field(default=None, description="Only `archived` and `all` list archived sets.")
+        Field(default=None, description="Archived and erased sets are listed only if asked for.")
     )
     mine: bool = Field(default=False, description="Only those of which the caller is a custodian.")
 
@@ -65,14 +67,14 @@ class ListedSets(Listed[TestSetSummary]):
 
 def list_test_sets(caller: Caller, query: SetsQuery) -> ListedSets:
     now = caller.runtime.clock()
-    matching, is_archived = _matching(caller, query, now), TestSet.archived_at.is_not(None)
+    matching = _matching(caller, query, now)
     with caller.reading() as session:
         archived = 0
         if query.state == "archived":
-            matching = matching.where(is_archived)
-        elif query.state != "all":
-            count = matching.where(is_archived).with_only_columns(func.count(TestSet.id))
-            archived, matching = session.scalars(count).one(), matching.where(~is_archived)
+            matching = matching.where(_IS_ARCHIVED)
+        elif query.state not in ("all", "erased"):
+            count = matching.where(_IS_ARCHIVED).with_only_columns(func.count(TestSet.id))
+            archived, matching = session.scalars(count).one(), matching.where(~_IS_ARCHIVED)
         found = find(session, matching, query, _FOLDED_NAME, TestSet.sealed_at)
         standings = roles_on_each(session, found.rows, caller.name)
         accesses = [
