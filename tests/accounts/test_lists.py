@@ -50,7 +50,7 @@ def test_sets_name_their_successors_to_those_who_may_see_them(vault, new_user, n
     few = queries_for(cora.test_sets)
     clock.advance(days=1)
     fresh = {f"new-{row}": row % 2 for row in range(100)}
-    cora.seal(f"{name}-new", fresh, metrics=["accuracy"], replaces=f"{name}-Old")
+    cora.seal(f"{name}-new", fresh, replaces=f"{name}-Old", leave_behind="roles")
 
     assert [(found["name"], found["links"]) for found in cora.test_sets(sort="newest")] == [
         (f"{name}-new", [{"kind": "replaces", "test_set": f"{name}-Old"}]),

@@ -85,7 +85,8 @@ def test_an_admin_transfers_a_set_whose_custodian_left(sqlite_vault, new_user, n
     seal(gone, name, competition=True)
     with pytest.raises(holdout.NotAllowed):
         heir.transfer(name, heir.name, reason="mine now")
-    sqlite_vault.users.change(gone.name, disabled=True)
+    with pytest.warns(UserWarning, match=name):
+        sqlite_vault.users.change(gone.name, disabled=True)
     with refused_with("conflict", cause="disabled"):
         sqlite_vault.transfer(name, gone.name, reason="x")
 
