@@ -15,12 +15,12 @@ from tests.support.servers import Server, running_server
 
 
 @contextmanager
-def fresh_server(database: str | None = None, workers: int = 1) -> Iterator[Server]:
+def fresh_server(database: str | None = None, workers: int = 1, **env: str) -> Iterator[Server]:
     """`holdout-server run` in a process of its own, on an empty vault, with no rate limit."""
     with (
         tempfile.TemporaryDirectory() as folder,
         running_server(
-            Path(folder), database, workers=workers, env={"HOLDOUT_RATE_LIMIT": "0"}
+            Path(folder), database, workers=workers, env={"HOLDOUT_RATE_LIMIT": "0", **env}
         ) as server,
     ):
         yield server
