@@ -169,3 +169,27 @@ def test_a_subscription_outlasts_a_new_key_file_and_a_restore(name, receiver, tm
     lost, new = receiver.posts
     assert lost.id != new.id
     assert Webhook(secret).verify(new.body, new.headers)["data"]["look"] == 1
+
+
+def test_a_backlog_outlasts_new_keys_and_ends_with_its_set(name, receiver, tmp_path):
+    receiver.status = 410
+    with forked_server(tmp_path, prepare=hurry, **SETTINGS) as server:
+        with server.admin() as admin:
+            secret = (churn := seal(admin, name)).notify(receiver.url, on="look").secret
+            score(churn, 10)
+            settled(churn, state="stopped")
+        server.kill()
+        assert forked_command(tmp_path, ["rotate-key", "--all", "--data", server.data], None) == 0
+        server.start()
+        with server.admin() as admin:
+            receiver.status, churn = 200, admin.test_set(name)
+            churn.subscriptions()[0].resume()
+            settled(churn, delivered=1)
+            churn.erase(reason="asked for", confirm=name)
+            with pytest.raises(holdout.HoldoutError) as refused:
+                churn.notify(receiver.url)
+
+    gone, again = receiver.posts
+    assert gone.id == again.id
+    assert Webhook(secret).verify(again.body, again.headers)["data"]["look"] == 1
+    assert refused.value.code == "erased"

@@ -12,7 +12,7 @@ from holdout._client.replies import Json
 from holdout._proofs.pins import pinned_keys, read_key
 from holdout._proofs.summary import summary
 from holdout.protocol.actions import SCORINGS, Action, Outcome
-from holdout.protocol.checkpoints import Checkpoint, VerifierKey, open_note
+from holdout.protocol.checkpoints import VerifierKey, open_note
 from holdout.protocol.evidence.bodies import are_texts
 from holdout.protocol.evidence.files import Proved, Wanted
 from holdout.protocol.evidence.histories import check_one_history, explain_restore
@@ -117,12 +117,6 @@ def _trusted(key: StrPath | None) -> Collection[VerifierKey]:
     told = "No vault's key is pinned here. Get it from someone you trust, and not with the file."
     way_on = Option("key", None, "as `holdout key` prints it for anyone who can log in")
     raise HoldoutError(told, {"code": "error", "detail": told, "options": [asdict(way_on)]})
-
-
-def checkpoint_in(file: StrPath, key: VerifierKey) -> Checkpoint:
-    """Return the checkpoint of a receipt, an export or a checkpoint file, signed by `key`."""
-    with reading(os.fspath(file)):
-        return checkpoint_at(local_path(file), [key])
 
 
 @contextmanager
