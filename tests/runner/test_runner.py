@@ -5,15 +5,20 @@ import secrets
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
+from holdout import Vault
 from holdout._runner.leases import HeldLease
+from holdout_service.settings import Settings
 from holdout_service.testing import temporary_vault
+from holdout_service.vault.jobs.vault_runner import runner_token
+from holdout_service.vault.startup import open_vault
 from tests.runner.scene import MARKER, PREDICT, hidden_set
+from tests.support.operating import serving
 from tests.support.runners import (
     alive,
     nap,
@@ -141,6 +146,15 @@ def test_a_job_outlasts_a_restart_of_the_server(name, new_user, tmp_path):
     assert (ended["state"], ended["attempts"]) == ("scored", 1)
 
 
+@pytest.mark.heavy
+def test_a_temporary_vaults_broken_runner_fails_the_job(name, new_user, tmp_path, monkeypatch):
+    require_bubblewrap()
+    monkeypatch.setattr("holdout._runner.jobs.Job.run", lambda _: 1 / 0)
+    with temporary_vault(with_runner=True) as vault:
+        scene = hidden_set(vault, name, new_user, tmp_path)
+        assert scene.job(scene.queue(), wait=50)["failure"]["cause"] == "runners_lost"
+
+
 def runners_of(server):
     children = psutil.Process(server.process.pid).children()
     return [child for child in children if "--until-input-ends" in child.cmdline()]
@@ -167,6 +181,28 @@ def test_the_servers_own_runner_is_restarted_and_ends_with_it(name, new_user, tm
     assert server.process.returncode == (0 if how == signal.SIGTERM else -how)
     assert secret not in str(variables)
     assert variables["HOLDOUT_TOKEN"] not in server.output.read_text()
+
+
+@pytest.mark.heavy
+def test_a_stopped_server_puts_its_own_runners_job_back(name, new_user, tmp_path):
+    require_bubblewrap()
+    env = {"HOLDOUT_RUNNER_FOLDER": str(tmp_path / "runner"), "HOLDOUT_JOB_LEASE_SECONDS": "3600"}
+    with running_server(tmp_path, env=env, options=["--with-runner"]) as server:
+        with server.admin() as vault:
+            scene, sleep = hidden_set(vault, name, new_user, tmp_path), nap()
+            own, replicas = scene.queue(f"sleep {sleep}"), scene.queue(runs_in="elsewhere")
+        runtime = open_vault(Settings(data=server.data))
+        with closing(runtime.database), runner_token(runtime) as token:
+            with Vault(server.url, token) as other:
+                offer = {"environments": {"elsewhere": "x"}}
+                other._connection.request("POST", "/leases", body=offer)
+            wait_until(lambda: alive(sleep))
+            server.process.terminate()
+            assert server.process.wait(120) == 0
+
+    with serving(server.data, None) as vault:
+        states = {job.id: job.state for job in vault.test_set(name).jobs()}
+    assert (states, alive(sleep)) == ({own: "queued", replicas: "running"}, [])
 
 
 @pytest.mark.heavy

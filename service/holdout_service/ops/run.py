@@ -45,10 +45,12 @@ def run(
     print(_greeting(settings, opened, host, port), file=sys.stderr, flush=True)
     with ExitStack() as stack:
         if with_runner:
+            from holdout_service.vault.jobs.stopping import give_back_all
             from holdout_service.vault.jobs.vault_runner import runner_token
 
             stack.callback(opened.close)
             token = stack.enter_context(runner_token(runtime))
+            stack.callback(give_back_all, runtime, token)
             opened.close()  # Its connections come back when the token is revoked.
             stack.enter_context(runner_beside(_reached_at(host), port, token, settings.data))
         if workers > 1:
