@@ -118,9 +118,10 @@ def test_an_admin_keeps_users_and_teams_and_hands_over_a_set(open_as, empty_vaul
     assert empty_vault.teams.list() == [{"name": "owls & co?", "members": ["ada", "bo"]}]
 
     follow(page, "Users")
-    for button in ("Disable ada", "Make admin bo"):
-        with page.expect_navigation():
-            press(page, button)
+    press(page, "Disable ada")
+    says(page, "No custodian of orphan can log in.")
+    with page.expect_navigation():
+        press(page, "Make admin bo")
     users = {it["name"]: (it["admin"], it["disabled"]) for it in empty_vault.users.list()}
     assert users == {"admin": (True, False), "ada": (False, True), "bo": (True, False)}
     send(page, "Hand over", "Hand it over", test_set="orphan", to="admin", reason="ada has left")
