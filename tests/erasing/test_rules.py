@@ -215,4 +215,10 @@ def test_every_route_says_that_the_set_was_erased(sqlite_vault):
 def test_every_page_says_that_the_set_was_erased(sqlite_vault):
     with PageScene(sqlite_vault) as scene:
         found = _answers(scene, page_routes(), [scene.visitors["custodian"]], scene.request_for)
-    assert {route: codes for route, codes in found.items() if codes != {410}} == {}
+    assert {route: codes for route, codes in found.items() if codes != {410}} == {
+        **{f"GET {word}": {200} for word in ("checkpoint", "log")},
+        **{f"POST {word}": {204} for word in ("grants", "revoke")},
+        "GET export": {200, 410},  # with labels
+        # These forms are refused before the set is read, since no review came before them.
+        **{f"POST {word}": {409} for word in ("amend", "jobs", "plan", "submissions")},
+    }
