@@ -1,7 +1,9 @@
 # Sourced by the other scripts, from the top of the checkout.
 
 install_project() {
-    local pip=(pip install -qq --disable-pip-version-check --no-compile --constraint constraints.txt)
+    # Without --use-pep517, Debian's pip runs seqeval's setup.py in a way that fails.
+    local pip=(pip install -qq --disable-pip-version-check --no-compile --use-pep517
+        --constraint constraints.txt)
     # uv is several times quicker, but it ignores pip's settings: a mirror, or a PyTorch without CUDA.
     if [[ $1 == *heavy* || $(pip config list) == *.index-url=* ]]; then
         "${pip[@]}" --editable ".[$1]"
