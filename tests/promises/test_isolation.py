@@ -81,7 +81,7 @@ def test_a_refused_file_is_freed_without_a_garbage_collection(small_vault, as_fo
 
 
 @pytest.mark.parametrize(
-    ("module", "step"), [(datasets, "read_predictions"), (submit, "score"), (submit, "_Candidate")]
+    ("module", "step"), [(datasets, "read_predictions"), (submit, "score"), (submit, "Candidate")]
 )
 def test_work_stops_when_its_caller_hangs_up_and_no_look_is_spent(
     small_vault, monkeypatch, module, step
@@ -116,7 +116,7 @@ def test_work_stops_when_its_caller_hangs_up_and_no_look_is_spent(
             assert began.wait(60)
         wait_until(lambda: last_outcome() == "refused", "the refusal to be logged")
 
-    assert bool(ended) == (step == "_Candidate")  # After that only the lock is left to stop at.
+    assert bool(ended) == (step == "Candidate")  # After that only the lock is left to stop at.
     result = churn.submit(spec, predictions(len(step)))
     assert (result.replayed, result.looks_left) == (False, looks_left - 1)
 

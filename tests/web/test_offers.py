@@ -25,7 +25,7 @@ KINDS = {
     "daily": {"looks_per_day": 2},
 }
 # Each of these ends a state, so it is pressed on a set of its own.
-ENDINGS = ("close", "reveal", "retire", "amend")
+ENDINGS = ("close", "reveal", "retire", "amend", "erase")
 # These change what else is offered, so they come last, in this order.
 LAST = ("abandon", "top-ups", "disqualifications", "schedule", "revoke")
 LOOKS = 12
@@ -138,6 +138,7 @@ class Scene:
                 {"fixes": self.fixes()},
                 {"name": unique(), "reason": "a typo", "confirm": self.name},
             ),
+            "erase": ({}, {"reason": "asked to", "confirm": self.name}),
             **dict.fromkeys(ENDINGS[:3], ({}, {"confirm": self.name})),
         }[button.word]
         return {"files": files, **fields}
@@ -240,7 +241,7 @@ def walk(scene, role, visitor):
 
 def press_ending(scene, ending, visitor):
     home = f"/sets/{scene.name}"
-    page = Page(visitor.get(f"{home}/{'amend' if ending == 'amend' else 'manage'}").text)
+    page = Page(visitor.get(f"{home}/{ending if ending in ('amend', 'erase') else 'manage'}").text)
     button = next(button for button in page.buttons if button.word == ending)
     press(visitor, button, **scene.typed(button))
 
