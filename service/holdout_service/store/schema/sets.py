@@ -1,7 +1,7 @@
 from datetime import datetime
 from enum import StrEnum, auto
 
-from sqlalchemy import ForeignKey, false
+from sqlalchemy import ForeignKey, false, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from holdout.protocol.actions import Role
@@ -56,7 +56,7 @@ class TestSet(Base):
     faults: Mapped[list[Json] | None]  # found after sealing. None: it was not examined
 
     is_linked: Mapped[bool] = mapped_column(default=False)  # spares most reads a search for links
-    tags: Mapped[str] = mapped_column(default="", server_default="")  # with commas between
+    tags: Mapped[str] = mapped_column(default="", server_default=text("''"))  # with commas between
     archived_at: Mapped[datetime | None]
     extra_looks: Mapped[int] = mapped_column(default=0)
     opens_at: Mapped[datetime | None]
