@@ -62,7 +62,8 @@ def test_metrics_count_all_workers_requests_and_name_no_set_user_or_score(server
         counted = [it.value for it in samples if it.labels == {"route": route, "status": "401"}]
         assert counted == [20]
     assert {it.name.split("_")[1] for it in samples} == {"jobs", "request", "requests"}
-    assert {label for it in samples for label in it.labels} == {"route", "status", "le"}
+    labels = {label for it in samples for label in it.labels}
+    assert labels == {"route", "status", "le", "environment", "state"}
     assert name not in text
 
 

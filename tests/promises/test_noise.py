@@ -12,14 +12,15 @@ from tests.support.scenes import Scene, numbers
 from tests.support.walker import walk
 
 METRICS = {"mae", "rmse"}
+# These name a side or a gate's limit for each metric, and hold no score.
+NOT_SCORES = {"better", "at_least", "at_most"}
 
 
 def scores_in(node, around=()):
     """Whatever stands under a metric's name in a reply, with the objects around it."""
     if isinstance(node, dict):
         yield from ((node[it], around) for it in METRICS & node.keys())
-        # A comparison's `better` names a side for each metric, and holds no score.
-        around, node = (*around, node), [child for key, child in node.items() if key != "better"]
+        around, node = (*around, node), [node[key] for key in node.keys() - NOT_SCORES]
     for child in node if isinstance(node, list) else ():
         yield from scores_in(child, around)
 

@@ -24,10 +24,7 @@ class Shelf:
         self.database, self.store = database, blobs.BlobStore(database)
 
     def write(self, name, pieces):
-        with (
-            self.store.draft(KEY, pieces, blobs.CHUNK_BYTES) as blob,
-            self.database.write() as session,
-        ):
+        with self.store.draft(KEY, pieces) as blob, self.database.write() as session:
             blobs.name_blob(session, KEY, blob, name)
         return blob
 

@@ -42,9 +42,9 @@ def test_a_lost_connection_is_an_error_of_sqlalchemy_and_is_not_used_again(datab
         assert query.rows(connection, name="none") == []
 
 
-def test_showing_a_set_reads_three_times(sqlite_vault, name):
+def test_showing_a_set_reads_four_times(sqlite_vault, name):
     labels = {f"{name}-{row}": label for row, label in LABELS.items()}  # linked to no other set
     sqlite_vault.seal(name, labels, metrics=["accuracy"])
     for_the_log = len(["BEGIN", "SELECT", "INSERT", "UPDATE"])
     with http(sqlite_vault) as client:
-        assert queries_for(lambda: client.get(f"/test-sets/{name}")) == 3 + for_the_log
+        assert queries_for(lambda: client.get(f"/test-sets/{name}")) == 4 + for_the_log

@@ -76,7 +76,7 @@ class BlobStore:
 
     @contextmanager
     def draft(
-        self, key: bytes, pieces: Iterable[Buffer], chunk_bytes: int = CHUNK_BYTES
+        self, key: bytes, pieces: Iterable[Buffer], chunk_bytes: int | None = None
     ) -> Iterator[str]:
         """Give the id of a stored blob, which is deleted again unless the block names it.
 
@@ -85,7 +85,7 @@ class BlobStore:
         size = LARGE_BYTES
         if isinstance(pieces, Sequence):
             size = sum(memoryview(piece).nbytes for piece in pieces)
-        chunks = enumerate(_chunks_of(pieces, chunk_bytes))
+        chunks = enumerate(_chunks_of(pieces, chunk_bytes or CHUNK_BYTES))
         with self._database.write() as session:
             blob = self.create(session, size)
             if size < LARGE_BYTES and not blob.in_bucket:  # One commit is enough for most blobs.
