@@ -30,7 +30,7 @@ DOCS = Path(__file__).parent
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 # What the manual shows is promised to stay. The page itself tells of `raw`.
-UNLISTED = {"raw", "document", "get_params", "get_n_splits", "tag"}
+UNLISTED = {"raw", "document", "get_params", "get_n_splits"}
 # The page says that these take the suffixes that it lists for f1.
 LIKE_F1 = re.compile(r"(f2|precision|recall|jaccard)_(macro|micro|weighted|samples)")
 
@@ -216,8 +216,8 @@ def setting_rows(is_listed: Callable[[str], bool]) -> str:
     rows = []
     for name, field in Settings.model_fields.items():
         if is_listed(name):
-            default = "" if field.default is None else f"`{field.default}`"
-            if name.endswith("_bytes"):
+            default = "" if field.default in (None, ()) else f"`{field.default}`"
+            if "_bytes" in name:
                 default += f" ({ByteSize(field.default).human_readable(separator=' ')})"
             rows.append([f"`HOLDOUT_{name.upper()}`", default, field.description or ""])
     return table("variable|default|", rows)

@@ -6,7 +6,7 @@ from typing import Self
 
 from holdout._client.replies import Json, Note, from_reply, parse_notes
 from holdout._views.blocks import Block
-from holdout._views.leaks import finding_sentence, leak_check, leak_sentence, leak_tag
+from holdout._views.leaks import finding_sentence, leak_check, leak_sentence
 from holdout._views.notebook import Viewed
 
 
@@ -20,11 +20,6 @@ class Leak:
     reason: str | None  # why it was scored all the same
     found_later: bool
     transform: str | None = None  # the step that had other rows; `rows` is then all of them
-
-    @property
-    def tag(self) -> str:
-        """A few words, such as "3 of 1,500 leaked"."""
-        return leak_tag(asdict(self))
 
     def __str__(self) -> str:
         return leak_sentence(asdict(self))

@@ -154,7 +154,7 @@ class TestSet:
 
     def examples(self, *, out: StrPath | None = None) -> "Table":
         """Fetch the rows that jobs rehearse on. They have the columns of the test inputs."""
-        return self._table("examples", like="inputs", out=out)
+        return self._table("examples", out=out)
 
     def template(self) -> "Table":
         """Fetch a prediction file with its ids filled in."""
@@ -237,7 +237,7 @@ class TestSet:
 
         query = {"on": None if on == "test" else on, "spec": reference_to(spec), **options}
         media = find_training_files(train)
-        media = media if media and has_files(self.info["tables"].get("inputs", {})) else None
+        media = media if media and self._has_files("inputs") else None
         files = file_or_shards([media.as_table()] if media else training_files(self, train))
         report = self._send("POST", "leak-checks", query=query, **files)
         if media:
@@ -638,7 +638,7 @@ class TestSet:
     # A custodian's work. A change of the set itself returns its new `info`.
 
     def grant(self, who: str | Iterable[str], role: str) -> list[Json]:
-        """Make users or teams a `custodian`, a `submitter` or a `reviewer`."""
+        """Make users or teams a `custodian`, a `submitter`, a `reviewer` or a `runner`."""
         return list(self._send("POST", "grants", body={"who": who, "role": role})["items"])
 
     def revoke(self, who: str) -> NotedRecords:
@@ -779,17 +779,21 @@ class TestSet:
         write, once = partial(_write, path), is_stream(local_path(path))
         return self._connection.exchange("GET", self._path(part), write, query=query, once=once)
 
-    def _table(
-        self, part: str, like: str = "", out: StrPath | None = None, **query: Any
-    ) -> "Table":
+    def _types(self, part: str) -> Json:
+        """Return a table's columns. For one that the set lacks, the vault's refusal says why."""
+        return dict(self.info["tables"].get("inputs" if part == "examples" else part, {}))
+
+    def _has_files(self, part: str) -> bool:
+        return has_files(self._types(part))
+
+    def _table(self, part: str, out: StrPath | None = None, **query: Any) -> "Table":
         from holdout._models.tables import Table
 
         def fetch(file_format: str) -> bytes:
             return self._download(part, format=file_format, **query)
 
-        # For a table that the set lacks, the vault's refusal says why.
-        table = Table(fetch, types := self.info["tables"].get(like or part, {}))
-        if has_files(types):
+        table = Table(fetch, self._types(part))
+        if self._has_files(part):
             folder = (local_path(out) if out else cache_folder(self.info["id"], part)).absolute()
             if out or not holds(folder, table[FILE_COLUMN]):
                 self._save_folder(folder, part, **query)

@@ -36,9 +36,7 @@ from holdout.protocol.options import Option
 def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) -> Result | Check:
     """Do what `TestSet.evaluate` documents. What is left in `options` goes to the freeze."""
     # 1. Read the options.
-    if_scored, accept_leak = options.pop("if_scored", "raise"), options.pop("accept_leak", None)
-    require_choice("on", on, Part)
-    require_choice("if_scored", if_scored, IfScored)
+    if_scored, accept_leak = pop_scoring(options, on)
     fit = pop_fit(options)
     inputs, train = options.pop("inputs", None), options.get("train")
     features, columns = options.pop("features", None), options.pop("columns", None)
@@ -108,7 +106,8 @@ class Evaluation:
 
     def rehearse(self, request: Json) -> Check:
         """Score the dev rows, and keep the scores for when `request` is frozen."""
-        leaks = [] if self.is_fitted_here else self.check_for_dev_rows()
+        train = None if self.is_fitted_here else self.train
+        leaks = dev_rows_in(train, self.test_set, self.accept_leak)
         rows = self.test_set.dev().to_pandas()
         predictions, ids = self.predictor.predict(rows)
         if leak := self.check_fit(rows, "dev"):
@@ -164,9 +163,6 @@ class Evaluation:
             accept_leak=self.accept_leak,
         )
 
-    def check_for_dev_rows(self) -> list[Note]:
-        return dev_rows_in(self.train, self.test_set, self.accept_leak)
-
     def check_fit(self, rows: Any, on: Part) -> LeakedTransform | None:
         """Refuse a model that was not fitted as `train` says. Return a leak that is accepted."""
         info = self.test_set.info
@@ -200,6 +196,13 @@ def dev_rows_in(train: Any, test_set: TestSet, accept_leak: str | None) -> list[
         return [Note("leak", f"{found}.")]
     message = f"{found}, so the dev score would be too good. Fit on the train part alone."
     raise _leak_found(message, "with a reason to score it anyway", leaks=leaks.raw)
+
+
+def pop_scoring(options: EvaluateOptions, on: Part) -> tuple[IfScored, str | None]:
+    """Return `if_scored` and `accept_leak`."""
+    require_choice("on", on, Part)
+    require_choice("if_scored", if_scored := options.pop("if_scored", "raise"), IfScored)
+    return if_scored, options.pop("accept_leak", None)
 
 
 def pop_fit(options: EvaluateOptions) -> str | None:

@@ -2,30 +2,27 @@
 
 from typing import Any
 
-from holdout._client.downloads import has_files
-from holdout._client.options import EvaluateOptions, IfScored, Part, require_choice
+from holdout._client.options import EvaluateOptions, Part
 from holdout._client.replies import Json
 from holdout._client.requests import given
 from holdout._client.results import Check, Result, with_notes
 from holdout._client.sets import TestSet
 from holdout._models.describe import describe, spec_hash
 from holdout._models.estimators.paths import Predict, predict_files
-from holdout._models.evaluate import dev_rows_in, replayed
+from holdout._models.evaluate import dev_rows_in, pop_scoring, replayed
 from holdout._models.freeze import freeze_request, score_values, send_freeze, with_leak_check
 from holdout._models.tables import Table
 
 
 def takes_paths(test_set: TestSet, model: Any) -> bool:
     is_function = callable(model) and not hasattr(model, "predict")
-    return is_function and has_files(test_set.info["tables"].get("inputs", {}))
+    return is_function and test_set._has_files("inputs")
 
 
 def evaluate(
     test_set: TestSet, predict: Predict, on: Part, options: EvaluateOptions
 ) -> Result | Check:
-    if_scored, accept_leak = options.pop("if_scored", "raise"), options.pop("accept_leak", None)
-    require_choice("on", on, Part)
-    require_choice("if_scored", if_scored, IfScored)
+    if_scored, accept_leak = pop_scoring(options, on)
     if others := sorted(options.keys() & {"fit", "features", "inputs", "spec"}):
         raise TypeError(f"A function is given the files' paths, so leave out {others[0]}=.")
     train, threshold = options.get("train"), options.pop("threshold", None)

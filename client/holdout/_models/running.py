@@ -9,7 +9,7 @@ from typing import Any
 from holdout._client.bundles import upload_bundle
 from holdout._client.errors import AlreadyScored, HoldoutError, InvalidPipeline, NotFound
 from holdout._client.jobs import Job
-from holdout._client.options import EvaluateOptions, IfScored, Part, require_choice
+from holdout._client.options import EvaluateOptions, Part
 from holdout._client.replies import Json, Note
 from holdout._client.results import Check, Result, with_notes
 from holdout._client.sets import TestSet
@@ -33,6 +33,7 @@ from holdout._models.evaluate import (
     fit_copy,
     parts_to_fit,
     pop_fit,
+    pop_scoring,
     replayed,
     request_to_fit,
 )
@@ -71,9 +72,7 @@ def needs_runner(test_set: TestSet, model: Any, on: Part, options: EvaluateOptio
 
 def evaluate(test_set: TestSet, model: Any, on: Part, options: EvaluateOptions) -> Result | Check:
     """Do what `TestSet.evaluate` documents for `run=True`."""
-    if_scored, accept_leak = options.pop("if_scored", "raise"), options.pop("accept_leak", None)
-    require_choice("on", on, Part)
-    require_choice("if_scored", if_scored, IfScored)
+    if_scored, accept_leak = pop_scoring(options, on)
     quiet = options.pop("quiet", False)
     queuing = {"runs_in": options.pop("environment", None), "accept_leak": accept_leak}
     dev_scores = score_values(options.get("dev_scores"))
@@ -248,7 +247,7 @@ def _fitted(
         is_order_given=choices["features"] is not None,
         accept_leak=accept_leak,
     )
-    leaks = evaluation.check_for_dev_rows() if on == "dev" else []
+    leaks = dev_rows_in(train, test_set, accept_leak) if on == "dev" else []
     if (rows := _rows_like_inputs(test_set)) is not None:
         predictor.predict(rows)
         if leak := evaluation.check_fit(rows, on):

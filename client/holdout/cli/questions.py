@@ -13,6 +13,8 @@ from holdout.protocol.options import Option, answered, as_flag, settings_among
 
 Done = TypeVar("Done")
 
+_CANCELLED = {"code": "cancelled", "detail": "Cancelled. Nothing was changed."}
+
 
 def ask(question: str, *, hidden: bool = False) -> str:
     """Ask on stderr, so that stdout holds only the command's answer. Return what was typed."""
@@ -29,7 +31,7 @@ def will_confirm(*, yes: bool) -> bool:
 
 def confirm(question: str, *, yes: bool) -> None:
     if will_confirm(yes=yes) and word(ask(f"{question} [y/N] ")) not in ("y", "yes"):
-        raise error_for({"code": "cancelled", "detail": "Cancelled. Nothing was changed."})
+        raise error_for(_CANCELLED)
 
 
 def typed_name(name: str, warning: Iterable[str]) -> str:
@@ -38,7 +40,7 @@ def typed_name(name: str, warning: Iterable[str]) -> str:
         return ""
     _say("\n".join(warning))
     if ask(f"Type {name} to go on: ").strip() != name:
-        raise error_for({"code": "cancelled", "detail": "Cancelled. Nothing was changed."})
+        raise error_for(_CANCELLED)
     return name
 
 

@@ -74,7 +74,7 @@ class JobLimits:
     processes: int
     disk_bytes: int  # the unpacked bundle, and all that is written
     output_bytes: int
-    log_bytes: int  # The end of a longer log is kept.
+    log_bytes: int  # Of a longer log, a runner keeps the start and the end.
 
 
 @dataclass(frozen=True)

@@ -29,12 +29,12 @@ from holdout.protocol.wording import counted
 def grant(
     name: SetName,
     who: Annotated[list[str], argument("WHO...", "Users or teams.")],
-    role: Annotated[str, argument("ROLE", "custodian, submitter or reviewer.")],
+    role: Annotated[str, argument("ROLE", "custodian, submitter, reviewer or runner.")],
 ) -> Reply:
     """Give users or teams a role on a test set.
 
     A submitter freezes and submits. A reviewer reads all but labels and withheld scores. A
-    custodian also grants, closes and retires.
+    custodian also grants, closes and retires. A runner only runs jobs.
 
     holdout grant churn ada,grace submitter
     """

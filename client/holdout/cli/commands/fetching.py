@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from rich import filesize
 
-from holdout._client.downloads import has_files
 from holdout._client.files import local_path
 from holdout._client.options import format_of
 from holdout._client.sets import TestSet
@@ -31,7 +30,7 @@ def download(
     ],
     spec: Annotated[str | None, option("--spec", "SPEC", "For inputs: the frozen spec.")] = None,
 ) -> Reply:
-    """Fetch training rows, dev rows, a template, test inputs or labels.
+    """Fetch training rows, dev rows, a template, example inputs, test inputs or labels.
 
     A template is a prediction file with its ids filled in. On a shared set, inputs come only
     after a freeze. Labels come only once the set is retired.
@@ -43,7 +42,7 @@ def download(
     path = local_path(out)
     may_be_folder = out.endswith(("/", os.sep)) or not path.suffix or os.path.isdir(path)  # noqa: PTH112
     saved = {"test_set": name, "table": table, "path": str(path)}
-    if may_be_folder and comes_with_files(test_set := open_set(name), table):
+    if may_be_folder and (test_set := open_set(name))._has_files(table):
         test_set._save_folder(path, table, spec=reference)
         return Reply(
             saved, [f"Wrote the files into {path}, and their table to {path / TABLE_NAME}."]
@@ -51,10 +50,6 @@ def download(
     path = writable(out, ".csv", ".parquet")
     save_table(open_set(name), table, path, spec=reference)
     return Reply(saved, [f"Wrote {path} ({filesize.decimal(path.stat().st_size)})."])
-
-
-def comes_with_files(test_set: TestSet, table: str) -> bool:
-    return has_files(test_set.info["tables"].get("inputs" if table == "examples" else table, {}))
 
 
 def save_table(test_set: TestSet, table: str, path: Path, *, spec: str | None = None) -> Path:

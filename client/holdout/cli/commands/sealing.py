@@ -9,7 +9,7 @@ import typer
 from holdout._client.files import local_path
 from holdout._client.options import SealOptions, SplitOptions
 from holdout.cli import views
-from holdout.cli.commands.fetching import comes_with_files, save_table
+from holdout.cli.commands.fetching import save_table
 from holdout.cli.connection import connect
 from holdout.cli.files import upload, uploads, writable
 from holdout.cli.options import argument, option
@@ -118,7 +118,7 @@ def split(
     info = test_set.info
     written = [
         test_set._save_folder(folder / part, part)
-        if comes_with_files(test_set, part)
+        if test_set._has_files(part)
         else save_table(test_set, part, paths[part])
         for part in paths
         if part in info["tables"]
