@@ -9,13 +9,23 @@ from pathlib import Path
 import pytest
 
 import holdout
-from tests.compatibility.keep import content
+from tests.compatibility.keep import TASKS, content
 from tests.support.clients import http
 from tests.support.databases import empty_database
 from tests.support.operating import operate, serving
+from tests.support.stand_ins import User
 
 KEPT = sorted(Path(__file__).parent.glob("format-*"))
-pytestmark = pytest.mark.parametrize("kept", KEPT, ids=lambda it: it.name)
+each_format = pytest.mark.parametrize("kept", KEPT, ids=lambda it: it.name)
+
+
+def unpack(kept, data, database=True):
+    """Make a data folder of it, and return its record."""
+    for name in ("vault.key", "admin.token"):
+        shutil.copyfile(kept / name, data / name)
+    if database:
+        (data / "vault.db").write_bytes(gzip.decompress((kept / "vault.db.gz").read_bytes()))
+    return json.loads((kept / "record.json").read_text())
 
 
 def as_far_as(reply, recorded):
@@ -29,17 +39,12 @@ def as_far_as(reply, recorded):
     return reply
 
 
+@each_format
 @pytest.mark.parametrize("opened_as", ["database", "backup on postgres"])
 def test_a_vault_tells_the_same_and_goes_on(kept, opened_as, tmp_path):
-    record = json.loads((kept / "record.json").read_text())
-    for name in ("vault.key", "admin.token"):
-        shutil.copyfile(kept / name, tmp_path / name)
+    record = unpack(kept, tmp_path, database=opened_as == "database")
     with empty_database("sqlite" if opened_as == "database" else "postgres", tmp_path) as database:
-        if opened_as == "database":
-            (tmp_path / "vault.db").write_bytes(
-                gzip.decompress((kept / "vault.db.gz").read_bytes())
-            )
-        else:
+        if opened_as != "database":
             restored = operate("restore", kept / "vault.backup", data=tmp_path, database=database)
             assert restored.exit_code == 0, restored.output
 
@@ -55,7 +60,7 @@ def test_a_vault_tells_the_same_and_goes_on(kept, opened_as, tmp_path):
                 renamed = test_set.submit({"was": sent["pipeline"]}, file, freeze=True)
                 assert (first.replayed, renamed.look) == (True, first.look)
             new = vault.test_set("binary").submit(
-                {"new": 1}, b"id,y\na,1\nb,0\nc,1\nd,0", freeze=True
+                {"new": 1}, b"id,y\na,.9\nb,.2\nc,.8\nd,.1", freeze=True
             )
             assert (new.look, new.scores["roc_auc"].value) == (2, 1)
             vault.test_set("binary").export(tmp_path / "later.json")
@@ -63,29 +68,45 @@ def test_a_vault_tells_the_same_and_goes_on(kept, opened_as, tmp_path):
         assert operate("check", data=tmp_path, database=database).exit_code == 0
 
 
+@each_format
 def test_receipts_and_exports_verify_and_their_scores_recompute(kept, tmp_path):
     key = json.loads((kept / "record.json").read_text())["told"]["/key"]["key"]
-    for name in ("receipt.json", "export.json"):
-        assert holdout.verify(kept / name, key=key)
+    for proof in set(kept.glob("*.json")) - {kept / "record.json"}:
+        assert holdout.verify(proof, key=key)
     checked = operate("check", kept / "export.json", "--key", key, data=tmp_path)
     assert checked.exit_code == 0, checked.output
 
 
+@each_format
 def test_new_looks_on_an_old_set_follow_their_noise_and_all_looks_recompute(kept, tmp_path):
-    record = json.loads((kept / "record.json").read_text())
-    for name in ("vault.key", "admin.token"):
-        shutil.copyfile(kept / name, tmp_path / name)
-    (tmp_path / "vault.db").write_bytes(gzip.decompress((kept / "vault.db.gz").read_bytes()))
+    record = unpack(kept, tmp_path)
     with empty_database("sqlite", tmp_path) as database, serving(tmp_path, database) as vault:
         new = vault.test_set("regression").submit({"n": 1}, b"id,y\na,2\nb,7\nc,1", freeze=True)
         assert all(score.step for score in new.scores.values())
 
-        for sent in record["sent"][:7]:
+        for sent in (it for it in record["sent"] if it["test_set"] in TASKS):
             test_set = vault.test_set(sent["test_set"])
             known = test_set.submit({"was": 1}, sent["file"].encode(), freeze=True)
-            assert not any(score.step for score in known.scores.values())
+            assert known.look == 1
+            if kept.name == "format-1":  # It had no steps.
+                assert not any(score.step for score in known.scores.values())
             test_set.close()
             test_set.retire()
             export = test_set.export(tmp_path / f"{test_set.name}.json", labels=True)
             checked = operate("check", export, "--key", vault.key(), data=tmp_path)
             assert checked.exit_code == 0, checked.output
+
+
+@pytest.mark.parametrize("kept", KEPT[1:], ids=lambda it: it.name)
+def test_a_queued_job_runs_and_a_gate_judges_by_its_stored_rule(kept, tmp_path):
+    unpack(kept, tmp_path)
+    with serving(tmp_path) as vault:
+        token = vault.tokens.create(user="box-hidden")["token"]
+        with holdout.Vault(vault.url, token) as box, http(box) as api:
+            assert User(api, "box-hidden", "hidden").lease().finish(0.5)["state"] == "scored"
+
+        gated = vault.test_set("gated")
+        assert [it.on for it in gated.subscriptions()] == [["reveal"]]
+        gated.submit({"all": 1}, dict.fromkeys(gated.template()["id"], 1), freeze=True)
+        verdict = gated.gate({"all": 1})
+        assert (verdict.passed, verdict.candidates) == (False, 2)

@@ -224,7 +224,7 @@ def test_an_index_that_counts_rows_is_never_taken_for_ids(index):
         (VALUES, {"ids": IDS[:2]}, "2 ids for 3 rows"),
         (VALUES, {"ids": "id"}, "ids themselves"),
         (VALUES, {"ids": set(IDS)}, "ids themselves"),
-        (VALUES, {"ids": IDS, "id_columns": ["shop", "day"]}, "shop, day"),
+        (VALUES, {"ids": IDS, "id_columns": ["shop", "item", "day"]}, "shop, item, day"),
         ({"a": 1}, {"ids": ["a"]}, "ids already"),
         (pd.DataFrame(TABLE), {"ids": sorted(IDS)}, "differs from the ids"),
         (MATRIX, {"columns": ["a", "b", "c"]}, "3 column name"),

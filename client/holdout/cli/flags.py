@@ -99,7 +99,11 @@ _PANELS: dict[str, dict[str, _Flag]] = {
     },
     "Scores": {
         "metrics": _Flag("M,...", "The first ranks. See `holdout metrics`.", _MANY, comma_list),
-        "task": _Flag("TASK", "Such as binary, regression or text. Default: inferred.", read=_task),
+        "task": _Flag(
+            "TASK",
+            "Such as binary or text. Default: inferred. Its own options, as --duration, work too.",
+            read=_task,
+        ),
         "positive": _Flag("CLASS", "The positive class."),
         "scores_for": _Flag("CLASS", "The class that the stored scores are for."),
         "classes": _Flag("A,B,...", "The class list. Default: the labels'.", _MANY, _classes),
