@@ -30,6 +30,11 @@ def upgrade() -> None:
     _encrypt_scores()  # last: steps above it read scores as they were stored, in plain
 
 
+def _keep_decisions() -> None:
+    op.add_column("test_sets", sa.Column("decisions", sa.JSON(), nullable=True))
+    op.add_column("test_sets", sa.Column("faults", sa.JSON(), nullable=True))
+
+
 def _link_tokens() -> None:
     """The vault's log tells with which token each one was made."""
     op.add_column("tokens", sa.Column("made_with", sa.Text(), nullable=True))
@@ -174,17 +179,6 @@ def _erase_sets_and_renew_keys() -> None:
     op.add_column("blobs", sa.Column("salt", sa.LargeBinary(), nullable=True))
 
 
-_SCORE_COLUMNS = {
-    "scores": (sa.JSON(), EncryptedJson()),
-    "private_scores": (sa.JSON(), EncryptedJson()),
-    "slices": (sa.JSON(), EncryptedJson()),
-    "score_notes": (sa.JSON(), EncryptedJson(block=512)),
-    "merit": (sa.Double(), EncryptedFloat()),
-    "private_merit": (sa.Double(), EncryptedFloat()),
-}
-_BATCH = 1000
-
-
 def _send_notices() -> None:
     time = sa.DateTime(timezone=True)
     op.create_table(
@@ -220,6 +214,17 @@ def _send_notices() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_subscriptions")),
     )
     op.create_index(op.f("ix_subscriptions_test_set_id"), "subscriptions", ["test_set_id"])
+
+
+_SCORE_COLUMNS = {
+    "scores": (sa.JSON(), EncryptedJson()),
+    "private_scores": (sa.JSON(), EncryptedJson()),
+    "slices": (sa.JSON(), EncryptedJson()),
+    "score_notes": (sa.JSON(), EncryptedJson(block=512)),
+    "merit": (sa.Double(), EncryptedFloat()),
+    "private_merit": (sa.Double(), EncryptedFloat()),
+}
+_BATCH = 1000
 
 
 def _encrypt_scores() -> None:
@@ -300,8 +305,3 @@ def _erase_plain_scores(connection: sa.Connection) -> None:
             "ALTER TABLE log_entries "
             "ALTER body TYPE text USING body || '', ALTER salt TYPE bytea USING salt || ''"
         )
-
-
-def _keep_decisions() -> None:
-    op.add_column("test_sets", sa.Column("decisions", sa.JSON(), nullable=True))
-    op.add_column("test_sets", sa.Column("faults", sa.JSON(), nullable=True))

@@ -3,8 +3,9 @@
 All of this text leaves the vault, so none of it may hold a label or a library's own message.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from pydantic import computed_field
@@ -26,16 +27,8 @@ _INFO = frozenset(
         *("columns_by_order", "confidences", "unknown_queries", "queries_without_results"),
         *("inputs_dropped", "ids_replaced", "overlap_dropped", "seed_keyed", "few_distinct_rows"),
         *("images_without_boxes", "boxes_capped"),
-        *(
-            "tokens_unused",
-            "amends",
-            "replaces",
-            "carried",
-            "log_read",
-            "samples_gathered",
-            "not_known_ahead",
-        ),
-        *("files_unused", "served_as_png", "test_folder_sealed"),
+        *("tokens_unused", "amends", "replaces", "carried", "log_read", "samples_gathered"),
+        *("not_known_ahead", "files_unused", "served_as_png", "test_folder_sealed"),
     }
 )
 
@@ -104,3 +97,13 @@ class FileRefused(Refusal):
 def refused(code: str, message: str, *lines: int, options: Sequence[Option] = ()) -> FileRefused:
     """The refusal of a file that has one problem."""
     return FileRefused([Problem(code, message, lines=lines, options=tuple(options))])
+
+
+@contextmanager
+def about_file(name: str) -> Iterator[None]:
+    """Have each problem that the block raises say which of several files it is in."""
+    try:
+        yield
+    except FileRefused as refusal:
+        problems = [replace(p, message=f"{name}: {p.message}") for p in refusal.problems]
+        raise FileRefused(problems) from None

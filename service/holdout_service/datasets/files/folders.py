@@ -16,7 +16,7 @@ from holdout_service.datasets.files.collection import end_of
 from holdout_service.datasets.files.naming import FileNames
 from holdout_service.datasets.sealing.labels_file import read_labelled_table
 from holdout_service.limits import Limits
-from holdout_service.messages import FileRefused, Note, refused
+from holdout_service.messages import Note, about_file, refused
 from holdout_service.tables import names
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.faults import quoted
@@ -150,13 +150,10 @@ class _Metadata:
 
     def tables(self, name: str) -> list[tuple[bool, Table]]:
         """Return the file's rows by whether they are test rows, with their files' full names."""
-        try:
+        with about_file(name):
             table = read_labelled_table(self._archive.read_named(name), self._options, self._limits)
             column = table.column(FILE_COLUMN)
             files = self._files[self._places(table, column, posixpath.dirname(name))]
-        except FileRefused as refusal:
-            problems = [replace(p, message=f"{name}: {p.message}") for p in refusal.problems]
-            raise FileRefused(problems) from None
         added = [files[FILE_COLUMN].alias(column)]
         targets = [found for target in self._options.targets for found in table.find(target)]
         if not (targets or table.named(names.TARGET)) and self._files[LABEL].n_unique() > 1:

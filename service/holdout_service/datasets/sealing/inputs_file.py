@@ -17,7 +17,7 @@ from holdout_service.ids.pairing import UNKNOWN
 from holdout_service.ids.repeats import collapse_repeats, first_rows
 from holdout_service.ids.row_ids import id_text
 from holdout_service.limits import Limits
-from holdout_service.messages import FileRefused, Note, refused
+from holdout_service.messages import FileRefused, Note, about_file, refused
 from holdout_service.metrics import Ints
 from holdout_service.tables import names
 from holdout_service.tables.cells.numbers import ask_decimal_mark
@@ -131,11 +131,8 @@ def _read(data: bytes | bytearray, labels: Labels, options: LabelOptions, limits
     as_table = for_task(as_lines, None)
 
     def read(dialect: Dialect, expected: Expected = as_lines if is_prose else as_table) -> Table:
-        try:
+        with about_file("Inputs"):
             return read_table(data, limits, dialect, expected=expected)
-        except FileRefused as refusal:
-            problems = [replace(p, message=f"Inputs: {p.message}") for p in refusal.problems]
-            raise FileRefused(problems) from None
 
     # The settings describe the labels file, which the inputs need not resemble.
     shared = Dialect(encoding=options.encoding, decimal=options.decimal)

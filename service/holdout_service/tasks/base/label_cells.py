@@ -8,6 +8,7 @@ import polars as pl
 
 from holdout.protocol.options import Option
 from holdout_service.metrics import Ints, Values
+from holdout_service.tables.cells.types import present
 from holdout_service.tables.cells.values import flag_empty
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.table import Table
@@ -66,6 +67,11 @@ def blanks_as_null(targets: pl.DataFrame) -> pl.DataFrame:
 def any_blank(targets: pl.DataFrame) -> pl.Series:
     """Return which rows lack a label, where every target needs a value."""
     return blanks_as_null(targets).select(pl.any_horizontal(pl.all().is_null())).to_series()
+
+
+def any_number_missing(targets: pl.DataFrame) -> pl.Series:
+    """Return the same for numbers, where a word such as R's NA is blank too."""
+    return any_blank(pl.DataFrame([present(c) if c.dtype == pl.String else c for c in targets]))
 
 
 def all_null(targets: pl.DataFrame, table: Table, options: LabelOptions) -> pl.Series:

@@ -30,6 +30,11 @@ class NoOptions(BaseModel):
     pass
 
 
+def comma_separated(value: Any) -> Any:
+    """Return an option that is given as a list in the form that a command line gives it."""
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
 class Task(ScoredTask, ABC):
     """`ScoredTask` adds the `name`, the `metrics` and the `default_metrics`.
 

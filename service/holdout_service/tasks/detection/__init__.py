@@ -19,7 +19,7 @@ from holdout_service.tables.table import Table
 from holdout_service.tasks.base.label_cells import LabelCells, LabelValues
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import AS_SENT, PredictionFile
-from holdout_service.tasks.base.task import Columns, Task
+from holdout_service.tasks.base.task import Columns, Task, comma_separated
 from holdout_service.tasks.detection import (
     classes,
     coco,
@@ -45,10 +45,6 @@ from holdout_service.tasks.detection.metrics import (
 from holdout_service.tasks.detection.objects import BOX, by_image, flat, has_masks
 
 _MOST_METRICS = 200
-
-
-def _listed(value: Any) -> Any:
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
 class Detection(Task):
@@ -78,7 +74,7 @@ class Detection(Task):
                 StringConstraints(
                     pattern=r"^(?: *[0-9]{1,9}(-[0-9]{1,9})?,)* *[0-9]{1,9}(-[0-9]{1,9})?$"
                 ),
-                BeforeValidator(_listed),
+                BeforeValidator(comma_separated),
             ]
             | None
         ) = Field(default=None, description="Each class's number in files, such as 1-11,13.")

@@ -14,15 +14,15 @@ from holdout_service.ids.row_ids import RowIds, id_text
 from holdout_service.messages import Problem, refused
 from holdout_service.metrics import Bools, Ints, Metric, Predicted, Values
 from holdout_service.tables.cells.numbers import finite_numbers
-from holdout_service.tables.cells.types import present
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
 from holdout_service.tasks.base.history import Context, HistoryTask, Sources
-from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_blank
+from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_number_missing
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import AS_SENT, PredictionFile
 from holdout_service.tasks.base.quantiles import MEDIAN
+from holdout_service.tasks.base.task import comma_separated
 from holdout_service.tasks.forecasting import leaks, predictions, series, tables
 from holdout_service.tasks.forecasting.metrics import (
     ALIASES,
@@ -35,10 +35,6 @@ from holdout_service.tasks.forecasting.metrics import (
 _DECILES = "0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9"
 
 
-def _joined(value: Any) -> Any:
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
-
-
 def _sorted_quantiles(text: str) -> str:
     try:
         numbers = sorted({round(float(part), 9) for part in text.split(",")})
@@ -49,7 +45,7 @@ def _sorted_quantiles(text: str) -> str:
     return ",".join(map(str, numbers))
 
 
-_Listed = Annotated[str, Field(max_length=10_000), BeforeValidator(_joined)]
+_Listed = Annotated[str, Field(max_length=10_000), BeforeValidator(comma_separated)]
 _Steps = Annotated[int, Field(ge=1, le=10**7)]
 
 
@@ -79,7 +75,7 @@ class Forecasting(HistoryTask):
     # Labels
 
     def unlabelled(self, targets: pl.DataFrame, table: Table, options: LabelOptions) -> pl.Series:
-        return any_blank(pl.DataFrame([present(c) if c.dtype == pl.String else c for c in targets]))
+        return any_number_missing(targets)
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         numbers = finite_numbers(cells.lone().to_frame(), cells.findings)

@@ -45,11 +45,6 @@ class Panel:
         starts = np.cumsum(self.sizes) - self.sizes
         return np.asarray(np.arange(len(self.series)) - starts[self.series])
 
-    def unsorted(self, values: Floats) -> Floats:
-        restored = np.empty_like(values)
-        restored[self.order] = values
-        return restored
-
     def ticks(self) -> Ints:
         """Return a clock that runs through all series, and skips the times that one lacks.
 

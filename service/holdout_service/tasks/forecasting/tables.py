@@ -12,7 +12,7 @@ import polars as pl
 from holdout.protocol.options import Option
 from holdout_service.ids.respelling import are_dates
 from holdout_service.ids.row_ids import id_text, keys_of
-from holdout_service.messages import FileRefused, refused
+from holdout_service.messages import FileRefused, about_file, refused
 from holdout_service.splits.times import INSTANT, read_times
 from holdout_service.tables import names
 from holdout_service.tables.cells.types import present
@@ -214,13 +214,10 @@ def _find_series(table: Table, time: str) -> list[str]:
 
 def _named_like(history: Table, ids: tuple[str, ...], target: str) -> Table:
     """Return a history as a long table with the test part's names for its ids."""
-    try:
+    with about_file("History"):
         time = ids[-1] if history.find(ids[-1]) else None
         is_renamed = len(ids) == 2 and not history.find(ids[0])
         table, found, _ = _long(history, [] if is_renamed else list(ids[:-1]), time, target)
-    except FileRefused as refusal:
-        problems = [replace(p, message=f"History: {p.message}") for p in refusal.problems]
-        raise FileRefused(problems) from None
     if len(found) != len(ids):
         raise refused(
             "missing_series",

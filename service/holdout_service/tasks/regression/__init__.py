@@ -12,11 +12,10 @@ from holdout_service.messages import Note
 from holdout_service.metrics import Bools, Floats, Predicted, Takes, Truth, Values
 from holdout_service.tables.cells.lists import are_records, spread
 from holdout_service.tables.cells.numbers import finite_numbers
-from holdout_service.tables.cells.types import present
 from holdout_service.tables.faults import quoted
 from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
-from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_blank
+from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_number_missing
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
 from holdout_service.tasks.base.quantiles import MEDIAN
@@ -49,8 +48,7 @@ class Regression(Task):
         return free if is_array and len(named) != 1 else []
 
     def unlabelled(self, targets: pl.DataFrame, table: Table, options: LabelOptions) -> pl.Series:
-        # R writes NA for a missing number.
-        return any_blank(pl.DataFrame([present(c) if c.dtype == pl.String else c for c in targets]))
+        return any_number_missing(targets)
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         if cells.targets.width == 1 and spread(cells.lone()) is not None:

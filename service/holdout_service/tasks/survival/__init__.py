@@ -11,11 +11,10 @@ from holdout.protocol.options import Option
 from holdout_service.metrics import Floats, Metric, Predicted, Truth, Values
 from holdout_service.tables import names
 from holdout_service.tables.cells.numbers import LARGEST, as_numbers, finite_numbers
-from holdout_service.tables.cells.types import present
 from holdout_service.tables.faults import Findings
 from holdout_service.tables.reading import ValueType
 from holdout_service.tables.table import Table
-from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_blank
+from holdout_service.tasks.base.label_cells import LabelCells, LabelValues, any_number_missing
 from holdout_service.tasks.base.layout import LabelOptions, Layout
 from holdout_service.tasks.base.prediction_file import PredictionFile
 from holdout_service.tasks.base.task import Columns, Task
@@ -51,7 +50,7 @@ class Survival(Task):
         return outcomes.find_targets(table, options, given)
 
     def unlabelled(self, targets: pl.DataFrame, table: Table, options: LabelOptions) -> pl.Series:
-        return any_blank(pl.DataFrame([present(c) if c.dtype == pl.String else c for c in targets]))
+        return any_number_missing(targets)
 
     def read_labels(self, cells: LabelCells) -> LabelValues:
         durations, events = cells.targets

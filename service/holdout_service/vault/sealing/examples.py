@@ -11,7 +11,7 @@ from holdout_service import datasets, splits
 from holdout_service.datasets import RowIds, Table
 from holdout_service.ids.row_ids import id_text, keys_of
 from holdout_service.limits import Limits
-from holdout_service.messages import FileRefused, refused
+from holdout_service.messages import about_file, refused
 from holdout_service.metrics import Ints
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tables.faults import sanitise_errors
@@ -41,15 +41,12 @@ def add_examples(tables: Tables, file: bytes, settings: SealSettings, limits: Li
         raise refused("examples_unused", message, options=[Option("dev", 0, "for no dev part")])
     ids = () if layout.has_neutral_ids else layout.id_columns
     wanted = [name for name in inputs.columns if name in ids or name not in layout.id_columns]
-    try:
+    with about_file("Example inputs"):
         if isinstance(tables.files, NewFiles):
             table = tables.files.examples(settings, file, ids, wanted)
         else:
             table = datasets.read_examples(file, layout, wanted, settings.label_options(), limits)
         rows = pl.DataFrame([_typed_like(inputs[name], table, name in ids) for name in wanted])
-    except FileRefused as refusal:
-        problems = [replace(p, message=f"Example inputs: {p.message}") for p in refusal.problems]
-        raise FileRefused(problems) from None
     if ids and (rows.select(ids).null_count().sum_horizontal().item() or _repeats(rows, ids)):
         raise refused("duplicate_ids", "Example inputs: give each row an id of its own.")
     ours = rows
@@ -70,7 +67,9 @@ def with_examples(tables: Tables, rows: pl.DataFrame) -> Tables:
         columns[layout.id_columns[0]] = pl.Series([f"example-{n + 1}" for n in range(rows.height)])
     rows = pl.DataFrame({name: columns[name] for name in inputs.columns})
     of_test = tables.labels.ids.lengths
-    if of_test is None or of_test.ndim == 1:
+    if of_test is None:
+        lengths = None
+    elif of_test.ndim == 1:
         lengths = _token_counts(rows, inputs, of_test)
     else:  # Those are sizes of images.
         has_sizes = of_test.shape[1] == len(SIDES) and set(SIDES) <= set(rows.columns)
@@ -124,12 +123,8 @@ def _require_no_test_row(
         )
 
 
-def _token_counts(rows: pl.DataFrame, inputs: pl.DataFrame, of_test: Ints | None) -> Ints | None:
+def _token_counts(rows: pl.DataFrame, inputs: pl.DataFrame, of_test: Ints) -> Ints:
     """Count the examples' tokens in the column that holds those of the test rows."""
-    if (
-        of_test is None or of_test.ndim > 1
-    ):  # Masks' sizes come from labels, and examples have none.
-        return None
 
     def counts(cells: pl.Series) -> Ints:
         found = cells.list.len() if cells.dtype == pl.List else cells.str.count_matches(r"\S+")

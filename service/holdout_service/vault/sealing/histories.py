@@ -14,7 +14,7 @@ from holdout_service.datasets import Labels, Table
 from holdout_service.datasets.history import with_history
 from holdout_service.datasets.sealing.inference import stated_task
 from holdout_service.limits import Limits
-from holdout_service.messages import FileRefused, refused
+from holdout_service.messages import about_file, refused
 from holdout_service.metrics.support import unit_count, unit_name
 from holdout_service.tables.faults import sanitise_errors
 from holdout_service.tasks import TASKS
@@ -38,8 +38,10 @@ _OTHER_CUTS = ("test", "folds", "test_from", "dev_from", "gap")
 def history_task(settings: SealSettings, *, has_history: bool = False) -> HistoryTask | None:
     """Return the task that the settings or a file of history call for, if it continues one."""
     stated = stated_task(settings.label_options())
-    if isinstance(stated, HistoryTask) or not has_history:
-        return stated if isinstance(stated, HistoryTask) else None
+    if isinstance(stated, HistoryTask):
+        return stated
+    if not has_history:
+        return None
     if settings.task:
         raise refused("task", f"A {settings.task} task has no history. Give none.")
     return next(task for task in TASKS.values() if isinstance(task, HistoryTask))
@@ -195,13 +197,10 @@ def _history_rows(table: Table, test: Labels, options: datasets.LabelOptions) ->
     options = replace(
         options_of(layout, options), group=group, weight=weight, slices=(), private=None
     )
-    try:
+    with about_file("History"):
         if (target := table.column(layout.targets[0])) != layout.targets[0]:
             table = replace(table, frame=table.frame.rename({target: layout.targets[0]}))
         return _rows(table, datasets.labels_from_table(table, options))
-    except FileRefused as refusal:
-        problems = [replace(p, message=f"History: {p.message}") for p in refusal.problems]
-        raise FileRefused(problems) from None
 
 
 def _cut_test(
@@ -276,10 +275,8 @@ def _with_known_inputs(
         if name in choices.keep:
             questions.note("input_reveals_target", f"{fact} The sealer chose to serve it.")
         else:
-            drop, keep = (
-                Option("drop", name, "not to serve it"),
-                Option("keep", name, "if it is truly known in advance"),
-            )
+            drop = Option("drop", name, "not to serve it")
+            keep = Option("keep", name, "if it is truly known in advance")
             questions.ask(
                 "input_reveals_target", f"{fact} Test labels could be read from it.", drop, keep
             )

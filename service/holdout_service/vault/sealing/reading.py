@@ -9,7 +9,7 @@ import polars as pl
 from holdout_service import datasets
 from holdout_service.datasets import LabelOptions, Labels, Layout, Table
 from holdout_service.limits import Limits
-from holdout_service.messages import FileRefused, Note, refused
+from holdout_service.messages import Note, about_file, refused
 from holdout_service.metrics import Ints
 from holdout_service.tables.cells.values import as_text
 from holdout_service.tasks import TASKS
@@ -164,11 +164,8 @@ def _read_apart(table: Table, options: datasets.LabelOptions, first_test_row: in
 
 
 def _read_part(table: Table, rows: Ints, options: LabelOptions, name: str) -> Labels:
-    try:
+    with about_file(name):
         labels = datasets.labels_from_table(table.take(rows), options)
-    except FileRefused as refusal:
-        problems = [replace(p, message=f"{name}: {p.message}") for p in refusal.problems]
-        raise FileRefused(problems) from None
     return replace(labels, source_rows=rows[labels.source_rows])
 
 

@@ -92,11 +92,9 @@ def check_leaks(
         dialect=options.dialect(),
     )
     if files:
-        are_similar_apart = splits.SIMILAR_IMAGES in (access.test_set.decisions or {}).get(
-            "keep", ()
-        )
+        kept = (access.test_set.decisions or {}).get("keep", ())
         frame, parts = number_copies(
-            train.frame, parts | {"test": test}, files, only_exact=are_similar_apart
+            train.frame, parts | {"test": test}, files, only_exact=splits.SIMILAR_IMAGES in kept
         )
         train, test = replace(train, frame=frame), parts.pop("test")
 
