@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 import holdout
 from holdout_service.api import uploads as routes
+from holdout_service.api.transfers import TRANSFERS
 from holdout_service.store.schema import Blob, BlobChunk, Entry, Upload
 from tests.client.proxy import unreliable_proxy
 from tests.support.clients import http, race
@@ -211,9 +212,7 @@ def test_stalled_uploads_leave_room_for_scoring_and_for_others(ada, sqlite_vault
         head = (
             f"PUT /api/v1{begin(client, b'abc')} HTTP/1.1\r\nHost: vault\r\nContent-Length: 3\r\n"
         )
-    connections = [
-        socket.create_connection((url.hostname, url.port)) for _ in range(routes.TRANSFERS + 1)
-    ]
+    connections = [socket.create_connection((url.hostname, url.port)) for _ in range(TRANSFERS + 1)]
     try:
         for connection in connections:
             connection.sendall(f"{head}Authorization: Bearer {ada.token}\r\n\r\na".encode())

@@ -13,9 +13,9 @@ from holdout.protocol.actions import Action
 from holdout.protocol.jobs import LONGEST_WAIT, Lease, Step
 from holdout_service.api.bodies import Upload
 from holdout_service.api.guard import CurrentUser, InQuery, guarded_router
-from holdout_service.api.replies import created, creates, form_body, whole_or_zip
+from holdout_service.api.replies import created, creates, form_body
 from holdout_service.api.throttling import SLOT
-from holdout_service.api.uploads import BYTES, DOWNLOAD, Offset, streamed
+from holdout_service.api.transfers import BYTES, DOWNLOAD, Offset, streamed, whole_or_zip
 from holdout_service.models import Page
 from holdout_service.vault.jobs import leases, queue, reading, steps
 from holdout_service.vault.jobs.reading import JobInfo

@@ -3,15 +3,13 @@
 from typing import Any, Protocol, TypeVar
 
 from fastapi import Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
-from starlette.types import Receive, Scope, Send
 
-from holdout_service.api.problems import as_refusal
+from holdout_service.api.transfers import BYTES, ZIP, whole_or_zip
 from holdout_service.vault.core.served_files import Content
 from holdout_service.vault.custody.downloads import FormatOrZip
 
-_FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
+_FILE = {"type": "string", "contentMediaType": BYTES}
 
 FILE_BODY = {"requestBody": {"required": True, "content": {"*/*": {"schema": _FILE}}}}
 
@@ -47,7 +45,6 @@ class Replayable(Protocol):
 Answer = TypeVar("Answer", bound=Replayable)
 
 _MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
-_ZIP = "application/zip"
 
 # For a route's decorator.
 TABLE: dict[str, Any] = {
@@ -55,7 +52,7 @@ TABLE: dict[str, Any] = {
     "responses": {200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
 }
 TABLE_OR_ZIP: dict[str, Any] = TABLE | {
-    "responses": {200: {"content": TABLE["responses"][200]["content"] | {_ZIP: {}}}}
+    "responses": {200: {"content": TABLE["responses"][200]["content"] | {ZIP: {}}}}
 }
 
 
@@ -72,25 +69,4 @@ def created(answer: Answer, response: Response) -> Answer:
 
 
 def table(content: Content, form: FormatOrZip) -> Response:
-    return whole_or_zip(content, _MEDIA_TYPES.get(form, _ZIP))
-
-
-def whole_or_zip(content: Content, media_type: str) -> Response:
-    if isinstance(content, bytes):
-        return Response(content, media_type=media_type)
-    return _Zip(content, media_type=_ZIP)
-
-
-class _Zip(StreamingResponse):
-    """It outlasts its request's slot, and so takes its turn among the transfers."""
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        transfers = scope["app"].state.transfers
-        async with transfers.by_user[scope["state"]["caller"].name], transfers.of_all:
-            await super().__call__(scope, receive, send)
-
-    async def stream_response(self, send: Send) -> None:
-        try:
-            await super().stream_response(send)
-        except Exception as error:  # The reply breaks off, and the client notices.
-            as_refusal(error)
+    return whole_or_zip(content, _MEDIA_TYPES.get(form, ZIP))

@@ -16,7 +16,10 @@ from pydantic import StringConstraints
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, undefer
 
+from holdout.protocol.actions import Action
 from holdout.protocol.content_hash import CHUNK_BYTES, chunk_count, file_hash
+from holdout.protocol.options import run
+from holdout_service.audit.appending import Event
 from holdout_service.messages import Refusal
 from holdout_service.runtime import Runtime
 from holdout_service.store import blobs, keys
@@ -24,6 +27,8 @@ from holdout_service.store.cipher import Cipher, Renewal
 from holdout_service.store.schema import Blob, Upload
 
 _DIGEST_BYTES = 32
+
+SEE_UPLOADS = run("uploads", effect="to see your uploads")
 
 FileHash = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 Query = Select[Upload, str, bool, int]
@@ -136,6 +141,13 @@ def discard_file(session: Session, row: Upload) -> None:
     """Delete an upload in the caller's transaction. Then `erase` its blob."""
     session.delete(row)
     blobs.discard_blobs(session, Blob.id == row.blob_id)
+
+
+def expire_file(session: Session, row: Upload) -> Event:
+    """Discard an unfinished upload, and return its entry for the vault's log."""
+    event = Event(Action.EXPIRE_UPLOAD, body={"upload": row.blob_id, "user": row.user})
+    discard_file(session, row)
+    return event
 
 
 def source_mark(runtime: Runtime, user: str, digest: str) -> str:

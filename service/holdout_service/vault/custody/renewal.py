@@ -23,7 +23,7 @@ from holdout_service.store.rewriting import pages, renew_scores, rewrite
 from holdout_service.store.schema import Blob, Job, LogHead, Upload, WrappedKey
 from holdout_service.store.schema.encrypted import id_of, unlock
 from holdout_service.store.schema.jobs import Secret
-from holdout_service.vault.core.uploads import discard_file, renew_file
+from holdout_service.vault.core.uploads import expire_file, renew_file
 from holdout_service.vault.custody.operations import Rotated, replace_key_file
 
 # Verifiers have pinned the first. The second made hashes of data that the vault no longer has.
@@ -76,12 +76,8 @@ def _begin(session: Session, runtime: Runtime) -> None:
         runtime.keyring.create(session, name + keys.NEXT)
 
     # Chunks are stored with no lock on a log, so whatever could still take one goes.
-    events = []
-    for upload in session.scalars(select(Upload).where(Upload.expires_at.is_not(None))).all():
-        body = {"upload": upload.blob_id, "user": upload.user}
-        events.append(Event(Action.EXPIRE_UPLOAD, body=body))
-        discard_file(session, upload)
-    if events:
+    unfinished = session.scalars(select(Upload).where(Upload.expires_at.is_not(None))).all()
+    if events := [expire_file(session, upload) for upload in unfinished]:
         append(session, head, runtime.clock(), events)
     new_id = id_of(runtime.keyring.get(session, keys.SCORES + keys.NEXT))
     session.execute(update(LogHead).values(key_id=new_id))

@@ -9,11 +9,11 @@ from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from holdout.protocol import content_hash
-from holdout.protocol.actions import Action, Outcome
+from holdout.protocol.actions import Outcome
 from holdout.protocol.codes import Code
-from holdout.protocol.options import Option, run
+from holdout.protocol.options import Option
 from holdout_service.accounts.callers import Caller
-from holdout_service.audit.appending import VAULT_LOG, Event, append, lock_log
+from holdout_service.audit.appending import VAULT_LOG, append, lock_log
 from holdout_service.messages import Refusal
 from holdout_service.models import Page, Paging, Request, ShortText
 from holdout_service.runtime import Runtime
@@ -22,6 +22,7 @@ from holdout_service.store.schema import Job, Upload
 from holdout_service.vault.core.jobs import spec_awaiting
 from holdout_service.vault.core.uploads import (
     FILES,
+    SEE_UPLOADS,
     WITH_HASHES,
     Download,
     FileHash,
@@ -29,6 +30,7 @@ from holdout_service.vault.core.uploads import (
     StoredFile,
     add_file,
     discard_file,
+    expire_file,
     find_file,
     open_files,
 )
@@ -111,7 +113,7 @@ def _require_room(session: Session, caller: Caller, size: int) -> None:
                 f"Your uploads hold {held}. The quota is {most:,}. "
                 f"Delete some, or ask the vault's operator to raise {setting}.",
                 limit=setting,
-                options=[run("uploads", effect="to see your uploads")],
+                options=[SEE_UPLOADS],
             )
 
 
@@ -129,6 +131,10 @@ class Receiver:
     def wanted(self) -> int:
         """The size of the next chunk, or 0 at the file's end."""
         return min(content_hash.CHUNK_BYTES, self.file.size - self.position)
+
+    def require_within_file(self, sent: int) -> None:
+        if self.start + sent > self.file.size:
+            raise Refusal(Code.INVALID_FILE, "This is longer than the file that was announced.")
 
     def store(self, chunk: memoryview) -> None:
         file, index = self.file, self.position // content_hash.CHUNK_BYTES
@@ -234,10 +240,8 @@ def sweep(runtime: Runtime) -> None:
                 # A server may have died between the last chunk and its reply.
                 if chunks == content_hash.chunk_count(row.size):
                     row.expires_at = None
-                    continue
-                body = {"upload": row.blob_id, "user": row.user}
-                events.append(Event(Action.EXPIRE_UPLOAD, body=body))
-                discard_file(session, row)
+                else:
+                    events.append(expire_file(session, row))
             if events:
                 append(session, head, runtime.clock(), events)
     purge_erased(runtime.database, runtime.blobs)
@@ -256,7 +260,7 @@ def _own_file(session: Session, caller: Caller, file_hash: str, query: Query = F
     raise Refusal(
         Code.NOT_FOUND,
         "You have no upload with that hash.",
-        options=[run("uploads", effect="to see your uploads")],
+        options=[SEE_UPLOADS],
     )
 
 

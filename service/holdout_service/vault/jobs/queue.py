@@ -33,7 +33,7 @@ from holdout_service.vault.core.preconditions import require_part, require_preco
 from holdout_service.vault.core.results import result_of
 from holdout_service.vault.core.roles import bind_to_entrant
 from holdout_service.vault.core.specs import find_spec
-from holdout_service.vault.core.uploads import FileHash, StoredFile, find_file
+from holdout_service.vault.core.uploads import SEE_UPLOADS, FileHash, StoredFile, find_file
 from holdout_service.vault.jobs.reading import JobInfo, bundle_file, job_info
 from holdout_service.vault.jobs.records import end_unscored, find_job, guards_test_step
 from holdout_service.vault.jobs.reruns import Rerun, find_rerun
@@ -278,7 +278,7 @@ def _uploaded(access: Access, digest: str, rerun: Rerun | None) -> StoredFile:
         raise Refusal(
             Code.NOT_FOUND,
             f"You have no finished upload with the bundle's hash, {digest}. Upload it first.",
-            options=[run("uploads", effect="to see your uploads")],
+            options=[SEE_UPLOADS],
             cause="no_bundle",
         )
     return file

@@ -39,7 +39,7 @@ from holdout_service.tables.faults import sanitise_errors
 from holdout_service.tables.formats.archives import ZIP_STARTS
 from holdout_service.tasks import Task
 from holdout_service.tasks.base.layout import LabelOptions
-from holdout_service.vault.core.uploads import find_file
+from holdout_service.vault.core.uploads import SEE_UPLOADS, find_file
 from holdout_service.vault.sealing.settings import SealSettings
 
 Source = bytes | Table
@@ -215,7 +215,7 @@ class Sent:
             file = find_file(session, runtime, self._caller.name, named[1].decode())
         if not (file and file.is_complete):
             message = "You have no finished upload with that hash."
-            raise Refusal(Code.NOT_FOUND, message, options=[run("uploads", effect="to see yours")])
+            raise Refusal(Code.NOT_FOUND, message, options=[SEE_UPLOADS])
         self._caller.sent_uploads.add(file.hash)
         work.reserve("chunks", 4 * CHUNK_BYTES)
 

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from holdout.protocol.actions import Action
 from holdout.protocol.codes import Code
 from holdout_service.api.jobs import wait_for
-from holdout_service.api.uploads import DOWNLOAD, Offset, streamed
+from holdout_service.api.transfers import DOWNLOAD, Offset, streamed
 from holdout_service.messages import Refusal
 from holdout_service.vault.jobs import queue, reading
 from holdout_service.vault.sealing.sets import show

@@ -4,8 +4,6 @@ from fastapi import Response
 from fastapi.responses import JSONResponse
 
 from holdout.protocol.actions import Action
-from holdout.protocol.codes import Code
-from holdout_service.messages import Refusal
 from holdout_service.models import Request
 from holdout_service.vault.core.uploads import FileHash
 from holdout_service.vault.custody import uploads
@@ -29,11 +27,10 @@ def begin_upload(visit: CurrentVisit) -> Response:
 def send_chunks(visit: CurrentVisit, file_hash: FileHash) -> Response:
     rest, offset = memoryview(visit.form.file("content")), visit.form.read(_Piece).offset
     receiver = uploads.receive(visit.caller, file_hash, max(offset, 0))
+    receiver.require_within_file(len(rest))
     while rest:
-        if not (wanted := receiver.wanted):
-            raise Refusal(Code.INVALID_FILE, "This is longer than the file that was announced.")
-        receiver.store(rest[:wanted])
-        rest = rest[wanted:]
+        chunk, rest = rest[: receiver.wanted], rest[receiver.wanted :]
+        receiver.store(chunk)
     return _progress(receiver.finish())
 
 
