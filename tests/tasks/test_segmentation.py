@@ -108,6 +108,15 @@ def test_every_form_of_the_same_masks_is_the_same_labels_and_the_same_prediction
     assert value(sealed, folder(guesses)) == pytest.approx(expected("dice", labels, guesses))
 
 
+def test_names_that_macos_zipped_are_the_ids_that_other_systems_give():
+    labels = zipped({f"café{n}.png": png(array) for n, array in enumerate(LABELS)})
+    # Its names are UTF-8, and lack the flag that says so.
+    plain = zipped({f"cafXX{n}.png": png(array) for n, array in enumerate(GUESSES)})
+    guesses = plain.replace(b"cafXX", "café".encode())
+
+    assert value(seal(labels), guesses) == pytest.approx(expected("dice", LABELS, GUESSES))
+
+
 def test_a_stack_is_matched_by_position_and_so_is_a_numbered_folder():
     labels, guesses = pairs(3, 12)
     sealed, wanted = seal(npy(labels), "miou"), expected("miou", labels, guesses)

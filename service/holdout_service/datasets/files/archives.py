@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from os.path import commonprefix
-from pathlib import PurePosixPath
 from typing import IO, Any, Protocol
 
 import polars as pl
@@ -17,13 +16,7 @@ from holdout_service.limits import Limits
 from holdout_service.messages import refused
 from holdout_service.tables import names
 from holdout_service.tables.faults import no_rows, quoted
-from holdout_service.tables.formats.archives import (
-    ZIP_STARTS,
-    is_clutter,
-    is_workbook,
-    open_member,
-    path_of,
-)
+from holdout_service.tables.formats.archives import ZIP_STARTS, files_in, is_workbook, open_member
 from holdout_service.tables.formats.arrow import as_series, as_table
 from holdout_service.tables.memory import reserve_table
 from holdout_service.tables.table import Table, require_size
@@ -71,12 +64,8 @@ class ZipArchive:
     def __init__(self, file: IO[bytes], limits: Limits) -> None:
         self._zip, self._limits = zipfile.ZipFile(_Reserving(file)), limits
         self._zip.fp = file
-        listed = () if is_workbook(self._zip) else self._zip.infolist()
-        members = {
-            str(path): member
-            for member in listed
-            if not member.filename.endswith(("/", "\\")) and not is_clutter(path := _path(member))
-        }
+        listed = () if is_workbook(self._zip) else files_in(self._zip)
+        members = {str(path): member for path, member in listed}
         used = [name for name in members if is_media(name) or _last(name) in METADATA]
         root = commonprefix(used).rpartition("/")[0]  # noqa: RUF071
         within = {name.removeprefix(f"{root}/"): member for name, member in members.items()}
@@ -113,17 +102,6 @@ class _Reserving:
     def read(self, size: int = -1) -> bytes:
         work.reserve(("listing", id(self._file)), size * _PER_LISTED_BYTE, work.Phase.THROUGHOUT)
         return self._file.read(size)
-
-
-def _path(member: zipfile.ZipInfo) -> PurePosixPath:
-    """macOS writes names in UTF-8 without saying so, and they are then read as those of DOS."""
-    path = path_of(member)
-    if member.flag_bits & 0x800 or member.filename.isascii():
-        return path
-    try:
-        return PurePosixPath(str(path).encode("cp437").decode())
-    except UnicodeError:
-        return path
 
 
 def _last(name: str) -> str:

@@ -6,7 +6,8 @@ import io
 import lzma
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -20,6 +21,7 @@ from holdout_service.tables.reading import Reading
 _DEEPEST = 3
 _SURELY_STATED, _DEFLATE_AT_BEST = 20, 1032  # times the packed size
 _MOST_MEMBERS = 10_000
+_NAMED_IN_UTF8 = 0x800
 _GZIP = b"\x1f\x8b"
 ZIP_STARTS, ZIP_ENTRY = (b"PK\x03\x04", b"PK\x05\x06"), b"PK\x01\x02"
 # By its first bytes, what opens a file that is packed alone.
@@ -83,8 +85,20 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
     return "xl/workbook.xml" in archive.namelist()
 
 
-def path_of(member: zipfile.ZipInfo) -> PurePosixPath:
-    return PurePosixPath(member.filename.replace("\\", "/"))
+def files_in(archive: zipfile.ZipFile) -> Iterator[tuple[PurePosixPath, zipfile.ZipInfo]]:
+    """Yield each member with its path, but for folders and clutter."""
+    for member in archive.infolist():
+        if not (member.filename.endswith(("/", "\\")) or _is_clutter(path := _path_of(member))):
+            yield path, member
+
+
+def _path_of(member: zipfile.ZipInfo) -> PurePosixPath:
+    """macOS writes names in UTF-8 without saying so, and they are then read as those of DOS."""
+    name = member.filename.replace("\\", "/")
+    if not member.flag_bits & _NAMED_IN_UTF8:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return PurePosixPath(name)
 
 
 def _require_stated_size(data: bytes | bytearray, reading: Reading) -> None:
@@ -113,11 +127,11 @@ def _has_rows_on_lines(start: bytes) -> bool:
 
 
 def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    paths = {member: path_of(member) for member in archive.infolist()}
+    paths = {member: _path_of(member) for member in archive.infolist()}
     for member, what in _OTHER_FORMATS.items():
         if any(path.name == member for path in paths.values()):
             raise not_read(what)
-    files = [m for m, path in paths.items() if m.file_size and not is_clutter(path)]
+    files = [m for m, path in paths.items() if m.file_size and not _is_clutter(path)]
     tables = [m for m in files if paths[m].suffix.lower() in {*_TABLE_SUFFIXES, ".txt"}] or files
     if not tables:
         raise no_rows()
@@ -127,7 +141,7 @@ def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return tables[0]
 
 
-def is_clutter(path: PurePosixPath) -> bool:
+def _is_clutter(path: PurePosixPath) -> bool:
     is_hidden = any(p.startswith((".", "~$", "__MACOSX")) and p != ".." for p in path.parts)
     is_document = path.stem.lower() in _CLUTTER and path.suffix.lower() not in _TABLE_SUFFIXES
     return is_hidden or is_document

@@ -13,10 +13,9 @@ from holdout_service.tables.faults import quoted
 from holdout_service.tables.formats.archives import (
     ZIP_ENTRY,
     ZIP_STARTS,
-    is_clutter,
+    files_in,
     is_workbook,
     open_member,
-    path_of,
     read_member,
 )
 from holdout_service.tables.memory import reserve_parsing
@@ -63,10 +62,7 @@ def open_folder(data: bytes | bytearray, reading: Reading) -> Folder | None:
     if is_workbook(archive):
         return None
     members: dict[PurePosixPath, zipfile.ZipInfo] = {}
-    for member in archive.infolist():
-        path = path_of(member)
-        if member.filename.endswith(("/", "\\")) or is_clutter(path):
-            continue
+    for path, member in files_in(archive):
         if members.setdefault(path, member) is not member:
             message = f"The zip file holds {quoted([str(path)])} twice. Pack the folder again."
             raise refused("repeated_file", message)
