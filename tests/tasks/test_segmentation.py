@@ -349,6 +349,17 @@ def test_labels_that_read_in_two_ways_are_not_sealed(file, cause):
     assert codes(seal, file) == [cause]
 
 
+def test_a_file_beside_the_labels_is_not_named_in_the_notes_that_reviewers_read():
+    file = folder(LABELS, **{"m3.json": "{}"})
+
+    sealed = seal(file)
+
+    (kept,) = (note.message for note in sealed.notes if note.code == "files_skipped")
+    assert "'.json'" in kept
+    assert "m3" not in kept
+    assert "m3.json" in str(predict(sealed, file).notes)
+
+
 def test_a_table_in_the_folder_gives_groups_and_weights():
     details = "file_name;patient;w\n" + "".join(
         f"x/m{n}.png;p{n // 2};{n + 1},0\n" for n in range(6)

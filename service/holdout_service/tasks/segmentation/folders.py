@@ -64,8 +64,11 @@ def _of_folder(folder: Folder, reading: Reading) -> Table | None:
     details = [path for path in others if path.stem.lower() == _DETAILS][:1]
     if details and reading.expected.are_labels:
         table = _with_details(table, read_table(folder.read(details[0]), reading.limits))
-    if skipped := [str(path) for path in others if path not in details]:
-        message = f"Left out {counted(len(skipped), 'file')} as no masks: {quoted(skipped)}."
+    if skipped := [path for path in others if path not in details]:
+        # A note on labels stays with the set, and a name may be the id of a hidden row.
+        kinds = sorted({path.suffix.lower() for path in skipped})
+        shown = quoted(kinds if reading.expected.are_labels else map(str, skipped))
+        message = f"Left out {counted(len(skipped), 'file')} as no masks: {shown}."
         table = replace(table, notes=(Note("files_skipped", message),))
     return table
 
