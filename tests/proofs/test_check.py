@@ -171,3 +171,15 @@ def test_each_kind_of_damage_to_a_database_is_found(data, database, tmp_path):
         tampering.as_a_later_version(database, data)
         for done in (check(), check(test_set.export(tmp_path / "later.json", labels=True))):
             assert (done.exit_code, "Upgrade" in done.output) == (1, True), done.output
+
+
+def test_lost_example_inputs_are_found(data, database):
+    with temporary_vault(database=database, data=data) as vault:
+        ids = {"id": ["a", "b", "c", "d"]}
+        labels, inputs = ids | {"y": [0.5, 1.5, 2.5, 4.0]}, ids | {"x": [7.5, 3.5, 9.5, 6.5]}
+        examples = {"id": ["e", "f"], "x": [0.25, 0.75]}
+        vault.seal("small", labels, inputs=inputs, example_inputs=examples, id="id")
+    lose = sa.update(Blob).where(Blob.name.endswith("/examples")).values(name=None)
+    tampering.run(database, lose, data=data)
+
+    assert "'examples' is damaged or missing" in check().output

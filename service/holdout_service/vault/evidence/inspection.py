@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import get_args
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -33,6 +34,7 @@ from holdout_service.store.schema import (
     Upload,
     WrappedKey,
 )
+from holdout_service.store.schema.jobs import Secret
 from holdout_service.vault.core import files
 from holdout_service.vault.core.contents import Contents
 from holdout_service.vault.core.jobs import UNDER_WAY
@@ -172,7 +174,7 @@ def _parts(runtime: Runtime, test_set: TestSet, logged: _Logged) -> Iterator[tup
     with runtime.database.read() as session:
         blobs = session.scalars(select(Blob.name).where(Blob.name.startswith(prefix)))
         stored = {blob.removeprefix(prefix) for blob in blobs if blob}
-    tables = {"inputs", "train", "dev", "folds"}.intersection(test_set.tables)
+    tables = {"inputs", "train", "dev", "folds", "examples"}.intersection(test_set.tables)
     tables |= set(files.PARTS if files.has_files(test_set) else ())
     for part in sorted(stored | tables | logged.fingerprints.keys()):
         try:
@@ -200,7 +202,7 @@ def _job_faults(runtime: Runtime, test_set: TestSet) -> Iterator[str]:
             job = session.get_one(Job, job_id)
             try:
                 cipher = Cipher(runtime.keyring.get(session, test_set.id))
-                for column in ("outcome", "logs"):
+                for column in get_args(Secret):
                     job.decrypted(cipher, column)
             except Refusal:
                 yield f"the logs of the job {job.name} are damaged."
