@@ -46,8 +46,8 @@ def settle_hiding(
         if not (tables.dev or tables.example_ids):
             questions.ask(
                 "no_examples",
-                f"{why}Nobody sees the logs of a job on hidden inputs, so each is first rehearsed "
-                "on other rows, and this set has no dev part.",
+                f"{why}No submitter sees the logs of a job on hidden inputs, so each is first "
+                "rehearsed on other rows, and this set has no dev part.",
                 Option("example_inputs", None, "with a few rows that are not test rows"),
                 *ways,
             )
