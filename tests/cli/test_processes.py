@@ -87,7 +87,8 @@ def test_yes_skips_the_question(cli, sealed):
 
 @pytest.mark.heavy
 def test_a_long_upload_shows_a_bar_on_a_terminal_only(cli, sealed):
-    Path("long.csv").write_bytes(Path("good.csv").read_bytes() + b"\n" * 9 * 2**20)
+    blank_lines = (b" " * 1023 + b"\n") * 9 * 2**10
+    Path("long.csv").write_bytes(Path("good.csv").read_bytes() + blank_lines)
 
     with at_a_terminal("check", sealed, "long.csv", "--json") as (process, terminal):
         assert b"Uploading" in read_until(terminal)
