@@ -183,7 +183,7 @@ def test_a_runner_drops_a_job_that_erasing_overtakes(sqlite_vault, name, new_use
         sqlite_vault.test_set(name).erase(reason="asked to", confirm=name)
         wait_until(lambda: not runner._workspace.cached(), seconds=60)
         assert not alive(seconds)
-        assert list(folder.glob("runs/*/*")) == []
+        assert {path.suffix for path in folder.glob("runs/*/*")} <= {".claim"}
 
 
 @pytest.mark.parametrize("kept", KEPT, ids=lambda folder: folder.name)

@@ -38,7 +38,7 @@ def scene(sqlite_vault, name, new_user, tmp_path):
 
 
 def job_files(folder):
-    return list(folder.glob("runs/*/*"))
+    return [path for path in folder.glob("runs/*/*") if path.suffix != ".claim"]
 
 
 def test_each_step_sees_its_own_inputs_and_only_what_fit_wrote(scene):

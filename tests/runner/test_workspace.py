@@ -60,3 +60,17 @@ def test_a_sweep_removes_what_dead_runners_left_and_nothing_else(workspace):
 
     assert list(workspace.own.parent.iterdir()) == [workspace.own]
     assert workspace.own.parent.stat().st_mode & 0o077 == 0
+
+
+def test_a_bundle_stays_until_the_last_runner_that_used_it_gives_it_up(workspace):
+    second, stranger = (Workspace(workspace.folder, 25) for _ in range(2))
+    with second.opened(), stranger.opened():
+        assert [is_fetched(runner, b"a") for runner in (workspace, second)] == [True, False]
+        assert stranger.cached() == []
+        for runner in stranger, workspace:
+            runner.forget([digest(b"a")])
+        assert (workspace.cached(), second.cached()) == ([], [digest(b"a")])
+
+        second.forget([digest(b"a")])
+        assert is_fetched(second, b"a")
+    assert workspace.cached() == [digest(b"a")]  # Nobody else is left to ask about it.

@@ -4,6 +4,7 @@ Runners on one machine may share it. Each locks a folder of its own in it for as
 """
 
 import fcntl
+import glob
 import os
 import re
 import secrets
@@ -79,6 +80,8 @@ class Workspace:
         """Open a bundle's archive. Unless the cache has it, `fetch` writes it to a file."""
         if not re.fullmatch("[0-9a-f]{64}", digest):
             raise RunnerError(f"The vault sent {digest!r} as a bundle's digest.")
+        # Runners of other sets leave it in the cache for as long as this one lives.
+        (self.own / f"{digest}.claim").touch()
         cached, draft = self._cache / digest, self.own / "download"
         # One lock for each first byte: runners that need the same bundle fetch it once.
         with (self._cache / f".{digest[:2]}.lock").open("w") as lock:
@@ -104,21 +107,36 @@ class Workspace:
         return archive
 
     def cached(self) -> list[str]:
-        return [path.name for path in self._cache.glob("[0-9a-f]*")]
+        """Return the bundles to ask the vault about: all but those that only others claim."""
+        own, claimed = self._claims(self.own.name), self._claims("*")
+        return [digest for digest in self._stored() if digest in own or digest not in claimed]
 
     def forget(self, digests: Iterable[str]) -> None:
+        """Give these up. The last runner to do so deletes them."""
         with _locked(self._cache):
-            for digest in set(self.cached()).intersection(digests):
+            given_up = set(self._stored()).intersection(digests)
+            for digest in given_up:
+                (self.own / f"{digest}.claim").unlink(missing_ok=True)
+            for digest in given_up - self._claims("*"):
                 (self._cache / digest).unlink()
+
+    def _claims(self, runners: str) -> set[str]:
+        # Unlike pathlib's, this glob bears with a runner's folder that vanishes meanwhile.
+        found = glob.glob(f"{runners}/*.claim", root_dir=self._runs)  # noqa: PTH207
+        return {Path(path).stem for path in found}
+
+    def _stored(self) -> list[str]:
+        return [path.name for path in self._cache.glob("[0-9a-f]*")]
 
     def _evict(self, keep: Path) -> None:
         """Drop the bundles used longest ago. A runner that has one open can still read it."""
         with _locked(self._cache):
-            found = {path: path.stat() for path in map(self._cache.joinpath, self.cached())}
+            found = {path: path.stat() for path in map(self._cache.joinpath, self._stored())}
             total = sum(status.st_size for status in found.values())
             for path in sorted(found, key=lambda path: found[path].st_mtime_ns):
                 if total > self._cache_bytes and path != keep:
                     path.unlink()
+                    (self.own / f"{path.name}.claim").unlink(missing_ok=True)
                     total -= found[path].st_size
 
 
