@@ -8,8 +8,9 @@ import pytest
 import holdout
 from holdout_service.vault.notices.messages import inert
 from tests.notices.helpers import notify_entries, on_both, seal, settled
+from tests.support import stand_ins
 from tests.support.data import predictions, score
-from tests.support.stand_ins import Bench
+from tests.support.stand_ins import TEST_ROWS, Bench
 
 
 @pytest.mark.parametrize(
@@ -130,7 +131,7 @@ def test_a_plans_score_is_held(admin, name, receiver):
     churn.notify(receiver.url, on="look")
     plan = churn.make_plan({"a": {"model": 1}, "b": {"model": 2}})
 
-    churn.submit(plan.raw["runs"][0]["spec"], predictions(37))
+    churn.submit(plan["runs"][0]["spec"], predictions(37))
 
     assert receiver.wait_for(1)[0]["data"]["withheld"] == "plan"
     assert b"0.63" not in receiver.posts[0].body
@@ -170,6 +171,34 @@ def test_a_look_that_failures_cost_counts(admin, name, receiver):
         bench.run(bench.sam, 9)
 
     assert [notice["data"]["looks_left"] for notice in receiver.wait_for(2)] == [1, 0]
+
+
+def test_a_reserved_look_is_not_left(admin, name, receiver):
+    with Bench(admin, name, looks=9) as bench:
+        receiver.answers.clear()  # A backlog tells the same.
+        bench.sam.post("subscriptions", url=receiver.url, on="looks-left:9")
+        test_set, shown = bench.client_of(bench.sam).test_set(name), []
+
+        def spend(spec, shift):
+            bench.sam.ask(
+                "PUT", f"submissions/{spec}", content=stand_ins.predictions(TEST_ROWS, shift)
+            )
+            shown.append([test_set.refresh()[key] for key in ("looks_left", "looks_reserved")])
+
+        specs = [test_set.freeze({"file": number}).hash for number in range(3)]
+        plan = bench.sam.post("plans", name="seeds", arms={"a": {"a": 0}}, seeds=[1, 2, 3])
+        job = bench.sam.queue(1)
+        spend(specs[0], 0)
+        spend(plan["runs"][0]["spec"], 1)
+        bench.sam.post(f"jobs/{job['id']}/cancel")
+        spend(specs[1], 2)
+        test_set.abandon_plan("seeds", reason="no time")
+        spend(specs[2], 3)
+        receiver.answers.set()
+
+        told = [notice["data"] for notice in receiver.wait_for(4)]
+    assert [[data["looks_left"], data["looks_reserved"]] for data in told] == shown
+    assert shown == [[4, 4], [4, 3], [4, 2], [5, 0]]
 
 
 @pytest.mark.heavy

@@ -23,6 +23,7 @@ from holdout_service.vault.core.visibility import body_opener
 
 _SCORES = (Action.SUBMIT, Action.SCORE_JOB)
 _UNSCORED = (Action.FAIL_JOB, Action.CANCEL_JOB)
+_OF_PLANS = (Action.PLAN, Action.ABANDON_PLAN)
 _OF_A_LOOK = {"look", "on", "scores", "withheld", "scored_by", "ran"}
 
 
@@ -155,13 +156,31 @@ def _looks_left(event: Happening, few: int) -> Notice | None:
     top_ups = session.scalars(later.where(is_own | Entry.entrant.is_(None)))
     total = entrant_budget(event.access, entry.entrant).total
     total -= sum(json.loads(body)["looks"] for body in top_ups)
-    if (left := max(0, total - used)) > few:
+    reserved = _reserved(event)
+    if (left := max(0, total - used - reserved)) > few:
         return None
     whose = "" if entry.entrant == EVERYONE else f" for {entry.entrant}"
     summary = f"{left:,} of {counted(total, 'look')} {'is' if left == 1 else 'are'} left{whose}."
-    return Notice(
-        "looks.low", summary, {"entrant": entry.entrant, "looks_left": left, "looks": total}
-    )
+    if reserved:
+        summary += f" Plans and jobs have reserved {reserved:,} more."
+    counts = {"looks_left": left, "looks_reserved": reserved, "looks": total}
+    return Notice("looks.low", summary, {"entrant": entry.entrant, **counts})
+
+
+def _reserved(event: Happening) -> int:
+    """Count the specs for which a plan or a job held a look just after the entry."""
+    entry, session = event.entry, event.access.session
+    own = select(Entry.action, Entry.spec).filter_by(log_id=entry.log_id, entrant=entry.entrant)
+    own = own.where(Entry.index <= entry.index, Entry.outcome.in_([Outcome.OK, Outcome.KNOWN]))
+    plans: dict[str, list[str]] = {}
+    of_plans = own.add_columns(Entry.body).where(Entry.action.in_(_OF_PLANS))
+    for action, _, text in session.execute(of_plans.order_by(Entry.index)):
+        body = json.loads(text)
+        plans[body["plan"]] = body["specs"] if action == Action.PLAN else []
+    of_specs = own.where(Entry.action.in_([Action.QUEUE_JOB, *_UNSCORED, *SCORINGS]))
+    latest = {spec: action for action, spec in session.execute(of_specs.order_by(Entry.index))}
+    queued = {spec for spec, action in latest.items() if action == Action.QUEUE_JOB}
+    return sum(latest.get(spec) not in SCORINGS for spec in queued.union(*plans.values()))
 
 
 def _gate(event: Happening, _: None) -> Notice | None:
