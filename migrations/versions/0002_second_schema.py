@@ -171,7 +171,11 @@ def _run_jobs() -> None:
 def _erase_sets_and_renew_keys() -> None:
     for name in ("erased_at", "purged_at"):
         op.add_column("test_sets", sa.Column(name, sa.DateTime(timezone=True), nullable=True))
-    op.add_column("test_sets", sa.Column("source_uploads", sa.JSON(), nullable=True))
+    for name in ("source_uploads", "sketches"):
+        op.add_column("test_sets", sa.Column(name, sa.JSON(), nullable=True))
+    op.add_column(
+        "test_sets", sa.Column("erased_looks", sa.Integer(), server_default="0", nullable=False)
+    )
     op.add_column(
         "logs", sa.Column("is_erased", sa.Boolean(), server_default=sa.false(), nullable=False)
     )

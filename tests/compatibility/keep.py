@@ -125,7 +125,7 @@ def fill(vault, api):
     run_jobs(vault)
     sent += gate(vault, api)
 
-    erased = vault.seal("erased", dict(list(LABELS.items())[:60]))
+    erased = vault.seal("erased", {f"gone-{row}": label for row, label in LABELS.items()})
     send(api, "erased", {"all": 1}, json.dumps(dict.fromkeys(erased.template()["id"], 1)))
     erased.erase(reason="Consent was withdrawn.", confirm="erased")
 

@@ -3,7 +3,9 @@
 import pytest
 from standardwebhooks import Webhook
 
+import holdout
 from tests.order.test_replacing import rows
+from tests.support.messages import codes
 
 
 @pytest.mark.heavy
@@ -23,3 +25,21 @@ def test_only_those_with_a_role_hear_of_the_new_set(admin, name, new_user, recei
     alone.close()
     assert receiver.until("set.closed")[-1]["data"]["test_set"] == alone.name
     Webhook(secret).verify(receiver.posts[-1].body, receiver.posts[-1].headers)
+
+
+@pytest.mark.parametrize("way", ["replaces", "amends"])
+def test_a_token_for_the_old_set_alone_is_named_and_nothing_is_missed(admin, name, receiver, way):
+    worn = admin.seal(name, rows("old"), target="y")
+    with holdout.Vault(admin.url, admin.tokens.create(test_set=name)["token"]) as limited:
+        limited.test_set(name).notify(receiver.url, on="closing")
+    if way == "replaces":
+        new = admin.seal(f"{name}-2", rows("new"), target="y", replaces=name)
+    else:
+        new = worn.amend(name=f"{name}-2", metrics="f1", reason="another metric")
+    assert "notices_stopped" in codes(new)
+
+    new.close()
+    (subscription,) = new.subscriptions()
+    assert subscription.state == "stopped"
+    subscription.resume()
+    assert receiver.until("set.closed")[-1]["data"]["test_set"] == new.name

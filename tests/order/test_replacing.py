@@ -153,3 +153,19 @@ def test_a_rerun_is_offered_only_where_it_can_be_fitted(sqlite_vault, name, with
         assert reply.json().get("cause") == (None if with_train else "no_rerun")
         if with_train:
             assert bench.box.lease().finish()["state"] == "scored"
+
+
+def test_an_amendment_says_beforehand_that_it_drops_the_rule(worn):
+    change = {"name": f"{worn.name}-2", "metrics": "accuracy", "reason": "f1 misleads"}
+    assert "lacks what the rule tests: f1" in str(worn.preview_amendment(**change)["faults"])
+    fixed = worn.amend(**change)
+    assert ("not_carried" in codes(fixed), fixed.gates().rule) == (True, None)
+
+
+def test_a_rule_without_a_margin_outlasts_the_first_metric(worn, replace):
+    worn.set_gate(at_least={"accuracy": 0.2})
+    new, guess = replace(metrics="accuracy"), rows("new")["id", "y"]
+    for comment in ("first", "second"):
+        new.submit(spec := new.freeze({"comment": comment}), guess)
+        assert new.gate(spec).passed
+        new.promote(spec)

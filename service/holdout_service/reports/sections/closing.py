@@ -11,7 +11,7 @@ from holdout_service.reports.document import Block, Code, Prose
 from holdout_service.reports.record import Record
 from holdout_service.reports.sections import runs
 from holdout_service.reports.sections.making import SPLIT_METHODS, WEIGHTY_NOTES
-from holdout_service.vault.core.links import Kind
+from holdout_service.vault.core.links import Kind, had_erased_rows
 
 
 def verifying(record: Record) -> Iterator[Block]:
@@ -157,3 +157,5 @@ def _the_caveats(record: Record) -> Iterator[str]:
     }
     kinds = {link.kind for link in info.links}
     yield from (text for kind, text in linked.items() if kind in kinds)
+    if had_erased_rows(info.notes):
+        yield "All or most of the rows were in a set that was erased, whose looks are not counted."

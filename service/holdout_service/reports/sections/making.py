@@ -10,7 +10,7 @@ from holdout.protocol.wording import counted, listing
 from holdout_service.reports.document import Block, declared, detected, prevented
 from holdout_service.reports.record import Record
 from holdout_service.tasks.base.options import TaskOptions, option_field
-from holdout_service.vault.core.links import Kind
+from holdout_service.vault.core.links import Kind, had_erased_rows
 from holdout_service.vault.core.rules import SplitInfo
 from holdout_service.vault.sealing.choices import OVERLAP, ROW_ORDER
 
@@ -181,7 +181,9 @@ def links(record: Record) -> Iterator[Block]:
     for entry in record.log.of(Action.AMEND).latest:
         if reason := names.text(entry.body["reason"]):
             yield declared(f"Why it was amended: {reason}")
-    if not info.links:
+    if had_erased_rows(info.notes):
+        yield detected("All or most of its rows were in a set that was erased.", weighs=True)
+    elif not info.links:
         twins = ", and no other has the same inputs, or the same labels from the same sealer"
         if info.hidden_inputs:  # whose fingerprint is bound to the sealer
             twins = ", and no other has the same labels from the same sealer"

@@ -1,7 +1,7 @@
 from datetime import datetime
 from enum import StrEnum, auto
 
-from sqlalchemy import ForeignKey, false, text
+from sqlalchemy import JSON, ForeignKey, false, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from holdout.protocol.actions import Role
@@ -67,6 +67,9 @@ class TestSet(Base):
     retired_at: Mapped[datetime | None]
     erased_at: Mapped[datetime | None]
     purged_at: Mapped[datetime | None]  # when the bucket and the database's files were rid of it
+    # Of an erased set's first version: they stand in for the fingerprints of all.
+    sketches: Mapped[Json | None] = mapped_column(JSON(none_as_null=True))
+    erased_looks: Mapped[int] = mapped_column(default=0, server_default="0")  # at the same rows
 
 
 class Grant(Base):

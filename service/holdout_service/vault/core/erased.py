@@ -11,9 +11,11 @@ from holdout.protocol.actions import Action, Outcome
 from holdout.protocol.codes import Code
 from holdout.protocol.options import run
 from holdout.protocol.wording import counted
-from holdout_service.messages import Refusal
+from holdout_service.messages import Note, Refusal
 from holdout_service.models import format_time
 from holdout_service.store.schema import Entry, TestSet
+
+WORN = "rows_erased_before"
 
 
 class Erasure(BaseModel):
@@ -27,6 +29,20 @@ def erasure_of(session: Session, test_set: TestSet) -> Erasure:
     query = select(Entry).filter_by(log_id=test_set.id, action=Action.ERASE, outcome=Outcome.OK)
     entry = session.scalars(query).one()
     return Erasure(at=entry.time, by=entry.actor, **json.loads(entry.body))
+
+
+def worn_note(looks: int) -> Note:
+    message = (
+        f"These rows are not fresh: all or most of them had {counted(looks, 'look')} in a set "
+        "that was erased."
+    )
+    return Note(WORN, message)
+
+
+def result_notes(test_set: TestSet) -> list[Note]:
+    """Return the notes that go with every score."""
+    worn = [worn_note(test_set.erased_looks)] if test_set.erased_looks else []
+    return [*map(Note.parse, test_set.result_notes), *worn]
 
 
 def erased_refusal(session: Session, test_set: TestSet) -> Refusal:

@@ -13,7 +13,9 @@ from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome, Role
 from holdout.protocol.codes import Code
-from holdout_service.messages import Refusal
+from holdout.protocol.options import run
+from holdout.protocol.wording import listing
+from holdout_service.messages import Note, Refusal
 from holdout_service.metrics.gaps import Verdict
 from holdout_service.store.schema import Entry, Look, Spec, Submission, TestSet
 from holdout_service.vault.core.access import Access, Locked
@@ -155,14 +157,27 @@ def log_promotion(access: Locked, spec: Spec, reason: str | None) -> None:
     access.log({"reason": reason}, action=Action.PROMOTE, entrant=spec.entrant, spec=spec.hash)
 
 
+def why_rule_stays(rule: Logged | None, new: TestSet) -> Note | None:
+    """Return why a set cannot take over the rule of the one before it, if there is a rule."""
+    if rule is None:
+        return None
+    if new.is_competition:
+        return Note("not_carried", "The gate was not taken over: a competition has none.")
+    old = GateRule(**rule.body)
+    named = {*([old.metric] if old.needs_baseline else []), *old.at_least, *old.at_most}
+    lacks = sorted(named - {metric["name"] for metric in new.metrics})
+    lacks += ["slices"] if old.each_slice and not new.layout.get("slices") else []
+    message = f"The new set gets no gate, since it lacks what the rule tests: {listing(lacks)}."
+    return Note("not_carried", message, (run("set_gate", new.name),)) if lacks else None
+
+
 def carry_rule(old: Access, new: Locked) -> bool:
-    """Give a new set the old one's rule, and return whether it has all that the rule names."""
-    if (entry := present(old, Action.SET_GATE)) is None or new.test_set.is_competition:
+    """Give a new set the old one's rule, and return whether there is one that suits it."""
+    entry = present(old, Action.SET_GATE)
+    if entry is None or why_rule_stays(entry, new.test_set):
         return False
-    rule, test_set = GateRule(**entry.body), new.test_set
-    named = {*([rule.metric] if rule.needs_baseline else []), *rule.at_least, *rule.at_most}
-    lacks_slices = rule.each_slice and not test_set.layout.get("slices")
-    if lacks_slices or not named <= {metric["name"] for metric in test_set.metrics}:
-        return False
+    rule, names = GateRule(**entry.body), [metric["name"] for metric in new.test_set.metrics]
+    if rule.metric not in names:  # It has no margin then, but verdicts name this metric.
+        rule.metric = names[0]
     new.log(rule.model_dump(), action=Action.SET_GATE, entrant=None, spec=None)
     return True

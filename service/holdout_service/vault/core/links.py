@@ -14,7 +14,7 @@ from holdout_service.audit.appending import Event, append, lock_log
 from holdout_service.messages import Note
 from holdout_service.store.schema import Opens, TestSet
 from holdout_service.vault.core.access import Access
-from holdout_service.vault.core.erased import erasure_of
+from holdout_service.vault.core.erased import WORN
 from holdout_service.vault.core.lineage import lineage
 from holdout_service.vault.core.roles import has_role
 
@@ -49,14 +49,6 @@ def link(tx: Transaction, new: TestSet) -> None:
         )
         append(session, lock_log(session, old.id), tx.now, [event])
         old.is_linked = new.is_linked = True
-
-
-def erased_looks(session: Session, new: TestSet) -> int:
-    """Return how many looks were spent on the same rows, in sets that are erased."""
-    erased = _with_same_rows(session, new).where(TestSet.erased_at.is_not(None))
-    # A set's latest version has inherited the looks of all the others.
-    latest = {lineage(session, old)[-1] for old in session.scalars(erased).all()}
-    return sum(erasure_of(session, old).looks for old in latest)
 
 
 def links_of(access: Access) -> list[Link]:
@@ -97,7 +89,7 @@ def successions_of(
 
 def same_rows_as(caller: Caller, session: Session, drafted: TestSet) -> list[Link]:
     """Return the `SAME_ROWS` links that a drafted set would get if it were stored."""
-    return _same_rows_links(caller, session, _sharing_rows(drafted, [drafted]))
+    return _same_rows_links(caller, session, sharing_rows(drafted, [drafted]))
 
 
 def _same_rows_links(caller: Caller, session: Session, query: Select[TestSet]) -> list[Link]:
@@ -129,15 +121,20 @@ def link_notes(links: list[Link]) -> Iterator[Note]:
             yield Note(kind.value, message.format(", ".join(dict.fromkeys(names))))
 
 
+def had_erased_rows(notes: Sequence[Note]) -> bool:
+    return any(note.code == WORN for note in notes)
+
+
 def _with_same_rows(session: Session, test_set: TestSet) -> Select[TestSet]:
     """Select other sets with the same inputs, or the same labels and sealer, latest first."""
     versions = lineage(session, test_set)
-    return _sharing_rows(test_set, versions).where(
+    return sharing_rows(test_set, versions).where(
         TestSet.id.not_in([version.id for version in versions])
     )
 
 
-def _sharing_rows(test_set: TestSet, versions: Sequence[TestSet]) -> Select[TestSet]:
+def sharing_rows(test_set: TestSet, versions: Sequence[TestSet]) -> Select[TestSet]:
+    """Select the sets with a fingerprint of these versions, latest first."""
     same: ColumnElement[bool] = TestSet.labels_fingerprint.in_(
         [version.labels_fingerprint for version in versions]
     )

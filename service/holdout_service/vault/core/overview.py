@@ -11,6 +11,7 @@ from holdout_service.store.schema import TestSet
 from holdout_service.tasks import TASKS
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.budget import budget_of, dev_checks, why_no_look
+from holdout_service.vault.core.erased import result_notes
 from holdout_service.vault.core.faults import current_warnings, faults_with_advice
 from holdout_service.vault.core.links import Link, link_notes, links_of
 from holdout_service.vault.core.preconditions import allowed_and_refused
@@ -66,7 +67,7 @@ def describe(access: Access) -> TestSetInfo:
     test_set = access.test_set
     budget = budget_of(access)
     rules = dict(rules_of(test_set)) | ({"looks": budget.total} if budget else {})
-    notes = [*test_set.result_notes, *(current_warnings(test_set) if access.oversees else [])]
+    warnings = current_warnings(test_set) if access.oversees else []
     faults = faults_with_advice(test_set) if access.oversees else []
     amended = access.session.get(TestSet, test_set.amends_id) if test_set.amends_id else None
     links = links_of(access)
@@ -102,7 +103,8 @@ def describe(access: Access) -> TestSetInfo:
         changes=changes_between(amended, test_set) if amended else [],
         faults=faults,
         notes=[
-            *(Note.parse(note) for note in notes),
+            *result_notes(test_set),
+            *map(Note.parse, warnings),
             *faults,
             *link_notes(links),
             *baseline_notes(access),

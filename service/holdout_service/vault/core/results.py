@@ -15,6 +15,7 @@ from holdout_service.models import is_none
 from holdout_service.store.schema import Spec, Submission, TestSet
 from holdout_service.vault.core.access import Access
 from holdout_service.vault.core.budget import Budget, budgets_of
+from holdout_service.vault.core.erased import result_notes
 from holdout_service.vault.core.jobs import Ran, ran_of
 from holdout_service.vault.core.leaks import Leak, LeakFindings, findings_of, leak_notes, leak_of
 from holdout_service.vault.core.release import (
@@ -130,7 +131,8 @@ def _result(
     stored = (note for note in submission.notes if note["code"] not in codes)
     notes = [
         *about_leak,
-        *(Note.parse(note) for note in (*stored, *test_set.result_notes)),
+        *map(Note.parse, stored),
+        *result_notes(test_set),
         *released.notes,
         *declared_notes(spec.declared),
         *_dev_score_notes(test_set, spec.declared.get("dev_scores", {}), released.scores or {}),

@@ -1,12 +1,16 @@
 """Where a subscription starts, and how it passes to the set that follows its own."""
 
 import secrets
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import select
 
 from holdout.protocol.actions import ANY_ROLE, Action
+from holdout.protocol.options import run
+from holdout.protocol.wording import counted
+from holdout_service.messages import Note
 from holdout_service.store.schema import Subscription, TestSet
 from holdout_service.store.schema.base import Json
 from holdout_service.vault.core.access import Locked
@@ -67,4 +71,12 @@ def carry_subscriptions(old: TestSet, new: Locked) -> int:
         for earlier in carried:
             copy = new_subscription(new, **{key: getattr(earlier, key) for key in _CARRIED})
             batch.log(logged_fields(copy), action=Action.SUBSCRIBE, entrant=None, spec=None)
+    if limited := sum(subscription.token.test_set is not None for subscription in carried):
+        message = (
+            f"Stopped at first: {counted(limited, 'subscription')} to notices, made with a token "
+            "for the earlier set alone. Its subscriber resumes it with a token for this set, and "
+            "then gets all that it missed."
+        )
+        note = Note("notices_stopped", message, (run("subscriptions", new.test_set.name),))
+        new.test_set.warnings = [*new.test_set.warnings, asdict(note)]
     return len(carried)

@@ -30,7 +30,7 @@ _PAGE_ENTRIES = 1000
 # Besides those that verifiers check: hashes, ids, users, and words of the vault's own.
 _PLAIN_KEYS = frozenset(
     {"code", "cause", "problems", "task", "release", "metrics", "metric", "failed", "kind"}
-    | {"fingerprints", "labels_fingerprint", "sha256", "replaces", "successor", "test_set"}
+    | {"fingerprints", "sha256", "replaces", "successor", "test_set"}
     | {"job", "step", "plan", "finals", "from", "entrant", "scored_by", "scored_at"}
 )
 _PLAIN_PARTS = {

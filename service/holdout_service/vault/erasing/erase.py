@@ -16,13 +16,14 @@ from holdout_service.messages import Refusal
 from holdout_service.models import Request, ShortText, Text
 from holdout_service.store.purging import purge_erased
 from holdout_service.store.schema import Job, Spec, TestSet, Token
-from holdout_service.vault.core.access import Access, Locked, admit_locked, read, write
+from holdout_service.vault.core.access import Access, Locked, admit_locked, peek, read, write
 from holdout_service.vault.core.erased import Erasure, erasure_of
 from holdout_service.vault.core.lineage import lineage
 from holdout_service.vault.core.roles import has_role, roles_of
 from holdout_service.vault.core.uploads import discard_file
 from holdout_service.vault.erasing.bodies import erase_bodies, looks_spent
 from holdout_service.vault.erasing.inventory import destroy
+from holdout_service.vault.erasing.traces import Traces, leave_traces, traces_of
 from holdout_service.vault.erasing.uploads import SetUploads, uploads_of
 
 
@@ -70,6 +71,8 @@ def erase(caller: Caller, name: str, request: EraseRequest) -> Erased:
     if request.id:
         _find_reviewed(caller, name, request.id)
 
+    traces = _traces(caller, name) if request.confirm == name else Traces()
+
     # 1. Under the locks of the vault and of every version, destroy the keys and delete the rest.
     with write(caller, name, Action.ERASE, after=VAULT_LOG) as access:
         test_set, versions = access.test_set, _versions_in_custody(access)
@@ -89,6 +92,7 @@ def erase(caller: Caller, name: str, request: EraseRequest) -> Erased:
         if before.erased:
             access.log(outcome=Outcome.REPLAYED)
         else:
+            leave_traces(access, versions, traces, before.versions[-1].looks)
             for version in locked:
                 _erase_version(version, request.reason, frees_name=before.frees_name)
             for upload in uploads.own:
@@ -102,6 +106,16 @@ def erase(caller: Caller, name: str, request: EraseRequest) -> Erased:
         now = {"name": after.name, "erased": erasure_of(session, after)}
     is_repeat = before.erased is not None
     return Erased(**(dict(before) | now), purged=bool(after.purged_at), replayed=is_repeat)
+
+
+def _traces(caller: Caller, name: str) -> Traces:
+    if caller.log_id != VAULT_LOG:  # The reviewed set, whose name may be another's by now.
+        with caller.runtime.database.read() as session:
+            if session.get_one(TestSet, caller.log_id).erased_at:
+                return Traces()
+    with peek(caller, name, Action.ERASE) as access:
+        versions = _versions_in_custody(access)
+        return Traces() if access.test_set.erased_at else traces_of(access, versions)
 
 
 def _find_reviewed(caller: Caller, name: str, set_id: str) -> None:

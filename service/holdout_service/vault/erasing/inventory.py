@@ -26,7 +26,7 @@ KEPT_COLUMNS = {
     "log_entries": {"log_id", "index", "leaf", "opens", "subtrees", "time", "action", "outcome"}
     | {"actor", "entrant", "spec", "look"},
     "test_sets": {"id", "name", "sealed_by", "replaces_id", "amends_id", "is_linked"}
-    | {"labels_fingerprint", "inputs_fingerprint"}  # keyed: they tell if the rows come back
+    | {"labels_fingerprint", "inputs_fingerprint", "sketches", "erased_looks"}  # see traces.py
     | {"metrics", "digits", "is_competition", "release", "private_rows", "open_slices"}
     | {"looks", "looks_per_day", "extra_looks", "finals", "hidden_inputs"}
     | {"sealed_at", "opens_at", "closes_at", "amended_at", "closed_at", "revealed_at"}

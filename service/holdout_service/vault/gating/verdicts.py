@@ -18,6 +18,7 @@ from holdout_service.models import Request, ShortText
 from holdout_service.store.schema import Submission, TestSet
 from holdout_service.vault.core.access import Access, peek, write
 from holdout_service.vault.core.contents import Contents
+from holdout_service.vault.core.erased import worn_note
 from holdout_service.vault.core.gates import (
     Beginning,
     Finding,
@@ -308,6 +309,8 @@ def _notes(access: Access, case: _Case, shown: Released, baseline: Released) -> 
     if is_withheld and not case.is_unchanged:
         yield Note("withheld", "A score is withheld, so the verdict comes without its figures.")
     yield from leak_notes(candidate, leak_of(access, candidate))
+    if test_set.erased_looks:
+        yield worn_note(test_set.erased_looks)
     if case.baseline and case.baseline.leak:
         yield Note("baseline_leak", "A leak inflates the baseline's score, so it is hard to match.")
     judged_looks = candidate.look_id, case.baseline and case.baseline.look_id

@@ -8,14 +8,14 @@ from typing import Any
 from sqlalchemy import select
 
 from holdout.protocol.actions import Action, Role
-from holdout.protocol.options import Option, run
+from holdout.protocol.options import Option
 from holdout.protocol.wording import counted, listing
 from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note, Problem, Refusal
 from holdout_service.store.schema import Account, Entrant, TestSet
 from holdout_service.tasks import find_metric
 from holdout_service.vault.core.access import Access, Locked, no_such_set, peek
-from holdout_service.vault.core.gates import carry_rule, present
+from holdout_service.vault.core.gates import carry_rule, present, why_rule_stays
 from holdout_service.vault.core.roles import give_role, grants_on
 from holdout_service.vault.core.rules import rules_of
 from holdout_service.vault.core.subscriptions import carry_subscriptions
@@ -137,16 +137,11 @@ def carry_over(new: Locked, settings: SealSettings) -> None:
         else:  # Rivals would see each other's work, or colleagues would be made rivals.
             message = "No role was taken over, since only one of the two sets is a competition."
             notes.append(Note("not_carried", message))
-    if "gate" not in settings.leave_behind and present(old, Action.SET_GATE):
+    if "gate" not in settings.leave_behind:
         if carry_rule(old, new):
             taken.append("its gate")
-        elif test_set.is_competition:
-            notes.append(
-                Note("not_carried", "The gate was not taken over: a competition has none.")
-            )
-        else:
-            message = "The gate was not taken over, since this set lacks a metric that it names."
-            notes.append(Note("not_carried", message, (run("set_gate", test_set.name),)))
+        elif note := why_rule_stays(present(old, Action.SET_GATE), test_set):
+            notes.append(note)
     # After the roles: a subscriber needs one.
     if "notices" not in settings.leave_behind and (count := carry_subscriptions(old.test_set, new)):
         taken.append(f"{counted(count, 'subscription')} to notices")

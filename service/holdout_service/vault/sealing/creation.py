@@ -7,22 +7,20 @@ from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from holdout.protocol.actions import Action, Outcome, Role
 from holdout.protocol.codes import Code
-from holdout.protocol.wording import counted
 from holdout_service.accounts.authentication import require_still_valid
 from holdout_service.accounts.callers import Caller, Transaction
 from holdout_service.audit.appending import create_log
-from holdout_service.messages import Note, Refusal
+from holdout_service.messages import Refusal
 from holdout_service.store.keys import fingerprint
 from holdout_service.store.schema import Grant, Opens, TestSet
 from holdout_service.vault.core.access import Locked, admit_locked, peek
 from holdout_service.vault.core.contents import Contents, DraftedPart, Drafts
-from holdout_service.vault.core.links import erased_looks, link
+from holdout_service.vault.core.links import link
 from holdout_service.vault.core.overview import Sealed, describe
 from holdout_service.vault.core.roles import enforce_separation
 from holdout_service.vault.core.rules import rules_of
@@ -33,6 +31,7 @@ from holdout_service.vault.sealing.carrying import carry_over, with_carried_sett
 from holdout_service.vault.sealing.fingerprints import inputs_fingerprint, labels_fingerprint
 from holdout_service.vault.sealing.preparation import Prepared
 from holdout_service.vault.sealing.questions import Questions, Settings, ask_once
+from holdout_service.vault.sealing.recognising import Recogniser
 from holdout_service.vault.sealing.settings import SealSettings
 
 
@@ -55,6 +54,9 @@ def create_once(
     # 2. Read, check and prepare, with no lock held.
     prepared = ask_once(settings, partial(with_carried_settings, caller, steps))
     test_set = draft(caller, settings, prepared)
+    rows = Recogniser(caller.runtime.fingerprint_key, test_set, caller.name, prepared.tables)
+    with caller.runtime.database.read() as session:
+        rows.erased_looks(session)  # Under the lock it is then quick.
 
     # 3. Store its tables. Only then take the vault's own lock, which guards the names.
     with Drafts(caller.runtime) as drafts:
@@ -65,6 +67,7 @@ def create_once(
             outcome = Outcome.REPLAYED if is_repeat else Outcome.OK
             tx.log({"test_set": settings.name}, outcome=outcome)
             if not is_repeat:
+                test_set.erased_looks = rows.erased_looks(tx.session)
                 access = create(tx, test_set, request, drafts.key, parts)
                 if settings.tags:
                     store_tags(access, settings.tags)
@@ -127,11 +130,8 @@ def create(
         "replaces": test_set.replaces_id and {"id": test_set.replaces_id},
         "amends": amends,
     }
-    if looks := erased_looks(session, test_set):
-        body["erased_looks"] = looks
-        worn = f"These rows are not fresh: they had {counted(looks, 'look')} before an erasure."
-        others = [note for note in test_set.result_notes if note["code"] != "rows_erased_before"]
-        test_set.result_notes = [*others, to_jsonable_python(Note("rows_erased_before", worn))]
+    if test_set.erased_looks:
+        body["erased_looks"] = test_set.erased_looks
     access.log(body, action=Action.SEAL, entrant=None)
     if test_set.warnings or test_set.decisions or test_set.faults:
         warnings = {"warnings": test_set.warnings, "decisions": test_set.decisions}

@@ -13,7 +13,9 @@ from holdout_service.accounts.callers import Caller
 from holdout_service.messages import FileRefused, Note, Problem, Refusal
 from holdout_service.tables.dialect import Dialect
 from holdout_service.vault.core.access import peek, read
+from holdout_service.vault.core.erased import result_notes
 from holdout_service.vault.core.faults import LASTING, faults_of, faults_with_advice
+from holdout_service.vault.core.gates import present, why_rule_stays
 from holdout_service.vault.core.lineage import require_latest
 from holdout_service.vault.core.links import link_notes, same_rows_as
 from holdout_service.vault.core.rules import Change, Rules, changes_between, rules_of
@@ -24,6 +26,7 @@ from holdout_service.vault.sealing.carrying import with_carried_settings
 from holdout_service.vault.sealing.creation import draft, require_free_name
 from holdout_service.vault.sealing.preparation import Prepared
 from holdout_service.vault.sealing.questions import Questions, Settings, ask_once
+from holdout_service.vault.sealing.recognising import Recogniser
 from holdout_service.vault.sealing.seal import prepare_seal
 from holdout_service.vault.sealing.sent_files import Sent, Sources
 from holdout_service.vault.sealing.settings import AmendSettings, SealSettings, SplitSettings
@@ -53,7 +56,7 @@ class AmendmentPreview(BaseModel):
     looks: int = Field(description="Those that stay spent, and whose predictions are kept.")
     unscored: int = Field(description="Those of them in which a metric gets no value.")
     unranked: bool = Field(description="Whether they lose their ranks, since a column is dropped.")
-    faults: list[Note] = Field(description="What the successor would still be warned of.")
+    faults: list[Note] = Field(description="What the successor would be warned of.")
 
 
 def preview_seal(
@@ -128,9 +131,11 @@ def _preview(
     else:
         test_set = draft(caller, settings, prepared)
         preview.rules = rules_of(test_set)
+        rows = Recogniser(caller.runtime.fingerprint_key, test_set, caller.name, prepared.tables)
         with caller.runtime.database.read() as session:
             sealed_before = link_notes(same_rows_as(caller, session, test_set))
-        preview.notes = [*sealed_before, *prepared.result_notes, *prepared.warnings]
+            test_set.erased_looks = rows.erased_looks(session)
+        preview.notes = [*sealed_before, *result_notes(test_set), *prepared.warnings]
     caller.log({"problems": [problem.code for problem in preview.problems]})
     return preview
 
@@ -160,6 +165,7 @@ def preview_amendment(
     caller.require_whole_vault()
     with peek(caller, name, Action.PREVIEW_AMENDMENT) as access:
         require_free_name(access.session, settings.name)
+        rule = present(access, Action.SET_GATE)
     draft = draft_successor(caller, name, settings, fixes)
     successor, labels = draft.successor, None
     if found := draft.corrections:
@@ -177,7 +183,7 @@ def preview_amendment(
         looks=len(draft.looks),
         unscored=draft.unscored,
         unranked=bool(draft.dropped and draft.looks),
-        faults=faults_with_advice(successor),
+        faults=[*faults_with_advice(successor), *filter(None, [why_rule_stays(rule, successor)])],
     )
 
 

@@ -16,6 +16,7 @@ from holdout_service.store.schema import Entry, Look, TestSet
 from holdout_service.vault.core.access import Access, peek
 from holdout_service.vault.core.contents import stored_predictions
 from holdout_service.vault.core.faults import LASTING, current_warnings, faults_of
+from holdout_service.vault.core.gates import present, why_rule_stays
 from holdout_service.vault.core.lineage import lineage, require_latest, sealers_of
 from holdout_service.vault.core.rules import changes_between
 from holdout_service.vault.sealing.amending.attempts import admit_corrections
@@ -36,6 +37,7 @@ from holdout_service.vault.sealing.serving import Tables
 from holdout_service.vault.sealing.settings import AmendSettings
 
 _FETCHES = (Action.FETCH_INPUTS, Action.FETCH_TEMPLATE, Action.FETCH_TRAIN, Action.FETCH_DEV)
+_OWN_NOTES = ("amended", "not_carried", "notices_stopped")  # A successor does not repeat them.
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +82,7 @@ def draft_successor(
         old, stored = access.test_set, Stored.of(access)
         looks = list(access.session.scalars(select(Look).where(Look.test_set_id == old.id)))
         sealers = {caller.name, *sealers_of(access.session, old)}
-        fetchers = _fetchers(access) - sealers
+        fetchers, rule = _fetchers(access) - sealers, present(access, Action.SET_GATE)
 
     # 2. Ask all questions. None of them depends on how the file and the labels differ.
     questions = Questions()
@@ -111,9 +113,9 @@ def draft_successor(
     if dropped and fetchers:
         questions.notes.append(_rows_served(dropped, len(fetchers)))
     added = [note for note in (*questions.notes, *prepared.warnings) if note.code not in LASTING]
-    earlier = [note for note in current_warnings(old, dropped) if note["code"] != "amended"]
+    earlier = [note for note in current_warnings(old, dropped) if note["code"] not in _OWN_NOTES]
     faults = _lasting_faults(old, settings, revised.choices, questions.notes)
-    columns = prepared.columns() | {
+    columns: dict[str, Any] = prepared.columns() | {
         "name": settings.name,
         # Bound to all who gave labels, or one of them could seal a guess at the others'.
         "labels_fingerprint": labels_fingerprint(key, "\n".join(sorted(sealers)), labels.digest()),
@@ -123,6 +125,8 @@ def draft_successor(
     draft = Draft(
         old, columns, prepared.tables, converter, looks, unscored, dropped, corrections, files_left
     )
+    if note := why_rule_stays(rule, draft.successor):
+        columns["warnings"].append(asdict(note))
     # To keep a setting that the vault doubts is a decision too.
     settled = {fault.code for fault in faults_of(old)} - {fault.code for fault in faults}
     if not (corrections or changes_between(old, draft.successor) or settled):

@@ -112,9 +112,10 @@ def _replaced_sets(old: Access) -> Iterator[TestSet]:
     while earlier := lineage(session, test_set)[0].replaces_id:
         test_set = session.get_one(TestSet, earlier)
         roles = roles_of(session, test_set, old.caller.name).roles
-        if test_set.erased_at or Role.CUSTODIAN not in roles:
+        if Role.CUSTODIAN not in roles:
             return
-        yield test_set
+        if not test_set.erased_at:
+            yield test_set
 
 
 def _parts_of(access: Access, test_set: TestSet) -> dict[str, pl.DataFrame]:
