@@ -112,3 +112,9 @@ def test_entrants_take_turns(bench_on_each):
     jobs = [at.sam.queue(seed) for seed in range(3)] + [at.tia.queue(seed) for seed in (3, 4)]
     order = [held.lease["job"] for held in iter(at.box.lease, None)]
     assert order == [jobs[place]["id"] for place in (0, 3, 1, 4, 2)]
+
+
+def test_a_token_for_one_set_sends_a_bundle_and_has_it_run(bench):
+    b = bench()
+    limited = b.with_token(b.sam.post("/tokens", test_set=b.name)["token"])
+    assert b.run(limited, 1)["state"] == "scored"

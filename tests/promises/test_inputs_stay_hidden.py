@@ -88,7 +88,7 @@ class HiddenScene(PageScene):
 
     def known(self, route):
         own = {"job": self.shown, "lease": self.held.lease["id"], "plan": "none", "step": "test"}
-        return super().known(route) | own | {"name": self.name}
+        return super().known(route) | own | {"name": self.name, "confirm": "another-name"}
 
     def amend(self):
         settings = {"name": self.new_name(), "reason": "for a test", "metrics": ["rmse"]}

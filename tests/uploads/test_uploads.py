@@ -167,15 +167,18 @@ def test_a_file_cannot_be_handed_to_another_user_in_the_database(ada, sqlite_vau
     hand(thief["name"], ada.name)
 
 
-def test_a_token_for_one_set_reaches_no_file(ada, name, tmp_path):
+def test_a_token_for_one_set_sends_files_and_reaches_none(ada, name, tmp_path):
     ada.seal(name, ["a", "b", "a", "b"])
     file = ada.uploads.add(saved(tmp_path, b"hers"))["hash"]
     with holdout.Vault(ada.url, ada.tokens.create(test_set=name)["token"]) as limited:
-        for call in (limited.uploads.list, lambda: limited.uploads.delete(file)):
+        for call in (
+            limited.uploads.list,
+            lambda: limited.uploads.delete(file),
+            lambda: limited.uploads.download(file, tmp_path / "copy"),
+        ):
             with pytest.raises(holdout.NotAllowed):
                 call()
-        with pytest.raises(holdout.NotAllowed):
-            limited.uploads.add(tmp_path / "file.bin")
+        assert limited.uploads.add(saved(tmp_path, b"a bundle"))["received"] == 8
 
 
 def test_limits_hold_under_a_race_and_abandoned_uploads_expire(

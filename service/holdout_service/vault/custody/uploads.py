@@ -1,4 +1,7 @@
-"""A user's own files, of any size. They are sent and fetched chunk by chunk, so both can resume."""
+"""A user's own files, of any size. They are sent and fetched chunk by chunk, so both can resume.
+
+A token for one set may send files, since its jobs need bundles. It lists, fetches and deletes none.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -66,7 +69,6 @@ class Uploads(Page[UploadInfo]):
 
 def begin(caller: Caller, request: UploadRequest) -> Begun:
     """Reserve room for a file, or say how much of it is there already."""
-    caller.require_whole_vault()
     runtime, size = caller.runtime, request.size
     runtime.limits.require("max_file_bytes", size, "bytes in a stored file")
     if len(request.chunks) != (count := content_hash.chunk_count(size)):
@@ -176,6 +178,7 @@ def show(caller: Caller, file_hash: str) -> UploadInfo:
 
 def download(caller: Caller, file_hash: str, offset: int) -> Download:
     """One entry logs it all."""
+    caller.require_whole_vault()
     with caller.runtime.database.read() as session:
         file = _own_file(session, caller, file_hash)
     if not file.is_complete:
@@ -206,6 +209,7 @@ def list_uploads(caller: Caller, paging: Paging) -> Uploads:
 
 
 def delete(caller: Caller, file_hash: str, *, force: bool) -> UploadInfo:
+    caller.require_whole_vault()
     with caller.locked() as tx:
         file = _own_file(tx.session, caller, file_hash)
         if tx.session.scalar(select(exists().where(Job.upload_id == file.blob.id))):
@@ -254,7 +258,6 @@ def _finds_any(runtime: Runtime, query: Query) -> bool:
 
 
 def _own_file(session: Session, caller: Caller, file_hash: str, query: Query = FILES) -> StoredFile:
-    caller.require_whole_vault()
     if file := find_file(session, caller.runtime, caller.name, file_hash, query):
         return file
     raise Refusal(
