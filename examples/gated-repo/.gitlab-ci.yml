@@ -15,7 +15,7 @@ gate:
     - changes: ["model/**/*"]
   script:
     - sh score.sh
-    - holdout gate churn "$(cat spec.txt)" --markdown verdict.md --receipt verdict.json
+    - holdout gate retention "$(cat spec.txt)" --markdown verdict.md --receipt verdict.json
   artifacts:
     when: always
     expose_as: verdict
@@ -28,5 +28,5 @@ ship:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       changes: ["model/**/*"]
   script:
-    - holdout promote churn "$(cat spec.txt)" --reason "commit $CI_COMMIT_SHA"
+    - holdout promote retention "$(cat spec.txt)" --reason "commit $CI_COMMIT_SHA"
     - sh deploy.sh

@@ -37,11 +37,12 @@ def run(user, monkeypatch, tmp_path, capsys):
     return run
 
 
-def only_spec(user, name):
+def only_spec(user, name, *other_notes):
     sealed = user.test_set(name)
     (spec,) = sealed.specs()
     assert sealed.looks_left == 19
-    assert {note.code for note in spec.result.notes} <= {"by_custodian", "rough_interval"}
+    expected = {"by_custodian", "rough_interval", *other_notes}
+    assert {note.code for note in spec.result.notes} <= expected
     return sealed.spec(spec)
 
 
@@ -142,7 +143,8 @@ def test_prompt(run, user):
     pytest.importorskip("transformers")
     tried = re.findall(r"dev accuracy ([\d.]+)", run("prompt.py"))
 
-    spec = only_spec(user, "reviews")
+    # The best of three on 13 dev groups is sometimes lucky.
+    spec = only_spec(user, "reviews", "dev_score_above_interval")
     assert len(tried) == user.test_set("reviews").info["dev_checks"] == 3
     assert spec.raw["declared"]["dev_scores"] == {"accuracy": max(map(float, tried))}
     assert spec.result.scores["accuracy"].value > 0.55  # The 16 test groups differ by user.

@@ -316,18 +316,21 @@ def features(rows):
 
 
 @heavy
-def test_a_pipeline_is_fitted_on_paths_and_a_replacement_knows_old_images(sqlite_vault, name):
+def test_a_pipeline_is_fitted_on_paths_and_a_replacement_knows_old_images(
+    sqlite_vault, new_user, name
+):
     from sklearn.neighbors import KNeighborsClassifier
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import FunctionTransformer
 
-    made = sqlite_vault.split(name, zipped(PETS), test=0.3, quiet=True)
+    ada = new_user(sqlite_vault)
+    made = ada.split(name, zipped(PETS), test=0.3, quiet=True)
     model = make_pipeline(FunctionTransformer(features), KNeighborsClassifier(1))
     result = made.evaluate(model, fit=True)
     assert "copied_files" in made.spec(result.spec).raw["leaks"]["checked"]
 
     with refused_with("rows_not_fresh"):
-        sqlite_vault.seal(f"{name}-2", zipped(pets(20, start=20)), replaces=name)
+        ada.seal(f"{name}-2", zipped(pets(20, start=20)), replaces=name)
 
 
 @heavy

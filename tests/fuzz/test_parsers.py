@@ -34,8 +34,11 @@ def test_atheris_finds_nothing(name, tmp_path, pytestconfig):
     options = f"-max_total_time={SECONDS} -timeout=20 -rss_limit_mb=2048 -seed=1"
     command = [sys.executable, "-m", "tests.fuzz", name, corpus, f"-artifact_prefix={tmp_path}/"]
 
+    # A direct child would start with this process's peak memory as its own.
+    apart = ["sh", "-c", '"$@"; exit', "sh"]
+
     done = subprocess.run(
-        [*command, *options.split()], cwd=pytestconfig.rootpath, capture_output=True
+        [*apart, *command, *options.split()], cwd=pytestconfig.rootpath, capture_output=True
     )
 
     output = (done.stdout + done.stderr).decode(errors="replace")

@@ -68,13 +68,13 @@ def test_ci_blocks_the_model_that_collapses_and_ships_the_better_one(system, tmp
         first = Checkout(tmp_path / "first", None, vault.url, vault.token)
         assert first.run("python make_data.py") == 0
         settings = {"id": "id", "target": "churned", "metrics": ["roc_auc"], "slices": ["country"]}
-        churn = vault.split("churn", first.folder / "customers.csv", test=0.25, **settings)
+        retention = vault.split("retention", first.folder / "customers.csv", test=0.25, **settings)
         assert first.run("sh score.sh") == 0
-        old = churn.promote(churn.specs()[0]).production["spec"]
-        churn.set_gate(margin=0.01, each_slice=True, submitters_promote=True)
+        old = retention.promote(retention.specs()[0]).production["spec"]
+        retention.set_gate(margin=0.01, each_slice=True, submitters_promote=True)
         vault.users.add("ci")
-        churn.grant("ci", "submitter")
-        token = vault.tokens.create(user="ci", test_set="churn")["token"]
+        retention.grant("ci", "submitter")
+        token = vault.tokens.create(user="ci", test_set="retention")["token"]
 
         def build(candidate, is_merged):
             checkout = Checkout(tmp_path / f"{candidate}-{is_merged}", candidate, vault.url, token)
@@ -85,22 +85,28 @@ def test_ci_blocks_the_model_that_collapses_and_ships_the_better_one(system, tmp
         assert system(reworded, is_merged=False) == 0
 
         status, folder = build("with-bill", is_merged=True)
-        assert (status, churn.spec("@production").hash) == (8, old)
+        assert (status, retention.spec("@production").hash) == (8, old)
         assert not (folder / "released").exists()
         assert "`country` = `PT`" in (folder / "verdict.md").read_text()
-        assert churn.compare(churn.specs()[2], "@production").raw["better"] == {"roc_auc": "a"}
+        assert retention.compare(retention.specs()[2], "@production").raw["better"] == {
+            "roc_auc": "a"
+        }
 
         status, folder = build("with-months", is_merged=False)
-        assert (status, churn.spec("@production").hash) == (0, old)
+        assert (status, retention.spec("@production").hash) == (0, old)
         if system is Checkout.github:
             assert (folder / "gh.called").read_text() == "pr comment 7 --body-file verdict.md\n"
 
         status, folder = build("with-months", is_merged=True)
-        shipped = churn.gates().production
+        shipped = retention.gates().production
         assert (status, shipped["spec"]) == (0, (folder / "spec.txt").read_text().strip())
-        assert (shipped["by"], shipped["reason"], churn.looks_left) == ("ci", "commit abc123", 17)
+        assert (shipped["by"], shipped["reason"], retention.looks_left) == (
+            "ci",
+            "commit abc123",
+            17,
+        )
         assert (folder / "released/pipeline.json").exists()
-        holdout.verify(folder / "verdict.json", churn.export(tmp_path / "export.json"))
+        holdout.verify(folder / "verdict.json", retention.export(tmp_path / "export.json"))
 
 
 def test_actionlint_accepts_the_workflow():

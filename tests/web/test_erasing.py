@@ -28,7 +28,7 @@ def test_a_set_is_reviewed_and_erased_on_the_pages(open_as, sqlite_vault, name):
     assert serious_violations(page) == []
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    page.goto(f"/?search={name}")
+    page.goto(f"/?search={name}&state=erased")
     page.get_by_role("link", name=name).click()
     page.get_by_role("link", name="Open the log").click()
     expect(page.get_by_role("link", name="Download its history")).to_be_visible()

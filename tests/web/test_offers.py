@@ -9,10 +9,12 @@ import re
 import secrets
 from contextlib import ExitStack
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 import holdout
+from tests.support.media import zipped
 from tests.support.scenes import table
 from tests.web.offers import Page, buttons_in, crawl, press
 from tests.web.visitors import Visitor
@@ -112,8 +114,14 @@ class Scene:
     def amend(self, test_set):
         return test_set.amend(self.fixes(), name=unique(), reason="a typo")
 
-    def typed(self, button, *, has_look=True):
+    def bundle(self, role):
+        (file := Path("bundle.zip")).write_bytes(zipped({"model": unique()}))
+        return self.people[role].uploads.add(file)["hash"]
+
+    def typed(self, button, role="custodian", *, has_look=True):
         """The files and fields that a person would add to a button's form."""
+        digest = self.bundle(role) if button.word.startswith("jobs") else None
+        spec = next(iter(self.scored.values()))[0].spec
         file = self.predictions() if has_look else self.known
         later = f"{self.clock() + timedelta(days=9):%Y-%m-%dT%H:%M}"
         ada = self.people["submitter"].name
@@ -123,11 +131,14 @@ class Scene:
             "leak-checks": ({"training": table(id=["other"], x=[0.5])}, {}),
             "specs": ({}, {"model": unique()}),
             "submissions": ({"predictions": file}, {"model": unique()}),
+            **dict.fromkeys(("jobs", "jobs-dev"), ({}, {"command": "predict", "digest": digest})),
+            "gate": ({}, {"metric": "accuracy", "margin": 0.1}),
+            **dict.fromkeys(("promotions", "verdicts"), ({}, {"spec": spec})),
             "plan": ({}, {"arms": f"only: {{m: {unique()}}}"}),
             "abandon": ({}, {"reason": "no time"}),
             "finals": ({}, {}),
             "grants": ({}, {"who": ada, "role": "submitter"}),
-            "revoke": ({}, {}),
+            **dict.fromkeys(("revoke", "cancel"), ({}, {})),
             "description": ({}, {"description": "Rules"}),
             "tags": ({}, {"add": "eu"}),
             **dict.fromkeys(("archive", "unarchive"), ({}, {})),
@@ -168,6 +179,8 @@ class Scene:
             "grants": lambda: test_set.grant(ada, "submitter"),
             "description": lambda: test_set.set_description("Rules"),
             "tags": lambda: test_set.tag("eu"),
+            "gate": lambda: test_set.set_gate(margin=0.1),
+            "promotions": lambda: test_set.promote(spec),
             "schedule": lambda: test_set.reschedule(closes_at=later, reason="an outage"),
             "top-ups": lambda: test_set.top_up(1, reason="an outage"),
             "disqualifications": lambda: test_set.disqualify(ada, reason="a copy"),
@@ -234,8 +247,10 @@ def walk(scene, role, visitor):
             page = replies[button.url.removesuffix("/comparisons")].text
             released = re.search(r'<option value="([^"]+)"[^<]*, look \d+</option>', page)
             press(visitor, button, against=released[1])
+        elif button.word == "jobs" and says_no_look:
+            assert "s specs can be run" in replies[f"{home}/run"].text
         elif button.word not in ENDINGS:
-            press(visitor, button, **scene.typed(button, has_look=not says_no_look))
+            press(visitor, button, **scene.typed(button, role, has_look=not says_no_look))
     return offered.intersection(ENDINGS)
 
 

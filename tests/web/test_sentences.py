@@ -100,7 +100,8 @@ def test_an_amended_set_offers_nothing_that_waits_for_its_successor(host, page, 
 
     assert "deadline has passed" not in text
     assert "must be closed first" in text
-    assert page.locator("summary").all_inner_texts() == ["Edit the description"]
+    offered = page.locator("summary").all_inner_texts()
+    assert offered == ["Edit the description", "Change the tags", "Archive it"]
 
 
 @pytest.mark.parametrize(("deadline", "resets"), [("02T18:00", False), ("09T18:00", True)])

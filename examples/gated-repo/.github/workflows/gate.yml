@@ -30,7 +30,7 @@ jobs:
       - name: Score it. The same model again spends no look.
         run: sh score.sh
       - name: Judge it
-        run: holdout gate churn "$(cat spec.txt)" --markdown verdict.md --receipt verdict.json
+        run: holdout gate retention "$(cat spec.txt)" --markdown verdict.md --receipt verdict.json
       - name: Tell the pull request
         if: ${{ !cancelled() && github.event_name == 'pull_request' && hashFiles('verdict.md') }}
         env:
@@ -45,5 +45,5 @@ jobs:
       - name: Ship it
         if: github.event_name == 'push'
         run: |
-          holdout promote churn "$(cat spec.txt)" --reason "commit $GITHUB_SHA"
+          holdout promote retention "$(cat spec.txt)" --reason "commit $GITHUB_SHA"
           sh deploy.sh
