@@ -5,6 +5,7 @@ Each operation changes a `Set` or raises `Refused` with every code that would be
 
 import copy
 import math
+from datetime import timedelta
 
 from tests.faults.model.state import CUSTODIAN, ROLES, SUBMITTER, Look, Plan, SetState, refuse_if
 
@@ -51,7 +52,7 @@ class Set(SetState):
             return "replayed"
         known = next((it for it in own.looks if it.file == file), None)
         plan, now = own.planned().get(spec), self.world.now
-        today = sum(it.spent_at.date() >= now.date() for it in own.looks)
+        today = self._spent_today(own)
         is_spent = self.left(own) + bool(plan) < 1 or today >= (self.looks_per_day or math.inf)
         refuse_if(
             invalid_file=not file,
@@ -85,12 +86,22 @@ class Set(SetState):
             conflict=is_taken or self.release == "ladder",
             closed=self._is_shut_to(user),
             not_allowed=own.disqualified,
-            budget_spent=len(specs) > self.left(own),
+            budget_spent=len(specs) > min(self.left(own), self._before_deadline(own)),
         )
         own.plans[name] = Plan(specs)
         own.specs |= dict.fromkeys(specs)
         self._bind(user)
         return None
+
+    def _spent_today(self, own):
+        return sum(it.spent_at.date() >= self.world.now.date() for it in own.looks)
+
+    def _before_deadline(self, own):
+        if not (self.looks_per_day and self.closes_at):
+            return math.inf
+        last_day = (self.closes_at - timedelta(microseconds=1)).date()
+        days = (last_day - self.world.now.date()).days + 1
+        return days * self.looks_per_day - self._spent_today(own)
 
     def abandon(self, user, name):
         plan = self.own(user).plans.get(name)

@@ -103,9 +103,8 @@ class Machine(RuleBasedStateMachine):
         private = set(ids[20:]) if kind == "seal" and draw.random() < 0.6 else set()
         if kind == "split":
             path, settings["test"] = "/splits", 0.5
-            # Another table each time, since splitting one twice would give away test rows.
-            x = range(first := 40 * len(self.world.sets), first + 40)
-            files = {"data": table(id=ids, x=x, y=LABELS.values())}
+            settings["keep"] = ["overlapping-rows"]  # It may be this table's second split.
+            files = {"data": table(id=ids, x=range(40), y=LABELS.values())}
         else:
             ids = ids if private else ids[:20]
             marks = {"part": ["Private" if it in private else "Public" for it in ids]}
