@@ -10,6 +10,7 @@ from holdout_service.vault.notices.messages import inert
 from tests.notices.helpers import notify_entries, on_both, seal, settled
 from tests.support import stand_ins
 from tests.support.data import predictions, score
+from tests.support.messages import without_seconds
 from tests.support.stand_ins import TEST_ROWS, Bench
 
 
@@ -114,7 +115,7 @@ def test_a_withheld_score_stays_in_and_is_logged_again_once_released(admin, name
     settled(churn, failures=1)
     data = receiver.posts[0].json["data"]
     assert (data["scores"], data["withheld"]) == (None, "deferred")
-    assert b"0.63" not in receiver.posts[0].body
+    assert b"0.63" not in without_seconds(receiver.posts[0].body)
 
     churn.close()
     churn.reveal()
@@ -131,10 +132,10 @@ def test_a_plans_score_is_held(admin, name, receiver):
     churn.notify(receiver.url, on="look")
     plan = churn.make_plan({"a": {"model": 1}, "b": {"model": 2}})
 
-    churn.submit(plan["runs"][0]["spec"], predictions(37))
+    churn.submit(plan.runs[0].spec, predictions(37))
 
     assert receiver.wait_for(1)[0]["data"]["withheld"] == "plan"
-    assert b"0.63" not in receiver.posts[0].body
+    assert b"0.63" not in without_seconds(receiver.posts[0].body)
 
 
 @pytest.mark.heavy
