@@ -144,7 +144,9 @@ def test_one_jobs_processes_do_not_count_against_another(bubblewrap, execute):
 
 HOARDS = {
     "one process": "held = b'x' * 150_000_000",
-    "many processes": "os.fork(), os.fork(); held = b'x' * 40_000_000",
+    # In a container the kernel picks whom to kill, so the parent follows a killed child.
+    "many processes": "is_parent = all(os.fork() for _ in range(3)); held = b'x' * 40_000_000;"
+    " is_parent and os.kill(os.getpid(), os.WTERMSIG(os.wait()[1]))",
     "shared": "held = mmap.mmap(-1, 150_000_000); [held.write(b'x' * 10**6) for _ in range(150)]",
     "files": "[open(f'{at}/{n}', 'wb').write(b'x' * 10**7)"
     " for at in ('/tmp', '/dev/shm') for n in range(7)]",
